@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# The shell takes these from its environment, so that their text is never read as a command.
+export BLOCK SEED NAME
+DOJIX := set -f; $(BIN)/dojix
+
+.PHONY: verilog sim waves synth bench lint test soak clean venv venv-dev
+
+verilog: venv
+	@$(DOJIX) verilog $$BLOCK
+
+sim: venv
+	@$(DOJIX) sim $$BLOCK $${SEED:+--seed "$$SEED"} $(if $(filter-out 0,$(WAVES)),--waves)
+
+waves: venv
+	@$(DOJIX) waves $$BLOCK $${SEED:+--seed "$$SEED"}
+
+synth: venv
+	@$(DOJIX) synth $$BLOCK
+
+bench: venv
+	@$(DOJIX) bench $$NAME
+
+lint: venv-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+test: lint
+	$(BIN)/pytest
+
+soak: venv-dev
+	$(BIN)/pytest -m soak -v
+
+clean:
+	rm -rf build
+
+venv:
+	@$(PYTHON) bootstrap.py
+
+venv-dev:
+	@$(PYTHON) bootstrap.py dev

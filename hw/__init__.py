@@ -1,0 +1,1 @@
+"""The hardware, in Amaranth. Nothing here touches files, processes or simulators."""

@@ -1,0 +1,1 @@
+"""Parts that every block uses: shared modules, queues, arbiters and the SRAM."""

@@ -1,0 +1,37 @@
+"""Lets a repeated component become one Verilog module, where Amaranth would write one an instance."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from amaranth import Elaboratable
+from amaranth.lib import wiring
+
+
+class ModuleLibrary(ABC):
+    """The platform that the Verilog emitter elaborates with."""
+
+    @abstractmethod
+    def instance(self, component: wiring.Component) -> Any:
+        """An `Instance` of `component`'s module, which is converted the first time that it is seen."""
+
+
+class Macro(wiring.Component):
+    """A memory that a user may swap for a hard macro. Synthesis keeps it as a black box."""
+
+
+class _Shared(Elaboratable):
+    def __init__(self, component: wiring.Component) -> None:
+        self._component = component
+
+    def elaborate(self, platform: object) -> Any:
+        return platform.instance(self._component) if isinstance(platform, ModuleLibrary) else self._component
+
+
+def shared(component: wiring.Component) -> Elaboratable:
+    """Use as `m.submodules.lane = shared(lane)`. Anywhere but in the emitter it is a plain submodule.
+
+    Two components share a module when their classes, their ports and the `repr` of their other
+    attributes are equal. The component must talk through its signature alone and use the `sync`
+    domain. `EnableInserter` does not reach inside it.
+    """
+    return _Shared(component)

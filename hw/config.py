@@ -1,0 +1,107 @@
+"""Every block's parameters, their legal values, and the presets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class ConfigError(ValueError):
+    """An illegal parameter. The message names it and gives the legal values."""
+
+
+def parameter(default: T, meaning: str, legal: Sequence[object] = (False, True)) -> T:
+    """Declares a field of a `Config`. For a tuple, `legal` holds the values of one element."""
+    return field(default=default, metadata={"meaning": meaning, "legal": legal})
+
+
+def spell(value: object) -> str:
+    """A parameter's value as `--set` takes it."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(spell, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def spell_legal(default: object, legal: Sequence[object]) -> str:
+    """A parameter's legal values in words."""
+    if isinstance(legal, range):
+        words = f"{legal[0]} to {legal[-1]}"
+    else:
+        words = ", ".join(map(spell, legal[:-1])) + f" or {spell(legal[-1])}"
+    return f"a list of {words}" if isinstance(default, tuple) else words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Parameters that are checked as they are made, so that an illegal configuration never exists."""
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value, legal = getattr(self, entry.name), entry.metadata["legal"]
+            items = value if isinstance(value, tuple) else (value,)
+            if type(value) is not type(entry.default) or not all(
+                type(item) is type(legal[0]) and item in legal for item in items
+            ):
+                given = repr(value) if isinstance(value, str) else spell(value)
+                raise ConfigError(f"{entry.name} must be {spell_legal(entry.default, legal)}, not {given}")
+        self.check()
+
+    def check(self) -> None:
+        """Refuses combinations of values that are each legal alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertConfig(Config):
+    lanes: int = parameter(16, "Values converted a cycle", range(1, 65))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatmulConfig(Config):
+    units: int = parameter(4, "8×8×4 units, arranged 1×1, 1×2 or 2×2", (1, 2, 4))
+    rows_per_cycle: int = parameter(2, "Rows of its 8×8 result that a unit computes a cycle", (1, 2, 4, 8))
+    sets: int = parameter(4, "Accumulator sets in a unit", range(2, 9))
+
+    @property
+    def macs_per_cycle(self) -> int:
+        return self.units * self.rows_per_cycle * 8 * 4
+
+
+LINE_BYTES = 64
+"""The width of an SRAM bank, and of its wide ports."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SramConfig(Config):
+    size: int = parameter(1280 * 1024, "Capacity in bytes", range(128, 16 * 1024 * 1024 + 1))
+    banks: int = parameter(16, "Single-ported banks, each 64 bytes wide", (1, 2, 4, 8, 16, 32))
+    ports: tuple[int, ...] = parameter((64, 64, 64, 64, 64, 8, 8, 64), "Each port's width in bytes", (8, 64))
+    ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes")
+
+    def check(self) -> None:
+        stripe = self.banks * LINE_BYTES
+        if self.size % stripe or self.size < 2 * stripe:
+            raise ConfigError(
+                f"size must be a multiple of {stripe} and at least {2 * stripe} "
+                f"with {self.banks} banks, not {self.size}"
+            )
+        if not 1 <= len(self.ports) <= 12:
+            raise ConfigError(f"ports must list 1 to 12 widths, not {len(self.ports)}")
+
+    @property
+    def rows(self) -> int:
+        """Lines in one bank."""
+        return self.size // (self.banks * LINE_BYTES)
+
+
+PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
+    "default": {},
+    "d1": {SramConfig: {"ecc": True}},
+    "blackhole": {MatmulConfig: {"rows_per_cycle": 4}, SramConfig: {"size": 1536 * 1024}},
+    "tiny": {
+        ConvertConfig: {"lanes": 1},
+        MatmulConfig: {"units": 1, "rows_per_cycle": 1, "sets": 2},
+        SramConfig: {"size": 64 * 1024, "banks": 2, "ports": (64, 8)},
+    },
+}
+"""What each preset changes from the defaults, which are the published sizes."""

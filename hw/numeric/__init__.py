@@ -1,0 +1,1 @@
+"""Number formats, their converters and the matrix engine."""

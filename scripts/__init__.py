@@ -1,0 +1,1 @@
+"""The `dojix` command: one file a verb."""

@@ -1,0 +1,1 @@
+"""The golden model, and whatever runs RTL."""

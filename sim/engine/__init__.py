@@ -1,0 +1,1 @@
+"""Emits Verilog, fetches the tools, and builds and measures what was emitted."""

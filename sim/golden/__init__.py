@@ -1,0 +1,1 @@
+"""The numpy reference of every block, written from its specification."""

@@ -1,0 +1,1 @@
+"""The cocotb testbenches, laid out like the hardware, and what runs them."""

@@ -1,0 +1,1 @@
+"""The figures of `dojix bench`: one module a benchmark."""
