@@ -1,0 +1,80 @@
+"""Translation between a port's data and what a bank stores."""
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from .ecc import CODE_BITS, EccDecoder, EccEncoder
+from .shared import shared
+from .sram_protocol import WORD_BITS, WORD_BYTES
+
+
+class Codec(wiring.Component):
+    """Decodes `words` words from a bank, and encodes as many for it. Combinational.
+
+    With ECC only whole words can be stored, so the bytes outside `write_mask` are taken from `read_data`.
+    `partial` marks the words for which that matters: they must have been read in the cycle before.
+    It, `corrected` and `uncorrectable` have a bit for each word, and are zero without ECC.
+    """
+
+    from_bank: Signal
+    read_data: Signal
+    corrected: Signal
+    uncorrectable: Signal
+    write_data: Signal
+    write_mask: Signal
+    partial: Signal
+    to_bank: Signal
+    bank_mask: Signal
+
+    def __init__(self, *, words: int, ecc: bool) -> None:
+        self._words = words
+        self._ecc = ecc
+        stored_bits = words * (CODE_BITS if ecc else WORD_BITS)
+        super().__init__(
+            {
+                "from_bank": In(stored_bits),
+                "read_data": Out(words * WORD_BITS),
+                "corrected": Out(words),
+                "uncorrectable": Out(words),
+                "write_data": In(words * WORD_BITS),
+                "write_mask": In(words * WORD_BYTES),
+                "partial": Out(words),
+                "to_bank": Out(stored_bits),
+                "bank_mask": Out(words if ecc else words * WORD_BYTES),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        if self._ecc:
+            for word in range(self._words):
+                self._protect(m, word)
+        else:
+            m.d.comb += [
+                self.read_data.eq(self.from_bank),
+                self.to_bank.eq(self.write_data),
+                self.bank_mask.eq(self.write_mask),
+            ]
+        return m
+
+    def _protect(self, m: Module, word: int) -> None:
+        decoder, encoder = EccDecoder(), EccEncoder()
+        m.submodules[f"decoder_{word}"] = shared(decoder)
+        m.submodules[f"encoder_{word}"] = shared(encoder)
+        mask = self.write_mask.word_select(word, WORD_BYTES)
+        new = self.write_data.word_select(word, WORD_BITS)
+        merged = Cat(
+            Mux(mask[byte], new.word_select(byte, 8), decoder.data.word_select(byte, 8))
+            for byte in range(WORD_BYTES)
+        )
+        m.d.comb += [
+            decoder.code.eq(self.from_bank.word_select(word, CODE_BITS)),
+            self.read_data.word_select(word, WORD_BITS).eq(decoder.data),
+            self.corrected[word].eq(decoder.corrected),
+            self.uncorrectable[word].eq(decoder.uncorrectable),
+            encoder.data.eq(merged),
+            self.to_bank.word_select(word, CODE_BITS).eq(encoder.code),
+            self.bank_mask[word].eq(mask.any()),
+            self.partial[word].eq(mask.any() & ~mask.all()),
+        ]

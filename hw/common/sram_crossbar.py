@@ -1,0 +1,102 @@
+"""The SRAM's banks, and the switch that shares them between its ports."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ..config import SramConfig
+from .arbiter import RoundRobin
+from .shared import shared
+from .sram_bank import Bank
+from .sram_map import LINE_WORDS, mask_bits, stored_word_bits
+
+
+def link_signature(config: SramConfig) -> wiring.Signature:
+    """A port's link to the crossbar.
+
+    A `bid` for `bank` is `granted` in the same cycle or not at all, and the row that it read is on
+    `read_data` in the next. A port that wins with `hold` set also wins that bank in the next cycle.
+    """
+    row_bits = LINE_WORDS * stored_word_bits(config)
+    return wiring.Signature(
+        {
+            "bid": Out(1),
+            "bank": Out(range(max(config.banks, 2))),
+            "hold": Out(1),
+            "granted": In(1),
+            "write": Out(1),
+            "row": Out(range(config.rows)),
+            "mask": Out(mask_bits(config)),
+            "write_data": Out(row_bits),
+            "read_data": In(row_bits),
+        }
+    )
+
+
+class Crossbar(wiring.Component):
+    """Gives each bank to one of its bidders a cycle, in turn.
+
+    With ECC, it is `clearing` for `config.rows` cycles after a reset, so that every word is a codeword.
+    No port may bid meanwhile.
+    """
+
+    links: list[Any]
+    clearing: Signal
+
+    def __init__(self, config: SramConfig) -> None:
+        self._config = config
+        super().__init__({"links": In(link_signature(config)).array(len(config.ports)), "clearing": Out(1)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        config = self._config
+        cleared = Signal(range(config.rows + 1))
+        if config.ecc:
+            m.d.comb += self.clearing.eq(cleared != config.rows)
+            m.d.sync += cleared.eq(cleared + self.clearing)
+
+        banks, grants = [], []
+        for number in range(config.banks):
+            bank = Bank(
+                rows=config.rows, width=LINE_WORDS * stored_word_bits(config), mask_bits=mask_bits(config)
+            )
+            arbiter = RoundRobin(len(self.links))
+            m.submodules[f"bank_{number}"] = shared(bank)
+            m.submodules[f"arbiter_{number}"] = shared(arbiter)
+            m.d.comb += [
+                arbiter.requests.eq(Cat(link.bid & (link.bank == number) for link in self.links)),
+                arbiter.hold.eq((arbiter.grant & Cat(link.hold for link in self.links)).any()),
+            ]
+            self._drive(m, bank, arbiter, cleared)
+            banks.append(bank)
+            grants.append(arbiter.grant)
+
+        for number, link in enumerate(self.links):
+            m.d.comb += link.granted.eq(Cat(grant[number] for grant in grants).any())
+            self._return_row(m, link, banks, Signal.like(link.bank, name=f"last_bank_{number}"))
+        return m
+
+    def _drive(self, m: Module, bank: Bank, arbiter: RoundRobin, cleared: Signal) -> None:
+        m.d.comb += bank.enable.eq(arbiter.requests.any() | self.clearing)
+        # A switch, unlike an AND-OR tree, lets a simulator copy only the winner's data.
+        with m.Switch(Cat(arbiter.winner, self.clearing)):
+            for number, link in enumerate(self.links):
+                with m.Case(number):
+                    m.d.comb += [
+                        bank.write.eq(link.write),
+                        bank.row.eq(link.row),
+                        bank.mask.eq(link.mask),
+                        bank.write_data.eq(link.write_data),
+                    ]
+            with m.Default():
+                m.d.comb += [bank.write.eq(1), bank.row.eq(cleared), bank.mask.eq(-1), bank.write_data.eq(0)]
+
+    def _return_row(self, m: Module, link: Any, banks: list[Bank], last_bank: Signal) -> None:
+        with m.If(link.bid):
+            m.d.sync += last_bank.eq(link.bank)
+        with m.Switch(last_bank):
+            for number, bank in enumerate(banks):
+                with m.Case(number):
+                    m.d.comb += link.read_data.eq(bank.read_data)

@@ -1,0 +1,70 @@
+"""What a client of the SRAM sends and receives."""
+
+from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+ADDRESS_BITS = 32
+WORD_BYTES = 8
+"""The width of a narrow port, of the largest atomic, and of the unit that ECC protects."""
+WORD_BITS = 8 * WORD_BYTES
+
+
+class Op(enum.Enum, shape=4):
+    """All but the first two are atomics, which return the value that they found."""
+
+    READ = 0
+    WRITE = 1
+    SWAP = 2
+    COMPARE_SWAP = 3
+    ADD = 4
+    AND = 5
+    OR = 6
+    XOR = 7
+    MIN = 8
+    MAX = 9
+    MIN_UNSIGNED = 10
+    MAX_UNSIGNED = 11
+
+
+class AtomicSize(enum.Enum, shape=1):
+    BITS_32 = 0
+    BITS_64 = 1
+
+
+class Fault(enum.Enum, shape=3):
+    """Why a request changed nothing. If several apply, the lowest is given."""
+
+    NONE = 0
+    ILLEGAL_OP = 1
+    OUT_OF_RANGE = 2
+    MISALIGNED = 3
+    UNCORRECTABLE = 4
+
+
+def request_layout(width: int) -> data.StructLayout:
+    """A request on a port of `width` bytes. An atomic's operand is in the low bits of `data`."""
+    return data.StructLayout(
+        {
+            "op": Op,
+            "address": ADDRESS_BITS,
+            "mask": width,
+            "data": 8 * width,
+            "atomic_size": AtomicSize,
+            "compare": WORD_BITS,
+        }
+    )
+
+
+def response_layout(width: int) -> data.StructLayout:
+    """The one response that every request gets."""
+    return data.StructLayout({"data": 8 * width, "fault": Fault, "corrected": 1})
+
+
+def port_signature(width: int) -> wiring.Signature:
+    """A port of `width` bytes, as its client sees it."""
+    return wiring.Signature(
+        {
+            "request": Out(stream.Signature(request_layout(width))),
+            "response": In(stream.Signature(response_layout(width))),
+        }
+    )
