@@ -34,7 +34,9 @@ def ensure(*, dev: bool) -> None:
 
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this file is what runs on an older Python
-        sys.exit(f"Dojix needs Python 3.11 or later, not {sys.version.split()[0]}: try make PYTHON=python3.11")
+        sys.exit(
+            f"Dojix needs Python 3.11 or later, not {sys.version.split()[0]}: try make PYTHON=python3.11"
+        )
     try:
         with (ROOT / ".venv.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

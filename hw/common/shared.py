@@ -21,10 +21,14 @@ class Macro(wiring.Component):
 
 class _Shared(Elaboratable):
     def __init__(self, component: wiring.Component) -> None:
-        self._component = component
+        self.shared_component = component
 
     def elaborate(self, platform: object) -> Any:
-        return platform.instance(self._component) if isinstance(platform, ModuleLibrary) else self._component
+        return (
+            platform.instance(self.shared_component)
+            if isinstance(platform, ModuleLibrary)
+            else self.shared_component
+        )
 
 
 def shared(component: wiring.Component) -> Elaboratable:

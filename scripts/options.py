@@ -1,0 +1,68 @@
+"""The options that several verbs share."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..hw.config import PRESETS, Config
+from ..sim.catalogue import select
+from ..sim.errors import UsageError
+from ..sim.settings import resolve
+
+
+def add_blocks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("blocks", nargs="*", metavar="BLOCK", help="default: every block")
+
+
+def add_parameters(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preset", metavar="P", help=", ".join(PRESETS))
+    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="parameters, a table for each block")
+    parser.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="[BLOCK.]KEY=VALUE",
+        help="see `dojix list BLOCK`",
+    )
+
+
+def add_output(parser: argparse.ArgumentParser, default: Path) -> None:
+    parser.add_argument(
+        "-o", "--output", type=_folder, default=default, metavar="DIR", help=f"default: {default}"
+    )
+
+
+def add_seed(parser: argparse.ArgumentParser, default: int) -> None:
+    parser.add_argument("--seed", type=_seed, default=default, metavar="N", help=f"default: {default}")
+
+
+def _folder(text: str) -> Path:
+    folder = Path(text)
+    if blocker := next(
+        (path for path in (folder, *folder.parents) if path.exists() and not path.is_dir()), None
+    ):
+        raise argparse.ArgumentTypeError(f"{blocker} is not a folder")
+    return folder
+
+
+def _seed(text: str) -> int:
+    if not (text.isdecimal() and len(text) <= 20 and int(text) < 1 << 64):
+        raise argparse.ArgumentTypeError(f"must be a whole number from 0 to 2^64 - 1, not {text!r}")
+    return int(text)
+
+
+def has_parameters(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.preset is not None or arguments.config or arguments.set)
+
+
+def configs(arguments: argparse.Namespace, names: Sequence[str]) -> dict[str, Config]:
+    """The configuration of each named block, or of every block."""
+    return resolve(select(names), arguments.preset, arguments.config, arguments.set)
+
+
+def one_block(names: Sequence[str]) -> str:
+    blocks = select(names)
+    if len(names) != 1:
+        raise UsageError(f"name one block: {', '.join(block.name for block in blocks)}")
+    return blocks[0].name

@@ -1,0 +1,46 @@
+"""Trace a short test of a block, and open it in GTKWave."""
+
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ..sim.errors import unknown
+from ..tb import runner
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("blocks", nargs="*", metavar="BLOCK", help="one block")
+    options.add_parameters(parser)
+    options.add_seed(parser, runner.DEFAULT_SEED)
+    parser.add_argument("--test", default="showcase", metavar="NAME", help="default: showcase")
+    options.add_output(parser, Path("build/waves"))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    name = options.one_block(arguments.blocks)
+    config = (
+        options.configs(arguments, [name])[name]
+        if options.has_parameters(arguments)
+        else runner.regression(name)[0]
+    )
+    if arguments.test not in (known := runner.cases(runner.testbench(name), config)):
+        raise unknown("test", arguments.test, known)
+    outcome = runner.simulate(
+        name, config, tests=[arguments.test], seed=arguments.seed, waves=True, folder=arguments.output
+    )
+    trace, save_file = (outcome.folder / f"{name}.{suffix}" for suffix in ("fst", "gtkw"))
+    command = ["gtkwave", str(trace.absolute()), str(save_file.absolute())]
+    print(*outcome.failures, f"Trace:     {trace}", f"Save file: {save_file}", sep="\n")
+    print(f"Open with: {shlex.join(command)}", flush=True)
+    if not shutil.which("gtkwave"):
+        print("GTKWave is not installed, so it was not opened.")
+    elif not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") or sys.platform == "darwin"):
+        print("There is no display, so GTKWave was not opened.")
+    elif subprocess.run(command).returncode:
+        print("GTKWave could not show it here.")
+    return 0 if outcome.passed else 1

@@ -1,0 +1,77 @@
+"""Turns the text that Yosys writes for one module into something that a person can read."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from .ports import Port
+
+_IDENTIFIER = re.compile(r"\\\S+ |(?<![\w'$])[A-Za-z_][\w$]*")
+_ALIAS = re.compile(rf"  (?:wire(?: signed)?(?: \[\d+:\d+\])?|assign) ({_IDENTIFIER.pattern})(?:;| = )")
+
+
+def _drop_aliases(lines: list[str]) -> list[str]:
+    """Removes the unread wires that Amaranth declares for every array element and interface member."""
+    uses = Counter(name for line in lines for name in _IDENTIFIER.findall(line))
+
+    def is_unread_alias(line: str) -> bool:
+        match = _ALIAS.match(line)
+        return bool(match and uses[match[1]] == 2 and assigned[match[1]] and re.search(r"__|\]", match[1]))
+
+    assigned = Counter(m[1] for line in lines if line.startswith("  assign") and (m := _ALIAS.match(line)))
+    return [line for line in lines if not is_unread_alias(line)]
+
+
+def _plain_names(text: str) -> str:
+    """Replaces names such as `\\queue__o.valid$3 ` by distinct identifiers that need no escape."""
+    names = dict.fromkeys(_IDENTIFIER.findall(text))
+    taken = set(names)
+    renamed = {}
+    for name in names:
+        if name.startswith("\\$auto"):
+            base = "_wake_"  # Yosys's constant that starts each `always @*` block at time zero.
+        elif re.fullmatch(r"\\(?!.*__)\w+ ", name):
+            base = name[1:-1] + "_"  # A keyword.
+        elif name.startswith("\\") or "__" in name:
+            base = re.sub(r"[\W_]+", "_", name).strip("_")
+        else:
+            continue
+        plain = base if not base[0].isdigit() else f"_{base}"
+        while plain in taken:
+            plain += "_r"
+        taken.add(plain)
+        renamed[name] = plain
+    return _IDENTIFIER.sub(lambda match: renamed.get(match[0], match[0]), text)
+
+
+def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[str]:
+    """Moves the scattered port declarations into an ANSI header, in order and a group to a paragraph."""
+    declaration = re.compile(r"  (input|output|wire|reg)((?: signed)?(?: \[\d+:\d+\])?) (\w+)( = .*)?;")
+    names = {port.name for port in ports}
+    storage: dict[str, re.Match[str]] = {}
+    rest = []
+    for line in body:
+        match = declaration.fullmatch(line)
+        if match and match[3] in names:
+            storage[match[3]] = match  # The `wire` or `reg` line follows the direction, and so stays.
+        else:
+            rest.append(line)
+    header = [f"module {name} ("]
+    column = max(len(match[2] or "") for match in storage.values())
+    for index, port in enumerate(ports):
+        if index and port.group != ports[index - 1].group:
+            header.append("")
+        kind, bits, _, initial = storage[port.name].groups("")
+        comma = "," if index < len(ports) - 1 else ""
+        labels = ", ".join(f"{value} {label}" for value, label in port.labels.items())
+        header.append(
+            f"  {'output' if port.output else 'input '} {kind:4}{bits:{column}} {port.name}{initial}{comma}"
+            + (f"  // {labels}" if labels else "")
+        )
+    return [*header, ");", *rest]
+
+
+def tidy(name: str, body: str, ports: Sequence[Port]) -> str:
+    """A whole module, given what Yosys wrote after its port list."""
+    lines = _plain_names("\n".join(_drop_aliases(body.splitlines()))).splitlines()
+    return "\n".join(_with_port_list(name, lines, ports)) + "\n"

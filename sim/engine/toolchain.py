@@ -1,0 +1,104 @@
+"""Fetches the pinned tools from conda-forge into the user's cache, and runs them."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ..errors import ToolError, unknown
+from .cache import cache_root, cached, say
+
+OLDEST_VERILATOR = (5, 36)  # What cocotb 2 needs.
+TIME_LIMIT_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A program, and the conda-forge packages that it needs to work."""
+
+    program: str
+    packages: tuple[str, ...]
+
+    def prefix(self) -> Path | None:
+        """Where the tools are installed, fetching them if need be; None if they are to come from PATH."""
+        source = os.environ.get("DOJIX_TOOLS") or "pinned"
+        if source not in ("pinned", "path"):
+            raise unknown("DOJIX_TOOLS", source, ("pinned", "path"))
+        if source == "path":
+            return None
+        if not re.fullmatch(r"[\w/.+@-]+", str(cache_root())):
+            raise ToolError(
+                f"make cannot build in {str(cache_root())!r}: set DOJIX_CACHE to a folder whose path has "
+                "no spaces or special characters"
+            )
+        return cached("tools", self.packages, f"bin/{self.program}", self._fetch).parents[1]
+
+    def _fetch(self, prefix: Path) -> None:
+        import rattler  # Slow to import, and needed once.
+
+        async def install() -> None:
+            gateway = rattler.Gateway(cache_dir=cache_root() / "conda" / "index")
+            virtual = rattler.VirtualPackage.detect()
+            records = await rattler.solve(["conda-forge"], self.packages, gateway, virtual_packages=virtual)
+            await rattler.install(
+                records,
+                prefix,
+                cache_dir=cache_root() / "conda" / "packages",
+                show_progress=sys.stderr.isatty(),
+            )
+
+        say(f"Fetching {', '.join(self.packages)} from conda-forge into {prefix} (first use only)")
+        try:
+            asyncio.run(install())
+        except Exception as error:  # rattler's errors have no common base.
+            raise ToolError(
+                f"could not fetch {self.program} from conda-forge: {error}\n"
+                "Run again to retry, or set DOJIX_TOOLS=path to use your own."
+            ) from error
+
+    def run(self, *command: str | Path, cwd: Path | None = None) -> str:
+        """Runs one of the tools, and returns what it printed."""
+        environment = dict(os.environ, CCACHE_DIR=str(cache_root() / "ccache"))
+        environment.pop("MAKEFLAGS", None)  # Those of the project's Makefile are not for Verilator's.
+        if prefix := self.prefix():
+            environment["PATH"] = f"{prefix / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
+            environment.pop("VERILATOR_ROOT", None)
+        if not shutil.which(command[0], path=environment.get("PATH")):
+            raise ToolError(f"{command[0]} is not on PATH; unset DOJIX_TOOLS to have it fetched")
+        try:
+            result = subprocess.run(
+                command,
+                cwd=cwd,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+                timeout=TIME_LIMIT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"{command[0]} did not finish in {TIME_LIMIT_SECONDS} seconds") from None
+        if result.returncode:
+            tail = "\n".join(line[:300] for line in result.stdout.splitlines()[-40:])
+            raise ToolError(f"{command[0]} failed with status {result.returncode}:\n{tail}")
+        return result.stdout
+
+
+VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))
+YOSYS = Toolchain("yosys", ("yosys=0.69",))
+
+
+@cache
+def version(toolchain: Toolchain) -> str:
+    """The program's own version line, which is among the inputs of whatever it makes."""
+    line = toolchain.run(toolchain.program, "--version").strip()
+    number = re.match(r"Verilator (\d+)\.(\d+)", line)
+    if number and tuple(map(int, number.groups())) < OLDEST_VERILATOR:
+        raise ToolError(f"{line} is older than 5.036; unset DOJIX_TOOLS to have a recent one fetched")
+    return line

@@ -1,0 +1,57 @@
+"""Builds emitted Verilog with Verilator, once for each content."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from .cache import cache_root, cached, exclusive, say
+from .emit import Design
+from .toolchain import VERILATOR, version
+
+TRACE_OPTIONS = ("--trace-fst", "--trace-depth", "2", "--trace-max-width", "65536")
+
+
+def visibility(design: Design) -> str:
+    """A Verilator configuration that exposes only ports, probes and macros' memories, which is faster."""
+    top = design.top
+    names = [("rd" if port.output else "rw", top.name, port.name) for port in (*top.ports, *top.probes)]
+    names += [("rw", module.name, memory) for module in design.modules.values() for memory in module.memories]
+    lines = [f'public_flat_{access} -module "{module}" -var "{name}"' for access, module, name in names]
+    return "\n".join(["`verilator_config", *lines, ""])
+
+
+def build(design: Design, sources: Mapping[str, str | bytes], options: Sequence[str], optimise: str) -> Path:
+    """Compiles `design`, as the class `Vtop`, with the C++ among `sources`, and returns what was linked."""
+    files = {"visible.vlt": visibility(design), **design.files, **sources}
+    prefix = VERILATOR.prefix()
+    command = [
+        "verilator",
+        "--cc",
+        "--exe",
+        "--top-module",
+        design.top.name,
+        "--prefix",
+        "Vtop",
+        "-o",
+        "model",
+    ]
+    command += ["-Mdir", ".", "--timescale", "1ns/1ps", "-Wno-lint", "-Wno-style", "-fno-inline", *options]
+    command += [name for name in files if name.endswith((".vlt", ".v", ".cpp"))]
+    make = ["make", "-f", "Vtop.mk", f"OPT_FAST={optimise}"]
+    if prefix:
+        command += ["-CFLAGS", f"-I{prefix}/include", "-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
+        make.append("OBJCACHE=ccache")
+
+    def compile_in(folder: Path) -> None:
+        for name, content in files.items():
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        # One build uses every core, so two at once would only compete for memory.
+        with exclusive(cache_root() / "build.lock", "its Verilator build"):
+            say(f"Building {design.top.name} with Verilator")
+            VERILATOR.run(*command, cwd=folder)
+            VERILATOR.run(*make, f"-j{os.cpu_count()}", cwd=folder)
+        for pattern in ("*.o", "*.a", "*.gch"):
+            for intermediate in folder.glob(pattern):
+                intermediate.unlink()
+
+    return cached("builds", (version(VERILATOR), files, command, make), "model", compile_in)

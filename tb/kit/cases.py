@@ -1,0 +1,75 @@
+"""Declares test cases, and carries a run's settings into the simulator and its figures back out."""
+
+import json
+import os
+import pickle
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import cocotb
+
+from ...hw.config import Config
+from ...sim.engine.ports import Port
+from .rig import Rig
+
+JOB_VARIABLE = "DOJIX_JOB"
+Body = Callable[[Rig[Any]], Awaitable[Mapping[str, float] | None]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the runner tells the simulator's Python."""
+
+    config: Config
+    ports: tuple[Port, ...]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Case:
+    module: str
+    name: str
+    when: Callable[[Any], object]
+
+
+CASES: dict[int, Case] = {}
+"""Every case that has been declared, by the identity of the cocotb test that stands for it."""
+
+
+def case(
+    *, cycles: int | Callable[[Any], int], when: Callable[[Any], object] = lambda config: True
+) -> Callable[[Body], Any]:
+    """Makes a cocotb test of a function that takes a `Rig`, and which may return figures.
+
+    The case starts after a reset, fails if it passes `cycles`, and is drained at its end. It runs only
+    at the configurations that `when` accepts.
+    """
+
+    def declare(body: Body) -> Any:
+        @wraps(body)
+        async def run(dut: Any) -> None:
+            job: Job = pickle.loads(Path(os.environ[JOB_VARIABLE]).read_bytes())
+            limit = cycles if isinstance(cycles, int) else cycles(job.config)
+            rig = Rig(dut, job.config, job.ports, seed=job.seed, name=body.__name__, limit=limit)
+            report: dict[str, Any] = {}
+            try:
+                await rig.start()
+                report["figures"] = dict(await body(rig) or {})
+                await rig.finish()
+            except Exception as error:
+                cause = str(error) if isinstance(error, AssertionError) and str(error) else repr(error)
+                report["failure"] = f"cycle {rig.cycle}: {cause}"
+                raise
+            finally:
+                Path(f"{body.__name__}.json").write_text(
+                    json.dumps(report | {"cycles": rig.cycle}, default=float)
+                )
+
+        test = cocotb.test(run)
+        CASES[id(test)] = Case(body.__module__, body.__name__, when)
+        return test
+
+    return declare

@@ -1,0 +1,139 @@
+"""Runs a block's testbench on its emitted Verilog."""
+
+import pickle
+import re
+import shlex
+import shutil
+import sys
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..hw.config import Config
+from ..sim.catalogue import BLOCKS
+from ..sim.engine.cache import exclusive, say
+from ..sim.engine.emit import Design
+from ..sim.errors import ToolError
+from ..sim.settings import differences
+from . import gtkwave, simulator
+from .kit.cases import CASES, JOB_VARIABLE, Job
+from .results import Outcome, Verdict, read_verdicts
+
+DEFAULT_SEED = 1
+DEFAULT_FOLDER = Path("build/sim")
+
+
+def testbench(block: str) -> str:
+    return f"{__package__}.{BLOCKS[block].path}"
+
+
+def regression(block: str) -> Sequence[Config]:
+    """The small configurations that `dojix sim` runs when it is given no parameters."""
+    return import_module(testbench(block)).REGRESSION
+
+
+def cases(module: str, config: Config) -> list[str]:
+    """The module's cases, its own and imported ones, that apply at `config`."""
+    declared = [CASES.get(id(value)) for value in vars(import_module(module)).values()]
+    return [case.name for case in declared if case and case.when(config)]
+
+
+def replay_command(block: str, config: Config, seed: int, test: str) -> str:
+    parameters = [word for text in differences(config) for word in ("--set", text)] or ["--preset", "default"]
+    # After `make sim` the command is in .venv/, and not on PATH.
+    program = Path(sys.executable).with_name("dojix")
+    if shutil.which("dojix") == str(program):
+        program = Path("dojix")
+    elif program.is_relative_to(Path.cwd()):
+        program = program.relative_to(Path.cwd())
+    return shlex.join(
+        [str(program), "sim", block, *parameters, "--seed", str(seed), "--test", test, "--waves"]
+    )
+
+
+def _show_progress(line: str) -> None:
+    if started := re.search(r"running [\w.]+\.(\w+) (\(\d+/\d+\))", line):
+        say(f"  {started[2]} {started[1]}")
+
+
+def simulate(
+    block: str,
+    config: Config,
+    *,
+    module: str | None = None,
+    tests: Sequence[str] | None = None,
+    seed: int = DEFAULT_SEED,
+    waves: bool = False,
+    folder: Path = DEFAULT_FOLDER,
+    design: Design | None = None,
+) -> Outcome:
+    """Runs `tests`, or all the cases of `module`, which is the block's testbench unless given.
+
+    The log, and any trace, go into a new folder below `folder`. `design` stands in for the block's own.
+    """
+    module = module or testbench(block)
+    run = folder / f"{block}-{zlib.crc32(repr((config, module)).encode()):08x}"
+    outcome = Outcome(block, config, [], run)
+    try:
+        tests = cases(module, config) if tests is None else tests
+    except Exception as error:  # Whatever a testbench raises as it is imported is its verdict.
+        return replace(outcome, verdicts=[Verdict("import", f"{module} cannot start: {error!r}")])
+    if not tests:
+        return replace(outcome, verdicts=[Verdict("collect", f"{module} has no test to run")])
+
+    design = design or BLOCKS[block].design(config)
+    model = simulator.build(design, waves=waves)
+    with exclusive(run.with_suffix(".lock"), f"simulating in {run}"):
+        say(f"Simulating {block} ({outcome.parameters}), seed {seed}")
+        shutil.rmtree(run, ignore_errors=True)
+        run.mkdir()
+        (run / "job.pickle").write_bytes(
+            pickle.dumps(Job(config, design.top.ports + design.top.probes, seed))
+        )
+        # Whatever has no initial value, such as an SRAM bank, powers up random.
+        arguments = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 0x7FFFFFFF + 1}"]
+        process = simulator.Prebuilt(
+            model,
+            top=design.top.name,
+            module=module,
+            folder=run,
+            arguments=arguments + (["--trace", "--trace-file", f"{block}.fst"] if waves else []),
+            environment={
+                JOB_VARIABLE: "job.pickle",
+                "COCOTB_RESULTS_FILE": "results.xml",
+                "COCOTB_RANDOM_SEED": str(seed),
+                "COCOTB_TEST_FILTER": rf"\.({'|'.join(map(re.escape, tests))})$",
+            },
+            on_line=_show_progress,
+        )
+        process.run()
+        verdicts = read_verdicts(run, tests)
+        if process.status and not any(verdict.failure for verdict in verdicts):
+            verdicts.append(Verdict("exit", f"the simulator ended with status {process.status}"))
+        if waves:
+            gtkwave.write_save_file(design.top, run / f"{block}.fst", sum(v.cycles for v in verdicts))
+
+    def explained(verdict: Verdict) -> Verdict:
+        if not verdict.failure:
+            return verdict
+        lines = [
+            f"{block} {verdict.test} failed with seed {seed}, {verdict.failure}",
+            f"Log:    {run / 'log.txt'}",
+        ]
+        if module == testbench(block):
+            lines.append(f"Replay: {replay_command(block, config, seed, verdict.test)}")
+        return replace(verdict, failure="\n".join(lines))
+
+    return replace(outcome, verdicts=[explained(verdict) for verdict in verdicts])
+
+
+def figures(block: str, config: Config, case: Any, folder: Path) -> Mapping[str, float]:
+    """What a benchmark's case returns. A case that fails its checks has no figures."""
+    declared = CASES[id(case)]
+    outcome = simulate(block, config, module=declared.module, tests=[declared.name], folder=folder)
+    if not outcome.passed:
+        raise ToolError("\n".join(outcome.failures))
+    return outcome.verdicts[0].figures
