@@ -30,7 +30,7 @@ def _fields(path: tuple[str, ...], shape: Any, value: Value) -> Iterator[tuple[t
         shape = data.Layout.cast(shape)
     array_of_structs = isinstance(shape, data.ArrayLayout) and isinstance(shape.elem_shape, data.StructLayout)
     if isinstance(shape, data.StructLayout) or array_of_structs:
-        for key, field in data.Layout.cast(shape):
+        for key, field in shape:  # pyright: ignore
             yield from _fields(
                 (*path, str(key)), field.shape, value[field.offset : field.offset + field.width]
             )
