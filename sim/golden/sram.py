@@ -64,6 +64,8 @@ class SramModel:
         """Commits a request that arrives on `port`."""
         if port not in range(len(self.config.ports)):
             raise ValueError(f"port must be 0 to {len(self.config.ports) - 1}, not {port}")
+        if not 0 <= request.data < 256 ** self.config.ports[port]:
+            raise ValueError(f"data must fit in {self.config.ports[port]} bytes, not {request.data:#x}")
         if request.op not in range(len(Op)):
             return Response(fault=Fault.ILLEGAL_OP)
         op, address = Op(request.op), request.address
