@@ -24,12 +24,14 @@ _HALF = 1 << (DRAW_BITS - 1)
 _SIGNIFICAND = data.StructLayout({"excess": DRAW_BITS, "kept": 1 + _FRACTION_BITS})
 """A significand in units of the result's last place, with the binary point between the fields."""
 
-_POSITION = data.StructLayout({"excess": DRAW_BITS, "code": _CODE_BITS + 1})
+_PADDING = _SIGNIFICAND.size - 1 - FP32.fraction_bits
+
+_POSITION = data.StructLayout({"excess": DRAW_BITS, "code": FP32.exponent_bits + _FRACTION_BITS})
 """A magnitude as the code below it and the way on to the next. A tiny one counts in least denormals."""
 
 _ALIGNED = data.StructLayout(
     {
-        "position": _POSITION,  # FP32's own magnitude, if it is only being copied.
+        "position": _POSITION,
         "sticky": 1,  # Bits were lost below `position`.
         "sign": 1,
         "tiny": 1,  # Below the least normal.
@@ -89,22 +91,15 @@ class Encoder(wiring.Component):
                 round_stochastic.eq(self.rounding == Rounding.STOCHASTIC),
             ]
 
-        magnitude, inexact = self._round(m, aligned, round_format, round_stochastic)
-        with m.Switch(round_format):
-            for format, spec in NARROW_FORMATS.items():
-                with m.Case(format):
-                    self._pack(m, spec, aligned, magnitude, inexact)
-            with m.Default():
-                m.d.comb += self.code.eq(
-                    Cat(aligned.position.as_value()[: FP32.magnitude_bits], aligned.sign)
-                )
+        magnitude, inexact = self._round(m, aligned, round_format.as_value(), round_stochastic)
+        self._pack(m, aligned, round_format.as_value(), magnitude, inexact)
         return m
 
     def _align(self, m: Module) -> data.View:
         """Stage 1: rebiases the exponent, and shifts the result's last place to the binary point."""
         operand = data.View(fields(FP32), self.value)
-        offset = Signal(FP32.exponent_bits)  # The FP32 exponent that becomes 0.
-        pivot = Signal(FP32.exponent_bits)  # The FP32 exponent of a tiny operand that needs no shift.
+        offset = Signal(FP32.exponent_bits)  # The FP32 exponent that rebiases to 0.
+        pivot = Signal(FP32.exponent_bits, init=FP32.denormal_exponent)  # That of an unshifted denormal.
         normal_shift = Signal(range(_FRACTION_BITS))
         with m.Switch(self.format):
             for format, spec in NARROW_FORMATS.items():
@@ -126,8 +121,7 @@ class Encoder(wiring.Component):
             exponent.eq(operand.exponent - offset),
             shift.eq(Mux(tiny, pivot - (operand.exponent | ~normal), normal_shift)),
         ]
-        padding = _SIGNIFICAND.size - 1 - FP32.fraction_bits
-        significand, sticky = _shift_right(m, Cat(operand.fraction, normal) << padding, shift)
+        significand, sticky = _shift_right(m, Cat(operand.fraction, normal) << _PADDING, shift)
         kept = data.View(_SIGNIFICAND, significand).kept
 
         aligning = Signal(_ALIGNED)
@@ -141,20 +135,18 @@ class Encoder(wiring.Component):
             aligning.infinite.eq(operand.exponent.all() & ~operand.fraction.any()),
             aligning.nan.eq(operand.exponent.all() & operand.fraction.any()),
         ]
-        with m.Switch(self.format):
+        with m.If(~tiny), m.Switch(self.format):
             for format, spec in NARROW_FORMATS.items():
-                with m.Case(format), m.If(~tiny):
+                with m.Case(format):
                     m.d.comb += [
-                        aligning.position.code.eq(
-                            Cat(kept[: spec.fraction_bits], exponent[: spec.exponent_bits])
-                        ),
+                        aligning.position.code.eq(Cat(kept[: spec.fraction_bits], exponent)),
                         aligning.huge.eq(exponent > spec.greatest_code >> spec.fraction_bits),
                     ]
             with m.Default():
-                m.d.comb += aligning.position.as_value()[: FP32.magnitude_bits].eq(self.value)
+                m.d.comb += aligning.position.code.eq(Cat(kept[:_FRACTION_BITS], exponent))
         return aligning
 
-    def _round(self, m: Module, aligned: data.View, format: Signal, stochastic: Value) -> tuple[Value, Value]:
+    def _round(self, m: Module, aligned: data.View, format: Value, stochastic: Value) -> tuple[Value, Value]:
         """Stage 2: adds a share of the gap between codes, and truncates. Gives (magnitude, inexact)."""
         share = Signal(DRAW_BITS)
         nudged = Signal(_POSITION)
@@ -195,28 +187,38 @@ class Encoder(wiring.Component):
                             ]
         return magnitude, inexact
 
-    def _pack(
-        self, m: Module, spec: FormatSpec, aligned: data.View, magnitude: Value, inexact: Value
-    ) -> None:
+    def _pack(self, m: Module, aligned: data.View, format: Value, magnitude: Value, inexact: Value) -> None:
         """Stage 2: deals with overflow, Inf, NaN and the sign, and raises the flags."""
-        rounded = magnitude[: spec.magnitude_bits]
-        carried = magnitude[spec.magnitude_bits] if spec.saturates else rounded[spec.fraction_bits :].all()
-        too_great = aligned.huge | carried
-        invalid = aligned.nan if spec.signed else aligned.nan | (aligned.sign & ~aligned.zero)
-        overflow = too_great if spec.saturates else too_great & ~aligned.infinite
+        narrow, invalid, too_great, saturates = Signal(), Signal(), Signal(), Signal()
+        substitute = Signal(_CODE_BITS)
+        sign = Signal(_CODE_BITS)
+        below_zero = aligned.sign & ~aligned.zero
+        with m.Switch(format):
+            for code, spec in NARROW_FORMATS.items():
+                with m.Case(code):
+                    exponent = magnitude[spec.fraction_bits : spec.magnitude_bits]
+                    carried = magnitude[spec.magnitude_bits] if spec.saturates else exponent.all()
+                    m.d.comb += [
+                        narrow.eq(1),
+                        saturates.eq(spec.saturates),
+                        invalid.eq(aligned.nan if spec.signed else aligned.nan | below_zero),
+                        too_great.eq(aligned.huge | carried),
+                        substitute.eq(Mux(invalid, spec.nan_code, spec.infinity_code)),
+                    ]
+                    if spec.signed:
+                        negative = aligned.sign & ~aligned.nan if spec.saturates else aligned.sign
+                        m.d.comb += sign.eq(negative << spec.magnitude_bits)
 
-        code = Signal(spec.magnitude_bits, name="packed")
-        m.d.comb += [
-            code.eq(Mux(invalid, spec.nan_code, Mux(too_great, spec.infinity_code, rounded))),
-            self.code.eq(code),
-            self.flags.invalid.eq(invalid),
-            self.flags.denormal.eq(aligned.denormal),
-            self.flags.overflow.eq(overflow & ~invalid),
-            self.flags.underflow.eq(aligned.tiny & inexact & ~invalid),
-        ]
-        if spec.signed:
-            sign = aligned.sign & ~aligned.nan if spec.saturates else aligned.sign
-            m.d.comb += self.code[spec.magnitude_bits].eq(sign)
+        with m.If(narrow):
+            m.d.comb += [
+                self.code.eq(sign | Mux(invalid | too_great, substitute, magnitude[:_CODE_BITS])),
+                self.flags.invalid.eq(invalid),
+                self.flags.denormal.eq(aligned.denormal),
+                self.flags.overflow.eq(too_great & (saturates | ~aligned.infinite) & ~invalid),
+                self.flags.underflow.eq(aligned.tiny & inexact & ~invalid),
+            ]
+        with m.Else():  # FP32 was aligned without a shift, so it is all still there.
+            m.d.comb += self.code.eq(Cat(aligned.position.as_value()[_PADDING:], aligned.sign))
 
 
 def _shift_right(m: Module, value: Value, places: Value) -> tuple[Value, Value]:

@@ -62,8 +62,8 @@ def specials(format: Format, bias: int) -> Words:
     normal = ladder[spec.least_normal_code]
     last_tie_below_normal = normal * (1 - 2.0 ** -(spec.fraction_bits + 2))
     edges = [ladder[1], ladder[spec.least_normal_code - 1], normal / 2, last_tie_below_normal, normal]
-    fp32_edges = [0, FP32.least_normal_code, FP32.infinity_code, FP32.nan_code]
-    return with_both_signs(with_neighbours(np.append(fp32([*edges, *ladder[-2:]]), np.uint32(fp32_edges))))
+    fp32_edges = np.array([0, FP32.least_normal_code, FP32.infinity_code, FP32.nan_code], np.uint32)
+    return with_both_signs(with_neighbours(np.append(fp32([*edges, *ladder[-2:]]), fp32_edges)))
 
 
 def powers_of_two() -> Words:
@@ -77,7 +77,7 @@ def ties_broken_by_one_bit(format: Format, bias: int) -> Words:
     codes = 1 << np.arange(FORMATS[format].fraction_bits + 2)
     ties = (ladder[codes] + ladder[codes + 1]) / 2
     anchors = fp32([ladder[1] / 2, *ladder[codes], *ties])
-    return (anchors[:, None] | 1 << np.arange(FP32.fraction_bits, dtype=np.uint32)).ravel()
+    return (anchors[:, None] | 1 << np.arange(FP32.fraction_bits)).astype(np.uint32).ravel()
 
 
 def random_beat(rng: np.random.Generator, lanes: int) -> tuple[Conversion, Words]:
