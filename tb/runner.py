@@ -74,7 +74,7 @@ def simulate(
 
     The log, and any trace, go into a new folder below `folder`. `design` stands in for the block's own.
     """
-    module = module or testbench(block)
+    own_testbench, module = module is None, module or testbench(block)
     run = folder / f"{block}-{zlib.crc32(repr((config, module)).encode()):08x}"
     outcome = Outcome(block, config, [], run)
     try:
@@ -123,7 +123,7 @@ def simulate(
             f"{block} {verdict.test} failed with seed {seed}, {verdict.failure}",
             f"Log:    {run / 'log.txt'}",
         ]
-        if module == testbench(block):
+        if own_testbench:
             lines.append(f"Replay: {replay_command(block, config, seed, verdict.test)}")
         return replace(verdict, failure="\n".join(lines))
 
