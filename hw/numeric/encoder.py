@@ -12,7 +12,6 @@ from .formats import (
     NARROW_FORMATS,
     Denormals,
     Format,
-    FormatSpec,
     Rounding,
     fields,
 )
