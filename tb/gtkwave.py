@@ -10,7 +10,7 @@ from ..sim.engine.emit import Module
 from ..sim.engine.ports import Port
 from .kit.rig import PERIOD_NS
 
-CYCLES_IN_VIEW = 48
+CYCLES_IN_VIEW = 32
 
 
 def _labels_file(port: Port, folder: Path) -> str:

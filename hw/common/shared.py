@@ -31,7 +31,7 @@ class _Shared(Elaboratable):
         )
 
 
-def shared(component: wiring.Component) -> Elaboratable:
+def shared(component: wiring.Component) -> _Shared:
     """Use as `m.submodules.lane = shared(lane)`. Anywhere but in the emitter it is a plain submodule.
 
     Two components share a module when their classes, their ports and the `repr` of their other

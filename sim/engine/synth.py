@@ -1,4 +1,4 @@
-"""Measures area and depth as an and-inverter graph, with Yosys and ABC. docs/synthesis.md has the method."""
+"""Measures area and depth as an and-inverter graph, with Yosys and ABC. docs/performance.md has the method."""
 
 import os
 import re

@@ -1,0 +1,29 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from dojix.scripts.main import main
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture
+def dojix(tmp_path, monkeypatch, capfd):
+    """Runs the command in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        return Result(main([str(argument) for argument in arguments]), *capfd.readouterr())
+
+    return run

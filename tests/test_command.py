@@ -1,0 +1,114 @@
+"""The command's arguments, parameters and errors."""
+
+import pytest
+
+from dojix.hw.config import PRESETS, MatmulConfig, SramConfig
+from dojix.sim.catalogue import BLOCKS, select
+from dojix.sim.settings import differences, resolve
+
+WRONG_CALLS = {
+    "": ["verilog", "sim"],
+    "frob": ["frob", "verilog"],
+    "verilog matmull": ["'matmull'", "convert, matmul, sram"],
+    "sim nope": ["'nope'", "matmul"],
+    "list nope": ["'nope'", "matmul"],
+    "waves": ["one block", "matmul"],
+    "bench nope": ["'nope'", "matmul"],
+    "verilog --preset big": ["'big'", "tiny"],
+    "verilog matmul --set unit=2": ["'unit'", "units, rows_per_cycle"],
+    "verilog matmul --set ecc=true": ["'ecc'", "units"],
+    "verilog --set dram.size=2": ["'dram'", "sram"],
+    "verilog matmul --set units": ["KEY=VALUE", "'units'"],
+    "verilog matmul --set units=3": ["units", "1, 2 or 4", "not 3"],
+    "verilog matmul --set units=true": ["units", "1, 2 or 4", "true"],
+    "verilog convert --set lanes=-1": ["lanes", "1 to 64", "-1"],
+    "verilog sram --set ecc=maybe": ["ecc", "false or true", "maybe"],
+    "verilog sram --set ports=64,16": ["ports", "8 or 64", "64,16"],
+    "verilog sram --set ports=": ["ports", "1 to 12"],
+    "verilog sram --set size=5000": ["size", "multiple of 1024", "5000"],
+    "verilog --prefix ../up": ["prefix", "'../up'"],
+    "verilog --prefix 9lives": ["prefix", "'9lives'"],
+    "verilog --config absent.toml": ["absent.toml", "No such file"],
+    "verilog -o /dev/null/below": ["/dev/null is not a folder"],
+    "sim convert --seed x": ["--seed", "'x'"],
+    "sim convert --test nope": ["'nope'", "showcase"],
+}
+
+
+def assert_refused(result, words):
+    assert (result.status, result.out) == (2, "")
+    assert result.err.count("\n") == 1
+    for word in words:
+        assert word in result.err
+
+
+@pytest.mark.parametrize("call", WRONG_CALLS)
+def test_a_wrong_call_gets_one_line_and_writes_nothing(dojix, tmp_path, call):
+    assert_refused(dojix(*call.split()), WRONG_CALLS[call])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"[matmul]\nunits = ", ["not valid TOML"]),
+        (b"[matmull]\n", ["'matmull'", "matmul"]),
+        (b"[matmul]\nunit = 1", ["'unit'", "units"]),
+        (b"[matmul]\nunits = 1.0", ["units", "1.0"]),
+        (b"[matmul]\nunits = true", ["units", "true"]),
+        (b"[sram]\nbanks = 3", ["banks", "not 3"]),
+        (b"preset = ['d1']", ["preset", "tiny"]),
+        ("[matmul]".encode("utf-16"), ["UTF-8"]),
+    ],
+)
+def test_a_wrong_file_is_refused(dojix, tmp_path, content, words):
+    (tmp_path / "my.toml").write_bytes(content)
+    assert_refused(dojix("verilog", "matmul", "--config", "my.toml"), words)
+
+
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_set_beats_the_file_which_beats_the_preset(tmp_path, start, newline):
+    lines = [
+        'preset = "tiny"',
+        "sets = 3",
+        "[matmul]",
+        "units = 2",
+        "rows_per_cycle = 8",
+        "[sram]",
+        "ports = [8]",
+    ]
+    path = tmp_path / "my.toml"
+    path.write_bytes((start + newline.join(lines)).encode())
+    assert resolve(select(["matmul", "sram"]), None, path, ["matmul.rows_per_cycle=4", "ecc=true"]) == {
+        "matmul": MatmulConfig(units=2, rows_per_cycle=4, sets=3),
+        "sram": SramConfig(size=65536, banks=2, ports=(8,), ecc=True),
+    }
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_is_legal_and_can_be_spelled_with_set(preset):
+    for name, config in resolve(select([]), preset).items():
+        assert resolve(select([name]), texts=differences(config)) == {name: config}
+
+
+def test_the_defaults_are_the_published_sizes_and_d1_adds_ecc():
+    default, d1 = (resolve(select([]), preset) for preset in (None, "d1"))
+    assert default["matmul"].macs_per_cycle == 256
+    assert default["sram"].size == d1["sram"].size == 1.25 * 2**20
+    assert (default["sram"].ecc, d1["sram"].ecc) == (False, True)
+
+
+def test_list_gives_blocks_then_parameters_and_ports(dojix):
+    assert all(name in dojix("list").out for name in BLOCKS)
+    rows = [line.split()[:3] for line in dojix("list", "convert", "--set", "lanes=2").out.splitlines()]
+    assert ["lanes", "2", "1"] in rows
+    assert ["o_data", "out", "64"] in rows
+
+
+def test_a_missing_tool_is_an_error(dojix, monkeypatch):
+    monkeypatch.setenv("DOJIX_TOOLS", "path")
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("DOJIX_CACHE", "cache")
+    result = dojix("synth", "convert", "--preset", "tiny")
+    assert result.status == 1
+    assert "yosys is not on PATH" in result.err

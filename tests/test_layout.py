@@ -1,0 +1,70 @@
+"""The rules of docs/architecture.md, and that the docs cover each block."""
+
+import ast
+import re
+from dataclasses import fields
+from importlib.util import resolve_name
+
+import pytest
+
+from dojix.sim.catalogue import BLOCKS
+
+LAYERS = ["hw", "sim", "tb", "scripts"]
+
+
+def imports(root, folder):
+    """(file, absolute dotted name) for everything imported below `folder`."""
+    for path in (root / folder).rglob("*.py"):
+        package = ".".join(("dojix", *path.relative_to(root).parent.parts))
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((path, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from ((path, f"{module}.{alias.name}") for alias in node.names)
+
+
+def assert_never_imports(root, folder, *forbidden):
+    for path, name in imports(root, folder):
+        assert not f"{name}.".startswith(tuple(f"{module}." for module in forbidden)), (
+            f"{path} imports {name}"
+        )
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_imports_run_one_way(root, layer):
+    assert_never_imports(root, layer, *(f"dojix.{above}" for above in LAYERS[LAYERS.index(layer) + 1 :]))
+
+
+def test_the_two_chips_do_not_import_each_other(root):
+    assert_never_imports(root, "hw/d1", "dojix.hw.tensix")
+    assert_never_imports(root, "hw/tensix", "dojix.hw.d1")
+
+
+def test_the_hardware_touches_no_file_process_or_simulator(root):
+    assert_never_imports(root, "hw", "os", "pathlib", "subprocess", "cocotb", "amaranth.sim", "amaranth.back")
+
+
+def test_the_golden_model_uses_no_hardware_logic(root):
+    assert_never_imports(root, "sim/golden", "amaranth", "dojix.sim.engine")
+    for path, name in imports(root, "sim/golden"):
+        if name.startswith("dojix.hw."):
+            module = root / name.removeprefix("dojix.").replace(".", "/")
+            source = next(
+                p for p in (module.with_suffix(".py"), module.parent.with_suffix(".py")) if p.exists()
+            )
+            assert "def elaborate" not in source.read_text(), f"{path} imports {name}"
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_each_block_has_a_page_that_gives_its_parameters(root, block):
+    assert f"docs/blocks/{block}.md" in (root / "README.md").read_text()
+    page = (root / f"docs/blocks/{block}.md").read_text()
+    for parameter in fields(BLOCKS[block].config):
+        assert f"`{parameter.name}`" in page
+
+
+def test_links_in_the_docs_lead_somewhere(root):
+    for page in (root / "README.md", *(root / "docs").rglob("*.md")):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page} links to {target}"
