@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.sim import Simulator
 
 from dojix.hw.common.ecc import CODE_BITS, COLUMNS, DATA_BITS, EccDecoder, EccEncoder
@@ -39,13 +39,13 @@ def test_rtl_agrees_with_the_model():
     m.submodules.encoder = encoder = EccEncoder()
     m.submodules.decoder = decoder = EccDecoder()
     flips = Signal(CODE_BITS)
-    m.d.comb += decoder.code.eq(encoder.code ^ flips)
+    m.d.comb += decoder.code.eq(Cat(encoder.data, encoder.check) ^ flips)
     errors = [0, *SINGLES, *DOUBLES]
 
     async def bench(ctx):
         for word in WORDS[1:3]:
             ctx.set(encoder.data, word)
-            assert ctx.get(encoder.code) == word | int(ecc.check_bits(word)) << DATA_BITS
+            assert ctx.get(encoder.check) == ecc.check_bits(word)
             for error, *expected in zip(errors, *decode_with(word, errors), strict=True):
                 ctx.set(flips, error)
                 outputs = (decoder.data, decoder.corrected, decoder.uncorrectable)

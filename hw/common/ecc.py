@@ -29,41 +29,50 @@ def _check_bits(data: Value) -> Value:
 
 
 class EccEncoder(wiring.Component):
-    """Appends check bits to `data`. Combinational."""
+    """Gives the `check` bits of `data`. Combinational."""
 
     data: Signal
-    code: Signal
+    check: Signal
 
     def __init__(self) -> None:
-        super().__init__({"data": In(DATA_BITS), "code": Out(CODE_BITS)})
+        super().__init__({"data": In(DATA_BITS), "check": Out(CHECK_BITS)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.d.comb += self.code.eq(Cat(self.data, _check_bits(self.data)))
+        m.d.comb += self.check.eq(_check_bits(self.data))
         return m
 
 
 class EccDecoder(wiring.Component):
-    """Recovers `data` from `code`. Combinational. If `uncorrectable`, `data` is as it was stored."""
+    """Recovers `data` from `code`. Combinational.
+
+    `flips` marks the data bit that was put right, if any, and `syndrome` is then that bit's column.
+    If `uncorrectable`, `data` is as it was stored.
+    """
 
     code: Signal
     data: Signal
+    flips: Signal
+    syndrome: Signal
     corrected: Signal
     uncorrectable: Signal
 
     def __init__(self) -> None:
         super().__init__(
-            {"code": In(CODE_BITS), "data": Out(DATA_BITS), "corrected": Out(1), "uncorrectable": Out(1)}
+            {
+                "code": In(CODE_BITS),
+                "data": Out(DATA_BITS),
+                "flips": Out(DATA_BITS),
+                "syndrome": Out(CHECK_BITS),
+                "corrected": Out(1),
+                "uncorrectable": Out(1),
+            }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stored = Signal(DATA_BITS)
-        syndrome = Signal(CHECK_BITS)
-        m.d.comb += [
-            stored.eq(self.code[:DATA_BITS]),
-            syndrome.eq(_check_bits(stored) ^ self.code[DATA_BITS:]),
-        ]
+        stored, syndrome = self.code[:DATA_BITS], self.syndrome
+        m.d.comb += syndrome.eq(_check_bits(stored) ^ self.code[DATA_BITS:])
         # All 64 columns are compared with the syndrome at once, a row at a time, which simulates quickly.
         agree = [
             Mux(syndrome[check], Const(row, DATA_BITS), Const(~row % 2**DATA_BITS, DATA_BITS))
@@ -72,7 +81,8 @@ class EccDecoder(wiring.Component):
         while len(agree) > 1:
             agree = [low & high for low, high in zip(agree[::2], agree[1::2], strict=True)]
         m.d.comb += [
-            self.data.eq(stored ^ agree[0]),
+            self.flips.eq(agree[0]),
+            self.data.eq(stored ^ self.flips),
             self.corrected.eq(syndrome.xor()),
             self.uncorrectable.eq(syndrome.any() & ~self.corrected),
         ]

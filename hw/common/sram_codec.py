@@ -64,17 +64,19 @@ class Codec(wiring.Component):
         m.submodules[f"encoder_{word}"] = shared(encoder)
         mask = self.write_mask.word_select(word, WORD_BYTES)
         new = self.write_data.word_select(word, WORD_BITS)
-        merged = Cat(
-            Mux(mask[byte], new.word_select(byte, 8), decoder.data.word_select(byte, 8))
-            for byte in range(WORD_BYTES)
-        )
+        kept = Signal(WORD_BITS, name=f"kept_{word}")
+        m.d.comb += kept.eq(Cat(Mux(mask[byte], 0x00, 0xFF) for byte in range(WORD_BYTES)))
+        fresh = new & ~kept
+        # Correcting and then encoding is too deep for a cycle. The code is linear, so the old bytes are
+        # encoded as they were stored, and the column of a bit that is flipped among them is added after.
+        check = encoder.check ^ Mux((decoder.flips & kept).any(), decoder.syndrome, 0)
         m.d.comb += [
             decoder.code.eq(self.from_bank.word_select(word, CODE_BITS)),
             self.read_data.word_select(word, WORD_BITS).eq(decoder.data),
             self.corrected[word].eq(decoder.corrected),
             self.uncorrectable[word].eq(decoder.uncorrectable),
-            encoder.data.eq(merged),
-            self.to_bank.word_select(word, CODE_BITS).eq(encoder.code),
+            encoder.data.eq(fresh | decoder.code[:WORD_BITS] & kept),
+            self.to_bank.word_select(word, CODE_BITS).eq(Cat(fresh | decoder.data & kept, check)),
             self.bank_mask[word].eq(mask.any()),
             self.partial[word].eq(mask.any() & ~mask.all()),
         ]

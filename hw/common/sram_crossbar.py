@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -33,6 +33,34 @@ def link_signature(config: SramConfig) -> wiring.Signature:
             "read_data": In(row_bits),
         }
     )
+
+
+class Selector(wiring.Component):
+    """Passes on `choices[index]`, or zero if there is no such choice. Combinational."""
+
+    index: Signal
+    choices: list[Signal]
+    chosen: Signal
+
+    def __init__(self, *, index_bits: int, count: int, width: int) -> None:
+        super().__init__({"index": In(index_bits), "choices": In(width).array(count), "chosen": Out(width)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        # A switch, unlike an AND-OR tree, lets a simulator copy only the chosen value.
+        with m.Switch(self.index):
+            for number, choice in enumerate(self.choices):
+                with m.Case(number):
+                    m.d.comb += self.chosen.eq(choice)
+        return m
+
+
+def _select(m: Module, name: str, index: Value, choices: list[Signal]) -> Signal:
+    selector = Selector(index_bits=len(index), count=len(choices), width=len(choices[0]))
+    m.submodules[name] = shared(selector)
+    m.d.comb += selector.index.eq(index)
+    m.d.comb += [pin.eq(choice) for pin, choice in zip(selector.choices, choices, strict=True)]
+    return selector.chosen
 
 
 class Crossbar(wiring.Component):
@@ -69,34 +97,31 @@ class Crossbar(wiring.Component):
                 arbiter.requests.eq(Cat(link.bid & (link.bank == number) for link in self.links)),
                 arbiter.hold.eq((arbiter.grant & Cat(link.hold for link in self.links)).any()),
             ]
-            self._drive(m, bank, arbiter, cleared)
+            self._drive(m, number, bank, arbiter, cleared)
             banks.append(bank)
             grants.append(arbiter.grant)
 
         for number, link in enumerate(self.links):
             m.d.comb += link.granted.eq(Cat(grant[number] for grant in grants).any())
-            self._return_row(m, link, banks, Signal.like(link.bank, name=f"last_bank_{number}"))
+            last_bank = Signal.like(link.bank, name=f"last_bank_{number}")
+            with m.If(link.bid):
+                m.d.sync += last_bank.eq(link.bank)
+            rows = [bank.read_data for bank in banks]
+            m.d.comb += link.read_data.eq(_select(m, f"to_port_{number}", last_bank, rows))
         return m
 
-    def _drive(self, m: Module, bank: Bank, arbiter: RoundRobin, cleared: Signal) -> None:
-        m.d.comb += bank.enable.eq(arbiter.requests.any() | self.clearing)
-        # A switch, unlike an AND-OR tree, lets a simulator copy only the winner's data.
-        with m.Switch(Cat(arbiter.winner, self.clearing)):
-            for number, link in enumerate(self.links):
-                with m.Case(number):
-                    m.d.comb += [
-                        bank.write.eq(link.write),
-                        bank.row.eq(link.row),
-                        bank.mask.eq(link.mask),
-                        bank.write_data.eq(link.write_data),
-                    ]
-            with m.Default():
-                m.d.comb += [bank.write.eq(1), bank.row.eq(cleared), bank.mask.eq(-1), bank.write_data.eq(0)]
-
-    def _return_row(self, m: Module, link: Any, banks: list[Bank], last_bank: Signal) -> None:
-        with m.If(link.bid):
-            m.d.sync += last_bank.eq(link.bank)
-        with m.Switch(last_bank):
-            for number, bank in enumerate(banks):
-                with m.Case(number):
-                    m.d.comb += link.read_data.eq(bank.read_data)
+    def _drive(self, m: Module, number: int, bank: Bank, arbiter: RoundRobin, cleared: Signal) -> None:
+        """Joins a bank to its winner. While clearing there is none, so the data is zero."""
+        owner = Cat(arbiter.winner, self.clearing) if self._config.ecc else arbiter.winner
+        m.d.comb += [
+            bank.enable.eq(arbiter.requests.any() | self.clearing),
+            bank.write_data.eq(
+                _select(m, f"to_bank_{number}", owner, [link.write_data for link in self.links])
+            ),
+        ]
+        with m.Switch(owner):
+            for port, link in enumerate(self.links):
+                with m.Case(port):
+                    m.d.comb += [bank.write.eq(link.write), bank.row.eq(link.row), bank.mask.eq(link.mask)]
+        with m.If(self.clearing):
+            m.d.comb += [bank.write.eq(1), bank.row.eq(cleared), bank.mask.eq(-1)]

@@ -119,7 +119,7 @@ class Clients:
         return int.from_bytes(self.rig.rng.bytes(-(-count // 8)), "little") % 2**count
 
     def choose(self, choices: Sequence[T]) -> T:
-        return choices[self.rig.rng.integers(len(choices))]
+        return choices[int(self.rig.rng.integers(len(choices)))]
 
     def lines(self, count: int, bank: int | None = None) -> list[int]:
         """The addresses of up to `count` different lines, anywhere or in one bank."""
