@@ -127,7 +127,7 @@ async def any_command_order_gives_the_models_result(rig: Rig[MatmulConfig]) -> N
         assert rig.read("idle"), "not idle with nothing to do"
 
 
-@case(cycles=2_000)
+@case(cycles=5_000)
 async def computes_while_loads_and_drains_are_stuck(rig: Rig[MatmulConfig]) -> None:
     """Twice as many one-row commands as a queue holds then wait their turn, and none is lost."""
     driver = Driver(rig, idle=0, stall=1)
@@ -147,7 +147,7 @@ async def computes_while_loads_and_drains_are_stuck(rig: Rig[MatmulConfig]) -> N
         await rig.drain()
 
 
-@case(cycles=1_000)
+@case(cycles=3_000)
 async def keeps_the_documented_timing(rig: Rig[MatmulConfig]) -> None:
     driver = Driver(rig, idle=0, stall=0)
     taken, loaded, drained = (rig.monitor(stream).cycles for stream in ("i", "load", "o"))

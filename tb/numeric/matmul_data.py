@@ -24,6 +24,12 @@ RULES: dict[str, tuple[Sequence[float], Sequence[float], float, float]] = {
     "a tie goes up to even": ([2.0**-24, 2.0**-23, 0, 0], [1] * 4, 1, 1 + 2.0**-22),
     "the window's last bit breaks a tie": ([2.0**-24, 2.0**-30, 0, 0], [1] * 4, 1, 1 + 2.0**-23),
     "a bit below the window does not": ([2.0**-24, 2.0**-31, 0, 0], [1] * 4, 1, 1),
+    "the last bit breaks a tie in a long sum": (
+        [1.875, 1.875, 2.0**-21, 2.0**-30],
+        [1.875, 1.875, 1, 1],
+        1,
+        8.03125 + 2.0**-20,
+    ),
     "cancellation uncovers the window": ([1, -1, 0, 0], [1] * 4, 1.5 * 2.0**-30, 2.0**-30),
     "products do not overflow alone": ([2.0**127, -(2.0**127), 0, 0], [4] * 4, 2.0**127, 2.0**127),
     "rounding overflows": ([2.0**103, 0, 0, 0], [1] * 4, _GREATEST, inf),
@@ -36,7 +42,7 @@ RULES: dict[str, tuple[Sequence[float], Sequence[float], float, float]] = {
 }
 """One example of each documented rule, as a lane's a, b and c, and the result."""
 
-KINDS = ("wild", "window", "sparse", "cancelling", "tiny", "huge", "full", "zeros", "special")
+KINDS = ("wild", "window", "sparse", "tie", "cancelling", "tiny", "huge", "full", "zeros", "special")
 """The kinds of step that `corner_step` makes."""
 
 _BF16_MASK = 0xFFFF_0000
@@ -51,6 +57,8 @@ def corner_step(
     rng: np.random.Generator, rows: int, columns: int, kind: str
 ) -> tuple[Floats, Floats, Floats]:
     """A and B of BF16 values and C of FP32 values, for one multiply-add of the given kind."""
+    if kind == "tie":
+        return _near_ties(rng, rows, columns)
     shapes = (rows, TERMS), (TERMS, columns), (rows, columns)
     # The products' exponent field, and the spread of each operand's round its share of that.
     level, spread = {
@@ -79,6 +87,16 @@ def corner_step(
             opposite ^ (rng.integers(1 << FP32.fraction_bits, size=c.shape) >> rng.integers(26, size=c.shape))
         )
     return a, b, c
+
+
+def _near_ties(rng: np.random.Generator, rows: int, columns: int) -> tuple[Floats, Floats, Floats]:
+    """Three short terms, a fourth of about half a last place, and one far bit to break the tie."""
+    a, b = rng.integers(224, 256, (rows, TERMS)) / 128, rng.integers(224, 256, (TERMS, columns)) / 128
+    a[:, 2] = 2.0 ** -rng.integers(FP32.fraction_bits - 2, FP32.fraction_bits + 1, rows)
+    a[:, 3] = 2.0 ** -rng.integers(FP32.fraction_bits, WINDOW + 1, rows)
+    b[2:] = rng.choice([-1, 0.5, 1], (2, columns))
+    c = rng.integers(-256, 512, (rows, columns)) / 256
+    return a.astype(np.float32), b.astype(np.float32), c.astype(np.float32)
 
 
 def _numbers(rng: np.random.Generator, shape: _Shape, centre: int, spread: int, kind: str) -> _Bits:
