@@ -1,0 +1,124 @@
+"""The two ends of a credit link, for any block that has one. Both hold the block to the credit rules."""
+
+from collections import deque
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from ...hw.noc.flit import CREDIT_BITS
+from ..kit import Beat, Rig
+
+MOST_CREDITS = (1 << CREDIT_BITS) - 1
+"""In one class in one cycle."""
+
+
+class Sender:
+    """Sends flits into the streams `<link>_flit` and `<link>_credit`, in order within each class.
+
+    It rests in a fraction `idle` of the cycles. Otherwise it sends the flit that has been queued longest
+    among those with a credit, and a credit can be spent in the cycle after it comes.
+    """
+
+    def __init__(self, rig: Rig[Any], link: str, *, classes: int, slots: int, idle: float = 0.2) -> None:
+        self.link, self.idle = link, idle
+        self.monitor = rig.monitor(f"{link}_flit")
+        self.credit_monitor = rig.monitor(f"{link}_credit")
+        self.credits = [slots] * classes
+        self._slots, self._queued = slots, 0
+        self._queues: list[deque[tuple[int, Mapping[str, int]]]] = [deque() for _ in range(classes)]
+        self._source = rig.source(f"{link}_flit", idle=0)
+        self._random = Random(int(rig.rng.integers(1 << 32)))
+        self.credit_monitor.on_beat(self._take_credits)
+        rig.each_cycle(self._offer)
+
+    @property
+    def pending(self) -> int:
+        """Flits that have not yet crossed the link."""
+        return sum(map(len, self._queues)) + self._source.pending
+
+    @property
+    def settled(self) -> bool:
+        """Everything has been sent, and every credit is back."""
+        return not self.pending and min(self.credits) == self._slots
+
+    def send(self, flit: Mapping[str, int]) -> None:
+        self._queues[flit.get("channel", 0)].append((self._queued, flit))
+        self._queued += 1
+        if not self.idle:
+            self._offer()
+
+    def send_without_credit(self, flit: Mapping[str, int]) -> None:
+        """Breaks the rule, to provoke an overflow."""
+        self._source.send(flit)
+
+    def reset(self) -> None:
+        """Call it with `Rig.reset`."""
+        self.credits = [self._slots] * len(self.credits)
+        for queue in self._queues:
+            queue.clear()
+
+    def _offer(self) -> None:
+        ready = [channel for channel, queue in enumerate(self._queues) if queue and self.credits[channel]]
+        if ready and not self._source.pending and self._random.random() >= self.idle:
+            channel = min(ready, key=lambda channel: self._queues[channel][0][0])
+            self.credits[channel] -= 1
+            self._source.send(self._queues[channel].popleft()[1])
+
+    def _take_credits(self, beat: Beat) -> None:
+        assert beat["count"], f"{self.link} returned an empty credit"
+        for channel in range(len(self.credits)):
+            self.credits[channel] += beat["count"] >> (channel * CREDIT_BITS) & MOST_CREDITS
+            assert self.credits[channel] <= self._slots, (
+                f"{self.link} returned a credit that it did not owe in class {channel}"
+            )
+
+
+class Receiver:
+    """Takes flits from `<link>_flit`, and pushes back by withholding credits on `<link>_credit`.
+
+    A class returns none in a fraction `stall` of the cycles, or while it is in `blocked`. Otherwise a
+    flit's credit goes back in the next cycle, and a backlog in bursts of random size.
+    """
+
+    def __init__(self, rig: Rig[Any], link: str, *, classes: int, slots: int, stall: float = 0.2) -> None:
+        self.link, self.stall = link, stall
+        self.blocked: set[int] = set()
+        self.monitor = rig.monitor(f"{link}_flit")
+        self.credit_monitor = rig.monitor(f"{link}_credit")
+        self.held = [0] * classes
+        """Flits whose credits have not been returned, by class."""
+        self._slots = slots
+        self._returning = [0] * classes
+        self._source = rig.source(f"{link}_credit", idle=0)
+        self._random = Random(int(rig.rng.integers(1 << 32)))
+        self.monitor.on_beat(self._take_flit)
+        rig.each_cycle(self._return_credits)
+
+    @property
+    def settled(self) -> bool:
+        return not any(self.held)
+
+    def release(self, channel: int, count: int = 1) -> None:
+        """Returns credits of a blocked class in the coming cycle. Call it at most once a cycle."""
+        assert not self._source.pending and count <= min(self.held[channel], MOST_CREDITS)
+        self._returning[channel] = count
+        self._source.send({"count": count << (channel * CREDIT_BITS)})
+
+    def reset(self) -> None:
+        """Call it with `Rig.reset`."""
+        self.held, self._returning = [0] * len(self.held), [0] * len(self.held)
+
+    def _take_flit(self, flit: Beat) -> None:
+        channel = flit.get("channel", 0)
+        self.held[channel] += 1
+        assert self.held[channel] <= self._slots, f"{self.link} sent a class {channel} flit without a credit"
+
+    def _return_credits(self) -> None:
+        word = 0
+        for channel, returned in enumerate(self._returning):
+            held = self.held[channel] = self.held[channel] - returned
+            willing = held and channel not in self.blocked and self._random.random() >= self.stall
+            self._returning[channel] = self._random.randint(1, min(held, MOST_CREDITS)) if willing else 0
+            word |= self._returning[channel] << (channel * CREDIT_BITS)
+        if word:
+            self._source.send({"count": word})
