@@ -77,7 +77,7 @@ def hops(source_xy: ArrayLike, destination_xy: ArrayLike) -> Integers:
 
 
 def zero_load_latency(source_xy: ArrayLike, destination_xy: ArrayLike, link_delay: int = 0) -> Integers:
-    """Cycles from a source's local input to a receiver's local output, with nothing in the way."""
+    """Cycles from a source's local input to a receiver's local output. For a multicast, a lower bound."""
     return 1 + hops(source_xy, destination_xy) * (1 + link_delay)
 
 
@@ -91,7 +91,7 @@ def _packets(
     if (strays := ((sources < 0) | (sources >= (columns, rows))).any(axis=1)).any():
         raise ValueError(f"source {sources[strays][0].tolist()} is outside the {columns}×{rows} mesh")
     low, high = corners[:, :2], corners[:, 2:]
-    fits = ((low >= 0) & (low <= high) & (high < (columns, rows))).all(axis=1)
+    fits = np.logical_and.reduce((low >= 0) & (low <= high) & (high < (columns, rows)), axis=1)
     skips = fits & np.asarray(skip_source, bool) & ((low <= sources) & (sources <= high)).all(axis=1)
     return sources.T, corners.T, fits, skips
 
@@ -133,7 +133,7 @@ def link_loads(
         Direction.NORTH: (x0, y0 + 1, x1, y),
     }
     loads = np.stack([_boxes(columns, rows, *senders[side]) for side in Direction], axis=-1)
-    np.subtract.at(loads, (sources[1, skips], sources[0, skips], int(Direction.LOCAL)), 1)
+    loads[..., Direction.LOCAL] -= _boxes(columns, rows, *sources[:, skips], *sources[:, skips])
     return loads
 
 

@@ -24,7 +24,7 @@ class Sender:
         self.monitor = rig.monitor(f"{link}_flit")
         self.credit_monitor = rig.monitor(f"{link}_credit")
         self.credits = [slots] * classes
-        self._slots, self._queued = slots, 0
+        self._slots, self._serial = slots, 0
         self._queues: list[deque[tuple[int, Mapping[str, int]]]] = [deque() for _ in range(classes)]
         self._source = rig.source(f"{link}_flit", idle=0)
         self._random = Random(int(rig.rng.integers(1 << 32)))
@@ -41,9 +41,20 @@ class Sender:
         """Everything has been sent, and every credit is back."""
         return not self.pending and min(self.credits) == self._slots
 
+    @property
+    def returned(self) -> list[int]:
+        """The class of each credit that came in the last cycle."""
+        word = self.credit_monitor.beats[-1]["count"] if self.credit_monitor.transferred else 0
+        counts = (word >> (channel * CREDIT_BITS) & MOST_CREDITS for channel in range(len(self.credits)))
+        return [channel for channel, count in enumerate(counts) for _ in range(count)]
+
+    def queued(self, channel: int) -> int:
+        """Flits of a class that still wait for their turn or a credit."""
+        return len(self._queues[channel])
+
     def send(self, flit: Mapping[str, int]) -> None:
-        self._queues[flit.get("channel", 0)].append((self._queued, flit))
-        self._queued += 1
+        self._queues[flit.get("channel", 0)].append((self._serial, flit))
+        self._serial += 1
         if not self.idle:
             self._offer()
 
@@ -66,8 +77,8 @@ class Sender:
 
     def _take_credits(self, beat: Beat) -> None:
         assert beat["count"], f"{self.link} returned an empty credit"
-        for channel in range(len(self.credits)):
-            self.credits[channel] += beat["count"] >> (channel * CREDIT_BITS) & MOST_CREDITS
+        for channel in self.returned:
+            self.credits[channel] += 1
             assert self.credits[channel] <= self._slots, (
                 f"{self.link} returned a credit that it did not owe in class {channel}"
             )
