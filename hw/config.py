@@ -94,6 +94,28 @@ class SramConfig(Config):
         return self.size // (self.banks * LINE_BYTES)
 
 
+@dataclass(frozen=True, kw_only=True)
+class RouterConfig(Config):
+    data_bytes: int = parameter(64, "Bytes of data in a flit", range(1, 129))
+    header_bits: int = parameter(64, "Bits that a flit carries beside its data, for the nodes", range(1, 257))
+    classes: int = parameter(2, "Classes, each with its own slots: 0 requests, 1 responses", (1, 2, 4))
+    slots: int = parameter(8, "Flits that an input holds in each class", range(1, 33))
+    read_ports: int = parameter(2, "Flits that can leave one input in a cycle", (1, 2))
+    link_delay: int = parameter(0, "Extra cycles on a link between routers, each way", range(16))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeshConfig(RouterConfig):
+    columns: int = parameter(2, "Routers from west to east", range(1, 33))
+    rows: int = parameter(2, "Routers from north to south", range(1, 33))
+
+    @property
+    def router(self) -> RouterConfig:
+        return RouterConfig(**{entry.name: getattr(self, entry.name) for entry in fields(RouterConfig)})
+
+
+_TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
+
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "default": {},
     "d1": {SramConfig: {"ecc": True}},
@@ -102,6 +124,8 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         ConvertConfig: {"lanes": 1},
         MatmulConfig: {"units": 1, "rows_per_cycle": 1, "sets": 2},
         SramConfig: {"size": 64 * 1024, "banks": 2, "ports": (64, 8)},
+        RouterConfig: _TINY_ROUTER,
+        MeshConfig: _TINY_ROUTER,
     },
 }
 """What each preset changes from the defaults, which are the published sizes."""

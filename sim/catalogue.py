@@ -6,7 +6,7 @@ from importlib import import_module
 
 from amaranth.lib import wiring
 
-from ..hw.config import Config, ConvertConfig, MatmulConfig, SramConfig, spell
+from ..hw.config import Config, ConvertConfig, MatmulConfig, MeshConfig, RouterConfig, SramConfig, spell
 from .engine.emit import Design, emit
 from .errors import unknown
 
@@ -35,6 +35,8 @@ BLOCKS: Mapping[str, Block] = {
         Block("convert", "FP32 to and from six narrow formats", ConvertConfig, "numeric.convert", "Convert"),
         Block("matmul", "BF16 and CFloat8 matrix engine", MatmulConfig, "numeric.matmul", "Matmul"),
         Block("sram", "Banked multi-port SRAM with atomics and ECC", SramConfig, "common.sram", "Sram"),
+        Block("router", "Five-port mesh router with multicast", RouterConfig, "noc.router", "Router"),
+        Block("mesh", "Routers in rows and columns", MeshConfig, "noc.mesh", "Mesh"),
     )
 }
 
