@@ -1,8 +1,12 @@
 """Check blocks' Verilog against the golden model, with cocotb and Verilator."""
 
 import argparse
+from functools import partial
 
+from ..hw.config import Config
+from ..sim.catalogue import BLOCKS
 from ..sim.engine.cache import say
+from ..sim.engine.process import in_parallel
 from ..sim.errors import unknown
 from ..tb import results, runner
 from . import options
@@ -17,32 +21,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, runner.DEFAULT_FOLDER)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, list[str] | None]]:
+    """Each block and configuration to run, with its tests if not all of them."""
     runs = [
-        (name, config, None)
+        (name, config)
         for name, given in options.configs(arguments, arguments.blocks).items()
         for config in ([given] if options.has_parameters(arguments) else runner.regression(name))
     ]
-    if arguments.test:
-        runs = [(name, config, runner.cases(runner.testbench(name), config)) for name, config, _ in runs]
-        known = dict.fromkeys(test for _, _, tests in runs for test in tests)
-        if stray := [test for test in arguments.test if test not in known]:
-            raise unknown("test", stray[0], known)
-        runs = [
-            (name, config, [test for test in tests if test in arguments.test]) for name, config, tests in runs
-        ]
-        runs = [run for run in runs if run[2]]
+    if not arguments.test:
+        return [(name, config, None) for name, config in runs]
+    cases = {(name, config): runner.cases(runner.testbench(name), config) for name, config in runs}
+    known = dict.fromkeys(test for tests in cases.values() for test in tests)
+    if stray := [test for test in arguments.test if test not in known]:
+        raise unknown("test", stray[0], known)
+    chosen = {run: [test for test in tests if test in arguments.test] for run, tests in cases.items()}
+    return [(*run, tests) for run, tests in chosen.items() if tests]
 
+
+def run(arguments: argparse.Namespace) -> int:
+    simulate = partial(runner.simulate, seed=arguments.seed, waves=arguments.waves, folder=arguments.output)
+    # Amaranth is not safe in threads, so the designs are made here, as the simulations get under way.
+    jobs = (
+        partial(simulate, name, config, tests=tests, design=BLOCKS[name].design(config))
+        for name, config, tests in _plan(arguments)
+    )
     outcomes = []
-    for name, config, tests in runs:
-        outcome = runner.simulate(
-            name, config, tests=tests, seed=arguments.seed, waves=arguments.waves, folder=arguments.output
-        )
+    for outcome in in_parallel(lambda job: job(), jobs):
         outcomes.append(outcome)
         for failure in outcome.failures:
             print(f"\n{failure}\n", flush=True)
         if arguments.waves:
-            say(f"Waves: gtkwave {outcome.folder / name}.gtkw")
+            say(f"Waves: gtkwave {outcome.folder / outcome.block}.gtkw")
     junit = arguments.output / "junit.xml"
     results.write_junit(outcomes, junit)
     say(f"JUnit XML: {junit}")

@@ -11,5 +11,9 @@ class ToolError(RuntimeError):
     """A tool is missing or has failed: exit status 1."""
 
 
+class CycleLimitError(ToolError):
+    """A simulation had not finished at its limit."""
+
+
 def unknown(kind: str, given: object, choices: Iterable[str]) -> UsageError:
     return UsageError(f"unknown {kind} {given!r}; choose from {', '.join(choices)}")

@@ -8,17 +8,19 @@ import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
+from ..sim.engine import gtkwave
 from ..sim.engine.cache import exclusive, say
 from ..sim.engine.emit import Design
 from ..sim.errors import ToolError
 from ..sim.settings import differences
-from . import gtkwave, simulator
+from . import simulator
 from .kit.cases import CASES, JOB_VARIABLE, Job
 from .results import Outcome, Verdict, read_verdicts
 
@@ -32,7 +34,10 @@ def testbench(block: str) -> str:
 
 def regression(block: str) -> Sequence[Config]:
     """The small configurations that `dojix sim` runs when it is given no parameters."""
-    return import_module(testbench(block)).REGRESSION
+    try:
+        return import_module(testbench(block)).REGRESSION
+    except Exception as error:  # Whatever a testbench raises as it is imported.
+        raise ToolError(f"{testbench(block)} cannot start: {error!r}") from error
 
 
 def cases(module: str, config: Config) -> list[str]:
@@ -54,9 +59,9 @@ def replay_command(block: str, config: Config, seed: int, test: str) -> str:
     )
 
 
-def _show_progress(line: str) -> None:
+def _show_progress(block: str, line: str) -> None:
     if started := re.search(r"running [\w.]+\.(\w+) (\(\d+/\d+\))", line):
-        say(f"  {started[2]} {started[1]}")
+        say(f"  {block} {started[2]} {started[1]}")
 
 
 def simulate(
@@ -107,7 +112,7 @@ def simulate(
                 "COCOTB_RANDOM_SEED": str(seed),
                 "COCOTB_TEST_FILTER": rf"\.({'|'.join(map(re.escape, tests))})$",
             },
-            on_line=_show_progress,
+            on_line=partial(_show_progress, block),
         )
         process.run()
         verdicts = read_verdicts(run, tests)

@@ -2,24 +2,21 @@
 
 import os
 import signal
-import subprocess
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from threading import Timer
 
 import cocotb
 import find_libpython
 from cocotb_test import simulator
 
-from ..sim.engine import verilator
+from ..sim.engine import process, verilator
 from ..sim.engine.emit import Design
 from ..sim.errors import ToolError
 
 COCOTB = Path(cocotb.__file__).parent
 VPI_LIBRARY = "libcocotbvpi_verilator.so"
-TIME_LIMIT_SECONDS = 3600
-"""For a testbench that spins in Python, where no cycle limit can see it."""
 
 
 def build(design: Design, *, waves: bool) -> Path:
@@ -51,8 +48,9 @@ class Prebuilt(simulator.Verilator):
         if not find_libpython.find_libpython():
             raise ToolError("cocotb needs this Python's shared library, libpython, which is not installed")
         super().__init__(toplevel=top, module=module, sim_build=str(folder), waves=False)
-        signal.signal(signal.SIGINT, self.old_sigint_h)
-        signal.signal(signal.SIGTERM, self.old_sigterm_h)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, self.old_sigint_h)
+            signal.signal(signal.SIGTERM, self.old_sigterm_h)
         self.logger.disabled = True
         self._command = [str(model), *arguments]
         self._environment, self._on_line = environment, on_line
@@ -82,26 +80,10 @@ class Prebuilt(simulator.Verilator):
         self.execute(self.build_command())
 
     def execute(self, cmds: list[list[str]]) -> None:
-        with (
-            Path(self.sim_dir, "log.txt").open("w", buffering=1, encoding="utf-8") as log,
-            subprocess.Popen(
-                cmds[0],
-                cwd=self.sim_dir,
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-            ) as process,
-        ):
-            watchdog = Timer(TIME_LIMIT_SECONDS, process.kill)
-            watchdog.start()
-            try:
-                for line in process.stdout or ():
-                    log.write(line)
-                    self._on_line(line)
-                self.status = process.wait()
-            finally:
-                watchdog.cancel()
-                process.kill()
+        with Path(self.sim_dir, "log.txt").open("w", buffering=1, encoding="utf-8") as log:
+
+            def record(line: str) -> None:
+                log.write(line)
+                self._on_line(line)
+
+            self.status = process.run(cmds[0], cwd=Path(self.sim_dir), env=self.env, on_line=record)

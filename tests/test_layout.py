@@ -3,9 +3,12 @@
 import ast
 import re
 from dataclasses import fields
+from importlib import import_module
 from importlib.util import resolve_name
+from inspect import isclass, isfunction, ismodule
 
 import pytest
+from amaranth import Elaboratable
 
 from dojix.sim.catalogue import BLOCKS
 
@@ -49,11 +52,12 @@ def test_the_golden_model_uses_no_hardware_logic(root):
     assert_never_imports(root, "sim/golden", "amaranth", "dojix.sim.engine")
     for path, name in imports(root, "sim/golden"):
         if name.startswith("dojix.hw."):
-            module = root / name.removeprefix("dojix.").replace(".", "/")
-            source = next(
-                p for p in (module.with_suffix(".py"), module.parent.with_suffix(".py")) if p.exists()
+            module, _, attribute = name.rpartition(".")
+            value = getattr(import_module(module), attribute)
+            is_logic = (
+                issubclass(value, Elaboratable) if isclass(value) else isfunction(value) or ismodule(value)
             )
-            assert "def elaborate" not in source.read_text(), f"{path} imports {name}"
+            assert not is_logic, f"{path} imports {name}"
 
 
 @pytest.mark.parametrize("block", BLOCKS)

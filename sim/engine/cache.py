@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 def say(message: str) -> None:
     """Reports progress, on stderr so that stdout holds results alone."""
-    print(message, file=sys.stderr, flush=True)
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # One write, as threads share it.
 
 
 def cache_root() -> Path:
@@ -22,12 +22,12 @@ def cache_root() -> Path:
 
 
 @contextmanager
-def exclusive(path: Path, activity: str) -> Iterator[None]:
-    """Holds a lock, which the system releases if its process dies."""
+def exclusive(path: Path, activity: str | None) -> Iterator[None]:
+    """Holds a lock, which the system releases if its process dies. A wait for `activity` is reported."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
-        lock.acquire(timeout=1)
+        lock.acquire(timeout=2 if activity else -1)
     except Timeout:
         say(f"Waiting for another run to finish {activity}")
         lock.acquire()

@@ -4,9 +4,9 @@ import inspect
 import re
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -30,14 +30,14 @@ class Module:
     ports: tuple[Port, ...]
     probes: tuple[Port, ...]
     """Named internal wires, which a testbench can read and a save file shows."""
-    children: Mapping[str, int]
-    """How many instances of each other module it holds."""
+    children: Mapping[str, str]
+    """The module of each instance in it."""
     memories: Mapping[str, tuple[int, int]]
     """A macro's memories, as (rows, width). Empty for any other module."""
     text: str = field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
     modules: Mapping[str, Module]
     """Each module ahead of those that use it, so the top is last."""
@@ -50,13 +50,22 @@ class Design:
     def files(self) -> dict[str, str]:
         return {f"{name}.v": module.text for name, module in self.modules.items()}
 
-    def instances(self) -> Counter[str]:
-        """How often each module occurs in the whole hierarchy."""
-        counts = Counter({self.top.name: 1})
-        for module in reversed(list(self.modules.values())):
-            for child, count in module.children.items():
-                counts[child] += count * counts[module.name]
-        return counts
+    @cached_property
+    def instances(self) -> dict[tuple[str, ...], Module]:
+        """Every instance in the hierarchy by its path, which is empty for the top."""
+        paths: list[tuple[tuple[str, ...], Module]] = [((), self.top)]
+        for path, module in paths:
+            paths += [((*path, name), self.modules[child]) for name, child in module.children.items()]
+        return dict(paths)
+
+    @cached_property
+    def memories(self) -> dict[str, tuple[int, int]]:
+        """The (rows, width) of every macro's memory, by its dotted path."""
+        return {
+            ".".join((*path, name)): size
+            for path, module in self.instances.items()
+            for name, size in module.memories.items()
+        }
 
 
 class _Library(ModuleLibrary):

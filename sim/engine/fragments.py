@@ -4,7 +4,6 @@ This leans on Amaranth's internals, which is one reason that its version is pinn
 here have `__` in them where the wire is only an alias: `tidy` drops those that nothing reads.
 """
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -60,9 +59,9 @@ def flatten(fragment: Any) -> None:
                 signal.name = f"{name}_{signal.name}"
 
 
-def instantiated(fragment: Any) -> dict[str, int]:
-    """How many instances of each module a flattened fragment holds."""
-    return dict(Counter(child.type for child, _, _ in fragment.subfragments if isinstance(child, Instance)))  # pyright: ignore
+def instantiated(fragment: Any) -> dict[str, str]:
+    """The module of each instance in a flattened fragment."""
+    return {name: child.type for child, name, _ in fragment.subfragments if isinstance(child, Instance)}  # pyright: ignore
 
 
 def bind_ports(fragment: Any, component: wiring.Component) -> dict[str, tuple[Signal, PortDirection]]:

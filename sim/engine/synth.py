@@ -1,14 +1,14 @@
-"""Measures area and depth as an and-inverter graph, with Yosys and ABC. docs/performance.md has the method."""
+"""Measures area and depth as an and-inverter graph. docs/performance.md has the method."""
 
-import os
 import re
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from .cache import cached, say
 from .emit import Design, Module
+from .process import in_parallel
 from .toolchain import YOSYS, version
 
 AREA = "strash; dc2; dc2"
@@ -63,7 +63,7 @@ def _black_box(module: Module) -> str:
 
 def _module_graph(design: Design, module: Module) -> Path:
     """One module, with the others as black boxes. Beside the graph is `crossing.il`."""
-    boxes = "".join(_black_box(design.modules[child]) for child in module.children)
+    boxes = "".join(_black_box(design.modules[child]) for child in dict.fromkeys(module.children.values()))
     script = [
         "read_verilog -lib boxes.v",
         "read_verilog module.v",
@@ -87,24 +87,32 @@ def _crossing_graph(design: Design, graphs: dict[str, Path]) -> Path:
     return _graph(f"the paths between the modules of {design.top.name}", {"boxes.v": boxes, **files}, script)
 
 
-def measure(design: Design) -> Report:
-    """Area is summed over the modules. Depth is the worst within any module or across their boundaries."""
+def _module_graphs(design: Design) -> dict[str, Path]:
     logic = {name: module for name, module in design.modules.items() if not module.memories}
     version(YOSYS)  # Fetches the tools before the threads need them.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        graphs = dict(zip(logic, pool.map(lambda m: _module_graph(design, m), logic.values()), strict=True))
-        areas = {name: pool.submit(_statistics, graph, AREA) for name, graph in graphs.items()}
-        depths = [pool.submit(_statistics, graph, DEPTH) for graph in graphs.values()]
-        if len(logic) > 1:
-            depths.append(pool.submit(_statistics, _crossing_graph(design, graphs), DEPTH))
-    counts = design.instances()
-    return Report(
-        and_nodes=sum(area.result()["and"] * counts[name] for name, area in areas.items()),
-        levels=max(depth.result()["lev"] for depth in depths),
-        flip_flops=sum(area.result()["lat"] * counts[name] for name, area in areas.items()),
-        memory_bits=sum(
-            rows * width * counts[name]
-            for name, module in design.modules.items()
-            for rows, width in module.memories.values()
-        ),
-    )
+    return dict(zip(logic, in_parallel(partial(_module_graph, design), logic.values()), strict=True))
+
+
+def _all_statistics(graphs: Iterable[Path], script: str) -> list[dict[str, int]]:
+    return list(in_parallel(partial(_statistics, script=script), graphs))
+
+
+def area(design: Design) -> tuple[int, int]:
+    """AND nodes and flip-flops, summed over the instances."""
+    graphs = _module_graphs(design)
+    sizes = dict(zip(graphs, _all_statistics(graphs.values(), AREA), strict=True))
+    each = [sizes[module.name] for module in design.instances.values() if module.name in sizes]
+    return sum(size["and"] for size in each), sum(size["lat"] for size in each)
+
+
+def depth(design: Design) -> int:
+    """The levels of the worst path, within any module or across their boundaries."""
+    graphs = _module_graphs(design)
+    crossing = [_crossing_graph(design, graphs)] if len(graphs) > 1 else []
+    return max(statistics["lev"] for statistics in _all_statistics([*crossing, *graphs.values()], DEPTH))
+
+
+def measure(design: Design) -> Report:
+    and_nodes, flip_flops = area(design)
+    memory_bits = sum(rows * width for rows, width in design.memories.values())
+    return Report(and_nodes, depth(design), flip_flops, memory_bits)

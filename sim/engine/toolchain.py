@@ -4,17 +4,16 @@ import asyncio
 import os
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ..errors import ToolError, unknown
+from . import process
 from .cache import cache_root, cached, say
 
 OLDEST_VERILATOR = (5, 36)  # What cocotb 2 needs.
-TIME_LIMIT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -70,24 +69,11 @@ class Toolchain:
             environment.pop("VERILATOR_ROOT", None)
         if not shutil.which(command[0], path=environment.get("PATH")):
             raise ToolError(f"{command[0]} is not on PATH; unset DOJIX_TOOLS to have it fetched")
-        try:
-            result = subprocess.run(
-                command,
-                cwd=cwd,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-                timeout=TIME_LIMIT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise ToolError(f"{command[0]} did not finish in {TIME_LIMIT_SECONDS} seconds") from None
-        if result.returncode:
-            tail = "\n".join(line[:300] for line in result.stdout.splitlines()[-40:])
-            raise ToolError(f"{command[0]} failed with status {result.returncode}:\n{tail}")
-        return result.stdout
+        lines: list[str] = []
+        if status := process.run(command, cwd=cwd, env=environment, on_line=lines.append):
+            tail = "\n".join(line.rstrip()[:300] for line in lines[-40:])
+            raise ToolError(f"{command[0]} failed with status {status}:\n{tail}")
+        return "".join(lines)
 
 
 VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))

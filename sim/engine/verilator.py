@@ -1,28 +1,36 @@
 """Builds emitted Verilog with Verilator, once for each content."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .cache import cache_root, cached, exclusive, say
-from .emit import Design
+from .emit import CLOCK, RESET, Design
 from .toolchain import VERILATOR, version
 
+MANY_INSTANCES = 3
 TRACE_OPTIONS = ("--trace-fst", "--trace-depth", "2", "--trace-max-width", "65536")
 
 
-def visibility(design: Design) -> str:
-    """A Verilator configuration that exposes only ports, probes and macros' memories, which is faster."""
+def _visibility(design: Design, *, ports: bool) -> str:
+    """Makes macros' memories visible by name, and the top's ports if asked. Exposing all would be slower."""
     top = design.top
-    names = [("rd" if port.output else "rw", top.name, port.name) for port in (*top.ports, *top.probes)]
-    names += [("rw", module.name, memory) for module in design.modules.values() for memory in module.memories]
+    names = [("rw", module.name, memory) for module in design.modules.values() for memory in module.memories]
+    # Verilator compiles a module once for all its instances only if it may not optimise through the ports.
+    counts = Counter(module.name for module in design.instances.values())
+    for module in design.modules.values():
+        if counts[module.name] >= MANY_INSTANCES:
+            names += [("rd", module.name, port.name) for port in module.ports if port not in (CLOCK, RESET)]
+    if ports:
+        names += [("rd" if port.output else "rw", top.name, port.name) for port in (*top.ports, *top.probes)]
     lines = [f'public_flat_{access} -module "{module}" -var "{name}"' for access, module, name in names]
     return "\n".join(["`verilator_config", *lines, ""])
 
 
 def build(design: Design, sources: Mapping[str, str | bytes], options: Sequence[str], optimise: str) -> Path:
     """Compiles `design`, as the class `Vtop`, with the C++ among `sources`, and returns what was linked."""
-    files = {"visible.vlt": visibility(design), **design.files, **sources}
+    files = {"visible.vlt": _visibility(design, ports="--vpi" in options), **design.files, **sources}
     prefix = VERILATOR.prefix()
     command = [
         "verilator",
@@ -35,7 +43,17 @@ def build(design: Design, sources: Mapping[str, str | bytes], options: Sequence[
         "-o",
         "model",
     ]
-    command += ["-Mdir", ".", "--timescale", "1ns/1ps", "-Wno-lint", "-Wno-style", "-fno-inline", *options]
+    command += [
+        "-Mdir",
+        ".",
+        "--timescale",
+        "1ns/1ps",
+        "-Wno-lint",
+        "-Wno-style",
+        "-fno-inline",
+        "-fno-dfg",
+        *options,
+    ]
     command += [name for name in files if name.endswith((".vlt", ".v", ".cpp"))]
     make = ["make", "-f", "Vtop.mk", f"OPT_FAST={optimise}"]
     if prefix:
@@ -45,11 +63,11 @@ def build(design: Design, sources: Mapping[str, str | bytes], options: Sequence[
     def compile_in(folder: Path) -> None:
         for name, content in files.items():
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        # One build uses every core, so two at once would only compete for memory.
-        with exclusive(cache_root() / "build.lock", "its Verilator build"):
-            say(f"Building {design.top.name} with Verilator")
-            VERILATOR.run(*command, cwd=folder)
-            VERILATOR.run(*make, f"-j{os.cpu_count()}", cwd=folder)
+        say(f"Building {design.top.name} with Verilator")
+        VERILATOR.run(*command, cwd=folder)
+        # Compiling uses every core, so two builds at once would only compete for memory.
+        with exclusive(cache_root() / "compile.lock", None):
+            VERILATOR.run(*make, f"-j{len(os.sched_getaffinity(0))}", cwd=folder)
         for pattern in ("*.o", "*.a", "*.gch"):
             for intermediate in folder.glob(pattern):
                 intermediate.unlink()

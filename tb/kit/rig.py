@@ -10,12 +10,12 @@ from cocotb.clock import Clock
 from cocotb.triggers import RisingEdge
 
 from ...hw.config import Config
+from ...sim.engine.gtkwave import PERIOD_NS
 from ...sim.engine.ports import Port
 from .streams import Beat, Monitor, Scoreboard, Sink, Source, Stream
 
 C = TypeVar("C", bound=Config)
 
-PERIOD_NS = 10
 QUIET_CYCLES = 16
 """How long a drained block is watched for beats that should not come."""
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from vcd.gtkw import GTKWColor, GTKWSave
 
-from ..sim.engine.emit import Module
-from ..sim.engine.ports import Port
-from .kit.rig import PERIOD_NS
+from .emit import Module
+from .ports import Port
 
+PERIOD_NS = 10
+"""The clock's period in every trace."""
 CYCLES_IN_VIEW = 32
 
 

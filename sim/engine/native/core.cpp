@@ -1,0 +1,181 @@
+// Steps copies of compiled models and carries their streams between them. It knows no model.
+//
+// No model's output depends combinationally on an input. So in each cycle every node can run alone,
+// on what the others put out in the cycle before, and the threads meet just once a cycle.
+#include <omp.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "model.h"
+
+namespace {
+
+struct Field {
+  const uint8_t* from;
+  uint8_t* to;
+  uint64_t bytes;
+};
+
+// A stream with no ready, from one node to another. Beats wait in a ring, marked with their arrival
+// cycle. With delay + 2 places, the one being written is never the one being read.
+class Channel {
+ public:
+  Channel(const Field& valid, std::vector<Field> fields, uint64_t delay)
+      : valid_(valid), fields_(std::move(fields)), delay_(delay) {
+    uint64_t places = 2, bytes = 0;
+    while (places < delay + 2) places *= 2;
+    for (const Field& field : fields_) bytes += field.bytes;
+    place_mask_ = places - 1;
+    place_words_ = 1 + (bytes + 7) / 8;
+    ring_.assign(places * place_words_, UINT64_MAX);
+  }
+
+  // Takes what the sender puts out in `cycle`. Returns the cycle after its arrival, or 0 for no beat.
+  uint64_t collect(uint64_t cycle) {
+    if (!*valid_.from) return 0;
+    const uint64_t arrival = cycle + delay_;
+    uint64_t* place = place_for(arrival);
+    *place = arrival;
+    auto* bytes = reinterpret_cast<uint8_t*>(place + 1);
+    for (const Field& field : fields_) {
+      copy(bytes, field.from, field.bytes);
+      bytes += field.bytes;
+    }
+    return arrival + 1;
+  }
+
+  // Sets the receiver's inputs for `cycle`. Returns whether a beat arrived.
+  bool deliver(uint64_t cycle) {
+    const uint64_t* place = place_for(cycle);
+    *valid_.to = *place == cycle;
+    if (*place != cycle) return false;
+    const auto* bytes = reinterpret_cast<const uint8_t*>(place + 1);
+    for (const Field& field : fields_) {
+      copy(field.to, bytes, field.bytes);
+      bytes += field.bytes;
+    }
+    return true;
+  }
+
+ private:
+  uint64_t* place_for(uint64_t cycle) { return &ring_[(cycle & place_mask_) * place_words_]; }
+
+  // Most fields are one byte, for which a call to memcpy costs more than the copy.
+  static void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) {
+    if (bytes == 1) *to = *from;
+    else std::memcpy(to, from, bytes);
+  }
+
+  Field valid_;
+  std::vector<Field> fields_;
+  uint64_t delay_, place_mask_, place_words_;
+  std::vector<uint64_t> ring_;
+};
+
+struct Node {
+  void* copy;
+  TickFunction tick;
+  const uint8_t* idle;  // Null if the model has no such output.
+  uint8_t* now;
+  uint64_t now_bytes;
+  bool may_skip;
+  bool awake = true;
+  std::vector<size_t> inbound, outbound;
+  std::vector<const uint8_t*> open_valids;  // Of the input streams that the host drives.
+
+  bool offered() const {
+    return std::any_of(open_valids.begin(), open_valids.end(), [](const uint8_t* valid) { return *valid; });
+  }
+};
+
+// The first cycle from which one thread's nodes and channels have nothing to do. One is written for
+// each parity of the cycle, so that a thread that runs ahead does not change what another is reading.
+struct alignas(64) Horizon {
+  uint64_t by_parity[2];
+};
+
+}  // namespace
+
+struct Engine {
+  std::vector<Node> nodes;
+  std::vector<Channel> channels;
+  uint64_t cycle = 0, quiet_from = 0, ticks = 0;
+
+  uint64_t collect(Node& node, uint64_t for_cycle) {
+    uint64_t horizon = 0;
+    for (size_t channel : node.outbound) horizon = std::max(horizon, channels[channel].collect(for_cycle));
+    return horizon;
+  }
+
+  // Runs one node for one cycle, unless it can be skipped. Returns its part of the horizon.
+  uint64_t step(Node& node, uint64_t now, uint64_t& tick_count) {
+    const bool offered = node.offered();
+    bool needed = node.awake || offered || !node.may_skip;
+    for (size_t channel : node.inbound) needed |= channels[channel].deliver(now);
+    if (!needed) return 0;
+    if (node.now) std::memcpy(node.now, &now, node.now_bytes);
+    node.tick(node.copy, now);
+    ++tick_count;
+    const uint64_t horizon = collect(node, now + 1);
+    node.awake = horizon || offered || !node.idle || !*node.idle;
+    return std::max(horizon, node.awake ? now + 2 : 0);
+  }
+};
+
+DOJIX_EXPORT Engine* dojix_engine_create() { return new Engine; }
+DOJIX_EXPORT void dojix_engine_destroy(Engine* engine) { delete engine; }
+DOJIX_EXPORT uint64_t dojix_engine_cycle(const Engine* engine) { return engine->cycle; }
+DOJIX_EXPORT uint64_t dojix_engine_ticks(const Engine* engine) { return engine->ticks; }
+
+DOJIX_EXPORT void dojix_engine_add(Engine* engine, void* copy, TickFunction tick, const uint8_t* idle,
+                                   uint8_t* now, uint64_t now_bytes, bool may_skip,
+                                   const uint8_t** open_valids, uint64_t open_count) {
+  Node& node = engine->nodes.emplace_back(Node{copy, tick, idle, now, now_bytes, may_skip});
+  node.open_valids.assign(open_valids, open_valids + open_count);
+}
+
+// The first of `fields` is the valid bit. The sender must be out of reset already.
+DOJIX_EXPORT void dojix_engine_join(Engine* engine, uint64_t sender, uint64_t receiver, uint64_t delay,
+                                    const Field* fields, uint64_t count) {
+  engine->nodes[sender].outbound.push_back(engine->channels.size());
+  engine->nodes[receiver].inbound.push_back(engine->channels.size());
+  Channel& channel = engine->channels.emplace_back(fields[0], std::vector<Field>(fields + 1, fields + count), delay);
+  engine->quiet_from = std::max(engine->quiet_from, channel.collect(engine->cycle));
+}
+
+// Tells the engine that the host has changed something in a node.
+DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
+  engine->nodes[node].awake = true;
+  engine->quiet_from = std::max(engine->quiet_from, engine->cycle + 1);
+}
+
+// Runs for `cycles`, or less if `until_idle`. Returns whether all is idle, with no beat on its way.
+DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_idle, int threads) {
+  const uint64_t first = engine->cycle, last = first + cycles, quiet_at_first = engine->quiet_from;
+  std::vector<Horizon> horizons(threads);
+  uint64_t ticks = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : ticks)
+  {
+    const size_t thread = omp_get_thread_num(), team = omp_get_num_threads(), count = engine->nodes.size();
+    uint64_t now = first, quiet_from = quiet_at_first;
+    for (; now < last && !(until_idle && quiet_from <= now); ++now) {
+      uint64_t horizon = quiet_from;
+      for (size_t node = count * thread / team; node < count * (thread + 1) / team; ++node) {
+        horizon = std::max(horizon, engine->step(engine->nodes[node], now, ticks));
+      }
+      horizons[thread].by_parity[now & 1] = quiet_from = horizon;
+      if (team > 1) {
+#pragma omp barrier
+        for (const Horizon& other : horizons) quiet_from = std::max(quiet_from, other.by_parity[now & 1]);
+      }
+    }
+    if (thread == 0) {
+      engine->cycle = now;
+      engine->quiet_from = quiet_from;
+    }
+  }
+  engine->ticks += ticks;
+  return engine->quiet_from <= engine->cycle;
+}

@@ -1,0 +1,212 @@
+"""Runs a topology. Python sets it up and looks at it between runs, and is never in the cycle loop."""
+
+import ctypes
+import os
+import sys
+import time
+import weakref
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from tqdm import tqdm
+
+from ...errors import CycleLimitError, UsageError
+from ..gtkwave import write_save_file
+from . import libraries
+from .copy import Copy, storage_bytes
+from .topology import Topology
+
+SLICE_SECONDS = 0.1
+"""How long the core runs between visits to Python, which is when Ctrl-C and progress are seen to."""
+NODES_WORTH_A_THREAD = 32
+MOST_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Writes `node_<n>.fst`, and its save file, for each of `nodes` from cycle `start` until `stop`."""
+
+    nodes: Collection[int]
+    folder: Path
+    stop: int
+    start: int = 0
+
+
+def _destroy(core: int, copies: list[Copy]) -> None:
+    libraries.core().dojix_engine_destroy(core)
+    for copy in copies:
+        copy.destroy()
+
+
+class Engine:
+    """A topology's nodes, just out of reset, with memories of zeros. Closing it completes the traces."""
+
+    def __init__(
+        self,
+        topology: Topology,
+        *,
+        threads: int | None = None,
+        skip_idle: bool = True,
+        trace: Trace | None = None,
+    ) -> None:
+        if threads is None:
+            threads = min(len(os.sched_getaffinity(0)), max(1, len(topology.nodes) // NODES_WORTH_A_THREAD))
+        if threads not in range(1, MOST_THREADS + 1):
+            raise UsageError(f"threads must be 1 to {MOST_THREADS}, not {threads}")
+        if trace and not 0 <= trace.start < trace.stop:
+            raise UsageError(f"a trace needs 0 <= start < stop, not {trace.start} and {trace.stop}")
+        for number in trace.nodes if trace else ():
+            topology.node(number)
+        self._topology, self._threads = topology, threads
+        self._library = libraries.core()
+        self._handle = self._library.dojix_engine_create()
+        self._copies: list[Copy] = []
+        self._closer = weakref.finalize(self, _destroy, self._handle, self._copies)
+        for number in range(len(topology.nodes)):
+            self._add(number, skip_idle, trace if trace and number in trace.nodes else None)
+        for channel in topology.channels:
+            sender, receiver = self._copies[channel.sender], self._copies[channel.receiver]
+            fields = [
+                (sender.addresses[start], receiver.addresses[end], storage_bytes(sender.ports[start].width))
+                for start, end in channel.ports
+            ]
+            table = np.array(fields, np.uint64)
+            self._library.dojix_engine_join(
+                self._handle, channel.sender, channel.receiver, channel.delay, table.ctypes.data, len(table)
+            )
+
+    def _add(self, number: int, skip_idle: bool, trace: Trace | None) -> None:
+        node = self._topology.nodes[number]
+        copy = Copy(node.design, traced=bool(trace))
+        self._copies.append(copy)
+        now_bits = copy.ports["now"].width if "now" in copy.ports else 0
+        if now_bits not in (0, 8, 16, 32, 64):
+            raise UsageError(f"now must have 8, 16, 32 or 64 bits, not {now_bits}")
+        for name, value in node.pins.items():
+            copy.set(name, value)
+        copy.reset()
+        if trace:
+            trace.folder.mkdir(parents=True, exist_ok=True)
+            path = trace.folder / f"node_{number}.fst"
+            write_save_file(node.design.top, path, trace.stop - trace.start)
+            copy.trace(path, trace.start, trace.stop)
+        open_valids = [
+            copy.addresses[name]
+            for name, port in copy.ports.items()
+            if port.field == "valid" and not port.output and (number, name) not in self._topology.driven
+        ]
+        self._library.dojix_engine_add(
+            self._handle,
+            copy.handle,
+            ctypes.cast(copy.library.dojix_tick, ctypes.c_void_p),
+            copy.addresses.get("idle"),
+            copy.addresses.get("now"),
+            now_bits // 8,
+            skip_idle and not trace,
+            (ctypes.c_void_p * len(open_valids))(*open_valids),
+            len(open_valids),
+        )
+        self._library.dojix_engine_wake(self._handle, number)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closer()
+
+    @property
+    def _core(self) -> int:
+        if not self._closer.alive:
+            raise UsageError("the engine is closed")
+        return self._handle
+
+    def _copy(self, node: int, *, wake: bool = False) -> Copy:
+        core = self._core
+        self._topology.node(node)
+        if wake:
+            self._library.dojix_engine_wake(core, node)
+        return self._copies[node]
+
+    @property
+    def cycle(self) -> int:
+        """The cycle that will run next."""
+        return self._library.dojix_engine_cycle(self._core)
+
+    @property
+    def node_cycles(self) -> int:
+        """The cycles that nodes have really run, in all, leaving out those skipped."""
+        return self._library.dojix_engine_ticks(self._core)
+
+    def get(self, node: int, port: str) -> int:
+        """An output, as it is in `cycle`."""
+        return self._copy(node).get(port)
+
+    def set(self, node: int, port: str, value: int) -> None:
+        """Holds an input at `value` from `cycle` on."""
+        if (node, port) in self._topology.driven or port in ("clk", "rst", "now"):
+            raise UsageError(f"{port} of node {node} is driven by the engine")
+        self._copy(node, wake=True).set(port, value)
+
+    def load(self, node: int, memory: str, values: ArrayLike, *, row: int = 0) -> None:
+        """Writes the bytes of `values`, which must fill whole rows, from `row` on."""
+        storage, width = self._copy(node, wake=True).memory(memory)
+        content = np.frombuffer(np.ascontiguousarray(values).tobytes(), np.uint8)
+        count, excess = divmod(content.size, storage.shape[1])
+        if excess or not 0 <= row <= len(storage) - count:
+            raise UsageError(
+                f"{content.size} bytes from row {row} do not fill whole rows of {memory}, "
+                f"which has {len(storage)} of {storage.shape[1]} bytes"
+            )
+        rows = content.reshape(count, storage.shape[1])
+        if width % 8 and (rows[:, -1] >> width % 8).any():
+            raise UsageError(f"a row of {memory} has only {width} bits")
+        storage[row : row + count] = rows
+
+    def read(self, node: int, memory: str, *, row: int = 0, count: int | None = None) -> NDArray[np.uint8]:
+        """A copy of `count` rows, or of all from `row` on, as (rows, bytes)."""
+        storage, _ = self._copy(node).memory(memory)
+        stop = len(storage) if count is None else row + count
+        if not 0 <= row <= stop <= len(storage):
+            raise UsageError(f"rows {row} to {stop} are not in {memory}, which has {len(storage)}")
+        return storage[row:stop].copy()
+
+    def run(self, cycles: int) -> None:
+        """Runs exactly `cycles`."""
+        self._run(cycles, until_idle=False)
+
+    def run_until_idle(self, limit: int) -> None:
+        """Runs until every node is idle and no beat is on its way, and raises if not done by `limit`."""
+        if not self._run(limit, until_idle=True):
+            busy = [
+                n for n, copy in enumerate(self._copies) if "idle" not in copy.ports or not copy.get("idle")
+            ]
+            raise CycleLimitError(
+                f"not idle after {limit} cycles: {len(busy)} nodes are busy, such as {busy[:8]}"
+            )
+
+    def _run(self, cycles: int, *, until_idle: bool) -> bool:
+        if not 0 <= cycles < 1 << 62:
+            raise UsageError(f"cycles must be 0 to 2^62, not {cycles}")
+        first, size = self.cycle, 1
+        interval = 0.2 if sys.stderr.isatty() else 10
+        total = None if until_idle else cycles
+        with tqdm(
+            total=total, unit="cycle", unit_scale=True, delay=2, mininterval=interval, leave=False
+        ) as progress:
+            while True:
+                before, started = self.cycle, time.perf_counter()
+                size = min(size, first + cycles - before)
+                idle = self._library.dojix_engine_run(self._core, size, until_idle, self._threads)
+                progress.update(self.cycle - before)
+                if self.cycle == first + cycles or (idle and until_idle):
+                    return idle
+                # A quiet system may turn busy, so a slice is also bounded by its nodes' worth of work.
+                paced = size * SLICE_SECONDS / max(time.perf_counter() - started, 1e-6)
+                size = max(1, int(min(paced, 4 * size, 100_000 / max(len(self._copies), 1))))

@@ -1,0 +1,73 @@
+"""Compiles the engine's core and the models, and declares their C interfaces."""
+
+import ctypes
+from ctypes import c_bool, c_char_p, c_int, c_uint64, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .. import verilator
+from ..cache import cached
+from ..emit import Design
+from ..toolchain import VERILATOR, version
+
+HERE = Path(__file__).parent
+# VL_TIME_CONTEXT stops a model from taking its time from another simulator in the same process.
+COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
+# Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
+LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
+
+
+def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    for name, (result, *arguments) in functions.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+@cache
+def core() -> ctypes.CDLL:
+    sources = {name: (HERE / name).read_text() for name in ("core.cpp", "model.h")}
+    command = ["g++", "-std=c++17", "-O2", "-fopenmp", *COMPILE, *LINK, "core.cpp", "-o", "core.so"]
+
+    def compile_in(folder: Path) -> None:
+        for name, text in sources.items():
+            (folder / name).write_text(text)
+        VERILATOR.run(*command, cwd=folder)
+
+    engine, address = c_void_p, c_void_p
+    return _load(
+        cached("builds", (version(VERILATOR), sources, command), "core.so", compile_in),
+        {
+            "dojix_engine_create": (engine,),
+            "dojix_engine_destroy": (None, engine),
+            "dojix_engine_cycle": (c_uint64, engine),
+            "dojix_engine_ticks": (c_uint64, engine),
+            "dojix_engine_add": (None, engine, *[address] * 4, c_uint64, c_bool, address, c_uint64),
+            "dojix_engine_join": (None, engine, c_uint64, c_uint64, c_uint64, address, c_uint64),
+            "dojix_engine_wake": (None, engine, c_uint64),
+            "dojix_engine_run": (c_bool, engine, c_uint64, c_bool, c_int),
+        },
+    )
+
+
+@cache
+def model(design: Design, *, traced: bool) -> ctypes.CDLL:
+    sources = {name: (HERE / name).read_text() for name in ("model.cpp", "model.h")}
+    sources["ports.h"] = (
+        "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
+    )
+    options = ["-O3", "--x-assign", "fast", "-CFLAGS", " ".join(COMPILE), "-LDFLAGS", " ".join(LINK)]
+    copy = c_void_p
+    functions: dict[str, tuple[Any, ...]] = {
+        "dojix_create": (copy,),
+        "dojix_destroy": (None, copy),
+        "dojix_ports": (None, copy, c_void_p),
+        "dojix_memory": (c_void_p, copy, c_char_p, c_char_p),
+        "dojix_tick": (None, copy, c_uint64),
+    }
+    if traced:
+        options += verilator.TRACE_OPTIONS
+        functions["dojix_trace"] = (c_bool, copy, c_char_p, c_uint64, c_uint64, c_uint64)
+    return _load(verilator.build(design, sources, options, "-O1" if traced else "-O2"), functions)

@@ -1,0 +1,86 @@
+"""Describes a system: which design each node is, its constant pins, and how the nodes are joined."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from ...errors import UsageError, unknown
+from ..emit import Design
+from ..ports import Port
+
+LONGEST_DELAY = 65_535
+
+
+@dataclass(frozen=True)
+class Node:
+    design: Design
+    pins: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One stream between two nodes. The first pair of `ports` is its valid bit."""
+
+    sender: int
+    receiver: int
+    ports: tuple[tuple[str, str], ...]
+    delay: int
+
+
+@cache
+def _streams(design: Design, link: str) -> dict[str, list[Port]]:
+    """The streams of an interface, by the rest of their names, each with its valid bit first."""
+    ports = design.top.ports
+    groups = [p.group for p in ports if p.field == "valid" and f"{p.group}_".startswith(f"{link}_")]
+    if not groups:
+        raise unknown(f"{design.top.name} link", link, [p.group for p in ports if p.field == "valid"])
+    streams = {group.removeprefix(link): [p for p in ports if p.group == group] for group in groups}
+    if any(p.field == "ready" for stream in streams.values() for p in stream):
+        raise UsageError(
+            f"{link} of {design.top.name} has a ready signal, which no link can carry: use credits"
+        )
+    return streams
+
+
+@dataclass
+class Topology:
+    """Threads take runs of consecutive nodes, so add neighbours close together."""
+
+    nodes: list[Node] = field(default_factory=list)
+    channels: list[Channel] = field(default_factory=list)
+    driven: set[tuple[int, str]] = field(default_factory=set)
+    """The (node, port) of every input that a channel drives."""
+
+    def add(self, design: Design, **pins: int) -> int:
+        """Adds a copy of `design`, with those inputs held at those values. Returns its number."""
+        self.nodes.append(Node(design, pins))
+        return len(self.nodes) - 1
+
+    def node(self, number: int) -> Node:
+        if number not in range(len(self.nodes)):
+            raise UsageError(f"node must be 0 to {len(self.nodes) - 1}, not {number}")
+        return self.nodes[number]
+
+    def join(self, a: int, a_link: str, b: int, b_link: str, *, delay: int = 0) -> None:
+        """Joins every stream of two interfaces, whichever way it runs, with `delay` extra cycles on each."""
+        if delay not in range(LONGEST_DELAY + 1):
+            raise UsageError(f"delay must be 0 to {LONGEST_DELAY}, not {delay}")
+        ours, theirs = _streams(self.node(a).design, a_link), _streams(self.node(b).design, b_link)
+        shapes = [
+            {name: [(p.field, p.width, p.output == way) for p in ports] for name, ports in streams.items()}
+            for streams, way in ((ours, True), (theirs, False))
+        ]
+        if shapes[0] != shapes[1]:
+            raise UsageError(
+                f"{a_link} of node {a} and {b_link} of node {b} differ in fields or face the same way"
+            )
+        channels = []
+        for name, ports in ours.items():
+            ends = [(a, ports), (b, theirs[name])]
+            (sender, outputs), (receiver, inputs) = ends if ports[0].output else reversed(ends)
+            if (receiver, inputs[0].name) in self.driven:
+                raise UsageError(f"{inputs[0].group} of node {receiver} is joined already")
+            pairs = tuple((out.name, in_.name) for out, in_ in zip(outputs, inputs, strict=True))
+            channels.append(Channel(sender, receiver, pairs, delay))
+        self.channels += channels
+        self.driven |= {(channel.receiver, port) for channel in channels for _, port in channel.ports}
