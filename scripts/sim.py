@@ -4,11 +4,11 @@ import argparse
 from functools import partial
 
 from ..hw.config import Config
-from ..sim.catalogue import BLOCKS
 from ..sim.engine.cache import say
 from ..sim.engine.process import in_parallel
 from ..sim.errors import unknown
 from ..tb import results, runner
+from ..tb.kit.cases import Top
 from . import options
 
 
@@ -21,29 +21,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, runner.DEFAULT_FOLDER)
 
 
-def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, list[str] | None]]:
-    """Each block and configuration to run, with its tests if not all of them."""
-    runs = [
-        (name, config)
+def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, list[str]]]:
+    """Each simulation's block, configuration, top and tests."""
+    cases = {
+        (name, config): runner.cases(runner.testbench(name), config)
         for name, given in options.configs(arguments, arguments.blocks).items()
-        for config in ([given] if options.has_parameters(arguments) else runner.regression(name))
-    ]
-    if not arguments.test:
-        return [(name, config, None) for name, config in runs]
-    cases = {(name, config): runner.cases(runner.testbench(name), config) for name, config in runs}
+        for config in runner.regression(name, given if options.has_parameters(arguments) else None)
+    }
     known = dict.fromkeys(test for tests in cases.values() for test in tests)
     if stray := [test for test in arguments.test if test not in known]:
         raise unknown("test", stray[0], known)
-    chosen = {run: [test for test in tests if test in arguments.test] for run, tests in cases.items()}
-    return [(*run, tests) for run, tests in chosen.items() if tests]
+    plan = []
+    for run, tests in cases.items():
+        chosen = [case for case in tests.values() if case.name in (arguments.test or known)]
+        # A testbench with no cases at all still runs, and fails.
+        plan += [(*run, *group) for group in (runner.by_top(chosen) if tests else {None: []}).items()]
+    return plan
 
 
 def run(arguments: argparse.Namespace) -> int:
     simulate = partial(runner.simulate, seed=arguments.seed, waves=arguments.waves, folder=arguments.output)
     # Amaranth is not safe in threads, so the designs are made here, as the simulations get under way.
     jobs = (
-        partial(simulate, name, config, tests=tests, design=BLOCKS[name].design(config))
-        for name, config, tests in _plan(arguments)
+        partial(simulate, name, config, tests=tests, design=runner.design_for(name, config, top))
+        for name, config, top, tests in _plan(arguments)
     )
     outcomes = []
     for outcome in in_parallel(lambda job: job(), jobs):

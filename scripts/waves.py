@@ -23,11 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     name = options.one_block(arguments.blocks)
-    config = (
-        options.configs(arguments, [name])[name]
-        if options.has_parameters(arguments)
-        else runner.regression(name)[0]
-    )
+    given = options.configs(arguments, [name])[name] if options.has_parameters(arguments) else None
+    config = runner.regression(name, given)[0]
     if arguments.test not in (known := runner.cases(runner.testbench(name), config)):
         raise unknown("test", arguments.test, known)
     outcome = runner.simulate(

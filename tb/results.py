@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 from xml.etree import ElementTree
 
@@ -30,6 +31,8 @@ class Outcome:
     config: Config
     verdicts: Sequence[Verdict]
     folder: Path
+    top: str | None = None
+    """What the block was part of, if it was not alone."""
 
     @property
     def failures(self) -> list[str]:
@@ -41,7 +44,8 @@ class Outcome:
 
     @property
     def parameters(self) -> str:
-        return " ".join(differences(self.config)) or "defaults"
+        text = " ".join(differences(self.config)) or "defaults"
+        return f"{text}, in {self.top}" if self.top else text
 
 
 def read_verdicts(folder: Path, tests: Sequence[str]) -> list[Verdict]:
@@ -72,7 +76,7 @@ def table(outcomes: Sequence[Outcome]) -> str:
     rows = [
         (
             outcome.block,
-            outcome.parameters,
+            shorten(outcome.parameters, 70, placeholder=" …"),
             f"{len(outcome.verdicts) - len(outcome.failures)}/{len(outcome.verdicts)}",
             sum(verdict.cycles for verdict in outcome.verdicts),
             sum(verdict.seconds for verdict in outcome.verdicts),

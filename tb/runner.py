@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -17,11 +17,11 @@ from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
 from ..sim.engine import gtkwave
 from ..sim.engine.cache import exclusive, say
-from ..sim.engine.emit import Design
+from ..sim.engine.emit import Design, emit
 from ..sim.errors import ToolError
 from ..sim.settings import differences
 from . import simulator
-from .kit.cases import CASES, JOB_VARIABLE, Job
+from .kit.cases import CASES, JOB_VARIABLE, Case, Job, Top
 from .results import Outcome, Verdict, read_verdicts
 
 DEFAULT_SEED = 1
@@ -32,18 +32,31 @@ def testbench(block: str) -> str:
     return f"{__package__}.{BLOCKS[block].path}"
 
 
-def regression(block: str) -> Sequence[Config]:
-    """The small configurations that `dojix sim` runs when it is given no parameters."""
+def regression(block: str, instead: Config | None = None) -> Sequence[Config]:
+    """The small configurations that the block's testbench lists, unless there is one to run `instead`."""
     try:
-        return import_module(testbench(block)).REGRESSION
+        listed = import_module(testbench(block)).REGRESSION
     except Exception as error:  # Whatever a testbench raises as it is imported.
         raise ToolError(f"{testbench(block)} cannot start: {error!r}") from error
+    return [instead] if instead else listed
 
 
-def cases(module: str, config: Config) -> list[str]:
+def cases(module: str, config: Config) -> dict[str, Case]:
     """The module's cases, its own and imported ones, that apply at `config`."""
     declared = [CASES.get(id(value)) for value in vars(import_module(module)).values()]
-    return [case.name for case in declared if case and case.when(config)]
+    return {case.name: case for case in declared if case and case.when(config)}
+
+
+def by_top(chosen: Iterable[Case]) -> dict[Top | None, list[str]]:
+    """The names of cases, by what they run on. Each group is one simulation."""
+    groups: dict[Top | None, list[str]] = {}
+    for case in chosen:
+        groups.setdefault(case.top, []).append(case.name)
+    return groups
+
+
+def design_for(block: str, config: Config, top: Top | None) -> Design:
+    return emit(top(config), f"{block}_{top.__name__.lower()}") if top else BLOCKS[block].design(config)
 
 
 def replay_command(block: str, config: Config, seed: int, test: str) -> str:
@@ -75,21 +88,25 @@ def simulate(
     folder: Path = DEFAULT_FOLDER,
     design: Design | None = None,
 ) -> Outcome:
-    """Runs `tests`, or all the cases of `module`, which is the block's testbench unless given.
+    """Runs `tests`, which share one top, from `module`: by default, the first group of the block's testbench.
 
     The log, and any trace, go into a new folder below `folder`. `design` stands in for the block's own.
     """
     own_testbench, module = module is None, module or testbench(block)
-    run = folder / f"{block}-{zlib.crc32(repr((config, module)).encode()):08x}"
-    outcome = Outcome(block, config, [], run)
+    outcome = Outcome(block, config, [], folder)
     try:
-        tests = cases(module, config) if tests is None else tests
+        declared = cases(module, config)
     except Exception as error:  # Whatever a testbench raises as it is imported is its verdict.
         return replace(outcome, verdicts=[Verdict("import", f"{module} cannot start: {error!r}")])
+    if tests is None:
+        tests = next(iter(by_top(declared.values()).values()), [])
     if not tests:
         return replace(outcome, verdicts=[Verdict("collect", f"{module} has no test to run")])
 
-    design = design or BLOCKS[block].design(config)
+    top = declared[tests[0]].top if tests[0] in declared else None
+    design = design or design_for(block, config, top)
+    run = folder / f"{block}-{zlib.crc32(repr((config, module, design.top.name)).encode()):08x}"
+    outcome = replace(outcome, folder=run, top=top.__name__ if top else None)
     model = simulator.build(design, waves=waves)
     with exclusive(run.with_suffix(".lock"), f"simulating in {run}"):
         say(f"Simulating {block} ({outcome.parameters}), seed {seed}")

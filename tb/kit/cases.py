@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import cocotb
+from amaranth.lib import wiring
 
 from ...hw.config import Config
 from ...sim.engine.ports import Port
 from .rig import Rig
 
 JOB_VARIABLE = "DOJIX_JOB"
+Top = Callable[[Any], wiring.Component]
 Body = Callable[[Rig[Any]], Awaitable[Mapping[str, float] | None]]
 
 
@@ -33,6 +35,7 @@ class Case:
     module: str
     name: str
     when: Callable[[Any], object]
+    top: Top | None
 
 
 CASES: dict[int, Case] = {}
@@ -40,12 +43,16 @@ CASES: dict[int, Case] = {}
 
 
 def case(
-    *, cycles: int | Callable[[Any], int], when: Callable[[Any], object] = lambda config: True
+    *,
+    cycles: int | Callable[[Any], int],
+    when: Callable[[Any], object] = lambda config: True,
+    top: Top | None = None,
 ) -> Callable[[Body], Any]:
     """Makes a cocotb test of a function that takes a `Rig`, and which may return figures.
 
     The case starts after a reset, fails if it passes `cycles`, and is drained at its end. It runs only
-    at the configurations that `when` accepts.
+    at the configurations that `when` accepts. With `top`, it runs not on the block alone but on the
+    component that `top` makes from the block's configuration, such as several nodes joined together.
     """
 
     def declare(body: Body) -> Any:
@@ -69,7 +76,7 @@ def case(
                 )
 
         test = cocotb.test(run)
-        CASES[id(test)] = Case(body.__module__, body.__name__, when)
+        CASES[id(test)] = Case(body.__module__, body.__name__, when, top)
         return test
 
     return declare
