@@ -114,18 +114,67 @@ class MeshConfig(RouterConfig):
         return RouterConfig(**{entry.name: getattr(self, entry.name) for entry in fields(RouterConfig)})
 
 
+L1_SIZES = range(2048, 2 * 1024 * 1024 + 1)
+HOP_CYCLES = range(1, 17)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CircularBufferConfig(Config):
+    buffers: int = parameter(64, "Circular buffers", range(1, 65))
+    clients: int = parameter(5, "Clients that use them at once", range(1, 9))
+    l1_size: int = parameter(1536 * 1024, "Bytes of L1 that the buffers may lie in", L1_SIZES)
+    transfers: int = parameter(16, "Transfers in flight on each of the two NoCs", (1, 2, 4, 8, 16, 32))
+    faults: bool = parameter(True, "Check for misuse")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixNocConfig(Config):
+    l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
+    l1_banks: int = parameter(16, "Banks of L1", (1, 2, 4, 8, 16, 32))
+    l1_ports: tuple[int, ...] = parameter((64, 8), "The width in bytes of each L1 port for the core", (8, 64))
+    clients: int = parameter(2, "Clients, each of which can use either NoC", range(1, 6))
+    transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+    faults: bool = parameter(True, "Check for misuse")
+
+    def check(self) -> None:
+        stripe = self.l1_banks * LINE_BYTES
+        if self.l1_size % stripe or self.l1_size < 2 * stripe:
+            raise ConfigError(
+                f"l1_size must be a multiple of {stripe} and at least {2 * stripe} "
+                f"with {self.l1_banks} banks, not {self.l1_size}"
+            )
+        if not 1 <= len(self.l1_ports) <= 7:
+            raise ConfigError(f"l1_ports must list 1 to 7 widths, not {len(self.l1_ports)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixDramConfig(Config):
+    address_bits: int = parameter(32, "The bank holds 2^address_bits bytes", range(12, 37))
+    bursts: int = parameter(16, "Read bursts in flight on AXI", (1, 2, 4, 8, 16, 32, 64))
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+
+
 _TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
 
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "default": {},
     "d1": {SramConfig: {"ecc": True}},
-    "blackhole": {MatmulConfig: {"rows_per_cycle": 4}, SramConfig: {"size": 1536 * 1024}},
+    "blackhole": {
+        MatmulConfig: {"rows_per_cycle": 4},
+        SramConfig: {"size": 1536 * 1024},
+        TensixNocConfig: {"hop_cycles": 9},
+        TensixDramConfig: {"hop_cycles": 9},
+    },
     "tiny": {
         ConvertConfig: {"lanes": 1},
         MatmulConfig: {"units": 1, "rows_per_cycle": 1, "sets": 2},
         SramConfig: {"size": 64 * 1024, "banks": 2, "ports": (64, 8)},
         RouterConfig: _TINY_ROUTER,
         MeshConfig: _TINY_ROUTER,
+        CircularBufferConfig: {"buffers": 4, "clients": 2, "l1_size": 64 * 1024, "transfers": 2},
+        TensixNocConfig: {"l1_size": 64 * 1024, "l1_banks": 2, "l1_ports": (8,), "transfers": 2},
+        TensixDramConfig: {"address_bits": 24, "bursts": 2},
     },
 }
 """What each preset changes from the defaults, which are the published sizes."""

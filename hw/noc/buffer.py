@@ -64,7 +64,8 @@ class InputBuffer(wiring.Component):
     def __init__(
         self, flit: data.StructLayout, *, channels: int, slots: int, queues: Sequence[tuple[int, int]]
     ) -> None:
-        self._flit, self._channels, self._slots, self._queues = flit, channels, slots, tuple(queues)
+        self._flit, self._slots, self._queues = flit, slots, tuple(queues)
+        self._channels = 1 + max(channel for channel, _ in queues)  # Those that have slots here.
         super().__init__(
             {
                 "i": In(link_signature(flit, channels)),
@@ -136,7 +137,7 @@ class InputBuffer(wiring.Component):
                 store.eq(arrival.valid & (arrival.payload.channel == channel) & ~occupied.all()),
             ]
             m.d.sync += occupied.eq(awaited | Mux(store, first_free, 0))
-            # Two read ports and a dropped flit free three slots at most.
+            # At most three slots come free at once: by three read ports, or by two and a dropped flit.
             counts.append(Cat(freed.xor(), (freed & (freed - 1)).any()))
             free_slots.append(slot)
             stores.append(store)

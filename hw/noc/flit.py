@@ -1,5 +1,6 @@
 """What crosses a link: flits one way, and credits the other."""
 
+from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,12 +13,12 @@ RECTANGLE = data.StructLayout(dict.fromkeys(("x0", "y0", "x1", "y1"), COORDINATE
 """The nodes from (x0, y0) to (x1, y1), both included. A unicast's corners are equal."""
 
 
-def flit_layout(*, data_bytes: int, header_bits: int, channels: int) -> data.StructLayout:
+def flit_layout(*, data_bytes: int, header: ShapeLike, channels: int) -> data.StructLayout:
     """A whole packet. The network carries `data` and `header` unread, and fills in `source` and `birth`."""
     return data.StructLayout(
         {
             "data": 8 * data_bytes,
-            "header": header_bits,
+            "header": header,
             "dest": RECTANGLE,
             "source": COORDINATE,
             "birth": TIME_BITS,

@@ -34,14 +34,16 @@ class Credits(wiring.Component):
 
 
 class Delay(wiring.Component):
-    """Registers along a link: flits take `cycles` longer from `i` to `o`, and credits as long back."""
+    """Registers along a link: flits take `flit_cycles` from `i` to `o`, and credits `credit_cycles` back."""
 
     i: Any
     o: Any
     idle: Signal
 
-    def __init__(self, flit: data.StructLayout, *, channels: int, cycles: int) -> None:
-        self._cycles = cycles
+    def __init__(
+        self, flit: data.StructLayout, *, channels: int, flit_cycles: int, credit_cycles: int
+    ) -> None:
+        self._cycles = {"flit": flit_cycles, "credit": credit_cycles}
         link = link_signature(flit, channels)
         super().__init__({"i": In(link), "o": Out(link), "idle": Out(1)})
 
@@ -53,7 +55,7 @@ class Delay(wiring.Component):
             ("credit", self.o.credit, self.i.credit),
         ):
             valid, payload = start.valid, Value.cast(start.payload)
-            for stage in range(self._cycles):
+            for stage in range(self._cycles[name]):
                 later_valid = Signal(name=f"{name}_valid_{stage}")
                 later_payload = Signal(len(payload), name=f"{name}_{stage}", reset_less=True)
                 m.d.sync += later_valid.eq(valid)

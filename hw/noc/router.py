@@ -30,7 +30,7 @@ FAULT = data.StructLayout({"cause": Cause, "port": Direction, "source": COORDINA
 
 
 def router_flit(config: RouterConfig) -> data.StructLayout:
-    return flit_layout(data_bytes=config.data_bytes, header_bits=config.header_bits, channels=config.classes)
+    return flit_layout(data_bytes=config.data_bytes, header=config.header_bits, channels=config.classes)
 
 
 class Router(wiring.Component):
@@ -83,7 +83,7 @@ class Router(wiring.Component):
         config = self._config
         turns = xy_turns(channels=config.classes, read_ports=config.read_ports)
         m.submodules.switch = switch = Switch(
-            router_flit(config), channels=config.classes, slots=config.slots, turns=turns
+            router_flit(config), channels=config.classes, slots=[config.slots] * len(Direction), turns=turns
         )
         routings = [self._enter(m, side, switch) for side in Direction]
         delays = [self._leave(m, side, switch) for side in Direction]
@@ -109,7 +109,7 @@ class Router(wiring.Component):
     def _leave(self, m: Module, side: Direction, switch: Switch) -> Delay:
         config = self._config
         cycles = 0 if side == Direction.LOCAL else config.link_delay
-        delay = Delay(router_flit(config), channels=config.classes, cycles=cycles)
+        delay = Delay(router_flit(config), channels=config.classes, flit_cycles=cycles, credit_cycles=cycles)
         m.submodules[f"{side.label}_delay"] = delay
         wiring.connect(m, switch.o[side], delay.i)
         wiring.connect(m, delay.o, wiring.flipped(self.link_out(side)))

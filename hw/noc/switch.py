@@ -22,6 +22,7 @@ class Switch(wiring.Component):
     `route` has a bit for each turn, which sends that way the flit that is now arriving at the turn's
     input in the turn's channel. A flit with several bits forks, and one with none is dropped. The links'
     outputs depend on registers alone. `stalled` marks outputs that have a flit waiting and send none.
+    `slots` gives, by port, each channel's room at its input and at the far end of its output.
     """
 
     i: Any
@@ -31,10 +32,12 @@ class Switch(wiring.Component):
     stalled: Signal
     idle: Signal
 
-    def __init__(self, flit: data.StructLayout, *, channels: int, slots: int, turns: Sequence[Turn]) -> None:
+    def __init__(
+        self, flit: data.StructLayout, *, channels: int, slots: Sequence[int], turns: Sequence[Turn]
+    ) -> None:
         if list(turns) != sorted(turns):
             raise ValueError("turns must be sorted, so that each input's are together")
-        self._flit, self._channels, self._slots, self._turns = flit, channels, slots, tuple(turns)
+        self._flit, self._channels, self._slots, self._turns = flit, channels, tuple(slots), tuple(turns)
         inputs, outputs = 1 + max(turn.input for turn in turns), 1 + max(turn.output for turn in turns)
         link = link_signature(flit, channels)
         super().__init__(
@@ -55,7 +58,9 @@ class Switch(wiring.Component):
         buffers = []
         for number, link in enumerate(self.i):
             queues = [(turn.channel, turn.read_port) for turn in self._turns if turn.input == number]
-            buffer = InputBuffer(self._flit, channels=self._channels, slots=self._slots, queues=queues)
+            buffer = InputBuffer(
+                self._flit, channels=self._channels, slots=self._slots[number], queues=queues
+            )
             m.submodules[f"input_{number}"] = shared(buffer)
             wiring.connect(m, wiring.flipped(link), buffer.i)
             buffers.append(buffer)
@@ -80,7 +85,9 @@ class Switch(wiring.Component):
             matching = [i for i, turn in turns.items() if fields.items() <= turn._asdict().items()]
             return Cat(allocator.take[index] for index in matching).any()
 
-        m.submodules[f"credits_{number}"] = credits = Credits(channels=self._channels, slots=self._slots)
+        m.submodules[f"credits_{number}"] = credits = Credits(
+            channels=self._channels, slots=self._slots[number]
+        )
         wiring.connect(m, wiring.flipped(link.credit), credits.returned)
         sources = sorted({(turn.input, turn.read_port) for turn in turns.values()})
         flit = one_hot_select(

@@ -1,0 +1,1 @@
+"""The Tensix core's blocks."""
