@@ -7,6 +7,7 @@ from ..kit import Rig, case
 from .router_arbitration import (
     a_blocked_class_delays_no_other,
     a_blocked_output_delays_no_other_flit_or_branch,
+    a_class_keeps_its_turn_while_its_read_port_is_busy,
     an_output_alternates_among_classes,
     equal_births_take_turns,
     the_earliest_birth_wins_across_the_wrap,
@@ -30,6 +31,7 @@ from .router_timing import (
 __all__ = [
     "a_blocked_class_delays_no_other",
     "a_blocked_output_delays_no_other_flit_or_branch",
+    "a_class_keeps_its_turn_while_its_read_port_is_busy",
     "a_credit_is_spent_as_soon_as_it_is_back",
     "a_flit_with_no_way_on_is_astray",
     "a_flit_without_a_credit_overflows",

@@ -60,6 +60,21 @@ async def an_output_alternates_among_classes(rig: Rig[RouterConfig]) -> None:
         assert order == order[:classes] * 30, order
 
 
+@case(cycles=5_000, when=lambda config: config.classes > 1 and config.slots >= 4)
+async def a_class_keeps_its_turn_while_its_read_port_is_busy(rig: Rig[RouterConfig]) -> None:
+    bench, classes, depth = Bench(rig), rig.config.classes, rig.config.slots // 2
+    queues = list(product((SOUTH, NORTH), range(classes)))
+    for side, channel in queues:
+        await bench.exhaust(side, channel)
+    for side, channel in queues * depth:
+        bench.send(WEST, bench.beyond(side), channel)
+    await bench.arrivals()
+    visits = [visit for visit in by_departure(await bench.settle()) if visit.entry == WEST]
+    for side in (SOUTH, NORTH):
+        order = [visit.channel for visit in visits if side in visit.left]
+        assert order == order[:classes] * depth, f"{side.label} sent the classes {order}"
+
+
 @case(cycles=10_000, when=lambda config: config.slots >= 2)
 async def equal_births_take_turns(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
