@@ -5,7 +5,9 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <thread>
 #include <vector>
 
 #include "model.h"
@@ -96,6 +98,22 @@ struct alignas(64) Horizon {
   uint64_t by_parity[2];
 };
 
+// OpenMP's own barrier spins for milliseconds. On a busy machine that keeps the awaited thread off its
+// core, and a run is twenty times slower. This one soon yields.
+class alignas(64) Barrier {
+ public:
+  void wait(uint64_t arrivals_by_now) {
+    arrivals_.fetch_add(1, std::memory_order_release);
+    for (int spins = 0; arrivals_.load(std::memory_order_acquire) < arrivals_by_now;) {
+      if (spins < 2000) ++spins;
+      else std::this_thread::yield();
+    }
+  }
+
+ private:
+  std::atomic<uint64_t> arrivals_{0};
+};
+
 }  // namespace
 
 struct Engine {
@@ -155,6 +173,7 @@ DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
 DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_idle, int threads) {
   const uint64_t first = engine->cycle, last = first + cycles, quiet_at_first = engine->quiet_from;
   std::vector<Horizon> horizons(threads);
+  Barrier barrier;
   uint64_t ticks = 0;
 #pragma omp parallel num_threads(threads) reduction(+ : ticks)
   {
@@ -167,7 +186,7 @@ DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_i
       }
       horizons[thread].by_parity[now & 1] = quiet_from = horizon;
       if (team > 1) {
-#pragma omp barrier
+        barrier.wait((now - first + 1) * team);
         for (const Horizon& other : horizons) quiet_from = std::max(quiet_from, other.by_parity[now & 1]);
       }
     }
