@@ -75,7 +75,7 @@ def test_a_new_size_of_mesh_builds_nothing(monkeypatch):
 
 
 def test_no_source_starves_under_a_hotspot():
-    assert patterns.hotspot_shares(TrafficMesh(6, 6, SMALL), 0, 6000).min() > 0.25
+    assert patterns.hotspot_shares(TrafficMesh(6, 6, SMALL), 0, 6000).min() > 0.4
 
 
 def test_the_check_notices_loss_repetition_reordering_and_damage():
@@ -191,4 +191,4 @@ def test_ten_million_packets_cross_an_overloaded_die():
 @pytest.mark.soak
 @pytest.mark.parametrize("target", [0, 189])
 def test_no_source_of_a_die_starves_under_a_hotspot(target):
-    assert patterns.hotspot_shares(TrafficMesh(18, 20), target, 60_000).min() > 0.2
+    assert patterns.hotspot_shares(TrafficMesh(18, 20), target, 60_000).min() > 0.4

@@ -16,17 +16,27 @@ class OldestFirst(wiring.Component):
     """Grants the request with the earliest birth, and equals in rotation. `hold` is as for `RoundRobin`.
 
     Plain rotation at each hop would halve a source's share for every router on its way. The births
-    are compared a cycle ahead, off the critical path, so a winner may take one turn more than its due.
+    are compared a cycle ahead, off the critical path: they are those of the requests that are `staying`
+    for the next cycle. A new request has no priority in its first cycle.
     """
 
     requests: Signal
+    staying: Signal
     births: data.View
     hold: Signal
     grant: Signal
 
     def __init__(self, count: int) -> None:
         births = data.ArrayLayout(TIME_BITS, count)
-        super().__init__({"requests": In(count), "births": In(births), "hold": In(1), "grant": Out(count)})
+        super().__init__(
+            {
+                "requests": In(count),
+                "staying": In(count),
+                "births": In(births),
+                "hold": In(1),
+                "grant": Out(count),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -36,15 +46,14 @@ class OldestFirst(wiring.Component):
             # Births wrap, so the sign of the difference tells which came first.
             gap = Signal(TIME_BITS, name=f"gap_{a}_{b}")
             m.d.comb += gap.eq(self.births[a] - self.births[b])
-            elders[b].append(self.requests[a] & gap[-1])
-            elders[a].append(self.requests[b] & ~gap[-1] & gap.any())
-        eldest, favoured = Signal(count), Signal(count)
-        m.d.sync += eldest.eq(self.requests & ~Cat(Cat(others).any() for others in elders))
+            elders[b].append(self.staying[a] & gap[-1])
+            elders[a].append(self.staying[b] & ~gap[-1] & gap.any())
+        eldest = Signal(count)
+        m.d.sync += eldest.eq(self.staying & ~Cat(Cat(others).any() for others in elders))
 
         m.submodules.rotation = rotation = RoundRobin(count)
         m.d.comb += [
-            favoured.eq(self.requests & eldest),
-            rotation.requests.eq(Mux(favoured.any(), favoured, self.requests)),
+            rotation.requests.eq(Mux(eldest.any(), eldest, self.requests)),
             rotation.hold.eq(self.hold),
             self.grant.eq(rotation.grant),
         ]
@@ -56,10 +65,11 @@ class Allocator(wiring.Component):
 
     Each output alternates among the channels that have a flit and a credit, and offers itself to the
     oldest flit of that channel. Each read port then accepts one of its offers, in rotation.
-    `waiting`, `births`, `credited` and `take` have an element for each of `turns`.
+    Every port has an element for each of `turns`, and `InputBuffer` says what they mean.
     """
 
     waiting: Signal
+    staying: Signal
     births: data.View
     credited: Signal
     take: Signal
@@ -69,7 +79,13 @@ class Allocator(wiring.Component):
         count = len(turns)
         births = data.ArrayLayout(TIME_BITS, count)
         super().__init__(
-            {"waiting": In(count), "births": In(births), "credited": In(count), "take": Out(count)}
+            {
+                "waiting": In(count),
+                "staying": In(count),
+                "births": In(births),
+                "credited": In(count),
+                "take": Out(count),
+            }
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -95,6 +111,7 @@ class Allocator(wiring.Component):
             m.submodules[f"output_{output}_channel_{channel}"] = by_age = OldestFirst(len(rivals))
             m.d.comb += [
                 by_age.requests.eq(Cat(self.waiting[index] for index in indices)),
+                by_age.staying.eq(Cat(self.staying[index] for index in indices)),
                 by_age.births.eq(Cat(self.births[index] for index in indices)),
                 by_age.hold.eq(~Cat(takes[turn] for turn in rivals).any()),
             ]

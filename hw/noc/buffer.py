@@ -11,35 +11,81 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ..common.select import one_hot_select
+from ..common.shared import shared
 from .flit import TIME_BITS, link_signature
 
 
 class SlotQueue(wiring.Component):
-    """The numbers of the slots that wait for one turn, oldest first. `members` has a bit for each."""
+    """The numbers of the slots that wait for one turn, oldest first. `members` has a bit for each.
+
+    `staying` and `next_head` tell what this cycle's pop leaves, whatever is pushed.
+    """
 
     slot: Signal
     push: Signal
     pop: Signal
     head: Signal
     members: Signal
+    next_head: Signal
+    staying: Signal
 
     def __init__(self, *, slots: int) -> None:
         number = range(max(slots, 2))
-        super().__init__(
-            {"slot": In(number), "push": In(1), "pop": In(1), "head": Out(number), "members": Out(slots)}
-        )
+        inputs = {"slot": In(number), "push": In(1), "pop": In(1)}
+        outputs = {"head": Out(number), "members": Out(slots), "next_head": Out(number), "staying": Out(1)}
+        super().__init__(inputs | outputs)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.order = order = Memory(shape=len(self.slot), depth=1 << len(self.slot), init=[])
-        write, read = order.write_port(), order.read_port(domain="comb")
-        m.d.comb += [write.data.eq(self.slot), write.en.eq(self.push), self.head.eq(read.data)]
+        write, first, second = order.write_port(), *(order.read_port(domain="comb") for _ in range(2))
+        others = Signal.like(self.members)
+        m.d.comb += [
+            write.data.eq(self.slot),
+            write.en.eq(self.push),
+            second.addr.eq(first.addr + 1),
+            self.head.eq(first.data),
+            others.eq(self.members & ~(1 << self.head)),
+            self.next_head.eq(Mux(self.pop, second.data, first.data)),
+            self.staying.eq(Mux(self.pop, others.any(), self.members.any())),
+        ]
         with m.If(self.push):
             m.d.sync += write.addr.eq(write.addr + 1)
         with m.If(self.pop):
-            m.d.sync += read.addr.eq(read.addr + 1)
-        leaving, joining = Mux(self.pop, 1 << self.head, 0), Mux(self.push, 1 << self.slot, 0)
-        m.d.sync += self.members.eq(self.members & ~leaving | joining)
+            m.d.sync += first.addr.eq(second.addr)
+        m.d.sync += self.members.eq(Mux(self.pop, others, self.members) | Mux(self.push, 1 << self.slot, 0))
+        return m
+
+
+class SlotStore(wiring.Component):
+    """A register file with one write port and combinational reads. It is most of a router's area."""
+
+    write: Signal
+    write_address: Signal
+    write_data: Signal
+    address: Any
+    data: Any
+
+    def __init__(self, *, width: int, depth: int, read_ports: int) -> None:
+        self._depth = max(depth, 2)
+        address = range(self._depth)
+        writing = {"write": In(1), "write_address": In(address), "write_data": In(width)}
+        super().__init__(
+            {**writing, "address": In(address).array(read_ports), "data": Out(width).array(read_ports)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.slots = slots = Memory(shape=len(self.write_data), depth=self._depth, init=[])
+        write = slots.write_port()
+        m.d.comb += [
+            write.en.eq(self.write),
+            write.addr.eq(self.write_address),
+            write.data.eq(self.write_data),
+        ]
+        for address, value in zip(self.address, self.data, strict=True):
+            read = slots.read_port(domain="comb")
+            m.d.comb += [read.addr.eq(address), value.eq(read.data)]
         return m
 
 
@@ -49,13 +95,15 @@ class InputBuffer(wiring.Component):
     `queues` gives the (channel, read port) of each turn from this input. An arriving flit joins those
     of its channel that `route` marks, and is `waiting` in them from the next cycle. `take` puts a
     queue's first flit on its read port, in the same cycle. In the cycle after a flit has left its last
-    queue, or arrived to join none, its slot's credit goes back.
+    queue, or arrived to join none, its slot's credit goes back. `staying` marks the queues that `take`
+    does not empty, and `births` has the birth of the flit that it leaves first in each.
     """
 
     i: Any
     route: Signal
     overflow: Signal
     waiting: Signal
+    staying: Signal
     births: data.View
     take: Signal
     read: Any
@@ -72,6 +120,7 @@ class InputBuffer(wiring.Component):
                 "route": In(len(queues)),
                 "overflow": Out(1),
                 "waiting": Out(len(queues)),
+                "staying": Out(len(queues)),
                 "births": Out(data.ArrayLayout(TIME_BITS, len(queues))),
                 "take": In(len(queues)),
                 "read": Out(flit.size).array(1 + max(port for _, port in queues)),
@@ -84,36 +133,36 @@ class InputBuffer(wiring.Component):
         arrival: stream.Interface = self.i.flit
         queues = [SlotQueue(slots=self._slots) for _ in self._queues]
         free_slots, stores = self._allocate(m, queues)
-        addresses = []
+        # Every queue reads a birth in every cycle, so births have a narrow store of their own.
+        depth = self._channels * self._slots
+        flits = SlotStore(width=self._flit.size, depth=depth, read_ports=len(self.read))
+        m.submodules.flits = shared(flits)
+        m.submodules.births = births = SlotStore(width=TIME_BITS, depth=depth, read_ports=len(queues))
+        storing = Cat(stores).any()
+        address = one_hot_select(stores, [c * self._slots + slot for c, slot in enumerate(free_slots)])
+        for store, value in ((flits, arrival.payload), (births, arrival.payload.birth)):
+            m.d.comb += [store.write.eq(storing), store.write_address.eq(address), store.write_data.eq(value)]
+
+        heads = []
         for index, (queue, (channel, _)) in enumerate(zip(queues, self._queues, strict=True)):
             m.submodules[f"queue_{index}"] = queue
             m.d.comb += [
                 queue.slot.eq(free_slots[channel]),
                 queue.push.eq(stores[channel] & self.route[index]),
                 queue.pop.eq(self.take[index]),
+                births.address[index].eq(channel * self._slots + queue.next_head),
             ]
-            addresses.append(channel * self._slots + queue.head)
-        m.d.comb += [
-            self.waiting.eq(Cat(queue.members.any() for queue in queues)),
-            self.overflow.eq(arrival.valid & ~Cat(stores).any()),
-        ]
-
-        # Every queue reads its first flit's birth all the time, so births have a narrow memory of their own.
-        depth = max(self._channels * self._slots, 2)
-        m.submodules.flits = flits = Memory(shape=self._flit.size, depth=depth, init=[])
-        m.submodules.birth_times = birth_times = Memory(shape=TIME_BITS, depth=depth, init=[])
-        address = one_hot_select(stores, [c * self._slots + slot for c, slot in enumerate(free_slots)])
-        for memory, value in ((flits, arrival.payload), (birth_times, arrival.payload.birth)):
-            write = memory.write_port()
-            m.d.comb += [write.addr.eq(address), write.data.eq(value), write.en.eq(Cat(stores).any())]
-        birth_ports = [birth_times.read_port(domain="comb") for _ in queues]
-        m.d.comb += [port.addr.eq(head) for port, head in zip(birth_ports, addresses, strict=True)]
-        m.d.comb += self.births.eq(Cat(port.data for port in birth_ports))
+            heads.append(channel * self._slots + queue.head)
         for number, flit in enumerate(self.read):
             users = [index for index, (_, port) in enumerate(self._queues) if port == number]
-            read = flits.read_port(domain="comb")
-            chosen = one_hot_select([self.take[user] for user in users], [addresses[user] for user in users])
-            m.d.comb += [read.addr.eq(chosen), flit.eq(read.data)]
+            chosen = one_hot_select([self.take[user] for user in users], [heads[user] for user in users])
+            m.d.comb += [flits.address[number].eq(chosen), flit.eq(flits.data[number])]
+        m.d.comb += [
+            self.waiting.eq(Cat(queue.members.any() for queue in queues)),
+            self.staying.eq(Cat(queue.staying for queue in queues)),
+            self.births.eq(Cat(births.data)),
+            self.overflow.eq(arrival.valid & ~storing),
+        ]
         return m
 
     def _allocate(self, m: Module, queues: list[SlotQueue]) -> tuple[list[Signal], list[Signal]]:

@@ -69,6 +69,7 @@ class Switch(wiring.Component):
             Cat(buffer.route for buffer in buffers).eq(self.route),
             Cat(buffer.take for buffer in buffers).eq(allocator.take),
             allocator.waiting.eq(Cat(buffer.waiting for buffer in buffers)),
+            allocator.staying.eq(Cat(buffer.staying for buffer in buffers)),
             allocator.births.eq(Cat(buffer.births for buffer in buffers)),
             allocator.credited.eq(Cat(credits[turn.output][turn.next_channel] for turn in self._turns)),
             self.overflow.eq(Cat(buffer.overflow for buffer in buffers)),

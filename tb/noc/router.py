@@ -11,7 +11,7 @@ from .router_arbitration import (
     an_output_alternates_among_classes,
     equal_births_take_turns,
     the_earliest_birth_wins_across_the_wrap,
-    the_input_that_was_eldest_a_cycle_ago_wins,
+    the_eldest_flit_wins,
 )
 from .router_bench import Bench
 from .router_faults import (
@@ -42,8 +42,8 @@ __all__ = [
     "equal_births_take_turns",
     "every_turn_takes_one_cycle",
     "the_earliest_birth_wins_across_the_wrap",
+    "the_eldest_flit_wins",
     "the_first_fault_is_kept_until_cleared",
-    "the_input_that_was_eldest_a_cycle_ago_wins",
     "two_read_ports_move_two_flits_at_once",
 ]
 

@@ -1,7 +1,7 @@
 """Who waits for whom in the router."""
 
 from collections import Counter
-from itertools import pairwise, product
+from itertools import product
 
 from ...hw.config import RouterConfig
 from ...hw.noc.flit import TIME_BITS
@@ -122,14 +122,10 @@ async def the_earliest_birth_wins_across_the_wrap(rig: Rig[RouterConfig]) -> Non
 
 
 @case(cycles=50_000)
-async def the_input_that_was_eldest_a_cycle_ago_wins(rig: Rig[RouterConfig]) -> None:
+async def the_eldest_flit_wins(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
     for side, span in product(Direction, (24, 32_000)):
         count = await queue_by_age(bench, side, bench.random.randrange(rig.config.classes), span)
         order = by_departure(await bench.settle())[-count:]
-        for n, (earlier, visit) in enumerate(pairwise(order)):
-            eldest = min(order[n:], key=signed_birth)
-            if visit.freed > earlier.freed + 1:
-                eldest = min(order[n + 1 :], key=signed_birth)
-            if any(other.entry == eldest.entry for other in order[n + 1 :]):
-                assert visit.entry == eldest.entry, f"{side.label} sent {visit} while {eldest} was the eldest"
+        births = [signed_birth(visit) for visit in order]
+        assert births == sorted(births), f"{side.label} did not send the eldest first: {births}"
