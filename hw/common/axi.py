@@ -1,0 +1,53 @@
+"""AXI4, with the specification's own signal names, so that other tools find the ports by their prefix."""
+
+from amaranth import Value
+from amaranth.lib import enum, wiring
+from amaranth.lib.wiring import In, Out
+
+PAGE_BYTES = 4096
+"""No burst may cross a multiple of this."""
+PLAIN_MEMORY = 0b0010
+"""`cache`: normal, not cached and not buffered, so a write's response comes from its final destination."""
+
+
+class Burst(enum.Enum, shape=2):
+    FIXED = 0
+    INCR = 1
+    WRAP = 2
+
+
+class Response(enum.Enum, shape=2):
+    OKAY = 0
+    EXOKAY = 1
+    SLVERR = 2
+    DECERR = 3
+
+
+def failed(response: enum.EnumView) -> Value:
+    return (response == Response.SLVERR) | (response == Response.DECERR)
+
+
+def _channel(name: str, flow: wiring.Flow, **fields: object) -> dict[str, wiring.Member]:
+    payload = {f"{name}{field}": flow(shape) for field, shape in fields.items()}  # pyright: ignore
+    return {f"{name}valid": flow(1), f"{name}ready": flow.flip()(1), **payload}
+
+
+def _address_channel(name: str, address_bits: int) -> dict[str, wiring.Member]:
+    return _channel(name, Out, id=1, addr=address_bits, len=8, size=3, burst=Burst, lock=1, cache=4, prot=3)
+
+
+def write_members(*, address_bits: int, data_bytes: int) -> dict[str, wiring.Member]:
+    """A master's AW, W and B channels."""
+    return {
+        **_address_channel("aw", address_bits),
+        **_channel("w", Out, data=8 * data_bytes, strb=data_bytes, last=1),
+        **_channel("b", In, id=1, resp=Response),
+    }
+
+
+def read_members(*, address_bits: int, data_bytes: int) -> dict[str, wiring.Member]:
+    """A master's AR and R channels."""
+    return {
+        **_address_channel("ar", address_bits),
+        **_channel("r", In, id=1, data=8 * data_bytes, resp=Response, last=1),
+    }
