@@ -60,7 +60,7 @@ class Writer(wiring.Component):
             self.o.valid.eq(replies.r_rdy),
             self.o.payload.eq(replies.r_data),
             replies.r_en.eq(self.o.ready),
-            self.idle.eq((in_flight.level == 0) & ~replies.r_rdy),
+            self.idle.eq((in_flight.r_level == 0) & ~replies.r_rdy),
         ]
         with m.If(on_bus & axi.failed(bus.bresp)):
             m.d.comb += ended.header.status.eq(Status.BUS_ERROR)
