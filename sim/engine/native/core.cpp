@@ -8,8 +8,10 @@
 #include <atomic>
 #include <cstring>
 #include <thread>
+#include <memory>
 #include <vector>
 
+#include "axi_memory.h"
 #include "model.h"
 
 namespace {
@@ -86,6 +88,7 @@ struct Node {
   bool awake = true;
   std::vector<size_t> inbound, outbound;
   std::vector<const uint8_t*> open_valids;  // Of the input streams that the host drives.
+  std::vector<std::unique_ptr<AxiMemory>> memories;
 
   bool offered() const {
     return std::any_of(open_valids.begin(), open_valids.end(), [](const uint8_t* valid) { return *valid; });
@@ -134,10 +137,15 @@ struct Engine {
     for (size_t channel : node.inbound) needed |= channels[channel].deliver(now);
     if (!needed) return 0;
     if (node.now) std::memcpy(node.now, &now, node.now_bytes);
+    bool serving = false;
+    for (const auto& memory : node.memories) {
+      memory->exchange(now);
+      serving |= memory->busy();
+    }
     node.tick(node.copy, now);
     ++tick_count;
     const uint64_t horizon = collect(node, now + 1);
-    node.awake = horizon || offered || !node.idle || !*node.idle;
+    node.awake = horizon || offered || serving || !node.idle || !*node.idle;
     return std::max(horizon, node.awake ? now + 2 : 0);
   }
 };
@@ -161,6 +169,20 @@ DOJIX_EXPORT void dojix_engine_join(Engine* engine, uint64_t sender, uint64_t re
   engine->nodes[receiver].inbound.push_back(engine->channels.size());
   Channel& channel = engine->channels.emplace_back(fields[0], std::vector<Field>(fields + 1, fields + count), delay);
   engine->quiet_from = std::max(engine->quiet_from, channel.collect(engine->cycle));
+}
+
+DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, uint64_t size,
+                                            uint64_t latency, uint64_t rate) {
+  auto& memories = engine->nodes[node].memories;
+  return memories.emplace_back(std::make_unique<AxiMemory>(*ports, size, latency, rate)).get();
+}
+
+DOJIX_EXPORT void dojix_axi_load(AxiMemory* memory, uint64_t address, const uint8_t* bytes, uint64_t count) {
+  memory->load(address, bytes, count);
+}
+
+DOJIX_EXPORT void dojix_axi_read(const AxiMemory* memory, uint64_t address, uint8_t* bytes, uint64_t count) {
+  memory->read(address, bytes, count);
 }
 
 // Tells the engine that the host has changed something in a node.

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from ...errors import CycleLimitError, UsageError
 from ..gtkwave import write_save_file
 from . import libraries
+from .axi_memory import RATE_UNIT, AxiMemory, master_ports
 from .copy import Copy, storage_bytes
 from .topology import Topology
 
@@ -34,6 +35,10 @@ class Trace:
     folder: Path
     stop: int
     start: int = 0
+
+
+def as_bytes(values: ArrayLike | bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(values if isinstance(values, bytes) else np.asarray(values).tobytes(), np.uint8)
 
 
 def _destroy(core: int, copies: list[Copy]) -> None:
@@ -78,6 +83,15 @@ class Engine:
             self._library.dojix_engine_join(
                 self._handle, channel.sender, channel.receiver, channel.delay, table.ctypes.data, len(table)
             )
+        self._axi = {key: (self._attach(*key, memory), memory) for key, memory in topology.memories.items()}
+
+    def _attach(self, node: int, master: str, memory: AxiMemory) -> int:
+        copy = self._copies[node]
+        wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
+        table, rate = np.array(wires, np.uint64), round(memory.bytes_per_cycle * RATE_UNIT)
+        return self._library.dojix_engine_attach(
+            self._handle, node, table.ctypes.data, memory.size, memory.latency, rate
+        )
 
     def _add(self, number: int, skip_idle: bool, trace: Trace | None) -> None:
         node = self._topology.nodes[number]
@@ -157,7 +171,7 @@ class Engine:
     def load(self, node: int, memory: str, values: ArrayLike, *, row: int = 0) -> None:
         """Writes the bytes of `values`, which must fill whole rows, from `row` on."""
         storage, width = self._copy(node, wake=True).memory(memory)
-        content = np.frombuffer(np.ascontiguousarray(values).tobytes(), np.uint8)
+        content = as_bytes(values)
         count, excess = divmod(content.size, storage.shape[1])
         if excess or not 0 <= row <= len(storage) - count:
             raise UsageError(
@@ -176,6 +190,26 @@ class Engine:
         if not 0 <= row <= stop <= len(storage):
             raise UsageError(f"rows {row} to {stop} are not in {memory}, which has {len(storage)}")
         return storage[row:stop].copy()
+
+    def load_bytes(self, node: int, master: str, address: int, values: ArrayLike | bytes) -> None:
+        """Writes the bytes of `values` into the memory attached to `master`, from `address` on."""
+        content = as_bytes(values)
+        memory = self._attached(node, master, address, content.size)
+        self._library.dojix_axi_load(memory, address, content.ctypes.data, content.size)
+
+    def read_bytes(self, node: int, master: str, address: int, count: int) -> NDArray[np.uint8]:
+        """A copy of `count` bytes of the memory attached to `master`."""
+        memory, content = self._attached(node, master, address, count), np.empty(count, np.uint8)
+        self._library.dojix_axi_read(memory, address, content.ctypes.data, count)
+        return content
+
+    def _attached(self, node: int, master: str, address: int, count: int) -> int:
+        self._copy(node)
+        if (node, master) not in self._axi:
+            raise UsageError(f"no memory is attached to {master} of node {node}")
+        handle, memory = self._axi[node, master]
+        memory.check_span(address, count)
+        return handle
 
     def run(self, cycles: int) -> None:
         """Runs exactly `cycles`."""

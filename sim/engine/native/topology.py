@@ -7,6 +7,7 @@ from functools import cache
 from ...errors import UsageError, unknown
 from ..emit import Design
 from ..ports import Port
+from .axi_memory import AxiMemory, master_ports
 
 LONGEST_DELAY = 65_535
 
@@ -49,7 +50,9 @@ class Topology:
     nodes: list[Node] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
     driven: set[tuple[int, str]] = field(default_factory=set)
-    """The (node, port) of every input that a channel drives."""
+    """The (node, port) of every input that a channel or a memory drives."""
+    memories: dict[tuple[int, str], AxiMemory] = field(default_factory=dict)
+    """By node, and the prefix of its master's ports."""
 
     def add(self, design: Design, **pins: int) -> int:
         """Adds a copy of `design`, with those inputs held at those values. Returns its number."""
@@ -60,6 +63,17 @@ class Topology:
         if number not in range(len(self.nodes)):
             raise UsageError(f"node must be 0 to {len(self.nodes) - 1}, not {number}")
         return self.nodes[number]
+
+    def attach(self, node: int, master: str, memory: AxiMemory) -> None:
+        """Gives a memory of its own to the AXI4 master whose ports are `<master>_awaddr` and so on."""
+        ports = master_ports(self.node(node).design, master)
+        if (node, master) in self.memories:
+            raise UsageError(f"{master} of node {node} has a memory already")
+        width = next(port.width for port in ports if port.name == f"{master}_wstrb")
+        if memory.bytes_per_cycle > width:
+            raise UsageError(f"{master} carries {width} bytes a cycle, not {memory.bytes_per_cycle}")
+        self.memories[node, master] = memory
+        self.driven |= {(node, port.name) for port in ports if not port.output}
 
     def join(self, a: int, a_link: str, b: int, b_link: str, *, delay: int = 0) -> None:
         """Joins every stream of two interfaces, whichever way it runs, with `delay` extra cycles on each."""

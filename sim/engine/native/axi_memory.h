@@ -1,0 +1,165 @@
+// A sparse memory behind a node's AXI4 master, with a fixed latency and a limit on bandwidth.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <deque>
+#include <unordered_map>
+
+// A port of up to 64 bits, or the bytes of a wider one.
+struct Wire {
+  uint8_t* at;
+  uint64_t bytes;
+
+  uint64_t get() const {
+    uint64_t value = 0;
+    std::memcpy(&value, at, bytes);
+    return value;
+  }
+  void set(uint64_t value) const { std::memcpy(at, &value, bytes); }
+};
+
+// In the order of PORTS in axi_memory.py.
+struct AxiPorts {
+  struct Address {
+    Wire valid, ready, id, addr, len, size, burst;
+  } aw, ar;
+  Wire wvalid, wready, wdata, wstrb;
+  Wire bvalid, bready, bid, bresp;
+  Wire rvalid, rready, rid, rdata, rresp, rlast;
+};
+
+// Reads and writes share one data bus, and book its time as they arrive. A beat is answered `latency`
+// cycles after its turn begins, and only then touches the storage, so a master that does not wait for
+// a response sees old data. Nothing here counts cycles, so it may be skipped while it is not `busy`.
+class AxiMemory {
+ public:
+  static constexpr uint64_t kRateUnit = 1024;  // `rate` is in bytes for this many cycles.
+
+  AxiMemory(const AxiPorts& ports, uint64_t size, uint64_t latency, uint64_t rate)
+      : ports_(ports), width_(ports.rdata.bytes), size_(size), latency_(latency), rate_(rate) {}
+
+  bool busy() const { return !reads_.empty() || !writes_.empty() || !announced_.empty(); }
+
+  // Sets the master's inputs for cycle `now`, and acts on the handshakes that they make.
+  void exchange(uint64_t now) {
+    give_read(now);
+    give_write_response(now);
+    if (accept(ports_.ar.valid, ports_.ar.ready, reads_.size() < kMostBeats)) {
+      Beat beat = first_beat(ports_.ar);
+      do {
+        beat.due = book(now);
+        reads_.push_back(beat);
+      } while (advance(beat));
+    }
+    if (accept(ports_.aw.valid, ports_.aw.ready, announced_.size() < kMostBeats)) {
+      announced_.push_back(first_beat(ports_.aw));
+    }
+    if (accept(ports_.wvalid, ports_.wready, !announced_.empty() && writes_.size() < kMostBeats)) {
+      Write& write = writes_.emplace_back(Write{announced_.front()});
+      write.beat.due = book(now);
+      std::memcpy(write.data, ports_.wdata.at, width_);
+      std::memcpy(write.strobes, ports_.wstrb.at, ports_.wstrb.bytes);
+      if (!advance(announced_.front())) announced_.pop_front();
+    }
+  }
+
+  void load(uint64_t address, const uint8_t* bytes, uint64_t count) {
+    for (uint64_t done = 0, part; done < count; done += part, address += part) {
+      part = std::min(count - done, kPageBytes - address % kPageBytes);
+      std::memcpy(&pages_[address / kPageBytes][address % kPageBytes], bytes + done, part);
+    }
+  }
+
+  void read(uint64_t address, uint8_t* bytes, uint64_t count) const {
+    for (uint64_t done = 0, part; done < count; done += part, address += part) {
+      part = std::min(count - done, kPageBytes - address % kPageBytes);
+      const auto page = pages_.find(address / kPageBytes);
+      if (page == pages_.end()) std::memset(bytes + done, 0, part);
+      else std::memcpy(bytes + done, &page->second[address % kPageBytes], part);
+    }
+  }
+
+ private:
+  static constexpr uint64_t kPageBytes = 4096, kWidestBus = 128, kMostBeats = 1 << 16, kIncr = 1;
+  enum Response : uint8_t { kOkay = 0, kSlverr = 2, kDecerr = 3 };
+
+  struct Beat {
+    uint64_t address, id, beats_after, due;
+    Response response;  // Of the whole burst, which lies in one page.
+  };
+  struct Write {
+    Beat beat;
+    uint8_t data[kWidestBus], strobes[kWidestBus / 8];
+  };
+
+  static bool accept(const Wire& valid, const Wire& ready, bool willing) {
+    *ready.at = willing;
+    return willing && *valid.at;
+  }
+
+  Beat first_beat(const AxiPorts::Address& channel) const {
+    const uint64_t address = channel.addr.get() / width_ * width_, beats_after = channel.len.get();
+    const bool plain = channel.burst.get() == kIncr && uint64_t{1} << channel.size.get() == width_ &&
+                       address % kPageBytes + beats_after * width_ < kPageBytes;
+    return {address, channel.id.get(), beats_after, 0, !plain ? kSlverr : address < size_ ? kOkay : kDecerr};
+  }
+
+  // Moves on to the burst's next beat, if it has one.
+  bool advance(Beat& beat) const {
+    beat.address += width_;
+    return beat.beats_after-- > 0;
+  }
+
+  // Takes the data bus for one beat. Returns the cycle in which that beat is due.
+  uint64_t book(uint64_t now) {
+    if (free_cycle_ < now) free_cycle_ = now, spent_ = 0;
+    const uint64_t due = free_cycle_ + latency_;
+    spent_ += width_ * kRateUnit;
+    free_cycle_ += spent_ / rate_;
+    spent_ %= rate_;
+    return due;
+  }
+
+  void give_read(uint64_t now) {
+    *ports_.rvalid.at = !reads_.empty() && reads_.front().due <= now;
+    if (!*ports_.rvalid.at) return;
+    const Beat& beat = reads_.front();
+    if (!read_offered_) {
+      if (beat.response == kOkay) read(beat.address, ports_.rdata.at, width_);
+      else std::memset(ports_.rdata.at, 0, width_);
+      ports_.rid.set(beat.id);
+      ports_.rresp.set(beat.response);
+      ports_.rlast.set(!beat.beats_after);
+    }
+    read_offered_ = !*ports_.rready.at;
+    if (!read_offered_) reads_.pop_front();
+  }
+
+  void give_write_response(uint64_t now) {
+    *ports_.bvalid.at = false;
+    if (writes_.empty() || writes_.front().beat.due > now) return;
+    const Write& write = writes_.front();
+    if (!write_offered_ && write.beat.response == kOkay) {
+      uint8_t* line = &pages_[write.beat.address / kPageBytes][write.beat.address % kPageBytes];
+      for (uint64_t lane = 0; lane < width_; ++lane) {
+        if (write.strobes[lane / 8] >> lane % 8 & 1) line[lane] = write.data[lane];
+      }
+    }
+    *ports_.bvalid.at = !write.beat.beats_after;
+    ports_.bid.set(write.beat.id);
+    ports_.bresp.set(write.beat.response);
+    write_offered_ = *ports_.bvalid.at && !*ports_.bready.at;
+    if (!write_offered_) writes_.pop_front();
+  }
+
+  AxiPorts ports_;
+  uint64_t width_, size_, latency_, rate_;
+  uint64_t free_cycle_ = 0, spent_ = 0;  // The bus is booked up to `spent_` / `rate_` into `free_cycle_`.
+  bool read_offered_ = false, write_offered_ = false;
+  std::deque<Beat> reads_, announced_;
+  std::deque<Write> writes_;
+  std::unordered_map<uint64_t, std::array<uint8_t, kPageBytes>> pages_;
+};

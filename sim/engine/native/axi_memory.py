@@ -1,0 +1,62 @@
+"""Describes a memory that the engine puts behind a node's AXI4 master. axi_memory.h is the memory."""
+
+from dataclasses import dataclass
+
+from ....hw.common.axi import PAGE_BYTES
+from ...errors import UsageError
+from ..emit import Design
+from ..ports import Port
+
+RATE_UNIT = 1024
+LONGEST_LATENCY = 1_000_000
+BUS_BYTES = (1, 2, 4, 8, 16, 32, 64, 128)
+
+_ADDRESS = ("valid", "ready", "id", "addr", "len", "size", "burst")
+PORTS = (
+    *(channel + field for channel in ("aw", "ar") for field in _ADDRESS),
+    *("wvalid", "wready", "wdata", "wstrb"),
+    *("bvalid", "bready", "bid", "bresp"),
+    *("rvalid", "rready", "rid", "rdata", "rresp", "rlast"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AxiMemory:
+    """`size` bytes of zeros, of which only the pages written take room. An access beyond gets DECERR."""
+
+    size: int
+    latency: int
+    """Cycles from a read's address to its first beat, or from a write's last beat to its response."""
+    bytes_per_cycle: float
+    """Reads and writes share it, and a beat costs the bus's whole width."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.size, int) and 0 < self.size <= 1 << 63 and self.size % PAGE_BYTES == 0):
+            raise UsageError(f"size must be a positive multiple of {PAGE_BYTES} up to 2^63, not {self.size}")
+        if not (isinstance(self.latency, int) and 1 <= self.latency <= LONGEST_LATENCY):
+            raise UsageError(f"latency must be 1 to {LONGEST_LATENCY} cycles, not {self.latency}")
+        if not 1 <= self.bytes_per_cycle <= BUS_BYTES[-1]:
+            raise UsageError(f"bytes_per_cycle must be 1 to {BUS_BYTES[-1]}, not {self.bytes_per_cycle}")
+
+    def check_span(self, address: int, count: int) -> None:
+        if not 0 <= address <= address + count <= self.size:
+            raise UsageError(f"{count} bytes at {address:#x} are not in a memory of {self.size:#x}")
+
+
+def master_ports(design: Design, prefix: str) -> list[Port]:
+    """The design's ports for each of `PORTS`, if they make a master that the memory can serve."""
+    by_name, ports = {port.name: port for port in design.top.ports}, {}
+    for name in PORTS:
+        port, from_master = by_name.get(f"{prefix}_{name}"), (name[0] in "aw") != name.endswith("ready")
+        if not port or port.output != from_master:
+            way = "output" if from_master else "input"
+            raise UsageError(
+                f"{design.top.name} has no AXI4 master {prefix}: it lacks the {way} {prefix}_{name}"
+            )
+        if port.width > 64 and not name.endswith(("data", "strb")):
+            raise UsageError(f"{port.name} must have at most 64 bits, not {port.width}")
+        ports[name] = port
+    lanes = ports["wstrb"].width
+    if lanes not in BUS_BYTES or not ports["wdata"].width == ports["rdata"].width == 8 * lanes:
+        raise UsageError(f"{prefix} must read and write the same power of two bytes, at most {BUS_BYTES[-1]}")
+    return list(ports.values())
