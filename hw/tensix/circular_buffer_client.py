@@ -3,7 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..config import CircularBufferConfig
@@ -19,12 +19,6 @@ from .circular_buffer_table import (
 )
 from .circular_buffer_transfers import block_signature
 from .faults import CAUSES, FIRST_WARNING, REPORT, Cause
-
-
-class Stage(enum.Enum, shape=2):
-    FREE = 0
-    ACT = 1
-    ANSWER = 2
 
 
 def _is(op: Any, *choices: Op) -> Value:
@@ -89,35 +83,32 @@ class Client(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        job, stage = _Job(self._config), Signal(Stage)
-        taking, acting, answering, asleep, evicted = (
-            Signal(name=name) for name in ("taking", "acting", "answering", "asleep", "evicted")
+        job = _Job(self._config)
+        free, taking, acting, answering, asleep, evicted, oversize, refused = (
+            Signal(name=name)
+            for name in ("free", "taking", "acting", "answering", "asleep", "evicted", "oversize", "refused")
         )
-        oversize, refused, may_sleep = Signal(), Signal(), Signal(reset_less=True)
-        command, renewal = job.command, self.renewal
+        blocking = Signal()
+        command, renewal, response = job.command, self.renewal, self.response
         m.d.comb += [
-            self.command.ready.eq((stage == Stage.FREE) & ~self.hold),
+            free.eq(~acting & ~answering),
+            self.command.ready.eq(free & ~self.hold),
             taking.eq(self.command.valid & self.command.ready),
-            acting.eq(stage == Stage.ACT),
-            answering.eq(stage == Stage.ANSWER),
-            asleep.eq(answering & may_sleep & ~self.response.payload.enough),
+            asleep.eq(blocking & ~response.payload.enough),
             evicted.eq(asleep & renewal.valid & (renewal.payload.buffer == command.buffer)),
             oversize.eq(command.pages > job.paging.pages),
-            self.response.valid.eq(answering & ~asleep),
-            self.idle.eq((stage == Stage.FREE) | asleep),
-            self.tally.buffer.eq(Mux(stage == Stage.FREE, self.command.payload.buffer, command.buffer)),
+            response.valid.eq(answering & ~asleep),
+            self.idle.eq(free | asleep),
+            self.tally.buffer.eq(Mux(free, self.command.payload.buffer, command.buffer)),
             self.tally.moves.eq(acting & job.exists & ~refused & _is(command.op, Op.PUSH, Op.POP)),
             self.tally.change.eq(Mux(_at_front(command.op), -command.pages, command.pages)),
         ]
-        with m.If(taking):
-            m.d.sync += stage.eq(Stage.ACT)
-        with m.If(acting):
-            m.d.sync += stage.eq(Stage.ANSWER)
-            m.d.sync += may_sleep.eq(job.exists & ~refused & _is(command.op, Op.RESERVE, Op.WAIT))
-        with m.If(evicted):
-            m.d.sync += may_sleep.eq(0)
-        with m.If(self.response.valid & self.response.ready):
-            m.d.sync += stage.eq(Stage.FREE)
+        blocks = acting & job.exists & ~refused & _is(command.op, Op.RESERVE, Op.WAIT)
+        m.d.sync += [
+            acting.eq(taking),
+            answering.eq(acting | answering & ~(response.valid & response.ready)),
+            blocking.eq(blocks | asleep & ~evicted),
+        ]
         with m.If(taking | acting | asleep):
             m.d.sync += job.level.eq(Mux(taking | job.exists, self.tally.next_level, 0))
 
@@ -166,9 +157,11 @@ class Client(wiring.Component):
 
     def _answer(self, m: Module, job: _Job, asleep: Value) -> None:
         command, response, held = job.command, self.response.payload, job.level[:PAGE_BITS]
+        present = Signal(PAGE_BITS)
         m.d.comb += [
-            response.pages.eq(Mux(_at_front(command.op), held, job.paging.pages - held)),
-            response.enough.eq(response.pages >= command.pages),
+            present.eq(Mux(_at_front(command.op), held, job.paging.pages - held)),
+            response.pages.eq(present),
+            response.enough.eq(present >= command.pages),
             response.address.eq(job.pointer),
             response.page_size.eq(job.paging.page_size),
             response.end.eq(job.bounds.end),
@@ -178,13 +171,13 @@ class Client(wiring.Component):
                 self.awaited.need.eq(Mux(_at_front(command.op), Need.DATA, Need.SPACE)),
                 self.awaited.buffer.eq(command.buffer),
                 self.awaited.wanted.eq(command.pages),
-                self.awaited.present.eq(response.pages),
+                self.awaited.present.eq(present),
             ]
 
     def _check(self, m: Module, job: _Job, checking: Value, oversize: Value) -> dict[Cause, Value]:
         """What is wrong with a command on a buffer that exists, with the first to be named first."""
         op, pages, block = job.command.op, job.command.pages, self.block
-        pushes, pops = Signal(), Signal()
+        pushes, pops = Signal(name="pushes"), Signal(name="pops")
         m.d.comb += [
             pushes.eq(checking & (op == Op.PUSH) & pages.any()),
             pops.eq(checking & (op == Op.POP) & pages.any()),

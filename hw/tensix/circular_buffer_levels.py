@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -46,16 +46,15 @@ class Levels(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.levels = levels = buffer_memory(LEVEL, self._config)
+        changes = [tally.change for tally in self.tallies]
+        pair_sums = [Signal(signed(LEVEL.width + 1), name=f"pair_{n}") for n in range(len(changes) // 2)]
+        m.d.comb += [both.eq(changes[2 * n] + changes[2 * n + 1]) for n, both in enumerate(pair_sums)]
         for client, tally in enumerate(self.tallies):
             read, write = levels.read_port(domain="comb"), levels.write_port()
-            changes = [
-                Mux(other.moves & (other is tally or other.buffer == tally.buffer), other.change, 0)
-                for other in self.tallies
-            ]
             total = Signal(signed(LEVEL.width + len(changes).bit_length()), name=f"total_{client}")
             m.d.comb += [
                 read.addr.eq(tally.buffer),
-                total.eq(sum(changes, read.data)),
+                total.eq(self._total(tally, read.data, pair_sums)),
                 tally.next_level.eq(Cat(total[:PAGE_BITS], total[-1])),
                 # Clients that move the same buffer write the same total, so their order does not matter.
                 write.addr.eq(tally.buffer),
@@ -72,3 +71,13 @@ class Levels(wiring.Component):
             read = levels.read_port(domain="comb")
             m.d.comb += [read.addr.eq(buffer), level.eq(Mux(self.exists[buffer], read.data[:PAGE_BITS], 0))]
         return m
+
+    def _total(self, tally: Any, stored: Value, pair_sums: list[Signal]) -> Value:
+        """`moves` comes late, after the checks, so it chooses among sums of two that are ready by then."""
+        changes = [other.change for other in self.tallies]
+        counts = [other.moves & (other is tally or other.buffer == tally.buffer) for other in self.tallies]
+        total = Mux(counts[-1], stored + changes[-1], stored) if len(changes) % 2 else stored
+        for pair, both in enumerate(pair_sums):
+            a, b = 2 * pair, 2 * pair + 1
+            total += Mux(counts[a], Mux(counts[b], both, changes[a]), Mux(counts[b], changes[b], 0))
+        return total

@@ -94,7 +94,7 @@ class Table(wiring.Component):
     def _set_up(self, m: Module, bounds: Any, paging: Any) -> None:
         setup: Any = Signal(SETUP, reset_less=True)
         end = Signal(len(setup.page_size) + PAGE_BITS, reset_less=True)
-        multiplying, writing = Signal(), Signal()
+        multiplying, writing = Signal(name="multiplying"), Signal(name="writing")
         m.d.comb += [self.busy.eq(multiplying | writing), self.setup.ready.eq(~self.busy)]
         m.d.sync += [multiplying.eq(self.setup.valid & self.setup.ready), writing.eq(multiplying)]
         with m.If(self.setup.valid & self.setup.ready):
@@ -102,7 +102,7 @@ class Table(wiring.Component):
         with m.If(multiplying):
             m.d.sync += end.eq(setup.base + setup.page_size * setup.pages)
 
-        known, fits = Signal(), Signal()
+        known, fits = Signal(name="known"), Signal(name="fits")
         renewal, report = self.renewal, self.report
         m.d.comb += [
             known.eq(setup.buffer < self._config.buffers),

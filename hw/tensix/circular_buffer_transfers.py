@@ -61,7 +61,7 @@ class InFlight(wiring.Component):
             write.en.eq(issued.valid),
         ]
 
-        filling, sending = Signal(tags), Signal(tags)
+        filling, sending = Signal(tags, name="filling"), Signal(tags, name="sending")
         for name, live, wanted in (("reads", filling, transfer.fills), ("writes", sending, ~transfer.fills)):
             kind = Signal(tags, name=name)
             m.d.sync += kind.eq(kind & ~newest | Mux(wanted & (transfer.start < transfer.end), newest, 0))
