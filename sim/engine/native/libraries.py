@@ -16,6 +16,8 @@ HERE = Path(__file__).parent
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
 LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
+# The compiler's time grows much faster than a function's length, and wide values unrolled make them long.
+SMALL_FUNCTIONS = ("--output-split-cfuncs", "500", "--expand-limit", "4")
 
 
 def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
@@ -61,7 +63,8 @@ def model(design: Design, *, traced: bool) -> ctypes.CDLL:
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
     )
-    options = ["-O3", "--x-assign", "fast", "-CFLAGS", " ".join(COMPILE), "-LDFLAGS", " ".join(LINK)]
+    options = ["-O3", "--x-assign", "fast", *SMALL_FUNCTIONS]
+    options += ["-CFLAGS", " ".join(COMPILE), "-LDFLAGS", " ".join(LINK)]
     copy = c_void_p
     functions: dict[str, tuple[Any, ...]] = {
         "dojix_create": (copy,),
