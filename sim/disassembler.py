@@ -1,0 +1,74 @@
+"""Spells RISC-V instructions, from the same table as the decoders."""
+
+from functools import cache
+
+from ..hw.riscv.isa import FIELDS, Form, Instruction, Unit, instructions
+
+REGISTERS = (
+    *("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1"),
+    *(f"a{n}" for n in range(8)),
+    *(f"s{n}" for n in range(2, 12)),
+    *(f"t{n}" for n in range(3, 7)),
+)
+_OPERANDS = {
+    Form.REGISTERS: "{rd}, {rs1}, {rs2}",
+    Form.IMMEDIATE: "{rd}, {rs1}, {immediate}",
+    Form.SHIFT: "{rd}, {rs1}, {shift}",
+    Form.OFFSET: "{rd}, {immediate}({rs1})",
+    Form.STORE: "{rs2}, {store}({rs1})",
+    Form.BRANCH: "{rs1}, {rs2}, {branch:#x}",
+    Form.UPPER: "{rd}, {upper:#x}",
+    Form.JUMP: "{rd}, {jump:#x}",
+    Form.ATOMIC: "{rd}, {rs2}, ({rs1})",
+    Form.RESERVE: "{rd}, ({rs1})",
+    Form.CSR: "{rd}, {csr:#x}, {rs1}",
+    Form.CSR_IMMEDIATE: "{rd}, {csr:#x}, {small}",
+    Form.BARE: "",
+    Form.ONE_SOURCE: "{rs1}",
+    Form.TWO_SOURCES: "{rs1}, {rs2}",
+}
+_table = cache(instructions)
+
+
+def identify(word: int, xlen: int = 64) -> Instruction | None:
+    """The row of the table that `word` matches, if any."""
+    return next((row for row in _table(xlen) if word & row.mask == row.match), None)
+
+
+def field(word: int, name: str) -> int:
+    return word >> FIELDS[name].offset & (1 << FIELDS[name].width) - 1
+
+
+def _gather(word: int, *spans: tuple[int, int]) -> int:
+    """The signed number made of those (highest, lowest) bits, most significant first."""
+    value = -(word >> spans[0][0] & 1)
+    for high, low in spans:
+        width = high - low + 1
+        value = value << width | word >> low & (1 << width) - 1
+    return value
+
+
+def disassemble(word: int, pc: int, xlen: int = 64) -> str:
+    """As an assembler takes it, with no aliases, and with targets as addresses."""
+    if not 0 <= word < 1 << 32:
+        raise ValueError(f"an instruction has 32 bits, which cannot hold {word:#x}")
+    row = identify(word, xlen)
+    if row is None:
+        return f".word {word:#010x}"
+    operands = _OPERANDS[row.form].format(
+        **{name: REGISTERS[field(word, name)] for name in ("rd", "rs1", "rs2")},
+        immediate=_gather(word, (31, 20)),
+        shift=_gather(word, (31, 20)) % xlen,
+        csr=_gather(word, (31, 20)) % (1 << 12),
+        small=field(word, "rs1"),
+        store=_gather(word, (31, 25), (11, 7)),
+        upper=_gather(word, (31, 12)) % (1 << 20),
+        branch=(pc + 2 * _gather(word, (31, 31), (7, 7), (30, 25), (11, 8))) % (1 << xlen),
+        jump=(pc + 2 * _gather(word, (31, 31), (19, 12), (20, 20), (30, 21))) % (1 << xlen),
+    )
+    name = row.name
+    if row.form in (Form.ATOMIC, Form.RESERVE):
+        name += ("", ".rl", ".aq", ".aqrl")[field(word, "funct7") & 3]
+    elif row.unit == Unit.CUSTOM:
+        name += f"[{word:#010x}]"
+    return f"{name} {operands}".rstrip()
