@@ -1,0 +1,1 @@
+"""What runs on the cores: start-up code, headers and programs."""
