@@ -1,7 +1,6 @@
 """Makes a GTKWave save file from a module's ports, so that every block at every configuration has one."""
 
 import math
-from itertools import groupby
 from pathlib import Path
 
 from vcd.gtkw import GTKWColor, GTKWSave
@@ -11,7 +10,8 @@ from .ports import Port
 
 PERIOD_NS = 10
 """The clock's period in every trace."""
-CYCLES_IN_VIEW = 32
+CYCLES_IN_VIEW, SHORT_TRACE = 32, 250
+"""A short trace opens close up, where values can be read. A longer one opens whole."""
 
 
 def _labels_file(port: Port, folder: Path) -> str:
@@ -23,15 +23,18 @@ def _labels_file(port: Port, folder: Path) -> str:
 
 def write_save_file(top: Module, trace: Path, cycles: int) -> None:
     """Writes it beside `trace`: a group for each interface, with the fields apart."""
+    groups: dict[str, list[Port]] = {}
+    for port in (*top.ports, *top.probes):
+        groups.setdefault(port.group, []).append(port)
     with trace.with_suffix(".gtkw").open("w") as file:
         save = GTKWSave(file)
         save.dumpfile(str(trace))
         save.size(1500, 950)
         # GTKWave shows about 200 pixels for each 2^-zoom picoseconds.
-        save.zoom_markers(-math.log2(min(max(cycles, 1), CYCLES_IN_VIEW) * PERIOD_NS * 1000 / 5.5))
+        save.zoom_markers(-math.log2((CYCLES_IN_VIEW if cycles <= SHORT_TRACE else cycles) * PERIOD_NS * 1000 / 5.5))
         save.sst_expanded(False)
         save.signals_width(280)
-        for group, ports in groupby((*top.ports, *top.probes), lambda port: port.group):
+        for group, ports in groups.items():
             with save.group(group or top.name):
                 for port in ports:
                     save.trace(

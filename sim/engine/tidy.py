@@ -56,6 +56,8 @@ def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[s
             storage[match[3]] = match  # The `wire` or `reg` line follows the direction, and so stays.
         else:
             rest.append(line)
+    if keywords := names - storage.keys():
+        raise ValueError(f"{name} has a port that Verilog cannot name: {', '.join(sorted(keywords))}")
     header = [f"module {name} ("]
     column = max(len(match[2] or "") for match in storage.values())
     for index, port in enumerate(ports):

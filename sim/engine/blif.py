@@ -1,0 +1,49 @@
+"""Flattens a hierarchy of BLIF netlists as text, which takes Yosys minutes and gigabytes at the gate level."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+PLACE = "@"
+"""Stands for an instance's path in a module's nets."""
+
+
+class _Netlist:
+    def __init__(self, text: str) -> None:
+        lines, driven, read = [], set(), set()
+        self.outputs: list[str] = []
+        for line in text.splitlines():
+            keyword, *words = line.split() or [""]
+            nets = [PLACE + word for word in (words[:2] if keyword == ".latch" else words)]
+            if keyword in (".names", ".latch"):
+                lines.append(" ".join([keyword, *nets, *["0"] * (keyword == ".latch")]))
+                read.update(nets[:-1])
+                driven.add(nets[-1])
+            elif keyword == ".outputs":
+                self.outputs += nets
+            elif keyword[:1] in ("0", "1", "-"):
+                lines.append(line)
+        self.body = "\n".join(lines) + "\n"
+        self.inputs = sorted(read.union(self.outputs) - driven)
+        self.outputs = [net for net in self.outputs if net in driven]
+
+
+def flatten(instances: Mapping[tuple[str, ...], str], netlists: Mapping[str, str], target: Path) -> None:
+    """Writes every instance into one model. What no instance drives is an input, and what none reads an output.
+
+    In a netlist, a submodule's pin must be a port named `instance.pin`. Once each net has its instance's
+    path put in front, that is the very name of the net inside the submodule.
+    """
+    parsed = {name: _Netlist(text) for name, text in netlists.items()}
+    placed = [("".join(f"{step}." for step in path), parsed[name]) for path, name in instances.items()]
+    inputs, outputs = (
+        dict.fromkeys(
+            net.replace(PLACE, prefix) for prefix, netlist in placed for net in getattr(netlist, side)
+        )
+        for side in ("inputs", "outputs")
+    )
+    with target.open("w") as file:
+        file.write(".model flat\n")
+        file.writelines(f".inputs {net}\n" for net in inputs if net not in outputs)
+        file.writelines(f".outputs {net}\n" for net in outputs if net not in inputs)
+        file.writelines(netlist.body.replace(PLACE, prefix) for prefix, netlist in placed)
+        file.write(".end\n")
