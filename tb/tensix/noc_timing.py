@@ -32,6 +32,7 @@ async def a_flag_never_overtakes_its_data(rig: Rig[TensixNocConfig]) -> None:
         while receiver.peek(flag, 4) == old:
             await rig.step()
         receiver.compare(target, length)
+        assert any(port.pending for port in receiver.ports), "the bank was free by the time the flag came"
         await rig.drain()
     await fabric.settle()
 
