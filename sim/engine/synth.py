@@ -21,7 +21,14 @@ _SUBMODULES = "t:* t:$* %d"
 # The pins of submodules become ports, which count as registers do. Then, deleting the flip-flops that no
 # input reaches leaves just the paths that cross the module's boundary.
 WRITE_GRAPHS = (
-    *("dffunmap", "aigmap", f"expose -evert {_SUBMODULES}", "opt_clean", "write_aiger -zinit graph.aig"),
+    *(
+        "setundef -zero",
+        "dffunmap",
+        "aigmap",
+        f"expose -evert {_SUBMODULES}",
+        "opt_clean",
+        "write_aiger -zinit graph.aig",
+    ),
     "select -set reached i:* %co*:-$_DFF_P_[C,Q]",
     "setattr -set keep 1 @reached t:$_DFF_P_ %i",
     "delete t:$_DFF_P_ @reached %d",

@@ -30,8 +30,8 @@ def _plain_names(text: str) -> str:
     for name in names:
         if name.startswith("\\$auto"):
             base = "_wake_"  # Yosys's constant that starts each `always @*` block at time zero.
-        elif re.fullmatch(r"\\(?!.*__)\w+ ", name):
-            base = name[1:-1] + "_"  # A keyword.
+        elif re.fullmatch(r"\\(?!.*__)\w+ |wait", name):
+            base = name.strip("\\ ") + "_"  # A keyword. Yosys escapes all but `wait`.
         elif name.startswith("\\") or "__" in name:
             base = re.sub(r"[\W_]+", "_", name).strip("_")
         else:

@@ -26,10 +26,12 @@ from .noc_waits import (
     every_tag_can_be_in_flight_and_end_in_any_order,
     no_wake_up_is_lost_in_any_cycle,
 )
+from .pipeline import a_kernel_that_misuses_its_buffer_is_told_how, image_pipeline
 
 __all__ = [
     "a_barrier_covers_one_sort_one_noc_and_one_client",
     "a_flag_never_overtakes_its_data",
+    "a_kernel_that_misuses_its_buffer_is_told_how",
     "a_read_is_busy_until_its_data_has_committed",
     "a_sleeper_reads_again_only_when_its_line_is_written",
     "a_stalled_write_is_not_flushed_and_stops_no_response",
@@ -37,6 +39,7 @@ __all__ = [
     "each_mistake_is_named_and_its_near_miss_is_not",
     "errors_from_a_dram_are_reported_and_store_nothing",
     "every_tag_can_be_in_flight_and_end_in_any_order",
+    "image_pipeline",
     "no_wake_up_is_lost_in_any_cycle",
     "without_checks_mistakes_pass_in_silence",
 ]
