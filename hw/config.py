@@ -69,22 +69,27 @@ class MatmulConfig(Config):
 
 LINE_BYTES = 64
 """The width of an SRAM bank, and of its wide ports."""
+SRAM_SIZES = range(128, 16 * 1024 * 1024 + 1)
+BANKS = (1, 2, 4, 8, 16, 32)
+
+
+def _check_stripes(name: str, size: int, banks: int) -> None:
+    stripe = banks * LINE_BYTES
+    if size % stripe or size < 2 * stripe:
+        raise ConfigError(
+            f"{name} must be a multiple of {stripe} and at least {2 * stripe} with {banks} banks, not {size}"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SramConfig(Config):
-    size: int = parameter(1280 * 1024, "Capacity in bytes", range(128, 16 * 1024 * 1024 + 1))
-    banks: int = parameter(16, "Single-ported banks, each 64 bytes wide", (1, 2, 4, 8, 16, 32))
+    size: int = parameter(1280 * 1024, "Capacity in bytes", SRAM_SIZES)
+    banks: int = parameter(16, "Single-ported banks, each 64 bytes wide", BANKS)
     ports: tuple[int, ...] = parameter((64, 64, 64, 64, 64, 8, 8, 64), "Each port's width in bytes", (8, 64))
     ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes")
 
     def check(self) -> None:
-        stripe = self.banks * LINE_BYTES
-        if self.size % stripe or self.size < 2 * stripe:
-            raise ConfigError(
-                f"size must be a multiple of {stripe} and at least {2 * stripe} "
-                f"with {self.banks} banks, not {self.size}"
-            )
+        _check_stripes("size", self.size, self.banks)
         if not 1 <= len(self.ports) <= 12:
             raise ConfigError(f"ports must list 1 to 12 widths, not {len(self.ports)}")
 
@@ -130,7 +135,7 @@ class CircularBufferConfig(Config):
 @dataclass(frozen=True, kw_only=True)
 class TensixNocConfig(Config):
     l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
-    l1_banks: int = parameter(16, "Banks of L1", (1, 2, 4, 8, 16, 32))
+    l1_banks: int = parameter(16, "Banks of L1", BANKS)
     l1_ports: tuple[int, ...] = parameter((64, 8), "The width in bytes of each L1 port for the core", (8, 64))
     clients: int = parameter(2, "Clients, each of which can use either NoC", range(1, 6))
     transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
@@ -138,12 +143,7 @@ class TensixNocConfig(Config):
     faults: bool = parameter(True, "Check for misuse")
 
     def check(self) -> None:
-        stripe = self.l1_banks * LINE_BYTES
-        if self.l1_size % stripe or self.l1_size < 2 * stripe:
-            raise ConfigError(
-                f"l1_size must be a multiple of {stripe} and at least {2 * stripe} "
-                f"with {self.l1_banks} banks, not {self.l1_size}"
-            )
+        _check_stripes("l1_size", self.l1_size, self.l1_banks)
         if not 1 <= len(self.l1_ports) <= 7:
             raise ConfigError(f"l1_ports must list 1 to 7 widths, not {len(self.l1_ports)}")
 
@@ -155,11 +155,40 @@ class TensixDramConfig(Config):
     hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScalarConfig(Config):
+    threads: int = parameter(4, "Hardware threads", range(1, 5))
+    issue_width: int = parameter(4, "Instructions issued a cycle, in all", range(1, 5))
+    thread_width: int = parameter(3, "Instructions issued a cycle from one thread", range(1, 5))
+    decode_width: int = parameter(8, "Instructions decoded a cycle, half from each of two threads", (2, 4, 8))
+    integer_units: int = parameter(2, "Integer units", (1, 2))
+    address_units: int = parameter(2, "Address units, each with a port of the SRAM", (1, 2))
+    icache_size: int = parameter(8192, "Bytes of instruction cache", tuple(128 << n for n in range(9)))
+    btb_entries: int = parameter(512, "Branch targets remembered", tuple(16 << n for n in range(7)))
+    sram_size: int = parameter(1280 * 1024, "Bytes of SRAM", SRAM_SIZES)
+    sram_banks: int = parameter(16, "Banks of SRAM", BANKS)
+    ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes of SRAM")
+
+    def check(self) -> None:
+        _check_stripes("sram_size", self.sram_size, self.sram_banks)
+
+    @property
+    def memory_ports(self) -> int:
+        """The address units that are built. Thread t uses number t % `memory_ports`."""
+        return min(self.address_units, self.threads)
+
+    @property
+    def sram(self) -> SramConfig:
+        """The address units' ports, then the instruction cache's, then the host's."""
+        ports = (8,) * self.memory_ports + (LINE_BYTES, LINE_BYTES)
+        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
+
+
 _TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
 
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "default": {},
-    "d1": {SramConfig: {"ecc": True}},
+    "d1": {SramConfig: {"ecc": True}, ScalarConfig: {"ecc": True}},
     "blackhole": {
         MatmulConfig: {"rows_per_cycle": 4},
         SramConfig: {"size": 1536 * 1024},
@@ -175,6 +204,18 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         CircularBufferConfig: {"buffers": 4, "clients": 2, "l1_size": 64 * 1024, "transfers": 2},
         TensixNocConfig: {"l1_size": 64 * 1024, "l1_banks": 2, "l1_ports": (8,), "transfers": 2},
         TensixDramConfig: {"address_bits": 24, "bursts": 2},
+        ScalarConfig: {
+            "threads": 2,
+            "issue_width": 2,
+            "thread_width": 1,
+            "decode_width": 2,
+            "integer_units": 1,
+            "address_units": 1,
+            "icache_size": 1024,
+            "btb_entries": 16,
+            "sram_size": 64 * 1024,
+            "sram_banks": 2,
+        },
     },
 }
 """What each preset changes from the defaults, which are the published sizes."""

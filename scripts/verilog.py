@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     designs = {}
     for name, config in options.configs(arguments, arguments.blocks).items():
         say(f"Converting {name}")
-        designs[name] = BLOCKS[name].design(config, prefix)
+        designs[name] = BLOCKS[name].convert(config, prefix)
     export(designs, arguments.output, prefix)
     for name, design in designs.items():
         print(f"{arguments.output / name}.f: top {design.top.name}, {len(design.modules)} files")

@@ -32,7 +32,6 @@ PACKET = np.dtype(
 ARRIVAL = np.dtype([("packet", "<i8"), ("node", "<i4"), ("cycle", "<u4"), ("channel", "u1"), ("intact", "?")])
 
 
-@cache
 def router_design(config: RouterConfig) -> Design:
     return BLOCKS["router"].design(config)
 

@@ -1,0 +1,1 @@
+"""The D1 node's blocks."""

@@ -1,0 +1,195 @@
+"""An address unit: loads, stores and atomics, in order, through one 8-byte port of the SRAM."""
+
+from typing import Any
+
+from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.fifo import SyncFIFO
+from amaranth.lib.wiring import In, Out
+
+from ..common import sram_protocol as sram
+from ..common.queue import BypassQueue
+from ..config import ScalarConfig
+from ..riscv.alu import load_lanes, store_lanes
+from ..riscv.isa import Memory
+from .pipeline import FAULT, ISSUED, OPERANDS, WRITE
+from .scalar_ports import PC_BITS, THREAD_BITS, XLEN, Cause
+
+IN_FLIGHT = 2
+OFFSET_BITS = 3
+
+SRAM_OPS = {
+    Memory.STORE: sram.Op.WRITE,
+    Memory.SWAP: sram.Op.SWAP,
+    Memory.ADD: sram.Op.ADD,
+    Memory.XOR: sram.Op.XOR,
+    Memory.AND: sram.Op.AND,
+    Memory.OR: sram.Op.OR,
+    Memory.MIN: sram.Op.MIN,
+    Memory.MAX: sram.Op.MAX,
+    Memory.MINU: sram.Op.MIN_UNSIGNED,
+    Memory.MAXU: sram.Op.MAX_UNSIGNED,
+}
+
+ACCESS = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "pc": PC_BITS, "address": PC_BITS})
+PENDING = data.StructLayout({"access": ACCESS, "function": Memory, "log_size": 2, "rd": 5, "reserved": 1})
+"""An access that awaits its response. A squashed load's is not `valid`."""
+RESERVATION = data.StructLayout({"valid": 1, "address": PC_BITS, "log_size": 2})
+
+
+class AddressUnit(wiring.Component):
+    """Offers an access to the SRAM in the cycle in which it adds the address, and queues it if it must wait.
+
+    `room` lets another issue. A load's `completion` comes with the response, so at best in the next cycle.
+    `drained` marks the threads with no access under way. `damaged` reports an uncorrectable error.
+
+    `lr` reserves the aligned 8 bytes, and a store to them by any unit, which `stores` shows, ends that.
+    `sc` is then a compare-and-swap with what `lr` read, which catches writes by the SRAM's other users too.
+    """
+
+    op: data.View
+    operands: data.View
+    commit: Signal
+    address: Signal
+    fault: data.View
+    room: Signal
+    drained: Signal
+    completion: data.View
+    value: Signal
+    damaged: data.View
+    store: data.View
+    stores: Any
+    memory: Any
+
+    def __init__(self, config: ScalarConfig) -> None:
+        self._threads, self._size = config.threads, config.sram_size
+        super().__init__(
+            {
+                "op": In(ISSUED),
+                "operands": In(OPERANDS),
+                "commit": In(1),
+                "address": Out(PC_BITS),
+                "fault": Out(FAULT),
+                "room": Out(1),
+                "drained": Out(config.threads),
+                "completion": Out(WRITE),
+                "value": Out(XLEN),
+                "damaged": Out(ACCESS),
+                "store": Out(ACCESS),
+                "stores": In(ACCESS).array(config.memory_ports),
+                "memory": Out(sram.port_signature(sram.WORD_BYTES)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        op, response = self.op, self.memory.response
+        m.submodules.pending = pending = SyncFIFO(width=PENDING.size, depth=IN_FLIGHT)
+        entry, oldest = op.entry, PENDING(pending.r_data)
+        log_size = entry.instruction.funct3[:2]
+        found = Array(Signal(XLEN, name=f"reserved_value_{thread}") for thread in range(self._threads))
+
+        going, reserved = self._check(m, log_size), self._reserve(m, log_size)
+        self._request(m, going, log_size, reserved, found[op.thread])
+        access = Cat(self.commit, op.thread, entry.pc, self.address)
+        rd = Mux(entry.control.writes_rd, entry.instruction.rd, 0)
+        self._respond(m, oldest, found[oldest.access.thread])
+        m.d.comb += [
+            pending.w_en.eq(going),
+            pending.w_data.eq(Cat(access, entry.control.function, log_size, rd, reserved)),
+            pending.r_en.eq(response.valid),
+            response.ready.eq(1),
+            self.room.eq(pending.r_level + op.valid < IN_FLIGHT + response.valid),
+        ]
+        for thread in range(self._threads):
+            count, here = Signal(range(IN_FLIGHT + 1), name=f"under_way_{thread}"), op.thread == thread
+            m.d.sync += count.eq(count + (going & here) - (response.valid & (oldest.access.thread == thread)))
+            m.d.comb += self.drained[thread].eq(~count.any() & ~(op.valid & here))
+        return m
+
+    def _check(self, m: Module, log_size: Value) -> Signal:
+        """Adds and checks the address. Returns whether the access goes to the SRAM."""
+        op, entry = self.op, self.op.entry
+        address, going = Signal(XLEN, name="full_address"), Signal()
+        m.d.comb += [
+            address.eq(self.operands.a + entry.constant[:12].as_signed()),
+            self.address.eq(address),
+            self.fault.value.eq(address),
+        ]
+        with m.If(op.valid):
+            with m.If((address[:OFFSET_BITS] & (1 << log_size) - 1).any()):
+                m.d.comb += self.fault.cause.eq(Cause.MISALIGNED_ACCESS)
+            with m.Elif(address >= self._size):
+                m.d.comb += self.fault.cause.eq(Cause.ACCESS_OUT_OF_RANGE)
+            with m.Else():
+                m.d.comb += going.eq(1)
+        return going
+
+    def _reserve(self, m: Module, log_size: Value) -> Signal:
+        """Keeps the reservations. Returns whether this access is the one that its thread has reserved."""
+        op, function = self.op, Memory(self.op.entry.control.function)
+        held = Array(Signal(RESERVATION, name=f"reservation_{thread}") for thread in range(self._threads))
+        # `lr` and `sc` have no offset, so their address is there without waiting for the adder.
+        asked = Cat(1, self.operands.a[:PC_BITS], log_size)
+        reserved = Signal()
+        m.d.comb += reserved.eq(Value.cast(held[op.thread]) == asked)
+        writes = Cat(function == kind for kind in SRAM_OPS).any() | (function == Memory.SC) & reserved
+        m.d.comb += self.store.eq(Cat(self.commit & writes, op.thread, op.entry.pc, self.address))
+        for thread, reservation in enumerate(held):
+            granule = reservation.address[OFFSET_BITS:]
+            with m.If(
+                Cat(store.valid & (store.address[OFFSET_BITS:] == granule) for store in self.stores).any()
+            ):
+                m.d.sync += reservation.valid.eq(0)
+            with m.If(self.commit & (op.thread == thread)):
+                with m.If(function == Memory.LR):
+                    m.d.sync += reservation.eq(asked)
+                with m.Elif(function == Memory.SC):
+                    m.d.sync += reservation.valid.eq(0)
+        return reserved
+
+    def _request(self, m: Module, going: Signal, log_size: Value, reserved: Signal, found: Any) -> None:
+        m.submodules.requests = requests = BypassQueue(sram.request_layout(sram.WORD_BYTES), depth=IN_FLIGHT)
+        wiring.connect(m, requests.o, wiring.flipped(self.memory.request))
+        request, offset, function = (
+            requests.i.payload,
+            self.address[:OFFSET_BITS],
+            Memory(self.op.entry.control.function),
+        )
+        op = Signal(sram.Op)
+        with m.Switch(function):
+            for kind, sram_op in SRAM_OPS.items():
+                with m.Case(kind):
+                    m.d.comb += op.eq(sram_op)
+            with m.Case(Memory.SC), m.If(reserved):  # One that has failed already only reads.
+                m.d.comb += op.eq(sram.Op.COMPARE_SWAP)
+        whole_word = (op == sram.Op.READ) | (op == sram.Op.WRITE)
+        lanes, mask = store_lanes(self.operands.b, offset, log_size)
+        m.d.comb += [
+            requests.i.valid.eq(going),
+            request.op.eq(op),
+            request.address.eq(Cat(Const(0, 2), offset[2] & ~whole_word, self.address[OFFSET_BITS:])),
+            request.data.eq(lanes),
+            request.mask.eq(mask),
+            request.atomic_size.eq(log_size == OFFSET_BITS),
+            request.compare.eq(found),
+        ]
+
+    def _respond(self, m: Module, oldest: Any, found: Any) -> None:
+        response, function, loaded = self.memory.response, oldest.function, Signal(XLEN)
+        arrived = response.valid & oldest.access.valid
+        in_lanes = Cat(function == kind for kind in (Memory.LOAD, Memory.LOAD_UNSIGNED, Memory.LR)).any()
+        offset = Mux(in_lanes, oldest.access.address[:OFFSET_BITS], 0)
+        m.d.comb += [
+            loaded.eq(
+                load_lanes(
+                    m, response.payload.data, offset, oldest.log_size, function != Memory.LOAD_UNSIGNED
+                )
+            ),
+            self.value.eq(Mux(function == Memory.SC, ~oldest.reserved | (loaded != found), loaded)),
+            self.completion.eq(Cat(arrived & oldest.rd.any(), 1, oldest.access.thread, oldest.rd)),
+            self.damaged.eq(oldest.access),
+            self.damaged.valid.eq(arrived & (response.payload.fault != sram.Fault.NONE)),
+        ]
+        with m.If(arrived & (function == Memory.LR)):
+            m.d.sync += found.eq(loaded)

@@ -1,0 +1,177 @@
+"""Execute: the lanes' units, their writes to the registers, and the trace of what retires."""
+
+from typing import Any
+
+from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+
+from ..common.shared import shared
+from ..config import ScalarConfig
+from ..riscv.alu import IntegerUnit
+from ..riscv.isa import Alu
+from .address_unit import AddressUnit
+from .control_unit import ControlUnit
+from .issue import Issue, lane_pools
+from .retire import Retire
+from .scalar_ports import DISPATCH_CREDITS, XLEN
+from .slow_unit import SlowUnit
+
+
+class Execute:
+    """Builds the stage into `m`, between `issue` and `retire`, and drives its ports of `core`."""
+
+    def __init__(self, m: Module, config: ScalarConfig, core: Any, issue: Issue, retire: Retire) -> None:
+        self._m, self._config, self._core, self._issue, self._retire = m, config, core, issue, retire
+        lanes: dict[str, list[int]] = {}
+        for lane, pool in enumerate(lane_pools(config)):
+            lanes.setdefault(pool.split("_")[0], []).append(lane)
+            op, place = issue.ops[lane], retire.lanes[lane]
+            m.d.comb += place.eq(Cat(op.valid, op.thread, op.slot, op.entry.pc))
+        self._writes, self._claims = iter(zip(issue.writes, issue.values, strict=True)), iter(issue.claims)
+        self._completions = iter(core.complete)
+
+        for lane in lanes["integer"]:
+            self._integer(lane)
+        self.control = self._control(*lanes["control"])
+        ports = self._memory(lanes["memory"])
+        slow = self._slow(*lanes["slow"])
+        dispatch_room = self._dispatch(lanes["dispatch"])
+        for thread, gates in enumerate(issue.gates):
+            port = ports[thread % len(ports)]
+            m.d.comb += [
+                gates.memory.eq(port.room),
+                gates.drained.eq(port.drained[thread]),
+                gates.multiplier.eq(slow.multiplier_free),
+                gates.divider.eq(slow.divider_free),
+                gates.dispatch.eq(dispatch_room[thread]),
+            ]
+        outputs = (*core.retire, *core.complete, core.console)
+        self.idle = (
+            slow.idle & Cat(port.drained for port in ports).all() & ~Cat(s.valid for s in outputs).any()
+        )
+
+    def _destination(self, lane: int) -> Value:
+        """The lane's instruction's rd, as a `WRITE`."""
+        op = self._issue.ops[lane]
+        return Cat(
+            op.valid & op.entry.control.writes_rd,
+            self._retire.commit[lane],
+            op.thread,
+            op.entry.instruction.rd,
+        )
+
+    def _attach(self, name: str, unit: Any, lane: int) -> None:
+        self._m.submodules[name] = shared(unit)
+        self._m.d.comb += [unit.op.eq(self._issue.ops[lane]), unit.operands.eq(self._issue.operands[lane])]
+
+    def _trace(self, lane: int, value: Value, address: Value | int = 0) -> None:
+        m, op, trace = self._m, self._issue.ops[lane], self._core.retire[lane]
+        m.d.sync += trace.valid.eq(self._retire.commit[lane])
+        with m.If(op.valid):
+            fields = {
+                "thread": op.thread,
+                "slot": op.slot,
+                "pc": op.entry.pc,
+                "instruction": op.entry.instruction,
+            }
+            for name, content in (fields | {"value": value, "address": address}).items():
+                m.d.sync += trace.payload[name].eq(content)
+
+    def _finish_now(self, lane: int, value: Value) -> None:
+        write, written = next(self._writes)
+        self._m.d.comb += [write.eq(self._destination(lane)), written.eq(value)]
+        self._trace(lane, value)
+
+    def _finish_later(self, lane: int, address: Value | int = 0) -> None:
+        self._m.d.comb += next(self._claims).eq(self._destination(lane))
+        self._trace(lane, self._issue.operands[lane].b, address)
+
+    def _complete(self, unit: Any) -> None:
+        m, (write, written), trace = self._m, next(self._writes), next(self._completions)
+        m.d.comb += [write.eq(unit.completion), written.eq(unit.value)]
+        m.d.sync += trace.valid.eq(unit.completion.valid)
+        with m.If(unit.completion.valid):
+            m.d.sync += trace.payload.eq(Cat(unit.completion.thread, unit.completion.rd, unit.value))
+
+    def _integer(self, lane: int) -> None:
+        entry, operands, unit = (
+            self._issue.ops[lane].entry,
+            self._issue.operands[lane],
+            IntegerUnit(xlen=XLEN),
+        )
+        self._m.submodules[f"integer_{lane}"] = shared(unit)
+        self._m.d.comb += [
+            unit.operation.eq(entry.control.function),
+            unit.word.eq(entry.control.word),
+            unit.a.eq(Mux(unit.operation == Alu.ADD_PC, entry.pc, operands.a)),
+            unit.b.eq(Mux(entry.control.immediate, entry.constant.as_signed(), operands.b.as_signed())),
+        ]
+        self._finish_now(lane, unit.result)
+
+    def _control(self, lane: int) -> ControlUnit:
+        m, core, retire, unit = self._m, self._core, self._retire, ControlUnit(self._config)
+        self._attach("control", unit, lane)
+        wiring.connect(m, unit.console, wiring.flipped(core.console))
+        started = Signal.like(core.start)
+        m.d.sync += started.eq(started | core.start)
+        retired = Array(status.retired for status in retire.status)[unit.op.thread]
+        for name, value in {
+            "x": core.x,
+            "y": core.y,
+            "now": core.now,
+            "started": started,
+            "retired": retired,
+        }.items():
+            m.d.comb += unit.context[name].eq(value)
+        m.d.comb += [
+            retire.faults[0].eq(unit.fault),
+            retire.effects.eq(unit.effects),
+            retire.next_pc.eq(unit.next_pc),
+        ]
+        self._finish_now(lane, unit.value)
+        return unit
+
+    def _memory(self, lanes: list[int]) -> list[AddressUnit]:
+        m, retire, units = self._m, self._retire, [AddressUnit(self._config) for _ in lanes]
+        for port, (lane, unit) in enumerate(zip(lanes, units, strict=True)):
+            self._attach(f"address_{port}", unit, lane)
+            wiring.connect(m, unit.memory, wiring.flipped(self._core.data[port]))
+            m.d.comb += [
+                unit.commit.eq(retire.commit[lane]),
+                retire.faults[1 + port].eq(unit.fault),
+                retire.damaged[port].eq(unit.damaged),
+            ]
+            m.d.comb += [seen.eq(other.store) for seen, other in zip(unit.stores, units, strict=True)]
+            self._finish_later(lane, unit.address)
+            self._complete(unit)
+        return units
+
+    def _slow(self, lane: int) -> SlowUnit:
+        unit = SlowUnit()
+        self._attach("slow", unit, lane)
+        wiring.connect(self._m, wiring.flipped(self._core.result), unit.result)
+        self._m.d.comb += unit.commit.eq(self._retire.commit[lane])
+        self._finish_later(lane)
+        self._complete(unit)
+        return unit
+
+    def _dispatch(self, lanes: list[int]) -> list[Value]:
+        """Sends custom instructions on. Returns, by thread, a bit for each more that may issue now."""
+        m, ops, commit = self._m, self._issue.ops, self._retire.commit
+        for lane, port in zip(lanes, self._core.dispatch, strict=True):
+            op = ops[lane]
+            m.d.sync += port.valid.eq(commit[lane])
+            with m.If(op.valid):
+                m.d.sync += port.payload.eq(Cat(op.thread, op.entry.instruction, self._issue.operands[lane]))
+            self._finish_later(lane)
+        room = []
+        for thread, returned in enumerate(self._core.dispatch_credits):
+            credits = Signal(
+                range(DISPATCH_CREDITS + 1), init=DISPATCH_CREDITS, name=f"dispatch_credits_{thread}"
+            )
+            m.d.sync += credits.eq(
+                credits + returned - sum(commit[lane] & (ops[lane].thread == thread) for lane in lanes)
+            )
+            executing = sum(ops[lane].valid & (ops[lane].thread == thread) for lane in lanes)
+            room.append(Cat(credits > executing + more for more in range(len(lanes))))
+        return room

@@ -1,0 +1,143 @@
+"""Retirement: which of the execute stage's instructions count, and what becomes of their threads."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..common.select import one_hot_select
+from ..config import ScalarConfig
+from .address_unit import ACCESS
+from .control_unit import EFFECTS
+from .issue import lane_pools
+from .pipeline import FAULT
+from .scalar_ports import PC_BITS, SLOT_BITS, STATUS, THREAD_BITS, Cause, State
+
+PLACE = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "slot": SLOT_BITS, "pc": PC_BITS})
+"""Which instruction is in a lane."""
+STATE = data.StructLayout({name: shape for name, shape in STATUS.members.items() if name != "retired"})
+
+
+class Retire(wiring.Component):
+    """An instruction commits unless it faults, or an earlier one of its thread faults or redirects fetch.
+
+    `faults` are the control unit's and then each memory port's. `flush` empties a thread's pipeline in the
+    same cycle, and sends it to `restart`.
+    """
+
+    lanes: Any
+    faults: Any
+    effects: data.View
+    next_pc: Signal
+    damaged: Any
+    start: Signal
+    entry: Signal
+    wake: Signal
+    commit: Signal
+    flush: Signal
+    restart: Any
+    running: Signal
+    status: Any
+
+    def __init__(self, config: ScalarConfig) -> None:
+        self._pools, self._ports = lane_pools(config), config.memory_ports
+        threads = config.threads
+        super().__init__(
+            {
+                "lanes": In(PLACE).array(len(self._pools)),
+                "faults": In(FAULT).array(1 + self._ports),
+                "effects": In(EFFECTS),
+                "next_pc": In(PC_BITS),
+                "damaged": In(ACCESS).array(self._ports),
+                "start": In(threads),
+                "entry": In(PC_BITS),
+                "wake": In(threads),
+                "commit": Out(len(self._pools)),
+                "flush": Out(threads),
+                "restart": Out(PC_BITS).array(threads),
+                "running": Out(threads),
+                "status": Out(STATUS).array(threads),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        control = self._pools.index("control")
+        checked = self.lanes[control : control + len(self.faults)]
+        faulty, squashed = Signal(len(self.faults)), Signal(len(self.lanes))
+        m.d.comb += faulty.eq(Cat(fault.cause != Cause.NONE for fault in self.faults))
+        ends = [faulty[0] | self.effects.redirect, *faulty[1:]]
+
+        def follows_an_end(lane: Any) -> Value:
+            pairs = zip(checked, ends, strict=True)
+            return Cat(
+                end & (other.thread == lane.thread) & (other.slot < lane.slot) for other, end in pairs
+            ).any()
+
+        m.d.comb += [
+            squashed.eq(Cat(map(follows_an_end, self.lanes))),
+            self.commit.eq(Cat(lane.valid for lane in self.lanes) & ~squashed & ~(faulty << control)),
+        ]
+        self._states = [Signal(STATE, name=f"state_{thread}") for thread in range(len(self.status))]
+        for thread, status in enumerate(self._states):
+            port = thread % self._ports
+            in_control, in_memory = checked[0].thread == thread, checked[1 + port].thread == thread
+            damaged = self.damaged[port].valid & (self.damaged[port].thread == thread)
+            starting = self.start[thread] & (status.state != State.RUNNING) & (status.state != State.SLEEPING)
+            m.d.comb += [
+                self.flush[thread].eq(in_control & ends[0] | in_memory & ends[1 + port] | damaged | starting),
+                self.restart[thread].eq(Mux(starting, self.entry, self.next_pc)),
+                self.running[thread].eq(status.state == State.RUNNING),
+            ]
+            self._advance(m, thread, in_control & self.commit[control], starting)
+            for number, here in ((0, in_control), (1 + port, in_memory)):
+                with m.If(here & faulty[number] & ~squashed[control + number]):
+                    self._stop(
+                        m, status, self.faults[number].cause, checked[number].pc, self.faults[number].value
+                    )
+            with m.If(damaged):
+                self._stop(m, status, Cause.UNCORRECTABLE, self.damaged[port].pc, self.damaged[port].address)
+        return m
+
+    @staticmethod
+    def _stop(m: Module, status: Any, cause: Any, pc: Value, value: Value) -> None:
+        m.d.sync += [
+            status.state.eq(State.FAULTED),
+            status.cause.eq(cause),
+            status.pc.eq(pc),
+            status.value.eq(value),
+        ]
+
+    def _advance(self, m: Module, thread: int, in_control: Value, starting: Value) -> None:
+        """A thread's state when nothing faults."""
+        status = self._states[thread]
+        retiring = Signal(len(self.lanes), name=f"retiring_{thread}")
+        m.d.comb += retiring.eq(self.commit & Cat(lane.thread == thread for lane in self.lanes))
+        # Commits are known late, so they are added to the count in the next cycle.
+        recent = Signal(range((1 << SLOT_BITS) + 1), name=f"recent_{thread}")
+        counted = Signal.like(self.status[thread].retired, name=f"counted_{thread}")
+        m.d.sync += [recent.eq(0), counted.eq(self.status[thread].retired)]
+        m.d.comb += self.status[thread].eq(Cat(status, (counted + recent)[: len(counted)]))
+        for slot in range(1 << SLOT_BITS):
+            with m.If((retiring & Cat(lane.slot == slot for lane in self.lanes)).any()):
+                m.d.sync += recent.eq(slot + 1)
+                here = (lane.valid & (lane.thread == thread) & (lane.slot == slot) for lane in self.lanes)
+                m.d.sync += status.pc.eq(one_hot_select(here, (lane.pc for lane in self.lanes)))
+
+        # A wake that finds the thread awake is kept for its next `wfi`.
+        kept = Signal(name=f"wake_kept_{thread}")
+        woken = kept | self.wake[thread] | self.effects.wake[thread]
+        m.d.sync += kept.eq(woken)
+        with m.If(in_control & self.effects.sleep | (status.state == State.SLEEPING)):
+            m.d.sync += [status.state.eq(Mux(woken, State.RUNNING, State.SLEEPING)), kept.eq(0)]
+        with m.If(in_control & self.effects.exit):
+            m.d.sync += [status.state.eq(State.EXITED), status.value.eq(self.faults[0].value)]
+        with m.If(starting):
+            m.d.sync += [
+                status.state.eq(State.RUNNING),
+                status.cause.eq(Cause.NONE),
+                status.value.eq(0),
+                kept.eq(0),
+            ]
+            m.d.sync += status.pc.eq(self.entry)

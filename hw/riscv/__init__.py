@@ -1,0 +1,1 @@
+"""What the scalar cores of both chips share, at either register width."""

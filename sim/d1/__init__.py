@@ -1,0 +1,1 @@
+"""Runs programs on the D1's RTL."""

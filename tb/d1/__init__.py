@@ -1,0 +1,1 @@
+"""Testbenches of the D1's blocks."""
