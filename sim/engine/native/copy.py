@@ -3,6 +3,7 @@
 import ctypes
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,11 @@ from . import libraries
 def storage_bytes(bits: int) -> int:
     """Verilator keeps a value in the smallest C integer that holds it, or else in 32-bit words."""
     return next((size for size in (1, 2, 4, 8) if bits <= 8 * size), (bits + 31) // 32 * 4)
+
+
+def storage_type(bits: int) -> np.dtype[Any]:
+    """An unsigned integer, or above 64 bits an array of bytes with the lowest first."""
+    return np.dtype(f"<u{storage_bytes(bits)}") if bits <= 64 else np.dtype((np.uint8, storage_bytes(bits)))
 
 
 class Copy:

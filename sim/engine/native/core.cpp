@@ -78,6 +78,21 @@ class Channel {
   std::vector<uint64_t> ring_;
 };
 
+// Keeps the beats of an output stream for the host, each as its cycle and then its fields, unpadded.
+struct Recorder {
+  const uint8_t* valid;
+  std::vector<Field> fields;
+  std::vector<uint8_t> beats;
+
+  void sample(uint64_t cycle) {
+    if (!*valid) return;
+    keep(reinterpret_cast<const uint8_t*>(&cycle), sizeof cycle);
+    for (const Field& field : fields) keep(field.from, field.bytes);
+  }
+
+  void keep(const uint8_t* bytes, uint64_t count) { beats.insert(beats.end(), bytes, bytes + count); }
+};
+
 struct Node {
   void* copy;
   TickFunction tick;
@@ -89,6 +104,7 @@ struct Node {
   std::vector<size_t> inbound, outbound;
   std::vector<const uint8_t*> open_valids;  // Of the input streams that the host drives.
   std::vector<std::unique_ptr<AxiMemory>> memories;
+  std::vector<std::unique_ptr<Recorder>> recorders;
 
   bool offered() const {
     return std::any_of(open_valids.begin(), open_valids.end(), [](const uint8_t* valid) { return *valid; });
@@ -144,6 +160,7 @@ struct Engine {
     }
     node.tick(node.copy, now);
     ++tick_count;
+    for (const auto& recorder : node.recorders) recorder->sample(now + 1);
     const uint64_t horizon = collect(node, now + 1);
     node.awake = horizon || offered || serving || !node.idle || !*node.idle;
     return std::max(horizon, node.awake ? now + 2 : 0);
@@ -183,6 +200,20 @@ DOJIX_EXPORT void dojix_axi_load(AxiMemory* memory, uint64_t address, const uint
 
 DOJIX_EXPORT void dojix_axi_read(const AxiMemory* memory, uint64_t address, uint8_t* bytes, uint64_t count) {
   memory->read(address, bytes, count);
+}
+
+// The first of `fields` is the valid bit.
+DOJIX_EXPORT Recorder* dojix_engine_record(Engine* engine, uint64_t node, const Field* fields, uint64_t count) {
+  auto& recorders = engine->nodes[node].recorders;
+  recorders.emplace_back(new Recorder{fields[0].from, {fields + 1, fields + count}})->sample(engine->cycle);
+  return recorders.back().get();
+}
+
+DOJIX_EXPORT uint64_t dojix_recorded_bytes(const Recorder* recorder) { return recorder->beats.size(); }
+
+DOJIX_EXPORT void dojix_drain(Recorder* recorder, uint8_t* bytes) {
+  std::copy(recorder->beats.begin(), recorder->beats.end(), bytes);
+  recorder->beats.clear();
 }
 
 // Tells the engine that the host has changed something in a node.

@@ -5,20 +5,20 @@ import os
 import sys
 import time
 import weakref
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from ...errors import CycleLimitError, UsageError
+from ...errors import CycleLimitError, UsageError, unknown
 from ..gtkwave import write_save_file
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
-from .copy import Copy, storage_bytes
+from .copy import Copy, storage_bytes, storage_type
 from .topology import Topology
 
 SLICE_SECONDS = 0.1
@@ -84,6 +84,7 @@ class Engine:
                 self._handle, channel.sender, channel.receiver, channel.delay, table.ctypes.data, len(table)
             )
         self._axi = {key: (self._attach(*key, memory), memory) for key, memory in topology.memories.items()}
+        self._recorders: dict[tuple[int, str], tuple[int, np.dtype[Any]]] = {}
 
     def _attach(self, node: int, master: str, memory: AxiMemory) -> int:
         copy = self._copies[node]
@@ -210,6 +211,43 @@ class Engine:
         handle, memory = self._axi[node, master]
         memory.check_span(address, count)
         return handle
+
+    def record(self, node: int, stream: str) -> None:
+        """Keeps each beat of an output stream that has no `ready`, from `cycle` on, until it is drained."""
+        copy = self._copy(node)
+        readied = {port.group for port in copy.ports.values() if port.field == "ready"}
+        valids = [port for port in copy.ports.values() if port.field == "valid" and port.output]
+        streams = [port.group for port in valids if port.group not in readied]
+        if stream not in streams:
+            raise unknown("output stream with no ready", stream, streams)
+        if (node, stream) not in self._recorders:
+            ports = [port for port in copy.ports.values() if port.group == stream]
+            wires = [(copy.addresses[port.name], 0, storage_bytes(port.width)) for port in ports]
+            table = np.array(wires, np.uint64)
+            handle = self._library.dojix_engine_record(self._core, node, table.ctypes.data, len(table))
+            fields = [(port.field, storage_type(port.width)) for port in ports[1:]]
+            self._recorders[node, stream] = handle, np.dtype([("cycle", "<u8"), *fields])
+
+    def drain(self, node: int, stream: str) -> NDArray[Any]:
+        """The beats since the last call, up to `cycle`: a structured array of `cycle` and the fields."""
+        self._copy(node)
+        if (node, stream) not in self._recorders:
+            raise UsageError(f"{stream} of node {node} is not being recorded")
+        handle, beat = self._recorders[node, stream]
+        beats = np.empty(self._library.dojix_recorded_bytes(handle) // beat.itemsize, beat)
+        self._library.dojix_drain(handle, beats.ctypes.data)
+        return beats
+
+    def slices(self, limit: int, cycles: int) -> Iterator[int]:
+        """Runs until all is idle, or for `limit`, and yields `cycle` after every `cycles` and at the end."""
+        if not (0 <= limit < 1 << 62 and cycles > 0):
+            raise UsageError(f"limit must be 0 to 2^62 and cycles above 0, not {limit} and {cycles}")
+        last, idle = self.cycle + limit, False
+        while self.cycle < last and not idle:
+            idle = self._library.dojix_engine_run(
+                self._core, min(cycles, last - self.cycle), True, self._threads
+            )
+            yield self.cycle
 
     def run(self, cycles: int) -> None:
         """Runs exactly `cycles`."""
