@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from ..sim.errors import ToolError, UsageError
 
-VERBS = ("list", "verilog", "sim", "waves", "synth", "bench")
+VERBS = ("list", "verilog", "sim", "waves", "run", "synth", "bench")
 
 
 class _Parser(argparse.ArgumentParser):

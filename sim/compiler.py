@@ -1,0 +1,134 @@
+"""Compiles C, C++ and assembly for a bare RISC-V core, with the Clang and LLD that come in `ziglang`."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import ziglang
+
+from .engine import process
+from .engine.cache import cached
+from .errors import ToolError, UsageError
+
+ZIG = Path(ziglang.__file__).parent / "zig"
+ZIG_LIBRARY = ZIG.parent / "lib"
+CXX_SUFFIXES = (".cpp", ".cc", ".cxx")
+SUFFIXES = (".c", *CXX_SUFFIXES, ".S", ".s")
+LEVELS = ("0", "1", "2", "3", "s", "z", "g")
+
+# libc++ has no configuration header here, so these stand for it: a system with no threads, files or locales.
+_LIBCXX = {
+    "ABI_VERSION": 1,
+    "ABI_NAMESPACE": "__1",
+    "HAS_MUSL_LIBC": 1,
+    "PSTL_BACKEND_SERIAL": 1,
+    "HARDENING_MODE": "_LIBCPP_HARDENING_MODE_NONE",
+    "ASSERTION_SEMANTIC_DEFAULT": "_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+    **{f"HAS_{part}": 0 for part in ("THREADS", "FILESYSTEM", "LOCALIZATION", "WIDE_CHARACTERS")},
+}
+_CXX_FLAGS = (
+    *("-std=gnu++20", "-fno-exceptions", "-fno-rtti", "-isystem", str(ZIG_LIBRARY / "libcxx/include")),
+    *(f"-D_LIBCPP_{name}={value}" for name, value in _LIBCXX.items()),
+)
+
+
+class CompileError(ToolError):
+    """Its message is the compiler's or the linker's."""
+
+
+def zig(*arguments: str | Path) -> None:
+    """Runs it in the current folder, so that messages name files as the user did. Warnings go to stderr."""
+    lines: list[str] = []
+    if process.run([ZIG, *arguments], cwd=None, env=os.environ, on_line=lines.append):
+        raise CompileError(f"the program does not build:\n{''.join(lines).rstrip()}")
+    sys.stderr.writelines(lines)
+
+
+def _plain(path: Path) -> str:
+    """Spelt so that no tool takes it for an option, or for a file of options."""
+    return str(path) if str(path)[0] not in "-@=" else f"./{path}"
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a user may choose. Each of `defines` is NAME or NAME=VALUE."""
+
+    level: str = "2"
+    includes: Sequence[Path] = ()
+    defines: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.level not in LEVELS:
+            raise UsageError(f"the optimisation level must be one of {', '.join(LEVELS)}, not {self.level!r}")
+        for define in self.defines:
+            if not define.partition("=")[0].partition("(")[0].isidentifier():
+                raise UsageError(f"a definition must be NAME or NAME=VALUE, not {define!r}")
+
+    @property
+    def flags(self) -> list[str]:
+        includes = (f"-I{_plain(Path(folder))}" for folder in self.includes)
+        return [f"-O{self.level}", *includes, *(f"-D{define}" for define in self.defines)]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A core with soft float. The C library's headers are musl's, and C++'s are libc++'s."""
+
+    xlen: int
+    extensions: str
+    """One letter each, after I."""
+    flags: tuple[str, ...] = ()
+
+    def _flags(self, source: Path) -> list[str]:
+        headers = ("include", f"libc/include/riscv{self.xlen}-linux-musl", "libc/include/generic-musl")
+        return [
+            *("--no-default-config", f"--target=riscv{self.xlen}-unknown-elf", "-nostdinc"),
+            f"-march=rv{self.xlen}i{self.extensions}_zicsr_zifencei",
+            "-mabi=lp64" if self.xlen == 64 else "-mabi=ilp32",
+            *("-gdwarf-4", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections"),
+            *("-ftls-model=local-exec", "-Qunused-arguments", *self.flags),
+            *(_CXX_FLAGS if source.suffix in CXX_SUFFIXES else ()),
+            *(flag for folder in headers for flag in ("-isystem", str(ZIG_LIBRARY / folder))),
+        ]
+
+    def compile(self, sources: Sequence[Path], flags: Sequence[str], folder: Path) -> list[Path]:
+        """Writes an object for each source into `folder`."""
+
+        def compile_one(number: int) -> Path:
+            source, product = sources[number], folder / f"{number}_{sources[number].stem[:100]}.o"
+            zig("clang", *self._flags(source), *flags, "-c", _plain(source), "-o", product)
+            return product
+
+        return list(process.in_parallel(compile_one, range(len(sources))))
+
+    def library(self, sources: Sequence[Path], flags: Sequence[str], headers: Sequence[Path] = ()) -> Path:
+        """An archive, cached by the content of `sources` and `headers`."""
+
+        def make(folder: Path) -> None:
+            zig("ar", "rcs", folder / "library.a", *self.compile(sources, flags, folder))
+
+        contents = [(path, path.read_bytes(), self._flags(path)) for path in (*sources, *headers)]
+        return cached("runtimes", (version("ziglang"), flags, contents), "library.a", make)
+
+    def helpers(self) -> Path:
+        """The compiler's own archive: soft float, wide integers, and sqrt, sin, exp, log and the like."""
+        arguments = (
+            *("build-lib", ZIG_LIBRARY / "compiler_rt.zig", "-target", f"riscv{self.xlen}-freestanding"),
+            f"-mcpu={'+'.join([f'generic_rv{self.xlen}', *self.extensions])}",
+            *("-OReleaseFast", "-fno-compiler-rt", "-ffunction-sections", "-fdata-sections", "-fstrip"),
+            "-fomit-frame-pointer",
+        )
+
+        def make(folder: Path) -> None:
+            caches = ("--cache-dir", folder / "cache", "--global-cache-dir", folder / "cache")
+            zig(*arguments, *caches, f"-femit-bin={folder / 'helpers.a'}")
+
+        return cached("runtimes", (version("ziglang"), arguments), "helpers.a", make)
+
+
+def link(inputs: Sequence[Path], script: Path, symbols: Mapping[str, int], product: Path) -> None:
+    definitions = (f"--defsym={name}={value}" for name, value in symbols.items())
+    zig("ld.lld", "--gc-sections", "--nmagic", *definitions, "-T", script, *inputs, "-o", product)
