@@ -8,14 +8,13 @@ from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from ..common import sram_protocol as sram
-from ..common.queue import BypassQueue
 from ..config import ScalarConfig
 from ..riscv.alu import load_lanes, store_lanes
 from ..riscv.isa import Memory
 from .pipeline import FAULT, ISSUED, OPERANDS, WRITE
 from .scalar_ports import PC_BITS, THREAD_BITS, XLEN, Cause
 
-IN_FLIGHT = 2
+IN_FLIGHT = 3
 OFFSET_BITS = 3
 
 SRAM_OPS = {
@@ -33,14 +32,14 @@ SRAM_OPS = {
 
 ACCESS = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "pc": PC_BITS, "address": PC_BITS})
 PENDING = data.StructLayout({"access": ACCESS, "function": Memory, "log_size": 2, "rd": 5, "reserved": 1})
-"""An access that awaits its response. A squashed load's is not `valid`."""
+"""An access that awaits its response."""
 RESERVATION = data.StructLayout({"valid": 1, "address": PC_BITS, "log_size": 2})
 
 
 class AddressUnit(wiring.Component):
-    """Offers an access to the SRAM in the cycle in which it adds the address, and queues it if it must wait.
+    """Adds and checks an address, and if the instruction commits, offers the access from the next cycle.
 
-    `room` lets another issue. A load's `completion` comes with the response, so at best in the next cycle.
+    `room` lets another issue. A load's `completion` comes with the response, so at best two cycles later.
     `drained` marks the threads with no access under way. `damaged` reports an uncorrectable error.
 
     `lr` reserves the aligned 8 bytes, and a store to them by any unit, which `stores` shows, ends that.
@@ -89,13 +88,14 @@ class AddressUnit(wiring.Component):
         log_size = entry.instruction.funct3[:2]
         found = Array(Signal(XLEN, name=f"reserved_value_{thread}") for thread in range(self._threads))
 
-        going, reserved = self._check(m, log_size), self._reserve(m, log_size)
-        self._request(m, going, log_size, reserved, found[op.thread])
-        access = Cat(self.commit, op.thread, entry.pc, self.address)
+        self._check(m, log_size)
+        reserved = self._reserve(m, log_size)
+        self._request(m, log_size, reserved, found[op.thread])
+        access = Cat(1, op.thread, entry.pc, self.address)
         rd = Mux(entry.control.writes_rd, entry.instruction.rd, 0)
         self._respond(m, oldest, found[oldest.access.thread])
         m.d.comb += [
-            pending.w_en.eq(going),
+            pending.w_en.eq(self.commit),
             pending.w_data.eq(Cat(access, entry.control.function, log_size, rd, reserved)),
             pending.r_en.eq(response.valid),
             response.ready.eq(1),
@@ -103,14 +103,15 @@ class AddressUnit(wiring.Component):
         ]
         for thread in range(self._threads):
             count, here = Signal(range(IN_FLIGHT + 1), name=f"under_way_{thread}"), op.thread == thread
-            m.d.sync += count.eq(count + (going & here) - (response.valid & (oldest.access.thread == thread)))
+            m.d.sync += count.eq(
+                count + (self.commit & here) - (response.valid & (oldest.access.thread == thread))
+            )
             m.d.comb += self.drained[thread].eq(~count.any() & ~(op.valid & here))
         return m
 
-    def _check(self, m: Module, log_size: Value) -> Signal:
-        """Adds and checks the address. Returns whether the access goes to the SRAM."""
+    def _check(self, m: Module, log_size: Value) -> None:
         op, entry = self.op, self.op.entry
-        address, going = Signal(XLEN, name="full_address"), Signal()
+        address = Signal(XLEN, name="full_address")
         m.d.comb += [
             address.eq(self.operands.a + entry.constant[:12].as_signed()),
             self.address.eq(address),
@@ -121,9 +122,6 @@ class AddressUnit(wiring.Component):
                 m.d.comb += self.fault.cause.eq(Cause.MISALIGNED_ACCESS)
             with m.Elif(address >= self._size):
                 m.d.comb += self.fault.cause.eq(Cause.ACCESS_OUT_OF_RANGE)
-            with m.Else():
-                m.d.comb += going.eq(1)
-        return going
 
     def _reserve(self, m: Module, log_size: Value) -> Signal:
         """Keeps the reservations. Returns whether this access is the one that its thread has reserved."""
@@ -148,14 +146,10 @@ class AddressUnit(wiring.Component):
                     m.d.sync += reservation.valid.eq(0)
         return reserved
 
-    def _request(self, m: Module, going: Signal, log_size: Value, reserved: Signal, found: Any) -> None:
-        m.submodules.requests = requests = BypassQueue(sram.request_layout(sram.WORD_BYTES), depth=IN_FLIGHT)
-        wiring.connect(m, requests.o, wiring.flipped(self.memory.request))
-        request, offset, function = (
-            requests.i.payload,
-            self.address[:OFFSET_BITS],
-            Memory(self.op.entry.control.function),
-        )
+    def _request(self, m: Module, log_size: Value, reserved: Signal, found: Any) -> None:
+        port, request = self.memory.request, Signal(sram.request_layout(sram.WORD_BYTES))
+        m.submodules.requests = requests = SyncFIFO(width=len(request.as_value()), depth=IN_FLIGHT)
+        offset, function = self.address[:OFFSET_BITS], Memory(self.op.entry.control.function)
         op = Signal(sram.Op)
         with m.Switch(function):
             for kind, sram_op in SRAM_OPS.items():
@@ -166,7 +160,11 @@ class AddressUnit(wiring.Component):
         whole_word = (op == sram.Op.READ) | (op == sram.Op.WRITE)
         lanes, mask = store_lanes(self.operands.b, offset, log_size)
         m.d.comb += [
-            requests.i.valid.eq(going),
+            requests.w_en.eq(self.commit),
+            requests.w_data.eq(request),
+            port.valid.eq(requests.r_rdy),
+            port.payload.eq(requests.r_data),
+            requests.r_en.eq(port.ready),
             request.op.eq(op),
             request.address.eq(Cat(Const(0, 2), offset[2] & ~whole_word, self.address[OFFSET_BITS:])),
             request.data.eq(lanes),
@@ -177,7 +175,6 @@ class AddressUnit(wiring.Component):
 
     def _respond(self, m: Module, oldest: Any, found: Any) -> None:
         response, function, loaded = self.memory.response, oldest.function, Signal(XLEN)
-        arrived = response.valid & oldest.access.valid
         in_lanes = Cat(function == kind for kind in (Memory.LOAD, Memory.LOAD_UNSIGNED, Memory.LR)).any()
         offset = Mux(in_lanes, oldest.access.address[:OFFSET_BITS], 0)
         m.d.comb += [
@@ -187,9 +184,9 @@ class AddressUnit(wiring.Component):
                 )
             ),
             self.value.eq(Mux(function == Memory.SC, ~oldest.reserved | (loaded != found), loaded)),
-            self.completion.eq(Cat(arrived & oldest.rd.any(), 1, oldest.access.thread, oldest.rd)),
+            self.completion.eq(Cat(response.valid & oldest.rd.any(), 1, oldest.access.thread, oldest.rd)),
             self.damaged.eq(oldest.access),
-            self.damaged.valid.eq(arrived & (response.payload.fault != sram.Fault.NONE)),
+            self.damaged.valid.eq(response.valid & (response.payload.fault != sram.Fault.NONE)),
         ]
-        with m.If(arrived & (function == Memory.LR)):
+        with m.If(response.valid & (function == Memory.LR)):
             m.d.sync += found.eq(loaded)

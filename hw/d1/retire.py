@@ -77,7 +77,7 @@ class Retire(wiring.Component):
 
         m.d.comb += [
             squashed.eq(Cat(map(follows_an_end, self.lanes))),
-            self.commit.eq(Cat(lane.valid for lane in self.lanes) & ~squashed & ~(faulty << control)),
+            self.commit.eq(Cat(lane.valid for lane in self.lanes) & ~(squashed | faulty << control)),
         ]
         self._states = [Signal(STATE, name=f"state_{thread}") for thread in range(len(self.status))]
         for thread, status in enumerate(self._states):

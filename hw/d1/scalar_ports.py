@@ -67,7 +67,7 @@ class Stall(enum.Enum, shape=4):
     RESULT = 5  # On a product, a quotient or the coprocessor's result.
     UNIT = 6  # The units of that kind are taken.
     MEMORY = 7  # The SRAM has not taken earlier accesses.
-    ORDER = 8  # A system instruction or `sc` waits to be alone, or a store for the branch before it.
+    ORDER = 8  # A system instruction or `sc` waits for those before it.
     DISPATCH = 9  # The coprocessor has no room.
     THREAD_WIDTH = 10  # The thread has issued all that it may in one cycle.
 

@@ -79,8 +79,11 @@ class Scheduler(wiring.Component):
             ]
             grant, left = Signal(width, name=f"turn_{turn}_grant"), Signal(counts, name=f"turn_{turn}_left")
             fits = Cat(~(total.as_value() & ~free.as_value()).any() for total in need)
-            m.d.comb += grant.eq(fits & rotated(list(possible), turn))
-            after = (Mux(won, self._minus(free, total), free) for won, total in zip(grant, need, strict=True))
+            asked = rotated(list(possible), turn)
+            m.d.comb += grant.eq(fits & asked)
+            # The fourth turn assumes that the third got all it asked for, which shortens the chain.
+            spent = asked if turn == 2 else grant
+            after = (Mux(won, self._minus(free, total), free) for won, total in zip(spent, need, strict=True))
             m.d.comb += left.eq(reduce(and_, after))
             grants.append(grant)
             frees.append(free.as_value())

@@ -202,13 +202,9 @@ class Scoreboard(wiring.Component):
             return Cat(entry.control.unit == unit for entry in self.window[:place]).any()
 
         memory, function = control.unit == Unit.MEMORY, Memory(control.function)
-        # A load may go to memory before the branch ahead of it is resolved, because it can be ignored.
-        only_reads = (function == Memory.LOAD) | (function == Memory.LOAD_UNSIGNED)
         alone = (control.unit == Unit.SYSTEM) | memory & (function == Memory.SC)
         return {
-            Stall.ORDER: alone & (~gates.drained if place == 0 else 1)
-            | older(Unit.SYSTEM)
-            | memory & ~only_reads & older(Unit.BRANCH),
+            Stall.ORDER: alone & (~gates.drained if place == 0 else 1) | older(Unit.SYSTEM),
             Stall.MEMORY: memory & ~gates.memory,
             Stall.UNIT: (control.unit == Unit.DIVIDE) & ~gates.divider
             | (control.unit == Unit.MULTIPLY) & ~gates.multiplier,
