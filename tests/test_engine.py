@@ -147,10 +147,11 @@ def test_a_run_ends_at_its_limit_and_can_go_on():
 def test_a_long_run_shows_progress_and_stops_at_ctrl_c(capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     with MESH.start(MESH.unicasts(0, 0), skip_idle=False) as engine:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
         with pytest.raises(KeyboardInterrupt):
-            engine.run(10**9)
-        assert 0 < engine.cycle < 10**9
+            engine.run(10**8)
+        assert 0 < engine.cycle < 10**8
     assert "cycle/s" in capsys.readouterr().err
 
 

@@ -66,7 +66,9 @@ class Toolchain:
         environment.pop("MAKEFLAGS", None)  # Those of the project's Makefile are not for Verilator's.
         if prefix := self.prefix():
             environment["PATH"] = f"{prefix / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
-            environment.pop("VERILATOR_ROOT", None)
+            # The tools bring their own Verilator and Python, which a cocotb run's settings would mislead.
+            for name in ("VERILATOR_ROOT", "PYTHONHOME", "PYTHONPATH"):
+                environment.pop(name, None)
         if not shutil.which(command[0], path=environment.get("PATH")):
             raise ToolError(f"{command[0]} is not on PATH; unset DOJIX_TOOLS to have it fetched")
         lines: list[str] = []
