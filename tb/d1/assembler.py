@@ -119,7 +119,7 @@ class Assembler:
         for statement in re.split(r"[;\n]|(?<=:)", source):
             if not (tokens := re.findall(r"[^\s,()]+", statement)):
                 continue
-            name, *texts = ALIASES.get(tokens[0], tokens[0]).split() + tokens[1:]
+            name, *texts = (ALIASES.get(tokens[0]) or tokens[0]).split() + tokens[1:]
             operands = list(map(_operand, texts))
             if name.endswith(":"):
                 self.label(name[:-1])
@@ -153,12 +153,13 @@ def _operand(text: str) -> int | str:
     return int(text.removeprefix("x"), 0) if re.match(r"[x-]?\d", text) else text
 
 
-def assemble(*sources: str) -> Program:
-    """One source for all the threads, or one for each, which starts a line of memory."""
+def assemble(*sources: str, rest: str = "", shared: range = range(0)) -> Program:
+    """One source for all the threads, or one for each, which starts a line of memory. `rest` follows them."""
     code = Assembler()
     if len(sources) > 1:
         code.fork(len(sources))
     for thread, source in enumerate(sources):
         code.here += -code.here % LINE_BYTES
         code.text(f"thread_{thread}: {source}")
-    return code.program()
+    code.text(rest)
+    return code.program(shared)

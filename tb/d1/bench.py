@@ -1,10 +1,11 @@
 """Runs programs on the core, and checks all that it does against the model."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
 
-from ...hw.config import PRESETS, ScalarConfig
+from ...hw.config import LINE_BYTES, PRESETS, ScalarConfig
 from ...hw.d1.scalar_ports import Cause, Stall, State, core_members
 from ...sim.golden.d1_scalar import Context
 from ..kit import Rig
@@ -29,12 +30,17 @@ def on_core(config: ScalarConfig) -> bool:
     return config != TINY and config.sram_size >= SMALLEST_SRAM
 
 
+def with_clearing(cycles: int) -> Callable[[ScalarConfig], int]:
+    """A limit that allows for an SRAM with ECC clearing itself after each of a few resets."""
+    return lambda config: cycles + 8 * config.ecc * config.sram_size // (LINE_BYTES * config.sram_banks)
+
+
 class Bench:
     """`load`, `start` and `finish` a program, or `run` it. `trace` has what each thread has retired."""
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         self.rig, self.config = rig, rig.config
-        self.everyone = 2**self.config.threads - 1
+        self.everyone: int = 2**self.config.threads - 1
         self.memory = HostMemory(rig) if hasattr(rig.dut, "host_request_valid") else ModelMemory(rig)
         self.coprocessor = Coprocessor(rig)
         self.names: Counter[str] = Counter()
@@ -145,6 +151,7 @@ class Bench:
         active = {beat["thread"] for beat in retiring + completing}
         assert active <= threads.keys(), f"threads {active - threads.keys()} are active, but were not started"
         assert len(retiring) <= self.config.issue_width, f"{len(retiring)} instructions retired at once"
+        assert not rig.read("idle"), "idle is high while the trace is not finished"
         for beat in completing:
             threads[beat["thread"]].results[beat["rd"]].append(beat["value"])
         for beat in sorted(retiring, key=itemgetter("slot")):

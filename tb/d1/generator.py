@@ -216,7 +216,8 @@ class Writer:
         if locking:
             self.code.text(
                 f"""addi {value}, 0, 1; amoswap.w {value}, {value}, ({pointer}); bne {value}, 0, {again}
-                lw {value}, {GUARDED}(0); addi {value}, {value}, 1; sw {value}, {GUARDED}(0); sw 0, {LOCK}(0)"""
+                lw {value}, {GUARDED}(0); addi {value}, {value}, 1
+                sw {value}, {GUARDED}(0); sw 0, {LOCK}(0)"""
             )
         else:
             self.code.text(

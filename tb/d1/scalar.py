@@ -2,22 +2,63 @@
 
 from ...hw.config import ScalarConfig
 from ...hw.d1.scalar import ScalarCore
+from ...hw.d1.scalar_ports import State
 from ..kit import Rig, case
 from .assembler import Program, assemble
-from .bench import FULL_PIPELINE, TINY, Bench, on_block, on_core
+from .bench import FULL_PIPELINE, TINY, Bench, on_block, on_core, with_clearing
 from .checker import TABLE
 from .generator import Recipe, generate
+from .scalar_faults import (
+    an_uncorrectable_error_stops_its_thread,
+    faults_in_the_block_are_precise,
+    faults_in_the_core_are_precise,
+    near_misses_are_not_faults,
+    nothing_behind_a_mispredicted_branch_has_an_effect,
+)
+from .scalar_threads import (
+    a_thread_dispatches_exactly_as_many_as_it_has_credits,
+    a_thread_restarts_while_another_runs,
+    a_write_by_anyone_else_ends_a_reservation,
+    no_wake_is_lost_whichever_cycle_it_comes_in,
+    the_cycle_is_now_and_idle_waits_for_the_last_result,
+    wfi_sleeps_until_a_wake_and_keeps_one_that_came_early,
+)
+from .scalar_timing import (
+    a_sleeping_or_stalled_thread_does_not_slow_another,
+    each_kind_of_stall_goes_to_its_counter,
+    four_issue_in_a_cycle_and_three_from_one_thread,
+    one_thread_dispatches_five_in_four_cycles_beside_address_arithmetic,
+    predicted_branches_calls_and_returns_cost_nothing,
+    stalls_cost_what_the_table_says,
+    stalls_cost_what_the_table_says_with_the_sram,
+)
+
+__all__ = [
+    "a_sleeping_or_stalled_thread_does_not_slow_another",
+    "a_thread_dispatches_exactly_as_many_as_it_has_credits",
+    "a_thread_restarts_while_another_runs",
+    "a_write_by_anyone_else_ends_a_reservation",
+    "an_uncorrectable_error_stops_its_thread",
+    "each_kind_of_stall_goes_to_its_counter",
+    "faults_in_the_block_are_precise",
+    "faults_in_the_core_are_precise",
+    "four_issue_in_a_cycle_and_three_from_one_thread",
+    "near_misses_are_not_faults",
+    "no_wake_is_lost_whichever_cycle_it_comes_in",
+    "nothing_behind_a_mispredicted_branch_has_an_effect",
+    "one_thread_dispatches_five_in_four_cycles_beside_address_arithmetic",
+    "predicted_branches_calls_and_returns_cost_nothing",
+    "stalls_cost_what_the_table_says",
+    "stalls_cost_what_the_table_says_with_the_sram",
+    "the_cycle_is_now_and_idle_waits_for_the_last_result",
+    "wfi_sleeps_until_a_wake_and_keeps_one_that_came_early",
+]
 
 REGRESSION = (TINY, FULL_PIPELINE)
 
 
 def random_program(rig: Rig[ScalarConfig], length: int) -> Program:
     return generate(Recipe(threads=rig.config.threads, length=length), int(rig.rng.integers(2**32)))
-
-
-def with_clearing(cycles: int):
-    """A limit that allows for an SRAM with ECC clearing itself after each reset."""
-    return lambda config: cycles + 8 * config.ecc * config.sram_size // (64 * config.sram_banks)
 
 
 @case(cycles=with_clearing(1000), when=lambda config: config != FULL_PIPELINE)
@@ -53,3 +94,29 @@ async def random_programs_match_the_model_beside_host_traffic(rig: Rig[ScalarCon
 @case(cycles=150_000, when=on_core, top=ScalarCore)
 async def random_programs_match_the_model_under_memory_stalls(rig: Rig[ScalarConfig]) -> None:
     await random_programs(rig)
+
+
+async def resets_in_mid_traffic(rig: Rig[ScalarConfig]) -> None:
+    bench = Bench(rig)
+    for _ in range(3):
+        await bench.load(random_program(rig, 100))
+        bench.disturb(0.2)
+        await bench.start()
+        await rig.step(int(rig.rng.integers(150, 300)))
+        assert not rig.read("idle")
+        await bench.reset()
+        await rig.step(4)
+        for thread in range(rig.config.threads):
+            assert (bench.state(thread), bench.status(thread).retired) == (State.UNSTARTED, 0)
+        assert bench.lost().total() == rig.read("counters_cycles") == 0
+    await bench.run(random_program(rig, 50), stall=0.2)
+
+
+@case(cycles=with_clearing(50_000), when=on_block)
+async def the_block_starts_afresh_after_a_reset_in_mid_traffic(rig: Rig[ScalarConfig]) -> None:
+    await resets_in_mid_traffic(rig)
+
+
+@case(cycles=50_000, when=on_core, top=ScalarCore)
+async def the_core_starts_afresh_after_a_reset_in_mid_traffic(rig: Rig[ScalarConfig]) -> None:
+    await resets_in_mid_traffic(rig)
