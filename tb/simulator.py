@@ -28,7 +28,9 @@ def build(design: Design, *, waves: bool) -> Path:
     }
     options = ["--vpi", "-LDFLAGS", "-L. -lcocotbvpi_verilator -Wl,--allow-shlib-undefined"]
     # Python takes most of a cocotb run's time, so a quick build matters more than a quick model.
-    return verilator.build(design, sources, [*options, *(verilator.TRACE_OPTIONS if waves else ())], "-O1")
+    return verilator.build(
+        design, sources, [*options, *(verilator.TRACE_OPTIONS if waves else ())], optimise=False
+    )
 
 
 class Prebuilt(simulator.Verilator):

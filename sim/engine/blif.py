@@ -1,4 +1,4 @@
-"""Flattens a hierarchy of BLIF netlists as text, which takes Yosys minutes and gigabytes at the gate level."""
+"""Flattens BLIF netlists as text. At the gate level Yosys takes minutes and gigabytes to do it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,7 +28,7 @@ class _Netlist:
 
 
 def flatten(instances: Mapping[tuple[str, ...], str], netlists: Mapping[str, str], target: Path) -> None:
-    """Writes every instance into one model. What no instance drives is an input, and what none reads an output.
+    """Writes one model. What no instance drives is an input, and what none reads an output.
 
     In a netlist, a submodule's pin must be a port named `instance.pin`. Once each net has its instance's
     path put in front, that is the very name of the net inside the submodule.

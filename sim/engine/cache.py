@@ -22,12 +22,12 @@ def cache_root() -> Path:
 
 
 @contextmanager
-def exclusive(path: Path, activity: str | None) -> Iterator[None]:
-    """Holds a lock, which the system releases if its process dies. A wait for `activity` is reported."""
+def exclusive(path: Path, activity: str) -> Iterator[None]:
+    """Holds a lock, which the system releases if its process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
-        lock.acquire(timeout=2 if activity else -1)
+        lock.acquire(timeout=2)
     except Timeout:
         say(f"Waiting for another run to finish {activity}")
         lock.acquire()

@@ -31,7 +31,9 @@ def write_save_file(top: Module, trace: Path, cycles: int) -> None:
         save.dumpfile(str(trace))
         save.size(1500, 950)
         # GTKWave shows about 200 pixels for each 2^-zoom picoseconds.
-        save.zoom_markers(-math.log2((CYCLES_IN_VIEW if cycles <= SHORT_TRACE else cycles) * PERIOD_NS * 1000 / 5.5))
+        save.zoom_markers(
+            -math.log2((CYCLES_IN_VIEW if cycles <= SHORT_TRACE else cycles) * PERIOD_NS * 1000 / 5.5)
+        )
         save.sst_expanded(False)
         save.signals_width(280)
         for group, ports in groups.items():

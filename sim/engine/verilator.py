@@ -5,11 +5,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .cache import cache_root, cached, exclusive, say
+from .cache import cached, say
 from .emit import CLOCK, RESET, Design
 from .toolchain import VERILATOR, version
 
 MANY_INSTANCES = 3
+OPTIONS = (
+    *("--cc", "--exe", "--prefix", "Vtop", "-o", "model", "-Mdir", ".", "--timescale", "1ns/1ps"),
+    *("-Wno-lint", "-Wno-style", "-fno-inline", "-fno-dfg"),
+    # The compiler's time grows much faster than a function's length, and wide values unrolled make them long.
+    *("--output-split-cfuncs", "500", "--expand-limit", "4"),
+)
 TRACE_OPTIONS = ("--trace-fst", "--trace-depth", "2", "--trace-max-width", "65536")
 
 
@@ -28,34 +34,23 @@ def _visibility(design: Design, *, ports: bool) -> str:
     return "\n".join(["`verilator_config", *lines, ""])
 
 
-def build(design: Design, sources: Mapping[str, str | bytes], options: Sequence[str], optimise: str) -> Path:
-    """Compiles `design`, as the class `Vtop`, with the C++ among `sources`, and returns what was linked."""
+def build(
+    design: Design, sources: Mapping[str, str | bytes], options: Sequence[str], *, optimise: bool
+) -> Path:
+    """Compiles `design`, as the class `Vtop`, with the C++ among `sources`, and returns what was linked.
+
+    Unless it is to `optimise`, the model is one unoptimised file, which takes a fraction of the work.
+    """
     files = {"visible.vlt": _visibility(design, ports="--vpi" in options), **design.files, **sources}
     prefix = VERILATOR.prefix()
-    command = [
-        "verilator",
-        "--cc",
-        "--exe",
-        "--top-module",
-        design.top.name,
-        "--prefix",
-        "Vtop",
-        "-o",
-        "model",
-    ]
-    command += [
-        "-Mdir",
-        ".",
-        "--timescale",
-        "1ns/1ps",
-        "-Wno-lint",
-        "-Wno-style",
-        "-fno-inline",
-        "-fno-dfg",
-        *options,
-    ]
+    command = ["verilator", "--top-module", design.top.name, *OPTIONS, *options]
     command += [name for name in files if name.endswith((".vlt", ".v", ".cpp"))]
-    make = ["make", "-f", "Vtop.mk", f"OPT_FAST={optimise}"]
+    make = [
+        "make",
+        "-f",
+        "Vtop.mk",
+        *(["OPT_FAST=-O2"] if optimise else ["OPT_FAST=-O0", "VM_PARALLEL_BUILDS=0"]),
+    ]
     if prefix:
         command += ["-CFLAGS", f"-I{prefix}/include", "-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
         make.append("OBJCACHE=ccache")
@@ -65,9 +60,7 @@ def build(design: Design, sources: Mapping[str, str | bytes], options: Sequence[
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         say(f"Building {design.top.name} with Verilator")
         VERILATOR.run(*command, cwd=folder)
-        # Compiling uses every core, so two builds at once would only compete for memory.
-        with exclusive(cache_root() / "compile.lock", None):
-            VERILATOR.run(*make, f"-j{len(os.sched_getaffinity(0))}", cwd=folder)
+        VERILATOR.run(*make, f"-j{len(os.sched_getaffinity(0))}", cwd=folder)
         for pattern in ("*.o", "*.a", "*.gch"):
             for intermediate in folder.glob(pattern):
                 intermediate.unlink()

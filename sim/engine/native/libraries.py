@@ -16,8 +16,6 @@ HERE = Path(__file__).parent
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
 LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
-# The compiler's time grows much faster than a function's length, and wide values unrolled make them long.
-SMALL_FUNCTIONS = ("--output-split-cfuncs", "500", "--expand-limit", "4")
 
 
 def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
@@ -66,7 +64,7 @@ def model(design: Design, *, traced: bool) -> ctypes.CDLL:
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
     )
-    options = ["-O3", "--x-assign", "fast", *SMALL_FUNCTIONS]
+    options = ["-O3", "--x-assign", "fast", "--output-groups", "4"]
     options += ["-CFLAGS", " ".join(COMPILE), "-LDFLAGS", " ".join(LINK)]
     copy = c_void_p
     functions: dict[str, tuple[Any, ...]] = {
@@ -79,4 +77,4 @@ def model(design: Design, *, traced: bool) -> ctypes.CDLL:
     if traced:
         options += verilator.TRACE_OPTIONS
         functions["dojix_trace"] = (c_bool, copy, c_char_p, c_uint64, c_uint64, c_uint64)
-    return _load(verilator.build(design, sources, options, "-O1" if traced else "-O2"), functions)
+    return _load(verilator.build(design, sources, options, optimise=not traced), functions)
