@@ -28,7 +28,7 @@ lint: venv-dev
 	$(BIN)/pyright
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 soak: venv-dev
 	$(BIN)/pytest -m soak -v

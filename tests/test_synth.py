@@ -8,9 +8,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from dojix.hw.common.shared import shared
-from dojix.sim.catalogue import BLOCKS
+from dojix.hw.config import PRESETS
+from dojix.sim.catalogue import BLOCKS, select
 from dojix.sim.engine.emit import emit
 from dojix.sim.engine.synth import measure
+from dojix.sim.settings import resolve
 
 
 class Square(wiring.Component):
@@ -53,11 +55,16 @@ def test_module_by_module_agrees_with_the_flattened_design(registers):
     assert apart.levels == pytest.approx(flat.levels, abs=1)
 
 
-@pytest.mark.parametrize(
-    "preset",
-    ["tiny", *(pytest.param(preset, marks=pytest.mark.soak) for preset in ("default", "d1", "blackhole"))],
-)
-@pytest.mark.parametrize("block", BLOCKS)
+def depth_cases():
+    """Each distinct configuration of the presets. Most take minutes, and so are left to the soak."""
+    for block in BLOCKS:
+        distinct = {resolve(select([block]), preset)[block]: preset for preset in PRESETS}
+        for preset in distinct.values():
+            quick = preset == "tiny" and block in ("convert", "matmul", "router", "circular_buffer")
+            yield pytest.param(block, preset, marks=() if quick else pytest.mark.soak)
+
+
+@pytest.mark.parametrize(("block", "preset"), list(depth_cases()))
 def test_no_block_is_deeper_than_48_levels(dojix, block, preset):
     report = json.loads(dojix("synth", block, "--preset", preset, "--json").out)[block]
     assert report["and_nodes"] > 0
