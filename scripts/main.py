@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from ..sim.errors import ToolError, UsageError
+from .options import spread_settings
 
 VERBS = ("list", "verilog", "sim", "waves", "run", "synth", "bench")
 
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Unwinding, as for Ctrl-C, stops the tool that is running.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parser().parse_args(spread_settings(sys.argv[1:] if argv is None else argv))
         status = arguments.run(arguments)
         sys.stdout.flush()
         return status

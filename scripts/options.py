@@ -1,6 +1,7 @@
 """The options that several verbs share."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,12 +20,20 @@ def add_parameters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="parameters, a table for each block")
     parser.add_argument(
         "--set",
-        nargs="+",
-        action="extend",
+        action="append",
         default=[],
         metavar="[BLOCK.]KEY=VALUE",
         help="see `dojix list BLOCK`",
     )
+
+
+def spread_settings(words: Sequence[str]) -> list[str]:
+    """Reads `--set a=1 b=2` as two settings, while a block or a file may still follow `--set a=1`."""
+    spread: list[str] = []
+    for word in words:
+        another = spread[-2:-1] == ["--set"] and re.match(r"[\w.]+=", word)
+        spread += ["--set", word] if another else [word]
+    return spread
 
 
 def add_output(parser: argparse.ArgumentParser, default: Path) -> None:

@@ -105,6 +105,11 @@ def test_list_gives_blocks_then_parameters_and_ports(dojix):
     assert ["o_data", "out", "64"] in rows
 
 
+def test_set_takes_several_values_and_may_come_before_the_block(dojix):
+    listing = dojix("list", "--set", "slots=2", "data_bytes=1", "router").out
+    assert {("slots", "2"), ("data_bytes", "1")} <= {tuple(line.split()[:2]) for line in listing.splitlines()}
+
+
 def test_a_missing_tool_is_an_error(dojix, monkeypatch):
     monkeypatch.setenv("DOJIX_TOOLS", "path")
     monkeypatch.setenv("PATH", "")

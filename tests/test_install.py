@@ -51,7 +51,7 @@ def test_it_runs_from_an_empty_folder(checkout, tmp_path, package):
     # The dependencies are borrowed. Python reads no .pth file there, so the editable Dojix stays hidden.
     installed = next(environment.glob("lib/*/site-packages"))
     (installed / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    for folder in ("hw", "sim", "tb", "scripts"):
+    for folder in ("hw", "sim", "tb", "scripts", "sw"):
         for path in (checkout / folder).rglob("*.*"):
             assert (installed / "dojix" / path.relative_to(checkout)).exists(), f"{path} was not packaged"
     shutil.rmtree(checkout)

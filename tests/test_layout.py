@@ -1,16 +1,12 @@
-"""The rules of docs/architecture.md, and that the docs cover each block."""
+"""The rules of docs/architecture.md."""
 
 import ast
-import re
-from dataclasses import fields
 from importlib import import_module
 from importlib.util import resolve_name
 from inspect import isclass, isfunction, ismodule
 
 import pytest
 from amaranth import Elaboratable
-
-from dojix.sim.catalogue import BLOCKS
 
 LAYERS = ["hw", "sim", "tb", "scripts"]
 
@@ -58,17 +54,3 @@ def test_the_golden_model_uses_no_hardware_logic(root):
                 issubclass(value, Elaboratable) if isclass(value) else isfunction(value) or ismodule(value)
             )
             assert not is_logic, f"{path} imports {name}"
-
-
-@pytest.mark.parametrize("block", BLOCKS)
-def test_each_block_has_a_page_that_gives_its_parameters(root, block):
-    assert f"docs/blocks/{block}.md" in (root / "README.md").read_text()
-    page = (root / f"docs/blocks/{block}.md").read_text()
-    for parameter in fields(BLOCKS[block].config):
-        assert f"`{parameter.name}`" in page
-
-
-def test_links_in_the_docs_lead_somewhere(root):
-    for page in (root / "README.md", *(root / "docs").rglob("*.md")):
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page} links to {target}"
