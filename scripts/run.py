@@ -1,6 +1,7 @@
 """Compile a program and run it on the D1's scalar core."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -83,9 +84,10 @@ def run(arguments: argparse.Namespace) -> int:
         say("")
     if outcome.failure:
         say(f"dojix: {outcome.failure}")
-    if waves and window.start > outcome.cycles:
+    if waves and window.start >= outcome.end:
         say(f"No waves: the run ended before cycle {window.start}")
     elif waves:
-        say(f"Waves of cycles {window.start}:{window.stop}: gtkwave {waves.folder}/node_{scalar.NODE}.gtkw")
+        save_file = shlex.quote(str(waves.folder / f"node_{scalar.NODE}.gtkw"))
+        say(f"Waves of cycles {window.start}:{min(window.stop, outcome.end)}: gtkwave {save_file}")
     say(f"{outcome.cycles} cycles, {outcome.retired} instructions, IPC {outcome.ipc:.2f}")
     return outcome.status

@@ -17,7 +17,10 @@ from .golden.ecc import check_bits
 
 @dataclass(frozen=True)
 class Banks:
-    """Bank n is the instance `<prefix>_<n>`. Loading writes ECC check bits, and reading ignores them."""
+    """Bank n is the instance `<prefix>_<n>`. Loading writes ECC check bits, and reading ignores them.
+
+    An SRAM with ECC clears itself after a reset, so load it once it is idle.
+    """
 
     engine: Engine
     node: int

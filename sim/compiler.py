@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import ziglang
 
 from .engine import process
-from .engine.cache import cached
+from .engine.cache import cached, say
 from .errors import ToolError, UsageError
 
 ZIG = Path(ziglang.__file__).parent / "zig"
@@ -104,29 +105,56 @@ class Target:
 
         return list(process.in_parallel(compile_one, range(len(sources))))
 
-    def library(self, sources: Sequence[Path], flags: Sequence[str], headers: Sequence[Path] = ()) -> Path:
+    def library(
+        self, name: str, sources: Sequence[Path], flags: Sequence[str], headers: Sequence[Path] = ()
+    ) -> Path:
         """An archive, cached by the content of `sources` and `headers`."""
 
         def make(folder: Path) -> None:
             zig("ar", "rcs", folder / "library.a", *self.compile(sources, flags, folder))
 
         contents = [(path, path.read_bytes(), self._flags(path)) for path in (*sources, *headers)]
-        return cached("runtimes", (version("ziglang"), flags, contents), "library.a", make)
+        return _cached_library(name, (flags, contents), make)
 
-    def helpers(self) -> Path:
-        """The compiler's own archive: soft float, wide integers, and sqrt, sin, exp, log and the like."""
+    def _zig_library(self, root: str, system: str, *flags: str) -> Path:
         arguments = (
-            *("build-lib", ZIG_LIBRARY / "compiler_rt.zig", "-target", f"riscv{self.xlen}-freestanding"),
+            *("build-lib", ZIG_LIBRARY / root, "-target", f"riscv{self.xlen}-{system}", *flags),
             f"-mcpu={'+'.join([f'generic_rv{self.xlen}', *self.extensions])}",
             *("-OReleaseFast", "-fno-compiler-rt", "-ffunction-sections", "-fdata-sections", "-fstrip"),
             "-fomit-frame-pointer",
         )
 
         def make(folder: Path) -> None:
-            caches = ("--cache-dir", folder / "cache", "--global-cache-dir", folder / "cache")
-            zig(*arguments, *caches, f"-femit-bin={folder / 'helpers.a'}")
+            with TemporaryDirectory(dir=folder) as scratch:
+                caches = ("--cache-dir", scratch, "--global-cache-dir", scratch)
+                zig(*arguments, *caches, f"-femit-bin={folder / 'library.a'}")
 
-        return cached("runtimes", (version("ziglang"), arguments), "helpers.a", make)
+        return _cached_library(f"the compiler's {root}", arguments, make)
+
+    def c_libraries(self) -> list[Path]:
+        """What comes with the compiler and needs no system: soft float, <math.h>, <ctype.h> and the like."""
+        musl = ZIG_LIBRARY / "libc/musl"
+        folders = ("src/include", "src/internal", f"arch/riscv{self.xlen}", "arch/generic")
+        flags = ("-O2", "-w", "-g0", "-ffreestanding", *(f"-I{musl / folder}" for folder in folders))
+        return [
+            self._zig_library("compiler_rt.zig", "freestanding"),
+            self.library("<math.h>", sorted(musl.glob("src/math/*[!l].c")), flags),
+            self._zig_library("c.zig", "linux-musl", "-lc"),
+        ]
+
+    def cxx_library(self) -> Path:
+        """The parts of libc++'s strings, containers and algorithms that are not in its headers."""
+        names = ("algorithm", "functional", "hash", "memory", "string")
+        flags = ("-O2", "-w", "-g0", "-std=gnu++23", "-D_LIBCPP_BUILDING_LIBRARY")
+        return self.library("libc++", [ZIG_LIBRARY / f"libcxx/src/{name}.cpp" for name in names], flags)
+
+
+def _cached_library(name: str, inputs: object, make: Callable[[Path], None]) -> Path:
+    def announce_and_make(folder: Path) -> None:
+        say(f"Compiling {name}")
+        make(folder)
+
+    return cached("runtimes", (version("ziglang"), inputs), "library.a", announce_and_make)
 
 
 def link(inputs: Sequence[Path], script: Path, symbols: Mapping[str, int], product: Path) -> None:

@@ -1,6 +1,7 @@
 """Spells RISC-V instructions, from the same table as the decoders."""
 
 from functools import cache
+from typing import Any
 
 from ..hw.riscv.isa import FIELDS, Form, Instruction, Unit, instructions
 
@@ -35,7 +36,8 @@ def identify(word: int, xlen: int = 64) -> Instruction | None:
     return next((row for row in _table(xlen) if word & row.mask == row.match), None)
 
 
-def field(word: int, name: str) -> int:
+def field(word: Any, name: str) -> Any:
+    """Of a word, or of each in an array."""
     return word >> FIELDS[name].offset & (1 << FIELDS[name].width) - 1
 
 

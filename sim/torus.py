@@ -8,17 +8,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..hw.common.sram_map import locate
-from ..hw.config import LINE_BYTES, TensixDramConfig, TensixNocConfig
+from ..hw.config import TensixDramConfig, TensixNocConfig
 from ..hw.tensix.faults import Cause
 from ..hw.tensix.noc_ports import COMMAND, PLACE_BITS, Op, l1_config
 from ..hw.tensix.scripted import SCRIPT_ROWS, ScriptedNode
 from ..hw.tensix.tori import torus_links
 from ..hw.tensix.vacant import VacantNode
+from .banks import Banks
 from .catalogue import BLOCKS
 from .engine.emit import Design, emit
 from .engine.native import AxiMemory, Engine, Topology
-from .engine.native.engine import as_bytes
 from .errors import CycleLimitError, UsageError
 
 Place = tuple[int, int]
@@ -133,16 +132,12 @@ class Torus:
         if place in self.banks:
             self.engine.load_bytes(self.node(place), "axi", address, values)
             return
-        content = as_bytes(values)
-        lines, shares = self._read_lines(place, address, content.size)
-        lines.ravel()[address % LINE_BYTES :][: content.size] = content
-        for memory, row, held in shares:
-            self.engine.load(self.node(place), memory, lines[held], row=row)
+        self._l1(place).load(address, values)
 
     def read(self, place: Place, address: int, count: int) -> NDArray[np.uint8]:
         if place in self.banks:
             return self.engine.read_bytes(self.node(place), "axi", address, count)
-        return self._read_lines(place, address, count)[0].ravel()[address % LINE_BYTES :][:count]
+        return self._l1(place).read(address, count)
 
     def run(
         self, scripts: Mapping[Place, Sequence[Sequence[Command]]], limit: int = 1_000_000
@@ -196,19 +191,5 @@ class Torus:
             raise UsageError(f"a client can play {SCRIPT_ROWS} commands in all, not {first + len(script)}")
         return place, client, range(first, first + len(script)), b"".join(map(Command.encode, script))
 
-    def _read_lines(
-        self, place: Place, address: int, count: int
-    ) -> tuple[NDArray[np.uint8], list[tuple[str, int, NDArray[np.bool_]]]]:
-        """The lines of L1 that hold those bytes; and each bank's memory, its first row and which are its."""
-        node = self._worker(place)
-        if not 0 <= address <= address + count <= self.config.l1_size:
-            raise UsageError(f"{count} bytes at {address:#x} are not in an L1 of {self.config.l1_size:#x}")
-        starts = np.arange(address - address % LINE_BYTES, address + count, LINE_BYTES)
-        banks, rows = locate(l1_config(self.config), starts)
-        lines, shares = np.empty((len(starts), LINE_BYTES), np.uint8), []
-        for bank in np.unique(banks):
-            memory, held = f"noc.l1_crossbar_bank_{bank}.storage", banks == bank
-            first = int(rows[held][0])
-            lines[held] = self.engine.read(node, memory, row=first, count=int(held.sum()))
-            shares.append((memory, first, held))
-        return lines, shares
+    def _l1(self, place: Place) -> Banks:
+        return Banks(self.engine, self._worker(place), l1_config(self.config), "noc.l1_crossbar_bank")

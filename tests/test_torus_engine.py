@@ -181,7 +181,7 @@ def test_a_script_that_cannot_finish_is_named(torus):
         (lambda torus: Torus(2, 2, banks=[(2, 0)]), "not in a torus"),
         (lambda torus: Torus(2, 2, banks=[HERE], vacant=[HERE]), "twice"),
         (lambda torus: torus.load(VACANT, 0, b"a"), "no worker"),
-        (lambda torus: torus.read(HERE, torus.config.l1_size, 1), "not in an L1"),
+        (lambda torus: torus.read(HERE, torus.config.l1_size, 1), "not in an SRAM"),
         (lambda torus: torus.read(BANK, MEMORY_BYTES, 1), "not in a memory"),
         (lambda torus: torus.run({HERE: [[]] * 3}), "2 clients"),
         (lambda torus: torus.run({HERE: [[Command(Op.READ, noc=2)]]}), "noc must be"),

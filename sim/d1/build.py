@@ -15,7 +15,12 @@ SOFTWARE = Path(str(resources.files("dojix.sw"))) / "d1"
 TARGET = Target(
     XLEN,
     "ma",
-    ("-isystem", str(SOFTWARE / "include"), *(f"-DD1_CSR_{csr.name}={csr:#x}" for csr in Csr)),
+    (
+        "-isystem",
+        str(SOFTWARE / "include"),
+        f"-fdebug-prefix-map={SOFTWARE}=sw/d1",
+        *(f"-DD1_CSR_{csr.name}={csr:#x}" for csr in Csr),
+    ),
 )
 STACK_ALIGNMENT = 64
 SMALLEST_STACK = 256
@@ -30,8 +35,13 @@ def _libraries(*, cxx: bool) -> list[Path]:
     """C++'s part is slow to compile, so it waits until a program needs it."""
     folder, flags = SOFTWARE / "lib", ("-O2", "-fno-builtin")
     headers = sorted([*folder.glob("*.h"), *SOFTWARE.glob("include/*")])
-    libraries = [TARGET.library(sorted(folder.glob("*.[cS]")), flags, headers), TARGET.helpers()]
-    return [TARGET.library([folder / "cxx.cpp"], flags, headers), *libraries] if cxx else libraries
+    libraries = [TARGET.library("the C library", sorted(folder.glob("*.[cS]")), flags, headers)]
+    if cxx:
+        libraries += [
+            TARGET.library("C++ support", [folder / "cxx.cpp"], flags, headers),
+            TARGET.cxx_library(),
+        ]
+    return [*libraries, *TARGET.c_libraries()]
 
 
 def _is_elf(path: Path) -> bool:

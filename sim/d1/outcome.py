@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby, islice
 
 from ...hw.d1.scalar_ports import XLEN, Cause, Stall, State
 from ..elf import Executable
@@ -16,13 +17,15 @@ FAULTS = {
     Cause.ECALL: "ecall, with no operating system to answer it",
     Cause.EBREAK: "ebreak",
 }
+CALLS = 6
+"""The most that are shown for a thread."""
 LARGEST_FRAME = 1 << 24
 """An access this close below address 0 is most likely on a stack that has overflowed."""
 
 
 @dataclass(frozen=True)
 class Thread:
-    """The block's `status` port."""
+    """The block's `status` port, and how the thread got there."""
 
     number: int
     state: State
@@ -30,6 +33,8 @@ class Thread:
     pc: int
     value: int
     retired: int
+    calls: tuple[int, ...]
+    """The PC of each call that has not returned, the latest first."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Outcome:
     lost: Mapping[Stall, int]
     """The issue slots that retired nothing."""
     max_cycles: int
+    end: int
+    """The cycle since reset at which the run stopped."""
 
     @property
     def retired(self) -> int:
@@ -74,10 +81,16 @@ class Outcome:
         place = self.program.place(thread.pc)
         if thread.state == State.EXITED:
             return f"exited with status {thread.value % 256}"
-        if thread.state != State.FAULTED:
-            return f"{thread.state.name.lower()}, {place}"
-        text = f"{FAULTS[thread.cause].format(thread.value)}, {place}"
+        what = (
+            FAULTS[thread.cause].format(thread.value) if thread.cause in FAULTS else thread.state.name.lower()
+        )
+        # Recursion shows once, and the start-up code's call of main not at all.
+        calls = (pc for pc, _ in groupby(thread.calls) if self.program.function(pc) != "__run_thread")
+        lines = [
+            f"{what}, {place}",
+            *(f"called from {self.program.place(pc)}" for pc in islice(calls, CALLS)),
+        ]
         stack = self.program.symbol("__stack_size")
         if stack and thread.cause == Cause.ACCESS_OUT_OF_RANGE and (1 << XLEN) - thread.value < LARGEST_FRAME:
-            text += f"\n    This may be an overflow of its stack, which has {stack} bytes (--stack)"
-        return text
+            lines.append(f"This may be an overflow of its stack, which has {stack} bytes (--stack)")
+        return "\n    ".join(lines)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..elf import Executable
 from ..engine.native import Engine, Topology, Trace
 from ..errors import UsageError
 from .build import check_threads
+from .calls import CallStacks
 from .outcome import Outcome, Thread
 
 DEFAULT_MAX_CYCLES = 5_000_000
@@ -56,39 +56,47 @@ def run(
         raise UsageError(f"{program.name} has stacks for {stacks} of {threads} threads: build it again")
     design, topology = BLOCKS["d1_scalar"].design(config), Topology()
     topology.add(design, entry=program.entry)
-    groups = [port.group for port in design.top.ports if port.field == "valid"]
-    traces = [[group for group in groups if group.startswith(kind)] for kind in ("retire", "complete")]
+    streams = [port.group for port in design.top.ports if port.field == "valid"]
+    retires = [stream for stream in streams if stream.startswith("retire")]
+    completes = [stream for stream in streams if stream.startswith("complete") and watchers.trace]
     with Engine(topology, trace=waves) as engine:
+        engine.run_until_idle(config.sram_size)  # With ECC, the SRAM first clears itself.
         sram = Banks(engine, NODE, config.sram, "sram.crossbar_bank")
         for address, content, size in program.segments:
             sram.load(address, content.ljust(size, b"\0"))
-        for stream in ("console", *(chain(*traces) if watchers.trace else ())):
+        for stream in ("console", *retires, *completes):
             engine.record(NODE, stream)
         engine.set(NODE, "start", (1 << threads) - 1)
         engine.run(1)
         engine.set(NODE, "start", 0)
 
-        output = bytearray()
+        output, calls = bytearray(), CallStacks(threads)
         for _ in engine.slices(max_cycles, SLICE_CYCLES):
             output += (printed := engine.drain(NODE, "console")["byte"].tobytes())
             if printed and watchers.output:
                 watchers.output(printed)
+            calls.follow(retired := _drain(engine, retires))
             if watchers.trace:
-                watchers.trace(*(np.concatenate([engine.drain(NODE, s) for s in kind]) for kind in traces))
+                watchers.trace(retired, _drain(engine, completes))
             if any(State(engine.get(NODE, f"status_{n}_state")) == State.FAULTED for n in range(threads)):
                 break
         return Outcome(
             program,
-            tuple(_thread(engine, number) for number in range(threads)),
+            tuple(_thread(engine, number, calls) for number in range(threads)),
             bytes(output),
             engine.get(NODE, "counters_cycles"),
             {stall: engine.get(NODE, f"counters_lost_{stall.name.lower()}") for stall in Stall},
             max_cycles,
+            engine.cycle,
         )
 
 
-def _thread(engine: Engine, number: int) -> Thread:
+def _drain(engine: Engine, streams: list[str]) -> NDArray[Any]:
+    return np.concatenate([engine.drain(NODE, stream) for stream in streams])
+
+
+def _thread(engine: Engine, number: int, calls: CallStacks) -> Thread:
     state, cause, pc, value, retired = (
         engine.get(NODE, f"status_{number}_{field}") for field in ("state", "cause", "pc", "value", "retired")
     )
-    return Thread(number, State(state), Cause(cause), pc, value, retired)
+    return Thread(number, State(state), Cause(cause), pc, value, retired, calls.of(number))

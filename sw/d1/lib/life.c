@@ -58,6 +58,11 @@ REPLACEABLE void exit(int status) {
   _Exit(status);
 }
 
+REPLACEABLE int* __errno_location(void) {
+  static _Thread_local int error_number;
+  return &error_number;
+}
+
 REPLACEABLE void abort(void) {
   __asm__ volatile("ebreak");
   __builtin_unreachable();
