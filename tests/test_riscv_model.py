@@ -12,7 +12,8 @@ from dojix.hw.riscv.isa import Unit, instructions
 from dojix.sim.disassembler import disassemble
 from dojix.sim.golden.d1_scalar import SharedWords
 from dojix.sim.golden.riscv import Hart
-from dojix.tb.d1.generator import Recipe, generate
+from dojix.tb.d1.generator import generate
+from dojix.tb.d1.snippets import Recipe
 
 MEMORY_BYTES = 64 * 1024
 ILLEGAL_INSTRUCTION = 2

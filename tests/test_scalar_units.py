@@ -13,7 +13,7 @@ from dojix.hw.riscv.isa import Form, Unit, instructions
 from dojix.hw.riscv.multiplier import Multiplier
 from dojix.sim.golden.riscv import Hart, decoder
 from dojix.tb.d1.assembler import encode
-from dojix.tb.d1.generator import interesting
+from dojix.tb.d1.snippets import interesting
 
 pytestmark = pytest.mark.parametrize("xlen", [32, 64])
 

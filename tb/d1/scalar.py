@@ -7,7 +7,7 @@ from ..kit import Rig, case
 from .assembler import Program, assemble
 from .bench import FULL_PIPELINE, TINY, Bench, on_block, on_core, with_clearing
 from .checker import TABLE
-from .generator import Recipe, generate
+from .generator import generate
 from .scalar_faults import (
     an_uncorrectable_error_stops_its_thread,
     faults_in_the_block_are_precise,
@@ -32,6 +32,7 @@ from .scalar_timing import (
     stalls_cost_what_the_table_says,
     stalls_cost_what_the_table_says_with_the_sram,
 )
+from .snippets import Recipe
 
 __all__ = [
     "a_sleeping_or_stalled_thread_does_not_slow_another",

@@ -13,7 +13,8 @@ from ...sim.engine.emit import Design
 from ...sim.engine.native import Engine, Topology
 from ...sim.golden.d1_scalar import Context
 from .checker import Checker, Retired, Status
-from .generator import SHARED, Recipe, generate
+from .generator import generate
+from .snippets import SHARED, Recipe
 
 NODE = 0
 SLICE_CYCLES = 1000
