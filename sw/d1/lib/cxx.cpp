@@ -31,6 +31,7 @@ void std::__libcpp_verbose_abort(const char* format, ...) noexcept {
   va_list arguments;
   va_start(arguments, format);
   vfprintf(stderr, format, arguments);
+  fputc('\n', stderr);
   abort();
 }
 
