@@ -1,7 +1,6 @@
 """Tensix's two tori in the native engine: scripted workers, DRAM banks and vacant places."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
@@ -19,6 +18,7 @@ from .catalogue import BLOCKS
 from .engine.emit import Design, emit
 from .engine.native import AxiMemory, Engine, Topology
 from .errors import CycleLimitError, UsageError
+from .golden.tensix_noc import Command
 
 Place = tuple[int, int]
 
@@ -29,30 +29,15 @@ RESPONSE = np.dtype([("cycle", "<u4"), ("value", "<u4"), ("cause", "u1")])
 _COMMAND_FIELDS = [(str(name), field.offset, field.width) for name, field in COMMAND]
 
 
-@dataclass(frozen=True)
-class Command:
-    """hw/tensix/noc_ports.py gives the meaning of each field."""
-
-    op: Op
-    noc: int = 0
-    local: int = 0
-    remote: int = 0
-    length: int = 0
-    value: int = 0
-    compare: int = 0
-    fetch: bool = False
-    multicast: bool = False
-    loopback: bool = False
-    num_dests: int = 0
-
-    def encode(self) -> bytes:
-        word = 0
-        for name, offset, width in _COMMAND_FIELDS:
-            value = self.op.value if name == "op" else int(getattr(self, name))
-            if not 0 <= value < 1 << width:
-                raise UsageError(f"{name} must be 0 to {(1 << width) - 1}, not {value}")
-            word |= value << offset
-        return word.to_bytes((COMMAND.size + 7) // 8, "little")
+def _encode(command: Command) -> bytes:
+    word = 0
+    for name, offset, width in _COMMAND_FIELDS:
+        given = getattr(command, name)
+        value = int(getattr(given, "value", given))
+        if not 0 <= value < 1 << width:
+            raise UsageError(f"{name} must be 0 to {(1 << width) - 1}, not {value}")
+        word |= value << offset
+    return word.to_bytes((COMMAND.size + 7) // 8, "little")
 
 
 @cache
@@ -189,7 +174,7 @@ class Torus:
         first = self.engine.get(self._worker(place), f"length_{client}")
         if first + len(script) > SCRIPT_ROWS:
             raise UsageError(f"a client can play {SCRIPT_ROWS} commands in all, not {first + len(script)}")
-        return place, client, range(first, first + len(script)), b"".join(map(Command.encode, script))
+        return place, client, range(first, first + len(script)), b"".join(map(_encode, script))
 
     def _l1(self, place: Place) -> Banks:
         return Banks(self.engine, self._worker(place), l1_config(self.config), "noc.l1_crossbar_bank")

@@ -29,6 +29,8 @@ SEMAPHORES = (Op.SEMAPHORE_SET, *SEMAPHORE_WAITS)
 
 @dataclass(frozen=True)
 class Command:
+    """hw/tensix/noc_ports.py gives the meaning of each field."""
+
     op: Op | int
     noc: int = 0
     local: int = 0
