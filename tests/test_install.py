@@ -60,3 +60,5 @@ def test_it_runs_from_an_empty_folder(checkout, tmp_path, package):
     run(environment / "bin/dojix", "verilog", "convert", cwd=empty)
     assert "module dojix_convert" in (empty / "build/verilog/dojix_convert.v").read_text()
     assert "PASS" in run(environment / "bin/dojix", "sim", "convert", "--test", "showcase", cwd=empty)
+    (empty / "hello.c").write_text('#include <d1.h>\nint main(void) { printf("%d\\n", 6 * 7); }\n')
+    assert run(environment / "bin/dojix", "run", "hello.c", cwd=empty) == "42\n"
