@@ -27,7 +27,15 @@ def ensure(*, dev: bool) -> None:
     STAMP.unlink(missing_ok=True)
     if present[:1] != wanted[:1]:
         subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
-    pip = [VENV / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    pip = [
+        VENV / "bin/python",
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        "--disable-pip-version-check",
+    ]
     subprocess.run([*pip, "-c", "constraints.txt", "-e", ".[dev]" if dev else "."], cwd=ROOT, check=True)
     STAMP.write_text(" ".join(wanted))
 

@@ -1,10 +1,16 @@
 """Emit blocks as Verilog."""
 
 import argparse
+import gc
+import os
+import signal
+from multiprocessing import Pool
 from pathlib import Path
 
+from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
 from ..sim.engine.cache import say
+from ..sim.engine.emit import Design
 from ..sim.engine.export import check_prefix, export
 from . import options
 
@@ -18,12 +24,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, Path("build/verilog"))
 
 
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.set_threshold(100_000)  # A netlist is millions of small objects, and few are garbage.
+
+
+def _convert(name: str, config: Config, prefix: str) -> Design:
+    say(f"Converting {name}")
+    return BLOCKS[name].convert(config, prefix)
+
+
 def run(arguments: argparse.Namespace) -> int:
     prefix = check_prefix(arguments.prefix)
-    designs = {}
-    for name, config in options.configs(arguments, arguments.blocks).items():
-        say(f"Converting {name}")
-        designs[name] = BLOCKS[name].convert(config, prefix)
+    configs = options.configs(arguments, arguments.blocks)
+    with Pool(min(len(configs), len(os.sched_getaffinity(0))), _prepare_worker) as pool:
+        jobs = [(name, config, prefix) for name, config in configs.items()]
+        designs = dict(zip(configs, pool.starmap(_convert, jobs, chunksize=1), strict=True))
     export(designs, arguments.output, prefix)
     for name, design in designs.items():
         print(f"{arguments.output / name}.f: top {design.top.name}, {len(design.modules)} files")
