@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,18 +60,18 @@ def curve(pattern: str) -> Curve:
 
 
 def engine_speed() -> dict[str, float]:
-    """Saturated uniform traffic. The best of five turns each, because other work only ever slows a run."""
+    """Saturated uniform traffic. One thread and two take turns, nine each, and the medians count."""
     say("Timing the engine")
     packets = patterns.open_loop(MESH, "uniform", 1, MEASURED, np.random.default_rng(1))
     seconds: dict[int, list[float]] = {1: [], 2: []}
-    for threads in (1, 2) * 5:
+    for threads in (1, 2) * 9:
         with MESH.start(packets, threads=threads) as engine:
             started = time.perf_counter()
             engine.run(MEASURED)
             seconds[threads].append(time.perf_counter() - started)
     return {
-        "engine_router_cycles_per_second": MESH.nodes * MEASURED / min(seconds[1]),
-        "engine_thread_speedup": min(seconds[1]) / min(seconds[2]),
+        "engine_router_cycles_per_second": MESH.nodes * MEASURED / median(seconds[1]),
+        "engine_thread_speedup": median(seconds[1]) / median(seconds[2]),
     }
 
 

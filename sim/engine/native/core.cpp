@@ -22,8 +22,13 @@ struct Field {
   uint64_t bytes;
 };
 
+struct alignas(64) CacheLine {
+  uint64_t words[8] = {UINT64_MAX};
+};
+
 // A stream with no ready, from one node to another. Beats wait in a ring, marked with their arrival
-// cycle. With delay + 2 places, the one being written is never the one being read.
+// cycle. With delay + 2 places, the one being written is never the one being read. Each has
+// cache lines of its own, so that two threads share no more than they must.
 class Channel {
  public:
   Channel(const Field& valid, std::vector<Field> fields, uint64_t delay)
@@ -32,8 +37,8 @@ class Channel {
     while (places < delay + 2) places *= 2;
     for (const Field& field : fields_) bytes += field.bytes;
     place_mask_ = places - 1;
-    place_words_ = 1 + (bytes + 7) / 8;
-    ring_.assign(places * place_words_, UINT64_MAX);
+    place_lines_ = (sizeof(uint64_t) + bytes + sizeof(CacheLine) - 1) / sizeof(CacheLine);
+    ring_.resize(places * place_lines_);
   }
 
   // Takes what the sender puts out in `cycle`. Returns the cycle after its arrival, or 0 for no beat.
@@ -64,7 +69,7 @@ class Channel {
   }
 
  private:
-  uint64_t* place_for(uint64_t cycle) { return &ring_[(cycle & place_mask_) * place_words_]; }
+  uint64_t* place_for(uint64_t cycle) { return ring_[(cycle & place_mask_) * place_lines_].words; }
 
   // Most fields are one byte, for which a call to memcpy costs more than the copy.
   static void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) {
@@ -74,8 +79,8 @@ class Channel {
 
   Field valid_;
   std::vector<Field> fields_;
-  uint64_t delay_, place_mask_, place_words_;
-  std::vector<uint64_t> ring_;
+  uint64_t delay_, place_mask_, place_lines_;
+  std::vector<CacheLine> ring_;
 };
 
 // Keeps the beats of an output stream for the host, each as its cycle and then its fields, unpadded.
@@ -115,6 +120,28 @@ struct Node {
 // each parity of the cycle, so that a thread that runs ahead does not change what another is reading.
 struct alignas(64) Horizon {
   uint64_t by_parity[2];
+};
+
+// One thread's run of nodes in one cycle. It works up from the bottom, and a thread that has finished its
+// own takes from the top. So skipped nodes and slow cores even out, and most nodes stay in one cache.
+class alignas(64) Share {
+ public:
+  void reset(size_t begin, size_t end) {
+    begin_ = begin;
+    end_ = end;
+    taken_.store(0, std::memory_order_relaxed);
+  }
+
+  bool take(bool from_top, size_t& node) {
+    const uint64_t before = taken_.fetch_add(from_top ? uint64_t{1} << 32 : 1, std::memory_order_relaxed);
+    const size_t at_bottom = uint32_t(before), at_top = before >> 32;
+    node = from_top ? end_ - 1 - at_top : begin_ + at_bottom;
+    return at_bottom + at_top < end_ - begin_;
+  }
+
+ private:
+  size_t begin_ = 0, end_ = 0;
+  std::atomic<uint64_t> taken_{0};
 };
 
 // OpenMP's own barrier spins for milliseconds. On a busy machine that keeps the awaited thread off its
@@ -226,20 +253,30 @@ DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
 DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_idle, int threads) {
   const uint64_t first = engine->cycle, last = first + cycles, quiet_at_first = engine->quiet_from;
   std::vector<Horizon> horizons(threads);
+  std::vector<Share> shares(2 * threads);  // By the cycle's parity, too.
   Barrier barrier;
   uint64_t ticks = 0;
 #pragma omp parallel num_threads(threads) reduction(+ : ticks)
   {
     const size_t thread = omp_get_thread_num(), team = omp_get_num_threads(), count = engine->nodes.size();
+    const auto prepare = [&](uint64_t cycle) {
+      shares[(cycle & 1) * team + thread].reset(count * thread / team, count * (thread + 1) / team);
+    };
+    prepare(first);
+    barrier.wait(team);
     uint64_t now = first, quiet_from = quiet_at_first;
     for (; now < last && !(until_idle && quiet_from <= now); ++now) {
+      prepare(now + 1);
       uint64_t horizon = quiet_from;
-      for (size_t node = count * thread / team; node < count * (thread + 1) / team; ++node) {
-        horizon = std::max(horizon, engine->step(engine->nodes[node], now, ticks));
+      for (size_t helped = 0; helped < std::min<size_t>(team, 2); ++helped) {
+        Share& share = shares[(now & 1) * team + (thread + helped) % team];
+        for (size_t node; share.take(helped, node);) {
+          horizon = std::max(horizon, engine->step(engine->nodes[node], now, ticks));
+        }
       }
       horizons[thread].by_parity[now & 1] = quiet_from = horizon;
       if (team > 1) {
-        barrier.wait((now - first + 1) * team);
+        barrier.wait((now - first + 2) * team);
         for (const Horizon& other : horizons) quiet_from = std::max(quiet_from, other.by_parity[now & 1]);
       }
     }

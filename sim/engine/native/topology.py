@@ -45,7 +45,7 @@ def _streams(design: Design, link: str) -> dict[str, list[Port]]:
 
 @dataclass
 class Topology:
-    """Threads take runs of consecutive nodes, so add neighbours close together."""
+    """Threads start from runs of consecutive nodes, so add neighbours close together."""
 
     nodes: list[Node] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
