@@ -1,6 +1,7 @@
 """Open RTL for Dojo D1 and Tensix style accelerators."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 for success, 1 for a failed check or tool, and 2 for a wrong call."""
     # Unwinding, as for Ctrl-C, stops the tool that is running.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    gc.set_threshold(100_000)  # A netlist is millions of small objects, and few are garbage.
     try:
         arguments = _parser().parse_args(spread_settings(sys.argv[1:] if argv is None else argv))
         status = arguments.run(arguments)

@@ -1,7 +1,6 @@
 """Emit blocks as Verilog."""
 
 import argparse
-import gc
 import os
 import signal
 from multiprocessing import Pool
@@ -27,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.set_threshold(100_000)  # A netlist is millions of small objects, and few are garbage.
 
 
 def _convert(name: str, config: Config, prefix: str) -> Design:

@@ -17,7 +17,7 @@ from ..noc.traffic_plots import Curve, plot_latency, plot_link_use
 
 MESH = TrafficMesh(8, 8)
 PLAIN_MESH = replace(MESH, config=RouterConfig(read_ports=1))
-WARM_UP, MEASURED = 1000, 3000
+WARM_UP, MEASURED, TIMED = 1000, 3000, 1500
 FRACTIONS_OF_CAPACITY = (0.05, 0.2, 0.4, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0)
 HEAT_MAP_FRACTION = 0.85
 
@@ -60,17 +60,17 @@ def curve(pattern: str) -> Curve:
 
 
 def engine_speed() -> dict[str, float]:
-    """Saturated uniform traffic. One thread and two take turns, nine each, and the medians count."""
+    """Saturated uniform traffic. One thread and two take turns, 21 each, and the medians count."""
     say("Timing the engine")
-    packets = patterns.open_loop(MESH, "uniform", 1, MEASURED, np.random.default_rng(1))
+    packets = patterns.open_loop(MESH, "uniform", 1, TIMED, np.random.default_rng(1))
     seconds: dict[int, list[float]] = {1: [], 2: []}
-    for threads in (1, 2) * 9:
+    for threads in (1, 2) * 21:
         with MESH.start(packets, threads=threads) as engine:
             started = time.perf_counter()
-            engine.run(MEASURED)
+            engine.run(TIMED)
             seconds[threads].append(time.perf_counter() - started)
     return {
-        "engine_router_cycles_per_second": MESH.nodes * MEASURED / median(seconds[1]),
+        "engine_router_cycles_per_second": MESH.nodes * TIMED / median(seconds[1]),
         "engine_thread_speedup": median(seconds[1]) / median(seconds[2]),
     }
 
