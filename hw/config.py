@@ -184,11 +184,33 @@ class ScalarConfig(Config):
         return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
 
 
+@dataclass(frozen=True, kw_only=True)
+class VectorConfig(Config):
+    vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
+    rows_per_cycle: int = parameter(2, "Rows that each matrix unit computes a cycle", (1, 2, 4, 8))
+    sets: int = parameter(4, "Accumulator sets", range(2, 9))
+    sram_size: int = parameter(1280 * 1024, "Bytes of SRAM", SRAM_SIZES)
+    sram_banks: int = parameter(16, "Banks of SRAM", BANKS)
+    ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes of SRAM")
+
+    def check(self) -> None:
+        _check_stripes("sram_size", self.sram_size, self.sram_banks)
+
+    @property
+    def matmul(self) -> MatmulConfig:
+        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=self.sets)
+
+    @property
+    def sram(self) -> SramConfig:
+        """The two load ports, the store port, then the host's."""
+        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=(LINE_BYTES,) * 4, ecc=self.ecc)
+
+
 _TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
 
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "default": {},
-    "d1": {SramConfig: {"ecc": True}, ScalarConfig: {"ecc": True}},
+    "d1": {SramConfig: {"ecc": True}, ScalarConfig: {"ecc": True}, VectorConfig: {"ecc": True}},
     "blackhole": {
         MatmulConfig: {"rows_per_cycle": 4},
         SramConfig: {"size": 1536 * 1024},
@@ -213,6 +235,13 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
             "address_units": 1,
             "icache_size": 1024,
             "btb_entries": 16,
+            "sram_size": 64 * 1024,
+            "sram_banks": 2,
+        },
+        VectorConfig: {
+            "vector_threads": 1,
+            "rows_per_cycle": 1,
+            "sets": 2,
             "sram_size": 64 * 1024,
             "sram_banks": 2,
         },

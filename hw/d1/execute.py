@@ -35,12 +35,13 @@ class Execute:
         self.control = self._control(*lanes["control"])
         ports = self._memory(lanes["memory"])
         slow = self._slow(*lanes["slow"])
-        dispatch_room = self._dispatch(lanes["dispatch"])
+        dispatch_room, finished = self._dispatch(lanes["dispatch"])
         for thread, gates in enumerate(issue.gates):
             port = ports[thread % len(ports)]
             m.d.comb += [
                 gates.memory.eq(port.room),
                 gates.drained.eq(port.drained[thread]),
+                gates.finished.eq(finished[thread]),
                 gates.multiplier.eq(slow.multiplier_free),
                 gates.divider.eq(slow.divider_free),
                 gates.dispatch.eq(dispatch_room[thread]),
@@ -155,16 +156,20 @@ class Execute:
         self._complete(unit)
         return unit
 
-    def _dispatch(self, lanes: list[int]) -> list[Value]:
-        """Sends custom instructions on. Returns, by thread, a bit for each more that may issue now."""
+    def _dispatch(self, lanes: list[int]) -> tuple[list[Value], list[Value]]:
+        """Sends custom instructions on.
+
+        Returns, by thread, a bit for each more that may issue now, and whether all those sent have finished.
+        """
         m, ops, commit = self._m, self._issue.ops, self._retire.commit
         for lane, port in zip(lanes, self._core.dispatch, strict=True):
             op = ops[lane]
             m.d.sync += port.valid.eq(commit[lane])
             with m.If(op.valid):
-                m.d.sync += port.payload.eq(Cat(op.thread, op.entry.instruction, self._issue.operands[lane]))
+                operands = self._issue.operands[lane]
+                m.d.sync += port.payload.eq(Cat(op.thread, op.entry.instruction, operands, op.entry.pc))
             self._finish_later(lane)
-        room = []
+        room, finished = [], []
         for thread, returned in enumerate(self._core.dispatch_credits):
             credits = Signal(
                 range(DISPATCH_CREDITS + 1), init=DISPATCH_CREDITS, name=f"dispatch_credits_{thread}"
@@ -172,6 +177,8 @@ class Execute:
             m.d.sync += credits.eq(
                 credits + returned - sum(commit[lane] & (ops[lane].thread == thread) for lane in lanes)
             )
-            executing = sum(ops[lane].valid & (ops[lane].thread == thread) for lane in lanes)
+            executing = Value.cast(sum(ops[lane].valid & (ops[lane].thread == thread) for lane in lanes))
             room.append(Cat(credits > executing + more for more in range(len(lanes))))
-        return room
+            busy = self._core.dispatch_busy[thread]
+            finished.append((credits == DISPATCH_CREDITS) & ~executing.any() & ~busy)
+        return room, finished

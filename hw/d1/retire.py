@@ -12,7 +12,7 @@ from .address_unit import ACCESS
 from .control_unit import EFFECTS
 from .issue import lane_pools
 from .pipeline import FAULT
-from .scalar_ports import PC_BITS, SLOT_BITS, STATUS, THREAD_BITS, Cause, State
+from .scalar_ports import PC_BITS, SLOT_BITS, STATUS, STOP, THREAD_BITS, Cause, State
 
 PLACE = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "slot": SLOT_BITS, "pc": PC_BITS})
 """Which instruction is in a lane."""
@@ -31,9 +31,11 @@ class Retire(wiring.Component):
     effects: data.View
     next_pc: Signal
     damaged: Any
+    stop: Any
     start: Signal
     entry: Signal
     wake: Signal
+    starting: Signal
     commit: Signal
     flush: Signal
     restart: Any
@@ -50,9 +52,11 @@ class Retire(wiring.Component):
                 "effects": In(EFFECTS),
                 "next_pc": In(PC_BITS),
                 "damaged": In(ACCESS).array(self._ports),
+                "stop": In(STOP).array(threads),
                 "start": In(threads),
                 "entry": In(PC_BITS),
                 "wake": In(threads),
+                "starting": Out(threads),
                 "commit": Out(len(self._pools)),
                 "flush": Out(threads),
                 "restart": Out(PC_BITS).array(threads),
@@ -79,18 +83,22 @@ class Retire(wiring.Component):
             squashed.eq(Cat(map(follows_an_end, self.lanes))),
             self.commit.eq(Cat(lane.valid for lane in self.lanes) & ~(squashed | faulty << control)),
         ]
-        self._states = [Signal(STATE, name=f"state_{thread}") for thread in range(len(self.status))]
-        for thread, status in enumerate(self._states):
+        for thread in range(len(self.status)):
+            status = Signal(STATE, name=f"state_{thread}")
             port = thread % self._ports
             in_control, in_memory = checked[0].thread == thread, checked[1 + port].thread == thread
             damaged = self.damaged[port].valid & (self.damaged[port].thread == thread)
-            starting = self.start[thread] & (status.state != State.RUNNING) & (status.state != State.SLEEPING)
+            alive = (status.state == State.RUNNING) | (status.state == State.SLEEPING)
+            stop, starting = self.stop[thread], self.start[thread] & ~alive
+            stopped = alive & (stop.cause != Cause.NONE)
+            outside = damaged | stopped | starting
             m.d.comb += [
-                self.flush[thread].eq(in_control & ends[0] | in_memory & ends[1 + port] | damaged | starting),
+                self.starting[thread].eq(starting),
+                self.flush[thread].eq(in_control & ends[0] | in_memory & ends[1 + port] | outside),
                 self.restart[thread].eq(Mux(starting, self.entry, self.next_pc)),
                 self.running[thread].eq(status.state == State.RUNNING),
             ]
-            self._advance(m, thread, in_control & self.commit[control], starting)
+            self._advance(m, thread, status, in_control & self.commit[control], starting)
             for number, here in ((0, in_control), (1 + port, in_memory)):
                 with m.If(here & faulty[number] & ~squashed[control + number]):
                     self._stop(
@@ -98,6 +106,8 @@ class Retire(wiring.Component):
                     )
             with m.If(damaged):
                 self._stop(m, status, Cause.UNCORRECTABLE, self.damaged[port].pc, self.damaged[port].address)
+            with m.If(stopped):
+                self._stop(m, status, stop.cause, stop.pc, stop.value)
         return m
 
     @staticmethod
@@ -109,9 +119,8 @@ class Retire(wiring.Component):
             status.value.eq(value),
         ]
 
-    def _advance(self, m: Module, thread: int, in_control: Value, starting: Value) -> None:
+    def _advance(self, m: Module, thread: int, status: Any, in_control: Value, starting: Value) -> None:
         """A thread's state when nothing faults."""
-        status = self._states[thread]
         retiring = Signal(len(self.lanes), name=f"retiring_{thread}")
         m.d.comb += retiring.eq(self.commit & Cat(lane.thread == thread for lane in self.lanes))
         # Commits are known late, so they are added to the count in the next cycle.

@@ -28,7 +28,9 @@ class ScalarCore(wiring.Component):
     status: Any
     counters: Any
     idle: Signal
+    starting: Signal
     dispatch_enable: Signal
+    dispatch_stop: Any
     data: Any
     code: Any
 
@@ -52,6 +54,7 @@ class ScalarCore(wiring.Component):
             retire.start.eq(self.start),
             retire.entry.eq(self.entry),
             retire.wake.eq(self.wake),
+            self.starting.eq(retire.starting),
             fetch.running.eq(retire.running),
             fetch.flush.eq(retire.flush),
             fetch.resolved.eq(execute.control.resolved),
@@ -72,6 +75,7 @@ class ScalarCore(wiring.Component):
             (fetch.restart, retire.restart),
             (count.stalls, issue.stalls),
             (self.status, retire.status),
+            (retire.stop, self.dispatch_stop),
         ):
             m.d.comb += [port.eq(value) for port, value in zip(ours, theirs, strict=True)]
         return m

@@ -15,7 +15,7 @@ THREAD_BITS = 2
 SLOT_BITS = 2
 COUNTER_BITS = 48
 DISPATCH_WIDTH = 2
-DISPATCH_CREDITS = 8
+DISPATCH_CREDITS = 16
 """How many of one thread's custom instructions the coprocessor must be able to hold."""
 
 
@@ -43,7 +43,10 @@ class State(enum.Enum, shape=3):
 
 
 class Cause(enum.Enum, shape=4):
-    """A faulting instruction has no effect, and nor has any after it, except for `UNCORRECTABLE`."""
+    """A faulting instruction has no effect, and nor has any after it.
+
+    `UNCORRECTABLE` and what the coprocessor reports are the exceptions: they stop the thread late.
+    """
 
     NONE = 0
     ILLEGAL_INSTRUCTION = 1  # The status's value is the instruction.
@@ -54,6 +57,8 @@ class Cause(enum.Enum, shape=4):
     UNCORRECTABLE = 6
     ECALL = 7
     EBREAK = 8
+    NO_VECTOR_CONTEXT = 9  # The value is the instruction.
+    BAD_FORMAT = 10  # A format that does not exist, or that the matrix units do not take: the table's entry.
 
 
 class Stall(enum.Enum, shape=4):
@@ -98,7 +103,12 @@ For the others it is rs2 (0 if unused), and rd's value comes on `complete`, in a
 """
 
 RESULT = data.StructLayout({"thread": THREAD_BITS, "rd": 5, "value": XLEN})
-DISPATCH = data.StructLayout({"thread": THREAD_BITS, "instruction": 32, "rs1": XLEN, "rs2": XLEN})
+DISPATCH = data.StructLayout(
+    {"thread": THREAD_BITS, "instruction": 32, "rs1": XLEN, "rs2": XLEN, "pc": PC_BITS}
+)
+STOP = data.StructLayout({"cause": Cause, "pc": PC_BITS, "value": 32})
+"""A thread's first fault in the coprocessor, which keeps it until the thread starts again."""
+
 CONSOLE = data.StructLayout({"thread": THREAD_BITS, "byte": 8})
 
 
@@ -124,6 +134,9 @@ def core_members(config: ScalarConfig) -> dict[str, wiring.Member]:
         "dispatch_enable": In(threads),
         "dispatch": Out(pulse(DISPATCH)).array(DISPATCH_WIDTH),
         "dispatch_credits": In(data.ArrayLayout(2, threads)),
+        "dispatch_busy": In(threads),
+        "dispatch_stop": In(STOP).array(threads),
+        "starting": Out(threads),
         "result": In(stream.Signature(RESULT)),
         "retire": Out(pulse(RETIRE)).array(config.integer_units + config.memory_ports + 2 + DISPATCH_WIDTH),
         "complete": Out(pulse(RESULT)).array(config.memory_ports + 1),

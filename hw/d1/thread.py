@@ -7,16 +7,19 @@ from amaranth.lib import data, enum, wiring
 from amaranth.lib.memory import Memory as Storage
 from amaranth.lib.wiring import In, Out
 
-from ..riscv.isa import Memory, Unit
+from ..riscv.isa import Memory, Opcode, Unit
 from .pipeline import ENTRY, WRITE
 from .scalar_ports import DISPATCH_WIDTH, THREAD_BITS, XLEN, Stall
 
 REGISTERS = 32
 
 GATES = data.StructLayout(
-    {"memory": 1, "drained": 1, "multiplier": 1, "divider": 1, "dispatch": DISPATCH_WIDTH}
+    {"memory": 1, "drained": 1, "finished": 1, "multiplier": 1, "divider": 1, "dispatch": DISPATCH_WIDTH}
 )
-"""What the units can take. `drained`: the thread has no access under way. `dispatch`: a bit a free place."""
+"""What the units can take. `dispatch` has a bit for each free place.
+
+`drained`: the thread has no access under way. `finished`: it has no custom instruction under way.
+"""
 
 
 class IssueQueue(wiring.Component):
@@ -203,11 +206,19 @@ class Scoreboard(wiring.Component):
 
         memory, function = control.unit == Unit.MEMORY, Memory(control.function)
         alone = (control.unit == Unit.SYSTEM) | memory & (function == Memory.SC)
+        # A custom instruction that reads a register may hold an address, and one that writes one is a fence.
+        custom = control.unit == Unit.CUSTOM
+        follows_accesses = custom & control.reads_rs1
+        follows_customs = (control.unit == Unit.SYSTEM) | custom & (
+            self.window[place].instruction.opcode == Opcode.CUSTOM_3
+        )
         return {
-            Stall.ORDER: alone & (~gates.drained if place == 0 else 1) | older(Unit.SYSTEM),
+            Stall.ORDER: alone & (~gates.drained if place == 0 else 1)
+            | follows_accesses & (~gates.drained | older(Unit.MEMORY))
+            | follows_customs & (~gates.finished | older(Unit.CUSTOM))
+            | older(Unit.SYSTEM),
             Stall.MEMORY: memory & ~gates.memory,
             Stall.UNIT: (control.unit == Unit.DIVIDE) & ~gates.divider
             | (control.unit == Unit.MULTIPLY) & ~gates.multiplier,
-            Stall.DISPATCH: (control.unit == Unit.CUSTOM)
-            & ~Mux(older(Unit.CUSTOM), gates.dispatch[1], gates.dispatch[0]),
+            Stall.DISPATCH: custom & ~Mux(older(Unit.CUSTOM), gates.dispatch[1], gates.dispatch[0]),
         }
