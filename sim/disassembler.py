@@ -1,8 +1,10 @@
-"""Spells RISC-V instructions, from the same table as the decoders."""
+"""Spells RISC-V's instructions and the D1's own, from the same tables as the decoders."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from ..hw.d1 import isa as d1
 from ..hw.riscv.isa import FIELDS, Form, Instruction, Unit, instructions
 
 REGISTERS = (
@@ -28,6 +30,10 @@ _OPERANDS = {
     Form.ONE_SOURCE: "{rs1}",
     Form.TWO_SOURCES: "{rs1}, {rs2}",
 }
+SCALAR_OPERANDS = ("rd", "rs1", "rs2")
+SUFFIX_OPERANDS = ("size", "masked")
+"""These show in a D1 instruction's name."""
+_PREFIXES = {**dict.fromkeys(("vd", "vs", "va", "vb"), "v"), "set": "c", "format": "f", "format_b": "f"}
 _table = cache(instructions)
 
 
@@ -50,13 +56,32 @@ def _gather(word: int, *spans: tuple[int, int]) -> int:
     return value
 
 
+def mnemonic(row: d1.Instruction, operands: Mapping[str, int]) -> str:
+    """The name of its intrinsic."""
+    prefix = "d1_" if isinstance(row.function, d1.Network) else ""
+    size = f"_{8 << operands['size']}" if "size" in operands else ""
+    return f"{prefix}{row.name}{size}{'_m' if operands.get('masked') else ''}"
+
+
+def _spell_custom(row: d1.Instruction, word: int) -> str:
+    operands = row.fields(word)
+    texts = (
+        REGISTERS[value] if name in SCALAR_OPERANDS else f"{_PREFIXES.get(name, '')}{value}"
+        for name, value in operands.items()
+        if name not in SUFFIX_OPERANDS
+    )
+    return f"{mnemonic(row, operands)} {', '.join(texts)}"
+
+
 def disassemble(word: int, pc: int, xlen: int = 64) -> str:
-    """As an assembler takes it, with no aliases, and with targets as addresses."""
+    """As an assembler takes it, with no aliases, and with targets as addresses. RV64 is the D1's."""
     if not 0 <= word < 1 << 32:
         raise ValueError(f"an instruction has 32 bits, which cannot hold {word:#x}")
     row = identify(word, xlen)
     if row is None:
         return f".word {word:#010x}"
+    if row.unit == Unit.CUSTOM and xlen == 64 and (custom := d1.lookup(word)):
+        return _spell_custom(custom, word)
     operands = _OPERANDS[row.form].format(
         **{name: REGISTERS[field(word, name)] for name in ("rd", "rs1", "rs2")},
         immediate=_gather(word, (31, 20)),

@@ -1,6 +1,9 @@
 // What a program sees of a D1 node, and the usual parts of the C library. docs/programs.md is the manual.
 #pragma once
 
+#include <d1_vector.h>
+
+#ifndef __ASSEMBLER__
 #include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -48,3 +51,4 @@ void d1_unlock(d1_mutex* mutex);
 #ifdef __cplusplus
 }
 #endif
+#endif  // __ASSEMBLER__
