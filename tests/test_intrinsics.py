@@ -29,9 +29,9 @@ def every_form():
             yield row, {name: int(rng.integers(1 << FIELDS[name].width)) for name in row.operands} | form
 
 
-@pytest.mark.parametrize("path", generated())
-def test_generated_files_are_current(root, path):
-    assert (root / path).read_text() == generated()[path], "run python -m dojix.sim.d1.manual"
+def test_generated_files_are_current(root):
+    for path, text in generated(root).items():
+        assert path.read_text() == text, f"{path} is stale: run python -m dojix.sim.d1.manual"
 
 
 @pytest.mark.parametrize(("name", "level"), [("all.c", "0"), ("all.c", "2"), ("all.cpp", "0")])
