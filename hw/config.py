@@ -206,11 +206,66 @@ class VectorConfig(Config):
         return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=(LINE_BYTES,) * 4, ecc=self.ecc)
 
 
+HEADER_BITS = 112
+"""What a D1 node's flit carries beside its line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeConfig(ScalarConfig):
+    vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
+    rows_per_cycle: int = parameter(2, "Rows that each matrix unit computes a cycle", (1, 2, 4, 8))
+    sets: int = parameter(4, "Accumulator sets", range(2, 9))
+    semaphores: int = parameter(64, "Counting semaphores", (32, 64, 128))
+    transfers: int = parameter(8, "Transfers and lists that can wait to start", (2, 4, 8, 16, 32))
+    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+    read_ports: int = parameter(2, "Flits that can leave one router input in a cycle", (1, 2))
+
+    @property
+    def vector(self) -> VectorConfig:
+        ours = {entry.name: getattr(self, entry.name) for entry in fields(VectorConfig)}
+        return VectorConfig(**ours | {"vector_threads": min(self.vector_threads, self.threads)})
+
+    @property
+    def router(self) -> RouterConfig:
+        return RouterConfig(header_bits=HEADER_BITS, slots=self.slots, read_ports=self.read_ports)
+
+    @property
+    def sram(self) -> SramConfig:
+        """The address units' ports; then instruction cache, two loads, store, network read, network write."""
+        ports = (8,) * self.memory_ports + (LINE_BYTES,) * 6
+        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
+
+
 _TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
+_TINY_SCALAR = {
+    "threads": 2,
+    "issue_width": 2,
+    "thread_width": 1,
+    "decode_width": 2,
+    "integer_units": 1,
+    "address_units": 1,
+    "icache_size": 1024,
+    "btb_entries": 16,
+    "sram_size": 64 * 1024,
+    "sram_banks": 2,
+}
+_TINY_VECTOR = {
+    "vector_threads": 1,
+    "rows_per_cycle": 1,
+    "sets": 2,
+    "sram_size": 64 * 1024,
+    "sram_banks": 2,
+}
+_TINY_NETWORK = {"semaphores": 32, "transfers": 2, "slots": 4, "read_ports": 1}
 
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "default": {},
-    "d1": {SramConfig: {"ecc": True}, ScalarConfig: {"ecc": True}, VectorConfig: {"ecc": True}},
+    "d1": {
+        SramConfig: {"ecc": True},
+        ScalarConfig: {"ecc": True},
+        VectorConfig: {"ecc": True},
+        NodeConfig: {"ecc": True},
+    },
     "blackhole": {
         MatmulConfig: {"rows_per_cycle": 4},
         SramConfig: {"size": 1536 * 1024},
@@ -226,25 +281,9 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         CircularBufferConfig: {"buffers": 4, "clients": 2, "l1_size": 64 * 1024, "transfers": 2},
         TensixNocConfig: {"l1_size": 64 * 1024, "l1_banks": 2, "l1_ports": (8,), "transfers": 2},
         TensixDramConfig: {"address_bits": 24, "bursts": 2},
-        ScalarConfig: {
-            "threads": 2,
-            "issue_width": 2,
-            "thread_width": 1,
-            "decode_width": 2,
-            "integer_units": 1,
-            "address_units": 1,
-            "icache_size": 1024,
-            "btb_entries": 16,
-            "sram_size": 64 * 1024,
-            "sram_banks": 2,
-        },
-        VectorConfig: {
-            "vector_threads": 1,
-            "rows_per_cycle": 1,
-            "sets": 2,
-            "sram_size": 64 * 1024,
-            "sram_banks": 2,
-        },
+        ScalarConfig: _TINY_SCALAR,
+        VectorConfig: _TINY_VECTOR,
+        NodeConfig: _TINY_SCALAR | _TINY_VECTOR | _TINY_NETWORK,
     },
 }
 """What each preset changes from the defaults, which are the published sizes."""

@@ -42,7 +42,7 @@ class State(enum.Enum, shape=3):
     UNSTARTED, RUNNING, SLEEPING, EXITED, FAULTED = range(5)
 
 
-class Cause(enum.Enum, shape=4):
+class Cause(enum.Enum, shape=5):
     """A faulting instruction has no effect, and nor has any after it.
 
     `UNCORRECTABLE` and what the coprocessor reports are the exceptions: they stop the thread late.
@@ -59,6 +59,14 @@ class Cause(enum.Enum, shape=4):
     EBREAK = 8
     NO_VECTOR_CONTEXT = 9  # The value is the instruction.
     BAD_FORMAT = 10  # A format that does not exist, or that the matrix units do not take: the table's entry.
+    # The node's. docs/blocks/d1_node.md gives their values.
+    BAD_DESCRIPTOR = 16
+    OUTSIDE_MESH = 17
+    BAD_SEMAPHORE = 18
+    LOCAL_OUT_OF_RANGE = 19
+    REMOTE_OUT_OF_RANGE = 20
+    SEMAPHORE_OVERFLOW = 21
+    BAD_LIST_ADDRESS = 22
 
 
 class Stall(enum.Enum, shape=4):
