@@ -22,6 +22,7 @@ from ..hw.config import (
     SramConfig,
     TensixDramConfig,
     TensixNocConfig,
+    VectorConfig,
     spell,
 )
 from .engine.cache import cached
@@ -94,6 +95,9 @@ BLOCKS: Mapping[str, Block] = {
             "DramNode",
         ),
         Block("d1_scalar", "The D1's four-thread RV64 core on its SRAM", ScalarConfig, "d1.scalar", "Scalar"),
+        Block(
+            "d1_vector", "The D1's SIMD and matrix pipeline on its SRAM", VectorConfig, "d1.vector", "Vector"
+        ),
     )
 }
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ..common.forward import forward
 from ..common.shared import shared
 from ..common.sram import Sram
 from ..common.sram_protocol import WORD_BYTES, port_signature
@@ -112,10 +113,6 @@ class Scalar(wiring.Component):
         m.submodules.core, m.submodules.sram = shared(core), shared(sram)
         for number, client in enumerate((*core.data, core.code, wiring.flipped(self.host))):
             wiring.connect(m, client, sram.port(number))
-        shared_members: Any = wiring.Signature(core_members(self._config))
-        ours, theirs = (list(shared_members.flatten(side)) for side in (self, core))
-        for (_, member, outer), (_, _, inner) in zip(ours, theirs, strict=True):
-            if not isinstance(outer, Const):
-                m.d.comb += outer.eq(inner) if member.flow == Out else inner.eq(outer)
+        forward(m, core_members(self._config), outer=self, inner=core)
         m.d.comb += self.idle.eq(core.idle & sram.idle)
         return m

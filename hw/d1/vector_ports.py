@@ -53,7 +53,7 @@ VECTOR_COUNTERS = data.StructLayout(
 )
 """Instructions issued, with a reduction as four: all, SIMD, `mma` and `mmul`, loads, and stores.
 
-Then the cycles in which some waited and none issued, by what the thread whose turn it was waited for.
+Then the cycles in which some waited and none issued, by what the lowest such thread waited for.
 """
 
 

@@ -21,11 +21,43 @@ SHARED_ROUNDS = 12
 _FIRST_STAGE_ROUNDS = len(ROUND_KEYS) // 2
 
 
-class RandomSource(wiring.Component):
-    """Gives each lane a draw that depends only on the seed, the count since seeding, and the lane.
+class RandomHash(wiring.Component):
+    """Gives each lane a draw that depends only on `seed`, `count` and the lane, two advances later.
 
     The draws are a hash of those three: Feistel rounds with the round function of the Simon cipher.
     A hash needs no warm-up and has no stuck state. It is not meant to be secure.
+    """
+
+    advance: Signal
+    seed: Signal
+    count: Signal
+    draws: data.View
+
+    def __init__(self, *, lanes: int) -> None:
+        self._lanes = lanes
+        inputs = {"advance": In(1), "seed": In(SEED_BITS), "count": In(SEED_BITS)}
+        super().__init__({**inputs, "draws": Out(data.ArrayLayout(DRAW_BITS, lanes))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        halfway = Signal(BLOCK.size, reset_less=True)
+        first = _mix(m, Cat(self.seed, self.count), ROUND_KEYS[:_FIRST_STAGE_ROUNDS], "first")
+        common = _mix(m, halfway, ROUND_KEYS[_FIRST_STAGE_ROUNDS:SHARED_ROUNDS], "common")
+        blocks = [
+            _mix(
+                m, common ^ (GROUP_KEY_STEP * n % (1 << BLOCK.size)), ROUND_KEYS[SHARED_ROUNDS:], f"group{n}"
+            )
+            for n in range(-(-self._lanes // GROUP_LANES))
+        ]
+        draws = Signal(DRAW_BITS * self._lanes, reset_less=True)
+        with m.If(self.advance):
+            m.d.sync += [halfway.eq(first), draws.eq(Cat(*blocks))]
+        m.d.comb += self.draws.eq(draws)
+        return m
+
+
+class RandomSource(wiring.Component):
+    """A `RandomHash` of a seed that it keeps, and of the count since seeding.
 
     Nothing happens unless `advance` is high. `reseed` loads `seed` and clears the count, in time for a
     `take` in the same cycle. `take` uses up one count, and its `draws` show two advances later.
@@ -54,33 +86,16 @@ class RandomSource(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        held_seed = Signal(SEED_BITS)
-        count = Signal(SEED_BITS)
-        start = Signal(BLOCK)
+        m.submodules.hash = mixer = RandomHash(lanes=self._lanes)
+        held_seed, count = Signal(SEED_BITS), Signal(SEED_BITS)
         m.d.comb += [
-            start.left.eq(Mux(self.reseed, 0, count)),
-            start.right.eq(Mux(self.reseed, self.seed, held_seed)),
+            mixer.advance.eq(self.advance),
+            mixer.count.eq(Mux(self.reseed, 0, count)),
+            mixer.seed.eq(Mux(self.reseed, self.seed, held_seed)),
+            self.draws.eq(mixer.draws),
         ]
-
-        halfway = Signal(BLOCK.size, reset_less=True)
-        first = _mix(m, start.as_value(), ROUND_KEYS[:_FIRST_STAGE_ROUNDS], "first")
-        common = _mix(m, halfway, ROUND_KEYS[_FIRST_STAGE_ROUNDS:SHARED_ROUNDS], "common")
-        blocks = [
-            _mix(
-                m, common ^ (GROUP_KEY_STEP * n % (1 << BLOCK.size)), ROUND_KEYS[SHARED_ROUNDS:], f"group{n}"
-            )
-            for n in range(-(-self._lanes // GROUP_LANES))
-        ]
-
-        draws = Signal(DRAW_BITS * self._lanes, reset_less=True)
         with m.If(self.advance):
-            m.d.sync += [
-                held_seed.eq(start.right),
-                count.eq(start.left + self.take),
-                halfway.eq(first),
-                draws.eq(Cat(*blocks)),
-            ]
-        m.d.comb += self.draws.eq(draws)
+            m.d.sync += [held_seed.eq(mixer.seed), count.eq(mixer.count + self.take)]
         return m
 
 
