@@ -236,6 +236,26 @@ class NodeConfig(ScalarConfig):
         return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
 
 
+OFFSET_BITS = 25
+"""Of a host's address within a D1 node: the largest SRAM, and then the control registers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BridgeConfig(Config):
+    data_bytes: int = parameter(64, "The width of the AXI data bus", (4, 8, 16, 32, 64))
+    id_bits: int = parameter(4, "The width of AXI's IDs", range(1, 17))
+    column_bits: int = parameter(5, "Bits of the address that give the node's x", range(1, 9))
+    row_bits: int = parameter(5, "Bits of the address that give the node's y", range(1, 9))
+    beats: int = parameter(
+        64, "Beats in flight, of reads and of writes each", tuple(2 << n for n in range(8))
+    )
+    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+
+    @property
+    def address_bits(self) -> int:
+        return OFFSET_BITS + self.column_bits + self.row_bits
+
+
 _TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
 _TINY_SCALAR = {
     "threads": 2,
@@ -284,6 +304,14 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         ScalarConfig: _TINY_SCALAR,
         VectorConfig: _TINY_VECTOR,
         NodeConfig: _TINY_SCALAR | _TINY_VECTOR | _TINY_NETWORK,
+        BridgeConfig: {
+            "data_bytes": 4,
+            "id_bits": 1,
+            "column_bits": 2,
+            "row_bits": 2,
+            "beats": 4,
+            "slots": 4,
+        },
     },
 }
 """What each preset changes from the defaults, which are the published sizes."""

@@ -32,22 +32,24 @@ def _channel(name: str, flow: wiring.Flow, **fields: object) -> dict[str, wiring
     return {f"{name}valid": flow(1), f"{name}ready": flow.flip()(1), **payload}
 
 
-def _address_channel(name: str, address_bits: int) -> dict[str, wiring.Member]:
-    return _channel(name, Out, id=1, addr=address_bits, len=8, size=3, burst=Burst, lock=1, cache=4, prot=3)
+def _address_channel(name: str, address_bits: int, id_bits: int) -> dict[str, wiring.Member]:
+    return _channel(
+        name, Out, id=id_bits, addr=address_bits, len=8, size=3, burst=Burst, lock=1, cache=4, prot=3
+    )
 
 
-def write_members(*, address_bits: int, data_bytes: int) -> dict[str, wiring.Member]:
+def write_members(*, address_bits: int, data_bytes: int, id_bits: int = 1) -> dict[str, wiring.Member]:
     """A master's AW, W and B channels."""
     return {
-        **_address_channel("aw", address_bits),
+        **_address_channel("aw", address_bits, id_bits),
         **_channel("w", Out, data=8 * data_bytes, strb=data_bytes, last=1),
-        **_channel("b", In, id=1, resp=Response),
+        **_channel("b", In, id=id_bits, resp=Response),
     }
 
 
-def read_members(*, address_bits: int, data_bytes: int) -> dict[str, wiring.Member]:
+def read_members(*, address_bits: int, data_bytes: int, id_bits: int = 1) -> dict[str, wiring.Member]:
     """A master's AR and R channels."""
     return {
-        **_address_channel("ar", address_bits),
-        **_channel("r", In, id=1, data=8 * data_bytes, resp=Response, last=1),
+        **_address_channel("ar", address_bits, id_bits),
+        **_channel("r", In, id=id_bits, data=8 * data_bytes, resp=Response, last=1),
     }
