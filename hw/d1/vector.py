@@ -15,7 +15,7 @@ from ..common.sram_protocol import port_signature
 from ..config import LINE_BYTES, VectorConfig
 from .scalar_ports import Cause
 from .vector_answers import Answers
-from .vector_decode import Kind, VectorDecoder
+from .vector_decode import Kind, InstructionDecoder
 from .vector_load import LoadUnit
 from .vector_matrix import MatrixUnit
 from .vector_ports import LOAD_PORTS, THREADS, vector_members
@@ -88,7 +88,7 @@ class VectorCore(wiring.Component):
 
     def _dispatch(self, m: Module, scheduler: VectorScheduler, answers: Answers) -> None:
         for lane, (port, decoded) in enumerate(zip(self.dispatch, scheduler.decoded, strict=True)):
-            decoder = VectorDecoder(sets=self._config.sets)
+            decoder = InstructionDecoder(sets=self._config.sets)
             m.submodules[f"decoder_{lane}"] = shared(decoder)
             m.d.comb += [decoder.i.eq(port.payload), decoded.eq(decoder.o)]
         refused = Signal(data.ArrayLayout(2, THREADS))

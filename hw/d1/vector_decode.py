@@ -29,7 +29,7 @@ class Kind(enum.Enum, shape=3):
     ILLEGAL, SIMD, LOAD, STORE, MATRIX, SETTING, QUERY = range(7)
 
 
-_KINDS = dict(zip((Simd, Load, Store, Matrix, Setting, Query), list(Kind)[1:], strict=True))
+_KINDS: dict[type, Kind] = dict(zip((Simd, Load, Store, Matrix, Setting, Query), list(Kind)[1:], strict=True))
 
 CONTROL = data.StructLayout(
     {
@@ -79,7 +79,7 @@ def _control(row: isa.Instruction) -> data.Const:
     )
 
 
-class VectorDecoder(wiring.Component):
+class InstructionDecoder(wiring.Component):
     """Combinational. An instruction with a `cause` faults when its turn comes."""
 
     i: data.View

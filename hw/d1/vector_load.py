@@ -58,7 +58,7 @@ class LoadUnit(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.walker = walker = Walker(full=self._full)
-        m.submodules.port = port = LinePort(Op.READ, request=data.StructLayout({}), tag=_PIECE)
+        m.submodules.port = port = LinePort(Op.READ, tag=_PIECE)
         wiring.connect(m, wiring.flipped(self.issue), walker.issue)
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
         if self._full:

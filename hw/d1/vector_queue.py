@@ -45,5 +45,5 @@ class VectorQueue(wiring.Component):
                 self.window[n].eq(Mux(head, other.r_data, here.r_data)),
                 self.present[n].eq(Mux(head, other.r_rdy, here.r_rdy)),
             ]
-        m.d.comb += self.empty.eq(~halves[0].level.any() & ~halves[1].level.any())
+        m.d.comb += self.empty.eq(~halves[0].r_level.any() & ~halves[1].r_level.any())
         return m

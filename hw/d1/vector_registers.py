@@ -41,7 +41,7 @@ class VectorRegisters(Macro):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.registers = registers = Memory(shape=VECTOR_BITS, depth=self._depth, init=[])
+        m.submodules.rows = registers = Memory(shape=VECTOR_BITS, depth=self._depth, init=[])
         for ours in self.writes:
             port = registers.write_port()
             m.d.comb += [port.en.eq(ours.enable), port.addr.eq(ours.address), port.data.eq(ours.data)]

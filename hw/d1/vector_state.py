@@ -18,6 +18,12 @@ STATE = data.StructLayout(
 ENTRIES = data.StructLayout({"a": ENTRY, "b": ENTRY})
 """What an instruction's `format` and `format_b` name."""
 
+_TABLE = data.ArrayLayout(ENTRY, FORMAT_ENTRIES)
+_FIRST_STATE = {"mask": (1 << VECTOR_BYTES) - 1}
+_FIRST_ENTRIES = [
+    {"type": code, "bias": FORMATS[code].bias if FORMATS[code].configurable else 0} for code in ENTRY_TYPES
+]
+
 
 class VectorState(wiring.Component):
     """An instruction takes what it needs of `state` as it issues, so a later change cannot disturb it.
@@ -34,16 +40,13 @@ class VectorState(wiring.Component):
 
     def __init__(self) -> None:
         inputs = {"start": In(1), "window": In(DECODED).array(2), "issued": In(2), "raised": In(VECTOR_FLAGS)}
-        state = Out(STATE, init={"mask": (1 << VECTOR_BYTES) - 1})
+        state = Out(STATE, init=_FIRST_STATE)
         super().__init__({**inputs, "state": state, "entries": Out(ENTRIES).array(2)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         state, first = self.state, self.window[0]
-        table = Signal(
-            data.ArrayLayout(ENTRY, FORMAT_ENTRIES),
-            init=[{"type": code, "bias": _default_bias(code)} for code in ENTRY_TYPES],
-        )
+        table = Signal(_TABLE, init=_FIRST_ENTRIES)
         for op, entries, issued in zip(self.window, self.entries, self.issued, strict=True):
             m.d.comb += [entries.a.eq(table[field(op, "format")]), entries.b.eq(table[field(op, "format_b")])]
             draws = op.units.store & op.control.format & (entries.a.rounding == Rounding.STOCHASTIC)
@@ -55,7 +58,7 @@ class VectorState(wiring.Component):
         with m.If(self.issued[0]):
             self._set(m, first, table)
         with m.If(self.start):
-            m.d.sync += [view.eq(view.as_value().init) for view in (state, table)]
+            m.d.sync += [state.eq(STATE.const(_FIRST_STATE)), table.eq(_TABLE.const(_FIRST_ENTRIES))]
         return m
 
     def _set(self, m: Module, op: Any, table: Any) -> None:
@@ -71,7 +74,3 @@ class VectorState(wiring.Component):
             m.d.sync += [state.seed.eq(value), state.count.eq(0)]
         with m.If(does(op, Setting.FORMAT)):
             m.d.sync += table[field(op, "format")].eq(value)
-
-
-def _default_bias(code: Any) -> int:
-    return FORMATS[code].bias if FORMATS[code].configurable else 0

@@ -35,7 +35,6 @@ _PLAN = data.StructLayout(
 _COMMAND = data.StructLayout(
     {"plan": _PLAN, "seed": SEED_BITS, "count": SEED_BITS, "stride": SHAPE["stride"].shape}
 )
-_WRITE = data.StructLayout({"data": VECTOR_BITS, "mask": VECTOR_BYTES, "thread": THREAD_BITS})
 
 
 class StoreUnit(wiring.Component):
@@ -73,7 +72,7 @@ class StoreUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.port = port = LinePort(Op.WRITE, request=_WRITE, tag=data.StructLayout({"last": 1}))
+        m.submodules.port = port = LinePort(Op.WRITE, tag=data.StructLayout({"last": 1}))
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
         advance, request, trace = Signal(), self.memory.request, self.stored.payload
         command, taking, last, value, holding = self._take(m, advance)
@@ -191,9 +190,9 @@ class StoreUnit(wiring.Component):
             arriving.eq(byte_mask(m, plan.elements, plan.size) << plan.address.offset),
             advance.eq(~port.i.valid | port.i.ready & ~both),
             beat.eq(Cat(ends & ~both, Mux(low, address.line, (address.line + 1)[:-1]), origin, low | high)),
-            port.request.data.eq(packed.replicate(2) >> 8 * (-address.offset)[:OFFSET_BITS]),
-            port.request.mask.eq(Mux(low, masks[0], masks[1])),
-            port.request.thread.eq(origin.thread),
+            port.content.data.eq(packed.replicate(2) >> 8 * (-address.offset)[:OFFSET_BITS]),
+            port.content.mask.eq(Mux(low, masks[0], masks[1])),
+            port.content.thread.eq(origin.thread),
         ]
         with m.If(port.i.ready):
             m.d.sync += low.eq(0)
