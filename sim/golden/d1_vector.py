@@ -25,7 +25,7 @@ from ...hw.d1.isa import (
 from ...hw.d1.scalar_ports import XLEN, Cause
 from ...hw.d1.vector_ports import ENTRY, ENTRY_TYPES, PAIR, SHAPE
 from ...hw.numeric.dot_lane import TERMS
-from ...hw.numeric.formats import BIASES, FORMATS, SEED_BITS, Rounding
+from ...hw.numeric.formats import FORMATS, SEED_BITS, Rounding
 from ...hw.numeric.matmul_ports import OPERAND_FORMATS, Op
 from . import d1_simd, random_source
 from .d1_elements import Entry, Line, Truths, byte_addresses, lines, split
@@ -34,7 +34,9 @@ from .matmul import Command, Engine, Operand
 
 Fields = dict[str, int]
 
-FIRST_ENTRIES = tuple(Entry(each, Rounding.NEAREST, FORMATS[each].bias % len(BIASES)) for each in ENTRY_TYPES)
+FIRST_ENTRIES = tuple(
+    Entry(each, Rounding.NEAREST, FORMATS[each].bias * FORMATS[each].configurable) for each in ENTRY_TYPES
+)
 
 
 class Fault(NamedTuple):
@@ -81,6 +83,8 @@ class VectorContext:
         self.window = split(PAIR, 0)
         self.seed = self.count = self.flags = 0
         self.fault: Fault | None = None
+        self.damaged: set[int] = set()
+        """The addresses of lines that the SRAM refuses as uncorrectable."""
         self._effect = Effect()
 
     def execute(self, word: int, rs1: int = 0, rs2: int = 0) -> Effect:
@@ -122,6 +126,12 @@ class VectorContext:
         self.registers[vd] = d1_simd.register(elements)
         self._effect.writes.append((vd, int.from_bytes(self.registers[vd].tobytes(), "little")))
 
+    def _reach(self, line: int) -> None:
+        if line >= len(self._memory):
+            raise _FaultError(Cause.ACCESS_OUT_OF_RANGE, line)
+        if line in self.damaged:
+            raise _FaultError(Cause.UNCORRECTABLE, line)
+
     def _simd(self, function: Simd, fields: Fields, mask: int, scalar: int) -> None:
         a, b, d = (self.registers[fields.get(name, 0)] for name in ("va", "vb", "vd"))
         for step in range(REDUCTION_STEPS if function in REDUCTIONS else 1):
@@ -145,8 +155,8 @@ class VectorContext:
             taking_part &= (x + index >= 0) & (x + index < self.window["x"]) & (0 <= y < self.window["y"])
 
         addresses = byte_addresses(address, offsets[taking_part], dtype.itemsize)
-        if refused := addresses[addresses >= len(self._memory)].tolist():
-            raise _FaultError(Cause.ACCESS_OUT_OF_RANGE, refused[0] - refused[0] % LINE_BYTES)
+        for line in dict.fromkeys((addresses - addresses % LINE_BYTES).tolist()):
+            self._reach(line)
         elements = np.zeros(count, dtype)
         elements[taking_part] = self._memory[addresses].view(dtype)
         if entry:
@@ -178,8 +188,7 @@ class VectorContext:
             addresses = byte_addresses(address + number * stride, offsets, row.itemsize)
             data = row[chosen].view(np.uint8)
             for line in lines(addresses, data):
-                if line.address >= len(self._memory):
-                    raise _FaultError(Cause.ACCESS_OUT_OF_RANGE, line.address)
+                self._reach(line.address)
                 here = addresses // LINE_BYTES == line.address // LINE_BYTES
                 self._memory[addresses[here]] = data[here]
                 self._effect.lines.append(line)

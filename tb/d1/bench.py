@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
 
-from ...hw.config import LINE_BYTES, PRESETS, ScalarConfig
+from ...hw.config import LINE_BYTES, PRESETS, ScalarConfig, VectorConfig
 from ...hw.d1.scalar_ports import Cause, Stall, State, core_members
 from ...sim.golden.d1_scalar import Context
 from ..kit import Rig
@@ -30,7 +30,7 @@ def on_core(config: ScalarConfig) -> bool:
     return config != TINY and config.sram_size >= SMALLEST_SRAM
 
 
-def with_clearing(cycles: int) -> Callable[[ScalarConfig], int]:
+def with_clearing(cycles: int) -> Callable[[ScalarConfig | VectorConfig], int]:
     """A limit that allows for an SRAM with ECC clearing itself after each of a few resets."""
     return lambda config: cycles + 8 * config.ecc * config.sram_size // (LINE_BYTES * config.sram_banks)
 

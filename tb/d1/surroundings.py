@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 
 from ...hw.common.sram_protocol import AtomicSize, Fault, Op
-from ...hw.config import LINE_BYTES, ScalarConfig
+from ...hw.config import LINE_BYTES, ScalarConfig, VectorConfig
 from ...hw.d1.scalar_ports import DISPATCH_CREDITS, DISPATCH_WIDTH
 from ...hw.riscv.isa import Opcode
 from ...sim.golden.d1_scalar import coprocessor_result
@@ -58,7 +58,7 @@ class ModelMemory:
 class HostMemory:
     """Reaches the block's own SRAM through `host`."""
 
-    def __init__(self, rig: Rig[ScalarConfig]) -> None:
+    def __init__(self, rig: Rig[ScalarConfig] | Rig[VectorConfig]) -> None:
         self._rig, self._random = rig, Random(int(rig.rng.integers(2**32)))
         self._requests, self._responses = rig.source("host_request", idle=0), rig.monitor("host_response")
         self._rate, self._checker = 0.0, None
@@ -93,9 +93,9 @@ class HostMemory:
 
     def _interfere(self) -> None:
         random = self._random
-        if self._requests.pending or not self._checker or random.random() >= self._rate:
+        if self._requests.pending or random.random() >= self._rate:
             return
-        if (span := self._checker.shared.span) and random.random() < 0.2:
+        if self._checker and (span := self._checker.shared.span) and random.random() < 0.2:
             self._send(Op.ADD, span.start, data=random.getrandbits(64), atomic_size=AtomicSize.BITS_64.value)
         else:
             self._send(Op.READ, random.randrange(0, self._rig.config.sram_size, LINE_BYTES))
