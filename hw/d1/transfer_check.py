@@ -1,0 +1,81 @@
+"""Refuses a bad transfer before any of it happens."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..common.sram_protocol import ADDRESS_BITS
+from ..config import LINE_BYTES, SRAM_SIZES
+from ..noc.flit import RECTANGLE
+from .node_ports import MESH_SIZE
+from .packets import MOST_ROWS, NO_SEMAPHORE, ROW_BITS, TRANSFER, Kind
+from .scalar_ports import Cause
+
+VERDICT = data.StructLayout({"cause": Cause, "value": ADDRESS_BITS})
+STRIDE_BITS = (SRAM_SIZES[-1] - 1).bit_length()
+"""A longer stride takes the second row out of any SRAM."""
+OFFSET_BITS = (LINE_BYTES - 1).bit_length()
+
+
+def other_nodes(transfer: Any) -> Value:
+    """The transfer's rectangle. That of a push or a pull is its first corner."""
+    nodes = transfer.nodes
+    return Mux(transfer.kind == Kind.MULTICAST, nodes, Cat(nodes.x0, nodes.y0, nodes.x0, nodes.y0))
+
+
+def is_bad_list_address(address: Value, sram_size: int) -> Value:
+    return address[:OFFSET_BITS].any() | (address >= sram_size)
+
+
+class TransferCheck(wiring.Component):
+    """Gives the `verdict` on a `transfer` that is held steady, from the cycle after `begin`."""
+
+    mesh: data.View
+    transfer: data.View
+    begin: Signal
+    verdict: data.View
+
+    def __init__(self, *, sram_size: int, semaphores: int) -> None:
+        self._size, self._semaphores = sram_size, semaphores
+        super().__init__(
+            {"mesh": In(MESH_SIZE), "transfer": In(TRANSFER), "begin": In(1), "verdict": Out(VERDICT)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        transfer, nodes = self.transfer, Signal(RECTANGLE)
+        m.d.comb += nodes.eq(other_nodes(transfer))
+        swapped = (nodes.x0 > nodes.x1) | (nodes.y0 > nodes.y1)
+        outside = swapped | (nodes.x1 >= self.mesh.columns) | (nodes.y1 >= self.mesh.rows)
+        checks = [
+            (~transfer.kind.matches(*Kind), Cause.BAD_DESCRIPTOR, transfer.kind),
+            (transfer.rows > MOST_ROWS, Cause.BAD_DESCRIPTOR, transfer.rows),
+            (outside, Cause.OUTSIDE_MESH, nodes),
+            *(
+                ((number >= self._semaphores) & (number != NO_SEMAPHORE), Cause.BAD_SEMAPHORE, number)
+                for number in (transfer.arrived, transfer.sent)
+            ),
+            (self._overruns(m, "local"), Cause.LOCAL_OUT_OF_RANGE, transfer.local),
+            (self._overruns(m, "remote"), Cause.REMOTE_OUT_OF_RANGE, transfer.remote),
+        ]
+        for applies, cause, value in reversed(checks):
+            with m.If(applies):
+                m.d.comb += [self.verdict.cause.eq(cause), self.verdict.value.eq(value)]
+        return m
+
+    def _overruns(self, m: Module, end: str) -> Value:
+        """Whether the last row ends beyond the SRAM. Both sides have a stride added, to save a decrement."""
+        transfer, stride = self.transfer, self.transfer[f"{end}_stride"]
+        span = Signal(ROW_BITS + STRIDE_BITS, name=f"{end}_span")
+        first_end = Signal(ADDRESS_BITS + 1, name=f"{end}_first_end")
+        limit = Signal(STRIDE_BITS + 1, name=f"{end}_limit")
+        with m.If(self.begin):
+            m.d.sync += [
+                span.eq(transfer.rows[:ROW_BITS] * stride[:STRIDE_BITS]),
+                first_end.eq(transfer[end] + transfer.bytes),
+                limit.eq(stride[:STRIDE_BITS] + self._size),
+            ]
+        leaps = (transfer.rows > 1) & stride[STRIDE_BITS:].any()
+        return transfer.rows.any() & transfer.bytes.any() & (leaps | (first_end + span > limit))
