@@ -17,6 +17,7 @@ from ..hw.config import (
     ConvertConfig,
     MatmulConfig,
     MeshConfig,
+    NodeConfig,
     RouterConfig,
     ScalarConfig,
     SramConfig,
@@ -98,6 +99,7 @@ BLOCKS: Mapping[str, Block] = {
         Block(
             "d1_vector", "The D1's SIMD and matrix pipeline on its SRAM", VectorConfig, "d1.vector", "Vector"
         ),
+        Block("d1_node", "A whole D1 node: cores, SRAM, DMA and router", NodeConfig, "d1.node", "Node"),
     )
 }
 

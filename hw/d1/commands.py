@@ -75,7 +75,7 @@ class Commands(wiring.Component):
         m.d.comb += [
             check.mesh.eq(self.mesh),
             check.transfer.eq(Cat(halves[current.thread], current.rs1, current.rs2)),
-            check.begin.eq(begins),
+            check.load.eq(begins),
             self.orders.payload.transfer.eq(check.transfer),
         ]
         outcome = _Outcome(m)
@@ -151,7 +151,10 @@ class Commands(wiring.Component):
             m.d.sync += self.result.valid.eq(0)
         with m.If(outcome.done):
             rd = current.instruction[FIELDS["rd"].bits]
-            m.d.sync += [self.result.valid.eq(1), self.result.payload.eq(Cat(current.thread, rd, outcome.value))]
+            m.d.sync += [
+                self.result.valid.eq(1),
+                self.result.payload.eq(Cat(current.thread, rd, outcome.value)),
+            ]
         for thread, stop in enumerate(self.stop):
             fails = (outcome.cause != Cause.NONE) & (current.thread == thread)
             with m.If(self.starting[thread]):

@@ -87,7 +87,7 @@ class ListParser(wiring.Component):
                 with m.If(self.fetched.valid):
                     m.next = "CHECK"
             with m.State("CHECK"):
-                m.d.comb += check.begin.eq(1)
+                m.d.comb += check.load.eq(1)
                 m.next = "JUDGE"
             with m.State("JUDGE"):
                 with m.If(cancelled):

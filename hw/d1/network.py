@@ -28,7 +28,7 @@ NETWORK_PORTS = ("watch", "fault", "dma_counters", "transferred", "arrival")
 
 
 class NetworkInterface(wiring.Component):
-    """`credits`, `busy` and `wake` have a bit a thread. `quiet`: nothing that this node queued is still in it."""
+    """`credits`, `busy` and `wake` have a bit a thread. `quiet`: all that this node queued has left."""
 
     here: data.View
     mesh: data.View
@@ -125,7 +125,11 @@ class NetworkInterface(wiring.Component):
             self.busy.eq(commands.busy),
             self.wake.eq(semaphores.wake),
             self.quiet.eq(
-                ~self.busy.any() & parser.idle & ~walkers[REQUESTS].busy & sender.drained[REQUESTS] & semaphores.idle
+                ~self.busy.any()
+                & parser.idle
+                & ~walkers[REQUESTS].busy
+                & sender.drained[REQUESTS]
+                & semaphores.idle
             ),
             self.idle.eq(self.quiet & ~serving & sender.drained.all() & receiver.idle & link_idle),
         ]

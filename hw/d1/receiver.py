@@ -28,7 +28,7 @@ REGISTER_PACKETS = (Packet.REGISTER_WRITE, Packet.REGISTER_READ)
 class Receiver(wiring.Component):
     """Takes a flit a cycle from the two classes in rotation, and does what each asks in that order.
 
-    A flit is taken only if all that it will queue has a place. So the pipeline waits for nothing but the SRAM,
+    A flit is taken only if all that it will queue has a place. So the pipeline waits only for the SRAM,
     and a request that cannot be answered yet never holds up a response.
     `fault` is this node's and `far_fault` is that of `source`; each is high for one cycle.
     """
@@ -79,12 +79,14 @@ class Receiver(wiring.Component):
             request.payload.mask.eq(flit.header.mask),
             request.payload.data.eq(flit.data),
             self.memory.response.ready.eq(1),
-            self.access.valid.eq(holds & flit.header.kind.matches(*REGISTER_PACKETS)),
+            self.access.valid.eq(holds & flit.header.kind.as_value().matches(*REGISTER_PACKETS)),
             self.access.payload.write.eq(flit.header.kind == Packet.REGISTER_WRITE),
             self.access.payload.address.eq(flit.header.address),
             self.access.payload.mask.eq(flit.header.mask),
             self.access.payload.data.eq(flit.data),
-            self.idle.eq(~Cat(holds, committed, self.pulls.valid, self.answers.valid, self.arrival.valid).any()),
+            self.idle.eq(
+                ~Cat(holds, committed, self.pulls.valid, self.answers.valid, self.arrival.valid).any()
+            ),
         ]
         m.d.sync += committed.eq(holds & advances)
         with m.If(holds):
@@ -111,9 +113,12 @@ class Receiver(wiring.Component):
         ]
         with m.If(advances):
             m.d.sync += [holds.eq(0), self.memory.request.valid.eq(0)]
-        for source, kinds in ((request, (Packet.WRITE, Packet.READ, *REGISTER_PACKETS)), (response, (Packet.DATA,))):
+        for source, kinds in (
+            (request, (Packet.WRITE, Packet.READ, *REGISTER_PACKETS)),
+            (response, (Packet.DATA,)),
+        ):
             header = source.payload.header
-            with m.If(source.ready & header.kind.matches(*kinds)):
+            with m.If(source.ready & header.kind.as_value().matches(*kinds)):
                 writes = (header.kind == kinds[0]) & header.mask.any() & (header.fault == Fault.NONE)
                 m.d.sync += [flit.eq(source.payload), holds.eq(1), self.memory.request.valid.eq(writes)]
 
@@ -131,8 +136,12 @@ class Receiver(wiring.Component):
 
     def _queue_answers(self, m: Module, header: Any, committed: Signal, failure: Any) -> Value:
         m.submodules.answer_queue = queue = SyncFIFO(width=ANSWER.size, depth=ANSWER_SLOTS)
-        new, oldest, out = data.View(ANSWER, queue.w_data), data.View(ANSWER, queue.r_data), self.answers.payload
-        of_register = header.kind.matches(*REGISTER_PACKETS)
+        new, oldest, out = (
+            data.View(ANSWER, queue.w_data),
+            data.View(ANSWER, queue.r_data),
+            self.answers.payload,
+        )
+        of_register = header.kind.as_value().matches(*REGISTER_PACKETS)
         m.d.comb += [
             queue.w_en.eq(committed & (of_register | (header.kind == Packet.WRITE) & header.acknowledge)),
             new.data.eq(Mux(of_register, self.answer.data, 0)),
@@ -157,7 +166,7 @@ class Receiver(wiring.Component):
         # Many transfers arrive interleaved, so a failed write is remembered by its semaphore.
         spoiled, number = Signal(self._semaphores), header.semaphore[: (self._semaphores - 1).bit_length()]
         pulled, failed, ends = header.kind == Packet.DATA, failure != Fault.NONE, Signal()
-        carries_data = committed & header.kind.matches(Packet.WRITE, Packet.DATA)
+        carries_data = committed & header.kind.as_value().matches(Packet.WRITE, Packet.DATA)
         m.d.comb += [
             ends.eq(carries_data & header.last & ~failed & (header.fault == Fault.NONE)),
             self.arrived.valid.eq(ends & ~spoiled.bit_select(number, 1)),
@@ -177,4 +186,6 @@ class Receiver(wiring.Component):
         ):
             m.d.comb += report.value.eq(header.address)
             with m.If(applies & (fault != Fault.NONE)):
-                m.d.comb += report.cause.eq(Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, out_of_range))
+                m.d.comb += report.cause.eq(
+                    Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, out_of_range)
+                )

@@ -15,7 +15,9 @@ from .packets import COUNT_BITS, SEMAPHORE_BITS
 from .scalar_ports import THREAD_BITS, Cause
 from .transfer_check import VERDICT
 
-CHANGE = data.StructLayout({"thread": THREAD_BITS, "semaphore": SEMAPHORE_BITS, "take": 1, "amount": COUNT_BITS})
+CHANGE = data.StructLayout(
+    {"thread": THREAD_BITS, "semaphore": SEMAPHORE_BITS, "take": 1, "amount": COUNT_BITS}
+)
 """A thread's addition or take. A read adds 0."""
 
 RAISE = wiring.Signature({"valid": Out(1), "semaphore": Out(SEMAPHORE_BITS), "room": In(1)})
@@ -67,7 +69,9 @@ class Semaphores(wiring.Component):
         m.d.comb += [
             rotation.requests.eq(Cat(*(queue.r_rdy for queue in queues), self.change.valid)),
             Cat(*(queue.r_en for queue in queues), by_thread).eq(rotation.grant),
-            number.eq(one_hot_select(rotation.grant, (*(queue.r_data for queue in queues), change.semaphore))),
+            number.eq(
+                one_hot_select(rotation.grant, (*(queue.r_data for queue in queues), change.semaphore))
+            ),
         ]
         amount, result = Mux(by_thread, change.amount, 1), Signal(COUNT_BITS + 1)
         changes = Signal()

@@ -27,7 +27,7 @@ FAILURE = data.StructLayout({"fault": Fault, "address": ADDRESS_BITS})
 class Sender(wiring.Component):
     """Reads a line a cycle, for each class's `steps` and for `fetch` in rotation, and offers flits on `o`.
 
-    A step is taken only if its flit will have a place, so a class that the router refuses never holds the port.
+    A step is taken only if its flit will have a place, so a blocked class never holds the port.
     A flit on `whole` needs no read, and goes ahead of its class's steps that have not been taken.
     """
 
@@ -60,7 +60,12 @@ class Sender(wiring.Component):
         m = Module()
         # Each stage has a bit for the client whose step it holds.
         asking, asked, answered, step = Signal(LIST + 1), Signal(STEP), Signal(LIST + 1), Signal(STEP)
-        request, response, advances, room = self.memory.request, self.memory.response, Signal(), Signal(CLASSES)
+        request, response, advances, room = (
+            self.memory.request,
+            self.memory.response,
+            Signal(),
+            Signal(CLASSES),
+        )
         m.submodules.rotation = rotation = RoundRobin(LIST + 1)
         able = Cat(s.valid & ~w.valid & self.sent.room for s, w in zip(self.steps, self.whole, strict=True))
         m.d.comb += [
@@ -90,7 +95,9 @@ class Sender(wiring.Component):
         flit = self._pack(m, answered, step)
         for channel in range(CLASSES):
             quiet = ~asking[channel] & ~answered[channel]
-            m.d.comb += room[channel].eq(self._queue(m, channel, flit, answered[channel] & ~step.primes, quiet))
+            m.d.comb += room[channel].eq(
+                self._queue(m, channel, flit, answered[channel] & ~step.primes, quiet)
+            )
         return m
 
     def _pack(self, m: Module, answered: Signal, step: Any) -> Any:

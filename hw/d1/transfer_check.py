@@ -30,17 +30,17 @@ def is_bad_list_address(address: Value, sram_size: int) -> Value:
 
 
 class TransferCheck(wiring.Component):
-    """Gives the `verdict` on a `transfer` that is held steady, from the cycle after `begin`."""
+    """Gives the `verdict` on a `transfer` that is held steady, from the cycle after `load`."""
 
     mesh: data.View
     transfer: data.View
-    begin: Signal
+    load: Signal
     verdict: data.View
 
     def __init__(self, *, sram_size: int, semaphores: int) -> None:
         self._size, self._semaphores = sram_size, semaphores
         super().__init__(
-            {"mesh": In(MESH_SIZE), "transfer": In(TRANSFER), "begin": In(1), "verdict": Out(VERDICT)}
+            {"mesh": In(MESH_SIZE), "transfer": In(TRANSFER), "load": In(1), "verdict": Out(VERDICT)}
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -71,7 +71,7 @@ class TransferCheck(wiring.Component):
         span = Signal(ROW_BITS + STRIDE_BITS, name=f"{end}_span")
         first_end = Signal(ADDRESS_BITS + 1, name=f"{end}_first_end")
         limit = Signal(STRIDE_BITS + 1, name=f"{end}_limit")
-        with m.If(self.begin):
+        with m.If(self.load):
             m.d.sync += [
                 span.eq(transfer.rows[:ROW_BITS] * stride[:STRIDE_BITS]),
                 first_end.eq(transfer[end] + transfer.bytes),

@@ -13,6 +13,7 @@ extern "C" {
 #define D1_SEMAPHORES 64
 #endif
 #define D1_USER_SEMAPHORES (D1_SEMAPHORES - 8)
+#define D1_REDUCE_SEMAPHORE D1_USER_SEMAPHORES  // The first of the all-reduce's five.
 #define D1_NO_SEMAPHORE (-1)
 
 typedef struct {
