@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 import softfloatpy as softfloat
 
+from dojix.hw.d1.vector_ports import VECTOR_FLAGS
+from dojix.hw.numeric import fma
+from dojix.hw.numeric.fp32 import Raised
 from dojix.sim.golden import fp32
+from dojix.tb.kit.player import Player
 from dojix.tb.numeric.fma_stimulus import SPECIALS, corners
 
 FLAGS = {
@@ -78,3 +82,37 @@ def test_the_models_minimum_and_maximum(a, b, lesser, greater, flags):
     for pair in ((a, b), (b, a)):
         assert fp32.minimum(*pair) == (lesser, flags)
         assert fp32.maximum(*pair) == (greater, flags)
+
+
+@pytest.fixture(scope="module")
+def lane():
+    return Player(fma.Fma(), "fma", latency=fma.LATENCY)
+
+
+def check_lane(lane, operands, valid):
+    outputs = lane.play({"valid": valid, **dict(zip("abc", operands, strict=True))})
+    assert (outputs["done"].ravel() == valid).all()
+    got = outputs["o"].view(np.uint32)[valid, 0], outputs["flags"][valid, 0]
+    assert_same(operands[:, valid], got, reference(softfloat.f32_mul_add, operands[:, valid]))
+    return set(got[1].tolist())
+
+
+def test_the_lane_equals_softfloat(lane, sample):
+    seen = check_lane(lane, sample, np.ones(sample.shape[1], bool))
+    assert seen == {0, fp32.INVALID, *(fp32.INEXACT | flag for flag in (0, fp32.OVERFLOW, fp32.UNDERFLOW))}
+
+
+def test_idle_cycles_do_not_disturb_the_lane(lane):
+    random = np.random.default_rng(1)
+    check_lane(lane, corners(random, 20_000), random.random(20_000) < 0.5)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(2, 12))
+def test_the_lane_equals_softfloat_on_a_million_more(lane, seed):
+    check_lane(lane, corners(np.random.default_rng(seed), 1_000_000), np.ones(1_000_000, bool))
+
+
+def test_every_layout_of_the_flags_agrees():
+    for flag in Raised:
+        assert flag == getattr(fp32, flag.name) == 1 << VECTOR_FLAGS[flag.name.lower()].offset
