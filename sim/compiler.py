@@ -105,6 +105,16 @@ class Target:
 
         return list(process.in_parallel(compile_one, range(len(sources))))
 
+    def cached_object(self, source: Path, flags: Sequence[str]) -> Path:
+        """Kept in the user's cache, by the text of the source and of all that it includes."""
+        flags = [*self._flags(source), *flags, "-fdebug-compilation-dir=.", _plain(source)]
+        with TemporaryDirectory(prefix="dojix-") as folder:
+            (expanded := Path(folder) / "expanded").touch()
+            zig("clang", *flags, "-w", "-E", "-o", expanded)
+            inputs = (version("ziglang"), flags, source.read_bytes(), expanded.read_bytes())
+        name = f"{source.stem[:100]}.o"
+        return cached("objects", inputs, name, lambda folder: zig("clang", *flags, "-c", "-o", folder / name))
+
     def library(
         self, name: str, sources: Sequence[Path], flags: Sequence[str], headers: Sequence[Path] = ()
     ) -> Path:
@@ -157,6 +167,8 @@ def _cached_library(name: str, inputs: object, make: Callable[[Path], None]) -> 
     return cached("runtimes", (version("ziglang"), inputs), "library.a", announce_and_make)
 
 
-def link(inputs: Sequence[Path], script: Path, symbols: Mapping[str, int], product: Path) -> None:
+def link(
+    inputs: Sequence[Path], script: Path, symbols: Mapping[str, int | str], product: Path, *flags: str
+) -> None:
     definitions = (f"--defsym={name}={value}" for name, value in symbols.items())
-    zig("ld.lld", "--gc-sections", "--nmagic", *definitions, "-T", script, *inputs, "-o", product)
+    zig("ld.lld", "--gc-sections", "--nmagic", *flags, *definitions, "-T", script, *inputs, "-o", product)

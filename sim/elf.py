@@ -1,7 +1,6 @@
 """Reads a RISC-V executable: what to load, and where in the source an address is."""
 
 import io
-import posixpath
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,9 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from elftools.elf.constants import E_FLAGS
+from elftools.elf.constants import E_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from . import dwarf
 from .errors import UsageError
 
 MAGIC = b"\x7fELF"
@@ -95,6 +95,15 @@ class Executable:
                 )
 
     @cached_property
+    def code(self) -> list[bytes]:
+        """The executable sections, or all that is loaded if the file does not say which those are."""
+        with suppress(Exception):
+            sections = self._elf.iter_sections()
+            if code := [part.data() for part in sections if part["sh_flags"] & SH_FLAGS.SHF_EXECINSTR]:
+                return code
+        return [segment.content for segment in self.segments]
+
+    @cached_property
     def _symbols(self) -> list[Any]:
         with suppress(Exception):  # A program runs as well with no symbols, or with damaged ones.
             return list(self._elf.get_section_by_name(".symtab").iter_symbols())
@@ -102,6 +111,12 @@ class Executable:
 
     def symbol(self, name: str) -> int | None:
         return next((symbol["st_value"] for symbol in self._symbols if symbol.name == name), None)
+
+    def symbols(self, prefix: str) -> dict[str, int]:
+        """The global ones whose names start so."""
+        named = (symbol for symbol in self._symbols if symbol.name.startswith(prefix))
+        defined = (symbol for symbol in named if symbol["st_shndx"] != "SHN_UNDEF")
+        return {s.name: s["st_value"] for s in defined if s["st_info"]["bind"] != "STB_LOCAL"}
 
     @cached_property
     def _functions(self) -> list[Span]:
@@ -112,25 +127,25 @@ class Executable:
         )
 
     @cached_property
+    def _dwarf(self) -> Any:
+        return self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+
+    @cached_property
     def _lines(self) -> list[Span]:
         spans: list[Span] = []
         with suppress(Exception):  # Likewise for debugging information.
-            dwarf = self._elf.get_dwarf_info()
-            for unit in dwarf.iter_CUs():
-                spans += self._unit_lines(dwarf.line_program_for_CU(unit))
+            for unit in self._dwarf.iter_CUs():
+                spans += self._unit_lines(self._dwarf.line_program_for_CU(unit))
         return sorted(spans)
 
     def _unit_lines(self, program: Any) -> Iterator[Span]:
-        # Before DWARF 5, files count from 1, and folder 0 is where the compiler ran.
-        old = program["version"] < 5
-        folders = [b"", *program["include_directory"][not old :]]
-        files = [posixpath.join(folders[file.dir_index], file.name) for file in program["file_entry"]]
+        files = dwarf.file_names(program)
         states = [entry.state for entry in program.get_entries() if entry.state]
         first, name = None, ""
         for state, following in pairwise(states):
             first = None if state.end_sequence else state.address if first is None else first
             if state.line:  # Code of no single line keeps the one before.
-                name = f"{files[state.file - old].decode(errors='replace')}:{state.line}"
+                name = f"{files[state.file]}:{state.line}"
             # The linker leaves the lines of the code that it discarded at address 0.
             if (first or (first == 0 == self.entry)) and state.address < following.address:
                 yield Span(state.address, following.address, name)
@@ -142,7 +157,10 @@ class Executable:
         """As `file:line`."""
         return span.name if (span := _find(self._lines, address)) else None
 
-    def place(self, address: int) -> str:
-        """As `PC 0x1f0 in main at hello.c:7`, or as much of that as is known."""
-        function, line = self.function(address), self.line(address)
-        return f"PC {address:#x}" + (f" in {function}" if function else "") + (f" at {line}" if line else "")
+    def inlined_calls(self, address: int) -> list[tuple[str, str]]:
+        with suppress(Exception):
+            return dwarf.inlined_calls(self._dwarf, address)
+        return []
+
+    def parameters(self, address: int) -> list[tuple[str, dwarf.Type]] | None:
+        return dwarf.parameters(self._dwarf, address)

@@ -59,13 +59,15 @@ def _file_entries(document: dict[str, Any]) -> Iterator[tuple[str | None, str, A
             yield from ((name, key, value) for key, value in table.items())
 
 
-class _Changes:
+class Changes:
     """What has been set so far, for every block, so that a mistake in an unused table is caught too."""
 
     def __init__(self, blocks: Sequence[Block], preset: object) -> None:
         if not isinstance(preset, str) or preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
         self._selected = blocks
+        self.given: dict[str, set[str]] = {name: set() for name in BLOCKS}
+        """The keys that have been set, other than by the preset."""
         self._values = {name: dict(PRESETS[preset].get(block.config, {})) for name, block in BLOCKS.items()}
 
     def set(self, name: str | None, key: str, value: Any) -> None:
@@ -84,6 +86,7 @@ class _Changes:
             else:
                 typed = tuple(value) if isinstance(value, list) else value
             self._values[block.name][key] = typed
+            self.given[block.name].add(key)
 
     def configs(self) -> dict[str, Config]:
         configs = {}
@@ -95,13 +98,11 @@ class _Changes:
         return {block.name: configs[block.name] for block in self._selected}
 
 
-def resolve(
-    blocks: Sequence[Block], preset: str | None = None, file: Path | None = None, texts: Sequence[str] = ()
-) -> dict[str, Config]:
-    """Each block's configuration by name. A key without `BLOCK.` goes to all of `blocks` that have it."""
+def gather(blocks: Sequence[Block], preset: str | None, file: Path | None, texts: Sequence[str]) -> Changes:
+    """A key without `BLOCK.` goes to all of `blocks` that have it."""
     document = _read(file) if file else {}
     file_preset = document.pop("preset", "default")
-    changes = _Changes(blocks, file_preset if preset is None else preset)
+    changes = Changes(blocks, file_preset if preset is None else preset)
     try:
         for entry in _file_entries(document):
             changes.set(*entry)
@@ -113,7 +114,14 @@ def resolve(
             raise UsageError(f"--set takes KEY=VALUE, not {text!r}")
         name, dot, key = target.strip().rpartition(".")
         changes.set(name if dot else None, key, value)
-    return changes.configs()
+    return changes
+
+
+def resolve(
+    blocks: Sequence[Block], preset: str | None = None, file: Path | None = None, texts: Sequence[str] = ()
+) -> dict[str, Config]:
+    """Each block's configuration by name."""
+    return gather(blocks, preset, file, texts).configs()
 
 
 def differences(config: Config) -> list[str]:

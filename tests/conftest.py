@@ -1,9 +1,11 @@
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from dojix.scripts.main import main
+from dojix.sim.d1 import Device
 
 
 @dataclass
@@ -16,6 +18,13 @@ class Result:
 @pytest.fixture(scope="session")
 def root():
     return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def device():
+    """Opens a device of the default node, whose model is built once for any mesh."""
+    with ExitStack() as devices:
+        yield lambda mesh=(1, 1): devices.enter_context(Device(mesh))
 
 
 @pytest.fixture

@@ -151,7 +151,7 @@ def test_a_runaway_shows_where_each_thread_was(run):
     assert re.search(
         r"limit of 2500 cycles.*\n  thread 0: running, PC \w+ in main at a.c:5\n"
         r"  thread 1: exited with status 3\n"
-        r"  thread 2: sleeping, PC \w+ in barrier .*\n    called from PC \w+ in main at a.c:4\n",
+        r"  thread 2: waits in barrier\(\) for the other threads, PC \w+ in main at a.c:4\n",
         result.err,
     )
 
@@ -160,7 +160,7 @@ def test_a_deadlock_ends_at_once(run):
     result = run("if (thread_id()) barrier();", "--threads", 2, "--max-cycles", 10**12)
     assert result.status == 1
     assert "deadlock" in result.err
-    assert "thread 1: sleeping" in result.err
+    assert "thread 1: waits in barrier()" in result.err
 
 
 OWN_START = """.globl _start

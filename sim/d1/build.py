@@ -1,13 +1,19 @@
-"""Makes a program for the D1's scalar core from sources, with the library in sw/d1."""
+"""Makes a program for a D1 node from sources, with the library in sw/d1."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...hw.config import ScalarConfig
+import numpy as np
+
+from ...hw.config import NodeConfig, ScalarConfig
+from ...hw.d1.isa import lookup
 from ...hw.d1.scalar_ports import XLEN, Csr
+from ...hw.riscv.isa import Opcode
 from ..compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
+from ..disassembler import field
 from ..elf import MAGIC, Executable
 from ..errors import UsageError
 
@@ -24,6 +30,7 @@ TARGET = Target(
 )
 STACK_ALIGNMENT = 64
 SMALLEST_STACK = 256
+CUSTOM_OPCODES = [int(Opcode[f"CUSTOM_{number}"]) for number in range(4)]
 
 
 def default_stack(config: ScalarConfig, threads: int) -> int:
@@ -55,8 +62,36 @@ def _is_elf(path: Path) -> bool:
     return False
 
 
+def _paths(files: Sequence[Path | str]) -> list[Path]:
+    if not files:
+        raise UsageError("a program needs at least one file")
+    return [Path(file) for file in files]
+
+
+def _flags(config: ScalarConfig, options: Options) -> list[str]:
+    semaphores = [f"-DD1_SEMAPHORES={config.semaphores}"] if isinstance(config, NodeConfig) else []
+    return [*semaphores, *options.flags]
+
+
+def _sizes(memory: int, threads: int, stack: int) -> dict[str, int]:
+    if not SMALLEST_STACK <= stack <= memory // threads:
+        raise UsageError(f"stack must be {SMALLEST_STACK} to {memory // threads} bytes, not {stack}")
+    return {"__stack_size": stack + -stack % STACK_ALIGNMENT, "__stack_count": threads, "__sram_size": memory}
+
+
+def _link(
+    files: Sequence[Path], objects: Sequence[Path], symbols: Mapping[str, int | str], *flags: str
+) -> Executable:
+    libraries = _libraries(cxx=any(file.suffix in CXX_SUFFIXES for file in files))
+    with TemporaryDirectory(prefix="dojix-") as folder:
+        link(
+            [*objects, *libraries], SOFTWARE / "link.ld", symbols, product := Path(folder) / "program", *flags
+        )
+        return Executable(product.read_bytes(), str(files[0]), XLEN)
+
+
 def build(
-    files: Sequence[Path],
+    files: Sequence[Path | str],
     config: ScalarConfig = ScalarConfig(),  # noqa: B008 - it is frozen
     options: Options = Options(),  # noqa: B008
     *,
@@ -64,28 +99,51 @@ def build(
     stack: int | None = None,
 ) -> Executable:
     """Compiles and links sources, with `stack` bytes for each of `threads`; or reads one ready ELF file."""
-    files = [Path(file) for file in files]
-    if not files:
-        raise UsageError("a program needs at least one file")
+    files = _paths(files)
     check_threads(config, threads)
     if elves := [file for file in files if _is_elf(file)]:
         if len(files) > 1:
             raise UsageError(f"{elves[0]} is an ELF file, which runs alone")
         return Executable.read(elves[0], XLEN)
-    stack = default_stack(config, threads) if stack is None else stack
-    if not SMALLEST_STACK <= stack <= config.sram_size // threads:
-        raise UsageError(
-            f"stack must be {SMALLEST_STACK} to {config.sram_size // threads} bytes, not {stack}"
-        )
-    stack += -stack % STACK_ALIGNMENT
-    sizes = {"__stack_size": stack, "__stack_count": threads, "__sram_size": config.sram_size}
-    with TemporaryDirectory(prefix="dojix-") as name:
-        objects, product = TARGET.compile(files, options.flags, Path(name)), Path(name) / "program"
-        libraries = _libraries(cxx=any(file.suffix in CXX_SUFFIXES for file in files))
-        link([*objects, *libraries], SOFTWARE / "link.ld", sizes, product)
-        return Executable(product.read_bytes(), str(files[0]), XLEN)
+    sizes = _sizes(config.sram_size, threads, default_stack(config, threads) if stack is None else stack)
+    with TemporaryDirectory(prefix="dojix-") as folder:
+        return _link(files, TARGET.compile(files, _flags(config, options), Path(folder)), sizes)
+
+
+def build_kernel(
+    files: Sequence[Path | str],
+    function: str,
+    config: NodeConfig,
+    options: Options,
+    *,
+    threads: int,
+    stack: int,
+    memory: int,
+) -> tuple[Executable, int]:
+    """A program, for the first `memory` bytes, whose main is launch.S; and the address of its `function`."""
+    files = _paths(files)
+    if elves := [file for file in files if _is_elf(file)]:
+        raise UsageError(f"{elves[0]} is an ELF file, but a kernel is built from its sources")
+    if not (isinstance(function, str) and function.isascii() and function.isidentifier()):
+        raise UsageError(f"function must be a name in C, not {function!r}")
+    symbols = {**_sizes(memory, threads, stack), "main": "__launch"}
+    objects = [TARGET.cached_object(file, _flags(config, options)) for file in files]
+    mangled = f"_Z{len(function)}{function}"
+    program = _link(files, objects, symbols, f"--undefined={function}", f"--undefined-glob={mangled}*")
+    found = [address for name, address in program.symbols(function).items() if name == function]
+    if len(found := found or [*program.symbols(mangled).values()]) != 1:
+        reason = "is overloaded" if found else "is missing or static"
+        raise UsageError(f"the function `{function}` {reason} in {', '.join(map(str, files))}")
+    return program, found[0]
+
+
+def needs_node(program: Executable) -> bool:
+    """Whether it holds an instruction that the scalar core alone cannot run."""
+    words = np.concatenate([np.frombuffer(code, "<u4", len(code) // 4) for code in program.code])
+    custom = words[np.isin(field(words, "opcode"), CUSTOM_OPCODES)]
+    return any(map(lookup, np.unique(custom).tolist()))
 
 
 def check_threads(config: ScalarConfig, threads: int) -> None:
-    if threads not in range(1, config.threads + 1):
-        raise UsageError(f"threads must be 1 to {config.threads}, not {threads}")
+    if not (isinstance(threads, Integral) and 1 <= int(threads) <= config.threads):
+        raise UsageError(f"threads must be 1 to {config.threads}, not {threads!r}")

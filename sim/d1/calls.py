@@ -1,33 +1,59 @@
 """Follows calls and returns in the retirement trace, so that a message can say how a thread got somewhere."""
 
-from collections import deque
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...hw.riscv.isa import Opcode
 from ..disassembler import REGISTERS, field
+from .build import CUSTOM_OPCODES
 
 LINK = REGISTERS.index("ra")
 DEEPEST = 1 << 16
 
 
+class _Call(NamedTuple):
+    pc: int
+    caller: "_Call | None"
+    depth: int
+
+
+def _unwind(call: _Call | None) -> Iterator[int]:
+    while call:
+        yield call.pc
+        call = call.caller
+
+
 class CallStacks:
+    """One node's."""
+
     def __init__(self, threads: int) -> None:
-        self._stacks: list[deque[int]] = [deque(maxlen=DEEPEST) for _ in range(threads)]
+        self._stacks: list[_Call | None] = [None] * threads
+        # A custom instruction faults late, when its thread may have left the function.
+        self._at_custom: dict[tuple[int, int], _Call | None] = {}
+        self.first_retired: dict[int, int] = {}
+        """By a call's PC, the first cycle in which it retired."""
 
     def follow(self, retired: NDArray[Any]) -> None:
         opcode, rd, rs1 = (field(retired["instruction"], name) for name in ("opcode", "rd", "rs1"))
         is_call = ((opcode == Opcode.JAL) | (opcode == Opcode.JALR)) & (rd == LINK)
         is_return = (opcode == Opcode.JALR) & (rd == 0) & (rs1 == LINK)
-        jumps = np.flatnonzero(is_call | is_return)
-        jumps = jumps[np.lexsort((retired["slot"][jumps], retired["cycle"][jumps]))]
-        for (thread, pc), call in zip(retired[["thread", "pc"]][jumps].tolist(), is_call[jumps], strict=True):
-            if call:
-                self._stacks[thread].appendleft(pc)
-            elif self._stacks[thread]:
-                self._stacks[thread].popleft()
+        events = np.flatnonzero(is_call | is_return | np.isin(opcode, CUSTOM_OPCODES))
+        events = events[np.lexsort((retired["slot"][events], retired["cycle"][events]))]
+        columns = (retired["cycle"], retired["thread"], retired["pc"], is_call, is_return)
+        for cycle, thread, pc, calls, returns in zip(*(c[events].tolist() for c in columns), strict=True):
+            top = self._stacks[thread]
+            if calls:
+                self.first_retired.setdefault(pc, cycle)
+                deeper = top and top.depth < DEEPEST
+                self._stacks[thread] = _Call(pc, top, top.depth + 1) if top and deeper else _Call(pc, None, 1)
+            elif returns:
+                self._stacks[thread] = top and top.caller
+            else:
+                self._at_custom[thread, pc] = top
 
-    def of(self, thread: int) -> tuple[int, ...]:
-        return tuple(self._stacks[thread])
+    def of(self, thread: int, pc: int) -> tuple[int, ...]:
+        """The PC of each call that had not returned when the thread was at `pc`, the latest first."""
+        return tuple(_unwind(self._at_custom.get((thread, pc), self._stacks[thread])))

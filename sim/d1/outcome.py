@@ -1,26 +1,36 @@
 """How a run ended, in figures and in words."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from ...hw.d1.scalar_ports import XLEN, Cause, Stall, State
 from ..elf import Executable
+from . import faults
+from .frames import Frame, locate
 
-FAULTS = {
-    Cause.ILLEGAL_INSTRUCTION: "illegal instruction {:#010x}",
-    Cause.MISALIGNED_ACCESS: "misaligned access to address {:#x}",
-    Cause.ACCESS_OUT_OF_RANGE: "out-of-range access to address {:#x}",
-    Cause.MISALIGNED_JUMP: "misaligned jump to address {:#x}",
-    Cause.JUMP_OUT_OF_RANGE: "out-of-range jump to address {:#x}",
-    Cause.UNCORRECTABLE: "uncorrectable ECC error at address {:#x}",
-    Cause.ECALL: "ecall, with no operating system to answer it",
-    Cause.EBREAK: "ebreak",
-}
+Place = tuple[int, int]
+
 CALLS = 6
 """The most that are shown for a thread."""
+NAMED_NODES = 4
+MOST_REPORTS = 32
 LARGEST_FRAME = 1 << 24
 """An access this close below address 0 is most likely on a stack that has overflowed."""
+_WAITS = {
+    "mesh_barrier": "waits in mesh_barrier() for the other nodes",
+    "barrier": "waits in barrier() for the other threads",
+    "d1_lock": "waits for a mutex",
+}
+
+
+class Wait(NamedTuple):
+    semaphore: int
+    wanted: int
+    value: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,9 @@ class Thread:
     retired: int
     calls: tuple[int, ...]
     """The PC of each call that has not returned, the latest first."""
+    node: Place | None = None
+    """None for a lone scalar core."""
+    wait: Wait | None = None
 
 
 @dataclass(frozen=True)
@@ -43,12 +56,15 @@ class Outcome:
     threads: tuple[Thread, ...]
     output: bytes
     cycles: int
-    """Those in which a thread ran."""
+    """Those in which a thread ran, on the node with the most."""
     lost: Mapping[Stall, int]
     """The issue slots that retired nothing."""
     max_cycles: int
     end: int
     """The cycle since reset at which the run stopped."""
+    late_faults: tuple[tuple[Place, str], ...] = ()
+    """Those of transfers and routers, which stop no thread."""
+    transferring: bool = False
 
     @property
     def retired(self) -> int:
@@ -56,41 +72,96 @@ class Outcome:
 
     @property
     def ipc(self) -> float:
-        return self.retired / max(self.cycles, 1)
+        """A node's, on average."""
+        return self.retired / max(self.cycles, 1) / len({thread.node for thread in self.threads})
+
+    @cached_property
+    def failed(self) -> State | None:
+        """FAULTED, RUNNING at the cycle limit, or SLEEPING for a deadlock; or None if every thread exited."""
+        states = {thread.state for thread in self.threads}
+        states |= {State.FAULTED} if self.late_faults else {State.RUNNING} if self.transferring else set()
+        return next((s for s in (State.FAULTED, State.RUNNING, State.SLEEPING) if s in states), None)
 
     @property
     def failure(self) -> str | None:
-        """Why it did not finish, with a line for each thread; or None if every thread exited."""
-        states = {thread.state for thread in self.threads}
-        if State.FAULTED in states:
-            headline = "the program faulted"
-        elif State.RUNNING in states:
-            headline = f"the program had not finished at the limit of {self.max_cycles} cycles (--max-cycles)"
-        elif State.SLEEPING in states:
-            headline = "deadlock: every thread that has not exited is asleep, and none is left to wake it"
-        else:
-            return None
-        return "\n  ".join([headline, *(f"thread {t.number}: {self._describe(t)}" for t in self.threads)])
+        """Why it did not finish, in the command's terms."""
+        return self.explain("--max-cycles", "--stack") if self.failed else None
 
     @property
     def status(self) -> int:
         """1 for a failure. Otherwise the first of the threads' statuses whose low byte is not 0."""
-        return 1 if self.failure else next((t.value % 256 for t in self.threads if t.value % 256), 0)
+        return 1 if self.failed else next((t.value % 256 for t in self.threads if t.value % 256), 0)
 
-    def _describe(self, thread: Thread) -> str:
-        place = self.program.place(thread.pc)
+    def explain(self, limit_option: str, stack_option: str) -> str:
+        """A headline, and then where the threads were. Nodes that were in the same case share a line."""
+        headline = {
+            State.FAULTED: "the program faulted",
+            State.RUNNING: f"the program had not finished at the limit of {self.max_cycles} cycles "
+            f"({limit_option})",
+            State.SLEEPING: "deadlock: every thread that has not exited is asleep, "
+            "and none is left to wake it",
+            None: "a thread ended with a status that is not 0",
+        }[self.failed]
+        alike: defaultdict[Thread, list[Place]] = defaultdict(list)
+        for thread in self._worth_showing():
+            alike[replace(thread, node=None, retired=0)] += [thread.node] if thread.node else []
+        reports: defaultdict[str, list[Place]] = defaultdict(list)
+        for node, text in self.late_faults:
+            reports[f": {text}"].append(node)
+        for thread, nodes in sorted(
+            alike.items(), key=lambda item: item[0].state == State.EXITED and bool(item[1])
+        ):
+            reports[
+                f"{', ' if nodes else ''}thread {thread.number}: {self._describe(thread, stack_option)}"
+            ] += nodes
+        lines = [_name_nodes(nodes) + text for text, nodes in reports.items()]
+        more = [f"and {len(lines) - MOST_REPORTS} more"] if len(lines) > MOST_REPORTS else []
+        return "\n  ".join([headline, *lines[:MOST_REPORTS], *more])
+
+    def _worth_showing(self) -> Iterator[Thread]:
+        """After a fault in a mesh, the other threads are only wherever they happened to be."""
+        for thread in self.threads:
+            if self.failed is None:
+                yield from [thread] if thread.value else []
+            elif self.failed != State.FAULTED or thread.state == State.FAULTED or thread.node is None:
+                yield thread
+
+    def _describe(self, thread: Thread, stack_option: str) -> str:
         if thread.state == State.EXITED:
             return f"exited with status {thread.value % 256}"
-        what = (
-            FAULTS[thread.cause].format(thread.value) if thread.cause in FAULTS else thread.state.name.lower()
-        )
         # Recursion shows once, and the start-up code's call of main not at all.
-        calls = (pc for pc, _ in groupby(thread.calls) if self.program.function(pc) != "__run_thread")
-        lines = [
-            f"{what}, {place}",
-            *(f"called from {self.program.place(pc)}" for pc in islice(calls, CALLS)),
-        ]
+        calls = (
+            pc
+            for pc, _ in groupby(thread.calls)
+            if self.program.function(pc) not in ("__run_thread", "__launch")
+        )
+        frames = [locate(self.program, pc) for pc in (thread.pc, *islice(calls, CALLS))]
+        what = thread.state.name.lower()
+        if thread.state == State.FAULTED:
+            what = faults.of_thread(thread.cause, thread.value)
+        elif thread.state == State.SLEEPING:
+            what, frames = _describe_sleep(thread.wait, frames)
+        lines = [f"{what}, {frames[0]}", *(f"called from {frame}" for frame in frames[1:])]
         stack = self.program.symbol("__stack_size")
         if stack and thread.cause == Cause.ACCESS_OUT_OF_RANGE and (1 << XLEN) - thread.value < LARGEST_FRAME:
-            lines.append(f"This may be an overflow of its stack, which has {stack} bytes (--stack)")
+            lines.append(f"This may be an overflow of its stack, which has {stack} bytes ({stack_option})")
         return "\n    ".join(lines)
+
+
+def _describe_sleep(wait: Wait | None, frames: list[Frame]) -> tuple[str, list[Frame]]:
+    """What it waits for, and the frames from the user's call on."""
+    own = next((number for number, frame in enumerate(frames) if not frame.in_library), 0)
+    functions = [name.lstrip("_") for frame in frames[: own + 1] for name in frame.functions]
+    what = next((text for name, text in _WAITS.items() if name in functions), None)
+    if wait and not what:
+        what = f"waits for semaphore {wait.semaphore} to reach {wait.wanted}, but it holds {wait.value}"
+    return what or "sleeping", frames[own:]
+
+
+def _name_nodes(nodes: Sequence[Place]) -> str:
+    names = [str(node) for node in nodes]
+    if len(names) > NAMED_NODES:
+        names[NAMED_NODES - 1 :] = [f"{len(names) - NAMED_NODES + 1} more"]
+    return (
+        f"nodes {', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(f"node {n}" for n in names)
+    )

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from ...hw.config import ScalarConfig
 from ...hw.riscv.isa import Unit
 from ...sim.d1.build import SOFTWARE, build
+from ...sim.d1.machine import Watchers
 from ...sim.d1.outcome import Outcome
-from ...sim.d1.scalar import Watchers, run
+from ...sim.d1.scalar import run
 from ...sim.disassembler import identify
 from ...sim.engine.cache import say
 from ...sim.errors import ToolError
@@ -38,7 +39,7 @@ def bound(config: ScalarConfig, mix: Counter[Unit], threads: int) -> float:
 def profile(source: Path, threads: int, config: ScalarConfig = CONFIG) -> tuple[Outcome, float]:
     """A run at -O2, from the first instruction to the last, and its `bound`."""
     words: list[NDArray[Any]] = []
-    watchers = Watchers(trace=lambda retired, _: words.append(retired["instruction"].copy()))
+    watchers = Watchers(trace=lambda retired, _: words.append(retired[0]["instruction"].copy()))
     outcome = run(build([source], config, threads=threads), config, threads=threads, watchers=watchers)
     if outcome.status:
         raise ToolError(f"{source.name}: {outcome.failure or f'exit status {outcome.status}'}")

@@ -1,0 +1,112 @@
+"""Checks a kernel's arguments against its parameters in C, and puts them as the calling convention does."""
+
+import struct
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ...hw.d1.scalar_ports import XLEN
+from ..dwarf import Type
+from .buffers import Buffer
+from .errors import DeviceError
+
+MOST_ARGUMENTS = 16
+"""What launch.S passes."""
+_FLOATS = {4: "<f", 8: "<d"}
+
+
+def _assumed(value: Any) -> Type:
+    """For a kernel in assembly, which declares nothing."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return Type("float", "float", 4)
+    if isinstance(value, Integral):
+        return Type("long", "signed" if int(value) < 0 else "unsigned", 8)
+    return Type("void*", "pointer", 8)
+
+
+def _holds(dtype: np.dtype[Any], element: Type | None) -> bool:
+    """Bytes, structures and `void` stand for anything, and an integer for a float type that C lacks."""
+    if (
+        element is None
+        or element.kind in ("other", "pointer")
+        or (element.size, element.kind) == (1, "unsigned")
+    ):
+        return True
+    if dtype.kind == "c" and element.kind == "float":
+        return dtype.itemsize == 2 * element.size
+    either = dtype.kind == "V" or dtype.itemsize < min(_FLOATS)
+    return dtype.itemsize == element.size and (either or (dtype.kind == "f") == (element.kind == "float"))
+
+
+def _integer(value: Any, wanted: Type) -> int:
+    if not isinstance(value, Integral | np.bool_):
+        raise DeviceError(f"it needs an integer, not {_spell(value)}")
+    bits, number = 1 if wanted.kind == "bool" else 8 * wanted.size, int(value)
+    least = -(1 << bits - 1) if wanted.kind == "signed" else 0
+    if not least <= number < least + (1 << bits):
+        raise DeviceError(f"it holds {least} to {least + (1 << bits) - 1}, not {number}")
+    # RV64 extends the top bit of a 32-bit value, even an unsigned one.
+    return number - (number >> 31 << 32) if bits == 32 and number > 0 else number
+
+
+def _float(value: Any, wanted: Type) -> int:
+    if not isinstance(value, Real):
+        raise DeviceError(f"it needs a number, not {_spell(value)}")
+    try:
+        return int.from_bytes(struct.pack(_FLOATS[wanted.size], float(value)), "little")
+    except OverflowError:
+        raise DeviceError(f"{value} is too large for it") from None
+
+
+def _pointer(value: Any, wanted: Type) -> int:
+    if isinstance(value, Buffer):
+        if not _holds(value.dtype, wanted.target):
+            raise DeviceError(f"the array's dtype is {value.dtype}: convert it with astype")
+        return value.address
+    if value is None or isinstance(value, Integral):
+        return _integer(value or 0, wanted)
+    raise DeviceError(f"it needs a buffer, a numpy array, an address or None, not {_spell(value)}")
+
+
+def _word(value: Any, wanted: Type) -> int:
+    if wanted.kind == "pointer":
+        return _pointer(value, wanted)
+    if wanted.kind == "float" and wanted.size in _FLOATS:
+        return _float(value, wanted)
+    if wanted.kind in ("signed", "unsigned", "bool") and 8 * wanted.size <= XLEN:
+        return _integer(value, wanted)
+    raise DeviceError("only pointers, integers, float and double can be passed")
+
+
+def _spell(value: Any) -> str:
+    return (
+        "an array"
+        if isinstance(value, Buffer)
+        else repr(value)
+        if isinstance(value, Real)
+        else f"a {type(value).__name__}"
+    )
+
+
+def pack(function: str, parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any]) -> list[int]:
+    """`MOST_ARGUMENTS` words."""
+    if parameters is None:
+        parameters = [("", _assumed(value)) for value in values]
+    declared = [f"{wanted.name} {name}".strip() for name, wanted in parameters]
+    if len(values) != len(parameters):
+        raise DeviceError(
+            f"{function}({', '.join(declared)}) takes {len(parameters)} arguments, not {len(values)}"
+        )
+    if len(values) > MOST_ARGUMENTS:
+        raise DeviceError(f"a kernel may have {MOST_ARGUMENTS} arguments, not {len(values)}")
+    words = [0] * MOST_ARGUMENTS
+    for number, (value, (_, wanted)) in enumerate(zip(values, parameters, strict=True)):
+        try:
+            words[number] = _word(value, wanted) % (1 << XLEN)
+        except DeviceError as error:
+            raise DeviceError(
+                f"argument {number + 1} of {function} is `{declared[number]}`, but {error}"
+            ) from None
+    return words

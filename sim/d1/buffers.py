@@ -1,0 +1,130 @@
+"""Arrays in the SRAM of a device's nodes."""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ...hw.config import LINE_BYTES
+from .errors import DeviceError
+from .outcome import Place
+
+PROGRAM_BYTES = 128 * 1024
+"""Kept from the buffers for stacks, code and heap, or half of an SRAM that is under twice this."""
+
+
+def as_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    try:
+        return np.asarray(values, dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DeviceError(f"cannot make an array of that {type(values).__name__}: {error}") from None
+
+
+class Memory:
+    """What every node's SRAM holds between runs. Buffers fill it from the top down."""
+
+    def __init__(self, places: Sequence[Place], size: int) -> None:
+        self.places, self.size = places, size
+        self.floor = size
+        """The lowest buffer's address."""
+        self.reserved = min(PROGRAM_BYTES, size // 2)
+        self._image: NDArray[np.uint8] | None = np.zeros((len(places), size), np.uint8)
+        self._buffers: list[Buffer] = []
+
+    @property
+    def image(self) -> NDArray[np.uint8]:
+        if self._image is None:
+            raise DeviceError("the device is closed")
+        return self._image
+
+    def close(self) -> None:
+        self._image = None
+
+    def holds(self, buffer: "Buffer") -> bool:
+        return buffer in self._buffers
+
+    def allocate(self, shape: Any, dtype: DTypeLike) -> "Buffer":
+        try:
+            sides = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+            dtype = np.dtype(dtype)
+        except TypeError as error:
+            raise DeviceError(f"a buffer needs a shape of integers and a dtype: {error}") from None
+        if any(side < 0 for side in sides):
+            raise DeviceError(f"a shape cannot be negative, as {sides} is")
+        if dtype.hasobject or dtype.kind in "SU" or not dtype.isnative or not dtype.itemsize or dtype.shape:
+            raise DeviceError(f"a buffer holds little-endian numbers, not {dtype}")
+        size, free = math.prod(sides) * dtype.itemsize, self.floor - self.reserved
+        if size > free:
+            raise DeviceError(
+                f"an array of shape {sides} and dtype {dtype} needs {size:,} bytes of each node's SRAM, "
+                f"but {free:,} are free"
+            )
+        address = self.floor - size - -size % LINE_BYTES
+        self.image[:, address : self.floor] = 0
+        self.floor = address
+        self._buffers.append(Buffer(self, address, sides, dtype))
+        return self._buffers[-1]
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        floor, count = self.floor, len(self._buffers)
+        try:
+            yield
+        finally:
+            self.floor = floor
+            del self._buffers[count:]
+
+
+class Buffer:
+    """An array at the same 64-byte-aligned address in every node. Each node has its own values."""
+
+    def __init__(self, memory: Memory, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._memory, self.address, self.shape, self.dtype = memory, address, shape, dtype
+        self.nbytes = math.prod(shape) * dtype.itemsize
+
+    def __repr__(self) -> str:
+        return f"Buffer(shape={self.shape}, dtype={self.dtype}, address={self.address:#x})"
+
+    def write(self, values: ArrayLike, node: Place | None = None) -> None:
+        """To one node, or to all. An array must have the buffer's shape and dtype, and a list its shape."""
+        array = as_array(values, None if isinstance(values, np.ndarray) else self.dtype)
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise DeviceError(
+                f"the buffer has shape {self.shape} and dtype {self.dtype}, "
+                f"not {array.shape} and {array.dtype}"
+            )
+        self._bytes[slice(None) if node is None else self._number(node)] = np.frombuffer(
+            array.tobytes(), np.uint8
+        )
+
+    def read(self, node: Place = (0, 0)) -> NDArray[Any]:
+        """A copy of one node's values."""
+        return self._bytes[self._number(node)].copy().view(self.dtype).reshape(self.shape)
+
+    def write_each(self, arrays: Sequence[ArrayLike] | NDArray[Any]) -> None:
+        """An array for each of `device.nodes`."""
+        if len(arrays) != len(self._memory.places):
+            raise DeviceError(f"{len(self._memory.places)} nodes need an array each, not {len(arrays)}")
+        for node, values in zip(self._memory.places, arrays, strict=True):
+            self.write(values, node)
+
+    def read_each(self) -> NDArray[Any]:
+        """The values of each of `device.nodes`, along a new first axis."""
+        return np.stack([self.read(node) for node in self._memory.places])
+
+    @property
+    def _bytes(self) -> NDArray[np.uint8]:
+        image = self._memory.image
+        if not self._memory.holds(self):
+            raise DeviceError(f"{self} was freed when its scratch() ended")
+        return image[:, self.address : self.address + self.nbytes]
+
+    def _number(self, node: Place) -> int:
+        places = self._memory.places
+        if not (isinstance(node, tuple | list) and tuple(node) in places):
+            raise DeviceError(f"a node is (x, y), from {places[0]} to {places[-1]}, not {node!r}")
+        return places.index(tuple(node))

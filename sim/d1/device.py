@@ -1,0 +1,192 @@
+"""A mesh of D1 nodes that takes numpy arrays, runs a kernel in C on them, and gives arrays back."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ...hw.config import NodeConfig
+from ...hw.d1.scalar_ports import State
+from ..compiler import Options
+from ..elf import Executable
+from ..errors import CycleLimitError
+from .arguments import pack
+from .buffers import Buffer, Memory, as_array
+from .build import build_kernel, check_threads
+from .errors import Deadlock, DeviceError, Fault, as_device_errors
+from .history import ACTIVITIES
+from .machine import DEFAULT_MAX_CYCLES, Watchers, check_limit
+from .mesh import Mesh, mesh_places
+from .outcome import Outcome
+from .report import MACS_PER_PRODUCT, Run
+
+File = str | PathLike[str]
+_ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
+STACKS_IN_RESERVE = 8
+"""A thread's stack is this part of the memory that is kept for the program."""
+
+
+def _paths(files: File | Sequence[File]) -> list[Path]:
+    listed = files if isinstance(files, list | tuple) else [files]
+    if not all(isinstance(file, str | PathLike) for file in listed):
+        raise DeviceError(f"expected a path or a list of paths, not {type(files).__name__}")
+    return [Path(file) for file in listed]  # pyright: ignore[reportArgumentType]
+
+
+def _definitions(defines: Mapping[str, object] | None) -> list[str]:
+    if not isinstance(defines, Mapping | None):
+        raise DeviceError(f"defines must be a dict of names and values, not {defines!r}")
+    spelt = {
+        name: int(value) if isinstance(value, bool) else value for name, value in (defines or {}).items()
+    }
+    return [str(name) if value is None else f"{name}={value}" for name, value in spelt.items()]
+
+
+class Device:
+    """Buffers last from run to run. All else starts from reset, and a run that fails changes no buffer."""
+
+    machine: type[Mesh] = Mesh
+    """How the nodes are loaded, started and read."""
+
+    def __init__(self, mesh: tuple[int, int] = (1, 1), config: NodeConfig = NodeConfig()) -> None:  # noqa: B008
+        if not isinstance(config, NodeConfig):
+            raise DeviceError(f"config must be a NodeConfig, not {type(config).__name__}")
+        with as_device_errors():
+            self.nodes = mesh_places(mesh)
+        self.mesh, self.config = (int(mesh[0]), int(mesh[1])), config
+        self._memory = Memory(self.nodes, config.sram_size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._memory.close()
+
+    @property
+    def free_bytes(self) -> int:
+        """Of each node, for more buffers. Each takes a multiple of 64."""
+        return self._memory.floor - self._memory.reserved
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
+        """A buffer of zeros."""
+        return self._memory.allocate(shape, dtype)
+
+    def buffer(self, values: ArrayLike) -> Buffer:
+        """A buffer that holds a copy of `values` in every node."""
+        array = as_array(values)
+        buffer = self.empty(array.shape, array.dtype)
+        buffer.write(array)
+        return buffer
+
+    def scratch(self) -> AbstractContextManager[None]:
+        """Buffers made inside this `with` are freed at its end."""
+        return self._memory.scratch()
+
+    def run(
+        self,
+        sources: File | Sequence[File],
+        *arguments: Any,
+        function: str = "kernel",
+        threads: int = 1,
+        defines: Mapping[str, object] | None = None,
+        includes: File | Sequence[File] = (),
+        level: int | str = 2,
+        stack: int | None = None,
+        macs: int | None = None,
+        timeline: File | None = None,
+        max_cycles: int = DEFAULT_MAX_CYCLES,
+    ) -> Run:
+        """Compiles the sources, and calls `function` with `arguments` in the first `threads` of every node.
+
+        A numpy array is copied to every node, and afterwards takes any changes made to node (0, 0)'s copy.
+        `macs` is how many multiply-adds are useful. docs/device.md has the rest.
+        """
+        memory, files = self._memory, _paths(sources)
+        with as_device_errors(), self.scratch():
+            _ = memory.image
+            check_threads(self.config, threads)
+            check_limit(max_cycles)
+            for name, count in (("macs", macs), ("stack", stack)):
+                if not (count is None or (isinstance(count, Integral) and count >= 0)):
+                    raise DeviceError(f"{name} must be a whole number, not {count!r}")
+            timeline = None if timeline is None else _paths([timeline])[0]
+            if timeline and timeline.resolve() in [file.resolve() for file in files]:
+                raise DeviceError(f"the timeline would overwrite {timeline}")
+            arrays = {id(value): value for value in arguments if isinstance(value, np.ndarray)}
+            copies = {key: self.buffer(array) for key, array in arrays.items()}
+            values = [self._own(copies.get(id(value), value)) for value in arguments]
+            program, address = build_kernel(
+                files,
+                function,
+                self.config,
+                Options(str(level), _paths(includes), _definitions(defines)),
+                threads=int(threads),
+                stack=memory.reserved // STACKS_IN_RESERVE if stack is None else int(stack),
+                memory=memory.floor,
+            )
+            words = [*pack(function, program.parameters(address), values), address]
+            run = self._launch(program, words, int(threads), int(max_cycles), timeline, macs)
+            results = [(arrays[key], copy.read()) for key, copy in copies.items()]
+        changed = [(array, result) for array, result in results if array.tobytes() != result.tobytes()]
+        for array, result in changed:
+            if array.flags.writeable:
+                array[...] = result
+        return run
+
+    def _own(self, value: Any) -> Any:
+        if isinstance(value, Buffer) and not self._memory.holds(value):
+            raise DeviceError(f"{value} is another device's, or was freed when its scratch() ended")
+        return value
+
+    def _launch(
+        self,
+        program: Executable,
+        words: list[int],
+        threads: int,
+        max_cycles: int,
+        timeline: Path | None,
+        macs: int | None,
+    ) -> Run:
+        symbols, floor = program.symbols("__"), self._memory.floor
+        if (end := max(segment.address + segment.size for segment in program.segments)) > floor:
+            raise DeviceError(
+                f"{program.name} needs {end:,} bytes of SRAM with its stacks, but the buffers leave {floor:,}"
+            )
+        buffers = self._memory.image[:, floor:]
+        with self.machine(self.mesh, self.config, timeline=timeline, mark=symbols["__launch_call"]) as mesh:
+            mesh.load_program(program)
+            for node in mesh.nodes:
+                mesh.load(node, symbols["__launch_block"], np.array(words, "<u8"))
+                mesh.load(node, floor, buffers[node])
+            first = mesh.engine.cycle
+            outcome = mesh.run(program, threads, max_cycles, Watchers())
+            _check(outcome)
+            counters = dict(zip(self.nodes, mesh.counters(), strict=True))
+            buffers[:] = [mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes]
+        products, history = sum(counts["vector_products"] for counts in counters.values()), mesh.history
+        return Run(
+            cycles=history.end - (history.start or first),
+            macs_done=products * MACS_PER_PRODUCT if macs is None else int(macs),
+            activity=dict(zip(ACTIVITIES, history.tally.sum(axis=0).tolist(), strict=True)),
+            counters=counters,
+            output=outcome.output.decode(errors="replace"),
+            seconds=mesh.seconds,
+            simulated_cycles=outcome.end - first,
+            config=self.config,
+        )
+
+
+def _check(outcome: Outcome) -> None:
+    if outcome.failed or any(thread.value for thread in outcome.threads):
+        error = _ERRORS.get(outcome.failed or State.EXITED, Fault)(outcome.explain("max_cycles=", "stack="))
+        if outcome.output:
+            error.add_note(f"The kernel printed:\n{outcome.output.decode(errors='replace').rstrip()}")
+        raise error

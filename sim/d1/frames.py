@@ -1,0 +1,34 @@
+"""Finds a PC in the source, looking through the library's inline functions to the line that used them."""
+
+from dataclasses import dataclass
+
+from ..elf import Executable
+
+HEADERS, LIBRARY = "sw/d1/include/", "sw/d1/lib/"
+"""As the debugging information spells them."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    pc: int
+    function: str | None
+    line: str | None
+    functions: tuple[str, ...]
+    """All that the PC is in, inlined or not, with the innermost first."""
+
+    @property
+    def in_library(self) -> bool:
+        return (self.line or "").startswith((HEADERS, LIBRARY))
+
+    def __str__(self) -> str:
+        """As `PC 0x1f0 in main at hello.c:7`, or as much of that as is known."""
+        function = f" in {self.function}" if self.function else ""
+        return f"PC {self.pc:#x}{function}" + (f" at {self.line}" if self.line else "")
+
+
+def locate(program: Executable, pc: int) -> Frame:
+    inlined = program.inlined_calls(pc)
+    functions = [*(name for name, _ in inlined), program.function(pc)]
+    lines = [program.line(pc), *(line for _, line in inlined)]
+    depth = next((n for n, line in enumerate(lines) if not (line or "").startswith(HEADERS)), 0)
+    return Frame(pc, functions[depth], lines[depth], tuple(filter(None, functions)))

@@ -1,0 +1,158 @@
+"""Runs a program on a mesh of `d1_node` blocks' RTL, in the native engine."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from ...hw.config import NodeConfig
+from ...hw.d1.node_ports import WATCH
+from ...hw.d1.scalar_ports import Cause
+from ...hw.noc import router
+from ..catalogue import BLOCKS
+from ..elf import Executable
+from ..engine.native import Topology, Trace
+from ..errors import UsageError
+from ..traffic import join_mesh
+from . import faults
+from .history import History
+from .machine import DEFAULT_MAX_CYCLES, Machine, Watchers, check_limit, check_program
+from .outcome import Outcome, Place, Thread, Wait
+from .timeline import check_path, write_timeline
+
+LONGEST_SIDE = 32
+START_UP_CYCLES = 5000
+"""The scalar counters leave out the start-up code, unless constructors make it longer than this."""
+COUNTERS = {"counters_": "scalar_", "vector_counters_": "vector_", "dma_counters_": "dma_"}
+"""By the start of their ports' names, the start of their own."""
+
+
+def mesh_places(mesh: Any) -> list[Place]:
+    """Row by row, which is how nodes are numbered."""
+    sides = mesh if isinstance(mesh, tuple | list) else ()
+    if len(sides) != 2 or not all(isinstance(n, Integral) and 1 <= int(n) <= LONGEST_SIDE for n in sides):
+        raise UsageError(f"a mesh is (columns, rows), each 1 to {LONGEST_SIDE}, not {mesh!r}")
+    return [(x, y) for y in range(sides[1]) for x in range(sides[0])]
+
+
+class Mesh(Machine):
+    """With `mark`, the PC of a call, its history and counters begin when a thread first gets there."""
+
+    def __init__(
+        self,
+        mesh: tuple[int, int],
+        config: NodeConfig,
+        *,
+        waves: Trace | None = None,
+        timeline: Path | None = None,
+        mark: int | None = None,
+    ) -> None:
+        places = mesh_places(mesh)
+        if timeline is not None:
+            check_path(timeline)
+        super().__init__(self.topology(mesh, config), places, config, waves)
+        self.history = History(len(places), keep=timeline is not None)
+        self._timeline, self._mark = timeline, mark
+        self._before = self._counts()
+        self.record("activity", "arrival", *self.streams("transferred"))
+
+    def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
+        design, topology, (columns, rows) = BLOCKS["d1_node"].design(config), Topology(), mesh
+        add = topology.add
+        join_mesh(
+            topology,
+            {(x, y): add(design, x=x, y=y, columns=columns, rows=rows) for x, y in mesh_places(mesh)},
+        )
+        return topology
+
+    def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
+        if self._mark is None:
+            self.history.start = self.engine.cycle
+        outcome = super().run(program, threads, max_cycles, watchers)
+        finished = not outcome.failed
+        self.history.finish(self.history.last_event if finished else self.engine.cycle)
+        if self._timeline is not None:
+            write_timeline(self._timeline, self.places, threads, self.history)
+        return outcome
+
+    def counters(self) -> list[dict[str, int]]:
+        """For each node, by name."""
+        pairs = zip(self._counts(), self._before, strict=True)
+        return [{name: count - before[name] for name, count in now.items()} for now, before in pairs]
+
+    def _counts(self) -> list[dict[str, int]]:
+        names = {
+            port.name: ours + port.name.removeprefix(theirs)
+            for theirs, ours in COUNTERS.items()
+            for port in self.ports
+            if port.name.startswith(theirs)
+        }
+        names |= {f"status_{n}_retired": f"thread_{n}_retired" for n in range(self.config.threads)}
+        return [{name: self.engine.get(node, port) for port, name in names.items()} for node in self.nodes]
+
+    def _slices(self, limit: int) -> Iterator[int]:
+        first = self.engine.cycle
+        if self._mark is not None:
+            ports = [(node, f"status_{n}_pc") for node in self.nodes for n in range(self.config.threads)]
+            for cycle in self.engine.slices(min(limit, START_UP_CYCLES), 1):
+                if any(self.engine.get(*port) == self._mark for port in ports):
+                    self._before = self._counts()
+                    yield cycle
+                    break
+            else:
+                yield self.engine.cycle
+        yield from super()._slices(limit - (self.engine.cycle - first))
+
+    def _observe(self) -> None:
+        if self._mark is not None and self.history.start is None:
+            entries = (calls.first_retired.get(self._mark) for calls in self.calls)
+            self.history.start = min(filter(None, entries), default=None)
+        self.history.feed(
+            {name: self.drain(name) for name in ("activity", "arrival", *self.streams("transferred"))}
+        )
+
+    def _faulted(self, node: int, threads: int) -> bool:
+        return super()._faulted(node, threads) or any(self._late_faults(node))
+
+    def _late_faults(self, node: int) -> Iterator[str]:
+        def values(prefix: str, fields: str) -> list[int]:
+            return [self.engine.get(node, f"{prefix}_{field}") for field in fields.split()]
+
+        if cause := self.engine.get(node, "fault_cause"):
+            value, descriptor, x, y = values("fault", "value descriptor node_x node_y")
+            yield faults.of_transfer(Cause(cause), value, descriptor, (x, y))
+        if cause := self.engine.get(node, "router_fault_cause"):
+            x, y, *corners = values("router_fault", "source_x source_y dest_x0 dest_y0 dest_x1 dest_y1")
+            yield faults.of_router(router.Cause(cause), (x, y), corners)
+
+    def _thread(self, node: int, number: int) -> Thread:
+        watch = {name: self.engine.get(node, f"watch_{number}_{name}") for name in WATCH.members}
+        wait = Wait(**watch) if watch.pop("armed") else None
+        return replace(super()._thread(node, number), node=self.places[node], wait=wait)
+
+    def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
+        return replace(
+            super()._outcome(program, threads, output, max_cycles),
+            late_faults=tuple((self.places[n], text) for n in self.nodes for text in self._late_faults(n)),
+            transferring=not all(self.engine.get(node, "idle") for node in self.nodes),
+        )
+
+
+def run(
+    program: Executable,
+    mesh: tuple[int, int] = (1, 1),
+    config: NodeConfig = NodeConfig(),  # noqa: B008 - it is frozen
+    *,
+    threads: int = 1,
+    max_cycles: int = DEFAULT_MAX_CYCLES,
+    watchers: Watchers = Watchers(),  # noqa: B008
+    waves: Trace | None = None,
+    timeline: Path | None = None,
+) -> Outcome:
+    """As `scalar.run`, with the same program on every node."""
+    check_program(program, config, threads)
+    check_limit(max_cycles)
+    with Mesh(mesh, config, waves=waves, timeline=timeline) as machine:
+        machine.load_program(program)
+        return machine.run(program, threads, max_cycles, watchers)

@@ -1,0 +1,79 @@
+"""The figures of a kernel's run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...hw.config import NodeConfig
+from ...hw.d1.isa import LANES
+from ...hw.d1.scalar_ports import Stall
+from .outcome import Place
+
+MACS_PER_PRODUCT = LANES * LANES * 4
+VECTOR_STALLS = ("dependency", "unit", "order")
+WORTH_SHOWING = 0.005
+
+
+@dataclass(frozen=True)
+class Run:
+    cycles: int
+    """From the first entry into the kernel, on any node, to the end of the last store or transfer."""
+    macs_done: int
+    activity: Mapping[str, int] = field(repr=False)
+    """Every cycle of every node, by what it was doing."""
+    counters: Mapping[Place, Mapping[str, int]] = field(repr=False)
+    output: str = field(repr=False)
+    seconds: float
+    """The host's time in the engine."""
+    simulated_cycles: int = field(repr=False)
+    """Those that `seconds` covers, which include the start-up code's."""
+    config: NodeConfig = field(repr=False)
+
+    @property
+    def node_cycles(self) -> int:
+        return self.cycles * len(self.counters)
+
+    @property
+    def utilisation(self) -> float:
+        """`macs_done`, as a share of what the matrix units of all the nodes could do in `cycles`."""
+        return self.macs_done / (self.config.vector.matmul.macs_per_cycle * self.node_cycles)
+
+    def total(self, counter: str) -> int:
+        """Over the nodes."""
+        return sum(counters[counter] for counters in self.counters.values())
+
+    @property
+    def stalls(self) -> dict[str, int]:
+        """Cycles lost, over all the nodes. The parts of a node stall at the same time, so these overlap."""
+        slots = {stall.name.lower(): self.total(f"scalar_lost_{stall.name.lower()}") for stall in Stall}
+        return {
+            **{name: self.activity[name] for name in ("asleep", "finished")},
+            **{f"vector_{name}": self.total(f"vector_lost_{name}") for name in VECTOR_STALLS},
+            **{f"scalar_{name}": round(count / self.config.issue_width) for name, count in slots.items()},
+            "network": self.total("dma_blocked"),
+        }
+
+    def _shares(self, cycles: Mapping[str, int], prefix: str = "") -> str:
+        shares = {name: count / self.node_cycles for name, count in cycles.items() if name.startswith(prefix)}
+        names = sorted(
+            (name for name in shares if shares[name] >= WORTH_SHOWING), key=lambda name: -shares[name]
+        )
+        return ", ".join(f"{shares[name]:.0%} {name.removeprefix(prefix)}" for name in names) or "none"
+
+    def __str__(self) -> str:
+        nodes, stalls = len(self.counters), self.stalls
+        macs = f": {self.macs_done:,} MACs, {self.utilisation:.1%} of peak" if self.macs_done else ""
+        lines = [
+            f"{self.cycles:,} cycles on {nodes} node{'s' * (nodes > 1)}{macs}",
+            f"Cycles:         {self._shares(self.activity)}",
+            f"Vector stalls:  {self._shares(stalls, 'vector_')}",
+            f"Scalar stalls:  {self._shares(stalls, 'scalar_')}",
+        ]
+        if transfers := self.total("dma_transfers"):
+            flits, blocked = (
+                self.total("dma_sent") + self.total("dma_served"),
+                stalls["network"] / self.node_cycles,
+            )
+            lines.append(
+                f"Transfers:      {transfers:,} in {flits:,} flits, blocked in {blocked:.0%} of cycles"
+            )
+        return "\n  ".join(lines)
