@@ -47,7 +47,8 @@ def _body(row: Instruction, parameters: list[str]) -> str:
         [f"{row.match:#010x}", *(f"D1_PLACE({name}, {FIELDS[name].low})" for name in constants)]
     )
     if "rd" in row.operands:
-        macro, rest = "D1_CUSTOM_3" + ("_RS2" if "rs2" in scalars else ""), scalars
+        macro = "D1_CUSTOM_3" + ("_RS2" if "rs2" in scalars else "")
+        rest = scalars if "rs1" in scalars else [*scalars, "0"]
     else:
         clobber = '"memory"' if isinstance(row.function, Load | Store) else ""
         macro, rest = f"D1_CUSTOM_{len(scalars)}", [clobber, *scalars] if scalars else []
@@ -70,7 +71,7 @@ def _macros(row: Instruction, *, with_rd: bool = False) -> Iterator[str]:
 def header() -> str:
     lines = [_OPENING, *_constants(), "", "#ifdef __ASSEMBLER__"]
     lines += (f".set .Ld1_{name}, {n}; .set .Ld1_x{n}, {n}" for n, name in enumerate(REGISTERS))
-    lines.append("#endif")
+    lines += [".set .Ld1_0, 0", "#endif"]
     for row in TABLE.values():
         lines += ["", f"// {row.name}: {row.summary}"]
         if "rd" in row.operands:

@@ -51,4 +51,6 @@ void d1_unlock(d1_mutex* mutex);
 #ifdef __cplusplus
 }
 #endif
+
+#include <d1_mesh.h>
 #endif  // __ASSEMBLER__

@@ -55,6 +55,7 @@
 .set .Ld1_t4, 29; .set .Ld1_x29, 29
 .set .Ld1_t5, 30; .set .Ld1_x30, 30
 .set .Ld1_t6, 31; .set .Ld1_x31, 31
+.set .Ld1_0, 0
 #endif
 
 // vfadd: a + b
@@ -919,4 +920,13 @@
 #else
 #define d1_sem_add(rs1, rs2) D1_CUSTOM_3_RS2( \
   , 0xea00007b, rs1, rs2)
+#endif
+
+// mesh_size: Gives the mesh's columns + 256 × its rows
+#ifdef __ASSEMBLER__
+#define d1_mesh_size(rd) D1_CUSTOM_3( \
+  , 0xec00007b, rd, 0)
+#else
+#define d1_mesh_size() D1_CUSTOM_3( \
+  , 0xec00007b, 0)
 #endif
