@@ -1,0 +1,161 @@
+"""Multiplies matrices on a device, with the routines of sw/d1/include/d1_gemm.h."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ....hw.config import LINE_BYTES
+from ....hw.d1.isa import LANES
+from ....hw.numeric.dot_lane import TERMS
+from ....hw.numeric.formats import Format
+from ...errors import UsageError
+from ..build import SOFTWARE
+from ..errors import DeviceError
+from .operands import Encoding, padded, pair, tile_a, tile_b
+
+if TYPE_CHECKING:
+    from ..device import Device
+    from ..report import Run
+
+_RESULT = np.dtype(np.float32)
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return value + -value % multiple
+
+
+def _part(size: int, index: int) -> slice:
+    return slice(index * size, (index + 1) * size)
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """The first node's share of a product, as `gemm_share` gives it. No other node's is larger."""
+
+    rows: int
+    columns: int
+    a_depth: int
+    b_depth: int
+    a_bytes: int
+    """In an element."""
+    b_bytes: int
+
+    @classmethod
+    def share(cls, mesh: tuple[int, int], m: int, k: int, n: int, *element_bytes: int) -> "_Blocks":
+        across, down = mesh
+        depths = (min(k, _round_up(-(-k // parts), TERMS)) for parts in mesh)
+        return cls(-(-m // down), -(-n // across), *depths, *element_bytes)
+
+    def work(self, depth: int) -> int:
+        """The bytes of both panels in strips."""
+        widths = _round_up(self.rows, LANES) * self.a_bytes + _round_up(self.columns, LANES) * self.b_bytes
+        return widths * _round_up(depth, TERMS)
+
+    def held(self, *, row_major: bool) -> int:
+        """The bytes of all else."""
+        sizes = [self.rows * self.columns * _RESULT.itemsize]
+        if row_major:
+            sizes += [self.rows * self.a_depth * self.a_bytes, self.b_depth * self.columns * self.b_bytes]
+        return sum(_round_up(size, LINE_BYTES) for size in sizes)
+
+
+def matmul(
+    device: "Device",
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    format: str | Format | tuple[str | Format, str | Format] = "bfloat16",
+    bias: int | tuple[int | None, int | None] | None = None,
+    row_major: bool = False,
+    **options: Any,
+) -> tuple[NDArray[np.float32], "Run"]:
+    """`a`·`b` in FP32, for an M×K `a` and a K×N `b`, which are first rounded to `format` at `bias`.
+
+    Either may be a pair, for `a` and for `b`, and `bias` defaults to each one's `default_bias`. The host
+    tiles the operands, unless `row_major` is set or the tiles would not fit. `options` go to `Device.run`.
+    """
+    a, b = _matrix("a", a), _matrix("b", b)
+    if a.shape[1] != b.shape[0]:
+        raise UsageError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
+    (m, k), n = a.shape, b.shape[1]
+    of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
+    blocks = _Blocks.share(device.mesh, m, k, n, of_a.dtype.itemsize, of_b.dtype.itemsize)
+    row_major, depth = _fit(device, blocks, (m, k, n), row_major=row_major)
+    a, b = of_a.encode(a), of_b.encode(b)
+
+    with device.scratch():
+        c = device.empty((blocks.rows, blocks.columns), _RESULT)
+        work = device.empty(blocks.work(depth), np.uint8)
+        sources = _load_rows(device, blocks, a, b) if row_major else _load_strips(device, blocks, a, b, work)
+        arguments = (m, k, n, of_a.entry, of_b.entry, c, blocks.columns * _RESULT.itemsize, work)
+        if len(device.nodes) == 1 and not row_major:
+            source, threads = "matmul_tiled.c", 1
+        else:
+            source, threads = "matmul.c", min(2, device.config.vector.vector_threads)
+            arguments += (depth, *sources)
+        run = device.run(
+            SOFTWARE / "kernels" / source, *arguments, threads=threads, macs=m * k * n, **options
+        )
+        across, down = device.mesh
+        whole = np.block([[c.read(node=(x, y)) for x in range(across)] for y in range(down)])
+    return np.ascontiguousarray(whole[:m, :n]), run
+
+
+def _matrix(name: str, x: ArrayLike) -> NDArray[Any]:
+    try:
+        matrix = np.asarray(x)
+    except ValueError as error:
+        raise UsageError(f"{name} is not a matrix: {error}") from None
+    if not np.can_cast(matrix.dtype, np.float64, "same_kind"):
+        raise UsageError(f"{name} must hold real numbers, not {matrix.dtype}")
+    if matrix.ndim != 2:
+        raise UsageError(f"{name} must be a matrix, with two axes, not of shape {matrix.shape}")
+    return matrix
+
+
+def _fit(
+    device: "Device", blocks: _Blocks, shape: tuple[int, int, int], *, row_major: bool
+) -> tuple[bool, int]:
+    """Whether the operands go in row-major, and how much of K the panels take at a time."""
+    k, free = shape[1], device.free_bytes
+    tiled = blocks.held(row_major=False) + blocks.work(k)
+    if tiled <= free and not row_major:
+        return False, _round_up(k, TERMS)
+    held, step = blocks.held(row_major=True), blocks.work(min(k, TERMS))
+    if held + step <= free:
+        return True, min(_round_up(k, TERMS), (free - held) // max(step, 1) * TERMS)
+    needed = held + step if row_major else min(held + step, tiled)
+    raise DeviceError(
+        f"a {'×'.join(map(str, shape))} product on a {'×'.join(map(str, device.mesh))} mesh needs {needed:,} "
+        f"bytes of SRAM in a node, for its blocks of A, B and C, but {free:,} are free"
+    )
+
+
+def _load_rows(device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any]) -> tuple[Any, ...]:
+    """Gives each node its row-major blocks, and returns each operand's buffer and stride."""
+    sources: list[Any] = []
+    for codes, rows, columns in ((a, blocks.rows, blocks.a_depth), (b, blocks.b_depth, blocks.columns)):
+        buffer = device.empty((rows, columns), codes.dtype)
+        for x, y in device.nodes:
+            buffer.write(padded(codes[_part(rows, y), _part(columns, x)], rows, columns), node=(x, y))
+        sources += [buffer, columns * codes.itemsize]
+    return tuple(sources)
+
+
+def _load_strips(
+    device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], work: Any
+) -> tuple[Any, ...]:
+    """Puts each node's own blocks in its panels, and leaves the rest for the other nodes to fill."""
+    for x, y in device.nodes:
+        a_panel, b_panel = (
+            np.zeros((blocks.rows, len(b)), a.dtype),
+            np.zeros((len(b), blocks.columns), b.dtype),
+        )
+        a_part, b_part = _part(blocks.a_depth, x), _part(blocks.b_depth, y)
+        a_block, b_block = a[_part(blocks.rows, y), a_part], b[b_part, _part(blocks.columns, x)]
+        a_panel[: len(a_block), a_part], b_panel[b_part, : b_block.shape[1]] = a_block, b_block
+        strips = (tile_a(a_panel), tile_b(b_panel))
+        work.write(np.concatenate([each.ravel().view(np.uint8) for each in strips]), node=(x, y))
+    return (0, 0, 0, 0)

@@ -1,0 +1,70 @@
+// Matrix multiplication for any shape, on one node or across the mesh. docs/kernels.md is the manual.
+//
+// These use all the calling thread's vector registers, its mask and format entries 14 and 15, and the node's
+// accumulator sets 0 and 1. Entry D1_FLOAT32 must be as it started. Scalar code reads C after a d1_fence().
+#pragma once
+
+#include <d1.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// A strip is GEMM_TILE rows of A or columns of B, as one operand of `mma` for each GEMM_STEP of K.
+enum { GEMM_TILE = 16, GEMM_STEP = 4 };
+enum { GEMM_SEMAPHORES = 12 };
+
+// C = A·B, or C += A·B, where A is m × k, B is k × n, and C is row-major FP32.
+typedef struct {
+  long m, k, n;
+  const void *a, *b;
+  float* c;
+  long a_stride, b_stride, c_stride;  // Bytes from one row to the next. A tiled operand has none.
+  unsigned a_format, b_format;        // From d1_format(): BF16 or a CFloat8, with its bias.
+  bool accumulate;
+} gemm_problem;
+
+static inline long gemm_element_bytes(unsigned format) { return (format & 15) == D1_BFLOAT16 ? 2 : 1; }
+
+// The size of an operand in strips. `extent` is A's rows or B's columns.
+static inline long gemm_tiled_bytes(size_t extent, size_t k, unsigned format) {
+  const long depth = (k + GEMM_STEP - 1) & -GEMM_STEP;
+  return ((extent + GEMM_TILE - 1) & -GEMM_TILE) * depth * gemm_element_bytes(format);
+}
+
+// Each copies a row-major operand, of any alignment, into strips.
+void gemm_tile_a(void* strips, const void* a, long stride, long m, long k, unsigned format);
+void gemm_tile_b(void* strips, const void* b, long stride, long k, long n, unsigned format);
+
+// Multiplies on one thread. A and B are in strips, and are quickest at multiples of 64 bytes.
+void gemm_tiled(const gemm_problem* problem);
+
+// The same for row-major A and B. `work` has room for both in strips.
+void gemm_row_major(const gemm_problem* problem, void* work);
+
+// The part of `total` that belongs to the `index`th of `parts` nodes. The last parts may be short or empty.
+typedef struct {
+  long first, size;
+} gemm_range;
+
+static inline gemm_range gemm_share(long total, long parts, long index, long multiple) {
+  const long most = (total + parts * multiple - 1) / (parts * multiple) * multiple;
+  const long first = index * most < total ? index * most : total;
+  return (gemm_range){first, total - first < most ? total - first : most};
+}
+
+// Multiplies across the mesh. Every thread of every node calls it, and two threads overlap the work best.
+//
+// m, k and n are the whole problem's, and a, b and c are this node's row-major blocks. gemm_share splits M
+// among the mesh's rows and N among its columns, and K in multiples of GEMM_STEP: A's among the columns, and
+// B's among the rows. K is taken `depth` at a time, a multiple of GEMM_STEP. `work` is at the same multiple
+// of 64 in every node, with room for the strips of the first node's rows of A, then of its columns of B, that
+// deep. If `a` is null and `depth` covers K, the node's blocks are already in their places in `work`.
+//
+// It uses GEMM_SEMAPHORES semaphores from `semaphore` up, which must be 0 and are left so.
+// Other nodes write to `work`, and DMA reads it after the return, so reuse it only after a mesh_barrier().
+void gemm_mesh(const gemm_problem* problem, void* work, long depth, int semaphore);
+
+#ifdef __cplusplus
+}
+#endif
