@@ -12,6 +12,7 @@ from pathlib import Path
 from amaranth.lib import wiring
 
 from ..hw.config import (
+    BridgeConfig,
     CircularBufferConfig,
     Config,
     ConvertConfig,
@@ -100,6 +101,7 @@ BLOCKS: Mapping[str, Block] = {
             "d1_vector", "The D1's SIMD and matrix pipeline on its SRAM", VectorConfig, "d1.vector", "Vector"
         ),
         Block("d1_node", "A whole D1 node: cores, SRAM, DMA and router", NodeConfig, "d1.node", "Node"),
+        Block("d1_bridge", "A host's AXI4 way into a D1 mesh", BridgeConfig, "d1.bridge", "Bridge"),
     )
 }
 

@@ -1,9 +1,10 @@
-"""Writes the tables of docs/isa.md. Run as a module, it renews those and the intrinsics in a checkout."""
+"""Writes the ISA's and the registers' tables. Run as a module, it renews those and the intrinsics."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from ...hw.d1.isa import FIELDS, TABLE, Instruction, Load, Matrix, Network, Query, Setting, Simd, Store
+from ...hw.d1.registers import GROUPS, THREAD_STRIDE
 from ..disassembler import mnemonic
 from .intrinsics import arguments, header
 
@@ -46,10 +47,25 @@ def _page(present: str) -> str:
     return "\n".join([*parts, _table("Fields", ("Field", "Bits", "Range", "Meaning"), fields)])
 
 
+def _register_page(present: str) -> str:
+    rows = (
+        (
+            f"{group.offset:#06x}" + f" + {THREAD_STRIDE:#x} × t" * group.per_thread,
+            f"`{group.name}{'_<t>' * group.per_thread}`",
+            ", ".join(f"`{field}`" for field in group.fields),
+            group.meaning,
+        )
+        for group in GROUPS
+    )
+    columns = ("Offset", "Group", "Fields, a line each", "Meaning")
+    return "\n".join([present.partition(MARK)[0] + MARK, _table("Register map", columns, rows)])
+
+
 def generated(root: Path) -> dict[Path, str]:
     """What those files of the checkout at `root` should hold."""
-    page = root / "docs/isa.md"
-    return {page: _page(page.read_text(encoding="utf-8")), root / "sw/d1/include/d1_intrinsics.h": header()}
+    pages = {root / "docs/isa.md": _page, root / "docs/blocks/d1_bridge.md": _register_page}
+    texts = {page: renew(page.read_text(encoding="utf-8")) for page, renew in pages.items()}
+    return texts | {root / "sw/d1/include/d1_intrinsics.h": header()}
 
 
 if __name__ == "__main__":

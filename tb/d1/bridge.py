@@ -1,0 +1,279 @@
+"""The `d1_bridge` testbench: cocotbext-axi on one side, and the model's nodes on the other."""
+
+from itertools import product
+from random import Random
+from typing import Any
+
+from cocotbext.axi import AxiResp
+
+from ...hw.common.axi import PAGE_BYTES, Burst, Response
+from ...hw.config import LINE_BYTES, PRESETS, BridgeConfig
+from ...hw.d1.bridge_lane import REGISTER_BASE
+from ...hw.d1.registers import STRIDE
+from ...sim.golden.d1_network import Mesh
+from ...sim.golden.noc import Node
+from ..kit import Rig, case
+from .bridge_bursts import RawHost, Shape, random_shape
+from .bridge_host import FIELDS, Host
+from .model_nodes import ModelNodes
+
+REGRESSION = (BridgeConfig(), BridgeConfig(**PRESETS["tiny"][BridgeConfig]))
+
+BridgeRig = Rig[BridgeConfig]
+PAGES = 2
+SIZE = PAGES * PAGE_BYTES
+HOME = (0, 0)
+
+
+class Bench:
+    """A mesh of up to 3×3 with random memories. `expected` is what AXI says that they hold."""
+
+    def __init__(self, rig: BridgeRig) -> None:
+        config = rig.config
+        self.rig, self.random = rig, Random(int(rig.rng.integers(1 << 32)))
+        columns, rows = (min(3, (1 << bits) - 1) for bits in (config.column_bits, config.row_bits))
+        rig.write("columns", columns)
+        rig.write("rows", rows)
+        self.mesh = mesh = Mesh(columns, rows, size=SIZE, semaphores=1)
+        for memory in mesh.memory.values():
+            memory[:] = rig.rng.bytes(SIZE)
+        self.expected = {node: memory.copy() for node, memory in mesh.memory.items()}
+        self.nodes = ModelNodes(rig, mesh, exits={"requests": mesh.nodes}, entries={"responses": mesh.nodes})
+        rig.monitor("requests_flit").on_beat(self._check_source)
+
+    def _check_source(self, flit: dict[str, int]) -> None:
+        assert (flit["source_x"], flit["source_y"]) == (0, self.mesh.rows), f"a wrong source: {flit}"
+        assert not self.rig.read("idle"), "idle is high as a flit leaves"
+
+    def begin_random(self, host: Host, count: int) -> tuple[list[Any], dict[Any, bytes]]:
+        """Writes to one page of the nodes while it reads the other. Returns the writes, and what to read."""
+        random, width = self.random, self.rig.config.data_bytes
+        page, node, writes, reads = random.randrange(PAGES), HOME, [], {}
+        for _ in range(count):
+            node = random.choice((node, random.choice(self.mesh.nodes)))
+            size = random.choice((width.bit_length() - 1, random.randrange(width.bit_length())))
+            length = random.randint(1, random.choice((2, 12)) << size)
+            start = random.randint(0, PAGE_BYTES - length)
+            if random.random() < 0.5:
+                start, content = start + page * PAGE_BYTES, random.randbytes(length)
+                self.expected[node][start : start + length] = content
+                writes.append(host.begin_write(node, start, content, size=size))
+            else:
+                start += (1 - page) * PAGE_BYTES
+                reads[host.begin_read(node, start, length, size=size)] = self.expected[node][start:][:length]
+        return writes, reads
+
+    async def run_random(self, host: Host, count: int) -> None:
+        writes, reads = self.begin_random(host, count)
+        await host.succeed(writes)
+        self.check_memory()
+        for result, expected in zip(await host.succeed(list(reads)), reads.values(), strict=True):
+            assert result.data == expected, (
+                f"at {result.address:#x}: {result.data.hex()}, not {expected.hex()}"
+            )
+
+    def check_memory(self) -> None:
+        for node, memory in self.mesh.memory.items():
+            assert memory == self.expected[node], f"node {node} differs from what was written"
+
+    async def settle(self) -> None:
+        await self.rig.until(lambda: self.nodes.settled and self.rig.read("idle"))
+        self.check_memory()
+
+
+@case(cycles=1500)
+async def showcase(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    bench.nodes.latency = range(4, 5)
+    content = bench.random.randbytes(5 * rig.config.data_bytes)
+    await host.write(bench.mesh.nodes[-1], 0x103, content)
+    assert await host.read(bench.mesh.nodes[-1], 0x103, len(content)) == content
+
+
+@case(cycles=60_000)
+async def random_traffic_matches_the_model(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    for slow in ("", "mesh", *FIELDS):
+        host.stall = {name: 0.8 if name == slow else 0.2 * bool(slow) for name in FIELDS}
+        bench.nodes.disturb(0.7 if slow == "mesh" else 0.1)
+        await bench.run_random(host, 24)
+    await bench.settle()
+
+
+@case(cycles=60_000)
+async def every_kind_of_burst_with_any_strobes(rig: BridgeRig) -> None:
+    bench, host, width = Bench(rig), RawHost(rig), rig.config.data_bytes
+    random = bench.random
+    host.disturb(0.2)
+    bench.nodes.disturb(0.05)
+    bursts = [
+        (
+            random.choice(bench.mesh.nodes),
+            random_shape(random, rig.config, PAGES),
+            tag % 2**rig.config.id_bits,
+        )
+        for tag in random.sample(range(1 << 16), 70)
+    ]
+    for node, shape, tag in bursts:
+        host.announce("aw", node, shape, tag)
+        for number, span in enumerate(shape.spans(), start=1):
+            word, chosen = random.randbytes(width), [byte for byte in span if random.random() < 0.7]
+            for byte in chosen:
+                bench.expected[node][byte] = word[byte % width]
+            strobes = sum(1 << byte % width for byte in chosen)
+            host.offer("w", data=int.from_bytes(word, "little"), strb=strobes, last=number == shape.beats)
+    assert await host.collect("b", len(bursts)) == [{"id": tag, "resp": 0} for _, _, tag in bursts]
+    bench.check_memory()
+
+    for burst in bursts:
+        host.announce("ar", *burst)
+    for node, shape, tag in bursts:
+        beats = await host.collect("r", shape.beats)
+        for beat, span in zip(beats, shape.spans(), strict=True):
+            got = beat["data"].to_bytes(width, "little")[span.start % width :][: len(span)]
+            assert got == bench.expected[node][span.start : span.stop], f"{shape} is wrong at {span.start:#x}"
+            assert (beat["id"], beat["resp"], beat["last"]) == (tag, 0, beat is beats[-1]), f"{shape}: {beat}"
+    await bench.settle()
+
+
+@case(cycles=10_000)
+async def a_burst_that_axi_forbids_is_refused_whole(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), RawHost(rig)
+    widest, incr, wrap = rig.config.data_bytes.bit_length() - 1, Burst.INCR.value, Burst.WRAP.value
+    near_misses = {
+        Shape(incr, PAGE_BYTES - 8, 3, 2): Shape(incr, PAGE_BYTES - 9, 3, 2),
+        Shape(incr, 0, 2, widest + 1): Shape(incr, 0, 2, widest),
+        Shape(wrap, 8, 3, 2): Shape(wrap, 8, 4, 2),
+        Shape(wrap, 8, 1, 2): Shape(wrap, 8, 2, 2),
+        Shape(wrap, 8, 32, 2): Shape(wrap, 8, 16, 2),
+        Shape(wrap, 9, 4, 1): Shape(wrap, 9, 4, 0),
+        Shape(len(Burst), 0, 2, 0): Shape(Burst.FIXED.value, 0, 2, 0),
+    }
+    for pair in near_misses.items():
+        for shape, response in zip(pair, (Response.SLVERR, Response.OKAY), strict=True):
+            for channel in ("aw", "ar"):
+                host.announce(channel, HOME, shape)
+            for beat in range(1, shape.beats + 1):
+                host.offer("w", strb=int(response == Response.SLVERR), last=beat == shape.beats)
+            beats = await host.collect("b", 1) + await host.collect("r", shape.beats)
+            assert {Response(beat["resp"]) for beat in beats} == {response}, f"{shape} gave {beats}"
+    await bench.settle()
+
+
+@case(cycles=10_000)
+async def what_does_not_exist_is_an_error_and_harms_nothing_else(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    host.disturb(0.2)
+    bench.nodes.disturb(0.2)
+    x, y = last = bench.mesh.nodes[-1]
+    bench.nodes.endpoints[last].damaged.add(LINE_BYTES)
+    far = (2**rig.config.column_bits - 1, 2**rig.config.row_bits - 1)
+    accesses: list[tuple[Node, int, AxiResp]] = [
+        *((node, 0, AxiResp.DECERR) for node in ((x + 1, y), (x, y + 1), (0, y + 1), far)),
+        *((last, address, AxiResp.DECERR) for address in (SIZE, REGISTER_BASE - 16, REGISTER_BASE)),
+        (last, LINE_BYTES, AxiResp.SLVERR),
+        *((last, address, AxiResp.OKAY) for address in (0, 2 * LINE_BYTES, SIZE - 16) * 3),
+    ]
+    bench.random.shuffle(accesses)
+    held = [bytes(bench.expected[last][at:][:16] if not resp else 16) for _, at, resp in accesses]
+    reads = await host.results([host.begin_read(node, at, 16) for node, at, _ in accesses])
+    assert [read.data for read in reads] == held
+    pairs = zip(accesses, held, strict=True)
+    writes = await host.results([host.begin_write(node, at, content) for (node, at, _), content in pairs])
+    for results in (reads, writes):
+        assert [result.resp for result in results] == [resp for _, _, resp in accesses]
+
+    # A burst goes on past a bad line, which its response still reports.
+    [result] = await host.results([host.begin_write(last, 0, bytes(3 * LINE_BYTES))])
+    assert result.resp == AxiResp.SLVERR
+    for line in (0, 2 * LINE_BYTES):
+        bench.expected[last][line : line + LINE_BYTES] = bytes(LINE_BYTES)
+    await bench.settle()
+
+
+@case(cycles=10_000)
+async def registers_and_memory_are_answered_in_order(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    bench.nodes.disturb(0.4)
+    offsets = range(0, 3 * STRIDE, STRIDE)
+    values = {place: bench.random.randbytes(8) for place in product(bench.mesh.nodes[-2:], offsets)}
+    for node, offset in values:
+        bench.nodes.endpoints[node].registers[offset] = 0
+    await host.succeed([host.begin_write(node, REGISTER_BASE + at, v) for (node, at), v in values.items()])
+    begun, expected = [], []
+    for (node, offset), value in values.items():
+        assert bench.nodes.endpoints[node].registers[offset] == int.from_bytes(value, "little")
+        begun += [host.begin_read(node, base + offset, 8) for base in (REGISTER_BASE, 0)]
+        expected += [value, bench.expected[node][offset:][:8]]
+    rewrites = [host.begin_write(node, REGISTER_BASE + at + 5, v[5:]) for (node, at), v in values.items()]
+    assert [
+        result.data for result in await host.succeed(begun + rewrites) if hasattr(result, "data")
+    ] == expected
+    await bench.settle()
+
+
+@case(cycles=2000)
+async def a_write_is_answered_only_once_it_has_committed(rig: BridgeRig) -> None:
+    bench, host, width = Bench(rig), Host(rig, rig.config), rig.config.data_bytes
+    bench.nodes.held.add(HOME)
+    bench.expected[HOME][: 2 * width] = content = bench.random.randbytes(2 * width)
+    write = host.begin_write(HOME, 0, content)
+    await rig.step(100)
+    assert len(host.monitors["w"].beats) == 2 and not rig.read("axi_bvalid") and not rig.read("idle")
+    bench.nodes.held.clear()
+    await rig.until(lambda: rig.read("axi_bvalid"))
+    bench.check_memory()
+    await host.succeed([write])
+
+
+@case(cycles=2000)
+async def no_valid_waits_for_ready_and_no_channel_for_another(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    for stopped, other in (("b", "r"), ("r", "b"), ("aw", "r"), ("w", "r"), ("ar", "b")):
+        host.stall[stopped] = 1
+        await rig.step(2)
+        answered = len(host.monitors[other].beats)
+        begun = [host.begin_write(HOME, 0, bench.expected[HOME][:4]), host.begin_read(HOME, 8, 4)]
+        await rig.step(40)
+        assert len(host.monitors[other].beats) == answered + 1, f"{other} waits for {stopped}"
+        if stopped in ("b", "r"):
+            assert rig.read(f"axi_{stopped}valid") and not rig.read(f"axi_{stopped}ready")
+        host.stall[stopped] = 0
+        await host.succeed(begun)
+
+
+@case(cycles=5000, when=lambda config: config.beats >= 16 and config.slots >= 4)
+async def bursts_stream_at_a_beat_a_cycle(rig: BridgeRig) -> None:
+    """The round trip takes half of the beats that can be in flight, and there are eight bursts."""
+    bench, host, width = Bench(rig), RawHost(rig), rig.config.data_bytes
+    bench.nodes.latency = range(rig.config.beats // 4, rig.config.beats // 4 + 1)
+    for address in range(0, 128 * width, 16 * width):
+        host.announce("aw", HOME, Shape(Burst.INCR.value, address, 16, width.bit_length() - 1))
+        for beat in range(16):
+            host.offer("w", last=beat == 15)
+    await host.collect("b", 8)
+    for address in range(0, 128 * width, 16 * width):
+        host.announce("ar", HOME, Shape(Burst.INCR.value, address, 16, width.bit_length() - 1))
+    await host.collect("r", 128)
+    for channel in ("w", "r"):
+        cycles = host.monitors[channel].cycles[8:]  # Before those, the address is on its way.
+        assert cycles[-1] - cycles[0] == len(cycles) - 1, f"{channel} has gaps: {cycles}"
+
+
+@case(cycles=20_000)
+async def a_reset_in_mid_traffic_leaves_nothing_behind(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    host.disturb(0.3)
+    bench.nodes.disturb(0.3)
+    for _ in range(3):
+        bench.begin_random(host, 2)
+        await rig.step(bench.random.randrange(5, 15))
+        assert not rig.read("idle")
+        await rig.reset()
+        host.reset()
+        bench.nodes.reset()
+        await rig.step(2)
+        assert rig.read("idle")
+    bench.expected = {node: memory.copy() for node, memory in bench.mesh.memory.items()}
+    await bench.run_random(host, 20)
+    await bench.settle()
