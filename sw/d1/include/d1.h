@@ -52,5 +52,6 @@ void d1_unlock(d1_mutex* mutex);
 }
 #endif
 
+#include <d1_math.h>
 #include <d1_mesh.h>
 #endif  // __ASSEMBLER__
