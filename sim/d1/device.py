@@ -20,6 +20,7 @@ from .buffers import Buffer, Memory, as_array
 from .build import build_kernel, check_threads
 from .errors import Deadlock, DeviceError, Fault, as_device_errors
 from .history import ACTIVITIES
+from .kernels import all_reduce, conv3x3, elementwise, rows
 from .machine import DEFAULT_MAX_CYCLES, Watchers, check_limit
 from .mesh import Mesh, mesh_places
 from .outcome import Outcome
@@ -140,6 +141,12 @@ class Device:
             if array.flags.writeable:
                 array[...] = result
         return run
+
+    conv3x3 = conv3x3.conv3x3
+    softmax = rows.softmax
+    layer_norm = rows.layer_norm
+    gelu = elementwise.gelu
+    all_reduce = all_reduce.all_reduce
 
     def _own(self, value: Any) -> Any:
         if isinstance(value, Buffer) and not self._memory.holds(value):

@@ -1,0 +1,34 @@
+"""Sums an array from each node over the mesh, in FP32."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...golden.vector_math import Floats
+from ..errors import DeviceError
+from ..report import Run
+from .spread import FLOAT_BYTES, SOURCES, check_fits, floats, footprint, reals
+
+if TYPE_CHECKING:
+    from ..device import Device
+
+
+def all_reduce(device: "Device", parts: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+    """`device.nodes[i]` starts with `parts[i]`, and ends with item i of the result.
+
+    `options` go to `Device.run`.
+    """
+    parts, nodes = reals("parts", parts), len(device.nodes)
+    if parts.shape[:1] != (nodes,):
+        raise DeviceError(
+            f"parts must have a first axis of {nodes}, one for each node, not shape {parts.shape}"
+        )
+    count = parts.size // nodes
+    check_fits(device, f"all_reduce of shape {parts.shape}", footprint([count * FLOAT_BYTES]))
+
+    with device.scratch():
+        data = device.empty(count, np.float32)
+        data.write_each(floats(parts).reshape(-1, count))
+        run = device.run(SOURCES / "all_reduce.c", data, count, threads=1, **options)
+        return data.read_each().reshape(parts.shape), run

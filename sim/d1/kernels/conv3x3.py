@@ -1,0 +1,182 @@
+"""A 3×3 convolution on the matrix units. sw/d1/kernels/conv3x3.c has the layouts."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ....hw.d1.isa import LANES
+from ....hw.numeric.dot_lane import TERMS
+from ....hw.numeric.formats import Format
+from ...golden.vector_math import Floats
+from ..buffers import Buffer
+from ..errors import DeviceError, as_device_errors
+from ..report import Run
+from .operands import Encoding, pair
+from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, footprint, reals, shares
+
+if TYPE_CHECKING:
+    from ..device import Device
+
+
+_TAPS = (3, 3)
+_TILE = (1, LANES, 2)
+"""The images, filters and rows that the kernel takes at a time."""
+
+
+@dataclass(frozen=True)
+class _Share:
+    """A node's part of the result."""
+
+    images: range
+    filters: range
+    rows: range
+    x_rows: range
+    """The rows of x that it needs."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.images), len(self.filters), len(self.rows)
+
+    @property
+    def tiles(self) -> int:
+        return prod(-(-size // tile) for size, tile in zip(self.shape, _TILE, strict=True))
+
+    @property
+    def struct(self) -> NDArray[np.int64]:
+        return np.array([*self.shape, len(self.x_rows), self.rows.start - self.x_rows.start], LONG)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    images: int
+    channels: int
+    rows: int
+    columns: int
+    filters: int
+    x_bytes: int
+    """In an element."""
+    weight_bytes: int
+
+    @property
+    def groups(self) -> int:
+        return -(-self.channels // TERMS)
+
+    def divide(self, cuts: tuple[int, int, int]) -> list[_Share]:
+        """Cuts the images, the filters and the rows between tiles, into that many parts or fewer."""
+        axes = [
+            [range(size)[part.start * tile : part.stop * tile] for part in shares(-(-size // tile), parts)]
+            for size, tile, parts in zip((self.images, self.filters, self.rows), _TILE, cuts, strict=True)
+        ]
+        return [
+            _Share(images, filters, rows, range(self.rows)[max(rows.start - 1, 0) : rows.stop + 1])
+            for images, filters, rows in product(*axes)
+            if images and filters and rows
+        ]
+
+    def buffers(self, parts: list[_Share]) -> list[int]:
+        """The bytes of x, the weights, y and the struct, which are at the same addresses in every node."""
+        images, filters, rows, x_rows, _ = np.max([part.struct for part in parts], axis=0).tolist()
+        depth = self.groups * TERMS
+        return [
+            images * depth * x_rows * self.columns * self.x_bytes,
+            (filters + -filters % LANES) * depth * prod(_TAPS) * self.weight_bytes,
+            images * rows * self.columns * filters * FLOAT_BYTES,
+            parts[0].struct.nbytes,
+        ]
+
+    def plan(self, nodes: int, free: int) -> list[_Share]:
+        """The quickest division that fits, or else the smallest."""
+
+        def cost(parts: list[_Share]) -> tuple[int, ...]:
+            needed = footprint(self.buffers(parts))
+            return max(needed, free), max(part.tiles for part in parts), needed
+
+        cuts = [(a, b, nodes // a // b) for a in range(1, nodes + 1) for b in range(1, nodes // a + 1)]
+        return min(map(self.divide, cuts), key=cost)
+
+
+@as_device_errors()
+def conv3x3(
+    device: "Device",
+    x: ArrayLike,
+    weights: ArrayLike,
+    *,
+    format: str | Format | tuple[str | Format, str | Format] = "bfloat16",
+    bias: int | tuple[int | None, int | None] | None = None,
+    **options: Any,
+) -> tuple[Floats, Run]:
+    """Correlates ([images,] channels, rows, columns) with (filters, channels, 3, 3), with zeros all round.
+
+    The result is ([images,] filters, rows, columns), in FP32. `format` and the exponents' `bias` are as for
+    `matmul`, and `options` go to `Device.run`.
+    """
+    x, weights = reals("x", x), reals("weights", weights)
+    _check_shapes(x.shape, weights.shape)
+    batch = x if x.ndim == 4 else x[np.newaxis]
+    of_x, of_weights = map(Encoding.choose, (x, weights), pair("format", format), pair("bias", bias))
+    images, channels, rows, columns = batch.shape
+    problem = _Problem(
+        images, channels, rows, columns, len(weights), of_x.dtype.itemsize, of_weights.dtype.itemsize
+    )
+    parts = dict(zip(device.nodes, problem.plan(len(device.nodes), device.free_bytes), strict=False))
+    sizes = problem.buffers(list(parts.values()))
+    check_fits(device, f"conv3x3 of shape {x.shape} by {weights.shape}", footprint(sizes))
+    pixels, taps = _pack_x(of_x.encode(batch)), _pack_weights(of_weights.encode(weights))
+
+    result = np.empty((images, len(weights), rows, columns), np.float32)
+    with device.scratch():
+        x_at, weights_at, y_at, struct_at = buffers = [device.empty(size, np.uint8) for size in sizes]
+        for node, part in parts.items():
+            _write(x_at, node, pixels[part.images][:, :, part.x_rows])
+            _write(weights_at, node, taps[[first // LANES for first in part.filters[::LANES]]])
+            _write(struct_at, node, part.struct)
+        run = device.run(
+            SOURCES / "conv3x3.c",
+            *buffers,
+            *(problem.groups, columns, of_x.entry, of_weights.entry),
+            defines={
+                "X_BYTES": problem.x_bytes,
+                "WEIGHT_BYTES": problem.weight_bytes,
+                "SETS": device.config.sets,
+            },
+            threads=1,
+            macs=result.size * channels * prod(_TAPS),
+            **options,
+        )
+        for node, part in parts.items():
+            y = y_at.read(node=node).view(np.float32)[: prod(part.shape) * columns]
+            y = y.reshape(len(part.images), len(part.rows), columns, len(part.filters))
+            result[np.ix_(part.images, part.filters, part.rows)] = np.moveaxis(y, -1, 1)
+    return result if x.ndim == 4 else result[0], run
+
+
+def _check_shapes(x: tuple[int, ...], weights: tuple[int, ...]) -> None:
+    if len(x) not in (3, 4):
+        raise DeviceError(f"x must be (channels, rows, columns), or a batch of those, not of shape {x}")
+    if weights[2:] != _TAPS:
+        raise DeviceError(f"weights must be (filters, channels, 3, 3), not of shape {weights}")
+    if x[-3] != weights[1]:
+        raise DeviceError(f"x has {x[-3]} channels but weights has {weights[1]}: {x} by {weights}")
+
+
+def _split(codes: NDArray[Any], axis: int, size: int) -> NDArray[Any]:
+    """Makes two axes of one, of which the second has `size`, and fills up with zeros."""
+    spare = [(0, -length % size if n == axis else 0) for n, length in enumerate(codes.shape)]
+    return np.pad(codes, spare).reshape(*codes.shape[:axis], -1, size, *codes.shape[axis + 1 :])
+
+
+def _pack_x(codes: NDArray[Any]) -> NDArray[Any]:
+    return np.einsum("ngcyx->ngyxc", _split(codes, 1, TERMS))
+
+
+def _pack_weights(codes: NDArray[Any]) -> NDArray[Any]:
+    return np.einsum("tfgcyx->tgxycf", _split(_split(codes, 1, TERMS), 0, LANES))
+
+
+def _write(buffer: Buffer, node: tuple[int, int], array: NDArray[Any]) -> None:
+    content = array.ravel().view(np.uint8)
+    buffer.write(np.pad(content, (0, buffer.nbytes - len(content))), node=node)

@@ -1,0 +1,56 @@
+"""Softmax and layer norm along an array's last axis, in FP32. `options` go to `Device.run`."""
+
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...golden.vector_math import Floats
+from ..errors import DeviceError
+from ..report import Run
+from .spread import floats, map_rows, reals
+
+if TYPE_CHECKING:
+    from ..device import Device
+
+
+def _rows(x: ArrayLike) -> NDArray[Any]:
+    rows = reals("x", x)
+    if not rows.ndim:
+        raise DeviceError("x must have at least one axis, not be a lone number")
+    return rows
+
+
+def _by_column(name: str, values: ArrayLike | None, default: float, columns: int) -> Floats:
+    if values is None:
+        return np.broadcast_to(np.float32(default), columns)
+    array = reals(name, values)
+    if array.shape != (columns,):
+        raise DeviceError(f"{name} must be of shape ({columns},), like a row of x, not {array.shape}")
+    return floats(array)
+
+
+def softmax(device: "Device", x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+    """An element of −Inf gives 0. A row with a NaN or +Inf, or with nothing but −Inf, gives NaNs."""
+    x = _rows(x)
+    return map_rows(device, "softmax", "softmax.c", x, x.shape[-1], x.shape[-1], **options)
+
+
+def layer_norm(
+    device: "Device",
+    x: ArrayLike,
+    gain: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    epsilon: float = 1e-5,
+    **options: Any,
+) -> tuple[Floats, Run]:
+    """(x − mean) / √(variance + epsilon) × gain + bias, where the variance divides by the row's length."""
+    x = _rows(x)
+    columns = x.shape[-1]
+    if not (isinstance(epsilon, Real) and 0 <= float(epsilon) <= float(np.finfo(np.float32).max)):
+        raise DeviceError(f"epsilon must be a finite FP32 number from 0 up, not {epsilon!r}")
+    affine = _by_column("gain", gain, 1, columns), _by_column("bias", bias, 0, columns)
+    arguments = (columns, *affine, 1 / columns, float(epsilon))
+    return map_rows(device, "layer_norm", "layer_norm.c", x, columns, *arguments, **options)
