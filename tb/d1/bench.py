@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from operator import itemgetter
 
 from ...hw.config import LINE_BYTES, PRESETS, ScalarConfig, VectorConfig
 from ...hw.d1.scalar_ports import Cause, Stall, State, core_members
+from ...hw.riscv.isa import Unit
+from ...sim.disassembler import identify
 from ...sim.golden.d1_scalar import Context
 from ..kit import Rig
 from ..kit.streams import Beat
@@ -33,6 +36,11 @@ def on_core(config: ScalarConfig) -> bool:
 def with_clearing(cycles: int) -> Callable[[ScalarConfig | VectorConfig], int]:
     """A limit that allows for an SRAM with ECC clearing itself after each of a few resets."""
     return lambda config: cycles + 8 * config.ecc * config.sram_size // (LINE_BYTES * config.sram_banks)
+
+
+@lru_cache(maxsize=4096)
+def _unit(word: int) -> Unit | None:
+    return row.unit if (row := identify(word)) else None
 
 
 class Bench:
@@ -96,7 +104,7 @@ class Bench:
         for thread in range(self.config.threads):
             if threads >> thread & 1:
                 self.checker.start(thread, self.context, pc=entry, retired=self.status(thread).retired)
-                for record in (self.trace, self.printed, self.coprocessor.received):
+                for record in (self.trace, self.printed, self.coprocessor.received, self.coprocessor.pcs):
                     record[thread].clear()
         await self.rig.step()
 
@@ -108,7 +116,7 @@ class Bench:
                 await rig.step()
         self.disturb(0)
         await rig.step()
-        await rig.until(lambda: not any(self.coprocessor.held))
+        await rig.until(lambda: not any(map(self.coprocessor.has_work, threads)))
         await rig.drain()
         await rig.step()
         await rig.until(lambda: rig.read("idle"))
@@ -119,6 +127,8 @@ class Bench:
             pairs = zip([*self.coprocessor.received[thread], None], [*model.dispatched, None], strict=False)
             for got, expected in pairs:
                 assert got == expected, f"thread {thread} dispatched {got}, not {expected}"
+            pcs = [record.pc for record in self.trace[thread] if _unit(record.instruction) == Unit.CUSTOM]
+            assert self.coprocessor.pcs[thread] == pcs, f"thread {thread} dispatched the wrong PCs"
         self.checker.check_memory(await self.memory.read(self._program.lines))
 
         retired = sum(self.status(thread).retired for thread in range(self.config.threads))
@@ -158,6 +168,9 @@ class Bench:
             record = Retired(rig.cycle, beat["pc"], beat["instruction"], beat["value"], beat["address"])
             threads[beat["thread"]].retired.append(record)
             self.trace[beat["thread"]].append(record)
+            assert (
+                not self.coprocessor.has_work(beat["thread"]) or _unit(record.instruction) != Unit.SYSTEM
+            ), f"thread {beat['thread']}'s instruction at {record.pc:#x} did not wait for the coprocessor"
         retiring.clear()
         completing.clear()
         for thread in active:

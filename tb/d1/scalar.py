@@ -8,6 +8,14 @@ from .assembler import Program, assemble
 from .bench import FULL_PIPELINE, TINY, Bench, on_block, on_core, with_clearing
 from .checker import TABLE
 from .generator import generate
+from .scalar_coprocessor import (
+    a_custom_instruction_with_operands_waits_for_earlier_accesses,
+    a_thread_dispatches_exactly_as_many_as_it_has_credits,
+    one_threads_busy_holds_up_no_other,
+    starting_shows_only_the_starts_that_take_effect,
+    system_instructions_and_custom3_wait_for_credits_and_busy,
+    the_coprocessors_fault_stops_a_live_thread_until_it_restarts,
+)
 from .scalar_faults import (
     an_uncorrectable_error_stops_its_thread,
     faults_in_the_block_are_precise,
@@ -16,7 +24,6 @@ from .scalar_faults import (
     nothing_behind_a_mispredicted_branch_has_an_effect,
 )
 from .scalar_threads import (
-    a_thread_dispatches_exactly_as_many_as_it_has_credits,
     a_thread_restarts_while_another_runs,
     a_write_by_anyone_else_ends_a_reservation,
     no_wake_is_lost_whichever_cycle_it_comes_in,
@@ -35,6 +42,7 @@ from .scalar_timing import (
 from .snippets import Recipe
 
 __all__ = [
+    "a_custom_instruction_with_operands_waits_for_earlier_accesses",
     "a_sleeping_or_stalled_thread_does_not_slow_another",
     "a_thread_dispatches_exactly_as_many_as_it_has_credits",
     "a_thread_restarts_while_another_runs",
@@ -48,9 +56,13 @@ __all__ = [
     "no_wake_is_lost_whichever_cycle_it_comes_in",
     "nothing_behind_a_mispredicted_branch_has_an_effect",
     "one_thread_dispatches_five_in_four_cycles_beside_address_arithmetic",
+    "one_threads_busy_holds_up_no_other",
     "predicted_branches_calls_and_returns_cost_nothing",
     "stalls_cost_what_the_table_says",
     "stalls_cost_what_the_table_says_with_the_sram",
+    "starting_shows_only_the_starts_that_take_effect",
+    "system_instructions_and_custom3_wait_for_credits_and_busy",
+    "the_coprocessors_fault_stops_a_live_thread_until_it_restarts",
     "the_cycle_is_now_and_idle_waits_for_the_last_result",
     "wfi_sleeps_until_a_wake_and_keeps_one_that_came_early",
 ]

@@ -2,7 +2,7 @@
 
 from ...hw.config import LINE_BYTES, ScalarConfig
 from ...hw.d1.scalar import ScalarCore
-from ...hw.d1.scalar_ports import DISPATCH_CREDITS, Cause, State
+from ...hw.d1.scalar_ports import Cause, State
 from ..kit import Rig, case
 from .assembler import assemble
 from .bench import FIRST_NOW, Bench, on_core
@@ -125,15 +125,3 @@ async def the_cycle_is_now_and_idle_waits_for_the_last_result(rig: Rig[ScalarCon
     await bench.finish()
     for record in bench.trace[0][:2]:  # The trace is a cycle late, and the rig sees it at that cycle's end.
         assert record.value == FIRST_NOW + record.cycle - 2
-
-
-@case(cycles=1000, when=on_core, top=ScalarCore)
-async def a_thread_dispatches_exactly_as_many_as_it_has_credits(rig: Rig[ScalarConfig]) -> None:
-    bench = Bench(rig)
-    await bench.load(assemble("custom0;" * 3 * DISPATCH_CREDITS + "exit x0"))
-    bench.coprocessor.stall = 1
-    await bench.start()
-    await rig.step(100)
-    assert [len(held) for held in bench.coprocessor.held] == [DISPATCH_CREDITS] * rig.config.threads
-    bench.coprocessor.stall = 0.5
-    await bench.finish()

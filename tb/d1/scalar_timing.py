@@ -155,7 +155,7 @@ async def a_sleeping_or_stalled_thread_does_not_slow_another(rig: Rig[ScalarConf
     bench = Bench(rig)
     worker = looped("ld x10, 0(x8); addi x11, x9, 1; mul x12, x9, x9; add x13, x10, x11;" * 3, 30)
     periods = {}
-    for other in ("", "wfi", "custom3 x8, x0, x0; add x8, x8, x8", "custom0;" * 12):
+    for other in ("", "wfi", "custom3 x8, x0, x0; add x8, x8, x8", "custom0;" * 20):
         await bench.load(assemble(worker, *[f"{other}; exit x0"] * 3, rest=REST))
         bench.coprocessor.stall = 1
         await bench.start()

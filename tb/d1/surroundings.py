@@ -111,46 +111,67 @@ class HostMemory:
 
 
 class Coprocessor:
-    """Finishes up to three of each thread's instructions a cycle, but rests in a fraction `stall` of them."""
+    """Takes up to three of each thread's instructions a cycle, but rests in a fraction `stall` of them.
+
+    It returns their credits at once, and if it stalls at all it then stays busy for a few cycles.
+    """
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         self._rig, self._random = rig, Random(int(rig.rng.integers(2**32)))
-        self._results, self._credits = rig.source("result", idle=0), 0
+        self._results, self._driven = rig.source("result", idle=0), (0, 0)
         self.stall = 0.0
         self.held: list[deque[Beat]] = [deque() for _ in range(rig.config.threads)]
+        self.busy = [0 for _ in self.held]
+        """For how many more cycles each thread is."""
         self.received: list[list[tuple[int, int, int]]] = [[] for _ in self.held]
+        self.pcs: list[list[int]] = [[] for _ in self.held]
         for lane in range(DISPATCH_WIDTH):
             rig.monitor(f"dispatch_{lane}").on_beat(self._take)
         rig.each_cycle(self._work)
 
     def forget(self) -> None:
         """After a reset."""
-        for queue in self.held:
+        for thread, queue in enumerate(self.held):
             queue.clear()
-        self._return(0)
+            self.busy[thread] = 0
+        self._drive(0, 0)
+
+    def has_work(self, thread: int) -> bool:
+        return bool(self.held[thread] or self.busy[thread])
 
     def _take(self, beat: Beat) -> None:
         thread = beat["thread"]
+        assert beat["instruction"] % 128 != Opcode.CUSTOM_3 or not self.has_work(thread), (
+            f"thread {thread}'s custom3 at {beat['pc']:#x} did not wait for the coprocessor"
+        )
         self.held[thread].append(beat)
         self.received[thread].append((beat["instruction"], beat["rs1"], beat["rs2"]))
+        self.pcs[thread].append(beat["pc"])
         assert len(self.held[thread]) <= DISPATCH_CREDITS, f"thread {thread} dispatched without a credit"
 
     def _work(self) -> None:
-        credits = 0
+        credits = busy = 0
         for thread, queue in enumerate(self.held):
+            if self.busy[thread]:
+                busy |= 1 << thread
+                self.busy[thread] -= 1
             if queue and self._random.random() >= self.stall:
-                finished = min(len(queue), self._random.randint(1, 3) if self.stall else 3)
-                credits |= finished << 2 * thread
-                for _ in range(finished):
-                    self._finish(queue.popleft())
-        self._return(credits)
+                taken = min(len(queue), self._random.randint(1, 3) if self.stall else 3)
+                credits |= taken << 2 * thread
+                for _ in range(taken):
+                    self._answer(queue.popleft())
+                if self.stall and self._random.getrandbits(1):
+                    busy |= 1 << thread
+                    self.busy[thread] = max(self.busy[thread], self._random.randrange(8))
+        self._drive(credits, busy)
 
-    def _return(self, credits: int) -> None:
-        if credits != self._credits:
-            self._credits = credits
+    def _drive(self, credits: int, busy: int) -> None:
+        if (credits, busy) != self._driven:
+            self._driven = credits, busy
             self._rig.write("dispatch_credits", credits)
+            self._rig.write("dispatch_busy", busy)
 
-    def _finish(self, beat: Beat) -> None:
+    def _answer(self, beat: Beat) -> None:
         word = beat["instruction"]
         if word % 128 == Opcode.CUSTOM_3 and (rd := word >> 7 & 31):
             value = coprocessor_result(word, beat["rs1"], beat["rs2"])

@@ -43,6 +43,7 @@ class Dispatcher:
         """The chance that a lane rests although it could send."""
         self.counts: Counter[str] | None = Counter()
         """What the counters should come to."""
+        self._last = 0
         names = [f"dispatch_{lane}" for lane in range(DISPATCH_WIDTH)]
         self._lanes = [rig.source(name, idle=0) for name in names]
         self._monitors = [rig.monitor(name) for name in names]
@@ -98,8 +99,9 @@ class Dispatcher:
             ready = [thread for thread, sender in self.senders.items() if sender.may_send]
             if ready and self._random.random() >= self.gaps:
                 # Turns keep two threads at the same rate, and chance gives every pairing of the lanes.
-                turn = min(ready, key=lambda thread: self.senders[thread].sent)
-                lane.send(self._next_beat(self._random.choice(ready) if self.gaps else turn))
+                turn = min(ready, key=lambda thread: (thread <= self._last, thread))
+                self._last = self._random.choice(ready) if self.gaps else turn
+                lane.send(self._next_beat(self._last))
 
     def _next_beat(self, thread: int) -> dict[str, int]:
         sender, pc = self.senders[thread], self._random.randrange(0, 2**PC_BITS, 4)

@@ -1,23 +1,25 @@
 """Each fault of the vector pipeline, its near misses, and the restart after it."""
 
-from collections import defaultdict
 from itertools import product
+from random import Random
 
 from ...hw.common.sram_map import locate
 from ...hw.config import LINE_BYTES, VectorConfig
-from ...hw.d1.isa import FIELDS, LANES, TABLE, VECTOR_TABLE, Load, Store
+from ...hw.d1.isa import FIELDS, LANES, TABLE, VECTOR_TABLE, Instruction, Load, Store
 from ...hw.d1.scalar_ports import DISPATCH_CREDITS, Cause
 from ...hw.d1.vector_ports import ENTRY, THREADS
-from ...hw.numeric.formats import Format, Rounding
+from ...hw.numeric.formats import FORMATS, Format, Rounding
 from ...hw.riscv.isa import Opcode
 from ...sim.golden.d1_elements import join
 from ...sim.golden.d1_vector import decode
 from ..kit import Rig, case
 from .bench import with_clearing
 from .vector_bench import Bench, has_room
-from .vector_ops import BF16, Op, op, pair, shape
+from .vector_ops import BF16, CFLOAT8, Op, op, pair, shape
 
 CUSTOM_OPCODES = (Opcode.CUSTOM_0, Opcode.CUSTOM_1, Opcode.CUSTOM_2, Opcode.CUSTOM_3)
+ILLEGAL = Op(TABLE["vfadd"].match ^ FIELDS["size"].mask)
+"""There are no floats of another size."""
 
 
 def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
@@ -26,7 +28,7 @@ def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
     bf16 = op("vformat", format=BF16, rs1=BF16)
     by_cause = {
         Cause.ILLEGAL_INSTRUCTION: [
-            [Op(int(Opcode.CUSTOM_0) | FIELDS["function"].mask)],
+            [ILLEGAL],
             [op("sem_read")],
             *([op(name, set=sets[0])] for name in ("mma", "mget", "mput", "mclear", "mstore") if sets),
         ],
@@ -39,7 +41,7 @@ def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
         ],
         Cause.ACCESS_OUT_OF_RANGE: [
             [op("vload", vd=1, rs1=end)],
-            [op("vload", vd=2, rs1=2**31 + 70), Op(int(Opcode.CUSTOM_0) | FIELDS["function"].mask)],
+            [op("vload", vd=2, rs1=2**31 + 70), ILLEGAL],
             [op("vstrided", rs1=end - 9 * LINE_BYTES, rs2=LINE_BYTES, size=2)],
             [op("vstore", rs1=end, lines=3)],
             [op("mstore", rs1=-5000, rs2=shape(LINE_BYTES, LANES, LANES))],
@@ -102,7 +104,7 @@ async def a_thread_with_no_context_faults_and_gets_its_credits_back(rig: Rig[Vec
         op("vmask"),
         op("vflags", rs1=-1),
     ]
-    for gaps, first in product((0, 0.4), (*harmful, Op(int(Opcode.CUSTOM_0) | FIELDS["function"].mask))):
+    for gaps, first in product((0, 0.4), (*harmful, ILLEGAL)):
         bench.disturb(0.3, gaps)
         await bench.start(*others)
         for thread in others:
@@ -126,41 +128,45 @@ async def only_a_few_instructions_run_after_the_sram_refuses_a_line(rig: Rig[Vec
     await bench.finish()
 
 
+def at_an_end(row: Instruction, size: int, end: int, excess: int, random: Random) -> list[Op]:
+    """An access whose first or last few elements reach `excess` bytes past `end`. The rest take no part."""
+    format = (CFLOAT8, BF16, Format.FLOAT32.value, Format.UHP.value)[size]
+    width = FORMATS[Format(format)].bits // 8 if "format" in row.operands else 1 << size
+    count = min(LINE_BYTES // width, LANES if "format" in row.operands or "vb" in row.operands else LINE_BYTES)
+    inside = random.choice((0, 1, *random.choices(range(1, count), k=3)))
+    below = 0 if end else count - inside
+    address = end - inside * width + excess if end else -below * width - excess
+    rs2 = {Load.STRIDED: width, Load.PADDED: pair(-below, 0), Store.MATRIX: shape(-LINE_BYTES, 3, inside)}
+    operands = {"size": size, "format": format, "vs": 2, "vb": 1, "masked": int(row.function is not Load.PADDED)}
+    operands = {name: value for name, value in operands.items() if name in row.operands}
+    # The accesses on either side touch the same line, so the order must hold across the end too.
+    line = max(end - LINE_BYTES, 0)
+    return [
+        op("viota", vd=0, size=2),
+        op("vslli", vd=1, amount=width.bit_length() - 1, size=2),
+        *(op("vsplat", vd=vd, rs1=random.getrandbits(64), size=3) for vd in (2, 3)),
+        op("vmask", rs1=2**inside - 1 << below),
+        op("vwindow", rs1=pair(inside, 1)),
+        op("vstore", vs=3, rs1=line),
+        op(row.name, rs1=address, rs2=rs2.get(row.function, 0), **operands),
+        op("vload", vd=5, rs1=line),
+    ]
+
+
 @case(cycles=with_clearing(40_000), when=has_room)
 async def at_the_ends_of_memory_only_elements_that_take_part_can_fault(rig: Rig[VectorConfig]) -> None:
-    """Every access, from just outside or inside each end. The model says which of them fault."""
-    bench, end = Bench(rig), rig.config.sram_size
-    random, edges = bench.random, range(-8 * LINE_BYTES, 8 * LINE_BYTES, LINE_BYTES)
-    await bench.load({address % end: random.randbytes(LINE_BYTES) for address in edges})
-    outcomes: defaultdict[str, set[Cause]] = defaultdict(set)
-    rows = [row for row in VECTOR_TABLE if isinstance(row.function, Load | Store)]
-    for row, top, size, spare in product(rows, (True, False), range(4), (0, 1, -1)):
-        # `inside` elements fit, next to that end, and `spare` is one byte too many or too few.
-        format, width = ((3, 1), (BF16, 2), (0, 4), (6, 2))[size]
-        width = width if "format" in row.operands else 1 << size
-        count = LANES if "format" in row.operands or row.function is Load.GATHER else LINE_BYTES // width
-        inside = random.choice((0, 1, *random.choices(range(1, min(count, LINE_BYTES // width)), k=3)))
-        outside = 0 if top else min(count, LINE_BYTES // width) - inside
-        address = end - inside * width + spare if top else -outside * width - spare
-        rs2 = {
-            Load.STRIDED: width,
-            Load.PADDED: pair(-outside, 0),
-            Store.MATRIX: shape(-LINE_BYTES, 3, inside),
-        }
-        operands = {"size": size, "format": format, "vb": 1, "masked": row.function is not Load.PADDED}
-        operands = {name: int(value) for name, value in operands.items() if name in row.operands}
-        await bench.start(0)
-        await bench.run(
-            [
-                op("viota", vd=0, size=2),
-                op("vslli", vd=1, amount=width.bit_length() - 1, size=2),
-                op("vmask", rs1=2**inside - 1 << outside),
-                op("vwindow", rs1=pair(inside, 1)),
-                op(row.name, rs1=address, rs2=rs2.get(row.function, 0), **operands),
-            ]
-        )
-        outcomes[row.name].add(bench.dispatcher.stop(0)[0])
-    assert all(causes == {Cause.NONE, Cause.ACCESS_OUT_OF_RANGE} for causes in outcomes.values()), outcomes
+    """Every access, to each end and a byte either side. The model says which of them fault."""
+    bench, top = Bench(rig), rig.config.sram_size
+    edges = range(-4 * LINE_BYTES, 4 * LINE_BYTES, LINE_BYTES)
+    await bench.load({address % top: bench.random.randbytes(LINE_BYTES) for address in edges})
+    for row in VECTOR_TABLE:
+        if isinstance(row.function, Load | Store):
+            causes = set()
+            for size, end, excess in product(range(4), (0, top), (-1, 0, 1)):
+                await bench.start(0)
+                await bench.run(at_an_end(row, size, end, excess, bench.random))
+                causes.add(bench.dispatcher.stop(0)[0])
+            assert causes == {Cause.NONE, Cause.ACCESS_OUT_OF_RANGE}, f"{row.name} gave only {causes}"
     await bench.finish()
 
 

@@ -190,10 +190,8 @@ class Generator:
                 )
                 operands["rs2"] = pair(x, random.choice((0, 0, 0, 0, 1, 4, 5, -1, far)))
             case Store.MATRIX:
-                sides = (
-                    random.choice((0, 16, 16, 17, 256, *random.sample(range(1, 16), 4))) for _ in range(2)
-                )
-                operands["rs2"] = shape(stride, *sides)
+                rows, columns = random.choices((0, 1, 16, 16, 17, 256, *random.sample(range(2, 16), 4)), k=2)
+                operands["rs2"] = shape(stride if rows > 1 else interesting(random, 32), rows, columns)
                 places = [0, (LANES - 1) * stride]
             case Store.VECTOR if converts:
                 self._refresh([operands["vs"]], FLOAT_POOLS, 0.6)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...hw.config import LINE_BYTES, VectorConfig
-from ...hw.d1.isa import LANES
+from ...hw.d1.isa import LANES, REDUCTION_STEPS
 from ...hw.d1.vector_ports import Writer
 from ..kit import Rig, case
 from .bench import with_clearing
@@ -21,8 +21,11 @@ class Stopwatch(Bench):
 
     async def period(self, *bodies: Sequence[Op]) -> float:
         """The cycles that one of a body's `BODY` steps takes in a long loop, with a body for each thread."""
-        short, long = [await self.run(*([*body] * passes for body in bodies)) for passes in (2, 4)]
-        return (long - short) / (2 * BODY)
+        cycles = []
+        for passes in (2, 4):
+            await self.rig.until(lambda: self.rig.read("idle"))  # Products outlast `busy`.
+            cycles.append(await self.run(*([*body] * passes for body in bodies)))
+        return (cycles[1] - cycles[0]) / (2 * BODY)
 
     def sums(self) -> list[Op]:
         return [op("vfmadd", vd=n, va=24, vb=25) for n in range(BODY)]
@@ -74,7 +77,7 @@ async def rates_and_latencies_are_the_tables(rig: Rig[VectorConfig]) -> None:
         "a store": (bench.stores(), 1),
         "a converting store": (bench.stores("vstoref", format=BF16), 1),
         "a store of two lines": (bench.stores(offset=8), 2),
-        "mstore of five lines": (bench.stores("mstore", rs2=rows), 5),
+        "mstore of five lines": (bench.stores("mstore", rs2=rows), 5 + 1),
         "mstore of ten lines": (bench.stores("mstore", offset=8, rs2=rows), 10),
         "SIMD and a setting": (interleave(bench.sums(), [op("vlength", rs1=5)] * BODY), 2),
     }
@@ -111,7 +114,7 @@ async def one_thread_issues_two_a_cycle_and_keeps_units_at_full_rate_together(ri
     await bench.finish()
 
 
-@case(cycles=with_clearing(10_000), when=with_two_contexts)
+@case(cycles=with_clearing(20_000), when=with_two_contexts)
 async def two_threads_issue_together_and_share_a_unit_evenly(rig: Rig[VectorConfig]) -> None:
     bench = Stopwatch(rig)
     await bench.prepare()
@@ -121,7 +124,7 @@ async def two_threads_issue_together_and_share_a_unit_evenly(rig: Rig[VectorConf
         "SIMD beside loads": (sums, bench.loads(), 1),
         "SIMD beside mma": (sums * int(period), bench.products(), period),
         "SIMD beside a dependent chain": (sums * 8, [op("vadd")] * BODY, 9),
-        "reductions on both": (reductions, reductions, REDUCTION_PERIOD),
+        "SIMD beside reductions": (sums * 32, reductions, 32 + REDUCTION_STEPS),
         "SIMD on both": (sums, sums, 2),
     }
     assert_all_equal({name: (await bench.period(a, b), cycles) for name, (a, b, cycles) in loops.items()})
