@@ -132,12 +132,20 @@ def at_an_end(row: Instruction, size: int, end: int, excess: int, random: Random
     """An access whose first or last few elements reach `excess` bytes past `end`. The rest take no part."""
     format = (CFLOAT8, BF16, Format.FLOAT32.value, Format.UHP.value)[size]
     width = FORMATS[Format(format)].bits // 8 if "format" in row.operands else 1 << size
-    count = min(LINE_BYTES // width, LANES if "format" in row.operands or "vb" in row.operands else LINE_BYTES)
+    count = min(
+        LINE_BYTES // width, LANES if "format" in row.operands or "vb" in row.operands else LINE_BYTES
+    )
     inside = random.choice((0, 1, *random.choices(range(1, count), k=3)))
     below = 0 if end else count - inside
     address = end - inside * width + excess if end else -below * width - excess
     rs2 = {Load.STRIDED: width, Load.PADDED: pair(-below, 0), Store.MATRIX: shape(-LINE_BYTES, 3, inside)}
-    operands = {"size": size, "format": format, "vs": 2, "vb": 1, "masked": int(row.function is not Load.PADDED)}
+    operands = {
+        "size": size,
+        "format": format,
+        "vs": 2,
+        "vb": 1,
+        "masked": int(row.function is not Load.PADDED),
+    }
     operands = {name: value for name, value in operands.items() if name in row.operands}
     # The accesses on either side touch the same line, so the order must hold across the end too.
     line = max(end - LINE_BYTES, 0)
