@@ -208,10 +208,9 @@ class Scoreboard(wiring.Component):
         alone = (control.unit == Unit.SYSTEM) | memory & (function == Memory.SC)
         # A custom instruction that reads a register may hold an address, and one that writes one is a fence.
         custom = control.unit == Unit.CUSTOM
-        follows_accesses = custom & control.reads_rs1
-        follows_customs = (control.unit == Unit.SYSTEM) | custom & (
-            self.window[place].instruction.opcode == Opcode.CUSTOM_3
-        )
+        opcode = self.window[place].instruction.opcode
+        follows_accesses = custom & (opcode != Opcode.CUSTOM_0)
+        follows_customs = (control.unit == Unit.SYSTEM) | custom & (opcode == Opcode.CUSTOM_3)
         return {
             Stall.ORDER: alone & (~gates.drained if place == 0 else 1)
             | follows_accesses & (~gates.drained | older(Unit.MEMORY))

@@ -15,7 +15,7 @@ from ..common.sram_protocol import port_signature
 from ..config import LINE_BYTES, VectorConfig
 from .scalar_ports import Cause
 from .vector_answers import Answers
-from .vector_decode import Kind, InstructionDecoder
+from .vector_decode import InstructionDecoder, Kind
 from .vector_load import LoadUnit
 from .vector_matrix import MatrixUnit
 from .vector_ports import LOAD_PORTS, THREADS, vector_members
