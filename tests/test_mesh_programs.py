@@ -159,7 +159,7 @@ def test_a_semaphore_rises_only_after_its_data_under_bank_conflicts(device, sign
     block, stale = device.empty(words + 1, np.int64), device.empty(1, np.int64)
     call(device, "race", block, words, 8, signals, stale, threads=4)
     assert block.read((1, 0))[:words].tolist() == [8] * words
-    assert block.read((1, 0))[words] > 500, "the atomics did not keep the bank busy"
+    assert block.read((1, 0))[words] > 8 * words, "the atomics did not keep the bank busy"
     assert stale.read((1, 0)) == 0
 
 
