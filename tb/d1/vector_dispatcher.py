@@ -13,7 +13,7 @@ from ..kit import Rig
 from .vector_checker import VectorChecker
 from .vector_ops import Op
 
-NO_STOP = (Cause.NONE, 0, 0)
+NO_STOP: tuple[Cause, int, int] = (Cause.NONE, 0, 0)
 
 
 class Sender:
