@@ -16,6 +16,7 @@ from ..compiler import Options
 from ..elf import Executable
 from ..errors import CycleLimitError
 from .arguments import pack
+from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory, as_array
 from .build import build_kernel, check_threads
 from .errors import Deadlock, DeviceError, Fault, as_device_errors
@@ -28,6 +29,8 @@ from .report import MACS_PER_PRODUCT, Run
 
 File = str | PathLike[str]
 _ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
+MACHINES: Mapping[str, type[Mesh]] = {"direct": Mesh, "bridge": BridgedMesh}
+"""The ways to load, start and read the nodes."""
 STACKS_IN_RESERVE = 8
 """A thread's stack is this part of the memory that is kept for the program."""
 
@@ -51,10 +54,16 @@ def _definitions(defines: Mapping[str, object] | None) -> list[str]:
 class Device:
     """Buffers last from run to run. All else starts from reset, and a run that fails changes no buffer."""
 
-    machine: type[Mesh] = Mesh
-    """How the nodes are loaded, started and read."""
-
-    def __init__(self, mesh: tuple[int, int] = (1, 1), config: NodeConfig = NodeConfig()) -> None:  # noqa: B008
+    def __init__(
+        self,
+        mesh: tuple[int, int] = (1, 1),
+        config: NodeConfig = NodeConfig(),  # noqa: B008 - it is frozen
+        *,
+        load: str = "direct",
+    ) -> None:
+        if not (isinstance(load, str) and load in MACHINES):
+            raise DeviceError(f"load must be {' or '.join(map(repr, MACHINES))}, not {load!r}")
+        self.machine = MACHINES[load]
         if not isinstance(config, NodeConfig):
             raise DeviceError(f"config must be a NodeConfig, not {type(config).__name__}")
         with as_device_errors():

@@ -190,8 +190,10 @@ class Endpoint:
 
     def _write(self, message: Message) -> Fault:
         line = message.address - message.address % LINE_BYTES
+        if message.fault != Fault.NONE:
+            return Fault.NONE
         fault = self._fault(line) if message.mask or message.acknowledge else Fault.NONE
-        if fault == message.fault == Fault.NONE:
+        if fault == Fault.NONE:
             _merge(self._memory, line, message, LINE_BYTES)
             if message.last:
                 self._mesh.signal(self._place, message.semaphore)

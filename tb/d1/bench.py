@@ -1,27 +1,24 @@
 """Runs programs on the core, and checks all that it does against the model."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from operator import itemgetter
 
 from ...hw.config import LINE_BYTES, PRESETS, ScalarConfig, VectorConfig
-from ...hw.d1.scalar_ports import Cause, Stall, State, core_members
+from ...hw.d1.scalar_ports import State
 from ...hw.riscv.isa import Unit
 from ...sim.disassembler import identify
 from ...sim.golden.d1_scalar import Context
 from ..kit import Rig
-from ..kit.streams import Beat
 from .assembler import Program
-from .checker import Checker, Retired, Status
+from .checker import Checker, Retired
 from .surroundings import Coprocessor, HostMemory, ModelMemory
+from .tracer import Tracer
 
 TINY = ScalarConfig(**PRESETS["tiny"][ScalarConfig])
 FULL_PIPELINE = ScalarConfig(icache_size=1024, btb_entries=64, sram_size=96 * 1024)
 SMALLEST_SRAM = 32 * 1024
 """What the programs need, other than the showcase."""
-FIRST_NOW = 0xFEDC_BA98_0000_0000
 
 
 def on_block(config: ScalarConfig) -> bool:
@@ -43,54 +40,25 @@ def _unit(word: int) -> Unit | None:
     return row.unit if (row := identify(word)) else None
 
 
-class Bench:
-    """`load`, `start` and `finish` a program, or `run` it. `trace` has what each thread has retired."""
+class Bench(Tracer):
+    """`load`, `start` and `finish` a program, or `run` it."""
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
-        self.rig, self.config = rig, rig.config
-        self.everyone: int = 2**self.config.threads - 1
         self.memory = HostMemory(rig) if hasattr(rig.dut, "host_request_valid") else ModelMemory(rig)
         self.coprocessor = Coprocessor(rig)
-        self.names: Counter[str] = Counter()
-        self.trace: list[list[Retired]] = [[] for _ in range(self.config.threads)]
-        self.printed = [bytearray() for _ in self.trace]
+        super().__init__(rig)
         x, y = map(int, rig.rng.integers(256, size=2))
         self.context = Context(x=x, y=y, started=0, dispatch_enable=self.everyone)
-        self.checker: Checker
-        self._program: Program
-        self._retiring: list[Beat] = []
-        self._completing: list[Beat] = []
-        for name, beats in (("retire", self._retiring), ("complete", self._completing)):
-            for lane in range(core_members(self.config)[name].dimensions[0]):
-                rig.monitor(f"{name}_{lane}").on_beat(beats.append)
-        rig.monitor("console").on_beat(lambda beat: self.printed[beat["thread"]].append(beat["byte"]))
-        rig.each_cycle(self._follow)
-
-    def status(self, thread: int) -> Status:
-        state, cause, *numbers = (self.rig.read(f"status_{thread}_{field}") for field in Status._fields)
-        return Status(State(state), Cause(cause), *numbers)
-
-    def state(self, thread: int) -> State:
-        return State(self.rig.read(f"status_{thread}_state"))
-
-    def lost(self) -> Counter[Stall]:
-        return Counter({stall: self.rig.read(f"counters_lost_{stall.name.lower()}") for stall in Stall})
-
-    def cycles_at(self, label: str, thread: int = 0) -> list[int]:
-        """When a thread retired the instruction with this label."""
-        return [record.cycle for record in self.trace[thread] if record.pc == self._program.labels[label]]
 
     def disturb(self, rate: float) -> None:
         self.memory.disturb(rate, self.checker)
         self.coprocessor.stall = min(2 * rate, 0.9)
 
-    async def pulse(self, port: str, value: int) -> None:
-        self.rig.write(port, value)
-        await self.rig.step()
-        self.rig.write(port, 0)
-
     async def load(self, program: Program) -> None:
-        self._program, self.checker = program, Checker(self.config, program, self.names)
+        self._program, self.checker = (
+            program,
+            Checker(program, program.image(self.config.sram_size), self.names),
+        )
         await self.memory.load(program.lines)
 
     async def start(self, threads: int | None = None, entry: int = 0) -> None:
@@ -130,12 +98,7 @@ class Bench:
             pcs = [record.pc for record in self.trace[thread] if _unit(record.instruction) == Unit.CUSTOM]
             assert self.coprocessor.pcs[thread] == pcs, f"thread {thread} dispatched the wrong PCs"
         self.checker.check_memory(await self.memory.read(self._program.lines))
-
-        retired = sum(self.status(thread).retired for thread in range(self.config.threads))
-        lost, cycles = self.lost().total(), rig.read("counters_cycles")
-        assert retired + lost == self.config.issue_width * cycles, (
-            f"{retired} instructions and {lost} lost slots do not fill {cycles} cycles"
-        )
+        self._check_slots()
 
     async def run(self, program: Program, threads: int | None = None, *, stall: float = 0) -> None:
         await self.load(program)
@@ -152,26 +115,7 @@ class Bench:
         self.checker.threads.clear()
         self.context = replace(self.context, started=0)
 
-    def _follow(self) -> None:
-        rig, retiring, completing = self.rig, self._retiring, self._completing
-        rig.write("now", FIRST_NOW + rig.cycle)
-        if not retiring and not completing:
-            return
-        threads = self.checker.threads
-        active = {beat["thread"] for beat in retiring + completing}
-        assert active <= threads.keys(), f"threads {active - threads.keys()} are active, but were not started"
-        assert len(retiring) <= self.config.issue_width, f"{len(retiring)} instructions retired at once"
-        assert not rig.read("idle"), "idle is high while the trace is not finished"
-        for beat in completing:
-            threads[beat["thread"]].results[beat["rd"]].append(beat["value"])
-        for beat in sorted(retiring, key=itemgetter("slot")):
-            record = Retired(rig.cycle, beat["pc"], beat["instruction"], beat["value"], beat["address"])
-            threads[beat["thread"]].retired.append(record)
-            self.trace[beat["thread"]].append(record)
-            assert (
-                not self.coprocessor.has_work(beat["thread"]) or _unit(record.instruction) != Unit.SYSTEM
-            ), f"thread {beat['thread']}'s instruction at {record.pc:#x} did not wait for the coprocessor"
-        retiring.clear()
-        completing.clear()
-        for thread in active:
-            threads[thread].advance()
+    def _watch(self, thread: int, record: Retired) -> None:
+        assert not self.coprocessor.has_work(thread) or _unit(record.instruction) != Unit.SYSTEM, (
+            f"thread {thread}'s instruction at {record.pc:#x} did not wait for the coprocessor"
+        )

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...hw.config import LINE_BYTES, ScalarConfig
+from ...hw.config import LINE_BYTES
 from ...hw.d1.scalar_ports import XLEN, Cause, State
 from ...hw.riscv.isa import Unit, instructions
 from ...sim.disassembler import disassemble
@@ -105,9 +105,9 @@ class ThreadChecker:
 class Checker:
     """The model of one run of a program. `names` counts the instructions that have been checked."""
 
-    def __init__(self, config: ScalarConfig, program: Program, names: Counter[str]) -> None:
+    def __init__(self, program: Program, memory: bytearray, names: Counter[str]) -> None:
         self._program, self._names = program, names
-        self.memory, self.shared = program.image(config.sram_size), SharedWords(program.shared)
+        self.memory, self.shared = memory, SharedWords(program.shared)
         self._before = bytes(self.memory[program.shared.start : program.shared.stop])
         self.threads: dict[int, ThreadChecker] = {}
 

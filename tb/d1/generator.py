@@ -189,14 +189,17 @@ class Generator(Writer):
                 self.load_word, register, DATA_BYTES + self.bytes * random.randrange(CONSTANTS), self.base
             )
         code.text(f"csrrw 0, mscratch, {self.source()}; {top}:")
-        end = code.here + 4 * self.recipe.length
-        while code.here < end:
-            self._choose_mix()
-            self.block(24)
+        self._body(thread)
         code.text(f"addi {self.passes}, {self.passes}, -1; beq {self.passes}, 0, 8; j {top}")
         for register in range(1, 32):
             self.op(self.store_word, register, -self.bytes * register, self.stack)
         code.text(f"end_{thread}: exit {self.source()}")
+
+    def _body(self, thread: int) -> None:
+        end = self.code.here + 4 * self.recipe.length
+        while self.code.here < end:
+            self._choose_mix()
+            self.block(24)
 
 
 def generate(recipe: Recipe, seed: int) -> Program:

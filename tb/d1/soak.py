@@ -38,7 +38,7 @@ def _run(config: ScalarConfig, design: Design, seed: int, names: Counter[str]) -
     length = random.choice((100, 400, 1500))  # From well inside the instruction cache to far beyond it.
     program = generate(Recipe(threads=len(threads), length=length, passes=6000 // length, custom=False), seed)
     context = Context(x=random.randrange(256), y=random.randrange(256), started=2 ** len(threads) - 1)
-    checker, topology = Checker(config, program, names), Topology()
+    checker, topology = Checker(program, program.image(config.sram_size), names), Topology()
     # For most programs, the host competes in every cycle for a bank that the threads use.
     crowded = random.choice((SHARED.start, *(program.labels[f"data_{thread}"] for thread in threads)))
     topology.add(design, x=context.x, y=context.y, host_request_address=crowded, host_response_ready=1)
