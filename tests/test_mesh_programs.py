@@ -163,6 +163,13 @@ def test_a_semaphore_rises_only_after_its_data_under_bank_conflicts(device, sign
     assert stale.read((1, 0)) == 0
 
 
+def test_transfers_are_ordered_with_scalar_and_vector_accesses(device):
+    device, values = device((2, 1)), np.arange(17, dtype=np.int32)
+    inbox = device.buffer(values)
+    call(device, "relay", inbox, device.empty(17, np.int32), 6)
+    np.testing.assert_array_equal(inbox.read(), values + 12)
+
+
 @pytest.mark.parametrize("mesh", [(1, 1), (1, 3), (4, 2), pytest.param((7, 5), marks=pytest.mark.soak)])
 def test_no_node_leaves_the_barrier_before_all_have_entered(device, mesh):
     device = device(mesh)
