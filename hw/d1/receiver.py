@@ -132,7 +132,7 @@ class Receiver(wiring.Component):
             self.pulls.payload.eq(queue.r_data),
             queue.r_en.eq(self.pulls.ready),
         ]
-        return queue.level <= self._pull_slots - 2
+        return queue.w_level <= self._pull_slots - 2
 
     def _queue_answers(self, m: Module, header: Any, committed: Signal, failure: Any) -> Value:
         m.submodules.answer_queue = queue = SyncFIFO(width=ANSWER.size, depth=ANSWER_SLOTS)
@@ -159,7 +159,7 @@ class Receiver(wiring.Component):
             out.header.last.eq(oldest.last),
             out.dest.eq(Cat(oldest.node, oldest.node)),
         ]
-        return queue.level <= ANSWER_SLOTS - 3
+        return queue.w_level <= ANSWER_SLOTS - 3
 
     def _finish(self, m: Module, header: Any, committed: Signal, failure: Any) -> None:
         """Raises a transfer's semaphore, or reports why not."""

@@ -99,7 +99,7 @@ class Semaphores(wiring.Component):
         m.d.comb += [
             queue.w_en.eq(port.valid & (port.semaphore < self._count)),
             queue.w_data.eq(port.semaphore),
-            port.room.eq(queue.level <= RAISE_SLOTS - 3),
+            port.room.eq(queue.w_level <= RAISE_SLOTS - 3),
         ]
         return queue
 
