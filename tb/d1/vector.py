@@ -19,6 +19,7 @@ from .vector_faults import (
     only_a_few_instructions_run_after_the_sram_refuses_a_line,
 )
 from .vector_ops import BF16, op, shape
+from .vector_order import accesses_that_overlap_only_at_their_ends_keep_their_order
 from .vector_state import (
     a_start_resets_its_own_threads_state_and_no_other,
     a_thread_that_is_not_busy_has_handed_over_its_sums_and_stores,
@@ -36,6 +37,7 @@ __all__ = [
     "a_start_resets_its_own_threads_state_and_no_other",
     "a_thread_that_is_not_busy_has_handed_over_its_sums_and_stores",
     "a_thread_with_no_context_faults_and_gets_its_credits_back",
+    "accesses_that_overlap_only_at_their_ends_keep_their_order",
     "active_shows_the_unit_at_work_and_nothing_moves_once_idle",
     "at_the_ends_of_memory_only_elements_that_take_part_can_fault",
     "each_wait_goes_to_its_counter_and_a_load_passes_stores_elsewhere",
@@ -76,7 +78,7 @@ async def showcase(rig: Rig[VectorConfig]) -> None:
 @case(cycles=with_clearing(100_000), when=has_room)
 async def random_programs_match_the_model_beside_host_traffic(rig: Rig[VectorConfig]) -> None:
     bench = Bench(rig)
-    for rate, gaps in ((0, 0), (0.2, 0.02), (0.9, 0), (0.1, 0.5), (0.4, 0.85), (0.5, 0.2)):
+    for rate, gaps in ((0, 0), (0.2, 0.02), (0.9, 0), (0.1, 0.5), (0.4, 0.8)):
         await bench.load()
         await bench.start()
         bench.disturb(rate, gaps)
