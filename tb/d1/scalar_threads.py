@@ -5,7 +5,8 @@ from ...hw.d1.scalar import ScalarCore
 from ...hw.d1.scalar_ports import Cause, State
 from ..kit import Rig, case
 from .assembler import assemble
-from .bench import FIRST_NOW, Bench, on_core
+from .bench import Bench, on_core
+from .tracer import FIRST_NOW
 
 SHARED = range(0x4000, 0x4000 + LINE_BYTES)
 
