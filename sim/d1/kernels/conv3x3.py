@@ -143,7 +143,7 @@ def conv3x3(
                 "WEIGHT_BYTES": problem.weight_bytes,
                 "SETS": device.config.sets,
             },
-            threads=1,
+            threads=min(2, device.config.vector.vector_threads, device.config.sets // 2),
             macs=result.size * channels * prod(_TAPS),
             **options,
         )

@@ -82,11 +82,15 @@ void kernel(const void* x, const void* weights, void* y, const share* own, long 
   vformat(WEIGHT_FORMAT, weight_format);
   vwindow(d1_pair(columns, part.x_rows));
 
+  // Tiles alternate between two pairs of sets, so that one is stored while the next is summed. If there are two
+  // threads, each has a pair, and one multiplies while the other finds its next tile.
+  const bool shared = thread_count() > 1, is_second = thread_id();
   bool odd = false;
   for (long image = 0; image < part.images; image++)
     for (long row = 0; row < part.rows; row += 2)
       for (long column = 0; column < columns; column += LANES)
         for (long filter = 0; filter < part.filters; filter += LANES, odd = !odd) {
+          if (shared && odd != is_second) continue;
           const long above = part.top + row - 1, width = part.filters - filter;
           const long corner = image * groups * group_bytes + above * row_bytes + (column - 1) * PIXEL_BYTES;
           const char* taps = (const char*)weights + filter / LANES * groups * TAPS * TAPS * B_BYTES;
@@ -94,7 +98,6 @@ void kernel(const void* x, const void* weights, void* y, const share* own, long 
           float* upper = (float*)y + ((image * part.rows + row) * columns + column) * part.filters + filter;
           const target out = {upper, upper + columns * part.filters, d1_shape(y_stride, columns - column, width),
                               d1_shape(y_stride, row + 1 < part.rows ? columns - column : 0, width)};
-          // With four sets, one tile is stored while the next is summed.
           if (odd && SETS >= 4) TILE(2, s, groups, group_bytes, out);
           else TILE(0, s, groups, group_bytes, out);
         }
