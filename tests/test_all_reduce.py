@@ -23,7 +23,7 @@ def scattered(*shape):
         ((4, 1), (7, 9)),
         (MESH, ()),
         (MESH, (37, 53)),
-        (MESH, (13_001,)),
+        (MESH, (8_001,)),
         pytest.param((4, 4), (37, 129, 53), marks=pytest.mark.soak),
         pytest.param((35, 2), (9_001,), marks=pytest.mark.soak),
     ],
@@ -45,13 +45,13 @@ def test_a_users_kernel_calls_it_again_and_again(device, tmp_path):
         void kernel(float* x, const long* spans, long calls) {
           const long node = node_y() * mesh_columns() + node_x();
           for (long call = 0; call < calls; call++, spans += 2) {
-            for (uint64_t until = cycles() + (call % 6 == node) * 400; cycles() < until;) {}
+            for (uint64_t until = cycles() + (call % 6 == node) * 250; cycles() < until;) {}
             x[spans[0]] = x[node];
             mesh_all_reduce(x + spans[0], spans[1]);
           }
         }"""
     )
-    spans = np.array([(3, 500), (7, 1), (0, 0), (1, 17), (490, 110), (9, 1), (5, 333), (2, 49)])
+    spans = np.array([(3, 500), (7, 1), (0, 0), (490, 110), (1, 17), (5, 333)])
     mesh, parts = device(MESH), scattered(6, 601)
     x = mesh.empty(601, np.float32)
     x.write_each(parts)

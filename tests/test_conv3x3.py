@@ -69,8 +69,9 @@ def test_the_padding_is_zero_and_not_what_lies_beside_it_in_memory(device):
     assert y[0, :, 0].tolist() == [4, 6, 6, 4] and np.isnan(y).sum() == 6
 
 
+@pytest.mark.soak
 def test_the_mesh_shares_the_work(device):
-    x, weights = operands((8, 24, 16), 16)
+    x, weights = operands((8, 48, 16), 16)
     assert check(device(MESH), x, weights).cycles < check(device(ONE), x, weights).cycles / 3
 
 

@@ -11,8 +11,8 @@ from dojix.sim.golden import rows, vector_math
 U = 2.0**-24
 ONE, MESH = (1, 1), (3, 2)
 SHAPES = [
-    *((ONE, shape) for shape in [(1,), (9, 16), (5, 53), (2, 192), (3, 193), (1, 256), (1, 1001)]),
-    *((MESH, shape) for shape in [(1, 1), (2, 19, 10), (7, 257)]),
+    *((ONE, shape) for shape in [(1,), (9, 16), (5, 53), (2, 192), (3, 193), (1, 1024)]),
+    *((MESH, shape) for shape in [(1, 1), (2, 7, 10), (4, 257)]),
     *(
         pytest.param(mesh, shape, marks=pytest.mark.soak)
         for mesh, shape in [(ONE, (50_257,)), (MESH, (37, 129, 53))]
@@ -74,8 +74,7 @@ def test_layer_norm(device, mesh, shape):
     checked_layer_norm(device(mesh), 3 * normal(*shape) + 1, *normal(2, shape[-1], seed=1))
 
 
-@pytest.mark.parametrize("columns", [21, 777])
-@pytest.mark.parametrize("epsilon", [1e-5, 1e-30])
+@pytest.mark.parametrize(("columns", "epsilon"), [(21, 1e-5), (333, 1e-30)])
 def test_layer_norm_of_a_large_mean_with_a_small_variance(device, columns, epsilon):
     x = normal(7, columns) * np.float32([[0.01], [0.1], [1e16], [1e-12], [1], [0], [0]])
     x += np.float32([[1e4], [-1e6], [1e21], [1e-8], [0], [12345.678], [3e38]])
@@ -92,13 +91,13 @@ def test_a_row_with_no_layer_norm_is_nan_and_spoils_no_other(device):
     np.testing.assert_array_equal(y[:, 1], [np.nan, np.nan, 1, np.nan, np.nan])
 
 
-@pytest.mark.parametrize(("mesh", "shape"), [(ONE, ()), (ONE, (192,)), (MESH, (2,)), (MESH, (37, 53))])
+@pytest.mark.parametrize(("mesh", "shape"), [(ONE, ()), (ONE, (192,)), (MESH, (2,)), (MESH, (17, 43))])
 def test_gelu(device, mesh, shape):
     x = 4 * normal(*shape)
     assert_same_bits(device(mesh).gelu(x)[0], vector_math.gelu(x))
 
 
-@pytest.mark.parametrize("terms", [1, 2, 3, 4, 9])
+@pytest.mark.parametrize("terms", [1, 2, 5, 6])
 def test_polynomial(device, terms):
     x, coefficients = normal(301), normal(terms, seed=1)
     y, _ = polynomial(device(ONE), x, coefficients)

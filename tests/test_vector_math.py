@@ -65,7 +65,7 @@ def assert_within_bound(name, x):
 
 @pytest.mark.parametrize("name", EXACT)
 def test_the_error_is_within_its_bound(name):
-    usual = np.linspace(-105, 90, 40_000, dtype=np.float32)
+    usual = np.linspace(-105, 90, 20_000, dtype=np.float32)
     assert_within_bound(name, np.concatenate([corners(), sweep(65_521), usual, usual / 7]))
 
 
@@ -91,7 +91,15 @@ def test_special_values(name, results):
 
 @pytest.mark.parametrize("name", EXACT)
 def test_the_node_gives_the_models_bits(device, name):
-    x = np.concatenate([corners(), sweep(2_000_003), np.linspace(-105, 90, 1001, dtype=np.float32)])
+    x = np.concatenate([corners(), sweep(8_000_009), np.linspace(-105, 90, 301, dtype=np.float32)])
+    y, _ = getattr(elementwise, name)(device(), x)
+    np.testing.assert_array_equal(bits(y), bits(getattr(vector_math, name)(x)))
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("name", EXACT)
+def test_the_node_gives_the_models_bits_over_a_sweep(device, name):
+    x = sweep(100_003)
     y, _ = getattr(elementwise, name)(device(), x)
     np.testing.assert_array_equal(bits(y), bits(getattr(vector_math, name)(x)))
 

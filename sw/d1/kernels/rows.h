@@ -21,7 +21,7 @@ typedef struct {
     const bool is_long = columns > LONGEST_SHORT_ROW;                                       \
     const long height = is_long ? 1 : STRANDS, stride = thread_count() * height;            \
     for (long top = thread_id() * height; top < rows; top += stride) {                      \
-      strands s = {is_long, columns, is_long ? LANES : 0};                                  \
+      strands s = {is_long, columns, is_long ? LANES : 0, {0}};                             \
       EACH(s.row[i] = x + (is_long ? top : top + i < rows ? top + i : rows - 1) * columns); \
       __VA_ARGS__;                                                                          \
     }                                                                                       \

@@ -48,20 +48,20 @@ static void fetch(const line* l, float* stage, long slot, span piece) {
   }
 }
 
-#define ACCESS(access, v, address)                                                            \
-  D1_EACH(i, WIDTH, if (ragged) { vlength(left - i * LANES); access##_m(v + i, address, i); } \
-                    else access(v + i, address, i))
+#define ACCESS(access, v, address) \
+  if (ragged) { vlength(left - i * LANES); access##_m(v + i, address, i); } else access(v + i, address, i)
+#define EACH(...) D1_EACH(i, WIDTH, __VA_ARGS__)
+#define PART(place) ((place) == own_place ? own : staged + (place) * slot)
 
-// Adds up to WIDTH registers from every node, in the order of their places.
+// Adds up to WIDTH registers from every node, in the order of their places. A term loads while the last is added.
 D1_INLINE void add_registers(int size, int own_place, float* own, const float* staged, long slot, long left,
                              bool ragged) {
-  ACCESS(vload_32, TOTAL, own_place == 0 ? own : staged);
-  for (int place = 1; place < size; place++) {
-    const float* term = place == own_place ? own : staged + place * slot;
-    ACCESS(vload_32, TERM, term);
-    D1_EACH(i, WIDTH, vfadd(TOTAL + i, TOTAL + i, TERM + i));
-  }
-  ACCESS(vstore_32, TOTAL, own);
+  EACH(ACCESS(vload_32, TOTAL, PART(0)));
+  EACH(ACCESS(vload_32, TERM, PART(1)));
+  for (int place = 2; place < size; place++)
+    EACH(vfadd(TOTAL + i, TOTAL + i, TERM + i); ACCESS(vload_32, TERM, PART(place)));
+  EACH(vfadd(TOTAL + i, TOTAL + i, TERM + i));
+  EACH(ACCESS(vstore_32, TOTAL, own));
 }
 
 static void add(const line* l, const float* stage, long slot, span piece) {
