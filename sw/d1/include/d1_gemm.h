@@ -6,13 +6,17 @@
 
 #include <d1.h>
 
+// A strip is GEMM_TILE rows of A or columns of B, as one operand of `mma` for each GEMM_STEP of K.
+#define GEMM_TILE 16
+#define GEMM_STEP 4
+#define GEMM_A_FORMAT 14
+#define GEMM_B_FORMAT 15
+#define GEMM_SEMAPHORES 12
+
+#ifndef __ASSEMBLER__
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-// A strip is GEMM_TILE rows of A or columns of B, as one operand of `mma` for each GEMM_STEP of K.
-enum { GEMM_TILE = 16, GEMM_STEP = 4 };
-enum { GEMM_SEMAPHORES = 12 };
 
 // C = A·B, or C += A·B, where A is m × k, B is k × n, and C is row-major FP32.
 typedef struct {
@@ -36,8 +40,19 @@ static inline long gemm_tiled_bytes(size_t extent, size_t k, unsigned format) {
 void gemm_tile_a(void* strips, const void* a, long stride, long m, long k, unsigned format);
 void gemm_tile_b(void* strips, const void* b, long stride, long k, long n, unsigned format);
 
+typedef void __gemm_strips(const void*, const void*, float*, long, long, long, long, long);
+__gemm_strips __gemm_16_16, __gemm_16_8, __gemm_8_16, __gemm_8_8;
+
 // Multiplies on one thread. A and B are in strips, and are quickest at multiples of 64 bytes.
-void gemm_tiled(const gemm_problem* problem);
+static inline void gemm_tiled(const gemm_problem* problem) {
+  const gemm_problem p = *problem;
+  if (p.m <= 0 || p.n <= 0 || p.k < 0) return;
+  vformat(GEMM_A_FORMAT, p.a_format);
+  vformat(GEMM_B_FORMAT, p.b_format);
+  const bool wide_a = gemm_element_bytes(p.a_format) == 2, wide_b = gemm_element_bytes(p.b_format) == 2;
+  __gemm_strips* const strips = wide_a ? (wide_b ? __gemm_16_16 : __gemm_16_8) : (wide_b ? __gemm_8_16 : __gemm_8_8);
+  strips(p.a, p.b, p.c, p.c_stride, p.m, p.n, (size_t)(p.k + GEMM_STEP - 1) / GEMM_STEP, p.accumulate);
+}
 
 // The same for row-major A and B. `work` has room for both in strips.
 void gemm_row_major(const gemm_problem* problem, void* work);
@@ -68,3 +83,4 @@ void gemm_mesh(const gemm_problem* problem, void* work, long depth, int semaphor
 #ifdef __cplusplus
 }
 #endif
+#endif  // __ASSEMBLER__
