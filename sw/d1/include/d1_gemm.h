@@ -32,8 +32,8 @@ static inline long gemm_element_bytes(unsigned format) { return (format & 15) ==
 
 // The size of an operand in strips. `extent` is A's rows or B's columns.
 static inline long gemm_tiled_bytes(size_t extent, size_t k, unsigned format) {
-  const long depth = (k + GEMM_STEP - 1) & -GEMM_STEP;
-  return ((extent + GEMM_TILE - 1) & -GEMM_TILE) * depth * gemm_element_bytes(format);
+  const long elements = ((extent + GEMM_TILE - 1) & -GEMM_TILE) * ((k + GEMM_STEP - 1) & -GEMM_STEP);
+  return elements << (gemm_element_bytes(format) - 1);
 }
 
 // Each copies a row-major operand, of any alignment, into strips.
@@ -57,13 +57,14 @@ static inline void gemm_tiled(const gemm_problem* problem) {
 // The same for row-major A and B. `work` has room for both in strips.
 void gemm_row_major(const gemm_problem* problem, void* work);
 
-// The part of `total` that belongs to the `index`th of `parts` nodes. The last parts may be short or empty.
 typedef struct {
   long first, size;
 } gemm_range;
 
+// The part of `total` that belongs to node `index` of `parts`. Parts are equal, and a `multiple`, which is a
+// power of two, until `total` runs out. So the last may be short or empty.
 static inline gemm_range gemm_share(long total, long parts, long index, long multiple) {
-  const long most = (total + parts * multiple - 1) / (parts * multiple) * multiple;
+  const long most = ((total + parts - 1) / parts + multiple - 1) & -multiple;
   const long first = index * most < total ? index * most : total;
   return (gemm_range){first, total - first < most ? total - first : most};
 }

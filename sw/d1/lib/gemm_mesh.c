@@ -2,140 +2,168 @@
 //
 // The nodes of a row each hold a piece of every strip of their common panel of A, and those of a column
 // likewise for B. One thread tiles the node's pieces and multicasts them, first strips first. The other
-// computes C in L-shaped shells, each half as wide as the square inside it, as their strips arrive. A shell's
-// work grows with the square of its size and its traffic only linearly, so only the first few have to wait.
+// computes C in growing L-shaped shells as their strips arrive, which a semaphore for each shell counts. The
+// work grows with the square of the strips that have come, so only the first few shells have to wait.
 #include <d1_gemm.h>
 
-// This node's view of A or B, for the part of K that is now in the panels.
+#define INLINE static inline __attribute__((always_inline))
+// What only one thread does stays out of line, so that the other does not prepare for it.
+#define APART static __attribute__((noinline))
+
+// This node's view of A or B.
 typedef struct {
   const char* block;  // Row-major, or null if it is already in the panel.
   long stride;
   unsigned format;
   long extent;       // The node's rows of A, or its columns of B.
-  long parts, part;  // The nodes that share the panel, and which of them this is.
-  d1_node first, last;
+  gemm_range home;   // Its part of K.
+  long most;         // The first node's part of K.
+  d1_node from, to;  // The nodes that share the panel.
   char* panel;
 } Operand;
 
-static inline long least(long a, long b) { return a < b ? a : b; }
-
-// Where shell number `shell` ends, in rows or columns, if it begins at `begin`. The last takes all the rest.
-static inline long shell_end(int shell, long begin, long limit) {
-  const long width = begin < 4 * GEMM_TILE ? GEMM_TILE : begin / 2 & -GEMM_TILE;
-  return shell == GEMM_SEMAPHORES - 1 ? limit : begin + width;
-}
-
-static inline gemm_range overlap(gemm_range a, gemm_range b) {
-  const long first = a.first > b.first ? a.first : b.first;
-  return (gemm_range){first, least(a.first + a.size, b.first + b.size) - first};
-}
-
-// What a node does with each strip of an operand in one pass.
+// The node's own piece of each strip, for the part of K that is in the panels.
 typedef struct {
-  long strip_bytes;
-  long depth, offset, bytes;  // Its own piece: how much of K, and where in the strip.
-  const char* source;
-  long signals;  // How much each strip adds to its shell's semaphore here.
-} Duty;
+  long depth, skipped;  // How much of K it has, and how much of the node's block comes before it.
+  char* place;          // In the first strip.
+  long bytes, strip_bytes;
+} Piece;
 
-static Duty plan(const Operand* operand, bool is_a, long k, gemm_range pass) {
-  const gemm_range home = gemm_share(k, operand->parts, operand->part, GEMM_STEP);
-  const gemm_range piece = overlap(home, pass);
-  const long size = gemm_element_bytes(operand->format);
-  Duty duty = {.strip_bytes = gemm_tiled_bytes(GEMM_TILE, pass.size, operand->format)};
-  if (piece.size > 0) {
-    duty.depth = piece.size;
-    duty.offset = gemm_tiled_bytes(GEMM_TILE, piece.first - pass.first, operand->format);
-    duty.bytes = gemm_tiled_bytes(GEMM_TILE, piece.size, operand->format);
-    if (operand->block) duty.source = operand->block + (piece.first - home.first) * (is_a ? size : operand->stride);
-  }
-  if (pass.size) {
-    const long most = gemm_share(k, operand->parts, 0, GEMM_STEP).size;
-    const long owners = (pass.first + pass.size - 1) / most - pass.first / most + 1;
-    duty.signals = owners - (duty.depth && !duty.source);
-  }
-  return duty;
+INLINE long least(long a, long b) { return a < b ? a : b; }
+INLINE long greatest(long a, long b) { return a > b ? a : b; }
+INLINE bool is_shared(const Operand* operand) {
+  return operand->from.x != operand->to.x || operand->from.y != operand->to.y;
 }
 
-static void supply_strip(const Operand* operand, const Duty* duty, bool is_a, long at, int semaphore) {
-  if (at >= operand->extent || !duty->depth) return;
-  char* const piece = operand->panel + at / GEMM_TILE * duty->strip_bytes + duty->offset;
-  if (duty->source) {
-    const long width = least(operand->extent - at, GEMM_TILE), stride = operand->stride;
-    if (is_a) {
-      gemm_tile_a(piece, duty->source + at * stride, stride, width, duty->depth, operand->format);
-    } else {
-      const char* const source = duty->source + at * gemm_element_bytes(operand->format);
-      gemm_tile_b(piece, source, stride, duty->depth, width, operand->format);
-    }
+// A shell is one strip wide, or half as wide as the square inside it. The last takes all the rest.
+INLINE long shell_end(int shell, long begin, long limit) {
+  return shell == GEMM_SEMAPHORES - 1 ? limit : begin + greatest(GEMM_TILE, begin >> 1 & -GEMM_TILE);
+}
+
+INLINE Piece own_piece(const Operand* operand, gemm_range pass) {
+  const gemm_range home = operand->home;
+  const long first = greatest(home.first, pass.first);
+  const long depth = greatest(least(home.first + home.size, pass.first + pass.size) - first, 0);
+  return (Piece){depth, first - home.first,
+                 operand->panel + gemm_tiled_bytes(GEMM_TILE, first - pass.first, operand->format),
+                 gemm_tiled_bytes(GEMM_TILE, depth, operand->format),
+                 gemm_tiled_bytes(GEMM_TILE, pass.size, operand->format)};
+}
+
+INLINE void share(const Operand* operand, char* place, long bytes, int semaphore) {
+  if (is_shared(operand)) {
+    dma_multicast(operand->from, operand->to, place, place, bytes, semaphore, D1_NO_SEMAPHORE);
+  }
+}
+
+INLINE void supply_a(const Operand* a, const Piece* piece, long row, int semaphore) {
+  char* const place = piece->place + (size_t)row / GEMM_TILE * piece->strip_bytes;
+  if (a->block) {
+    const char* const source = a->block + row * a->stride + piece->skipped * gemm_element_bytes(a->format);
+    gemm_tile_a(place, source, a->stride, least(a->extent - row, GEMM_TILE), piece->depth, a->format);
     d1_sem_add(semaphore, 1);
   }
-  if (operand->parts > 1) {
-    dma_multicast(operand->first, operand->last, piece, piece, duty->bytes, semaphore, D1_NO_SEMAPHORE);
-  }
+  share(a, place, piece->bytes, semaphore);
 }
 
-static void supply(const Operand* a, const Operand* b, const Duty* a_duty, const Duty* b_duty, int semaphore) {
-  const long limit = a->extent > b->extent ? a->extent : b->extent;
+// Copies rows to the same place in every node that shares B's panel, this one too.
+INLINE void spread(d1_node from, d1_node to, d1_descriptor rows) {
+  dma_start(rows);
+  rows.kind = D1_MULTICAST, rows.first = from, rows.last = to;
+  if (from.y != to.y) dma_start(rows);
+}
+
+// A strip of B is a row-major matrix of 16 columns. So DMA can make it, while the thread gets on with A.
+INLINE void supply_b(const Operand* b, const Piece* piece, long column, d1_node self, int semaphore) {
+  static const char zeros[GEMM_STEP * GEMM_TILE * 2];
+  char* const place = piece->place + (size_t)column / GEMM_TILE * piece->strip_bytes;
+  if (!b->block) return share(b, place, piece->bytes, semaphore);
+  const long size = gemm_element_bytes(b->format), filled = piece->depth * GEMM_TILE * size;
+  if (filled < piece->bytes) {
+    spread(b->from, b->to,
+           d1_push(self, place + filled, zeros, piece->bytes - filled, D1_NO_SEMAPHORE, D1_NO_SEMAPHORE));
+  }
+  const char* const source = b->block + piece->skipped * b->stride + column * size;
+  const long bytes = least(b->extent - column, GEMM_TILE) * size;
+  const d1_descriptor row = d1_push(self, place, source, bytes, semaphore, D1_NO_SEMAPHORE);
+  spread(b->from, b->to, d1_rows(row, piece->depth, b->stride, GEMM_TILE * size));
+}
+
+APART void supply(const Operand* a, const Operand* b, gemm_range pass, d1_node self, int semaphore) {
+  const Piece of_a = own_piece(a, pass), of_b = own_piece(b, pass);
+  const long limit = greatest(a->extent, b->extent);
   for (long shell = 0, at = 0; at < limit; shell++) {
     for (const long end = shell_end(shell, at, limit); at < end; at += GEMM_TILE) {
-      supply_strip(a, a_duty, true, at, semaphore + shell);
-      supply_strip(b, b_duty, false, at, semaphore + shell);
+      if (at < b->extent && of_b.depth) supply_b(b, &of_b, at, self, semaphore + shell);
+      if (at < a->extent && of_a.depth) supply_a(a, &of_a, at, semaphore + shell);
     }
   }
 }
 
-static inline long strips_between(const Operand* operand, long begin, long end) {
-  return begin < operand->extent ? (least(end, operand->extent) - begin + GEMM_TILE - 1) / GEMM_TILE : 0;
+// How much each strip adds to its shell's semaphore here: 1 for each piece that is not in place already.
+INLINE long signals(const Operand* operand, gemm_range pass) {
+  if (!pass.size) return 0;
+  const long pieces = (pass.first + pass.size - 1) / operand->most - pass.first / operand->most + 1;
+  return pieces - (!operand->block && operand->home.size);
+}
+
+INLINE long strips_between(long begin, long end, long extent) {
+  return begin < extent ? (size_t)(least(end, extent) - begin + GEMM_TILE - 1) / GEMM_TILE : 0;
 }
 
 // Computes the part of the node's block that lies in these rows and columns.
-static void multiply_part(const gemm_problem* block, long top, long bottom, long left, long right) {
+INLINE void multiply_part(const gemm_problem* block, long top, long bottom, long left, long right) {
   gemm_problem part = *block;
   part.m = least(bottom, block->m) - top;
   part.n = least(right, block->n) - left;
-  if (part.m <= 0 || part.n <= 0) return;
   part.a = (const char*)block->a + gemm_tiled_bytes(top, block->k, block->a_format);
   part.b = (const char*)block->b + gemm_tiled_bytes(left, block->k, block->b_format);
   part.c = (float*)((char*)block->c + top * block->c_stride) + left;
   gemm_tiled(&part);
 }
 
-static void compute(const gemm_problem* block, const Operand* a, const Operand* b, long a_signals,
-                    long b_signals, int semaphore) {
-  const long limit = a->extent > b->extent ? a->extent : b->extent;
-  for (long shell = 0, begin = 0, end; begin < limit; shell++, begin = end) {
-    end = shell_end(shell, begin, limit);
-    const long due = strips_between(a, begin, end) * a_signals + strips_between(b, begin, end) * b_signals;
-    if (due) semaphore_wait(semaphore + shell, due);
-    multiply_part(block, 0, begin, begin, end);
-    multiply_part(block, begin, end, 0, end);
+// Looking at a semaphore empties the vector pipeline, so all the shells that have arrived are done as one.
+APART void compute(const gemm_problem* problem, const Operand* a, const Operand* b, gemm_range pass,
+                   int semaphore) {
+  const long m = a->extent, n = b->extent, limit = greatest(m, n);
+  const long a_signals = signals(a, pass), b_signals = signals(b, pass);
+  gemm_problem block = *problem;
+  block.m = m, block.k = pass.size, block.n = n;
+  block.a = a->panel, block.b = b->panel, block.accumulate |= pass.first > 0;
+  for (long shell = 0, done = 0, arrived = 0; done < limit; done = arrived) {
+    for (; arrived < limit; shell++) {
+      const long end = shell_end(shell, arrived, limit);
+      const long due = strips_between(arrived, end, m) * a_signals + strips_between(arrived, end, n) * b_signals;
+      if (arrived > done && semaphore_value(semaphore + shell) < due) break;
+      semaphore_wait(semaphore + shell, due);
+      arrived = end;
+    }
+    if (done) multiply_part(&block, 0, done, done, arrived);
+    multiply_part(&block, done, arrived, 0, arrived);
   }
 }
 
 void gemm_mesh(const gemm_problem* problem, void* work, long depth, int semaphore) {
+  const gemm_problem p = *problem;
+  assert(depth >= p.k || (depth > 0 && depth % GEMM_STEP == 0 && p.a && p.b));
   const int thread = thread_id(), supplier = thread_count() > 1;
   const int x = node_x(), y = node_y(), columns = mesh_columns(), rows = mesh_rows();
-  const long k = problem->k, most_rows = gemm_share(problem->m, rows, 0, 1).size;
   const Operand a = {
-      problem->a, problem->a_stride, problem->a_format, gemm_share(problem->m, rows, y, 1).size,
-      columns,    x,                 d1_at(0, y),       d1_at(columns - 1, y),
-      work,
+      p.a, p.a_stride, p.a_format, gemm_share(p.m, rows, y, 1).size,
+      gemm_share(p.k, columns, x, GEMM_STEP), gemm_share(p.k, columns, 0, GEMM_STEP).size,
+      d1_at(0, y), d1_at(columns - 1, y), work,
   };
   const Operand b = {
-      problem->b, problem->b_stride, problem->b_format, gemm_share(problem->n, columns, x, 1).size,
-      rows,       y,                 d1_at(x, 0),       d1_at(x, rows - 1),
-      a.panel + gemm_tiled_bytes(most_rows, least(depth, k), a.format),
+      p.b, p.b_stride, p.b_format, gemm_share(p.n, columns, x, 1).size,
+      gemm_share(p.k, rows, y, GEMM_STEP), gemm_share(p.k, rows, 0, GEMM_STEP).size,
+      d1_at(x, 0), d1_at(x, rows - 1),
+      a.panel + gemm_tiled_bytes(gemm_share(p.m, rows, 0, 1).size, least(depth, p.k), p.a_format),
   };
-  gemm_problem block = *problem;
-  block.m = a.extent, block.n = b.extent, block.a = a.panel, block.b = b.panel;
-
-  for (long first = 0;; first += depth, block.accumulate = true) {
-    const gemm_range pass = {first, block.k = least(depth, k - first)};
-    const Duty a_duty = plan(&a, true, k, pass), b_duty = plan(&b, false, k, pass);
-    if (thread == supplier) supply(&a, &b, &a_duty, &b_duty, semaphore);
-    if (thread == 0) compute(&block, &a, &b, a_duty.signals, b_duty.signals, semaphore);
-    if (first + depth >= k) return;
+  for (long first = 0;; first += depth) {
+    const gemm_range pass = {first, least(depth, p.k - first)};
+    if (thread == supplier) supply(&a, &b, pass, d1_at(x, y), semaphore);
+    if (thread == 0) compute(problem, &a, &b, pass, semaphore);
+    if (depth >= p.k - first) return;
     // The next pass overwrites every node's panels.
     if (thread == 0) mesh_barrier();
     barrier();
