@@ -21,7 +21,7 @@ from .buffers import Buffer, Memory, as_array
 from .build import build_kernel, check_threads
 from .errors import Deadlock, DeviceError, Fault, as_device_errors
 from .history import ACTIVITIES
-from .kernels import all_reduce, conv3x3, elementwise, rows
+from .kernels import all_reduce, conv3x3, elementwise, matmul, rows
 from .machine import DEFAULT_MAX_CYCLES, Watchers, check_limit
 from .mesh import Mesh, mesh_places
 from .outcome import Outcome
@@ -151,6 +151,7 @@ class Device:
                 array[...] = result
         return run
 
+    matmul = matmul.matmul
     conv3x3 = conv3x3.conv3x3
     softmax = rows.softmax
     layer_norm = rows.layer_norm

@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ....hw.config import LINE_BYTES
 from ....hw.d1.isa import LANES
 from ....hw.numeric.dot_lane import TERMS
 from ....hw.numeric.formats import Format
-from ...errors import UsageError
-from ..build import SOFTWARE
+from ...golden.matmul import Floats
+from ..buffers import Buffer
 from ..errors import DeviceError
+from ..report import Run
 from .operands import Encoding, padded, pair, tile_a, tile_b
+from .spread import FLOAT_BYTES, SOURCES, check_fits, footprint, reals
 
 if TYPE_CHECKING:
     from ..device import Device
-    from ..report import Run
 
-_RESULT = np.dtype(np.float32)
+_DEEPEST_PASS = 65_532
+"""A transfer that tiles B has a row for each of B's, and at most 65,535."""
 
 
 def _round_up(value: int, multiple: int) -> int:
@@ -55,10 +56,10 @@ class _Blocks:
 
     def held(self, *, row_major: bool) -> int:
         """The bytes of all else."""
-        sizes = [self.rows * self.columns * _RESULT.itemsize]
+        sizes = [self.rows * self.columns * FLOAT_BYTES]
         if row_major:
             sizes += [self.rows * self.a_depth * self.a_bytes, self.b_depth * self.columns * self.b_bytes]
-        return sum(_round_up(size, LINE_BYTES) for size in sizes)
+        return footprint(sizes)
 
 
 def matmul(
@@ -70,7 +71,7 @@ def matmul(
     bias: int | tuple[int | None, int | None] | None = None,
     row_major: bool = False,
     **options: Any,
-) -> tuple[NDArray[np.float32], "Run"]:
+) -> tuple[Floats, Run]:
     """`a`·`b` in FP32, for an M×K `a` and a K×N `b`, which are first rounded to `format` at `bias`.
 
     Either may be a pair, for `a` and for `b`, and `bias` defaults to each one's `default_bias`. The host
@@ -78,7 +79,7 @@ def matmul(
     """
     a, b = _matrix("a", a), _matrix("b", b)
     if a.shape[1] != b.shape[0]:
-        raise UsageError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
+        raise DeviceError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
     (m, k), n = a.shape, b.shape[1]
     of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
     blocks = _Blocks.share(device.mesh, m, k, n, of_a.dtype.itemsize, of_b.dtype.itemsize)
@@ -86,32 +87,26 @@ def matmul(
     a, b = of_a.encode(a), of_b.encode(b)
 
     with device.scratch():
-        c = device.empty((blocks.rows, blocks.columns), _RESULT)
+        c = device.empty((blocks.rows, blocks.columns), np.float32)
         work = device.empty(blocks.work(depth), np.uint8)
         sources = _load_rows(device, blocks, a, b) if row_major else _load_strips(device, blocks, a, b, work)
-        arguments = (m, k, n, of_a.entry, of_b.entry, c, blocks.columns * _RESULT.itemsize, work)
+        arguments = (m, k, n, of_a.entry, of_b.entry, c, blocks.columns * FLOAT_BYTES, work)
         if len(device.nodes) == 1 and not row_major:
             source, threads = "matmul_tiled.c", 1
         else:
             source, threads = "matmul.c", min(2, device.config.vector.vector_threads)
             arguments += (depth, *sources)
-        run = device.run(
-            SOFTWARE / "kernels" / source, *arguments, threads=threads, macs=m * k * n, **options
-        )
+        options = {"threads": threads, "macs": m * k * n} | options
+        run = device.run(SOURCES / source, *arguments, **options)
         across, down = device.mesh
         whole = np.block([[c.read(node=(x, y)) for x in range(across)] for y in range(down)])
     return np.ascontiguousarray(whole[:m, :n]), run
 
 
 def _matrix(name: str, x: ArrayLike) -> NDArray[Any]:
-    try:
-        matrix = np.asarray(x)
-    except ValueError as error:
-        raise UsageError(f"{name} is not a matrix: {error}") from None
-    if not np.can_cast(matrix.dtype, np.float64, "same_kind"):
-        raise UsageError(f"{name} must hold real numbers, not {matrix.dtype}")
+    matrix = reals(name, x)
     if matrix.ndim != 2:
-        raise UsageError(f"{name} must be a matrix, with two axes, not of shape {matrix.shape}")
+        raise DeviceError(f"{name} must be a matrix, with two axes, not of shape {matrix.shape}")
     return matrix
 
 
@@ -123,14 +118,10 @@ def _fit(
     tiled = blocks.held(row_major=False) + blocks.work(k)
     if tiled <= free and not row_major:
         return False, _round_up(k, TERMS)
-    held, step = blocks.held(row_major=True), blocks.work(min(k, TERMS))
-    if held + step <= free:
-        return True, min(_round_up(k, TERMS), (free - held) // max(step, 1) * TERMS)
+    held, step = blocks.held(row_major=True), blocks.work(TERMS)
     needed = held + step if row_major else min(held + step, tiled)
-    raise DeviceError(
-        f"a {'×'.join(map(str, shape))} product on a {'×'.join(map(str, device.mesh))} mesh needs {needed:,} "
-        f"bytes of SRAM in a node, for its blocks of A, B and C, but {free:,} are free"
-    )
+    check_fits(device, f"a {'×'.join(map(str, shape))} product", needed)
+    return True, min(_round_up(k, TERMS), (free - held) // step * TERMS, _DEEPEST_PASS)
 
 
 def _load_rows(device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any]) -> tuple[Any, ...]:
@@ -145,7 +136,7 @@ def _load_rows(device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[An
 
 
 def _load_strips(
-    device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], work: Any
+    device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], work: Buffer
 ) -> tuple[Any, ...]:
     """Puts each node's own blocks in its panels, and leaves the rest for the other nodes to fill."""
     for x, y in device.nodes:

@@ -11,8 +11,8 @@ from ....hw.d1.vector_ports import ENTRY
 from ....hw.numeric.dot_lane import TERMS
 from ....hw.numeric.formats import BIASES, FORMATS, Format
 from ....hw.numeric.matmul_ports import OPERAND_FORMATS
-from ...errors import UsageError, unknown
 from ...golden import formats
+from ..errors import DeviceError
 
 T = TypeVar("T")
 
@@ -24,12 +24,12 @@ _SMALL = 0.25
 def _named(format: str | Format) -> Format:
     name = format.name.lower() if isinstance(format, Format) else format
     if not isinstance(name, str) or name not in _NAMES:
-        raise unknown("operand format", name, _NAMES)
+        raise DeviceError(f"format must be one of {', '.join(_NAMES)}, not {name!r}")
     return _NAMES[name]
 
 
 def default_bias(x: ArrayLike, format: str | Format) -> int:
-    """The format's usual bias, unless `x` would overflow it or is all small. Then the greatest that holds `x`."""
+    """The format's usual bias, or the greatest that holds `x` if `x` is too large or small for that."""
     format = _named(format)
     spec = FORMATS[format]
     if not spec.configurable:
@@ -44,7 +44,7 @@ def default_bias(x: ArrayLike, format: str | Format) -> int:
 def pair(name: str, value: T | tuple[T, T]) -> tuple[T, T]:
     """One value for both operands, or one for each."""
     if isinstance(value, tuple) and len(value) != 2:
-        raise UsageError(f"{name} must be one value or a pair, not {value}")
+        raise DeviceError(f"{name} must be one value or a pair, not {value}")
     return value if isinstance(value, tuple) else (value, value)
 
 
@@ -71,7 +71,7 @@ class Encoding:
         try:
             return formats.encode(x, self.format, self.bias)
         except ValueError as error:
-            raise UsageError(str(error)) from None
+            raise DeviceError(str(error)) from None
 
 
 def padded(codes: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:

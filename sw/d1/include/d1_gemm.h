@@ -1,6 +1,6 @@
 // Matrix multiplication for any shape, on one node or across the mesh. docs/kernels.md is the manual.
 //
-// These use all the calling thread's vector registers, its mask and format entries 14 and 15, and the node's
+// These use all the calling thread's vector registers, its mask and two format entries, and the node's
 // accumulator sets 0 and 1. Entry D1_FLOAT32 must be as it started. Scalar code reads C after a d1_fence().
 #pragma once
 
@@ -40,6 +40,7 @@ static inline long gemm_tiled_bytes(size_t extent, size_t k, unsigned format) {
 void gemm_tile_a(void* strips, const void* a, long stride, long m, long k, unsigned format);
 void gemm_tile_b(void* strips, const void* b, long stride, long k, long n, unsigned format);
 
+// These are gemm_tiled's, one for each pair of element sizes.
 typedef void __gemm_strips(const void*, const void*, float*, long, long, long, long, long);
 __gemm_strips __gemm_16_16, __gemm_16_8, __gemm_8_16, __gemm_8_8;
 
@@ -50,7 +51,8 @@ static inline void gemm_tiled(const gemm_problem* problem) {
   vformat(GEMM_A_FORMAT, p.a_format);
   vformat(GEMM_B_FORMAT, p.b_format);
   const bool wide_a = gemm_element_bytes(p.a_format) == 2, wide_b = gemm_element_bytes(p.b_format) == 2;
-  __gemm_strips* const strips = wide_a ? (wide_b ? __gemm_16_16 : __gemm_16_8) : (wide_b ? __gemm_8_16 : __gemm_8_8);
+  __gemm_strips* const strips =
+      wide_a ? (wide_b ? __gemm_16_16 : __gemm_16_8) : (wide_b ? __gemm_8_16 : __gemm_8_8);
   strips(p.a, p.b, p.c, p.c_stride, p.m, p.n, (size_t)(p.k + GEMM_STEP - 1) / GEMM_STEP, p.accumulate);
 }
 
@@ -69,16 +71,19 @@ static inline gemm_range gemm_share(long total, long parts, long index, long mul
   return (gemm_range){first, total - first < most ? total - first : most};
 }
 
-// Multiplies across the mesh. Every thread of every node calls it, and two threads overlap the work best.
+// Multiplies across the mesh. Every thread of every node calls it. Thread 0 computes, and thread 1, if it runs,
+// feeds it at the same time.
 //
-// m, k and n are the whole problem's, and a, b and c are this node's row-major blocks. gemm_share splits M
-// among the mesh's rows and N among its columns, and K in multiples of GEMM_STEP: A's among the columns, and
-// B's among the rows. K is taken `depth` at a time, a multiple of GEMM_STEP. `work` is at the same multiple
-// of 64 in every node, with room for the strips of the first node's rows of A, then of its columns of B, that
-// deep. If `a` is null and `depth` covers K, the node's blocks are already in their places in `work`.
-//
-// It uses GEMM_SEMAPHORES semaphores from `semaphore` up, which must be 0 and are left so.
-// Other nodes write to `work`, and DMA reads it after the return, so reuse it only after a mesh_barrier().
+// - m, k and n are the whole problem's, and a, b and c are this node's row-major blocks. gemm_share splits M
+//   among the mesh's rows and N among its columns. It splits K in multiples of GEMM_STEP: A's among the
+//   columns, and B's among the rows.
+// - K is taken `depth` at a time: all of it, or a multiple of GEMM_STEP. For a row-major B the most is 65,535.
+// - `work` is at the same address in every node. It has room for two panels in strips, that deep: the first
+//   node's rows of A, then its columns of B. If `depth` covers K, `a` or `b` may be null in every node, to say
+//   that the block is already in its place in the panel.
+// - It uses GEMM_SEMAPHORES semaphores from `semaphore` up, which must be 0 and are left so.
+// - Other nodes write to `work` as soon as they call it, and DMA may read `work` and `b` after it returns. So
+//   a mesh_barrier() must come between it and any other use of `work`, or change to `b`.
 void gemm_mesh(const gemm_problem* problem, void* work, long depth, int semaphore);
 
 #ifdef __cplusplus
