@@ -25,8 +25,7 @@ def plot_roofline(points: Sequence[Point], config: NodeConfig, path: Path) -> No
     for unit, name in (("matrix", "matrix units"), ("simd", "SIMD unit")):
         axes.plot(span, np.minimum(peaks[unit], _SRAM_BYTES_PER_CYCLE * span), color=_COLOURS[unit])
         axes.text(span[-1], 1.15 * peaks[unit], f"{name}: {peaks[unit]}", color=_COLOURS[unit], ha="right")
-    slope = (span[0], _SRAM_BYTES_PER_CYCLE * span[0])
-    axes.annotate(f"SRAM: {_SRAM_BYTES_PER_CYCLE} bytes a cycle", slope, (5, 75), textcoords="offset points")
+    axes.text(1, _SRAM_BYTES_PER_CYCLE, f"SRAM: {_SRAM_BYTES_PER_CYCLE} bytes a cycle    ", ha="right")
 
     for point, intensity, marker in zip(points, intensities, _MARKERS, strict=False):
         rate = point.flops / point.cycles / point.nodes

@@ -13,7 +13,7 @@ from ...hw.numeric.dot_lane import TERMS
 from ...hw.numeric.matmul_ports import Geometry, Op
 from ...sim.catalogue import BLOCKS
 from ...sim.d1 import Device, Run
-from ...sim.d1.kernels.operands import Encoding
+from ...sim.d1.kernels.operands import element_bytes
 from ...sim.engine.cache import say
 from ...sim.engine.native import Engine, Topology
 from ...sim.errors import ToolError
@@ -55,7 +55,7 @@ def multiply(name: str) -> tuple[Run, Point]:
         c, run = device.matmul(a, b, format=format, row_major=row_major)
     if wrong := np.count_nonzero(c.view(np.uint32) != matmul(a, b, format=format).view(np.uint32)):
         raise ToolError(f"{name} differs from the golden model in {wrong} of {c.size} elements")
-    moved = (a.size + b.size) * Encoding.choose(a, format, None).dtype.itemsize + c.nbytes
+    moved = (a.size + b.size) * element_bytes(format) + c.nbytes
     return run, Point(name, 2 * run.macs_done, moved, run.cycles, len(run.counters), "matrix")
 
 

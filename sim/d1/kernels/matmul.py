@@ -13,7 +13,7 @@ from ...golden.matmul import Floats
 from ..buffers import Buffer
 from ..errors import DeviceError
 from ..report import Run
-from .operands import Encoding, padded, pair, tile_a, tile_b
+from .operands import Encoding, element_bytes, padded, pair, tile_a, tile_b
 from .spread import FLOAT_BYTES, SOURCES, check_fits, footprint, reals
 
 if TYPE_CHECKING:
@@ -44,10 +44,10 @@ class _Blocks:
     b_bytes: int
 
     @classmethod
-    def share(cls, mesh: tuple[int, int], m: int, k: int, n: int, *element_bytes: int) -> "_Blocks":
+    def share(cls, mesh: tuple[int, int], m: int, k: int, n: int, *sizes: int) -> "_Blocks":
         across, down = mesh
         depths = (min(k, _round_up(-(-k // parts), TERMS)) for parts in mesh)
-        return cls(-(-m // down), -(-n // across), *depths, *element_bytes)
+        return cls(-(-m // down), -(-n // across), *depths, *sizes)
 
     def work(self, depth: int) -> int:
         """The bytes of both panels in strips."""
@@ -81,9 +81,9 @@ def matmul(
     if a.shape[1] != b.shape[0]:
         raise DeviceError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
     (m, k), n = a.shape, b.shape[1]
-    of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
-    blocks = _Blocks.share(device.mesh, m, k, n, of_a.dtype.itemsize, of_b.dtype.itemsize)
+    blocks = _Blocks.share(device.mesh, m, k, n, *map(element_bytes, pair("format", format)))
     row_major, depth = _fit(device, blocks, (m, k, n), row_major=row_major)
+    of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
     a, b = of_a.encode(a), of_b.encode(b)
 
     with device.scratch():

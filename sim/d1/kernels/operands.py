@@ -28,6 +28,10 @@ def _named(format: str | Format) -> Format:
     return _NAMES[name]
 
 
+def element_bytes(format: str | Format) -> int:
+    return FORMATS[_named(format)].bits // 8
+
+
 def default_bias(x: ArrayLike, format: str | Format) -> int:
     """The format's usual bias, or the greatest that holds `x` if `x` is too large or small for that."""
     format = _named(format)
