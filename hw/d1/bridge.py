@@ -129,7 +129,7 @@ class Bridge(wiring.Component):
                 flit.data.eq(written.data.replicate(LINE_BYTES // width)),
             ]
         with m.If(read.ready):
-            fixed = {"kind": Kind.PULL, "rows": 1, "bytes": LINE_BYTES}
+            fixed: dict[Any, Any] = {"kind": Kind.PULL, "rows": 1, "bytes": LINE_BYTES}
             pull = data.View(TRANSFER, flit.data[: TRANSFER.size])
             m.d.sync += [
                 header.kind.eq(Mux(place.register, Packet.REGISTER_READ, Packet.READ)),

@@ -52,7 +52,8 @@ class Transfer:
     def decode(cls, bits: int) -> Self:
         values: dict[str, Any] = _unpack(TRANSFER, bits)
         del values["unused"]
-        return cls(**values | {"nodes": Rectangle(*values["nodes"].to_bytes(4, "little"))})
+        values["nodes"] = Rectangle(*values["nodes"].to_bytes(4, "little"))
+        return cls(**values)
 
     def encode(self) -> int:
         return _pack(TRANSFER, vars(self) | {"nodes": corner_bits(self.nodes)})

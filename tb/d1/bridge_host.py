@@ -69,7 +69,7 @@ class Host(Channels):
         halves = {name: self.master.read_if if "r" in name else self.master.write_if for name in FIELDS}
         super().__init__(rig, {name: getattr(half, f"{name}_channel") for name, half in halves.items()})
 
-    def begin_write(self, node: Node, address: int, content: bytes, **options: Any) -> Any:
+    def begin_write(self, node: Node, address: int, content: bytes | bytearray, **options: Any) -> Any:
         return self.master.init_write(axi_address(self._config, node, address), content, **options)
 
     def begin_read(self, node: Node, address: int, count: int, **options: Any) -> Any:

@@ -24,15 +24,17 @@ from .node_faults import (
 )
 from .node_generator import NodeGenerator
 from .node_order import scalar_vector_and_dma_accesses_keep_their_order
+from .node_semaphores import (
+    a_semaphore_rises_only_after_its_data_has_committed,
+    no_signal_is_lost_whichever_cycle_it_comes_in,
+    threads_sleep_on_a_semaphore_and_the_node_is_idle,
+)
 from .node_top import HERE, PINS
 from .node_transfers import (
     SOURCES,
     USED,
     Traffic,
-    a_semaphore_rises_only_after_its_data_has_committed,
-    no_signal_is_lost_whichever_cycle_it_comes_in,
     responses_sink_while_every_way_out_is_blocked,
-    threads_sleep_on_a_semaphore_and_the_node_is_idle,
     transfers_in_both_directions_under_back_pressure,
 )
 from .vector_data import Arena

@@ -132,6 +132,11 @@ class Bench(Tracer):
             assert self.printed[thread] == checker.model.printed, (
                 f"thread {thread} printed {self.printed[thread]}"
             )
+        for beat in self.rig.monitor("activity").beats[-1:]:
+            reported = {thread: State(beat[f"thread_{thread}"]) for thread in self.checker.threads}
+            assert reported == {thread: self.state(thread) for thread in reported}, (
+                f"activity is stale: {beat}"
+            )
         self.checker.threads.clear()
         assert self.fault == self.commands.fault, f"fault is {self.fault}, not {self.commands.fault}"
         assert not self.rig.read("router_fault_cause"), "the router dropped a flit"

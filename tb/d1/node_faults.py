@@ -55,13 +55,14 @@ def transfer_trials(config: NodeConfig) -> list[Trial]:
 
 def instruction_trials(config: NodeConfig) -> list[Trial]:
     size, count = config.sram_size, config.semaphores
+    taking = op("sem_take", rs1=5, rs2=LARGEST_COUNT)
     sizing, loading = op("mesh_size"), op("vload", vd=3, rs1=size - LINE_BYTES)
     return [
         (Cause.ILLEGAL_INSTRUCTION, Op(sizing.word | FIELDS["minor"].mask), sizing),
         *((Cause.BAD_SEMAPHORE, op(n, rs1=count), op(n, rs1=count - 1)) for n in ("sem_take", "sem_read")),
         (Cause.BAD_SEMAPHORE, op("sem_add", rs1=2**40 + 5, rs2=1), op("sem_add", rs1=5, rs2=LARGEST_COUNT)),
         (Cause.SEMAPHORE_OVERFLOW, op("sem_add", rs1=5, rs2=1), op("sem_add", rs1=5, rs2=0)),
-        (Cause.SEMAPHORE_OVERFLOW, *(op("sem_take", rs1=5, rs2=LARGEST_COUNT + n) for n in (1, 0))),
+        (Cause.SEMAPHORE_OVERFLOW, taking._replace(rs2=LARGEST_COUNT + 1), taking),
         (Cause.BAD_LIST_ADDRESS, op("dma_list", rs1=SOURCES.start + 32), op("dma_list", rs1=0)),
         (Cause.BAD_LIST_ADDRESS, op("dma_list", rs1=size), op("dma_list", rs1=0)),
         (Cause.ILLEGAL_INSTRUCTION, Op(op("vfadd").word | 1 << FIELDS["size"].low), loading),

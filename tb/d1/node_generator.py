@@ -38,9 +38,8 @@ def random_transfer(random: Random, kind: Kind, other: Node, source: range, dest
     (x0, x1), (y0, y1) = map(sorted, zip(other, random_node(random), strict=True))
     # A push or a pull must ignore the second corner.
     nodes = Rectangle(x0, y0, x1, y1) if kind == Kind.MULTICAST else Rectangle(*other, *random.randbytes(2))
-    if kind == Kind.PULL:
-        starts, strides = starts[::-1], strides[::-1]
-    return Transfer(kind, nodes, *starts, size, rows, *strides)
+    here, there = (1, 0) if kind == Kind.PULL else (0, 1)
+    return Transfer(kind, nodes, starts[here], starts[there], size, rows, strides[here], strides[there])
 
 
 class NodeGenerator(Generator):

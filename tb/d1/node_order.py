@@ -13,7 +13,8 @@ from ...sim.golden.d1_network import Transfer
 from ...sim.golden.noc import Rectangle
 from .node_bench import Bench, NodeRig, node_case
 from .node_code import Code
-from .node_transfers import HAMMERED, SOURCES, STOP_HAMMERING, hammer
+from .node_semaphores import HAMMERED, STOP_HAMMERING, hammer
+from .node_transfers import SOURCES
 from .vector_ops import shape
 
 UNITS = ("scalar", "vector", "dma")
