@@ -130,10 +130,11 @@ class Bridge(wiring.Component):
             ]
         with m.If(read.ready):
             fixed: dict[Any, Any] = {"kind": Kind.PULL, "rows": 1, "bytes": LINE_BYTES}
+            fixed |= dict.fromkeys(("arrived", "sent"), NO_SEMAPHORE)
             pull = data.View(TRANSFER, flit.data[: TRANSFER.size])
             m.d.sync += [
                 header.kind.eq(Mux(place.register, Packet.REGISTER_READ, Packet.READ)),
-                pull.eq(TRANSFER.const(fixed | dict.fromkeys(("arrived", "sent"), NO_SEMAPHORE))),
+                pull.eq(TRANSFER.const(fixed)),
                 pull.remote.eq(address),
                 pull.nodes.eq(self._only(place)),
             ]
