@@ -1,9 +1,10 @@
 """What the parts of the SIMD unit share: their ports, and words seen as elements of 8 << `size` bits."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from amaranth import Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
@@ -15,7 +16,7 @@ WIDTHS = (8, 16, 32, 64)
 """An element's bits, by `size`."""
 
 
-class Part(wiring.Component):
+class Part(wiring.Component, ABC):
     """Some of the SIMD unit's functions. `valid` comes only with those, and the unit applies the mask.
 
     `result` and `flags` mean something `LATENCY` cycles later. `flags` leaves out the masked elements.
@@ -34,6 +35,9 @@ class Part(wiring.Component):
 
     def __init__(self) -> None:
         super().__init__({**simd_members(), "flags": Out(VECTOR_FLAGS.size)})
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module: ...
 
 
 def among(function: Any, *functions: Simd) -> Value:
