@@ -29,18 +29,22 @@ def _gathered(slots: Mapping[int, Value], width: int) -> Value:
 
 
 class IntegerLane(wiring.Component):
-    """Works on 64 bits, as elements of any size. `o` has the result in the cycle after `valid`."""
+    """Works on 64 bits, as elements of any size. `o` has the result in the cycle after `valid`.
+
+    `amount` is that of the shifts by a constant.
+    """
 
     valid: Signal
     operation: Any
     size: Signal
+    amount: Signal
     a: Signal
     b: Signal
     d: Signal
     o: Signal
 
     def __init__(self) -> None:
-        controls = {"valid": In(1), "operation": In(Simd), "size": In(2)}
+        controls = {"valid": In(1), "operation": In(Simd), "size": In(2), "amount": In(range(_WORD))}
         super().__init__({**controls, **dict.fromkeys("abd", In(_WORD)), "o": Out(_WORD)})
 
     def elaborate(self, platform: object) -> Module:
@@ -95,10 +99,11 @@ class IntegerLane(wiring.Component):
         keeps_sign = stage.wire("keeps_sign", self._does(Simd.SRA, Simd.SRAI))
         greatest = stage.wire("greatest_amount", by_size(self.size, lambda width: width - 1))
         own = stage.wire("own_bits", by_size(self.size, lambda width: 2**width - 1))
+        constant = stage.wire("constant", self._does(*_CONSTANT_SHIFTS))
         slots = {}
         for low, bits in _SLOTS.items():
-            a = self.a[low : low + bits]
-            amount = stage.wire(f"amount{low}", self.b[low : low + 8] & greatest, (bits - 1).bit_length())
+            a, asked = self.a[low : low + bits], Mux(constant, self.amount, self.b[low : low + 8])
+            amount = stage.wire(f"amount{low}", asked & greatest, (bits - 1).bit_length())
             sign = keeps_sign & pick(self.size, [a[min(width, bits) - 1] for width in WIDTHS])
             fill = stage.wire(f"fill{low}", Mux(sign, 2**bits - 1, 0))
             lowered = ((a ^ fill) & own[:bits]) >> amount ^ fill
@@ -131,17 +136,15 @@ class Integers(Part):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage, operation = Stage(m, self.valid), self.operation
-        constant = stage.wire("constant", among(operation.function, *_CONSTANT_SHIFTS))
-        amounts = stage.wire("amounts", operation.scalar[:8].replicate(_WORD // 8))
+        operation = self.operation
         words = [elements(operand, _WORD) for operand in (self.a, self.b, self.d)]
         results = []
         for n, (a, b, d) in enumerate(zip(*words, strict=True)):
             lane = IntegerLane()
             m.submodules[f"lane{n}"] = shared(lane)
             m.d.comb += [lane.valid.eq(self.valid), lane.operation.eq(operation.function)]
-            m.d.comb += [lane.size.eq(operation.size), lane.a.eq(a), lane.d.eq(d)]
-            m.d.comb += lane.b.eq(Mux(constant, amounts, b))
+            m.d.comb += [lane.size.eq(operation.size), lane.amount.eq(operation.scalar)]
+            m.d.comb += [lane.a.eq(a), lane.b.eq(b), lane.d.eq(d)]
             results.append(lane.o)
         m.d.comb += self.result.eq(Cat(results))
         return m
