@@ -8,6 +8,8 @@ from .ports import Port
 
 _IDENTIFIER = re.compile(r"\\\S+ |(?<![\w'$])[A-Za-z_][\w$]*")
 _ALIAS = re.compile(rf"  (?:wire(?: signed)?(?: \[\d+:\d+\])?|assign) ({_IDENTIFIER.pattern})(?:;| = )")
+# Yosys writes no statement at all for a case whose one assignment it has pruned.
+_BARE_LABEL = re.compile(r":(?=\n *(?:endcase|.*:)$)", re.MULTILINE)
 
 
 def _drop_aliases(lines: list[str]) -> list[str]:
@@ -75,5 +77,6 @@ def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[s
 
 def tidy(name: str, body: str, ports: Sequence[Port]) -> str:
     """A whole module, given what Yosys wrote after its port list."""
+    body = _BARE_LABEL.sub(r"\g<0> ;", body)
     lines = _plain_names("\n".join(_drop_aliases(body.splitlines()))).splitlines()
     return "\n".join(_with_port_list(name, lines, ports)) + "\n"

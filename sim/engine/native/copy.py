@@ -12,6 +12,7 @@ from ...errors import ToolError, UsageError, unknown
 from ..emit import Design
 from ..gtkwave import PERIOD_NS
 from ..ports import Port
+from ..streamline import flat_name, streamlined
 from . import libraries
 
 
@@ -28,7 +29,8 @@ def storage_type(bits: int) -> np.dtype[Any]:
 class Copy:
     def __init__(self, design: Design, *, traced: bool) -> None:
         self.design = design
-        self.library = libraries.model(design, traced=traced)
+        self._built = design if traced else streamlined(design)  # Waves need the signals as they are named.
+        self.library = libraries.model(self._built, traced=traced)
         self.handle = self.library.dojix_create()
         self.ports = {port.name: port for port in design.top.ports}
         addresses = (ctypes.c_void_p * len(self.ports))()
@@ -64,6 +66,7 @@ class Copy:
         if path not in memories:
             raise unknown(f"{self.design.top.name} memory", path, memories)
         rows, width = memories[path]
+        path = path if self._built is self.design else flat_name(path)
         instance, _, name = f"{self.design.top.name}.{path}".rpartition(".")
         address = self.library.dojix_memory(self.handle, instance.encode(), name.encode())
         if not address:

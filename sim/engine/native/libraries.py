@@ -64,7 +64,9 @@ def model(design: Design, *, traced: bool) -> ctypes.CDLL:
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
     )
-    options = ["-O3", "--x-assign", "fast", "--output-groups", "4"]
+    options = ["--x-assign", "fast", "--x-initial", "fast", "--output-groups", "4"]
+    if not traced:  # On a streamlined design's one long block, these passes take minutes and gain nothing.
+        options += ["-fno-gate", "-fno-split", "-fno-reorder", "-fno-ico-change-detect"]
     options += ["-CFLAGS", " ".join(COMPILE), "-LDFLAGS", " ".join(LINK)]
     copy = c_void_p
     functions: dict[str, tuple[Any, ...]] = {

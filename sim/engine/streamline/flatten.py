@@ -1,0 +1,245 @@
+"""Turns a design's Verilog into one graph, from the top's outputs and the macros back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import NamedTuple
+
+from ..emit import CLOCK, Design, Module
+from .bits import TRUE, Bits, Node, cat, constant, cut, replace, resize, value_of, whole, width_of
+from .logic import Logic
+from .operators import evaluate
+from .parse import (
+    Assignment,
+    Expression,
+    Literal,
+    Operation,
+    Reference,
+    Source,
+    Statement,
+    UnsupportedError,
+    parse,
+)
+
+
+class Write(NamedTuple):
+    enable: Bits
+    row: Bits
+    low: int
+    value: Bits
+
+
+@dataclass
+class Memory:
+    rows: int
+    width: int
+    initial: dict[int, int] = field(default_factory=dict)
+    writes: list[Write] = field(default_factory=list)
+
+
+def flat_name(path: str) -> str:
+    """What a memory is called in the flat module, given its dotted path."""
+    return "_in_".join(reversed(["top", *path.split(".")]))
+
+
+def _references(target: Expression) -> list[Reference]:
+    if isinstance(target, Operation):
+        return [reference for part in target.operands for reference in _references(part)]
+    assert isinstance(target, Reference)
+    return [target]
+
+
+def _targets(statements: list[Statement]) -> Iterator[Reference]:
+    for statement in statements:
+        if isinstance(statement, Assignment):
+            yield from _references(statement.target)
+        else:
+            for _, body in (*statement.branches, (None, statement.otherwise)):
+                yield from _targets(body)
+
+
+class Netlist:
+    def __init__(self, design: Design) -> None:
+        self.logic = Logic()
+        self.memories: dict[str, Memory] = {}
+        self.initial: dict[Node, int] = {}
+        self.next: dict[Node, Bits] = {}
+        self.sources = {name: parse(module.text) for name, module in design.modules.items()}
+        self.design = design
+        self.scopes: list[_Scope] = []
+        self.inputs = {
+            port.name: whole(Node("input", port.width, name=port.name))
+            for port in design.top.ports
+            if not port.output
+        }
+        top = _Scope(self, design.top, ())
+        for name, bits in self.inputs.items():
+            top.drive(Reference(name, 0, width_of(bits)), partial(cut, bits))
+        self.outputs = {
+            port.name: top.get(port.name, 0, port.width) for port in design.top.ports if port.output
+        }
+        for scope in self.scopes:
+            scope.clock()
+
+
+class _Scope:
+    """One instance. A signal's bits are worked out when they are first asked for."""
+
+    def __init__(self, netlist: Netlist, module: Module, path: tuple[str, ...]) -> None:
+        self._netlist, self._logic, self._path = netlist, netlist.logic, path
+        self._source: Source = netlist.sources[module.name]
+        self._drivers: dict[str, list[tuple[int, int, Callable[[int, int], Bits]]]] = defaultdict(list)
+        self._registers: dict[str, Bits] = {}
+        self._running: set[int] = set()
+        self._settled = cache(self._settle)
+        netlist.scopes.append(self)
+        self._declare_state()
+        for index, block in enumerate(self._source.combinational):
+            self._declare_block(index, block)
+        for name, pins in self._source.pins.items():
+            self._join(netlist.design.modules[module.children[name]], name, pins)
+
+    def _memory_name(self, name: str) -> str:
+        return flat_name(".".join((*self._path, name)))
+
+    def _declare_state(self) -> None:
+        source, netlist, initial = self._source, self._netlist, {}
+        for name, rows in source.rows.items():
+            netlist.memories[self._memory_name(name)] = Memory(rows, source.widths[name])
+        for statement in source.initial:
+            match statement:
+                case Assignment(Reference(name, row=None), Literal(value)):
+                    initial[name] = value
+                case Assignment(Reference(name, low, row=Literal(row)), Literal(value)):
+                    contents = netlist.memories[self._memory_name(name)].initial
+                    contents[row] = contents.get(row, 0) | value << low
+                case _:
+                    raise UnsupportedError("an initial value that is not a number")
+        for name in dict.fromkeys(each.name for block in source.clocked for each in _targets(block)):
+            if name not in source.rows:
+                register = Node("register", source.widths[name], name=name)
+                netlist.initial[register], self._registers[name] = initial.get(name, 0), whole(register)
+                self.drive(Reference(name, 0, register.width), partial(cut, whole(register)))
+
+    def _declare_block(self, index: int, block: list[Statement]) -> None:
+        match block:
+            case [Assignment(target, value)] if _is_wiring(value):
+                self.drive(target, partial(self._wired, value))
+            case _:
+                for name, low, width, _ in dict.fromkeys(_targets(block)):
+                    self._drivers[name].append((low, width, partial(self._assigned, index, name, low)))
+
+    def _join(self, module: Module, name: str, pins: dict[str, Expression]) -> None:
+        child = _Scope(self._netlist, module, (*self._path, name))
+        for port in module.ports:
+            if port == CLOCK and pins[port.name] != Reference(CLOCK.name, 0, 1):
+                raise UnsupportedError("a second clock")
+            if port.output and port.name in pins:
+                self.drive(pins[port.name], partial(child.get, port.name))
+            elif port.name in pins:
+                child.drive(Reference(port.name, 0, port.width), partial(self._wired, pins[port.name]))
+
+    def drive(self, target: Expression, fetch: Callable[[int, int], Bits]) -> None:
+        offset = 0
+        for name, low, width, _ in _references(target):
+            self._drivers[name].append(
+                (low, width, lambda at, count, offset=offset: fetch(offset + at, count))
+            )
+            offset += width
+
+    def get(self, name: str, low: int, width: int) -> Bits:
+        bits = constant(0, width)
+        for start, size, fetch in self._drivers[name]:
+            first, end = max(low, start), min(low + width, start + size)
+            if first < end:
+                part = fetch(first - start, end - first)
+                if end - first == width:
+                    return part
+                bits = replace(bits, first - low, part)
+        return bits
+
+    def _wired(self, value: Expression, low: int, width: int) -> Bits:
+        """Follows only the wires asked for, as one field of a vector may depend on another."""
+        parts = []
+        for part in value.operands if isinstance(value, Operation) else (value,):
+            assert not isinstance(part, Operation)
+            first, end = max(low, 0), min(low + width, part.width)
+            if first < end and isinstance(part, Literal):
+                parts.append(constant(part.value >> first, end - first))
+            elif first < end and isinstance(part, Reference):
+                parts.append(self.get(part.name, part.low + first, end - first))
+            low -= part.width
+        return resize(cat(parts), width)
+
+    def _assigned(self, index: int, name: str, start: int, low: int, width: int) -> Bits:
+        return cut(self._settled(index)[name], start + low, width)
+
+    def _settle(self, index: int) -> dict[str, Bits]:
+        block = self._source.combinational[index]
+        if index in self._running:
+            raise UnsupportedError(f"{next(_targets(block)).name} depends on itself")
+        self._running.add(index)
+        return self._run(
+            block, {each.name: constant(0, self._source.widths[each.name]) for each in _targets(block)}
+        )
+
+    def clock(self) -> None:
+        state = dict(self._registers)
+        for block in self._source.clocked:
+            state |= self._run(
+                block, {each.name: state[each.name] for each in _targets(block) if not each.row}, TRUE
+            )
+        for name, bits in self._registers.items():
+            assert bits[0].node
+            self._netlist.next[bits[0].node] = state[name]
+
+    def _run(
+        self, statements: list[Statement], state: dict[str, Bits], enable: Bits = TRUE
+    ) -> dict[str, Bits]:
+        """What the statements leave in their targets. `enable` is the condition for writing to a memory."""
+        state, logic = dict(state), self._logic
+        for statement in statements:
+            if isinstance(statement, Assignment):
+                self._assign(statement, state, enable)
+                continue
+            outcomes, rest = [], enable
+            for test, body in statement.branches:
+                condition = logic.any(self._value(test))
+                outcomes.append((condition, self._run(body, state, logic.bitwise("&", rest, condition))))
+                rest = logic.bitwise("&", rest, logic.invert(condition))
+            state = self._run(statement.otherwise, state, rest)
+            for condition, taken in reversed(outcomes):
+                state = {name: logic.mux(condition, taken[name], bits) for name, bits in state.items()}
+        return state
+
+    def _assign(self, assignment: Assignment, state: dict[str, Bits], enable: Bits) -> None:
+        targets = _references(assignment.target)
+        value, offset = self._value(assignment.value, sum(target.width for target in targets)), 0
+        for name, low, width, row in targets:
+            part, offset = cut(value, offset, width), offset + width
+            if row is None:
+                state[name] = replace(state[name], low, part)
+            elif value_of(enable) != 0:
+                write = Write(enable, self._value(row), low, part)
+                self._netlist.memories[self._memory_name(name)].writes.append(write)
+
+    def _value(self, expression: Expression, width: int = 0) -> Bits:
+        if isinstance(expression, Operation):
+            operands = [self._value(operand) for operand in expression.operands]
+            bits = evaluate(self._logic, expression, operands, width)
+        elif isinstance(expression, Literal):
+            bits = constant(expression.value, expression.width)
+        elif expression.row is None:
+            bits = self.get(expression.name, expression.low, expression.width)
+        else:
+            name, size = self._memory_name(expression.name), self._source.widths[expression.name]
+            bits = cut(
+                self._logic.read(name, size, self._value(expression.row)), expression.low, expression.width
+            )
+        return resize(bits, width) if width else bits
+
+
+def _is_wiring(value: Expression) -> bool:
+    parts = value.operands if isinstance(value, Operation) and value.operator == "{" else (value,)
+    return all(isinstance(part, Literal) or (isinstance(part, Reference) and not part.row) for part in parts)

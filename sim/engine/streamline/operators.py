@@ -1,0 +1,79 @@
+"""What Verilog's operators mean, with its rules for widths and signs."""
+
+from .bits import Bits, cat, constant, cut, replace, resize, width_of
+from .logic import Logic
+from .parse import Literal, Operation
+
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+
+def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: int) -> Bits:
+    """`context` is the width of what it is assigned to, or 0 if that does not matter."""
+    operator = operation.operator
+    signs = [isinstance(each, Operation) and each.operator == "$signed" for each in operation.operands]
+    if operator in ("{", "$signed"):
+        return cat(operands)
+    if operator == "casez":
+        patterns = [each for each in operation.operands[1:] if isinstance(each, Literal)]
+        return cat(_matches(logic, operands[0], pattern) for pattern in patterns)
+    if operator == "&&":
+        return logic.bitwise("&", *map(logic.any, operands))
+    if len(operands) == 1 and operator in "!&|^":
+        return _reduce(logic, operator, operands[0])
+    if operator in ("<<", ">>", ">>>"):
+        a, amount = operands
+        a = resize(a, max(context, width_of(a)), signed=signs[0])
+        if operator == ">>>" and signs[0]:
+            fill = cat([cut(a, width_of(a) - 1, 1)] * width_of(a))
+            return logic.bitwise(
+                "^", logic.shift(">>", logic.bitwise("^", a, fill), amount, width_of(a)), fill
+            )
+        return logic.shift(operator[:2], a, amount, context or width_of(a))
+    if operator == "?":
+        return logic.mux(logic.any(operands[0]), *_extended(operands[1:], context, all(signs[1:])))
+    if operator in _COMPARISONS:
+        return _compare(logic, operator, _extended(operands, 0, all(signs)), all(signs))
+    return _arithmetic(logic, operator, _extended(operands, context, all(signs)))
+
+
+def _extended(operands: list[Bits], context: int, signed: bool) -> list[Bits]:
+    width = context or max(map(width_of, operands))
+    return [resize(operand, width, signed=signed) for operand in operands]
+
+
+def _matches(logic: Logic, selector: Bits, pattern: Literal) -> Bits:
+    cared = [bit for bit in range(pattern.width) if pattern.cared >> bit & 1]
+    if not cared:
+        return constant(1, 1)
+    wanted = cat(constant(pattern.value >> bit, 1) for bit in cared)
+    return logic.equal(cat(cut(selector, bit, 1) for bit in cared), wanted)
+
+
+def _reduce(logic: Logic, operator: str, a: Bits) -> Bits:
+    if operator == "&":
+        return logic.equal(a, constant(-1, width_of(a)))
+    if operator == "^":
+        return logic.parity(a)
+    return logic.any(a) if operator == "|" else logic.invert(logic.any(a))
+
+
+def _compare(logic: Logic, operator: str, operands: list[Bits], signed: bool) -> Bits:
+    top = width_of(operands[0]) - 1
+    a, b = (replace(x, top, logic.invert(cut(x, top, 1))) if signed else x for x in operands)
+    if operator in ("==", "!="):
+        holds = logic.equal(a, b)
+    else:
+        holds = logic.less(a, b) if operator in ("<", ">=") else logic.less(b, a)
+    return logic.invert(holds) if operator in ("!=", "<=", ">=") else holds
+
+
+def _arithmetic(logic: Logic, operator: str, operands: list[Bits]) -> Bits:
+    if operator == "~":
+        return logic.invert(*operands)
+    if operator == "*":
+        return logic.multiply(*operands)
+    if operator in "&|^":
+        return logic.bitwise(operator, *operands)
+    if len(operands) == 1:
+        operands = [constant(0, width_of(operands[0])), *operands]
+    return logic.add(operator, *operands)

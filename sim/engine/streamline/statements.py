@@ -1,0 +1,134 @@
+"""Writes nodes as blocking assignments to variables of at most a word."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+
+from .bits import TRUE, WORD, Bits, Node, Piece, cut, node_of, width_of, words
+from .schedule import Block, Schedule, Step, accumulation
+from .updates import Update
+
+_FORMS = {"~": "~{}", "any": "|{}", "parity": "^{}", "copy": "{}", "?": "{} ? {} : {}"}
+_KEPT_WHOLE = ("input", "join", "*")
+
+Target = Callable[[int, int], str]
+"""Gives the text that names some bits of a destination, from the lowest and how many."""
+
+
+def sliced(name: str, size: int, low: int, width: int) -> str:
+    return name if width == size else f"{name}[{low}+:{width}]"
+
+
+class Variables:
+    """Names the nodes. A wide one becomes a variable for each word, which Verilator handles far better."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Node, int] = {}
+        self.widths: dict[str, int] = {}
+
+    def parts(self, node: Node, low: int, width: int, prefix: str = "") -> list[str]:
+        if node.kind == "input":
+            return [sliced(node.name, node.width, low, width)]
+        number = self._numbers.setdefault(node, len(self._numbers))
+        size, parts = node.width if node.kind in _KEPT_WHOLE else WORD, []
+        for start in range(low - low % size, low + width, size):
+            name = f"{prefix or f'r_{node.name}'}_{number}_{start // size}"
+            self.widths[name] = min(size, node.width - start)
+            first, end = max(low, start), min(low + width, start + size)
+            parts.append(sliced(name, self.widths[name], first - start, end - first))
+        return parts
+
+    def target(self, node: Node, offset: int = 0, prefix: str = "") -> Target:
+        return lambda low, width: joined(self.parts(node, offset + low, width, prefix))
+
+
+def joined(parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{{{', '.join(reversed(parts))}}}"
+
+
+def when(condition: str, lines: Iterable[str]) -> list[str]:
+    return [f"if ({condition}) begin", *lines, "end"]
+
+
+class Statements:
+    """One schedule's text. Its temporary variables start with `prefix`."""
+
+    def __init__(self, schedule: Schedule, variables: Variables, prefix: str) -> None:
+        self._schedule, self._variables, self._prefix = schedule, variables, prefix
+
+    def lines(self, steps: list[Step | Block], update: Callable[[Update], Iterable[str]]) -> Iterator[str]:
+        for step in steps:
+            if isinstance(step, Block):
+                bit, holds = step.condition
+                yield from when("!" * (not holds) + self.value((bit,)), self.lines(step.steps, update))
+            elif isinstance(step, Update):
+                yield from update(step)
+            else:
+                yield from self._compute(self._variables.target(step, prefix=self._prefix), step)
+
+    def if_enabled(self, enable: Bits, lines: Iterable[str]) -> Iterable[str]:
+        return lines if enable == TRUE else when(self.value(enable), lines)
+
+    def value(self, bits: Bits) -> str:
+        """Braces keep each operator at its own width."""
+        parts = []
+        for piece, repeats in groupby(bits):
+            text, count = self._piece(piece), len(list(repeats))
+            parts.append(text if count == 1 else f"{{{count}{{{text}}}}}")
+        return joined(parts)
+
+    def _piece(self, piece: Piece) -> str:
+        node, low, width = piece
+        if node is None:
+            return f"{width}'h{low:x}"
+        if node not in self._schedule.inlined:
+            return joined(self._variables.parts(node, low, width, self._prefix * (node.kind != "register")))
+        text = f"{{{self._word(node, 0)}}}"
+        return text if width == node.width else f"{width}'({text} >> {low})"
+
+    def _word(self, node: Node, low: int) -> str:
+        """The expression for the node's word that starts at bit `low`."""
+        operands = node.operands
+        if node.kind == "read":
+            return sliced(
+                f"{node.name}[{self.value(operands[0])}]", node.width, low, min(WORD, node.width - low)
+            )
+        if node.kind == "window":
+            return f"{self.value(operands[0])}[{self.value(operands[1])}+:{node.width}]"
+        if node.width > WORD:
+            operands = [cut(operand, low, WORD) for operand in operands]
+        if node.kind == "join":
+            return self.value(operands[0])
+        return _FORMS.get(node.kind, f"{{}} {node.kind} {{}}").format(*map(self.value, operands))
+
+    def assign(self, target: Target, bits: Bits) -> Iterator[str]:
+        if (node := node_of(bits)) and node in self._schedule.inlined:
+            yield from self._compute(target, node)
+        else:
+            for index, word in enumerate(words(bits)):
+                yield f"{target(index * WORD, width_of(word))} = {self.value(word)};"
+
+    def _compute(self, target: Target, node: Node) -> Iterator[str]:
+        if node.width > WORD and node.kind == "*":
+            yield f"{target(0, node.width)} = {' * '.join(map(self.value, node.operands))};"
+        elif node.width > WORD and node.kind == "?":
+            condition, a, b = node.operands
+            yield from when(self.value(condition), self.assign(target, a))
+            yield from ("else begin", *self.assign(target, b), "end")
+        elif terms := accumulation(node):
+            yield from self._accumulate(target, *terms)
+        else:
+            for low in range(0, node.width, WORD):
+                yield f"{target(low, min(WORD, node.width - low))} = {self._word(node, low)};"
+
+    def _accumulate(self, target: Target, rest: Bits, term: Bits) -> Iterator[str]:
+        """A one-hot selection touches only the term that is chosen."""
+        yield from self.assign(target, rest)
+        enable, mux = TRUE, node_of(term)
+        if mux and mux in self._schedule.inlined:
+            enable, term, _ = mux.operands
+        places = [target(index * WORD, width_of(word)) for index, word in enumerate(words(term))]
+        lines = [
+            f"{place} = {place} | {self.value(word)};"
+            for place, word in zip(places, words(term), strict=True)
+        ]
+        yield from self.if_enabled(enable, lines)
