@@ -134,6 +134,9 @@ class _Parser:
         self._expect(") ;")
 
     def _range(self) -> tuple[int, int]:
+        if self._take("-"):  # How Yosys declares a wire with no bits.
+            self._expect("1 : 0 ]")
+            return 0, 0
         high = self._next()
         low = self._next() if self._take(":") else high
         if not (high + low).isdigit():
