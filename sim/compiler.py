@@ -171,4 +171,16 @@ def link(
     inputs: Sequence[Path], script: Path, symbols: Mapping[str, int | str], product: Path, *flags: str
 ) -> None:
     definitions = (f"--defsym={name}={value}" for name, value in symbols.items())
-    zig("ld.lld", "--gc-sections", "--nmagic", *flags, *definitions, "-T", script, *inputs, "-o", product)
+    zig(
+        "ld.lld",
+        "--gc-sections",
+        "--nmagic",
+        "--discard-locals",
+        *flags,
+        *definitions,
+        "-T",
+        script,
+        *inputs,
+        "-o",
+        product,
+    )

@@ -97,7 +97,7 @@ def _scopes(parent: Any, address: int) -> Iterator[Any]:
 
 def _scopes_at(dwarf: Any, address: int) -> list[Any]:
     tops = (unit.get_top_DIE() for unit in dwarf.iter_CUs())
-    return [scope for top in tops if _covers(top, address) for scope in _scopes(top, address)]
+    return next((list(_scopes(top, address)) for top in tops if _covers(top, address)), [])
 
 
 def inlined_calls(dwarf: Any, address: int) -> list[tuple[str, str]]:

@@ -38,6 +38,14 @@ def _find(spans: list[Span], address: int) -> Span | None:
     return spans[index - 1] if index and address < spans[index - 1].end else None
 
 
+def global_names(path: Path) -> set[str]:
+    """Those that an object file defines."""
+    with path.open("rb") as file:
+        tables: Any = ELFFile(file).iter_sections("SHT_SYMTAB")
+        symbols = (t.get_symbol(n) for t in tables for n in range(t["sh_info"], t.num_symbols()))
+        return {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
+
+
 class Executable:
     """A static program for a soft-float core without compressed instructions. Any other file is refused."""
 
@@ -112,11 +120,10 @@ class Executable:
     def symbol(self, name: str) -> int | None:
         return next((symbol["st_value"] for symbol in self._symbols if symbol.name == name), None)
 
-    def symbols(self, prefix: str) -> dict[str, int]:
-        """The global ones whose names start so."""
-        named = (symbol for symbol in self._symbols if symbol.name.startswith(prefix))
-        defined = (symbol for symbol in named if symbol["st_shndx"] != "SHN_UNDEF")
-        return {s.name: s["st_value"] for s in defined if s["st_info"]["bind"] != "STB_LOCAL"}
+    def address(self, name: str) -> int:
+        """Of a global symbol that must be there."""
+        named = (symbol for symbol in self._symbols if symbol.name == name)
+        return next(symbol["st_value"] for symbol in named if symbol["st_info"]["bind"] != "STB_LOCAL")
 
     @cached_property
     def _functions(self) -> list[Span]:

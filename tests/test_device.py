@@ -178,7 +178,7 @@ def test_a_late_fault_shows_the_calls_that_led_to_it(device, source):
 def test_a_fault_in_a_list_names_its_descriptor(device, source):
     node = device()
     empty = node.empty(64, np.uint8)
-    with pytest.raises(d1.Fault, match=f"unknown kind.* descriptor at address {empty.address:#x}"):
+    with pytest.raises(d1.Fault, match=f"unknown kind.* descriptor at address {empty.address:#x}.*k.c:2"):
         node.run(source("void kernel(d1_descriptor* first) { dma_list(first); }"), empty)
 
 

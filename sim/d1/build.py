@@ -14,7 +14,7 @@ from ...hw.d1.scalar_ports import XLEN, Csr
 from ...hw.riscv.isa import Opcode
 from ..compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
 from ..disassembler import field
-from ..elf import MAGIC, Executable
+from ..elf import MAGIC, Executable, global_names
 from ..errors import UsageError
 
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "d1"
@@ -124,17 +124,23 @@ def build_kernel(
     files = _paths(files)
     if elves := [file for file in files if _is_elf(file)]:
         raise UsageError(f"{elves[0]} is an ELF file, but a kernel is built from its sources")
-    if not (isinstance(function, str) and function.isascii() and function.isidentifier()):
-        raise UsageError(f"function must be a name in C, not {function!r}")
     symbols = {**_sizes(memory, threads, stack), "main": "__launch"}
-    objects = [TARGET.cached_object(file, _flags(config, options)) for file in files]
-    mangled = f"_Z{len(function)}{function}"
-    program = _link(files, objects, symbols, f"--undefined={function}", f"--undefined-glob={mangled}*")
-    found = [address for name, address in program.symbols(function).items() if name == function]
-    if len(found := found or [*program.symbols(mangled).values()]) != 1:
+    # A tail call would leave the kernel's own line out of a fault's message.
+    flags = [*_flags(config, options), "-fno-optimize-sibling-calls"]
+    objects = [TARGET.cached_object(file, flags) for file in files]
+    name = _symbol_of(str(function), files, objects)
+    program = _link(files, objects, symbols, f"--undefined={name}")
+    return program, program.address(name)
+
+
+def _symbol_of(function: str, files: Sequence[Path], objects: Sequence[Path]) -> str:
+    """Its name in C, or else in C++."""
+    names = {name for path in objects for name in global_names(path)}
+    found = {function} & names or {name for name in names if name.startswith(f"_Z{len(function)}{function}")}
+    if len(found) != 1:
         reason = "is overloaded" if found else "is missing or static"
         raise UsageError(f"the function `{function}` {reason} in {', '.join(map(str, files))}")
-    return program, found[0]
+    return found.pop()
 
 
 def needs_node(program: Executable) -> bool:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...hw.d1.isa import TABLE
 from ...hw.riscv.isa import Opcode
 from ..disassembler import REGISTERS, field
 from .build import CUSTOM_OPCODES
 
 LINK = REGISTERS.index("ra")
 DEEPEST = 1 << 16
+LIST = TABLE["dma_list"]
 
 
 class _Call(NamedTuple):
@@ -35,6 +37,8 @@ class CallStacks:
         self._at_custom: dict[tuple[int, int], _Call | None] = {}
         self.first_retired: dict[int, int] = {}
         """By a call's PC, the first cycle in which it retired."""
+        self.last_list: tuple[int, int] | None = None
+        """The thread and the PC of the latest `dma_list`."""
 
     def follow(self, retired: NDArray[Any]) -> None:
         opcode, rd, rs1 = (field(retired["instruction"], name) for name in ("opcode", "rd", "rs1"))
@@ -42,13 +46,15 @@ class CallStacks:
         is_return = (opcode == Opcode.JALR) & (rd == 0) & (rs1 == LINK)
         events = np.flatnonzero(is_call | is_return | np.isin(opcode, CUSTOM_OPCODES))
         events = events[np.lexsort((retired["slot"][events], retired["cycle"][events]))]
+        if len(lists := events[retired["instruction"][events] & LIST.mask == LIST.match]):
+            self.last_list = retired[["thread", "pc"]][lists[-1]].tolist()
         columns = (retired["cycle"], retired["thread"], retired["pc"], is_call, is_return)
         for cycle, thread, pc, calls, returns in zip(*(c[events].tolist() for c in columns), strict=True):
             top = self._stacks[thread]
             if calls:
                 self.first_retired.setdefault(pc, cycle)
-                deeper = top and top.depth < DEEPEST
-                self._stacks[thread] = _Call(pc, top, top.depth + 1) if top and deeper else _Call(pc, None, 1)
+                caller = top if top and top.depth < DEEPEST else None
+                self._stacks[thread] = _Call(pc, caller, caller.depth + 1 if caller else 1)
             elif returns:
                 self._stacks[thread] = top and top.caller
             else:

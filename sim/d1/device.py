@@ -172,16 +172,16 @@ class Device:
         timeline: Path | None,
         macs: int | None,
     ) -> Run:
-        symbols, floor = program.symbols("__"), self._memory.floor
+        floor, call = self._memory.floor, program.address("__launch_call")
         if (end := max(segment.address + segment.size for segment in program.segments)) > floor:
             raise DeviceError(
                 f"{program.name} needs {end:,} bytes of SRAM with its stacks, but the buffers leave {floor:,}"
             )
         buffers = self._memory.image[:, floor:]
-        with self.machine(self.mesh, self.config, timeline=timeline, mark=symbols["__launch_call"]) as mesh:
+        with self.machine(self.mesh, self.config, timeline=timeline, mark=call) as mesh:
             mesh.load_program(program)
             for node in mesh.nodes:
-                mesh.load(node, symbols["__launch_block"], np.array(words, "<u8"))
+                mesh.load(node, program.address("__launch_block"), np.array(words, "<u8"))
                 mesh.load(node, floor, buffers[node])
             first = mesh.engine.cycle
             outcome = mesh.run(program, threads, max_cycles, Watchers())

@@ -16,6 +16,7 @@ from ..engine.native import Topology, Trace
 from ..errors import UsageError
 from ..traffic import join_mesh
 from . import faults
+from .frames import locate
 from .history import History
 from .machine import DEFAULT_MAX_CYCLES, Machine, Watchers, check_limit, check_program
 from .outcome import Outcome, Place, Thread, Wait
@@ -92,11 +93,12 @@ class Mesh(Machine):
         return [{name: self.engine.get(node, port) for port, name in names.items()} for node in self.nodes]
 
     def _slices(self, limit: int) -> Iterator[int]:
+        """A cycle at a time until the first node is at the mark, to read the counters there."""
         first = self.engine.cycle
         if self._mark is not None:
-            ports = [(node, f"status_{n}_pc") for node in self.nodes for n in range(self.config.threads)]
+            ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
             for cycle in self.engine.slices(min(limit, START_UP_CYCLES), 1):
-                if any(self.engine.get(*port) == self._mark for port in ports):
+                if any(self.engine.get(0, port) == self._mark for port in ports):
                     self._before = self._counts()
                     yield cycle
                     break
@@ -113,15 +115,19 @@ class Mesh(Machine):
         )
 
     def _faulted(self, node: int, threads: int) -> bool:
-        return super()._faulted(node, threads) or any(self._late_faults(node))
+        late = (self.engine.get(node, port) for port in ("fault_cause", "router_fault_cause"))
+        return any(late) or super()._faulted(node, threads)
 
-    def _late_faults(self, node: int) -> Iterator[str]:
+    def _late_faults(self, node: int, program: Executable) -> Iterator[str]:
         def values(prefix: str, fields: str) -> list[int]:
             return [self.engine.get(node, f"{prefix}_{field}") for field in fields.split()]
 
         if cause := self.engine.get(node, "fault_cause"):
             value, descriptor, x, y = values("fault", "value descriptor node_x node_y")
-            yield faults.of_transfer(Cause(cause), value, descriptor, (x, y))
+            text = faults.of_transfer(Cause(cause), value, descriptor, (x, y))
+            if descriptor and (last := self.calls[node].last_list):
+                text += f"; the last dma_list was thread {last[0]}'s, {locate(program, last[1])}"
+            yield text
         if cause := self.engine.get(node, "router_fault_cause"):
             x, y, *corners = values("router_fault", "source_x source_y dest_x0 dest_y0 dest_x1 dest_y1")
             yield faults.of_router(router.Cause(cause), (x, y), corners)
@@ -134,7 +140,9 @@ class Mesh(Machine):
     def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
         return replace(
             super()._outcome(program, threads, output, max_cycles),
-            late_faults=tuple((self.places[n], text) for n in self.nodes for text in self._late_faults(n)),
+            late_faults=tuple(
+                (self.places[n], text) for n in self.nodes for text in self._late_faults(n, program)
+            ),
             transferring=not all(self.engine.get(node, "idle") for node in self.nodes),
         )
 

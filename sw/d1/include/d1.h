@@ -37,15 +37,18 @@ static inline void thread_sleep(void) { __asm__ volatile("wfi" : : : "memory"); 
 // Wakes the threads whose bits are set.
 static inline void thread_wake(unsigned threads) { D1_WRITE_CSR(D1_CSR_WAKE, threads); }
 
+// For a function that may sleep: each call stays a call of its own, so that a deadlock can be traced to its line.
+#define D1_WAITS __attribute__((not_tail_called, nomerge))
+
 // Sleeps until every thread of this node has called it.
-void barrier(void);
+D1_WAITS void barrier(void);
 
 // A lock that sleeps while it waits. All zeros is free.
 typedef struct {
   unsigned held, waiting;
 } d1_mutex;
 
-void d1_lock(d1_mutex* mutex);
+D1_WAITS void d1_lock(d1_mutex* mutex);
 void d1_unlock(d1_mutex* mutex);
 
 #ifdef __cplusplus

@@ -127,14 +127,14 @@ D1_INLINE void semaphore_signal(d1_node at, int semaphore) {
 
 D1_INLINE unsigned semaphore_value(int semaphore) { return d1_sem_read((int64_t)semaphore); }
 
-void __mesh_barrier(int gathered, int released);
+D1_WAITS void __mesh_barrier(int gathered, int released);
 
 // Sleeps until one thread of every node has called it. It does not wait for transfers: their semaphores do.
 D1_INLINE void mesh_barrier(void) { __mesh_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1); }
 
 // Replaces `data` with its sum over the mesh. One thread of every node calls it, with the same address and count.
 // It overwrites vector registers 0 to 15 and the mask. docs/kernels.md gives the order of the sum.
-void mesh_all_reduce(float* data, size_t count);
+D1_WAITS void mesh_all_reduce(float* data, size_t count);
 
 #ifdef __cplusplus
 }
