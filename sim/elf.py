@@ -38,12 +38,13 @@ def _find(spans: list[Span], address: int) -> Span | None:
     return spans[index - 1] if index and address < spans[index - 1].end else None
 
 
-def global_names(path: Path) -> set[str]:
+def global_functions(path: Path) -> set[str]:
     """Those that an object file defines."""
     with path.open("rb") as file:
         tables: Any = ELFFile(file).iter_sections("SHT_SYMTAB")
         symbols = (t.get_symbol(n) for t in tables for n in range(t["sh_info"], t.num_symbols()))
-        return {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
+        defined = (symbol for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF")
+        return {symbol.name for symbol in defined if symbol["st_info"]["type"] in ("STT_FUNC", "STT_NOTYPE")}
 
 
 class Executable:

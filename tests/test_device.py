@@ -37,7 +37,10 @@ def test_each_node_has_its_own_values_and_buffers_last_from_run_to_run(device, s
     x.write_each(np.arange(36).reshape(6, 2, 3))
     x.write([[0, 0, 0], [0, 0, -1]], node=(2, 0))
     text = """static int runs;
-    void kernel(long x[][3]) { x[1][2] += 100 * node_x() + 1000 * node_y() + runs++; printf("%ld", x[0][0]); }"""
+    void kernel(long x[][3]) {
+      x[1][2] += 100 * node_x() + 1000 * node_y() + runs++;
+      printf("%ld", x[0][0]);
+    }"""
     runs = [mesh.run(source(text), x) for _ in range(2)]
     assert x.read_each()[:, 1, 2].tolist() == [5, 211, 399, 2023, 2229, 2435]
     assert runs[0].output.splitlines()[3:5] == ["[0,1] 18", "[1,1] 24"]
@@ -46,8 +49,8 @@ def test_each_node_has_its_own_values_and_buffers_last_from_run_to_run(device, s
 
 def test_arguments_follow_the_kernels_declaration(device, source):
     text = """typedef enum { A, B } Choice;
-    void kernel(double* out, signed char a, unsigned b, int c, uint64_t d, bool e, Choice f, float g, double h,
-                float i, short j, unsigned k, double l, const void* m, __bf16* n) {
+    void kernel(double* out, signed char a, unsigned b, int c, uint64_t d, bool e, Choice f, float g,
+                double h, float i, short j, unsigned k, double l, const void* m, __bf16* n) {
       const double all[] = {a, b == 0xfffffffeu, c, d, e, f, g, h, i, j, k, l, !m, *(uint16_t*)n};
       memcpy(out, all, sizeof all);
     }"""
@@ -99,7 +102,8 @@ def test_the_heap_stops_below_the_buffers(device, source):
 
 
 def test_the_cycles_cover_the_kernel_and_no_more(device, source):
-    text = """void kernel(long* out, float* c, long products) {
+    text = """__attribute__((constructor)) void dawdle(void) { while (cycles() < 1500); }
+    void kernel(long* out, float* c, long products) {
       const long start = cycles();
       for (long n = 0; n < products; n++) mma(0, 0, 2, D1_BFLOAT16, D1_BFLOAT16);
       mstore(0, c, d1_shape(64, 16, 16), D1_FLOAT32);
@@ -112,6 +116,7 @@ def test_the_cycles_cover_the_kernel_and_no_more(device, source):
     assert sum(run.activity.values()) == run.cycles
     assert run.activity["matrix"] >= 800 > run.stalls["vector_unit"] > 400
     assert abs(run.counters[0, 0]["scalar_cycles"] - run.cycles) < 3
+    assert run.counters[0, 0]["scalar_lost_icache"] > 0
     assert f"{run.utilisation:.1%} of peak" in str(run)
 
 
@@ -245,6 +250,7 @@ def closed(node):
         (lambda node: node.run("k.c", 2.0, function="count"), "needs an integer, not 2.0"),
         (lambda node: node.run("k.c", 2**31, function="count"), "holds -2147483648 to 2147483647"),
         (lambda node: node.run("k.c", function="other"), "`other` is missing or static in k.c"),
+        (lambda node: node.run("void kernel(void) {\n}"), "not text"),
         (lambda node: node.run("missing.c"), "no such file"),
         (lambda node: node.run("k.c", threads=5), "threads must be 1 to 4"),
         (lambda node: node.run("k.c", max_cycles=0), "cycle limit"),

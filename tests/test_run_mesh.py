@@ -77,7 +77,8 @@ def test_a_deadlock_and_a_runaway_share_lines_between_nodes(dojix):
     result = dojix("run", name, "--mesh", "3x2", "-DSPIN=0", "--max-cycles", 10**12)
     assert result.status == 1
     assert re.search(
-        r"deadlock.*\n  nodes \(1, 0\), \(2, 0\), \(0, 1\) and 2 more, thread 0: waits in mesh_barrier.*a.c:3\n",
+        r"deadlock.*\n  nodes \(1, 0\), \(2, 0\), \(0, 1\) and 2 more, "
+        r"thread 0: waits in mesh_barrier.*a.c:3\n",
         result.err,
     )
     result = dojix("run", name, "--mesh", "3x2", "-DSPIN=1", "--max-cycles", 1200)

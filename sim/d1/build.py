@@ -14,7 +14,7 @@ from ...hw.d1.scalar_ports import XLEN, Csr
 from ...hw.riscv.isa import Opcode
 from ..compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
 from ..disassembler import field
-from ..elf import MAGIC, Executable, global_names
+from ..elf import MAGIC, Executable, global_functions
 from ..errors import UsageError
 
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "d1"
@@ -135,7 +135,7 @@ def build_kernel(
 
 def _symbol_of(function: str, files: Sequence[Path], objects: Sequence[Path]) -> str:
     """Its name in C, or else in C++."""
-    names = {name for path in objects for name in global_names(path)}
+    names = {name for path in objects for name in global_functions(path)}
     found = {function} & names or {name for name in names if name.startswith(f"_Z{len(function)}{function}")}
     if len(found) != 1:
         reason = "is overloaded" if found else "is missing or static"

@@ -39,6 +39,8 @@ def _paths(files: File | Sequence[File]) -> list[Path]:
     listed = files if isinstance(files, list | tuple) else [files]
     if not all(isinstance(file, str | PathLike) for file in listed):
         raise DeviceError(f"expected a path or a list of paths, not {type(files).__name__}")
+    if any("\n" in str(file) for file in listed):
+        raise DeviceError("expected a path, not text: write the source to a file")
     return [Path(file) for file in listed]  # pyright: ignore[reportArgumentType]
 
 

@@ -1,5 +1,6 @@
 """Runs a program on cores in the native engine: what a lone scalar core and a mesh of nodes share."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Watchers:
 
 def check_limit(max_cycles: int) -> None:
     if not (isinstance(max_cycles, Integral) and 1 <= max_cycles <= MOST_CYCLES):
-        raise UsageError(f"the cycle limit must be 1 to {MOST_CYCLES:,}, not {max_cycles!r}")
+        raise UsageError(f"the cycle limit must be an integer from 1 to {MOST_CYCLES:,}, not {max_cycles!r}")
 
 
 def check_program(program: Executable, config: ScalarConfig, threads: int) -> None:
@@ -100,7 +101,10 @@ class Machine:
         self.record("console", *retires, *completes)
         self.start(program.entry, threads)
         output, console = bytearray(), Console(self.places)
-        with tqdm(unit="cycle", unit_scale=True, delay=2, leave=False, disable=None) as progress:
+        delay, interval = (2, 0.2) if sys.stderr.isatty() else (30, 30)
+        with tqdm(
+            unit=" cycles", unit_scale=True, delay=delay, mininterval=interval, leave=False
+        ) as progress:
 
             def show(printed: bytes) -> None:
                 output.extend(printed)

@@ -18,13 +18,11 @@ from ..traffic import join_mesh
 from . import faults
 from .frames import locate
 from .history import History
-from .machine import DEFAULT_MAX_CYCLES, Machine, Watchers, check_limit, check_program
+from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Machine, Watchers, check_limit, check_program
 from .outcome import Outcome, Place, Thread, Wait
 from .timeline import check_path, write_timeline
 
 LONGEST_SIDE = 32
-START_UP_CYCLES = 5000
-"""The scalar counters leave out the start-up code, unless constructors make it longer than this."""
 COUNTERS = {"counters_": "scalar_", "vector_counters_": "vector_", "dma_counters_": "dma_"}
 """By the start of their ports' names, the start of their own."""
 
@@ -71,8 +69,7 @@ class Mesh(Machine):
         if self._mark is None:
             self.history.start = self.engine.cycle
         outcome = super().run(program, threads, max_cycles, watchers)
-        finished = not outcome.failed
-        self.history.finish(self.history.last_event if finished else self.engine.cycle)
+        self.history.finish(self.engine.cycle if outcome.failed else self.history.last_event)
         if self._timeline is not None:
             write_timeline(self._timeline, self.places, threads, self.history)
         return outcome
@@ -95,15 +92,17 @@ class Mesh(Machine):
     def _slices(self, limit: int) -> Iterator[int]:
         """A cycle at a time until the first node is at the mark, to read the counters there."""
         first = self.engine.cycle
+        ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
         if self._mark is not None:
-            ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
-            for cycle in self.engine.slices(min(limit, START_UP_CYCLES), 1):
+            for cycle in self.engine.slices(limit, 1):
                 if any(self.engine.get(0, port) == self._mark for port in ports):
                     self._before = self._counts()
-                    yield cycle
                     break
-            else:
-                yield self.engine.cycle
+                if (cycle - first) % SLICE_CYCLES == 0:
+                    yield cycle
+                if self.history.start is not None:  # It got there while the others were being started.
+                    break
+            yield self.engine.cycle
         yield from super()._slices(limit - (self.engine.cycle - first))
 
     def _observe(self) -> None:

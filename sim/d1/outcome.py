@@ -22,6 +22,7 @@ LARGEST_FRAME = 1 << 24
 """An access this close below address 0 is most likely on a stack that has overflowed."""
 _WAITS = {
     "mesh_barrier": "waits in mesh_barrier() for the other nodes",
+    "mesh_all_reduce": "waits in mesh_all_reduce() for the other nodes",
     "barrier": "waits in barrier() for the other threads",
     "d1_lock": "waits for a mutex",
 }

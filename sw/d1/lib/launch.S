@@ -13,9 +13,10 @@ __launch:
   .endr
   ld t1, 128(t0)
 
-  // The cycles count from this call. It is through a register, so that the kernel is not fetched before it,
-  // and it shares a line of the instruction cache with the exit, which waits for the last store.
-  .balign 16
+  // The cycles count from this call, with the instruction cache emptied. It is through a register, so that the
+  // kernel is not fetched sooner. It shares a line with the exit, which waits for the last store.
+  .balign 32
+  fence.i
 __launch_call:
   jalr t1
   csrw D1_CSR_EXIT, zero
