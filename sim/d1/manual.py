@@ -25,7 +25,7 @@ def _table(heading: str, columns: Iterable[str], rows: Iterable[Iterable[str]]) 
 
 
 def _cells(row: Instruction) -> tuple[str, ...]:
-    name = mnemonic(row, {}) + "_N" * ("size" in row.operands) + "[_m]" * ("masked" in row.operands)
+    name = mnemonic(row, {}) + "_N" * ("size" in row.operands) + "{_m}" * ("masked" in row.operands)
     call = f"{'rd = ' * ('rd' in row.operands)}{name}({', '.join(arguments(row))})"
     return f"`{call}`", f"`{row.match:08x}`", row.summary
 
