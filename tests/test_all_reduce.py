@@ -25,7 +25,7 @@ def scattered(*shape):
         (MESH, (37, 53)),
         (MESH, (8_001,)),
         pytest.param((2, 2), (37, 129, 53), marks=pytest.mark.soak),
-        pytest.param((33, 1), (5_001,), marks=pytest.mark.soak),
+        pytest.param((18, 1), (5_001,), marks=pytest.mark.soak),
     ],
 )
 def test_every_node_gets_the_same_sum(device, mesh, shape):

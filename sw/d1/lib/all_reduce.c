@@ -77,8 +77,7 @@ static span reduce_scatter(const line* l, span whole) {
   if (l->size == 1) return whole;
   send_to_line(l, (span){whole.start, 0}, l->ready, D1_NO_SEMAPHORE);
   const span own = share(l, whole);
-  const long room = STAGE_FLOATS / l->size, grain = room < WIDTH * LANES ? LANES : WIDTH * LANES;
-  const long slot = room / grain * grain;
+  const long slot = STAGE_FLOATS / LANES / l->size * LANES;
   semaphore_wait(l->ready, l->size - 1);
 
   if (own.count) fetch(l, stages[0], slot, (span){own.start, least(slot, own.count)});
