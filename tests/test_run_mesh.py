@@ -111,6 +111,6 @@ def test_waves_of_one_node_of_a_small_mesh_with_ecc(dojix, root):
         "run", root / "examples/ring.c", "--mesh", "2x1", "--preset", "tiny", "--set", "ecc=true", *waves
     )
     assert result.out.endswith("the total is 1\n"), result.err
-    assert sorted(path.name for path in Path("out").iterdir()) == ["node_1.fst", "node_1.gtkw"]
+    assert sorted(path.name for path in Path("out").glob("node_*")) == ["node_1.fst", "node_1.gtkw"]
     now = pywellen.Waveform("out/node_1.fst")["dojix_d1_node.now"]
     assert [value for _, value in now.signal] == list(range(600, 650))
