@@ -11,6 +11,12 @@ _ALIAS = re.compile(rf"  (?:wire(?: signed)?(?: \[\d+:\d+\])?|assign) ({_IDENTIF
 # Yosys writes no statement at all for a case whose one assignment it has pruned.
 _BARE_LABEL = re.compile(r":(?=\n *(?:endcase|.*:)$)", re.MULTILINE)
 
+_LOAD = re.compile(r"^  always @\(posedge clk\)\n    (\w+) <= (_\d+_);\n", re.MULTILINE)
+_PROCESS = re.compile(
+    r"^  always @\* begin\n    if \(_wake_\) begin end\n(.*?)^  end\n", re.MULTILINE | re.DOTALL
+)
+_TARGET = re.compile(r"^( +)(\S+?|\{.*\})((?:\[[\d:]+\])?) = ", re.MULTILINE)
+
 
 def _drop_aliases(lines: list[str]) -> list[str]:
     """Removes the unread wires that Amaranth declares for every array element and interface member."""
@@ -46,6 +52,29 @@ def _plain_names(text: str) -> str:
     return _IDENTIFIER.sub(lambda match: renamed.get(match[0], match[0]), text)
 
 
+def _fold_loads(text: str) -> str:
+    """Makes one clocked block of a register's load and the `always @*` block that works out its value."""
+    registers = {value: register for register, value in _LOAD.findall(text)}
+    uses, folded = Counter(_IDENTIFIER.findall(text)), set()
+
+    def fold(process: re.Match[str]) -> str:
+        value, *others = targets = [name for _, name, _ in _TARGET.findall(process[1])] or [""]
+        # Its declaration and the load must be the only other places that name the value.
+        if value not in registers or set(others) - {value} or uses[value] != len(targets) + 2:
+            return process[0]
+        folded.add(value)
+        body = process[1].removeprefix(f"    {value} = {registers[value]};\n") or process[1]
+        body = _TARGET.sub(rf"\1{registers[value]}\3 <= ", body)
+        return f"  always @(posedge clk) begin\n{body}  end\n"
+
+    text = _PROCESS.sub(fold, text)
+    text = _LOAD.sub(lambda load: "" if load[2] in folded else load[0], text)
+    unused = folded if "if (_wake_)" in text else {*folded, "_wake_"}
+    return re.sub(
+        r"(?m)^  reg (?:\[\d+:0\] )?(\w+)(?: = 0)?;\n", lambda m: "" if m[1] in unused else m[0], text
+    )
+
+
 def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[str]:
     """Moves the scattered port declarations into an ANSI header, in order and a group to a paragraph."""
     declaration = re.compile(r"  (input|output|wire|reg)((?: signed)?(?: \[\d+:\d+\])?) (\w+)( = .*)?;")
@@ -78,5 +107,5 @@ def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[s
 def tidy(name: str, body: str, ports: Sequence[Port]) -> str:
     """A whole module, given what Yosys wrote after its port list."""
     body = _BARE_LABEL.sub(r"\g<0> ;", body)
-    lines = _plain_names("\n".join(_drop_aliases(body.splitlines()))).splitlines()
+    lines = _fold_loads(_plain_names("\n".join(_drop_aliases(body.splitlines())))).splitlines()
     return "\n".join(_with_port_list(name, lines, ports)) + "\n"
