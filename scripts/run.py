@@ -17,7 +17,9 @@ from ..sim.d1 import mesh, scalar
 from ..sim.d1.build import build, needs_node
 from ..sim.d1.machine import DEFAULT_MAX_CYCLES, MOST_CYCLES, Watchers, check_limit
 from ..sim.d1.outcome import Outcome, Place
+from ..sim.d1.timeline import check_path, check_replaceable
 from ..sim.d1.trace import Tracer
+from ..sim.elf import MAGIC
 from ..sim.engine.cache import say
 from ..sim.engine.native import Trace
 from ..sim.errors import UsageError
@@ -113,6 +115,10 @@ def _check(arguments: argparse.Namespace) -> None:
         if path and path.resolve() in taken:
             raise UsageError(f"{option} would overwrite {path}")
         taken += [path.resolve()] if path else []
+    if arguments.save_elf:
+        check_replaceable(arguments.save_elf, MAGIC, "an ELF file")
+    if arguments.timeline:
+        check_path(arguments.timeline)
 
 
 def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> None:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from elftools.dwarf.enums import ENUM_DW_ATE
@@ -28,6 +28,7 @@ class Type:
     size: int
     target: "Type | None" = None
     """A pointer's. For a pointer to an array, the element's."""
+    const: bool = False
 
 
 def file_names(program: Any) -> dict[int, str]:
@@ -65,7 +66,8 @@ def _type(user: Any) -> Type:
         return Type(f"{target.name}*", "pointer", entry.cu["address_size"], target)
     if entry.tag in (*_QUALIFIERS, "DW_TAG_typedef", "DW_TAG_array_type", "DW_TAG_enumeration_type"):
         inner = _type(entry)
-        return Type(_name(entry) or inner.name, inner.kind, inner.size, inner.target)
+        const = inner.const or entry.tag == "DW_TAG_const_type"
+        return replace(inner, name=_name(entry) or inner.name, const=const)
     kind = _KINDS.get(_value(entry, "DW_AT_encoding"), "other")
     return Type(_name(entry) or "struct", kind, _value(entry, "DW_AT_byte_size") or 0)
 

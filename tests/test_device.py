@@ -35,6 +35,8 @@ def test_each_node_has_its_own_values_and_buffers_last_from_run_to_run(device, s
     x = mesh.empty((2, 3), np.int64)
     assert (mesh.mesh, mesh.nodes[4], x.address % 64) == ((3, 2), (1, 1), 0)
     x.write_each(np.arange(36).reshape(6, 2, 3))
+    with pytest.raises(d1.DeviceError, match="the buffer has shape"):
+        x.write_each(np.zeros((2, 3 + n), np.int64) for n in range(6))
     x.write([[0, 0, 0], [0, 0, -1]], node=(2, 0))
     text = """static int runs;
     void kernel(long x[][3]) {
@@ -62,7 +64,7 @@ def test_arguments_follow_the_kernels_declaration(device, source):
 def test_an_array_may_be_a_view_and_is_freed_afterwards(device, source):
     node, y = device(), np.zeros((4, 8), np.float32)
     free = node.free_bytes
-    node.run(source(COPY), np.broadcast_to(np.float32(3), 16), y[:, ::2])
+    node.run(source(COPY), np.broadcast_to(np.array(3, ">f4"), 16), y[:, ::2])
     assert y.tolist() == [[3, 0] * 4] * 4
     assert node.free_bytes == free
 
@@ -72,12 +74,12 @@ def test_cxx_assembly_headers_and_threads(device, source):
     text = """#include "n.h"
     extern "C" int twice(int);
     struct Start { int value; Start() { value = cycles() > 0; } } start;
-    void fill(int* out) { out[thread_id()] = twice(N + M) + start.value + thread_count(); }"""
+    namespace a { void fill(int* out) { out[thread_id()] = twice(N + M) + start.value + thread_count(); } }"""
     files = [source(text, "k.cpp"), source(".globl twice\ntwice: add a0, a0, a0\nret", "twice.S")]
     for n in (10, 20):  # The cache must see that the header has changed.
         Path("inc/n.h").write_text(f"#define N {n}")
         out = np.zeros(4, np.int32)
-        device().run(files, out, function="fill", threads=3, includes="inc", defines={"M": 1}, level=0)
+        device().run(files, out, function="a::fill", threads=3, includes="inc", defines={"M": 1}, level=0)
         assert out.tolist() == [2 * n + 6] * 3 + [0]
 
 
@@ -160,7 +162,8 @@ def test_a_transfer_that_outlasts_the_kernel_counts_and_is_on_the_timeline(devic
         ("mma(0, 0, 0, D1_FLOAT32, D1_FLOAT32);", "the matrix units take BF16 and CFloat8, not FLOAT32"),
         ("mclear(7);", r"illegal instruction \w+ \(mclear c7\)"),
         ("dma_push(d1_at(2, 0), x, x, 4, 0, 0);", r"a transfer names node \(2, 0\), outside the mesh"),
-        ("semaphore_wait(64, 1);", "semaphore 64 does not exist"),
+        ("dma_pull(d1_at(-1, 0), x, x, 4, 0);", "a transfer names a node outside the mesh, .* below 0 .*"),
+        ("semaphore_wait(-1, 1);", "semaphore -1 does not exist"),
     ],
 )
 def test_a_fault_is_located_and_changes_no_buffer(device, source, statement, cause):
@@ -207,6 +210,13 @@ def test_a_deadlock_says_who_waits_for_what_and_spoils_nothing(device, source, l
     assert row.run("k.c", 1, level=level).stalls["asleep"] > 0
 
 
+def test_a_list_that_never_ends_is_named_at_the_limit(device, source):
+    text = """d1_descriptor d;
+    void kernel(void) { d = d1_push(d1_at(0, 0), 0, 0, 0, -1, -1); d1_link(&d, &d); dma_list(&d); }"""
+    with pytest.raises(d1.CycleLimitError, match=r"node \(0, 0\): still transferring"):
+        device().run(source(text), max_cycles=1000)
+
+
 def test_a_runaway_and_an_exit_status_are_errors(device, source):
     name = source("void kernel(int status) { if (status) exit(status); for (;;); }")
     with pytest.raises(d1.CycleLimitError, match=r"1500 cycles \(max_cycles=\)\n.*running.* at k.c:2"):
@@ -251,6 +261,10 @@ def closed(node):
         (lambda node: node.run("k.c", 2**31, function="count"), "holds -2147483648 to 2147483647"),
         (lambda node: node.run("k.c", function="other"), "`other` is missing or static in k.c"),
         (lambda node: node.run("void kernel(void) {\n}"), "not text"),
+        (lambda node: node.empty(1, np.int32).write([1.5]), "dtype int32, not .* float64"),
+        (lambda node: node.run("k.c", (x := np.zeros(32, np.float32))[1:], x), "2 is not const and overlaps"),
+        (lambda node: node.run("k.c", function="main"), "cannot be called main"),
+        (lambda node: node.run("k.c", timeline=True), "not a value of type bool"),
         (lambda node: node.run("missing.c"), "no such file"),
         (lambda node: node.run("k.c", threads=5), "threads must be 1 to 4"),
         (lambda node: node.run("k.c", max_cycles=0), "cycle limit"),

@@ -104,6 +104,13 @@ def test_a_wrong_call_is_refused(dojix, options, reason):
     assert reason in result.err
 
 
+@pytest.mark.parametrize("option", ["--timeline", "--save-elf"])
+def test_an_option_with_its_file_forgotten_spares_the_next_source(dojix, option):
+    Path("b.c").write_text("int b;")
+    assert dojix("run", option, "b.c", program("")).status == 2
+    assert Path("b.c").read_text() == "int b;"
+
+
 @pytest.mark.soak
 def test_waves_of_one_node_of_a_small_mesh_with_ecc(dojix, root):
     waves = ("--waves", "--node", "1,0", "--window", "600:650", "-o", "out")

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import permutations
 from numbers import Integral, Real
 from typing import Any
 
@@ -110,3 +111,15 @@ def pack(function: str, parameters: Sequence[tuple[str, Type]] | None, values: S
                 f"argument {number + 1} of {function} is `{declared[number]}`, but {error}"
             ) from None
     return words
+
+
+def check_apart(parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any]) -> None:
+    """Each array is copied on its own, so a change to one would not show in another that overlaps it."""
+    arrays = [(number, value) for number, value in enumerate(values) if isinstance(value, np.ndarray)]
+    for (number, array), (other_number, other) in permutations(arrays, 2):
+        target = parameters[number][1].target if parameters else None
+        if not (target and target.const) and array is not other and np.shares_memory(array, other):
+            raise DeviceError(
+                f"argument {number + 1} is not const and overlaps argument {other_number + 1}: "
+                "pass a copy, or addresses in one buffer"
+            )

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,8 +18,10 @@ PROGRAM_BYTES = 128 * 1024
 
 
 def as_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Little-endian."""
     try:
-        return np.asarray(values, dtype)
+        array = np.asarray(values, dtype)
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
     except (TypeError, ValueError, OverflowError) as error:
         raise DeviceError(f"cannot make an array of that {type(values).__name__}: {error}") from None
 
@@ -91,30 +93,34 @@ class Buffer:
 
     def write(self, values: ArrayLike, node: Place | None = None) -> None:
         """To one node, or to all. An array must have the buffer's shape and dtype, and a list its shape."""
-        array = as_array(values, None if isinstance(values, np.ndarray) else self.dtype)
-        if (array.shape, array.dtype) != (self.shape, self.dtype):
-            raise DeviceError(
-                f"the buffer has shape {self.shape} and dtype {self.dtype}, "
-                f"not {array.shape} and {array.dtype}"
-            )
-        self._bytes[slice(None) if node is None else self._number(node)] = np.frombuffer(
-            array.tobytes(), np.uint8
-        )
+        self._bytes[slice(None) if node is None else self._number(node)] = self._content(values)
 
     def read(self, node: Place = (0, 0)) -> NDArray[Any]:
         """A copy of one node's values."""
         return self._bytes[self._number(node)].copy().view(self.dtype).reshape(self.shape)
 
-    def write_each(self, arrays: Sequence[ArrayLike] | NDArray[Any]) -> None:
+    def write_each(self, arrays: Iterable[ArrayLike]) -> None:
         """An array for each of `device.nodes`."""
-        if len(arrays) != len(self._memory.places):
-            raise DeviceError(f"{len(self._memory.places)} nodes need an array each, not {len(arrays)}")
-        for node, values in zip(self._memory.places, arrays, strict=True):
-            self.write(values, node)
+        contents = [self._content(values) for values in arrays] if np.iterable(arrays) else []
+        if len(contents) != len(self._memory.places):
+            raise DeviceError(f"{len(self._memory.places)} nodes need an array each, not {len(contents)}")
+        self._bytes[:] = contents
 
     def read_each(self) -> NDArray[Any]:
         """The values of each of `device.nodes`, along a new first axis."""
         return np.stack([self.read(node) for node in self._memory.places])
+
+    def _content(self, values: ArrayLike) -> NDArray[np.uint8]:
+        array = as_array(values)
+        truncates = self.dtype.kind in "iub" and array.dtype.kind in "fc" and np.any(array != array.round())
+        if not (isinstance(values, np.ndarray) or truncates):
+            array = as_array(values, self.dtype)
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise DeviceError(
+                f"the buffer has shape {self.shape} and dtype {self.dtype}, "
+                f"not {array.shape} and {array.dtype}"
+            )
+        return np.frombuffer(array.tobytes(), np.uint8)
 
     @property
     def _bytes(self) -> NDArray[np.uint8]:

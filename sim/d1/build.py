@@ -124,6 +124,8 @@ def build_kernel(
     files = _paths(files)
     if elves := [file for file in files if _is_elf(file)]:
         raise UsageError(f"{elves[0]} is an ELF file, but a kernel is built from its sources")
+    if function == "main":
+        raise UsageError("a kernel cannot be called main: rename it, or use `dojix run`")
     symbols = {**_sizes(memory, threads, stack), "main": "__launch"}
     # A tail call would leave the kernel's own line out of a fault's message.
     flags = [*_flags(config, options), "-fno-optimize-sibling-calls"]
@@ -136,7 +138,9 @@ def build_kernel(
 def _symbol_of(function: str, files: Sequence[Path], objects: Sequence[Path]) -> str:
     """Its name in C, or else in C++."""
     names = {name for path in objects for name in global_functions(path)}
-    found = {function} & names or {name for name in names if name.startswith(f"_Z{len(function)}{function}")}
+    parts = "".join(f"{len(part)}{part}" for part in function.split("::"))
+    mangled = f"_ZN{parts}E" if "::" in function else f"_Z{parts}"
+    found = {function} & names or {name for name in names if name.startswith(mangled)}
     if len(found) != 1:
         reason = "is overloaded" if found else "is missing or static"
         raise UsageError(f"the function `{function}` {reason} in {', '.join(map(str, files))}")

@@ -15,7 +15,7 @@ from ...hw.d1.scalar_ports import State
 from ..compiler import Options
 from ..elf import Executable
 from ..errors import CycleLimitError
-from .arguments import pack
+from .arguments import check_apart, pack
 from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory, as_array
 from .build import build_kernel, check_threads
@@ -37,8 +37,8 @@ STACKS_IN_RESERVE = 8
 
 def _paths(files: File | Sequence[File]) -> list[Path]:
     listed = files if isinstance(files, list | tuple) else [files]
-    if not all(isinstance(file, str | PathLike) for file in listed):
-        raise DeviceError(f"expected a path or a list of paths, not {type(files).__name__}")
+    if wrong := [file for file in listed if not isinstance(file, str | PathLike)]:
+        raise DeviceError(f"expected a path, not a value of type {type(wrong[0]).__name__}")
     if any("\n" in str(file) for file in listed):
         raise DeviceError("expected a path, not text: write the source to a file")
     return [Path(file) for file in listed]  # pyright: ignore[reportArgumentType]
@@ -144,10 +144,11 @@ class Device:
                 stack=memory.reserved // STACKS_IN_RESERVE if stack is None else int(stack),
                 memory=memory.floor,
             )
-            words = [*pack(function, program.parameters(address), values), address]
+            words = [*pack(function, parameters := program.parameters(address), values), address]
+            check_apart(parameters, arguments)
             run = self._launch(program, words, int(threads), int(max_cycles), timeline, macs)
             results = [(arrays[key], copy.read()) for key, copy in copies.items()]
-        changed = [(array, result) for array, result in results if array.tobytes() != result.tobytes()]
+        changed = [(array, new) for array, new in results if as_array(array).tobytes() != new.tobytes()]
         for array, result in changed:
             if array.flags.writeable:
                 array[...] = result

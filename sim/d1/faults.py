@@ -1,14 +1,17 @@
 """The hardware's faults, in words."""
 
+import ctypes
 from collections.abc import Sequence
 
-from ...hw.d1.packets import LARGEST_COUNT, MOST_ROWS
+from ...hw.d1.packets import LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE
 from ...hw.d1.scalar_ports import Cause
 from ...hw.d1.vector_ports import ENTRY
 from ...hw.noc import router
 from ...hw.numeric.formats import Format, Rounding
 from ..disassembler import disassemble
 
+_UNNAMEABLE = 255
+"""What `d1_at` makes of a coordinate that does not fit."""
 _PLAIN = {
     Cause.MISALIGNED_ACCESS: "misaligned access to address {:#x}",
     Cause.ACCESS_OUT_OF_RANGE: "out-of-range access to address {:#x}",
@@ -17,8 +20,6 @@ _PLAIN = {
     Cause.UNCORRECTABLE: "uncorrectable ECC error at address {:#x}",
     Cause.ECALL: "ecall, with no operating system to answer it",
     Cause.EBREAK: "ebreak",
-    Cause.BAD_DESCRIPTOR: f"a transfer with an unknown kind or over {MOST_ROWS:,} rows ({{}})",
-    Cause.BAD_SEMAPHORE: "semaphore {} does not exist",
     Cause.LOCAL_OUT_OF_RANGE: "a transfer runs off the end of this node's SRAM from address {:#x}",
     Cause.REMOTE_OUT_OF_RANGE: "a transfer runs off the end of the other node's SRAM from address {:#x}",
     Cause.SEMAPHORE_OVERFLOW: f"a count of semaphore {{}} is over {LARGEST_COUNT:,}",
@@ -55,6 +56,16 @@ def of_thread(cause: Cause, value: int) -> str:
             return f"{disassemble(value, 0).split()[0]} in a thread with no vector context (vector_threads)"
         case Cause.BAD_FORMAT:
             return _bad_format(value)
+        case Cause.BAD_DESCRIPTOR if value > MOST_ROWS:
+            return f"a transfer of {value:,} rows, where {MOST_ROWS:,} is the most"
+        case Cause.BAD_DESCRIPTOR:
+            return f"a transfer of unknown kind {value}"
+        case Cause.BAD_SEMAPHORE if value == NO_SEMAPHORE - 1:  # d1_mesh.h's stand-in for what does not fit.
+            return f"a semaphore below 0 or above {value - 1} does not exist"
+        case Cause.BAD_SEMAPHORE:
+            return f"semaphore {ctypes.c_int32(value).value} does not exist"
+        case Cause.OUTSIDE_MESH if _UNNAMEABLE in value.to_bytes(4, "little"):
+            return f"a transfer names a node outside the mesh, with x or y below 0 or above {_UNNAMEABLE - 1}"
         case Cause.OUTSIDE_MESH:
             x0, y0, x1, y1 = corners = value.to_bytes(4, "little")
             reason = "with the corners swapped" if x0 > x1 or y0 > y1 else "outside the mesh"

@@ -142,7 +142,7 @@ class Mesh(Machine):
             late_faults=tuple(
                 (self.places[n], text) for n in self.nodes for text in self._late_faults(n, program)
             ),
-            transferring=not all(self.engine.get(node, "idle") for node in self.nodes),
+            busy=tuple(self.places[node] for node in self.nodes if not self.engine.get(node, "idle")),
         )
 
 

@@ -65,7 +65,8 @@ class Outcome:
     """The cycle since reset at which the run stopped."""
     late_faults: tuple[tuple[Place, str], ...] = ()
     """Those of transfers and routers, which stop no thread."""
-    transferring: bool = False
+    busy: tuple[Place, ...] = ()
+    """The nodes that were not idle."""
 
     @property
     def retired(self) -> int:
@@ -80,7 +81,7 @@ class Outcome:
     def failed(self) -> State | None:
         """FAULTED, RUNNING at the cycle limit, or SLEEPING for a deadlock; or None if every thread exited."""
         states = {thread.state for thread in self.threads}
-        states |= {State.FAULTED} if self.late_faults else {State.RUNNING} if self.transferring else set()
+        states |= {State.FAULTED} if self.late_faults else {State.RUNNING} if self.busy else set()
         return next((s for s in (State.FAULTED, State.RUNNING, State.SLEEPING) if s in states), None)
 
     @property
@@ -109,6 +110,8 @@ class Outcome:
         reports: defaultdict[str, list[Place]] = defaultdict(list)
         for node, text in self.late_faults:
             reports[f": {text}"].append(node)
+        if self.failed == State.RUNNING and all(thread.state != State.RUNNING for thread in self.threads):
+            reports[": still transferring, as for a list that leads back into itself"] += self.busy
         for thread, nodes in sorted(
             alike.items(), key=lambda item: item[0].state == State.EXITED and bool(item[1])
         ):

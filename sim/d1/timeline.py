@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,25 @@ _TRANSFERS = {"transferred_0": "transfers out", "transferred_1": "pulls served"}
 _VERBS = {Kind.PUSH: "push to", Kind.PULL: "pull by", Kind.MULTICAST: "multicast to"}
 
 
+def check_replaceable(path: Path, opening: bytes, kind: str) -> None:
+    """An option whose file was forgotten takes the next word, which may be a source."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(opening)) not in (b"", opening):
+                raise UsageError(f"{kind} would overwrite {path}, which is not one")
+
+
 def check_path(path: Path) -> None:
     """Before the run, which may be long."""
     if path.exists() and not path.is_file():
         raise UsageError(f"cannot write a timeline to {path}, which is not a file")
     if not path.resolve().parent.is_dir():
         raise UsageError(f"cannot write a timeline to {path}: {path.parent} is not a folder")
+    try:
+        check_replaceable(path, b'{"traceEvents"', "a timeline")
+        TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise UsageError(f"cannot write a timeline to {path}: {error.strerror}") from None
 
 
 def _spans(beats: NDArray[Any], field: str, names: Mapping[int, str], end: int) -> Iterator[Event]:
