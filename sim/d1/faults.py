@@ -57,7 +57,7 @@ def of_thread(cause: Cause, value: int) -> str:
         case Cause.BAD_FORMAT:
             return _bad_format(value)
         case Cause.BAD_DESCRIPTOR if value > MOST_ROWS:
-            return f"a transfer of {value:,} rows, where {MOST_ROWS:,} is the most"
+            return f"a transfer has {value:,} rows, but {MOST_ROWS:,} rows are the most"
         case Cause.BAD_DESCRIPTOR:
             return f"a transfer of unknown kind {value}"
         case Cause.BAD_SEMAPHORE if value == NO_SEMAPHORE - 1:  # d1_mesh.h's stand-in for what does not fit.
