@@ -41,7 +41,7 @@ def test_the_registers_of_every_node_give_its_status_and_what_it_printed(root):
             assert got == [x, y, 10 * y + x, CONFIG.sram_size, program.entry]
             for name in (name for name in REGISTERS if name.startswith(("status_0", "counters"))):
                 assert mesh.host.get((x, y), name) == mesh.engine.get(node, name), name
-            text = bytes(ord("a") + (i + y) % 26 for i in range(1021 + 4 * x))
+            text = bytes(ord("a") + (i + y) % 26 for i in range(5 + CONSOLE_BYTES * x * y))
             assert mesh.host.printed((x, y)) == text[-CONSOLE_BYTES:]
 
 

@@ -54,8 +54,8 @@ class Bridge(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.reads = reads = Lane(self._config, data_bytes=self._config.data_bytes)
-        m.submodules.writes = writes = Lane(self._config, data_bytes=0)
+        m.submodules.reads = reads = Lane(self._config, reads=True)
+        m.submodules.writes = writes = Lane(self._config, reads=False)
         for lane in (reads, writes):
             m.d.comb += [lane.columns.eq(self.columns), lane.rows.eq(self.rows)]
         ar, aw = self._beats(m, "ar"), self._beats(m, "aw")

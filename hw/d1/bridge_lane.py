@@ -50,11 +50,9 @@ class Lane(wiring.Component):
     o: Any
     empty: Signal
 
-    def __init__(self, config: BridgeConfig, *, data_bytes: int) -> None:
-        self._config, self._data_bits = config, 8 * data_bytes
-        result = data.StructLayout(
-            {"id": config.id_bits, "last": 1, "resp": Response, "data": 8 * data_bytes}
-        )
+    def __init__(self, config: BridgeConfig, *, reads: bool) -> None:
+        self._config, self._data = config, {"data": 8 * config.data_bytes} if reads else {}
+        result = data.StructLayout({"id": config.id_bits, "last": 1, "resp": Response, **self._data})
         super().__init__(
             {
                 **dict.fromkeys(("columns", "rows"), In(COORDINATE_BITS)),
@@ -72,7 +70,7 @@ class Lane(wiring.Component):
         layouts = {
             "notes": {"id": config.id_bits, "last": 1, "refusal": Response},
             "unanswered": {"byte": LINE_SHIFT},
-            "answers": {"fault": Fault, "data": self._data_bits},
+            "answers": {"fault": Fault, **self._data},
         }
         notes, unanswered, answers = (
             queue(m, name, data.StructLayout(fields), config.beats) for name, fields in layouts.items()
@@ -112,8 +110,8 @@ class Lane(wiring.Component):
             answers.valid.eq(self.answer.valid & unanswered.valid),
             answers.payload.fault.eq(answer.fault),
         ]
-        if self._data_bits:
-            m.d.comb += answers.payload.data.eq(answer.data.word_select(word, self._data_bits))
+        if self._data:
+            m.d.comb += answers.payload.data.eq(answer.data.word_select(word, self._data["data"]))
 
     def _reply(self, m: Module, notes: Any, answers: Any) -> None:
         note, answer, result = notes.payload, answers.payload, self.o.payload
@@ -129,7 +127,7 @@ class Lane(wiring.Component):
         with m.If(~sent):
             m.d.comb += result.resp.eq(note.refusal)
         with m.Elif(answer.fault == Fault.NONE):
-            m.d.comb += result.data.eq(answer.data)
+            m.d.comb += [result[field].eq(answer[field]) for field in self._data]
         with m.Else():
             m.d.comb += result.resp.eq(
                 Mux(answer.fault == Fault.OUT_OF_RANGE, Response.DECERR, Response.SLVERR)
