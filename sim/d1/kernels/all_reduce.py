@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ...golden.vector_math import Floats
 from ..errors import DeviceError
 from ..report import Run
-from .spread import FLOAT_BYTES, SOURCES, check_fits, floats, footprint, reals
+from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, floats, footprint, reals
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -30,5 +30,5 @@ def all_reduce(device: "Device", parts: ArrayLike, **options: Any) -> tuple[Floa
     with device.scratch():
         data = device.empty(count, np.float32)
         data.write_each(floats(parts).reshape(-1, count))
-        run = device.run(SOURCES / "all_reduce.c", data, count, threads=1, **options)
+        run = device.run(SOURCES / "all_reduce.c", data, count, **checked(options))
         return data.read_each().reshape(parts.shape), run

@@ -16,7 +16,7 @@ from ..buffers import Buffer
 from ..errors import DeviceError, as_device_errors
 from ..report import Run
 from .operands import Encoding, pair
-from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, footprint, reals, shares
+from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, footprint, reals, shares
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -145,7 +145,7 @@ def conv3x3(
             },
             threads=min(2, device.config.vector.vector_threads, device.config.sets // 2),
             macs=result.size * channels * prod(_TAPS),
-            **options,
+            **checked(options),
         )
         for node, part in parts.items():
             y = y_at.read(node=node).view(np.float32)[: prod(part.shape) * columns]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from ...golden.vector_math import Floats
 from ..errors import DeviceError
 from ..report import Run
-from .spread import floats, map_rows, reals
+from .spread import checked, floats, map_rows, reals
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def _routine(device: "Device", name: str, width: int, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
     """`width` is the most registers that leave room for the routine's scratch."""
     defines = {"ROUTINE": f"v{name}", "WIDTH": width}
-    return map_rows(device, name, "elementwise.c", reals("x", x), 1, defines=defines, **options)
+    return map_rows(device, name, "elementwise.c", reals("x", x), 1, defines=defines, **checked(options))
 
 
 def reciprocal(device: "Device", x: ArrayLike, **options: Any) -> tuple[Floats, Run]:

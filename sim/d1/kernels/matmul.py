@@ -14,7 +14,7 @@ from ..buffers import Buffer
 from ..errors import DeviceError
 from ..report import Run
 from .operands import Encoding, element_bytes, padded, pair, tile_a, tile_b
-from .spread import FLOAT_BYTES, SOURCES, check_fits, footprint, reals
+from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, footprint, reals
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -96,8 +96,7 @@ def matmul(
         else:
             source, threads = "matmul.c", min(2, device.config.vector.vector_threads)
             arguments += (depth, *sources)
-        options = {"threads": threads, "macs": m * k * n} | options
-        run = device.run(SOURCES / source, *arguments, **options)
+        run = device.run(SOURCES / source, *arguments, threads=threads, macs=m * k * n, **checked(options))
         across, down = device.mesh
         whole = np.block([[c.read(node=(x, y)) for x in range(across)] for y in range(down)])
     return np.ascontiguousarray(whole[:m, :n]), run

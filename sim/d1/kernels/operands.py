@@ -59,6 +59,10 @@ class Encoding:
 
     @classmethod
     def choose(cls, x: ArrayLike, format: str | Format, bias: int | None) -> "Encoding":
+        if isinstance(bias, list | np.ndarray):
+            raise DeviceError(
+                "bias is a CFloat8's exponent bias, an integer or a tuple of two: it is not added"
+            )
         return cls(_named(format), default_bias(x, format) if bias is None else bias)
 
     @property

@@ -1,6 +1,6 @@
 """What the FP32 kernels' wrappers share: checking arrays, and dealing their rows to a mesh's nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ....hw.config import LINE_BYTES
 from ...golden.vector_math import Floats
+from ..buffers import Buffer
 from ..build import SOFTWARE
 from ..errors import DeviceError
 from ..report import Run
@@ -21,10 +22,22 @@ if TYPE_CHECKING:
 SOURCES = SOFTWARE / "kernels"
 FLOAT_BYTES = np.dtype(np.float32).itemsize
 LONG = np.dtype(np.int64)
+OPTIONS = ("timeline", "max_cycles", "level")
+"""Those of `Device.run` that cannot change a result. A kernel chooses the others, such as its threads."""
+
+
+def checked(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    if unknown := [name for name in options if name not in OPTIONS]:
+        raise DeviceError(
+            f"this kernel has no option `{unknown[0]}`: of run's, it takes {', '.join(OPTIONS)}"
+        )
+    return options
 
 
 def reals(name: str, x: ArrayLike) -> NDArray[Any]:
     """An array of at least one real number, in its own type."""
+    if isinstance(x, Buffer):
+        raise DeviceError(f"{name} must be an array on the host, not a buffer: use its read() or read_each()")
     try:
         array = np.asarray(x)
     except ValueError as error:
@@ -66,6 +79,7 @@ def map_rows(
     x: NDArray[Any],
     columns: int,
     *arguments: int | float | Floats,
+    defines: Mapping[str, object] | None = None,
     **options: Any,
 ) -> tuple[Floats, Run]:
     """Runs `kernel(float* x, const long* rows, arguments…)` in place on each node's share of the rows of `x`.
@@ -83,7 +97,9 @@ def map_rows(
         data, own_rows = device.empty((max(counts), columns), np.float32), device.empty((), LONG)
         data.write_each([padded(rows[part], *data.shape) for part in parts])
         own_rows.write_each(counts)
-        options = {"threads": device.config.vector.vector_threads} | options
-        run = device.run(SOURCES / source, data, own_rows, *arguments, **options)
+        threads = device.config.vector.vector_threads
+        run = device.run(
+            SOURCES / source, data, own_rows, *arguments, threads=threads, defines=defines, **checked(options)
+        )
         results = [each[:count] for each, count in zip(data.read_each(), counts, strict=True)]
     return np.concatenate(results).reshape(x.shape), run
