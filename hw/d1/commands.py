@@ -63,7 +63,11 @@ class Commands(wiring.Component):
         halves = Array(Signal(2 * XLEN, name=f"first_half_{thread}") for thread in threads)
         current, running, begins = Signal(DISPATCH), Signal(), Signal()
         m.submodules.rotation = rotation = RoundRobin(len(threads))
-        able = Cat(self._hold(m, thread, waiting[thread]) for thread in threads)
+        # Other instructions move `rotation` on, so those that need the queue keep a line of their own.
+        m.submodules.line = line = RoundRobin(len(threads))
+        queues = Cat(self._hold(m, thread, waiting[thread]) for thread in threads)
+        m.d.comb += [line.requests.eq(self.busy & queues), line.hold.eq(1)]
+        able = self.busy & ~queues | Mux(self.orders.ready, line.grant, 0)
         m.d.comb += rotation.requests.eq(Mux(running | self.result.valid, 0, able))
         m.d.sync += begins.eq(rotation.requests.any())
         for thread in threads:
@@ -101,7 +105,7 @@ class Commands(wiring.Component):
         return m
 
     def _hold(self, m: Module, thread: int, waiting: Any) -> Value:
-        """Keeps a thread's instruction until its result is taken. Returns whether it can run."""
+        """Keeps a thread's instruction until its result is taken. Returns whether it needs the queue."""
         queues = Signal(name=f"queues_{thread}")
         m.d.sync += self.credits[thread].eq(0)
         with m.If(self.result.valid & self.result.ready & (self.result.payload.thread == thread)):
@@ -115,7 +119,7 @@ class Commands(wiring.Component):
                     self.busy[thread].eq(1),
                     self.credits[thread].eq(1),
                 ]
-        return self.busy[thread] & (~queues | self.orders.ready)
+        return queues
 
     def _list(self, m: Module, current: Any, outcome: "_Outcome") -> None:
         """rs1 is already where a transfer has its `local` address."""

@@ -6,6 +6,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
+from ..common.arbiter import RoundRobin
 from ..common.forward import forward
 from ..common.shared import shared
 from ..common.sram import Sram
@@ -101,13 +102,14 @@ class Node(wiring.Component):
             scalar.wake.eq(network.wake),
             vector.start.eq(scalar.starting),
             network.starting.eq(scalar.starting),
-            # The network's results come too seldom to starve the vector pipeline's.
-            scalar.result.valid.eq(network.result.valid | vector.result.valid),
-            scalar.result.payload.eq(
-                Mux(network.result.valid, network.result.payload, vector.result.payload)
-            ),
-            network.result.ready.eq(scalar.result.ready),
-            vector.result.ready.eq(scalar.result.ready & ~network.result.valid),
+        ]
+        m.submodules.results = turns = RoundRobin(2)
+        m.d.comb += [
+            turns.requests.eq(Cat(vector.result.valid, network.result.valid)),
+            turns.hold.eq(~scalar.result.ready),
+            scalar.result.valid.eq(turns.requests.any()),
+            scalar.result.payload.eq(Mux(turns.winner, network.result.payload, vector.result.payload)),
+            Cat(vector.result.ready, network.result.ready).eq(Mux(scalar.result.ready, turns.grant, 0)),
         ]
 
     def _route(self, m: Module, router: Router, network: NetworkInterface) -> None:

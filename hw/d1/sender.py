@@ -28,7 +28,7 @@ class Sender(wiring.Component):
     """Reads a line a cycle, for each class's `steps` and for `fetch` in rotation, and offers flits on `o`.
 
     A step is taken only if its flit will have a place, so a blocked class never holds the port.
-    A flit on `whole` needs no read, and goes ahead of its class's steps that have not been taken.
+    A flit on `whole` needs no read, and takes turns with its class's steps.
     """
 
     steps: Any
@@ -67,7 +67,11 @@ class Sender(wiring.Component):
             Signal(CLASSES),
         )
         m.submodules.rotation = rotation = RoundRobin(LIST + 1)
-        able = Cat(s.valid & ~w.valid & self.sent.room for s, w in zip(self.steps, self.whole, strict=True))
+        self._owed = Signal(CLASSES, name="owed")  # A whole flit has passed the class's waiting step.
+        able = Signal(CLASSES)
+        for steps, whole, owed, can in zip(self.steps, self.whole, self._owed, able, strict=True):
+            m.d.sync += owed.eq(steps.valid & ~steps.ready & (owed | whole.valid & whole.ready))
+            m.d.comb += can.eq(steps.valid & (~whole.valid | owed) & self.sent.room)
         m.d.comb += [
             rotation.requests.eq(Cat(able & room, self.fetch.valid)),
             rotation.hold.eq(~advances),
@@ -148,7 +152,7 @@ class Sender(wiring.Component):
         steps, whole, out = self.steps[channel], self.whole[channel], self.o[channel]
         promised = Signal(range(SLOTS + 1), name=f"promised_{channel}")
         m.d.comb += [
-            whole.ready.eq(quiet & queue.w_rdy),
+            whole.ready.eq(quiet & queue.w_rdy & ~self._owed[channel]),
             queue.w_en.eq(packed | whole.valid & whole.ready),
             queue.w_data.eq(Mux(packed, flit, whole.payload)),
             out.valid.eq(queue.r_rdy),

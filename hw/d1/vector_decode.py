@@ -91,8 +91,8 @@ class InstructionDecoder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        self.control, self.instruction = control, word = Signal(CONTROL), Signal(32)
-        m.d.comb += word.eq(self.i.instruction)
+        self.control = control = Signal(CONTROL)
+        self.instruction = word = self.i.instruction
         with m.Switch(word):
             for row in isa.VECTOR_TABLE:
                 with m.Case(row.pattern):

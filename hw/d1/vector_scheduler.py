@@ -127,10 +127,16 @@ class VectorScheduler(wiring.Component):
         m.submodules.turns = turns = RoundRobin(len(boards))
         leader, units = turns.grant, [board.window[0].units.as_value() for board in boards]
         others, partner = Signal(len(boards)), Signal(len(boards))
+        # The turn moves on while a unit is busy, so threads that lost it go first when it is next free.
+        ready = Signal(len(boards))
+        owed = Signal(len(boards))
+        m.d.comb += ready.eq(Cat(board.ready[0] for board in boards))
+        waiting = ready | Cat(board.waits.unit for board in boards)
+        m.d.sync += owed.eq(Mux(owed.any(), owed & waiting, ready) & ~(leader | partner))
         m.d.comb += [
-            turns.requests.eq(Cat(board.ready[0] for board in boards)),
+            turns.requests.eq(Mux((ready & owed).any(), ready & owed, ready)),
             others.eq(
-                turns.requests
+                ready
                 & ~leader
                 & Cat(~one_hot_select(leader, ((ours & theirs).any() for theirs in units)) for ours in units)
             ),
