@@ -65,6 +65,14 @@ def test_each_file_is_one_module_of_one_block(default):
         assert not re.search(r"\\|\.py\b|/\w+/|lint_off", text), f"{name} has an escape, a path or a waiver"
 
 
+def test_every_signal_has_a_name(default):
+    for path in default.glob("*.v"):
+        nameless = re.findall(
+            r"^  (?:wire|reg) .*\b(\w*(?:signal|like)(?:_\d+)?)\b", path.read_text(), re.MULTILINE
+        )
+        assert not nameless, path.name
+
+
 def test_a_repeated_part_is_converted_once(default):
     assert len(list(default.glob("dojix_sram_bank*.v"))) == 1
     assert (default / "dojix_sram.v").read_text().count("dojix_sram_bank ") == 16

@@ -61,7 +61,9 @@ class AtomicUnit(wiring.Component):
             top = Mux(half, value[HALF_BITS - 1], value[-1]) ^ signed
             return Cat(value[:HALF_BITS], Mux(half, 0, value[HALF_BITS:-1]), top)
 
-        less, equal, replace = Signal(), Signal(), Signal()
+        less = Signal()
+        equal = Signal()
+        replace = Signal()
         difference = old ^ self.compare
         m.d.comb += [
             less.eq(rank(operand) < rank(old)),

@@ -93,7 +93,8 @@ class Port(wiring.Component):
         wiring.connect(m, responses.o, wiring.flipped(self.o))
 
         request = self.i.payload
-        phase, atomic = Signal(Phase), Signal()
+        phase = Signal(Phase)
+        atomic = Signal()
         m.d.comb += atomic.eq((request.op != Op.READ) & (request.op != Op.WRITE))
         refusal = self._check(m, atomic)
         self._sequence(m, phase, atomic, codec.partial, refusal, responses.room)
@@ -104,7 +105,10 @@ class Port(wiring.Component):
         m.d.comb += self.link.write.eq((request.op != Op.READ) & ~self.link.hold & ~damaged)
 
         # A read meets its errors as it responds; a read-modify-write has met them a cycle earlier.
-        was_read, was_atomic, was_corrected, was_fault = Signal(), Signal(), Signal(), Signal(Fault)
+        was_read = Signal()
+        was_atomic = Signal()
+        was_corrected = Signal()
+        was_fault = Signal(Fault)
         m.d.sync += responses.i.valid.eq(self.i.ready)
         with m.If(self.i.ready):
             m.d.sync += [
@@ -206,7 +210,8 @@ class Port(wiring.Component):
         with m.If(self.link.bid):
             is_read = self.i.payload.op == Op.READ
             m.d.sync += needed.eq(Mux(is_read, -1, Mux(atomic, codec.bank_mask, codec.partial)))
-        corrected, uncorrectable = Signal(), Signal()
+        corrected = Signal()
+        uncorrectable = Signal()
         m.d.comb += [
             corrected.eq((codec.corrected & needed).any()),
             uncorrectable.eq((codec.uncorrectable & needed).any()),

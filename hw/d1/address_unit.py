@@ -147,7 +147,8 @@ class AddressUnit(wiring.Component):
         return reserved
 
     def _request(self, m: Module, log_size: Value, reserved: Signal, found: Any) -> None:
-        port, request = self.memory.request, Signal(sram.request_layout(sram.WORD_BYTES))
+        port = self.memory.request
+        request = Signal(sram.request_layout(sram.WORD_BYTES))
         m.submodules.requests = requests = SyncFIFO(width=len(request.as_value()), depth=IN_FLIGHT)
         offset, function = self.address[:OFFSET_BITS], Memory(self.op.entry.control.function)
         op = Signal(sram.Op)
@@ -174,7 +175,9 @@ class AddressUnit(wiring.Component):
         ]
 
     def _respond(self, m: Module, oldest: Any, found: Any) -> None:
-        response, function, loaded = self.memory.response, oldest.function, Signal(XLEN)
+        response = self.memory.response
+        function = oldest.function
+        loaded = Signal(XLEN)
         in_lanes = Cat(function == kind for kind in (Memory.LOAD, Memory.LOAD_UNSIGNED, Memory.LR)).any()
         offset = Mux(in_lanes, oldest.access.address[:OFFSET_BITS], 0)
         m.d.comb += [

@@ -167,7 +167,8 @@ class Bridge(wiring.Component):
 
     def _give_b(self, m: Module, beats: Any) -> None:
         """A burst's response is the worst of its beats'."""
-        beat, worst = beats.payload, Signal(axi.Response)
+        beat = beats.payload
+        worst = Signal(axi.Response)
         m.d.comb += [
             self.axi.bvalid.eq(beats.valid & beat.last),
             self.axi.bid.eq(beat.id),

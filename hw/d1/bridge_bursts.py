@@ -39,7 +39,9 @@ class Bursts(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         burst, beat = self.i.payload, self.o.payload
-        left, step, moving = Signal.like(burst.len), Signal(PAGE_BITS), Signal(PAGE_BITS)
+        left = Signal.like(burst.len)
+        step = Signal(PAGE_BITS)
+        moving = Signal(PAGE_BITS)
         m.d.comb += [beat.last.eq(left == 0), self.i.ready.eq(~self.o.valid | self.o.ready & beat.last)]
 
         # The bits below a beat's size are left as they came: the strobes say which bytes count.
@@ -48,7 +50,8 @@ class Bursts(wiring.Component):
             m.d.sync += [left.eq(left - 1), in_page.eq(in_page & ~moving | (in_page + step) & moving)]
 
         # From the first beat to the last, in bytes.
-        reach, width = Signal(len(burst.len) + 7), Signal(PAGE_BITS)
+        reach = Signal(len(burst.len) + 7)
+        width = Signal(PAGE_BITS)
         m.d.comb += [reach.eq(burst.len << burst.size), width.eq(1 << burst.size)]
         with m.If(self.i.ready):
             m.d.sync += self.o.valid.eq(self.i.valid)

@@ -83,7 +83,8 @@ class Lane(wiring.Component):
     def _ask(self, m: Module, notes: Any, asked: Any, unanswered: Any) -> None:
         beat, place = self.i.payload, self.request.payload
         target = Cat(place.register, place.x, place.y)
-        current, refusal = Signal(len(target)), notes.payload.refusal
+        current = Signal(len(target))
+        refusal = notes.payload.refusal
         m.d.comb += place.eq(beat.address)
         with m.If((place.x >= self.columns) | (place.y >= self.rows)):
             m.d.comb += refusal.eq(Response.DECERR)

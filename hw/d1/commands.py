@@ -61,7 +61,9 @@ class Commands(wiring.Component):
         threads = range(self._config.threads)
         waiting = [Signal(DISPATCH, name=f"waiting_{thread}") for thread in threads]
         halves = Array(Signal(2 * XLEN, name=f"first_half_{thread}") for thread in threads)
-        current, running, begins = Signal(DISPATCH), Signal(), Signal()
+        current = Signal(DISPATCH)
+        running = Signal()
+        begins = Signal()
         m.submodules.rotation = rotation = RoundRobin(len(threads))
         # Other instructions move `rotation` on, so those that need the queue keep a line of their own.
         m.submodules.line = line = RoundRobin(len(threads))
@@ -172,8 +174,10 @@ class _Outcome:
 
     def __init__(self, m: Module) -> None:
         self._m = m
-        self.done, self.value = Signal(), Signal(COUNT_BITS, name="answer")
-        self.cause, self.culprit = Signal(Cause), Signal(STOP["value"].shape)
+        self.done = Signal()
+        self.value = Signal(COUNT_BITS, name="answer")
+        self.cause = Signal(Cause)
+        self.culprit = Signal(STOP["value"].shape)
 
     def give(self, value: Any) -> None:
         self._m.d.comb += [self.done.eq(1), self.value.eq(value)]

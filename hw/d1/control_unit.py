@@ -72,7 +72,8 @@ class ControlUnit(wiring.Component):
 
     def _branch(self, m: Module, active: Value) -> None:
         entry, function = self.op.entry, Branch(self.op.entry.control.function)
-        taken, target = Signal(), Signal(XLEN)
+        taken = Signal()
+        target = Signal(XLEN)
         base = Mux(function == Branch.JALR, self.operands.a, entry.pc)
         m.d.comb += [
             taken.eq(is_taken(function, self.operands.a, self.operands.b)),
@@ -130,7 +131,8 @@ class ControlUnit(wiring.Component):
             Csr.THREADS: context.started,
             Csr.MHARTID: self.op.thread,
         }
-        old, new = Signal(XLEN), Signal(XLEN)
+        old = Signal(XLEN)
+        new = Signal(XLEN)
         with m.Switch(number):
             for csr, reading in readings.items():
                 with m.Case(csr):

@@ -58,7 +58,9 @@ class Counters(wiring.Component):
         ]
 
         # In step with execute.
-        ran, thread, why_empty = Signal(), Signal.like(turn.winner), Signal(Stall)
+        ran = Signal()
+        thread = Signal.like(turn.winner)
+        why_empty = Signal(Stall)
         refilling = sum((marks & turn.grant).any() for marks in flushed)
         missing = (self.missing & turn.grant).any()
         m.d.sync += [
@@ -68,12 +70,16 @@ class Counters(wiring.Component):
         ]
 
         # A cycle after execute, as commits are known late.
-        counting, reason, stall = Signal(), Signal(Stall), Signal(Stall)
-        issued, squashed = Signal.like(self.issued), Signal.like(self.issued)
+        counting = Signal()
+        reason = Signal(Stall)
+        stall = Signal(Stall)
+        issued = Signal.like(self.issued)
+        squashed = Signal.like(self.issued)
         m.d.comb += stall.eq(Array(self.stalls)[thread])
         m.d.sync += [counting.eq(ran), reason.eq(Mux(stall == Stall.FETCH, why_empty, stall))]
         m.d.sync += [issued.eq(self.issued), squashed.eq(self.issued & ~self.commit)]
-        empty, wasted = Signal(range(self._width + 1)), Signal(range(self._width + 1))
+        empty = Signal(range(self._width + 1))
+        wasted = Signal(range(self._width + 1))
         m.d.comb += [
             empty.eq(self._width - sum(issued)),
             wasted.eq(sum(squashed)),

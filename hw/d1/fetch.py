@@ -56,7 +56,9 @@ class FetchBuffer(wiring.Component):
         blocks = SyncFIFO(width=BLOCK.size, depth=BUFFERED_BLOCKS)
         m.submodules.blocks = ResetInserter(self.flush)(blocks)
         head, place = BLOCK(blocks.r_data), PLACE(BLOCK(blocks.r_data).pc)
-        used, word, left = Signal.like(head.last), Signal.like(head.last), Signal(len(head.last) + 1)
+        used = Signal.like(head.last)
+        word = Signal.like(head.last)
+        left = Signal(len(head.last) + 1)
         m.d.comb += [
             blocks.w_data.eq(self.block),
             blocks.w_en.eq(self.write),
@@ -119,8 +121,11 @@ class Fetch(wiring.Component):
         buffers = [FetchBuffer(width=config.decode_width // 2) for _ in range(config.threads)]
 
         # This cycle's fetch. It counts only if its thread still runs and has room for the block.
-        fetching, thread, pc = Signal(config.threads), Signal(THREAD_BITS), Signal(PC_BITS)
-        wanted, block = Signal(config.threads), predictor.block
+        fetching = Signal(config.threads)
+        thread = Signal(THREAD_BITS)
+        pc = Signal(PC_BITS)
+        wanted = Signal(config.threads)
+        block = predictor.block
         halves = data.ArrayLayout(8 * FETCH_BYTES, LINE_BYTES // FETCH_BYTES)(cache.line)
         m.d.comb += [
             wanted.eq(fetching & self.running & Cat(buffer.level < BUFFERED_BLOCKS for buffer in buffers)),
@@ -169,7 +174,9 @@ class Fetch(wiring.Component):
     def _choose(self, m: Module, cache: InstructionCache, wanted: Signal, hungry: Any) -> RoundRobin:
         """Handles a miss, and picks the thread to fetch for in the next cycle."""
         threads = self._config.threads
-        owner, served, candidates = Signal(threads), Signal(threads), Signal(threads)
+        owner = Signal(threads)
+        served = Signal(threads)
+        candidates = Signal(threads)
         missed = Mux(cache.hit, 0, wanted)
         m.d.comb += cache.refill.eq(missed.any() & ~cache.busy)
         with m.If(cache.refill):

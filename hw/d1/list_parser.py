@@ -56,7 +56,9 @@ class ListParser(wiring.Component):
         m.submodules.queue = queue = SyncFIFO(width=ORDER.size, depth=config.transfers)
         check = TransferCheck(sram_size=config.sram_size, semaphores=config.semaphores)
         m.submodules.check = shared(check)
-        order, fetched, cancelled = data.View(ORDER, queue.r_data), Signal(FETCHED), Signal()
+        order = data.View(ORDER, queue.r_data)
+        fetched = Signal(FETCHED)
+        cancelled = Signal()
         following = fetched.descriptor.next
         m.d.comb += [
             queue.w_en.eq(self.i.valid),

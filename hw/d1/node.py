@@ -142,7 +142,8 @@ class Node(wiring.Component):
 
     def _report_activity(self, m: Module) -> Value:
         """Returns whether there is nothing left to report."""
-        present, reported = Signal(ACTIVITY), self.activity
+        present = Signal(ACTIVITY)
+        reported = self.activity
         m.d.comb += [present[f"thread_{n}"].eq(status.state) for n, status in enumerate(self.status)]
         m.d.comb += [present[unit].eq(self.active[unit]) for unit in self.active.shape().members]
         m.d.sync += [reported.valid.eq(present != reported.payload), reported.payload.eq(present)]

@@ -116,7 +116,8 @@ class Predictor(wiring.Component):
             Array(Signal(path, name=f"{name}_{thread}") for thread in range(self._threads))
             for name in ("guessed", "actual")
         )
-        before_fetch, before_resolve = Signal(path), Signal(path)
+        before_fetch = Signal(path)
+        before_resolve = Signal(path)
         m.d.comb += [before_fetch.eq(guessed[self.thread]), before_resolve.eq(actual[self.resolved.thread])]
 
         m.submodules.stacks = stacks = Memory(shape=PC_BITS, depth=STACK_DEPTH << THREAD_BITS, init=[])
@@ -159,7 +160,9 @@ class Predictor(wiring.Component):
             known = column.known & (kind != Transfer.NONE) & (column.likely | (kind != Transfer.CONDITIONAL))
             jumps.append((known | (kind == Transfer.RETURN)) & in_reach[word])
             kinds.append(kind.as_value())
-        expected, first, kind = Signal(FETCH_WORDS), Signal(FETCH_WORDS), Signal(Transfer)
+        expected = Signal(FETCH_WORDS)
+        first = Signal(FETCH_WORDS)
+        kind = Signal(Transfer)
         m.d.comb += [
             expected.eq(Cat(jumps)),
             first.eq(expected & -expected),
@@ -198,7 +201,8 @@ class Predictor(wiring.Component):
     def _learn(self, m: Module, columns: list[Column], kind: Any, history: Value) -> None:
         """The tables take each lesson a cycle late, which keeps them off the branch's critical path."""
         resolved, place = self.resolved, PLACE(self.resolved.pc)
-        lesson, word = Signal.like(columns[0].learn), Signal.like(place.word)
+        lesson = Signal.like(columns[0].learn)
+        word = Signal.like(place.word)
         m.d.sync += [
             lesson.conditional.eq(resolved.valid & (kind == Transfer.CONDITIONAL)),
             lesson.taken.eq(resolved.valid & resolved.taken),

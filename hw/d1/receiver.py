@@ -69,8 +69,11 @@ class Receiver(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        flit, holds, advances = Signal(FLIT, reset_less=True), Signal(), Signal()
-        header, committed = Signal(HEADER), Signal()  # The stage in which the SRAM answers.
+        flit = Signal(FLIT, reset_less=True)
+        holds = Signal()
+        advances = Signal()
+        header = Signal(HEADER)
+        committed = Signal()  # The stage in which the SRAM answers.
         request = self.memory.request
         m.d.comb += [
             advances.eq(~request.valid | request.ready),
@@ -92,7 +95,8 @@ class Receiver(wiring.Component):
         with m.If(holds):
             m.d.sync += [header.eq(flit.header), self.source.eq(flit.source)]
 
-        response, failure = self.memory.response, Signal(Fault)
+        response = self.memory.response
+        failure = Signal(Fault)
         m.d.comb += failure.eq(Mux(response.valid, response.payload.fault, Fault.NONE))
         pull_room = self._queue_pulls(m, flit, holds)
         answer_room = self._queue_answers(m, header, committed, failure)
@@ -164,8 +168,11 @@ class Receiver(wiring.Component):
     def _finish(self, m: Module, header: Any, committed: Signal, failure: Any) -> None:
         """Raises a transfer's semaphore, or reports why not."""
         # Many transfers arrive interleaved, so a failed write is remembered by its semaphore.
-        spoiled, number = Signal(self._semaphores), header.semaphore[: (self._semaphores - 1).bit_length()]
-        pulled, failed, ends = header.kind == Packet.DATA, failure != Fault.NONE, Signal()
+        spoiled = Signal(self._semaphores)
+        number = header.semaphore[: (self._semaphores - 1).bit_length()]
+        pulled = header.kind == Packet.DATA
+        failed = failure != Fault.NONE
+        ends = Signal()
         carries_data = committed & header.kind.as_value().matches(Packet.WRITE, Packet.DATA)
         m.d.comb += [
             ends.eq(carries_data & header.last & ~failed & (header.fault == Fault.NONE)),

@@ -69,7 +69,8 @@ class Retire(wiring.Component):
         m = Module()
         control = self._pools.index("control")
         checked = self.lanes[control : control + len(self.faults)]
-        faulty, squashed = Signal(len(self.faults)), Signal(len(self.lanes))
+        faulty = Signal(len(self.faults))
+        squashed = Signal(len(self.lanes))
         m.d.comb += faulty.eq(Cat(fault.cause != Cause.NONE for fault in self.faults))
         ends = [faulty[0] | self.effects.redirect, *faulty[1:]]
 

@@ -73,7 +73,8 @@ class Semaphores(wiring.Component):
                 one_hot_select(rotation.grant, (*(queue.r_data for queue in queues), change.semaphore))
             ),
         ]
-        amount, result = Mux(by_thread, change.amount, 1), Signal(COUNT_BITS + 1)
+        amount = Mux(by_thread, change.amount, 1)
+        result = Signal(COUNT_BITS + 1)
         changes = Signal()
         m.d.comb += [
             result.eq(Mux(by_thread & change.take, self.value - change.amount, self.value + amount)),
@@ -84,7 +85,9 @@ class Semaphores(wiring.Component):
         with m.If(rotation.requests.any() & ~by_thread & self.refused):
             m.d.comb += [self.fault.cause.eq(Cause.SEMAPHORE_OVERFLOW), self.fault.value.eq(number)]
 
-        changed, changed_number, changed_value = Signal(), Signal.like(number), Signal(COUNT_BITS)
+        changed = Signal()
+        changed_number = Signal.like(number)
+        changed_value = Signal(COUNT_BITS)
         m.d.sync += changed.eq(changes)
         with m.If(changes):
             m.d.sync += [changed_number.eq(number), changed_value.eq(result)]
@@ -106,7 +109,9 @@ class Semaphores(wiring.Component):
     def _store(self, m: Module, number: Signal, changes: Signal, result: Any) -> None:
         """One that has not been written since `clear` reads as 0, so the memory needs no reset."""
         m.submodules.values = values = Memory(shape=COUNT_BITS, depth=self._count, init=[])
-        read, write, written = values.read_port(domain="comb"), values.write_port(), Signal(self._count)
+        read = values.read_port(domain="comb")
+        write = values.write_port()
+        written = Signal(self._count)
         m.d.comb += [
             read.addr.eq(number),
             self.value.eq(Mux(written.bit_select(number, 1), read.data, 0)),

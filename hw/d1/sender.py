@@ -59,13 +59,14 @@ class Sender(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         # Each stage has a bit for the client whose step it holds.
-        asking, asked, answered, step = Signal(LIST + 1), Signal(STEP), Signal(LIST + 1), Signal(STEP)
-        request, response, advances, room = (
-            self.memory.request,
-            self.memory.response,
-            Signal(),
-            Signal(CLASSES),
-        )
+        asking = Signal(LIST + 1)
+        asked = Signal(STEP)
+        answered = Signal(LIST + 1)
+        step = Signal(STEP)
+        request = self.memory.request
+        response = self.memory.response
+        advances = Signal()
+        room = Signal(CLASSES)
         m.submodules.rotation = rotation = RoundRobin(LIST + 1)
         self._owed = Signal(CLASSES, name="owed")  # A whole flit has passed the class's waiting step.
         able = Signal(CLASSES)
@@ -112,7 +113,9 @@ class Sender(wiring.Component):
             with m.If(answered[channel]):
                 m.d.sync += kept.eq(line)
         pair = Cat(Mux(responds, earlier[RESPONSES], earlier[REQUESTS])[8:], line)
-        failure, flit, ones = self._failure(m, answered, step), Signal(FLIT), Const(2**LINE_BYTES - 1)
+        failure = self._failure(m, answered, step)
+        flit = Signal(FLIT)
+        ones = Const(2**LINE_BYTES - 1)
         sound = failure.fault == Fault.NONE
         below_first = (Const(1) << step.first_byte)[:LINE_BYTES] - 1
         mask = ones >> ~step.last_byte & ~below_first[:LINE_BYTES]
@@ -137,7 +140,8 @@ class Sender(wiring.Component):
     def _failure(self, m: Module, answered: Signal, step: Any) -> Any:
         """The first line of the step's transfer that could not be read."""
         kept = [Signal(FAILURE, name=f"failure_{channel}") for channel in range(CLASSES)]
-        before, failure = Signal(FAILURE), Signal(FAILURE)
+        before = Signal(FAILURE)
+        failure = Signal(FAILURE)
         m.d.comb += [before.eq(Mux(answered[RESPONSES], kept[RESPONSES], kept[REQUESTS])), failure.eq(before)]
         with m.If((before.fault == Fault.NONE) & ~step.empty):
             m.d.comb += failure.eq(Cat(self.memory.response.payload.fault, line_address(step.source)))

@@ -66,7 +66,8 @@ class SlowUnit(wiring.Component):
             ]
 
         # The coprocessor's result waits in a register, so that issue does not depend on an input.
-        holding, held = Signal(), Signal(RESULT)
+        holding = Signal()
+        held = Signal(RESULT)
         product, quotient = multiplier.o, divider.o
         m.d.comb += [self.result.ready.eq(~holding), quotient.ready.eq(~product.valid)]
         with m.If(self.result.valid & ~holding):

@@ -45,7 +45,8 @@ class TransferCheck(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        transfer, nodes = self.transfer, Signal(RECTANGLE)
+        transfer = self.transfer
+        nodes = Signal(RECTANGLE)
         m.d.comb += nodes.eq(other_nodes(transfer))
         swapped = (nodes.x0 > nodes.x1) | (nodes.y0 > nodes.y1)
         outside = swapped | (nodes.x1 >= self.mesh.columns) | (nodes.y1 >= self.mesh.rows)

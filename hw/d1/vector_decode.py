@@ -105,7 +105,8 @@ class InstructionDecoder(wiring.Component):
 
     def _registers(self, m: Module) -> None:
         control = self.control
-        written, sources = Signal(REGISTERS), Signal(REGISTERS)
+        written = Signal(REGISTERS)
+        sources = Signal(REGISTERS)
         m.d.comb += [
             written.eq(control.vd << field(self, "vd")),
             sources.eq(control.va << field(self, "va") | control.vb << field(self, "vb")),
@@ -132,7 +133,8 @@ class InstructionDecoder(wiring.Component):
 
     def _operands(self, m: Module) -> None:
         control, rs1, o = self.control, self.i.rs1, self.o
-        address, shape = Signal(ADDRESS), SHAPE(self.i.rs2)
+        address = Signal(ADDRESS)
+        shape = SHAPE(self.i.rs2)
         m.d.comb += [
             address.eq(rs1[:ADDRESS_BITS] + Mux(control.lines, field(self, "lines") << OFFSET_BITS, 0)),
             o.scalar.eq(Mux(control.amount, field(self, "amount"), Cat(address, rs1[ADDRESS_BITS:]))),

@@ -77,7 +77,10 @@ class LoadUnit(wiring.Component):
 
     def _request(self, m: Module, runs: Any, beats: Any) -> None:
         """A run is one beat, or two if it has bytes in both of its lines."""
-        run, low, high, beat = Signal(RUN), Signal(), Signal(), beats.payload
+        run = Signal(RUN)
+        low = Signal()
+        high = Signal()
+        beat = beats.payload
         both = low & high
         m.d.comb += [
             beat.tag.eq(Cat(Mux(low, run.low, run.high), run.base.offset, run.result, run.last & ~both)),
@@ -100,7 +103,9 @@ class LoadUnit(wiring.Component):
     def _assemble(self, m: Module, beats: Any) -> tuple[Signal, Any]:
         """The elements as they are in memory, side by side, in the cycle of the write."""
         piece, line = beats.payload.tag, self.memory.response.payload.data
-        packed, result, partial = Signal(VECTOR_BITS, reset_less=True), Signal(RESULT), Signal()
+        packed = Signal(VECTOR_BITS, reset_less=True)
+        result = Signal(RESULT)
+        partial = Signal()
         rotated = Signal(VECTOR_BITS)
         m.d.comb += rotated.eq(line.replicate(2) >> 8 * piece.offset)
         arrived = rotated

@@ -81,8 +81,12 @@ class MatrixUnit(wiring.Component):
 
     def _hold(self, m: Module, command: Any) -> tuple[Signal, Any, Any]:
         issue, decoded = self.issue, self.issue.op
-        held, op, target = Signal(), Signal(Op), Signal(_TARGET)
-        set_index, rows, entries = Signal(SET_BITS), Signal(LANES), Signal(ENTRIES)
+        held = Signal()
+        op = Signal(Op)
+        target = Signal(_TARGET)
+        set_index = Signal(SET_BITS)
+        rows = Signal(LANES)
+        entries = Signal(ENTRIES)
         a, b = (field(decoded, name) for name in ("va", "vb"))
         for port, register in zip(self.operands, (a, a + 1, b, b + 1), strict=True):
             read(m, port, issue.valid, issue.thread, register[: len(a)])

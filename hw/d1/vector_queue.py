@@ -33,7 +33,8 @@ class VectorQueue(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         halves = [fifo.SyncFIFOBuffered(width=DECODED.size, depth=DISPATCH_CREDITS // 2) for _ in range(2)]
-        tail, head = Signal(), Signal()
+        tail = Signal()
+        head = Signal()
         m.d.sync += [tail.eq(tail ^ self.arriving.xor()), head.eq(head ^ self.take.xor())]
         for n, half in enumerate(halves):
             m.submodules[f"half_{n}"] = half

@@ -126,7 +126,8 @@ class VectorScheduler(wiring.Component):
     def _choose(self, m: Module, boards: list[VectorScoreboard]) -> None:
         m.submodules.turns = turns = RoundRobin(len(boards))
         leader, units = turns.grant, [board.window[0].units.as_value() for board in boards]
-        others, partner = Signal(len(boards)), Signal(len(boards))
+        others = Signal(len(boards))
+        partner = Signal(len(boards))
         # The turn moves on while a unit is busy, so threads that lost it go first when it is next free.
         ready = Signal(len(boards))
         owed = Signal(len(boards))

@@ -69,7 +69,8 @@ class VectorScoreboard(wiring.Component):
         stores, span = self._track_stores(m)
         stopped = self.stop.cause != Cause.NONE
 
-        waits, faulty = [Signal(WAITS, name=f"waits_{n}") for n in range(2)], Signal(2)
+        waits = [Signal(WAITS, name=f"waits_{n}") for n in range(2)]
+        faulty = Signal(2)
         for op, entries, wait, fault in zip(self.window, self.entries, waits, faulty, strict=True):
             overlaps = (op.span.first <= span.last) & (op.span.last >= span.first)
             m.d.comb += [
@@ -102,7 +103,8 @@ class VectorScoreboard(wiring.Component):
 
     def _track_registers(self, m: Module) -> tuple[Signal, Signal]:
         """The registers that await a write, and those of them that await a load."""
-        pending, loading = Signal(REGISTERS), Signal(REGISTERS)
+        pending = Signal(REGISTERS)
+        loading = Signal(REGISTERS)
         issuing = list(zip(self.window, self.issued, strict=True))
         claimed = [Mux(issued, op.writes, 0) for op, issued in issuing]
         loaded = [Mux(issued & _loads(op), op.writes, 0) for op, issued in issuing]
@@ -114,7 +116,9 @@ class VectorScoreboard(wiring.Component):
 
     def _track_stores(self, m: Module) -> tuple[Signal, data.View]:
         """How many stores are under way, and a span that covers every one since there were none."""
-        stores, span, new = Signal(range(_STORES)), Signal(SPAN), Signal(SPAN)
+        stores = Signal(range(_STORES))
+        span = Signal(SPAN)
+        new = Signal(SPAN)
         first, second = self.window
         m.d.comb += new.eq(Mux(first.units.store, first.span, second.span))
         m.d.sync += stores.eq(stores - self.store_finished)

@@ -46,7 +46,8 @@ class SimdPipe(wiring.Component):
         ):
             read(m, port, issue.valid & used, issue.thread, register)
 
-        operation, asks_flags = Signal(OPERATION), Signal()
+        operation = Signal(OPERATION)
+        asks_flags = Signal()
         valid = Signal(LATENCY + 1)
         targets = Signal(data.ArrayLayout(len(self.write.address), LATENCY + 1))
         m.d.sync += [

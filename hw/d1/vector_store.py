@@ -74,12 +74,18 @@ class StoreUnit(wiring.Component):
         m = Module()
         m.submodules.port = port = LinePort(Op.WRITE, tag=data.StructLayout({"last": 1}))
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
-        advance, request, trace = Signal(), self.memory.request, self.stored.payload
+        advance = Signal()
+        request = self.memory.request
+        trace = self.stored.payload
         command, taking, last, value, holding = self._take(m, advance)
 
-        aligning, rounding = Signal(), Signal()
-        align, round_ = Signal(_PLAN), Signal(_PLAN)
-        align_last, round_last, align_value = Signal(), Signal(), Signal(VECTOR_BITS, reset_less=True)
+        aligning = Signal()
+        rounding = Signal()
+        align = Signal(_PLAN)
+        round_ = Signal(_PLAN)
+        align_last = Signal()
+        round_last = Signal()
+        align_value = Signal(VECTOR_BITS, reset_less=True)
         with m.If(advance):
             m.d.sync += [aligning.eq(taking), rounding.eq(aligning)]
             with m.If(taking):
@@ -107,8 +113,11 @@ class StoreUnit(wiring.Component):
         a command is in either place.
         """
         issue, op, rows = self.issue, self.issue.op, self.rows
-        held, is_matrix, draining = Signal(), Signal(), Signal()
-        newest, background = Signal(_COMMAND), Signal(_COMMAND)
+        held = Signal()
+        is_matrix = Signal()
+        draining = Signal()
+        newest = Signal(_COMMAND)
+        background = Signal(_COMMAND)
         read(m, self.source, issue.valid & does(op, Store.VECTOR), issue.thread, field(op, "vs"))
         m.d.comb += [
             issue.free.eq(~held | ~draining & (is_matrix | advance)),
@@ -180,11 +189,16 @@ class StoreUnit(wiring.Component):
         codes: list[Signal],
     ) -> None:
         """Packs the codes, and writes them as one line, or as two."""
-        packed, address, origin = Signal(VECTOR_BITS, reset_less=True), Signal(ADDRESS), Signal(ORIGIN)
+        packed = Signal(VECTOR_BITS, reset_less=True)
+        address = Signal(ADDRESS)
+        origin = Signal(ORIGIN)
         masks, arriving = (
             Signal(data.ArrayLayout(VECTOR_BYTES, 2), name=name) for name in ("masks", "arriving")
         )
-        low, high, ends, beat = Signal(), Signal(), Signal(), port.i.payload
+        low = Signal()
+        high = Signal()
+        ends = Signal()
+        beat = port.i.payload
         both = low & high
         m.d.comb += [
             arriving.eq(byte_mask(m, plan.elements, plan.size) << plan.address.offset),

@@ -49,14 +49,17 @@ class Walker(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         issue, op, run = self.issue, self.issue.op, self.o.payload
-        address, elements = Signal(ADDRESS_BITS), Signal(VECTOR_BYTES)
-        origin, result = Signal(ORIGIN), Signal(RESULT)
+        address = Signal(ADDRESS_BITS)
+        elements = Signal(VECTOR_BYTES)
+        origin = Signal(ORIGIN)
+        result = Signal(RESULT)
         if self._full:
             base, selected, last = self._walk(m, address, elements, result)
         else:
             base, selected, last = ADDRESS(address), byte_mask(m, elements, result.size), Const(1)
 
-        in_line, near = Signal(VECTOR_BYTES), Signal(VECTOR_BYTES)
+        in_line = Signal(VECTOR_BYTES)
+        near = Signal(VECTOR_BYTES)
         m.d.comb += [
             in_line.eq(Const(-1, VECTOR_BYTES).as_unsigned() >> base.offset),
             near.eq(Mux(result.broadcast, repeat_first(in_line[:8], result.size).replicate(8), in_line)),
@@ -85,13 +88,20 @@ class Walker(wiring.Component):
     def _walk(self, m: Module, address: Value, elements: Value, result: Any) -> tuple[Any, Value, Value]:
         """This cycle's run: its base, its bytes, and whether it is the last."""
         issue, op, size = self.issue, self.issue.op, result.size
-        gathers, scattered, index = Signal(), Signal(), Signal(OFFSET_BITS)
-        stride, travelled = Signal(ADDRESS_BITS), Signal(ADDRESS_BITS)
+        gathers = Signal()
+        scattered = Signal()
+        index = Signal(OFFSET_BITS)
+        stride = Signal(ADDRESS_BITS)
+        travelled = Signal(ADDRESS_BITS)
         read(m, self.offsets, issue.valid & does(op, Load.GATHER), issue.thread, field(op, "vb"))
 
-        base, place, final, last = Signal(ADDRESS), Signal(OFFSET_BITS), Signal(OFFSET_BITS), Signal()
+        base = Signal(ADDRESS)
+        place = Signal(OFFSET_BITS)
+        final = Signal(OFFSET_BITS)
+        last = Signal()
         offset = self.offsets.data.word_select(index[: (LANES - 1).bit_length()], ADDRESS_BITS)
-        taking_part, selected = Signal(VECTOR_BYTES), Signal(VECTOR_BYTES)
+        taking_part = Signal(VECTOR_BYTES)
+        selected = Signal(VECTOR_BYTES)
         narrow = result.converts | gathers & ~size.all()
         m.d.comb += [
             place.eq(index << size),
@@ -120,7 +130,9 @@ class Walker(wiring.Component):
     def _window(self, m: Module) -> Value:
         """The elements that are inside the window."""
         issue = self.issue
-        padded, place, window = Signal(), Signal(PAIR), Signal(PAIR)
+        padded = Signal()
+        place = Signal(PAIR)
+        window = Signal(PAIR)
         with m.If(issue.valid):
             m.d.sync += [
                 padded.eq(does(issue.op, Load.PADDED)),

@@ -84,12 +84,18 @@ class Walker(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        job, has_job, rows_left = Signal(JOB), Signal(), Signal(ROW_BITS)  # `job` has the next row's places.
+        job = Signal(JOB)  # It has the next row's places.
+        has_job = Signal()
+        rows_left = Signal(ROW_BITS)
         with m.If(self.i.valid & ~has_job):
             m.d.sync += [job.eq(self.i.payload), has_job.eq(1), rows_left.eq(self.i.payload.rows)]
 
-        step, source_end, target_end, last_row = Signal(STEP), Signal(PLACE), Signal(PLACE), Signal()
-        ends_row, empty = Signal(), Signal()
+        step = Signal(STEP)
+        source_end = Signal(PLACE)
+        target_end = Signal(PLACE)
+        last_row = Signal()
+        ends_row = Signal()
+        empty = Signal()
         m.d.comb += [
             self.i.ready.eq(~has_job),
             self.busy.eq(has_job | self.o.valid),
@@ -133,7 +139,8 @@ class Walker(wiring.Component):
         return m
 
     def _report(self, m: Module, job: Any, begins: Value) -> None:
-        current, ends = Signal(TRANSFERRED), self.o.valid & self.o.ready & self.o.payload.last
+        current = Signal(TRANSFERRED)
+        ends = self.o.valid & self.o.ready & self.o.payload.last
         m.d.sync += self.transferred.valid.eq(ends)
         with m.If(ends):
             m.d.sync += self.transferred.payload.eq(current)

@@ -77,9 +77,12 @@ class TrafficNode(wiring.Component):
         m.submodules.credits = credits = Credits(channels=self._config.classes, slots=self._config.slots)
         wiring.connect(m, wiring.flipped(self.o.credit), credits.returned)
         row, flit = SCRIPT_ROW(script.read_data), self.o.flit
-        index, next_index = Signal(INDEX_BITS), Signal(INDEX_BITS)
+        index = Signal(INDEX_BITS)
+        next_index = Signal(INDEX_BITS)
         # Outputs may not depend on inputs, so they use copies of the time and the place.
-        sending, now, place = Signal(), Signal.like(self.now), Signal(COORDINATE)
+        sending = Signal()
+        now = Signal.like(self.now)
+        place = Signal(COORDINATE)
         m.d.comb += [
             flit.valid.eq(sending & (row.release <= now) & (credits.available >> row.channel[:2])[0]),
             flit.payload.data.eq(self._pattern(place, index)),

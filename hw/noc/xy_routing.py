@@ -61,7 +61,9 @@ class XYRouting(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        dest, in_column, here = self.dest, Signal(), Signal()
+        dest = self.dest
+        in_column = Signal()
+        here = Signal()
         m.d.comb += [
             in_column.eq((dest.x0 <= self.x) & (self.x <= dest.x1)),
             here.eq(in_column & (dest.y0 <= self.y) & (self.y <= dest.y1)),

@@ -69,7 +69,8 @@ class Convert(wiring.Component):
                 m.d.sync += later.eq(value)
             return later
 
-        align_valid, round_valid = Signal(), Signal()
+        align_valid = Signal()
+        round_valid = Signal()
         with m.If(advance):
             m.d.sync += [
                 align_valid.eq(self.i.valid),

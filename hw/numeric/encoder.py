@@ -111,7 +111,8 @@ class Encoder(wiring.Component):
                         normal_shift.eq(spare_bits),
                     ]
 
-        normal, tiny = Signal(), Signal()
+        normal = Signal()
+        tiny = Signal()
         exponent = Signal(FP32.exponent_bits)
         shift = Signal(FP32.exponent_bits)
         m.d.comb += [
@@ -188,7 +189,10 @@ class Encoder(wiring.Component):
 
     def _pack(self, m: Module, aligned: data.View, format: Value, magnitude: Value, inexact: Value) -> None:
         """Stage 2: deals with overflow, Inf, NaN and the sign, and raises the flags."""
-        narrow, invalid, too_great, saturates = Signal(), Signal(), Signal(), Signal()
+        narrow = Signal()
+        invalid = Signal()
+        too_great = Signal()
+        saturates = Signal()
         substitute = Signal(_CODE_BITS)
         sign = Signal(_CODE_BITS)
         below_zero = aligned.sign & ~aligned.zero

@@ -67,7 +67,8 @@ class Matmul(wiring.Component):
 
     def _accept(self, m: Module, control: MatmulControl) -> data.View:
         """Holds a command until it issues."""
-        command, held = Signal(self._geometry.command, reset_less=True), Signal()
+        command = Signal(self._geometry.command, reset_less=True)
+        held = Signal()
         with m.If(self.i.ready):
             m.d.sync += held.eq(self.i.valid)
             with m.If(self.i.valid):

@@ -38,7 +38,9 @@ class RowQueue(wiring.Component):
         m = Module()
         m.submodules.queue = queue = fifo.SyncFIFO(width=self._entry.size, depth=self._sets)
         head = data.View(self._entry, queue.r_data)
-        done, left, lowest = Signal(self._rows), Signal(self._rows), Signal(self._rows)
+        done = Signal(self._rows)
+        left = Signal(self._rows)
+        lowest = Signal(self._rows)
         step, taken = self.o.payload, self.o.valid & self.o.ready
         m.d.comb += [
             queue.w_data.eq(self.i.payload),
@@ -123,7 +125,8 @@ class MatmulControl(wiring.Component):
 
     def _issue(self, m: Module, stages: list[data.View]) -> None:
         command, loads, drains = self.i.payload, self._loads, self._drains
-        loading, draining = Signal.like(command.rows), Signal.like(command.rows)
+        loading = Signal.like(command.rows)
+        draining = Signal.like(command.rows)
         m.d.comb += [loading.eq(loads.pending[command.set]), draining.eq(drains.pending[command.set])]
         for queue in loads, drains:
             m.d.comb += [queue.i.payload.set.eq(command.set), queue.i.payload.rows.eq(command.rows)]

@@ -87,7 +87,8 @@ class RandomSource(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.hash = mixer = RandomHash(lanes=self._lanes)
-        held_seed, count = Signal(SEED_BITS), Signal(SEED_BITS)
+        held_seed = Signal(SEED_BITS)
+        count = Signal(SEED_BITS)
         m.d.comb += [
             mixer.advance.eq(self.advance),
             mixer.count.eq(Mux(self.reseed, 0, count)),

@@ -29,7 +29,8 @@ class Widen(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         as_143, as_152 = data.View(_CFLOAT8_143, self.code), data.View(_CFLOAT8_152, self.code)
-        exponent, fraction = Signal(len(as_152.exponent)), Signal(len(as_143.fraction))
+        exponent = Signal(len(as_152.exponent))
+        fraction = Signal(len(as_143.fraction))
         with m.If(self.format == Format.CFLOAT8_152):
             m.d.comb += [exponent.eq(as_152.exponent), fraction.eq(as_152.fraction.shift_left(1))]
         with m.Else():

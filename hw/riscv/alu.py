@@ -32,7 +32,9 @@ class IntegerUnit(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         a, b, xlen = self.a, self.b, len(self.a)
-        amount, shifted_in, full = Signal(exact_log2(xlen)), Signal(xlen), Signal(xlen)
+        amount = Signal(exact_log2(xlen))
+        shifted_in = Signal(xlen)
+        full = Signal(xlen)
         arithmetic = self.operation == Alu.SRA
         m.d.comb += [
             amount.eq(Mux(self.word, b[:5], b[: len(amount)])),

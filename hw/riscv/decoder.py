@@ -34,7 +34,9 @@ class Decoder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        fields, bits, listed = self.instruction, self.instruction.as_value(), Signal(CONTROL)
+        fields = self.instruction
+        bits = self.instruction.as_value()
+        listed = Signal(CONTROL)
         constants = {
             Form.STORE: Cat(fields.rd, fields.funct7).as_signed(),
             Form.BRANCH: Cat(Const(0, 1), bits[8:12], bits[25:31], bits[7], bits[31]).as_signed(),

@@ -38,12 +38,19 @@ class Divider(wiring.Component):
         shifter, remainder, divisor = (
             Signal(xlen, name=name) for name in ("shifter", "remainder", "divisor")
         )
-        thrice, left = Signal(xlen + 2), Signal(range(xlen // 2 + 1))
-        step, wants_remainder, negate, word = Signal(Step), Signal(), Signal(), Signal()
+        thrice = Signal(xlen + 2)
+        left = Signal(range(xlen // 2 + 1))
+        step = Signal(Step)
+        wants_remainder = Signal()
+        negate = Signal()
+        word = Signal()
         m.d.comb += [self.i.ready.eq(step == Step.IDLE), self.o.valid.eq(step == Step.DONE)]
 
         signed = (given.function == Divide.DIV) | (given.function == Divide.REM)
-        a, b, a_negative, b_negative = Signal(xlen), Signal(xlen), Signal(), Signal()
+        a = Signal(xlen)
+        b = Signal(xlen)
+        a_negative = Signal()
+        b_negative = Signal()
         m.d.comb += [
             a.eq(extend_word(given.a, given.word, signed=signed)),
             b.eq(extend_word(given.b, given.word, signed=signed)),

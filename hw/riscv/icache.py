@@ -62,8 +62,11 @@ class InstructionCache(wiring.Component):
         m.submodules.lines = shared(bank)
         request, response = self.memory.request, self.memory.response
 
-        looked_up, missed = Signal(place), Signal(place)
-        valid, state, stale = Signal(self._lines), Signal(Refill), Signal()
+        looked_up = Signal(place)
+        missed = Signal(place)
+        valid = Signal(self._lines)
+        state = Signal(Refill)
+        stale = Signal()
         with m.If(self.read):
             m.d.sync += looked_up.eq(self.next_address)
         m.d.comb += [

@@ -44,7 +44,10 @@ class Multiplier(wiring.Component):
             Signal(xlen, name=name, reset_less=True)
             for name in ("low", "across_a", "across_b", "high", "correction")
         )
-        summing, upper, word, tag = Signal(), Signal(), Signal(), Signal(self._tag)
+        summing = Signal()
+        upper = Signal()
+        word = Signal()
+        tag = Signal(self._tag)
         m.d.sync += [summing.eq(self.i.valid), self.o.valid.eq(summing)]
 
         # The product is unsigned. Each negative operand then takes the other off its upper half.
@@ -62,7 +65,9 @@ class Multiplier(wiring.Component):
                 tag.eq(given.tag),
             ]
 
-        middle, bottom, top = Signal(half + 2), Signal(xlen), Signal(xlen)
+        middle = Signal(half + 2)
+        bottom = Signal(xlen)
+        top = Signal(xlen)
         m.d.comb += [
             middle.eq(low[half:] + across_a[:half] + across_b[:half]),
             bottom.eq(middle[:half] << half | low[:half]),

@@ -49,7 +49,9 @@ class Intake(wiring.Component):
         m = Module()
         held = Signal(MESSAGE, reset_less=True)
         header, piece = held.errand.header, self.o.payload.errand.header
-        to_page_end, goes_on, free = Signal(range(PAGE_BYTES + 1)), Signal(), Signal()
+        to_page_end = Signal(range(PAGE_BYTES + 1))
+        goes_on = Signal()
+        free = Signal()
         m.d.comb += [
             to_page_end.eq(PAGE_BYTES - header.address[:PAGE_SHIFT]),
             goes_on.eq(self.reads & (header.length > to_page_end)),
@@ -79,7 +81,8 @@ class Intake(wiring.Component):
 
     def _choose(self, m: Module, free: Signal) -> data.View:
         m.submodules.rotation = rotation = RoundRobin(len(self.i))
-        flit, arrival = Signal(FLIT), Signal(MESSAGE)
+        flit = Signal(FLIT)
+        arrival = Signal(MESSAGE)
         m.d.comb += [
             rotation.requests.eq(Mux(free, Cat(source.valid for source in self.i), 0)),
             Cat(source.ready for source in self.i).eq(rotation.grant),
@@ -93,7 +96,8 @@ class Intake(wiring.Component):
         return arrival
 
     def _judge(self, m: Module, header: data.View) -> Any:
-        status, size = Signal(Status), 1 << self._address_bits
+        status = Signal(Status)
+        size = 1 << self._address_bits
         offset, is_read = header.address[:LINE_SHIFT], header.kind == Kind.READ
         in_bank = (header.address < size) & (header.address + header.length <= size)
         is_write = (header.kind == Kind.WRITE) & (offset + header.length <= LINE_BYTES)

@@ -76,9 +76,12 @@ class Reader(wiring.Component):
 
     def _line(self, m: Module, burst: data.View, taken: Signal) -> data.View:
         """The READ_DATA for the beat on R."""
-        bus, line, asked = self.axi, Signal(MESSAGE), burst.header
+        bus = self.axi
+        line = Signal(MESSAGE)
+        asked = burst.header
         beat = Signal(PAGE_SHIFT - LINE_SHIFT)
-        first_byte, last_byte = Signal(LINE_SHIFT), Signal(LINE_SHIFT)
+        first_byte = Signal(LINE_SHIFT)
+        last_byte = Signal(LINE_SHIFT)
         with m.If(taken):
             m.d.sync += beat.eq(Mux(bus.rlast, 0, beat + 1))
         header = line.errand.header

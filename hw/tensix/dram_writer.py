@@ -48,7 +48,9 @@ class Writer(wiring.Component):
         m.submodules.replies = replies = SyncFIFO(width=ERRAND.size, depth=2)
         self._send(m, in_flight)
 
-        bus, oldest, ended = self.axi, ERRAND(in_flight.r_data), Signal(ERRAND)
+        bus = self.axi
+        oldest = ERRAND(in_flight.r_data)
+        ended = Signal(ERRAND)
         may_end, on_bus = in_flight.r_rdy & replies.w_rdy, self._goes_on_bus(oldest.header)
         m.d.comb += [
             bus.bready.eq(may_end & on_bus),
@@ -72,7 +74,9 @@ class Writer(wiring.Component):
         return (header.kind == Kind.WRITE) & (header.status == Status.OK)
 
     def _send(self, m: Module, in_flight: SyncFIFOBuffered) -> None:
-        bus, header, start = self.axi, self.i.payload.errand.header, Signal()
+        bus = self.axi
+        header = self.i.payload.errand.header
+        start = Signal()
         m.d.comb += [
             self.i.ready.eq(in_flight.w_rdy & (~bus.awvalid | bus.awready) & (~bus.wvalid | bus.wready)),
             in_flight.w_en.eq(self.i.valid & self.i.ready),

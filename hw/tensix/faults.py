@@ -78,7 +78,8 @@ class FaultRegister(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        mild, warnings = Signal(CAUSES), 0
+        mild = Signal(CAUSES)
+        warnings = 0
         m.d.comb += mild.eq(self.tolerate | -1 << FIRST_WARNING)
         with m.If(self.fault_clear):
             m.d.sync += Cat(self.fault, self.warning).eq(0)

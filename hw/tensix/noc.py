@@ -148,7 +148,8 @@ class TensixNoc(TorusNode):
             ]
             wanted.append(rotation.requests.any())
             grants.append(rotation.grant)
-        granted, transfer = Signal(len(clients)), Signal(TRANSFER)
+        granted = Signal(len(clients))
+        transfer = Signal(TRANSFER)
         m.d.comb += [
             among_nocs.requests.eq(Cat(wanted)),
             granted.eq(one_hot_select(among_nocs.grant, grants)),

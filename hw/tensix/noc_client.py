@@ -66,11 +66,16 @@ class ClientUnit(wiring.Component):
         m.submodules.responses = responses = SyncFIFO(width=RESPONSE.size, depth=2)
         m.submodules.semaphore = semaphore = Semaphore(writers=len(self.changes))
         current = Signal(DECODED, reset_less=True)
-        valid, acts, running, finishes, blocked = Signal(), Signal(), Signal(), Signal(), Signal()
+        valid = Signal()
+        acts = Signal()
+        running = Signal()
+        finishes = Signal()
+        blocked = Signal()
         self._take(m, current, valid, acts, finishes)
 
         # Nothing starts until its response has a place, which no other command can then take.
-        result, cause = RESPONSE(responses.w_data), Signal(Cause)
+        result = RESPONSE(responses.w_data)
+        cause = Signal(Cause)
         response = self.port.response
         m.d.comb += [
             running.eq(valid & responses.w_rdy),

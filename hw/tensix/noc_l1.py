@@ -86,7 +86,8 @@ class SharedPort(wiring.Component):
         m.d.comb += [request.payload[name].eq(offered.access[name]) for name, _ in asked if name != "note"]
 
         # Responses are always taken, so each comes in the cycle after its request.
-        served, note = Signal(len(self.users)), Signal(asked["note"].shape, reset_less=True)
+        served = Signal(len(self.users))
+        note = Signal(asked["note"].shape, reset_less=True)
         m.d.sync += served.eq(offered.user & (request.valid & request.ready).replicate(len(served)))
         with m.If(request.valid):
             m.d.sync += note.eq(offered.access.note)

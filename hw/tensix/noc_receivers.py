@@ -64,7 +64,9 @@ class Server(wiring.Component):
         wiring.connect(m, streamer.l1, wiring.flipped(self.reads))
 
         flit, header = self.i.payload, self.i.payload.header
-        is_read, missing, reply = Signal(), Signal(), Signal(ACK)
+        is_read = Signal()
+        missing = Signal()
+        reply = Signal(ACK)
         length = Mux(header.kind.as_value().matches(Kind.READ, Kind.WRITE), header.length, SEMAPHORE_BYTES)
         low, high = header.address[:L1_ADDRESS_BITS], header.address[L1_ADDRESS_BITS:]
         job, write = streamer.i.payload, self.writes.request
@@ -144,7 +146,8 @@ class Sink(wiring.Component):
         m = Module()
         flit, header = self.i.payload, self.i.payload.header
         write, done = self.writes.request, self.writes.done
-        is_ack, note = Signal(), Signal(ANSWER_NOTE)
+        is_ack = Signal()
+        note = Signal(ANSWER_NOTE)
         m.d.comb += [note[name].eq(header[name]) for name, _ in ANSWER_NOTE]
         m.d.comb += [
             is_ack.eq(header.kind == Kind.ACK),

@@ -57,7 +57,11 @@ class Semaphore(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         request, reply, address = self.l1.request, self.l1.done, self.address
-        stale, asked, judging, sets, met = Signal(init=1), Signal(), Signal(), Signal(), Signal()
+        stale = Signal(init=1)
+        asked = Signal()
+        judging = Signal()
+        sets = Signal()
+        met = Signal()
         m.d.comb += [
             sets.eq(self.op == Op.SEMAPHORE_SET),
             request.valid.eq(self.active & stale & ~asked),

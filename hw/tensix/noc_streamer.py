@@ -73,10 +73,15 @@ class Streamer(wiring.Component):
 
     def _walk(self, m: Module, plans: SyncFIFO) -> Signal:
         """Steps along the destination's lines, reading a line and planning a flit for each."""
-        active, priming, rotation = Signal(), Signal(), Signal(range(CHUNKS))
-        job, source = Signal(JOB, reset_less=True), Signal(L1_ADDRESS_BITS, reset_less=True)
+        active = Signal()
+        priming = Signal()
+        rotation = Signal(range(CHUNKS))
+        job = Signal(JOB, reset_less=True)
+        source = Signal(L1_ADDRESS_BITS, reset_less=True)
         target, remaining = job.header[self._target], job.header.length
-        room, last, step = Signal(range(LINE_BYTES + 1)), Signal(), Signal()
+        room = Signal(range(LINE_BYTES + 1))
+        last = Signal()
+        step = Signal()
         request, plan = self.l1.request, JOB(plans.w_data)
         m.d.comb += [
             room.eq(LINE_BYTES - target[:OFFSET_BITS]),

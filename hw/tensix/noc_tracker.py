@@ -97,8 +97,10 @@ class Tracker(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        fresh, finished = Signal(), Signal()
-        transfer, tag = Signal(TRANSFER, reset_less=True), Signal(TAG_BITS, reset_less=True)
+        fresh = Signal()
+        finished = Signal()
+        transfer = Signal(TRANSFER, reset_less=True)
+        tag = Signal(TAG_BITS, reset_less=True)
         m.d.sync += fresh.eq(self.issue.valid & self.issue.ready)
         with m.If(self.issue.valid & self.issue.ready):
             m.d.sync += [transfer.eq(self.issue.payload), tag.eq(self.next_tag)]

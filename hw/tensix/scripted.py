@@ -52,7 +52,8 @@ class Player(wiring.Component):
         log = Bank(rows=SCRIPT_ROWS, width=LOG_ROW.size, mask_bits=1)
         m.submodules.script, m.submodules.log = shared(script), shared(log)
         command, response, entry = self.client.command, self.client.response, LOG_ROW(log.write_data)
-        row, next_row = Signal(COUNT), Signal(COUNT)
+        row = Signal(COUNT)
+        next_row = Signal(COUNT)
         m.d.comb += [
             next_row.eq(row + (command.valid & command.ready)),
             script.enable.eq(next_row < self.length),
