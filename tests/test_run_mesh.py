@@ -85,6 +85,16 @@ def test_a_deadlock_and_a_runaway_share_lines_between_nodes(dojix):
     assert re.search(r"limit of 1200 cycles.*\n  node \(0, 0\), thread 0: running.* a.c:4\n", result.err)
 
 
+def test_a_failed_run_keeps_the_earlier_timeline(dojix):
+    assert dojix("run", program(""), "--timeline", "t.json").status == 0
+    earlier = Path("t.json").read_text()
+    result = dojix("run", program("semaphore_wait(0, 1);"), "--timeline", "t.json")
+    assert result.status == 1
+    assert "t.failed.json" in result.err
+    assert Path("t.json").read_text() == earlier
+    assert "asleep" in Path("t.failed.json").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [

@@ -16,7 +16,12 @@ def no_display(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@pytest.mark.parametrize("block", BLOCKS)
+SLOW_TO_TRACE = ("d1_vector", "d1_node")
+
+
+@pytest.mark.parametrize(
+    "block", [pytest.param(name, marks=pytest.mark.soak if name in SLOW_TO_TRACE else ()) for name in BLOCKS]
+)
 def test_every_signal_of_the_save_file_is_in_the_trace(dojix, block):
     result = dojix("waves", block, "--preset", "tiny")
     assert result.status == 0, result.out + result.err

@@ -20,7 +20,7 @@ from .frames import locate
 from .history import History
 from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Machine, Watchers, check_limit, check_program
 from .outcome import Outcome, Place, Thread, Wait
-from .timeline import check_path, write_timeline
+from .timeline import beside, check_path, write_timeline
 
 LONGEST_SIDE = 32
 COUNTERS = {"counters_": "scalar_", "vector_counters_": "vector_", "dma_counters_": "dma_"}
@@ -71,7 +71,8 @@ class Mesh(Machine):
         outcome = super().run(program, threads, max_cycles, watchers)
         self.history.finish(self.engine.cycle if outcome.failed else self.history.last_event)
         if self._timeline is not None:
-            write_timeline(self._timeline, self.places, threads, self.history)
+            path = beside(self._timeline) if outcome.failed else self._timeline
+            write_timeline(path, self.places, threads, self.history)
         return outcome
 
     def counters(self) -> list[dict[str, int]]:

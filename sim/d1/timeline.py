@@ -46,6 +46,15 @@ def check_path(path: Path) -> None:
         raise UsageError(f"cannot write a timeline to {path}: {error.strerror}") from None
 
 
+def beside(path: Path) -> Path:
+    """Where a failed run's timeline goes, so that it replaces no earlier one."""
+    if not path.exists():
+        return path
+    check_path(spare := path.with_suffix(f".failed{path.suffix}"))
+    say(f"{path} is kept, and this failed run's timeline is {spare}")
+    return spare
+
+
 def _spans(beats: NDArray[Any], field: str, names: Mapping[int, str], end: int) -> Iterator[Event]:
     changes = beats[np.diff(beats[field], prepend=0) != 0]
     starts = changes["cycle"].tolist()
