@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from amaranth import Cat, ClockDomain, Module, Mux, Signal
 from amaranth.lib import wiring
@@ -191,3 +192,17 @@ def test_what_cannot_be_rewritten_is_left_as_it_is(capsys):
 def test_every_block_can_be_rewritten(block):
     design = BLOCKS[block].design(resolve(select([block]), "tiny")[block])
     assert streamline(design).top.ports == design.top.ports
+
+
+@pytest.mark.soak
+def test_a_mesh_of_nodes_runs_the_same_without_it(device, monkeypatch):
+    a, b = (np.random.default_rng(0).standard_normal(shape, np.float32) for shape in ((37, 129), (129, 53)))
+
+    def kernels():
+        mesh = device((2, 2))
+        outcomes = [mesh.matmul(a, b), mesh.softmax(a), mesh.layer_norm(a)]
+        return [(result.tobytes(), run.cycles, run.counters) for result, run in outcomes]
+
+    expected = kernels()
+    monkeypatch.setattr("dojix.sim.engine.native.copy.streamlined", lambda design: design)
+    assert kernels() == expected

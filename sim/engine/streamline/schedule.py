@@ -70,7 +70,8 @@ class Schedule:
             yield from ((operand, self._implied(step.enable, True)) for operand in step.operands)
         elif step.kind == "?":
             condition, a, b = step.operands
-            yield from ((condition, _ALWAYS), (a, self._implied(condition, True)))
+            yield condition, _ALWAYS
+            yield a, self._implied(condition, True)
             yield b, self._implied(condition, False)
         else:
             yield from ((operand, _ALWAYS) for operand in step.operands)

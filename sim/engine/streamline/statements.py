@@ -25,16 +25,22 @@ class Variables:
         self._numbers: dict[Node, int] = {}
         self.widths: dict[str, int] = {}
 
+    def declare(self, name: str, width: int) -> str:
+        """No port's name starts with an underscore."""
+        self.widths[f"_{name}"] = width
+        return f"_{name}"
+
     def parts(self, node: Node, low: int, width: int, prefix: str = "") -> list[str]:
+        """Its bits, from the lowest. With no `prefix`, they are those of a register itself."""
         if node.kind == "input":
             return [sliced(node.name, node.width, low, width)]
         number = self._numbers.setdefault(node, len(self._numbers))
         size, parts = node.width if node.kind in _KEPT_WHOLE else WORD, []
         for start in range(low - low % size, low + width, size):
-            name = f"{prefix or f'r_{node.name}'}_{number}_{start // size}"
-            self.widths[name] = min(size, node.width - start)
+            bits = min(size, node.width - start)
+            name = self.declare(f"{prefix or f'r_{node.name}'}_{number}_{start // size}", bits)
             first, end = max(low, start), min(low + width, start + size)
-            parts.append(sliced(name, self.widths[name], first - start, end - first))
+            parts.append(sliced(name, bits, first - start, end - first))
         return parts
 
     def target(self, node: Node, offset: int = 0, prefix: str = "") -> Target:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .bits import FALSE, TRUE, Bits, Node, Piece, cat, cut, node_of, value_of, whole, width_of
+from .bits import FALSE, TRUE, Bits, Node, cat, cut, node_of, value_of, whole, width_of
 from .flatten import Netlist, Write
 from .logic import Logic
 
@@ -19,15 +19,18 @@ class Update:
 class Load(Update):
     """Some bits of a register take the one operand."""
 
-    target: Piece
+    register: Node
+    low: int
+    width: int
 
 
 @dataclass(eq=False)
 class Store(Update):
-    """The operands are an enable, a row and a value for each of `lows`, which is the bit to write from."""
+    """Some writes to one row of a memory that is `width` bits wide. The operands are theirs."""
 
     memory: str
-    lows: tuple[int, ...]
+    width: int
+    writes: list[Write]
 
 
 @dataclass(eq=False)
@@ -73,9 +76,7 @@ def loads(logic: Logic, register: Node, value: Bits) -> list[Load]:
             runs.append((enable, low, part))
         low += piece.width
     return [
-        Load(enable, (part,), Piece(register, low, width_of(part)))
-        for enable, low, part in runs
-        if enable != FALSE
+        Load(enable, (part,), register, low, width_of(part)) for enable, low, part in runs if enable != FALSE
     ]
 
 
@@ -87,16 +88,11 @@ def stores(netlist: Netlist, memory: str) -> list[Store]:
             runs[-1].append(write)
         else:
             runs.append([write])
-    return [
-        Store(
-            netlist.logic.any(cat(write.enable for write in run)),
-            tuple(
-                bits
-                for write in run
-                for bits in (write.enable if len(run) > 1 else TRUE, write.row, write.value)
-            ),
-            memory,
-            tuple(write.low for write in run),
-        )
-        for run in runs
-    ]
+    return [_store(netlist, memory, run) for run in runs]
+
+
+def _store(netlist: Netlist, memory: str, writes: list[Write]) -> Store:
+    enable = netlist.logic.any(cat(write.enable for write in writes))
+    writes = [write._replace(enable=TRUE) if write.enable == enable else write for write in writes]
+    operands = tuple(bits for write in writes for bits in (write.enable, write.row, write.value))
+    return Store(enable, operands, memory, netlist.memories[memory].width, writes)

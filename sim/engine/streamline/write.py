@@ -1,22 +1,15 @@
 """Writes the flat module: one block for the clock edge, and those that give the outputs."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from ..emit import CLOCK, RESET
 from .bits import TRUE, WORD, Bits, Node, constant, width_of, words
+from .edge import Edge
 from .flatten import Netlist
-from .schedule import Block, Schedule, Step, read_by
+from .schedule import Schedule, Step, read_by
 from .statements import Statements, Variables, sliced, when
-from .updates import Load, Output, Store, Update, loads, stores, without_reset
-
-
-def _in_order(steps: list[Step | Block]) -> Iterator[Step | Block]:
-    for step in steps:
-        yield step
-        if isinstance(step, Block):
-            yield from _in_order(step.steps)
+from .updates import Load, Output, Update, loads, stores, without_reset
 
 
 class Writer:
@@ -59,9 +52,8 @@ class Writer:
             f"reg [{memories[name].width - 1}:0] {name} [{memories[name].rows - 1}:0];"
             for name in self._stores
         ]
-        return "\n".join(
-            [f"module {top.name} (", ",\n".join(ports), ");", *storage, *blocks, "endmodule", ""]
-        )
+        header = [f"module {top.name} (", ",\n".join(ports), ");"]
+        return "\n".join([*header, *storage, *blocks, "endmodule", ""])
 
     def _set(self, register: Node, low: int, value: Bits) -> Iterator[str]:
         target = self._variables.target(register, low)
@@ -84,76 +76,18 @@ class Writer:
         yield "end"
 
     def _edge(self) -> Iterator[str]:
-        """A register is written at once if nothing later reads it, or else at the end, from a copy."""
         if CLOCK not in self._netlist.design.top.ports:
             return
         # Later stages are declared later. Taking them first lets most registers be written at once.
-        updates: list[Update] = [
-            load for each in reversed(self._netlist.next) for load in self._loads.get(each, ())
-        ]
-        writes = [store for each in self._stores.values() for store in each]
-        schedule = Schedule([*updates, *writes])
-        statements = Statements(schedule, self._variables, "t")
-        late = self._find_late(schedule)
-        commits: dict[Bits, list[str]] = defaultdict(list)
-        flags: list[str] = []
-
-        def write(update: Update) -> Iterator[str]:
-            if isinstance(update, Store):
-                yield from statements.if_enabled(update.enable, self._store(statements, update))
-                return
-            assert isinstance(update, Load)
-            register, low, width = update.target
-            assert register
-            target = self._variables.target(register, low)
-            lines = []
-            if update in late:
-                copy = self._variables.target(register, low, "next")
-                if update.enable not in commits and update.enable != TRUE:
-                    flags.append(flag := f"load_{len(commits)}")
-                    self._variables.widths[flag] = 1
-                    yield f"{flag} = {statements.value(update.enable)};"
-                spans = [(start, min(WORD, width - start)) for start in range(0, width, WORD)]
-                commits[update.enable] += [f"{target(*span)} = {copy(*span)};" for span in spans]
-                target = copy
-            yield from statements.if_enabled(
-                update.enable, [*lines, *statements.assign(target, update.operands[0])]
-            )
-
-        yield f"always @(posedge {CLOCK.name}) begin"
-        yield from statements.lines(schedule.steps, write)
-        for number, (enable, lines) in enumerate(commits.items()):
-            yield from lines if enable == TRUE else when(f"load_{number}", lines)
-        if resets := [
+        registers = [load for each in reversed(self._netlist.next) for load in self._loads.get(each, ())]
+        memories = [store for each in self._stores.values() for store in each]
+        resets = [
             line for each, parts in self._resets.items() for part in parts for line in self._set(each, *part)
-        ]:
-            yield from when(RESET.name, resets)
+        ]
+        yield f"always @(posedge {CLOCK.name}) begin"
+        yield from Edge([*registers, *memories], self._variables).lines()
+        yield from when(RESET.name, resets) if resets else ()
         yield "end"
-
-    @staticmethod
-    def _find_late(schedule: Schedule) -> set[Load]:
-        late, read_later = set(), set()
-        for step in reversed(list(_in_order(schedule.steps))):
-            if isinstance(step, Block):
-                read_later.add(step.condition[0].node)
-                continue
-            reads = set(schedule.reads(step))
-            if isinstance(step, Load):
-                register, _, width = step.target
-                if register in read_later or (width > WORD and register in reads):
-                    late.add(step)
-            read_later |= reads
-        return late
-
-    def _store(self, statements: Statements, store: Store) -> Iterator[str]:
-        size = self._netlist.memories[store.memory].width
-        for index, low in enumerate(store.lows):
-            enable, row, value = store.operands[3 * index : 3 * index + 3]
-            name = f"{store.memory}[{statements.value(row)}]"
-            yield from statements.if_enabled(
-                enable,
-                statements.assign(lambda at, width: sliced(name, size, low + at, width), value),  # noqa: B023
-            )
 
     def _settle(self) -> Iterator[str]:
         """Outputs that depend on inputs have a block to themselves, as Verilator runs it more often."""
