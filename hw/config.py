@@ -222,8 +222,9 @@ class NodeConfig(ScalarConfig):
 
     @property
     def vector(self) -> VectorConfig:
-        ours = {entry.name: getattr(self, entry.name) for entry in fields(VectorConfig)}
-        return VectorConfig(**ours | {"vector_threads": min(self.vector_threads, self.threads)})
+        ours: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(VectorConfig)}
+        ours["vector_threads"] = min(self.vector_threads, self.threads)
+        return VectorConfig(**ours)
 
     @property
     def router(self) -> RouterConfig:

@@ -19,7 +19,7 @@ ENTRIES = data.StructLayout({"a": ENTRY, "b": ENTRY})
 """What an instruction's `format` and `format_b` name."""
 
 _TABLE = data.ArrayLayout(ENTRY, FORMAT_ENTRIES)
-_FIRST_STATE = {"mask": (1 << VECTOR_BYTES) - 1}
+_FIRST_STATE: Any = {"mask": (1 << VECTOR_BYTES) - 1}
 _FIRST_ENTRIES = [
     {"type": code, "bias": FORMATS[code].bias if FORMATS[code].configurable else 0} for code in ENTRY_TYPES
 ]
