@@ -6,6 +6,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ..common.shared import shared
+from ..common.sram_client import connect_client
 from ..config import ScalarConfig
 from ..riscv.alu import IntegerUnit
 from ..riscv.isa import Alu
@@ -136,7 +137,9 @@ class Execute:
         m, retire, units = self._m, self._retire, [AddressUnit(self._config) for _ in lanes]
         for port, (lane, unit) in enumerate(zip(lanes, units, strict=True)):
             self._attach(f"address_{port}", unit, lane)
-            wiring.connect(m, unit.memory, wiring.flipped(self._core.data[port]))
+            connect_client(
+                m, f"data_{port}", unit.memory, wiring.flipped(self._core.data[port]), ecc=self._config.ecc
+            )
             m.d.comb += [
                 unit.commit.eq(retire.commit[lane]),
                 retire.faults[1 + port].eq(unit.fault),

@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from ..common.forward import forward
 from ..common.shared import shared
 from ..common.sram import Sram
+from ..common.sram_client import connect_client
 from ..common.sram_protocol import port_signature
 from ..config import LINE_BYTES, VectorConfig
 from .scalar_ports import Cause
@@ -57,8 +58,8 @@ class VectorCore(wiring.Component):
         for name, unit in units.items():
             m.submodules[name] = shared(unit)
             wiring.connect(m, getattr(scheduler, name), unit.issue)
-        for unit, port in zip((*loads, store), (*self.load, self.store), strict=True):
-            wiring.connect(m, unit.memory, wiring.flipped(port))
+        for name, port in zip(("load_0", "load_1", "store"), (*self.load, self.store), strict=True):
+            connect_client(m, name, units[name].memory, wiring.flipped(port), ecc=self._config.ecc)
         wiring.connect(m, matrix.rows, store.rows)
         wiring.connect(m, store.stored, wiring.flipped(self.stored))
         wiring.connect(m, simd.answer, answers.i)

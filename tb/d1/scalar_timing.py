@@ -19,7 +19,7 @@ PASSES = 12
 def is_full_width(config: ScalarConfig) -> bool:
     """The default pipeline, with caches that hold these programs."""
     sizes = {name: getattr(FULL_PIPELINE, name) for name in ("icache_size", "btb_entries", "sram_size")}
-    same_pipeline = replace(config, sram_banks=FULL_PIPELINE.sram_banks, ecc=False, **sizes) == FULL_PIPELINE
+    same_pipeline = replace(config, sram_banks=FULL_PIPELINE.sram_banks, **sizes) == FULL_PIPELINE
     return same_pipeline and all(getattr(config, name) >= least for name, least in sizes.items())
 
 
@@ -50,7 +50,7 @@ async def costs_are_the_tables(bench: Stopwatch, *more: tuple[str, int]) -> None
     for source, expected in (
         (f"a: addi x10, x9, 1; {use}", 0),
         (f"a: jal x10, 4; {use}", 0),
-        (f"a: ld x10, 0(x8); {use}", 2),
+        (f"a: ld x10, 0(x8); {use}", 2 + bench.config.ecc),
         (f"a: mulh x10, x9, x9; {use}", 2),
         ("a: beq x31, x0, b; nop; j 8; b: nop", 3),
         *((f"a: {producer}; {use}", cycles) for producer, cycles in more),
@@ -69,7 +69,7 @@ async def costs_are_the_tables(bench: Stopwatch, *more: tuple[str, int]) -> None
 
 @case(cycles=with_clearing(5000), when=lambda config: on_block(config) and config.icache_size >= 256)
 async def stalls_cost_what_the_table_says_with_the_sram(rig: Rig[ScalarConfig]) -> None:
-    await costs_are_the_tables(Stopwatch(rig), ("amoadd.d x10, x9, (x8)", 5))
+    await costs_are_the_tables(Stopwatch(rig), ("amoadd.d x10, x9, (x8)", 5 + rig.config.ecc))
 
 
 @case(cycles=5000, when=is_full_width, top=ScalarCore)

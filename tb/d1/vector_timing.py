@@ -88,7 +88,7 @@ async def rates_and_latencies_are_the_tables(rig: Rig[VectorConfig]) -> None:
         [op("vmove", vd=1, va=24), op("vload", vd=2, rs1=bench.arena.base), op("vmove", vd=3, va=2)]
     )
     *_, first, third = rig.monitor(f"written_{Writer.SIMD.value}").cycles
-    assert_all_equal(figures | {"using a load": (third - first, LOAD_LATENCY)})
+    assert_all_equal(figures | {"using a load": (third - first, LOAD_LATENCY + rig.config.ecc)})
     await bench.finish()
 
 
