@@ -132,7 +132,7 @@ def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> Non
         for node in waves.nodes:
             save_file = shlex.quote(str(waves.folder / f"node_{node}.gtkw"))
             say(f"Waves of cycles {waves.start}:{min(waves.stop, outcome.end)}: gtkwave {save_file}")
-    if timeline:
+    if timeline and not outcome.failed:  # A failed run has said where its own went.
         say(f"Timeline: open {timeline} at https://ui.perfetto.dev")
     say(f"{outcome.cycles} cycles, {outcome.retired} instructions, IPC {outcome.ipc:.2f}")
 

@@ -48,11 +48,10 @@ def check_path(path: Path) -> None:
 
 def beside(path: Path) -> Path:
     """Where a failed run's timeline goes, so that it replaces no earlier one."""
-    if not path.exists():
-        return path
-    check_path(spare := path.with_suffix(f".failed{path.suffix}"))
-    say(f"{path} is kept, and this failed run's timeline is {spare}")
-    return spare
+    if path.exists():
+        check_path(path := path.with_suffix(f".failed{path.suffix}"))
+    say(f"The failed run's timeline is {path}")
+    return path
 
 
 def _spans(beats: NDArray[Any], field: str, names: Mapping[int, str], end: int) -> Iterator[Event]:
