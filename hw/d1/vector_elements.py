@@ -5,6 +5,7 @@ from amaranth.lib import data
 
 from ..numeric.formats import FORMATS
 from .isa import VECTOR_BYTES
+from .simd_elements import pick
 
 SIZES = range(4)
 """Elements have 1 << size bytes."""
@@ -35,5 +36,4 @@ def byte_mask(m: Module, elements: Value, size: Value) -> Signal:
 def repeat_first(word: Value, size: Value) -> Value:
     """The first element of eight bytes, or of eight bits that stand for them, repeated to fill them."""
     unit = len(word) // 8
-    choices = [word[: unit << n].replicate(8 >> n) for n in SIZES]
-    return Mux(size[1], Mux(size[0], choices[3], choices[2]), Mux(size[0], choices[1], choices[0]))
+    return pick(size, [word[: unit << n].replicate(8 >> n) for n in SIZES])
