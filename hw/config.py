@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+C = TypeVar("C", bound="Config")
 
 
 class ConfigError(ValueError):
@@ -49,6 +50,11 @@ class Config:
 
     def check(self) -> None:
         """Refuses combinations of values that are each legal alone."""
+
+    def part(self, kind: type[C], **changes: Any) -> C:
+        """A part's configuration: the parameters that it shares with this by name, and then `changes`."""
+        shared = {entry.name for entry in fields(kind)} & {entry.name for entry in fields(self)}
+        return kind(**{name: getattr(self, name) for name in shared} | changes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +122,7 @@ class MeshConfig(RouterConfig):
 
     @property
     def router(self) -> RouterConfig:
-        return RouterConfig(**{entry.name: getattr(self, entry.name) for entry in fields(RouterConfig)})
+        return self.part(RouterConfig)
 
 
 L1_SIZES = range(2048, 2 * 1024 * 1024 + 1)
@@ -155,6 +161,84 @@ class TensixDramConfig(Config):
     hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
 
 
+ICACHE_SIZES = tuple(128 << n for n in range(9))
+RAM_SIZES = tuple(1024 << n for n in range(7))
+QUEUE_DEPTHS = (2, 4, 8, 16)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixRiscvConfig(Config):
+    icache_size: int = parameter(4096, "Bytes of instruction cache", ICACHE_SIZES)
+    ram_size: int = parameter(8192, "Bytes of private RAM", RAM_SIZES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixUnpackConfig(Config):
+    queue: int = parameter(2, "Commands that can wait to start", QUEUE_DEPTHS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixMathConfig(Config):
+    rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
+    queue: int = parameter(4, "Commands that can wait to start", QUEUE_DEPTHS)
+
+    @property
+    def matmul(self) -> MatmulConfig:
+        """With the accumulators of two tiles."""
+        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixPackConfig(Config):
+    queue: int = parameter(2, "Commands that can wait to start", QUEUE_DEPTHS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixCoreConfig(TensixRiscvConfig):
+    l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
+    l1_banks: int = parameter(16, "Banks of L1", BANKS)
+    buffers: int = parameter(64, "Circular buffers", range(1, 65))
+    transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+    rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
+
+    def check(self) -> None:
+        _check_stripes("l1_size", self.l1_size, self.l1_banks)
+
+    @property
+    def riscv(self) -> TensixRiscvConfig:
+        return self.part(TensixRiscvConfig)
+
+    @property
+    def math(self) -> TensixMathConfig:
+        return self.part(TensixMathConfig)
+
+    @property
+    def circular_buffer(self) -> CircularBufferConfig:
+        return self.part(CircularBufferConfig)
+
+    @property
+    def noc(self) -> TensixNocConfig:
+        """L1's ports: two unpackers, the packer, instruction caches, loads and stores, the host."""
+        return self.part(TensixNocConfig, l1_ports=(LINE_BYTES,) * 4 + (8, 8))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixGridConfig(TensixCoreConfig):
+    columns: int = parameter(2, "Tensix cores from west to east", range(1, 15))
+    rows: int = parameter(2, "Tensix cores from north to south", range(1, 11))
+    dram_banks: int = parameter(4, "DRAM banks", range(1, 9))
+    floorplan: str = parameter("compact", "Where the cores and banks stand", ("compact", "blackhole"))
+
+    @property
+    def core(self) -> TensixCoreConfig:
+        return self.part(TensixCoreConfig)
+
+    @property
+    def dram(self) -> TensixDramConfig:
+        return self.part(TensixDramConfig)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScalarConfig(Config):
     threads: int = parameter(4, "Hardware threads", range(1, 5))
@@ -163,7 +247,7 @@ class ScalarConfig(Config):
     decode_width: int = parameter(8, "Instructions decoded a cycle, half from each of two threads", (2, 4, 8))
     integer_units: int = parameter(2, "Integer units", (1, 2))
     address_units: int = parameter(2, "Address units, each with a port of the SRAM", (1, 2))
-    icache_size: int = parameter(8192, "Bytes of instruction cache", tuple(128 << n for n in range(9)))
+    icache_size: int = parameter(8192, "Bytes of instruction cache", ICACHE_SIZES)
     btb_entries: int = parameter(512, "Branch targets remembered", tuple(16 << n for n in range(7)))
     sram_size: int = parameter(1280 * 1024, "Bytes of SRAM", SRAM_SIZES)
     sram_banks: int = parameter(16, "Banks of SRAM", BANKS)
@@ -222,9 +306,7 @@ class NodeConfig(ScalarConfig):
 
     @property
     def vector(self) -> VectorConfig:
-        ours: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(VectorConfig)}
-        ours["vector_threads"] = min(self.vector_threads, self.threads)
-        return VectorConfig(**ours)
+        return self.part(VectorConfig, vector_threads=min(self.vector_threads, self.threads))
 
     @property
     def router(self) -> RouterConfig:
@@ -277,6 +359,15 @@ _TINY_VECTOR = {
     "sram_size": 64 * 1024,
     "sram_banks": 2,
 }
+_TINY_TENSIX = {
+    "icache_size": 512,
+    "ram_size": 2048,
+    "l1_size": 128 * 1024,
+    "l1_banks": 2,
+    "buffers": 32,
+    "transfers": 2,
+    "rows_per_cycle": 1,
+}
 _TINY_NETWORK = {"semaphores": 32, "transfers": 2, "slots": 4, "read_ports": 1}
 
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
@@ -292,6 +383,14 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         SramConfig: {"size": 1536 * 1024},
         TensixNocConfig: {"hop_cycles": 9},
         TensixDramConfig: {"hop_cycles": 9},
+        TensixCoreConfig: {"hop_cycles": 9},
+        TensixGridConfig: {
+            "hop_cycles": 9,
+            "columns": 14,
+            "rows": 10,
+            "dram_banks": 8,
+            "floorplan": "blackhole",
+        },
     },
     "tiny": {
         ConvertConfig: {"lanes": 1},
@@ -302,6 +401,10 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         CircularBufferConfig: {"buffers": 4, "clients": 2, "l1_size": 64 * 1024, "transfers": 2},
         TensixNocConfig: {"l1_size": 64 * 1024, "l1_banks": 2, "l1_ports": (8,), "transfers": 2},
         TensixDramConfig: {"address_bits": 24, "bursts": 2},
+        TensixRiscvConfig: {"icache_size": 512, "ram_size": 2048},
+        TensixMathConfig: {"rows_per_cycle": 1, "queue": 2},
+        TensixCoreConfig: _TINY_TENSIX,
+        TensixGridConfig: _TINY_TENSIX | {"columns": 1, "rows": 1, "dram_banks": 1},
         ScalarConfig: _TINY_SCALAR,
         VectorConfig: _TINY_VECTOR,
         NodeConfig: _TINY_SCALAR | _TINY_VECTOR | _TINY_NETWORK,

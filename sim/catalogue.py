@@ -22,8 +22,14 @@ from ..hw.config import (
     RouterConfig,
     ScalarConfig,
     SramConfig,
+    TensixCoreConfig,
     TensixDramConfig,
+    TensixGridConfig,
+    TensixMathConfig,
     TensixNocConfig,
+    TensixPackConfig,
+    TensixRiscvConfig,
+    TensixUnpackConfig,
     VectorConfig,
     spell,
 )
@@ -96,6 +102,14 @@ BLOCKS: Mapping[str, Block] = {
             "tensix.dram",
             "DramNode",
         ),
+        Block("tensix_riscv", "A Tensix RV32IM processor", TensixRiscvConfig, "tensix.riscv", "TensixRiscv"),
+        Block("tensix_unpack", "Tiles from L1 to FP32", TensixUnpackConfig, "tensix.unpack", "Unpacker"),
+        Block(
+            "tensix_math", "Src, matrix and vector units, Dst", TensixMathConfig, "tensix.math", "TileMath"
+        ),
+        Block("tensix_pack", "Tiles from FP32 to L1", TensixPackConfig, "tensix.pack", "Packer"),
+        Block("tensix_core", "A whole Tensix core", TensixCoreConfig, "tensix.core", "TensixCore"),
+        Block("tensix_grid", "Tensix cores and DRAM banks", TensixGridConfig, "tensix.grid", "TensixGrid"),
         Block("d1_scalar", "The D1's four-thread RV64 core on its SRAM", ScalarConfig, "d1.scalar", "Scalar"),
         Block(
             "d1_vector", "The D1's SIMD and matrix pipeline on its SRAM", VectorConfig, "d1.vector", "Vector"

@@ -32,7 +32,7 @@ def examples():
         for number, code in enumerate(
             re.findall(r"```python\n((?:from|import) .*?)```", page.read_text(), re.S)
         ):
-            builds = re.search(r"dojix\.sim\.(engine|traffic|torus|d1)", code)
+            builds = re.search(r"dojix\.sim\.(engine|traffic|torus|d1|metal)|import metal", code)
             yield pytest.param(code, id=f"{page.stem}-{number}", marks=pytest.mark.soak if builds else ())
 
 

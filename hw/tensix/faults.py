@@ -32,8 +32,24 @@ class Cause(enum.Enum, shape=5):
 
     ILLEGAL_COMMAND = 14
 
+    # The tile engine's faults.
+    DST_INDEX = 15
+    BAD_TILE_ADDRESS = 16
+    BAD_FORMAT = 17
+    TILE_OUTSIDE_BUFFER = 18
+
+    # The processors' faults.
+    ILLEGAL_INSTRUCTION = 19
+    BAD_ACCESS = 20
+    MISALIGNED_ACCESS = 21
+    ASSERTION = 22
+
     # Habits of working kernels, which are never more than warnings.
     POP_OF_UNPUSHED = 24
+    UNMATCHED_COMMIT = 25
+    UNMATCHED_RELEASE = 26
+    MATH_WITHOUT_ACQUIRE = 27
+    PACK_WITHOUT_WAIT = 28
 
 
 CAUSES = 1 << 5

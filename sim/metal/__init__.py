@@ -1,0 +1,1 @@
+"""Runs TT-Metalium kernels on a grid of Tensix cores in RTL."""

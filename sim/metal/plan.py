@@ -1,0 +1,58 @@
+"""A checked program, core by core: what the builder compiles, and what a diagnosis refers to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...hw.tensix.floorplan import Place
+from ...hw.tensix.isa import Processor
+from ...hw.tensix.tiles import DataFormat
+
+
+@dataclass(frozen=True, kw_only=True)
+class BufferPlan:
+    """A circular buffer, placed in L1."""
+
+    index: int
+    address: int
+    page_size: int
+    pages: int
+    format: DataFormat
+    filled: bool = False
+    on_tensor: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeOptions:
+    """With the names of Metalium's `ComputeConfig`."""
+
+    math_fidelity: str = "HiFi4"
+    fp32_dest_acc_en: bool = False
+    dst_full_sync_en: bool = False
+    bfp8_pack_precise: bool = False
+    math_approx_mode: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelPlan:
+    """One kernel file on one core. A compute kernel has three `processors`, and `compute`."""
+
+    source: Path
+    processors: tuple[Processor, ...]
+    noc: int = 0
+    compute: ComputeOptions | None = None
+    compile_args: tuple[int, ...] = ()
+    named_args: tuple[tuple[str, int], ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    runtime_args: tuple[int, ...] = ()
+    common_runtime_args: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorePlan:
+    """`semaphores` has (id, initial value) pairs."""
+
+    core: Place
+    kernels: tuple[KernelPlan, ...] = ()
+    buffers: tuple[BufferPlan, ...] = ()
+    semaphores: tuple[tuple[int, int], ...] = ()
