@@ -15,7 +15,8 @@ REGISTERS = 8
 class MathOp(enum.Enum, shape=3):
     """`a` and `b` are the command's two words.
 
-    CONFIGURE waits until the block is idle, takes `DST_MODE` from `a`, and empties Src and Dst.
+    CONFIGURE waits until both sides' commands have finished, and takes `DST_MODE` from `a`. It blanks Dst,
+    drops any product not yet written, and frees both halves, whoever holds them. Src is left as it is.
     ACQUIRE waits for a free half of Dst, and COMMIT hands it to the packer once it is written.
     TILES chooses the Dst tiles that later VECTORs read, `a`, and write, `b`.
     MULTIPLY adds (Src A)ᵀ·(Src B) to Dst tile `a`, and then frees the Srcs that `FREE`, in `b`, names.
