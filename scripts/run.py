@@ -12,10 +12,11 @@ from typing import cast
 
 from ..hw.config import NodeConfig, ScalarConfig
 from ..sim.catalogue import select
+from ..sim.checks import MOST_CYCLES, check_limit
 from ..sim.compiler import LEVELS, Options
 from ..sim.d1 import mesh, scalar
 from ..sim.d1.build import build, needs_node
-from ..sim.d1.machine import DEFAULT_MAX_CYCLES, MOST_CYCLES, Watchers, check_limit
+from ..sim.d1.machine import DEFAULT_MAX_CYCLES, Watchers
 from ..sim.d1.outcome import Outcome, Place
 from ..sim.d1.timeline import check_path, check_replaceable
 from ..sim.d1.trace import Tracer

@@ -1,10 +1,15 @@
 """The errors that the command reports in one message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UsageError(ValueError):
     """A wrong call: exit status 2."""
+
+
+class DeviceError(UsageError):
+    """A wrong call of a `Device`, or data that does not fit. Nothing has run."""
 
 
 class ToolError(RuntimeError):
@@ -13,6 +18,16 @@ class ToolError(RuntimeError):
 
 class CycleLimitError(ToolError):
     """A simulation had not finished at its limit."""
+
+
+@contextmanager
+def as_device_errors() -> Iterator[None]:
+    try:
+        yield
+    except DeviceError:
+        raise
+    except UsageError as error:
+        raise DeviceError(str(error)) from None
 
 
 def unknown(kind: str, given: object, choices: Iterable[str]) -> UsageError:

@@ -1,7 +1,6 @@
 """Arrays in the SRAM of a device's nodes."""
 
 import math
-import operator
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ...hw.config import LINE_BYTES
+from ..allocator import Allocator
+from ..checks import as_array, as_shape
 from .errors import DeviceError
 from .outcome import Place
 
@@ -17,25 +17,20 @@ PROGRAM_BYTES = 128 * 1024
 """Kept from the buffers for stacks, code and heap, or half of an SRAM that is under twice this."""
 
 
-def as_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """Little-endian."""
-    try:
-        array = np.asarray(values, dtype)
-        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DeviceError(f"cannot make an array of that {type(values).__name__}: {error}") from None
-
-
 class Memory:
     """What every node's SRAM holds between runs. Buffers fill it from the top down."""
 
     def __init__(self, places: Sequence[Place], size: int) -> None:
         self.places, self.size = places, size
-        self.floor = size
-        """The lowest buffer's address."""
         self.reserved = min(PROGRAM_BYTES, size // 2)
+        self._allocator = Allocator(self.reserved, size, downward=True)
         self._image: NDArray[np.uint8] | None = np.zeros((len(places), size), np.uint8)
         self._buffers: list[Buffer] = []
+
+    @property
+    def floor(self) -> int:
+        """The lowest buffer's address."""
+        return self._allocator.floor
 
     @property
     def image(self) -> NDArray[np.uint8]:
@@ -50,34 +45,32 @@ class Memory:
         return buffer in self._buffers
 
     def allocate(self, shape: Any, dtype: DTypeLike) -> "Buffer":
+        sides = as_shape(shape)
         try:
-            sides = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
             dtype = np.dtype(dtype)
         except TypeError as error:
             raise DeviceError(f"a buffer needs a shape of integers and a dtype: {error}") from None
-        if any(side < 0 for side in sides):
-            raise DeviceError(f"a shape cannot be negative, as {sides} is")
         if dtype.hasobject or dtype.kind in "SU" or not dtype.isnative or not dtype.itemsize or dtype.shape:
             raise DeviceError(f"a buffer holds little-endian numbers, not {dtype}")
-        size, free = math.prod(sides) * dtype.itemsize, self.floor - self.reserved
-        if size > free:
+        size, image = math.prod(sides) * dtype.itemsize, self.image
+        if (span := self._allocator.take(size)) is None:
             raise DeviceError(
                 f"an array of shape {sides} and dtype {dtype} needs {size:,} bytes of each node's SRAM, "
-                f"but {free:,} are free"
+                f"but {self._allocator.largest:,} are free"
             )
-        address = self.floor - size - -size % LINE_BYTES
-        self.image[:, address : self.floor] = 0
-        self.floor = address
-        self._buffers.append(Buffer(self, address, sides, dtype))
+        image[:, span.start : span.stop] = 0
+        self._buffers.append(Buffer(self, span.start, sides, dtype))
         return self._buffers[-1]
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
-        floor, count = self.floor, len(self._buffers)
+        count = len(self._buffers)
         try:
             yield
         finally:
-            self.floor = floor
+            for buffer in self._buffers[count:]:
+                if buffer.nbytes:
+                    self._allocator.release(buffer.address)
             del self._buffers[count:]
 
 

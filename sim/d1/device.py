@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from numbers import Integral
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,45 +11,27 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ...hw.config import NodeConfig
 from ...hw.d1.scalar_ports import State
+from ..checks import File, as_array, as_definitions, as_paths, check_limit
 from ..compiler import Options
 from ..elf import Executable
 from ..errors import CycleLimitError
 from .arguments import check_apart, pack
 from .bridged_mesh import BridgedMesh
-from .buffers import Buffer, Memory, as_array
+from .buffers import Buffer, Memory
 from .build import build_kernel, check_threads
 from .errors import Deadlock, DeviceError, Fault, as_device_errors
 from .history import ACTIVITIES
 from .kernels import all_reduce, conv3x3, elementwise, matmul, rows
-from .machine import DEFAULT_MAX_CYCLES, Watchers, check_limit
+from .machine import DEFAULT_MAX_CYCLES, Watchers
 from .mesh import Mesh, mesh_places
 from .outcome import Outcome
 from .report import MACS_PER_PRODUCT, Run
 
-File = str | PathLike[str]
 _ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
 MACHINES: Mapping[str, type[Mesh]] = {"direct": Mesh, "bridge": BridgedMesh}
 """The ways to load, start and read the nodes."""
 STACKS_IN_RESERVE = 8
 """A thread's stack is this part of the memory that is kept for the program."""
-
-
-def _paths(files: File | Sequence[File]) -> list[Path]:
-    listed = files if isinstance(files, list | tuple) else [files]
-    if wrong := [file for file in listed if not isinstance(file, str | PathLike)]:
-        raise DeviceError(f"expected a path, not a value of type {type(wrong[0]).__name__}")
-    if any("\n" in str(file) for file in listed):
-        raise DeviceError("expected a path, not text: write the source to a file")
-    return [Path(file) for file in listed]  # pyright: ignore[reportArgumentType]
-
-
-def _definitions(defines: Mapping[str, object] | None) -> list[str]:
-    if not isinstance(defines, Mapping | None):
-        raise DeviceError(f"defines must be a dict of names and values, not {defines!r}")
-    spelt = {
-        name: int(value) if isinstance(value, bool) else value for name, value in (defines or {}).items()
-    }
-    return [str(name) if value is None else f"{name}={value}" for name, value in spelt.items()]
 
 
 class Device:
@@ -121,7 +102,7 @@ class Device:
         A numpy array is copied to every node, and afterwards takes any changes made to node (0, 0)'s copy.
         `macs` is how many multiply-adds are useful. docs/device.md has the rest.
         """
-        memory, files = self._memory, _paths(sources)
+        memory, files = self._memory, as_paths(sources)
         with as_device_errors(), self.scratch():
             _ = memory.image
             check_threads(self.config, threads)
@@ -129,7 +110,7 @@ class Device:
             for name, count in (("macs", macs), ("stack", stack)):
                 if not (count is None or (isinstance(count, Integral) and count >= 0)):
                     raise DeviceError(f"{name} must be a whole number, not {count!r}")
-            timeline = None if timeline is None else _paths([timeline])[0]
+            timeline = None if timeline is None else as_paths([timeline])[0]
             if timeline and timeline.resolve() in [file.resolve() for file in files]:
                 raise DeviceError(f"the timeline would overwrite {timeline}")
             arrays = {id(value): value for value in arguments if isinstance(value, np.ndarray)}
@@ -139,7 +120,7 @@ class Device:
                 files,
                 function,
                 self.config,
-                Options(str(level), _paths(includes), _definitions(defines)),
+                Options(str(level), as_paths(includes), as_definitions(defines)),
                 threads=int(threads),
                 stack=memory.reserved // STACKS_IN_RESERVE if stack is None else int(stack),
                 memory=memory.floor,

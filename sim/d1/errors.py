@@ -1,13 +1,8 @@
 """What a `Device` raises."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from ..errors import DeviceError, ToolError, as_device_errors
 
-from ..errors import ToolError, UsageError
-
-
-class DeviceError(UsageError):
-    """A wrong call, or data that does not fit. Nothing has run."""
+__all__ = ["Deadlock", "DeviceError", "Fault", "as_device_errors"]
 
 
 class Fault(ToolError):
@@ -16,13 +11,3 @@ class Fault(ToolError):
 
 class Deadlock(ToolError):
     """Every thread that has not finished is asleep."""
-
-
-@contextmanager
-def as_device_errors() -> Iterator[None]:
-    try:
-        yield
-    except DeviceError:
-        raise
-    except UsageError as error:
-        raise DeviceError(str(error)) from None

@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +22,6 @@ from .console import Console
 from .outcome import Outcome, Place, Thread
 
 DEFAULT_MAX_CYCLES = 5_000_000
-MOST_CYCLES = 10**12
 SLICE_CYCLES = 1000
 """How often the host looks. It is fixed, so that a run that a fault cuts short is the same every time."""
 
@@ -38,11 +36,6 @@ class Watchers:
     output: Callable[[bytes], object] | None = None
     trace: Callable[[Beats, Beats], object] | None = None
     """Takes a slice's beats of all the `retire` streams, and of all the `complete` streams."""
-
-
-def check_limit(max_cycles: int) -> None:
-    if not (isinstance(max_cycles, Integral) and 1 <= max_cycles <= MOST_CYCLES):
-        raise UsageError(f"the cycle limit must be an integer from 1 to {MOST_CYCLES:,}, not {max_cycles!r}")
 
 
 def check_program(program: Executable, config: ScalarConfig, threads: int) -> None:

@@ -11,6 +11,7 @@ from ...hw.d1.node_ports import WATCH
 from ...hw.d1.scalar_ports import Cause
 from ...hw.noc import router
 from ..catalogue import BLOCKS
+from ..checks import check_limit
 from ..elf import Executable
 from ..engine.native import Topology, Trace
 from ..errors import UsageError
@@ -18,7 +19,7 @@ from ..traffic import join_mesh
 from . import faults
 from .frames import locate
 from .history import History
-from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Machine, Watchers, check_limit, check_program
+from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Machine, Watchers, check_program
 from .outcome import Outcome, Place, Thread, Wait
 from .timeline import beside, check_path, write_timeline
 

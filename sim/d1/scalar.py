@@ -2,9 +2,10 @@
 
 from ...hw.config import ScalarConfig
 from ..catalogue import BLOCKS
+from ..checks import check_limit
 from ..elf import Executable
 from ..engine.native import Topology, Trace
-from .machine import DEFAULT_MAX_CYCLES, Machine, Watchers, check_limit, check_program
+from .machine import DEFAULT_MAX_CYCLES, Machine, Watchers, check_program
 from .outcome import Outcome
 
 

@@ -1,0 +1,66 @@
+"""Checks the arguments that both chips' host APIs take."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .errors import DeviceError, UsageError
+
+File = str | PathLike[str]
+MOST_CYCLES = 10**12
+
+
+def as_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Little-endian."""
+    try:
+        array = np.asarray(values, dtype)
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DeviceError(f"cannot make an array of that {type(values).__name__}: {error}") from None
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    try:
+        sides = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    except TypeError as error:
+        raise DeviceError(f"a buffer needs a shape of integers: {error}") from None
+    if any(side < 0 for side in sides):
+        raise DeviceError(f"a shape cannot be negative, as {sides} is")
+    return sides
+
+
+def as_integer(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise DeviceError(f"{name} must be an integer from {least:,} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def as_paths(files: File | Sequence[File]) -> list[Path]:
+    listed = files if isinstance(files, list | tuple) else [files]
+    if wrong := [file for file in listed if not isinstance(file, str | PathLike)]:
+        raise DeviceError(f"expected a path, not a value of type {type(wrong[0]).__name__}")
+    if any("\n" in str(file) for file in listed):
+        raise DeviceError("expected a path, not text: write the source to a file")
+    return [Path(file) for file in listed]  # pyright: ignore[reportArgumentType]
+
+
+def as_definitions(defines: Mapping[str, object] | None) -> list[str]:
+    """Each as NAME or NAME=VALUE."""
+    if not isinstance(defines, Mapping | None):
+        raise DeviceError(f"defines must be a dict of names and values, not {defines!r}")
+    spelt = {
+        name: int(value) if isinstance(value, bool | np.bool_) else value
+        for name, value in (defines or {}).items()
+    }
+    return [str(name) if value is None else f"{name}={value}" for name, value in spelt.items()]
+
+
+def check_limit(max_cycles: int) -> None:
+    if not (isinstance(max_cycles, Integral) and 1 <= max_cycles <= MOST_CYCLES):
+        raise UsageError(f"the cycle limit must be an integer from 1 to {MOST_CYCLES:,}, not {max_cycles!r}")
