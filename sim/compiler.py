@@ -16,6 +16,7 @@ from .errors import ToolError, UsageError
 
 ZIG = Path(ziglang.__file__).parent / "zig"
 ZIG_LIBRARY = ZIG.parent / "lib"
+VERSION = version("ziglang")
 CXX_SUFFIXES = (".cpp", ".cc", ".cxx")
 SUFFIXES = (".c", *CXX_SUFFIXES, ".S", ".s")
 LEVELS = ("0", "1", "2", "3", "s", "z", "g")
@@ -105,13 +106,33 @@ class Target:
 
         return list(process.in_parallel(compile_one, range(len(sources))))
 
+    def compile_to(self, source: Path, flags: Sequence[str], product: Path, action: str = "-c") -> None:
+        """As C++, whatever its suffix. The debugging information has whole paths."""
+        common = (*self._flags(Path("any.cpp")), "-fdebug-compilation-dir=.", "-x", "c++")
+        zig("clang", *common, *flags, action, _plain(source), "-o", product)
+
+    def expand(self, source: Path, flags: Sequence[str]) -> bytes:
+        """C++, after the preprocessor."""
+        with TemporaryDirectory(prefix="dojix-") as folder:
+            self.compile_to(source, flags, expanded := Path(folder) / "expanded", "-E")
+            return expanded.read_bytes()
+
+    def precompiled(self, header: Path, flags: Sequence[str]) -> list[str]:
+        """The flags that include a C++ header, of the standard library alone, without parsing it again."""
+        flags = [*flags, "-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+        inputs = (VERSION, self._flags(Path("any.cpp")), flags, header, header.read_bytes())
+        product = cached(
+            "runtimes", inputs, "pch", lambda folder: self.compile_to(header, flags, folder / "pch")
+        )
+        return ["-include-pch", str(product)]
+
     def cached_object(self, source: Path, flags: Sequence[str]) -> Path:
         """Kept in the user's cache, by the text of the source and of all that it includes."""
         flags = [*self._flags(source), *flags, "-fdebug-compilation-dir=.", _plain(source)]
         with TemporaryDirectory(prefix="dojix-") as folder:
             (expanded := Path(folder) / "expanded").touch()
             zig("clang", *flags, "-w", "-E", "-o", expanded)
-            inputs = (version("ziglang"), flags, source.read_bytes(), expanded.read_bytes())
+            inputs = (VERSION, flags, source.read_bytes(), expanded.read_bytes())
         name = f"{source.stem[:100]}.o"
         return cached("objects", inputs, name, lambda folder: zig("clang", *flags, "-c", "-o", folder / name))
 
@@ -164,7 +185,7 @@ def _cached_library(name: str, inputs: object, make: Callable[[Path], None]) -> 
         say(f"Compiling {name}")
         make(folder)
 
-    return cached("runtimes", (version("ziglang"), inputs), "library.a", announce_and_make)
+    return cached("runtimes", (VERSION, inputs), "library.a", announce_and_make)
 
 
 def link(

@@ -43,6 +43,7 @@ class Cause(enum.Enum, shape=5):
     BAD_ACCESS = 20
     MISALIGNED_ACCESS = 21
     ASSERTION = 22
+    NO_SUCH_ARGUMENT = 23
 
     # Habits of working kernels, which are never more than warnings.
     POP_OF_UNPUSHED = 24

@@ -41,7 +41,7 @@ def default_stack(config: ScalarConfig, threads: int) -> int:
 def _libraries(*, cxx: bool) -> list[Path]:
     """C++'s part is slow to compile, so it waits until a program needs it."""
     folder, flags = SOFTWARE / "lib", ("-O2", "-fno-builtin")
-    headers = sorted([*folder.glob("*.h"), *SOFTWARE.glob("include/*")])
+    headers = sorted([*folder.glob("*.h"), *SOFTWARE.glob("include/*"), *SOFTWARE.parent.glob("common/*")])
     libraries = [TARGET.library("the C library", sorted(folder.glob("*.[cS]")), flags, headers)]
     if cxx:
         libraries += [

@@ -1,0 +1,78 @@
+// A kernel's compile-time and run-time arguments, and its core's coordinates.
+#pragma once
+
+#include <dojix/calls.h>
+#include <dojix/standard.h>
+
+namespace dojix {
+
+struct NamedArgument {
+  const char* name;
+  uint32_t value;
+};
+inline constexpr NamedArgument named_arguments[] = {DOJIX_NAMED_ARGUMENTS{nullptr, 0}};
+
+// Not constexpr, so that its name is in the compiler's message.
+[[gnu::error("no compile-time argument has this name")]] uint32_t no_compile_time_argument_has_this_name();
+
+struct ArgumentCounts {
+  uint32_t own, common;
+};
+extern const ArgumentCounts argument_counts asm("__arguments");
+
+// Kernels read arguments that they were not given and then ignore them. The asm is not volatile, so the
+// check goes when its value is unused; and it claims to read memory, so it is never run ahead of its branch.
+template <typename T>
+DOJIX_INLINE T argument(uint32_t address, uint32_t index, uint32_t count, uint32_t reported) {
+  static_assert(sizeof(T) == 4, "a run-time argument has four bytes");
+  uint32_t value;
+  if (index < count) [[likely]] {
+    value = *reinterpret_cast<const uint32_t*>(address);
+  } else {
+    [[clang::nomerge]] asm(".insn r CUSTOM_3, %1, %2, %0, %3, %4"
+                           : "=r"(value)
+                           : "i"(uint32_t(Group::CONTROL)), "i"(uint32_t(Control::RAISE)),
+                             "r"(uint32_t(Cause::NO_SUCH_ARGUMENT)), "r"(reported), "m"(argument_counts));
+  }
+  return __builtin_bit_cast(T, value);
+}
+
+}  // namespace dojix
+
+inline constexpr std::array<uint32_t, DOJIX_ARGUMENT_COUNT> kernel_compile_time_args = {KERNEL_COMPILE_TIME_ARGS};
+
+template <uint32_t index>
+constexpr uint32_t get_ct_arg() {
+  static_assert(index < DOJIX_ARGUMENT_COUNT, "the kernel was not given this compile-time argument");
+  return index < DOJIX_ARGUMENT_COUNT ? kernel_compile_time_args[index] : 0;
+}
+#define get_compile_time_arg_val(index) get_ct_arg<(index)>()
+
+DOJIX_INLINE constexpr uint32_t get_named_compile_time_arg_val(std::string_view name) {
+#pragma clang loop unroll(full)
+  for (const auto& argument : dojix::named_arguments) {
+    if (argument.name && name == argument.name) return argument.value;
+  }
+  return dojix::no_compile_time_argument_has_this_name();
+}
+
+DOJIX_INLINE uint32_t get_arg_addr(int index) { return DOJIX_ARGUMENTS + dojix::LINE_BYTES + 4 * index; }
+DOJIX_INLINE uint32_t get_common_arg_addr(int index) { return get_arg_addr(dojix::argument_counts.own + index); }
+
+template <typename T>
+DOJIX_INLINE T get_arg_val(int index) {
+  return dojix::argument<T>(get_arg_addr(index), index, dojix::argument_counts.own, index);
+}
+
+// Its fault has the top bit of the index set.
+template <typename T>
+DOJIX_INLINE T get_common_arg_val(int index) {
+  return dojix::argument<T>(get_common_arg_addr(index), index, dojix::argument_counts.common, index | 1u << 31);
+}
+
+extern uint8_t my_x[2], my_y[2], my_logical_x_, my_logical_y_;
+
+DOJIX_INLINE uint8_t get_absolute_logical_x() { return my_logical_x_; }
+DOJIX_INLINE uint8_t get_absolute_logical_y() { return my_logical_y_; }
+DOJIX_INLINE uint8_t get_relative_logical_x() { return my_logical_x_; }
+DOJIX_INLINE uint8_t get_relative_logical_y() { return my_logical_y_; }

@@ -1,0 +1,89 @@
+// The call instruction, by which a processor uses the rest of its core, and what a build knows of that core.
+#pragma once
+
+#include <dojix/build.h>
+#include <dojix/declarations.h>
+
+// Whatever can block or fault is inlined, so that its address leads to the kernel's own line.
+#define DOJIX_INLINE inline __attribute__((always_inline))
+
+namespace dojix {
+
+constexpr Processor processor = Processor::DOJIX_PROCESSOR;
+
+// `nomerge` keeps like calls on different lines apart.
+#define DOJIX_CALL(rd, result, ...)                                                                    \
+  [[clang::nomerge]] asm volatile(".insn r CUSTOM_3, %[group], %[function], " rd ", %z[a], %z[b]"      \
+                                  : result                                                             \
+                                  : [group] "i"(uint32_t(group)), [function] "i"(uint32_t(function)), \
+                                    [a] "rJ"(a), [b] "rJ"(b)                                           \
+                                  : __VA_ARGS__)
+
+// Calls keep their order among themselves. These two let the compiler move loads and stores past them.
+template <Group group, auto function>
+DOJIX_INLINE void command(uint32_t a = 0, uint32_t b = 0) {
+  DOJIX_CALL("zero", , );
+}
+
+template <Group group, auto function>
+DOJIX_INLINE uint32_t query(uint32_t a = 0, uint32_t b = 0) {
+  uint32_t result;
+  DOJIX_CALL("%0", "=r"(result), );
+  return result;
+}
+
+// For a call that hands memory over, or waits for it.
+template <Group group, auto function>
+DOJIX_INLINE void fenced_command(uint32_t a = 0, uint32_t b = 0) {
+  DOJIX_CALL("zero", , "memory");
+}
+
+#undef DOJIX_CALL
+
+DOJIX_INLINE void compiler_fence() { asm volatile("" ::: "memory"); }
+
+// Returns only if the host tolerates the cause.
+DOJIX_INLINE void raise(Cause cause, uint32_t address = 0) {
+  command<Group::CONTROL, Control::RAISE>(uint32_t(cause), address);
+}
+
+DOJIX_INLINE uint32_t clock_low() { return query<Group::CONTROL, Control::CLOCK>(0); }
+
+DOJIX_INLINE uint64_t clock() {
+  for (;;) {
+    const uint32_t high = query<Group::CONTROL, Control::CLOCK>(1), low = clock_low();
+    if (high == query<Group::CONTROL, Control::CLOCK>(1)) return uint64_t(high) << 32 | low;
+  }
+}
+
+// A circular buffer of this core. One that does not exist has no pages.
+struct Buffer {
+  uint32_t address = 0, page_size = 0, pages = 0;
+  DataFormat format = DataFormat::Invalid;
+
+  constexpr uint32_t size() const { return page_size * pages; }
+  constexpr uint32_t end() const { return address + size(); }
+};
+
+inline constexpr Buffer buffers[BUFFERS] = {DOJIX_BUFFERS};
+
+DOJIX_INLINE constexpr const Buffer& buffer(uint32_t index) { return buffers[index % BUFFERS]; }
+
+}  // namespace dojix
+
+#ifdef COMPILE_FOR_TRISC
+namespace ckernel {
+enum MathFidelity : uint8_t { LoFi = 0, HiFi2 = 2, HiFi3 = 3, HiFi4 = 4 };
+enum DstSync : uint8_t { SyncHalf, SyncFull };
+}  // namespace ckernel
+using namespace ckernel;
+
+constexpr bool DST_ACCUM_MODE = DOJIX_FP32_DEST_ACC_EN;
+constexpr bool APPROX = DOJIX_MATH_APPROX_MODE;
+constexpr MathFidelity MATH_FIDELITY = MathFidelity::DOJIX_MATH_FIDELITY;
+constexpr DstSync DST_SYNC_MODE = DOJIX_DST_FULL_SYNC_EN ? DstSync::SyncFull : DstSync::SyncHalf;
+
+namespace dojix {
+constexpr bool bfp8_pack_precise = DOJIX_BFP8_PACK_PRECISE;
+}
+#endif
