@@ -1,17 +1,18 @@
 """Checks the arguments that both chips' host APIs take."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .errors import DeviceError, UsageError
+from .errors import DeviceError, UsageError, as_device_errors, unknown
 
+T = TypeVar("T")
 File = str | PathLike[str]
 MOST_CYCLES = 10**12
 
@@ -39,6 +40,25 @@ def as_integer(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
         raise DeviceError(f"{name} must be an integer from {least:,} to {most:,}, not {value!r}")
     return int(value)
+
+
+def as_flag(name: str, value: Any) -> bool:
+    if not (isinstance(value, Integral | np.bool_) and value in (0, 1)):
+        raise DeviceError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+@as_device_errors()
+def as_choice(kind: str, value: Any, choices: Mapping[str, T]) -> T:
+    """What the name `value` stands for, in any case."""
+    for name, choice in choices.items():
+        if isinstance(value, str) and value.lower() == name.lower():
+            return choice
+    raise unknown(kind, value, choices)
+
+
+def as_name(kind: str, value: Any, names: Iterable[str]) -> str:
+    return as_choice(kind, value, {name: name for name in names})
 
 
 def as_paths(files: File | Sequence[File]) -> list[Path]:

@@ -11,8 +11,8 @@ from ..elf import Executable
 from ..engine.cache import cached
 from ..errors import UsageError
 from . import memory_map
-from .build_sources import Sources
 from .build_headers import INCLUDE, SOFTWARE, generated_headers
+from .build_sources import Sources
 
 PRELUDE = INCLUDE / "dojix/prelude.h"
 OURS = "sw/metal"

@@ -1,0 +1,211 @@
+"""A grid of Tensix cores with its DRAM, which holds tensors and runs programs."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ...hw.config import PRESETS, ConfigError, TensixCoreConfig, TensixGridConfig
+from ...hw.tensix.floorplan import Place, floorplan
+from ..checks import File, as_choice, as_integer, as_paths, as_shape, check_limit
+from ..engine.native import AxiMemory
+from ..engine.native.engine import MOST_THREADS
+from ..errors import DeviceError, as_device_errors
+from ..torus import BLACKHOLE_BANK
+from .buffer import Buffer, as_bytes, view_as
+from .build import build
+from .cores import CoreCoord, CoreRange, as_core
+from .execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
+from .formats import as_format, format_for
+from .machine import Machine
+from .memory import Memory
+from .memory_map import USER_BASE
+from .planner import plan_cores
+from .program import Program
+from .run import Run
+from .sharding import Sharding, Spread
+from .tensor import Tensor, as_numbers
+
+
+def _configure(grid: Any, preset: str | None, config: Any, dram_banks: int | None) -> TensixGridConfig:
+    if config is None:
+        changes = as_choice("preset", "default" if preset is None else preset, PRESETS)
+        config = TensixGridConfig(**changes.get(TensixGridConfig, {}))
+    elif preset is not None:
+        raise DeviceError("give preset= or config=, not both")
+    elif not isinstance(config, TensixCoreConfig):
+        raise DeviceError(f"config must be a TensixGridConfig, not a {type(config).__name__}")
+    sizes = {} if dram_banks is None else {"dram_banks": dram_banks}
+    if grid is not None:
+        if not (isinstance(grid, tuple | list) and len(grid) == 2):
+            raise DeviceError(f"a grid is (columns, rows), not {grid!r}")
+        sizes |= {"columns": grid[0], "rows": grid[1]}
+    try:
+        sizes = {name: int(n) if isinstance(n, np.integer) else n for name, n in sizes.items()}
+        config = config.part(TensixGridConfig, **sizes)
+    except ConfigError as error:
+        raise DeviceError(str(error)) from None
+    if config.l1_size <= USER_BASE:
+        raise DeviceError(f"l1_size must exceed the {USER_BASE:,} bytes that code and arguments take")
+    return config
+
+
+def _dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMemory:
+    if not isinstance(bandwidth, Real):
+        raise DeviceError(f"dram_bandwidth must be a number of bytes a cycle, not {bandwidth!r}")
+    latency = int(latency) if isinstance(latency, Integral) else latency
+    with as_device_errors():
+        return AxiMemory(1 << config.dram.address_bits, latency, float(bandwidth))
+
+
+class Device:
+    """L1 and DRAM keep their contents from run to run. All else starts from reset."""
+
+    def __init__(
+        self,
+        grid: tuple[int, int] | None = None,
+        *,
+        preset: str | None = None,
+        config: TensixCoreConfig | None = None,
+        dram_banks: int | None = None,
+        dram_bandwidth: float = BLACKHOLE_BANK.bytes_per_cycle,
+        dram_latency: int = BLACKHOLE_BANK.latency,
+        threads: int | None = None,
+    ) -> None:
+        self.config = _configure(grid, preset, config, dram_banks)
+        self.grid = self.config.columns, self.config.rows
+        self.cores = CoreRange((0, 0), (self.config.columns - 1, self.config.rows - 1))
+        self._dram_model = _dram_model(self.config, dram_bandwidth, dram_latency)
+        self._threads = None if threads is None else as_integer("threads", threads, 1, MOST_THREADS)
+        self._dram, self._l1 = (Memory(name, self.config, self._open) for name in ("dram", "l1"))
+        self._machine: Machine | None = None
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._machine:
+            self._machine.close()
+        self._machine, self._closed = None, True
+
+    @property
+    def free_l1(self) -> int:
+        """The bytes of each core that the tensors leave for circular buffers."""
+        return self._l1.allocator.floor - USER_BASE
+
+    def noc_coordinates(self, core: Place) -> CoreCoord:
+        """Where kernels find a logical core, on either NoC."""
+        return CoreCoord(*self._l1.banks[self._l1.check_bank(as_core(core))])
+
+    def dram_coordinates(self, bank: int) -> CoreCoord:
+        return CoreCoord(
+            *floorplan(self.config).banks[as_integer("bank", bank, 0, self.config.dram_banks - 1)]
+        )
+
+    def empty(
+        self,
+        shape: int | Sequence[int],
+        format: Any = "bfloat16",
+        *,
+        layout: str = "tile",
+        memory: str | None = None,
+        sharding: Sharding | None = None,
+    ) -> Tensor:
+        """A tensor of zeros. It is in DRAM by default, or in L1 if it is sharded."""
+        if not isinstance(sharding, Sharding | None):
+            raise DeviceError(f"sharding must be a metal.Sharding, not {sharding!r}")
+        home = self._memory(("l1" if sharding else "dram") if memory is None else memory)
+        tensor = Tensor(home, as_shape(shape), as_format(format), layout, sharding)
+        tensor.clear()
+        return tensor
+
+    def tensor(
+        self,
+        values: ArrayLike,
+        format: Any = None,
+        *,
+        layout: str = "tile",
+        memory: str | None = None,
+        sharding: Sharding | None = None,
+        pad: float = 0,
+    ) -> Tensor:
+        """A copy of `values`, by default in the format nearest to their dtype."""
+        array = as_numbers(values)
+        format = format_for(array.dtype) if format is None else format
+        tensor = self.empty(array.shape, format, layout=layout, memory=memory, sharding=sharding)
+        try:
+            tensor.write(array, pad)
+        except DeviceError:
+            tensor.free()
+            raise
+        return tensor
+
+    def buffer(self, data: Any, page_size: int | None = None, *, memory: str = "dram") -> Buffer:
+        """Interleaved pages that hold the bytes of `data`, or that many zeros. By default it is one page."""
+        home, content = self._memory(memory), None if isinstance(data, Integral) else as_bytes(data)
+        size = as_integer("a buffer's size", data if content is None else content.size, 1, 1 << 40)
+        page_size = size if page_size is None else as_integer("page_size", page_size, 1, 1 << 32)
+        buffer = Buffer(home, size, page_size, Spread(tuple(home.banks), (-(-size // page_size), 1)))
+        if content is None:
+            buffer.clear()
+        else:
+            buffer.write(content)
+        return buffer
+
+    def write_l1(self, core: Place, address: int, data: Any) -> None:
+        content = as_bytes(data)
+        self._l1.load(*self._l1_span(core, address, content.size), content)
+
+    def read_l1(self, core: Place, address: int, size: int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """`size` counts bytes."""
+        return view_as(self._l1.read(*self._l1_span(core, address, size), int(size)), dtype)
+
+    def run(
+        self,
+        program: Program,
+        *,
+        tolerate: Any = (),
+        max_cycles: int = DEFAULT_MAX_CYCLES,
+        watchdog: int | None = DEFAULT_WATCHDOG,
+        waves: File | None = None,
+        timeline: File | None = None,
+    ) -> Run:
+        """Compiles what is not in the cache, and starts all kernels in one cycle."""
+        self._check_open()
+        with as_device_errors():
+            check_limit(max_cycles)
+            plans = plan_cores(program, self.config, self._dram, self._l1)
+            waves, timeline = (None if file is None else as_paths([file])[0] for file in (waves, timeline))
+            for file in filter(None, (waves, timeline)):
+                if file.resolve() in [kernel.source.resolve() for kernel in program.kernels]:
+                    raise DeviceError(f"the run would overwrite its kernel {file}")
+            images = build(plans, self.config)
+            options = {"tolerate": tolerate, "watchdog": watchdog, "waves": waves, "timeline": timeline}
+            return execute(self._open(), plans, images, max_cycles=int(max_cycles), **options)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise DeviceError("the device is closed")
+
+    def _open(self) -> Machine:
+        """At first need, so that a mistake is refused without waiting for the model's build."""
+        self._check_open()
+        if self._machine is None:
+            self._machine = Machine(self.config, self._dram_model, self._threads)
+        return self._machine
+
+    def _memory(self, name: str) -> Memory:
+        self._check_open()
+        return as_choice("memory", name, {"dram": self._dram, "l1": self._l1})
+
+    def _l1_span(self, core: Place, address: int, size: int) -> tuple[CoreCoord, int]:
+        end = self.config.l1_size
+        if as_integer("address", address, 0, end) + as_integer("size", size, 0, end) > end:
+            raise DeviceError(f"{size:,} bytes at {address:#x} run past the end of L1, at {end:#x}")
+        return self._l1.check_bank(as_core(core)), int(address)
