@@ -14,9 +14,9 @@ True
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from amaranth.lib import data
 
 from ...hw.numeric.dot_lane import TERMS
 from ...hw.tensix.faults import Cause
@@ -80,7 +80,7 @@ def product(a: Bits, b: Bits, c: Bits) -> Bits:
     return tilize(total.view(np.uint32))[0]
 
 
-def fields(layout: data.StructLayout, word: int) -> dict[str, int]:
+def fields(layout: Any, word: int) -> dict[str, int]:
     """A word's fields as plain integers, since a code need not be one that an enum lists."""
     return {str(name): word >> field.offset & (1 << field.width) - 1 for name, field in layout}
 
