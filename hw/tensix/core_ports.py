@@ -13,7 +13,7 @@ CLOCK_BITS = 64
 PROCESSORS = len(Processor)
 
 EVENT = data.StructLayout({**CALL.members, "held": 64, "since": 32, "slept": 1})
-"""A call that is done, in the cycle after. HOLD, DESTS, CLOCK, PLACE, VECTOR and pointer queries give none.
+"""A call that is done, in the cycle after. HOLD, CLOCK, PLACE, VECTOR and pointer queries give none.
 
 `held` is the processor's held pair. `since` is the low word of `now` in the call's first cycle. `slept` says
 that it waited for something: pages, a semaphore, a transfer, Dst, room in a queue, or the tile engine.

@@ -18,6 +18,12 @@ from .torus_routing import FIRST, LOCAL, PORTS, SECOND, TorusRouting, torus_turn
 
 LINK = link_signature(FLIT, CHANNELS)
 PLACE_PORTS = {**dict.fromkeys(("x", "y", "columns", "rows"), In(COORDINATE_BITS)), "now": In(TIME_BITS)}
+LINK_PORTS = {
+    name: member
+    for noc, ways in enumerate(TRAVEL)
+    for out, in_ in (link_names(noc, way) for way in ways)
+    for name, member in ((in_, In(LINK)), (out, Out(LINK)))
+}
 LOCAL_SLOTS = 4
 
 
@@ -123,11 +129,7 @@ class TorusNode(wiring.Component):
 
     def __init__(self, members: Mapping[str, wiring.Member], *, hop_cycles: int) -> None:
         self._hop_cycles = hop_cycles
-        links = {}
-        for noc, ways in enumerate(TRAVEL):
-            for out, in_ in (link_names(noc, way) for way in ways):
-                links |= {in_: In(LINK), out: Out(LINK)}
-        super().__init__({**PLACE_PORTS, **members, **links})
+        super().__init__({**PLACE_PORTS, **members, **LINK_PORTS})
 
     def add_routers(self, m: Module) -> list[TorusRouter]:
         routers = [TorusRouter(noc=noc, hop_cycles=self._hop_cycles) for noc in range(len(TRAVEL))]

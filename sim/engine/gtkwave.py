@@ -22,9 +22,9 @@ def _labels_file(port: Port, folder: Path) -> str:
 
 
 def write_save_file(top: Module, trace: Path, cycles: int) -> None:
-    """Writes it beside `trace`: a group for each interface, with the fields apart."""
+    """Writes it beside `trace`: a group for each interface, any `summary` first, with the fields apart."""
     groups: dict[str, list[Port]] = {}
-    for port in (*top.ports, *top.probes):
+    for port in sorted((*top.ports, *top.probes), key=lambda port: port.group != "summary"):
         groups.setdefault(port.group, []).append(port)
     with trace.with_suffix(".gtkw").open("w") as file:
         save = GTKWSave(file)
