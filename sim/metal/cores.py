@@ -116,7 +116,7 @@ def ordered(cores: Cores, *, row_wise: bool) -> list[CoreCoord]:
 
 
 def split_work(cores: Cores, units: int, *, row_wise: bool = True) -> dict[CoreCoord, range]:
-    """Gives each core a run of `range(units)`. Earlier cores take the remainder, and idle ones are left out."""
+    """Gives each core a run of `range(units)`. The first take the remainder, and idle ones are left out."""
     units, workers = as_integer("units", units, 0, 1 << 32), ordered(cores, row_wise=row_wise)
     if not workers:
         raise DeviceError("there are no cores to split the work over")

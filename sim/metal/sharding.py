@@ -46,7 +46,7 @@ class Spread:
 
 
 class Sharding:
-    """Cuts a tensor, seen as a matrix of its rows, into one shard a core. `shape` is a shard's, in elements."""
+    """Cuts the matrix of a tensor's rows into one shard a core. `shape` is a shard's, in elements."""
 
     def __init__(
         self, strategy: str, cores: Cores, shape: Pair | None = None, orientation: str = "row_major"

@@ -1,0 +1,34 @@
+"""Softplus as a chain of vector operations: python examples/metal/sfpu_chain/sfpu_chain.py"""
+
+from pathlib import Path
+
+import numpy as np
+
+from dojix.sim import metal
+
+HERE = Path(__file__).parent
+COMMON = HERE.parent / "common"
+
+
+def softplus(device: metal.Device, x: metal.Tensor) -> tuple[metal.Tensor, metal.Run]:
+    out = device.empty(x.shape, x.format)
+    program, core = metal.Program(), (0, 0)
+    for index in (0, 16):
+        program.circular_buffer(core, index, pages=2, format=x.format)
+    program.reader(
+        COMMON / "read.cpp", core, compile_args=[0, *x.accessor_args], runtime_args=[x, 0, x.pages]
+    )
+    # A 16-bit Dst would round 1 + exp(x) to 8 bits, and so lose a small exp(x).
+    program.compute(HERE / "softplus.cpp", core, runtime_args=[x.pages], fp32_dest_acc_en=True)
+    program.writer(
+        COMMON / "write.cpp", core, compile_args=[16, *out.accessor_args], runtime_args=[out, 0, out.pages]
+    )
+    return out, device.run(program)
+
+
+if __name__ == "__main__":
+    x = np.random.default_rng(0).normal(size=(64, 64))
+    with metal.Device(grid=(1, 1)) as device:
+        out, run = softplus(device, device.tensor(x, "bfloat16"))
+        assert np.allclose(out.numpy(), np.log1p(np.exp(x)), rtol=0.02)
+    print(run)
