@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from dojix.scripts.main import main
+from dojix.sim import metal
 from dojix.sim.d1 import Device
 
 
@@ -25,6 +26,13 @@ def device():
     """Opens a device of the default node, whose model is built once for any mesh."""
     with ExitStack() as devices:
         yield lambda mesh=(1, 1): devices.enter_context(Device(mesh))
+
+
+@pytest.fixture(scope="session")
+def metal_device():
+    """Opens a new device of the default Tensix core, whose model is built once for any grid."""
+    with ExitStack() as devices:
+        yield lambda grid=(1, 1), **options: devices.enter_context(metal.Device(grid, **options))
 
 
 @pytest.fixture

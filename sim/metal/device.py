@@ -1,21 +1,21 @@
 """A grid of Tensix cores with its DRAM, which holds tensors and runs programs."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ...hw.config import PRESETS, ConfigError, TensixCoreConfig, TensixGridConfig
+from ...hw.config import TensixCoreConfig
 from ...hw.tensix.floorplan import Place, floorplan
 from ..checks import File, as_choice, as_integer, as_paths, as_shape, check_limit
-from ..engine.native import AxiMemory
 from ..engine.native.engine import MOST_THREADS
 from ..errors import DeviceError, as_device_errors
 from ..torus import BLACKHOLE_BANK
 from .buffer import Buffer, as_bytes, view_as
 from .build import build
+from .configure import dram_model, grid_config
 from .cores import CoreCoord, CoreRange, as_core
 from .execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
 from .formats import as_format, format_for
@@ -27,37 +27,6 @@ from .program import Program
 from .run import Run
 from .sharding import Sharding, Spread
 from .tensor import Tensor, as_numbers
-
-
-def _configure(grid: Any, preset: str | None, config: Any, dram_banks: int | None) -> TensixGridConfig:
-    if config is None:
-        changes = as_choice("preset", "default" if preset is None else preset, PRESETS)
-        config = TensixGridConfig(**changes.get(TensixGridConfig, {}))
-    elif preset is not None:
-        raise DeviceError("give preset= or config=, not both")
-    elif not isinstance(config, TensixCoreConfig):
-        raise DeviceError(f"config must be a TensixGridConfig, not a {type(config).__name__}")
-    sizes = {} if dram_banks is None else {"dram_banks": dram_banks}
-    if grid is not None:
-        if not (isinstance(grid, tuple | list) and len(grid) == 2):
-            raise DeviceError(f"a grid is (columns, rows), not {grid!r}")
-        sizes |= {"columns": grid[0], "rows": grid[1]}
-    try:
-        sizes = {name: int(n) if isinstance(n, np.integer) else n for name, n in sizes.items()}
-        config = config.part(TensixGridConfig, **sizes)
-    except ConfigError as error:
-        raise DeviceError(str(error)) from None
-    if config.l1_size <= USER_BASE:
-        raise DeviceError(f"l1_size must exceed the {USER_BASE:,} bytes that code and arguments take")
-    return config
-
-
-def _dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMemory:
-    if not isinstance(bandwidth, Real):
-        raise DeviceError(f"dram_bandwidth must be a number of bytes a cycle, not {bandwidth!r}")
-    latency = int(latency) if isinstance(latency, Integral) else latency
-    with as_device_errors():
-        return AxiMemory(1 << config.dram.address_bits, latency, float(bandwidth))
 
 
 class Device:
@@ -74,10 +43,10 @@ class Device:
         dram_latency: int = BLACKHOLE_BANK.latency,
         threads: int | None = None,
     ) -> None:
-        self.config = _configure(grid, preset, config, dram_banks)
+        self.config = grid_config(grid, preset, config, dram_banks)
         self.grid = self.config.columns, self.config.rows
         self.cores = CoreRange((0, 0), (self.config.columns - 1, self.config.rows - 1))
-        self._dram_model = _dram_model(self.config, dram_bandwidth, dram_latency)
+        self._dram_model = dram_model(self.config, dram_bandwidth, dram_latency)
         self._threads = None if threads is None else as_integer("threads", threads, 1, MOST_THREADS)
         self._dram, self._l1 = (Memory(name, self.config, self._open) for name in ("dram", "l1"))
         self._machine: Machine | None = None
@@ -104,9 +73,7 @@ class Device:
         return CoreCoord(*self._l1.banks[self._l1.check_bank(as_core(core))])
 
     def dram_coordinates(self, bank: int) -> CoreCoord:
-        return CoreCoord(
-            *floorplan(self.config).banks[as_integer("bank", bank, 0, self.config.dram_banks - 1)]
-        )
+        return CoreCoord(*floorplan(self.config).banks[self._bank(bank)])
 
     def empty(
         self,
@@ -159,12 +126,17 @@ class Device:
         return buffer
 
     def write_l1(self, core: Place, address: int, data: Any) -> None:
-        content = as_bytes(data)
-        self._l1.load(*self._l1_span(core, address, content.size), content)
+        self._l1.load(as_core(core), address, as_bytes(data))
 
     def read_l1(self, core: Place, address: int, size: int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """`size` counts bytes."""
-        return view_as(self._l1.read(*self._l1_span(core, address, size), int(size)), dtype)
+        return view_as(self._l1.read(as_core(core), address, size), dtype)
+
+    def write_dram(self, bank: int, address: int, data: Any) -> None:
+        self._dram.load(CoreCoord(self._bank(bank), 0), address, as_bytes(data))
+
+    def read_dram(self, bank: int, address: int, size: int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        return view_as(self._dram.read(CoreCoord(self._bank(bank), 0), address, size), dtype)
 
     def run(
         self,
@@ -204,8 +176,5 @@ class Device:
         self._check_open()
         return as_choice("memory", name, {"dram": self._dram, "l1": self._l1})
 
-    def _l1_span(self, core: Place, address: int, size: int) -> tuple[CoreCoord, int]:
-        end = self.config.l1_size
-        if as_integer("address", address, 0, end) + as_integer("size", size, 0, end) > end:
-            raise DeviceError(f"{size:,} bytes at {address:#x} run past the end of L1, at {end:#x}")
-        return self._l1.check_bank(as_core(core)), int(address)
+    def _bank(self, bank: int) -> int:
+        return as_integer("bank", bank, 0, self.config.dram_banks - 1)

@@ -1,7 +1,6 @@
 """A device's DRAM and L1, and what is allocated in them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from ...hw.config import TensixGridConfig
 from ...hw.tensix.floorplan import floorplan
 from ..allocator import Allocator
+from ..checks import as_integer
 from ..errors import DeviceError
 from .cores import CoreCoord
 from .machine import Machine
@@ -26,10 +26,12 @@ class Memory:
         if self.is_dram:
             self.banks = {CoreCoord(n, 0): (n, 0) for n in range(config.dram_banks)}
             """What a sharded accessor calls each."""
-            self.allocator = Allocator(DRAM_BASE, 1 << config.dram.address_bits, downward=False)
+            self._size = 1 << config.dram.address_bits
+            self.allocator = Allocator(DRAM_BASE, self._size, downward=False)
         else:
             self.banks = {CoreCoord(*core): place for core, place in floorplan(config).cores.items()}
-            self.allocator = Allocator(USER_BASE, config.l1_size, downward=True)
+            self._size = config.l1_size
+            self.allocator = Allocator(USER_BASE, self._size, downward=True)
         self.alignment = DRAM_ALIGNMENT if self.is_dram else L1_ALIGNMENT
         """Of each page."""
 
@@ -49,12 +51,24 @@ class Memory:
         return span.start
 
     def load(self, bank: CoreCoord, address: int, data: NDArray[np.uint8]) -> None:
+        self._check_span(bank, address, data.size)
         if self.is_dram:
-            self._machine().load_dram(bank.x, address, data)
+            self._machine().load_dram(bank.x, int(address), data)
         else:
-            self._machine().load_l1(bank, address, data)
+            self._machine().load_l1(bank, int(address), data)
 
-    def read(self, bank: CoreCoord, address: int, count: int) -> NDArray[Any]:
+    def read(self, bank: CoreCoord, address: int, size: int) -> NDArray[np.uint8]:
+        self._check_span(bank, address, size)
         if self.is_dram:
-            return self._machine().read_dram(bank.x, address, count)
-        return self._machine().read_l1(bank, address, count)
+            return self._machine().read_dram(bank.x, int(address), int(size))
+        return self._machine().read_l1(bank, int(address), int(size))
+
+    def _check_span(self, bank: CoreCoord, address: int, size: int) -> None:
+        self.check_bank(bank)
+        if (
+            as_integer("address", address, 0, self._size) + as_integer("size", size, 0, self._size)
+            > self._size
+        ):
+            raise DeviceError(
+                f"{size:,} bytes at {address:#x} run past the end of {self.name.upper()}, at {self._size:#x}"
+            )
