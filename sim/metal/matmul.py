@@ -1,0 +1,117 @@
+"""Two programs for `out` = `a` · `b`, made of ordinary Metalium kernels. Both sum in FP32, and round once."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...hw.tensix.floorplan import Place
+from ...hw.tensix.tiles import TILE
+from ..errors import DeviceError
+from .cores import CoreRange, Cores, split_work
+from .device import Device
+from .program import Program
+from .tensor import Tensor
+
+KERNELS = Path(__file__).parents[2] / "sw/metal/kernels"
+CB_A, CB_B, CB_OUT = 0, 1, 16
+PRODUCT_CYCLES = 64
+"""Of a tile product, at the matrix engine's peak."""
+
+
+def tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
+    """The product's height, depth and width in tiles."""
+    if not all(isinstance(x, Tensor) and x.layout == "tile" and len(x.shape) == 2 for x in (a, b, out)):
+        raise DeviceError("a, b and out must be tiled tensors with two axes")
+    if a.shape[1] != b.shape[0] or out.shape != (a.shape[0], b.shape[1]):
+        raise DeviceError(f"the product of shapes {a.shape} and {b.shape} cannot have shape {out.shape}")
+    return a.padded_shape[0] // TILE, a.padded_shape[1] // TILE, b.padded_shape[1] // TILE
+
+
+def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> Program:
+    """Deals the output tiles to `cores`. Nothing is reused: every product fetches both of its tiles."""
+    height, depth, width = tile_counts(a, b, out)
+    work = split_work(cores, height * width)
+    program, busy, sizes = Program(), list(work), {"depth": depth, "width": width}
+    for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
+        program.circular_buffer(busy, index, pages=2, format=tensor.format)
+    program.reader(
+        KERNELS / "tiles/read.cpp",
+        busy,
+        compile_args=a.accessor_args + b.accessor_args,
+        named_args=sizes,
+        runtime_args=lambda core: [a.address, b.address, work[core].start, len(work[core])],
+    )
+    program.compute(
+        KERNELS / "tiles/multiply.cpp", busy, named_args=sizes, runtime_args=lambda core: [len(work[core])]
+    )
+    program.writer(
+        KERNELS / "tiles/write.cpp",
+        busy,
+        compile_args=out.accessor_args,
+        runtime_args=lambda core: [out.address, work[core].start, len(work[core])],
+    )
+    return program
+
+
+def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
+    """Gives each core a rectangle of the product, and reads every tile of `a` and `b` once.
+
+    The first core of each row multicasts blocks of `a` along it, and the first of each column blocks of `b`.
+    A core's columns of `b` must fit in its L1, beside two blocks of `a`.
+    """
+    height, depth, width = tile_counts(a, b, out)
+    block_height, block_width = math.gcd(height, 2), math.gcd(width, 2)
+    rows = _shares(height, block_height, device.grid[1])
+    columns = _shares(width, block_width, device.grid[0])
+    program, cores = Program(), CoreRange((0, 0), (len(columns) - 1, len(rows) - 1))
+    sizes = {"depth": depth, "width": width, "block_height": block_height, "block_width": block_width}
+    program.circular_buffer(cores, CB_A, pages=2 * block_height * depth, format=a.format)
+    program.circular_buffer(cores, CB_B, pages=depth * len(columns[0]) * block_width, format=b.format)
+    program.circular_buffer(cores, CB_OUT, pages=2 * block_height * block_width, format=out.format)
+    a_flags, b_flags = ([program.semaphore(cores, initial) for initial in (0, 1)] for _ in range(2))
+
+    def along_row(core: Place) -> list[int]:
+        x, y = core
+        line = _line(device, [(n, y) for n in range(len(columns))], x, a_flags, noc=0)
+        return [*line, a.address, rows[y].start, rows[y].stop]
+
+    def along_column(core: Place) -> list[int]:
+        x, y = core
+        line = _line(device, [(x, n) for n in range(len(rows))], y, b_flags, noc=1)
+        return [*line, b.address, out.address, rows[y].start, rows[y].stop, columns[x].start, columns[x].stop]
+
+    program.reader(
+        KERNELS / "blocks/share_a.cpp",
+        cores,
+        compile_args=a.accessor_args,
+        named_args=sizes,
+        runtime_args=along_row,
+    )
+    program.writer(
+        KERNELS / "blocks/share_b_and_write.cpp",
+        cores,
+        compile_args=b.accessor_args + out.accessor_args,
+        named_args=sizes,
+        runtime_args=along_column,
+    )
+    program.compute(
+        KERNELS / "blocks/multiply.cpp",
+        cores,
+        fp32_dest_acc_en=True,
+        named_args=sizes,
+        runtime_args=lambda core: [len(rows[core.y]), len(columns[core.x])],
+    )
+    return program
+
+
+def _shares(tiles: int, block: int, cores: int) -> list[range]:
+    """Where each core's blocks start. The first has the most, and no core has none."""
+    work = split_work([(n, 0) for n in range(cores)], tiles // block)
+    return [range(part.start * block, part.stop * block, block) for part in work.values()]
+
+
+def _line(device: Device, cores: Sequence[Place], position: int, flags: list[int], *, noc: int) -> list[int]:
+    """The arguments of a kernel's `Line`. NoC 1 runs the other way, so it meets the far corner first."""
+    sender, *receivers = map(device.noc_coordinates, cores)
+    near, far = (receivers[0], receivers[-1]) if receivers else (sender, sender)
+    return [int(position == 0), len(receivers), *flags, *sender, *(far + near if noc else near + far)]
