@@ -228,6 +228,8 @@ class TensixGridConfig(TensixCoreConfig):
     columns: int = parameter(2, "Tensix cores from west to east", range(1, 15))
     rows: int = parameter(2, "Tensix cores from north to south", range(1, 11))
     dram_banks: int = parameter(4, "DRAM banks", range(1, 9))
+    address_bits: int = parameter(32, "A DRAM bank holds 2^address_bits bytes", range(12, 37))
+    bursts: int = parameter(16, "Read bursts in flight on each bank's AXI", (1, 2, 4, 8, 16, 32, 64))
     floorplan: str = parameter("compact", "Where the cores and banks stand", ("compact", "blackhole"))
 
     @property
@@ -404,7 +406,8 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         TensixRiscvConfig: {"icache_size": 512, "ram_size": 2048},
         TensixMathConfig: {"rows_per_cycle": 1, "queue": 2},
         TensixCoreConfig: _TINY_TENSIX,
-        TensixGridConfig: _TINY_TENSIX | {"columns": 1, "rows": 1, "dram_banks": 1},
+        TensixGridConfig: _TINY_TENSIX
+        | {"columns": 1, "rows": 1, "dram_banks": 1, "address_bits": 24, "bursts": 2},
         ScalarConfig: _TINY_SCALAR,
         VectorConfig: _TINY_VECTOR,
         NodeConfig: _TINY_SCALAR | _TINY_VECTOR | _TINY_NETWORK,

@@ -22,6 +22,11 @@ WRITES_PER_BURST = 16
 """Write flits in flight for each of `bursts`: as many bytes as reads of 1 KiB would have."""
 
 
+def axi_signature(config: TensixDramConfig) -> wiring.Signature:
+    sizes = {"address_bits": config.address_bits, "data_bytes": LINE_BYTES}
+    return wiring.Signature(axi.write_members(**sizes) | axi.read_members(**sizes))
+
+
 class DramNode(TorusNode):
     """Serves reads and writes from both NoCs, in order of arrival, through one AXI4 master.
 
@@ -34,9 +39,7 @@ class DramNode(TorusNode):
 
     def __init__(self, config: TensixDramConfig) -> None:
         self._config = config
-        sizes = {"address_bits": config.address_bits, "data_bytes": LINE_BYTES}
-        bus = wiring.Signature(axi.write_members(**sizes) | axi.read_members(**sizes))
-        super().__init__({"axi": Out(bus), "idle": Out(1)}, hop_cycles=config.hop_cycles)
+        super().__init__({"axi": Out(axi_signature(config)), "idle": Out(1)}, hop_cycles=config.hop_cycles)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
