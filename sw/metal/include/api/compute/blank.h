@@ -1,0 +1,4 @@
+// For a kernel that does nothing.
+#pragma once
+
+#include <api/compute/common.h>

@@ -1,0 +1,63 @@
+// Products of tiles. The matrix engine gives (Src A)ᵀ·(Src B), so A is unpacked transposed.
+#pragma once
+
+#include <dojix/compute/unpack.h>
+
+namespace dojix::compute {
+
+DOJIX_INLINE void multiply(uint32_t dst, Free free) {
+  if constexpr (on_math) command<Group::MATH, MathOp::MULTIPLY>(dst, free.bits());
+}
+
+// A buffer whose tiles are factors, from where its read pointer stands.
+template <Src src>
+struct Factors {
+  uint32_t cb;
+  bool transpose;
+  uint32_t pointer = on_unpack ? read_pointer(cb) : 0;
+
+  DOJIX_INLINE bool has_rest() const { return is_word_format(buffer(cb).format); }
+
+  DOJIX_INLINE void load(uint32_t index, Part part = Part::WHOLE) const {
+    if constexpr (on_unpack) {
+      unpack<src>(tile_at(cb, pointer, index, Use::ARITHMETIC), {.transpose = transpose, .part = part});
+    }
+  }
+};
+
+using Left = Factors<Src::A>;
+using Right = Factors<Src::B>;
+
+// The engine reads 8 significant bits of a word. Each FP32 operand gets another pass, for its next 7.
+DOJIX_INLINE void product(Left a, Right b, uint32_t index_a, uint32_t index_b, uint32_t dst) {
+  const auto pass = [&](Part of_a, Part of_b) __attribute__((always_inline)) {
+    a.load(index_a, of_a);
+    b.load(index_b, of_b);
+    multiply(dst, FREE_BOTH);
+  };
+  pass(Part::WHOLE, Part::WHOLE);
+  if (b.has_rest()) pass(Part::FINITE, Part::REST);
+  if (a.has_rest()) pass(Part::REST, Part::FINITE);
+}
+
+// A column of `rows` tiles of A, `pitch` apart, times a row of `columns` tiles of B. The walk turns round at the
+// end of each row, so every product after the first needs just one new tile.
+DOJIX_INLINE void outer_product(Left a, Right b, uint32_t index_a, uint32_t index_b, uint32_t dst, uint32_t rows,
+                                uint32_t columns, uint32_t pitch) {
+  const bool reuses = !a.has_rest() && !b.has_rest();
+  for (uint32_t row = 0; row < rows; row++) {
+    for (uint32_t step = 0; step < columns; step++) {
+      const uint32_t column = row % 2 ? columns - 1 - step : step, tile = dst + row * columns + column;
+      const bool turns = step == columns - 1;
+      if (reuses) {
+        if (step == 0) a.load(index_a + row * pitch);
+        if (step != 0 || row == 0) b.load(index_b + column);
+        multiply(tile, {.a = turns, .b = !turns || row == rows - 1});
+      } else {
+        product(a, b, index_a + row * pitch, index_b + column, tile);
+      }
+    }
+  }
+}
+
+}  // namespace dojix::compute

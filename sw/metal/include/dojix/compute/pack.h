@@ -1,0 +1,84 @@
+// Takes tiles from Dst to the circular buffers.
+#pragma once
+
+#include <dojix/compute/dst.h>
+
+namespace dojix::compute {
+
+constexpr uint32_t count_buffers() {
+  uint32_t count = BUFFERS;
+  while (count > 1 && !buffers[count - 1].pages) count--;
+  return count;
+}
+
+// The pages packed into each buffer since its last push. The last entry stands for every buffer that is missing.
+constexpr uint32_t BUFFERS_IN_USE = count_buffers();
+static uint32_t packed_pages[BUFFERS_IN_USE + 1];
+static bool packs_relu, packs_by_adding;
+
+DOJIX_INLINE uint32_t& pages_packed(uint32_t cb) { return packed_pages[cb < BUFFERS_IN_USE ? cb : BUFFERS_IN_USE]; }
+
+// The index of the first of the next `count` pages.
+DOJIX_INLINE uint32_t next_pages(uint32_t cb, uint32_t count) {
+  if constexpr (!on_pack) return 0;
+  return (pages_packed(cb) += count) - count;
+}
+
+// What every full init does, as on silicon.
+DOJIX_INLINE void reset_packer() {
+  if constexpr (on_pack) packs_relu = packs_by_adding = false;
+}
+
+DOJIX_INLINE void write(uint32_t dst, Tile tile) {
+  command<Group::PACK, PACK_WRITE>(tile.address, PackOptions{tile.format, bfp8_pack_precise, packs_relu, tile.stride}.bits());
+  command<Group::PACK, DrainOp::SEND>(dst);
+}
+
+// One element of a 32-bit word, in the top bits of `old` and `more`.
+static inline uint32_t sum_of(uint32_t old, uint32_t more) {
+  const float sum = __builtin_bit_cast(float, old) + __builtin_bit_cast(float, more);
+  const uint32_t word = __builtin_bit_cast(uint32_t, sum);
+  return word << 1 > 0xFF000000 ? 0x7FC00000 : word;
+}
+
+static inline uint32_t sum_of_words(uint32_t old, uint32_t more, DataFormat format) {
+  constexpr uint32_t TOP = 0xFFFF0000, HALF = 0x8000;
+  if (is_integer(format)) return old + more;
+  if (is_word_format(format)) return sum_of(old, more);
+  return ((sum_of(old & TOP, more & TOP) + HALF) & TOP) | (sum_of(old << 16, more << 16) + HALF) >> 16;
+}
+
+// The packer cannot read L1, so the pack processor saves the old tile and adds it back, an element at a time.
+[[gnu::noinline]] static void write_adding(uint32_t dst, Tile tile) {
+  uint32_t old[TILE * TILE];
+  uint32_t* const words = reinterpret_cast<uint32_t*>(tile.address);
+  const uint32_t count = tile_bytes(tile.format) / sizeof(uint32_t);
+  fenced_command<Group::CONTROL, Control::FINISH>();
+  for (uint32_t i = 0; i < count; i++) old[i] = words[i];
+  compiler_fence();
+  write(dst, tile);
+  fenced_command<Group::CONTROL, Control::FINISH>();
+  for (uint32_t i = 0; i < count; i++) words[i] = sum_of_words(old[i], words[i], tile.format);
+}
+
+DOJIX_INLINE void pack(uint32_t dst, uint32_t cb, uint32_t index) {
+  mask_reduced();
+  if constexpr (on_pack) {
+    const Tile tile = tile_at(cb, write_pointer(cb), index, Use::MOVE);
+    if (!packs_by_adding) return write(dst, tile);
+    if (block_bits(tile.format)) return raise(Cause::BAD_FORMAT, cb);
+    await_commit();
+    write_adding(dst, tile);
+  }
+}
+
+// Into a row-major matrix, `width` tiles wide, that starts `page` pages after the write pointer.
+DOJIX_INLINE void pack_into_rows(uint32_t dst, uint32_t cb, uint32_t page, uint32_t row, uint32_t column, uint32_t width) {
+  mask_reduced();
+  if constexpr (on_pack) {
+    if (packs_by_adding) raise(Cause::BAD_FORMAT, cb);
+    write(dst, tile_in_rows(cb, write_pointer(cb) + page * buffer(cb).page_size, row, column, width));
+  }
+}
+
+}  // namespace dojix::compute

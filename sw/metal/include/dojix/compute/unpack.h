@@ -1,0 +1,62 @@
+// Brings tiles into the Src registers, and from there into Dst. Every processor runs each function, for its part.
+#pragma once
+
+#include <dojix/compute/tiles.h>
+
+namespace dojix::compute {
+
+enum class Src { A, B };
+constexpr Free FREE_A{.a = true}, FREE_BOTH{.a = true, .b = true};
+
+// How the unpacker changes a tile.
+struct View {
+  bool transpose = false;
+  Broadcast broadcast = Broadcast::NONE;
+  Part part = Part::WHOLE;
+};
+
+template <Src src>
+DOJIX_INLINE void unpack(Tile tile, View view = {}) {
+  const UnpackOptions options{tile.format, view.transpose, view.broadcast, view.part, tile.stride};
+  command<Group::UNPACK, src>(tile.address, options.bits());
+}
+
+template <Src src>
+DOJIX_INLINE void unpack(uint32_t cb, uint32_t index, Use use, View view = {}) {
+  if constexpr (on_unpack) unpack<src>(tile_at(cb, read_pointer(cb), index, use), view);
+}
+
+// The last face frees the Srcs.
+DOJIX_INLINE constexpr Free after(uint32_t face, Free srcs) { return face == FACES - 1 ? srcs : Free{}; }
+
+DOJIX_INLINE void move_to_dst(uint32_t dst) {
+  using namespace vector;
+  choose_tiles(dst, dst);
+#pragma unroll
+  for (uint32_t face = 0; face < FACES; face++) Face{face}.set(DST, copy(SRC_A).freeing(after(face, FREE_A)));
+}
+
+DOJIX_INLINE void load(uint32_t cb, uint32_t index, uint32_t dst, View view = {}) {
+  unpack<Src::A>(cb, index, Use::MOVE, view);
+  move_to_dst(dst);
+}
+
+// Exchanges the top right face of a Dst tile with the bottom left.
+DOJIX_INLINE void exchange_faces(uint32_t dst) {
+  using namespace vector;
+  choose_tiles(dst, dst);
+  Face{1}.set(R0, DST);
+  Face{2}.set(R1, DST);
+  Face{1}.set(DST, R1);
+  Face{2}.set(DST, R0);
+}
+
+// What `copy_tile` does. The unpacker transposes whole tiles, so half of a transpose needs an exchange of faces.
+static bool copies_transposed, copies_exchanged;
+
+DOJIX_INLINE void set_copies(bool of_faces, bool within_faces) {
+  if constexpr (on_unpack) copies_transposed = within_faces;
+  if constexpr (on_math) copies_exchanged = of_faces != within_faces;
+}
+
+}  // namespace dojix::compute

@@ -1,0 +1,53 @@
+// Short queues of words in L1, from each of BRISC and the compute processors to each other. Both ends poll.
+#pragma once
+
+#include <dojix/calls.h>
+
+namespace ckernel {
+enum ThreadId { BriscThreadId, UnpackThreadId, MathThreadId, PackThreadId };
+}
+
+namespace dojix {
+
+struct alignas(32) Mailbox {
+  static constexpr uint32_t DEPTH = 4, THREADS = 4;
+  uint32_t written, read, words[DEPTH];
+};
+
+constexpr uint32_t own_thread = processor == Processor::BRISC ? 0 : uint32_t(processor) - 1;
+
+DOJIX_INLINE volatile Mailbox& mailbox(uint32_t from, uint32_t to) {
+  return reinterpret_cast<volatile Mailbox*>(MAILBOXES)[from * Mailbox::THREADS + to];
+}
+
+}  // namespace dojix
+
+#ifndef COMPILE_FOR_NCRISC
+namespace ckernel {
+
+DOJIX_INLINE void mailbox_write(uint8_t to, uint32_t word) {
+  volatile auto& box = dojix::mailbox(dojix::own_thread, to);
+  const uint32_t count = box.written;
+  while (count - box.read == dojix::Mailbox::DEPTH) continue;
+  box.words[count % dojix::Mailbox::DEPTH] = word;
+  dojix::compiler_fence();
+  box.written = count + 1;
+}
+
+DOJIX_INLINE bool mailbox_not_empty(uint8_t from) {
+  volatile auto& box = dojix::mailbox(from, dojix::own_thread);
+  return box.written != box.read;
+}
+
+DOJIX_INLINE uint32_t mailbox_read(uint8_t from) {
+  volatile auto& box = dojix::mailbox(from, dojix::own_thread);
+  const uint32_t count = box.read;
+  while (box.written == count) continue;
+  dojix::compiler_fence();
+  const uint32_t word = box.words[count % dojix::Mailbox::DEPTH];
+  box.read = count + 1;
+  return word;
+}
+
+}  // namespace ckernel
+#endif
