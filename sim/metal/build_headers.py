@@ -12,14 +12,33 @@ INCLUDE = SOFTWARE / "include"
 
 _ALIASES = {
     "api/compute/compute_kernel_api.h": ("compute_kernel_api.h",),
+    "api/dataflow/dataflow_api.h": (
+        *("dataflow_api.h", "dataflow_api_addrgen.h", "internal/dataflow/dataflow_api_addrgen.h"),
+        *("noc_parameters.h", "noc/noc_parameters.h"),
+    ),
+    "api/tensor/tensor_accessor.h": ("accessor/tensor_accessor.h",),
+    "api/tensor/tensor_accessor_args.h": ("accessor/tensor_accessor_args.h",),
+    "api/debug/dprint.h": ("dprint.h",),
+    "api/debug/dprint_pages.h": ("dprint_pages.h",),
+    "tools/profiler/kernel_profiler.hpp": ("tt_metal/tools/profiler/kernel_profiler.hpp",),
+    "dojix/arguments.h": ("api/compile_time_args.h", "compile_time_args.h"),
+    "dojix/names.h": (
+        *("hostdevcommon/kernel_structs.h", "hostdevcommon/common_values.hpp", "tensix_types.h"),
+        *("tt-metalium/constants.hpp", "api/tt-metalium/constants.hpp", "api/alignment.h"),
+        *("internal/risc_attribs.h", "risc_attribs.h", "risc_common.h", "dev_mem_map.h"),
+        *("internal/circular_buffer_interface.h", "circular_buffer.h"),
+    ),
 }
+_OLDER_FOLDERS = {"api/compute": "compute_kernel_api", "api/debug": "debug", "api/numeric": "utils"}
 
 
 def _forwards() -> dict[str, str]:
     """Each other path, and the header that it stands for."""
-    compute = sorted(path.relative_to(INCLUDE / "api/compute") for path in INCLUDE.glob("api/compute/**/*.h"))
-    older = {f"compute_kernel_api/{path}": f"api/compute/{path}" for path in compute}
-    return older | {alias: header for header, aliases in _ALIASES.items() for alias in aliases}
+    forwards = {alias: header for header, aliases in _ALIASES.items() for alias in aliases}
+    for folder, older in _OLDER_FOLDERS.items():
+        names = sorted(path.relative_to(INCLUDE / folder) for path in (INCLUDE / folder).rglob("*.h"))
+        forwards |= {f"{older}/{name}": f"{folder}/{name}" for name in names}
+    return forwards
 
 
 @cache

@@ -44,3 +44,55 @@ DOJIX_INLINE constexpr DataFormat get_dataformat(uint32_t cb) { return dojix::bu
 DOJIX_INLINE constexpr uint32_t get_tile_size(uint32_t cb) { return dojix::tile_bytes(get_dataformat(cb)); }
 DOJIX_INLINE constexpr uint32_t get_tile_hw(uint32_t) { return tt::constants::TILE_HW; }
 DOJIX_INLINE constexpr uint32_t get_tile_num_faces(uint32_t) { return dojix::FACES; }
+
+namespace dojix {
+
+// A compute kernel sees addresses and sizes in units of 16 bytes.
+constexpr uint32_t INTERFACE_SHIFT = processor >= Processor::UNPACK ? 4 : 0;
+
+template <BufferOp op>
+struct LivePointer {
+  uint32_t cb;
+  DOJIX_INLINE operator uint32_t() const { return query<Group::BUFFER, op>(cb) >> INTERFACE_SHIFT; }
+};
+
+struct BufferInterface {
+  uint32_t fifo_size, fifo_limit, fifo_page_size, fifo_num_pages;
+  LivePointer<BufferOp::READ_POINTER> fifo_rd_ptr;
+  LivePointer<BufferOp::WRITE_POINTER> fifo_wr_ptr;
+};
+
+}  // namespace dojix
+
+// The pointers are in hardware, so a kernel can read them but not set them.
+using LocalCBInterface = const dojix::BufferInterface;
+constexpr uint32_t cb_addr_shift = dojix::INTERFACE_SHIFT;
+
+DOJIX_INLINE constexpr LocalCBInterface get_local_cb_interface(uint32_t cb) {
+  const dojix::Buffer& buffer = dojix::buffer(cb);
+  return {buffer.size() >> cb_addr_shift, buffer.end() >> cb_addr_shift, buffer.page_size >> cb_addr_shift,
+          buffer.pages, {cb}, {cb}};
+}
+
+#define CB_RD_PTR(cb) dojix::read_pointer(cb)
+#define CB_WR_PTR(cb) dojix::write_pointer(cb)
+
+#define MEM_L1_BASE 0
+#define MEM_ZEROS_BASE int(dojix::ZEROS_BASE)
+#define MEM_ZEROS_SIZE int(dojix::ZEROS_SIZE)
+
+// `alignment` is a power of two.
+DOJIX_INLINE constexpr uint32_t align(uint32_t size, uint32_t alignment) { return (size + alignment - 1) & -alignment; }
+DOJIX_INLINE constexpr uint32_t align_power_of_2(uint32_t size, uint32_t alignment) { return align(size, alignment); }
+DOJIX_INLINE constexpr bool is_power_of_2(uint32_t n) { return n && !(n & (n - 1)); }
+
+// There is no data cache, so only the compiler can hold a stale value.
+DOJIX_INLINE void invalidate_l1_cache() { dojix::compiler_fence(); }
+
+DOJIX_INLINE uint64_t get_timestamp() { return dojix::clock(); }
+DOJIX_INLINE uint32_t get_timestamp_32b() { return dojix::clock_low(); }
+
+DOJIX_INLINE void riscv_wait(uint32_t cycles) {
+  for (const uint32_t start = dojix::clock_low(); dojix::clock_low() - start < cycles;) {
+  }
+}

@@ -1,12 +1,15 @@
 // Comes before every kernel, and before its defines.
 #pragma once
 
-#include <dojix/arguments.h>
-#include <dojix/names.h>
-#include <dojix/start.h>
-
 #include <api/debug/assert.h>
+#include <api/debug/dprint.h>
+#include <api/debug/waypoint.h>
+#include <dojix/arguments.h>
+#include <dojix/start.h>
+#include <tools/profiler/kernel_profiler.hpp>
 
-#if defined(COMPILE_FOR_TRISC) && __has_include(<api/compute/common.h>)
+#ifndef COMPILE_FOR_TRISC
+#include <api/dataflow/dataflow_api.h>
+#elif __has_include(<api/compute/common.h>)
 #include <api/compute/common.h>
 #endif

@@ -1,0 +1,71 @@
+// Prints part of a tile in a circular buffer.
+#pragma once
+
+#include <dojix/names.h>
+#include <dojix/notes.h>
+
+// As numpy's [h0:h1:hs, w0:w1:ws].
+struct SliceRange {
+  uint8_t h0, h1, hs, w0, w1, ws;
+
+  static constexpr SliceRange hw0_32_16() { return {0, 32, 16, 0, 32, 16}; }
+  static constexpr SliceRange hw0_32_8() { return {0, 32, 8, 0, 32, 8}; }
+  static constexpr SliceRange hw0_32_4() { return {0, 32, 4, 0, 32, 4}; }
+  static constexpr SliceRange h0_w0_32() { return {0, 1, 1, 0, 32, 1}; }
+  static constexpr SliceRange h0_32_w0() { return {0, 32, 1, 0, 1, 1}; }
+  static constexpr SliceRange h0_32_w1() { return {0, 32, 1, 1, 2, 1}; }
+  static constexpr SliceRange hw041() { return {0, 4, 1, 0, 4, 1}; }
+};
+
+enum dprint_tslice_cb_t : uint8_t { TSLICE_INPUT_CB, TSLICE_OUTPUT_CB };
+enum dprint_tslice_ptr_t : uint8_t { TSLICE_RD_PTR, TSLICE_WR_PTR };
+
+namespace dojix {
+
+struct Slice {
+  uint32_t address;
+  DataFormat format;
+  SliceRange range;
+  bool ends_rows, untilized;
+
+  void print_element(uint32_t index) const {
+    const auto* bytes = reinterpret_cast<const volatile uint8_t*>(address);
+    if (const uint32_t bits = block_bits(format)) {
+      return note_element(format, bytes[EXPONENT_BYTES + index * bits / 8] >> index * bits % 8, bytes[index / FACE]);
+    }
+    const uint32_t offset = index * (tile_bytes(format) / (TILE * TILE));
+    note_element(format, *reinterpret_cast<const volatile uint32_t*>(bytes + (offset & ~3u)) >> offset % 4 * 8);
+  }
+
+  void print() const {
+    if (processor == Processor::MATH) return note(Note::TEXT, uintptr_t("<the math processor has no buffers>"));
+    if (processor == Processor::PACK) command<Group::CONTROL, Control::FINISH>();
+    bool first = true;
+    for (uint32_t h = range.h0; h < range.h1; h += range.hs ? range.hs : TILE) {
+      for (uint32_t w = range.w0; w < range.w1; w += range.ws ? range.ws : TILE) {
+        if (!std::exchange(first, false)) note(Note::CHARACTER, ' ');
+        print_element(untilized ? (h / FACE * 2 + w / FACE) * FACE * FACE + h % FACE * FACE + w % FACE : h * TILE + w);
+      }
+      if (ends_rows) note(Note::CHARACTER, '\n'), first = true;
+    }
+  }
+};
+
+constexpr auto usual_pointer =
+    processor == Processor::NCRISC || processor == Processor::PACK ? TSLICE_WR_PTR : TSLICE_RD_PTR;
+
+}  // namespace dojix
+
+// Silicon prints only so many bytes. Here a slice has no limit.
+template <int bytes = 64>
+struct TileSlice : dojix::Slice {
+  DOJIX_INLINE TileSlice(uint8_t cb, int tile, const SliceRange& range, dprint_tslice_cb_t,
+                         dprint_tslice_ptr_t pointer = dojix::usual_pointer, bool ends_rows = true, bool untilized = true)
+      : Slice{(pointer == TSLICE_WR_PTR ? dojix::write_pointer(cb) : dojix::read_pointer(cb)) + tile * get_tile_size(cb),
+              get_dataformat(cb), range, ends_rows, untilized} {}
+
+  DOJIX_INLINE TileSlice(uint8_t cb, int tile, const SliceRange& range, bool ends_rows = true, bool untilized = true)
+      : TileSlice(cb, tile, range, TSLICE_INPUT_CB, dojix::usual_pointer, ends_rows, untilized) {}
+};
+
+using TSLICE = TileSlice<>;

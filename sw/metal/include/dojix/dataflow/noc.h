@@ -1,0 +1,55 @@
+// The NoC's calls. `noc` is nearly always a constant, which leaves one instruction of each.
+#pragma once
+
+#include <dojix/names.h>
+
+constexpr uint8_t noc_index = NOC_INDEX;
+
+// Kernels pass these on, to choose among channels and command buffers that this NoC does not have.
+enum : uint8_t { DM_DEDICATED_NOC, DM_DYNAMIC_NOC };
+constexpr uint8_t noc_mode = DM_DEDICATED_NOC;
+constexpr uint32_t write_cmd_buf = 0, read_cmd_buf = 1, write_reg_cmd_buf = 2, write_at_cmd_buf = 3;
+#define NOC_UNICAST_WRITE_VC 1
+#define NOC_MULTICAST_WRITE_VC 4
+#define NOC_MAX_TRANSACTION_ID 15
+#define NUM_NOCS 2
+#define NOC_WORD_BYTES 64
+#define NOC_MAX_BURST_SIZE 16384
+
+#define NOC_L1_READ_ALIGNMENT_BYTES L1_ALIGNMENT
+#define NOC_L1_WRITE_ALIGNMENT_BYTES L1_ALIGNMENT
+#define NOC_DRAM_READ_ALIGNMENT_BYTES DRAM_ALIGNMENT
+#define NOC_DRAM_WRITE_ALIGNMENT_BYTES L1_ALIGNMENT
+
+namespace dojix {
+
+template <NocFunction function>
+DOJIX_INLINE void noc_call(uint8_t noc, uint32_t local = 0, uint32_t length_or_value = 0) {
+  if (noc == 0) {
+    fenced_command<Group::NOC_0, function.bits()>(local, length_or_value);
+  } else {
+    fenced_command<Group::NOC_1, function.bits()>(local, length_or_value);
+  }
+}
+
+template <NocOp op>
+DOJIX_INLINE void local_call(uint8_t noc, uint32_t local = 0, uint32_t value = 0) {
+  noc_call<NocFunction{.op = op}>(noc, local, value);
+}
+
+DOJIX_INLINE void hold(uint64_t remote) { command<Group::CONTROL, Control::HOLD>(remote, remote >> 32); }
+
+template <NocOp op>
+DOJIX_INLINE void unicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value) {
+  hold(remote);
+  noc_call<NocFunction{.op = op}>(noc, local, length_or_value);
+}
+
+template <NocOp op, bool loopback = false>
+DOJIX_INLINE void multicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value, uint32_t dests) {
+  hold(remote);
+  command<Group::CONTROL, Control::DESTS>(dests);
+  noc_call<NocFunction{.op = op, .multicast = true, .loopback = loopback}>(noc, local, length_or_value);
+}
+
+}  // namespace dojix

@@ -1,0 +1,48 @@
+// A semaphore is any aligned word of L1. A processor that waits for one sleeps.
+#pragma once
+
+#include <dojix/dataflow/transfers.h>
+
+enum class ProgrammableCoreType : uint8_t { TENSIX };
+
+template <ProgrammableCoreType = ProgrammableCoreType::TENSIX>
+DOJIX_INLINE constexpr uint32_t get_semaphore(uint32_t id) {
+  return dojix::SEMAPHORE_BASE + id * L1_ALIGNMENT;
+}
+
+DOJIX_INLINE void noc_semaphore_wait(volatile uint32_t* semaphore, uint32_t value) {
+  dojix::local_call<dojix::NocOp::SEMAPHORE_WAIT>(noc_index, uintptr_t(semaphore), value);
+}
+
+DOJIX_INLINE void noc_semaphore_wait_min(volatile uint32_t* semaphore, uint32_t value) {
+  dojix::local_call<dojix::NocOp::SEMAPHORE_WAIT_MIN>(noc_index, uintptr_t(semaphore), value);
+}
+
+DOJIX_INLINE void noc_semaphore_set(volatile uint32_t* semaphore, uint32_t value) {
+  dojix::local_call<dojix::NocOp::SEMAPHORE_SET>(noc_index, uintptr_t(semaphore), value);
+}
+
+template <auto...>
+DOJIX_INLINE void noc_semaphore_inc(uint64_t to, uint32_t amount, uint8_t noc = noc_index, uint8_t /*vc*/ = 0) {
+  dojix::unicast<dojix::NocOp::INCREMENT>(noc, to, 0, amount);
+}
+
+template <auto...>
+DOJIX_INLINE void noc_semaphore_inc_multicast(uint64_t to, uint32_t amount, uint32_t num_dests, uint8_t noc = noc_index) {
+  dojix::multicast<dojix::NocOp::INCREMENT>(noc, to, 0, amount, num_dests);
+}
+
+// These three are writes of the word at `from`.
+DOJIX_INLINE void noc_semaphore_set_remote(uint32_t from, uint64_t to, uint8_t noc = noc_index) {
+  noc_async_write(from, to, 4, noc);
+}
+
+DOJIX_INLINE void noc_semaphore_set_multicast(uint32_t from, uint64_t to, uint32_t num_dests, bool linked = false,
+                                              uint8_t noc = noc_index) {
+  noc_async_write_multicast(from, to, 4, num_dests, linked, noc);
+}
+
+DOJIX_INLINE void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t num_dests,
+                                                           bool linked = false, uint8_t noc = noc_index) {
+  noc_async_write_multicast_loopback_src(from, to, 4, num_dests, linked, noc);
+}
