@@ -82,6 +82,9 @@ class AxiMemory {
     }
   }
 
+  // Takes another memory's contents, and none of its queues.
+  void inherit(AxiMemory& other) { pages_ = std::move(other.pages_); }
+
  private:
   static constexpr uint64_t kPageBytes = 4096, kWidestBus = 128, kMostBeats = 1 << 16, kIncr = 1;
   enum Response : uint8_t { kOkay = 0, kSlverr = 2, kDecerr = 3 };

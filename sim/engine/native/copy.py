@@ -28,7 +28,7 @@ def storage_type(bits: int) -> np.dtype[Any]:
 
 class Copy:
     def __init__(self, design: Design, *, traced: bool) -> None:
-        self.design = design
+        self.design, self.traced, self.tracing = design, traced, False
         self._built = design if traced else streamlined(design)  # Waves need the signals as they are named.
         self.library = libraries.model(self._built, traced=traced)
         self.handle = self.library.dojix_create()
@@ -74,9 +74,18 @@ class Copy:
         storage = (ctypes.c_uint8 * (rows * storage_bytes(width))).from_address(address)
         return np.ctypeslib.as_array(storage).reshape(rows, -1)[:, : (width + 7) // 8], width
 
+    def inherit(self, other: "Copy") -> None:
+        """Takes the inputs and the macros' contents of another copy of the same design."""
+        for name, port in self.ports.items():
+            if not port.output:
+                self.set(name, other.get(name))
+        for path in self.design.memories:
+            self.memory(path)[0][:] = other.memory(path)[0]
+
     def trace(self, path: Path, start: int, stop: int) -> None:
         if not self.library.dojix_trace(self.handle, os.fsencode(path), start, stop, PERIOD_NS * 1000):
             raise ToolError(f"cannot write {path}")
+        self.tracing = True
 
     def destroy(self) -> None:
         self.library.dojix_destroy(self.handle)

@@ -221,6 +221,8 @@ DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const
   return memories.emplace_back(std::make_unique<AxiMemory>(*ports, size, latency, rate)).get();
 }
 
+DOJIX_EXPORT void dojix_axi_inherit(AxiMemory* memory, AxiMemory* other) { memory->inherit(*other); }
+
 DOJIX_EXPORT void dojix_axi_load(AxiMemory* memory, uint64_t address, const uint8_t* bytes, uint64_t count) {
   memory->load(address, bytes, count);
 }

@@ -19,7 +19,7 @@ from ..gtkwave import write_save_file
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
 from .copy import Copy, storage_bytes, storage_type
-from .topology import Topology
+from .topology import Channel, Topology
 
 SLICE_SECONDS = 0.1
 """How long the core runs between visits to Python, which is when Ctrl-C and progress are seen to."""
@@ -41,10 +41,18 @@ def as_bytes(values: ArrayLike | bytes) -> NDArray[np.uint8]:
     return np.frombuffer(values if isinstance(values, bytes) else np.asarray(values).tobytes(), np.uint8)
 
 
-def _destroy(core: int, copies: list[Copy]) -> None:
-    libraries.core().dojix_engine_destroy(core)
+def _destroy(cores: list[int], copies: list[Copy]) -> None:
+    for core in cores:
+        libraries.core().dojix_engine_destroy(core)
     for copy in copies:
         copy.destroy()
+
+
+def _check(trace: Trace, topology: Topology) -> None:
+    if not 0 <= trace.start < trace.stop:
+        raise UsageError(f"a trace needs 0 <= start < stop, not {trace.start} and {trace.stop}")
+    for number in trace.nodes:
+        topology.node(number)
 
 
 class Engine:
@@ -62,70 +70,116 @@ class Engine:
             threads = min(len(os.sched_getaffinity(0)), max(1, len(topology.nodes) // NODES_WORTH_A_THREAD))
         if threads not in range(1, MOST_THREADS + 1):
             raise UsageError(f"threads must be 1 to {MOST_THREADS}, not {threads}")
-        if trace and not 0 <= trace.start < trace.stop:
-            raise UsageError(f"a trace needs 0 <= start < stop, not {trace.start} and {trace.stop}")
-        for number in trace.nodes if trace else ():
-            topology.node(number)
-        self._topology, self._threads = topology, threads
+        if trace:
+            _check(trace, topology)
+        self._topology, self._threads, self._skip_idle = topology, threads, skip_idle
         self._library = libraries.core()
-        self._handle = self._library.dojix_engine_create()
+        self._cores: list[int] = []
         self._copies: list[Copy] = []
-        self._closer = weakref.finalize(self, _destroy, self._handle, self._copies)
-        for number in range(len(topology.nodes)):
-            self._add(number, skip_idle, trace if trace and number in trace.nodes else None)
-        for channel in topology.channels:
-            sender, receiver = self._copies[channel.sender], self._copies[channel.receiver]
-            fields = [
-                (sender.addresses[start], receiver.addresses[end], storage_bytes(sender.ports[start].width))
-                for start, end in channel.ports
-            ]
-            table = np.array(fields, np.uint64)
-            self._library.dojix_engine_join(
-                self._handle, channel.sender, channel.receiver, channel.delay, table.ctypes.data, len(table)
-            )
-        self._axi = {key: (self._attach(*key, memory), memory) for key, memory in topology.memories.items()}
+        self._axi: dict[tuple[int, str], tuple[int, AxiMemory]] = {}
         self._recorders: dict[tuple[int, str], tuple[int, np.dtype[Any]]] = {}
+        self._closer = weakref.finalize(self, _destroy, self._cores, self._copies)
+        for number, node in enumerate(topology.nodes):
+            self._copies.append(copy := Copy(node.design, traced=bool(trace and number in trace.nodes)))
+            for name, value in node.pins.items():
+                copy.set(name, value)
+            copy.reset()
+        self._begin(trace)
 
-    def _attach(self, node: int, master: str, memory: AxiMemory) -> int:
-        copy = self._copies[node]
-        wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
-        table, rate = np.array(wires, np.uint64), round(memory.bytes_per_cycle * RATE_UNIT)
-        return self._library.dojix_engine_attach(
-            self._handle, node, table.ctypes.data, memory.size, memory.latency, rate
-        )
+    def reset(self, *, traceable: Collection[int] = ()) -> None:
+        """Resets every node, drops all that is on its way, completes the traces, and goes back to cycle 0.
 
-    def _add(self, number: int, skip_idle: bool, trace: Trace | None) -> None:
-        node = self._topology.nodes[number]
-        copy = Copy(node.design, traced=bool(trace))
-        self._copies.append(copy)
+        Memories and held inputs stay as they are. Nothing is recorded any more. `traceable` names the nodes
+        that `rewind` may trace.
+        """
+        for number in traceable:
+            self._topology.node(number)
+        for number in range(len(self._copies)):
+            if (old := self._copy(number)).traced or number in traceable:
+                new = Copy(old.design, traced=number in traceable)
+                new.reset()  # Before it has anything that its power-up state could overwrite.
+                new.inherit(old)
+                self._copies[number] = new
+                old.destroy()
+            self._copies[number].reset()
+        self._begin(None)
+
+    def rewind(self, trace: Trace | None = None) -> None:
+        """Once all is idle, calls the next cycle 0, and starts `trace`. Nothing is recorded any more."""
+        if not self.idle or any(copy.tracing for copy in self._copies):
+            raise UsageError("an engine can be rewound only while it is idle, and has no trace open")
+        if trace:
+            _check(trace, self._topology)
+            if lacking := [number for number in trace.nodes if not self._copies[number].traced]:
+                raise UsageError(f"nodes {lacking} were not made traceable at the last reset")
+        self._begin(trace)
+
+    def _begin(self, trace: Trace | None) -> None:
+        """Gives the copies, as they stand, to a new core, which takes over the attached memories' contents."""
+        self._cores.append(self._library.dojix_engine_create())
+        self._recorders.clear()
+        for number in range(len(self._copies)):
+            self._add(number)
+        for channel in self._topology.channels:
+            self._join(channel)
+        for key, memory in self._topology.memories.items():
+            handle = self._attach(*key, memory)
+            if key in self._axi:
+                self._library.dojix_axi_inherit(handle, self._axi[key][0])
+            self._axi[key] = handle, memory
+        while len(self._cores) > 1:
+            self._library.dojix_engine_destroy(self._cores.pop(0))
+        if trace:
+            self._trace(trace)
+
+    def _add(self, number: int) -> None:
+        copy = self._copies[number]
         now_bits = copy.ports["now"].width if "now" in copy.ports else 0
         if now_bits not in (0, 8, 16, 32, 64):
             raise UsageError(f"now must have 8, 16, 32 or 64 bits, not {now_bits}")
-        for name, value in node.pins.items():
-            copy.set(name, value)
-        copy.reset()
-        if trace:
-            trace.folder.mkdir(parents=True, exist_ok=True)
-            path = trace.folder / f"node_{number}.fst"
-            write_save_file(node.design.top, path, trace.stop - trace.start)
-            copy.trace(path, trace.start, trace.stop)
         open_valids = [
             copy.addresses[name]
             for name, port in copy.ports.items()
             if port.field == "valid" and not port.output and (number, name) not in self._topology.driven
         ]
         self._library.dojix_engine_add(
-            self._handle,
+            self._core,
             copy.handle,
             ctypes.cast(copy.library.dojix_tick, ctypes.c_void_p),
             copy.addresses.get("idle"),
             copy.addresses.get("now"),
             now_bits // 8,
-            skip_idle and not trace,
+            self._skip_idle and not copy.traced,
             (ctypes.c_void_p * len(open_valids))(*open_valids),
             len(open_valids),
         )
-        self._library.dojix_engine_wake(self._handle, number)
+        self._library.dojix_engine_wake(self._core, number)
+
+    def _join(self, channel: Channel) -> None:
+        sender, receiver = self._copies[channel.sender], self._copies[channel.receiver]
+        fields = [
+            (sender.addresses[start], receiver.addresses[end], storage_bytes(sender.ports[start].width))
+            for start, end in channel.ports
+        ]
+        table = np.array(fields, np.uint64)
+        self._library.dojix_engine_join(
+            self._core, channel.sender, channel.receiver, channel.delay, table.ctypes.data, len(table)
+        )
+
+    def _attach(self, node: int, master: str, memory: AxiMemory) -> int:
+        copy = self._copies[node]
+        wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
+        table, rate = np.array(wires, np.uint64), round(memory.bytes_per_cycle * RATE_UNIT)
+        return self._library.dojix_engine_attach(
+            self._core, node, table.ctypes.data, memory.size, memory.latency, rate
+        )
+
+    def _trace(self, trace: Trace) -> None:
+        for number in set(trace.nodes):
+            trace.folder.mkdir(parents=True, exist_ok=True)
+            copy, path = self._copies[number], trace.folder / f"node_{number}.fst"
+            write_save_file(copy.design.top, path, trace.stop - trace.start)
+            copy.trace(path, trace.start, trace.stop)
 
     def __enter__(self) -> Self:
         return self
@@ -140,7 +194,7 @@ class Engine:
     def _core(self) -> int:
         if not self._closer.alive:
             raise UsageError("the engine is closed")
-        return self._handle
+        return self._cores[-1]
 
     def _copy(self, node: int, *, wake: bool = False) -> Copy:
         core = self._core
@@ -153,6 +207,11 @@ class Engine:
     def cycle(self) -> int:
         """The cycle that will run next."""
         return self._library.dojix_engine_cycle(self._core)
+
+    @property
+    def idle(self) -> bool:
+        """Whether every node is idle, with no beat on its way."""
+        return self._library.dojix_engine_run(self._core, 0, True, 1)
 
     @property
     def node_cycles(self) -> int:

@@ -47,6 +47,7 @@ def core() -> ctypes.CDLL:
             "dojix_engine_add": (None, engine, *[address] * 4, c_uint64, c_bool, address, c_uint64),
             "dojix_engine_join": (None, engine, c_uint64, c_uint64, c_uint64, address, c_uint64),
             "dojix_engine_attach": (address, engine, c_uint64, address, *[c_uint64] * 3),
+            "dojix_axi_inherit": (None, address, address),
             "dojix_axi_load": (None, address, c_uint64, address, c_uint64),
             "dojix_axi_read": (None, address, c_uint64, address, c_uint64),
             "dojix_engine_record": (address, engine, c_uint64, address, c_uint64),
