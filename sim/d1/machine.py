@@ -1,6 +1,5 @@
 """Runs a program on cores in the native engine: what a lone scalar core and a mesh of nodes share."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from tqdm import tqdm
 
 from ...hw.config import ScalarConfig
 from ...hw.d1.scalar_ports import Cause, Stall, State
@@ -16,6 +14,7 @@ from ..banks import Banks
 from ..elf import Executable
 from ..engine.native import Engine, Topology, Trace
 from ..errors import UsageError
+from ..progress import cycle_counter
 from .build import check_threads
 from .calls import CallStacks
 from .console import Console
@@ -94,10 +93,7 @@ class Machine:
         self.record("console", *retires, *completes)
         self.start(program.entry, threads)
         output, console = bytearray(), Console(self.places)
-        delay, interval = (2, 0.2) if sys.stderr.isatty() else (30, 30)
-        with tqdm(
-            unit=" cycles", unit_scale=True, delay=delay, mininterval=interval, leave=False
-        ) as progress:
+        with cycle_counter() as progress:
 
             def show(printed: bytes) -> None:
                 output.extend(printed)

@@ -27,6 +27,7 @@ from .program import Program
 from .run import Run
 from .sharding import Sharding, Spread
 from .tensor import Tensor, as_numbers
+from .waves import Waves
 
 
 class Device:
@@ -145,7 +146,7 @@ class Device:
         tolerate: Any = (),
         max_cycles: int = DEFAULT_MAX_CYCLES,
         watchdog: int | None = DEFAULT_WATCHDOG,
-        waves: File | None = None,
+        waves: Waves | File | None = None,
         timeline: File | None = None,
     ) -> Run:
         """Compiles what is not in the cache, and starts all kernels in one cycle."""
@@ -153,10 +154,9 @@ class Device:
         with as_device_errors():
             check_limit(max_cycles)
             plans = plan_cores(program, self.config, self._dram, self._l1)
-            waves, timeline = (None if file is None else as_paths([file])[0] for file in (waves, timeline))
-            for file in filter(None, (waves, timeline)):
-                if file.resolve() in [kernel.source.resolve() for kernel in program.kernels]:
-                    raise DeviceError(f"the run would overwrite its kernel {file}")
+            timeline = None if timeline is None else as_paths([timeline])[0]
+            if timeline and timeline.resolve() in [kernel.source.resolve() for kernel in program.kernels]:
+                raise DeviceError(f"the run would overwrite its kernel {timeline}")
             images = build(plans, self.config)
             options = {"tolerate": tolerate, "watchdog": watchdog, "waves": waves, "timeline": timeline}
             return execute(self._open(), plans, images, max_cycles=int(max_cycles), **options)

@@ -16,7 +16,7 @@ from ..torus import BLACKHOLE_BANK, dram_design, torus_topology, vacant_design
 
 
 class Machine:
-    """Each bank has a `memory` of its own. A `core` is a logical one. Between runs, all is just out of reset."""
+    """Each bank has a `memory` of its own. A `core` is a logical one."""
 
     def __init__(
         self, config: TensixGridConfig, memory: AxiMemory = BLACKHOLE_BANK, threads: int | None = None
@@ -45,6 +45,12 @@ class Machine:
 
     def close(self) -> None:
         self.engine.close()
+
+    def reset(self) -> None:
+        """Stops whatever is going on, and completes any waves."""
+        for node in self._nodes.values():
+            self.engine.set(node, "start", 0)
+        self.engine.reset()
 
     def node(self, core: Place) -> int:
         """Its number in the engine."""

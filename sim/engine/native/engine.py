@@ -115,7 +115,7 @@ class Engine:
         self._begin(trace)
 
     def _begin(self, trace: Trace | None) -> None:
-        """Gives the copies, as they stand, to a new core, which takes over the attached memories' contents."""
+        """Gives the copies, as they stand, to a new core, which inherits the attached memories' contents."""
         self._cores.append(self._library.dojix_engine_create())
         self._recorders.clear()
         for number in range(len(self._copies)):

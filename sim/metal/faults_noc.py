@@ -1,0 +1,106 @@
+"""The NoC's faults, in words."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...hw.config import LINE_BYTES
+from ...hw.tensix.faults import Cause
+from ...hw.tensix.floorplan import Floorplan, Place
+from ...hw.tensix.isa import Control
+from ...hw.tensix.noc_ports import ATOMICS, CHUNK_BYTES, NOC_ADDRESS, SEMAPHORE_BYTES
+from .calls import TRANSFERS, NocOp
+from .incidents import Incident
+from .words import count, name_cores
+
+
+def _remote(incident: Incident) -> Any:
+    return NOC_ADDRESS.from_bits(incident.address)
+
+
+def _name_place(plan: Floorplan, place: Place) -> str:
+    if place in plan.banks:
+        return f"DRAM bank {plan.banks.index(place)}"
+    cores = (f"core {name_cores(core)}" for core, its in plan.cores.items() if its == place)
+    return next(cores, f"NoC place {name_cores(place)}")
+
+
+def _action(incident: Incident) -> str:
+    """As `reads 64 bytes from 0x1000 of DRAM bank 0`."""
+    call, remote = incident.call, _remote(incident)
+    if call.op not in TRANSFERS:
+        return f"uses the semaphore at {incident.address:#x}"
+    place, size = (remote.x, remote.y), count(call.b, "byte")
+    if call.has("multicast"):
+        what = "an atomic" if call.op in ATOMICS else size
+        corners = f"{name_cores((remote.start_x, remote.start_y))} to {name_cores(place)}"
+        return f"multicasts {what} on NoC {call.noc} to {remote.address:#x} of NoC places {corners}"
+    verbs = {NocOp.READ: f"reads {size} from", NocOp.WRITE: f"writes {size} to"}
+    verb = verbs.get(call.op, "sends an atomic to")  # pyright: ignore
+    return f"{verb} {remote.address:#x} of {_name_place(incident.history.machine.floorplan, place)}"
+
+
+def _incongruent(incident: Incident) -> str:
+    call = incident.call
+    if call.op not in (NocOp.READ, NocOp.WRITE):
+        return f"{_action(incident)}, which is not a multiple of {SEMAPHORE_BYTES}"
+    remote = _remote(incident)
+    from_dram = call.op is NocOp.READ and (remote.x, remote.y) in incident.history.machine.floorplan.banks
+    modulus = LINE_BYTES if from_dram else CHUNK_BYTES
+    return (
+        f"{_action(incident)} {'to' if call.op is NocOp.READ else 'from'} {call.a:#x} in L1: the two must be "
+        f"congruent modulo {modulus}, but leave {remote.address % modulus} and {call.a % modulus}"
+    )
+
+
+def _no_such_address(incident: Incident) -> str:
+    call, machine, remote = incident.call, incident.history.machine, _remote(incident)
+    l1_end = machine.config.l1_size
+    if call.op not in TRANSFERS:
+        return f"{_action(incident)}, but L1 ends at {l1_end:#x}"
+    if call.op not in ATOMICS and call.a + call.b > l1_end:
+        verb = "reads {} to" if call.op is NocOp.READ else "writes {} from"
+        return f"{verb.format(count(call.b, 'byte'))} {call.a:#x}, but its own L1 ends at {l1_end:#x}"
+    if call.has("multicast") or (remote.x, remote.y) not in machine.floorplan.banks:
+        return f"{_action(incident)}, but L1 ends at {l1_end:#x}"
+    if call.op in ATOMICS:
+        return f"{_action(incident)}, but atomics act only on L1"
+    return f"{_action(incident)}, but a bank ends at {1 << machine.config.dram.address_bits:#x}"
+
+
+def _no_such_node(incident: Incident) -> str:
+    plan, remote = incident.history.machine.floorplan, _remote(incident)
+    if remote.reserved or (not incident.call.has("multicast") and (remote.start_x or remote.start_y)):
+        return f"uses the NoC address {incident.address:#x}, whose top bits do not suit this call"
+    if incident.late:
+        return (
+            f"{_action(incident)}, which has no core or bank: device.noc_coordinates() gives a core's place"
+        )
+    return f"{_action(incident)}, outside the torus of {plan.columns}×{plan.rows}"
+
+
+def _ring(first: int, last: int, size: int) -> set[int]:
+    return {(first + step) % size for step in range((last - first) % size + 1)}
+
+
+def _multicast_count(incident: Incident) -> str:
+    call, history, remote = incident.call, incident.history, _remote(incident)
+    plan, order = history.machine.floorplan, -1 if call.noc else 1
+    (x0, y0), (x1, y1) = [(remote.start_x, remote.start_y), (remote.x, remote.y)][::order]
+    xs, ys = _ring(x0, x1, plan.columns), _ring(y0, y1, plan.rows)
+    covered = {core for core, (x, y) in plan.cores.items() if x in xs and y in ys}
+    left_out = history.core in covered and not call.has("loopback")
+    claims = history.calls(incident.processor, Control.DESTS, until=call.cycle)
+    claim = f"num_dests = {claims[0].a:,}" if claims else "a wrong num_dests"
+    text = f"{_action(incident)} with {claim}, but it reaches {count(len(covered) - left_out, 'core')}"
+    if x0 > x1 or y0 > y1:
+        return f"{text}: the rectangle wraps round the torus, as NoC 1 takes the corners swapped"
+    return text + ", as the sender is left out" * left_out
+
+
+SENTENCES: dict[Cause, Callable[[Incident], str]] = {
+    Cause.INCONGRUENT: _incongruent,
+    Cause.NO_SUCH_ADDRESS: _no_such_address,
+    Cause.NO_SUCH_NODE: _no_such_node,
+    Cause.MULTICAST_COUNT: _multicast_count,
+    Cause.BUS_ERROR: lambda each: f"{_action(each)}, and the memory answers with an error",
+}

@@ -1,0 +1,130 @@
+"""Follows the kernels from their start until they end, fault, hang or reach the cycle limit."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...hw.tensix.faults import CAUSES, FIRST_WARNING
+from ..progress import cycle_counter
+from .deadlock import find_waits, report
+from .errors import CycleLimitError, Deadlock, Fault, RunError
+from .faults import explain
+from .history import History
+from .incidents import Incident, resolve
+from .machine import Machine
+from .remarks import MOST_LINES, Prints, Warnings
+from .run import Run
+from .shares import Tally, shares
+from .timeline import Timeline
+from .watchdog import Loops, Watchdog
+from .words import count, name_cores
+
+BATCH_CYCLES = 4096
+"""How often events are taken in. Like a slice it is fixed, so that a failed run is the same every time."""
+SHORTEST_SLICE = 64
+
+Failure = Callable[[Run], RunError]
+
+
+class Monitor:
+    """`tolerated` has a bit for each cause."""
+
+    def __init__(self, machine: Machine, histories: Sequence[History], tolerated: int) -> None:
+        self._engine, self._histories = machine.engine, histories
+        self._mild = np.array([n >= FIRST_WARNING or tolerated >> n & 1 for n in range(CAUSES)], bool)
+        self._tallies = [Tally(history) for history in histories]
+        self._warnings, self._prints, self._timeline = Warnings(), Prints(), Timeline()
+        self._faults: list[Incident] = []
+
+    def follow(self, limit: int, patience: int | None) -> tuple[Run, Failure | None]:
+        engine, started = self._engine, time.perf_counter()
+        watchdog = Watchdog(engine, self._histories, patience) if patience else None
+        loops = None
+        with cycle_counter() as progress:
+            while True:
+                for cycle in self._slices(min(BATCH_CYCLES, limit - engine.cycle)):
+                    progress.update(cycle - progress.n)
+                    if any(history.get("fault_cause") for history in self._histories):
+                        break
+                self._take()
+                if watchdog and not self._faults and not engine.idle and watchdog.due:
+                    loops = self._watch(watchdog, limit)
+                if self._faults or loops or engine.idle or engine.cycle >= limit:
+                    break
+        failure = self._failure(loops)
+        if not failure:
+            for history in self._histories:
+                self._warnings.note_exit(history)
+        return self._run(time.perf_counter() - started), failure
+
+    def _slices(self, cycles: int) -> Iterator[int]:
+        """Each is about as much work on any grid, so that Ctrl-C and a fault are soon seen."""
+        return self._engine.slices(cycles, max(BATCH_CYCLES // len(self._histories), SHORTEST_SLICE))
+
+    def _watch(self, watchdog: Watchdog, limit: int) -> Loops | None:
+        before, loops = watchdog.progress, watchdog.watch(limit)
+        self._take()
+        return loops if watchdog.progress == before else None
+
+    def _take(self) -> None:
+        batches = [(history, history.take()) for history in self._histories]
+        self._timeline.feed(batches, self._engine.cycle)
+        for tally, (history, batch) in zip(self._tallies, batches, strict=True):
+            tally.feed(batch)
+            for processor, events in batch.events.items():
+                self._timeline.mark(history.core, processor, self._prints.feed(history, processor, events))
+            if len(batch.incidents):
+                mild = self._mild[batch.incidents["cause"]]
+                self._warnings.feed(history, batch.incidents[mild])
+                self._faults += [resolve(history, beat) for beat in batch.incidents[~mild][:1]]
+
+    def _failure(self, loops: Loops | None) -> Failure | None:
+        if self._faults:
+            return _fault(min(self._faults, key=lambda incident: incident.cycle))
+        cycle, stuck = self._engine.cycle, bool(loops) or self._engine.idle
+        waits = find_waits(self._histories, loops or {}, stuck=stuck)
+        if not stuck:
+            headline = f"the kernels had not finished at the limit of {count(cycle, 'cycle')} (max_cycles)"
+            return partial(CycleLimitError, report(headline, waits), waits=waits)
+        if loops:
+            headline = (
+                f"deadlock by cycle {cycle:,}: every kernel that has not exited is asleep or going round"
+            )
+        else:
+            headline = f"deadlock at cycle {cycle:,}: every kernel that has not exited is asleep"
+        return partial(Deadlock, report(headline, waits), waits=waits) if waits else None
+
+    def _run(self, seconds: float) -> Run:
+        cycles, tallies = self._engine.cycle, self._tallies
+        prints, warnings = self._prints.finish(cycles), list(self._warnings)
+        if dropped := self._prints.dropped:
+            warnings.append(f"{count(dropped, 'printed line')} after the first {MOST_LINES:,} were dropped")
+        stages = {each.core: tally.stages for each, tally in zip(self._histories, tallies, strict=True)}
+        return Run(
+            cycles=cycles,
+            seconds=seconds,
+            warnings=warnings,
+            prints=prints,
+            shares=shares(tallies, cycles),
+            matrix_cycles={core: stage["matrix"] for core, stage in stages.items()},
+            vector_cycles={core: stage["vector"] for core, stage in stages.items()},
+            waves={},
+            _timeline=self._timeline,
+        )
+
+
+def _fault(incident: Incident) -> Failure:
+    history, processor = incident.history, incident.processor
+    file, _, line = (history.binaries[processor].locate(incident.call.pc) or "").rpartition(":")
+    return partial(
+        Fault,
+        f"{incident.where} on {name_cores(history.core)} {explain(incident)}",
+        cause=incident.cause.name,
+        core=history.core,
+        processor=processor,
+        file=file or history.kernel(processor),
+        line=int(line) if line else None,
+        cycle=incident.cycle,
+    )
