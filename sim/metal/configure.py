@@ -40,4 +40,6 @@ def dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMem
         raise DeviceError(f"dram_bandwidth must be a number of bytes a cycle, not {bandwidth!r}")
     latency = int(latency) if isinstance(latency, Integral) else latency
     with as_device_errors():
-        return AxiMemory(1 << config.dram.address_bits, latency, float(bandwidth))
+        return AxiMemory(
+            size=1 << config.dram.address_bits, latency=latency, bytes_per_cycle=float(bandwidth)
+        )
