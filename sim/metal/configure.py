@@ -1,14 +1,14 @@
 """Turns a `Device`'s arguments into its hardware's parameters."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ...hw.config import PRESETS, ConfigError, TensixCoreConfig, TensixGridConfig
-from ..checks import as_choice
-from ..engine.native import AxiMemory
-from ..errors import DeviceError, as_device_errors
+from ...hw.config import LINE_BYTES, PRESETS, ConfigError, TensixCoreConfig, TensixGridConfig
+from ..checks import as_choice, as_integer
+from ..engine.native.axi_memory import LONGEST_LATENCY, AxiMemory
+from ..errors import DeviceError
 from .memory_map import USER_BASE
 
 
@@ -36,10 +36,7 @@ def grid_config(grid: Any, preset: str | None, config: Any, dram_banks: int | No
 
 
 def dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMemory:
-    if not isinstance(bandwidth, Real):
-        raise DeviceError(f"dram_bandwidth must be a number of bytes a cycle, not {bandwidth!r}")
-    latency = int(latency) if isinstance(latency, Integral) else latency
-    with as_device_errors():
-        return AxiMemory(
-            size=1 << config.dram.address_bits, latency=latency, bytes_per_cycle=float(bandwidth)
-        )
+    if not (isinstance(bandwidth, Real) and 1 <= float(bandwidth) <= LINE_BYTES):
+        raise DeviceError(f"dram_bandwidth must be 1 to {LINE_BYTES} bytes a cycle, not {bandwidth!r}")
+    latency = as_integer("dram_latency", latency, 1, LONGEST_LATENCY)
+    return AxiMemory(size=1 << config.dram.address_bits, latency=latency, bytes_per_cycle=float(bandwidth))

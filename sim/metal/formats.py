@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...hw.tensix.tiles import DataFormat
+from ...hw.tensix.tiles import TILE_BYTES, DataFormat
 from ..checks import as_choice
 
 NAMES = {format: format.name.lower() for format in DataFormat} | {
@@ -39,3 +39,8 @@ def as_format(format: Any) -> DataFormat:
 def format_for(dtype: np.dtype[Any]) -> DataFormat:
     """The nearest to a numpy type."""
     return as_format(_NARROWED.get(dtype.name, dtype.name))
+
+
+def tile_size(format: Any) -> int:
+    """In bytes."""
+    return TILE_BYTES[as_format(format)]
