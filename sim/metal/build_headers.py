@@ -25,7 +25,8 @@ _ALIASES = {
     "dojix/names.h": (
         *("hostdevcommon/kernel_structs.h", "hostdevcommon/common_values.hpp", "tensix_types.h"),
         *("tt-metalium/constants.hpp", "api/tt-metalium/constants.hpp", "api/alignment.h"),
-        *("internal/risc_attribs.h", "risc_attribs.h", "risc_common.h", "dev_mem_map.h"),
+        *("internal/risc_attribs.h", "risc_attribs.h", "dev_mem_map.h"),
+        *("internal/tt-1xx/risc_common.h", "risc_common.h"),
         *("internal/circular_buffer_interface.h", "circular_buffer.h"),
     ),
 }

@@ -54,7 +54,11 @@ template <BufferOp op>
 struct LivePointer {
   uint32_t cb;
   DOJIX_INLINE operator uint32_t() const { return query<Group::BUFFER, op>(cb) >> INTERFACE_SHIFT; }
+  [[gnu::error("a circular buffer's pointers move only by a push or a pop")]] void operator=(uint32_t) const;
 };
+
+// Some shared headers name these in functions that few kernels call.
+[[gnu::error("the clock has no address: call get_timestamp()")]] uintptr_t clock_register();
 
 struct BufferInterface {
   uint32_t fifo_size, fifo_limit, fifo_page_size, fifo_num_pages;
@@ -76,6 +80,9 @@ DOJIX_INLINE constexpr LocalCBInterface get_local_cb_interface(uint32_t cb) {
 
 #define CB_RD_PTR(cb) dojix::read_pointer(cb)
 #define CB_WR_PTR(cb) dojix::write_pointer(cb)
+
+#define RISCV_DEBUG_REG_WALL_CLOCK_L dojix::clock_register()
+#define RISCV_DEBUG_REG_WALL_CLOCK_H dojix::clock_register()
 
 #define MEM_L1_BASE 0
 #define MEM_ZEROS_BASE int(dojix::ZEROS_BASE)

@@ -89,7 +89,7 @@ struct TensorAccessor<Distribution> {
 
 template <size_t OFFSET, size_t COMMON_OFFSET>
 TensorAccessor(const TensorAccessorArgs<OFFSET, COMMON_OFFSET>&, uint32_t, uint32_t)
-    -> TensorAccessor<dojix::Distribution<TensorAccessorArgs<OFFSET>>>;
+    -> TensorAccessor<dojix::Distribution<typename TensorAccessorArgs<OFFSET>::Words>>;
 
 template <typename DSpec, auto...>
 DOJIX_INLINE void noc_async_read_shard(uint32_t shard, const TensorAccessor<DSpec>& tensor, uint32_t to,
@@ -107,8 +107,8 @@ DOJIX_INLINE void noc_async_write_shard(uint32_t shard, const TensorAccessor<DSp
 template <typename... Args>
 DOJIX_INLINE auto make_tensor_accessor_tuple(const std::tuple<Args...>&, uint32_t address_index, uint32_t size_index) {
   // Braces evaluate from left to right.
-  return std::tuple<TensorAccessor<dojix::Distribution<Args>>...>{TensorAccessor<dojix::Distribution<Args>>(
-      Args(), get_arg_val<uint32_t>(address_index++), kernel_compile_time_args[size_index++])...};
+  return std::tuple{
+      TensorAccessor(Args(), get_arg_val<uint32_t>(address_index++), kernel_compile_time_args[size_index++])...};
 }
 
 // Refers to an accessor of any type, so that several fit in an array.

@@ -4,29 +4,46 @@
 
 #include <dojix/arguments.h>
 
-template <size_t OFFSET, size_t COMMON_OFFSET = 0>
+namespace dojix {
+
+// Tensors that have the same words have accessors of the same type.
+template <uint32_t... WORDS>
+struct TensorWords {
+  static constexpr uint32_t words[] = {WORDS..., 0, 0};
+  static constexpr bool is_sharded = words[0] & 1, is_dram = words[0] & 2;
+  static constexpr uint32_t RANK = words[1], BANK_COUNT = words[2];
+  static constexpr const uint32_t *SHAPE = words + 3, *SHARD_SHAPE = SHAPE + RANK, *BANKS = SHARD_SHAPE + RANK;
+};
+
+template <size_t OFFSET, size_t... N>
+auto tensor_words(std::index_sequence<N...>) -> TensorWords<get_compile_time_arg_val(OFFSET + N)...>;
+
+}  // namespace dojix
+
+template <size_t OFFSET, size_t COMMON_OFFSET = SIZE_MAX>
 struct TensorAccessorArgs {
   static constexpr uint32_t flags = get_compile_time_arg_val(OFFSET);
   static_assert(flags < 4, "these are not a tensor's accessor_args: check the offset");
-  static constexpr bool is_sharded = flags & 1, is_dram = flags & 2, is_interleaved = !is_sharded;
-
-  static constexpr uint32_t word(uint32_t n) { return kernel_compile_time_args[OFFSET + n]; }
+  static constexpr bool is_sharded = flags & 1, is_dram = flags & 2;
   static constexpr uint32_t RankCT = is_sharded ? get_compile_time_arg_val(OFFSET + is_sharded) : 0;
   static constexpr uint32_t NumBanksCT = is_sharded ? get_compile_time_arg_val(OFFSET + 2 * is_sharded) : 0;
-  static constexpr uint32_t SHAPE = 3, SHARD_SHAPE = SHAPE + RankCT, BANKS = SHARD_SHAPE + RankCT;
+  static constexpr uint32_t NumArgsCT = is_sharded ? 3 + 2 * RankCT + (NumBanksCT + 1) / 2 : 1;
+  using Words = decltype(dojix::tensor_words<OFFSET>(std::make_index_sequence<NumArgsCT>()));
 
   constexpr TensorAccessorArgs() = default;
   constexpr explicit TensorAccessorArgs(uint32_t common_offset) : common_offset_(common_offset) {}
 
   static constexpr uint32_t get_rank() { return RankCT; }
   static constexpr uint32_t get_num_banks() { return NumBanksCT; }
-  static constexpr uint32_t num_compile_time_args() { return is_sharded ? BANKS + (NumBanksCT + 1) / 2 : 1; }
-  static constexpr uint32_t next_compile_time_args_offset() { return OFFSET + num_compile_time_args(); }
+  static constexpr uint32_t num_compile_time_args() { return NumArgsCT; }
+  static constexpr uint32_t next_compile_time_args_offset() { return OFFSET + NumArgsCT; }
   static constexpr uint32_t num_common_runtime_args() { return 0; }
-  constexpr uint32_t next_common_runtime_args_offset() const { return common_offset_; }
+  constexpr uint32_t next_common_runtime_args_offset() const {
+    return COMMON_OFFSET == SIZE_MAX ? common_offset_ : COMMON_OFFSET;
+  }
 
  private:
-  uint32_t common_offset_ = COMMON_OFFSET;
+  uint32_t common_offset_ = 0;
 };
 
 template <uint32_t TENSORS, uint32_t OFFSET>

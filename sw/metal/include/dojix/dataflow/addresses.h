@@ -51,6 +51,8 @@ DOJIX_INLINE uint32_t page_size_of(const Generator& generator) {
 
 }  // namespace dojix
 
+inline constexpr int32_t bank_to_dram_offset[NUM_DRAM_BANKS] = {}, bank_to_l1_offset[NUM_L1_BANKS] = {};
+
 // Both NoCs use the same coordinates.
 #define NOC_X(x) (x)
 #define NOC_Y(y) (y)
@@ -61,6 +63,8 @@ DOJIX_INLINE uint32_t page_size_of(const Generator& generator) {
 #define NOC_XY_ENCODING(x, y) (dojix::place(x, y) >> (dojix::NOC_X_SHIFT - 32))
 #define NOC_UNICAST_ADDR_X(address) (uint32_t((address) >> dojix::NOC_X_SHIFT) & dojix::LAST_PLACE)
 #define NOC_UNICAST_ADDR_Y(address) (uint32_t((address) >> dojix::NOC_Y_SHIFT) & dojix::LAST_PLACE)
+#define VIRTUAL_TENSIX_START_X NOC_UNICAST_ADDR_X(dojix::join(dojix::l1_banks[0], 0))
+#define VIRTUAL_TENSIX_START_Y NOC_UNICAST_ADDR_Y(dojix::join(dojix::l1_banks[0], 0))
 #define NOC_LOCAL_ADDR_OFFSET(address) ((address) & ((1ull << dojix::NOC_X_SHIFT) - 1))
 
 DOJIX_INLINE constexpr uint64_t get_noc_addr(uint32_t x, uint32_t y, uint32_t address, uint8_t = noc_index) {

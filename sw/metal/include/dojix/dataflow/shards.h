@@ -7,9 +7,9 @@
 
 namespace dojix {
 
-template <typename Args>
+template <typename Words>
 class Distribution {
-  static constexpr uint32_t RANK = Args::RankCT;
+  static constexpr uint32_t RANK = Words::RANK;
   using Shape = std::array<uint32_t, RANK>;
 
   template <typename Array = Shape>
@@ -27,19 +27,19 @@ class Distribution {
     return tabulate([&](uint32_t n) { return volume(shape, n + 1); });
   }
 
-  static constexpr Shape tensor = tabulate([](uint32_t n) { return Args::word(Args::SHAPE + n); });
-  static constexpr Shape shard = tabulate([](uint32_t n) { return Args::word(Args::SHARD_SHAPE + n); });
+  static constexpr Shape tensor = tabulate([](uint32_t n) { return Words::SHAPE[n]; });
+  static constexpr Shape shard = tabulate([](uint32_t n) { return Words::SHARD_SHAPE[n]; });
   static constexpr Shape grid = tabulate([](uint32_t n) { return (tensor[n] + shard[n] - 1) / shard[n]; });
   static constexpr Shape tensor_steps = strides(tensor), shard_steps = strides(shard), grid_steps = strides(grid);
-  static constexpr auto banks = tabulate<std::array<uint16_t, Args::NumBanksCT>>(
-      [](uint32_t n) { return Args::word(Args::BANKS + n / 2) >> n % 2 * 16; });
+  static constexpr auto banks = tabulate<std::array<uint16_t, Words::BANK_COUNT>>(
+      [](uint32_t n) { return Words::BANKS[n / 2] >> n % 2 * 16; });
 
  public:
-  static constexpr bool is_dram = Args::is_dram, is_interleaved = Args::is_interleaved;
+  static constexpr bool is_dram = Words::is_dram, is_interleaved = !Words::is_sharded;
   static constexpr bool is_static = true, has_static_rank = true;
 
   static constexpr uint32_t rank() { return RANK; }
-  static constexpr uint32_t num_banks() { return Args::NumBanksCT; }
+  static constexpr uint32_t num_banks() { return Words::BANK_COUNT; }
   static constexpr const Shape& tensor_shape() { return tensor; }
   static constexpr const Shape& shard_shape() { return shard; }
   static constexpr const Shape& shard_grid() { return grid; }

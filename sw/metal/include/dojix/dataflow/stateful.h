@@ -83,6 +83,11 @@ DOJIX_INLINE void noc_async_read_barrier_with_trid(uint32_t, uint8_t noc = noc_i
 DOJIX_INLINE void noc_async_write_barrier_with_trid(uint32_t, uint8_t noc = noc_index) { noc_async_write_barrier(noc); }
 DOJIX_INLINE void noc_async_write_flushed_with_trid(uint32_t, uint8_t noc = noc_index) { noc_async_writes_flushed(noc); }
 
+// On silicon it only asks. Here it waits, so the answer is always yes.
+DOJIX_INLINE bool ncrisc_noc_read_with_transaction_id_flushed(uint32_t noc, uint32_t) {
+  return noc_async_read_barrier(noc), true;
+}
+
 template <auto...>
 DOJIX_INLINE void noc_async_read_one_packet_with_state_with_trid(uint32_t base, uint32_t offset, uint32_t to,
                                                                  uint32_t /*trid*/ = 0, uint8_t noc = noc_index) {
