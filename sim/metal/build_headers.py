@@ -12,6 +12,9 @@ INCLUDE = SOFTWARE / "include"
 
 _ALIASES = {
     "api/compute/compute_kernel_api.h": ("compute_kernel_api.h",),
+    "api/compute/common.h": ("api/compute/sentinel/compute_kernel_sentinel.h",),
+    "dojix/mailbox.h": ("ckernel.h", "ckernel_defs.h"),
+    "internal/mod_div_lib.h": ("mod_div_lib.h",),
     "api/dataflow/dataflow_api.h": (
         *("dataflow_api.h", "dataflow_api_addrgen.h", "internal/dataflow/dataflow_api_addrgen.h"),
         *("noc_parameters.h", "noc/noc_parameters.h"),

@@ -14,7 +14,8 @@ struct alignas(32) Mailbox {
   uint32_t written, read, words[DEPTH];
 };
 
-constexpr uint32_t own_thread = processor == Processor::BRISC ? 0 : uint32_t(processor) - 1;
+// The data movers share BRISC's mailboxes.
+constexpr uint32_t own_thread = processor < Processor::UNPACK ? 0 : uint32_t(processor) - 1;
 
 DOJIX_INLINE volatile Mailbox& mailbox(uint32_t from, uint32_t to) {
   return reinterpret_cast<volatile Mailbox*>(MAILBOXES)[from * Mailbox::THREADS + to];
@@ -22,7 +23,6 @@ DOJIX_INLINE volatile Mailbox& mailbox(uint32_t from, uint32_t to) {
 
 }  // namespace dojix
 
-#ifndef COMPILE_FOR_NCRISC
 namespace ckernel {
 
 DOJIX_INLINE void mailbox_write(uint8_t to, uint32_t word) {
@@ -50,4 +50,3 @@ DOJIX_INLINE uint32_t mailbox_read(uint8_t from) {
 }
 
 }  // namespace ckernel
-#endif

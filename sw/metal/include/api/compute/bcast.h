@@ -39,7 +39,11 @@ ALWI void any_tiles_bcast(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32
   dojix::compute::binary<op>(cb_a, cb_b, index_a, index_b, dst, dojix::compute::broadcast_of(type), false);
 }
 
-// Each call says what it broadcasts, so the short inits have nothing to keep.
+// Each call says what it broadcasts, so the short inits have nothing to keep. Kernels take their addresses, and
+// so need the type of each version: the later has a line number.
+#define DOJIX_INIT(name)                        \
+  ALWI void name(uint32_t = 0, uint32_t = 1) {} \
+  ALWI void name(uint32_t, uint32_t, uint32_t line) {}
 #define DOJIX_OPERANDS uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32_t index_b, uint32_t dst
 #define DOJIX_BCAST(name, op)                                                    \
   template <BroadcastType type>                                                  \
@@ -55,14 +59,15 @@ ALWI void any_tiles_bcast(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32
   ALWI void name##_tiles_bcast_scalar(DOJIX_OPERANDS) {                          \
     any_tiles_bcast<op, SCALAR>(cb_a, cb_b, index_a, index_b, dst);              \
   }                                                                              \
-  ALWI void name##_bcast_rows_init_short(uint32_t = 0, uint32_t = 1) {}          \
-  ALWI void name##_bcast_cols_init_short(uint32_t = 0, uint32_t = 1) {}          \
-  ALWI void name##_bcast_scalar_init_short(uint32_t = 0, uint32_t = 1) {}        \
-  ALWI void name##_tiles_bcast_scalar_init_short(uint32_t = 0, uint32_t = 1) {}
+  DOJIX_INIT(name##_bcast_rows_init_short)                                       \
+  DOJIX_INIT(name##_bcast_cols_init_short)                                       \
+  DOJIX_INIT(name##_bcast_scalar_init_short)                                     \
+  DOJIX_INIT(name##_tiles_bcast_scalar_init_short)
 DOJIX_BCAST(add, ELWADD)
 DOJIX_BCAST(sub, ELWSUB)
 DOJIX_BCAST(mul, ELWMUL)
 #undef DOJIX_BCAST
 #undef DOJIX_OPERANDS
+#undef DOJIX_INIT
 
 }  // namespace ckernel

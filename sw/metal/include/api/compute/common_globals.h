@@ -5,6 +5,7 @@
 #include <dojix/compute/unpack.h>
 #include <dojix/mailbox.h>
 #include <dojix/names.h>
+#include <dojix/start.h>
 
 #ifdef TRISC_UNPACK
 #define UNPACK(...) __VA_ARGS__
@@ -38,6 +39,10 @@ constexpr uint32_t FACE_HEIGHT = dojix::FACE, FACE_WIDTH = dojix::FACE, FACE_R_D
 constexpr uint32_t TILE_NUM_FACES = dojix::FACES;
 
 }  // namespace ckernel
+
+// Metalium puts `kernel_main` inside NAMESPACE, so it sees whatever a kernel declares there.
+namespace NAMESPACE {}
+using namespace NAMESPACE;
 
 // For an argument that we lack: a compile error if it is a constant, and otherwise a failed assertion.
 #define DOJIX_REQUIRE(condition, refusal)                  \

@@ -25,8 +25,16 @@ ALWI void sub_tiles_init(uint32_t a = 0, uint32_t b = 1, bool acc_to_dest = fals
   binary_tiles_init<true, ELWSUB>(a, b, acc_to_dest);
 }
 
-// The third argument is a line number, which some kernels mistake for `acc_to_dest`. A product adds to Dst anyway.
-ALWI void mul_tiles_init(uint32_t a = 0, uint32_t b = 1, uint32_t = 0) { binary_tiles_init<true, ELWMUL>(a, b); }
+ALWI void mul_tiles_init(uint32_t a = 0, uint32_t b = 1, uint32_t line = 0) { binary_tiles_init<true, ELWMUL>(a, b); }
+
+// Metalium has no init for a subtraction of rows, so kernels make these two low-level calls instead.
+template <EltwiseBinaryType op, BroadcastType type, int fidelity = 0>
+ALWI void llk_math_eltwise_binary_init() {
+  binary_tiles_init<false, op>(0, 1);
+}
+
+template <BroadcastType type = NONE>
+ALWI void llk_unpack_AB_init(uint32_t, uint32_t) {}
 
 // Older names.
 ALWI void add_tiles_init_nof() { add_tiles_init(); }
