@@ -67,6 +67,7 @@ class MatmulConfig(Config):
     units: int = parameter(4, "8×8×4 units, arranged 1×1, 1×2 or 2×2", (1, 2, 4))
     rows_per_cycle: int = parameter(2, "Rows of its 8×8 result that a unit computes a cycle", (1, 2, 4, 8))
     sets: int = parameter(4, "Accumulator sets in a unit", range(2, 9))
+    gated: bool = parameter(False, "Give the lanes' registers an enable, so that they rest between products")
 
     @property
     def macs_per_cycle(self) -> int:
@@ -185,7 +186,7 @@ class TensixMathConfig(Config):
     @property
     def matmul(self) -> MatmulConfig:
         """With the accumulators of two tiles."""
-        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8)
+        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8, gated=True)
 
 
 @dataclass(frozen=True, kw_only=True)

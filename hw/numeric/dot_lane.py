@@ -3,7 +3,7 @@
 from functools import reduce
 from operator import add
 
-from amaranth import C, Cat, Module, Mux, Signal, Value
+from amaranth import C, Cat, Elaboratable, EnableInserter, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -64,19 +64,22 @@ class DotLane(wiring.Component):
 
     Takes new inputs every cycle and never stalls. `o` shows the result three cycles later, straight
     from the rounder. docs/blocks/matmul.md specifies the arithmetic. A signal's prefix, `s1` to `s4`,
-    is the stage that reads it.
+    is the stage that reads it. If `gated`, only the cycles in which `enable` is high count.
     """
 
     a: data.View
     b: data.View
     c: Signal
     o: Signal
+    enable: Signal
 
-    def __init__(self) -> None:
+    def __init__(self, *, gated: bool = False) -> None:
+        self._gated = gated
         operands = data.ArrayLayout(BF16.size, TERMS)
-        super().__init__({"a": In(operands), "b": In(operands), "c": In(FP32.size), "o": Out(FP32.size)})
+        ports = {"a": In(operands), "b": In(operands), "c": In(FP32.size), "o": Out(FP32.size)}
+        super().__init__(ports | ({"enable": In(1)} if gated else {}))
 
-    def elaborate(self, platform: object) -> Module:
+    def elaborate(self, platform: object) -> Elaboratable:
         m = Module()
         a = [_Number(m, f"s1_a{k}", BF16, self.a[k]) for k in range(TERMS)]
         b = [_Number(m, f"s1_b{k}", BF16, self.b[k]) for k in range(TERMS)]
@@ -101,7 +104,7 @@ class DotLane(wiring.Component):
         s4_sign = _register(m, "s4_sign", sign)
         special = Mux(rises & falls, _QUIET_NAN, Cat(C(_INFINITY, FP32.size - 1), falls))
         m.d.comb += self.o.eq(Mux(rises | falls, special, Cat(Mux(overflow, _INFINITY, finite), s4_sign)))
-        return m
+        return EnableInserter(self.enable)(m) if self._gated else m
 
     @staticmethod
     def _find_specials(

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..common.shared import shared
 from ..config import MatmulConfig
-from .dot_lane import BF16, TERMS
+from .dot_lane import BF16, STAGES, TERMS
 from .formats import Format
 from .matmul_control import MatmulControl
 from .matmul_ports import OPERAND_FORMATS, UNIT, Geometry, Op
@@ -122,6 +122,12 @@ class Matmul(wiring.Component):
                 unit.finish_address.eq(_address(control.finish)),
                 unit.finish.eq(control.finish.valid),
             ]
+        if self._config.gated:
+            recent = Signal(STAGES - 2)
+            moving = Signal()
+            m.d.sync += recent.eq(Cat(control.start.valid, recent[:-1]))
+            m.d.comb += moving.eq(control.start.valid | recent.any())
+            m.d.comb += [unit.enable.eq(moving) for unit in units.values()]
 
     def _load(self, m: Module, control: MatmulControl, units: _Units) -> None:
         target = control.load.payload

@@ -22,7 +22,7 @@ class MatmulUnit(wiring.Component):
     An address is `8 × set + row`, and row r lives in bank r mod `rows_per_cycle`. Each cycle the lanes
     start on the rows from `start_address` up, taking those marked in `blank` as +0. The caller gives
     the same address as `finish_address` three cycles later, and keeps all hazards away.
-    `drain_data` follows `drain_address` combinationally.
+    `drain_data` follows `drain_address` combinationally. If `gated`, the lanes move only while `enable`.
     """
 
     a: data.View
@@ -36,6 +36,7 @@ class MatmulUnit(wiring.Component):
     load_data: Signal
     drain_address: Signal
     drain_data: Signal
+    enable: Signal
 
     def __init__(self, config: MatmulConfig) -> None:
         self._config = config
@@ -53,6 +54,7 @@ class MatmulUnit(wiring.Component):
                 "load_data": In(_ROW_BITS),
                 "drain_address": In(address),
                 "drain_data": Out(_ROW_BITS),
+                **({"enable": In(1)} if config.gated else {}),
             }
         )
 
@@ -81,12 +83,14 @@ class MatmulUnit(wiring.Component):
     def _lanes(self, m: Module, row: int, addends: Value) -> Value:
         sums = []
         for column in range(UNIT):
-            lane = DotLane()
+            lane = DotLane(gated=self._config.gated)
             m.submodules[f"lane{row}_{column}"] = shared(lane)
             m.d.comb += [
                 lane.a.eq(self.a[row]),
                 lane.b.eq(self.b[column]),
                 lane.c.eq(Mux(self.blank[row], 0, addends.word_select(column, FP32.size))),
             ]
+            if self._config.gated:
+                m.d.comb += lane.enable.eq(self.enable)
             sums.append(lane.o)
         return Cat(sums)

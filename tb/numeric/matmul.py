@@ -17,7 +17,7 @@ from .matmul_programs import operand, random_commands
 
 REGRESSION = (
     MatmulConfig(units=1, rows_per_cycle=1, sets=2),
-    MatmulConfig(units=1, rows_per_cycle=4, sets=3),
+    MatmulConfig(units=1, rows_per_cycle=4, sets=3, gated=True),
     MatmulConfig(),
 )
 
