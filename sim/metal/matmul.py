@@ -1,4 +1,4 @@
-"""Two programs for `out` = `a` · `b`, made of ordinary Metalium kernels. Both sum in FP32, and round once."""
+"""Three programs for `out` = `a` · `b`, made of ordinary Metalium kernels. All sum in FP32."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ PRODUCT_CYCLES = 64
 """Of a tile product, at the matrix engine's peak."""
 
 
-def tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
+def _tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
     """The product's height, depth and width in tiles."""
     if not all(isinstance(x, Tensor) and x.layout == "tile" and len(x.shape) == 2 for x in (a, b, out)):
         raise DeviceError("a, b and out must be tiled tensors with two axes")
@@ -29,7 +29,7 @@ def tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
 
 def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> Program:
     """Deals the output tiles to `cores`. Nothing is reused: every product fetches both of its tiles."""
-    height, depth, width = tile_counts(a, b, out)
+    height, depth, width = _tile_counts(a, b, out)
     work = split_work(cores, height * width)
     program, busy, sizes = Program(), list(work), {"depth": depth, "width": width}
     for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
@@ -53,18 +53,29 @@ def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> 
     return program
 
 
+def resident(a: Tensor, b: Tensor, out: Tensor) -> Program:
+    """Multiplies tensors that are each one shard in the same core's L1. It needs no reader and no writer."""
+    sizes = _block_sizes(a, b, out)
+    if not all(x.memory == "l1" and x.sharded and list(x.cores) == list(a.cores)[:1] for x in (a, b, out)):
+        raise DeviceError("a, b and out must each be one shard in the L1 of the same core")
+    program = Program()
+    for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
+        program.circular_buffer(a.cores, index, tensor=tensor)
+    program.compute(KERNELS / "resident/multiply.cpp", a.cores, fp32_dest_acc_en=True, named_args=sizes)
+    return program
+
+
 def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
     """Gives each core a rectangle of the product, and reads every tile of `a` and `b` once.
 
     The first core of each row multicasts blocks of `a` along it, and the first of each column blocks of `b`.
     A core's columns of `b` must fit in its L1, beside two blocks of `a`.
     """
-    height, depth, width = tile_counts(a, b, out)
-    block_height, block_width = math.gcd(height, 2), math.gcd(width, 2)
+    sizes = _block_sizes(a, b, out)
+    height, depth, width, block_height, block_width = sizes.values()
     rows = _shares(height, block_height, device.grid[1])
     columns = _shares(width, block_width, device.grid[0])
     program, cores = Program(), CoreRange((0, 0), (len(columns) - 1, len(rows) - 1))
-    sizes = {"depth": depth, "width": width, "block_height": block_height, "block_width": block_width}
     program.circular_buffer(cores, CB_A, pages=2 * block_height * depth, format=a.format)
     program.circular_buffer(cores, CB_B, pages=depth * len(columns[0]) * block_width, format=b.format)
     program.circular_buffer(cores, CB_OUT, pages=2 * block_height * block_width, format=out.format)
@@ -102,6 +113,13 @@ def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
         runtime_args=lambda core: [len(rows[core.y]), len(columns[core.x])],
     )
     return program
+
+
+def _block_sizes(a: Tensor, b: Tensor, out: Tensor) -> dict[str, int]:
+    """In tiles. A block of the product is up to 2×2, which is a half of a 32-bit Dst."""
+    height, depth, width = _tile_counts(a, b, out)
+    sizes = {"height": height, "depth": depth, "width": width}
+    return sizes | {"block_height": math.gcd(height, 2), "block_width": math.gcd(width, 2)}
 
 
 def _shares(tiles: int, block: int, cores: int) -> list[range]:
