@@ -10,8 +10,17 @@ from .declarations import declarations
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "metal"
 INCLUDE = SOFTWARE / "include"
 
+_UNARY = """activations binop_with_scalar bitwise_and bitwise_not bitwise_or bitwise_xor clamp comp elu erf_erfc
+exp fill gelu hardtanh identity isinf_isnan left_shift log1p negative prelu recip relu reverseops right_shift
+rounding rsqrt rsub sfpu_split_includes softplus sqrt trigonometry typecast where"""
+_BINARY = """add_int_sfpu binary_bitwise_sfpu binary_max_min binary_shift copy_dest_values eltwise_binary_sfpu
+mask sub_int_sfpu"""
 _ALIASES = {
-    "api/compute/compute_kernel_api.h": ("compute_kernel_api.h",),
+    "api/compute/compute_kernel_api.h": (
+        "compute_kernel_api.h",
+        *(f"api/compute/eltwise_unary/{name}.h" for name in _UNARY.split()),
+        *(f"api/compute/{name}.h" for name in _BINARY.split()),
+    ),
     "api/compute/common.h": ("api/compute/sentinel/compute_kernel_sentinel.h",),
     "dojix/mailbox.h": ("ckernel.h", "ckernel_defs.h"),
     "internal/mod_div_lib.h": ("mod_div_lib.h",),
@@ -39,9 +48,9 @@ _OLDER_FOLDERS = {"api/compute": "compute_kernel_api", "api/debug": "debug", "ap
 def _forwards() -> dict[str, str]:
     """Each other path, and the header that it stands for."""
     forwards = {alias: header for header, aliases in _ALIASES.items() for alias in aliases}
+    paths = sorted([*forwards, *(path.relative_to(INCLUDE).as_posix() for path in INCLUDE.rglob("*.h"))])
     for folder, older in _OLDER_FOLDERS.items():
-        names = sorted(path.relative_to(INCLUDE / folder) for path in (INCLUDE / folder).rglob("*.h"))
-        forwards |= {f"{older}/{name}": f"{folder}/{name}" for name in names}
+        forwards |= {path.replace(folder, older): path for path in paths if path.startswith(f"{folder}/")}
     return forwards
 
 

@@ -167,7 +167,9 @@ async def random_programs_with_each_stream_slow_in_turn(rig: MathRig) -> None:
         await bench.configure(wide=mode[0], whole=mode[1])
         bench.pace(**pace)
         program = Program(bench, careless=0.25)
-        for runs, products in rig.rng.permutation([(6, 0.5), (8, 0), (1, 0.5), (1, 1), (4, 1), (3, 0.3)]).tolist():
+        for runs, products in rig.rng.permutation(
+            [(6, 0.5), (8, 0), (1, 0.5), (1, 1), (4, 1), (3, 0.3)]
+        ).tolist():
             program.half(int(runs), products)
     await bench.settle()
 

@@ -10,6 +10,6 @@
 
 #ifndef COMPILE_FOR_TRISC
 #include <api/dataflow/dataflow_api.h>
-#elif __has_include(<api/compute/common.h>)
+#else
 #include <api/compute/common.h>
 #endif

@@ -1,8 +1,9 @@
-// The vector functions that have no header of their own.
+// Every vector function. Metalium spreads them over many headers, each of which stands for this one.
 #pragma once
 
 #include <api/compute/common.h>
-
-#if __has_include(<dojix/sfpu_api.h>)
-#include <dojix/sfpu_api.h>
-#endif
+#include <dojix/sfpu/activations.h>
+#include <dojix/sfpu/arithmetic.h>
+#include <dojix/sfpu/comparisons.h>
+#include <dojix/sfpu/elementary.h>
+#include <dojix/sfpu/integers.h>

@@ -1,0 +1,71 @@
+// Gives steps on a face the form of Metalium's vector functions.
+//
+// Their template arguments choose among the silicon's approximations, and their inits load its constants. Here
+// there is one method, whose constants are in its instructions, so both are accepted and change nothing.
+#pragma once
+
+#include <api/compute/common.h>
+#include <dojix/sfpu/steps.h>
+
+namespace dojix::vector {
+
+// Runs `steps` with a face of tile `first` in R0, and DST as tile `second` to read and tile `out` to write.
+template <typename Steps>
+DOJIX_INLINE void each_pair(uint32_t first, uint32_t second, uint32_t out, Steps steps, int mode = ckernel::RC) {
+  for_faces(mode, [&](Face f) {
+    choose_tiles(first, out);
+    f.set(R0, DST);
+    choose_tiles(second, out);
+    steps(f);
+  });
+}
+
+// 1.0 where `condition` holds, and otherwise 0.
+DOJIX_INLINE void truth(Face f, Operation condition, bool holds = true) {
+  f.set(R7, condition);
+  f.set(DST, holds ? select(R7, ONE, ZERO) : select(R7, ZERO, ONE));
+}
+
+// The kernel's names. From in here, no name of the kernel's own hides one of ours.
+namespace api {}
+
+}  // namespace dojix::vector
+
+namespace ckernel {
+using namespace dojix::vector::api;
+}
+
+#define DOJIX_INIT(name)                                                                  \
+  template <auto...>                                                                      \
+  ALWI void name##_init() {}
+
+// The steps are on `Face f`, with the tile as DST.
+#define DOJIX_UNARY(name, ...)                                                            \
+  DOJIX_INIT(name)                                                                        \
+  template <auto...>                                                                      \
+  ALWI void name(uint32_t dst) {                                                          \
+    each_face(dst, [&](Face f) { __VA_ARGS__; });                                         \
+  }
+
+// The same, with an operand `s`.
+#define DOJIX_SCALAR(name, ...)                                                           \
+  DOJIX_INIT(name)                                                                        \
+  template <auto...>                                                                      \
+  ALWI void name(uint32_t dst, uint32_t scalar) {                                         \
+    each_face(dst, [&](Face f) {                                                          \
+      const Operand s = bits(scalar);                                                     \
+      __VA_ARGS__;                                                                        \
+    });                                                                                   \
+  }
+
+// The steps take R0 and DST to DST. The older form has no `out`, and overwrites the first tile.
+#define DOJIX_PAIR(name, ...)                                                             \
+  DOJIX_INIT(name)                                                                        \
+  template <auto...>                                                                      \
+  ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::RC) { \
+    each_pair(first, second, out, [&](Face f) { __VA_ARGS__; }, mode);                    \
+  }                                                                                       \
+  template <auto...>                                                                      \
+  ALWI void name(uint32_t first, uint32_t second) {                                       \
+    name(first, second, first);                                                           \
+  }
