@@ -1,8 +1,8 @@
 """Every block's parameters, their legal values, and the presets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 C = TypeVar("C", bound="Config")
@@ -40,16 +40,26 @@ class Config:
     def __post_init__(self) -> None:
         for entry in fields(self):
             value, legal = getattr(self, entry.name), entry.metadata["legal"]
-            items = value if isinstance(value, tuple) else (value,)
-            if type(value) is not type(entry.default) or not all(
-                type(item) is type(legal[0]) and item in legal for item in items
-            ):
+            if not self.takes(entry.name, value):
                 given = repr(value) if isinstance(value, str) else spell(value)
                 raise ConfigError(f"{entry.name} must be {spell_legal(entry.default, legal)}, not {given}")
         self.check()
 
+    @classmethod
+    def takes(cls, name: str, value: object) -> bool:
+        """Whether that value of a parameter is legal alone."""
+        entry = next(entry for entry in fields(cls) if entry.name == name)
+        legal, items = entry.metadata["legal"], value if isinstance(value, tuple) else (value,)
+        return type(value) is type(entry.default) and all(
+            type(item) is type(legal[0]) and item in legal for item in items
+        )
+
     def check(self) -> None:
         """Refuses combinations of values that are each legal alone."""
+
+    def sample(self) -> Self:
+        """What is flattened in its place: itself, or a corner of an array that is too large for that."""
+        return self
 
     def part(self, kind: type[C], **changes: Any) -> C:
         """A part's configuration: the parameters that it shares with this by name, and then `changes`."""
@@ -232,6 +242,11 @@ class TensixGridConfig(TensixCoreConfig):
     address_bits: int = parameter(32, "A DRAM bank holds 2^address_bits bytes", range(12, 37))
     bursts: int = parameter(16, "Read bursts in flight on each bank's AXI", (1, 2, 4, 8, 16, 32, 64))
     floorplan: str = parameter("compact", "Where the cores and banks stand", ("compact", "blackhole"))
+
+    def sample(self) -> Self:
+        if self.columns * self.rows <= 4 and self.floorplan == "compact":
+            return self
+        return replace(self, columns=min(self.columns, 2), rows=min(self.rows, 2), floorplan="compact")
 
     @property
     def core(self) -> TensixCoreConfig:

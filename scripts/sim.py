@@ -6,7 +6,7 @@ from functools import partial
 from ..hw.config import Config
 from ..sim.engine.cache import say
 from ..sim.engine.process import in_parallel
-from ..sim.errors import unknown
+from ..sim.errors import UsageError, unknown
 from ..tb import results, runner
 from ..tb.kit.cases import Top
 from . import options
@@ -28,6 +28,13 @@ def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, 
         for name, given in options.configs(arguments, arguments.blocks).items()
         for config in runner.regression(name, given if options.has_parameters(arguments) else None)
     }
+    for name, config in [run for run, tests in cases.items() if not tests]:
+        if runner.cases(runner.testbench(name), runner.regression(name)[0]):
+            reason = f"no test of {name} suits these parameters: docs/blocks/{name}.md has their limits"
+            if arguments.blocks:
+                raise UsageError(reason)
+            say(f"Left out, as {reason}")
+            del cases[name, config]
     known = dict.fromkeys(test for tests in cases.values() for test in tests)
     if stray := [test for test in arguments.test if test not in known]:
         raise unknown("test", stray[0], known)

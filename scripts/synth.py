@@ -19,7 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     configs = options.configs(arguments, arguments.blocks)
-    reports = {name: asdict(measure(BLOCKS[name].design(config))) for name, config in configs.items()}
+    reports = {
+        name: asdict(measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample())))
+        for name, config in configs.items()
+    }
     rows = [{"block": name, **report} for name, report in reports.items()]
     print(json.dumps(reports, indent=2) if arguments.json else tabulate(rows, "keys", intfmt=","))
     return 0

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..hw.config import PRESETS, Config, ConfigError, spell
 from .catalogue import BLOCKS, Block
+from .engine.cache import say
 from .errors import UsageError, unknown
 
 LARGEST_FILE = 1 << 20
@@ -30,6 +31,12 @@ def _from_text(text: str, like: object) -> Any:
         with suppress(ValueError):
             return int(text, 16 if re.match("0[xX]", text) else 10)
     return text
+
+
+def _typed(value: Any, like: object) -> Any:
+    if isinstance(value, str):
+        return _from_text(value, like)
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -80,12 +87,13 @@ class Changes:
             raise unknown(
                 f"{candidates[0].name} parameter" if len(candidates) == 1 else "parameter", key, keys
             )
+        values = {block: _typed(value, getattr(block.config, key)) for block in owners}
+        takers = [block for block in owners if block.config.takes(key, values[block])]
         for block in owners:
-            if isinstance(value, str):
-                typed = _from_text(value, getattr(block.config, key))
-            else:
-                typed = tuple(value) if isinstance(value, list) else value
-            self._values[block.name][key] = typed
+            if takers and block not in takers and len(candidates) == len(BLOCKS):
+                say(f"{block.name} cannot have {key}={spell(value)}, so it keeps its own")
+                continue
+            self._values[block.name][key] = values[block]
             self.given[block.name].add(key)
 
     def configs(self) -> dict[str, Config]:

@@ -30,6 +30,9 @@ WRONG_CALLS = {
     "verilog --prefix 9lives": ["prefix", "'9lives'"],
     "verilog --config absent.toml": ["absent.toml", "No such file"],
     "verilog -o /dev/null/below": ["/dev/null is not a folder"],
+    "verilog --set rows_per_cycle=3": ["rows_per_cycle", "not 3"],
+    "verilog matmul tensix_math --set rows_per_cycle=8": ["tensix_math", "not 8"],
+    "sim tensix_grid --preset blackhole": ["no test of tensix_grid"],
     "sim convert --seed x": ["--seed", "'x'"],
     "sim convert --test nope": ["'nope'", "showcase"],
 }
@@ -83,6 +86,14 @@ def test_set_beats_the_file_which_beats_the_preset(tmp_path, start, newline):
         "matmul": MatmulConfig(units=2, rows_per_cycle=4, sets=3),
         "sram": SramConfig(size=65536, banks=2, ports=(8,), ecc=True),
     }
+
+
+def test_a_key_for_every_block_passes_over_those_that_cannot_take_its_value(tmp_path, capfd):
+    (path := tmp_path / "die.toml").write_text("columns = 18\nrows = 20\nrows_per_cycle = 8\n")
+    configs = resolve(select([]), None, path)
+    assert (configs["mesh"].columns, configs["mesh"].rows, configs["matmul"].rows_per_cycle) == (18, 20, 8)
+    assert configs["tensix_grid"] == BLOCKS["tensix_grid"].config()
+    assert "tensix_grid cannot have columns=18" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -45,7 +45,7 @@ def test_the_hardware_touches_no_file_process_or_simulator(root):
 
 
 def test_the_golden_model_uses_no_hardware_logic(root):
-    assert_never_imports(root, "sim/golden", "amaranth", "dojix.sim.engine")
+    assert_never_imports(root, "sim/golden", "amaranth", "dojix.sim.engine", "dojix.sim.metal")
     for path, name in imports(root, "sim/golden"):
         if name.startswith("dojix.hw."):
             module, _, attribute = name.rpartition(".")

@@ -30,7 +30,8 @@ def run(device):
     def run(kernel, tensors, **options):
         program = metal.Program()
         for index, tensor in tensors.items():
-            program.circular_buffer(CORE, index, tensor=tensor, filled=index < 16)
+            page_size = metal.tile_size(tensor.format)
+            program.circular_buffer(CORE, index, tensor=tensor, page_size=page_size, filled=index < 16)
         program.compute(KERNELS / kernel, CORE, **options)
         try:
             outcome = device.run(program, max_cycles=1_000_000)
@@ -256,5 +257,5 @@ def test_a_mistake_is_a_fault_on_its_line(run, put, case, cause):
 def test_what_is_missing_does_not_compile(run, put, tmp_path, header, call, message):
     source = tmp_path / "lacking.cpp"
     source.write_text(f'#include "api/compute/{header}.h"\nvoid kernel_main() {{ {call}; }}\n')
-    with pytest.raises(metal.DeviceError, match=message):
+    with pytest.raises(metal.CompileError, match=message):
         run(source, {16: put(blank(1))})

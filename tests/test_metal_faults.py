@@ -117,7 +117,7 @@ def test_a_stack_overflow_is_called_one(scenes):
 
 def test_a_32_bit_dst_has_half_the_tiles(scenes):
     scenes.run("dst_in_copy", number=8)
-    with pytest.raises(metal.Fault, match="uses Dst tile 4, but a kernel has only 4, .* fp32_dest_acc_en"):
+    with pytest.raises(metal.Fault, match=r"uses Dst tile 4, but a kernel has only 4, .* fp32_dest_acc_en"):
         scenes.device.run(scenes.program("dst_in_copy", number=8, fp32_dest_acc_en=True))
 
 

@@ -26,7 +26,7 @@ def check(device, program, shape, format, *, wide, **placement):
 
 
 def product_cycles(shape):
-    return np.prod(-(-np.array(shape) // 32)) * matmul.PRODUCT_CYCLES
+    return np.prod(-(-np.array(shape) // 32)) * 64
 
 
 @FORMATS

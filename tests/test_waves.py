@@ -16,7 +16,7 @@ def no_display(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-SLOW_TO_TRACE = ("d1_vector", "d1_node")
+SLOW_TO_TRACE = ("d1_vector", "d1_node", "tensix_core", "tensix_grid")
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ STATUS = data.StructLayout(
     {"running": 1, "calling": 1, **CALL.members, "since": 32, "loaded": 32, "loads": 32, "stores": 32}
 )
 """A processor's `pc`, and while `calling`, its call. `loads` and `stores` count those to L1, and `loaded` is
-the address of the last load."""
+the address of the 32-bit word that the last load was from."""
 
 ACTIVITY = data.StructLayout({"unpack": 1, "matrix": 1, "vector": 1, "pack": 1})
 """The stages that are at work, and not waiting for another."""

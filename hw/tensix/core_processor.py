@@ -99,7 +99,7 @@ class ProcessorUnit(wiring.Component):
         with m.If(request.valid & request.ready):
             with m.If(request.payload.op == sram.Op.READ):
                 m.d.sync += [
-                    counts["loaded"].eq(request.payload.address),
+                    counts["loaded"].eq(request.payload.address | request.payload.mask[4:].any() * 4),
                     counts["loads"].eq(counts["loads"] + 1),
                 ]
             with m.Else():

@@ -125,7 +125,8 @@ def depth(design: Design) -> int:
     return max(statistics["lev"] for statistics in in_parallel(lambda job: job(), jobs))
 
 
-def measure(design: Design) -> Report:
+def measure(design: Design, sample: Design | None = None) -> Report:
+    """The depth is that of `sample`, if there is one."""
     and_nodes, flip_flops = area(design)
     memory_bits = sum(rows * width for rows, width in design.memories.values())
-    return Report(and_nodes, depth(design), flip_flops, memory_bits)
+    return Report(and_nodes, depth(sample or design), flip_flops, memory_bits)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...hw.tensix.tiles import FACE, TILE, DataFormat, Part
-from ..metal.formats import as_format
+from ..tile_formats import as_format
 from . import fp32, tiles
 from .fp32 import INFINITY, SIGN, Bits
 from .matmul import TERMS, Floats, dot

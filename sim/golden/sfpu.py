@@ -1,7 +1,7 @@
 """What the vector functions of a compute kernel give, bit for bit, before a 16-bit Dst rounds it.
 
-Each takes and gives `float32` values. Those that IEEE 754 rounds correctly, such as sums and products, need no
-model but numpy.
+Each takes and gives `float32` values. Those that IEEE 754 rounds correctly, such as sums and products, need
+no model but numpy.
 
 >>> exp([0, 1, -np.inf]).tolist(), div(6, 3).tolist()
 ([1.0, 2.7182817459106445, 0.0], 2.0)

@@ -3,7 +3,7 @@
 A program that keeps its transfers apart with barriers ends with the same memory on the hardware.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,11 +63,23 @@ class Result(NamedTuple):
 
 
 class NocModel:
-    """A torus with a Tensix node at each of `nodes`. Its other places are vacant."""
+    """A torus with a Tensix node at each of `nodes`. Its other places are `banks`, or vacant.
 
-    def __init__(self, config: TensixNocConfig, *, columns: int, rows: int, nodes: Iterable[Node]) -> None:
+    Of a bank it has only as many bytes as an L1, and it does not check a bank's stricter congruence.
+    """
+
+    def __init__(
+        self,
+        config: TensixNocConfig,
+        *,
+        columns: int,
+        rows: int,
+        nodes: Iterable[Node],
+        banks: Collection[Node] = (),
+    ) -> None:
         self.columns, self.rows, self._size = columns, rows, config.l1_size
-        self.l1 = {node: np.zeros(config.l1_size, np.uint8) for node in nodes}
+        self.l1 = {node: np.zeros(config.l1_size, np.uint8) for node in (*nodes, *banks)}
+        self._banks = banks
         self.tolerated: set[Cause] = set()
 
     def places(self, node: Node, command: Command) -> list[Node]:
@@ -79,7 +91,10 @@ class NocModel:
         return Torus(command.noc, self.columns, self.rows).receivers(node, rectangle, not command.loopback)
 
     def receivers(self, node: Node, command: Command) -> list[Node]:
-        return [place for place in self.places(node, command) if place in self.l1]
+        passed_over = self._banks if command.multicast else ()
+        return [
+            place for place in self.places(node, command) if place in self.l1 and place not in passed_over
+        ]
 
     def word(self, node: Node, address: int) -> np.ndarray:
         """A view of the 32-bit word that holds `address`."""

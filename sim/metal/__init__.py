@@ -5,12 +5,12 @@ from ...hw.tensix.faults import Cause
 from ...hw.tensix.tiles import DataFormat
 from ..compiler import CompileError
 from ..errors import DeviceError
+from ..tile_formats import tile_size
 from .buffer import Buffer
 from .circular_buffer import CircularBuffer
 from .cores import CoreCoord, CoreRange, CoreRangeSet, split_work
 from .device import Device
 from .errors import CycleLimitError, Deadlock, Fault, RunError
-from .formats import tile_size
 from .kernel import Kernel
 from .memory_map import semaphore_address
 from .program import Program

@@ -145,8 +145,8 @@ class _Builder:
             executable = self._link(kernel, job, processor, address)
             if (end := executable.address("__code_end")) > memory_map.USER_BASE:
                 raise UsageError(
-                    f"{kernel.source.name} is too large for {processor.name} on core {plan.core}: its code and "
-                    f"constants take {end - address:,} bytes, and {memory_map.USER_BASE - address:,} are free"
+                    f"{kernel.source.name} is too large for {processor.name} on core {plan.core}: it takes "
+                    f"{end - address:,} bytes, and {memory_map.USER_BASE - address:,} are free"
                 )
             binaries[processor] = Binary(kernel, executable)
             writes += [(start, content) for start, content, _ in executable.segments if content]

@@ -10,9 +10,9 @@ from .declarations import declarations
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "metal"
 INCLUDE = SOFTWARE / "include"
 
-_UNARY = """activations binop_with_scalar bitwise_and bitwise_not bitwise_or bitwise_xor clamp comp elu erf_erfc
-exp fill gelu hardtanh identity isinf_isnan left_shift log1p negative prelu recip relu reverseops right_shift
-rounding rsqrt rsub sfpu_split_includes softplus sqrt trigonometry typecast where"""
+_UNARY = """activations binop_with_scalar bitwise_and bitwise_not bitwise_or bitwise_xor clamp comp elu
+erf_erfc exp fill gelu hardtanh identity isinf_isnan left_shift log1p negative prelu recip relu reverseops
+right_shift rounding rsqrt rsub sfpu_split_includes softplus sqrt trigonometry typecast where"""
 _BINARY = """add_int_sfpu binary_bitwise_sfpu binary_max_min binary_shift copy_dest_values eltwise_binary_sfpu
 mask sub_int_sfpu"""
 _ALIASES = {

@@ -8,9 +8,9 @@ from ...hw.tensix.circular_buffer_ports import PAGE_BITS
 from ...hw.tensix.tiles import TILE_BYTES, DataFormat
 from ..checks import as_integer
 from ..errors import DeviceError
+from ..tile_formats import as_format
 from .buffer import Buffer
 from .cores import CoreRangeSet
-from .formats import as_format
 from .plan import BufferPlan
 from .tensor import Tensor
 

@@ -12,13 +12,13 @@ from ...hw.tensix.floorplan import Place, floorplan
 from ..checks import File, as_choice, as_integer, as_paths, as_shape, check_limit
 from ..engine.native.engine import MOST_THREADS
 from ..errors import DeviceError, as_device_errors
+from ..tile_formats import as_format, format_for
 from ..torus import BLACKHOLE_BANK
 from .buffer import Buffer, as_bytes, view_as
 from .build import build
 from .configure import dram_model, grid_config
 from .cores import CoreCoord, CoreRange, as_core
 from .execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
-from .formats import as_format, format_for
 from .machine import Machine
 from .memory import Memory
 from .memory_map import USER_BASE

@@ -6,10 +6,10 @@ from typing import Any
 from ...hw.config import LINE_BYTES
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.floorplan import Floorplan, Place
-from ...hw.tensix.isa import Control
 from ...hw.tensix.noc_ports import ATOMICS, CHUNK_BYTES, NOC_ADDRESS, SEMAPHORE_BYTES
 from .calls import TRANSFERS, NocOp
 from .incidents import Incident
+from .multicasts import reach
 from .words import count, name_cores
 
 
@@ -78,23 +78,13 @@ def _no_such_node(incident: Incident) -> str:
     return f"{_action(incident)}, outside the torus of {plan.columns}×{plan.rows}"
 
 
-def _ring(first: int, last: int, size: int) -> set[int]:
-    return {(first + step) % size for step in range((last - first) % size + 1)}
-
-
 def _multicast_count(incident: Incident) -> str:
-    call, history, remote = incident.call, incident.history, _remote(incident)
-    plan, order = history.machine.floorplan, -1 if call.noc else 1
-    (x0, y0), (x1, y1) = [(remote.start_x, remote.start_y), (remote.x, remote.y)][::order]
-    xs, ys = _ring(x0, x1, plan.columns), _ring(y0, y1, plan.rows)
-    covered = {core for core, (x, y) in plan.cores.items() if x in xs and y in ys}
-    left_out = history.core in covered and not call.has("loopback")
-    claims = history.calls(incident.processor, Control.DESTS, until=call.cycle)
-    claim = f"num_dests = {claims[0].a:,}" if claims else "a wrong num_dests"
-    text = f"{_action(incident)} with {claim}, but it reaches {count(len(covered) - left_out, 'core')}"
-    if x0 > x1 or y0 > y1:
+    claimed, cores, leaves_sender_out, wraps = reach(incident.history, incident.processor, incident.call)
+    claim = "a wrong num_dests" if claimed is None else f"num_dests = {claimed:,}"
+    text = f"{_action(incident)} with {claim}, but it reaches {count(cores, 'core')}"
+    if wraps:
         return f"{text}: the rectangle wraps round the torus, as NoC 1 takes the corners swapped"
-    return text + ", as the sender is left out" * left_out
+    return text + ", as the sender is left out" * leaves_sender_out
 
 
 SENTENCES: dict[Cause, Callable[[Incident], str]] = {

@@ -9,6 +9,7 @@ from ...hw.tensix.faults import Cause
 from ...hw.tensix.isa import Processor
 from .calls import TRANSFERS, Call, Events, as_calls, ends
 from .history import History
+from .multicasts import reach
 
 _EVENT_LAG = 4
 """A transfer's event may come this many cycles after the incident that it causes."""
@@ -39,6 +40,9 @@ def _culprit(history: History, processor: Processor, beat: Any) -> Call:
         local = beat["cause"] == Cause.TRANSFER_LEAVES_BUFFER.value
         transfers = history.calls(processor, *TRANSFERS, until=cycle + _EVENT_LAG)
         found = [call for call in transfers if (call.a if local else call.held) == address]
+        if beat["cause"] == Cause.MULTICAST_COUNT.value:
+            reaches = ((call, reach(history, processor, call)) for call in found)
+            found = [call for call, its in reaches if its.claimed != its.cores]
     else:  # A call with a warning ends after its incident, and one with a fault never does.
         events = history.recent[processor]
         found = as_calls(events[(events["pc"] == pc) & (ends(events) >= cycle)][:1])

@@ -14,8 +14,6 @@ from .tensor import Tensor
 
 KERNELS = Path(__file__).parents[2] / "sw/metal/kernels"
 CB_A, CB_B, CB_OUT = 0, 1, 16
-PRODUCT_CYCLES = 64
-"""Of a tile product, at the matrix engine's peak."""
 
 
 def _tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:

@@ -16,7 +16,7 @@ from .incidents import Incident, resolve
 from .machine import Machine
 from .remarks import MOST_LINES, Prints, Warnings
 from .run import Run
-from .shares import Tally, shares
+from .shares import Tally, product_cycles, shares
 from .timeline import Timeline
 from .watchdog import Loops, Watchdog
 from .words import count, name_cores
@@ -33,6 +33,7 @@ class Monitor:
 
     def __init__(self, machine: Machine, histories: Sequence[History], tolerated: int) -> None:
         self._engine, self._histories = machine.engine, histories
+        self._product_cycles = product_cycles(machine.config.math)
         self._mild = np.array([n >= FIRST_WARNING or tolerated >> n & 1 for n in range(CAUSES)], bool)
         self._tallies = [Tally(history) for history in histories]
         self._warnings, self._prints, self._timeline = Warnings(), Prints(), Timeline()
@@ -101,15 +102,15 @@ class Monitor:
         prints, warnings = self._prints.finish(cycles), list(self._warnings)
         if dropped := self._prints.dropped:
             warnings.append(f"{count(dropped, 'printed line')} after the first {MOST_LINES:,} were dropped")
-        stages = {each.core: tally.stages for each, tally in zip(self._histories, tallies, strict=True)}
+        cores = {each.core: tally for each, tally in zip(self._histories, tallies, strict=True)}
         return Run(
             cycles=cycles,
             seconds=seconds,
             warnings=warnings,
             prints=prints,
             shares=shares(tallies, cycles),
-            matrix_cycles={core: stage["matrix"] for core, stage in stages.items()},
-            vector_cycles={core: stage["vector"] for core, stage in stages.items()},
+            matrix_cycles={core: tally.products * self._product_cycles for core, tally in cores.items()},
+            vector_cycles={core: tally.stages["vector"] for core, tally in cores.items()},
             waves={},
             _timeline=self._timeline,
         )

@@ -15,9 +15,9 @@ LARGEST_FIELD = 255
 class Note(IntEnum):
     """The low byte of a NOTE's `a`. The rest of `a` is its detail, and `b` is its value.
 
-    TEXT is the literal at an address, or for address 0, the bytes that came as PARTs. SIGNED and UNSIGNED have
-    their size as the detail. HIGH is the upper word of the next integer or DOUBLE. ELEMENT has a format, and
-    above that a block's exponent. WORD is one of an array. BASE is a letter, as in `format`.
+    TEXT is the literal at an address, or for address 0, the bytes that came as PARTs. SIGNED and UNSIGNED
+    have their size as the detail. HIGH is the upper word of the next integer or DOUBLE. ELEMENT has a format,
+    and above that a block's exponent. WORD is one of an array. BASE is a letter, as in `format`.
     """
 
     TEXT, PART, CHARACTER = auto(), auto(), auto()

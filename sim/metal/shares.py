@@ -5,14 +5,22 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ...hw.config import TensixMathConfig
 from ...hw.tensix.core_ports import ACTIVITY
 from ...hw.tensix.isa import DATA_MOVERS, Processor
+from ...hw.tensix.math_ports import MathOp
 from ...hw.tensix.noc_ports import SEMAPHORE_WAITS
+from ...hw.tensix.tiles import TILE
 from .calls import BufferOp, Events, among, ends, lengths
 from .history import Batch, History
 
 ROLES = ("reader", "math", "writer")
 _STAGES = tuple(ACTIVITY.members)
+
+
+def product_cycles(config: TensixMathConfig) -> int:
+    """Of a tile product, at the matrix engine's peak."""
+    return TILE**3 // config.matmul.macs_per_cycle
 
 
 class _Mover:
@@ -47,6 +55,7 @@ class Tally:
 
     def __init__(self, history: History) -> None:
         self.stages: Counter[str] = Counter()
+        self.products = 0
         self._history = history
         self._movers = {processor: _Mover(processor) for processor in DATA_MOVERS}
         self._last_activity: Events | None = None
@@ -65,6 +74,7 @@ class Tally:
 
     def _feed_compute(self, processor: Processor, events: Events) -> None:
         self._compute_end = max(self._compute_end, int(events["cycle"][-1]))
+        self.products += int(among(events, MathOp.MULTIPLY).sum())
         sleeps = events[among(events, BufferOp.RESERVE, BufferOp.WAIT) & (events["slept"] != 0)]
         for buffer, cycles in enumerate(np.bincount(sleeps["a"], lengths(sleeps)).tolist()):
             self._asleep[processor, buffer] += int(cycles)

@@ -12,8 +12,8 @@ from ..allocator import round_up
 from ..checks import as_array, as_name
 from ..errors import DeviceError
 from ..golden.tiles import HOST_TYPES, pack_host, tilize, unpack_host, untilize
+from ..tile_formats import NAMES
 from .buffer import Buffer
-from .formats import NAMES
 from .memory import Memory
 from .sharding import Sharding, Spread
 

@@ -33,6 +33,7 @@ class Rig(Generic[C]):
         self._random = Random(f"{seed} {name}")
         self._edge = RisingEdge(dut.clk)
         self._inputs = [port for port in ports if not port.output and port.name not in ("clk", "rst")]
+        self.outputs = [port.name for port in ports if port.output]
         self._monitors = {
             group: Monitor(Stream(dut, group, [port for port in ports if port.group == group]))
             for group in dict.fromkeys(port.group for port in ports if port.payload)

@@ -41,7 +41,7 @@ ALWI void any_tiles_bcast(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32
 
 // Each call says what it broadcasts, so the short inits have nothing to keep. Kernels take their addresses, and
 // so need the type of each version: the later has a line number.
-#define DOJIX_INIT(name)                        \
+#define DOJIX_SHORT(name)                       \
   ALWI void name(uint32_t = 0, uint32_t = 1) {} \
   ALWI void name(uint32_t, uint32_t, uint32_t line) {}
 #define DOJIX_OPERANDS uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32_t index_b, uint32_t dst
@@ -59,15 +59,15 @@ ALWI void any_tiles_bcast(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32
   ALWI void name##_tiles_bcast_scalar(DOJIX_OPERANDS) {                          \
     any_tiles_bcast<op, SCALAR>(cb_a, cb_b, index_a, index_b, dst);              \
   }                                                                              \
-  DOJIX_INIT(name##_bcast_rows_init_short)                                       \
-  DOJIX_INIT(name##_bcast_cols_init_short)                                       \
-  DOJIX_INIT(name##_bcast_scalar_init_short)                                     \
-  DOJIX_INIT(name##_tiles_bcast_scalar_init_short)
+  DOJIX_SHORT(name##_bcast_rows_init_short)                                      \
+  DOJIX_SHORT(name##_bcast_cols_init_short)                                      \
+  DOJIX_SHORT(name##_bcast_scalar_init_short)                                    \
+  DOJIX_SHORT(name##_tiles_bcast_scalar_init_short)
 DOJIX_BCAST(add, ELWADD)
 DOJIX_BCAST(sub, ELWSUB)
 DOJIX_BCAST(mul, ELWMUL)
 #undef DOJIX_BCAST
 #undef DOJIX_OPERANDS
-#undef DOJIX_INIT
+#undef DOJIX_SHORT
 
 }  // namespace ckernel

@@ -1,11 +1,11 @@
-"""The names of the data formats."""
+"""The names of Tensix's data formats."""
 
 from typing import Any
 
 import numpy as np
 
-from ...hw.tensix.tiles import TILE_BYTES, DataFormat
-from ..checks import as_choice
+from ..hw.tensix.tiles import TILE_BYTES, DataFormat
+from .checks import as_choice
 
 NAMES = {format: format.name.lower() for format in DataFormat} | {
     DataFormat.Float16_b: "bfloat16",

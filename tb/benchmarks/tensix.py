@@ -1,0 +1,75 @@
+"""Metalium kernels on the Tensix core: how busy they keep the matrix engine, and how long a run takes."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...hw.tensix.tiles import TILE
+from ...sim import metal
+from ...sim.errors import ToolError
+from ...sim.golden import metal as golden
+from ...sim.metal import matmul
+
+L1_SIZE, DRAM_SIZE, NAIVE_SIZE = 384, 512, 640
+PRODUCT_CYCLES = 64
+"""Blackhole's, at HiFi4."""
+HALF = 0x3F000000
+UNARY = ("exp", "log", "recip", "sqrt", "rsqrt", "relu", "gelu", "sigmoid", "tanh", "abs", "negative")
+VECTOR_CALLS = {
+    **{name: f"{name}_tile(0)" for name in UNARY},
+    **{f"{name}_unary": f"{name}_unary_tile(0, {HALF})" for name in ("add", "mul")},
+    **{f"{name}_binary": f"{name}_binary_tile(0, 1, 0)" for name in ("add", "mul", "div")},
+}
+
+
+def multiply(
+    device: metal.Device, size: int, program: Callable[..., metal.Program], **placement: Any
+) -> tuple[int, float]:
+    """The cycles of a BF16 product of random matrices, and the seconds from numpy to numpy."""
+    x, y = np.random.default_rng(size).standard_normal((2, size, size), np.float32)
+    start = time.perf_counter()
+    a, b, out = (device.tensor(z, "bfloat16", **placement) for z in (x, y, np.zeros_like(x)))
+    cycles, product = device.run(program(a, b, out)).cycles, out.numpy()
+    seconds = time.perf_counter() - start
+    # One row of each row of tiles reaches every tile, and spares the model most of its work.
+    rows = np.arange(0, size, TILE + 1)
+    exact = golden.matmul(a.numpy()[rows], b.numpy(), wide=program is not matmul.tile_at_a_time)
+    if not np.array_equal(product[rows], golden.packed(exact, "bfloat16")):
+        raise ToolError(f"the product of size {size} differs from the golden model's")
+    return cycles, seconds
+
+
+def utilisation(size: int, cores: int, cycles: int) -> float:
+    return (size // TILE) ** 3 * PRODUCT_CYCLES / (cores * cycles)
+
+
+def vector_cycles(device: metal.Device, call: str) -> float:
+    """For a tile that stays in Dst. The difference of two runs leaves the start and the end out."""
+    program, few, many = metal.Program(), 4, 36
+    kernel = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines={"CALL": call})
+    cycles = {}
+    for times in (few, many):
+        kernel.set_runtime_args([times])
+        cycles[times] = device.run(program).cycles
+    return (cycles[many] - cycles[few]) / (many - few)
+
+
+def measure(folder: Path) -> dict[str, float]:
+    with metal.Device((1, 1)) as device:
+        l1, _ = multiply(device, L1_SIZE, matmul.resident, sharding=metal.Sharding("height", device.cores))
+    with metal.Device((2, 2)) as device:
+        dram, _ = multiply(device, DRAM_SIZE, partial(matmul.multicast, device))
+    with metal.Device((1, 1)) as device:
+        naive, seconds = multiply(device, NAIVE_SIZE, matmul.tile_at_a_time)
+        vector = {name: vector_cycles(device, call) for name, call in VECTOR_CALLS.items()}
+    return {
+        "tensix_l1_utilisation": utilisation(L1_SIZE, 1, l1),
+        "tensix_dram_utilisation": utilisation(DRAM_SIZE, 4, dram),
+        "tensix_naive_640_utilisation": utilisation(NAIVE_SIZE, 1, naive),
+        "tensix_naive_640_seconds": seconds,
+        **{f"tensix_{name}_cycles_per_tile": cycles for name, cycles in vector.items()},
+    }
