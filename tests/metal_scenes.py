@@ -1,4 +1,4 @@
-"""Small programs for the tests of diagnosis. Those of one folder share three kernels, which compile once."""
+"""Small programs for tests. Those of one folder share three kernels, which compile once."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from dojix.sim import metal
 
-FOLDER = Path(__file__).parent / "fixtures/metal/diagnosis"
+FOLDER = Path(__file__).parent / "fixtures/metal/scenes"
 GRID, TILES = (2, 2), 8
 VALUES = np.random.default_rng(1).integers(-9, 9, (32 * TILES, 32)).astype(np.float32)
 KERNELS = {"read.cpp": "reader", "compute.cpp": "compute", "write.cpp": "writer"}
@@ -33,6 +33,7 @@ class Scenes:
             program.circular_buffer(everywhere, index, pages, "bfloat16")
         program.circular_buffer(everywhere, 2, 1, "int32")
         program.circular_buffer(everywhere, 3, 2, "bfloat16", page_size=2064)
+        program.circular_buffer(everywhere, 5, 1500, "int32", page_size=16)
         program.circular_buffer((0, 0), 4, tensor=self.shard)
         program.circular_buffer(everywhere, 24, share=program.circular_buffer(everywhere, 16, 2, "bfloat16"))
         program.semaphore(everywhere)

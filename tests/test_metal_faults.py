@@ -6,7 +6,7 @@ from metal_scenes import GRID, VALUES, Scenes
 
 from dojix.sim import metal
 
-# For each cause, scenes in fixtures/metal/diagnosis/faults, each with a part of its message.
+# For each cause, scenes in fixtures/metal/scenes/faults, each with a part of its message.
 FAULTS = {
     "PAST_END": {
         "past_end_in_push": "pushes 2 pages to cb 1, and that block runs past the end of its 3 pages",

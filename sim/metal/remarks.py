@@ -5,8 +5,8 @@ from typing import Any
 
 from ...hw.tensix.floorplan import Place
 from ...hw.tensix.isa import DATA_MOVERS, Control, Processor
-from ...hw.tensix.noc_ports import ATOMICS
-from .calls import Events, NocOp, among
+from ...hw.tensix.noc_ports import ATOMICS, BARRIERS, SEMAPHORE_WAITS
+from .calls import BufferOp, Events, NocOp, among
 from .faults import explain
 from .history import History
 from .incidents import distinct, resolve
@@ -51,12 +51,14 @@ class Warnings:
                 self._add(history, (history.where(*usage.last_push), "left", index), text)
 
     def _note_in_flight(self, history: History, processor: Processor) -> None:
-        for barrier in history.calls(processor, *_IN_FLIGHT):
-            if not history.binaries[processor].is_exit(barrier.pc):
-                break
+        """A transfer that no wait of the kernel's follows counts, even if a short route has delivered it."""
+        is_exit = history.binaries[processor].is_exit
+        waits = history.calls(processor, *BARRIERS, *SEMAPHORE_WAITS, BufferOp.RESERVE, BufferOp.WAIT)
+        last_wait = next((call.cycle for call in waits if not is_exit(call.pc)), 0)
+        for barrier in (call for call in waits if is_exit(call.pc) and call.op in _IN_FLIGHT):
             ops, noun = _IN_FLIGHT[barrier.op]  # pyright: ignore
             started = [call for call in history.calls(processor, *ops) if call.noc == barrier.noc]
-            if barrier.slept and started:
+            if started and (barrier.slept or started[0].cycle > last_wait):
                 name = barrier.op.name.lower()  # pyright: ignore
                 text = f"leaves {noun} in flight at exit, with no noc_async_{name}(); it completes"
                 self._add(history, (history.where(processor, started[0].pc), noun), text)

@@ -87,7 +87,7 @@ def noc_mistakes(config: TensixCoreConfig, on: int) -> Iterator[tuple[Cause, str
     filled = set_up(1, BUFFERS, LONG, 2, filled=True)
     yield Cause.POP_WHILE_UNSENT, filled + copy(NocOp.WRITE, DATA) + buffer(Op.POP, 1) + sent
     leaving = copy(NocOp.READ, DATA, BUFFERS + LONG + LINE_BYTES)
-    yield Cause.TRANSFER_LEAVES_BUFFER, TWO_PAGES + leaving + landed
+    yield Cause.TRANSFER_LEAVES_BUFFER, TWO_PAGES + then_sleep(leaving)
 
 
 def engine_mistakes(config: TensixCoreConfig) -> Iterator[Mistake]:

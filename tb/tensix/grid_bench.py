@@ -25,7 +25,9 @@ def grid_case(*, cycles: int) -> Any:
     """`cycles` is for each core."""
     return case(
         cycles=lambda config: cycles * config.columns * config.rows * config.hop_cycles,
-        when=lambda config: has_room(config) and 1 << config.address_bits >= SMALLEST_L1 and config.sample() == config,
+        when=lambda config: (
+            has_room(config) and 1 << config.address_bits >= SMALLEST_L1 and config.sample() == config
+        ),
     )
 
 
