@@ -58,7 +58,7 @@ class Config:
         """Refuses combinations of values that are each legal alone."""
 
     def sample(self) -> Self:
-        """What is flattened in its place: itself, or a corner of an array that is too large for that."""
+        """What its depth is measured on: itself, or a corner of an array that is too large to flatten."""
         return self
 
     def part(self, kind: type[C], **changes: Any) -> C:
@@ -244,9 +244,8 @@ class TensixGridConfig(TensixCoreConfig):
     floorplan: str = parameter("compact", "Where the cores and banks stand", ("compact", "blackhole"))
 
     def sample(self) -> Self:
-        if self.columns * self.rows <= 4 and self.floorplan == "compact":
-            return self
-        return replace(self, columns=min(self.columns, 2), rows=min(self.rows, 2), floorplan="compact")
+        """On so small a torus the core is its own neighbour, and the bank's."""
+        return replace(self, columns=1, rows=1, dram_banks=1, floorplan="compact")
 
     @property
     def core(self) -> TensixCoreConfig:

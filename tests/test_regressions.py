@@ -25,7 +25,7 @@ def test_the_verilog_matches_the_model(dojix, block):
 @pytest.mark.parametrize("block", BLOCKS)
 def test_every_preset_with_other_seeds(dojix, block):
     distinct = {resolve(select([block]), preset)[block]: preset for preset in PRESETS}
-    whole = [preset for config, preset in distinct.items() if config.sample() == config]
-    for seed, preset in enumerate(whole, start=2):
+    suited = [preset for config, preset in distinct.items() if runner.cases(runner.testbench(block), config)]
+    for seed, preset in enumerate(suited, start=2):
         result = dojix("sim", block, "--preset", preset, "--seed", seed)
         assert result.status == 0, result.out + result.err

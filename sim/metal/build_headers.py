@@ -13,13 +13,13 @@ INCLUDE = SOFTWARE / "include"
 _UNARY = """activations binop_with_scalar bitwise_and bitwise_not bitwise_or bitwise_xor clamp comp elu
 erf_erfc exp fill gelu hardtanh identity isinf_isnan left_shift log1p negative prelu recip relu reverseops
 right_shift rounding rsqrt rsub sfpu_split_includes softplus sqrt trigonometry typecast where"""
-_BINARY = """add_int_sfpu binary_bitwise_sfpu binary_max_min binary_shift copy_dest_values eltwise_binary_sfpu
-mask sub_int_sfpu"""
+_OTHER = """add_int_sfpu binary_bitwise_sfpu binary_max_min binary_shift copy_dest_values eltwise_binary_sfpu
+layernorm mask softmax sub_int_sfpu"""
 _ALIASES = {
     "api/compute/compute_kernel_api.h": (
         "compute_kernel_api.h",
         *(f"api/compute/eltwise_unary/{name}.h" for name in _UNARY.split()),
-        *(f"api/compute/{name}.h" for name in _BINARY.split()),
+        *(f"api/compute/{name}.h" for name in _OTHER.split()),
     ),
     "api/compute/common.h": ("api/compute/sentinel/compute_kernel_sentinel.h",),
     "dojix/mailbox.h": ("ckernel.h", "ckernel_defs.h"),

@@ -21,13 +21,17 @@ from .dram_axi import AxiChecker, StallingRam
 GridRig = Rig[TensixGridConfig]
 
 
+def suits(config: TensixGridConfig) -> bool:
+    """Verilator builds every place apart, so larger grids are left to the native engine."""
+    is_small = config.columns * config.rows <= 4 and config.floorplan == "compact"
+    return is_small and has_room(config) and 1 << config.address_bits >= SMALLEST_L1
+
+
 def grid_case(*, cycles: int) -> Any:
     """`cycles` is for each core."""
     return case(
         cycles=lambda config: cycles * config.columns * config.rows * config.hop_cycles,
-        when=lambda config: (
-            has_room(config) and 1 << config.address_bits >= SMALLEST_L1 and config.sample() == config
-        ),
+        when=suits,
     )
 
 
