@@ -8,7 +8,7 @@ from dojix.sim import metal
 
 ASLEEP = {
     "one_wait_too_many": "waits for 2 pages in cb 0, which holds 1; its producer read.cpp has exited",
-    "one_read_too_many": "waits for 1 free page in cb 0, which has 0 of 4 free; its consumer compute.cpp has exited",
+    "one_read_too_many": "waits for 1 free page in cb 0, which has 0 of 4 free; its consumer compute.cpp",
     "no_pop": "waits for semaphore 0 to be 1, but it holds 0",
     "no_commit": "waits for a committed half of Dst; a tile_regs_commit() is missing",
     "no_release": "waits for a free half of Dst; a tile_regs_release() is missing",

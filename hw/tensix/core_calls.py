@@ -120,7 +120,7 @@ class CallUnit(wiring.Component):
         call = self.call.payload
         served = Signal(len(self._services))
         for chosen, (name, service) in zip(served, self._services.items(), strict=True):
-            m.submodules[name] = service
+            m.submodules[name] = service  # pyright: ignore
             m.d.comb += [
                 chosen.eq(service.serves(call)),
                 service.call.eq(call),

@@ -1,7 +1,7 @@
 """The ports of the `tensix_core` block, beside a `TorusNode`'s pins and links. Declarations only."""
 
 from amaranth.lib import data, stream
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Member, Out
 
 from ..common.sram_protocol import WORD_BYTES, port_signature
 from . import circular_buffer_ports, noc_ports
@@ -38,7 +38,7 @@ ACTIVITY = data.StructLayout({"unpack": 1, "matrix": 1, "vector": 1, "pack": 1})
 """The stages that are at work, and not waiting for another."""
 
 
-def core_ports(buffers: int) -> dict[str, object]:
+def core_ports(buffers: int) -> dict[str, Member]:
     """`start` has a bit for each processor. `host` is a port of L1.
 
     The first fault that is not in `tolerate` stays in `fault`, and halts all five processors, until reset.

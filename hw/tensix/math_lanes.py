@@ -1,5 +1,7 @@
 """The vector unit's 32 lanes."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
@@ -57,7 +59,7 @@ class Lanes(wiring.Component):
         m.d.comb += self.o.eq(Mux(stage.next().valid, quick, self._fuse(m, self.valid & fuses)))
         return m
 
-    def _translate(self, m: Module, signal: enum.EnumView, table: dict[VectorOp, enum.Enum]) -> None:
+    def _translate(self, m: Module, signal: Any, table: dict[VectorOp, enum.Enum]) -> None:
         with m.Switch(self.op):
             for op, theirs in table.items():
                 with m.Case(op):

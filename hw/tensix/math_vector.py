@@ -195,8 +195,8 @@ class VectorUnit(wiring.Component):
 
         fate, words = fates[-2], data.View(BEAT, lanes.o)
         kept = (
-            Mux(fate.keeps[lane // FACE] & (~fate.left_only if lane % FACE else 1), word, 0)
-            for lane, word in enumerate(words)
+            Mux(fate.keeps[lane // FACE] & (~fate.left_only if lane % FACE else 1), words[lane], 0)
+            for lane in range(LANES)
         )
         results = stages[-2].keep("results", Cat(kept))
         fate, valid, port = fates[-1], stages[-1].valid, registers.writes[0]

@@ -36,9 +36,10 @@ def encode_as_packer(words: Bits, format: DataFormat, *, precise: bool) -> Bytes
     sizes = np.where(words & INFINITY, np.minimum(words & ~SIGN, INFINITY - 1), np.uint32(0))
     if format is DataFormat.Bfp8_b and not precise:
         sizes = np.minimum(sizes + half, INFINITY - 1) >> lost << lost
-    shared, aligned = _align(sizes)
+    shared, aligned = _align(sizes.astype(np.uint32))
     magnitudes = np.minimum((aligned + half) >> lost, 2**_PACKER_BITS - 1)
-    return _encode(words, shared, magnitudes >> _PACKER_BITS + 1 - BLOCK_FORMATS[format], format)
+    kept = magnitudes >> _PACKER_BITS + 1 - BLOCK_FORMATS[format]
+    return _encode(words, shared, kept.astype(np.uint32), format)
 
 
 def decode(data: Bytes, format: DataFormat) -> Bits:

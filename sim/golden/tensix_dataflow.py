@@ -4,17 +4,16 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ...hw.config import CircularBufferConfig
-from ...hw.tensix import noc_ports
 from ...hw.tensix.circular_buffer_ports import Op
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.isa import BUFFER_SHAPE, NOC_FUNCTION
+from ...hw.tensix.noc_ports import Op as NocOp
 from . import circular_buffer
 from .circular_buffer import NUMBERS, WRAP, CircularBuffers, Setup, Transfer
 from .noc import Node
 from .tensix_math import fields
 from .tensix_noc import COPIES, Command, NocModel
 
-NocOp = noc_ports.Op
 QUERIES, POINTERS = (Op.RESERVABLE, Op.AVAILABLE), (Op.WRITE_POINTER, Op.READ_POINTER)
 COVERED = {
     NocOp.READ_BARRIER: NocOp.READ,

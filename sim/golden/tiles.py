@@ -122,7 +122,7 @@ def unpack(
     elif format in WORD_FORMATS:
         words = _part(data.view("<u4"), part if isinstance(part, Part) else [*Part, Part.WHOLE][part])
     else:
-        words = data.view("<u2").astype(np.uint32) << 16
+        words = np.left_shift(data.view("<u2"), 16, dtype=np.uint32)
     if not transpose and broadcast is Broadcast.NONE:
         return words
     rows = 1 if broadcast in (Broadcast.ROW, Broadcast.SCALAR) else TILE

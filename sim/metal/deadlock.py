@@ -25,7 +25,7 @@ def _is_inner(wait: Wait) -> bool:
 def _chain(waits: Mapping[Processor, Wait], start: Processor, *, inner: bool) -> list[Processor]:
     """`start`, whom it waits for, and so on, up to a processor that waits for none or for an earlier one."""
     chain = [start]
-    while (peer := waits[chain[-1]].peer) in waits and peer not in chain:
+    while (peer := waits[chain[-1]].peer) is not None and peer in waits and peer not in chain:
         if inner and not _is_inner(waits[chain[-1]]):
             break
         chain.append(peer)

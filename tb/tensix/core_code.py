@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from amaranth.lib import data
-
 from ...hw.config import LINE_BYTES
 from ...hw.riscv.isa import FIELDS, Opcode
 from ...hw.tensix import circular_buffer_ports, noc_ports
@@ -25,7 +23,7 @@ SCRATCH, BUFFERS, DATA, SMALLEST_L1 = 0x2C00, 0x3000, 0x8000, 0x1_0000
 _labels = count()
 
 
-def bits(layout: data.Layout, **fields: Any) -> int:
+def bits(layout: Any, **fields: Any) -> int:
     return layout.const(fields).as_bits()
 
 

@@ -37,7 +37,7 @@ class Pipeline:
 
     tiles: int
     remote: int = DATA
-    formats: tuple[DataFormat, DataFormat, DataFormat] = (DataFormat.Float16_b,) * 3
+    formats: tuple[DataFormat, ...] = (DataFormat.Float16_b,) * 3
     pages: int = 2
     wide: bool = False
 

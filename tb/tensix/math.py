@@ -61,8 +61,8 @@ async def every_vector_operation_on_corner_values(rig: MathRig) -> None:
         bench.math(MathOp.ACQUIRE)
         bench.vector(VectorOp.OR, a=Source.SRC_A, face=FACES - 1, free=FREE_BOTH)
         for face in range(FACES):
-            sources = {"a": Source.SRC_A, "b": Source.SRC_B, "c": Source.R0}
-            bench.vector(op, **sources, face=face, negate_a=face % 2, negate_c=face // 2, to_dst=1)
+            signs = {"negate_a": face % 2, "negate_c": face // 2}
+            bench.vector(op, a=Source.SRC_A, b=Source.SRC_B, c=Source.R0, face=face, to_dst=1, **signs)
         bench.hand_over(0)
     await bench.settle()
 

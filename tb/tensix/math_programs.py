@@ -124,4 +124,4 @@ class Program:
         return self._rng.random() < share
 
     def _pick(self, choices: Sequence[T]) -> T:
-        return choices[self._rng.integers(len(choices))]
+        return choices[int(self._rng.integers(len(choices)))]
