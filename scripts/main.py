@@ -13,7 +13,7 @@ from typing import NoReturn
 from ..sim.errors import ToolError, UsageError
 from .options import spread_settings
 
-VERBS = ("list", "verilog", "sim", "waves", "run", "synth", "bench")
+VERBS = ("list", "verilog", "sim", "waves", "run", "synth", "bench", "formal", "coverage", "mutate")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,18 +1,53 @@
 """The options that several verbs share."""
 
 import argparse
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from tabulate import tabulate
 
 from ..hw.config import PRESETS, Config
 from ..sim.catalogue import select
 from ..sim.errors import UsageError
 from ..sim.settings import resolve
 
+MOST_COUNT = 1000
+
 
 def add_blocks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("blocks", nargs="*", metavar="BLOCK", help="default: every block")
+
+
+def add_parts(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("blocks", nargs="*", metavar="BLOCK", help="default: every block below node level")
+
+
+def parts(arguments: argparse.Namespace) -> list[str]:
+    return [block.name for block in select(arguments.blocks) if block.is_part or arguments.blocks]
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one object, by block")
+
+
+def show(reports: Mapping[str, Mapping[str, object]], arguments: argparse.Namespace) -> None:
+    """Prints each block's figures."""
+    rows = [{"block": name, **report} for name, report in reports.items()]
+    print(json.dumps(reports, indent=2) if arguments.json else tabulate(rows, "keys", intfmt=","))
+
+
+def add_count(parser: argparse.ArgumentParser, default: int, things: str) -> None:
+    parser.add_argument(
+        "--count", type=_count, default=default, metavar="N", help=f"{things} a block; default: {default}"
+    )
+
+
+def _count(text: str) -> int:
+    if not (re.fullmatch(r"[0-9]{1,4}", text) and 1 <= int(text) <= MOST_COUNT):
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {MOST_COUNT}, not {text!r}")
+    return int(text)
 
 
 def add_parameters(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Check blocks' Verilog against the golden model, with cocotb and Verilator."""
+"""Check blocks' Verilog against the golden model, with cocotb."""
 
 import argparse
 from functools import partial
@@ -9,7 +9,10 @@ from ..sim.engine.process import in_parallel
 from ..sim.errors import UsageError, unknown
 from ..tb import results, runner
 from ..tb.kit.cases import Top
+from ..tb.simulator import SIMULATORS
 from . import options
+
+SHORT_TEST = "showcase"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,14 +21,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_seed(parser, runner.DEFAULT_SEED)
     parser.add_argument("--test", action="append", default=[], metavar="NAME", help="run this test alone")
     parser.add_argument("--waves", action="store_true", help="write a trace and a GTKWave save file")
+    parser.add_argument(
+        "--simulator", choices=SIMULATORS, default="verilator", help="icarus runs one short test by default"
+    )
     options.add_output(parser, runner.DEFAULT_FOLDER)
 
 
 def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, list[str]]]:
     """Each simulation's block, configuration, top and tests."""
+    short = arguments.simulator == "icarus"
+    names = options.parts(arguments) if short else arguments.blocks
     cases = {
         (name, config): runner.cases(runner.testbench(name), config)
-        for name, given in options.configs(arguments, arguments.blocks).items()
+        for name, given in options.configs(arguments, names).items()
         for config in runner.regression(name, given if options.has_parameters(arguments) else None)
     }
     for name, config in [run for run, tests in cases.items() if not tests]:
@@ -40,14 +48,19 @@ def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, 
         raise unknown("test", stray[0], known)
     plan = []
     for run, tests in cases.items():
-        chosen = [case for case in tests.values() if case.name in (arguments.test or known)]
+        chosen = [
+            case for case in tests.values() if case.name in (arguments.test or [SHORT_TEST] * short or known)
+        ]
         # A testbench with no cases at all still runs, and fails.
         plan += [(*run, *group) for group in (runner.by_top(chosen) if tests else {None: []}).items()]
     return plan
 
 
 def run(arguments: argparse.Namespace) -> int:
-    simulate = partial(runner.simulate, seed=arguments.seed, waves=arguments.waves, folder=arguments.output)
+    simulator, folder = SIMULATORS[arguments.simulator], arguments.output
+    simulate = partial(
+        runner.simulate, seed=arguments.seed, waves=arguments.waves, folder=folder, simulator=simulator
+    )
     # Amaranth is not safe in threads, so the designs are made here, as the simulations get under way.
     jobs = (
         partial(simulate, name, config, tests=tests, design=runner.design_for(name, config, top))

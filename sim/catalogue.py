@@ -47,6 +47,8 @@ class Block:
     """Its module below `hw`, and its testbench's below `tb`, which holds `REGRESSION` too."""
     component: str
     """Its class, which takes the configuration."""
+    is_part: bool = True
+    """False for a whole node, or an array of them, which is signed off through its parts."""
 
     def build(self, config: Config) -> wiring.Component:
         return getattr(import_module(f"..hw.{self.path}", __package__), self.component)(config)
@@ -108,13 +110,29 @@ BLOCKS: Mapping[str, Block] = {
             "tensix_math", "Src, matrix and vector units, Dst", TensixMathConfig, "tensix.math", "TileMath"
         ),
         Block("tensix_pack", "Tiles from FP32 to L1", TensixPackConfig, "tensix.pack", "Packer"),
-        Block("tensix_core", "A whole Tensix core", TensixCoreConfig, "tensix.core", "TensixCore"),
-        Block("tensix_grid", "Tensix cores and DRAM banks", TensixGridConfig, "tensix.grid", "TensixGrid"),
+        Block(
+            "tensix_core", "A whole Tensix core", TensixCoreConfig, "tensix.core", "TensixCore", is_part=False
+        ),
+        Block(
+            "tensix_grid",
+            "Tensix cores and DRAM banks",
+            TensixGridConfig,
+            "tensix.grid",
+            "TensixGrid",
+            is_part=False,
+        ),
         Block("d1_scalar", "The D1's four-thread RV64 core on its SRAM", ScalarConfig, "d1.scalar", "Scalar"),
         Block(
             "d1_vector", "The D1's SIMD and matrix pipeline on its SRAM", VectorConfig, "d1.vector", "Vector"
         ),
-        Block("d1_node", "A whole D1 node: cores, SRAM, DMA and router", NodeConfig, "d1.node", "Node"),
+        Block(
+            "d1_node",
+            "A whole D1 node: cores, SRAM, DMA and router",
+            NodeConfig,
+            "d1.node",
+            "Node",
+            is_part=False,
+        ),
         Block("d1_bridge", "A host's AXI4 way into a D1 mesh", BridgeConfig, "d1.bridge", "Bridge"),
     )
 }

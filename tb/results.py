@@ -21,6 +21,7 @@ class Verdict:
     cycles: int = 0
     seconds: float = 0.0
     figures: Mapping[str, float] = field(default_factory=dict)
+    covered: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

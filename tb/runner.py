@@ -20,9 +20,9 @@ from ..sim.engine.cache import exclusive, say
 from ..sim.engine.emit import Design, emit
 from ..sim.errors import ToolError
 from ..sim.settings import differences
-from . import simulator
 from .kit.cases import CASES, JOB_VARIABLE, Case, Job, Top
 from .results import Outcome, Verdict, read_verdicts
+from .simulator import SIMULATORS, Icarus, Prebuilt, Simulator
 
 DEFAULT_SEED = 1
 DEFAULT_FOLDER = Path("build/sim")
@@ -53,6 +53,11 @@ def by_top(chosen: Iterable[Case]) -> dict[Top | None, list[str]]:
     for case in chosen:
         groups.setdefault(case.top, []).append(case.name)
     return groups
+
+
+def plan(block: str, config: Config) -> list[tuple[Config, Top | None, list[str]]]:
+    """Each simulation of the block's cases at `config`."""
+    return [(config, *group) for group in by_top(cases(testbench(block), config).values()).items()]
 
 
 def design_for(block: str, config: Config, top: Top | None) -> Design:
@@ -87,6 +92,8 @@ def simulate(
     waves: bool = False,
     folder: Path = DEFAULT_FOLDER,
     design: Design | None = None,
+    simulator: Simulator = SIMULATORS["verilator"],
+    cover: Mapping[str, str] | None = None,
 ) -> Outcome:
     """Runs `tests`, which share one top, from `module`: by default, the first group of the block's testbench.
 
@@ -107,29 +114,29 @@ def simulate(
     design = design or design_for(block, config, top)
     run = folder / f"{block}-{zlib.crc32(repr((config, module, design.top.name)).encode()):08x}"
     outcome = replace(outcome, folder=run, top=top.__name__ if top else None)
-    model = simulator.build(design, waves=waves)
+    model, *arguments = simulator.command(design, seed=seed, trace=f"{block}.fst" if waves else None)
     with exclusive(run.with_suffix(".lock"), f"simulating in {run}"):
-        say(f"Simulating {block} ({outcome.parameters}), seed {seed}")
+        if not simulator.brief:
+            say(f"Simulating {block} ({outcome.parameters}), seed {seed}")
         shutil.rmtree(run, ignore_errors=True)
         run.mkdir()
         (run / "job.pickle").write_bytes(
-            pickle.dumps(Job(config, design.top.ports + design.top.probes, seed))
+            pickle.dumps(Job(config, design.top.ports + design.top.probes, seed, cover or {}))
         )
-        # Whatever has no initial value, such as an SRAM bank, powers up random.
-        arguments = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 0x7FFFFFFF + 1}"]
-        process = simulator.Prebuilt(
-            model,
+        process = Prebuilt(
+            Path(model),
             top=design.top.name,
             module=module,
             folder=run,
-            arguments=arguments + (["--trace", "--trace-file", f"{block}.fst"] if waves else []),
+            arguments=arguments,
             environment={
+                **simulator.environment,
                 JOB_VARIABLE: "job.pickle",
                 "COCOTB_RESULTS_FILE": "results.xml",
                 "COCOTB_RANDOM_SEED": str(seed),
                 "COCOTB_TEST_FILTER": rf"\.({'|'.join(map(re.escape, tests))})$",
             },
-            on_line=partial(_show_progress, block),
+            on_line=(lambda _: None) if simulator.brief else partial(_show_progress, block),
         )
         process.run()
         verdicts = read_verdicts(run, tests)
@@ -146,7 +153,10 @@ def simulate(
             f"Log:    {run / 'log.txt'}",
         ]
         if own_testbench:
-            lines.append(f"Replay: {replay_command(block, config, seed, verdict.test)}")
+            replay = replay_command(block, config, seed, verdict.test)
+            if isinstance(simulator, Icarus):
+                replay = replay.removesuffix("--waves") + "--simulator icarus"
+            lines.append(f"Replay: {replay}")
         return replace(verdict, failure="\n".join(lines))
 
     return replace(outcome, verdicts=[explained(verdict) for verdict in verdicts])

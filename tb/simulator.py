@@ -1,9 +1,11 @@
 """Builds a design for cocotb, and runs a test module on it through cocotb-test."""
 
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,14 +14,28 @@ import find_libpython
 from cocotb_test import simulator
 
 from ..sim.engine import process, verilator
+from ..sim.engine.cache import cached, say
 from ..sim.engine.emit import Design
-from ..sim.errors import ToolError
+from ..sim.engine.toolchain import ICARUS
+from ..sim.errors import ToolError, UsageError
 
 COCOTB = Path(cocotb.__file__).parent
 VPI_LIBRARY = "libcocotbvpi_verilator.so"
 
 
-def build(design: Design, *, waves: bool) -> Path:
+def without_initial_values(design: Design) -> Design:
+    """Every register and memory then powers up unknown, as in a chip. Line numbers stay as they were."""
+
+    def stripped(text: str) -> str:
+        text = re.sub(r"(?m)^(  (?:output )?reg .*?) = \d+'s?[hd][0-9a-f]+", r"\1", text)
+        return re.sub(r"(?m)^    \w+\[\d+\] = \d+'[hd]0+;(?=\n(?:    \w+\[\d+\] = .*\n)*  end$)", "", text)
+
+    return Design(
+        {name: replace(module, text=stripped(module.text)) for name, module in design.modules.items()}
+    )
+
+
+def build(design: Design, *, waves: bool, coverage: bool = False) -> Path:
     # The library is copied, so that the build depends on content alone and not on where Python is.
     sources = {
         "main.cpp": (COCOTB / "share/lib/verilator/verilator.cpp").read_bytes(),
@@ -27,14 +43,71 @@ def build(design: Design, *, waves: bool) -> Path:
         "cocotb-version": version("cocotb"),
     }
     options = ["--vpi", "-LDFLAGS", "-L. -lcocotbvpi_verilator -Wl,--allow-shlib-undefined"]
+    options += [*(verilator.TRACE_OPTIONS if waves else ()), *["--coverage-line"] * coverage]
     # Python takes most of a cocotb run's time, so a quick build matters more than a quick model.
-    return verilator.build(
-        design, sources, [*options, *(verilator.TRACE_OPTIONS if waves else ())], optimise=False
-    )
+    return verilator.build(design, sources, options, optimise=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verilator:
+    """Registers and memories start at random values, whatever their initial ones."""
+
+    coverage: bool = False
+    arguments: tuple[str, ...] = ()
+    brief: bool = False
+    """The run shows no progress, and ends at its first failure."""
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # Without the first, the clock runs in Python.
+        return {"COCOTB_TRUST_INERTIAL_WRITES": "1", "COCOTB_MAX_FAILURES": str(int(self.brief))}
+
+    def command(self, design: Design, *, seed: int, trace: str | None) -> list[str]:
+        model = build(without_initial_values(design), waves=bool(trace), coverage=self.coverage)
+        random = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 0x7FFFFFFF + 1}"]
+        return [str(model), *random, *self.arguments, *(["--trace", "--trace-file", trace] if trace else [])]
+
+
+class Icarus:
+    """It has four states, so an X on an output that a testbench reads fails the test."""
+
+    brief = False
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {}
+
+    def command(self, design: Design, *, seed: int, trace: str | None) -> list[str]:
+        if trace:
+            raise UsageError("only Verilator writes waves")
+        files = {**design.files, "options.f": "+timescale+1ns/1ps\n"}
+
+        def make(folder: Path) -> None:
+            say(f"Building {design.top.name} with Icarus")
+            for name, text in files.items():
+                (folder / name).write_text(text)
+            ICARUS.run(
+                "iverilog",
+                "-g2005",
+                "-coptions.f",
+                "-s",
+                design.top.name,
+                "-omodel",
+                *design.files,
+                cwd=folder,
+            )
+
+        model, prefix = cached("builds", (ICARUS, files), "model", make), ICARUS.prefix()
+        library = COCOTB / "libs/libcocotbvpi_icarus.so"
+        return [str(prefix / "bin/vvp") if prefix else "vvp", "-n", "-m", str(library), str(model)]
+
+
+Simulator = Verilator | Icarus
+SIMULATORS: Mapping[str, Simulator] = {"verilator": Verilator(), "icarus": Icarus()}
 
 
 class Prebuilt(simulator.Verilator):
-    """cocotb-test's Verilator, but running a cached build, logging to a file and leaving Ctrl-C alone."""
+    """cocotb-test's runner, but with a cached build, logging to a file and leaving Ctrl-C alone."""
 
     def __init__(
         self,
@@ -66,7 +139,6 @@ class Prebuilt(simulator.Verilator):
         libraries = [self.lib_dir, *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         self.env |= {
             "LD_LIBRARY_PATH": os.pathsep.join(libraries),
-            "COCOTB_TRUST_INERTIAL_WRITES": "1",  # Or the clock runs in Python.
             "COCOTB_ANSI_OUTPUT": "0",
             "PYTHONUNBUFFERED": "1",
             "OPENBLAS_NUM_THREADS": "1",

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import sha256
 from importlib.metadata import version
 from typing import Any
 
@@ -36,6 +37,19 @@ class Module:
     """A macro's memories, as (rows, width). Empty for any other module."""
     text: str = field(repr=False)
 
+    @property
+    def logic(self) -> str:
+        """Without its header, which has parameters that may leave it alone."""
+        return self.text[self.text.index("\nmodule ") :]
+
+    @property
+    def header_lines(self) -> int:
+        return self.text.count("\n") - self.logic.count("\n")
+
+    @property
+    def black_box(self) -> str:
+        return self.logic.split("\n);\n")[0] + "\n);\nendmodule\n"
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -59,6 +73,19 @@ class Design:
         return dict(paths)
 
     @cached_property
+    def digests(self) -> dict[str, str]:
+        """For each module a name that only its logic decides, and so is the same in any design."""
+        digests: dict[str, str] = {}
+        for name, module in self.modules.items():
+            logic = _renamed(module.logic, digests | {name: "this"})
+            digests[name] = f"module_{sha256(logic.encode()).hexdigest()[:16]}"
+        return digests
+
+    def anonymous(self, text: str) -> str:
+        """With each module's digest for its name."""
+        return _renamed(text, self.digests)
+
+    @cached_property
     def memories(self) -> dict[str, tuple[int, int]]:
         """The (rows, width) of every macro's memory, by its dotted path."""
         return {
@@ -66,6 +93,11 @@ class Design:
             for path, module in self.instances.items()
             for name, size in module.memories.items()
         }
+
+
+def _renamed(text: str, names: Mapping[str, str]) -> str:
+    """Where a module is declared or instantiated."""
+    return re.sub(r"(?m)^(module |  )(\w+)(?=(?: \w+)? \($)", lambda m: m[1] + names.get(m[2], m[2]), text)
 
 
 class _Library(ModuleLibrary):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import sysconfig
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -80,6 +81,14 @@ class Toolchain:
 
 VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))
 YOSYS = Toolchain("yosys", ("yosys=0.69",))
+ICARUS = Toolchain("iverilog", ("iverilog=13_0",))
+
+
+def python_tool(name: str) -> Path:
+    """A program of the `signoff` extra, which pip puts beside this Python."""
+    if not (path := Path(sysconfig.get_path("scripts"), name)).exists():
+        raise ToolError(f"{name} is missing: run `make venv-dev`, or install Dojix with its `signoff` extra")
+    return path
 
 
 @cache

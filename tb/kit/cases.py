@@ -4,7 +4,7 @@ import json
 import os
 import pickle
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from amaranth.lib import wiring
 
 from ...hw.config import Config
 from ...sim.engine.ports import Port
+from .cover import CoverPoints
 from .rig import Rig
 
 JOB_VARIABLE = "DOJIX_JOB"
@@ -28,6 +29,7 @@ class Job:
     config: Config
     ports: tuple[Port, ...]
     seed: int
+    cover: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ def case(
             job: Job = pickle.loads(Path(os.environ[JOB_VARIABLE]).read_bytes())
             limit = cycles if isinstance(cycles, int) else cycles(job.config)
             rig = Rig(dut, job.config, job.ports, seed=job.seed, name=body.__name__, limit=limit)
-            report: dict[str, Any] = {}
+            points = CoverPoints(job.cover, job.ports, rig.read)
+            rig.each_cycle(points.sample)
+            report: dict[str, Any] = {"covered": points.hit}
             try:
                 await rig.start()
                 report["figures"] = dict(await body(rig) or {})

@@ -1,0 +1,60 @@
+"""Measure the line coverage of blocks' regressions, and their functional cover points."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from ..sim.engine.cache import say
+from ..sim.engine.process import in_parallel
+from ..sim.errors import ToolError
+from ..tb import coverage, runner
+from ..tb.cover_points import POINTS
+from ..tb.simulator import Verilator
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_parts(parser)
+    options.add_seed(parser, runner.DEFAULT_SEED)
+    options.add_json(parser)
+    options.add_output(parser, Path("build/coverage"))
+
+
+def _measure(block: str, arguments: argparse.Namespace) -> coverage.Coverage:
+    simulations = [
+        simulation for config in runner.regression(block) for simulation in runner.plan(block, config)
+    ]
+    simulate = partial(
+        runner.simulate,
+        block,
+        seed=arguments.seed,
+        folder=arguments.output,
+        simulator=Verilator(coverage=True),
+    )
+    designs = [runner.design_for(block, config, top) for config, top, _ in simulations]
+    jobs = [
+        partial(simulate, config, tests=tests, design=design, cover=POINTS.get(block, {}))
+        for (config, _, tests), design in zip(simulations, designs, strict=True)
+    ]
+    outcomes = list(in_parallel(lambda job: job(), jobs))
+    if failures := [failure for outcome in outcomes for failure in outcome.failures]:
+        raise ToolError("\n".join(failures))
+    return coverage.measure(block, list(zip(designs, outcomes, strict=True)))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    reports, passed = {}, True
+    for block in options.parts(arguments):
+        found = _measure(block, arguments)
+        missed = arguments.output / f"{block}.txt"
+        missed.write_text("".join(f"{line}\n" for line in (*found.missed_points, *found.missed_lines)))
+        say(f"{block}: {found.line_coverage:.1%} of lines; what was missed is in {missed}")
+        passed &= found.line_coverage >= coverage.LEAST_LINE_COVERAGE and not found.missed_points
+        reports[block] = {
+            "lines": found.lines,
+            "line_coverage": round(found.line_coverage, 4),
+            "cover_points": found.points,
+            "cover_points_hit": found.points - len(found.missed_points),
+        }
+    options.show(reports, arguments)
+    return int(not passed)

@@ -1,0 +1,93 @@
+"""Runs a block's regression against mutants of its netlist."""
+
+from collections.abc import Iterator
+from enum import StrEnum, auto
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..sim.engine import mutants
+from ..sim.engine.cache import cached, say
+from ..sim.engine.mutants import Mutant
+from ..sim.engine.process import in_parallel
+from ..sim.errors import ToolError
+from . import runner
+from .results import Outcome
+from .simulator import Verilator, without_initial_values
+
+LEAST_SCORE = 0.95
+
+
+class Fate(StrEnum):
+    CAUGHT = auto()
+    EQUIVALENT = auto()
+    SURVIVED = auto()
+
+
+def _testbenches() -> str:
+    """A digest of what judges a mutant, beside the design."""
+    root = Path(__file__).parents[1]
+    sources = [*root.glob("tb/*/*.py"), *root.glob("sim/golden/*.py")]
+    return sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
+
+
+class Campaign:
+    """At the configuration of the block's largest group of tests, and on that group's design.
+
+    The other groups at that configuration join in where their designs have the mutant's module.
+    """
+
+    def __init__(self, block: str, count: int, seed: int) -> None:
+        groups = [group for config in runner.regression(block) for group in runner.plan(block, config)]
+        groups.sort(key=lambda group: -len(group[2]))
+        self._block, self._config, self._judges = block, groups[0][0], _testbenches()
+        sound = [
+            (without_initial_values(runner.design_for(block, config, top)), tests)
+            for config, top, tests in groups
+            if config == self._config
+        ]
+        self._design = sound[0][0]
+        say(f"Mutating {self._design.top.name}")
+        self.mutants = mutants.sample(self._design, count, seed)
+        self._groups = [
+            (set(design.digests.values()), mutants.inject(design, self.mutants), tests)
+            for design, tests in sound
+        ]
+
+    def _outcomes(self, mutant: Mutant | None) -> Iterator[Outcome]:
+        simulator = Verilator(arguments=(f"+{mutants.PLUSARG}={mutant.number if mutant else 0}",), brief=True)
+        for digests, design, tests in self._groups:
+            if not mutant or mutant.digest in digests:
+                with TemporaryDirectory(prefix="dojix-") as folder:
+                    yield runner.simulate(
+                        self._block,
+                        self._config,
+                        tests=tests,
+                        design=design,
+                        simulator=simulator,
+                        folder=Path(folder),
+                    )
+
+    def _judge(self, mutant: Mutant | None) -> Fate:
+        """Each verdict is kept in the cache, so a run that was stopped goes on from there."""
+
+        def make(folder: Path) -> None:
+            failures = next(
+                (outcome.failures for outcome in self._outcomes(mutant) if not outcome.passed), []
+            )
+            if failures and not mutant:
+                raise ToolError(f"{self._block} fails with no mutant turned on:\n{failures[0]}")
+            same = mutant and not failures and mutants.is_equivalent(self._design, mutant)
+            (folder / "fate").write_text(
+                Fate.CAUGHT if failures else Fate.EQUIVALENT if same else Fate.SURVIVED
+            )
+
+        design = self._design.digests[self._design.top.name]
+        which = (mutant.digest, mutant.command) if mutant else self.mutants
+        return Fate(cached("verdicts", (self._block, design, self._judges, which), "fate", make).read_text())
+
+    def run(self) -> Iterator[tuple[Mutant, Fate]]:
+        """The sound netlist must pass, or a failure would say nothing."""
+        fates = in_parallel(self._judge, [None, *self.mutants])
+        next(fates)
+        return zip(self.mutants, fates, strict=True)

@@ -1,0 +1,1 @@
+"""Unbounded proofs, at small parameters."""
