@@ -12,8 +12,6 @@ from ..tb.kit.cases import Top
 from ..tb.simulator import SIMULATORS
 from . import options
 
-SHORT_TEST = "showcase"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_blocks(parser)
@@ -49,7 +47,9 @@ def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, 
     plan = []
     for run, tests in cases.items():
         chosen = [
-            case for case in tests.values() if case.name in (arguments.test or [SHORT_TEST] * short or known)
+            case
+            for case in tests.values()
+            if case.name in (arguments.test or [runner.SHORT_TEST] * short or known)
         ]
         # A testbench with no cases at all still runs, and fails.
         plan += [(*run, *group) for group in (runner.by_top(chosen) if tests else {None: []}).items()]

@@ -1,28 +1,45 @@
-"""Measure blocks' area and logic depth, with Yosys and ABC."""
+"""Measure blocks' area and logic depth with Yosys and ABC, or place and route them on an FPGA."""
 
 import argparse
-import json
+from collections.abc import Mapping
 from dataclasses import asdict
 
-from tabulate import tabulate
-
-from ..sim.catalogue import BLOCKS
-from ..sim.engine.synth import measure
+from ..sim.catalogue import BLOCKS, select
+from ..sim.engine import ecp5, synth
+from ..sim.engine.process import in_parallel
+from ..sim.settings import resolve
 from . import options
+
+FPGA_BLOCKS = ("router", "circular_buffer", "matmul", "d1_scalar")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_blocks(parser)
     options.add_parameters(parser)
-    parser.add_argument("--json", action="store_true", help="print one object, by block")
+    options.add_json(parser)
+    parser.add_argument(
+        "--target",
+        choices=("gates", "ecp5"),
+        default="gates",
+        help=f"ecp5 is an LFE5U-85F, for which the defaults are --preset tiny and {', '.join(FPGA_BLOCKS)}",
+    )
+
+
+def _on_fpga(arguments: argparse.Namespace) -> Mapping[str, ecp5.Report]:
+    preset = arguments.preset or (None if arguments.config else "tiny")
+    configs = resolve(select(arguments.blocks or FPGA_BLOCKS), preset, arguments.config, arguments.set)
+    designs = (BLOCKS[name].design(config) for name, config in configs.items())
+    return dict(zip(configs, in_parallel(ecp5.measure, designs), strict=True))
+
+
+def _in_gates(arguments: argparse.Namespace) -> Mapping[str, synth.Report]:
+    return {
+        name: synth.measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample()))
+        for name, config in options.configs(arguments, arguments.blocks).items()
+    }
 
 
 def run(arguments: argparse.Namespace) -> int:
-    configs = options.configs(arguments, arguments.blocks)
-    reports = {
-        name: asdict(measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample())))
-        for name, config in configs.items()
-    }
-    rows = [{"block": name, **report} for name, report in reports.items()]
-    print(json.dumps(reports, indent=2) if arguments.json else tabulate(rows, "keys", intfmt=","))
+    reports = (_on_fpga if arguments.target == "ecp5" else _in_gates)(arguments)
+    options.show({name: asdict(report) for name, report in reports.items()}, arguments)
     return 0

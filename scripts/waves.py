@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("blocks", nargs="*", metavar="BLOCK", help="one block")
     options.add_parameters(parser)
     options.add_seed(parser, runner.DEFAULT_SEED)
-    parser.add_argument("--test", default="showcase", metavar="NAME", help="default: showcase")
+    parser.add_argument("--test", default=runner.SHORT_TEST, metavar="NAME", help="default: %(default)s")
     options.add_output(parser, Path("build/waves"))
 
 

@@ -25,6 +25,7 @@ from .results import Outcome, Verdict, read_verdicts
 from .simulator import SIMULATORS, Icarus, Prebuilt, Simulator
 
 DEFAULT_SEED = 1
+SHORT_TEST = "showcase"
 DEFAULT_FOLDER = Path("build/sim")
 
 

@@ -14,7 +14,7 @@ import find_libpython
 from cocotb_test import simulator
 
 from ..sim.engine import process, verilator
-from ..sim.engine.cache import cached, say
+from ..sim.engine.cache import cache_root, cached, say
 from ..sim.engine.emit import Design
 from ..sim.engine.toolchain import ICARUS
 from ..sim.errors import ToolError, UsageError
@@ -141,6 +141,9 @@ class Prebuilt(simulator.Verilator):
             "LD_LIBRARY_PATH": os.pathsep.join(libraries),
             "COCOTB_ANSI_OUTPUT": "0",
             "PYTHONUNBUFFERED": "1",
+            # cocotb rewrites every module that a testbench imports, which takes seconds unless it is kept.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(cache_root() / "bytecode"),
             "OPENBLAS_NUM_THREADS": "1",
             **self._environment,
         }

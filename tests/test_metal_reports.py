@@ -86,4 +86,4 @@ def test_waves_change_no_cycle(scenes, tmp_path):
     assert run.cycles == scenes.run("slow", (1, 0)).cycles
     assert run.waves == {(1, 0): tmp_path / "core_1_0.fst"}
     assert run.waves[1, 0].stat().st_size > 10_000
-    assert "shown__ncrisc_state" in (tmp_path / "core_1_0.gtkw").read_text()
+    assert "summary_ncrisc_state" in (tmp_path / "core_1_0.gtkw").read_text()

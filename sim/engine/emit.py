@@ -22,6 +22,8 @@ from .ports import Port, split
 from .tidy import tidy
 
 CLOCK, RESET = (Port(name, "", name, 1, output=False, payload=False, labels={}) for name in ("clk", "rst"))
+READ_ALONE = ("read_verilog -lib boxes.v", "read_verilog module.v")
+"""Has Yosys read one module, with its children as black boxes."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,10 @@ class Design:
             digests[name] = f"module_{sha256(logic.encode()).hexdigest()[:16]}"
         return digests
 
-    def anonymous(self, text: str) -> str:
-        """With each module's digest for its name."""
-        return _renamed(text, self.digests)
+    def alone(self, module: Module) -> dict[str, str]:
+        """The files for `READ_ALONE`. Modules are named by their digests, so that designs share Yosys's work."""
+        boxes = "".join(self.modules[child].black_box for child in dict.fromkeys(module.children.values()))
+        return {"boxes.v": _renamed(boxes, self.digests), "module.v": _renamed(module.logic, self.digests)}
 
     @cached_property
     def memories(self) -> dict[str, tuple[int, int]]:

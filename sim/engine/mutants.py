@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from .cache import cached
-from .emit import Design, Module
+from .emit import READ_ALONE, Design, Module
 from .toolchain import YOSYS, version
 
 PLUSARG = "mutant"
@@ -17,7 +17,7 @@ _BITS = 16
 _SPARE = 4
 """How many are listed for each one wanted, since those on a clock are left out."""
 _PREPARE = (
-    *("read_verilog -lib boxes.v", "read_verilog module.v", "proc -norom", "opt -keepdc -nodffe -nosdff"),
+    *(*READ_ALONE, "proc -norom", "opt -keepdc -nodffe -nosdff"),
     *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
 )
 _EQUIVALENCE_SECONDS = 20
@@ -35,13 +35,8 @@ class Mutant:
 
 
 def _yosys(design: Design, module: Module, script: Sequence[str], product: str) -> str:
-    """Runs on the module alone, with each module named by its digest, so that other designs share the work."""
-    children = dict.fromkeys(module.children.values())
-    files = {
-        "boxes.v": "".join(design.anonymous(design.modules[child].black_box) for child in children),
-        "module.v": design.anonymous(module.logic),
-        "script.ys": "\n".join([*_PREPARE, *script]),
-    }
+    """Runs on the module alone, and gives the file that the script writes."""
+    files = {**design.alone(module), "script.ys": "\n".join([*_PREPARE, *script])}
 
     def make(folder: Path) -> None:
         for name, text in files.items():

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..errors import ToolError
-from . import blif
+from . import aiger, blif
 from .cache import cached, say
-from .emit import Design, Module
+from .emit import READ_ALONE, Design, Module
 from .process import in_parallel
 from .toolchain import YOSYS, version
 
@@ -22,12 +23,13 @@ _SUBMODULES = "t:* t:$* %d"
 # input reaches leaves just the paths that cross the module's boundary.
 WRITE_GRAPHS = (
     *(
+        "select -assert-none t:$_DLATCH* t:$_SR_*",
         "setundef -zero",
         "dffunmap",
         "aigmap",
         f"expose -evert {_SUBMODULES}",
         "opt_clean",
-        "write_aiger -zinit graph.aig",
+        "write_aiger -zinit -map graph.map graph.aig",
     ),
     "select -set reached i:* %co*:-$_DFF_P_[C,Q]",
     "setattr -set keep 1 @reached t:$_DFF_P_ %i",
@@ -42,6 +44,7 @@ class Report:
     levels: int
     flip_flops: int
     memory_bits: int
+    worst_path: str = ""
 
 
 def _statistics(folder: Path, graph: str, script: str) -> dict[str, int]:
@@ -52,27 +55,24 @@ def _statistics(folder: Path, graph: str, script: str) -> dict[str, int]:
     return found
 
 
-def _kept(inputs: object, compute: Callable[[Path], dict[str, int]]) -> dict[str, int]:
+def _depth(folder: Path, graph: str, names: aiger.Names | None = None) -> dict[str, Any]:
+    statistics = _statistics(folder, graph, f"{DEPTH}; write_aiger -s deep.aig")
+    path = aiger.deepest_path((deep := folder / "deep.aig").read_bytes(), names)
+    deep.unlink()
+    return statistics | {"path": path}
+
+
+def _kept(inputs: object, compute: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     def make(folder: Path) -> None:
-        (folder / "statistics").write_text(json.dumps(compute(folder)))
+        (folder / "figures").write_text(json.dumps(compute(folder)))
 
-    return json.loads(cached("synthesis", inputs, "statistics", make).read_text())
-
-
-def _logic(module: Module) -> str:
-    """The module without its header, so that a parameter that leaves it alone does not measure it again."""
-    return module.text[module.text.index("\nmodule ") :]
-
-
-def _black_box(module: Module) -> str:
-    return _logic(module).split("\n);\n")[0] + "\n);\nendmodule\n"
+    return json.loads(cached("synthesis", inputs, "figures", make).read_text())
 
 
 def _synthesise(design: Design, module: Module) -> Path:
     """One module, with the others as black boxes. Returns the folder of its graphs."""
-    boxes = "".join(_black_box(design.modules[child]) for child in dict.fromkeys(module.children.values()))
-    script = ["read_verilog -lib boxes.v", "read_verilog module.v", f"synth -noabc -top {module.name}"]
-    files = {"boxes.v": boxes, "module.v": _logic(module), "script.ys": "\n".join([*script, *WRITE_GRAPHS])}
+    script = [*READ_ALONE, f"synth -noabc -top {design.digests[module.name]}", *WRITE_GRAPHS]
+    files = {**design.alone(module), "script.ys": "\n".join(script)}
 
     def make(folder: Path) -> None:
         say(f"Synthesising {module.name}")
@@ -89,20 +89,26 @@ def _synthesise_all(design: Design) -> dict[str, Path]:
     return dict(zip(logic, in_parallel(partial(_synthesise, design), logic.values()), strict=True))
 
 
-def _within(folder: Path, script: str) -> dict[str, int]:
-    return _kept((folder.name, script), lambda _: _statistics(folder, "graph.aig", script))
+def _size(folder: Path) -> dict[str, int]:
+    return _kept((folder.name, AREA), lambda _: _statistics(folder, "graph.aig", AREA))
 
 
-def _across(design: Design, folders: dict[str, Path]) -> dict[str, int]:
+def _within(module: str, folder: Path) -> dict[str, Any]:
+    names = aiger.names_in_map((folder / "graph.map").read_text())
+    found = _kept((folder.name, DEPTH), lambda _: _depth(folder, "graph.aig", names))
+    return found | {"path": f"{module}: {found['path']}"}
+
+
+def _across(design: Design, folders: dict[str, Path]) -> dict[str, Any]:
     """The depth of the whole design, flattened, but with only the paths that cross a module's boundary."""
     instances = {path: module.name for path, module in design.instances.items() if module.name in folders}
 
-    def compute(folder: Path) -> dict[str, int]:
+    def compute(folder: Path) -> dict[str, Any]:
         say(f"Measuring the paths between the modules of {design.top.name}")
         netlists = {name: (made / "crossing.blif").read_text() for name, made in folders.items()}
         flat = folder / "flat.blif"
         blif.flatten(instances, netlists, flat)
-        statistics = _statistics(folder, flat.name, DEPTH)
+        statistics = _depth(folder, flat.name)
         flat.unlink()
         return statistics
 
@@ -112,21 +118,26 @@ def _across(design: Design, folders: dict[str, Path]) -> dict[str, int]:
 def area(design: Design) -> tuple[int, int]:
     """AND nodes and flip-flops, summed over the instances."""
     folders = _synthesise_all(design)
-    sizes = dict(zip(folders, in_parallel(partial(_within, script=AREA), folders.values()), strict=True))
+    sizes = dict(zip(folders, in_parallel(_size, folders.values()), strict=True))
     each = [sizes[module.name] for module in design.instances.values() if module.name in sizes]
     return sum(size["and"] for size in each), sum(size["lat"] for size in each)
 
 
-def depth(design: Design) -> int:
-    """The levels of the worst path, within any module or across their boundaries."""
+def worst_path(design: Design) -> tuple[int, str]:
+    """Its levels and its ends, within any module or across their boundaries."""
     folders = _synthesise_all(design)
     jobs = [partial(_across, design, folders)] * (len(folders) > 1)
-    jobs += [partial(_within, folder, DEPTH) for folder in folders.values()]
-    return max(statistics["lev"] for statistics in in_parallel(lambda job: job(), jobs))
+    jobs += [partial(_within, name, folder) for name, folder in folders.items()]
+    return max((found["lev"], found["path"]) for found in in_parallel(lambda job: job(), jobs))
+
+
+def depth(design: Design) -> int:
+    return worst_path(design)[0]
 
 
 def measure(design: Design, sample: Design | None = None) -> Report:
     """The depth is that of `sample`, if there is one."""
     and_nodes, flip_flops = area(design)
     memory_bits = sum(rows * width for rows, width in design.memories.values())
-    return Report(and_nodes, depth(sample or design), flip_flops, memory_bits)
+    levels, path = worst_path(sample or design)
+    return Report(and_nodes, levels, flip_flops, memory_bits, path)

@@ -1,0 +1,66 @@
+"""Emit, lint and briefly simulate blocks at random legal parameters."""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from ..hw.config import Config
+from ..sim.catalogue import BLOCKS
+from ..sim.engine.emit import Design
+from ..sim.engine.process import in_parallel
+from ..sim.errors import ToolError
+from ..tb import results, runner, sweep
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_parts(parser)
+    options.add_count(parser, 2, "configurations")
+    options.add_seed(parser, runner.DEFAULT_SEED)
+    options.add_output(parser, Path("build/sweep"))
+
+
+def _try(
+    block: str, config: Config, designs: tuple[Design, Design], arguments: argparse.Namespace
+) -> results.Outcome:
+    """`designs` are the block's own, and the one that its short test runs on."""
+    outcome = runner.simulate(
+        block,
+        config,
+        tests=[runner.SHORT_TEST],
+        seed=arguments.seed,
+        folder=arguments.output,
+        design=designs[1],
+    )
+    verdict = results.Verdict("lint")
+    with TemporaryDirectory(prefix="dojix-") as folder:
+        try:
+            sweep.lint(block, designs[0], Path(folder))
+        except ToolError as error:
+            verdict = replace(verdict, failure=f"{block} ({outcome.parameters}) fails lint: {error}")
+    return replace(outcome, verdicts=[verdict, *outcome.verdicts])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    def job(block: str, number: int) -> partial[results.Outcome]:
+        config = sweep.draw(block, Random(f"{arguments.seed} {block} {number}"))
+        top = runner.cases(runner.testbench(block), config)[runner.SHORT_TEST].top
+        return partial(
+            _try,
+            block,
+            config,
+            (BLOCKS[block].design(config), runner.design_for(block, config, top)),
+            arguments,
+        )
+
+    jobs = (job(block, number) for block in options.parts(arguments) for number in range(arguments.count))
+    outcomes = list(in_parallel(lambda each: each(), jobs))
+    print(
+        *(f"{failure}\n\n" for outcome in outcomes for failure in outcome.failures),
+        results.table(outcomes),
+        sep="",
+    )
+    return 0 if all(outcome.passed for outcome in outcomes) else 1
