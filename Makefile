@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # The shell takes these from its environment, so that their text is never read as a command.
-export BLOCK SEED NAME
+export BLOCK SEED NAME TARGET
 DOJIX := set -f; $(BIN)/dojix
 
-.PHONY: verilog sim waves synth bench lint test soak clean venv venv-dev
+.PHONY: verilog sim waves synth formal coverage mutate sweep bench lint test soak clean venv venv-dev
 
 verilog: venv
 	@$(DOJIX) verilog $$BLOCK
@@ -16,8 +16,14 @@ sim: venv
 waves: venv
 	@$(DOJIX) waves $$BLOCK $${SEED:+--seed "$$SEED"}
 
-synth: venv
-	@$(DOJIX) synth $$BLOCK
+synth: $(if $(TARGET),venv-dev,venv)
+	@$(DOJIX) synth $$BLOCK $${TARGET:+--target "$$TARGET"}
+
+formal: venv-dev
+	@$(DOJIX) formal $$BLOCK
+
+coverage mutate sweep: venv
+	@$(DOJIX) $@ $$BLOCK $${SEED:+--seed "$$SEED"}
 
 bench: venv
 	@$(DOJIX) bench $$NAME

@@ -37,9 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     jobs = (partial(prove, name, models(PROOFS[name].harness), arguments.output / name) for name in names)
     for name, result in zip(names, in_parallel(lambda job: job(), jobs), strict=True):
         if not (result.proved and result.covered):
-            say(
-                f"{name} failed. Its logs, and the waves of any counterexample, are in {arguments.output / name}"
-            )
+            say(f"{name} failed. Its logs and any counterexample are in {arguments.output / name}")
         verdicts = ["PASS" if passed else "FAIL" for passed in (result.proved, result.covered)]
         rows.append((name, (PROOFS[name].harness.__doc__ or "").splitlines()[0], result.seconds, *verdicts))
     print(tabulate(rows, ("proof", "claim", "seconds", "proved", "covered"), floatfmt=".1f", maxcolwidths=70))

@@ -12,6 +12,11 @@ from .proofs.harness import Harness
 
 TIME_LIMIT_SECONDS = 1800
 COVER_CYCLES = 64
+PREPARE = (
+    *("prep -flatten -top top", "delete -port top/rst", "setundef -undriven -zero"),
+    # At the level of gates, the bits that a harness holds constant drop out of wide registers.
+    *("memory", "opt -full", "techmap", "opt -full"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,22 @@ def models(harness: type[Harness]) -> dict[str, str]:
 
 def _script(task: str) -> str:
     """ABC has no mode for covers, so it looks for a run that breaks the claim that there is none."""
-    mode, engine = ("prove", "pdr") if task == "prove" else (f"bmc\ndepth {COVER_CYCLES}", "bmc3")
-    return (
-        f"[options]\nmode {mode}\nexpect pass,fail,timeout\ntimeout {TIME_LIMIT_SECONDS}\naigsmt none\nvcd_sim on\n"
-        f"[engines]\nabc {engine}\n"
-        f"[script]\nread_rtlil {task}.il\nprep -flatten -top top\n"
-        f"delete -port top/rst\nsetundef -undriven -zero\nmemory\nopt -full\ntechmap\nopt -full\n[files]\n{task}.il\n"
+    mode, engine = (
+        (["mode prove"], "pdr") if task == "prove" else (["mode bmc", f"depth {COVER_CYCLES}"], "bmc3")
     )
+    sections = {
+        "options": [
+            *mode,
+            "expect pass,fail,timeout",
+            f"timeout {TIME_LIMIT_SECONDS}",
+            "aigsmt none",
+            "vcd_sim on",
+        ],
+        "engines": [f"abc {engine}"],
+        "script": [f"read_rtlil {task}.il", *PREPARE],
+        "files": [f"{task}.il"],
+    }
+    return "".join("\n".join([f"[{name}]", *lines, ""]) for name, lines in sections.items())
 
 
 def prove(name: str, models: dict[str, str], folder: Path) -> Result:

@@ -102,7 +102,11 @@ def test_a_new_configuration_removes_its_own_old_modules_alone(dojix, tmp_path):
     before = set(contents(tmp_path / "out"))
     dojix("verilog", "sram", "--preset", "tiny", "--set", "ports=8", "-o", "out")
     listed = set((tmp_path / "out/sram.f").read_text().split())
-    assert set(contents(tmp_path / "out")) == listed | {"sram.f", "dojix.vlt", "dojix_sram_mine.v"} != before
+    assert (
+        set(contents(tmp_path / "out"))
+        == listed | {"sram.f", "sram.core", "dojix.vlt", "dojix_sram_mine.v"}
+        != before
+    )
 
 
 def test_a_failed_write_leaves_earlier_output_whole(dojix, tmp_path, monkeypatch):

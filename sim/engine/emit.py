@@ -84,7 +84,7 @@ class Design:
         return digests
 
     def alone(self, module: Module) -> dict[str, str]:
-        """The files for `READ_ALONE`. Modules are named by their digests, so that designs share Yosys's work."""
+        """The files for `READ_ALONE`. Modules have their digests for names, so designs share the work."""
         boxes = "".join(self.modules[child].black_box for child in dict.fromkeys(module.children.values()))
         return {"boxes.v": _renamed(boxes, self.digests), "module.v": _renamed(module.logic, self.digests)}
 

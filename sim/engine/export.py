@@ -1,9 +1,12 @@
-"""Writes designs into a user's folder: the modules, a file list a block, and the lint waivers."""
+"""Writes designs into a user's folder: modules, file lists, FuseSoC cores and lint waivers."""
 
 import re
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import yaml
 
 from ..errors import UsageError
 from .emit import Design
@@ -35,6 +38,25 @@ def _waivers(prefixes: set[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _core(design: Design) -> str:
+    """For FuseSoC."""
+    top = design.top
+    lint = {"flow": "lint", "flow_options": {"tool": "verilator", "verilator_options": ["-Wall"]}}
+    core = {
+        "name": f"dojix:rtl:{top.name}:{version('dojix')}",
+        "description": top.summary,
+        "filesets": {
+            "waivers": {"file_type": "vlt", "files": ["dojix.vlt"]},
+            "rtl": {"file_type": "verilogSource-2005", "files": list(design.files)},
+        },
+        "targets": {
+            "default": {"filesets": ["tool_verilator? (waivers)", "rtl"], "toplevel": top.name},
+            "lint": {"filesets": ["waivers", "rtl"], "toplevel": top.name, **lint},
+        },
+    }
+    return f"CAPI=2:\n{yaml.safe_dump(core, sort_keys=False)}"
+
+
 def _earlier(path: Path) -> str:
     return path.read_text(errors="replace") if path.is_file() else ""
 
@@ -46,6 +68,7 @@ def export(designs: Mapping[str, Design], folder: Path, prefix: str = "dojix") -
     for block, design in designs.items():
         files |= design.files
         files[f"{block}.f"] = "".join(f"{name}\n" for name in design.files)
+        files[f"{block}.core"] = _core(design)
         # Only modules that this block had under this prefix are ours to remove.
         listed = _earlier(folder / f"{block}.f").split()
         stale |= {name for name in listed if re.fullmatch(rf"{design.top.name}_\w+\.v", name)}

@@ -76,10 +76,10 @@ def _describe(module: Module, command: str) -> str:
 def _mutated(design: Design, module: Module, mutants: Sequence[Mutant]) -> Module:
     script = [f"{mutant.command} -ctrl {PLUSARG} {_BITS} {mutant.number}" for mutant in mutants]
     script += [f"delete -port w:{PLUSARG}", "write_verilog -noattr mutated.v"]
-    text = _yosys(design, module, script, "mutated.v").replace(
-        f"  wire [{_BITS - 1}:0] {PLUSARG};\n",
-        f'  reg [{_BITS - 1}:0] {PLUSARG};\n  initial if (!$value$plusargs("{PLUSARG}=%d", {PLUSARG})) {PLUSARG} = 0;\n',
-    )
+    width = f"[{_BITS - 1}:0]"
+    chosen = f'initial if (!$value$plusargs("{PLUSARG}=%d", {PLUSARG})) {PLUSARG} = 0;'
+    text = _yosys(design, module, script, "mutated.v")
+    text = text.replace(f"wire {width} {PLUSARG};", f"reg {width} {PLUSARG};\n  {chosen}")
     for name in (module.name, *module.children.values()):
         text = text.replace(design.digests[name], name)
     # A mutant's bit is cut out of a vector, which can look like a loop.
@@ -98,7 +98,7 @@ def inject(design: Design, mutants: Sequence[Mutant]) -> Design:
 
 
 def is_equivalent(design: Design, mutant: Mutant) -> bool:
-    """Whether SAT shows that no output, register, memory or submodule of its module can tell it from the original."""
+    """Whether SAT shows that it can change no input of a register, a memory or a submodule, and no output."""
     module = next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
     script = (
         *(

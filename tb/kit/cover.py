@@ -1,7 +1,7 @@
 """Functional cover points: conditions on a block's ports that its regression must meet in some cycle.
 
-A condition is a list of terms. `port` holds if that port is not zero, `!port` if it is, and `port=VALUE` if it
-has that number or that label of its enum.
+A condition is a list of terms. `port` holds if that port is not zero, `!port` if it is, and `port=VALUE` if
+it has that number or that label of its enum.
 """
 
 from collections.abc import Callable, Mapping, Sequence

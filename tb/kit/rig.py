@@ -12,7 +12,7 @@ from cocotb.triggers import RisingEdge
 from ...hw.config import Config
 from ...sim.engine.gtkwave import PERIOD_NS
 from ...sim.engine.ports import Port
-from .streams import Beat, Monitor, Scoreboard, Sink, Source, Stream
+from .streams import Beat, Monitor, Scoreboard, Sink, Source, Stream, known
 
 C = TypeVar("C", bound=Config)
 
@@ -79,7 +79,7 @@ class Rig(Generic[C]):
 
     def read(self, port: str) -> int:
         """A port's value in the cycle that has just ended."""
-        return int(str(self.dut[port].value), 2)
+        return known(self.dut[port])
 
     def write(self, port: str, value: Any) -> None:
         """Sets an input from the coming cycle on."""

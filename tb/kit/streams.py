@@ -11,6 +11,14 @@ Beat = dict[str, int]
 """One transfer's payload, by field."""
 
 
+def known(wire: Any) -> int:
+    """Its value, which may have no X or Z."""
+    try:
+        return int(str(wire.value), 2)
+    except ValueError:
+        raise AssertionError(f"{wire._name} is {wire.value}") from None
+
+
 class Stream:
     """The wires of one stream. `ready` is None if the receiver always accepts."""
 
@@ -52,15 +60,15 @@ class Monitor:
     def sample(self, cycle: int) -> None:
         stream, waiting = self.stream, self._waiting
         self.transferred = False
-        if not stream.valid.value:
+        if not known(stream.valid):
             assert waiting is None, f"{stream.name} dropped valid before ready: {stream.describe(waiting)}"
             return
-        beat = {field: int(str(wire.value), 2) for field, wire in stream.wires.items()}
+        beat = {field: known(wire) for field, wire in stream.wires.items()}
         assert waiting is None or beat == waiting, (
             f"{stream.name} changed its payload before ready:\n"
             f"  from {stream.describe(waiting)}\n  to   {stream.describe(beat)}"
         )
-        self.transferred = stream.ready is None or bool(stream.ready.value)
+        self.transferred = stream.ready is None or bool(known(stream.ready))
         self._waiting = None if self.transferred else beat
         if self.transferred:
             self.beats.append(beat)

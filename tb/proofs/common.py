@@ -14,7 +14,7 @@ from .harness import Harness
 
 
 def queue_of(m: Module, name: str, depth: int, *, push: Any, value: Value, pop: Any) -> tuple[Signal, Value]:
-    """The plainest queue, as a reference. Gives its count and its oldest value, which is `value` if it is empty."""
+    """The plainest queue, as a reference. Gives its count, and its oldest value or else `value`."""
     count = Signal(range(depth + 2), name=f"{name}_count")
     slots = [Signal(len(value), name=f"{name}_{slot}") for slot in range(depth)]
     joined = [Mux(count == slot, value, held) for slot, held in enumerate([*slots, value])]
@@ -86,7 +86,7 @@ class EccCorrectsOneAndDetectsTwo(Harness):
 
 
 class SramReturnsTheLastWrite(Harness):
-    """On two ports and two banks, under any contention and back-pressure, a read gives the last value written.
+    """On two ports and two banks, under any contention and stalls, a read gives the last value written.
 
     It watches the low bit of any one byte.
     """

@@ -17,7 +17,7 @@ LOCAL, EAST, WEST, SOUTH, NORTH = Direction
 
 
 class CreditsNeverOverflow(Harness):
-    """Over a delayed link, a sender that has credit never overflows a buffer of two slots, whose flits fork."""
+    """Over a delayed link, a sender with credit never overflows a buffer of two slots, whose flits fork."""
 
     SLOTS, QUEUES = 2, 2
 

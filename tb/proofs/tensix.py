@@ -52,7 +52,7 @@ class CountersWrap(Harness):
 
 
 class PointersWrap(Harness):
-    """A producer and a consumer that wait for each other go round three pages in order, and never overtake."""
+    """A producer and a consumer that wait for each other go round three pages in order, and never pass."""
 
     def build(self, m: Module) -> None:
         buffers, is_set_up = _one_buffer(m)

@@ -1,10 +1,21 @@
 """The DRAM endpoint, against its model and cocotbext-axi's RAM."""
 
+from itertools import product
+
 from ...hw.common.axi import PAGE_BYTES
 from ...hw.config import LINE_BYTES, TensixDramConfig
 from ...hw.tensix.dram import WRITES_PER_BURST
-from ...hw.tensix.packet import CHANNELS, L1_ADDRESS_BITS, REMOTE_ADDRESS_BITS, RESPONSE, Kind, Status
+from ...hw.tensix.packet import (
+    CHANNELS,
+    CLASSES,
+    L1_ADDRESS_BITS,
+    REMOTE_ADDRESS_BITS,
+    RESPONSE,
+    Kind,
+    Status,
+)
 from ...sim.golden.dram import Packet
+from ...sim.golden.torus import Torus
 from ..kit import Rig, case
 from .dram_bench import HERE, PEERS, DramBench, corners, fields
 
@@ -198,6 +209,21 @@ async def responses_sink_while_its_own_are_blocked(rig: DramRig) -> None:
     for receiver in bench.receivers[0]:
         receiver.blocked = set()
     await bench.settle()
+
+
+@case(cycles=10_000)
+async def its_routers_carry_every_path_that_meets_them(rig: DramRig) -> None:
+    """Before, on and beyond each dateline, and then at the far end of the largest torus."""
+    bench = DramBench(rig)
+    for size, here in (*((4, (n, n)) for n in range(4)), (4, (0, 3)), (4, (3, 0)), (64, (63, 62))):
+        for pin, value in {"x": here[0], "y": here[1], "columns": size, "rows": size}.items():
+            rig.write(pin, value)
+        places = list(product({0, 1, size - 2, size - 1}, repeat=2))
+        packets = list(product(range(2), places, places, CLASSES))
+        for index in rig.rng.permutation(len(packets)):
+            noc, source, destination, kind = packets[index]
+            bench.carry(Torus(noc, size, size), here, source, destination, kind)
+        await bench.settle()
 
 
 @case(cycles=10_000)

@@ -1,12 +1,14 @@
 """A DRAM bank in the middle of a 3×3 torus, with its neighbours, its memory and its model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ...hw.config import LINE_BYTES, TensixDramConfig
-from ...hw.tensix.packet import CHANNELS, REQUEST, TAG_BITS, Kind, Status
+from ...hw.tensix.packet import CHANNELS, REQUEST, RESPONSE, TAG_BITS, Kind, Status
 from ...hw.tensix.tori import TRAVEL, link_names
 from ...hw.tensix.torus_router import ring_slots
 from ...sim.golden.dram import Bank, Packet
+from ...sim.golden.noc import Node
+from ...sim.golden.torus import Torus
 from ..kit import Beat, Rig
 from ..noc.links import Receiver, Sender
 from .dram_axi import AxiChecker, StallingRam
@@ -27,6 +29,8 @@ def fields(packet: Packet) -> Beat:
 
 def _order(flit: Beat) -> object:
     """To each peer, the lines from memory keep their order, and so do all the other responses."""
+    if flit["header_kind"] == Kind.READ.value:  # It is only passing through.
+        return flit["data"]
     served = flit["header_status"] in (Status.OK.value, Status.BUS_ERROR.value) and flit["header_length"] > 0
     return flit["dest_x0"], flit["dest_y0"], served and flit["header_kind"] == Kind.READ_DATA.value
 
@@ -43,8 +47,11 @@ class DramBench:
         sizes = {"classes": CHANNELS, "slots": ring_slots(rig.config.hop_cycles)}
         outs = [[link_names(noc, way)[0] for way in ways] for noc, ways in enumerate(TRAVEL)]
         self.senders = [
-            Sender(rig, link_names(noc, ways[0])[1], **sizes, idle=stall) for noc, ways in enumerate(TRAVEL)
+            Sender(rig, link_names(noc, ways[ring])[1], **sizes, idle=stall)
+            for ring in range(2)
+            for noc, ways in enumerate(TRAVEL)
         ]
+        """Each NoC's first ring, and then each one's second."""
         self.receivers = [[Receiver(rig, link, **sizes, stall=stall) for link in links] for links in outs]
         self._boards = [[rig.scoreboard(f"{link}_flit", key=_order) for link in links] for links in outs]
         self._tag = 0
@@ -66,6 +73,28 @@ class DramBench:
         for response in responses:
             board.expect(fields(response) | corners(*peer), inputs=request)
         return responses
+
+    def carry(self, torus: Torus, here: Node, source: Node, destination: Node, kind: int) -> None:
+        """If that packet's path reaches `here`, queues it there, and expects it or its answer to go on."""
+        noc, path = torus.noc, torus.path(source, destination, kind)
+        entries = [way.opposite for way in TRAVEL[noc]]
+        if not (step := next((n for n, buffer in enumerate(path) if buffer.node == here), 0)):
+            return
+        request = Packet(kind=Kind.READ, address=0, length=0, data=self.rig.rng.bytes(LINE_BYTES))
+        route = {"source_x": source[0], "source_y": source[1], **corners(*destination)}
+        if destination != here:
+            onward = [(fields(request) | route, path[step + 1])]
+        else:
+            request = replace(request, kind=Kind.SWAP, length=4, tag=self._next_tag())
+            answers = self.model.serve(request) if kind == REQUEST else []
+            back = {"source_x": here[0], "source_y": here[1], **corners(*source)}
+            onward = [(fields(answer) | back, torus.path(here, source, RESPONSE)[1]) for answer in answers]
+        _, entry, channel = path[step]
+        self.senders[noc + len(TRAVEL) * entries.index(entry)].send(
+            fields(request) | route | {"channel": channel}
+        )
+        for flit, (_, entry, channel) in onward:
+            self._boards[noc][entries.index(entry)].expect(flit | {"channel": channel})
 
     def read(self, noc: int, address: int, length: int, *, skew: int = 0, peer: int = 0) -> list[Packet]:
         local = LINE_BYTES * int(self.rig.rng.integers(1 << 14)) + (address + skew) % LINE_BYTES

@@ -1,0 +1,172 @@
+"""The sign-off commands pass sound blocks, and can tell when one is not."""
+
+import json
+import re
+from dataclasses import fields, replace
+from random import Random
+
+import pytest
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from dojix.hw.common.queue import BypassQueue
+from dojix.hw.config import ConfigError, ConvertConfig
+from dojix.sim.catalogue import BLOCKS
+from dojix.sim.engine import mutants
+from dojix.sim.engine.emit import Design, emit
+from dojix.tb import formal, runner, sweep
+from dojix.tb.cover_points import POINTS
+from dojix.tb.proofs import common
+from dojix.tb.simulator import SIMULATORS, without_initial_values
+
+PARTS = [name for name, block in BLOCKS.items() if block.is_part]
+SLOW_PROOFS = ("ecc", "crossbar", "delivery")
+SMALL = ConvertConfig(lanes=3)
+
+
+def some(names, *, quick):
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.soak) for name in names]
+
+
+def edited(design, old, new):
+    assert old in design.top.text
+    top = replace(design.top, text=design.top.text.replace(old, new))
+    return Design({**design.modules, top.name: top})
+
+
+@pytest.mark.parametrize("name", some(formal.PROOFS, quick=formal.PROOFS.keys() - SLOW_PROOFS))
+def test_a_proof_holds_and_is_not_vacuous(dojix, name):
+    result = dojix("formal", name)
+    assert (result.status, result.out.count("PASS")) == (0, 2), result.out + result.err
+
+
+def test_a_queue_that_drops_a_beat_fails_its_proof(dojix, monkeypatch, tmp_path):
+    class Leaky(BypassQueue):
+        def elaborate(self, platform):
+            m = super().elaborate(platform)
+            m.d.comb += self.i.ready.eq(1)
+            return m
+
+    monkeypatch.setattr(common, "BypassQueue", Leaky)
+    assert dojix("formal", "queue").status == 1
+    assert list(tmp_path.glob("build/formal/queue/prove/engine_0/trace*.vcd"))
+
+
+def test_an_assumption_that_leaves_nothing_fails_the_cover(tmp_path):
+    class Starved(common.QueueKeepsOrder):
+        def free(self, name, shape=1):
+            self.assume((signal := super().free(name, shape)) == 0)
+            return signal
+
+    result = formal.prove("starved", formal.models(Starved), tmp_path / "starved")
+    assert (result.proved, result.covered) == (True, False)
+
+
+@pytest.mark.parametrize("block", some(PARTS, quick=("convert", "sram", "tensix_riscv", "tensix_pack")))
+def test_icarus_passes_the_short_test(dojix, block):
+    result = dojix("sim", block, "--simulator", "icarus")
+    assert result.status == 0, result.out + result.err
+
+
+def test_icarus_fails_an_x_on_a_valid_output(tmp_path):
+    design = edited(
+        BLOCKS["convert"].design(SMALL), "assign o_invalid =", "assign o_invalid = 3'bx; wire [2:0] lost ="
+    )
+    options = {"tests": [runner.SHORT_TEST], "folder": tmp_path, "simulator": SIMULATORS["icarus"]}
+    (failure,) = runner.simulate("convert", SMALL, design=design, **options).failures
+    assert "o_invalid is XXX" in failure
+
+
+def test_no_register_or_memory_keeps_its_initial_value():
+    design = BLOCKS["tensix_unpack"].design(BLOCKS["tensix_unpack"].config())
+    before, after = (
+        "".join(each.files.values()).splitlines() for each in (design, without_initial_values(design))
+    )
+
+    def initialised(lines):
+        text = "\n".join(lines)
+        return re.findall(r"(?m)^  (?:output )?reg .*'", text), re.findall(r"initial begin\s+\w+\[", text)
+
+    assert len(before) == len(after)
+    assert all(initialised(before))
+    assert not any(initialised(after))
+
+
+def test_a_block_that_needs_its_initial_values_fails(tmp_path):
+    design = edited(BLOCKS["convert"].design(SMALL), "if (rst)", "if (1'h0)")
+    options = {"tests": [runner.SHORT_TEST], "folder": tmp_path, "design": design}
+    assert runner.simulate("convert", SMALL, simulator=SIMULATORS["icarus"], **options).passed
+    assert not all(runner.simulate("convert", SMALL, seed=seed, **options).passed for seed in range(1, 5))
+
+
+@pytest.mark.parametrize("block", some(PARTS, quick=("tensix_pack",)))
+def test_coverage_is_enough(dojix, block):
+    result = dojix("coverage", block, "--json")
+    report = json.loads(result.out)[block]
+    assert (result.status, report["cover_points_hit"]) == (0, len(POINTS[block]))
+    assert report["lines"] > 100
+
+
+def test_what_a_thin_regression_misses_is_named(dojix, monkeypatch, tmp_path):
+    monkeypatch.setattr(runner, "plan", lambda block, config: [(config, None, [runner.SHORT_TEST])])
+    assert dojix("coverage", "tensix_pack").status == 1
+    missed = (tmp_path / "build/coverage/tensix_pack.txt").read_text()
+    assert "L1 refuses a write\n" in missed
+    assert "dojix_tensix_pack.v:" in missed
+
+
+def test_mutants_are_caught_and_a_second_run_repeats_none(dojix, monkeypatch):
+    first = dojix("mutate", "tensix_pack", "--count", 4, "--json")
+    report = json.loads(first.out)["tensix_pack"]
+    assert report["caught"] >= 2
+    assert report["caught"] + report["equivalent"] + report["survived"] == 4
+    monkeypatch.delattr(runner, "simulate")
+    assert dojix("mutate", "tensix_pack", "--count", 4, "--json").out == first.out
+
+
+class Sum(wiring.Component):
+    def __init__(self):
+        super().__init__({"a": In(2), "b": In(2), "o": Out(3)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.sync += self.o.eq((self.a & 1) + self.b)
+        return m
+
+
+def test_only_a_mutant_that_changes_nothing_is_equivalent():
+    design = emit(Sum(), "sum")
+    found = mutants.sample(design, 100, seed=1)
+    at_the_register = [mutant for mutant in found if " on Q[" in mutant.place or " on D[" in mutant.place]
+    assert at_the_register
+    assert not any(
+        mutants.is_equivalent(design, mutant) for mutant in at_the_register if "cnot" not in mutant.place
+    )
+    assert any(mutants.is_equivalent(design, mutant) for mutant in found)
+
+
+@pytest.mark.parametrize("block", some(PARTS, quick=("convert",)))
+def test_random_parameters_lint_and_pass(dojix, block):
+    result = dojix("sweep", block, "--count", 1)
+    assert (result.status, result.out.split()[-1]) == (0, "PASS"), result.out + result.err
+
+
+@pytest.mark.parametrize("block", PARTS)
+def test_the_sweep_is_seeded_and_varied(block):
+    drawn = [sweep.draw(block, Random(seed)) for seed in (1, *range(12))]
+    assert drawn[0] == drawn[2]
+    assert len(set(drawn)) > 2
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_every_parameter_refuses_an_illegal_value_by_name(block):
+    kind = BLOCKS[block].config
+    for entry in fields(kind):
+        legal = entry.metadata["legal"]
+        wrong = [None, 1.5, "other", -1]
+        if type(legal[0]) is int:
+            wrong += [True, legal[0] - 1, legal[-1] + 1, *(n + 1 for n in legal[:9] if n + 1 not in legal)]
+        for value in wrong:
+            with pytest.raises(ConfigError, match=f"^{entry.name} must be"):
+                kind(**{entry.name: (value,) if isinstance(entry.default, tuple) else value})
