@@ -86,7 +86,7 @@ POINTS: dict[str, Points] = {
             "READ_BARRIER WRITE_BARRIER WRITES_FLUSHED SEMAPHORE_WAIT",
             "client_0_wait_blocked",
         ),
-        **each("fault_cause", "INCONGRUENT NO_SUCH_ADDRESS NO_SUCH_NODE ILLEGAL_COMMAND"),
+        **each("node_1_0_fault_cause", "INCONGRUENT NO_SUCH_ADDRESS NO_SUCH_NODE ILLEGAL_COMMAND"),
         **stalls("client_0_response", "l1_port_0_request"),
     },
     "tensix_dram": {
@@ -129,14 +129,16 @@ POINTS: dict[str, Points] = {
     "d1_scalar": {
         **each("status_0_state", "RUNNING SLEEPING EXITED FAULTED"),
         **each("status_0_cause", "ILLEGAL_INSTRUCTION MISALIGNED_ACCESS ACCESS_OUT_OF_RANGE MISALIGNED_JUMP"),
-        **each("status_0_cause", "JUMP_OUT_OF_RANGE ECALL EBREAK"),
+        **each("status_0_cause", "JUMP_OUT_OF_RANGE ECALL"),
+        **each("status_1_cause", "EBREAK"),
         **beats("retire_0", thread="0 1 2 3"),
         "four instructions retire at once": " ".join(f"retire_{slot}_valid" for slot in range(4)),
         "a thread prints": "console_valid",
         "a vector instruction is dispatched": "dispatch_0_valid",
     },
     "d1_vector": {
-        **each("stop_0_cause", "ILLEGAL_INSTRUCTION MISALIGNED_ACCESS ACCESS_OUT_OF_RANGE BAD_FORMAT"),
+        **each("stop_0_cause", "ILLEGAL_INSTRUCTION ACCESS_OUT_OF_RANGE BAD_FORMAT"),
+        **each("stop_2_cause", "NO_VECTOR_CONTEXT"),
         **beats("dispatch_0", thread="0 1"),
         **stalls("result"),
         "the SIMD and matrix units work at once": "active_simd active_matrix",

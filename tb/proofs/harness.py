@@ -37,7 +37,7 @@ class Harness:
         return value
 
     def assume(self, rule: ValueLike) -> None:
-        self.m.d.comb += Assume(rule)
+        self.m.d.comb += Assume(rule, None)
 
     def claim(self, name: str, holds: ValueLike) -> None:
         """Under `If`, it is made only there. A counterexample's waves have it as `holds_<name>`."""
@@ -56,5 +56,5 @@ class Harness:
         self.build(m)
         if not (self._claims and self._covered):
             raise ValueError(f"{type(self).__name__} needs a claim and a cover")
-        m.d.comb += Assert(~Cat(self._covered).all() if cover else Cat(self._claims).all())
+        m.d.comb += Assert(~Cat(self._covered).all() if cover else Cat(self._claims).all(), None)
         return rtlil.convert(m, ports=[*self._inputs, *self._claims], emit_src=False)
