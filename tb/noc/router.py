@@ -10,6 +10,7 @@ from .router_arbitration import (
     a_class_keeps_its_turn_while_its_read_port_is_busy,
     an_output_alternates_among_classes,
     equal_births_take_turns,
+    every_bit_of_a_birth_counts_in_a_crowd,
     the_earliest_birth_wins_across_the_wrap,
     the_eldest_flit_wins,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "an_output_alternates_among_classes",
     "bad_flits_in_heavy_traffic_wedge_no_link",
     "equal_births_take_turns",
+    "every_bit_of_a_birth_counts_in_a_crowd",
     "every_turn_takes_one_cycle",
     "the_earliest_birth_wins_across_the_wrap",
     "the_eldest_flit_wins",

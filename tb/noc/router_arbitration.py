@@ -129,3 +129,21 @@ async def the_eldest_flit_wins(rig: Rig[RouterConfig]) -> None:
         order = by_departure(await bench.settle())[-count:]
         births = [signed_birth(visit) for visit in order]
         assert births == sorted(births), f"{side.label} did not send the eldest first: {births}"
+
+
+@case(cycles=100_000)
+async def every_bit_of_a_birth_counts_in_a_crowd(rig: Rig[RouterConfig]) -> None:
+    """Every input multicasts to every output, with births that are equal or differ in one bit."""
+    bench = Bench(rig, stall=0.3)
+    for bit in range(TIME_BITS):
+        base = bench.random.randrange(PERIOD)
+        for _, entry in product(range(24), Direction):
+            birth, channel = (
+                base ^ bench.random.getrandbits(1) << bit,
+                bench.random.randrange(rig.config.classes),
+            )
+            bench.send(entry, bench.beyond(*Direction), channel, birth=birth)
+        while any(sender.pending for sender in bench.senders.values()):
+            rig.write("now", base ^ bench.random.getrandbits(1) << bit)
+            await rig.step()
+        await bench.settle()

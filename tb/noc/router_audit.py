@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ...hw.config import RouterConfig
 from ...hw.noc.topology import Direction
+from ...sim.golden.schedule import read_port
 from .flits import counters
 
 LOCAL, EAST, WEST, SOUTH, NORTH = Direction
@@ -25,11 +26,6 @@ class Visit:
     @property
     def freed(self) -> int:
         return max(self.left.values(), default=self.arrived)
-
-
-def read_port(config: RouterConfig, entry: Direction, side: Direction) -> int:
-    straight = side in (EAST, WEST) if entry == LOCAL else side == entry.opposite
-    return 0 if straight else config.read_ports - 1
 
 
 def left_promptly(config: RouterConfig, visit: Visit, but: Direction | None = None) -> bool:
@@ -60,8 +56,10 @@ class History:
         for side in sides:
             self._waiting[side, (visit.entry, visit.channel)].append(visit)
 
-    def depart(self, side: Direction, flow: object, cycle: int) -> None:
-        self._waiting[side, flow].popleft().left[side] = cycle - self.delay(side)
+    def depart(self, side: Direction, flow: object, cycle: int) -> Visit:
+        visit = self._waiting[side, flow].popleft()
+        visit.left[side] = cycle - self.delay(side)
+        return visit
 
     def audit(self, flits: int, stalls: int) -> list[Visit]:
         """Checks an emptied router, given its counters, and hands over the visits."""

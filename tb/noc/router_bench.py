@@ -1,13 +1,16 @@
 """Surrounds a router with links, and holds it to the model whatever a case sends."""
 
+from collections import defaultdict
 from random import Random
 
 from ...hw.config import RouterConfig
-from ...hw.noc.flit import COORDINATE_BITS, TIME_BITS
+from ...hw.noc.flit import COORDINATE_BITS, CREDIT_BITS, TIME_BITS
 from ...hw.noc.topology import Direction
 from ...sim.golden import noc
 from ...sim.golden.noc import Node, Rectangle
+from ...sim.golden.schedule import Schedule
 from ..kit import Beat, Rig
+from ..kit.bits import unpack
 from .flits import ASTRAY, NONE, OUTSIDE, OVERFLOW, fault_of, flow_of, random_flit, read_fault, rectangle_of
 from .links import Receiver, Sender
 from .router_audit import History, Visit
@@ -32,6 +35,10 @@ class Bench:
     def _start(self, here: Node, columns: int, rows: int) -> None:
         self.here, self.columns, self.rows = here, columns, rows
         self.history = History(self.rig.config)
+        self._schedule: Schedule[Visit] = Schedule(self.rig.config)
+        self._due: dict[tuple[Direction, int], Visit] = {}
+        self._credits: defaultdict[int, list[tuple[Direction, int]]] = defaultdict(list)
+        """The flit that each output should give in a cycle, and the credits that then reach the switch."""
         self.fault: Beat = {"cause": NONE}
         self._entries = {here: LOCAL}
         self._occupied = {side: [0] * self.rig.config.classes for side in Direction}
@@ -118,11 +125,7 @@ class Bench:
         if rig.read("fault_clear"):
             self.fault = {"cause": NONE}
         history.idle[rig.cycle] = bool(rig.read("idle"))
-        for side, receiver in self.receivers.items():
-            if receiver.monitor.transferred:
-                history.depart(side, self._flow(receiver.monitor.beats[-1]), rig.cycle)
-            if receiver.credit_monitor.transferred:
-                history.credits_in.append((side, rig.cycle))
+        self._depart()
         self.now = rig.read("now")
         for side, sender in self.senders.items():
             if sender.monitor.transferred:
@@ -131,6 +134,24 @@ class Bench:
                 self._occupied[side][channel] -= 1
                 history.credits_out[side, channel, rig.cycle] += 1
         rig.write("now", (self.now + 1) % (1 << TIME_BITS))
+
+    def _depart(self) -> None:
+        cycle, history = self.rig.cycle, self.history
+        self._due |= {
+            (side, cycle + history.delay(side)): visit for side, visit in self._schedule.step().items()
+        }
+        for side, receiver in self.receivers.items():
+            due, monitor = self._due.pop((side, cycle), None), receiver.monitor
+            left = history.depart(side, self._flow(monitor.beats[-1]), cycle) if monitor.transferred else None
+            assert left is due, f"{side.label}_out gave {left}, but arbitration should have chosen {due}"
+            if receiver.credit_monitor.transferred:
+                history.credits_in.append((side, cycle))
+                self._credits[cycle + history.delay(side)].append(
+                    (side, receiver.credit_monitor.beats[-1]["count"])
+                )
+        for side, counts in self._credits.pop(cycle, ()):
+            for channel, count in enumerate(unpack(counts, CREDIT_BITS, self.rig.config.classes).tolist()):
+                self._schedule.credit(side, channel, count)
 
     def _arrive(self, entry: Direction, flit: Beat) -> None:
         if entry == LOCAL:
@@ -143,7 +164,8 @@ class Bench:
         else:
             cause = OUTSIDE if not fits else NONE if sides or entry == LOCAL else ASTRAY
             self._occupied[entry][channel] += 1
-            self.history.arrive(Visit(entry, channel, flit["birth"], self.rig.cycle), sides)
+            self.history.arrive(visit := Visit(entry, channel, flit["birth"], self.rig.cycle), sides)
+            self._schedule.arrive(visit, entry, channel, visit.birth, sides)
             for side in sides:
                 self._boards[side].expect(flit, inputs=f"{entry.label}_in in cycle {self.rig.cycle}")
         if cause != NONE and self.fault["cause"] == NONE:

@@ -19,6 +19,11 @@ from .circular_buffer_calls import (
     waits_and_reserves_are_cumulative_even_past_the_end,
     zero_pages_change_nothing_when_empty_or_full,
 )
+from .circular_buffer_edges import (
+    every_buffer_holds_just_its_own_bytes,
+    every_client_makes_up_for_pops_that_ran_ahead,
+    every_client_sees_every_tag_s_bytes,
+)
 from .circular_buffer_faults import (
     a_block_must_not_run_past_the_end,
     a_buffer_must_exist,
@@ -57,7 +62,10 @@ __all__ = [
     "a_tolerated_fault_warns_and_acts_but_hides_no_other",
     "a_transfer_must_stay_in_the_buffer_where_it_starts",
     "any_commands_setups_and_transfers_match_the_model",
+    "every_buffer_holds_just_its_own_bytes",
+    "every_client_makes_up_for_pops_that_ran_ahead",
     "every_client_moves_one_buffer_in_the_same_cycle",
+    "every_client_sees_every_tag_s_bytes",
     "more_than_65536_pages_pass_through_one_buffer",
     "no_wake_is_lost_however_close_the_push",
     "pipelines_deliver_every_page_under_random_schedules",
