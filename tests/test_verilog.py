@@ -49,6 +49,10 @@ def test_the_ecc_passes_lint(tmp_path):
     lint(emit(tmp_path, "sram", "--preset", "d1"), "-F", "sram.f")
 
 
+def test_signals_of_no_bits_pass_lint(tmp_path):
+    lint(emit(tmp_path, "router", "--preset", "tiny", "--set", "classes=1"), "-F", "router.f")
+
+
 def test_each_waiver_has_a_reason_and_none_hides_a_real_fault(default):
     text = (default / "dojix.vlt").read_text()
     rules = re.findall(r"^// \w.{20,}\nlint_off -rule (\w+) -file", text, re.MULTILINE)

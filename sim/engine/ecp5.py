@@ -35,7 +35,8 @@ def _netlist(design: Design) -> Path:
     script = [
         f"read_verilog {' '.join(design.files)}",
         *(f'setattr -set ram_style "block" {macro}' for macro in macros),
-        f"synth_ecp5 -top {design.top.name} -json netlist.json",
+        # Wide LUTs cost more cells and wires than a well-filled device can route.
+        f"synth_ecp5 -nowidelut -top {design.top.name} -json netlist.json",
     ]
     files = {**design.files, "script.ys": "\n".join(script)}
 

@@ -10,6 +10,8 @@ _IDENTIFIER = re.compile(r"\\\S+ |(?<![\w'$])[A-Za-z_][\w$]*")
 _ALIAS = re.compile(rf"  (?:wire(?: signed)?(?: \[\d+:\d+\])?|assign) ({_IDENTIFIER.pattern})(?:;| = )")
 # Yosys writes no statement at all for a case whose one assignment it has pruned.
 _BARE_LABEL = re.compile(r":(?=\n *(?:endcase|.*:)$)", re.MULTILINE)
+# A signal of no bits, such as the address in a queue of one, is declared and never used.
+_NO_BITS = re.compile(r"^  wire \[-1:0\] .*;\n", re.MULTILINE)
 
 _LOAD = re.compile(r"^  always @\(posedge clk\)\n    (\w+) <= (_\d+_);\n", re.MULTILINE)
 _PROCESS = re.compile(
@@ -106,6 +108,6 @@ def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[s
 
 def tidy(name: str, body: str, ports: Sequence[Port]) -> str:
     """A whole module, given what Yosys wrote after its port list."""
-    body = _BARE_LABEL.sub(r"\g<0> ;", body)
+    body = _NO_BITS.sub("", _BARE_LABEL.sub(r"\g<0> ;", body))
     lines = _fold_loads(_plain_names("\n".join(_drop_aliases(body.splitlines())))).splitlines()
     return "\n".join(_with_port_list(name, lines, ports)) + "\n"

@@ -1,5 +1,7 @@
 """A Tensix processor, in lock step with its model."""
 
+from itertools import product
+
 from amaranth.utils import exact_log2
 
 from ...hw.config import LINE_BYTES, TensixRiscvConfig
@@ -72,6 +74,17 @@ async def random_programs_match_the_model(rig: RiscvRig) -> None:
         assert rig.read("pc") == program.labels["end"]
     names = {row.name for row in instructions(32) if not row.name.startswith((*ABSENT, "ebreak"))}
     assert not names - bench.checker.seen.keys(), f"{names - bench.checker.seen.keys()} never ran"
+
+
+@case(cycles=20_000)
+async def products_and_quotients_of_every_size(rig: RiscvRig) -> None:
+    """Each divisor is a few bits shorter than its dividend, so that all of its bits count."""
+    lines = []
+    for size, name in product(range(1, 33), ("div", "divu", "rem", "remu", "mulh", "mulhsu")):
+        sizes = (min(size + int(rig.rng.integers(8)), 32), size)
+        a, b = (int(rig.rng.integers(1 << n - 1, 1 << n)) * int(rig.rng.choice((1, 1, -1))) for n in sizes)
+        lines.append(f"li x5, {a % 2**32}; li x6, {b % 2**32}; {name} x7, x5, x6")
+    await RiscvBench(rig, FULL_SPEED).run(";".join((*lines, "wfi")))
 
 
 @case(cycles=3000)
