@@ -1,6 +1,8 @@
-"""The measure of area and depth, and the limit on depth."""
+"""The measures of area and depth, in gates and on an FPGA, and the limit on depth."""
 
 import json
+import re
+from dataclasses import replace
 
 import pytest
 from amaranth import Module, Signal
@@ -8,10 +10,13 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from dojix.hw.common.shared import shared
+from dojix.hw.common.sram_bank import Bank
 from dojix.hw.config import PRESETS
 from dojix.sim.catalogue import BLOCKS, select
-from dojix.sim.engine.emit import emit
+from dojix.sim.engine import ecp5
+from dojix.sim.engine.emit import Design, emit
 from dojix.sim.engine.synth import measure
+from dojix.sim.errors import ToolError
 from dojix.sim.settings import resolve
 
 
@@ -53,6 +58,43 @@ def test_module_by_module_agrees_with_the_flattened_design(registers):
     assert apart.flip_flops == flat.flip_flops == 8 * sum(map(sum, registers))
     assert apart.and_nodes == pytest.approx(flat.and_nodes, rel=0.1)
     assert apart.levels == pytest.approx(flat.levels, abs=1)
+
+
+class Lookup(wiring.Component):
+    """Squares what it reads from a bank, and counts beside it."""
+
+    def __init__(self):
+        super().__init__({"write": In(1), "row": In(6), "i": In(8), "square": Out(8), "count": Out(2)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.bank = shared(bank := Bank(rows=64, width=8, mask_bits=1))
+        word = Signal(8)
+        m.d.comb += [bank.enable.eq(1), bank.mask.eq(1), bank.write.eq(self.write)]
+        m.d.comb += [bank.row.eq(self.row), bank.write_data.eq(self.i)]
+        m.d.sync += [word.eq(bank.read_data), self.square.eq((word * word)[4:12])]
+        m.d.sync += self.count.eq(self.count + 1)
+        return m
+
+
+def test_the_worst_path_is_named_by_its_ends():
+    report = measure(emit(Lookup(), "lookup"))
+    assert re.fullmatch(r"\w*lookup: word\[\d\] → square\[\d\]", report.worst_path)
+    assert (report.flip_flops, report.memory_bits) == (18, 512)
+
+
+def test_a_latch_is_refused():
+    top = emit(Square(True, True), "square").top
+    latch = "(* keep *) reg kept;\n  always @* if (i[0]) kept = i[1];\nendmodule"
+    with pytest.raises(ToolError, match="DLATCH"):
+        measure(Design({top.name: replace(top, text=top.text.replace("endmodule", latch))}))
+
+
+def test_on_an_fpga_even_a_small_bank_is_block_ram():
+    report = ecp5.measure(emit(Lookup(), "lookup"))
+    assert (report.block_rams, report.multipliers, report.flip_flops) == (1, 1, 18)
+    assert 0 < report.luts < 50
+    assert report.fmax_mhz > ecp5.TARGET_MHZ
 
 
 def depth_cases():
