@@ -137,11 +137,13 @@ class DotLane(wiring.Component):
         def larger(name: str, x: Value, y: Value) -> Value:
             return _wire(m, f"s1_{name}", Mux(x > y, x, y))
 
-        products = larger("largest", larger("larger01", *scales[:2]), larger("larger23", *scales[2:TERMS]))
+        # The last three are compared side by side, which saves a round.
+        x, y, z = larger("larger01", *scales[:2]), larger("larger23", *scales[2:TERMS]), scales[TERMS]
+        anchor = Mux((z > x) & (z > y), z, larger("largest", x, y))
         return (
             [_register(m, f"s2_significand{k}", value) for k, value in enumerate(significands)],
             [_register(m, f"s2_scale{k}", value) for k, value in enumerate(scales)],
-            _register(m, "s2_anchor", larger("anchor", products, scales[TERMS])),
+            _register(m, "s2_anchor", anchor),
         )
 
     @staticmethod
@@ -185,13 +187,17 @@ class DotLane(wiring.Component):
         """Stage 3: the magnitude's leading zeros, up to `headroom`, where the result turns subnormal."""
         steps = (_SUM_BITS - 1).bit_length()
         floor = Mux(headroom[steps:].any(), 0, C(1 << (_SUM_BITS - 1)) >> headroom[:steps])
-        rest: Value = _wire(m, "s3_bounded", magnitude | floor).shift_left(2**steps - _SUM_BITS)
-        count: list[Value] = []
-        for step in reversed(range(steps)):
-            lower, upper = rest[: 2**step], rest[2**step :]
-            count.insert(0, _wire(m, f"s3_skip{2**step}", upper == 0))
-            if step:
-                rest = _wire(m, f"s3_rest{2**step}", Mux(count[0], lower, upper))
+        bounded = _wire(m, "s3_bounded", magnitude | floor).shift_left(-_SUM_BITS % 8)
+        # Whole bytes are tested side by side, and only the first that is not zero is searched by halves.
+        octets = [bounded[low : low + 8] for low in range(0, len(bounded), 8)]
+        choices = [Cat(octet, C(above, steps - 3)) for above, octet in enumerate(reversed(octets))]
+        first = reduce(lambda lower, upper: Mux(upper[:8].any(), upper, lower), reversed(choices))
+        rest, count = (first := _wire(m, "s3_first_byte", first))[:8], [first[8:]]
+        for half in (4, 2, 1):
+            lower, upper = rest[:half], rest[half:]
+            count.insert(0, _wire(m, f"s3_skip{half}", upper == 0))
+            if half > 1:
+                rest = _wire(m, f"s3_rest{half}", Mux(count[0], lower, upper))
         return Cat(count)
 
     @staticmethod
