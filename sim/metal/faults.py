@@ -109,7 +109,6 @@ _SENTENCES: dict[Cause, Callable[[Incident], str]] = {
     Cause.MATH_WITHOUT_ACQUIRE: lambda _: "computes into Dst with no tile_regs_acquire(), so one is implied",
     Cause.PACK_WITHOUT_WAIT: lambda _: "packs from Dst with no tile_regs_wait(), so one is implied",
 }
-EXPLAINED = frozenset(_SENTENCES)
 
 
 def explain(incident: Incident) -> str:
