@@ -1,20 +1,23 @@
-"""Which flits a mesh router sends in each cycle, by the rules of arbitration in docs/blocks/router.md."""
+"""Which flits a router sends in each cycle, by the rules of arbitration in docs/blocks/router.md."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...hw.config import RouterConfig
 from ...hw.noc.flit import TIME_BITS
 from ...hw.noc.topology import Direction
 
 T = TypeVar("T")
+Way = tuple[int, int]
+"""A port and a channel."""
+Asker = TypeVar("Asker", int, Way)
 
 
-def read_port(config: RouterConfig, entry: Direction, side: Direction) -> int:
-    straight = (
-        side in (Direction.EAST, Direction.WEST) if entry == Direction.LOCAL else side == entry.opposite
-    )
+def read_port(config: RouterConfig, entry: int, side: int) -> int:
+    """In a mesh's router."""
+    across = (Direction.EAST, Direction.WEST)
+    straight = side in across if entry == Direction.LOCAL else side == Direction(entry).opposite
     return 0 if straight else config.read_ports - 1
 
 
@@ -23,17 +26,17 @@ def _is_earlier(birth: int, other: int) -> bool:
 
 
 class _Rotation:
-    """Chooses the first asker from `start` on, going round."""
+    """Chooses the first asker that is not behind the last one, going round."""
 
     def __init__(self) -> None:
-        self._start = 0
+        self._behind: Callable[[Any], bool] = lambda asker: False
 
-    def choose(self, asking: Collection[int]) -> int:
-        return min(asking, key=lambda asker: (asker < self._start, asker))
+    def choose(self, asking: Collection[Asker]) -> Asker:
+        return min(asking, key=lambda asker: (self._behind(asker), asker))
 
-    def move(self, chosen: int, *, served: bool) -> None:
+    def move(self, chosen: Any, *, served: bool) -> None:
         """One that was chosen but not served keeps its turn."""
-        self._start = chosen + served
+        self._behind = lambda asker: asker <= chosen if served else asker < chosen
 
 
 class _Waiting(NamedTuple, Generic[T]):
@@ -42,60 +45,63 @@ class _Waiting(NamedTuple, Generic[T]):
 
 
 class Schedule(Generic[T]):
-    """In each cycle call `step`, and then `arrive` and `credit` for what came in that cycle."""
+    """In each cycle call `step`, and then `arrive` and `credit` for what came in that cycle.
 
-    def __init__(self, config: RouterConfig) -> None:
-        self._config = config
-        self._queues: dict[tuple[Direction, int], dict[Direction, deque[_Waiting[T]]]] = defaultdict(dict)
-        """For each output and class that has any, the flits from each input."""
-        self._eldest: dict[tuple[Direction, int], list[Direction]] = {}
-        self._spent: dict[tuple[Direction, int], int] = defaultdict(int)
+    `slots` has each output's credits a channel. `read_port` tells which one joins an input to an output.
+    """
+
+    def __init__(self, slots: Sequence[int], read_port: Callable[[int, int], int]) -> None:
+        self._slots, self._read_port = slots, read_port
+        self._queues: dict[Way, dict[Way, deque[_Waiting[T]]]] = defaultdict(dict)
+        """For each way out that has any, the flits from each way in."""
+        self._eldest: dict[Way, list[Way]] = {}
+        self._spent: dict[Way, int] = defaultdict(int)
         self._rotations: dict[object, _Rotation] = defaultdict(_Rotation)
 
-    def arrive(self, flit: T, entry: Direction, channel: int, birth: int, sides: Iterable[Direction]) -> None:
-        for side in sides:
-            self._queues[side, channel].setdefault(entry, deque()).append(_Waiting(birth, flit))
+    def arrive(self, flit: T, birth: int, entry: Way, exits: Iterable[Way]) -> None:
+        for way in exits:
+            self._queues[way].setdefault(entry, deque()).append(_Waiting(birth, flit))
 
-    def credit(self, side: Direction, channel: int, count: int) -> None:
+    def credit(self, side: int, channel: int, count: int) -> None:
         self._spent[side, channel] -= count
 
-    def step(self) -> dict[Direction, T]:
-        """The flit that each output takes from its buffer."""
+    def step(self) -> dict[Way, T]:
+        """The flit that each output takes from its buffer, by its way out."""
         rotations = self._rotations
         entries = {
-            way: Direction(rotations[way].choose(self._eldest.get(way) or queues))
+            way: rotations[way].choose(self._eldest.get(way) or queues)
             for way, queues in self._queues.items()
         }
-        classes: dict[Direction, list[int]] = defaultdict(list)
+        credited: dict[int, list[int]] = defaultdict(list)
         for side, channel in entries:
-            if self._spent[side, channel] < self._config.slots:
-                classes[side].append(channel)
-        offered = {side: rotations[side].choose(channels) for side, channels in classes.items()}
-        offers: dict[tuple[str, Direction, int], list[int]] = defaultdict(list)
-        for side, channel in offered.items():
-            entry = entries[side, channel]
-            offers["read", entry, read_port(self._config, entry, side)].append(side)
+            if self._spent[side, channel] < self._slots[side]:
+                credited[side].append(channel)
+        offered = [(side, rotations[side].choose(channels)) for side, channels in credited.items()]
+        offers: dict[tuple[str, int, int], dict[int, Way]] = defaultdict(dict)
+        for way in offered:
+            side, entry = way[0], entries[way][0]
+            offers["read", entry, self._read_port(entry, side)][side] = way
 
         taken = {}
-        for port, sides in offers.items():
-            side = Direction(rotations[port].choose(sides))
+        for port, ways in offers.items():
+            side = rotations[port].choose(ways)
             rotations[port].move(side, served=True)
-            taken[side] = self._take(port[1], side, offered[side])
-        for side, channel in offered.items():
-            rotations[side].move(channel, served=side in taken)
-        for (side, channel), entry in entries.items():
-            rotations[side, channel].move(entry, served=side in taken and offered[side] == channel)
+            taken[ways[side]] = self._take(entries[ways[side]], ways[side])
+        for side, channel in offered:
+            rotations[side].move(channel, served=(side, channel) in taken)
+        for way, entry in entries.items():
+            rotations[way].move(entry, served=way in taken)
         self._compare_births()
         return taken
 
-    def _take(self, entry: Direction, side: Direction, channel: int) -> T:
-        queues = self._queues[side, channel]
-        self._spent[side, channel] += 1
+    def _take(self, entry: Way, way: Way) -> T:
+        queues = self._queues[way]
+        self._spent[way] += 1
         flit = queues[entry].popleft().flit
         if not queues[entry]:
             del queues[entry]
         if not queues:
-            del self._queues[side, channel]
+            del self._queues[way]
         return flit
 
     def _compare_births(self) -> None:

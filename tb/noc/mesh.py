@@ -12,6 +12,9 @@ from ...sim.golden.noc import Rectangle
 from ..kit import Rig, case
 from .flits import OUTSIDE, counters, fault_of, flow_of
 from .mesh_bench import Bench, prefix
+from .mesh_router import its_router_alone_keeps_every_rule_to_the_cycle
+
+__all__ = ["its_router_alone_keeps_every_rule_to_the_cycle"]
 
 REGRESSION = (
     MeshConfig(columns=3, rows=2, data_bytes=2, header_bits=3, slots=3),

@@ -133,8 +133,12 @@ async def the_eldest_flit_wins(rig: Rig[RouterConfig]) -> None:
 
 @case(cycles=100_000)
 async def every_bit_of_a_birth_counts_in_a_crowd(rig: Rig[RouterConfig]) -> None:
+    await crowd(Bench(rig, stall=0.3))
+
+
+async def crowd(bench: Bench) -> None:
     """Every input multicasts to every output, with births that are equal or differ in one bit."""
-    bench = Bench(rig, stall=0.3)
+    rig = bench.rig
     for bit in range(TIME_BITS):
         base = bench.random.randrange(PERIOD)
         for _, entry in product(range(24), Direction):

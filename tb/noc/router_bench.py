@@ -1,6 +1,8 @@
 """Surrounds a router with links, and holds it to the model whatever a case sends."""
 
 from collections import defaultdict
+from functools import partial
+from itertools import product
 from random import Random
 
 from ...hw.config import RouterConfig
@@ -8,7 +10,7 @@ from ...hw.noc.flit import COORDINATE_BITS, CREDIT_BITS, TIME_BITS
 from ...hw.noc.topology import Direction
 from ...sim.golden import noc
 from ...sim.golden.noc import Node, Rectangle
-from ...sim.golden.schedule import Schedule
+from ...sim.golden.schedule import Schedule, read_port
 from ..kit import Beat, Rig
 from ..kit.bits import unpack
 from .flits import ASTRAY, NONE, OUTSIDE, OVERFLOW, fault_of, flow_of, random_flit, read_fault, rectangle_of
@@ -34,8 +36,11 @@ class Bench:
 
     def _start(self, here: Node, columns: int, rows: int) -> None:
         self.here, self.columns, self.rows = here, columns, rows
-        self.history = History(self.rig.config)
-        self._schedule: Schedule[Visit] = Schedule(self.rig.config)
+        config = self.rig.config
+        self.history = History(config)
+        self._schedule: Schedule[Visit] = Schedule(
+            [config.slots] * len(Direction), partial(read_port, config)
+        )
         self._due: dict[tuple[Direction, int], Visit] = {}
         self._credits: defaultdict[int, list[tuple[Direction, int]]] = defaultdict(list)
         """The flit that each output should give in a cycle, and the credits that then reach the switch."""
@@ -137,9 +142,8 @@ class Bench:
 
     def _depart(self) -> None:
         cycle, history = self.rig.cycle, self.history
-        self._due |= {
-            (side, cycle + history.delay(side)): visit for side, visit in self._schedule.step().items()
-        }
+        for (port, _), visit in self._schedule.step().items():
+            self._due[Direction(port), cycle + history.delay(Direction(port))] = visit
         for side, receiver in self.receivers.items():
             due, monitor = self._due.pop((side, cycle), None), receiver.monitor
             left = history.depart(side, self._flow(monitor.beats[-1]), cycle) if monitor.transferred else None
@@ -165,7 +169,7 @@ class Bench:
             cause = OUTSIDE if not fits else NONE if sides or entry == LOCAL else ASTRAY
             self._occupied[entry][channel] += 1
             self.history.arrive(visit := Visit(entry, channel, flit["birth"], self.rig.cycle), sides)
-            self._schedule.arrive(visit, entry, channel, visit.birth, sides)
+            self._schedule.arrive(visit, visit.birth, (entry, channel), product(sides, [channel]))
             for side in sides:
                 self._boards[side].expect(flit, inputs=f"{entry.label}_in in cycle {self.rig.cycle}")
         if cause != NONE and self.fault["cause"] == NONE:
