@@ -18,6 +18,9 @@ from ...sim.golden.dram import Packet
 from ...sim.golden.torus import Torus
 from ..kit import Rig, case
 from .dram_bench import HERE, PEERS, DramBench, corners, fields
+from .lone_routers import its_routers_alone_keep_every_rule_to_the_cycle
+
+__all__ = ["its_routers_alone_keep_every_rule_to_the_cycle"]
 
 REGRESSION = (TensixDramConfig(address_bits=24, bursts=2), TensixDramConfig(hop_cycles=9))
 

@@ -6,6 +6,7 @@ from ...hw.config import LINE_BYTES, TensixNocConfig
 from ...hw.tensix.noc_ports import CHUNK_BYTES, NOCS, Op, noc_address
 from ...sim.golden.tensix_noc import Command
 from ..kit import Rig, case
+from .lone_routers import its_routers_alone_keep_every_rule_to_the_cycle
 from .noc_driver import Fabric, limit
 from .noc_faults import (
     each_mistake_is_named_and_its_near_miss_is_not,
@@ -40,6 +41,7 @@ __all__ = [
     "errors_from_a_dram_are_reported_and_store_nothing",
     "every_tag_can_be_in_flight_and_end_in_any_order",
     "image_pipeline",
+    "its_routers_alone_keep_every_rule_to_the_cycle",
     "no_wake_up_is_lost_in_any_cycle",
     "without_checks_mistakes_pass_in_silence",
 ]
