@@ -1,15 +1,21 @@
 """The `d1_bridge` testbench: cocotbext-axi on one side, and the model's nodes on the other."""
 
 from itertools import product
+from random import Random
 
 from cocotbext.axi import AxiResp
 
 from ...hw.common.axi import PAGE_BYTES, Burst, Response
 from ...hw.config import LINE_BYTES, PRESETS, BridgeConfig
 from ...hw.d1.bridge_lane import REGISTER_BASE
+from ...hw.d1.packets import CLASSES, REQUESTS, Packet
 from ...hw.d1.registers import STRIDE
-from ...sim.golden.noc import Node
+from ...hw.noc.flit import TIME_BITS
+from ...sim.golden.d1_network import Message
+from ...sim.golden.noc import Node, Rectangle
 from ..kit import case
+from ..noc.flits import flow_of, rectangle_of
+from ..noc.links import Receiver, Sender
 from .bridge_bench import HOME, PAGES, SIZE, Bench, BridgeRig
 from .bridge_bursts import RawHost, Shape, random_shape
 from .bridge_host import FIELDS, Host
@@ -125,6 +131,45 @@ async def what_does_not_exist_is_an_error_and_harms_nothing_else(rig: BridgeRig)
     for line in (0, 2 * LINE_BYTES):
         bench.expected[last][line : line + LINE_BYTES] = bytes(LINE_BYTES)
     await bench.settle()
+
+
+@case(cycles=1000)
+async def a_burst_reports_an_error_that_its_last_beat_did_not_have(rig: BridgeRig) -> None:
+    bench, host, width = Bench(rig), RawHost(rig), rig.config.data_bytes
+    bench.nodes.endpoints[HOME].registers[STRIDE] = 0
+    for beats, response in ((2, Response.DECERR), (1, Response.OKAY)):
+        start = REGISTER_BASE + STRIDE - (beats - 1) * width
+        host.announce("aw", HOME, Shape(Burst.INCR.value, start, beats, width.bit_length() - 1))
+        for beat in range(1, beats + 1):
+            host.offer("w", strb=1, last=beat == beats)
+        assert await host.collect("b", 1) == [{"id": 0, "resp": response.value}]
+    await bench.settle()
+
+
+@case(cycles=10_000)
+async def it_reaches_any_node_of_the_largest_mesh(rig: BridgeRig) -> None:
+    """Every bit of a request's envelope is checked, and the answers come in either class."""
+    config, host, random = rig.config, RawHost(rig), Random(int(rig.rng.integers(1 << 32)))
+    link = {"classes": CLASSES, "slots": config.slots}
+    requests, responses = Receiver(rig, "requests", **link), Sender(rig, "responses", **link)
+    for _ in range(100):
+        columns, rows = (random.randrange(1, 1 << bits) for bits in (config.column_bits, config.row_bits))
+        node, now = (random.randrange(columns), random.randrange(rows)), random.getrandbits(TIME_BITS)
+        for pin, value in {"columns": columns, "rows": rows, "now": now}.items():
+            rig.write(pin, value)
+        address, reads = random.randrange(0, REGISTER_BASE, LINE_BYTES), random.getrandbits(1)
+        host.announce("ar" if reads else "aw", node, Shape(Burst.INCR.value, address, 1, 0))
+        if not reads:
+            host.offer("w", strb=1, last=1)
+        await rig.until(lambda: requests.monitor.beats)
+        flit = requests.monitor.beats.pop()
+        assert (rectangle_of(flit), flow_of(flit)) == (Rectangle.at(node), ((0, rows), REQUESTS)), flit
+        assert (flit["birth"], flit["skip_source"]) == (now, 0), flit
+        assert Message.decode(flit["header"], flit["data"]).address == address
+        answer = Message(Packet.DATA if reads else Packet.ACKNOWLEDGE)
+        responses.send({"header": answer.header, "channel": random.randrange(CLASSES)})
+        assert (await host.collect("r" if reads else "b", 1))[0]["resp"] == Response.OKAY.value
+        await rig.until(lambda: responses.settled)
 
 
 @case(cycles=10_000)
