@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from cocotb.clock import Clock
-from cocotb.triggers import RisingEdge
+from cocotb.triggers import ClockCycles, RisingEdge
 
 from ...hw.config import Config
 from ...sim.engine.gtkwave import PERIOD_NS
@@ -96,6 +96,11 @@ class Rig(Generic[C]):
                 monitor.sample(self.cycle)
             for observer in self._observers:
                 observer()
+
+    async def skip(self, cycles: int) -> None:
+        """Lets time pass quickly, with nothing driven or watched. It is for a block that is at rest."""
+        await ClockCycles(self.dut.clk, cycles)
+        self.cycle += cycles
 
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from ...hw.config import MeshConfig
+from ...hw.noc.flit import TIME_BITS
 from ...hw.noc.topology import Direction
 from ...sim.golden import noc
 from ...sim.golden.noc import Rectangle
@@ -147,6 +148,15 @@ async def a_packet_for_outside_faults_its_own_node_and_wedges_nothing(rig: Rig[M
         rig.write("fault_clear", 1)
         await rig.step()
         rig.write("fault_clear", 0)
+        await bench.settle()
+
+
+@case(cycles=2 << TIME_BITS, when=lambda config: config.classes > 1)
+async def births_count_the_cycles_all_the_way_round(rig: Rig[MeshConfig]) -> None:
+    bench = Bench(rig)
+    while rig.cycle < 1 << TIME_BITS:
+        await rig.skip(bench.random.randrange(1000))
+        bench.send_random(1)
         await bench.settle()
 
 

@@ -7,6 +7,7 @@ from ..kit import Rig, case
 from .router import PLACES
 from .router_arbitration import crowd
 from .router_bench import Bench
+from .router_faults import overflow_each_input
 
 
 class LoneRouter(Router):
@@ -16,7 +17,10 @@ class LoneRouter(Router):
 
 @case(cycles=100_000, top=LoneRouter, when=lambda config: config.classes > 1)
 async def its_router_alone_keeps_every_rule_to_the_cycle(rig: Rig[RouterConfig]) -> None:
-    bench = Bench(rig, stall=0.3)
+    bench = Bench(rig)
+    await overflow_each_input(bench)
+    for receiver in bench.receivers.values():
+        receiver.stall = 0.3
     await crowd(bench)
     rig.each_cycle(lambda: rig.write("fault_clear", bench.random.random() < 0.5))
     for place in (((2, 1), 5, 4), *PLACES):

@@ -54,7 +54,11 @@ async def a_flit_with_no_way_on_is_astray(rig: Rig[RouterConfig]) -> None:
 
 @case(cycles=30_000)
 async def a_flit_without_a_credit_overflows(rig: Rig[RouterConfig]) -> None:
-    bench = Bench(rig)
+    await overflow_each_input(Bench(rig))
+
+
+async def overflow_each_input(bench: Bench) -> None:
+    rig = bench.rig
     for (entry, sender), channel in product(bench.senders.items(), range(rig.config.classes)):
         await bench.exhaust(LOCAL, channel)
         for _ in range(rig.config.slots):
