@@ -8,6 +8,7 @@ from .assembler import Program, assemble
 from .bench import FULL_PIPELINE, TINY, Bench, on_block, on_core, with_clearing
 from .checker import TABLE
 from .generator import generate
+from .scalar_choices import each_thread_in_turn_issues_what_still_fits, predictions_follow_the_model
 from .scalar_coprocessor import (
     a_custom_instruction_with_operands_waits_for_earlier_accesses,
     a_thread_dispatches_exactly_as_many_as_it_has_credits,
@@ -49,6 +50,7 @@ __all__ = [
     "a_write_by_anyone_else_ends_a_reservation",
     "an_uncorrectable_error_stops_its_thread",
     "each_kind_of_stall_goes_to_its_counter",
+    "each_thread_in_turn_issues_what_still_fits",
     "faults_in_the_block_are_precise",
     "faults_in_the_core_are_precise",
     "four_issue_in_a_cycle_and_three_from_one_thread",
@@ -58,6 +60,7 @@ __all__ = [
     "one_thread_dispatches_five_in_four_cycles_beside_address_arithmetic",
     "one_threads_busy_holds_up_no_other",
     "predicted_branches_calls_and_returns_cost_nothing",
+    "predictions_follow_the_model",
     "stalls_cost_what_the_table_says",
     "stalls_cost_what_the_table_says_with_the_sram",
     "starting_shows_only_the_starts_that_take_effect",
