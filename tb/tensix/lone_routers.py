@@ -66,10 +66,13 @@ async def its_routers_alone_keep_every_rule_to_the_cycle(rig: Rig[Any]) -> None:
     """Births in a crowd are equal or differ in one bit. A reset cuts each place's traffic short."""
     benches, random = [Bench(rig, noc) for noc in NOCS], Random(int(rig.rng.integers(1 << 32)))
 
-    async def run(count: int, birth: Callable[[], int]) -> None:
+    async def run(count: int, forks: int, birth: Callable[[], int]) -> None:
+        """Each flit is the one with the most branches, of `forks` that are drawn."""
         for bench, choices in zip(benches, known, strict=True):
             for entry in list(PORTS) * count:
-                bench.send(entry, random.choice(choices[entry]) | {"birth": birth()})
+                drawn = random.sample(choices[entry], forks)
+                flit = max(drawn, key=lambda flit: len(bench.exits(flit).get(entry, ())))
+                bench.send(entry, flit | {"birth": birth()})
         while any(bench.pending for bench in benches):
             rig.write("now", birth())
             await rig.step()
@@ -82,11 +85,11 @@ async def its_routers_alone_keep_every_rule_to_the_cycle(rig: Rig[Any]) -> None:
             bench.start(here, columns, rows)
             bench.disturb(0.8, 0)
         known = [routes(bench, random) for bench in benches]
-        await run(10, lambda: random.getrandbits(TIME_BITS))
+        await run(20, 1, lambda: random.getrandbits(TIME_BITS))
         await rig.until(lambda: all(bench.settled for bench in benches))
         for bit in range(TIME_BITS):
             for bench in benches:
                 bench.disturb(0, random.choice((0.3, 0.7, 0.8)))
             base = random.getrandbits(TIME_BITS)
-            await run(32, lambda base=base, bit=bit: base ^ random.getrandbits(1) << bit)
+            await run(48, 4, lambda base=base, bit=bit: base ^ random.getrandbits(1) << bit)
     await rig.until(lambda: all(bench.settled for bench in benches))

@@ -24,6 +24,7 @@ from .noc_waits import (
     a_barrier_covers_one_sort_one_noc_and_one_client,
     a_sleeper_reads_again_only_when_its_line_is_written,
     a_stalled_write_is_not_flushed_and_stops_no_response,
+    an_atomic_carries_its_operands_and_nothing_else,
     every_tag_can_be_in_flight_and_end_in_any_order,
     no_wake_up_is_lost_in_any_cycle,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "a_read_is_busy_until_its_data_has_committed",
     "a_sleeper_reads_again_only_when_its_line_is_written",
     "a_stalled_write_is_not_flushed_and_stops_no_response",
+    "an_atomic_carries_its_operands_and_nothing_else",
     "each_further_line_takes_one_cycle",
     "each_mistake_is_named_and_its_near_miss_is_not",
     "errors_from_a_dram_are_reported_and_store_nothing",

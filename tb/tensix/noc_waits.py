@@ -95,6 +95,19 @@ async def a_stalled_write_is_not_flushed_and_stops_no_response(rig: Rig[TensixNo
         await fabric.settle()
 
 
+@case(cycles=limit(1500))
+async def an_atomic_carries_its_operands_and_nothing_else(rig: Rig[TensixNocConfig]) -> None:
+    fabric, neighbours = await beside_neighbours(rig)
+    client, remote = fabric.clients[0], noc_address(*PLACE, fabric.base)
+    for noc, neighbour in enumerate(neighbours):
+        value, compare = rig.rng.integers(1, 1 << 32, size=2).tolist()
+        await client.call(Command(Op.COMPARE_SWAP, noc, remote=remote, value=value, compare=compare))
+        request = await neighbour.take()
+        assert request["data"] == compare << 32 | value, f"its data is {request['data']:#x}"
+        neighbour.answer(request)
+        await fabric.settle()
+
+
 @case(cycles=limit(1500), when=lambda config: config.clients > 1)
 async def a_sleeper_reads_again_only_when_its_line_is_written(rig: Rig[TensixNocConfig]) -> None:
     fabric = await Fabric.alone(rig)
