@@ -24,7 +24,10 @@ from .vector import VectorCore
 
 
 class Node(wiring.Component):
-    """No output depends combinationally on an input. While `idle`, no state changes until an input does."""
+    """A D1 node: the scalar and vector cores, their SRAM, and a router with its network interface.
+
+    No output depends combinationally on an input. While `idle`, no state changes until an input does.
+    """
 
     x: Signal
     y: Signal

@@ -29,7 +29,10 @@ FETCH_PORT, DATA_PORT, HOST_PORT = range(3, 6)
 
 
 class TensixCore(TorusNode):
-    """No output depends combinationally on an input. While `idle`, no state changes until an input does."""
+    """A Tensix core: five processors, the tile engine, the circular buffers, L1 and both NoCs.
+
+    No output depends combinationally on an input. While `idle`, no state changes until an input does.
+    """
 
     start: Signal
     tolerate: Signal

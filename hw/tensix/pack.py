@@ -20,7 +20,10 @@ WRITES_IN_FLIGHT = 7
 
 
 class Packer(wiring.Component):
-    """See docs/blocks/tensix_pack.md. Neither `ready` of its own depends combinationally on L1's."""
+    """Rounds the beats of a tile to its format, and writes them to L1.
+
+    Neither `ready` of its own depends combinationally on L1's.
+    """
 
     command: Any
     i: Any

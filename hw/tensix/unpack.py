@@ -21,7 +21,7 @@ STEPS_IN_FLIGHT = 8
 
 
 class Unpacker(wiring.Component):
-    """See docs/blocks/tensix_unpack.md.
+    """Reads a tile from L1 for each command, and sends it on as beats of 32-bit words.
 
     A step starts only once the store has room for its beat. So nothing after the walker waits for `o`, and
     a stalled unpacker leaves no request or response standing in L1's port.
