@@ -10,7 +10,7 @@ from amaranth.utils import exact_log2
 
 from ...hw.common.shared import shared
 from ...hw.config import ScalarConfig
-from ...hw.d1.pipeline import FETCH_BYTES, FETCH_WORDS
+from ...hw.d1.pipeline import FETCH_BYTES, FETCH_WORDS, Transfer
 from ...hw.d1.predictor import COUNTERS_A_TARGET, Predictor
 from ...hw.d1.scalar_ports import PC_BITS
 from ...hw.d1.scheduler import Scheduler, pools
@@ -128,6 +128,10 @@ class Trainer:
 
     async def fetch(self, thread: int, pc: int, words: list[int], follow: bool, flush: int) -> None:
         rig, expected = self._rig, self._model.predict(thread, pc, words)
+        resolved = self._resolved
+        if resolved and resolved.thread == thread and resolved.kind == expected.kind == Transfer.CALL:
+            # If both push to one place, either may win: the stack's write ports have no priority.
+            follow = False
         block = {"pc": pc, "words": pack(words, FIELDS.size)}
         for name, value in {**block, "thread": thread, "follow": follow, "flush": flush}.items():
             rig.write(f"predictor_{name}", value)
