@@ -49,6 +49,7 @@ class Service(wiring.Component):
         super().__init__({**given, **outcome, "idle": Out(1, init=1), **members})
 
     def serves(self, call: Any) -> Value:
+        """Whether the call is this service's. Each subclass says."""
         raise NotImplementedError
 
 

@@ -29,14 +29,15 @@ class _Rotation:
     """Chooses the first asker that is not behind the last one, going round."""
 
     def __init__(self) -> None:
-        self._behind: Callable[[Any], bool] = lambda asker: False
+        self._last: tuple[Any, ...] = ()
+        """Who was chosen, and whether it was served."""
 
     def choose(self, asking: Collection[Asker]) -> Asker:
-        return min(asking, key=lambda asker: (self._behind(asker), asker))
+        return min(asking, key=lambda asker: ((asker, False) < self._last, asker))
 
     def move(self, chosen: Any, *, served: bool) -> None:
         """One that was chosen but not served keeps its turn."""
-        self._behind = lambda asker: asker <= chosen if served else asker < chosen
+        self._last = (chosen, served)
 
 
 class _Waiting(NamedTuple, Generic[T]):
