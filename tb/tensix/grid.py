@@ -124,6 +124,15 @@ async def a_fault_halts_its_own_core_alone(rig: GridRig) -> None:
         await bench.run({number: {Processor.MATH: note(number)} for number in range(last)})
 
 
+@grid_case(cycles=1_000)
+async def the_first_place_past_each_edge_is_no_node(rig: GridRig) -> None:
+    bench = Bench(rig)
+    for outside in ((bench.plan.columns, 0), (0, bench.plan.rows)):
+        await bench.reset()
+        await bench.run({0: {NCRISC: aim(noc_address(*outside, 0)) + noc(NocOp.READ, DATA, 4)}})
+        assert bench.cores[0].read("fault_cause") == Cause.NO_SUCH_NODE.value
+
+
 @grid_case(cycles=4_000)
 async def a_reset_in_mid_traffic_leaves_nothing_behind(rig: GridRig) -> None:
     bench = Bench(rig)
