@@ -4,7 +4,6 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
-from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from ..common.queue import BypassQueue
@@ -12,6 +11,7 @@ from ..common.sram_protocol import WORD_BYTES, Fault, Op, port_signature
 from ..config import LINE_BYTES, TensixPackConfig
 from .pack_encoder import WRITE, Encoder
 from .pack_walker import Walker
+from .tile_commands import queue_commands
 from .tile_layout import OFFSET_BITS
 from .tiles import BEATS, PACK_COMMAND
 
@@ -47,20 +47,13 @@ class Packer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # The command at work stays at the head of the queue.
-        m.submodules.commands = commands = SyncFIFO(width=PACK_COMMAND.size, depth=self._config.queue + 1)
-        m.submodules.walker = walker = Walker()
+        walker = Walker()
+        commands = queue_commands(m, self.command, walker, waiting=self._config.queue)
         m.submodules.encoder = encoder = Encoder()
         m.submodules.skid = skid = BypassQueue(WRITE, depth=1)
         wiring.connect(m, encoder.o, skid.i)
         step = walker.o.payload
         m.d.comb += [
-            commands.w_data.eq(self.command.payload),
-            commands.w_en.eq(self.command.valid),
-            self.command.ready.eq(commands.w_rdy),
-            walker.i.payload.eq(commands.r_data),
-            walker.i.valid.eq(commands.r_rdy),
-            commands.r_en.eq(walker.i.ready),
             encoder.i.payload.eq(step),
             encoder.beat.eq(self.i.payload.data),
             encoder.i.valid.eq(walker.o.valid & (self.i.valid | step.exponents)),

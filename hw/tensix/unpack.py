@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from ..common.sram_protocol import Fault, Op, port_signature
 from ..common.stage import Stage
 from ..config import LINE_BYTES, TensixUnpackConfig
+from .tile_commands import queue_commands
 from .tile_layout import EXPONENT_BITS, LINE_BITS, LINE_NUMBER_BITS, OFFSET_BITS
 from .tiles import BEATS, FACE, UNPACK_COMMAND
 from .unpack_row import RowDecoder
@@ -49,20 +50,11 @@ class Unpacker(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # The command at work stays at the head of the queue.
-        m.submodules.commands = commands = SyncFIFO(width=UNPACK_COMMAND.size, depth=self._config.queue + 1)
-        m.submodules.walker = walker = Walker()
+        walker = Walker()
+        commands = queue_commands(m, self.command, walker, waiting=self._config.queue)
         m.submodules.steps = steps = SyncFIFO(width=STEP.size, depth=STEPS_IN_FLIGHT)
         m.submodules.store = store = FaceStore()
         wiring.connect(m, store.o, wiring.flipped(self.o))
-        m.d.comb += [
-            commands.w_data.eq(self.command.payload),
-            commands.w_en.eq(self.command.valid),
-            self.command.ready.eq(commands.w_rdy),
-            walker.i.payload.eq(commands.r_data),
-            walker.i.valid.eq(commands.r_rdy),
-            commands.r_en.eq(walker.i.ready),
-        ]
         may_start = self._request(m, walker, steps, store)
         line, exponents = self._receive(m, steps)
         decoding = self._decode(m, steps, line, exponents, store)
