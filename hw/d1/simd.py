@@ -6,13 +6,14 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ..common.stage import Stage
-from .isa import LANES, VECTOR_BYTES
+from .isa import LANES
 from .simd_convert import ToFloats, ToIntegers
-from .simd_elements import Part, among, by_size, elements
+from .simd_elements import Part, among, elements
 from .simd_float import Arithmetic, Comparisons
 from .simd_integer import Integers
 from .simd_permute import Permutes
 from .simd_ports import LATENCY, simd_members
+from .vector_elements import byte_mask
 from .vector_ports import VECTOR_BITS, VECTOR_FLAGS
 
 
@@ -57,7 +58,7 @@ class SimdUnit(wiring.Component):
 
         stage = Stage(m, self.valid)
         running = {name: part.valid for name, part in parts.items()}
-        value, mask, flags = self.d, self._byte_mask(), Value.cast(0)
+        value, mask, flags = self.d, byte_mask(m, self.operation.mask, self.operation.size), Value.cast(0)
         for cycles in range(1, LATENCY):
             running = {name: stage.keep(name, runs) for name, runs in running.items()}
             value, mask = stage.keep("value", value), stage.keep("mask", mask)
@@ -73,9 +74,3 @@ class SimdUnit(wiring.Component):
         stage.load(self.result, value)
         stage.load(Value.cast(self.flags), flags)
         return m
-
-    def _byte_mask(self) -> Value:
-        mask = self.operation.mask
-        return by_size(
-            self.operation.size, lambda width: Cat(mask[8 * n // width] for n in range(VECTOR_BYTES))
-        )
