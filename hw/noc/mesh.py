@@ -14,7 +14,7 @@ from .topology import Direction, mesh_links
 
 
 class Mesh(wiring.Component):
-    """`columns` × `rows` routers, each with its local links, counters and fault as `node_<x>_<y>_…`.
+    """`columns` × `rows` routers, each with its local links, counters and fault as `node_<x>_<y>_*`.
 
     The links between routers are the probes `link_<x>_<y>_<direction>`, named for their sender.
     """

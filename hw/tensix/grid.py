@@ -24,7 +24,7 @@ SHOWN = ("start", "fault", "incident", "event", "status", "buffer_wait", "noc_wa
 class TensixGrid(wiring.Component):
     """Tensix cores and DRAM banks, joined by two tori.
 
-    Logical core (x, y) has the ports `core_<x>_<y>_…`, and DRAM bank n the AXI4 master `bank_<n>_…`.
+    Logical core (x, y) has the ports `core_<x>_<y>_*`, and DRAM bank n the AXI4 master `bank_<n>_*`.
     No output depends combinationally on an input. While `idle`, only the cycle count changes.
     """
 
