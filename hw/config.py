@@ -266,6 +266,9 @@ class ScalarConfig(Config):
     address_units: int = parameter(2, "Address units, each with a port of the SRAM", (1, 2))
     icache_size: int = parameter(8192, "Bytes of instruction cache", ICACHE_SIZES)
     btb_entries: int = parameter(512, "Branch targets remembered", tuple(16 << n for n in range(7)))
+    fpga_registers: bool = parameter(
+        False, "Copy the registers for each write port, so that they fit LUT RAM"
+    )
     sram_size: int = parameter(1280 * 1024, "Bytes of SRAM", SRAM_SIZES)
     sram_banks: int = parameter(16, "Banks of SRAM", BANKS)
     ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes of SRAM")
@@ -366,6 +369,7 @@ _TINY_SCALAR = {
     "address_units": 1,
     "icache_size": 1024,
     "btb_entries": 16,
+    "fpga_registers": True,
     "sram_size": 64 * 1024,
     "sram_banks": 2,
 }

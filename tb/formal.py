@@ -28,6 +28,7 @@ class Proof:
 
 PROOFS = {
     "queue": Proof(common.QueueKeepsOrder, ("sram", "tensix_riscv")),
+    "registers": Proof(common.CopiesReadAsOneMemory, ("d1_scalar",)),
     "arbiter": Proof(common.ArbiterIsFair, ("sram", "router", "mesh", "tensix_noc", "tensix_dram")),
     "ecc": Proof(common.EccCorrectsOneAndDetectsTwo, ("sram",)),
     "crossbar": Proof(common.SramReturnsTheLastWrite, ("sram",)),

@@ -106,7 +106,7 @@ class Issue(wiring.Component):
         claims = [thread % ports, *range(ports, len(self.claims))]
         queue = IssueQueue(width=width, decode_width=config.decode_width // 2)
         board = Scoreboard(width=width, claims=len(claims))
-        registers = RegisterFile(reads=2 * width, writes=len(writes))
+        registers = RegisterFile(reads=2 * width, writes=len(writes), copies=config.fpga_registers)
         for name, part in (("queue", queue), ("scoreboard", board), ("registers", registers)):
             m.submodules[f"{name}_{thread}"] = shared(part)
 

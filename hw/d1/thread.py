@@ -4,9 +4,9 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, wiring
-from amaranth.lib.memory import Memory as Storage
 from amaranth.lib.wiring import In, Out
 
+from ..common.multiport import Write, in_copies, in_one
 from ..riscv.isa import Memory, Opcode, Unit
 from .pipeline import ENTRY, WRITE
 from .scalar_ports import DISPATCH_WIDTH, THREAD_BITS, XLEN, Stall
@@ -78,7 +78,8 @@ class RegisterFile(wiring.Component):
     sources: Any
     operands: Any
 
-    def __init__(self, *, reads: int, writes: int) -> None:
+    def __init__(self, *, reads: int, writes: int, copies: bool = False) -> None:
+        self._storage = in_copies if copies else in_one
         writing = {
             "thread": In(THREAD_BITS),
             "writes": In(WRITE).array(writes),
@@ -88,18 +89,16 @@ class RegisterFile(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.registers = registers = Storage(shape=XLEN, depth=REGISTERS, init=[])
         ours = Signal(len(self.writes))
         m.d.comb += ours.eq(Cat(write.valid & (write.thread == self.thread) for write in self.writes))
-        for write, value, is_ours in zip(self.writes, self.values, ours, strict=True):
-            port = registers.write_port()
-            m.d.comb += [port.en.eq(is_ours & write.commit), port.addr.eq(write.rd), port.data.eq(value)]
-        for source, operand in zip(self.sources, self.operands, strict=True):
-            port = registers.read_port(domain="comb")
-            newest = Mux(source.any(), port.data, 0)
-            for write, value, is_ours in zip(self.writes, self.values, ours, strict=True):
+        writes = list(zip(self.writes, self.values, ours, strict=True))
+        commits = [Write(is_ours & write.commit, write.rd, value) for write, value, is_ours in writes]
+        stored = self._storage(m, REGISTERS, commits, self.sources)
+        for source, kept, operand in zip(self.sources, stored, self.operands, strict=True):
+            newest = Mux(source.any(), kept, 0)
+            for write, value, is_ours in writes:
                 newest = Mux(is_ours & (write.rd == source), value, newest)
-            m.d.comb += [port.addr.eq(source), operand.eq(newest)]
+            m.d.comb += operand.eq(newest)
         return m
 
 

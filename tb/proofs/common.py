@@ -1,11 +1,13 @@
-"""Proofs of the queue, the arbiter, the ECC and the SRAM."""
+"""Proofs of the queue, the copied registers, the arbiter, the ECC and the SRAM."""
 
+from itertools import combinations
 from typing import Any
 
 from amaranth import Array, Cat, Module, Mux, Signal, Value
 
 from ...hw.common.arbiter import RoundRobin
 from ...hw.common.ecc import CODE_BITS, DATA_BITS, EccDecoder, EccEncoder
+from ...hw.common.multiport import Write, in_copies, in_one
 from ...hw.common.queue import BypassQueue
 from ...hw.common.sram import Sram
 from ...hw.common.sram_protocol import WORD_BYTES, Fault, Op
@@ -43,6 +45,27 @@ class QueueKeepsOrder(Harness):
         self.claim("room", ~promised | i.ready)
         self.cover("full", count == self.DEPTH)
         self.cover("bypassed", leaves & (count == 0))
+
+
+class CopiesReadAsOneMemory(Harness):
+    """A memory that is copied for each of three write ports reads as a single one does."""
+
+    DEPTH, PORTS = 4, 3
+
+    def build(self, m: Module) -> None:
+        places = range(self.DEPTH)
+        writes = [
+            Write(self.free(f"enable_{n}"), self.free(f"address_{n}", places), self.free(f"data_{n}", 2))
+            for n in range(self.PORTS)
+        ]
+        for first, second in combinations(writes, 2):
+            self.assume(~(first.enable & second.enable & (first.address == second.address)))
+        addresses = [self.free(f"source_{n}", places) for n in range(2)]
+        one, copies = (Cat(build(m, self.DEPTH, writes, addresses)) for build in (in_one, in_copies))
+
+        self.claim("same_words", one == copies)
+        self.cover("all_write_at_once", Cat(write.enable for write in writes).all())
+        self.cover("two_words_differ", one[:2] != one[2:])
 
 
 class ArbiterIsFair(Harness):
