@@ -1,0 +1,67 @@
+"""What every configuration is: parameters with legal values, checked as they are made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
+C = TypeVar("C", bound="Config")
+
+
+class ConfigError(ValueError):
+    """An illegal parameter. The message names it and gives the legal values."""
+
+
+def parameter(default: T, meaning: str, legal: Sequence[object] = (False, True)) -> T:
+    """Declares a field of a `Config`. For a tuple, `legal` holds the values of one element."""
+    return field(default=default, metadata={"meaning": meaning, "legal": legal})
+
+
+def spell(value: object) -> str:
+    """A parameter's value as `--set` takes it."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(spell, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def spell_legal(default: object, legal: Sequence[object]) -> str:
+    """A parameter's legal values in words."""
+    if isinstance(legal, range):
+        words = f"{legal[0]} to {legal[-1]}"
+    else:
+        words = ", ".join(map(spell, legal[:-1])) + f" or {spell(legal[-1])}"
+    return f"a list of {words}" if isinstance(default, tuple) else words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Parameters that are checked as they are made, so that an illegal configuration never exists."""
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value, legal = getattr(self, entry.name), entry.metadata["legal"]
+            if not self.takes(entry.name, value):
+                given = repr(value) if isinstance(value, str) else spell(value)
+                raise ConfigError(f"{entry.name} must be {spell_legal(entry.default, legal)}, not {given}")
+        self.check()
+
+    @classmethod
+    def takes(cls, name: str, value: object) -> bool:
+        """Whether that value of a parameter is legal alone."""
+        entry = next(entry for entry in fields(cls) if entry.name == name)
+        legal, items = entry.metadata["legal"], value if isinstance(value, tuple) else (value,)
+        return type(value) is type(entry.default) and all(
+            type(item) is type(legal[0]) and item in legal for item in items
+        )
+
+    def check(self) -> None:
+        """Refuses combinations of values that are each legal alone."""
+
+    def sample(self) -> Self:
+        """What its depth is measured on: itself, or a corner of an array that is too large to flatten."""
+        return self
+
+    def part(self, kind: type[C], **changes: Any) -> C:
+        """A part's configuration: the parameters that it shares with this by name, and then `changes`."""
+        shared = {entry.name for entry in fields(kind)} & {entry.name for entry in fields(self)}
+        return kind(**{name: getattr(self, name) for name in shared} | changes)

@@ -1,0 +1,55 @@
+"""The parameters of the blocks that either chip can use."""
+
+from dataclasses import dataclass
+
+from .base import Config, ConfigError, parameter
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertConfig(Config):
+    lanes: int = parameter(16, "Values converted a cycle", range(1, 65))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatmulConfig(Config):
+    units: int = parameter(4, "8×8×4 units, arranged 1×1, 1×2 or 2×2", (1, 2, 4))
+    rows_per_cycle: int = parameter(2, "Rows of its 8×8 result that a unit computes a cycle", (1, 2, 4, 8))
+    sets: int = parameter(4, "Accumulator sets in a unit", range(2, 9))
+    gated: bool = parameter(False, "Give the lanes' registers an enable, so that they rest between products")
+
+    @property
+    def macs_per_cycle(self) -> int:
+        return self.units * self.rows_per_cycle * 8 * 4
+
+
+LINE_BYTES = 64
+"""The width of an SRAM bank, and of its wide ports."""
+SRAM_SIZES = range(128, 16 * 1024 * 1024 + 1)
+BANKS = (1, 2, 4, 8, 16, 32)
+ICACHE_SIZES = tuple(128 << n for n in range(9))
+
+
+def check_stripes(name: str, size: int, banks: int) -> None:
+    stripe = banks * LINE_BYTES
+    if size % stripe or size < 2 * stripe:
+        raise ConfigError(
+            f"{name} must be a multiple of {stripe} and at least {2 * stripe} with {banks} banks, not {size}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SramConfig(Config):
+    size: int = parameter(1280 * 1024, "Capacity in bytes", SRAM_SIZES)
+    banks: int = parameter(16, "Single-ported banks, each 64 bytes wide", BANKS)
+    ports: tuple[int, ...] = parameter((64, 64, 64, 64, 64, 8, 8, 64), "Each port's width in bytes", (8, 64))
+    ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes")
+
+    def check(self) -> None:
+        check_stripes("size", self.size, self.banks)
+        if not 1 <= len(self.ports) <= 12:
+            raise ConfigError(f"ports must list 1 to 12 widths, not {len(self.ports)}")
+
+    @property
+    def rows(self) -> int:
+        """Lines in one bank."""
+        return self.size // (self.banks * LINE_BYTES)

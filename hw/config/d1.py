@@ -1,0 +1,151 @@
+"""The parameters of the D1's blocks."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from .base import Config, ConfigError, parameter
+from .common import BANKS, ICACHE_SIZES, LINE_BYTES, SRAM_SIZES, MatmulConfig, SramConfig, check_stripes
+from .noc import LinkBridgeConfig, LongLinkConfig, RouterConfig, TableConfig, TableRouterConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScalarConfig(Config):
+    threads: int = parameter(4, "Hardware threads", range(1, 5))
+    issue_width: int = parameter(4, "Instructions issued a cycle, in all", range(1, 5))
+    thread_width: int = parameter(3, "Instructions issued a cycle from one thread", range(1, 5))
+    decode_width: int = parameter(8, "Instructions decoded a cycle, half from each of two threads", (2, 4, 8))
+    integer_units: int = parameter(2, "Integer units", (1, 2))
+    address_units: int = parameter(2, "Address units, each with a port of the SRAM", (1, 2))
+    icache_size: int = parameter(8192, "Bytes of instruction cache", ICACHE_SIZES)
+    btb_entries: int = parameter(512, "Branch targets remembered", tuple(16 << n for n in range(7)))
+    fpga_registers: bool = parameter(
+        False, "Copy the registers for each write port, so that they fit LUT RAM"
+    )
+    sram_size: int = parameter(1280 * 1024, "Bytes of SRAM", SRAM_SIZES)
+    sram_banks: int = parameter(16, "Banks of SRAM", BANKS)
+    ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes of SRAM")
+
+    def check(self) -> None:
+        check_stripes("sram_size", self.sram_size, self.sram_banks)
+
+    @property
+    def memory_ports(self) -> int:
+        """The address units that are built. Thread t uses number t % `memory_ports`."""
+        return min(self.address_units, self.threads)
+
+    @property
+    def sram(self) -> SramConfig:
+        """The address units' ports, then the instruction cache's, then the host's."""
+        ports = (8,) * self.memory_ports + (LINE_BYTES, LINE_BYTES)
+        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorConfig(Config):
+    vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
+    rows_per_cycle: int = parameter(2, "Rows that each matrix unit computes a cycle", (1, 2, 4, 8))
+    sets: int = parameter(4, "Accumulator sets", range(2, 9))
+    sram_size: int = parameter(1280 * 1024, "Bytes of SRAM", SRAM_SIZES)
+    sram_banks: int = parameter(16, "Banks of SRAM", BANKS)
+    ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes of SRAM")
+
+    def check(self) -> None:
+        check_stripes("sram_size", self.sram_size, self.sram_banks)
+
+    @property
+    def matmul(self) -> MatmulConfig:
+        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=self.sets)
+
+    @property
+    def sram(self) -> SramConfig:
+        """The two load ports, the store port, then the host's."""
+        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=(LINE_BYTES,) * 4, ecc=self.ecc)
+
+
+HEADER_BITS = 112
+"""What a D1 node's flit carries beside its line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeConfig(ScalarConfig):
+    vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
+    rows_per_cycle: int = parameter(2, "Rows that each matrix unit computes a cycle", (1, 2, 4, 8))
+    sets: int = parameter(4, "Accumulator sets", range(2, 9))
+    semaphores: int = parameter(64, "Counting semaphores", (32, 64, 128))
+    transfers: int = parameter(8, "Transfers and lists that can wait to start", (2, 4, 8, 16, 32))
+    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+    read_ports: int = parameter(2, "Flits that can leave one router input in a cycle", (1, 2))
+
+    @property
+    def vector(self) -> VectorConfig:
+        return self.part(VectorConfig, vector_threads=min(self.vector_threads, self.threads))
+
+    @property
+    def router(self) -> RouterConfig:
+        return RouterConfig(header_bits=HEADER_BITS, slots=self.slots, read_ports=self.read_ports)
+
+    @property
+    def sram(self) -> SramConfig:
+        """The address units' ports; then instruction cache, two loads, store, network read, network write."""
+        ports = (8,) * self.memory_ports + (LINE_BYTES,) * 6
+        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DieNodeConfig(TableConfig, NodeConfig):
+    """A node whose router has a table."""
+
+    def check(self) -> None:
+        NodeConfig.check(self)
+        TableConfig.check(self)
+
+    @property
+    def router(self) -> TableRouterConfig:
+        return self.part(TableRouterConfig, header_bits=HEADER_BITS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DieConfig(LongLinkConfig, DieNodeConfig):
+    spares: int = parameter(6, "Nodes of the last row that route but do not compute", range(32))
+
+    def check(self) -> None:
+        super().check()
+        if self.spares >= self.die_columns:
+            raise ConfigError(f"spares must be under die_columns, {self.die_columns}, not {self.spares}")
+
+    def sample(self) -> Self:
+        return replace(self, die_columns=1, die_rows=1, spares=0)
+
+    @property
+    def spare_places(self) -> list[tuple[int, int]]:
+        """Evenly spaced, so that each one's neighbours can share what it would have done."""
+        columns = ((2 * n + 1) * self.die_columns // (2 * self.spares) for n in range(self.spares))
+        return [(x, self.die_rows - 1) for x in columns]
+
+    @property
+    def node(self) -> DieNodeConfig:
+        return self.part(DieNodeConfig)
+
+    @property
+    def link(self) -> LinkBridgeConfig:
+        return self.part(LinkBridgeConfig, header_bits=HEADER_BITS)
+
+
+OFFSET_BITS = 25
+"""Of a host's address within a D1 node: the largest SRAM, and then the control registers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BridgeConfig(Config):
+    data_bytes: int = parameter(64, "The width of the AXI data bus", (4, 8, 16, 32, 64))
+    id_bits: int = parameter(4, "The width of AXI's IDs", range(1, 17))
+    column_bits: int = parameter(5, "Bits of the address that give the node's x", range(1, 9))
+    row_bits: int = parameter(5, "Bits of the address that give the node's y", range(1, 9))
+    beats: int = parameter(
+        64, "Beats in flight, of reads and of writes each", tuple(2 << n for n in range(8))
+    )
+    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+
+    @property
+    def address_bits(self) -> int:
+        return OFFSET_BITS + self.column_bits + self.row_bits

@@ -1,0 +1,125 @@
+"""The parameters of Tensix's blocks."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from .base import Config, ConfigError, parameter
+from .common import BANKS, ICACHE_SIZES, LINE_BYTES, MatmulConfig, check_stripes
+
+L1_SIZES = range(2048, 2 * 1024 * 1024 + 1)
+HOP_CYCLES = range(1, 17)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CircularBufferConfig(Config):
+    buffers: int = parameter(64, "Circular buffers", range(1, 65))
+    clients: int = parameter(5, "Clients that use them at once", range(1, 9))
+    l1_size: int = parameter(1536 * 1024, "Bytes of L1 that the buffers may lie in", L1_SIZES)
+    transfers: int = parameter(16, "Transfers in flight on each of the two NoCs", (1, 2, 4, 8, 16, 32))
+    faults: bool = parameter(True, "Check for misuse")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixNocConfig(Config):
+    l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
+    l1_banks: int = parameter(16, "Banks of L1", BANKS)
+    l1_ports: tuple[int, ...] = parameter((64, 8), "The width in bytes of each L1 port for the core", (8, 64))
+    clients: int = parameter(2, "Clients, each of which can use either NoC", range(1, 6))
+    transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+    faults: bool = parameter(True, "Check for misuse")
+
+    def check(self) -> None:
+        check_stripes("l1_size", self.l1_size, self.l1_banks)
+        if not 1 <= len(self.l1_ports) <= 7:
+            raise ConfigError(f"l1_ports must list 1 to 7 widths, not {len(self.l1_ports)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixDramConfig(Config):
+    address_bits: int = parameter(32, "The bank holds 2^address_bits bytes", range(12, 37))
+    bursts: int = parameter(16, "Read bursts in flight on AXI", (1, 2, 4, 8, 16, 32, 64))
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+
+
+RAM_SIZES = tuple(1024 << n for n in range(7))
+QUEUE_DEPTHS = (2, 4, 8, 16)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixRiscvConfig(Config):
+    icache_size: int = parameter(4096, "Bytes of instruction cache", ICACHE_SIZES)
+    ram_size: int = parameter(8192, "Bytes of private RAM", RAM_SIZES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixUnpackConfig(Config):
+    queue: int = parameter(2, "Commands that can wait to start", QUEUE_DEPTHS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixMathConfig(Config):
+    rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
+    queue: int = parameter(4, "Commands that can wait to start", QUEUE_DEPTHS)
+
+    @property
+    def matmul(self) -> MatmulConfig:
+        """With the accumulators of two tiles."""
+        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8, gated=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixPackConfig(Config):
+    queue: int = parameter(2, "Commands that can wait to start", QUEUE_DEPTHS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixCoreConfig(TensixRiscvConfig):
+    l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
+    l1_banks: int = parameter(16, "Banks of L1", BANKS)
+    buffers: int = parameter(64, "Circular buffers", range(1, 65))
+    transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+    rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
+
+    def check(self) -> None:
+        check_stripes("l1_size", self.l1_size, self.l1_banks)
+
+    @property
+    def riscv(self) -> TensixRiscvConfig:
+        return self.part(TensixRiscvConfig)
+
+    @property
+    def math(self) -> TensixMathConfig:
+        return self.part(TensixMathConfig)
+
+    @property
+    def circular_buffer(self) -> CircularBufferConfig:
+        return self.part(CircularBufferConfig)
+
+    @property
+    def noc(self) -> TensixNocConfig:
+        """L1's ports: two unpackers, the packer, instruction caches, loads and stores, the host."""
+        return self.part(TensixNocConfig, l1_ports=(LINE_BYTES,) * 4 + (8, 8))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixGridConfig(TensixCoreConfig):
+    columns: int = parameter(2, "Tensix cores from west to east", range(1, 15))
+    rows: int = parameter(2, "Tensix cores from north to south", range(1, 11))
+    dram_banks: int = parameter(4, "DRAM banks", range(1, 9))
+    address_bits: int = parameter(32, "A DRAM bank holds 2^address_bits bytes", range(12, 37))
+    bursts: int = parameter(16, "Read bursts in flight on each bank's AXI", (1, 2, 4, 8, 16, 32, 64))
+    floorplan: str = parameter("compact", "Where the cores and banks stand", ("compact", "blackhole"))
+
+    def sample(self) -> Self:
+        """On so small a torus the core is its own neighbour, and the bank's."""
+        return replace(self, columns=1, rows=1, dram_banks=1, floorplan="compact")
+
+    @property
+    def core(self) -> TensixCoreConfig:
+        return self.part(TensixCoreConfig)
+
+    @property
+    def dram(self) -> TensixDramConfig:
+        return self.part(TensixDramConfig)
