@@ -87,6 +87,10 @@ class HostMemory:
         await self._rig.until(lambda: not self._sent)
         return self._lines
 
+    async def access(self, op: Op, address: int, **fields: int) -> None:
+        self._send(op, address, **fields)
+        await self._rig.until(lambda: not self._sent)
+
     def _send(self, op: Op, address: int, **fields: int) -> None:
         self._sent.append({"op": op.value, "address": address, **fields})
         self._requests.send(self._sent[-1])

@@ -9,6 +9,7 @@ from ...sim.golden.formats import decode, encode
 from ..kit import Rig, case
 from .bench import with_clearing
 from .vector_bench import SMALLEST_SRAM, Bench, has_room
+from .vector_corners import every_mix_of_special_values_raises_its_own_flags, the_host_has_every_atomic
 from .vector_dispatcher import NO_STOP
 from .vector_faults import (
     a_fault_stops_its_thread_alone_until_it_restarts,
@@ -41,11 +42,13 @@ __all__ = [
     "active_shows_the_unit_at_work_and_nothing_moves_once_idle",
     "at_the_ends_of_memory_only_elements_that_take_part_can_fault",
     "each_wait_goes_to_its_counter_and_a_load_passes_stores_elsewhere",
+    "every_mix_of_special_values_raises_its_own_flags",
     "every_word_one_bit_from_an_instruction_is_illegal",
     "one_flipped_bit_is_corrected_and_two_stop_the_thread",
     "one_thread_issues_two_a_cycle_and_keeps_units_at_full_rate_together",
     "only_a_few_instructions_run_after_the_sram_refuses_a_line",
     "rates_and_latencies_are_the_tables",
+    "the_host_has_every_atomic",
     "two_threads_issue_together_and_share_a_unit_evenly",
 ]
 
