@@ -16,12 +16,15 @@ from ..hw.config import (
     CircularBufferConfig,
     Config,
     ConvertConfig,
+    DieConfig,
+    LinkBridgeConfig,
     MatmulConfig,
     MeshConfig,
     NodeConfig,
     RouterConfig,
     ScalarConfig,
     SramConfig,
+    TableRouterConfig,
     TensixCoreConfig,
     TensixDramConfig,
     TensixGridConfig,
@@ -88,6 +91,16 @@ BLOCKS: Mapping[str, Block] = {
         Block("router", "Five-port mesh router with multicast", RouterConfig, "noc.router", "Router"),
         Block("mesh", "Routers in rows and columns", MeshConfig, "noc.mesh", "Mesh"),
         Block(
+            "table_router",
+            "A router that goes round dead parts",
+            TableRouterConfig,
+            "noc.table_router",
+            "TableRouter",
+        ),
+        Block(
+            "link_bridge", "One end of a link between dies", LinkBridgeConfig, "noc.link_bridge", "LinkBridge"
+        ),
+        Block(
             "circular_buffer",
             "Tensix's circular buffers",
             CircularBufferConfig,
@@ -134,6 +147,9 @@ BLOCKS: Mapping[str, Block] = {
             is_part=False,
         ),
         Block("d1_bridge", "A host's AXI4 way into a D1 mesh", BridgeConfig, "d1.bridge", "Bridge"),
+        Block(
+            "d1_die", "A D1 die: 18×20 nodes and their edge links", DieConfig, "d1.die", "Die", is_part=False
+        ),
     )
 }
 

@@ -1,7 +1,7 @@
 """Sends packets through a mesh of RTL routers in the native engine, from an RTL traffic node at each."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,16 @@ from amaranth import Shape
 from amaranth.lib import data
 from numpy.typing import NDArray
 
-from ..hw.config import RouterConfig
+from ..hw.config import RouterConfig, TableRouterConfig
 from ..hw.noc.router import COUNTER_BITS
 from ..hw.noc.topology import Direction, mesh_links
 from ..hw.noc.traffic import LOG_ROW, LOG_ROWS, SCRIPT_ROW, SCRIPT_ROWS, TrafficNode
 from .catalogue import BLOCKS
+from .dead import Dead, Layout
 from .engine.emit import Design, emit
 from .engine.native import Engine, Topology
 from .errors import UsageError
+from .routing import load_tables, routing_tables
 
 
 def _record(layout: Any) -> np.dtype[Any]:
@@ -33,7 +35,7 @@ ARRIVAL = np.dtype([("packet", "<i8"), ("node", "<i4"), ("cycle", "<u4"), ("chan
 
 
 def router_design(config: RouterConfig) -> Design:
-    return BLOCKS["router"].design(config)
+    return BLOCKS["table_router" if isinstance(config, TableRouterConfig) else "router"].design(config)
 
 
 @cache
@@ -41,10 +43,12 @@ def _traffic_design(config: RouterConfig) -> Design:
     return emit(TrafficNode(config), "dojix_traffic")
 
 
-def join_mesh(topology: Topology, routers: dict[tuple[int, int], int], *, delay: int = 0) -> None:
-    """Joins the nodes at each (x, y) of a mesh by the links that a router has."""
+def join_mesh(
+    topology: Topology, routers: dict[tuple[int, int], int], *, delay: int = 0, layout: Layout | None = None
+) -> None:
+    """Joins the nodes at each (x, y) of a mesh by the links that a router has, if `layout` has them alive."""
     columns, rows = (1 + max(axis) for axis in zip(*routers, strict=True))
-    for place, side, neighbour in mesh_links(columns, rows):
+    for place, side, neighbour in layout.links if layout else mesh_links(columns, rows):
         topology.join(
             routers[place], f"{side.label}_out", routers[neighbour], f"{side.opposite.label}_in", delay=delay
         )
@@ -59,10 +63,25 @@ class TrafficMesh:
     config: RouterConfig = RouterConfig()  # noqa: RUF009 - it is frozen
     delay: int = 0
     """Extra cycles that the engine adds to each link between routers."""
+    dead: Dead | None = None
+    """With a `TableRouterConfig` and whole dies: the routers and links that the tables are to avoid."""
 
     @property
     def nodes(self) -> int:
         return self.columns * self.rows
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        if self.dead is None:
+            return None
+        config = self.config
+        if (
+            not isinstance(config, TableRouterConfig)
+            or self.columns % config.die_columns
+            or self.rows % config.die_rows
+        ):
+            raise UsageError("dead parts need a TableRouterConfig, and a mesh of its whole dies")
+        return Layout(config, (self.columns // config.die_columns, self.rows // config.die_rows), self.dead)
 
     def unicasts(self, sources: Any, targets: Any, release: Any = 1) -> NDArray[Any]:
         """Packets between numbered nodes. The first cycle in which one can be sent is 1."""
@@ -90,6 +109,10 @@ class TrafficMesh:
             script["dest"][corner] = packets["dest"][order, index]
 
         engine = Engine(self._topology(), **options)
+        if self.layout:
+            routers = {(x, y): 2 * (y * self.columns + x) for x, y in self.layout.graph}
+            load_tables(engine, routers, routing_tables(self.layout))
+            engine.rewind()
         for node in range(self.nodes):
             engine.load(2 * node + 1, "script.storage", script[starts[node] : starts[node + 1]])
             engine.set(2 * node + 1, "length", starts[node + 1] - starts[node])
@@ -131,9 +154,9 @@ class TrafficMesh:
                 router = topology.add(
                     router_design(self.config), x=x, y=y, columns=self.columns, rows=self.rows
                 )
-                traffic = topology.add(_traffic_design(self.config), place_x=x, place_y=y)
+                traffic = topology.add(_traffic_design(self.config.part(RouterConfig)), place_x=x, place_y=y)
                 topology.join(traffic, "o", router, "local_in")
                 topology.join(router, "local_out", traffic, "i")
                 routers[x, y] = router
-        join_mesh(topology, routers, delay=self.delay)
+        join_mesh(topology, routers, delay=self.delay, layout=self.layout)
         return topology

@@ -69,6 +69,17 @@ POINTS: dict[str, Points] = {
         "a multicast leaves its source out": "node_0_0_in_flit_valid node_0_0_in_flit_skip_source",
         "a flit for outside is dropped": "node_0_0_fault_cause=OUTSIDE",
     },
+    "table_router": {
+        **each("fault_cause", "OUTSIDE ASTRAY", "mode_enabled"),
+        **beats("table", part="NODES DIES MODE"),
+        "five flits are looked up at once": "mode_enabled " + " ".join(f"{s}_in_flit_valid" for s in SIDES),
+        "a flit comes while the core is off": "core_off local_in_flit_valid",
+    },
+    "link_bridge": {
+        **beats("far_out_flit", channel="0 1"),
+        "flits cross both ways at once": "far_out_flit_valid far_in_flit_valid near_out_flit_valid",
+        "both classes return a credit at once": "far_in_credit_valid far_in_credit_count=5",
+    },
     "circular_buffer": {
         **beats("command_0", op="RESERVE PUSH WRITE_POINTER RESERVABLE WAIT POP READ_POINTER AVAILABLE"),
         **each("fault_cause", "NO_SUCH_BUFFER BAD_BUFFER PAST_END NEVER_MET PUSH_INTO_FULL"),

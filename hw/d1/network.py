@@ -8,10 +8,11 @@ from amaranth.lib.wiring import In, Out
 
 from ..common.shared import shared
 from ..common.sram_protocol import port_signature
-from ..config import LINE_BYTES, NodeConfig
+from ..config import LINE_BYTES, DieNodeConfig, NodeConfig
 from ..noc.endpoint import Ejector, Injector
 from ..noc.flit import COORDINATE, link_signature
 from ..noc.router import router_flit
+from ..noc.table import MODE
 from .commands import Commands
 from .list_parser import ListParser
 from .node_ports import MESH_SIZE, REGISTER_ACCESS, REGISTER_ANSWER, node_members
@@ -20,6 +21,7 @@ from .receiver import Receiver
 from .scalar_ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, Cause, pulse
 from .semaphores import Semaphores
 from .sender import Sender
+from .splitter import MulticastSplitter
 from .transfer_check import other_nodes
 from .walker import Walker, describe_job
 
@@ -32,6 +34,7 @@ class NetworkInterface(wiring.Component):
 
     here: data.View
     mesh: data.View
+    mode: data.View
     clear: Signal
     starting: Signal
     dispatch: Any
@@ -61,6 +64,7 @@ class NetworkInterface(wiring.Component):
             {
                 "here": In(COORDINATE),
                 "mesh": In(MESH_SIZE),
+                **({"mode": In(MODE)} if isinstance(config, DieNodeConfig) else {}),
                 "clear": In(1),
                 "starting": In(threads),
                 "dispatch": In(pulse(DISPATCH)).array(DISPATCH_WIDTH),
@@ -106,7 +110,7 @@ class NetworkInterface(wiring.Component):
             (receiver.arrival, wiring.flipped(self.arrival)),
         ):
             wiring.connect(m, *ends)
-        self._launch(m, parser.o, walkers[REQUESTS], sender.whole[REQUESTS])
+        self._launch(m, self._split(m, parser.o), walkers[REQUESTS], sender.whole[REQUESTS])
         link_idle = self._link(m, sender, receiver)
         self._record_fault(m, parser, sender, receiver, semaphores)
         self._count(m, parser, sender, receiver)
@@ -134,6 +138,15 @@ class NetworkInterface(wiring.Component):
             self.idle.eq(self.quiet & ~serving & sender.drained.all() & receiver.idle & link_idle),
         ]
         return m
+
+    def _split(self, m: Module, transfers: Any) -> Any:
+        """Only a router with a table needs its multicasts split."""
+        if not isinstance(self._config, DieNodeConfig):
+            return transfers
+        m.submodules.splitter = splitter = MulticastSplitter()
+        wiring.connect(m, transfers, splitter.i)
+        m.d.comb += [splitter.here.eq(self.here), splitter.mode.eq(self.mode)]
+        return splitter.o
 
     @staticmethod
     def _launch(m: Module, transfers: Any, walker: Walker, whole: Any) -> None:

@@ -10,8 +10,9 @@ from ..common.arbiter import RoundRobin
 from ..common.forward import forward
 from ..common.shared import shared
 from ..common.sram import Sram
-from ..config import NodeConfig
+from ..config import DieNodeConfig, NodeConfig
 from ..noc.router import Router
+from ..noc.table_router import TableRouter
 from ..noc.topology import Direction
 from ..riscv.isa import Opcode
 from .isa import FIELDS, NETWORK_GROUP
@@ -53,7 +54,8 @@ class Node(wiring.Component):
         m = Module()
         config = self._config
         scalar, vector, network = ScalarCore(config), VectorCore(config.vector), NetworkInterface(config)
-        sram, router, registers = Sram(config.sram), Router(config.router), ControlRegisters(config)
+        sram, registers = Sram(config.sram), ControlRegisters(config)
+        router = TableRouter(config.router) if isinstance(config, DieNodeConfig) else Router(config.router)
         m.submodules.scalar, m.submodules.vector, m.submodules.sram = map(shared, (scalar, vector, sram))
         m.submodules.network, m.submodules.router = map(shared, (network, router))
         m.submodules.registers = shared(registers)
@@ -127,6 +129,9 @@ class Node(wiring.Component):
             network.here.eq(Cat(self.x, self.y)),
             network.mesh.eq(Cat(self.columns, self.rows)),
         ]
+        if isinstance(router, TableRouter):
+            self._show(m, router, {name: name for name in ("table", "core_off")})
+            m.d.comb += network.mode.eq(router.mode)
 
     def _control(self, m: Module, registers: Any, scalar: ScalarCore, network: NetworkInterface) -> None:
         """The registers watch the ports whose names they share, and act beside the pins."""

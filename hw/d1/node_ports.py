@@ -4,9 +4,10 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.sram_protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
-from ..config import NodeConfig
+from ..config import DieNodeConfig, NodeConfig
 from ..noc import router
 from ..noc.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, link_signature
+from ..noc.table import table_members
 from ..noc.topology import Direction
 from .packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS
 from .scalar_ports import COUNTER_BITS, THREAD_BITS, Cause, State, core_members, pulse
@@ -83,4 +84,5 @@ def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
         "transferred": Out(pulse(TRANSFERRED)).array(CLASSES),
         "arrival": Out(pulse(ARRIVAL)),
         "idle": Out(1),
+        **(table_members(config) if isinstance(config, DieNodeConfig) else {}),
     }

@@ -1,6 +1,7 @@
 """The `router` block: a switch with XY routing, counters and a fault register."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, wiring
@@ -11,7 +12,7 @@ from .flit import COORDINATE, COORDINATE_BITS, RECTANGLE, TIME_BITS, flit_layout
 from .link import Delay
 from .switch import Switch
 from .topology import Direction
-from .xy_routing import XYRouting, xy_turns
+from .xy_routing import EXITS, XYRouting, xy_turns
 
 COUNTER_BITS = 32
 COUNTERS = data.ArrayLayout(COUNTER_BITS, len(Direction))
@@ -27,6 +28,14 @@ class Cause(enum.Enum, shape=2):
 
 
 FAULT = data.StructLayout({"cause": Cause, "port": Direction, "source": COORDINATE, "dest": RECTANGLE})
+
+
+class Routing(NamedTuple):
+    """What becomes of the flit that is entering the switch. `XYRouting` gives the meanings."""
+
+    outputs: Value
+    outside: Value
+    astray: Value
 
 
 def router_flit(config: RouterConfig) -> data.StructLayout:
@@ -52,7 +61,9 @@ class Router(wiring.Component):
     fault_clear: Signal
     idle: Signal
 
-    def __init__(self, config: RouterConfig) -> None:
+    exits = EXITS
+
+    def __init__(self, config: RouterConfig, more_ports: Mapping[str, wiring.Member] = {}) -> None:
         self._config = config
         link = link_signature(router_flit(config), config.classes)
         super().__init__(
@@ -69,6 +80,7 @@ class Router(wiring.Component):
                 "fault": Out(FAULT),
                 "fault_clear": In(1),
                 "idle": Out(1),
+                **more_ports,
             }
         )
 
@@ -81,30 +93,39 @@ class Router(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config = self._config
-        turns = xy_turns(channels=config.classes, read_ports=config.read_ports)
+        turns = xy_turns(channels=config.classes, read_ports=config.read_ports, exits=self.exits)
         m.submodules.switch = switch = Switch(
             router_flit(config), channels=config.classes, slots=[config.slots] * len(Direction), turns=turns
         )
-        routings = [self._enter(m, side, switch) for side in Direction]
+        routings, empty = self._enter_all(m, switch)
         delays = [self._leave(m, side, switch) for side in Direction]
         m.d.comb += [
             switch.route.eq(Cat(routings[turn.input].outputs[turn.output] for turn in turns)),
-            self.idle.eq(switch.idle & Cat(delay.idle for delay in delays).all()),
+            self.idle.eq(empty & Cat(delay.idle for delay in delays).all()),
             self.flits.eq(self._count(m, "flits", Cat(link.flit.valid for link in switch.o))),
             self.stalls.eq(self._count(m, "stalls", switch.stalled)),
         ]
         self._record_fault(m, switch, routings)
         return m
 
-    def _enter(self, m: Module, side: Direction, switch: Switch) -> XYRouting:
-        wiring.connect(m, wiring.flipped(self.link_in(side)), switch.i[side])
-        flit = switch.i[side].flit.payload
+    def _enter_all(self, m: Module, switch: Switch) -> tuple[list[Routing], Value]:
+        """Returns each input's routing, and whether no input holds anything."""
+        routings = []
+        for side, link in zip(Direction, switch.i, strict=True):
+            wiring.connect(m, wiring.flipped(self.link_in(side)), link)
+            self._stamp(m, side, link.flit.payload)
+            routings.append(self._by_xy(m, side, link.flit.payload))
+        return routings, switch.idle
+
+    def _stamp(self, m: Module, side: Direction, flit: Any) -> None:
         if side == Direction.LOCAL:
             m.d.comb += [flit.source.x.eq(self.x), flit.source.y.eq(self.y), flit.birth.eq(self.now)]
+
+    def _by_xy(self, m: Module, side: Direction, flit: Any) -> Routing:
         m.submodules[f"{side.label}_routing"] = routing = XYRouting(side)
         m.d.comb += [getattr(routing, pin).eq(getattr(self, pin)) for pin in ("x", "y", "columns", "rows")]
         m.d.comb += [routing.dest.eq(flit.dest), routing.skip_source.eq(flit.skip_source)]
-        return routing
+        return Routing(routing.outputs, routing.outside, routing.astray)
 
     def _leave(self, m: Module, side: Direction, switch: Switch) -> Delay:
         config = self._config
@@ -123,7 +144,7 @@ class Router(wiring.Component):
                 m.d.sync += counter.eq(counter + 1)
         return Cat(counters)
 
-    def _record_fault(self, m: Module, switch: Switch, routings: list[XYRouting]) -> None:
+    def _record_fault(self, m: Module, switch: Switch, routings: list[Routing]) -> None:
         with m.If(self.fault_clear):
             m.d.sync += self.fault.eq(0)
         with m.If(self.fault_clear | (self.fault.cause == Cause.NONE)):

@@ -9,7 +9,8 @@ from .topology import Direction, Turn
 
 LOCAL, EAST, WEST, SOUTH, NORTH = Direction
 
-EXITS = {
+Exits = dict[Direction, tuple[tuple[Direction, ...], ...]]
+EXITS: Exits = {
     LOCAL: ((EAST, WEST), (LOCAL, SOUTH, NORTH)),
     EAST: ((WEST,), (LOCAL, SOUTH, NORTH)),
     WEST: ((EAST,), (LOCAL, SOUTH, NORTH)),
@@ -19,10 +20,10 @@ EXITS = {
 """Where a flit may go from each input. With two read ports, each of the two groups has its own."""
 
 
-def xy_turns(*, channels: int, read_ports: int) -> list[Turn]:
+def xy_turns(*, channels: int, read_ports: int, exits: Exits = EXITS) -> list[Turn]:
     return sorted(
         Turn(int(entry), channel, int(side), channel, group % read_ports)
-        for entry, groups in EXITS.items()
+        for entry, groups in exits.items()
         for channel in range(channels)
         for group, sides in enumerate(groups)
         for side in sides

@@ -1,5 +1,7 @@
 """A mesh's router taken out of the mesh, where its place and its flits' births can be anything."""
 
+from typing import Any
+
 from ...hw.config import MeshConfig, RouterConfig
 from ...hw.noc.router import Router
 from ...hw.noc.topology import Direction
@@ -17,6 +19,10 @@ class LoneRouter(Router):
 
 @case(cycles=100_000, top=LoneRouter, when=lambda config: config.classes > 1)
 async def its_router_alone_keeps_every_rule_to_the_cycle(rig: Rig[RouterConfig]) -> None:
+    await try_every_rule(rig)
+
+
+async def try_every_rule(rig: Rig[Any]) -> None:
     bench = Bench(rig)
     await overflow_each_input(bench)
     for receiver in bench.receivers.values():
