@@ -81,6 +81,7 @@ class Toolchain:
 
 VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))
 YOSYS = Toolchain("yosys", ("yosys=0.69",))
+MPICH = Toolchain("mpiexec", ("mpich=4.3",))
 ICARUS = Toolchain("iverilog", ("iverilog=13_0",))
 
 

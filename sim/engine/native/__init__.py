@@ -2,6 +2,8 @@
 
 from .axi_memory import AxiMemory
 from .engine import Engine, Trace
+from .ranks import Ranks, mpi_ranks
+from .split import SplitEngine
 from .topology import Topology
 
-__all__ = ["AxiMemory", "Engine", "Topology", "Trace"]
+__all__ = ["AxiMemory", "Engine", "Ranks", "SplitEngine", "Topology", "Trace", "mpi_ranks"]

@@ -7,81 +7,15 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <thread>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "axi_memory.h"
+#include "channel.h"
 #include "model.h"
 
 namespace {
-
-struct Field {
-  const uint8_t* from;
-  uint8_t* to;
-  uint64_t bytes;
-};
-
-struct alignas(64) CacheLine {
-  uint64_t words[8] = {UINT64_MAX};
-};
-
-// A stream with no ready, from one node to another. Beats wait in a ring, marked with their arrival
-// cycle. With delay + 2 places, the one being written is never the one being read. Each has
-// cache lines of its own, so that two threads share no more than they must.
-class Channel {
- public:
-  Channel(const Field& valid, std::vector<Field> fields, uint64_t delay)
-      : valid_(valid), fields_(std::move(fields)), delay_(delay) {
-    uint64_t places = 2, bytes = 0;
-    while (places < delay + 2) places *= 2;
-    for (const Field& field : fields_) bytes += field.bytes;
-    place_mask_ = places - 1;
-    place_lines_ = (sizeof(uint64_t) + bytes + sizeof(CacheLine) - 1) / sizeof(CacheLine);
-    ring_.resize(places * place_lines_);
-  }
-
-  // Takes what the sender puts out in `cycle`. Returns the cycle after its arrival, or 0 for no beat.
-  uint64_t collect(uint64_t cycle) {
-    if (!*valid_.from) return 0;
-    const uint64_t arrival = cycle + delay_;
-    uint64_t* place = place_for(arrival);
-    *place = arrival;
-    auto* bytes = reinterpret_cast<uint8_t*>(place + 1);
-    for (const Field& field : fields_) {
-      copy(bytes, field.from, field.bytes);
-      bytes += field.bytes;
-    }
-    return arrival + 1;
-  }
-
-  // Sets the receiver's inputs for `cycle`. Returns whether a beat arrived.
-  bool deliver(uint64_t cycle) {
-    const uint64_t* place = place_for(cycle);
-    *valid_.to = *place == cycle;
-    if (*place != cycle) return false;
-    const auto* bytes = reinterpret_cast<const uint8_t*>(place + 1);
-    for (const Field& field : fields_) {
-      copy(field.to, bytes, field.bytes);
-      bytes += field.bytes;
-    }
-    return true;
-  }
-
- private:
-  uint64_t* place_for(uint64_t cycle) { return ring_[(cycle & place_mask_) * place_lines_].words; }
-
-  // Most fields are one byte, for which a call to memcpy costs more than the copy.
-  static void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) {
-    if (bytes == 1) *to = *from;
-    else std::memcpy(to, from, bytes);
-  }
-
-  Field valid_;
-  std::vector<Field> fields_;
-  uint64_t delay_, place_mask_, place_lines_;
-  std::vector<CacheLine> ring_;
-};
 
 // Keeps the beats of an output stream for the host, each as its cycle and then its fields, unpadded.
 struct Recorder {
@@ -122,7 +56,9 @@ struct alignas(64) Horizon {
   uint64_t by_parity[2];
 };
 
-// One thread's run of nodes in one cycle. It works up from the bottom, and a thread that has finished its
+constexpr size_t BATCHES_A_THREAD = 64;
+
+// One thread's batches of nodes in one cycle. It works up from the bottom, and a thread that has finished its
 // own takes from the top. So skipped nodes and slow cores even out, and most nodes stay in one cache.
 class alignas(64) Share {
  public:
@@ -132,10 +68,10 @@ class alignas(64) Share {
     taken_.store(0, std::memory_order_relaxed);
   }
 
-  bool take(bool from_top, size_t& node) {
+  bool take(bool from_top, size_t& batch) {
     const uint64_t before = taken_.fetch_add(from_top ? uint64_t{1} << 32 : 1, std::memory_order_relaxed);
     const size_t at_bottom = uint32_t(before), at_top = before >> 32;
-    node = from_top ? end_ - 1 - at_top : begin_ + at_bottom;
+    batch = from_top ? end_ - 1 - at_top : begin_ + at_bottom;
     return at_bottom + at_top < end_ - begin_;
   }
 
@@ -165,16 +101,47 @@ class alignas(64) Barrier {
 struct Engine {
   std::vector<Node> nodes;
   std::vector<Channel> channels;
+  // For each node, the first cycle from which it is neither awake nor awaits a beat. This is all that a sleeping
+  // node costs, so it is kept apart from the rest.
+  std::vector<uint64_t> rests_from;
   uint64_t cycle = 0, quiet_from = 0, ticks = 0;
+
+  void keep_up(size_t node, uint64_t until) {
+    uint64_t known = __atomic_load_n(&rests_from[node], __ATOMIC_RELAXED);
+    while (known < until &&
+           !__atomic_compare_exchange_n(&rests_from[node], &known, until, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+  }
+
+  uint64_t collect(Channel& channel, uint64_t for_cycle) {
+    const uint64_t horizon = channel.collect(for_cycle);
+    if (horizon && channel.receiver != Channel::ELSEWHERE) keep_up(channel.receiver, horizon);
+    return horizon;
+  }
+
+  // Adds a channel, either end of which may be elsewhere. The sender must be out of reset already.
+  uint64_t join(size_t sender, size_t receiver, uint64_t delay, const Field* fields, uint64_t count) {
+    const size_t number = channels.size();
+    Channel& channel = channels.emplace_back(fields[0], std::vector<Field>(fields + 1, fields + count), delay);
+    channel.receiver = receiver;
+    if (receiver != Channel::ELSEWHERE) nodes[receiver].inbound.push_back(number);
+    if (sender != Channel::ELSEWHERE) {
+      nodes[sender].outbound.push_back(number);
+      quiet_from = std::max(quiet_from, collect(channel, cycle));
+    }
+    return number;
+  }
 
   uint64_t collect(Node& node, uint64_t for_cycle) {
     uint64_t horizon = 0;
-    for (size_t channel : node.outbound) horizon = std::max(horizon, channels[channel].collect(for_cycle));
+    for (size_t channel : node.outbound) horizon = std::max(horizon, collect(channels[channel], for_cycle));
     return horizon;
   }
 
   // Runs one node for one cycle, unless it can be skipped. Returns its part of the horizon.
-  uint64_t step(Node& node, uint64_t now, uint64_t& tick_count) {
+  uint64_t step(size_t number, uint64_t now, uint64_t& tick_count) {
+    if (__atomic_load_n(&rests_from[number], __ATOMIC_RELAXED) <= now) return 0;
+    Node& node = nodes[number];
     const bool offered = node.offered();
     bool needed = node.awake || offered || !node.may_skip;
     for (size_t channel : node.inbound) needed |= channels[channel].deliver(now);
@@ -190,6 +157,7 @@ struct Engine {
     for (const auto& recorder : node.recorders) recorder->sample(now + 1);
     const uint64_t horizon = collect(node, now + 1);
     node.awake = horizon || offered || serving || !node.idle || !*node.idle;
+    if (node.awake) keep_up(number, now + 2);
     return std::max(horizon, node.awake ? now + 2 : 0);
   }
 };
@@ -204,16 +172,50 @@ DOJIX_EXPORT void dojix_engine_add(Engine* engine, void* copy, TickFunction tick
                                    const uint8_t** open_valids, uint64_t open_count) {
   Node& node = engine->nodes.emplace_back(Node{copy, tick, idle, now, now_bytes, may_skip});
   node.open_valids.assign(open_valids, open_valids + open_count);
+  engine->rests_from.push_back(may_skip ? 0 : UINT64_MAX);
 }
 
-// The first of `fields` is the valid bit. The sender must be out of reset already.
+// The first of `fields` is the valid bit.
 DOJIX_EXPORT void dojix_engine_join(Engine* engine, uint64_t sender, uint64_t receiver, uint64_t delay,
                                     const Field* fields, uint64_t count) {
-  engine->nodes[sender].outbound.push_back(engine->channels.size());
-  engine->nodes[receiver].inbound.push_back(engine->channels.size());
-  Channel& channel = engine->channels.emplace_back(fields[0], std::vector<Field>(fields + 1, fields + count), delay);
-  engine->quiet_from = std::max(engine->quiet_from, channel.collect(engine->cycle));
+  engine->join(sender, receiver, delay, fields, count);
 }
+
+// The half of a channel that is in this process. Returns its number.
+DOJIX_EXPORT uint64_t dojix_engine_cross(Engine* engine, uint64_t node, bool outward, uint64_t delay,
+                                         const Field* fields, uint64_t count) {
+  return engine->join(outward ? node : Channel::ELSEWHERE, outward ? Channel::ELSEWHERE : node, delay, fields, count);
+}
+
+// Empties those channels' outboxes into `words`, each after its length. With no `words`, it only counts them.
+DOJIX_EXPORT uint64_t dojix_engine_export(Engine* engine, uint64_t first, uint64_t last, uint64_t* words) {
+  uint64_t count = 0;
+  for (uint64_t number = first; number < last; ++number) {
+    std::vector<uint64_t>& outbox = engine->channels[number].outbox;
+    count += 1 + outbox.size();
+    if (!words) continue;
+    *words = outbox.size();
+    words = std::copy(outbox.begin(), outbox.end(), words + 1);
+    outbox.clear();
+  }
+  return count;
+}
+
+// Takes what another process exported, into the channels from `first` on.
+DOJIX_EXPORT void dojix_engine_import(Engine* engine, uint64_t first, const uint64_t* words, uint64_t count) {
+  for (const uint64_t* const end = words + count; words < end;) {
+    Channel& channel = engine->channels[first++];
+    const uint64_t length = *words++;
+    for (const uint64_t* const stop = words + length; words < stop; words += channel.beat_words()) {
+      engine->keep_up(channel.receiver, channel.accept(words));
+    }
+  }
+}
+
+DOJIX_EXPORT uint64_t dojix_engine_quiet_from(const Engine* engine) { return engine->quiet_from; }
+
+// To a cycle since which all has been idle.
+DOJIX_EXPORT void dojix_engine_go_back(Engine* engine, uint64_t cycle) { engine->cycle = cycle; }
 
 DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, uint64_t size,
                                             uint64_t latency, uint64_t rate) {
@@ -248,6 +250,7 @@ DOJIX_EXPORT void dojix_drain(Recorder* recorder, uint8_t* bytes) {
 // Tells the engine that the host has changed something in a node.
 DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
   engine->nodes[node].awake = true;
+  engine->keep_up(node, engine->cycle + 1);
   engine->quiet_from = std::max(engine->quiet_from, engine->cycle + 1);
 }
 
@@ -261,8 +264,9 @@ DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_i
 #pragma omp parallel num_threads(threads) reduction(+ : ticks)
   {
     const size_t thread = omp_get_thread_num(), team = omp_get_num_threads(), count = engine->nodes.size();
+    const size_t batch = 1 + count / (team * BATCHES_A_THREAD), batches = (count + batch - 1) / batch;
     const auto prepare = [&](uint64_t cycle) {
-      shares[(cycle & 1) * team + thread].reset(count * thread / team, count * (thread + 1) / team);
+      shares[(cycle & 1) * team + thread].reset(batches * thread / team, batches * (thread + 1) / team);
     };
     prepare(first);
     barrier.wait(team);
@@ -272,8 +276,10 @@ DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_i
       uint64_t horizon = quiet_from;
       for (size_t helped = 0; helped < std::min<size_t>(team, 2); ++helped) {
         Share& share = shares[(now & 1) * team + (thread + helped) % team];
-        for (size_t node; share.take(helped, node);) {
-          horizon = std::max(horizon, engine->step(engine->nodes[node], now, ticks));
+        for (size_t taken; share.take(helped, taken);) {
+          for (size_t node = taken * batch; node < std::min(count, (taken + 1) * batch); ++node) {
+            horizon = std::max(horizon, engine->step(node, now, ticks));
+          }
         }
       }
       horizons[thread].by_parity[now & 1] = quiet_from = horizon;

@@ -37,6 +37,10 @@ class Trace:
     start: int = 0
 
 
+def default_threads(nodes: int, processes: int = 1) -> int:
+    return max(1, min(len(os.sched_getaffinity(0)) // processes, nodes // NODES_WORTH_A_THREAD))
+
+
 def as_bytes(values: ArrayLike | bytes) -> NDArray[np.uint8]:
     return np.frombuffer(values if isinstance(values, bytes) else np.asarray(values).tobytes(), np.uint8)
 
@@ -66,8 +70,7 @@ class Engine:
         skip_idle: bool = True,
         trace: Trace | None = None,
     ) -> None:
-        if threads is None:
-            threads = min(len(os.sched_getaffinity(0)), max(1, len(topology.nodes) // NODES_WORTH_A_THREAD))
+        threads = default_threads(len(topology.nodes)) if threads is None else threads
         if threads not in range(1, MOST_THREADS + 1):
             raise UsageError(f"threads must be 1 to {MOST_THREADS}, not {threads}")
         if trace:
@@ -211,7 +214,7 @@ class Engine:
     @property
     def idle(self) -> bool:
         """Whether every node is idle, with no beat on its way."""
-        return self._library.dojix_engine_run(self._core, 0, True, 1)
+        return self._advance(0, until_idle=True)
 
     @property
     def node_cycles(self) -> int:
@@ -303,9 +306,7 @@ class Engine:
             raise UsageError(f"limit must be 0 to 2^62 and cycles above 0, not {limit} and {cycles}")
         last, idle = self.cycle + limit, False
         while self.cycle < last and not idle:
-            idle = self._library.dojix_engine_run(
-                self._core, min(cycles, last - self.cycle), True, self._threads
-            )
+            idle = self._advance(min(cycles, last - self.cycle), until_idle=True)
             yield self.cycle
 
     def run(self, cycles: int) -> None:
@@ -334,10 +335,17 @@ class Engine:
             while True:
                 before, started = self.cycle, time.perf_counter()
                 size = min(size, first + cycles - before)
-                idle = self._library.dojix_engine_run(self._core, size, until_idle, self._threads)
+                idle = self._advance(size, until_idle=until_idle)
                 progress.update(self.cycle - before)
                 if self.cycle == first + cycles or (idle and until_idle):
                     return idle
-                # A quiet system may turn busy, so a slice is also bounded by its nodes' worth of work.
-                paced = size * SLICE_SECONDS / max(time.perf_counter() - started, 1e-6)
-                size = max(1, int(min(paced, 4 * size, 100_000 / max(len(self._copies), 1))))
+                size = self._paced(size, time.perf_counter() - started)
+
+    def _advance(self, cycles: int, *, until_idle: bool) -> bool:
+        """Returns whether all is idle."""
+        return self._library.dojix_engine_run(self._core, cycles, until_idle, self._threads if cycles else 1)
+
+    def _paced(self, size: int, seconds: float) -> int:
+        """The next slice's cycles. A quiet system may turn busy, so its size bounds them too."""
+        paced = size * SLICE_SECONDS / max(seconds, 1e-6)
+        return max(1, int(min(paced, 4 * size, 100_000 / max(len(self._copies), 1))))

@@ -28,7 +28,9 @@ def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
 
 @cache
 def core() -> ctypes.CDLL:
-    sources = {name: (HERE / name).read_text() for name in ("core.cpp", "axi_memory.h", "model.h")}
+    sources = {
+        name: (HERE / name).read_text() for name in ("core.cpp", "axi_memory.h", "channel.h", "model.h")
+    }
     command = ["g++", "-std=c++17", "-O2", "-fopenmp", *COMPILE, *LINK, "core.cpp", "-o", "core.so"]
 
     def compile_in(folder: Path) -> None:
@@ -46,6 +48,11 @@ def core() -> ctypes.CDLL:
             "dojix_engine_ticks": (c_uint64, engine),
             "dojix_engine_add": (None, engine, *[address] * 4, c_uint64, c_bool, address, c_uint64),
             "dojix_engine_join": (None, engine, c_uint64, c_uint64, c_uint64, address, c_uint64),
+            "dojix_engine_cross": (c_uint64, engine, c_uint64, c_bool, c_uint64, address, c_uint64),
+            "dojix_engine_export": (c_uint64, engine, c_uint64, c_uint64, address),
+            "dojix_engine_import": (None, engine, c_uint64, address, c_uint64),
+            "dojix_engine_quiet_from": (c_uint64, engine),
+            "dojix_engine_go_back": (None, engine, c_uint64),
             "dojix_engine_attach": (address, engine, c_uint64, address, *[c_uint64] * 3),
             "dojix_axi_inherit": (None, address, address),
             "dojix_axi_load": (None, address, c_uint64, address, c_uint64),

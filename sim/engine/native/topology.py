@@ -1,7 +1,7 @@
 """Describes a system: which design each node is, its constant pins, and how the nodes are joined."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ...errors import UsageError, unknown
@@ -25,6 +25,17 @@ class Channel:
     sender: int
     receiver: int
     ports: tuple[tuple[str, str], ...]
+    delay: int
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """This end of a channel whose other end is in another `rank`."""
+
+    rank: int
+    outward: bool
+    node: int
+    ports: tuple[str, ...]
     delay: int
 
 
@@ -53,6 +64,7 @@ class Topology:
     """The (node, port) of every input that a channel or a memory drives."""
     memories: dict[tuple[int, str], AxiMemory] = field(default_factory=dict)
     """By node, and the prefix of its master's ports."""
+    crossings: list[Crossing] = field(default_factory=list)
 
     def add(self, design: Design, **pins: int) -> int:
         """Adds a copy of `design`, with those inputs held at those values. Returns its number."""
@@ -63,6 +75,30 @@ class Topology:
         if number not in range(len(self.nodes)):
             raise UsageError(f"node must be 0 to {len(self.nodes) - 1}, not {number}")
         return self.nodes[number]
+
+    def part(self, owners: Sequence[int], rank: int) -> "Topology":
+        """The nodes that `owners` gives to `rank`, numbered afresh in their order, for a `SplitEngine`."""
+        if len(owners) != len(self.nodes):
+            raise UsageError(f"{len(self.nodes)} nodes need an owner each, not {len(owners)}")
+        own = {old: new for new, old in enumerate(n for n, owner in enumerate(owners) if owner == rank)}
+        part = Topology(
+            nodes=[self.nodes[node] for node in own],
+            driven={(own[node], port) for node, port in self.driven if node in own},
+            memories={(own[node], name): each for (node, name), each in self.memories.items() if node in own},
+        )
+        for channel in self.channels:
+            sender, receiver, (outputs, inputs) = (
+                channel.sender,
+                channel.receiver,
+                zip(*channel.ports, strict=True),
+            )
+            if sender in own and receiver in own:
+                part.channels.append(replace(channel, sender=own[sender], receiver=own[receiver]))
+            elif sender in own:
+                part.crossings.append(Crossing(owners[receiver], True, own[sender], outputs, channel.delay))
+            elif receiver in own:
+                part.crossings.append(Crossing(owners[sender], False, own[receiver], inputs, channel.delay))
+        return part
 
     def attach(self, node: int, master: str, memory: AxiMemory) -> None:
         """Gives a memory of its own to the AXI4 master whose ports are `<master>_awaddr` and so on."""
