@@ -13,7 +13,21 @@ from typing import NoReturn
 from ..sim.errors import ToolError, UsageError
 from .options import spread_settings
 
-VERBS = ("list", "verilog", "sim", "waves", "run", "synth", "bench", "formal", "coverage", "mutate", "sweep")
+VERBS = (
+    "list",
+    "verilog",
+    "sim",
+    "waves",
+    "run",
+    "mpiexec",
+    "project",
+    "synth",
+    "bench",
+    "formal",
+    "coverage",
+    "mutate",
+    "sweep",
+)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,21 +1,30 @@
 """Runs programs on the D1's RTL. docs/device.md is the manual."""
 
-from ...hw.config import NodeConfig
+from ...hw.config import DieConfig, NodeConfig
 from ..compiler import CompileError
+from ..dead import Dead
 from ..errors import CycleLimitError
+from ..golden.training import Recipe
 from .buffers import Buffer
 from .device import Device
 from .errors import Deadlock, DeviceError, Fault
 from .report import Run
+from .system import System
+from .trainer import Trainer
 
 __all__ = [
     "Buffer",
     "CompileError",
     "CycleLimitError",
+    "Dead",
     "Deadlock",
     "Device",
     "DeviceError",
+    "DieConfig",
     "Fault",
     "NodeConfig",
+    "Recipe",
     "Run",
+    "System",
+    "Trainer",
 ]

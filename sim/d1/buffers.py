@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Memory:
 
     def __init__(self, places: Sequence[Place], size: int) -> None:
         self.places, self.size = places, size
+        self.numbers: dict[tuple[int, ...], int] = {place: number for number, place in enumerate(places)}
         self.reserved = min(PROGRAM_BYTES, size // 2)
         self._allocator = Allocator(self.reserved, size, downward=True)
         self._image: NDArray[np.uint8] | None = np.zeros((len(places), size), np.uint8)
@@ -88,9 +89,11 @@ class Buffer:
         """To one node, or to all. An array must have the buffer's shape and dtype, and a list its shape."""
         self._bytes[slice(None) if node is None else self._number(node)] = self._content(values)
 
-    def read(self, node: Place = (0, 0)) -> NDArray[Any]:
-        """A copy of one node's values."""
-        return self._bytes[self._number(node)].copy().view(self.dtype).reshape(self.shape)
+    def read(self, node: Place | None = None) -> NDArray[Any]:
+        """A copy of one node's values: by default, the first's."""
+        return (
+            self._bytes[0 if node is None else self._number(node)].copy().view(self.dtype).reshape(self.shape)
+        )
 
     def write_each(self, arrays: Iterable[ArrayLike]) -> None:
         """An array for each of `device.nodes`."""
@@ -124,6 +127,7 @@ class Buffer:
 
     def _number(self, node: Place) -> int:
         places = self._memory.places
-        if not (isinstance(node, tuple | list) and tuple(node) in places):
-            raise DeviceError(f"a node is (x, y), from {places[0]} to {places[-1]}, not {node!r}")
-        return places.index(tuple(node))
+        with suppress(KeyError, TypeError):
+            if isinstance(node, tuple | list):
+                return self._memory.numbers[tuple(node)]
+        raise DeviceError(f"a node is (x, y), one of `nodes`, from {places[0]} to {places[-1]}, not {node!r}")

@@ -20,7 +20,6 @@ from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory
 from .build import build_kernel, check_threads
 from .errors import Deadlock, DeviceError, Fault, as_device_errors
-from .history import ACTIVITIES
 from .kernels import all_reduce, conv3x3, elementwise, matmul, rows
 from .machine import DEFAULT_MAX_CYCLES, Watchers
 from .mesh import Mesh, mesh_places
@@ -99,7 +98,7 @@ class Device:
     ) -> Run:
         """Compiles the sources, and calls `function` with `arguments` in the first `threads` of every node.
 
-        A numpy array is copied to every node, and afterwards takes any changes made to node (0, 0)'s copy.
+        A numpy array is copied to every node, and afterwards takes any changes made to the first one's copy.
         `macs` is how many multiply-adds are useful. docs/device.md has the rest.
         """
         memory, files = self._memory, as_paths(sources)
@@ -120,7 +119,11 @@ class Device:
                 files,
                 function,
                 self.config,
-                Options(str(level), as_paths(includes), as_definitions(defines)),
+                Options(
+                    str(level),
+                    as_paths(includes),
+                    as_definitions(defines) + as_definitions(self._definitions),
+                ),
                 threads=int(threads),
                 stack=memory.reserved // STACKS_IN_RESERVE if stack is None else int(stack),
                 memory=memory.floor,
@@ -142,6 +145,14 @@ class Device:
     gelu = elementwise.gelu
     all_reduce = all_reduce.all_reduce
 
+    @property
+    def _definitions(self) -> Mapping[str, object]:
+        """What the headers are told of this kind of device."""
+        return {}
+
+    def _open(self, timeline: Path | None, mark: int) -> Mesh:
+        return self.machine(self.mesh, self.config, timeline=timeline, mark=mark)
+
     def _own(self, value: Any) -> Any:
         if isinstance(value, Buffer) and not self._memory.holds(value):
             raise DeviceError(f"{value} is another device's, or was freed when its scratch() ended")
@@ -162,21 +173,21 @@ class Device:
                 f"{program.name} needs {end:,} bytes of SRAM with its stacks, but the buffers leave {floor:,}"
             )
         buffers = self._memory.image[:, floor:]
-        with self.machine(self.mesh, self.config, timeline=timeline, mark=call) as mesh:
+        with self._open(timeline, call) as mesh:
             mesh.load_program(program)
             for node in mesh.nodes:
                 mesh.load(node, program.address("__launch_block"), np.array(words, "<u8"))
-                mesh.load(node, floor, buffers[node])
+                mesh.load(node, floor, buffers[mesh.first + node])
             first = mesh.engine.cycle
             outcome = mesh.run(program, threads, max_cycles, Watchers())
             _check(outcome)
             counters = dict(zip(self.nodes, mesh.counters(), strict=True))
-            buffers[:] = [mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes]
+            buffers[:] = mesh.ranks.join(mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes)
         products, history = sum(counts["vector_products"] for counts in counters.values()), mesh.history
         return Run(
             cycles=history.end - (history.start or first),
             macs_done=products * MACS_PER_PRODUCT if macs is None else int(macs),
-            activity=dict(zip(ACTIVITIES, history.tally.sum(axis=0).tolist(), strict=True)),
+            activity=mesh.activity(),
             counters=counters,
             output=outcome.output.decode(errors="replace"),
             seconds=mesh.seconds,

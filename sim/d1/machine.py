@@ -12,7 +12,7 @@ from ...hw.config import ScalarConfig
 from ...hw.d1.scalar_ports import Cause, Stall, State
 from ..banks import Banks
 from ..elf import Executable
-from ..engine.native import Engine, Topology, Trace
+from ..engine.native import Engine, Ranks, Topology, Trace
 from ..errors import UsageError
 from ..progress import cycle_counter
 from .build import check_threads
@@ -48,17 +48,23 @@ class Machine:
     """Cores just out of reset, for one run. The topology's first nodes are those at `places`.
 
     Only `load`, `read` and `start` act on them, so a subclass that has those three can take another way in.
+    With several `ranks`, each has some of the cores, and all get the same outcome.
     """
+
+    ranks = Ranks()
 
     def __init__(
         self, topology: Topology, places: Sequence[Place], config: ScalarConfig, waves: Trace | None
     ) -> None:
         self.places, self.nodes, self.config = places, range(len(places)), config
+        self._everywhere = self.ranks.join(places)
+        self.first = self._everywhere.index(places[0])
+        """The cores in earlier ranks."""
         self.ports = topology.nodes[0].design.top.ports
         self.calls = [CallStacks(config.threads) for _ in places]
         self.seconds = 0.0
         """Spent in the engine while the program ran."""
-        self.engine = Engine(topology, trace=waves)
+        self.engine = self._engine(topology, waves)
         self.engine.run_until_idle(config.sram_size)  # With ECC, the SRAM first clears itself.
 
     def __enter__(self) -> Self:
@@ -92,7 +98,7 @@ class Machine:
         retires, completes = self.streams("retire"), self.streams("complete") if watchers.trace else []
         self.record("console", *retires, *completes)
         self.start(program.entry, threads)
-        output, console = bytearray(), Console(self.places)
+        output, console = bytearray(), Console(self._everywhere)
         with cycle_counter() as progress:
 
             def show(printed: bytes) -> None:
@@ -102,7 +108,7 @@ class Machine:
                     watchers.output(printed)
 
             for _ in self._timed(self._slices(max_cycles)):
-                show(console.feed(self.drain("console")))
+                show(console.feed(self.ranks.join(self.drain("console"))))
                 for calls, beats in zip(self.calls, retired := self.drain(*retires), strict=True):
                     calls.follow(beats)
                 if watchers.trace:
@@ -110,7 +116,7 @@ class Machine:
                     watchers.trace(retired, self.drain(*completes))
                 self._observe()
                 progress.update(SLICE_CYCLES)
-                if any(self._faulted(node, threads) for node in self.nodes):
+                if any(self.ranks.join([self._any_fault(threads)])):
                     break
             show(console.finish())
         return self._outcome(program, threads, bytes(output), max_cycles)
@@ -125,6 +131,9 @@ class Machine:
 
     def drain(self, *streams: str) -> Beats:
         return [np.concatenate([self.engine.drain(node, name) for name in streams]) for node in self.nodes]
+
+    def _engine(self, topology: Topology, waves: Trace | None) -> Engine:
+        return Engine(topology, trace=waves)
 
     def _banks(self, node: int) -> Banks:
         return Banks(self.engine, node, self.config.sram, "sram.crossbar_bank")
@@ -142,6 +151,9 @@ class Machine:
     def _observe(self) -> None:
         """Called after each slice."""
 
+    def _any_fault(self, threads: int) -> bool:
+        return any(self._faulted(node, threads) for node in self.nodes)
+
     def _faulted(self, node: int, threads: int) -> bool:
         return any(State(self.engine.get(node, f"status_{n}_state")) == State.FAULTED for n in range(threads))
 
@@ -152,11 +164,11 @@ class Machine:
 
     def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
         def counts(name: str) -> list[int]:
-            return [self.engine.get(node, f"counters_{name}") for node in self.nodes]
+            return self.ranks.join(self.engine.get(node, f"counters_{name}") for node in self.nodes)
 
         return Outcome(
             program,
-            tuple(self._thread(node, number) for node in self.nodes for number in range(threads)),
+            tuple(self.ranks.join(self._thread(node, n) for node in self.nodes for n in range(threads))),
             output,
             max(counts("cycles")),
             {stall: sum(counts(f"lost_{stall.name.lower()}")) for stall in Stall},

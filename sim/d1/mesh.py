@@ -6,6 +6,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...hw.config import NodeConfig
 from ...hw.d1.node_ports import WATCH
 from ...hw.d1.scalar_ports import Cause
@@ -18,7 +20,7 @@ from ..errors import UsageError
 from ..traffic import join_mesh
 from . import faults
 from .frames import locate
-from .history import History
+from .history import ACTIVITIES, History
 from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Machine, Watchers, check_program
 from .outcome import Outcome, Place, Thread, Wait
 from .timeline import beside, check_path, write_timeline
@@ -48,7 +50,7 @@ class Mesh(Machine):
         timeline: Path | None = None,
         mark: int | None = None,
     ) -> None:
-        places = mesh_places(mesh)
+        places = self._places(mesh)
         if timeline is not None:
             check_path(timeline)
         super().__init__(self.topology(mesh, config), places, config, waves)
@@ -70,7 +72,8 @@ class Mesh(Machine):
         if self._mark is None:
             self.history.start = self.engine.cycle
         outcome = super().run(program, threads, max_cycles, watchers)
-        self.history.finish(self.engine.cycle if outcome.failed else self.history.last_event)
+        last_event = max(self.ranks.join([self.history.last_event]))
+        self.history.finish(self.engine.cycle if outcome.failed else last_event)
         if self._timeline is not None:
             path = beside(self._timeline) if outcome.failed else self._timeline
             write_timeline(path, self.places, threads, self.history)
@@ -79,7 +82,15 @@ class Mesh(Machine):
     def counters(self) -> list[dict[str, int]]:
         """For each node, by name."""
         pairs = zip(self._counts(), self._before, strict=True)
-        return [{name: count - before[name] for name, count in now.items()} for now, before in pairs]
+        return self.ranks.join({name: n - before[name] for name, n in now.items()} for now, before in pairs)
+
+    def activity(self) -> dict[str, int]:
+        """Every cycle of every node, by what it was doing."""
+        totals = sum(self.ranks.join([self.history.tally.sum(axis=0)]))
+        return dict(zip(ACTIVITIES, np.asarray(totals).tolist(), strict=True))
+
+    def _places(self, mesh: tuple[int, int]) -> list[Place]:
+        return mesh_places(mesh)
 
     def _counts(self) -> list[dict[str, int]]:
         names = {
@@ -97,7 +108,7 @@ class Mesh(Machine):
         ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
         if self._mark is not None:
             for cycle in self.engine.slices(limit, 1):
-                if any(self.engine.get(0, port) == self._mark for port in ports):
+                if any(self.ranks.join(self.engine.get(0, port) == self._mark for port in ports)):
                     self._before = self._counts()
                     break
                 if (cycle - first) % SLICE_CYCLES == 0:
@@ -110,7 +121,7 @@ class Mesh(Machine):
     def _observe(self) -> None:
         if self._mark is not None and self.history.start is None:
             entries = (calls.first_retired.get(self._mark) for calls in self.calls)
-            self.history.start = min(filter(None, entries), default=None)
+            self.history.start = min(self.ranks.join(filter(None, entries)), default=None)
         self.history.feed(
             {name: self.drain(name) for name in ("activity", "arrival", *self.streams("transferred"))}
         )
@@ -118,6 +129,9 @@ class Mesh(Machine):
     def _faulted(self, node: int, threads: int) -> bool:
         late = (self.engine.get(node, port) for port in ("fault_cause", "router_fault_cause"))
         return any(late) or super()._faulted(node, threads)
+
+    def _all_late_faults(self, program: Executable) -> Iterator[tuple[Place, str]]:
+        return ((self.places[n], text) for n in self.nodes for text in self._late_faults(n, program))
 
     def _late_faults(self, node: int, program: Executable) -> Iterator[str]:
         def values(prefix: str, fields: str) -> list[int]:
@@ -141,10 +155,8 @@ class Mesh(Machine):
     def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
         return replace(
             super()._outcome(program, threads, output, max_cycles),
-            late_faults=tuple(
-                (self.places[n], text) for n in self.nodes for text in self._late_faults(n, program)
-            ),
-            busy=tuple(self.places[node] for node in self.nodes if not self.engine.get(node, "idle")),
+            late_faults=tuple(self.ranks.join(self._all_late_faults(program))),
+            busy=tuple(self.ranks.join(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))),
         )
 
 

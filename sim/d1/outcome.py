@@ -23,6 +23,8 @@ LARGEST_FRAME = 1 << 24
 _WAITS = {
     "mesh_barrier": "waits in mesh_barrier() for the other nodes",
     "mesh_all_reduce": "waits in mesh_all_reduce() for the other nodes",
+    "tree_barrier": "waits in mesh_barrier() for the other nodes",
+    "tree_all_reduce": "waits in mesh_all_reduce() for the other nodes",
     "barrier": "waits in barrier() for the other threads",
     "d1_lock": "waits for a mutex",
 }

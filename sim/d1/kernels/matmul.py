@@ -77,9 +77,7 @@ def matmul(
     Either may be a pair, for `a` and for `b`, and `bias` defaults to each one's `default_bias`. The host
     tiles the operands, unless `row_major` is set or the tiles would not fit. `options` go to `Device.run`.
     """
-    a, b = _matrix("a", a), _matrix("b", b)
-    if a.shape[1] != b.shape[0]:
-        raise DeviceError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
+    a, b = factors(a, b)
     (m, k), n = a.shape, b.shape[1]
     blocks = _Blocks.share(device.mesh, m, k, n, *map(element_bytes, pair("format", format)))
     row_major, depth = _fit(device, blocks, (m, k, n), row_major=row_major)
@@ -100,6 +98,13 @@ def matmul(
         across, down = device.mesh
         whole = np.block([[c.read(node=(x, y)) for x in range(across)] for y in range(down)])
     return np.ascontiguousarray(whole[:m, :n]), run
+
+
+def factors(a: ArrayLike, b: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    a, b = _matrix("a", a), _matrix("b", b)
+    if a.shape[1] != b.shape[0]:
+        raise DeviceError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
+    return a, b
 
 
 def _matrix(name: str, x: ArrayLike) -> NDArray[Any]:

@@ -56,7 +56,24 @@ static inline void gemm_tiled(const gemm_problem* problem) {
   strips(p.a, p.b, p.c, p.c_stride, p.m, p.n, (size_t)(p.k + GEMM_STEP - 1) / GEMM_STEP, p.accumulate);
 }
 
-// The same for row-major A and B. `work` has room for both in strips.
+// Only these rows and columns of C, which start on strips.
+D1_INLINE void gemm_tiled_part(const gemm_problem* whole, long top, long bottom, long left, long right) {
+  gemm_problem part = *whole;
+  part.m = (bottom < whole->m ? bottom : whole->m) - top;
+  part.n = (right < whole->n ? right : whole->n) - left;
+  part.a = (const char*)whole->a + gemm_tiled_bytes(top, whole->k, whole->a_format);
+  part.b = (const char*)whole->b + gemm_tiled_bytes(left, whole->k, whole->b_format);
+  part.c = (float*)((char*)whole->c + top * whole->c_stride) + left;
+  gemm_tiled(&part);
+}
+
+// Only the L-shaped shell between two squares in C's top left corner.
+D1_INLINE void gemm_tiled_shell(const gemm_problem* whole, long inner, long outer) {
+  if (inner) gemm_tiled_part(whole, 0, inner, inner, outer);
+  gemm_tiled_part(whole, inner, outer, 0, outer);
+}
+
+// As gemm_tiled, for row-major A and B. `work` has room for both in strips.
 void gemm_row_major(const gemm_problem* problem, void* work);
 
 typedef struct {

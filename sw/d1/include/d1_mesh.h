@@ -127,6 +127,22 @@ D1_INLINE void semaphore_signal(d1_node at, int semaphore) {
 
 D1_INLINE unsigned semaphore_value(int semaphore) { return d1_sem_read((int64_t)semaphore); }
 
+// A node's place in the tree of a system's workers, which the host fills in. The root is the middle one.
+typedef struct {
+  int32_t index, count;
+  uint8_t children, side;
+  d1_node parent, child[2];
+} d1_worker;
+
+extern d1_worker __worker;
+D1_WAITS void __tree_barrier(int gathered, int released);
+D1_WAITS void __tree_all_reduce(float* data, long count, int semaphores, float* stages, long stage_floats);
+
+#ifndef D1_SYSTEM_STAGE_BYTES
+// The nodes that run the program, and this one's place among them, as in the host's `nodes`.
+D1_INLINE int worker_count(void) { return mesh_columns() * mesh_rows(); }
+D1_INLINE int worker_index(void) { return node_y() * mesh_columns() + node_x(); }
+
 D1_WAITS void __mesh_barrier(int gathered, int released);
 
 // Sleeps until one thread of every node has called it. It does not wait for transfers: their semaphores do.
@@ -135,6 +151,17 @@ D1_INLINE void mesh_barrier(void) { __mesh_barrier(D1_SEMAPHORES - 2, D1_SEMAPHO
 // Replaces `data` with its sum over the mesh. One thread of every node calls it, with the same address and count.
 // It overwrites vector registers 0 to 15 and the mask. docs/kernels.md gives the order of the sum.
 D1_WAITS void mesh_all_reduce(float* data, size_t count);
+
+#else  // The same on a system of dies, where not every node computes.
+D1_INLINE int worker_count(void) { return __worker.count; }
+D1_INLINE int worker_index(void) { return __worker.index; }
+D1_INLINE void mesh_barrier(void) { __tree_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1); }
+
+__attribute__((weak, aligned(64))) float __tree_stages[D1_SYSTEM_STAGE_BYTES / sizeof(float)];
+D1_INLINE void mesh_all_reduce(float* data, size_t count) {
+  __tree_all_reduce(data, count, D1_REDUCE_SEMAPHORE, __tree_stages, sizeof __tree_stages / sizeof(float));
+}
+#endif
 
 #ifdef __cplusplus
 }

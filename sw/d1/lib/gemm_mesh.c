@@ -111,17 +111,6 @@ INLINE long strips_between(long begin, long end, long extent) {
   return begin < extent ? (size_t)(least(end, extent) - begin + GEMM_TILE - 1) / GEMM_TILE : 0;
 }
 
-// Computes the part of the node's block that lies in these rows and columns.
-INLINE void multiply_part(const gemm_problem* block, long top, long bottom, long left, long right) {
-  gemm_problem part = *block;
-  part.m = least(bottom, block->m) - top;
-  part.n = least(right, block->n) - left;
-  part.a = (const char*)block->a + gemm_tiled_bytes(top, block->k, block->a_format);
-  part.b = (const char*)block->b + gemm_tiled_bytes(left, block->k, block->b_format);
-  part.c = (float*)((char*)block->c + top * block->c_stride) + left;
-  gemm_tiled(&part);
-}
-
 // Looking at a semaphore empties the vector pipeline, so all the shells that have arrived are done as one.
 APART void compute(const gemm_problem* problem, const Operand* a, const Operand* b, gemm_range pass,
                    int semaphore) {
@@ -138,8 +127,7 @@ APART void compute(const gemm_problem* problem, const Operand* a, const Operand*
       semaphore_wait(semaphore + shell, due);
       arrived = end;
     }
-    if (done) multiply_part(&block, 0, done, done, arrived);
-    multiply_part(&block, done, arrived, 0, arrived);
+    gemm_tiled_shell(&block, done, arrived);
   }
 }
 
