@@ -141,3 +141,4 @@ def load_tables(engine: Engine, routers: Mapping[Node, int], tables: Tables) -> 
         engine.run(1)
     for node in routers.values():
         engine.set(node, "table_valid", 0)
+    engine.run_until_idle(1)

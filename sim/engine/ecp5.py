@@ -13,6 +13,8 @@ from .toolchain import YOSYS, python_tool, version
 TARGET_MHZ = 50
 PLACE_AND_ROUTE = (
     *("--85k", "--package", "CABGA381", "--speed", "8", "--out-of-context", "--seed", "1"),
+    # The default placer packs a large block too tightly to route.
+    *("--placer", "static"),
     *("--freq", str(TARGET_MHZ), "--timing-allow-fail", "--json", "netlist.json", "--report", "report.json"),
 )
 
