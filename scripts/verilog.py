@@ -37,8 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
     prefix = check_prefix(arguments.prefix)
     configs = options.configs(arguments, arguments.blocks)
     with Pool(min(len(configs), len(os.sched_getaffinity(0))), _prepare_worker) as pool:
-        jobs = [(name, config, prefix) for name, config in configs.items()]
-        designs = dict(zip(configs, pool.starmap(_convert, jobs, chunksize=1), strict=True))
+        order = sorted(reversed(configs), key=lambda name: BLOCKS[name].is_part)  # The slowest first.
+        converted = pool.starmap(_convert, [(name, configs[name], prefix) for name in order], chunksize=1)
+    designs = {name: converted[order.index(name)] for name in configs}
     export(designs, arguments.output, prefix)
     for name, design in designs.items():
         print(f"{arguments.output / name}.f: top {design.top.name}, {len(design.modules)} files")

@@ -41,8 +41,25 @@ def tiny(tmp_path_factory):
 
 @pytest.mark.parametrize("block", BLOCKS)
 def test_it_passes_lint(default, tiny, block):
-    lint(default, "-F", f"{block}.f", "--top-module", f"dojix_{block}")
+    if block != "d1_die":
+        lint(default, "-F", f"{block}.f", "--top-module", f"dojix_{block}")
     lint(tiny, "-F", f"{block}.f", "--top-module", f"small_{block}")
+
+
+def test_a_die_is_360_of_one_node_and_passes_lint_apart_from_it(default, tmp_path):
+    """Verilator has not the memory for them all, so the node is linted alone, and the rest with it empty."""
+    row, node = ((default / f"dojix_d1_die_{part}.v").read_text() for part in ("row", "node"))
+    rows = (default / "dojix_d1_die.v").read_text().count("dojix_d1_die_row ")
+    assert (row.count("dojix_d1_die_node "), rows, len(list(default.glob("dojix_d1_die_node*.v")))) == (
+        18,
+        20,
+        1,
+    )
+    lint(default, "-F", "d1_die.f", "--top-module", "dojix_d1_die_node")
+    (empty := tmp_path / "dojix_d1_die_node.v").write_text(node.split("\n);\n")[0] + "\n);\nendmodule\n")
+    others = [name for name in (default / "d1_die.f").read_text().split() if name != empty.name]
+    (waiver := tmp_path / "empty.vlt").write_text(f'`verilator_config\nlint_off -file "{empty}"\n')
+    lint(default, waiver, *others, empty, "--top-module", "dojix_d1_die")
 
 
 def test_the_ecc_passes_lint(tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 from ...hw.d1.isa import LANES
 from ..errors import UsageError
@@ -72,8 +73,8 @@ def _step(times: Times, work: Workload, mesh: Patch, copy: Patch) -> tuple[float
     across = _split(math.ceil(work.width / LANES), copy.columns, MOST_STRIPS)
     down = _split(math.ceil(work.batch / copies / LANES), copy.rows, MOST_STRIPS)
     deep = _split(work.width, 1, MOST_DEPTH)
-    product = times.gemm.cycles(copy, down[1], deep[1], across[1], element_bytes(work.format))
-    gemm = 3 * work.parameters / work.width**2 * down[0] * deep[0] * across[0] * product
+    once = times.gemm.cycles(copy, down[1], deep[1], across[1], element_bytes(work.format))
+    gemm = 3 * work.parameters / work.width**2 * down[0] * deep[0] * across[0] * once
 
     # Each node sums its share with its twins in the other copies, and all of those trees use the same links.
     gradient = work.parameters * FLOAT_BYTES
@@ -82,18 +83,19 @@ def _step(times: Times, work: Workload, mesh: Patch, copy: Patch) -> tuple[float
     return gemm, max(alone, crowded), copies
 
 
+def _sides(whole: int) -> set[int]:
+    """The lengths to try for one side of a copy: powers of two, and simple fractions of the whole."""
+    powers = [1 << shift for shift in range(whole.bit_length())]
+    return {*powers, *(whole // parts for parts in (*powers, 3, 5) if parts <= whole)}
+
+
 def project(times: Times, work: Workload, mesh: Patch, nodes: int) -> Projection:
-    """With the quickest of the ways to halve the mesh into copies that fit. Only `nodes` of it compute."""
-    working, copy = nodes / (mesh.columns * mesh.rows), mesh
-    steps = [_step(times, work, mesh, mesh)]
-    while copy != (1, 1, 0, 0):
-        copy = (
-            Patch(copy.columns // 2, copy.rows)
-            if copy.columns > copy.rows
-            else Patch(copy.columns, copy.rows // 2)
-        )
-        if work.state_bytes <= copy.columns * copy.rows * working * ROOM:
-            steps.append(_step(times, work, mesh, copy))
+    """With the quickest way to cut the mesh into copies that fit. Only `nodes` of it compute."""
+    working = nodes / (mesh.columns * mesh.rows)
+    least = work.state_bytes / (working * ROOM)
+    shapes = [Patch(*sides) for sides in product(_sides(mesh.columns), _sides(mesh.rows))]
+    fitting = [copy for copy in shapes if copy.columns * copy.rows >= least] or [mesh]
+    steps = [_step(times, work, mesh, copy) for copy in fitting]
     gemm, all_reduce, copies = min(steps, key=lambda step: step[0] + step[1])
     gemm /= working
     peak = nodes * DIE.vector.matmul.macs_per_cycle * (gemm + all_reduce)
