@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     prefix = check_prefix(arguments.prefix)
     configs = options.configs(arguments, arguments.blocks)
     with Pool(min(len(configs), len(os.sched_getaffinity(0))), _prepare_worker) as pool:
-        order = sorted(reversed(configs), key=lambda name: BLOCKS[name].is_part)  # The slowest first.
+        order = sorted(configs, key=lambda name: not BLOCKS[name].is_part)[::-1]  # The slowest first.
         converted = pool.starmap(_convert, [(name, configs[name], prefix) for name in order], chunksize=1)
     designs = {name: converted[order.index(name)] for name in configs}
     export(designs, arguments.output, prefix)
