@@ -1,16 +1,17 @@
 """The `link_bridge` testbench. Its long link is looped back, so that one bridge is both ends."""
 
 from collections import deque
+from itertools import product
 from random import Random
 
 from ...hw.config import LinkBridgeConfig, RouterConfig
 from ...sim.golden.noc import Rectangle
 from ..kit import Beat, Rig, case
 from .flits import random_flit
-from .links import Receiver, Sender
+from .links import MOST_CREDITS, Receiver, Sender
 
 REGRESSION = (
-    LinkBridgeConfig(data_bytes=8, header_bits=3, slots=4, link_latency=25, link_bytes_per_cycle=5),
+    LinkBridgeConfig(data_bytes=13, header_bits=3, slots=4, link_latency=25, link_bytes_per_cycle=3),
     LinkBridgeConfig(data_bytes=1, header_bits=1, classes=1, slots=4, link_latency=6, link_bytes_per_cycle=9),
 )
 CROSSING = 3
@@ -117,6 +118,25 @@ async def a_blocked_class_fills_its_buffer_and_stops_no_other(rig: Rig[LinkBridg
         assert 0 < crossed - config.depth - config.slots <= 2, f"{crossed} flits of the blocked class crossed"
         bench.receiver.blocked = set()
         await bench.settle()
+
+
+@case(cycles=patience, when=lambda config: config.classes > 1 and config.slots == 4 and config.depth >= 8)
+async def classes_that_wait_take_turns_at_both_ends(rig: Rig[LinkBridgeConfig]) -> None:
+    bench, config = Bench(rig), rig.config
+    bench.receiver.blocked = set(classes := range(config.classes))
+    for _, channel in product(range(config.depth), classes):
+        bench.send(1, channel)
+    await rig.until(lambda: len(bench.far.beats) == config.depth * config.classes)
+    await rig.step(config.link_latency + CROSSING)
+    for channel in classes:
+        bench.receiver.release(channel, MOST_CREDITS)
+        await rig.step()
+    await rig.step(config.slots * config.classes)
+    bench.receiver.blocked = set()
+    await bench.settle()
+    for monitor in (bench.far, bench.receiver.monitor):
+        order = [flit["channel"] for flit in monitor.beats[: (config.slots + MOST_CREDITS) * config.classes]]
+        assert order == [n % config.classes for n in range(len(order))], f"classes left as {order}"
 
 
 @case(cycles=patience)

@@ -1,18 +1,14 @@
 """Surrounds a router with links, and holds it to the model whatever a case sends."""
 
-from collections import defaultdict
-from functools import partial
-from itertools import product
 from random import Random
 
 from ...hw.config import RouterConfig
-from ...hw.noc.flit import COORDINATE_BITS, CREDIT_BITS, TIME_BITS
+from ...hw.noc.flit import COORDINATE_BITS, TIME_BITS
 from ...hw.noc.topology import Direction
 from ...sim.golden import noc
 from ...sim.golden.noc import Node, Rectangle
-from ...sim.golden.schedule import Schedule, read_port
 from ..kit import Beat, Rig
-from ..kit.bits import unpack
+from .departures import Departures
 from .flits import ASTRAY, NONE, OUTSIDE, OVERFLOW, fault_of, flow_of, random_flit, read_fault, rectangle_of
 from .links import Receiver, Sender
 from .router_audit import History, Visit
@@ -38,12 +34,7 @@ class Bench:
         self.here, self.columns, self.rows = here, columns, rows
         config = self.rig.config
         self.history = History(config)
-        self._schedule: Schedule[Visit] = Schedule(
-            [config.slots] * len(Direction), partial(read_port, config)
-        )
-        self._due: dict[tuple[Direction, int], Visit] = {}
-        self._credits: defaultdict[int, list[tuple[Direction, int]]] = defaultdict(list)
-        """The flit that each output should give in a cycle, and the credits that then reach the switch."""
+        self._departures: Departures[Visit] = Departures(config, self.receivers.values())
         self.fault: Beat = {"cause": NONE}
         self._entries = {here: LOCAL}
         self._occupied = {side: [0] * self.rig.config.classes for side in Direction}
@@ -142,20 +133,13 @@ class Bench:
 
     def _depart(self) -> None:
         cycle, history = self.rig.cycle, self.history
-        for (port, _), visit in self._schedule.step().items():
-            self._due[Direction(port), cycle + history.delay(Direction(port))] = visit
+        dues = self._departures.step(cycle)
         for side, receiver in self.receivers.items():
-            due, monitor = self._due.pop((side, cycle), None), receiver.monitor
+            due, monitor = dues.get(side), receiver.monitor
             left = history.depart(side, self._flow(monitor.beats[-1]), cycle) if monitor.transferred else None
             assert left is due, f"{side.label}_out gave {left}, but arbitration should have chosen {due}"
             if receiver.credit_monitor.transferred:
                 history.credits_in.append((side, cycle))
-                self._credits[cycle + history.delay(side)].append(
-                    (side, receiver.credit_monitor.beats[-1]["count"])
-                )
-        for side, counts in self._credits.pop(cycle, ()):
-            for channel, count in enumerate(unpack(counts, CREDIT_BITS, self.rig.config.classes).tolist()):
-                self._schedule.credit(side, channel, count)
 
     def _arrive(self, entry: Direction, flit: Beat) -> None:
         if entry == LOCAL:
@@ -169,7 +153,7 @@ class Bench:
             cause = OUTSIDE if not fits else NONE if sides or entry == LOCAL else ASTRAY
             self._occupied[entry][channel] += 1
             self.history.arrive(visit := Visit(entry, channel, flit["birth"], self.rig.cycle), sides)
-            self._schedule.arrive(visit, visit.birth, (entry, channel), product(sides, [channel]))
+            self._departures.arrive(visit, visit.birth, entry, channel, sides)
             for side in sides:
                 self._boards[side].expect(flit, inputs=f"{entry.label}_in in cycle {self.rig.cycle}")
         if cause != NONE and self.fault["cause"] == NONE:

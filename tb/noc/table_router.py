@@ -1,12 +1,13 @@
 """The `table_router` testbench. Its tables are random, so that every entry of every kind is tried."""
 
 from functools import partial
+from itertools import product
 from random import Random
 from typing import Any
 
 import numpy as np
 
-from ...hw.config import TableRouterConfig
+from ...hw.config import RouterConfig, TableRouterConfig
 from ...hw.noc.flit import TIME_BITS
 from ...hw.noc.table import ENTRY_BITS, ROW_BITS, Part
 from ...hw.noc.topology import Direction
@@ -14,6 +15,7 @@ from ...sim.golden import tables
 from ...sim.golden.noc import Rectangle
 from ...sim.routing import table_writes
 from ..kit import Beat, Rig, case
+from .departures import Departures
 from .flits import ASTRAY, NONE, OUTSIDE, counters, fault_of, flow_of, random_flit, read_fault, rectangle_of
 from .links import Receiver, Sender
 from .mesh_router import try_every_rule
@@ -35,7 +37,7 @@ LOCAL = Direction.LOCAL
 
 
 class Bench:
-    """Checks every flit, the fault and `idle` in each cycle. `source_y` tells the inputs' flits apart."""
+    """Checks each output, the fault and `idle` in each cycle. `source_y` tells the inputs' flits apart."""
 
     def __init__(self, rig: Rig[TableRouterConfig], *, idle: float = 0.2, stall: float = 0.2) -> None:
         config, self.rig, self.random = rig.config, rig, Random(int(rig.rng.integers(1 << 32)))
@@ -56,6 +58,8 @@ class Bench:
         self.fault: Beat = {"cause": NONE}
         self._faults: dict[int, Beat] = {}
         self._sent, self._owed = [0] * len(Direction), 0
+        self._departures: Departures[Beat] = Departures(self.rig.config.part(RouterConfig), self.receivers)
+        self._arrivals: dict[int, list[tuple[Beat, Direction, list[Direction]]]] = {}
 
     async def reset(self) -> None:
         for agent in (*self.senders, *self.receivers):
@@ -83,6 +87,12 @@ class Bench:
         )
         return tables.Tables(*(np.broadcast_to(part, (*self.size[::-1], *part.shape)) for part in parts))
 
+    def all_to(self, output: Direction) -> tables.Tables:
+        chosen = self.random_tables()
+        return tables.Tables(
+            np.full_like(chosen.dies, LOCAL), np.full_like(chosen.nodes, output), chosen.reach
+        )
+
     async def load(self, chosen: tables.Tables, *, entries: bool = True) -> None:
         """Afterwards it tries rows that do not exist, which must change nothing."""
         *rows, mode = table_writes(chosen, self.here)
@@ -96,11 +106,11 @@ class Bench:
         self.tables, reach = chosen, [self.rig.read(f"mode_reach_{name}") for name in Rectangle._fields]
         assert self.rig.read("mode_enabled") and reach == chosen.reach[self.here[::-1]].tolist()
 
-    def send(self, side: Direction, rectangle: Rectangle, skip_source: int = 0) -> None:
+    def send(self, side: Direction, rectangle: Rectangle, **fields: int) -> None:
         flit = random_flit(
             self.random, self.rig.config, rectangle, self.random.randrange(self.rig.config.classes)
         )
-        self.senders[side].send(flit | {"source_y": (self.here[1] + side) % 256, "skip_source": skip_source})
+        self.senders[side].send(flit | {"source_y": (self.here[1] + side) % 256, "skip_source": 0} | fields)
 
     def send_random(self, count: int) -> None:
         """Mostly unicasts. A few are for here, or only just for several nodes, or outside."""
@@ -108,7 +118,7 @@ class Bench:
             x, y = self.here if self.random.random() < 0.1 else self.place()
             wider, taller = (self.random.choice([0] * 12 + [1, 1 << self.random.randrange(8)]) for _ in "xy")
             corners = self.random.choice([(x, y, x ^ wider, y ^ taller)] * 20 + [(x, self.size[1]) * 2])
-            self.send(side, Rectangle(*corners), self.random.random() < 0.3)
+            self.send(side, Rectangle(*corners), skip_source=self.random.random() < 0.3)
 
     async def settle(self) -> None:
         agents = (*self.senders, *self.receivers)
@@ -131,14 +141,23 @@ class Bench:
         for output in sides:
             self._boards[output].expect(flit, inputs=f"{side.label}_in in cycle {self.rig.cycle}")
             self._sent[output] += 1
+        at_switch = self.rig.cycle + bool(self.tables)
+        self._arrivals.setdefault(at_switch, []).append((flit, side, list(sides)))
         if cause != NONE:
-            self._faults.setdefault(self.rig.cycle + bool(self.tables), fault_of(cause, side, flit))
+            self._faults.setdefault(at_switch, fault_of(cause, side, flit))
 
     def _watch(self) -> None:
         rig = self.rig
         assert read_fault(rig, "fault") == self.fault, f"{read_fault(rig, 'fault')} is not {self.fault}"
         assert not (self._owed and rig.read("idle")), f"idle with {self._owed} flits inside"
         self._owed = sum(board.pending for board in self._boards)
+        dues = self._departures.step(rig.cycle)
+        for side, receiver in zip(Direction, self.receivers, strict=True):
+            left = flow_of(receiver.monitor.beats[-1]) if receiver.monitor.transferred else None
+            due = flow_of(dues[side]) if side in dues else None
+            assert left == due, f"{side.label}_out gave {left}, but arbitration should have chosen {due}"
+        for flit, entry, sides in self._arrivals.pop(rig.cycle, ()):
+            self._departures.arrive(flit, flit["birth"], entry, flit.get("channel", 0), sides)
         found = self._faults.pop(rig.cycle, {"cause": NONE})
         if rig.read("fault_clear") or self.fault["cause"] == NONE:
             self.fault = found
@@ -190,10 +209,7 @@ async def a_core_that_is_off_neither_sends_nor_receives(rig: Rig[TableRouterConf
 async def every_turn_takes_two_cycles_by_table(rig: Rig[TableRouterConfig]) -> None:
     bench = Bench(rig, idle=0, stall=0)
     for output in Direction:
-        chosen = bench.random_tables()
-        await bench.load(
-            tables.Tables(np.full_like(chosen.dies, LOCAL), np.full_like(chosen.nodes, output), chosen.reach)
-        )
+        await bench.load(bench.all_to(output))
         for side in (side for side in Direction if side != output or side == LOCAL):
             bench.send(side, Rectangle.at(bench.place()))
             await bench.settle()
@@ -201,6 +217,18 @@ async def every_turn_takes_two_cycles_by_table(rig: Rig[TableRouterConfig]) -> N
             assert took == 2 + rig.config.link_delay * (output != LOCAL), (
                 f"{side!r} to {output!r} took {took}"
             )
+
+
+@case(cycles=100_000)
+async def a_crowd_leaves_by_age_when_one_bit_tells_the_births_apart(rig: Rig[TableRouterConfig]) -> None:
+    bench = Bench(rig, idle=0, stall=0.3)
+    for output in Direction:
+        await bench.load(bench.all_to(output))
+        for bit, _, side in product(range(TIME_BITS), range(12), Direction):
+            birth = bench.now ^ bench.random.getrandbits(1) << bit
+            if side != output:
+                bench.send(side, Rectangle.at(bench.place()), birth=birth)
+        await bench.settle()
 
 
 @case(cycles=50_000)
