@@ -1,7 +1,7 @@
 // The sum over the mesh: a reduce-scatter along each row and then each column, and all-gathers back.
 // One node adds up each element and sends it to the rest, so all get the same bits. A node receives less than
 // twice the array in all, whatever the mesh's size.
-#include <d1.h>
+#include "library.h"
 
 enum { LANES = 16, WIDTH = 8, TOTAL = 0, TERM = WIDTH, STAGE_FLOATS = 4096 };
 
@@ -22,8 +22,6 @@ typedef struct {
 
 // One is filled from the line's other nodes while the other is added up.
 static float stages[2][STAGE_FLOATS] __attribute__((aligned(64)));
-
-static long least(long a, long b) { return a < b ? a : b; }
 
 static d1_node member(const line* l, int place) {
   return l->is_row ? d1_at(place, l->first.y) : d1_at(l->first.x, place);

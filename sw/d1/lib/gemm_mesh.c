@@ -6,6 +6,8 @@
 // work grows with the square of the strips that have come, so only the first few shells have to wait.
 #include <d1_gemm.h>
 
+#include "library.h"
+
 #define INLINE static inline __attribute__((always_inline))
 // What only one thread does stays out of line, so that the other does not prepare for it.
 #define APART static __attribute__((noinline))
@@ -29,7 +31,6 @@ typedef struct {
   long bytes, strip_bytes;
 } Piece;
 
-INLINE long least(long a, long b) { return a < b ? a : b; }
 INLINE long greatest(long a, long b) { return a > b ? a : b; }
 INLINE bool is_shared(const Operand* operand) {
   return operand->from.x != operand->to.x || operand->from.y != operand->to.y;

@@ -1,6 +1,8 @@
 // Rearranges row-major operands into strips, through the registers, 16 rows of up to 64 bytes at a time.
 #include <d1_gemm.h>
 
+#include "library.h"
+
 enum { LINE = 64, ROWS = 16 };
 
 #define INLINE static inline __attribute__((always_inline))
@@ -8,8 +10,6 @@ enum { LINE = 64, ROWS = 16 };
   DO((first), __VA_ARGS__) DO((first + 1), __VA_ARGS__) DO((first + 2), __VA_ARGS__) DO((first + 3), __VA_ARGS__)
 #define EACH_OF_8(DO, first, ...) EACH_OF_4(DO, first, __VA_ARGS__) EACH_OF_4(DO, first + 4, __VA_ARGS__)
 #define EACH_OF_16(DO, ...) EACH_OF_8(DO, 0, __VA_ARGS__) EACH_OF_8(DO, 8, __VA_ARGS__)
-
-static inline long least(long a, long b) { return a < b ? a : b; }
 
 #define ZERO(i, unused) vsplat_64(i, 0);
 #define LOAD_ROW(i, unused) \

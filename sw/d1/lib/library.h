@@ -7,6 +7,8 @@
 // A program may define its own.
 #define REPLACEABLE __attribute__((weak))
 
+D1_INLINE long least(long a, long b) { return a < b ? a : b; }
+
 // Where formatted text goes. When `room` runs out, `drain` may make more. Otherwise the rest is only counted.
 typedef struct Sink {
   char* next;

@@ -6,8 +6,6 @@ enum { FROM_CHILD, STAGE_FREE = FROM_CHILD + SIDES, FROM_PARENT, SENT };  // Cou
 
 d1_worker __worker;
 
-static long least(long a, long b) { return a < b ? a : b; }
-
 void __tree_barrier(int gathered, int released) {
   const d1_worker self = __worker;
   if (self.children) semaphore_wait(gathered, self.children);
