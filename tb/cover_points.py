@@ -140,7 +140,7 @@ POINTS: dict[str, Points] = {
     "d1_scalar": {
         **each("status_0_state", "RUNNING SLEEPING EXITED FAULTED"),
         **each("status_0_cause", "ILLEGAL_INSTRUCTION MISALIGNED_ACCESS ACCESS_OUT_OF_RANGE MISALIGNED_JUMP"),
-        **each("status_0_cause", "JUMP_OUT_OF_RANGE ECALL"),
+        **each("status_0_cause", "JUMP_OUT_OF_RANGE ECALL NULL_POINTER READ_ONLY STACK_OVERFLOW"),
         **each("status_1_cause", "EBREAK"),
         **beats("retire_0", thread="0 1 2 3"),
         "four instructions retire at once": " ".join(f"retire_{slot}_valid" for slot in range(4)),

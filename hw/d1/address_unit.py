@@ -11,12 +11,15 @@ from ..common import sram_protocol as sram
 from ..config import ScalarConfig
 from ..riscv.alu import load_lanes, store_lanes
 from ..riscv.isa import Memory
+from .guard import GUARD, LINE_SHIFT, in_null_page, is_read_only
 from .pipeline import FAULT, ISSUED, OPERANDS, WRITE
 from .scalar_ports import PC_BITS, THREAD_BITS, XLEN, Cause
+from .snoop import SNOOP
 
 IN_FLIGHT = 3
 OFFSET_BITS = 3
 
+LOADS = (Memory.LOAD, Memory.LOAD_UNSIGNED, Memory.LR)
 SRAM_OPS = {
     Memory.STORE: sram.Op.WRITE,
     Memory.SWAP: sram.Op.SWAP,
@@ -42,8 +45,9 @@ class AddressUnit(wiring.Component):
     `room` lets another issue. A load's `completion` comes with the response, so at best two cycles later.
     `drained` marks the threads with no access under way. `damaged` reports an uncorrectable error.
 
-    `lr` reserves the aligned 8 bytes, and a store to them by any unit, which `stores` shows, ends that.
-    `sc` is then a compare-and-swap with what `lr` read, which catches writes by the SRAM's other users too.
+    `lr` reserves the aligned 8 bytes. A store to them by any unit, which `stores` shows, ends that, and so
+    does a write by the SRAM's other users, which `snoops` shows. `sc` is then a compare-and-swap with what
+    `lr` read, which catches a write that comes while it is on its way.
     """
 
     op: data.View
@@ -58,9 +62,13 @@ class AddressUnit(wiring.Component):
     damaged: data.View
     store: data.View
     stores: Any
+    snoops: data.View
+    guard: data.View
     memory: Any
+    requester: Signal
+    """The thread whose access `memory` offers."""
 
-    def __init__(self, config: ScalarConfig) -> None:
+    def __init__(self, config: ScalarConfig, *, snoops: int) -> None:
         self._threads, self._size = config.threads, config.sram_size
         super().__init__(
             {
@@ -76,7 +84,10 @@ class AddressUnit(wiring.Component):
                 "damaged": Out(ACCESS),
                 "store": Out(ACCESS),
                 "stores": In(ACCESS).array(config.memory_ports),
+                "snoops": In(data.ArrayLayout(SNOOP, snoops)),
+                "guard": In(GUARD),
                 "memory": Out(sram.port_signature(sram.WORD_BYTES)),
+                "requester": Out(THREAD_BITS),
             }
         )
 
@@ -117,11 +128,17 @@ class AddressUnit(wiring.Component):
             self.address.eq(address),
             self.fault.value.eq(address),
         ]
+        line = address[LINE_SHIFT:PC_BITS]
+        writes = ~entry.control.function.matches(*LOADS)
         with m.If(op.valid):
             with m.If((address[:OFFSET_BITS] & (1 << log_size) - 1).any()):
                 m.d.comb += self.fault.cause.eq(Cause.MISALIGNED_ACCESS)
             with m.Elif(address >= self._size):
                 m.d.comb += self.fault.cause.eq(Cause.ACCESS_OUT_OF_RANGE)
+            with m.Elif(in_null_page(self.guard, line)):
+                m.d.comb += self.fault.cause.eq(Cause.NULL_POINTER)
+            with m.Elif(writes & is_read_only(self.guard, line)):
+                m.d.comb += self.fault.cause.eq(Cause.READ_ONLY)
 
     def _reserve(self, m: Module, log_size: Value) -> Signal:
         """Keeps the reservations. Returns whether this access is the one that its thread has reserved."""
@@ -135,9 +152,10 @@ class AddressUnit(wiring.Component):
         m.d.comb += self.store.eq(Cat(self.commit & writes, op.thread, op.entry.pc, self.address))
         for thread, reservation in enumerate(held):
             granule = reservation.address[OFFSET_BITS:]
-            with m.If(
-                Cat(store.valid & (store.address[OFFSET_BITS:] == granule) for store in self.stores).any()
-            ):
+            line, word = reservation.address[LINE_SHIFT:], reservation.address[OFFSET_BITS:LINE_SHIFT]
+            stored = (store.valid & (store.address[OFFSET_BITS:] == granule) for store in self.stores)
+            snooped = (seen.words.bit_select(word, 1) & (seen.line == line) for seen in self.snoops)
+            with m.If(Cat(*stored, *snooped).any()):
                 m.d.sync += reservation.valid.eq(0)
             with m.If(self.commit & (op.thread == thread)):
                 with m.If(function == Memory.LR):
@@ -149,7 +167,9 @@ class AddressUnit(wiring.Component):
     def _request(self, m: Module, log_size: Value, reserved: Signal, found: Any) -> None:
         port = self.memory.request
         request = Signal(sram.request_layout(sram.WORD_BYTES))
-        m.submodules.requests = requests = SyncFIFO(width=len(request.as_value()), depth=IN_FLIGHT)
+        m.submodules.requests = requests = SyncFIFO(
+            width=len(request.as_value()) + THREAD_BITS, depth=IN_FLIGHT
+        )
         offset, function = self.address[:OFFSET_BITS], Memory(self.op.entry.control.function)
         op = Signal(sram.Op)
         with m.Switch(function):
@@ -162,9 +182,9 @@ class AddressUnit(wiring.Component):
         lanes, mask = store_lanes(self.operands.b, offset, log_size)
         m.d.comb += [
             requests.w_en.eq(self.commit),
-            requests.w_data.eq(request),
+            requests.w_data.eq(Cat(request, self.op.thread)),
             port.valid.eq(requests.r_rdy),
-            port.payload.eq(requests.r_data),
+            Cat(port.payload, self.requester).eq(requests.r_data),
             requests.r_en.eq(port.ready),
             request.op.eq(op),
             request.address.eq(Cat(Const(0, 2), offset[2] & ~whole_word, self.address[OFFSET_BITS:])),
@@ -178,7 +198,7 @@ class AddressUnit(wiring.Component):
         response = self.memory.response
         function = oldest.function
         loaded = Signal(XLEN)
-        in_lanes = Cat(function == kind for kind in (Memory.LOAD, Memory.LOAD_UNSIGNED, Memory.LR)).any()
+        in_lanes = Cat(function == kind for kind in LOADS).any()
         offset = Mux(in_lanes, oldest.access.address[:OFFSET_BITS], 0)
         m.d.comb += [
             loaded.eq(

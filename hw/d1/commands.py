@@ -9,24 +9,30 @@ from amaranth.lib.wiring import In, Out
 from ..common.arbiter import RoundRobin
 from ..common.shared import shared
 from ..config import NodeConfig
+from .guard import GUARD
 from .isa import FIELDS, NETWORK_TABLE, Network
 from .list_parser import ORDER
-from .node_ports import MESH_SIZE
+from .node_ports import MESH_SIZE, QUEUED
 from .packets import COUNT_BITS, LARGEST_COUNT
+from .peers import PEERS
 from .scalar_ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, XLEN, Cause, pulse
 from .semaphores import CHANGE
 from .transfer_check import TransferCheck, is_bad_list_address
 
 PATTERNS = {row.function: row.pattern for row in NETWORK_TABLE}
+_NEEDS = data.StructLayout({"queue": 1, "drained": 1})
+"""Whether an instruction uses the queue, and if so whether it needs it empty rather than with room."""
 
 
 class Commands(wiring.Component):
     """Holds one instruction for each thread, and runs one at a time.
 
     One that needs the queue is not chosen until `orders` is ready, so it delays no other thread's.
+    `dma_peers` takes its turn among those, and waits until the queue is `drained`.
     """
 
     mesh: data.View
+    guard: data.View
     starting: Signal
     dispatch: Any
     credits: Signal
@@ -37,12 +43,17 @@ class Commands(wiring.Component):
     change: Any
     value: Signal
     refused: Signal
+    queued: Any
+    drained: Signal
+    peers: data.View
+    peers_taken: Signal
 
     def __init__(self, config: NodeConfig) -> None:
         self._config, threads = config, config.threads
         super().__init__(
             {
                 "mesh": In(MESH_SIZE),
+                "guard": In(GUARD),
                 "starting": In(threads),
                 "dispatch": In(pulse(DISPATCH)).array(DISPATCH_WIDTH),
                 "credits": Out(threads),
@@ -53,6 +64,10 @@ class Commands(wiring.Component):
                 "change": Out(stream.Signature(CHANGE)),
                 "value": In(COUNT_BITS),
                 "refused": In(1),
+                "queued": Out(pulse(QUEUED)),
+                "drained": In(1),
+                "peers": In(PEERS),
+                "peers_taken": Out(1),
             }
         )
 
@@ -67,9 +82,11 @@ class Commands(wiring.Component):
         m.submodules.rotation = rotation = RoundRobin(len(threads))
         # Other instructions move `rotation` on, so those that need the queue keep a line of their own.
         m.submodules.line = line = RoundRobin(len(threads))
-        queues = Cat(self._hold(m, thread, waiting[thread]) for thread in threads)
+        needs = [self._hold(m, thread, waiting[thread]) for thread in threads]
+        queues = Cat(need.queue for need in needs)
+        served = Cat(Mux(need.drained, self.drained, self.orders.ready) for need in needs)
         m.d.comb += [line.requests.eq(self.busy & queues), line.hold.eq(1)]
-        able = self.busy & ~queues | Mux(self.orders.ready, line.grant, 0)
+        able = self.busy & ~queues | served & line.grant
         m.d.comb += rotation.requests.eq(Mux(running | self.result.valid, 0, able))
         m.d.sync += begins.eq(rotation.requests.any())
         for thread in threads:
@@ -80,6 +97,7 @@ class Commands(wiring.Component):
         m.submodules.check = shared(check)
         m.d.comb += [
             check.mesh.eq(self.mesh),
+            check.guard.eq(self.guard),
             check.transfer.eq(Cat(halves[current.thread], current.rs1, current.rs2)),
             check.load.eq(begins),
             self.orders.payload.transfer.eq(check.transfer),
@@ -99,16 +117,22 @@ class Commands(wiring.Component):
                     self._semaphore(m, function, current, outcome)
             with m.Case(PATTERNS[Network.MESH_SIZE]):
                 outcome.give(self.mesh)
+            with m.Case(PATTERNS[Network.DMA_PEERS]):
+                m.d.comb += self.peers_taken.eq(1)
+                outcome.give(self.peers)
             with m.Default():
                 outcome.fail(Cause.ILLEGAL_INSTRUCTION, current.instruction)
         with m.If(outcome.done):
             m.d.sync += running.eq(0)
         self._answer(m, current, outcome)
+        m.d.sync += self.queued.valid.eq(self.orders.valid)
+        with m.If(self.orders.valid):
+            m.d.sync += self.queued.payload.thread.eq(current.thread)
         return m
 
-    def _hold(self, m: Module, thread: int, waiting: Any) -> Value:
-        """Keeps a thread's instruction until its result is taken. Returns whether it needs the queue."""
-        queues = Signal(name=f"queues_{thread}")
+    def _hold(self, m: Module, thread: int, waiting: Any) -> data.View:
+        """Keeps a thread's instruction until its result is taken. Returns its `_NEEDS`."""
+        needs = Signal(_NEEDS, name=f"needs_{thread}")
         m.d.sync += self.credits[thread].eq(0)
         with m.If(self.result.valid & self.result.ready & (self.result.payload.thread == thread)):
             m.d.sync += self.busy[thread].eq(0)
@@ -117,11 +141,12 @@ class Commands(wiring.Component):
                 minor = lane.payload.instruction[FIELDS["minor"].bits]
                 m.d.sync += [
                     waiting.eq(lane.payload),
-                    queues.eq(minor.matches(Network.DMA_START, Network.DMA_LIST)),
+                    needs.queue.eq(minor.matches(Network.DMA_START, Network.DMA_LIST, Network.DMA_PEERS)),
+                    needs.drained.eq(minor.matches(Network.DMA_PEERS)),
                     self.busy[thread].eq(1),
                     self.credits[thread].eq(1),
                 ]
-        return queues
+        return needs
 
     def _list(self, m: Module, current: Any, outcome: "_Outcome") -> None:
         """rs1 is already where a transfer has its `local` address."""
@@ -175,7 +200,7 @@ class _Outcome:
     def __init__(self, m: Module) -> None:
         self._m = m
         self.done = Signal()
-        self.value = Signal(COUNT_BITS, name="answer")
+        self.value = Signal(XLEN, name="answer")
         self.cause = Signal(Cause)
         self.culprit = Signal(STOP["value"].shape)
 

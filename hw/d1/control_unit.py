@@ -10,6 +10,7 @@ from ..config import ScalarConfig
 from ..noc.flit import COORDINATE_BITS
 from ..riscv.alu import is_taken
 from ..riscv.isa import INSTRUCTION_BYTES, Branch, System, Unit
+from .guard import GUARD, LINE_SHIFT, in_null_page
 from .pipeline import FAULT, ISSUED, OPERANDS, RESOLUTION
 from .scalar_ports import CONSOLE, FIRST_READ_ONLY_CSR, PC_BITS, XLEN, Cause, Csr, pulse
 
@@ -37,6 +38,12 @@ class ControlUnit(wiring.Component):
     fault: data.View
     resolved: data.View
     console: Any
+    starting: Signal
+    """A bit for each thread that starts now, with no stack limit."""
+    new_program: Signal
+    """The threads that start are the only ones alive, so the last program's `guard` goes."""
+    guard: data.View
+    stack_limits: list[Signal]
 
     def __init__(self, config: ScalarConfig) -> None:
         self._threads, self._size = config.threads, config.sram_size
@@ -51,6 +58,10 @@ class ControlUnit(wiring.Component):
                 "fault": Out(FAULT),
                 "resolved": Out(RESOLUTION),
                 "console": Out(pulse(CONSOLE)),
+                "starting": In(config.threads),
+                "new_program": In(1),
+                "guard": Out(GUARD),
+                "stack_limits": Out(PC_BITS).array(config.threads),
             }
         )
 
@@ -65,6 +76,11 @@ class ControlUnit(wiring.Component):
         self._branch(m, self.op.valid & (entry.control.unit == Unit.BRANCH))
         with m.If(self.op.valid & (entry.control.unit == Unit.SYSTEM)):
             self._system(m)
+        for limit, starting in zip(self.stack_limits, self.starting, strict=True):
+            with m.If(starting):
+                m.d.sync += limit.eq(0)
+        with m.If(self.new_program):
+            m.d.sync += self.guard.eq(0)
         return m
 
     def _fail(self, m: Module, cause: Cause, value: Any = 0) -> None:
@@ -94,6 +110,8 @@ class ControlUnit(wiring.Component):
                     self._fail(m, Cause.MISALIGNED_JUMP, target)
                 with m.Elif(target >= self._size):
                     self._fail(m, Cause.JUMP_OUT_OF_RANGE, target)
+                with m.Elif(in_null_page(self.guard, target[LINE_SHIFT:PC_BITS])):
+                    self._fail(m, Cause.NULL_POINTER, target)
 
     def _system(self, m: Module) -> None:
         entry, effects = self.op.entry, self.effects
@@ -121,8 +139,12 @@ class ControlUnit(wiring.Component):
         scratch = Array(Signal(XLEN, name=f"scratch_{thread}") for thread in range(self._threads))[
             self.op.thread
         ]
+        stack_limit = Array(self.stack_limits)[self.op.thread]
+        bounds = {Csr[name.upper()]: self.guard[name] for name in GUARD.members}
         readings = {
             Csr.MSCRATCH: scratch,
+            Csr.STACK_LIMIT: stack_limit,
+            **{csr: line << LINE_SHIFT for csr, line in bounds.items()},
             Csr.CYCLE: context.now,
             Csr.TIME: context.now,
             Csr.INSTRET: context.retired,
@@ -153,3 +175,8 @@ class ControlUnit(wiring.Component):
                 m.d.comb += [effects.exit.eq(1), effects.redirect.eq(1), self.fault.value.eq(new)]
             with m.Case(Csr.WAKE):
                 m.d.comb += effects.wake.eq(new)
+            with m.Case(Csr.STACK_LIMIT):
+                m.d.sync += stack_limit.eq(new)
+            for csr, line in bounds.items():
+                with m.Case(csr):
+                    m.d.sync += line.eq(new[LINE_SHIFT:])

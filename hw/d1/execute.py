@@ -12,9 +12,10 @@ from ..riscv.alu import IntegerUnit
 from ..riscv.isa import Alu
 from .address_unit import AddressUnit
 from .control_unit import ControlUnit
+from .guard import StackCheck
 from .issue import Issue, lane_pools
 from .retire import Retire
-from .scalar_ports import DISPATCH_CREDITS, XLEN
+from .scalar_ports import DISPATCH_CREDITS, DISPATCH_WIDTH, XLEN
 from .slow_unit import SlowUnit
 
 
@@ -31,9 +32,10 @@ class Execute:
         self._writes, self._claims = iter(zip(issue.writes, issue.values, strict=True)), iter(issue.claims)
         self._completions = iter(core.complete)
 
+        self.control = ControlUnit(config)
         for lane in lanes["integer"]:
             self._integer(lane)
-        self.control = self._control(*lanes["control"])
+        self._control(*lanes["control"])
         ports = self._memory(lanes["memory"])
         slow = self._slow(*lanes["slow"])
         dispatch_room, finished = self._dispatch(lanes["dispatch"])
@@ -110,8 +112,18 @@ class Execute:
         ]
         self._finish_now(lane, unit.result)
 
-    def _control(self, lane: int) -> ControlUnit:
-        m, core, retire, unit = self._m, self._core, self._retire, ControlUnit(self._config)
+        check = StackCheck()
+        self._m.submodules[f"stack_check_{lane}"] = shared(check)
+        self._m.d.comb += [
+            check.op.eq(self._issue.ops[lane]),
+            check.operands.eq(Cat(operands.a, unit.b)),
+            check.result.eq(unit.result),
+            check.limit.eq(Array(self.control.stack_limits)[check.op.thread]),
+            self._retire.faults[lane].eq(check.fault),
+        ]
+
+    def _control(self, lane: int) -> None:
+        m, core, retire, unit = self._m, self._core, self._retire, self.control
         self._attach("control", unit, lane)
         wiring.connect(m, unit.console, wiring.flipped(core.console))
         started = Signal.like(core.start)
@@ -126,23 +138,29 @@ class Execute:
         }.items():
             m.d.comb += unit.context[name].eq(value)
         m.d.comb += [
-            retire.faults[0].eq(unit.fault),
+            unit.starting.eq(retire.starting),
+            unit.new_program.eq(retire.starting.any() & ~retire.alive.any()),
+            core.guard.eq(unit.guard),
+            retire.faults[lane].eq(unit.fault),
             retire.effects.eq(unit.effects),
             retire.next_pc.eq(unit.next_pc),
         ]
         self._finish_now(lane, unit.value)
-        return unit
 
     def _memory(self, lanes: list[int]) -> list[AddressUnit]:
-        m, retire, units = self._m, self._retire, [AddressUnit(self._config) for _ in lanes]
+        m, core, retire = self._m, self._core, self._retire
+        units = [AddressUnit(self._config, snoops=len(core.snoops)) for _ in lanes]
         for port, (lane, unit) in enumerate(zip(lanes, units, strict=True)):
             self._attach(f"address_{port}", unit, lane)
             connect_client(
-                m, f"data_{port}", unit.memory, wiring.flipped(self._core.data[port]), ecc=self._config.ecc
+                m, f"data_{port}", unit.memory, wiring.flipped(core.data[port]), ecc=self._config.ecc
             )
             m.d.comb += [
                 unit.commit.eq(retire.commit[lane]),
-                retire.faults[1 + port].eq(unit.fault),
+                unit.guard.eq(self.control.guard),
+                unit.snoops.eq(core.snoops),
+                core.requesters[port].eq(unit.requester),
+                retire.faults[lane].eq(unit.fault),
                 retire.damaged[port].eq(unit.damaged),
             ]
             m.d.comb += [seen.eq(other.store) for seen, other in zip(unit.stores, units, strict=True)]
@@ -177,9 +195,10 @@ class Execute:
             credits = Signal(
                 range(DISPATCH_CREDITS + 1), init=DISPATCH_CREDITS, name=f"dispatch_credits_{thread}"
             )
-            m.d.sync += credits.eq(
-                credits + returned - sum(commit[lane] & (ops[lane].thread == thread) for lane in lanes)
-            )
+            # Commits are known late, so they only choose among differences that are ready.
+            first, second = (commit[lane] & (ops[lane].thread == thread) for lane in lanes)
+            none, one, both = (credits + returned - spent for spent in range(DISPATCH_WIDTH + 1))
+            m.d.sync += credits.eq(Mux(first, Mux(second, both, one), Mux(second, one, none)))
             executing = Value.cast(sum(ops[lane].valid & (ops[lane].thread == thread) for lane in lanes))
             room.append(Cat(credits > executing + more for more in range(len(lanes))))
             busy = self._core.dispatch_busy[thread]

@@ -93,7 +93,7 @@ class Query(enum.Enum, shape=1):
 class Network(enum.Enum, shape=4):
     """These are the node's, and need no vector context."""
 
-    DMA_SET, DMA_START, DMA_LIST, SEM_TAKE, SEM_READ, SEM_ADD, MESH_SIZE = range(7)
+    DMA_SET, DMA_START, DMA_LIST, SEM_TAKE, SEM_READ, SEM_ADD, MESH_SIZE, DMA_PEERS = range(8)
 
 
 Function = Simd | Load | Store | Matrix | Setting | Query | Network
@@ -288,6 +288,10 @@ def _network() -> list[Instruction]:
         Network.SEM_READ: ("rd rs1", "Gives semaphore rs1"),
         Network.SEM_ADD: ("rd rs1 rs2", "Adds rs2 to this node's semaphore rs1"),
         Network.MESH_SIZE: ("rd", "Gives the mesh's columns + 256 × its rows"),
+        Network.DMA_PEERS: (
+            "rd",
+            "Gives two rectangles that hold the other ends of its transfers, and empties them",
+        ),
     }
     return [
         _row(function.name.lower(), function, operands, summary, group=NETWORK_GROUP, minor=function.value)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
@@ -10,7 +10,8 @@ from amaranth.lib.wiring import In, Out
 from ..common.shared import shared
 from ..common.sram_protocol import ADDRESS_BITS
 from ..config import NodeConfig
-from .node_ports import MESH_SIZE
+from .guard import GUARD
+from .node_ports import LAUNCHED, MESH_SIZE
 from .packets import DESCRIPTOR, TRANSFER
 from .scalar_ports import Cause, pulse
 from .transfer_check import VERDICT, TransferCheck, is_bad_list_address
@@ -27,12 +28,15 @@ class ListParser(wiring.Component):
     """
 
     mesh: data.View
+    guard: data.View
     clear: Signal
     i: Any
     o: Any
     fetch: Any
     fetched: Any
     fault: data.View
+    launched: Any
+    """Each transfer, in the cycle after `o` first offers it."""
     idle: Signal
 
     def __init__(self, config: NodeConfig) -> None:
@@ -40,12 +44,14 @@ class ListParser(wiring.Component):
         super().__init__(
             {
                 "mesh": In(MESH_SIZE),
+                "guard": In(GUARD),
                 "clear": In(1),
                 "i": In(stream.Signature(ORDER)),
                 "o": Out(stream.Signature(TRANSFER)),
                 "fetch": Out(stream.Signature(ADDRESS_BITS)),
                 "fetched": In(pulse(FETCHED)),
                 "fault": Out(VERDICT),
+                "launched": Out(pulse(LAUNCHED)),
                 "idle": Out(1),
             }
         )
@@ -65,6 +71,7 @@ class ListParser(wiring.Component):
             queue.w_data.eq(self.i.payload),
             self.i.ready.eq(queue.w_rdy),
             check.mesh.eq(self.mesh),
+            check.guard.eq(self.guard),
             check.transfer.eq(fetched.descriptor.transfer),
         ]
         with m.If(self.clear):
@@ -75,7 +82,7 @@ class ListParser(wiring.Component):
                 m.d.comb += [
                     self.o.valid.eq(queue.r_rdy & ~order.is_list),
                     queue.r_en.eq(order.is_list | self.o.ready),
-                    self.idle.eq(~queue.r_rdy),
+                    self.idle.eq(~queue.r_rdy & ~self.launched.valid),
                 ]
                 with m.If(queue.r_rdy & order.is_list):
                     m.d.sync += [address.eq(order.transfer.local), cancelled.eq(self.clear)]
@@ -110,7 +117,17 @@ class ListParser(wiring.Component):
                     with m.Else():
                         m.d.sync += address.eq(following)
                         m.next = "FETCH"
-        m.d.comb += self.o.payload.eq(Mux(states.ongoing("QUEUE"), order.transfer, check.transfer))
+        listed = ~states.ongoing("QUEUE")
+        m.d.comb += self.o.payload.eq(Mux(listed, check.transfer, order.transfer))
+
+        waiting = Signal()
+        m.d.sync += [
+            waiting.eq(self.o.valid & ~self.o.ready),
+            self.launched.valid.eq(self.o.valid & ~waiting),
+        ]
+        with m.If(self.o.valid & ~waiting):
+            launched = Cat(self.o.payload, Mux(listed, address, 0), ~listed | (following == 0))
+            m.d.sync += self.launched.payload.eq(launched)
         return m
 
     def _fail(self, m: Module, cause: Any, value: Any) -> None:

@@ -14,9 +14,11 @@ from ..noc.flit import COORDINATE, link_signature
 from ..noc.router import router_flit
 from ..noc.table import MODE
 from .commands import Commands
+from .guard import GUARD
 from .list_parser import ListParser
 from .node_ports import MESH_SIZE, REGISTER_ACCESS, REGISTER_ANSWER, node_members
-from .packets import CLASSES, NO_SEMAPHORE, REQUESTS, RESPONSES, Kind, Packet
+from .packets import CLASSES, NO_SEMAPHORE, REQUESTS, RESPONSES, TRANSFER, Kind, Packet
+from .peers import Peers
 from .receiver import Receiver
 from .scalar_ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, Cause, pulse
 from .semaphores import Semaphores
@@ -25,7 +27,7 @@ from .splitter import MulticastSplitter
 from .transfer_check import other_nodes
 from .walker import Walker, describe_job
 
-NETWORK_PORTS = ("watch", "fault", "dma_counters", "transferred", "arrival")
+NETWORK_PORTS = ("watch", "fault", "dma_counters", "queued", "launched", "transferred", "arrival")
 """Its outputs that are also the node's."""
 
 
@@ -35,6 +37,7 @@ class NetworkInterface(wiring.Component):
     here: data.View
     mesh: data.View
     mode: data.View
+    guard: data.View
     clear: Signal
     starting: Signal
     dispatch: Any
@@ -52,6 +55,8 @@ class NetworkInterface(wiring.Component):
     watch: Any
     fault: data.View
     dma_counters: data.View
+    queued: Any
+    launched: Any
     transferred: Any
     arrival: Any
     quiet: Signal
@@ -65,6 +70,7 @@ class NetworkInterface(wiring.Component):
                 "here": In(COORDINATE),
                 "mesh": In(MESH_SIZE),
                 **({"mode": In(MODE)} if isinstance(config, DieNodeConfig) else {}),
+                "guard": In(GUARD),
                 "clear": In(1),
                 "starting": In(threads),
                 "dispatch": In(pulse(DISPATCH)).array(DISPATCH_WIDTH),
@@ -95,6 +101,8 @@ class NetworkInterface(wiring.Component):
             *zip(map(wiring.flipped, self.dispatch), commands.dispatch, strict=True),
             (commands.result, wiring.flipped(self.result)),
             (commands.orders, parser.i),
+            (commands.queued, wiring.flipped(self.queued)),
+            (parser.launched, wiring.flipped(self.launched)),
             (commands.change, semaphores.change),
             (parser.fetch, sender.fetch),
             (sender.fetched, parser.fetched),
@@ -111,6 +119,7 @@ class NetworkInterface(wiring.Component):
         ):
             wiring.connect(m, *ends)
         self._launch(m, self._split(m, parser.o), walkers[REQUESTS], sender.whole[REQUESTS])
+        self._track_peers(m, commands, parser)
         link_idle = self._link(m, sender, receiver)
         self._record_fault(m, parser, sender, receiver, semaphores)
         self._count(m, parser, sender, receiver)
@@ -118,6 +127,7 @@ class NetworkInterface(wiring.Component):
         serving = Cat(walkers[RESPONSES].busy, *(event.valid for event in self.transferred)).any()
         m.d.comb += [
             *(part.mesh.eq(self.mesh) for part in (commands, parser)),
+            *(part.guard.eq(self.guard) for part in (commands, parser)),
             *(part.clear.eq(self.clear) for part in (semaphores, parser, receiver)),
             *(part.starting.eq(self.starting) for part in (commands, semaphores)),
             *(ours.eq(theirs) for ours, theirs in zip(self.stop, commands.stop, strict=True)),
@@ -138,6 +148,17 @@ class NetworkInterface(wiring.Component):
             self.idle.eq(self.quiet & ~serving & sender.drained.all() & receiver.idle & link_idle),
         ]
         return m
+
+    def _track_peers(self, m: Module, commands: Commands, parser: ListParser) -> None:
+        m.submodules.peers = peers = Peers()
+        m.d.comb += [
+            peers.here.eq(self.here),
+            peers.valid.eq(parser.launched.valid),
+            peers.transfer.eq(parser.launched.payload.as_value()[: TRANSFER.size]),
+            peers.clear.eq(commands.peers_taken | self.clear),
+            commands.peers.eq(peers.boxes),
+            commands.drained.eq(parser.idle),
+        ]
 
     def _split(self, m: Module, transfers: Any) -> Any:
         """Only a router with a table needs its multicasts split."""

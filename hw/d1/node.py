@@ -10,17 +10,21 @@ from ..common.arbiter import RoundRobin
 from ..common.forward import forward
 from ..common.shared import shared
 from ..common.sram import Sram
+from ..common.sram_protocol import Op
 from ..config import DieNodeConfig, NodeConfig
 from ..noc.router import Router
 from ..noc.table_router import TableRouter
 from ..noc.topology import Direction
 from ..riscv.isa import Opcode
+from .guard import LINE_SHIFT
 from .isa import FIELDS, NETWORK_GROUP
+from .memory_order import AccessTable
 from .network import NETWORK_PORTS, NetworkInterface
 from .node_ports import ACTIVITY, SCALAR_PORTS, SIDES, VECTOR_PORTS, node_members
 from .registers import ControlRegisters
 from .scalar import ScalarCore
 from .scalar_ports import Cause
+from .snoop import snoop
 from .vector import VectorCore
 
 
@@ -53,7 +57,8 @@ class Node(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config = self._config
-        scalar, vector, network = ScalarCore(config), VectorCore(config.vector), NetworkInterface(config)
+        scalar = ScalarCore(config, snoops=2)
+        vector, network = VectorCore(config.vector), NetworkInterface(config)
         sram, registers = Sram(config.sram), ControlRegisters(config)
         router = TableRouter(config.router) if isinstance(config, DieNodeConfig) else Router(config.router)
         m.submodules.scalar, m.submodules.vector, m.submodules.sram = map(shared, (scalar, vector, sram))
@@ -62,9 +67,16 @@ class Node(wiring.Component):
         clients = (*scalar.data, scalar.code, *vector.load, vector.store, network.read, network.write)
         for number, client in enumerate(clients):
             wiring.connect(m, client, sram.port(number))
+        self._keep_order(m, scalar, vector, sram)
+        snoops = snoop(m, "vector", vector.store.request), snoop(m, "network", network.write.request)
+        m.d.comb += [
+            scalar.snoops.eq(Cat(snoops)),
+            vector.guard.eq(scalar.guard),
+            network.guard.eq(scalar.guard),
+        ]
 
         self._show(m, scalar, {name: name for name in ("x", "y", "now", *SCALAR_PORTS)})
-        self._show(m, vector, VECTOR_PORTS)
+        self._show(m, vector, VECTOR_PORTS | {"accessed": "accessed"})
         self._show(m, network, {name: name for name in NETWORK_PORTS})
         self._dispatch(m, scalar, vector, network)
         self._route(m, router, network)
@@ -77,6 +89,25 @@ class Node(wiring.Component):
             ),
         ]
         return m
+
+    @staticmethod
+    def _keep_order(m: Module, scalar: ScalarCore, vector: VectorCore, sram: Sram) -> None:
+        """Holds a scalar access back from the SRAM while an earlier vector access may touch its line."""
+        conflicts: list[list[Value]] = [[] for _ in scalar.data]
+        for thread, progress in enumerate(vector.progress):
+            port = thread % len(scalar.data)
+            request, table = scalar.data[port].request, AccessTable()
+            m.submodules[f"access_table_{thread}"] = shared(table)
+            m.d.comb += [
+                table.progress.eq(progress),
+                table.probe.valid.eq(request.valid & (scalar.requesters[port] == thread)),
+                table.probe.line.eq(request.payload.address[LINE_SHIFT:]),
+                table.probe.writes.eq(request.payload.op != Op.READ),
+            ]
+            conflicts[port].append(table.conflict)
+        for port, client in enumerate(scalar.data):
+            with m.If(Cat(conflicts[port]).any()):
+                m.d.comb += [sram.port(port).request.valid.eq(0), client.request.ready.eq(0)]
 
     def _show(self, m: Module, part: Any, names: dict[str, str]) -> None:
         """Joins our ports to a part's, whose names are the values of `names`."""

@@ -9,9 +9,9 @@ from ..noc import router
 from ..noc.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, link_signature
 from ..noc.table import table_members
 from ..noc.topology import Direction
-from .packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS
+from .packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS, TRANSFER
 from .scalar_ports import COUNTER_BITS, THREAD_BITS, Cause, State, core_members, pulse
-from .vector_ports import ACTIVE, vector_members
+from .vector_ports import ACCESSED, ACTIVE, LOAD_PORTS, vector_members
 
 SIDES = tuple(side for side in Direction if side != Direction.LOCAL)
 
@@ -44,6 +44,15 @@ REGISTER_ACCESS = data.StructLayout(
 )
 REGISTER_ANSWER = data.StructLayout({"data": WORD_BITS, "refused": 1})
 """Due in the cycle after the access."""
+
+QUEUED = data.StructLayout({"thread": THREAD_BITS})
+"""A transfer or a list has joined the queue."""
+
+LAUNCHED = data.StructLayout({**TRANSFER.members, "descriptor": ADDRESS_BITS, "last": 1})
+"""A transfer has reached the head of the queue. `descriptor` is its address in a list, or else 0.
+
+`last` is 0 if its list goes on.
+"""
 
 TRANSFERRED = data.StructLayout(
     {"kind": 2, "nodes": RECTANGLE, "bytes": ADDRESS_BITS, "rows": ROW_BITS, "cycles": 32}
@@ -81,6 +90,9 @@ def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
         "router_flits": Out(router.COUNTERS),
         "router_stalls": Out(router.COUNTERS),
         "activity": Out(pulse(ACTIVITY)),
+        "accessed": Out(pulse(ACCESSED)).array(LOAD_PORTS + 1),
+        "queued": Out(pulse(QUEUED)),
+        "launched": Out(pulse(LAUNCHED)),
         "transferred": Out(pulse(TRANSFERRED)).array(CLASSES),
         "arrival": Out(pulse(ARRIVAL)),
         "idle": Out(1),

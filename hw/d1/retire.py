@@ -22,8 +22,8 @@ STATE = data.StructLayout({name: shape for name, shape in STATUS.members.items()
 class Retire(wiring.Component):
     """An instruction commits unless it faults, or an earlier one of its thread faults or redirects fetch.
 
-    `faults` are the control unit's and then each memory port's. `flush` empties a thread's pipeline in the
-    same cycle, and sends it to `restart`.
+    `faults` are those of the first lanes: integer, control and memory. `flush` empties a thread's pipeline
+    in the same cycle, and sends it to `restart`.
     """
 
     lanes: Any
@@ -40,6 +40,8 @@ class Retire(wiring.Component):
     flush: Signal
     restart: Any
     running: Signal
+    alive: Signal
+    """The threads that run or sleep."""
     status: Any
 
     def __init__(self, config: ScalarConfig) -> None:
@@ -48,7 +50,7 @@ class Retire(wiring.Component):
         super().__init__(
             {
                 "lanes": In(PLACE).array(len(self._pools)),
-                "faults": In(FAULT).array(1 + self._ports),
+                "faults": In(FAULT).array(config.integer_units + 1 + self._ports),
                 "effects": In(EFFECTS),
                 "next_pc": In(PC_BITS),
                 "damaged": In(ACCESS).array(self._ports),
@@ -61,6 +63,7 @@ class Retire(wiring.Component):
                 "flush": Out(threads),
                 "restart": Out(PC_BITS).array(threads),
                 "running": Out(threads),
+                "alive": Out(threads),
                 "status": Out(STATUS).array(threads),
             }
         )
@@ -68,11 +71,11 @@ class Retire(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         control = self._pools.index("control")
-        checked = self.lanes[control : control + len(self.faults)]
+        checked = self.lanes[: len(self.faults)]
         faulty = Signal(len(self.faults))
         squashed = Signal(len(self.lanes))
         m.d.comb += faulty.eq(Cat(fault.cause != Cause.NONE for fault in self.faults))
-        ends = [faulty[0] | self.effects.redirect, *faulty[1:]]
+        ends = [bit | self.effects.redirect if lane == control else bit for lane, bit in enumerate(faulty)]
 
         def follows_an_end(lane: Any) -> Value:
             pairs = zip(checked, ends, strict=True)
@@ -82,12 +85,16 @@ class Retire(wiring.Component):
 
         m.d.comb += [
             squashed.eq(Cat(map(follows_an_end, self.lanes))),
-            self.commit.eq(Cat(lane.valid for lane in self.lanes) & ~(squashed | faulty << control)),
+            self.commit.eq(Cat(lane.valid for lane in self.lanes) & ~(squashed | faulty)),
         ]
         for thread in range(len(self.status)):
             status = Signal(STATE, name=f"state_{thread}")
             port = thread % self._ports
-            in_control, in_memory = checked[0].thread == thread, checked[1 + port].thread == thread
+            # Of the memory lanes, a thread uses only its own.
+            holds = {
+                lane: checked[lane].thread == thread for lane in (*range(control + 1), control + 1 + port)
+            }
+            ended = Cat(here & ends[lane] for lane, here in holds.items()).any()
             damaged = self.damaged[port].valid & (self.damaged[port].thread == thread)
             alive = (status.state == State.RUNNING) | (status.state == State.SLEEPING)
             stop, starting = self.stop[thread], self.start[thread] & ~alive
@@ -95,16 +102,15 @@ class Retire(wiring.Component):
             outside = damaged | stopped | starting
             m.d.comb += [
                 self.starting[thread].eq(starting),
-                self.flush[thread].eq(in_control & ends[0] | in_memory & ends[1 + port] | outside),
+                self.flush[thread].eq(ended | outside),
+                self.alive[thread].eq(alive),
                 self.restart[thread].eq(Mux(starting, self.entry, self.next_pc)),
                 self.running[thread].eq(status.state == State.RUNNING),
             ]
-            self._advance(m, thread, status, in_control & self.commit[control], starting)
-            for number, here in ((0, in_control), (1 + port, in_memory)):
-                with m.If(here & faulty[number] & ~squashed[control + number]):
-                    self._stop(
-                        m, status, self.faults[number].cause, checked[number].pc, self.faults[number].value
-                    )
+            self._advance(m, thread, status, holds[control] & self.commit[control], starting)
+            for lane, here in holds.items():
+                with m.If(here & faulty[lane] & ~squashed[lane]):
+                    self._stop(m, status, self.faults[lane].cause, checked[lane].pc, self.faults[lane].value)
             with m.If(damaged):
                 self._stop(m, status, Cause.UNCORRECTABLE, self.damaged[port].pc, self.damaged[port].address)
             with m.If(stopped):
@@ -142,7 +148,8 @@ class Retire(wiring.Component):
         with m.If(in_control & self.effects.sleep | (status.state == State.SLEEPING)):
             m.d.sync += [status.state.eq(Mux(woken, State.RUNNING, State.SLEEPING)), kept.eq(0)]
         with m.If(in_control & self.effects.exit):
-            m.d.sync += [status.state.eq(State.EXITED), status.value.eq(self.faults[0].value)]
+            exit_status = self.faults[self._pools.index("control")].value
+            m.d.sync += [status.state.eq(State.EXITED), status.value.eq(exit_status)]
         with m.If(starting):
             m.d.sync += [
                 status.state.eq(State.RUNNING),

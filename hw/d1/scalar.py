@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal
+from amaranth.lib import data as layouts
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -15,9 +16,11 @@ from .counters import Counters
 from .decode import DecodeGroup
 from .execute import Execute
 from .fetch import Fetch
+from .guard import GUARD
 from .issue import Issue
 from .retire import Retire
-from .scalar_ports import core_members
+from .scalar_ports import THREAD_BITS, core_members
+from .snoop import SNOOP, snoop
 
 
 class ScalarCore(wiring.Component):
@@ -34,11 +37,24 @@ class ScalarCore(wiring.Component):
     dispatch_stop: Any
     data: Any
     code: Any
+    requesters: layouts.View
+    """For each of `data`, the thread whose access it offers."""
+    snoops: layouts.View
+    """What each of the SRAM's other users has written."""
+    guard: layouts.View
 
-    def __init__(self, config: ScalarConfig) -> None:
+    def __init__(self, config: ScalarConfig, *, snoops: int = 1) -> None:
         self._config = config
-        data = Out(port_signature(WORD_BYTES)).array(config.memory_ports)
-        super().__init__({**core_members(config), "data": data, "code": Out(port_signature(LINE_BYTES))})
+        super().__init__(
+            {
+                **core_members(config),
+                "data": Out(port_signature(WORD_BYTES)).array(config.memory_ports),
+                "code": Out(port_signature(LINE_BYTES)),
+                "requesters": Out(layouts.ArrayLayout(THREAD_BITS, config.memory_ports)),
+                "snoops": In(layouts.ArrayLayout(SNOOP, snoops)),
+                "guard": Out(GUARD),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -114,5 +130,5 @@ class Scalar(wiring.Component):
         for number, client in enumerate((*core.data, core.code, wiring.flipped(self.host))):
             wiring.connect(m, client, sram.port(number))
         forward(m, core_members(self._config), outer=self, inner=core)
-        m.d.comb += self.idle.eq(core.idle & sram.idle)
+        m.d.comb += [core.snoops.eq(snoop(m, "host", self.host.request)), self.idle.eq(core.idle & sram.idle)]
         return m

@@ -26,6 +26,10 @@ class Csr(IntEnum):
     CONSOLE = 0x800  # Sends its low byte to `console`.
     EXIT = 0x801  # Ends the thread, with this status.
     WAKE = 0x802  # A bit for each thread to wake from `wfi`, now or when it next gets there.
+    STACK_LIMIT = 0x803  # The least that this thread's sp may be, or 0 for no limit.
+    NULL_END = 0x804  # Nothing may touch an address below this. The threads share it and the next two.
+    READ_ONLY_START = 0x805  # Nothing may write from here,
+    READ_ONLY_END = 0x806  # up to here.
     CYCLE = 0xC00
     TIME = 0xC01
     INSTRET = 0xC02
@@ -59,6 +63,11 @@ class Cause(enum.Enum, shape=5):
     EBREAK = 8
     NO_VECTOR_CONTEXT = 9  # The value is the instruction.
     BAD_FORMAT = 10  # A format that does not exist, or that the matrix units do not take: the table's entry.
+    NULL_POINTER = (
+        11  # An access or a jump in the null page. For this and the next, the value is the address.
+    )
+    READ_ONLY = 12
+    STACK_OVERFLOW = 13  # The value is what sp would have become.
     # The node's. docs/blocks/d1_node.md gives their values.
     BAD_DESCRIPTOR = 16
     OUTSIDE_MESH = 17

@@ -209,7 +209,9 @@ class Scoreboard(wiring.Component):
         custom = control.unit == Unit.CUSTOM
         opcode = self.window[place].instruction.opcode
         follows_accesses = custom & (opcode != Opcode.CUSTOM_0)
-        follows_customs = (control.unit == Unit.SYSTEM) | custom & (opcode == Opcode.CUSTOM_3)
+        # An atomic with the release bit publishes the thread's vector stores too, and so does any `sc`.
+        releases = (opcode == Opcode.AMO) & self.window[place].instruction.funct7[0]
+        follows_customs = alone | releases | custom & (opcode == Opcode.CUSTOM_3)
         return {
             Stall.ORDER: alone & (~gates.drained if place == 0 else 1)
             | follows_accesses & (~gates.drained | older(Unit.MEMORY))

@@ -14,12 +14,14 @@ from ..common.sram import Sram
 from ..common.sram_client import connect_client
 from ..common.sram_protocol import port_signature
 from ..config import LINE_BYTES, VectorConfig
-from .scalar_ports import Cause
+from .guard import GUARD
+from .memory_order import PORTS, PROGRESS
+from .scalar_ports import Cause, pulse
 from .vector_answers import Answers
 from .vector_decode import InstructionDecoder, Kind
 from .vector_load import LoadUnit
 from .vector_matrix import MatrixUnit
-from .vector_ports import LOAD_PORTS, THREADS, vector_members
+from .vector_ports import ACCESSED, LOAD_PORTS, THREADS, vector_members
 from .vector_registers import VectorRegisters, destination
 from .vector_scheduler import VectorScheduler
 from .vector_simd import SimdPipe
@@ -42,11 +44,25 @@ class VectorCore(wiring.Component):
     idle: Signal
     load: Any
     store: Any
+    guard: data.View
+    accessed: Any
+    """For each load port, and then the store port."""
+    progress: Any
+    """For each thread with a context, what its `AccessTable` needs to know."""
 
     def __init__(self, config: VectorConfig) -> None:
         self._config = config
         port = Out(port_signature(LINE_BYTES))
-        super().__init__({**vector_members(), "load": port.array(LOAD_PORTS), "store": port})
+        super().__init__(
+            {
+                **vector_members(),
+                "load": port.array(LOAD_PORTS),
+                "store": port,
+                "guard": In(GUARD),
+                "accessed": Out(pulse(ACCESSED)).array(LOAD_PORTS + 1),
+                "progress": Out(PROGRESS).array(config.vector_threads),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -58,8 +74,10 @@ class VectorCore(wiring.Component):
         for name, unit in units.items():
             m.submodules[name] = shared(unit)
             wiring.connect(m, getattr(scheduler, name), unit.issue)
-        for name, port in zip(("load_0", "load_1", "store"), (*self.load, self.store), strict=True):
+        for name, port, accessed in zip(PORTS.members, (*self.load, self.store), self.accessed, strict=True):
             connect_client(m, name, units[name].memory, wiring.flipped(port), ecc=self._config.ecc)
+            wiring.connect(m, units[name].accessed, wiring.flipped(accessed))
+            m.d.comb += units[name].guard.eq(self.guard)
         wiring.connect(m, matrix.rows, store.rows)
         wiring.connect(m, store.stored, wiring.flipped(self.stored))
         wiring.connect(m, simd.answer, answers.i)
@@ -70,12 +88,13 @@ class VectorCore(wiring.Component):
         self._dispatch(m, scheduler, answers)
         for thread, outcome in enumerate(scheduler.outcomes):
             self._report(m, thread, outcome, writes, simd, loads, store)
+            self._report_progress(m, thread, scheduler, loads)
         counting = self._count(m, scheduler)
         m.d.comb += [
             scheduler.start.eq(self.start),
             self.busy.eq(scheduler.busy | answers.busy),
             self.active.eq(~Cat(simd.idle, matrix.idle, loads[0].idle & loads[1].idle, store.idle)),
-            self.idle.eq(scheduler.empty & ~Cat(self.active, self.busy, self.credits, counting).any()),
+            self.idle.eq(scheduler.empty.all() & ~Cat(self.active, self.busy, self.credits, counting).any()),
         ]
         return m
 
@@ -147,6 +166,23 @@ class VectorCore(wiring.Component):
         ):
             with m.If((owner == thread) & (failed.cause != Cause.NONE)):
                 m.d.comb += outcome.failed.eq(failed)
+
+    def _report_progress(
+        self, m: Module, thread: int, scheduler: VectorScheduler, loads: list[LoadUnit]
+    ) -> None:
+        progress = self.progress[thread]
+        for access, op, arrives in zip(
+            progress.arriving, scheduler.decoded, scheduler.arriving[thread], strict=True
+        ):
+            m.d.comb += [
+                access.span.eq(op.span),
+                access.port.eq(Cat(arrives & op.units[port] for port in PORTS.members)),
+            ]
+        loaded = (unit.write.enable & (destination(unit.write)[0] == thread) for unit in loads)
+        m.d.comb += [
+            progress.finished.eq(Cat(*loaded, scheduler.outcomes[thread].store_finished)),
+            progress.empty.eq(scheduler.empty[thread] & ~scheduler.busy[thread]),
+        ]
 
     def _count(self, m: Module, scheduler: Any) -> Value:
         """Issue is known late, so it is counted in the next cycle. Returns what is yet to be counted."""

@@ -2,19 +2,21 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.queue import BypassQueue
 from ..common.sram_protocol import Fault, Op, port_signature
+from .guard import GUARD, in_null_page, is_read_only
 from .isa import VECTOR_BYTES
 from .scalar_ports import PC_BITS, STOP, THREAD_BITS, Cause, pulse
 from .vector_decode import ADDRESS, OFFSET_BITS
-from .vector_ports import VECTOR_BITS
+from .vector_ports import ACCESSED, VECTOR_BITS
 
 ORIGIN = data.StructLayout({"thread": THREAD_BITS, "pc": PC_BITS})
 CONTENT = data.StructLayout({"data": VECTOR_BITS, "mask": VECTOR_BYTES, "thread": THREAD_BITS})
+_REFUSAL = data.StructLayout({"null": 1, "read_only": 1})
 _IN_FLIGHT = 4
 
 
@@ -23,6 +25,7 @@ class LinePort(wiring.Component):
 
     A beat that does not `access` memory only keeps its place. `i.ready` depends on registers alone.
     A write's `content` rides with it as far as the SRAM, where `offered` shows it. `failed` comes with `o`.
+    A beat that `guard` forbids does not reach the SRAM, and fails in its turn.
     """
 
     i: Any
@@ -31,6 +34,10 @@ class LinePort(wiring.Component):
     o: Any
     failed: data.View
     memory: Any
+    guard: data.View
+    touched: Signal
+    """The bytes of its line that the beat of `i` is for, which `accessed` reports."""
+    accessed: Any
     idle: Signal
 
     def __init__(self, op: Op, *, tag: data.StructLayout) -> None:
@@ -43,6 +50,9 @@ class LinePort(wiring.Component):
                 "o": Out(pulse(beat)),
                 "failed": Out(STOP),
                 "memory": Out(port_signature(VECTOR_BYTES)),
+                "guard": In(GUARD),
+                "touched": In(VECTOR_BYTES),
+                "accessed": Out(pulse(ACCESSED)),
                 "idle": Out(1),
             }
         )
@@ -53,21 +63,28 @@ class LinePort(wiring.Component):
         writes = self._op is Op.WRITE
         waiting = data.StructLayout({**({"content": CONTENT} if writes else {}), "line": len(beat.line)})
         m.submodules.skid = skid = BypassQueue(waiting, depth=1)
-        m.submodules.sent = sent = fifo.SyncFIFO(width=beat.shape().size, depth=_IN_FLIGHT)
+        m.submodules.sent = sent = fifo.SyncFIFO(width=beat.shape().size + _REFUSAL.size, depth=_IN_FLIGHT)
         oldest = self.o.payload
+        refusal = Signal(_REFUSAL)
+        oldest_refusal = Signal(_REFUSAL)
+        goes = Signal()
+        went = oldest.access & ~oldest_refusal.as_value().any()
         m.d.comb += [
+            refusal.null.eq(beat.access & in_null_page(self.guard, beat.line)),
+            refusal.read_only.eq(beat.access & is_read_only(self.guard, beat.line) if writes else 0),
+            goes.eq(beat.access & ~refusal.as_value().any()),
             self.i.ready.eq(skid.i.ready & sent.w_rdy),
             sent.w_en.eq(self.i.valid & skid.i.ready),
-            sent.w_data.eq(beat),
-            skid.i.valid.eq(self.i.valid & beat.access & sent.w_rdy),
+            sent.w_data.eq(Cat(beat, refusal)),
+            skid.i.valid.eq(self.i.valid & goes & sent.w_rdy),
             skid.i.payload.line.eq(beat.line),
             skid.o.ready.eq(request.ready),
             request.valid.eq(skid.o.valid),
             request.payload.op.eq(self._op),
             request.payload.address.eq(Cat(Const(0, OFFSET_BITS), skid.o.payload.line)),
-            oldest.eq(sent.r_data),
-            response.ready.eq(oldest.access),
-            self.o.valid.eq(sent.r_rdy & (response.valid | ~oldest.access)),
+            Cat(oldest, oldest_refusal).eq(sent.r_data),
+            response.ready.eq(went),
+            self.o.valid.eq(sent.r_rdy & (response.valid | ~went)),
             sent.r_en.eq(self.o.valid),
             self.idle.eq(~sent.r_rdy),
         ]
@@ -78,8 +95,27 @@ class LinePort(wiring.Component):
                 request.payload.mask.eq(self.offered.mask),
                 request.payload.data.eq(self.offered.data),
             ]
-        fault = response.payload.fault
-        with m.If(response.valid & oldest.access & (fault != Fault.NONE)):
-            cause = Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE)
-            m.d.comb += self.failed.eq(Cat(cause, oldest.origin.pc, Const(0, OFFSET_BITS), oldest.line))
+        self._report_failure(m, went, oldest_refusal)
+
+        m.d.sync += self.accessed.valid.eq(0)
+        with m.If(self.i.valid & self.i.ready & goes):
+            m.d.sync += [
+                self.accessed.valid.eq(1),
+                self.accessed.payload.eq(Cat(beat.origin, Const(0, OFFSET_BITS), beat.line, self.touched)),
+            ]
         return m
+
+    def _report_failure(self, m: Module, went: Value, refusal: data.View) -> None:
+        """Of the oldest beat, which either `went` to the SRAM or may have been refused here."""
+        oldest, fault = self.o.payload, self.memory.response.payload.fault
+        cause = Signal(Cause)
+        with m.If(refusal.null):
+            m.d.comb += cause.eq(Cause.NULL_POINTER)
+        with m.Elif(refusal.read_only):
+            m.d.comb += cause.eq(Cause.READ_ONLY)
+        with m.Elif(went & (fault != Fault.NONE)):
+            m.d.comb += cause.eq(
+                Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE)
+            )
+        with m.If(self.o.valid & (cause != Cause.NONE)):
+            m.d.comb += self.failed.eq(Cat(cause, oldest.origin.pc, Const(0, OFFSET_BITS), oldest.line))

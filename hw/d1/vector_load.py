@@ -9,14 +9,15 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.shared import shared
-from ..common.sram_protocol import WORD_BITS, Op, port_signature
+from ..common.sram_protocol import WORD_BITS, WORD_BYTES, Op, port_signature
 from ..numeric.decoder import Decoder
+from .guard import GUARD
 from .isa import LANES, VECTOR_BYTES
-from .scalar_ports import STOP, THREAD_BITS
+from .scalar_ports import STOP, THREAD_BITS, pulse
 from .vector_decode import OFFSET_BITS
-from .vector_elements import repeat_first
+from .vector_elements import below, repeat_first
 from .vector_line_port import LinePort
-from .vector_ports import VECTOR_BITS, VECTOR_FLAGS
+from .vector_ports import ACCESSED, VECTOR_BITS, VECTOR_FLAGS
 from .vector_registers import READ, WRITE
 from .vector_scheduler import ISSUE
 from .vector_walker import RESULT, RUN, Walker
@@ -38,6 +39,8 @@ class LoadUnit(wiring.Component):
     flags: data.View
     failed: data.View
     failed_thread: Signal
+    guard: data.View
+    accessed: Any
     idle: Signal
 
     def __init__(self, *, full: bool) -> None:
@@ -51,6 +54,8 @@ class LoadUnit(wiring.Component):
                 "flags": Out(VECTOR_FLAGS),
                 "failed": Out(STOP),
                 "failed_thread": Out(THREAD_BITS),
+                "guard": In(GUARD),
+                "accessed": Out(pulse(ACCESSED)),
                 "idle": Out(1),
             }
         )
@@ -63,26 +68,32 @@ class LoadUnit(wiring.Component):
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
         if self._full:
             wiring.connect(m, walker.offsets, wiring.flipped(self.offsets))
-        self._request(m, walker.o, port.i)
+        wiring.connect(m, port.accessed, wiring.flipped(self.accessed))
+        self._request(m, walker.o, port)
         packed, result = self._assemble(m, port.o)
         m.d.comb += [
             self.write.data.eq(
                 Mux(result.converts, self._convert(m, packed, result), packed) if self._full else packed
             ),
+            port.guard.eq(self.guard),
             self.failed.eq(port.failed),
             self.failed_thread.eq(port.o.payload.origin.thread),
             self.idle.eq(~walker.o.valid & ~port.i.valid & port.idle & ~self.write.enable),
         ]
         return m
 
-    def _request(self, m: Module, runs: Any, beats: Any) -> None:
+    def _request(self, m: Module, runs: Any, port: LinePort) -> None:
         """A run is one beat, or two if it has bytes in both of its lines."""
         run = Signal(RUN)
         low = Signal()
         high = Signal()
+        beats = port.i
         beat = beats.payload
         both = low & high
+        from_base = Mux(run.result.broadcast, below(1 << run.result.size, WORD_BYTES), run.low | run.high)
+        in_both_lines = from_base << run.base.offset
         m.d.comb += [
+            port.touched.eq(Mux(low, in_both_lines[:VECTOR_BYTES], in_both_lines[VECTOR_BYTES:])),
             beat.tag.eq(Cat(Mux(low, run.low, run.high), run.base.offset, run.result, run.last & ~both)),
             beat.line.eq(Mux(low, run.base.line, run.base.line + 1)),
             beat.origin.eq(run.origin),

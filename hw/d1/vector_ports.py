@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 from ..common.sram_protocol import ADDRESS_BITS
 from ..numeric.formats import BIAS_BITS, FLAGS, Format, Rounding
 from .isa import FORMAT_ENTRIES, VECTOR_BYTES
-from .scalar_ports import COUNTER_BITS, DISPATCH, DISPATCH_WIDTH, RESULT, STOP, THREAD_BITS, pulse
+from .scalar_ports import COUNTER_BITS, DISPATCH, DISPATCH_WIDTH, PC_BITS, RESULT, STOP, THREAD_BITS, pulse
 
 THREADS = 1 << THREAD_BITS
 VECTOR_BITS = 8 * VECTOR_BYTES
@@ -41,6 +41,11 @@ STORED = data.StructLayout(
     {"thread": THREAD_BITS, "address": ADDRESS_BITS, "mask": VECTOR_BYTES, "data": VECTOR_BITS}
 )
 """One line's part of a store, in the cycle in which the store port takes it. `mask` is never 0."""
+
+ACCESSED = data.StructLayout(
+    {"thread": THREAD_BITS, "pc": PC_BITS, "address": ADDRESS_BITS, "mask": VECTOR_BYTES}
+)
+"""The bytes of one line that a load or a store touches, in the cycle after its port has taken the access."""
 
 ACTIVE = data.StructLayout({"simd": 1, "matrix": 1, "load": 1, "store": 1})
 """The units that have work."""

@@ -54,6 +54,7 @@ class VectorScheduler(wiring.Component):
     issued: Signal
     waits: data.View
     empty: Signal
+    """A bit for each thread whose queue is."""
 
     def __init__(self, *, threads: int) -> None:
         super().__init__(
@@ -69,7 +70,7 @@ class VectorScheduler(wiring.Component):
                 "busy": Out(threads),
                 "issued": Out(2),
                 "waits": Out(WAITS),
-                "empty": Out(1),
+                "empty": Out(threads),
             }
         )
 
@@ -87,7 +88,7 @@ class VectorScheduler(wiring.Component):
         for _, _, board in reversed(contexts):
             with m.If(board.waits.as_value().any()):
                 m.d.comb += self.waits.eq(board.waits)
-        m.d.comb += self.empty.eq(Cat(queue.empty for queue, _, _ in contexts).all())
+        m.d.comb += self.empty.eq(Cat(queue.empty for queue, _, _ in contexts))
         return m
 
     def _context(self, m: Module, thread: int) -> tuple[VectorQueue, VectorState, VectorScoreboard]:

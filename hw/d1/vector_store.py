@@ -13,12 +13,13 @@ from ..common.sram_protocol import Op, port_signature
 from ..numeric.encoder import Encoder
 from ..numeric.formats import FP32, SEED_BITS, Format
 from ..numeric.random_source import RandomHash
+from .guard import GUARD
 from .isa import LANES, VECTOR_BYTES, Store
 from .scalar_ports import STOP, THREAD_BITS, pulse
 from .vector_decode import ADDRESS, OFFSET_BITS, does, field
 from .vector_elements import below, byte_mask, size_of
 from .vector_line_port import ORIGIN, LinePort
-from .vector_ports import ENTRY, SHAPE, STORED, VECTOR_BITS, VECTOR_FLAGS
+from .vector_ports import ACCESSED, ENTRY, SHAPE, STORED, VECTOR_BITS, VECTOR_FLAGS
 from .vector_registers import READ, read
 from .vector_scheduler import ISSUE
 
@@ -52,6 +53,8 @@ class StoreUnit(wiring.Component):
     failed: data.View
     thread: Signal
     stored: Any
+    guard: data.View
+    accessed: Any
     idle: Signal
 
     def __init__(self) -> None:
@@ -66,6 +69,8 @@ class StoreUnit(wiring.Component):
                 "failed": Out(STOP),
                 "thread": Out(THREAD_BITS),
                 "stored": Out(pulse(STORED)),
+                "guard": In(GUARD),
+                "accessed": Out(pulse(ACCESSED)),
                 "idle": Out(1),
             }
         )
@@ -74,6 +79,7 @@ class StoreUnit(wiring.Component):
         m = Module()
         m.submodules.port = port = LinePort(Op.WRITE, tag=data.StructLayout({"last": 1}))
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
+        wiring.connect(m, port.accessed, wiring.flipped(self.accessed))
         advance = Signal()
         request = self.memory.request
         trace = self.stored.payload
@@ -97,6 +103,8 @@ class StoreUnit(wiring.Component):
         m.d.comb += self.raised.eq(Mux(rounding, Cat(round_.origin.thread, reduce(or_, raised)), 0))
         self._write(m, port, advance, rounding, round_, round_last, [encoder.code for encoder in encoders])
         m.d.comb += [
+            port.guard.eq(self.guard),
+            port.touched.eq(port.content.mask),
             self.finished.eq(port.o.valid & port.o.payload.tag.last),
             self.failed.eq(port.failed),
             self.thread.eq(port.o.payload.origin.thread),

@@ -8,10 +8,11 @@ from ...hw.config import LINE_BYTES
 from ...hw.d1.isa import NETWORK_TABLE, Network
 from ...hw.d1.packets import DESCRIPTOR, LARGEST_COUNT
 from ...hw.d1.scalar_ports import XLEN, Cause
-from .d1_network import Mesh, Transfer
-from .noc import Node
+from .d1_network import Mesh, Transfer, corner_bits
+from .noc import Node, Rectangle
 
 VALUE_BITS = 32
+NO_PEERS = Rectangle(255, 255, 0, 0)
 
 
 class RefusedError(Exception):
@@ -29,6 +30,11 @@ class NodeFault(NamedTuple):
     node: Node
 
 
+def _bounding_box(rectangles: list[Rectangle]) -> Rectangle:
+    x0, y0, x1, y1 = zip(NO_PEERS, *rectangles, strict=True)
+    return Rectangle(min(x0), min(y0), max(x1), max(y1))
+
+
 class Commands:
     """`start` is given each transfer, which the model does at once, and the hardware some time later.
 
@@ -41,6 +47,7 @@ class Commands:
         self._most = mesh.semaphores[place]
         self._least = list(self._most)
         self._held: defaultdict[int, int] = defaultdict(int)
+        self._peers: list[Rectangle] = []
         self.fault: NodeFault | None = None
 
     def settle(self) -> None:
@@ -49,6 +56,7 @@ class Commands:
 
     def clear(self) -> None:
         self._most[:], self.fault = [0] * len(self._most), None
+        self._peers.clear()
         self.settle()
 
     def execute(self, thread: int, word: int, rs1: int, rs2: int, seen: int) -> int:
@@ -62,6 +70,8 @@ class Commands:
                 self._walk(rs1)
             case Network.MESH_SIZE:
                 return self._mesh.columns + 256 * self._mesh.rows
+            case Network.DMA_PEERS:
+                return self._take_peers()
             case Network() as function:
                 return self._semaphore(function, rs1, rs2, seen)
             case _:
@@ -73,6 +83,14 @@ class Commands:
         if refusal := self._mesh.refusal(transfer):
             raise RefusedError(*refusal)
         self._start(transfer)
+        if transfer.bytes and transfer.rows:
+            self._peers.append(transfer.rectangle)
+
+    def _take_peers(self) -> int:
+        in_row = [nodes for nodes in self._peers if nodes.y0 == nodes.y1 == self._place[1]]
+        elsewhere = [nodes for nodes in self._peers if nodes not in in_row]
+        self._peers.clear()
+        return corner_bits(_bounding_box(in_row)) | corner_bits(_bounding_box(elsewhere)) << 32
 
     def _check_link(self, address: int) -> None:
         if address % LINE_BYTES or address >= self._mesh.size:

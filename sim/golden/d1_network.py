@@ -11,6 +11,7 @@ from ...hw.common.sram_protocol import WORD_BYTES, Fault
 from ...hw.config import LINE_BYTES
 from ...hw.d1.packets import HEADER, LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE, TRANSFER, Kind, Packet
 from ...hw.d1.scalar_ports import Cause
+from .d1_guard import Guard
 from .noc import Node, Rectangle
 
 
@@ -84,15 +85,20 @@ class Mesh:
         self.nodes = members(Rectangle(0, 0, columns - 1, rows - 1))
         self.memory = {node: bytearray(size) for node in self.nodes}
         self.semaphores = {node: [0] * semaphores for node in self.nodes}
+        self.guard = Guard()
+        """That of the node whose transfers are judged."""
 
     def refusal(self, transfer: Transfer) -> tuple[Cause, int] | None:
         """The fault that the transfer gets, and its value."""
         x0, y0, x1, y1 = transfer.rectangle
         missing = [n for n in (transfer.arrived, transfer.sent) if self._count <= n != NO_SEMAPHORE]
 
-        def beyond(first: int, stride: int) -> bool:
+        def extent(first: int, stride: int) -> range:
             end = first + (transfer.rows - 1) * stride + transfer.bytes
-            return transfer.rows * transfer.bytes > 0 and end > self.size
+            return range(first, end) if transfer.rows * transfer.bytes else range(0)
+
+        local = extent(transfer.local, transfer.local_stride)
+        remote = extent(transfer.remote, transfer.remote_stride)
 
         if transfer.kind not in list(Kind):
             return Cause.BAD_DESCRIPTOR, transfer.kind
@@ -102,10 +108,14 @@ class Mesh:
             return Cause.OUTSIDE_MESH, corner_bits(transfer.rectangle)
         if missing:
             return Cause.BAD_SEMAPHORE, missing[0]
-        if beyond(transfer.local, transfer.local_stride):
+        if local.stop > self.size:
             return Cause.LOCAL_OUT_OF_RANGE, transfer.local
-        if beyond(transfer.remote, transfer.remote_stride):
+        if remote.stop > self.size:
             return Cause.REMOTE_OUT_OF_RANGE, transfer.remote
+        destination = local if transfer.kind == Kind.PULL else remote
+        for touched, writes in ((local, False), (remote, False), (destination, True)):
+            if cause := self.guard.refusal(touched, writes=writes):
+                return cause, touched.start
         return None
 
     def run(self, issuer: Node, transfer: Transfer) -> None:

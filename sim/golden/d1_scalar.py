@@ -2,14 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from ...hw.d1.scalar_ports import XLEN, Csr
+from ...hw.config import LINE_BYTES
+from ...hw.d1.scalar_ports import PC_BITS, XLEN, Csr
 from ...hw.riscv.isa import Instruction
-from .riscv import Hart
+from .d1_guard import Guard
+from .riscv import Decoded, Hart, Reason, TrapError, signed
 
 Word = tuple[int, int]
 """An address and a size."""
+STACK_POINTER = 2
+STACK_ARITHMETIC = ("add", "addi", "sub", "lui")
+BOUNDS = (Csr.NULL_END, Csr.READ_ONLY_START, Csr.READ_ONLY_END)
 
 
 def coprocessor_result(instruction: int, rs1: int, rs2: int) -> int:
@@ -64,12 +69,13 @@ class SharedWords:
 
 @dataclass(frozen=True)
 class Context:
-    """The core's inputs, as its threads see them."""
+    """The core's inputs, as its threads see them, and the bounds that they share."""
 
     x: int = 0
     y: int = 0
     started: int = 1
     dispatch_enable: int = 0
+    guard: Guard = field(default_factory=Guard)
 
 
 class Thread(Hart):
@@ -89,13 +95,36 @@ class Thread(Hart):
         shared: SharedWords,
     ) -> None:
         super().__init__(table, XLEN, memory, pc=pc, number=number)
-        self.seen = 0
+        self.seen = self.stack_limit = 0
         self.exit_status: int | None = None
         self.printed = bytearray()
         self.dispatched: list[tuple[int, int, int]] = []
         self._context, self._shared = context, shared
         self._known: dict[Word, int] = {}
         self._now = 0
+
+    def step(self) -> Decoded:
+        if self.stack_limit:
+            row, action, rd, rs1, rs2, immediate = self.fetch()
+            if rd == STACK_POINTER and row.name in STACK_ARITHMETIC:
+                sp = (action(self, self.registers[rs1], self.registers[rs2], immediate) or 0) % 2**XLEN
+                if signed(sp - self.stack_limit, XLEN) < 0:
+                    raise TrapError(Reason.STACK_OVERFLOW, sp)
+        return super().step()
+
+    def jump(self, target: int) -> int:
+        link = super().jump(target)
+        self._check_guard(target % 2**XLEN, writes=False)
+        return link
+
+    def locate(self, address: int, size: int) -> int:
+        address = super().locate(address, size)
+        self._check_guard(address, writes=not self.fetch().row.name.startswith("l"))
+        return address
+
+    def _check_guard(self, address: int, *, writes: bool) -> None:
+        if cause := self._context.guard.refusal(range(address, address + 1), writes=writes):
+            raise TrapError(Reason[cause.name], address)
 
     def load(self, address: int, size: int) -> int:
         if address not in self._shared.span:
@@ -124,7 +153,9 @@ class Thread(Hart):
             Csr.NODE_X: context.x,
             Csr.NODE_Y: context.y,
             Csr.THREADS: context.started,
+            Csr.STACK_LIMIT: self.stack_limit,
         }
+        readings |= {csr: getattr(context.guard, csr.name.lower()) for csr in BOUNDS}
         readings |= dict.fromkeys((Csr.CONSOLE, Csr.EXIT, Csr.WAKE), 0)
         return readings.get(number, super().read_csr(number))
 
@@ -134,6 +165,10 @@ class Thread(Hart):
             self.printed.append(value % 256)
         elif number == Csr.EXIT:
             self.exit_status = value
+        elif number == Csr.STACK_LIMIT:
+            self.stack_limit = value % 2**PC_BITS
+        elif number in BOUNDS:
+            setattr(self._context.guard, Csr(number).name.lower(), value % 2**PC_BITS - value % LINE_BYTES)
 
     def custom(self, a: int, b: int) -> int:
         if not self._context.dispatch_enable >> self.number & 1:

@@ -1,5 +1,6 @@
 """A thread's context in the D1's vector pipeline, which runs one instruction at a time."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from ...hw.numeric.formats import FORMATS, SEED_BITS, Rounding
 from ...hw.numeric.matmul_ports import OPERAND_FORMATS, Op
 from . import d1_simd, random_source
 from .d1_elements import Entry, Line, Truths, byte_addresses, lines, split
+from .d1_guard import Guard
 from .d1_simd import EVERY_ELEMENT, Elements
 from .matmul import Command, Engine, Operand
 
@@ -51,6 +53,8 @@ class Effect:
     writes: list[tuple[int, int]] = field(default_factory=list)
     """Each register that was written, and its new value as one little-endian number."""
     lines: list[Line] = field(default_factory=list)
+    touched: list[tuple[int, int]] = field(default_factory=list)
+    """Each line that was read or written, and the mask of its bytes that were."""
     result: int = 0
     fault: Fault | None = None
 
@@ -85,6 +89,7 @@ class VectorContext:
         self.fault: Fault | None = None
         self.damaged: set[int] = set()
         """The addresses of lines that the SRAM refuses as uncorrectable."""
+        self.guard = Guard()
         self._effect = Effect()
 
     def execute(self, word: int, rs1: int = 0, rs2: int = 0) -> Effect:
@@ -126,7 +131,10 @@ class VectorContext:
         self.registers[vd] = d1_simd.register(elements)
         self._effect.writes.append((vd, int.from_bytes(self.registers[vd].tobytes(), "little")))
 
-    def _reach(self, line: int) -> None:
+    def _reach(self, line: int, mask: int, *, writes: bool) -> None:
+        if cause := self.guard.refusal(range(line, line + LINE_BYTES), writes=writes):
+            raise _FaultError(cause, line)
+        self._effect.touched.append((line, mask))
         if line >= len(self._memory):
             raise _FaultError(Cause.ACCESS_OUT_OF_RANGE, line)
         if line in self.damaged:
@@ -155,8 +163,11 @@ class VectorContext:
             taking_part &= (x + index >= 0) & (x + index < self.window["x"]) & (0 <= y < self.window["y"])
 
         addresses = byte_addresses(address, offsets[taking_part], dtype.itemsize)
-        for line in dict.fromkeys((addresses - addresses % LINE_BYTES).tolist()):
-            self._reach(line)
+        masks: defaultdict[int, int] = defaultdict(int)
+        for byte in addresses.tolist():
+            masks[byte - byte % LINE_BYTES] |= 1 << byte % LINE_BYTES
+        for line, bytes_read in masks.items():
+            self._reach(line, bytes_read, writes=False)
         elements = np.zeros(count, dtype)
         elements[taking_part] = self._memory[addresses].view(dtype)
         if entry:
@@ -188,7 +199,7 @@ class VectorContext:
             addresses = byte_addresses(address + number * stride, offsets, row.itemsize)
             data = row[chosen].view(np.uint8)
             for line in lines(addresses, data):
-                self._reach(line.address)
+                self._reach(line.address, line.mask, writes=True)
                 here = addresses // LINE_BYTES == line.address // LINE_BYTES
                 self._memory[addresses[here]] = data[here]
                 self._effect.lines.append(line)

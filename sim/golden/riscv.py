@@ -25,6 +25,9 @@ class Reason(Enum):
     JUMP_OUT_OF_RANGE = auto()
     ECALL = auto()
     EBREAK = auto()
+    NULL_POINTER = auto()
+    READ_ONLY = auto()
+    STACK_OVERFLOW = auto()
 
 
 class TrapError(Exception):

@@ -68,6 +68,8 @@ class Bench(Tracer):
         for port in ("x", "y", "dispatch_enable"):
             self.rig.write(port, getattr(self.context, port))
         self.rig.write("entry", entry)
+        if not self.any_alive():
+            self.context.guard.clear()
         await self.pulse("start", threads)
         for thread in range(self.config.threads):
             if threads >> thread & 1:

@@ -23,7 +23,13 @@ from .node_faults import (
     damaged_memory_raises_no_semaphore_and_is_reported,
 )
 from .node_generator import NodeGenerator
+from .node_guard import the_guard_stops_vector_accesses_and_transfers
 from .node_order import scalar_vector_and_dma_accesses_keep_their_order
+from .node_overlap import (
+    a_scalar_access_waits_only_for_vector_accesses_to_its_line,
+    a_transfer_or_a_vector_store_ends_a_reservation,
+    order_holds_when_more_accesses_are_pending_than_the_table_has_entries,
+)
 from .node_semaphores import (
     a_semaphore_rises_only_after_its_data_has_committed,
     no_signal_is_lost_whichever_cycle_it_comes_in,
@@ -34,6 +40,7 @@ from .node_transfers import (
     SOURCES,
     USED,
     Traffic,
+    dma_peers_holds_every_transfer_that_was_queued_before_it,
     responses_sink_while_every_way_out_is_blocked,
     transfers_in_both_directions_under_back_pressure,
 )
@@ -45,13 +52,18 @@ __all__ = [
     "a_bad_transfer_or_instruction_stops_its_thread",
     "a_fault_in_a_list_ends_it_and_is_kept_until_cleared",
     "a_full_semaphore_stays_full_and_is_reported",
+    "a_scalar_access_waits_only_for_vector_accesses_to_its_line",
     "a_semaphore_rises_only_after_its_data_has_committed",
     "a_thread_with_no_vector_context_faults_but_has_the_network",
+    "a_transfer_or_a_vector_store_ends_a_reservation",
     "a_vector_fault_stops_its_own_thread_and_no_other",
     "damaged_memory_raises_no_semaphore_and_is_reported",
+    "dma_peers_holds_every_transfer_that_was_queued_before_it",
     "no_signal_is_lost_whichever_cycle_it_comes_in",
+    "order_holds_when_more_accesses_are_pending_than_the_table_has_entries",
     "responses_sink_while_every_way_out_is_blocked",
     "scalar_vector_and_dma_accesses_keep_their_order",
+    "the_guard_stops_vector_accesses_and_transfers",
     "threads_sleep_on_a_semaphore_and_the_node_is_idle",
     "transfers_in_both_directions_under_back_pressure",
 ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from random import Random
 from typing import Any
 
@@ -22,6 +21,7 @@ from .bridge_host import Host
 from .model_nodes import ModelNodes
 from .node_checker import NodeChecker
 from .node_code import Code
+from .node_events import EventChecker
 from .node_top import COLUMNS, HERE, ROWS, Corner, bridge_config
 from .tracer import Tracer
 from .vector_checker import VectorChecker
@@ -69,8 +69,9 @@ class Bench(Tracer):
             },
         )
         self.vector = VectorChecker(self.config.vector, self.model.memory[HERE])
-        self.commands = Commands(self.model, HERE, partial(self._expect, HERE))
-        self.context = Context(*HERE, started=0, dispatch_enable=self.everyone)
+        self.commands = Commands(self.model, HERE, self._launch)
+        self.context = Context(*HERE, started=0, dispatch_enable=self.everyone, guard=self.model.guard)
+        self.events = EventChecker(rig)
         self.doomed: set[Transfer] = set()
         """Transfers that an ECC error will stop at their first line."""
         self.on_transfer: Callable[[Node, Transfer], object] = lambda issuer, transfer: None
@@ -87,7 +88,7 @@ class Bench(Tracer):
             code.close()
             code = code.program(code.shared)
         self._program = program = replace(code, lines=self.noise(*filled) | dict(code.lines))
-        self.checker = NodeChecker(program, self.names, self.vector, self.commands)
+        self.checker = NodeChecker(program, self.names, self.vector, self.commands, self.events.touched)
         memory = self.checker.memory
         await self.host.succeed(
             [
@@ -98,6 +99,8 @@ class Bench(Tracer):
 
     def expect_start(self, threads: int, entry: int) -> None:
         self.context = replace(self.context, started=self.context.started | threads)
+        if not self.any_alive():
+            self.context.guard.clear()
         for thread in range(self.config.threads):
             if threads >> thread & 1:
                 self.checker.start(thread, self.context, pc=entry, retired=self.status(thread).retired)
@@ -137,6 +140,8 @@ class Bench(Tracer):
             assert reported == {thread: self.state(thread) for thread in reported}, (
                 f"activity is stale: {beat}"
             )
+        faulted = any(self.state(thread) == State.FAULTED for thread in self.checker.threads)
+        self.events.check(faulted=faulted or self.fault is not None)
         self.checker.threads.clear()
         assert self.fault == self.commands.fault, f"fault is {self.fault}, not {self.commands.fault}"
         assert not self.rig.read("router_fault_cause"), "the router dropped a flit"
@@ -183,7 +188,8 @@ class Bench(Tracer):
         for node in self.peers:
             self.model.memory[node][:] = self.others.mesh.memory[node]
             self.model.semaphores[node][:] = self.others.mesh.semaphores[node]
-        self.commands = Commands(self.model, HERE, partial(self._expect, HERE))
+        self.events.forget()
+        self.commands = Commands(self.model, HERE, self._launch)
         self.commands.clear()
         self.checker.threads.clear()
         self.context = replace(self.context, started=0)
@@ -208,6 +214,10 @@ class Bench(Tracer):
             for word in range(LINE_WORDS):
                 held += ((row >> word * bits) % 2**WORD_BITS).to_bytes(WORD_BYTES, "little")
         return held[span.start - first :][: len(span)] == self.model.memory[HERE][span.start : span.stop]
+
+    def _launch(self, transfer: Transfer) -> None:
+        self.events.transfers[transfer] += 1
+        self._expect(HERE, transfer)
 
     def _expect(self, issuer: Node, transfer: Transfer) -> None:
         if transfer not in self.doomed:

@@ -9,6 +9,7 @@ from ...sim.golden.d1_commands import Commands, RefusedError
 from ...sim.golden.d1_scalar import Context, Thread
 from .assembler import Program
 from .checker import TABLE, Checker, Status, ThreadChecker
+from .node_events import Touched
 from .vector_checker import VectorChecker
 from .vector_ops import Op
 
@@ -19,6 +20,7 @@ class NodeThread(Thread):
     vector: VectorChecker
     commands: Commands
     names: Counter[str]
+    touched: Touched
     stop: tuple[Cause, int, int] | None = None
 
     def custom(self, a: int, b: int) -> int:
@@ -34,6 +36,8 @@ class NodeThread(Thread):
                 self.stop = error.cause, self.pc, error.value
                 return 0
         effect = self.vector.execute(self.number, Op(word, a, b))
+        for line, mask in effect.touched:
+            self.touched[self.number, self.pc, line, bool(effect.lines)] |= mask
         if effect.fault:
             self.stop = effect.fault.cause, self.pc, effect.fault.value
         return effect.result
@@ -58,16 +62,22 @@ class NodeChecker(Checker):
     """One program, in the memory that `vector` and `commands` keep from one program to the next."""
 
     def __init__(
-        self, program: Program, names: Counter[str], vector: VectorChecker, commands: Commands
+        self,
+        program: Program,
+        names: Counter[str],
+        vector: VectorChecker,
+        commands: Commands,
+        touched: Touched,
     ) -> None:
         for address, line in program.lines.items():
             vector.memory[address : address + len(line)] = line
         super().__init__(program, vector.memory, names)
-        self._vector, self._commands = vector, commands
+        self._vector, self._commands, self._touched = vector, commands, touched
 
     def start(self, thread: int, context: Context, *, pc: int = 0, retired: int = 0) -> None:
         model = NodeThread(TABLE, self.memory, pc=pc, number=thread, context=context, shared=self.shared)
         model.retired, model.names = retired, self._names
-        model.vector, model.commands = self._vector, self._commands
+        model.vector, model.commands, model.touched = self._vector, self._commands, self._touched
         self._vector.start(thread)
+        self._vector.threads[thread].model.guard = context.guard
         self.threads[thread] = NodeThreadChecker(model, self._names)

@@ -69,6 +69,12 @@ class Code(Assembler):
     def transfer(self, transfer: Transfer, registers: Sequence[int] = SPARE) -> None:
         self.text(self.prepare(transfer, registers))
 
+    def perform(self, step: Transfer | Op) -> None:
+        if isinstance(step, Transfer):
+            self.transfer(step)
+        else:
+            self.issue(step)
+
     def chain(self, transfers: Sequence[Transfer], registers: Sequence[int] = SPARE) -> str:
         """Starts a list, and returns the label of its first descriptor."""
         self._lists[label := self.new_label()] = transfers

@@ -80,7 +80,7 @@ async def run_trials(bench: Bench, trials: Sequence[Trial], thread: int) -> None
             code.label(f"{name}_{number}")
             if thread < bench.config.vector_threads:
                 code.text("vsplat 3, 0, 0, 0")
-            code.transfer(step) if isinstance(step, Transfer) else code.issue(step)
+            code.perform(step)
             code.text("j 0" if name == "bad" and number % 2 else "exit 0")
     await bench.load(code, SOURCES, range(size - 2 * LINE_BYTES, size))
     for number, (cause, *steps) in enumerate(trials):

@@ -64,6 +64,8 @@ class NodeGenerator(Generator):
             count = random.randint(1, 8)
             self.own.issue(*ops[:count], registers=random.sample(self.free, 2 * count))
             del ops[:count]
+            if random.random() < 0.3:
+                self._share(thread)
             if random.random() < 0.6:
                 self.block(3)
             if random.random() < 0.2:
@@ -77,7 +79,6 @@ class NodeGenerator(Generator):
 
     def _share(self, thread: int) -> None:
         """Scalar accesses to the vector code's memory."""
-        self.op("fence")
         self.own.value(base := self.temporary(), self.random.choice(self._arena.scratch(thread)[:-256:8]))
         for _ in range(4):
             row = self.row(Unit.MEMORY, Form.OFFSET, Form.STORE)
@@ -120,3 +121,4 @@ class NodeGenerator(Generator):
             op("mesh_size"),
         )
         self.own.issue(*ops, registers=self.random.sample(self.free, 2 * len(ops)))
+        self.op("dma_peers", 0)  # What it gives depends on how the threads' transfers interleave.

@@ -54,8 +54,6 @@ class Pairs:
         listed = first.transfer and second.transfer
         closing = code.prepare(second.transfer) if second.transfer and not listed else second.text
         code.text(opening)
-        if (earlier, later) == ("vector", "scalar"):
-            code.op("fence")
         # Among transfers, those that the node's page orders need no wait: all but one after a pull.
         waits = [access.wait for access in (first, second) if access.wait is not None]
         if first.transfer and (later != "dma" or first.transfer.kind == Kind.PULL):

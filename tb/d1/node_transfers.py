@@ -105,6 +105,27 @@ async def transfers_in_both_directions_under_back_pressure(rig: NodeRig) -> None
     assert rig.read("dma_counters_blocked") and rig.read("dma_counters_descriptors")
 
 
+@node_case(cycles=30_000)
+async def dma_peers_holds_every_transfer_that_was_queued_before_it(rig: NodeRig) -> None:
+    """The links are slow, so that most of them are still in the queue, or in a list, when it is asked."""
+    bench, code = Bench(rig), Code()
+    traffic, random = Traffic(bench), bench.random
+    for count in (0, *[1] * 8, *[2] * 6, 3, 3, 12):
+        transfers = [traffic.transfer(random.choice(list(Kind)), random_node(random)) for _ in range(count)]
+        listed = random.randint(0, count)
+        for transfer in transfers[listed:]:
+            code.transfer(transfer)
+        code.chain(transfers[:listed])
+        code.text("dma_peers 1")
+    code.transfer(replace(traffic.transfer(Kind.PUSH, (1, 1)), bytes=1, rows=1))
+    code.text("exit 0; again: dma_peers 1; exit 0")
+    bench.others.disturb(0.6)
+    await bench.run(code, SOURCES, traffic.used)
+    await bench.clear()
+    await bench.start(1, "again")
+    await bench.finish()
+
+
 @node_case(cycles=10_000)
 async def responses_sink_while_every_way_out_is_blocked(rig: NodeRig) -> None:
     """The node's pull is answered late, when its links are full and it has more pulls than it can serve."""

@@ -24,7 +24,13 @@ from .scalar_faults import (
     near_misses_are_not_faults,
     nothing_behind_a_mispredicted_branch_has_an_effect,
 )
+from .scalar_guard import (
+    bounds_last_until_a_start_finds_no_thread_alive,
+    the_blocks_bounds_are_exact,
+    the_cores_bounds_are_exact,
+)
 from .scalar_threads import (
+    a_hosts_write_of_the_same_value_ends_a_reservation,
     a_thread_restarts_while_another_runs,
     a_write_by_anyone_else_ends_a_reservation,
     no_wake_is_lost_whichever_cycle_it_comes_in,
@@ -44,11 +50,13 @@ from .snippets import Recipe
 
 __all__ = [
     "a_custom_instruction_with_operands_waits_for_earlier_accesses",
+    "a_hosts_write_of_the_same_value_ends_a_reservation",
     "a_sleeping_or_stalled_thread_does_not_slow_another",
     "a_thread_dispatches_exactly_as_many_as_it_has_credits",
     "a_thread_restarts_while_another_runs",
     "a_write_by_anyone_else_ends_a_reservation",
     "an_uncorrectable_error_stops_its_thread",
+    "bounds_last_until_a_start_finds_no_thread_alive",
     "each_kind_of_stall_goes_to_its_counter",
     "each_thread_in_turn_issues_what_still_fits",
     "faults_in_the_block_are_precise",
@@ -65,7 +73,9 @@ __all__ = [
     "stalls_cost_what_the_table_says_with_the_sram",
     "starting_shows_only_the_starts_that_take_effect",
     "system_instructions_and_custom3_wait_for_credits_and_busy",
+    "the_blocks_bounds_are_exact",
     "the_coprocessors_fault_stops_a_live_thread_until_it_restarts",
+    "the_cores_bounds_are_exact",
     "the_cycle_is_now_and_idle_waits_for_the_last_result",
     "wfi_sleeps_until_a_wake_and_keeps_one_that_came_early",
 ]

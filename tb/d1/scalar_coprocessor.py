@@ -4,9 +4,10 @@ from itertools import product
 
 from ...hw.config import ScalarConfig
 from ...hw.d1.scalar import ScalarCore
-from ...hw.d1.scalar_ports import DISPATCH_CREDITS, PC_BITS, Cause, Stall, State
+from ...hw.d1.scalar_ports import DISPATCH_CREDITS, PC_BITS, XLEN, Cause, Stall, State
 from ..kit import Rig, case
-from .assembler import assemble
+from ..riscv.assembler import rows
+from .assembler import assemble, encode
 from .bench import Bench, on_core
 from .scalar_threads import with_two_threads
 from .surroundings import ModelMemory
@@ -15,6 +16,7 @@ DATA = 0x4000
 REST = f".org {DATA}; .word 0"
 PROLOGUE = f"li x8, {DATA}; addi x9, x0, 1; div x10, x9, x9; add x10, x10, x10"
 """The division lets the queues fill, so that what follows could issue together."""
+RELEASING_SWAP = encode(rows(XLEN)["amoswap.d"], 11, 9, 8) | 1 << 25
 PATIENCE = 40
 """Cycles in which an instruction that was not waiting would have retired."""
 
@@ -58,8 +60,16 @@ async def system_instructions_and_custom3_wait_for_credits_and_busy(rig: Rig[Sca
         "exit x0",
         "custom3 x0, x0, x0",
         "custom3 x11, x8, x9",
+        "sc.d x11, x9, (x8)",
+        f".word {RELEASING_SWAP}",
     )
-    passing = ("sd x9, 0(x8)", "ld x11, 0(x8)", "mul x11, x9, x9", "custom2 x8, x9")
+    passing = (
+        "sd x9, 0(x8)",
+        "ld x11, 0(x8)",
+        "amoswap.d x11, x9, (x8)",
+        "mul x11, x9, x9",
+        "custom2 x8, x9",
+    )
     for source, by_credit in product((*waiting, *passing), (True, False)):
         await bench.load(assemble(f"{PROLOGUE}; custom0; here: {source}; exit x0", rest=REST))
         bench.coprocessor.stall = float(by_credit)

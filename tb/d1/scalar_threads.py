@@ -1,11 +1,13 @@
 """Starting, sleeping, waking and reserving."""
 
+from ...hw.common.sram_protocol import Op
 from ...hw.config import LINE_BYTES, ScalarConfig
 from ...hw.d1.scalar import ScalarCore
 from ...hw.d1.scalar_ports import Cause, State
 from ..kit import Rig, case
 from .assembler import assemble
-from .bench import Bench, on_core
+from .bench import Bench, on_block, on_core, with_clearing
+from .surroundings import HostMemory
 from .tracer import FIRST_NOW
 
 SHARED = range(0x4000, 0x4000 + LINE_BYTES)
@@ -93,6 +95,30 @@ async def a_write_by_anyone_else_ends_a_reservation(rig: Rig[ScalarConfig]) -> N
         await bench.pulse("wake", 0b10)
         await bench.finish()
         assert bench.status(0).value == fails, f"after {meddling!r}, sc gave {bench.status(0).value}"
+
+
+@case(cycles=with_clearing(3000), when=on_block)
+async def a_hosts_write_of_the_same_value_ends_a_reservation(rig: Rig[ScalarConfig]) -> None:
+    bench, word = Bench(rig), SHARED.start + 24
+    assert isinstance(bench.memory, HostMemory)
+    source = f"li x8, {word}; lr.w x9, (x8); wfi; sc.w x9, x9, (x8); exit x9"
+    for op, address, mask, fails in (
+        (Op.WRITE, SHARED.start, 1 << 31, 1),
+        (Op.WRITE, SHARED.start, 2**LINE_BYTES - 1 - (0xFF << 24), 0),
+        (Op.WRITE, SHARED.stop, 0xFF << 24, 0),
+        (Op.READ, SHARED.start, 0xFF << 24, 0),
+        (Op.OR, word + 4, 0, 1),
+        (Op.OR, word + 8, 0xFF << 24, 0),
+    ):
+        await bench.load(assemble(source, rest=f".org {word}; .word 0", shared=SHARED))
+        await bench.start(1)
+        await rig.until(lambda: rig.read("idle"))
+        await bench.memory.access(op, address, mask=mask)
+        await bench.pulse("wake", 1)
+        await bench.finish()
+        assert bench.status(0).value == fails, (
+            f"sc gave {1 - fails} after {op.name} at {address:#x}, {mask:#x}"
+        )
 
 
 @case(cycles=2000, when=with_two_threads, top=ScalarCore)

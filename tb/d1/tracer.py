@@ -39,6 +39,9 @@ class Tracer:
     def state(self, thread: int) -> State:
         return State(self.rig.read(f"status_{thread}_state"))
 
+    def any_alive(self) -> bool:
+        return any(self.state(n) in (State.RUNNING, State.SLEEPING) for n in range(self.config.threads))
+
     def lost(self) -> Counter[Stall]:
         return Counter({stall: self.rig.read(f"counters_lost_{stall.name.lower()}") for stall in Stall})
 

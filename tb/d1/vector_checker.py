@@ -12,7 +12,7 @@ from ...sim.golden.d1_vector import Effect, VectorContext, decode
 from ...sim.golden.matmul import Engine
 from .vector_ops import VARIANTS, Op, Variant, variant
 
-LATE_CAUSES = (Cause.ACCESS_OUT_OF_RANGE, Cause.UNCORRECTABLE)
+LATE_CAUSES = (Cause.ACCESS_OUT_OF_RANGE, Cause.UNCORRECTABLE, Cause.NULL_POINTER, Cause.READ_ONLY)
 """After these, the hardware may run a few more instructions than the model."""
 MEMORY = "memory"
 Place = int | str

@@ -930,3 +930,12 @@
 #define d1_mesh_size() D1_CUSTOM_3( \
   , 0xec00007b, 0)
 #endif
+
+// dma_peers: Gives two rectangles that hold the other ends of its transfers, and empties them
+#ifdef __ASSEMBLER__
+#define d1_dma_peers(rd) D1_CUSTOM_3( \
+  , 0xee00007b, rd, 0)
+#else
+#define d1_dma_peers() D1_CUSTOM_3( \
+  , 0xee00007b, 0)
+#endif

@@ -1,0 +1,68 @@
+"""Memory protection: a null page that nothing may touch, a read-only region, and a limit for each stack.
+
+These are plain bounds registers, as in a microcontroller's memory protection unit. All are 0, which guards
+nothing, until a program writes their CSRs. So a program with start-up code of its own has the whole SRAM.
+"""
+
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from ..config import LINE_BYTES
+from ..riscv.isa import Alu
+from .pipeline import FAULT, ISSUED, OPERANDS
+from .scalar_ports import PC_BITS, XLEN, Cause
+
+STACK_POINTER = 2
+LINE_SHIFT = exact_log2(LINE_BYTES)
+LINE_BITS = PC_BITS - LINE_SHIFT
+
+GUARD = data.StructLayout(dict.fromkeys(("null_end", "read_only_start", "read_only_end"), LINE_BITS))
+"""A node's bounds, as line numbers. An end is the first line beyond its region."""
+
+
+def in_null_page(guard: data.View, line: Value) -> Value:
+    return line < guard.null_end
+
+
+def is_read_only(guard: data.View, line: Value) -> Value:
+    return (line >= guard.read_only_start) & (line < guard.read_only_end)
+
+
+class StackCheck(wiring.Component):
+    """Faults an addition or a subtraction that would take sp below `limit`, unless that is 0. Combinational.
+
+    Checking sp, and not each access, catches a frame of any size before any unit can use it.
+    """
+
+    op: data.View
+    operands: data.View
+    """As the integer unit gets them, with any immediate in `b`."""
+    result: Signal
+    """The integer unit's, which is the fault's value."""
+    limit: Signal
+    fault: data.View
+
+    def __init__(self) -> None:
+        inputs = {"op": In(ISSUED), "operands": In(OPERANDS), "result": In(XLEN), "limit": In(PC_BITS)}
+        super().__init__({**inputs, "fault": Out(FAULT)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        entry, operands = self.op.entry, self.operands
+        function = Alu(entry.control.function)
+        subtracts = function == Alu.SUB
+        writes_sp = self.op.valid & (entry.instruction.rd == STACK_POINTER)
+        checked = writes_sp & ((function == Alu.ADD) | subtracts) & ~entry.control.word & self.limit.any()
+
+        # A three-input sum beside the integer unit's adder is shallower than a comparison after it.
+        headroom = Signal(XLEN)
+        addend = Mux(subtracts, ~operands.b, operands.b)
+        m.d.comb += [
+            headroom.eq(operands.a + addend + subtracts - self.limit),
+            self.fault.value.eq(self.result),
+        ]
+        with m.If(checked & headroom[-1]):
+            m.d.comb += self.fault.cause.eq(Cause.STACK_OVERFLOW)
+        return m

@@ -1,0 +1,29 @@
+"""Shows the scalar core what the SRAM's other users write, so that a write ends a reservation."""
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream
+
+from ..common.sram_protocol import ADDRESS_BITS, WORD_BYTES, Op
+from ..config import LINE_BYTES
+from .guard import LINE_SHIFT
+
+LINE_WORDS = LINE_BYTES // WORD_BYTES
+WORD_SHIFT = (WORD_BYTES - 1).bit_length()
+
+SNOOP = data.StructLayout({"words": LINE_WORDS, "line": ADDRESS_BITS - LINE_SHIFT})
+"""A bit for each word of a line that was written in the cycle before."""
+
+
+def snoop(m: Module, name: str, request: stream.Interface) -> data.View:
+    """Watches the requests of a 64-byte port."""
+    seen = Signal(SNOOP, name=f"{name}_snoop")
+    access = request.payload
+    masked = Cat(access.mask.word_select(word, WORD_BYTES).any() for word in range(LINE_WORDS))
+    of_atomic = 1 << access.address[WORD_SHIFT:LINE_SHIFT]
+    m.d.sync += seen.words.eq(0)
+    with m.If(request.valid & request.ready & (access.op != Op.READ)):
+        m.d.sync += [
+            seen.words.eq(Mux(access.op == Op.WRITE, masked, of_atomic)),
+            seen.line.eq(access.address[LINE_SHIFT:]),
+        ]
+    return seen
