@@ -1,5 +1,5 @@
-/* The stacks come first, so that thread 0's overflows below address 0, which faults, and so that nothing
-   lives where a null pointer points. The linker's command line defines the sizes. */
+/* From address 0: the stacks, code and constants, data, and the heap. The null page is the far end of thread 0's
+   stack. start.S gives the hardware the bounds, which are whole lines. The linker's command line defines the sizes. */
 ENTRY(_start)
 
 PHDRS {
@@ -8,9 +8,17 @@ PHDRS {
 }
 
 SECTIONS {
+  __null_end = MIN(4096, ALIGN(__stack_size / 16, 64));
   . = __stack_size * __stack_count;
-  .text : ALIGN(64) { *(.text.unlikely .text.unlikely.*) *(.text .text.*) } :program
-  .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+  .text : ALIGN(64) {
+    __read_only_start = .;
+    *(.text.unlikely .text.unlikely.*) *(.text .text.*)
+  } :program
+  .rodata : {
+    *(.rodata .rodata.* .srodata .srodata.* .data.rel.ro .data.rel.ro.*)
+    . = ALIGN(64);
+    __read_only_end = .;
+  }
   .init_array : ALIGN(8) {
     __init_array_start = .;
     KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
@@ -21,8 +29,9 @@ SECTIONS {
     KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*) .fini_array))
     __fini_array_end = .;
   }
-  .tdata : ALIGN(64) { *(.tdata .tdata.*) } :program :tls
+  .tdata : ALIGN(MAX(64, ALIGNOF(.tbss))) { *(.tdata .tdata.*) } :program :tls
   .tbss : { *(.tbss .tbss.*) } :program :tls
+  __tls_alignment = MAX(64, MAX(ALIGNOF(.tdata), ALIGNOF(.tbss)));
   __tls_image = ADDR(.tdata);
   __tls_image_size = SIZEOF(.tdata);
   __tls_size = ADDR(.tbss) + SIZEOF(.tbss) - ADDR(.tdata);

@@ -37,6 +37,9 @@ static inline void thread_sleep(void) { __asm__ volatile("wfi" : : : "memory"); 
 // Wakes the threads whose bits are set.
 static inline void thread_wake(unsigned threads) { D1_WRITE_CSR(D1_CSR_WAKE, threads); }
 
+// Lets all of this node's threads and transfers write to code and constants. New code needs a `fence.i` to run.
+static inline void d1_allow_code_writes(void) { D1_WRITE_CSR(D1_CSR_READ_ONLY_END, 0); }
+
 // For a function that may sleep: each call stays a call of its own, so that a deadlock can be traced to its line.
 #define D1_WAITS __attribute__((not_tail_called, nomerge))
 

@@ -1,7 +1,7 @@
 // Matrix multiplication for any shape, on one node or across the mesh. docs/kernels.md is the manual.
 //
 // These use all the calling thread's vector registers, its mask and two format entries, and the node's
-// accumulator sets 0 and 1. Entry D1_FLOAT32 must be as it started. Scalar code reads C after a d1_fence().
+// accumulator sets 0 and 1. Entry D1_FLOAT32 must be as it started.
 #pragma once
 
 #include <d1.h>

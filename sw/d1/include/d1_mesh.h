@@ -127,6 +127,9 @@ D1_INLINE void semaphore_signal(d1_node at, int semaphore) {
 
 D1_INLINE unsigned semaphore_value(int semaphore) { return d1_sem_read((int64_t)semaphore); }
 
+// Sleeps until every byte of the transfers that this node has queued so far, from any thread, has committed.
+D1_WAITS void d1_finish_transfers(void);
+
 // A node's place in the tree of a system's workers, which the host fills in. The root is the middle one.
 typedef struct {
   int32_t index, count;
@@ -145,8 +148,11 @@ D1_INLINE int worker_index(void) { return node_y() * mesh_columns() + node_x(); 
 
 D1_WAITS void __mesh_barrier(int gathered, int released);
 
-// Sleeps until one thread of every node has called it. It does not wait for transfers: their semaphores do.
-D1_INLINE void mesh_barrier(void) { __mesh_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1); }
+// Sleeps until one thread of every node has called it, and all the bytes that they sent before have arrived.
+D1_INLINE void mesh_barrier(void) {
+  d1_finish_transfers();
+  __mesh_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1);
+}
 
 // Replaces `data` with its sum over the mesh. One thread of every node calls it, with the same address and count.
 // It overwrites vector registers 0 to 15 and the mask. docs/kernels.md gives the order of the sum.
@@ -155,7 +161,13 @@ D1_WAITS void mesh_all_reduce(float* data, size_t count);
 #else  // The same on a system of dies, where not every node computes.
 D1_INLINE int worker_count(void) { return __worker.count; }
 D1_INLINE int worker_index(void) { return __worker.index; }
-D1_INLINE void mesh_barrier(void) { __tree_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1); }
+D1_INLINE void mesh_barrier(void) {
+  d1_finish_transfers();
+  __tree_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1);
+}
+
+// A bit for each place, row by row, which the host sets if that node computes.
+__attribute__((weak)) uint8_t __worker_map[(D1_SYSTEM_PLACES + 7) / 8];
 
 __attribute__((weak, aligned(64))) float __tree_stages[D1_SYSTEM_STAGE_BYTES / sizeof(float)];
 D1_INLINE void mesh_all_reduce(float* data, size_t count) {

@@ -88,7 +88,7 @@ static inline float d1_bits_float(uint32_t bits) { return __builtin_bit_cast(flo
 
 #define vsplatf(vd, value) vsplat_32(vd, d1_float_bits(value))
 
-// Waits for this thread's vector instructions. Scalar code must pass it before it touches what they load or store.
+// Waits for this thread's vector instructions, as before a plain store that tells another thread of their results.
 static inline void d1_fence(void) { __asm__ volatile("fence" : : : "memory"); }
 
 #endif

@@ -10,8 +10,7 @@ typedef struct {
   } shells[];
 } orders;
 
-void kernel(const orders* own, long k, const void* a, const void* b, unsigned a_format, unsigned b_format, float* c,
-            long c_stride) {
+void kernel(const orders* own, long k, void* a, void* b, unsigned a_format, unsigned b_format, float* c, long c_stride) {
   dma_list(own->sends);
   const gemm_problem block = {own->rows, k, own->columns, a, b, c, 0, 0, c_stride, a_format, b_format};
   for (long shell = 0, done = 0; done < block.m || done < block.n; done = own->shells[shell++].end) {

@@ -15,18 +15,24 @@ typedef struct {
 
 // The host fills this in, but for the layers' formats and the first one's inputs.
 typedef struct {
-  long type, top_exponent, batch, parameters, layer_count;
+  long clipped;  // Values that no bias could hold. The host takes the count after each call.
+  long type, top_exponent, greatest_bits, batch, parameters, layer_count;
   float *weights, *gradients, *velocities, *sums;
   char *narrow_errors, *a_strips, *b_strips;
   layer layers[];
 } network;
 
+// NaN and Inf count too. Only a network that has diverged gets here.
+static __attribute__((cold)) void count_clipped(network* net, const float* values, long count) {
+  for (long n = 0; n < count; n++) net->clipped += (d1_float_bits(values[n]) & INT32_MAX) > net->greatest_bits;
+}
+
 // The bias that puts the greatest magnitude in the last binade but one.
-static long choose_bias(const network* net, const float* values, long count) {
+static long choose_bias(network* net, const float* values, long count) {
   if (net->type == D1_BFLOAT16) return 0;
   EACH(vsplat_32(Y + i, 0));
-  for (const float* const end = values + count; values < end; values += SPAN) {
-    EACH(vload_32(X + i, values, i));
+  for (const float* at = values; at < values + count; at += SPAN) {
+    EACH(vload_32(X + i, at, i));
     EACH(vslli_32(X + i, X + i, 1));
     EACH(vmaxu_32(Y + i, Y + i, X + i));
   }
@@ -38,11 +44,12 @@ static long choose_bias(const network* net, const float* values, long count) {
   vfredmax(Y, Y);
   vftou_32(Y, Y);
   const long bias = net->top_exponent - 1 - ((long)(uint32_t)vread(Y, 0) - FP32_BIAS);
+  if (bias < 0) count_clipped(net, values, count);
   return bias < 0 ? 0 : bias > MOST_BIAS ? MOST_BIAS : bias;
 }
 
 // Returns their format.
-static unsigned narrow(const network* net, char* codes, const float* values, long count, int rounding) {
+static unsigned narrow(network* net, char* codes, const float* values, long count, int rounding) {
   const long bias = choose_bias(net, values, count), step = LANES * gemm_element_bytes(net->type);
   vformat(NARROW, d1_format(net->type, bias, rounding));
   for (const float* const end = values + count; values < end; values += SPAN) {
@@ -144,7 +151,7 @@ static void gate(float* errors, const layer* l, long count) {
   }
 }
 
-static void backward(const network* net, int rounding) {
+static void backward(network* net, int rounding) {
   for (const layer* l = net->layers + net->layer_count - 1;; l--) {
     const unsigned format = narrow(net, net->narrow_errors, net->sums, net->batch * l->outputs, rounding);
     const operand errors = {net->narrow_errors, format};

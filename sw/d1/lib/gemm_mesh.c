@@ -153,8 +153,8 @@ void gemm_mesh(const gemm_problem* problem, void* work, long depth, int semaphor
     if (thread == supplier) supply(&a, &b, pass, d1_at(x, y), semaphore);
     if (thread == 0) compute(problem, &a, &b, pass, semaphore);
     if (depth >= p.k - first) return;
-    // The next pass overwrites every node's panels.
-    if (thread == 0) mesh_barrier();
+    // The next pass overwrites every node's panels. Each has counted all that was sent to it, so no node need ask.
+    if (thread == 0) __mesh_barrier(D1_SEMAPHORES - 2, D1_SEMAPHORES - 1);
     barrier();
   }
 }

@@ -14,7 +14,12 @@ extern Hook __init_array_start[], __init_array_end[], __fini_array_start[], __fi
 extern char __tls_image[], __tls_image_size[], __tls_size[];
 int main(int argc, char** argv);
 
+// It is linked only into programs for a whole node, as a lone core lacks its instructions.
+void d1_finish_transfers(void) __attribute__((weak));
+enum { STACK_TO_FINISH_TRANSFERS = 192 };
+
 static _Atomic(ExitHandler*) last_handler;
+static _Thread_local ExitHandler* last_thread_handler;
 static atomic_int finished;
 void* __dso_handle;
 
@@ -27,13 +32,29 @@ _Noreturn void __run_thread(int thread) {
     for (Hook* hook = __init_array_start; hook < __init_array_end; hook++) (*hook)();
   }
   barrier();
-  exit(main(1, arguments));
+  int status;
+  {
+    // A transfer may still be using main's variables when it returns, so the wait for that has stack of its own.
+    char reserved[d1_finish_transfers ? STACK_TO_FINISH_TRANSFERS : 1];
+    __asm__ volatile("" : : "r"(reserved));
+    status = main(1, arguments);
+  }
+  exit(status);
 }
 
 REPLACEABLE int __cxa_atexit(void (*function)(void*), void* argument, void* library) {
   ExitHandler* handler = malloc(sizeof *handler);
   if (!handler) return -1;
   *handler = (ExitHandler){function, argument, atomic_exchange(&last_handler, handler)};
+  return 0;
+}
+
+// For the destructor of a thread_local.
+REPLACEABLE int __cxa_thread_atexit(void (*function)(void*), void* argument, void* library) {
+  ExitHandler* handler = malloc(sizeof *handler);
+  if (!handler) abort();
+  *handler = (ExitHandler){function, argument, last_thread_handler};
+  last_thread_handler = handler;
   return 0;
 }
 
@@ -46,8 +67,13 @@ REPLACEABLE void _Exit(int status) {
   __builtin_unreachable();
 }
 
-// Ends this thread. The last one to end runs the destructors.
+// Ends this thread, after its own destructors. The last one to end runs the others.
 REPLACEABLE void exit(int status) {
+  if (d1_finish_transfers) d1_finish_transfers();
+  for (ExitHandler* handler; (handler = last_thread_handler);) {
+    last_thread_handler = handler->earlier;
+    handler->function(handler->argument);
+  }
   if (atomic_fetch_add(&finished, 1) == thread_count() - 1) {
     for (ExitHandler* handler; (handler = last_handler);) {
       last_handler = handler->earlier;
