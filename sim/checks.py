@@ -17,13 +17,24 @@ File = str | PathLike[str]
 MOST_CYCLES = 10**12
 
 
-def as_array(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def _has_masked(values: Any) -> bool:
+    return any(map(_has_masked, values)) if isinstance(values, list | tuple) else np.ma.is_masked(values)
+
+
+def as_array(values: Any, dtype: DTypeLike | None = None, *, name: str | None = None) -> NDArray[Any]:
     """Little-endian."""
+    if _has_masked(values):
+        raise DeviceError(
+            f"{name or 'the array'} has masked elements, which a device cannot leave out: use its filled()"
+        )
     try:
         array = np.asarray(values, dtype)
         return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
     except (TypeError, ValueError, OverflowError) as error:
-        raise DeviceError(f"cannot make an array of that {type(values).__name__}: {error}") from None
+        refusal = (
+            f"{name} is not an array" if name else f"cannot make an array of that {type(values).__name__}"
+        )
+        raise DeviceError(f"{refusal}: {error}") from None
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:

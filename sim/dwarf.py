@@ -29,6 +29,8 @@ class Type:
     target: "Type | None" = None
     """A pointer's. For a pointer to an array, the element's."""
     const: bool = False
+    plain_char: bool = False
+    """`char`, under whatever name, as against `unsigned char` or `signed char`."""
 
 
 def file_names(program: Any) -> dict[int, str]:
@@ -69,7 +71,12 @@ def _type(user: Any) -> Type:
         const = inner.const or entry.tag == "DW_TAG_const_type"
         return replace(inner, name=_name(entry) or inner.name, const=const)
     kind = _KINDS.get(_value(entry, "DW_AT_encoding"), "other")
-    return Type(_name(entry) or "struct", kind, _value(entry, "DW_AT_byte_size") or 0)
+    return Type(
+        _name(entry) or "struct",
+        kind,
+        _value(entry, "DW_AT_byte_size") or 0,
+        plain_char=_name(entry) == "char",
+    )
 
 
 def _covers(entry: Any, address: int) -> bool:

@@ -44,3 +44,26 @@ def dojix(tmp_path, monkeypatch, capfd):
         return Result(main([str(argument) for argument in arguments]), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def run(dojix):
+    """Runs statements as the body of main, whose first line is line 3 of a.c."""
+
+    def run(body, *options, before=""):
+        Path("a.c").write_text(f"#include <d1.h>\n{before} int main(void) {{\n{body}\n}}\n")
+        return dojix("run", "a.c", *options)
+
+    return run
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    """Writes a file whose text starts at line 2."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, name="k.c"):
+        Path(name).write_text(f"#include <d1.h>\n{text}\n")
+        return name
+
+    return write

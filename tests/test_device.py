@@ -13,18 +13,6 @@ from dojix.sim import d1
 COPY = "void kernel(const float* x, float* y) { vload_32(0, x, 0); vstore_32(0, y, 0); }"
 
 
-@pytest.fixture
-def source(tmp_path, monkeypatch):
-    """Writes a file whose text starts at line 2."""
-    monkeypatch.chdir(tmp_path)
-
-    def write(text, name="k.c"):
-        Path(name).write_text(f"#include <d1.h>\n{text}\n")
-        return name
-
-    return write
-
-
 def test_the_example(root, capsys):
     runpy.run_path(str(root / "examples/saxpy.py"))
     assert "cycles on 1 node\n" in capsys.readouterr().out

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dojix.sim.d1 import DeviceError
-from dojix.sim.d1.kernels.operands import Encoding, default_bias, tile_a, tile_b
+from dojix.sim.d1.kernels.operands import Encoding, tile_a, tile_b
 from dojix.sim.golden import formats
 from dojix.sim.golden.matmul import matmul
 
@@ -144,13 +144,6 @@ def test_any_real_array_will_do(device):
     a = np.arange(12, dtype=np.int8).reshape(3, 4).T[::-1]
     c, _ = device().matmul(a, [[True], [False], [True]])
     assert c.tolist() == [[14], [12], [10], [8]]
-
-
-@pytest.mark.parametrize(
-    ("largest", "bias"), [(0, 7), (0.25, 7), (480, 7), (481, 6), (0.2, 18), (1e-30, 63), (1e30, 0)]
-)
-def test_the_default_bias_is_the_usual_one_if_that_suits(largest, bias):
-    assert default_bias([-largest, 0, np.inf, np.nan], E4) == bias
 
 
 def test_cfloat8_follows_the_scale_of_each_operand(device):

@@ -15,17 +15,6 @@ SUMMARY = r"(\d+) cycles, (\d+) instructions, IPC (\d\.\d\d)\n$"
 SMALL = ("--preset", "tiny", "--set", "ecc=true")
 
 
-@pytest.fixture
-def run(dojix):
-    """Runs statements as the body of main, whose first line is line 3 of a.c."""
-
-    def run(body, *options, before=""):
-        Path("a.c").write_text(f"#include <d1.h>\n{before} int main(void) {{\n{body}\n}}\n")
-        return dojix("run", "a.c", *options)
-
-    return run
-
-
 def assert_refused(result, reason):
     assert (result.status, result.out) == (2, "")
     assert reason in result.err.splitlines()[-1]

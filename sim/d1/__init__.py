@@ -3,7 +3,7 @@
 from ...hw.config import DieConfig, NodeConfig
 from ..compiler import CompileError
 from ..dead import Dead
-from ..errors import CycleLimitError
+from ..errors import CycleLimitError, DeviceWarning
 from ..golden.training import Recipe
 from .buffers import Buffer
 from .device import Device
@@ -20,6 +20,7 @@ __all__ = [
     "Deadlock",
     "Device",
     "DeviceError",
+    "DeviceWarning",
     "DieConfig",
     "Fault",
     "NodeConfig",

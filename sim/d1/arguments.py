@@ -12,6 +12,7 @@ from ...hw.d1.scalar_ports import XLEN
 from ..dwarf import Type
 from .buffers import Buffer
 from .errors import DeviceError
+from .permissions import Region
 
 MOST_ARGUMENTS = 16
 """What launch.S passes."""
@@ -28,12 +29,8 @@ def _assumed(value: Any) -> Type:
 
 
 def _holds(dtype: np.dtype[Any], element: Type | None) -> bool:
-    """Bytes, structures and `void` stand for anything, and an integer for a float type that C lacks."""
-    if (
-        element is None
-        or element.kind in ("other", "pointer")
-        or (element.size, element.kind) == (1, "unsigned")
-    ):
+    """`char`, structures and `void` stand for anything, and an integer for a float type that C lacks."""
+    if element is None or element.kind in ("other", "pointer") or element.plain_char:
         return True
     if dtype.kind == "c" and element.kind == "float":
         return dtype.itemsize == 2 * element.size
@@ -123,3 +120,23 @@ def check_apart(parameters: Sequence[tuple[str, Type]] | None, values: Sequence[
                 f"argument {number + 1} is not const and overlaps argument {other_number + 1}: "
                 "pass a copy, or addresses in one buffer"
             )
+
+
+def region_of(
+    buffer: Buffer, parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any], *, read_only: bool
+) -> Region:
+    """Names a buffer by the argument that points into it. It may be written unless all that do are const."""
+    span = range(buffer.address, buffer.address + buffer.nbytes)
+    names, consts = [], []
+    for number, value in enumerate(values):
+        name, wanted = parameters[number] if parameters else ("", _assumed(value))
+        is_address = isinstance(value, Integral) and int(value) in span
+        if value is buffer or (is_address and wanted.kind == "pointer"):
+            names.append(f"`{name}`" if name else f"argument {number + 1}")
+            consts.append(bool(wanted.target and wanted.target.const))
+        elif is_address:  # An integer may stand for a pointer.
+            consts.append(False)
+    name = names[0] if names else repr(buffer)
+    if read_only:
+        return Region(span, name, "which is a read-only array")
+    return Region(span, name, "which points to const" if consts and all(consts) else None)

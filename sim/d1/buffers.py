@@ -1,6 +1,7 @@
 """Arrays in the SRAM of a device's nodes."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -8,30 +9,60 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..allocator import Allocator
+from ...hw.config import LINE_BYTES
+from ..allocator import Allocator, round_up
 from ..checks import as_array, as_shape
 from .errors import DeviceError
 from .outcome import Place
 
 PROGRAM_BYTES = 128 * 1024
 """Kept from the buffers for stacks, code and heap, or half of an SRAM that is under twice this."""
+GAP = LINE_BYTES
+"""Left empty after each buffer, so that an overrun is not taken for a use of the next."""
+GAPS_IN_RESERVE = 32
+"""The gaps may take this part of the program's bytes, so that the first few cost the buffers nothing."""
+GAPS_AHEAD = 8
+"""`free_bytes` leaves room for those of this many more buffers."""
+
+
+class _Scratches(threading.local):
+    """The buffers that this thread has made in each `scratch` that it is inside."""
+
+    def __init__(self) -> None:
+        self.open: list[list[Buffer]] = []
 
 
 class Memory:
-    """What every node's SRAM holds between runs. Buffers fill it from the top down."""
+    """What every node's SRAM holds between runs. Buffers fill it from the top down.
+
+    Whatever reads or changes it holds `lock`, so threads take turns.
+    """
 
     def __init__(self, places: Sequence[Place], size: int) -> None:
         self.places, self.size = places, size
         self.numbers: dict[tuple[int, ...], int] = {place: number for number, place in enumerate(places)}
         self.reserved = min(PROGRAM_BYTES, size // 2)
-        self._allocator = Allocator(self.reserved, size, downward=True)
+        self.lock = threading.RLock()
+        # The first buffer needs no gap, as the hardware faults beyond the SRAM.
+        lowest = self.reserved - self.reserved // GAPS_IN_RESERVE
+        self._allocator = Allocator(lowest, size + GAP, downward=True)
         self._image: NDArray[np.uint8] | None = np.zeros((len(places), size), np.uint8)
-        self._buffers: list[Buffer] = []
+        self.buffers: list[Buffer] = []
+        self._scratches = _Scratches()
 
     @property
     def floor(self) -> int:
         """The lowest buffer's address."""
-        return self._allocator.floor
+        return min(self._allocator.floor, self.size)
+
+    @property
+    def free_bytes(self) -> int:
+        return self._room(gaps=GAPS_AHEAD)
+
+    def _room(self, *, gaps: int) -> int:
+        with self.lock:
+            unused = self.size - self.reserved - sum(round_up(buffer.nbytes) for buffer in self.buffers)
+            return max(0, min(unused, self._allocator.largest - gaps * GAP))
 
     @property
     def image(self) -> NDArray[np.uint8]:
@@ -40,10 +71,11 @@ class Memory:
         return self._image
 
     def close(self) -> None:
-        self._image = None
+        with self.lock:
+            self._image = None
 
     def holds(self, buffer: "Buffer") -> bool:
-        return buffer in self._buffers
+        return buffer in self.buffers
 
     def allocate(self, shape: Any, dtype: DTypeLike) -> "Buffer":
         sides = as_shape(shape)
@@ -53,26 +85,30 @@ class Memory:
             raise DeviceError(f"a buffer needs a shape of integers and a dtype: {error}") from None
         if dtype.hasobject or dtype.kind in "SU" or not dtype.isnative or not dtype.itemsize or dtype.shape:
             raise DeviceError(f"a buffer holds little-endian numbers, not {dtype}")
-        size, image = math.prod(sides) * dtype.itemsize, self.image
-        if (span := self._allocator.take(size)) is None:
-            raise DeviceError(
-                f"an array of shape {sides} and dtype {dtype} needs {size:,} bytes of each node's SRAM, "
-                f"but {self._allocator.largest:,} are free"
-            )
-        image[:, span.start : span.stop] = 0
-        self._buffers.append(Buffer(self, span.start, sides, dtype))
-        return self._buffers[-1]
+        size = math.prod(sides) * dtype.itemsize
+        with self.lock:
+            image = self.image
+            if size > self._room(gaps=1) or (span := self._allocator.take(size + GAP)) is None:
+                raise DeviceError(
+                    f"an array of shape {sides} and dtype {dtype} needs {size:,} bytes of each node's SRAM, "
+                    f"but {self.free_bytes:,} are free"
+                )
+            image[:, span.start : span.stop] = 0
+            self.buffers.append(buffer := Buffer(self, span.start, sides, dtype))
+        if self._scratches.open:
+            self._scratches.open[-1].append(buffer)
+        return buffer
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
-        count = len(self._buffers)
+        self._scratches.open.append([])
         try:
             yield
         finally:
-            for buffer in self._buffers[count:]:
-                if buffer.nbytes:
+            with self.lock:
+                for buffer in self._scratches.open.pop():
                     self._allocator.release(buffer.address)
-            del self._buffers[count:]
+                    self.buffers.remove(buffer)
 
 
 class Buffer:
@@ -87,24 +123,27 @@ class Buffer:
 
     def write(self, values: ArrayLike, node: Place | None = None) -> None:
         """To one node, or to all. An array must have the buffer's shape and dtype, and a list its shape."""
-        self._bytes[slice(None) if node is None else self._number(node)] = self._content(values)
+        with self._memory.lock:
+            self._bytes[slice(None) if node is None else self._number(node)] = self._content(values)
 
     def read(self, node: Place | None = None) -> NDArray[Any]:
         """A copy of one node's values: by default, the first's."""
-        return (
-            self._bytes[0 if node is None else self._number(node)].copy().view(self.dtype).reshape(self.shape)
-        )
+        with self._memory.lock:
+            content = self._bytes[0 if node is None else self._number(node)].copy()
+        return content.view(self.dtype).reshape(self.shape)
 
     def write_each(self, arrays: Iterable[ArrayLike]) -> None:
         """An array for each of `device.nodes`."""
         contents = [self._content(values) for values in arrays] if np.iterable(arrays) else []
         if len(contents) != len(self._memory.places):
             raise DeviceError(f"{len(self._memory.places)} nodes need an array each, not {len(contents)}")
-        self._bytes[:] = contents
+        with self._memory.lock:
+            self._bytes[:] = contents
 
     def read_each(self) -> NDArray[Any]:
         """The values of each of `device.nodes`, along a new first axis."""
-        return np.stack([self.read(node) for node in self._memory.places])
+        with self._memory.lock:
+            return np.stack([self.read(node) for node in self._memory.places])
 
     def _content(self, values: ArrayLike) -> NDArray[np.uint8]:
         array = as_array(values)

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ...hw.config import NodeConfig
-from ...hw.d1.scalar_ports import State
+from ...hw.d1.scalar_ports import Cause, State
 from ..checks import File, as_array, as_definitions, as_paths, check_limit
 from ..compiler import Options
 from ..elf import Executable
-from ..errors import CycleLimitError
-from .arguments import check_apart, pack
+from ..errors import CycleLimitError, warn
+from .arguments import check_apart, pack, region_of
 from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory
 from .build import build_kernel, check_threads
@@ -24,6 +24,7 @@ from .kernels import all_reduce, conv3x3, elementwise, matmul, rows
 from .machine import DEFAULT_MAX_CYCLES, Watchers
 from .mesh import Mesh, mesh_places
 from .outcome import Outcome
+from .permissions import Permissions
 from .report import MACS_PER_PRODUCT, Run
 
 _ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
@@ -34,7 +35,10 @@ STACKS_IN_RESERVE = 8
 
 
 class Device:
-    """Buffers last from run to run. All else starts from reset, and a run that fails changes no buffer."""
+    """Buffers last from run to run. All else starts from reset, and a run that fails changes no buffer.
+
+    Threads may share one, and then take turns.
+    """
 
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Device:
     @property
     def free_bytes(self) -> int:
         """Of each node, for more buffers. Each takes a multiple of 64."""
-        return self._memory.floor - self._memory.reserved
+        return self._memory.free_bytes
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
         """A buffer of zeros."""
@@ -79,8 +83,12 @@ class Device:
         return buffer
 
     def scratch(self) -> AbstractContextManager[None]:
-        """Buffers made inside this `with` are freed at its end."""
+        """Buffers that this thread makes inside this `with` are freed at its end."""
         return self._memory.scratch()
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        """Other threads wait to use the device until the end of this `with`."""
+        return self._memory.lock
 
     def run(
         self,
@@ -102,7 +110,7 @@ class Device:
         `macs` is how many multiply-adds are useful. docs/device.md has the rest.
         """
         memory, files = self._memory, as_paths(sources)
-        with as_device_errors(), self.scratch():
+        with as_device_errors(), self.exclusive(), self.scratch():
             _ = memory.image
             check_threads(self.config, threads)
             check_limit(max_cycles)
@@ -130,12 +138,17 @@ class Device:
             )
             words = [*pack(function, parameters := program.parameters(address), values), address]
             check_apart(parameters, arguments)
-            run = self._launch(program, words, int(threads), int(max_cycles), timeline, macs)
+            read_only = [copies[key] for key, array in arrays.items() if not array.flags.writeable]
+            regions = [
+                region_of(each, parameters, values, read_only=each in read_only) for each in memory.buffers
+            ]
+            permissions = Permissions(regions, floor=memory.floor, size=memory.size)
+            run = self._launch(program, words, permissions, int(threads), int(max_cycles), timeline, macs)
             results = [(arrays[key], copy.read()) for key, copy in copies.items()]
         changed = [(array, new) for array, new in results if as_array(array).tobytes() != new.tobytes()]
         for array, result in changed:
-            if array.flags.writeable:
-                array[...] = result
+            array[...] = result
+        warn(run.warnings)
         return run
 
     matmul = matmul.matmul
@@ -162,6 +175,7 @@ class Device:
         self,
         program: Executable,
         words: list[int],
+        permissions: Permissions,
         threads: int,
         max_cycles: int,
         timeline: Path | None,
@@ -174,13 +188,14 @@ class Device:
             )
         buffers = self._memory.image[:, floor:]
         with self._open(timeline, call) as mesh:
+            mesh.permissions = permissions
             mesh.load_program(program)
             for node in mesh.nodes:
                 mesh.load(node, program.address("__launch_block"), np.array(words, "<u8"))
                 mesh.load(node, floor, buffers[mesh.first + node])
             first = mesh.engine.cycle
             outcome = mesh.run(program, threads, max_cycles, Watchers())
-            _check(outcome)
+            _check(outcome, permissions)
             counters = dict(zip(self.nodes, mesh.counters(), strict=True))
             buffers[:] = mesh.ranks.join(mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes)
         products, history = sum(counts["vector_products"] for counts in counters.values()), mesh.history
@@ -193,12 +208,18 @@ class Device:
             seconds=mesh.seconds,
             simulated_cycles=outcome.end - first,
             config=self.config,
+            warnings=outcome.warnings,
         )
 
 
-def _check(outcome: Outcome) -> None:
+def _check(outcome: Outcome, permissions: Permissions) -> None:
     if outcome.failed or any(thread.value for thread in outcome.threads):
         error = _ERRORS.get(outcome.failed or State.EXITED, Fault)(outcome.explain("max_cycles=", "stack="))
+        strays = (thread.value for thread in outcome.threads if thread.cause == Cause.ACCESS_OUT_OF_RANGE)
+        if address := next(filter(permissions.is_just_beyond, strays), None):
+            error.add_note(f"Address {address:#x} is {permissions.describe(address)}")
+        for warning in outcome.warnings:
+            error.add_note(f"Warning: {warning}")
         if outcome.output:
             error.add_note(f"The kernel printed:\n{outcome.output.decode(errors='replace').rstrip()}")
         raise error

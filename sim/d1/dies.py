@@ -109,6 +109,13 @@ class Assembly:
                 records["family"][parent, 1 + side] = self.workers[child]
         return records
 
+    def worker_map(self) -> bytes:
+        """`__worker_map` in d1_mesh.h."""
+        computes = np.zeros(self.layout.mesh[::-1], bool)
+        for x, y in self.workers:
+            computes[y, x] = True
+        return np.packbits(computes, bitorder="little").tobytes()
+
 
 class Dies(Mesh):
     """A machine whose `places` are this rank's workers."""
@@ -138,6 +145,10 @@ class Dies(Mesh):
             records = self._assembly.tree()[self.first :]
             for node in self.nodes:
                 self.load(node, address, records[node].tobytes())
+        if address := program.symbol("__worker_map"):
+            bits = self._assembly.worker_map()
+            for node in self.nodes:
+                self.load(node, address, bits)
 
     def _places(self, mesh: tuple[int, int]) -> list[Place]:
         return self._assembly.own(self._assembly.workers)

@@ -1,5 +1,6 @@
 """Finds a PC in the source, looking through the library's inline functions to the line that used them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..elf import Executable
@@ -32,3 +33,14 @@ def locate(program: Executable, pc: int) -> Frame:
     lines = [program.line(pc), *(line for _, line in inlined)]
     depth = next((n for n, line in enumerate(lines) if not (line or "").startswith(HEADERS)), 0)
     return Frame(pc, functions[depth], lines[depth], tuple(filter(None, functions)))
+
+
+def locate_in_program(program: Executable, path: Sequence[int]) -> str:
+    """Of a PC and the calls that led to it, the first that is the program's own, and what that called."""
+    called = None
+    for pc in path:
+        frame = locate(program, pc)
+        if frame.line and not frame.in_library:
+            return f"{called}, called from {frame}" if called else str(frame)
+        called = frame.function
+    return str(locate(program, path[0]))

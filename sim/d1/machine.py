@@ -52,6 +52,8 @@ class Machine:
     """
 
     ranks = Ranks()
+    keeps_calls = False
+    """Whether `calls` can say where a thread was in an earlier cycle."""
 
     def __init__(
         self, topology: Topology, places: Sequence[Place], config: ScalarConfig, waves: Trace | None
@@ -61,7 +63,7 @@ class Machine:
         self.first = self._everywhere.index(places[0])
         """The cores in earlier ranks."""
         self.ports = topology.nodes[0].design.top.ports
-        self.calls = [CallStacks(config.threads) for _ in places]
+        self.calls = [CallStacks(config.threads, keep=self.keeps_calls) for _ in places]
         self.seconds = 0.0
         """Spent in the engine while the program ran."""
         self.engine = self._engine(topology, waves)
@@ -114,7 +116,7 @@ class Machine:
                 if watchers.trace:
                     progress.close()
                     watchers.trace(retired, self.drain(*completes))
-                self._observe()
+                self._observe(retired)
                 progress.update(SLICE_CYCLES)
                 if any(self.ranks.join([self._any_fault(threads)])):
                     break
@@ -130,6 +132,8 @@ class Machine:
                 self.engine.record(node, stream)
 
     def drain(self, *streams: str) -> Beats:
+        if len(streams) == 1:
+            return [self.engine.drain(node, *streams) for node in self.nodes]
         return [np.concatenate([self.engine.drain(node, name) for name in streams]) for node in self.nodes]
 
     def _engine(self, topology: Topology, waves: Trace | None) -> Engine:
@@ -148,8 +152,8 @@ class Machine:
             yield cycle
             started = time.perf_counter()
 
-    def _observe(self) -> None:
-        """Called after each slice."""
+    def _observe(self, retired: Beats) -> None:
+        """Called after each slice, with its beats of all the `retire` streams."""
 
     def _any_fault(self, threads: int) -> bool:
         return any(self._faulted(node, threads) for node in self.nodes)

@@ -16,13 +16,15 @@ from ..catalogue import BLOCKS
 from ..checks import check_limit
 from ..elf import Executable
 from ..engine.native import Topology, Trace
-from ..errors import UsageError
+from ..errors import UsageError, warn
 from ..traffic import join_mesh
-from . import faults
+from . import faults, transfers
 from .frames import locate
 from .history import ACTIVITIES, History
-from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Machine, Watchers, check_program
+from .inspector import Inspector
+from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Beats, Machine, Watchers, check_program
 from .outcome import Outcome, Place, Thread, Wait
+from .permissions import Permissions
 from .timeline import beside, check_path, write_timeline
 
 LONGEST_SIDE = 32
@@ -41,6 +43,10 @@ def mesh_places(mesh: Any) -> list[Place]:
 class Mesh(Machine):
     """With `mark`, the PC of a call, its history and counters begin when a thread first gets there."""
 
+    keeps_calls = True
+    permissions: Permissions | None = None
+    """Set it before `run`, to hold the program to them."""
+
     def __init__(
         self,
         mesh: tuple[int, int],
@@ -57,7 +63,7 @@ class Mesh(Machine):
         self.history = History(len(places), keep=timeline is not None)
         self._timeline, self._mark = timeline, mark
         self._before = self._counts()
-        self.record("activity", "arrival", *self.streams("transferred"))
+        self.record("activity", *transfers.STREAMS, *self.streams("accessed"))
 
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
         design, topology, (columns, rows) = BLOCKS["d1_node"].design(config), Topology(), mesh
@@ -71,6 +77,14 @@ class Mesh(Machine):
     def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
         if self._mark is None:
             self.history.start = self.engine.cycle
+        self._inspector = Inspector(
+            program,
+            self.places,
+            self.calls,
+            self.ranks,
+            size=self.config.sram_size,
+            permissions=self.permissions,
+        )
         outcome = super().run(program, threads, max_cycles, watchers)
         last_event = max(self.ranks.join([self.history.last_event]))
         self.history.finish(self.engine.cycle if outcome.failed else last_event)
@@ -118,17 +132,22 @@ class Mesh(Machine):
             yield self.engine.cycle
         yield from super()._slices(limit - (self.engine.cycle - first))
 
-    def _observe(self) -> None:
+    def _observe(self, retired: Beats) -> None:
         if self._mark is not None and self.history.start is None:
             entries = (calls.first_retired.get(self._mark) for calls in self.calls)
             self.history.start = min(self.ranks.join(filter(None, entries)), default=None)
+        streams = {name: self.drain(name) for name in ("activity", *transfers.STREAMS)}
         self.history.feed(
-            {name: self.drain(name) for name in ("activity", "arrival", *self.streams("transferred"))}
+            {name: streams[name] for name in ("activity", "arrival", *self.streams("transferred"))}
+        )
+        *load_ports, store_port = self.streams("accessed")
+        self._inspector.feed(
+            retired, self.drain(*load_ports), self.drain(store_port), streams, self.engine.cycle
         )
 
     def _faulted(self, node: int, threads: int) -> bool:
         late = (self.engine.get(node, port) for port in ("fault_cause", "router_fault_cause"))
-        return any(late) or super()._faulted(node, threads)
+        return any(late) or node in self._inspector.faults or super()._faulted(node, threads)
 
     def _all_late_faults(self, program: Executable) -> Iterator[tuple[Place, str]]:
         return ((self.places[n], text) for n in self.nodes for text in self._late_faults(n, program))
@@ -137,6 +156,8 @@ class Mesh(Machine):
         def values(prefix: str, fields: str) -> list[int]:
             return [self.engine.get(node, f"{prefix}_{field}") for field in fields.split()]
 
+        if node in self._inspector.faults:
+            yield self._inspector.faults[node]
         if cause := self.engine.get(node, "fault_cause"):
             value, descriptor, x, y = values("fault", "value descriptor node_x node_y")
             text = faults.of_transfer(Cause(cause), value, descriptor, (x, y))
@@ -156,6 +177,7 @@ class Mesh(Machine):
         return replace(
             super()._outcome(program, threads, output, max_cycles),
             late_faults=tuple(self.ranks.join(self._all_late_faults(program))),
+            warnings=self._inspector.warnings(),
             busy=tuple(self.ranks.join(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))),
         )
 
@@ -176,4 +198,6 @@ def run(
     check_limit(max_cycles)
     with Mesh(mesh, config, waves=waves, timeline=timeline) as machine:
         machine.load_program(program)
-        return machine.run(program, threads, max_cycles, watchers)
+        outcome = machine.run(program, threads, max_cycles, watchers)
+    warn(outcome.warnings)
+    return outcome

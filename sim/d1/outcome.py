@@ -1,5 +1,6 @@
 """How a run ended, in figures and in words."""
 
+import ctypes
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ CALLS = 6
 NAMED_NODES = 4
 MOST_REPORTS = 32
 LARGEST_FRAME = 1 << 24
-"""An access this close below address 0 is most likely on a stack that has overflowed."""
+"""With no limit on the stack, an access this close below address 0 is most likely an overflow."""
 _WAITS = {
     "mesh_barrier": "waits in mesh_barrier() for the other nodes",
     "mesh_all_reduce": "waits in mesh_all_reduce() for the other nodes",
@@ -66,9 +67,10 @@ class Outcome:
     end: int
     """The cycle since reset at which the run stopped."""
     late_faults: tuple[tuple[Place, str], ...] = ()
-    """Those of transfers and routers, which stop no thread."""
+    """Those of transfers and routers, and stray writes among buffers, which stop no thread."""
     busy: tuple[Place, ...] = ()
     """The nodes that were not idle."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def retired(self) -> int:
@@ -134,7 +136,7 @@ class Outcome:
 
     def _describe(self, thread: Thread, stack_option: str) -> str:
         if thread.state == State.EXITED:
-            return f"exited with status {thread.value % 256}"
+            return f"exited with status {ctypes.c_int64(thread.value).value}"
         # Recursion shows once, and the start-up code's call of main not at all.
         calls = (
             pc
@@ -149,7 +151,11 @@ class Outcome:
             what, frames = _describe_sleep(thread.wait, frames)
         lines = [f"{what}, {frames[0]}", *(f"called from {frame}" for frame in frames[1:])]
         stack = self.program.symbol("__stack_size")
-        if stack and thread.cause == Cause.ACCESS_OUT_OF_RANGE and (1 << XLEN) - thread.value < LARGEST_FRAME:
+        if stack and thread.cause == Cause.STACK_OVERFLOW:
+            lines.append(f"To avoid an overflow of its stack, which has {stack} bytes, raise {stack_option}")
+        elif (
+            stack and thread.cause == Cause.ACCESS_OUT_OF_RANGE and (1 << XLEN) - thread.value < LARGEST_FRAME
+        ):
             lines.append(f"This may be an overflow of its stack, which has {stack} bytes ({stack_option})")
         return "\n    ".join(lines)
 

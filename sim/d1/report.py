@@ -27,6 +27,10 @@ class Run:
     simulated_cycles: int = field(repr=False)
     """Those that `seconds` covers, which include the start-up code's."""
     config: NodeConfig = field(repr=False)
+    warnings: tuple[str, ...] = ()
+    """Why the result may be wrong. Each is issued as a `DeviceWarning` too."""
+    clipped: int = 0
+    """The operands that their format could not hold."""
 
     @property
     def node_cycles(self) -> int:
@@ -76,4 +80,5 @@ class Run:
             lines.append(
                 f"Transfers:      {transfers:,} in {flits:,} flits, blocked in {blocked:.0%} of cycles"
             )
+        lines += (f"Warning:        {warning}" for warning in self.warnings)
         return "\n  ".join(lines)

@@ -1,5 +1,6 @@
 """A `Device` of whole dies, which may have dead parts and be shared among MPI ranks."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -47,7 +48,10 @@ class System(Device):
 
     @property
     def _definitions(self) -> Mapping[str, object]:
-        return {"D1_SYSTEM_STAGE_BYTES": min(LARGEST_STAGES, self.config.sram_size // 2048 * 256)}
+        return {
+            "D1_SYSTEM_STAGE_BYTES": min(LARGEST_STAGES, self.config.sram_size // 2048 * 256),
+            "D1_SYSTEM_PLACES": math.prod(self.mesh),
+        }
 
     def _open(self, timeline: Path | None, mark: int) -> Dies:
         return Dies(self._assembly, self.tables, timeline=timeline, mark=mark)

@@ -1,6 +1,7 @@
 """Trains a multilayer perceptron on a device. docs/training.md is the manual."""
 
 import math
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from numbers import Integral, Real
 from typing import Any
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...hw.d1.isa import LANES
 from ...hw.numeric.formats import FORMATS, Format, Rounding
+from ..golden import formats
 from ..golden.training import Recipe, tensor_bias
 from ..golden.vector_math import Floats
 from .buffers import Buffer
 from .device import Device
 from .errors import DeviceError
-from .kernels.operands import Encoding, element_bytes
+from .kernels.operands import Clipping, Encoding, element_bytes, with_clipping
 from .kernels.spread import FLOAT_BYTES, LONG, SOURCES, check_fits, floats, footprint, reals
 from .machine import DEFAULT_MAX_CYCLES
 from .report import Run
@@ -98,11 +100,14 @@ class Trainer:
         if not (isinstance(rate, Real) and 0 <= rate < math.inf):
             raise DeviceError(f"rate must be a number from 0 up, not {rate!r}")
         step = rate / (recipe.batch * (len(device.nodes) if share else 1))
-        with device.scratch():
-            given, wanted = self._give(inputs), self._each(recipe.widen_targets(targets))
+        with device.exclusive(), device.scratch():
+            given, clipping = self._give(inputs)
+            wanted = self._each(recipe.widen_targets(targets))
             losses = device.empty(samples // recipe.batch)
             settings = (recipe.momentum, step, bool(share), ROUNDINGS[recipe.rounding])
-            self._run("fit", *given, wanted, losses, *settings, recipe.seed_of(self._passes))
+            self._run(
+                "fit", *given, wanted, losses, *settings, recipe.seed_of(self._passes), inputs=[clipping]
+            )
             self._passes += 1
             return floats(losses.read_each().T / (2 * recipe.batch))
 
@@ -113,10 +118,10 @@ class Trainer:
     def predict(self, inputs: ArrayLike) -> Floats:
         """Each node's outputs for its own inputs, of any number. It always rounds to nearest."""
         recipe, inputs = self.recipe, self._array("inputs", inputs, 0)
-        with self._device.scratch():
-            *given, batches = self._give(inputs)
+        with self._device.exclusive(), self._device.scratch():
+            (*given, batches), clipping = self._give(inputs)
             outputs = self._device.empty((batches * recipe.batch, recipe.widths[-1]))
-            self._run("predict", *given, batches, outputs)
+            self._run("predict", *given, batches, outputs, inputs=[clipping])
             return outputs.read_each()[:, : inputs.shape[1], : recipe.sizes[-1]]
 
     def weights(self) -> list[Floats]:
@@ -130,13 +135,10 @@ class Trainer:
         at = {name: [buffer.address for buffer in each] for name, each in buffers.items()}
         format, shapes = Format[self.recipe.format.upper()], list(pairwise(self.recipe.widths))
         *offsets, parameters = accumulate(map(math.prod, shapes), initial=0)
-        words = [
-            format.value,
-            2 ** FORMATS[format].exponent_bits - 1,
-            self.recipe.batch,
-            parameters,
-            len(shapes),
-        ]
+        spec = FORMATS[format]
+        greatest = formats.decode(spec.greatest_code, format, 0 if spec.configurable else None)
+        words = [0, format.value, 2**spec.exponent_bits - 1, int(greatest.view(np.uint32))]
+        words += [self.recipe.batch, parameters, len(shapes)]
         words += at["state"] + at["sums"] + at["work"]
         for shape, *rest in zip(shapes, offsets, [0, *at["activations"]], at["weights"], strict=True):
             words += [*shape, *rest, 0, 0]
@@ -155,15 +157,24 @@ class Trainer:
         buffer.write_each(arrays)
         return buffer
 
-    def _give(self, inputs: Floats) -> tuple[Buffer, int, int]:
-        """Their codes in whole batches, their format, and how many batches there are."""
+    def _give(self, inputs: Floats) -> tuple[tuple[Buffer, int, int], Clipping]:
+        """Their codes in whole batches, their format and the number of batches; and what was clipped."""
         recipe, wide = self.recipe, self.recipe.widen_inputs(inputs)
         encoding = Encoding.choose(wide, recipe.format, tensor_bias(wide, recipe.format))
-        codes = np.pad(encoding.encode(wide), ((0, 0), (0, -wide.shape[1] % recipe.batch), (0, 0)))
-        return self._each(codes), encoding.entry, codes.shape[1] // recipe.batch
+        codes, clipping = encoding.encode("inputs", wide)
+        codes = np.pad(codes, ((0, 0), (0, -wide.shape[1] % recipe.batch), (0, 0)))
+        return (self._each(codes), encoding.entry, codes.shape[1] // recipe.batch), clipping
 
-    def _run(self, function: str, *arguments: Any) -> None:
+    def _run(self, function: str, *arguments: Any, inputs: Sequence[Clipping] = ()) -> None:
         source, limit = SOURCES / "train.c", self._max_cycles
-        self.runs.append(
-            self._device.run(source, self._network, *arguments, function=function, max_cycles=limit)
+        with self._device.exclusive():
+            run = self._device.run(source, self._network, *arguments, function=function, max_cycles=limit)
+            networks = self._network.read_each()
+            clipped = int(networks[:, 0].sum())
+            networks[:, 0] = 0
+            self._network.write_each(networks)
+        warning = (
+            f"{clipped:,} weights, activations and errors were NaN, Inf or too large for "
+            f"{self.recipe.format} at any bias, and were clipped: lower the rate, or scale the data"
         )
+        self.runs.append(with_clipping(run, *inputs, Clipping(clipped, [warning] * bool(clipped))))

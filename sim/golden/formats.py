@@ -68,6 +68,20 @@ def decode(codes: ArrayLike, format: str | Format, bias: int | None = None) -> N
     return decode_with_flags(codes, format, bias)[0]
 
 
+def greatest_bias(x: ArrayLike, format: str | Format) -> int:
+    """The greatest bias that holds every finite value of `x`, or 0 if none does: the most precise for them.
+
+    A format with a fixed bias gives that.
+    """
+    spec, bias = _resolve(format, None)
+    if not spec.configurable:
+        return bias
+    magnitudes = np.abs(_reals(x))
+    largest = magnitudes.max(initial=0, where=np.isfinite(magnitudes))
+    holding = (bias for bias in BIASES if largest <= _ladder(spec, bias)[spec.greatest_code])
+    return max(holding, default=BIASES[0])
+
+
 def encode_with_flags(
     x: ArrayLike,
     format: str | Format,
@@ -187,6 +201,8 @@ def _draws(shape: tuple[int, ...], rounding: str | Rounding, seed: int | None) -
 
 def _reals(x: ArrayLike) -> NDArray[np.floating[Any]]:
     """`x` in a type that holds it exactly, so that it is rounded only once."""
+    if np.ma.is_masked(x):
+        raise ValueError("values must have no masked elements: use the array's filled()")
     values = np.asarray(x)
     if not np.can_cast(values.dtype, np.float64, "same_kind"):
         raise ValueError(f"values must be real numbers, not {values.dtype}")

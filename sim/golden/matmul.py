@@ -55,8 +55,9 @@ def matmul(
 ) -> Floats:
     """`c` + `a`·`b` for an M×K `a`, a K×N `b` and an M×N `c`, which defaults to +0.
 
-    `a` and `b` are first rounded to nearest in `format` at `bias`. Either may be a pair, for `a` and
-    for `b`. K is padded with +0 to a multiple of four, and summed four at a time in rising order.
+    `a` and `b` are first rounded to nearest in `format` at `bias`, which defaults to the greatest that holds
+    each. Either may be a pair, for `a` and for `b`. K is padded with +0 to a multiple of four, and summed
+    four at a time in rising order.
     """
     if np.ndim(a) != 2 or np.ndim(b) != 2 or np.shape(a)[1] != np.shape(b)[0]:
         raise ValueError(f"a and b must be M×K and K×N, not of shapes {np.shape(a)} and {np.shape(b)}")
@@ -154,7 +155,9 @@ def _operand_format(format: str | Format) -> Format:
 
 
 def _quantise(x: ArrayLike, format: str | Format, bias: int | None) -> Floats:
-    return formats.decode(formats.encode(x, _operand_format(format), bias), format, bias)
+    format = _operand_format(format)
+    bias = formats.greatest_bias(x, format) if bias is None else bias
+    return formats.decode(formats.encode(x, format, bias), format, bias)
 
 
 def _pair(name: str, value: T | tuple[T, T]) -> tuple[T, T]:

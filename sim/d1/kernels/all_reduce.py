@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from ...golden.vector_math import Floats
 from ..errors import DeviceError
 from ..report import Run
-from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, floats, footprint, reals
+from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, floats, footprint, reals
 
 if TYPE_CHECKING:
     from ..device import Device
 
 
+@exclusive
 def all_reduce(device: "Device", parts: ArrayLike, **options: Any) -> tuple[Floats, Run]:
     """`device.nodes[i]` starts with `parts[i]`, and ends with item i of the result.
 

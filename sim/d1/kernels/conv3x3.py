@@ -15,8 +15,8 @@ from ...golden.vector_math import Floats
 from ..buffers import Buffer
 from ..errors import DeviceError, as_device_errors
 from ..report import Run
-from .operands import Encoding, pair
-from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, footprint, reals, shares
+from .operands import Encoding, element_bytes, pair, with_clipping
+from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive, footprint, reals, shares
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -99,6 +99,7 @@ class _Problem:
         return min(map(self.divide, cuts), key=cost)
 
 
+@exclusive
 @as_device_errors()
 def conv3x3(
     device: "Device",
@@ -117,15 +118,17 @@ def conv3x3(
     x, weights = reals("x", x), reals("weights", weights)
     _check_shapes(x.shape, weights.shape)
     batch = x if x.ndim == 4 else x[np.newaxis]
-    of_x, of_weights = map(Encoding.choose, (x, weights), pair("format", format), pair("bias", bias))
     images, channels, rows, columns = batch.shape
     problem = _Problem(
-        images, channels, rows, columns, len(weights), of_x.dtype.itemsize, of_weights.dtype.itemsize
+        images, channels, rows, columns, len(weights), *map(element_bytes, pair("format", format))
     )
     parts = dict(zip(device.nodes, problem.plan(len(device.nodes), device.free_bytes), strict=False))
     sizes = problem.buffers(list(parts.values()))
     check_fits(device, f"conv3x3 of shape {x.shape} by {weights.shape}", footprint(sizes))
-    pixels, taps = _pack_x(of_x.encode(batch)), _pack_weights(of_weights.encode(weights))
+    of_x, of_weights = map(Encoding.choose, (x, weights), pair("format", format), pair("bias", bias))
+    x_codes, x_clipping = of_x.encode("x", batch)
+    weight_codes, weight_clipping = of_weights.encode("weights", weights)
+    pixels, taps = _pack_x(x_codes), _pack_weights(weight_codes)
 
     result = np.empty((images, len(weights), rows, columns), np.float32)
     with device.scratch():
@@ -151,7 +154,7 @@ def conv3x3(
             y = y_at.read(node=node).view(np.float32)[: prod(part.shape) * columns]
             y = y.reshape(len(part.images), len(part.rows), columns, len(part.filters))
             result[np.ix_(part.images, part.filters, part.rows)] = np.moveaxis(y, -1, 1)
-    return result if x.ndim == 4 else result[0], run
+    return result if x.ndim == 4 else result[0], with_clipping(run, x_clipping, weight_clipping)
 
 
 def _check_shapes(x: tuple[int, ...], weights: tuple[int, ...]) -> None:

@@ -13,8 +13,8 @@ from ...golden.matmul import Floats
 from ..buffers import Buffer
 from ..errors import DeviceError
 from ..report import Run
-from .operands import Encoding, element_bytes, padded, pair, tile_a, tile_b
-from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, footprint, reals
+from .operands import Encoding, element_bytes, padded, pair, tile_a, tile_b, with_clipping
+from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, footprint, reals
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -62,6 +62,7 @@ class _Blocks:
         return footprint(sizes)
 
 
+@exclusive
 def matmul(
     device: "Device",
     a: ArrayLike,
@@ -82,7 +83,8 @@ def matmul(
     blocks = _Blocks.share(device.mesh, m, k, n, *map(element_bytes, pair("format", format)))
     row_major, depth = _fit(device, blocks, (m, k, n), row_major=row_major)
     of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
-    a, b = of_a.encode(a), of_b.encode(b)
+    a, a_clipping = of_a.encode("a", a)
+    b, b_clipping = of_b.encode("b", b)
 
     with device.scratch():
         c = device.empty((blocks.rows, blocks.columns), np.float32)
@@ -97,7 +99,7 @@ def matmul(
         run = device.run(SOURCES / source, *arguments, threads=threads, macs=m * k * n, **checked(options))
         across, down = device.mesh
         whole = np.block([[c.read(node=(x, y)) for x in range(across)] for y in range(down)])
-    return np.ascontiguousarray(whole[:m, :n]), run
+    return np.ascontiguousarray(whole[:m, :n]), with_clipping(run, a_clipping, b_clipping)
 
 
 def factors(a: ArrayLike, b: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,7 +1,7 @@
 """The operands of the matrix units, as the host gives them to a kernel."""
 
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 from ....hw.d1.isa import LANES
 from ....hw.d1.vector_ports import ENTRY
 from ....hw.numeric.dot_lane import TERMS
-from ....hw.numeric.formats import BIASES, FORMATS, Format
+from ....hw.numeric.formats import FORMATS, Format
 from ....hw.numeric.matmul_ports import OPERAND_FORMATS
+from ...errors import warn
 from ...golden import formats
 from ..errors import DeviceError
+from ..report import Run
 
 T = TypeVar("T")
 
 _NAMES = {choice.name.lower(): choice for choice in OPERAND_FORMATS}
-_SMALL = 0.25
-"""Data that all lies below this would waste too much of a CFloat8's usual range."""
 
 
 def _named(format: str | Format) -> Format:
@@ -33,16 +33,8 @@ def element_bytes(format: str | Format) -> int:
 
 
 def default_bias(x: ArrayLike, format: str | Format) -> int:
-    """The format's usual bias, or the greatest that holds `x` if `x` is too large or small for that."""
-    format = _named(format)
-    spec = FORMATS[format]
-    if not spec.configurable:
-        return spec.bias
-    magnitudes = np.abs(np.asarray(x, np.float64))
-    largest = magnitudes.max(initial=0, where=np.isfinite(magnitudes))
-    holding = [bias for bias in BIASES if largest <= formats.decode(spec.greatest_code, format, bias)]
-    usual = largest == 0 or (largest >= _SMALL and spec.bias in holding)
-    return spec.bias if usual else max(holding, default=BIASES[0])
+    """The one that a kernel takes if it is given none: the greatest that holds `x`."""
+    return formats.greatest_bias(x, _named(format))
 
 
 def pair(name: str, value: T | tuple[T, T]) -> tuple[T, T]:
@@ -50,6 +42,21 @@ def pair(name: str, value: T | tuple[T, T]) -> tuple[T, T]:
     if isinstance(value, tuple) and len(value) != 2:
         raise DeviceError(f"{name} must be one value or a pair, not {value}")
     return value if isinstance(value, tuple) else (value, value)
+
+
+class Clipping(NamedTuple):
+    """How many values a format could not hold, and what to say of them."""
+
+    values: int
+    warnings: list[str]
+
+
+def with_clipping(run: Run, *clippings: Clipping) -> Run:
+    """Adds them to a run's figures, and warns of them."""
+    warnings = [warning for clipping in clippings for warning in clipping.warnings]
+    warn(warnings)
+    clipped = run.clipped + sum(clipping.values for clipping in clippings)
+    return replace(run, warnings=(*warnings, *run.warnings), clipped=clipped)
 
 
 @dataclass(frozen=True)
@@ -75,11 +82,26 @@ class Encoding:
         bias = int(self.bias) if FORMATS[self.format].configurable else 0
         return ENTRY.const({"type": self.format, "bias": bias}).as_bits()
 
-    def encode(self, x: ArrayLike) -> formats.Codes:
+    def encode(self, name: str, x: NDArray[Any]) -> tuple[formats.Codes, Clipping]:
         try:
-            return formats.encode(x, self.format, self.bias)
+            codes, flags = formats.encode_with_flags(x, self.format, self.bias)
         except ValueError as error:
             raise DeviceError(str(error)) from None
+        spec = FORMATS[self.format]
+        format = self.format.name.lower() + (f" at bias {self.bias}" if spec.configurable else "")
+        greatest = float(formats.decode(spec.greatest_code, self.format, self.bias))
+        fate = f"were clipped to ±{greatest:g}" if spec.saturates else "became ±Inf"
+        finite = np.isfinite(x)
+        counts = {
+            f"are too large for {format}, and {fate}": np.count_nonzero(flags.overflow & finite),
+            f"are NaN or Inf, which {format} lacks, and {fate}": np.count_nonzero(~finite) * spec.saturates,
+        }
+        warnings = [
+            f"{count:,} of {name}'s {x.size:,} values {text}" for text, count in counts.items() if count
+        ]
+        if flags.underflow.any() and not (codes % (1 << spec.magnitude_bits)).any():
+            warnings.append(f"all of {name}'s values are too small for {format}, and became 0")
+        return codes, Clipping(int(sum(counts.values())), warnings)
 
 
 def padded(codes: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:

@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 from ....hw.config import LINE_BYTES
 from ....hw.d1.isa import LANES
 from ....hw.d1.packets import DESCRIPTOR, NO_SEMAPHORE, Kind
+from ....hw.numeric.dot_lane import TERMS
 from ....hw.numeric.formats import Format
+from ...allocator import round_up
 from ...golden.matmul import Floats
 from ...golden.noc import Rectangle
 from ..outcome import Place
 from ..report import Run
 from .matmul import factors
-from .operands import Encoding, pair, tile_a, tile_b
-from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, footprint, shares
+from .operands import Encoding, element_bytes, pair, tile_a, tile_b, with_clipping
+from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive, footprint, shares
 
 if TYPE_CHECKING:
     from ..device import Device
@@ -127,6 +129,7 @@ def _list(share: _Share, work: int, address: int, count: int) -> NDArray[np.uint
     return np.frombuffer(content.ljust(count * LINE_BYTES, b"\0"), np.uint8)
 
 
+@exclusive
 def matmul(
     device: "Device",
     a: ArrayLike,
@@ -139,23 +142,28 @@ def matmul(
     """As `Device.matmul`, with the same bits. A node must have room for its whole strips of `a` and `b`."""
     a, b = factors(a, b)
     (m, k), n = a.shape, b.shape[1]
-    of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
-    operands = [
-        each.reshape(len(each), -1).view(np.uint8)
-        for each in (tile_a(of_a.encode(a)), tile_b(of_b.encode(b)))
-    ]
-    blocks = place_blocks(device.nodes, *map(len, operands))
-    plan = {place: _Share(blocks[place]) for place in device.nodes}
+    blocks = place_blocks(device.nodes, -(-m // LANES), -(-n // LANES))
     height, width = (max(len(block[axis]) for block in blocks.values()) for axis in (0, 1))
-    b_panel = height * operands[0].shape[1]
+    a_strip, b_strip = (LANES * round_up(k, TERMS) * element_bytes(each) for each in pair("format", format))
+    b_panel = height * a_strip
+    shapes = {"c": (height * LANES, width * LANES), "work": b_panel + width * b_strip}
+    job = f"a {m}×{k}×{n} product"
+    sizes = [
+        height * width * LANES**2 * FLOAT_BYTES,
+        shapes["work"],
+        (3 + 2 * len(SHELL_ENDS)) * LONG.itemsize,
+    ]
+    check_fits(device, job, footprint(sizes))  # Before the host makes copies. The lists are yet to come.
+
+    of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
+    a, a_clipping = of_a.encode("a", a)
+    b, b_clipping = of_b.encode("b", b)
+    operands = [each.reshape(len(each), -1).view(np.uint8) for each in (tile_a(a), tile_b(b))]
+    plan = {place: _Share(blocks[place]) for place in device.nodes}
     for axis, panel in enumerate((0, b_panel)):
         _deal(plan, axis, operands[axis], panel)
     sends = max(len(share.sends) for share in plan.values())
-    shapes = {"c": (height * LANES, width * LANES), "work": b_panel + width * operands[1].shape[1]}
-    sizes = [height * width * LANES**2 * FLOAT_BYTES, shapes["work"], sends * LINE_BYTES]
-    check_fits(
-        device, f"a {m}×{k}×{n} product", footprint([*sizes, (3 + 2 * len(SHELL_ENDS)) * LONG.itemsize])
-    )
+    check_fits(device, job, footprint([*sizes, sends * LINE_BYTES]))
 
     with device.scratch():
         c, work = device.empty(shapes["c"], np.float32), device.empty(shapes["work"], np.uint8)
@@ -181,4 +189,4 @@ def matmul(
         for place, block in blocks.items():
             part = whole[*(slice(strips.start * LANES, strips.stop * LANES) for strips in block)]
             part[:] = c.read(place)[: part.shape[0], : part.shape[1]]
-    return np.ascontiguousarray(whole[:m, :n]), run
+    return np.ascontiguousarray(whole[:m, :n]), with_clipping(run, a_clipping, b_clipping)

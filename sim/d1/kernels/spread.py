@@ -1,13 +1,15 @@
 """What the FP32 kernels' wrappers share: checking arrays, and dealing their rows to a mesh's nodes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.config import LINE_BYTES
+from ...checks import as_array
 from ...golden.vector_math import Floats
 from ..buffers import Buffer
 from ..build import SOFTWARE
@@ -19,11 +21,25 @@ if TYPE_CHECKING:
     from ..device import Device
 
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 SOURCES = SOFTWARE / "kernels"
 FLOAT_BYTES = np.dtype(np.float32).itemsize
 LONG = np.dtype(np.int64)
 OPTIONS = ("timeline", "max_cycles", "level")
 """Those of `Device.run` that cannot change a result. A kernel chooses the others, such as its threads."""
+
+
+def exclusive(kernel: Callable[P, T]) -> Callable[P, T]:
+    """Keeps a kernel's device to one thread, from when it plans its buffers until it ends."""
+
+    @wraps(kernel)
+    def holding(*arguments: P.args, **options: P.kwargs) -> T:
+        with cast("Device", arguments[0] if arguments else options["device"]).exclusive():
+            return kernel(*arguments, **options)
+
+    return holding
 
 
 def checked(options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -38,10 +54,7 @@ def reals(name: str, x: ArrayLike) -> NDArray[Any]:
     """An array of at least one real number, in its own type."""
     if isinstance(x, Buffer):
         raise DeviceError(f"{name} must be an array on the host, not a buffer: use its read() or read_each()")
-    try:
-        array = np.asarray(x)
-    except ValueError as error:
-        raise DeviceError(f"{name} is not an array: {error}") from None
+    array = as_array(x, name=name)
     if not np.can_cast(array.dtype, np.float64, "same_kind"):
         raise DeviceError(f"{name} must hold real numbers, not {array.dtype}")
     if not array.size:
@@ -72,6 +85,7 @@ def shares(count: int, parts: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(-(-count * part // parts) for part in range(parts + 1))]
 
 
+@exclusive
 def map_rows(
     device: "Device",
     name: str,
