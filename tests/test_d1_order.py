@@ -9,6 +9,7 @@ from dojix.hw.config import PRESETS
 from dojix.sim import d1
 from dojix.sim.d1.transfers import Rows
 
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
 COUNT = 8000
 BYTES = 4 * COUNT
 OTHER, NONE = "d1_at(!node_x(), 0)", "D1_NO_SEMAPHORE"
@@ -112,7 +113,8 @@ def test_what_is_ordered_or_apart_draws_no_warning(device, source, first, second
 
 def test_a_list_holds_its_bytes_and_descriptors_from_when_it_is_queued(device, source):
     first = f"""static d1_descriptor d[4]; for (int n = 0; n < 4; n++) \
-        d[n] = d1_push({OTHER}, y, n < 3 ? x : (void*)seen, n < 3 ? {BYTES} : 4, 0, 1); dma_list(d1_chain(d, 4));"""
+        d[n] = d1_push({OTHER}, y, n < 3 ? x : (void*)seen, n < 3 ? {BYTES} : 4, 0, 1); \
+        dma_list(d1_chain(d, 4));"""
     for second, unfinished in (
         ("*seen = 1;", "finished reading"),
         ("d[3].bytes = 8;", "yet read it as its descriptor"),
@@ -187,7 +189,9 @@ def test_a_barrier_asks_only_the_nodes_that_can_answer(source, dead):
 @pytest.mark.parametrize("ending", ["return 0;", "exit(0);"])
 def test_the_end_of_main_waits_for_a_push_from_its_stack(run, ending):
     before = """static char got[8192];
-    __attribute__((destructor)) void scribble(void) { volatile char junk[9000]; for (int n = 0; n < 9000; n += 64) junk[n] = 0; }"""
+    __attribute__((destructor)) void scribble(void) {
+      volatile char junk[9000]; for (int n = 0; n < 9000; n += 64) junk[n] = 0;
+    }"""
     body = f"""if (node_x() == 0) {{
       char mine[sizeof got];
       memset(mine, 5, sizeof mine);

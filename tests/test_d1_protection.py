@@ -22,7 +22,7 @@ def assert_faults(result, cause, line, thread=0, function="main"):
         ("return *p;", ()),
         ("p[500] = 1;", ()),
         ('((void (*)(void))p)(); puts("");', ()),
-        ("*(int*)NULL = 1;", ()),
+        ("int* none = NULL; *none = 1;", ()),
         ("vload_32(0, p, 1);", NODE),
         ("vsplatf(0, 1); vstore_32(0, p, 0);", NODE),
         ("dma_push(d1_at(0, 0), p, &p, 4, 0, 0);", NODE),
@@ -30,7 +30,7 @@ def assert_faults(result, cause, line, thread=0, function="main"):
     ],
 )
 def test_a_null_pointer_faults(run, statement, options):
-    assert_faults(run(f"static int* volatile p;\n{statement}", "-w", *options), "use of a null pointer", 4)
+    assert_faults(run(f"static int* volatile p;\n{statement}", *options), "use of a null pointer", 4)
 
 
 @pytest.mark.parametrize(

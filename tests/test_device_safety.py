@@ -10,6 +10,7 @@ from dojix.sim.d1.kernels.operands import default_bias
 from dojix.sim.golden import formats
 from dojix.sim.golden.matmul import matmul
 
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
 E4 = "cfloat8_143"
 HERE = "d1_at(0, 0)"
 
@@ -88,6 +89,15 @@ def test_a_read_past_the_end_is_a_warning(device, source, statement):
 def test_a_whole_vector_may_be_loaded_for_the_last_element(device, source):
     statement = "vload_32(1, z + 19, 0); vlength(1); vstore_32_m(1, y + 19, 0);"
     assert device().run(kernel(source, statement), *arrays()).warnings == ()
+
+
+def test_an_array_that_other_nodes_change_differently_is_warned_of(device, source):
+    pair, y = device((2, 1)), np.zeros(2, np.int32)
+    name = source("void kernel(int* y, int spread) { y[spread * node_x()] = 7 + spread; }")
+    assert pair.run(name, y, 0).warnings == ()
+    with pytest.warns(d1.DeviceWarning, match="other nodes changed `y`"):
+        pair.run(name, y, 1)
+    assert y.tolist() == [8, 0]
 
 
 def test_the_gaps_between_buffers_come_out_of_no_buffers_room(device):

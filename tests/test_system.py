@@ -14,6 +14,7 @@ from dojix.sim.golden.all_reduce import tree_all_reduce
 from dojix.sim.golden.matmul import matmul
 from dojix.sim.golden.noc import Rectangle
 
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
 TINY = d1.DieConfig(**PRESETS["tiny"][d1.DieConfig])
 KERNELS = Path(__file__).parent / "fixtures/programs/system.c"
 MAPS = {

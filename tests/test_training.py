@@ -15,6 +15,7 @@ from dojix.sim.d1.trainer import sram_bytes
 from dojix.sim.golden.all_reduce import all_reduce, tree_all_reduce
 from dojix.sim.golden.training import Model, tensor_bias
 
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
 SMALL = d1.Recipe(sizes=(5, 20, 9, 3), batch=16)
 
 

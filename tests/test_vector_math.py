@@ -9,6 +9,7 @@ from dojix.sim.d1.build import build
 from dojix.sim.d1.kernels import elementwise
 from dojix.sim.golden import vector_math
 
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
 INF, NAN = np.inf, np.nan
 EXACT = {
     "reciprocal": lambda x: 1 / x,

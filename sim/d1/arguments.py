@@ -7,8 +7,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...hw.d1.scalar_ports import XLEN
+from ..checks import as_array
 from ..dwarf import Type
 from .buffers import Buffer
 from .errors import DeviceError
@@ -120,6 +122,15 @@ def check_apart(parameters: Sequence[tuple[str, Type]] | None, values: Sequence[
                 f"argument {number + 1} is not const and overlaps argument {other_number + 1}: "
                 "pass a copy, or addresses in one buffer"
             )
+
+
+def copy_back(copy: Buffer, array: NDArray[Any]) -> bool:
+    """Gives an array the first node's changes to its copy. Returns whether those are all that there were."""
+    before, results = np.frombuffer(as_array(array).tobytes(), np.uint8), copy.read_each()
+    after = np.frombuffer(results.tobytes(), np.uint8).reshape(len(results), len(before))
+    if (after[0] != before).any():
+        array[...] = results[0]
+    return not ((after != before) & (after != after[0])).any()
 
 
 def region_of(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from ..checks import File, as_array, as_definitions, as_paths, check_limit
 from ..compiler import Options
 from ..elf import Executable
 from ..errors import CycleLimitError, warn
-from .arguments import check_apart, pack, region_of
+from .arguments import check_apart, copy_back, pack, region_of
 from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory
 from .build import build_kernel, check_threads
@@ -28,6 +29,10 @@ from .permissions import Permissions
 from .report import MACS_PER_PRODUCT, Run
 
 _ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
+_LOST = (
+    "other nodes changed {}, but an array takes only the first node's changes: "
+    "pass a buffer, and use its read_each()"
+)
 MACHINES: Mapping[str, type[Mesh]] = {"direct": Mesh, "bridge": BridgedMesh}
 """The ways to load, start and read the nodes."""
 STACKS_IN_RESERVE = 8
@@ -144,10 +149,9 @@ class Device:
             ]
             permissions = Permissions(regions, floor=memory.floor, size=memory.size)
             run = self._launch(program, words, permissions, int(threads), int(max_cycles), timeline, macs)
-            results = [(arrays[key], copy.read()) for key, copy in copies.items()]
-        changed = [(array, new) for array, new in results if as_array(array).tobytes() != new.tobytes()]
-        for array, result in changed:
-            array[...] = result
+            names = {region.span.start: region.name for region in regions}
+            lost = [names[copy.address] for key, copy in copies.items() if not copy_back(copy, arrays[key])]
+        run = replace(run, warnings=(*run.warnings, *map(_LOST.format, lost)))
         warn(run.warnings)
         return run
 

@@ -125,7 +125,7 @@ class TransferTracker:
             kind, first = Kind(beat["kind"]), (beat["nodes_x0"], beat["nodes_y0"])
             last = (beat["nodes_x1"], beat["nodes_y1"]) if kind == Kind.MULTICAST else first
             local, remote = (
-                Rows(beat[end], beat["bytes"], beat["rows"], beat[f"{end}_stride"])
+                Rows(beat[end], beat["bytes"], beat["rows"], beat[f"{end}_stride"] if beat["rows"] > 1 else 0)
                 for end in ("local", "remote")
             )
             issuer = self._places[node]
