@@ -136,8 +136,9 @@ class VectorCore(wiring.Component):
             return port.enable & (destination(port)[0] == thread)
 
         raised = [Mux(writing(unit.write), unit.flags, 0) for unit in (simd, *loads)]
+        released = [Mux(writing(port), 1 << destination(port)[1], 0) for port in writes]
         m.d.comb += [
-            outcome.released.eq(reduce(or_, (writing(port) << destination(port)[1] for port in writes))),
+            outcome.released.eq(reduce(or_, released)),
             outcome.store_finished.eq(store.finished & (store.thread == thread)),
             outcome.raised.eq(reduce(or_, raised, Mux(store.raised.thread == thread, store.raised.flags, 0))),
         ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Array, Cat, Module, Signal
+from amaranth import Array, Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -43,6 +43,6 @@ class Answers(wiring.Component):
             turns.hold.eq(~self.o.ready),
             self.o.valid.eq(turns.requests.any()),
             self.o.payload.eq(Array(Cat(result) for result in held)[turns.winner]),
-            self.busy.eq(turns.requests | self.i.valid << self.i.payload.thread),
+            self.busy.eq(turns.requests | Mux(self.i.valid, 1 << self.i.payload.thread, 0)),
         ]
         return m
