@@ -1,8 +1,10 @@
 """Predicts where each fetch leads: a target buffer, direction counters and a return stack a thread."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth import Array, Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -20,6 +22,14 @@ COUNTERS_A_TARGET = 4
 PLACE = data.StructLayout(
     {"byte": 2, "word": exact_log2(FETCH_WORDS), "block": PC_BITS - exact_log2(FETCH_BYTES)}
 )
+
+
+def _valid_bits(m: Module, name: str, *ports: Any) -> Signal:
+    """A bit for each row of a memory, which reset clears and a write by any of `ports` sets."""
+    valid = Signal(1 << len(ports[0].addr), name=name)
+    with m.If(Cat(port.en for port in ports).any()):
+        m.d.sync += valid.eq(reduce(or_, (Mux(port.en, 1 << port.addr, 0) for port in ports), valid))
+    return valid
 
 
 class Column(wiring.Component):
@@ -47,35 +57,47 @@ class Column(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         learn, set_bits = self.learn, exact_log2(self._sets)
-        layout = data.StructLayout({"valid": 1, "tag": len(self.block) - set_bits, "target": PC_BITS - 2})
+        layout = data.StructLayout({"tag": len(self.block) - set_bits, "target": PC_BITS - 2})
         m.submodules.targets = targets = Memory(shape=layout.size, depth=self._sets, init=[])
         look, record = targets.read_port(domain="comb"), targets.write_port()
-        found = layout(look.data)
+        found, valid = layout(look.data), _valid_bits(m, "targets_valid", record)
         m.d.comb += [
             look.addr.eq(self.block),
-            self.known.eq(found.valid & (found.tag == self.block[set_bits:])),
+            self.known.eq(valid.bit_select(look.addr, 1) & (found.tag == self.block[set_bits:])),
             self.target.eq(found.target << 2),
             record.en.eq(learn.taken),
             record.addr.eq(learn.block),
-            record.data.eq(Cat(1, learn.block[set_bits:], learn.target[2:])),
+            record.data.eq(Cat(learn.block[set_bits:], learn.target[2:])),
         ]
-
-        m.submodules.counters = counters = Memory(shape=2, depth=1 << len(self.history), init=[])
-        ask, old, new = (
-            counters.read_port(domain="comb"),
-            counters.read_port(domain="comb"),
-            counters.write_port(),
-        )
-        saturated = old.data.as_signed() == Mux(learn.taken, 1, -2)
-        m.d.comb += [
-            ask.addr.eq(self.block ^ self.history),
-            self.likely.eq(~ask.data[-1]),
-            old.addr.eq(learn.block ^ learn.history),
-            new.addr.eq(old.addr),
-            new.en.eq(learn.conditional & ~saturated),
-            new.data.eq(old.data + Mux(learn.taken, 1, -1)),
-        ]
+        self._count(m)
         return m
+
+    def _count(self, m: Module) -> None:
+        """The counters lie in rows that share a valid bit. A row counts as zeros until its first update."""
+        learn, row = self.learn, data.ArrayLayout(signed(2), COUNTERS_A_TARGET)
+        index = data.StructLayout({"counter": exact_log2(COUNTERS_A_TARGET), "row": exact_log2(self._sets)})
+        m.submodules.counters = counters = Memory(shape=row.size, depth=self._sets, init=[])
+        ask, old = (counters.read_port(domain="comb") for _ in range(2))
+        new = counters.write_port()
+        valid = _valid_bits(m, "counters_valid", new)
+        asked = Signal(index)
+        updated = Signal(index)
+        old_row = Signal(row)
+        counter = Signal(row.elem_shape)
+        m.d.comb += [
+            asked.eq(self.block ^ self.history),
+            ask.addr.eq(asked.row),
+            self.likely.eq(~(valid.bit_select(asked.row, 1) & row(ask.data)[asked.counter][-1])),
+            updated.eq(learn.block ^ learn.history),
+            old.addr.eq(updated.row),
+            old_row.eq(Mux(valid.bit_select(updated.row, 1), old.data, 0)),
+            counter.eq(old_row[updated.counter]),
+            new.addr.eq(updated.row),
+            new.en.eq(learn.conditional & (counter != Mux(learn.taken, 1, -2))),
+        ]
+        stepped = counter + Mux(learn.taken, 1, -1)
+        for number in range(COUNTERS_A_TARGET):
+            m.d.comb += row(new.data)[number].eq(Mux(updated.counter == number, stepped, old_row[number]))
 
 
 class Predictor(wiring.Component):
@@ -83,7 +105,7 @@ class Predictor(wiring.Component):
 
     `follow` says that fetch goes where `block` leads. A thread's history is a hash of its last taken
     transfers. It is kept twice, as is its return stack's top: as predicted, and as `resolved`. `flush`
-    copies the second to the first.
+    copies the second to the first. Reset empties every table.
     """
 
     thread: Signal
@@ -122,18 +144,27 @@ class Predictor(wiring.Component):
 
         m.submodules.stacks = stacks = Memory(shape=PC_BITS, depth=STACK_DEPTH << THREAD_BITS, init=[])
         stack_top = stacks.read_port(domain="comb")
+        fetch_push, resolve_push = stacks.write_port(), stacks.write_port()
+        pushed = _valid_bits(m, "stacks_valid", fetch_push, resolve_push)
         m.d.comb += stack_top.addr.eq(Cat(before_fetch.top, self.thread))
-        kind = self._predict(m, columns, before_fetch.history, stack_top.data)
+        return_address = Mux(pushed.bit_select(stack_top.addr, 1), stack_top.data, 0)
+        kind = self._predict(m, columns, before_fetch.history, return_address)
 
         resolved, block = self.resolved, self.block
         last_pc = Cat(self.pc[:2], block.last, PLACE(self.pc).block)
         fetch_jumps, really_jumps = self.follow & block.taken, resolved.valid & resolved.taken
         resolved_kind = Transfer(transfer_kind(resolved.instruction))
-        after_fetch = self._advance(m, "fetch", stacks, fetch_jumps, self.thread, before_fetch, kind, last_pc)
-        # This push is needed if the call was not predicted, and otherwise repeats the first.
+        after_fetch = self._advance(m, "fetch", fetch_push, self.thread, before_fetch, kind, last_pc)
         after_resolve = self._advance(
-            m, "resolve", stacks, really_jumps, resolved.thread, before_resolve, resolved_kind, resolved.pc
+            m, "resolve", resolve_push, resolved.thread, before_resolve, resolved_kind, resolved.pc
         )
+        # The resolved push is needed if the call was not predicted, and otherwise repeats the fetch's.
+        # It has priority when both write one entry.
+        collides = resolve_push.en & (resolve_push.addr == fetch_push.addr)
+        m.d.comb += [
+            resolve_push.en.eq(really_jumps & (resolved_kind == Transfer.CALL)),
+            fetch_push.en.eq(fetch_jumps & (kind == Transfer.CALL) & ~collides),
+        ]
         for thread in range(self._threads):
             settled = Mux(really_jumps & (resolved.thread == thread), after_resolve, actual[thread])
             m.d.sync += actual[thread].eq(settled)
@@ -184,16 +215,13 @@ class Predictor(wiring.Component):
         return kind
 
     @staticmethod
-    def _advance(
-        m: Module, name: str, stacks: Memory, jumps: Value, thread: Value, before: Any, kind: Any, pc: Value
-    ) -> Any:
-        """A thread's history and stack top after a taken transfer. A call's return address is pushed."""
-        after, push = Signal.like(before, name=f"after_{name}"), stacks.write_port()
+    def _advance(m: Module, name: str, push: Any, thread: Value, before: Any, kind: Any, pc: Value) -> Any:
+        """A thread's history and stack top after a taken transfer. It gives `push` what a call would push."""
+        after = Signal.like(before, name=f"after_{name}")
         m.d.comb += [
             after.history.eq(before.history << 2 ^ pc >> 2),
             after.top.eq(before.top + (kind == Transfer.CALL) - (kind == Transfer.RETURN)),
-            push.en.eq(jumps & (kind == Transfer.CALL)),
-            push.addr.eq(Cat(after.top, thread)),
+            push.addr.eq(Cat((before.top + 1)[: len(before.top)], thread)),
             push.data.eq(pc + INSTRUCTION_BYTES),
         ]
         return after

@@ -36,7 +36,7 @@ def kind_of(word: int) -> Transfer:
 
 
 class Predictor:
-    """In each cycle call `predict`, and then `step`. Its tables start at zero."""
+    """In each cycle call `predict`, and then `step`. It starts empty, as after a reset."""
 
     def __init__(self, *, threads: int, entries: int) -> None:
         self._entries, self._histories = entries, entries // FETCH_WORDS * COUNTERS_A_TARGET
@@ -63,6 +63,7 @@ class Predictor:
         if self._lesson:
             self._learn(*self._lesson)
         self._lesson = resolved and (resolved, self._actual[resolved.thread].history)
+        # In this order, so that the resolved push wins if both write one entry of a stack.
         for outcome, paths in ((followed, self._guessed), (resolved, self._actual)):
             if outcome and outcome.taken:
                 paths[outcome.thread] = self._advance(paths[outcome.thread], outcome)

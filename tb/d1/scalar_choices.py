@@ -10,8 +10,8 @@ from amaranth.utils import exact_log2
 
 from ...hw.common.shared import shared
 from ...hw.config import ScalarConfig
-from ...hw.d1.pipeline import FETCH_BYTES, FETCH_WORDS, Transfer
-from ...hw.d1.predictor import COUNTERS_A_TARGET, Predictor
+from ...hw.d1.pipeline import FETCH_BYTES, FETCH_WORDS
+from ...hw.d1.predictor import Predictor
 from ...hw.d1.scalar_ports import PC_BITS
 from ...hw.d1.scheduler import Scheduler, pools
 from ...hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, Opcode, Unit
@@ -116,22 +116,14 @@ class Trainer:
         for name, value in fields.items():
             self._rig.write(f"predictor_resolved_{name}", value)
 
-    async def fill_tables(self) -> None:
-        """Reset does not clear them, so this overwrites every target, counter and return address."""
-        config, call = self._rig.config, Opcode.JAL | predictor.LINKS[0] << 7
-        lessons = [(n % config.threads, n, call, True) for n in range(max(config.btb_entries, 64))]
-        lessons += [(0, n, Opcode.BRANCH, False) for n in range(COUNTERS_A_TARGET * config.btb_entries)] * 3
-        for thread, place, word, taken in lessons:
-            self.resolve(thread, place * INSTRUCTION_BYTES, word, taken, 0)
-            await self._rig.step()
-            self._model.step(None, self._resolved, [])
+    async def reset(self) -> None:
+        await self._rig.reset()
+        self._model = predictor.Predictor(
+            threads=self._rig.config.threads, entries=self._rig.config.btb_entries
+        )
 
     async def fetch(self, thread: int, pc: int, words: list[int], follow: bool, flush: int) -> None:
         rig, expected = self._rig, self._model.predict(thread, pc, words)
-        resolved = self._resolved
-        if resolved and resolved.thread == thread and resolved.kind == expected.kind == Transfer.CALL:
-            # If both push to one place, either may win: the stack's write ports have no priority.
-            follow = False
         block = {"pc": pc, "words": pack(words, FIELDS.size)}
         for name, value in {**block, "thread": thread, "follow": follow, "flush": flush}.items():
             rig.write(f"predictor_{name}", value)
@@ -144,16 +136,17 @@ class Trainer:
         self._model.step(expected if follow else None, self._resolved, flushed)
 
 
-@case(cycles=lambda config: 13_000 + 13 * config.btb_entries, when=on_core, top=Choosers)
+@case(cycles=13_000, when=on_core, top=Choosers)
 async def predictions_follow_the_model(rig: Rig[ScalarConfig]) -> None:
     """Fetches and outcomes come at random from a few blocks, whose addresses differ in one bit."""
     threads, random, trainer = rig.config.threads, Random(int(rig.rng.integers(1 << 32))), Trainer(rig)
-    await trainer.fill_tables()
 
     def address() -> int:
         return random.randrange(0, 1 << PC_BITS, INSTRUCTION_BYTES)
 
-    for _ in range(120):
+    for number in range(120):
+        if number % 40 == 39:
+            await trainer.reset()
         base = address() & -FETCH_BYTES
         starts = [base, base ^ FETCH_BYTES << random.randrange(PC_BITS - exact_log2(FETCH_BYTES))]
         code = {start: [random_word(random) for _ in range(FETCH_WORDS)] for start in starts}
