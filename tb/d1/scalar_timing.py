@@ -32,7 +32,7 @@ def looped(body: str, passes: int = PASSES, name: str = "top") -> str:
 
 
 class Stopwatch(Bench):
-    """Puts each program at a new address, because the predictor remembers earlier ones, even over a reset."""
+    """Puts each program at a new address, because the predictor remembers earlier ones."""
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         super().__init__(rig)
