@@ -28,10 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, list[str]]]:
     """Each simulation's block, configuration, top and tests."""
     short = arguments.simulator == "icarus"
-    names = options.parts(arguments) if short else arguments.blocks
     cases = {
         (name, config): runner.cases(runner.testbench(name), config)
-        for name, given in options.configs(arguments, names).items()
+        for name, given in options.configs(arguments, arguments.blocks).items()
         for config in runner.regression(name, given if options.has_parameters(arguments) else None)
     }
     for name, config in [run for run, tests in cases.items() if not tests]:
