@@ -18,7 +18,7 @@ from .circular_buffer_table import (
     renewal_signature,
 )
 from .circular_buffer_transfers import block_signature
-from .faults import CAUSES, FIRST_WARNING, REPORT, Cause
+from .faults import CAUSES, REPORT, WARNINGS, Cause
 
 
 def _is(op: Any, *choices: Op) -> Value:
@@ -198,7 +198,7 @@ class Client(wiring.Component):
     def _judge(self, m: Module, job: _Job, causes: dict[Cause, Value], due: Value, refused: Signal) -> None:
         """Names the first fault, or else the first warning, so a tolerated cause never hides another."""
         found, faults, named = (Signal(len(causes), name=name) for name in ("found", "faults", "named"))
-        mild = Cat(1 if cause.value >= FIRST_WARNING else self.tolerate[cause.value] for cause in causes)
+        mild = Cat(1 if cause.value in WARNINGS else self.tolerate[cause.value] for cause in causes)
         report, response = self.report.payload, self.response.payload
         m.d.comb += [
             found.eq(Cat(causes.values())),

@@ -54,7 +54,7 @@ class InFlight(wiring.Component):
         m.d.comb += [read.addr.eq(tag) for tag, read in enumerate(reads)]
         newest = Signal(tags)
         m.d.comb += [
-            newest.eq(issued.valid << transfer.tag),
+            newest.eq(Mux(issued.valid, 1 << transfer.tag, 0)),
             write.addr.eq(transfer.tag),
             write.data.start.eq(transfer.start),
             write.data.end.eq(transfer.end),

@@ -116,8 +116,12 @@ class TensixCore(TorusNode):
         # L1's `ready` depends on the request, so the host's go through a queue.
         request, port = self.host.request, noc.l1_port(HOST_PORT)
         m.submodules.host_queue = queue = SyncFIFO(width=len(Value.cast(request.payload)), depth=2)
-        wiring.connect(m, port.response, wiring.flipped(self.host.response))
+        response = self.host.response
         m.d.comb += [
+            response.valid.eq(port.response.valid),
+            # The port's queue has no reset, so its payload is unknown until the first response.
+            response.payload.eq(Mux(port.response.valid, port.response.payload, 0)),
+            port.response.ready.eq(response.ready),
             queue.w_en.eq(request.valid),
             queue.w_data.eq(request.payload),
             request.ready.eq(queue.w_rdy),

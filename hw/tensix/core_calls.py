@@ -139,7 +139,7 @@ class CallUnit(wiring.Component):
     def _record(self, m: Module) -> Value:
         """Makes the events. Returns whether there is nothing left to record."""
         call, event = self.call, self.event.payload
-        ended = Signal(CALL, reset_less=True)
+        ended = Signal(CALL)
         since = Signal.like(self.now)
         slept = Signal()
         silent = (

@@ -7,11 +7,11 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from .core_ports import INCIDENT
-from .faults import CAUSES, FIRST_WARNING, Cause
+from .faults import CAUSES, WARNING_MASK, Cause
 
 
 def _is_mild(cause: Any, tolerate: Value) -> Value:
-    return tolerate.bit_select(cause.as_value(), 1) | (cause.as_value() >= FIRST_WARNING)
+    return (tolerate | WARNING_MASK).bit_select(cause.as_value(), 1)
 
 
 class Slot(wiring.Component):

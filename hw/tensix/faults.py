@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -52,9 +52,16 @@ class Cause(enum.Enum, shape=5):
     MATH_WITHOUT_ACQUIRE = 27
     PACK_WITHOUT_WAIT = 28
 
+    # The kernel headers raise these, as only they know the tensors. The last alone is a fault.
+    READ_PAST_TENSOR = 29
+    WRONG_PAGE_SIZE = 30
+    WRITE_PAST_TENSOR = 31
+
 
 CAUSES = 1 << 5
-FIRST_WARNING = 24
+WARNINGS = range(Cause.POP_OF_UNPUSHED.value, Cause.WRITE_PAST_TENSOR.value)
+"""The causes that halt nothing, whether they are tolerated or not."""
+WARNING_MASK = sum(1 << cause for cause in WARNINGS)
 
 REPORT = data.StructLayout({"cause": Cause, "client": CLIENT_BITS, "buffer": BUFFER_BITS, "address": 64})
 """`address` is an L1 address, or a NoC address as kernels write it. A field that does not apply is zero."""
@@ -97,7 +104,7 @@ class FaultRegister(wiring.Component):
         m = Module()
         mild = Signal(CAUSES)
         warnings = 0
-        m.d.comb += mild.eq(self.tolerate | -1 << FIRST_WARNING)
+        m.d.comb += mild.eq(self.tolerate | WARNING_MASK)
         with m.If(self.fault_clear):
             m.d.sync += Cat(self.fault, self.warning).eq(0)
         for report in reversed(self.reports):
@@ -106,6 +113,6 @@ class FaultRegister(wiring.Component):
             for kept, belongs in ((self.fault, ~is_mild), (self.warning, is_mild)):
                 with m.If(report.valid & belongs & (self.fault_clear | (kept.cause == Cause.NONE))):
                     m.d.sync += kept.eq(report.payload)
-            warnings |= report.valid << cause
+            warnings |= Mux(report.valid, 1 << cause, 0)
         m.d.sync += self.warnings.eq(self.warnings & ~self.fault_clear.replicate(CAUSES) | warnings & mild)
         return m

@@ -128,7 +128,7 @@ class Tracker(wiring.Component):
             m.d.comb += self.next_tag[bit].eq(Cat(free[n] for n in range(self._tags) if n >> bit & 1).any())
         m.d.sync += [
             live.eq(live & ~(finished << self.answers.payload.tag) | taken),
-            unsent.eq(unsent & ~(self.sent.valid << self.sent.payload) | taken),
+            unsent.eq(unsent & ~Mux(self.sent.valid, 1 << self.sent.payload, 0) | taken),
         ]
 
         def record(members: Signal, joins: Value) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...hw.config import CircularBufferConfig
 from ...hw.tensix.circular_buffer_ports import PAGE_BITS, Op
-from ...hw.tensix.faults import BUFFER_BITS, FIRST_WARNING, Cause
+from ...hw.tensix.faults import BUFFER_BITS, WARNINGS, Cause
 
 WRAP = 1 << PAGE_BITS
 NUMBERS = 1 << BUFFER_BITS
@@ -86,7 +86,7 @@ class CircularBuffers:
         return level if op in FRONT else (int(self.pages[buffer]) - level) % WRAP
 
     def is_mild(self, cause: Cause) -> bool:
-        return cause in self.tolerate or cause.value >= FIRST_WARNING
+        return cause in self.tolerate or cause.value in WARNINGS
 
     def set_up(self, setup: Setup) -> Report | None:
         """Makes or removes a buffer, or says why not."""

@@ -14,7 +14,7 @@ import numpy as np
 from ...hw.config import TensixCoreConfig
 from ...hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, Instruction
 from ...hw.tensix.circular_buffer_ports import Op
-from ...hw.tensix.faults import FIRST_WARNING, Cause
+from ...hw.tensix.faults import WARNINGS, Cause
 from ...hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ...hw.tensix.math_ports import DrainOp, MathOp
 from ...hw.tensix.noc_ports import DESTS_BITS
@@ -95,7 +95,7 @@ class CoreModel:
 
     def _report(self, incident: Incident) -> None:
         self.incidents.append(incident)
-        if incident.cause not in self._noc.tolerated and incident.cause.value < FIRST_WARNING:
+        if incident.cause not in self._noc.tolerated and incident.cause.value not in WARNINGS:
             self.fault = self.fault or incident
 
     def _call(self, processor: Processor, a: int, b: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...hw.config import L1_SIZES, LINE_BYTES, TensixCoreConfig
 from ...hw.tensix import noc_ports
 from ...hw.tensix.circular_buffer_ports import Op
-from ...hw.tensix.faults import FIRST_WARNING, Cause
+from ...hw.tensix.faults import WARNINGS, Cause
 from ...hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ...hw.tensix.math_ports import HALF_TILES, DrainOp, MathOp, Source
 from ...hw.tensix.noc_ports import noc_address
@@ -66,6 +66,8 @@ def processor_mistakes(config: TensixCoreConfig) -> Iterator[tuple[Cause, str]]:
     yield Cause.BAD_ACCESS, f"li x5, {L1_SIZES[-1]}; sw x0, 0(x5);"
     yield Cause.BAD_ACCESS, f"li x5, {config.l1_size}; lw x5, 0(x5);"
     yield Cause.NO_SUCH_ARGUMENT, control(Control.RAISE, Cause.NO_SUCH_ARGUMENT.value, 7)
+    for cause in (Cause.READ_PAST_TENSOR, Cause.WRONG_PAGE_SIZE, Cause.WRITE_PAST_TENSOR):
+        yield cause, control(Control.RAISE, cause.value, 1)
     yield Cause.ILLEGAL_COMMAND, control(Control.RAISE, 32 + Cause.ASSERTION.value)
 
 
@@ -114,7 +116,7 @@ async def try_each(bench: Bench, mistakes: list[Mistake]) -> None:
     """The last processor of each makes the mistake, and then a note, which shows whether it went on."""
     for cause, sources in mistakes:
         *_, (last, source) = sources.items()
-        is_fault = 0 < cause.value < FIRST_WARNING
+        is_fault = cause is not Cause.NONE and cause.value not in WARNINGS
         for tolerated in ([], [cause])[: 1 + is_fault]:
             await bench.reset()
             bench.tolerate(tolerated)
