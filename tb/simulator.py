@@ -18,6 +18,7 @@ from ..sim.engine.cache import cache_root, cached, say
 from ..sim.engine.emit import Design
 from ..sim.engine.toolchain import ICARUS
 from ..sim.errors import ToolError, UsageError
+from .kit.cases import FOUR_STATE_VARIABLE
 
 COCOTB = Path(cocotb.__file__).parent
 VPI_LIBRARY = "libcocotbvpi_verilator.so"
@@ -69,18 +70,18 @@ class Verilator:
 
 
 class Icarus:
-    """It has four states, so an X on an output that a testbench reads fails the test."""
+    """Registers and memories start as X. An X on any output fails the test, but for an idle payload."""
 
     brief = False
 
     @property
     def environment(self) -> dict[str, str]:
-        return {}
+        return {FOUR_STATE_VARIABLE: "1"}
 
     def command(self, design: Design, *, seed: int, trace: str | None) -> list[str]:
         if trace:
             raise UsageError("only Verilator writes waves")
-        files = {**design.files, "options.f": "+timescale+1ns/1ps\n"}
+        files = {**without_initial_values(design).files, "options.f": "+timescale+1ns/1ps\n"}
 
         def make(folder: Path) -> None:
             say(f"Building {design.top.name} with Icarus")

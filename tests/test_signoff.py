@@ -15,6 +15,7 @@ from dojix.hw.config import ConfigError, ConvertConfig
 from dojix.sim.catalogue import BLOCKS
 from dojix.sim.engine import mutants
 from dojix.sim.engine.emit import Design, emit
+from dojix.sim.engine.ports import Port
 from dojix.tb import formal, runner, sweep
 from dojix.tb.cover_points import POINTS
 from dojix.tb.proofs import common
@@ -63,23 +64,43 @@ def test_an_assumption_that_leaves_nothing_fails_the_cover(tmp_path):
     assert (result.proved, result.covered) == (True, False)
 
 
-@pytest.mark.parametrize("block", some(PARTS, quick=("convert", "sram", "tensix_riscv", "tensix_pack")))
-def test_icarus_passes_the_short_test(dojix, block):
+@pytest.mark.parametrize(
+    "block",
+    some(BLOCKS, quick=("convert", "sram", "circular_buffer", "tensix_riscv", "tensix_pack", "d1_scalar")),
+)
+def test_icarus_passes_the_short_test_with_no_initial_values(dojix, block):
     result = dojix("sim", block, "--simulator", "icarus")
     assert result.status == 0, result.out + result.err
+
+
+def icarus_failure(block, config, design, folder):
+    options = {"tests": [runner.SHORT_TEST], "folder": folder, "simulator": SIMULATORS["icarus"]}
+    (failure,) = runner.simulate(block, config, design=design, **options).failures
+    return failure
 
 
 def test_icarus_fails_an_x_on_a_valid_output(tmp_path):
     design = edited(
         BLOCKS["convert"].design(SMALL), "assign o_invalid =", "assign o_invalid = 3'bx; wire [2:0] lost ="
     )
-    options = {"tests": [runner.SHORT_TEST], "folder": tmp_path, "simulator": SIMULATORS["icarus"]}
-    (failure,) = runner.simulate("convert", SMALL, design=design, **options).failures
-    assert "o_invalid is XXX" in failure
+    assert "o_invalid is XXX" in icarus_failure("convert", SMALL, design, tmp_path)
 
 
-def test_no_register_or_memory_keeps_its_initial_value():
-    design = BLOCKS["tensix_unpack"].design(BLOCKS["tensix_unpack"].config())
+def test_icarus_fails_a_block_that_needs_a_memorys_initial_contents(tmp_path):
+    """No testbench reads this output."""
+    design = BLOCKS["convert"].design(SMALL)
+    memory = "reg [0:0] seen [1:0];\n  initial begin\n    seen[0] = 1'h0;\n    seen[1] = 1'h0;\n  end\n"
+    design = edited(design, "\n);\n", f"\n  , output wire unread\n);\n  {memory}  assign unread = seen[0];\n")
+    unread = Port("unread", "", "unread", 1, output=True, payload=False, labels={})
+    top = replace(design.top, ports=(*design.top.ports, unread))
+    assert "unread is X" in icarus_failure(
+        "convert", SMALL, Design({**design.modules, top.name: top}), tmp_path
+    )
+
+
+@pytest.mark.parametrize("block", some(BLOCKS, quick=("tensix_unpack",)))
+def test_no_register_or_memory_keeps_its_initial_value(block):
+    design = BLOCKS[block].design(runner.regression(block)[0])
     before, after = (
         "".join(each.files.values()).splitlines() for each in (design, without_initial_values(design))
     )
@@ -89,14 +110,14 @@ def test_no_register_or_memory_keeps_its_initial_value():
         return re.findall(r"(?m)^  (?:output )?reg .*'", text), re.findall(r"initial begin\s+\w+\[", text)
 
     assert len(before) == len(after)
-    assert all(initialised(before))
+    assert any(initialised(before))
     assert not any(initialised(after))
 
 
 def test_a_block_that_needs_its_initial_values_fails(tmp_path):
     design = edited(BLOCKS["convert"].design(SMALL), "if (rst)", "if (1'h0)")
     options = {"tests": [runner.SHORT_TEST], "folder": tmp_path, "design": design}
-    assert runner.simulate("convert", SMALL, simulator=SIMULATORS["icarus"], **options).passed
+    assert "_valid is X" in icarus_failure("convert", SMALL, design, tmp_path)
     assert not all(runner.simulate("convert", SMALL, seed=seed, **options).passed for seed in range(1, 5))
 
 

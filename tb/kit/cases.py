@@ -18,6 +18,8 @@ from .cover import CoverPoints
 from .rig import Rig
 
 JOB_VARIABLE = "DOJIX_JOB"
+FOUR_STATE_VARIABLE = "DOJIX_FOUR_STATE"
+"""Set if the simulator has X."""
 Top = Callable[[Any], wiring.Component]
 Body = Callable[[Rig[Any]], Awaitable[Mapping[str, float] | None]]
 
@@ -65,6 +67,8 @@ def case(
             rig = Rig(dut, job.config, job.ports, seed=job.seed, name=body.__name__, limit=limit)
             points = CoverPoints(job.cover, job.ports, rig.read)
             rig.each_cycle(points.sample)
+            if FOUR_STATE_VARIABLE in os.environ:
+                rig.each_cycle(rig.check_known)
             report: dict[str, Any] = {"covered": points.hit}
             try:
                 await rig.start()

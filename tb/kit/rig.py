@@ -1,5 +1,6 @@
 """The clock, the reset and the agents of one test case."""
 
+import re
 import zlib
 from collections.abc import Callable, Sequence
 from random import Random
@@ -20,6 +21,14 @@ QUIET_CYCLES = 16
 """How long a drained block is watched for beats that should not come."""
 
 
+def _axi_valid(port: Port, ports: Sequence[Port]) -> str | None:
+    """The name of the `valid` that qualifies a field of an AXI channel."""
+    if not (channel := re.match(r"(aw|ar|[wrb])(?!valid$|ready$)", port.field)):
+        return None
+    wanted = port.group, f"{channel[1]}valid"
+    return next((other.name for other in ports if (other.group, other.field) == wanted), None)
+
+
 class Rig(Generic[C]):
     """Steps a block a cycle at a time. Every stream has a monitor, whether the case asks for one or not."""
 
@@ -34,6 +43,9 @@ class Rig(Generic[C]):
         self._edge = RisingEdge(dut.clk)
         self._inputs = [port for port in ports if not port.output and port.name not in ("clk", "rst")]
         self.outputs = [port.name for port in ports if port.output]
+        self._qualified = {
+            port.name: _axi_valid(port, ports) for port in ports if port.output and not port.payload
+        }
         self._monitors = {
             group: Monitor(Stream(dut, group, [port for port in ports if port.group == group]))
             for group in dict.fromkeys(port.group for port in ports if port.payload)
@@ -80,6 +92,12 @@ class Rig(Generic[C]):
     def read(self, port: str) -> int:
         """A port's value in the cycle that has just ended."""
         return known(self.dut[port])
+
+    def check_known(self) -> None:
+        """No output may have an X, except a payload that is not valid. The monitors check the streams'."""
+        for port, valid in self._qualified.items():
+            if valid is None or self.read(valid):
+                self.read(port)
 
     def write(self, port: str, value: Any) -> None:
         """Sets an input from the coming cycle on."""
