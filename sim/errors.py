@@ -1,5 +1,7 @@
 """The errors that the command reports in one message, without a traceback."""
 
+import inspect
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -18,6 +20,19 @@ class ToolError(RuntimeError):
 
 class CycleLimitError(ToolError):
     """A simulation had not finished at its limit."""
+
+
+class DeviceWarning(UserWarning):
+    """A run has finished, but its result may be wrong."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Issues each as a `DeviceWarning`, at the line that called into Dojix."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("dojix.", "contextlib")):
+        level, frame = level + 1, frame.f_back
+    for message in messages:
+        warnings.warn(message, DeviceWarning, stacklevel=level)
 
 
 @contextmanager
