@@ -294,6 +294,7 @@ def test_the_older_header_has_the_same_functions(apply):
     ("call", "message"),
     [
         ("atan_tile(0)", "undeclared identifier 'atan_tile'"),
+        ("mul_unary_tile(0, 2.5f)", "a_scalar_operand_is_the_bits_of_a_float"),
         ("add_int_tile(0, 1, 0)", "need fp32_dest_acc_en"),
         ("typecast_tile<5, 9>(0)", "only the tile engine's formats"),
         ("exp_tile<true, true, false, false, InputClamping::None, 4>(0)", "only 8 iterations"),

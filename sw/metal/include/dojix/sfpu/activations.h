@@ -98,7 +98,7 @@ ALWI void sigmoid_tile(uint32_t dst) {
 }
 
 DOJIX_INIT(clamp_tile)
-ALWI void clamp_tile(uint32_t dst, uint32_t low, uint32_t high) {
+ALWI void clamp_tile(uint32_t dst, ScalarBits low, ScalarBits high) {
   each_face(dst, [&](Face f) {
     at_least(f, R0, DST, bits(low));
     at_most(f, DST, R0, bits(high));
@@ -106,10 +106,10 @@ ALWI void clamp_tile(uint32_t dst, uint32_t low, uint32_t high) {
 }
 
 DOJIX_INIT(hardtanh_tile)
-ALWI void hardtanh_tile(uint32_t dst, uint32_t low, uint32_t high) { clamp_tile(dst, low, high); }
+ALWI void hardtanh_tile(uint32_t dst, ScalarBits low, ScalarBits high) { clamp_tile(dst, low, high); }
 
 DOJIX_INIT(softplus_tile)
-ALWI void softplus_tile(uint32_t dst, uint32_t beta, uint32_t beta_reciprocal, uint32_t threshold) {
+ALWI void softplus_tile(uint32_t dst, ScalarBits beta, ScalarBits beta_reciprocal, ScalarBits threshold) {
   each_face(dst, [&](Face f) {
     f.set(R0, mul(DST, bits(beta)));
     f.set(R1, bit_or(R0, SIGN));

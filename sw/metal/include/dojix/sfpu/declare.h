@@ -9,6 +9,24 @@
 
 namespace dojix::vector {
 
+// Not constexpr, so that its name is in the compiler's message.
+void a_scalar_operand_is_the_bits_of_a_float();
+
+// Metalium's uint32_t. A float would become an integer on the way in, so only 0.0, which survives that, is taken.
+struct ScalarBits {
+  template <std::convertible_to<uint32_t> Word>
+    requires(!std::floating_point<Word>)
+  DOJIX_INLINE constexpr ScalarBits(Word word) : word(word) {}
+
+  consteval ScalarBits(double zero) {
+    if (zero != 0) a_scalar_operand_is_the_bits_of_a_float();
+  }
+
+  DOJIX_INLINE constexpr operator uint32_t() const { return word; }
+
+  uint32_t word = 0;
+};
+
 // Runs `steps` with a face of tile `first` in R0, and DST as tile `second` to read and tile `out` to write.
 template <typename Steps>
 DOJIX_INLINE void each_pair(uint32_t first, uint32_t second, uint32_t out, Steps steps, int mode = ckernel::RC) {
@@ -51,7 +69,7 @@ using namespace dojix::vector::api;
 #define DOJIX_SCALAR(name, ...)                                                           \
   DOJIX_INIT(name)                                                                        \
   template <auto...>                                                                      \
-  ALWI void name(uint32_t dst, uint32_t scalar) {                                         \
+  ALWI void name(uint32_t dst, ScalarBits scalar) {                                       \
     each_face(dst, [&](Face f) {                                                          \
       const Operand s = bits(scalar);                                                     \
       __VA_ARGS__;                                                                        \

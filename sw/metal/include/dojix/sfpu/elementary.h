@@ -115,8 +115,15 @@ DOJIX_UNARY(rsqrt_tile, inverse_root(f, DST, DST))
 DOJIX_UNARY(sin_tile, sine(f, 0))
 DOJIX_UNARY(cos_tile, sine(f, 0.5f))
 
-DOJIX_SCALAR(power_iterative_tile, f.set(R0, ONE); for (uint32_t n = 0; n < scalar; n++) f.set(R0, mul(R0, DST));
-             f.set(DST, R0))
+DOJIX_INIT(power_iterative_tile)
+template <auto...>
+ALWI void power_iterative_tile(uint32_t dst, uint32_t times) {
+  each_face(dst, [&](Face f) {
+    f.set(R0, ONE);
+    for (uint32_t n = 0; n < times; n++) f.set(R0, mul(R0, DST));
+    f.set(DST, R0);
+  });
+}
 DOJIX_PAIR(power_binary_tile, f.set(R1, DST); power(f))
 
 DOJIX_INIT(power_tile)
