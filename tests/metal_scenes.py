@@ -1,5 +1,6 @@
 """Small programs for tests. Those of one folder share three kernels, which compile once."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,9 @@ class Scenes:
         return program
 
     def run(self, name, cores=(0, 0), *, number=0, **options):
-        return self.device.run(self.program(name, cores, number=number), **options)
+        """The tests find the warnings in the run."""
+        with warnings.catch_warnings(action="ignore", category=metal.DeviceWarning):
+            return self.device.run(self.program(name, cores, number=number), **options)
 
     def where(self, mark):
         """The line that ends in `// @mark`, as `read.cpp:14`."""

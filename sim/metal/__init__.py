@@ -4,7 +4,7 @@ from ...hw.config import TensixGridConfig
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.tiles import DataFormat
 from ..compiler import CompileError
-from ..errors import DeviceError
+from ..errors import DeviceError, DeviceWarning
 from ..tile_formats import tile_size
 from .buffer import Buffer
 from .circular_buffer import CircularBuffer
@@ -32,6 +32,7 @@ __all__ = [
     "Deadlock",
     "Device",
     "DeviceError",
+    "DeviceWarning",
     "Fault",
     "Kernel",
     "Program",

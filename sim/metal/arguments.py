@@ -15,6 +15,14 @@ Argument = int | Buffer
 """A buffer stays one until the run, so that it is refused if it has been freed by then."""
 
 
+class FloatBits(int):
+    """The word of an argument that was a float, so that a diagnosis can point to it."""
+
+    @property
+    def value(self) -> float:
+        return struct.unpack("<f", self.to_bytes(4, "little"))[0]
+
+
 def as_word(name: str, value: Any) -> int:
     """A negative integer in two's complement, and a float as the bits of FP32."""
     if isinstance(value, Enum):
@@ -27,7 +35,7 @@ def as_word(name: str, value: Any) -> int:
         hint = ": unpack it with *" if isinstance(value, list | tuple) else ""
         raise DeviceError(f"{name} must be a number, not a {type(value).__name__}{hint}")
     try:
-        return int.from_bytes(struct.pack("<f", float(value)), "little")
+        return FloatBits.from_bytes(struct.pack("<f", float(value)), "little")
     except OverflowError:
         raise DeviceError(f"{name} is {value}, which does not fit a float") from None
 

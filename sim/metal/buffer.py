@@ -25,10 +25,22 @@ def as_bytes(data: Any) -> NDArray[np.uint8]:
     if array.dtype.hasobject or array.dtype.kind in "SU":
         raise DeviceError(f"expected bytes or an array of numbers, not a {type(data).__name__}")
     if not isinstance(data, np.ndarray | np.generic):
-        if array.dtype.kind != "f" and not np.all((array >= -(1 << 31)) & (array < 1 << 32)):
-            raise DeviceError("a list holds 32-bit words: for wider numbers, pass a numpy array")
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.uint32)
+        array = _as_words(array)
     return np.frombuffer(array.tobytes(), np.uint8)
+
+
+def _as_words(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind in "biu":
+        if not np.all((array >= -(1 << 31)) & (array < 1 << 32)):
+            raise DeviceError("a list holds 32-bit words: for wider numbers, pass a numpy array")
+        return array.astype(np.uint32)
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        raise DeviceError(f"a list holds integers or floats, not {array.dtype}")
+    with np.errstate(all="ignore"):
+        words = array.astype(np.float32)
+    if (overflows := np.isinf(words) & np.isfinite(array)).any():
+        raise DeviceError(f"a list holds 32-bit words, and {array[overflows][0]} does not fit a float")
+    return words
 
 
 def view_as(data: NDArray[np.uint8], dtype: DTypeLike) -> NDArray[Any]:
@@ -50,16 +62,23 @@ class Buffer:
         self.aligned_page_size = round_up(page_size, memory.alignment)
         """From one page to the next in a bank."""
         self.bank_size = spread.slots * self.aligned_page_size
-        self._address = memory.allocate(self._describe(), self.bank_size)
+        with memory.lock:
+            self._address = memory.allocate(self._describe(), self.bank_size)
+            memory.buffers[self._address] = self
 
     def __repr__(self) -> str:
-        return f"<{self._describe()} at {self._address:#x} in {self.memory.upper()}>"
+        return f"<{self.name}>"
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.free()
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return f"{self._describe()} at {self._address:#x} in {self.memory.upper()}"
 
     @property
     def address(self) -> int:
@@ -84,9 +103,11 @@ class Buffer:
         return [flags | SHARDED, len(spread.pages), len(halves), *spread.pages, *spread.shard, *places]
 
     def free(self) -> None:
-        if not self.freed:
-            self.freed = True
-            self.owner.allocator.release(self._address)
+        with self.owner.lock:
+            if not self.freed:
+                self.freed = True
+                self.owner.allocator.release(self._address)
+                del self.owner.buffers[self._address]
 
     def write(self, data: Any) -> None:
         """Replaces all of it with the bytes of `data`."""
@@ -95,18 +116,21 @@ class Buffer:
             raise DeviceError(f"{self} holds {self.size:,} bytes, not {content.size:,}")
         pages = np.pad(content, (0, -self.size % self.page_size)).reshape(self.pages, self.page_size)
         banks, slots = self._spread.places()
-        for number, bank in enumerate(self.cores):
-            image = np.zeros((self._spread.slots, self.aligned_page_size), np.uint8)
-            image[slots[banks == number], : self.page_size] = pages[banks == number]
-            self.owner.load(bank, self.address, image.ravel())
+        with self.owner.lock:
+            for number, bank in enumerate(self.cores):
+                image = np.zeros((self._spread.slots, self.aligned_page_size), np.uint8)
+                image[slots[banks == number], : self.page_size] = pages[banks == number]
+                self.owner.load(bank, self.address, image.ravel())
 
     def clear(self) -> None:
-        for bank in self._spread.banks:
-            self.owner.load(bank, self.address, np.zeros(self.bank_size, np.uint8))
+        with self.owner.lock:
+            for bank in self._spread.banks:
+                self.owner.load(bank, self.address, np.zeros(self.bank_size, np.uint8))
 
     def read(self, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """Its bytes, page after page, as a flat array of `dtype`."""
-        images = np.stack([self.owner.read(bank, self.address, self.bank_size) for bank in self.cores])
+        with self.owner.lock:
+            images = np.stack([self.owner.read(bank, self.address, self.bank_size) for bank in self.cores])
         pages = images.reshape(len(images), -1, self.aligned_page_size)[self._spread.places()]
         return view_as(pages[:, : self.page_size].ravel()[: self.size], dtype)
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from ...hw.config import LINE_BYTES, TensixGridConfig
 from ...hw.tensix.floorplan import Place, floorplan
 from ...hw.tensix.isa import BUFFER_SHAPE, Processor
+from ..allocator import round_up
 from ..compiler import ZIG_LIBRARY, CompileError
 from ..elf import Executable
 from ..engine.process import in_parallel
@@ -17,6 +18,7 @@ from . import declarations, memory_map
 from .build_headers import SOFTWARE, generated_headers
 from .build_kernel import OURS, Job, compile_kernel, link_kernel
 from .build_sources import Sources
+from .extents import ExtentTable, extent_table
 from .plan import BufferPlan, CorePlan, KernelPlan
 
 Write = tuple[int, bytes]
@@ -78,13 +80,13 @@ def _words(values: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(values)}I", *(value % (1 << 32) for value in values))
 
 
-def _arguments(kernel: KernelPlan) -> Write:
+def _arguments(kernel: KernelPlan, table: ExtentTable) -> Write:
     own, common = kernel.runtime_args, kernel.common_runtime_args
     if (count := len(own) + len(common)) > memory_map.MAX_RUNTIME_ARGS:
         limit = memory_map.MAX_RUNTIME_ARGS
         raise UsageError(f"{kernel.source.name} has {count} run-time arguments, but the limit is {limit}")
-    counts = _words([len(own), len(common)]).ljust(LINE_BYTES, b"\0")
-    return memory_map.arguments_address(kernel.processors[0]), counts + _words([*own, *common])
+    launch = _words([len(own), len(common), *table.lists]).ljust(LINE_BYTES, b"\0")
+    return memory_map.arguments_address(kernel.processors[0]), launch + _words([*own, *common])
 
 
 def _setup_kernel(buffers: Sequence[BufferPlan]) -> KernelPlan:
@@ -138,8 +140,8 @@ class _Builder:
         return executable
 
     def place(self, plan: CorePlan) -> tuple[dict[Processor, Binary], list[Write]]:
-        """Lays out a core's kernels one after another."""
-        binaries, writes, end = {}, [_arguments(kernel) for kernel in plan.kernels], 0
+        """Lays out a core's kernels one after another, and then their tables of extents."""
+        binaries, writes, end = {}, [], 0
         for processor, (kernel, job) in sorted(self.jobs(plan).items()):
             address = max(_usual_address(processor), end + -end % LINE_BYTES)
             executable = self._link(kernel, job, processor, address)
@@ -150,6 +152,17 @@ class _Builder:
                 )
             binaries[processor] = Binary(kernel, executable)
             writes += [(start, content) for start, content, _ in executable.segments if content]
+        for kernel in plan.kernels:
+            table = extent_table(kernel.extents, start := round_up(end, 4))
+            writes.append(_arguments(kernel, table))
+            if kernel.compute:
+                continue
+            if (end := start + 4 * len(table.words)) > memory_map.USER_BASE:
+                raise UsageError(
+                    f"the code on core {plan.core} leaves no room for the list of {kernel.source.name}'s "
+                    f"{len(kernel.extents):,} tensors"
+                )
+            writes.append((start, _words(table.words)))
         return binaries, writes
 
 

@@ -47,6 +47,11 @@ def among(events: Events, *ops: Enum) -> NDArray[np.bool_]:
     return _MASKS[ops][events["group"], events["function"]]
 
 
+def has_flag(events: Events, flag: str) -> NDArray[np.bool_]:
+    """A bit of `NOC_FUNCTION`."""
+    return (events["function"] >> NOC_FUNCTION[flag].offset & 1).astype(bool)
+
+
 def ends(events: Events) -> NDArray[np.int64]:
     return events["cycle"].astype(np.int64)
 

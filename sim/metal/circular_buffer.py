@@ -48,6 +48,7 @@ class CircularBuffer:
             format=self.format,
             filled=self.filled,
             on_tensor=self.tensor is not None,
+            tensor_format=self.tensor.format if isinstance(self.tensor, Tensor) else None,
         )
 
 

@@ -136,6 +136,11 @@ def constants(
         plan = floorplan(config)
         macros |= {f"COMPILE_FOR_{processor.name}": 1, "NOC_INDEX": kernel.noc}
         macros |= {"NUM_DRAM_BANKS": len(plan.banks), "DOJIX_DRAM_BANKS": _places(plan.banks)}
+        ends = [
+            buffer.address + buffer.pages * buffer.page_size for buffer in buffers if not buffer.on_tensor
+        ]
+        macros |= {"DOJIX_BUFFERS_END": max(ends, default=memory_map.USER_BASE)}
+        macros |= {"DOJIX_DRAM_COLUMNS": f"{sum({1 << x for x, _ in plan.banks})}u"}
         macros |= {"NUM_L1_BANKS": len(plan.cores), "DOJIX_L1_BANKS": _places(plan.cores.values())}
     else:
         options = vars(kernel.compute or ComputeOptions())

@@ -1,7 +1,7 @@
 """A grid of Tensix cores with its DRAM, which holds tensors and runs programs."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...hw.config import TensixCoreConfig
 from ...hw.tensix.floorplan import Place, floorplan
 from ..checks import File, as_choice, as_integer, as_paths, as_shape, check_limit
 from ..engine.native.engine import MOST_THREADS
-from ..errors import DeviceError, as_device_errors
+from ..errors import DeviceError, as_device_errors, warn
 from ..tile_formats import as_format, format_for
 from ..torus import BLACKHOLE_BANK
 from .buffer import Buffer, as_bytes, view_as
@@ -19,6 +19,7 @@ from .build import build
 from .configure import dram_model, grid_config
 from .cores import CoreCoord, CoreRange, as_core
 from .execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
+from .lock import ForkSafeLock
 from .machine import Machine
 from .memory import Memory
 from .memory_map import USER_BASE
@@ -29,9 +30,15 @@ from .sharding import Sharding, Spread
 from .tensor import Tensor, as_numbers
 from .waves import Waves
 
+_CONVERSION = ForkSafeLock("Amaranth")
+"""It is not safe in threads, and a new machine may need it."""
+
 
 class Device:
-    """L1 and DRAM keep their contents from run to run. All else starts from reset."""
+    """L1 and DRAM keep their contents from run to run. All else starts from reset.
+
+    Threads that share a device take turns: each call is whole before the next starts.
+    """
 
     def __init__(
         self,
@@ -49,7 +56,8 @@ class Device:
         self.cores = CoreRange((0, 0), (self.config.columns - 1, self.config.rows - 1))
         self._dram_model = dram_model(self.config, dram_bandwidth, dram_latency)
         self._threads = None if threads is None else as_integer("threads", threads, 1, MOST_THREADS)
-        self._dram, self._l1 = (Memory(name, self.config, self._open) for name in ("dram", "l1"))
+        self._lock = ForkSafeLock("the device")
+        self._dram, self._l1 = (Memory(name, self.config, self._open, self._lock) for name in ("dram", "l1"))
         self._machine: Machine | None = None
         self._closed = False
 
@@ -60,14 +68,16 @@ class Device:
         self.close()
 
     def close(self) -> None:
-        if self._machine:
-            self._machine.close()
-        self._machine, self._closed = None, True
+        with self._lock:
+            if self._machine:
+                self._machine.close()
+            self._machine, self._closed = None, True
 
     @property
     def free_l1(self) -> int:
         """The bytes of each core that the tensors leave for circular buffers."""
-        return self._l1.allocator.floor - USER_BASE
+        with self._lock:
+            return self._l1.allocator.floor - USER_BASE
 
     def noc_coordinates(self, core: Place) -> CoreCoord:
         """Where kernels find a logical core, on either NoC."""
@@ -109,13 +119,15 @@ class Device:
         tensor = self.empty(array.shape, format, layout=layout, memory=memory, sharding=sharding)
         try:
             tensor.write(array, pad)
-        except DeviceError:
+        except Exception:
             tensor.free()
             raise
         return tensor
 
     def buffer(self, data: Any, page_size: int | None = None, *, memory: str = "dram") -> Buffer:
         """Interleaved pages that hold the bytes of `data`, or that many zeros. By default it is one page."""
+        if isinstance(data, Real) and not isinstance(data, Integral):
+            raise DeviceError(f"a buffer's size must be an integer, not {data!r}")
         home, content = self._memory(memory), None if isinstance(data, Integral) else as_bytes(data)
         size = as_integer("a buffer's size", data if content is None else content.size, 1, 1 << 40)
         page_size = size if page_size is None else as_integer("page_size", page_size, 1, 1 << 32)
@@ -150,8 +162,8 @@ class Device:
         timeline: File | None = None,
     ) -> Run:
         """Compiles what is not in the cache, and starts all kernels in one cycle."""
-        self._check_open()
-        with as_device_errors():
+        with self._lock, as_device_errors():
+            self._check_open()
             check_limit(max_cycles)
             plans = plan_cores(program, self.config, self._dram, self._l1)
             timeline = None if timeline is None else as_paths([timeline])[0]
@@ -159,7 +171,9 @@ class Device:
                 raise DeviceError(f"the run would overwrite its kernel {timeline}")
             images = build(plans, self.config)
             options = {"tolerate": tolerate, "watchdog": watchdog, "waves": waves, "timeline": timeline}
-            return execute(self._open(), plans, images, max_cycles=int(max_cycles), **options)
+            run = execute(self._open(), plans, images, max_cycles=int(max_cycles), **options)
+        warn(run.warnings)
+        return run
 
     def _check_open(self) -> None:
         if self._closed:
@@ -169,7 +183,8 @@ class Device:
         """At first need, so that a mistake is refused without waiting for the model's build."""
         self._check_open()
         if self._machine is None:
-            self._machine = Machine(self.config, self._dram_model, self._threads)
+            with _CONVERSION:
+                self._machine = Machine(self.config, self._dram_model, self._threads)
         return self._machine
 
     def _memory(self, name: str) -> Memory:

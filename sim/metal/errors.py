@@ -21,6 +21,8 @@ class RunError(errors.ToolError):
         self.run, self.prints, self.warnings = run, run.prints, run.warnings
         for warning in run.warnings[:SHOWN_WARNINGS]:
             self.add_note(f"warning: {warning}")
+        if more := len(run.warnings[SHOWN_WARNINGS:]):
+            self.add_note(f"and {more} more, which are in the error's `warnings`")
 
     def timeline(self, path: File) -> Path:
         return self.run.timeline(path)

@@ -8,7 +8,7 @@ from ...hw.tensix.isa import RAM_BASE, Control, Group, Processor
 from ...hw.tensix.math_ports import HALF_TILES
 from ...hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, DataFormat
 from ..disassembler import disassemble
-from . import faults_buffers, faults_noc
+from . import faults_buffers, faults_noc, faults_tensors
 from .incidents import Incident
 from .plan import ComputeOptions
 from .words import count, listing
@@ -94,6 +94,7 @@ def _no_such_argument(incident: Incident) -> str:
 _SENTENCES: dict[Cause, Callable[[Incident], str]] = {
     **faults_buffers.SENTENCES,
     **faults_noc.SENTENCES,
+    **faults_tensors.SENTENCES,
     Cause.ILLEGAL_COMMAND: _illegal_command,
     Cause.DST_INDEX: _dst_index,
     Cause.BAD_TILE_ADDRESS: _bad_tile_address,
@@ -112,4 +113,4 @@ _SENTENCES: dict[Cause, Callable[[Incident], str]] = {
 
 
 def explain(incident: Incident) -> str:
-    return f"{_SENTENCES[incident.cause](incident)} [{incident.cause.name}]"
+    return f"{incident.sentence or _SENTENCES[incident.cause](incident)} [{incident.cause.name}]"

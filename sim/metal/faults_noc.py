@@ -8,6 +8,7 @@ from ...hw.tensix.faults import Cause
 from ...hw.tensix.floorplan import Floorplan, Place
 from ...hw.tensix.noc_ports import ATOMICS, CHUNK_BYTES, NOC_ADDRESS, SEMAPHORE_BYTES
 from .calls import TRANSFERS, NocOp
+from .faults_tensors import past_end
 from .incidents import Incident
 from .multicasts import reach
 from .words import count, name_cores
@@ -52,6 +53,14 @@ def _incongruent(incident: Incident) -> str:
     )
 
 
+def _top_tensor(incident: Incident, address: int) -> str:
+    """For a transfer that leaves L1 by running past the end of a tensor."""
+    for extent in incident.history.binaries[incident.processor].kernel.extents:
+        if not extent.is_dram and extent.start <= address < extent.stop:
+            return f": it runs {past_end(extent, incident.history, incident.processor)}"
+    return ""
+
+
 def _no_such_address(incident: Incident) -> str:
     call, machine, remote = incident.call, incident.history.machine, _remote(incident)
     l1_end = machine.config.l1_size
@@ -59,9 +68,10 @@ def _no_such_address(incident: Incident) -> str:
         return f"{_action(incident)}, but L1 ends at {l1_end:#x}"
     if call.op not in ATOMICS and call.a + call.b > l1_end:
         verb = "reads {} to" if call.op is NocOp.READ else "writes {} from"
-        return f"{verb.format(count(call.b, 'byte'))} {call.a:#x}, but its own L1 ends at {l1_end:#x}"
+        action = f"{verb.format(count(call.b, 'byte'))} {call.a:#x}"
+        return f"{action}, but its own L1 ends at {l1_end:#x}{_top_tensor(incident, call.a)}"
     if call.has("multicast") or (remote.x, remote.y) not in machine.floorplan.banks:
-        return f"{_action(incident)}, but L1 ends at {l1_end:#x}"
+        return f"{_action(incident)}, but L1 ends at {l1_end:#x}{_top_tensor(incident, remote.address)}"
     if call.op in ATOMICS:
         return f"{_action(incident)}, but atomics act only on L1"
     return f"{_action(incident)}, but a bank ends at {1 << machine.config.dram.address_bits:#x}"

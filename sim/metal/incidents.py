@@ -28,10 +28,19 @@ class Incident:
     address: int
     late: bool
     call: Call
+    sentence: str | None = None
+    """For one that the host found from the events, what was wrong."""
 
     @property
     def where(self) -> str:
         return self.history.where(self.processor, self.call.pc)
+
+
+def found_in(
+    history: History, processor: Processor, call: Call, cause: Cause, sentence: str, *, buffer: int = 0
+) -> Incident:
+    """A mistake that the host found in a call's event."""
+    return Incident(history, call.cycle, cause, processor, buffer, 0, False, call, sentence)
 
 
 def _culprit(history: History, processor: Processor, beat: Any) -> Call:

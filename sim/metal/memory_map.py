@@ -25,7 +25,7 @@ MAILBOXES = 0x400
 
 ARGUMENTS_BASE = 0x600
 ARGUMENTS_SIZE = 0x1100
-"""Each of a core's three kernels has a line with two counts, then its own arguments, then the common ones."""
+"""Each of a core's three kernels has a line for its `Launch`, its own arguments, and the common ones."""
 MAX_RUNTIME_ARGS = 1024
 """Of one kernel on one core, the common ones included."""
 

@@ -1,23 +1,28 @@
 """Follows the kernels from their start until they end, fault, hang or reach the cycle limit."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from ...hw.tensix.faults import CAUSES, FIRST_WARNING
+from ...hw.tensix.faults import WARNINGS, Cause
+from ...hw.tensix.isa import Processor
 from ..progress import cycle_counter
 from .deadlock import find_waits, report
 from .errors import CycleLimitError, Deadlock, Fault, RunError
 from .faults import explain
+from .faults_tensors import float_counts, float_hints
+from .formats import Formats
 from .history import History
 from .incidents import Incident, resolve
 from .machine import Machine
+from .overruns import Overruns
 from .remarks import MOST_LINES, Prints, Warnings
 from .run import Run
 from .shares import Tally, product_cycles, shares
 from .timeline import Timeline
+from .transfers import find_transfers
 from .watchdog import Loops, Watchdog
 from .words import count, name_cores
 
@@ -34,10 +39,11 @@ class Monitor:
     def __init__(self, machine: Machine, histories: Sequence[History], tolerated: int) -> None:
         self._engine, self._histories = machine.engine, histories
         self._product_cycles = product_cycles(machine.config.math)
-        self._mild = np.array([n >= FIRST_WARNING or tolerated >> n & 1 for n in range(CAUSES)], bool)
+        self._tolerated = tolerated
         self._tallies = [Tally(history) for history in histories]
         self._warnings, self._prints, self._timeline = Warnings(), Prints(), Timeline()
         self._faults: list[Incident] = []
+        self._overruns, self._formats = Overruns(self._warnings), Formats(self._warnings)
 
     def follow(self, limit: int, patience: int | None) -> tuple[Run, Failure | None]:
         engine, started = self._engine, time.perf_counter()
@@ -54,6 +60,8 @@ class Monitor:
                     loops = self._watch(watchdog, limit)
                 if self._faults or loops or engine.idle or engine.cycle >= limit:
                     break
+        if engine.idle and not self._faults and not any(history.running() for history in self._histories):
+            self._judge(self._formats.finish())
         failure = self._failure(loops)
         if not failure:
             for history in self._histories:
@@ -76,26 +84,48 @@ class Monitor:
             tally.feed(batch)
             for processor, events in batch.events.items():
                 self._timeline.mark(history.core, processor, self._prints.feed(history, processor, events))
-            if len(batch.incidents):
-                mild = self._mild[batch.incidents["cause"]]
-                self._warnings.feed(history, batch.incidents[mild])
-                self._faults += [resolve(history, beat) for beat in batch.incidents[~mild][:1]]
+            if len(beats := batch.incidents):
+                fatal = np.zeros(len(beats), bool)
+                for cause, processor in set(beats[["cause", "processor"]].tolist()):
+                    if self._is_fatal(history, Cause(cause), Processor(processor)):
+                        fatal |= (beats["cause"] == cause) & (beats["processor"] == processor)
+                self._warnings.feed(history, beats[~fatal])
+                self._faults += [resolve(history, beat) for beat in beats[fatal][:1]]
+            transfers = list(find_transfers(history, batch))
+            self._judge(self._formats.feed(history, batch, transfers))
+            self._judge(incident for each in transfers for incident in self._overruns.feed(each))
+
+    def _is_fatal(self, history: History, cause: Cause, processor: Processor) -> bool:
+        """Working kernels read past a tensor and ignore what they get, but not with a float for a count."""
+        if self._tolerated >> cause.value & 1:
+            return False
+        if cause is Cause.READ_PAST_TENSOR:
+            return bool(float_counts(history.binaries[processor].kernel))
+        return cause.value not in WARNINGS
+
+    def _judge(self, incidents: Iterable[Incident]) -> None:
+        for incident in incidents:
+            if self._is_fatal(incident.history, incident.cause, incident.processor):
+                self._faults.append(incident)
+            else:
+                self._warnings.add(incident)
 
     def _failure(self, loops: Loops | None) -> Failure | None:
         if self._faults:
             return _fault(min(self._faults, key=lambda incident: incident.cycle))
         cycle, stuck = self._engine.cycle, bool(loops) or self._engine.idle
         waits = find_waits(self._histories, loops or {}, stuck=stuck)
+        hints = "".join(f"\n  {hint}" for hint in float_hints(self._histories, waits))
         if not stuck:
             headline = f"the kernels had not finished at the limit of {count(cycle, 'cycle')} (max_cycles)"
-            return partial(CycleLimitError, report(headline, waits), waits=waits)
+            return partial(CycleLimitError, report(headline, waits) + hints, waits=waits)
         if loops:
             headline = (
                 f"deadlock by cycle {cycle:,}: every kernel that has not exited is asleep or going round"
             )
         else:
             headline = f"deadlock at cycle {cycle:,}: every kernel that has not exited is asleep"
-        return partial(Deadlock, report(headline, waits), waits=waits) if waits else None
+        return partial(Deadlock, report(headline, waits) + hints, waits=waits) if waits else None
 
     def _run(self, seconds: float) -> Run:
         cycles, tallies = self._engine.cycle, self._tallies

@@ -1,5 +1,6 @@
 """Checks a program against a device, and sorts it by core."""
 
+from dataclasses import replace
 from functools import partial
 
 from ...hw.config import TensixGridConfig
@@ -7,9 +8,12 @@ from ..errors import DeviceError
 from .arguments import Argument
 from .buffer import Buffer
 from .circular_buffer import CircularBuffer
+from .cores import CoreCoord
+from .extents import ExtentFinder
+from .kernel import Kernel
 from .memory import Memory
 from .memory_map import USER_BASE
-from .plan import CorePlan
+from .plan import CorePlan, KernelPlan
 from .program import Program
 
 
@@ -42,10 +46,16 @@ def plan_cores(program: Program, config: TensixGridConfig, dram: Memory, l1: Mem
             word(buffer, buffer.tensor)
         else:
             _check_fits(buffer, program, config.l1_size, l1.allocator.floor)
+    finder = ExtentFinder(l1, dram, [buffer.tensor for buffer in program.buffers if buffer.tensor])
+
+    def plan_kernel(kernel: Kernel, core: CoreCoord) -> KernelPlan:
+        plan = kernel.plan(core, partial(word, kernel))
+        return plan if plan.compute else replace(plan, extents=finder.extents(plan))
+
     return [
         CorePlan(
             core=(core.x, core.y),
-            kernels=tuple(k.plan(core, partial(word, k)) for k in program.kernels if core in k.cores),
+            kernels=tuple(plan_kernel(kernel, core) for kernel in program.kernels if core in kernel.cores),
             buffers=tuple(buffer.plan for buffer in program.buffers if core in buffer.cores),
             semaphores=tuple((number, value) for number, cores, value in program.semaphores if core in cores),
         )

@@ -7,7 +7,7 @@ from ...hw.tensix.isa import DATA_MOVERS, Processor
 from ..allocator import round_up
 from ..checks import File, as_choice, as_flag, as_integer, as_name
 from ..errors import DeviceError
-from .arguments import as_word
+from .arguments import FloatBits, as_word
 from .buffer import Buffer
 from .circular_buffer import Base, CircularBuffer, count_pages, paging, span_in
 from .cores import CoreRangeSet, Cores
@@ -70,7 +70,9 @@ class Program:
         free = set(range(SEMAPHORES)) - {number for number, others, _ in self.semaphores if where & others}
         if not free:
             raise DeviceError(f"a core has {SEMAPHORES} semaphores, and no id is free on all of these cores")
-        self.semaphores.append((min(free), where, as_word("a semaphore's initial value", initial)))
+        if isinstance(word := as_word("a semaphore's initial value", initial), FloatBits):
+            raise DeviceError(f"a semaphore's initial value must be an integer, not {initial!r}")
+        self.semaphores.append((min(free), where, word))
         return min(free)
 
     def reader(

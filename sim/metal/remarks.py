@@ -9,7 +9,7 @@ from ...hw.tensix.noc_ports import ATOMICS, BARRIERS, SEMAPHORE_WAITS
 from .calls import BufferOp, Events, NocOp, among
 from .faults import explain
 from .history import History
-from .incidents import distinct, resolve
+from .incidents import Incident, distinct, resolve
 from .prints import Printer, Zone
 from .run import Line
 from .words import count, name_cores
@@ -35,8 +35,14 @@ class Warnings:
 
     def feed(self, history: History, beats: Events) -> None:
         for beat in distinct(beats, self._seen.setdefault(history.core, set())):
-            incident = resolve(history, beat)
-            self._add(history, (incident.where, incident.cause, incident.buffer), explain(incident))
+            self.add(resolve(history, beat))
+
+    def add(self, incident: Incident) -> None:
+        self._add(incident.history, (incident.where, incident.cause, incident.buffer), explain(incident))
+
+    def note(self, history: History, where: str, text: str) -> None:
+        """Of something that has no cause. A line gets one of each `text`."""
+        self._add(history, (where, text), text)
 
     def note_exit(self, history: History) -> None:
         """Of a core whose kernels have all ended."""

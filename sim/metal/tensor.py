@@ -11,9 +11,10 @@ from ...hw.tensix.tiles import BLOCK_FORMATS, TILE, TILE_BYTES, DataFormat
 from ..allocator import round_up
 from ..checks import as_array, as_name
 from ..errors import DeviceError
-from ..golden.tiles import HOST_TYPES, pack_host, tilize, unpack_host, untilize
+from ..golden.tiles import unpack_host, untilize
 from ..tile_formats import NAMES
 from .buffer import Buffer
+from .encoding import encode
 from .memory import Memory
 from .sharding import Sharding, Spread
 
@@ -73,15 +74,9 @@ class Tensor(Buffer):
             raise DeviceError(f"the tensor has shape {self.shape}, not {array.shape}")
         if not isinstance(pad, Real):
             raise DeviceError(f"pad must be a number, not {pad!r}")
-        is_float = HOST_TYPES[self.format].kind == "f"
-        with np.errstate(all="ignore"):
-            values = np.full(self.padded_shape, pad, np.float32 if is_float else np.float64)
-            values[self._inside] = array
-        try:
-            pages = pack_host(tilize(values) if self._tiled else values, self.format)
-        except ValueError as error:
-            raise DeviceError(str(error).removesuffix(".0")) from None
-        super().write(pages)
+        super().write(
+            encode(array.reshape(self._matrices), self.padded_shape, pad, self.format, tiled=self._tiled)
+        )
 
     def numpy(self, *, padded: bool = False) -> NDArray[Any]:
         """A copy of its values, in `float32` if numpy lacks its format."""
@@ -89,11 +84,12 @@ class Tensor(Buffer):
         if self._tiled:
             values = untilize(values, self.padded_shape)
         values = values.reshape(self.padded_shape)
-        return values if padded else values[self._inside].reshape(self.shape).copy()
+        return values if padded else values[tuple(map(slice, self._matrices))].reshape(self.shape).copy()
 
     @property
-    def _inside(self) -> tuple[slice, ...]:
-        return tuple(map(slice, (1,) * (2 - len(self.shape)) + self.shape))
+    def _matrices(self) -> tuple[int, ...]:
+        """Its shape, with at least two axes."""
+        return (1,) * (2 - len(self.shape)) + self.shape
 
     def _describe(self) -> str:
         return f"a {NAMES[self.format]} tensor of shape {self.shape}"

@@ -15,10 +15,12 @@ inline constexpr NamedArgument named_arguments[] = {DOJIX_NAMED_ARGUMENTS{nullpt
 // Not constexpr, so that its name is in the compiler's message.
 [[gnu::error("no compile-time argument has this name")]] uint32_t no_compile_time_argument_has_this_name();
 
-struct ArgumentCounts {
-  uint32_t own, common;
+// The line before the run-time arguments. The extents are for <dojix/dataflow/bounds.h>.
+struct Launch {
+  uint32_t own_arguments, common_arguments;
+  const struct Extent* extents[2];  // In L1 and in DRAM, by rising address.
 };
-extern const ArgumentCounts argument_counts asm("__arguments");
+extern const Launch launch asm("__arguments");
 
 // Kernels read arguments that they were not given and then ignore them. The asm is not volatile, so the
 // check goes when its value is unused; and it claims to read memory, so it is never run ahead of its branch.
@@ -32,7 +34,7 @@ DOJIX_INLINE T argument(uint32_t address, uint32_t index, uint32_t count, uint32
     [[clang::nomerge]] asm(".insn r CUSTOM_3, %1, %2, %0, %3, %4"
                            : "=r"(value)
                            : "i"(uint32_t(Group::CONTROL)), "i"(uint32_t(Control::RAISE)),
-                             "r"(uint32_t(Cause::NO_SUCH_ARGUMENT)), "r"(reported), "m"(argument_counts));
+                             "r"(uint32_t(Cause::NO_SUCH_ARGUMENT)), "r"(reported), "m"(launch));
   }
   return __builtin_bit_cast(T, value);
 }
@@ -57,17 +59,17 @@ DOJIX_INLINE constexpr uint32_t get_named_compile_time_arg_val(std::string_view 
 }
 
 DOJIX_INLINE uint32_t get_arg_addr(int index) { return DOJIX_ARGUMENTS + dojix::LINE_BYTES + 4 * index; }
-DOJIX_INLINE uint32_t get_common_arg_addr(int index) { return get_arg_addr(dojix::argument_counts.own + index); }
+DOJIX_INLINE uint32_t get_common_arg_addr(int index) { return get_arg_addr(dojix::launch.own_arguments + index); }
 
 template <typename T>
 DOJIX_INLINE T get_arg_val(int index) {
-  return dojix::argument<T>(get_arg_addr(index), index, dojix::argument_counts.own, index);
+  return dojix::argument<T>(get_arg_addr(index), index, dojix::launch.own_arguments, index);
 }
 
 // Its fault has the top bit of the index set.
 template <typename T>
 DOJIX_INLINE T get_common_arg_val(int index) {
-  return dojix::argument<T>(get_common_arg_addr(index), index, dojix::argument_counts.common, index | 1u << 31);
+  return dojix::argument<T>(get_common_arg_addr(index), index, dojix::launch.common_arguments, index | 1u << 31);
 }
 
 extern uint8_t my_x[2], my_y[2], my_logical_x_, my_logical_y_;

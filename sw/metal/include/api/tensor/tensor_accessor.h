@@ -28,16 +28,18 @@ struct TensorAccessor<Distribution> {
 
   template <size_t... OFFSETS>
   DOJIX_INLINE TensorAccessor(const TensorAccessorArgs<OFFSETS...>&, uint32_t base, uint32_t page_size)
-      : bank_base_address(base), page_size(page_size) {}
+      : bank_base_address(base), page_size(page_size) {
+    dojix::check_page_size(is_dram, base, stride());
+  }
 
   static constexpr const DSpec& dspec() { return distribution; }
 
   DOJIX_INLINE uint64_t get_noc_addr(uint32_t id, uint32_t offset = 0, uint8_t = noc_index) const {
-    return address(DSpec::slot_of(id), offset);
+    return address(DSpec::slot_of(id), offset, id < DSpec::tensor_volume());
   }
 
   DOJIX_INLINE uint64_t get_shard_noc_addr(uint32_t shard, uint32_t offset = 0, uint8_t = noc_index) const {
-    return address({shard, 0}, offset);
+    return address({shard, 0}, offset, shard < DSpec::num_shards());
   }
 
   template <typename Coordinates>
@@ -70,7 +72,8 @@ struct TensorAccessor<Distribution> {
 
   auto shard_pages(uint32_t shard, uint32_t first = 0, uint32_t last = 0, uint8_t = noc_index) const {
     const auto at = [*this, shard](uint32_t page) {
-      return tensor_accessor::Page(address({shard, page}, 0), DSpec::id_of({shard, page}));
+      const bool exists = shard < DSpec::num_shards() && page < DSpec::shard_volume();
+      return tensor_accessor::Page(address({shard, page}, 0, exists), DSpec::id_of({shard, page}));
     };
     return tensor_accessor::Pages<decltype(at)>{at, first, last ? last : DSpec::shard_volume(), DSpec::tensor_volume()};
   }
@@ -82,8 +85,10 @@ struct TensorAccessor<Distribution> {
 
   DOJIX_INLINE uint32_t stride() const { return align(page_size, dojix::Banks<is_dram>::alignment); }
 
-  DOJIX_INLINE uint64_t address(typename DSpec::Slot slot, uint32_t offset) const {
-    return DSpec::address(slot, stride(), bank_base_address + offset);
+  DOJIX_INLINE uint64_t address(typename DSpec::Slot slot, uint32_t offset, bool exists) const {
+    const uint64_t found = DSpec::address(slot, stride(), bank_base_address + offset);
+    if (exists) [[likely]] return found;
+    return found | dojix::join(dojix::mark_for(is_dram, bank_base_address), 0);
   }
 };
 

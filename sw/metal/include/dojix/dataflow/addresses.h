@@ -19,7 +19,7 @@ inline constexpr uint16_t dram_banks[] = {DOJIX_DRAM_BANKS}, l1_banks[] = {DOJIX
 
 template <bool DRAM>
 struct Banks {
-  static constexpr uint32_t count = DRAM ? NUM_DRAM_BANKS : NUM_L1_BANKS;
+  static constexpr uint32_t count = bank_count(DRAM);
   static constexpr uint32_t alignment = DRAM ? DRAM_ALIGNMENT : L1_ALIGNMENT;
 
   // A bank that does not exist is outside the torus, so a transfer to it faults.
@@ -29,6 +29,13 @@ struct Banks {
 
   static DOJIX_INLINE uint64_t page(uint32_t id, uint32_t stride, uint32_t base) {
     return address(id % count, base + id / count * stride);
+  }
+
+  // For a page that is not known to be in its tensor.
+  static DOJIX_INLINE uint64_t doubtful_page(uint32_t id, uint32_t stride, uint32_t base, uint32_t offset) {
+    const PageVerdict verdict = judge_page(DRAM, base, stride, id);
+    if (verdict.paged_otherwise != NO_EXTENT) raise(Cause::WRONG_PAGE_SIZE, verdict.paged_otherwise);
+    return page(id, stride, base + offset) | join(verdict.mark, 0);
   }
 };
 
@@ -47,6 +54,17 @@ DOJIX_INLINE uint32_t page_size_of(const Generator& generator) {
   } else {
     return 1u << generator.log_base_2_of_page_size;
   }
+}
+
+template <typename Generator>
+DOJIX_INLINE void write_page(const Generator& generator, uint32_t id, uint32_t from, uint32_t size, uint32_t offset,
+                             uint8_t noc) {
+  if constexpr (requires { generator.has_bytes(id, offset, size); }) {
+    if (generator.has_bytes(id, offset, size)) [[likely]] {
+      return unchecked_unicast<NocOp::WRITE>(noc, generator.get_noc_addr(id, offset, noc), from, size);
+    }
+  }
+  unicast<NocOp::WRITE>(noc, generator.get_noc_addr(id, offset, noc), from, size);
 }
 
 }  // namespace dojix
@@ -98,8 +116,15 @@ DOJIX_INLINE uint64_t get_noc_addr_from_bank_id(uint32_t bank, uint32_t offset, 
 // The generators are aggregates, which a base class would change.
 #define DOJIX_INTERLEAVED(stride)                                                                              \
   static constexpr bool is_dram = DRAM;                                                                        \
+  dojix::PageLimit limit = dojix::PageLimit::of(DRAM, bank_base_address, stride);                              \
   DOJIX_INLINE uint64_t get_noc_addr(uint32_t id, uint32_t offset = 0, uint8_t = noc_index) const {            \
-    return dojix::Banks<DRAM>::page(id, stride, bank_base_address + offset);                                   \
+    if (limit.allows(bank_base_address, id)) [[likely]] {                                                      \
+      return dojix::Banks<DRAM>::page(id, stride, bank_base_address + offset);                                 \
+    }                                                                                                          \
+    return dojix::Banks<DRAM>::doubtful_page(id, stride, bank_base_address, offset);                           \
+  }                                                                                                            \
+  DOJIX_INLINE bool has_bytes(uint32_t id, uint32_t offset, uint32_t size) const {                             \
+    return limit.allows(bank_base_address, id) && size <= stride && offset <= stride - size;                   \
   }                                                                                                            \
   DOJIX_INLINE void noc_async_read_page(uint32_t id, uint32_t to, uint32_t offset = 0,                         \
                                         uint8_t noc = noc_index) const {                                       \
@@ -110,13 +135,13 @@ DOJIX_INLINE uint64_t get_noc_addr_from_bank_id(uint32_t bank, uint32_t offset, 
     noc_async_read_page(id, to, offset, noc);                                                                  \
   }                                                                                                            \
   DOJIX_INLINE void noc_async_write_tile(uint32_t id, uint32_t from, uint8_t noc = noc_index) const {          \
-    dojix::unicast<dojix::NocOp::WRITE>(noc, get_noc_addr(id), from, dojix::page_size_of(*this));              \
+    dojix::write_page(*this, id, from, dojix::page_size_of(*this), 0, noc);                                    \
   }
 
 template <bool DRAM>
 struct InterleavedAddrGen {
-  uint32_t bank_base_address;
-  uint32_t page_size;
+  uint32_t bank_base_address = 0;
+  uint32_t page_size = 0;
   uint32_t aligned_page_size = align(page_size, dojix::Banks<DRAM>::alignment);
   DOJIX_INTERLEAVED(aligned_page_size)
 };
@@ -124,17 +149,17 @@ struct InterleavedAddrGen {
 // As on silicon, the format decides how far apart its pages are, and `page_size` only how much is moved.
 template <bool DRAM, uint32_t tile_hw = 1024>
 struct InterleavedAddrGenFast {
-  uint32_t bank_base_address;
-  uint32_t page_size;
-  DataFormat data_format;
+  uint32_t bank_base_address = 0;
+  uint32_t page_size = 0;
+  DataFormat data_format{};
   DOJIX_INTERLEAVED(dojix::small_tile_bytes(data_format, tile_hw))
 };
 
 #define DOJIX_POWER_OF_TWO(name)                                                          \
   template <bool DRAM>                                                                    \
   struct name {                                                                           \
-    uint32_t bank_base_address;                                                           \
-    uint32_t log_base_2_of_page_size;                                                     \
+    uint32_t bank_base_address = 0;                                                       \
+    uint32_t log_base_2_of_page_size = 0;                                                 \
     DOJIX_INTERLEAVED(align(1u << log_base_2_of_page_size, dojix::Banks<DRAM>::alignment)) \
   }
 DOJIX_POWER_OF_TWO(InterleavedPow2AddrGen);

@@ -1,6 +1,7 @@
 // The NoC's calls. `noc` is nearly always a constant, which leaves one instruction of each.
 #pragma once
 
+#include <dojix/dataflow/bounds.h>
 #include <dojix/names.h>
 
 constexpr uint8_t noc_index = NOC_INDEX;
@@ -40,13 +41,30 @@ DOJIX_INLINE void local_call(uint8_t noc, uint32_t local = 0, uint32_t value = 0
 DOJIX_INLINE void hold(uint64_t remote) { command<Group::CONTROL, Control::HOLD>(remote, remote >> 32); }
 
 template <NocOp op>
-DOJIX_INLINE void unicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value) {
+DOJIX_INLINE void unchecked_unicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value) {
   hold(remote);
   noc_call<NocFunction{.op = op}>(noc, local, length_or_value);
 }
 
+// A read that has no mark harms nothing at its remote end, so the host checks that from the events.
+template <NocOp op>
+DOJIX_INLINE void unicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value) {
+  if constexpr (op == NocOp::READ) {
+    check_mark(remote, Cause::READ_PAST_TENSOR);
+    check_l1_write(local, length_or_value);
+  } else if (!check_mark(remote, Cause::WRITE_PAST_TENSOR)) {
+    if (op == NocOp::WRITE && is_dram(remote)) {
+      check_write(true, remote, length_or_value);
+    } else {
+      check_l1_write(remote, op == NocOp::WRITE ? length_or_value : sizeof(uint32_t));
+    }
+  }
+  unchecked_unicast<op>(noc, remote, local, length_or_value);
+}
+
 template <NocOp op, bool loopback = false>
 DOJIX_INLINE void multicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value, uint32_t dests) {
+  check_l1_write(remote, op == NocOp::WRITE ? length_or_value : sizeof(uint32_t));
   hold(remote);
   command<Group::CONTROL, Control::DESTS>(dests);
   noc_call<NocFunction{.op = op, .multicast = true, .loopback = loopback}>(noc, local, length_or_value);

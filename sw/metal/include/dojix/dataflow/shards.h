@@ -48,6 +48,7 @@ class Distribution {
   static constexpr const Shape& shard_grid_strides() { return grid_steps; }
   static constexpr uint32_t tensor_volume() { return volume(tensor); }
   static constexpr uint32_t shard_volume() { return volume(shard); }
+  static constexpr uint32_t num_shards() { return volume(grid); }
   static constexpr const auto& packed_xy_coords() { return banks; }
 
   struct Slot {

@@ -42,7 +42,7 @@ DOJIX_INLINE void noc_async_read_page(uint32_t id, const Generator& generator, u
 template <typename Generator, auto...>
 DOJIX_INLINE void noc_async_write_page(uint32_t id, const Generator& generator, uint32_t from, uint32_t size = 0,
                                        uint32_t offset = 0, uint8_t noc = noc_index) {
-  noc_async_write(from, generator.get_noc_addr(id, offset, noc), size ? size : dojix::page_size_of(generator), noc);
+  dojix::write_page(generator, id, from, size ? size : dojix::page_size_of(generator), offset, noc);
 }
 
 template <bool DRAM, typename... Arguments>

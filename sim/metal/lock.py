@@ -1,0 +1,46 @@
+"""A lock that a forked child never waits on for ever."""
+
+import os
+from threading import RLock
+from weakref import WeakSet
+
+from ..errors import DeviceError
+
+
+class ForkSafeLock:
+    """Re-entrant. A fork copies only its own thread, so what another was doing to `subject` stays half done.
+
+    The child then gets an error in place of the lock.
+    """
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+        self._lock = RLock()
+        self._abandoned = False
+        _LOCKS.add(self)
+
+    def __enter__(self) -> None:
+        if self._abandoned:
+            raise DeviceError(
+                f"another thread was using {self._subject} when this process was forked: "
+                'fork while it is at rest, or start processes by the "spawn" method'
+            )
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def after_fork(self) -> None:
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._abandoned = True
+
+
+def _after_fork() -> None:
+    for lock in _LOCKS:
+        lock.after_fork()
+
+
+_LOCKS: WeakSet[ForkSafeLock] = WeakSet()
+os.register_at_fork(after_in_child=_after_fork)
