@@ -85,7 +85,7 @@ class Icarus:
         def make(folder: Path) -> None:
             say(f"Building {design.top.name} with Icarus")
             for name, text in files.items():
-                (folder / name).write_text(text)
+                (folder / name).write_text(text, encoding="utf-8")
             ICARUS.run(
                 "iverilog",
                 "-g2005",

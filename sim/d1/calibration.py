@@ -94,9 +94,9 @@ def simulated(case: Case) -> int:
         everywhere = Rectangle(0, 0, dies[0] * DIE.die_columns - 1, dies[1] * DIE.die_rows - 1).nodes()
         off = set(everywhere) - set(Rectangle(x0, y0, x1, y1).nodes())
         with System(dies, replace(DIE, spares=0), dead=Dead(cores=off)) as system:
-            (folder / "cycles").write_text(str(case.run(system)))
+            (folder / "cycles").write_text(str(case.run(system)), encoding="utf-8")
 
-    return int(cached("runs", (_inputs(), case), "cycles", make).read_text())
+    return int(cached("runs", (_inputs(), case), "cycles", make).read_text(encoding="utf-8"))
 
 
 def _fit(kind: Any, cases: Sequence[Any]) -> Any:

@@ -62,7 +62,7 @@ def _folder_in(_root: Path) -> Path:
     def make(folder: Path) -> None:
         for name, text in headers.items():
             (path := folder / "include" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+            path.write_text(text, encoding="utf-8")
 
     return cached("runtimes", headers, "include", make)
 

@@ -74,7 +74,7 @@ def _support() -> tuple[Path, str]:
     library = TARGET.library(
         "the kernels' library", [SOFTWARE / "support.c"], ("-O2", "-fno-builtin"), headers
     )
-    return library, (SOFTWARE / "link.ld").read_text()
+    return library, (SOFTWARE / "link.ld").read_text(encoding="utf-8")
 
 
 def _link(inputs: list[Path], symbols: dict[str, int], product: Path) -> None:

@@ -76,7 +76,7 @@ def case(
                 raise
             finally:
                 Path(f"{body.__name__}.json").write_text(
-                    json.dumps(report | {"cycles": rig.cycle}, default=float)
+                    json.dumps(report | {"cycles": rig.cycle}, default=float), encoding="utf-8"
                 )
 
         test = cocotb.test(run)
