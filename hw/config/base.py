@@ -33,13 +33,20 @@ def spell_legal(default: object, legal: Sequence[object]) -> str:
     return f"a list of {words}" if isinstance(default, tuple) else words
 
 
+def _plain(value: Any) -> Any:
+    """Python's own type in place of numpy's, and a tuple in place of a list or an array."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """Parameters that are checked as they are made, so that an illegal configuration never exists."""
 
     def __post_init__(self) -> None:
         for entry in fields(self):
-            value, legal = getattr(self, entry.name), entry.metadata["legal"]
+            value, legal = _plain(getattr(self, entry.name)), entry.metadata["legal"]
+            object.__setattr__(self, entry.name, value)
             if not self.takes(entry.name, value):
                 given = repr(value) if isinstance(value, str) else spell(value)
                 raise ConfigError(f"{entry.name} must be {spell_legal(entry.default, legal)}, not {given}")
