@@ -41,7 +41,7 @@ def flatten(instances: Mapping[tuple[str, ...], str], netlists: Mapping[str, str
         )
         for side in ("inputs", "outputs")
     )
-    with target.open("w") as file:
+    with target.open("w", encoding="utf-8") as file:
         file.write(".model flat\n")
         file.writelines(f".inputs {net}\n" for net in inputs if net not in outputs)
         file.writelines(f".outputs {net}\n" for net in outputs if net not in inputs)

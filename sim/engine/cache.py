@@ -1,6 +1,7 @@
 """The user's cache: folders named by the content of their inputs, made once even by concurrent runs."""
 
 import hashlib
+import json
 import os
 import shutil
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
+_MARK, _CHECKSUMS = ".complete", ".checksums"
+
 
 def say(message: str) -> None:
     """Reports progress, on stderr so that stdout holds results alone."""
@@ -18,7 +21,12 @@ def say(message: str) -> None:
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("DOJIX_CACHE") or platformdirs.user_cache_dir("dojix")).absolute()
+    return Path(os.environ.get("DOJIX_CACHE") or platformdirs.user_cache_dir("dojix")).expanduser().absolute()
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
@@ -37,18 +45,42 @@ def exclusive(path: Path, activity: str) -> Iterator[None]:
         lock.release()
 
 
-def cached(kind: str, inputs: object, product: str, make: Callable[[Path], None]) -> Path:
-    """The file `product`, which `make` writes into a folder that is named by the `repr` of `inputs`.
+def entry(kind: str, inputs: object, make: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
+    """The folder that `make` fills, which is named by the `repr` of `inputs`.
 
-    The folder is marked once `make` has returned, so whatever an interrupted run left is made again.
+    It is marked once `make` has returned, so whatever an interrupted run left is made again.
     """
     folder = cache_root() / kind / hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]
-    mark = folder / ".complete"
+    mark = folder / _MARK
     with exclusive(folder.with_suffix(".lock"), f"with {folder}"):
-        if not (mark.exists() and (folder / product).exists()):
-            mark.unlink(missing_ok=True)
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(exist_ok=True)
-            make(folder)
-            mark.touch()
-    return folder / product
+        if mark.exists():
+            if is_whole(folder):
+                return folder
+            say(f"The cache's {folder} is damaged, and will be made again")
+            mark.unlink()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        make(folder)
+        mark.touch()
+    return folder
+
+
+def cached(kind: str, inputs: object, product: str, make: Callable[[Path], None]) -> Path:
+    """The file `product` of an `entry`, which is made again if any file that `make` wrote has changed."""
+
+    def make_and_record(folder: Path) -> None:
+        make(folder)
+        files = {
+            str(path.relative_to(folder)): checksum(path) for path in folder.rglob("*") if path.is_file()
+        }
+        (folder / _CHECKSUMS).write_text(json.dumps(files), encoding="utf-8")
+
+    def is_whole(folder: Path) -> bool:
+        try:
+            files = json.loads((folder / _CHECKSUMS).read_bytes())
+            same = all(checksum(folder / name) == digits for name, digits in files.items())
+        except (OSError, ValueError, AttributeError):
+            return False
+        return same and (folder / product).exists()
+
+    return entry(kind, (product, inputs), make_and_record, is_whole) / product

@@ -45,7 +45,7 @@ def _netlist(design: Design) -> Path:
     def make(folder: Path) -> None:
         say(f"Synthesising {design.top.name} for the ECP5")
         for name, text in files.items():
-            (folder / name).write_text(text)
+            (folder / name).write_text(text, encoding="utf-8")
         YOSYS.run("yosys", "-q", "-q", "script.ys", cwd=folder)
 
     return cached("synthesis", (version(YOSYS), files), "netlist.json", make)
@@ -65,7 +65,7 @@ def measure(design: Design) -> Report:
         YOSYS.run(nextpnr, *PLACE_AND_ROUTE, "--log", "log.txt", cwd=folder)
 
     inputs = (package_version(nextpnr.name), netlist.parent.name, PLACE_AND_ROUTE)
-    report = json.loads(cached("synthesis", inputs, "report.json", make).read_text())
+    report = json.loads(cached("synthesis", inputs, "report.json", make).read_text(encoding="utf-8"))
     used = (
         report["utilization"][kind]["used"] for kind in ("TRELLIS_COMB", "TRELLIS_FF", "DP16KD", "MULT18X18D")
     )

@@ -40,10 +40,10 @@ def _yosys(design: Design, module: Module, script: Sequence[str], product: str) 
 
     def make(folder: Path) -> None:
         for name, text in files.items():
-            (folder / name).write_text(text)
+            (folder / name).write_text(text, encoding="utf-8")
         YOSYS.run("yosys", "-q", "-q", "script.ys", cwd=folder)
 
-    return cached("mutants", (version(YOSYS), files), product, make).read_text()
+    return cached("mutants", (version(YOSYS), files), product, make).read_text(encoding="utf-8")
 
 
 def sample(design: Design, count: int, seed: int) -> list[Mutant]:

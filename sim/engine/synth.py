@@ -64,9 +64,9 @@ def _depth(folder: Path, graph: str, names: aiger.Names | None = None) -> dict[s
 
 def _kept(inputs: object, compute: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     def make(folder: Path) -> None:
-        (folder / "figures").write_text(json.dumps(compute(folder)))
+        (folder / "figures").write_text(json.dumps(compute(folder)), encoding="utf-8")
 
-    return json.loads(cached("synthesis", inputs, "figures", make).read_text())
+    return json.loads(cached("synthesis", inputs, "figures", make).read_text(encoding="utf-8"))
 
 
 def _synthesise(design: Design, module: Module) -> Path:
@@ -77,7 +77,7 @@ def _synthesise(design: Design, module: Module) -> Path:
     def make(folder: Path) -> None:
         say(f"Synthesising {module.name}")
         for name, text in files.items():
-            (folder / name).write_text(text)
+            (folder / name).write_text(text, encoding="utf-8")
         YOSYS.run("yosys", "-q", "-q", "script.ys", cwd=folder)
 
     return cached("synthesis", (version(YOSYS), files), "graph.aig", make).parent
@@ -94,7 +94,7 @@ def _size(folder: Path) -> dict[str, int]:
 
 
 def _within(module: str, folder: Path) -> dict[str, Any]:
-    names = aiger.names_in_map((folder / "graph.map").read_text())
+    names = aiger.names_in_map((folder / "graph.map").read_text(encoding="utf-8"))
     found = _kept((folder.name, DEPTH), lambda _: _depth(folder, "graph.aig", names))
     return found | {"path": f"{module}: {found['path']}"}
 
@@ -105,7 +105,9 @@ def _across(design: Design, folders: dict[str, Path]) -> dict[str, Any]:
 
     def compute(folder: Path) -> dict[str, Any]:
         say(f"Measuring the paths between the modules of {design.top.name}")
-        netlists = {name: (made / "crossing.blif").read_text() for name, made in folders.items()}
+        netlists = {
+            name: (made / "crossing.blif").read_text(encoding="utf-8") for name, made in folders.items()
+        }
         flat = folder / "flat.blif"
         blif.flatten(instances, netlists, flat)
         statistics = _depth(folder, flat.name)

@@ -6,15 +6,17 @@ import re
 import shutil
 import sys
 import sysconfig
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ..errors import ToolError, unknown
-from . import process
-from .cache import cache_root, cached, say
+from . import conda, process
+from .cache import cache_root, entry, say
 
 OLDEST_VERILATOR = (5, 36)  # What cocotb 2 needs.
+_DOWNLOADS = "conda/packages"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,21 @@ class Toolchain:
                 f"make cannot build in {str(cache_root())!r}: set DOJIX_CACHE to a folder whose path has "
                 "no spaces or special characters"
             )
-        return cached("tools", self.packages, f"bin/{self.program}", self._fetch).parents[1]
+        return _checked_once(self, cache_root())
+
+    def install(self, *, thorough: bool) -> tuple[Path, bool]:
+        """Fetches the tools if they are missing or damaged. Returns where they are, and whether it did."""
+        fetched = []
+
+        def fetch(prefix: Path) -> None:
+            self._fetch(prefix)
+            fetched.append(prefix)
+
+        def is_whole(prefix: Path) -> bool:
+            whole = conda.check(prefix, cache_root() / _DOWNLOADS, thorough=thorough)
+            return whole and (prefix / "bin" / self.program).exists()
+
+        return entry("tools", self.packages, fetch, is_whole), bool(fetched)
 
     def _fetch(self, prefix: Path) -> None:
         import rattler  # Slow to import, and needed once.
@@ -48,7 +64,7 @@ class Toolchain:
             await rattler.install(
                 records,
                 prefix,
-                cache_dir=cache_root() / "conda" / "packages",
+                cache_dir=cache_root() / _DOWNLOADS,
                 show_progress=sys.stderr.isatty(),
             )
 
@@ -63,6 +79,16 @@ class Toolchain:
 
     def run(self, *command: str | Path, cwd: Path | None = None) -> str:
         """Runs one of the tools, and returns what it printed."""
+        prefix = self.prefix()
+        try:
+            return self._run(command, cwd)
+        except (ToolError, OSError):
+            # Reading every file takes seconds, so it waits until a tool has failed.
+            if not (prefix and self.install(thorough=True)[1]):
+                raise
+        return self._run(command, cwd)
+
+    def _run(self, command: Sequence[str | Path], cwd: Path | None) -> str:
         environment = dict(os.environ, CCACHE_DIR=str(cache_root() / "ccache"))
         environment.pop("MAKEFLAGS", None)  # Those of the project's Makefile are not for Verilator's.
         if prefix := self.prefix():
@@ -77,6 +103,11 @@ class Toolchain:
             tail = "\n".join(line.rstrip()[:300] for line in lines[-40:])
             raise ToolError(f"{command[0]} failed with status {status}:\n{tail}")
         return "".join(lines)
+
+
+@cache
+def _checked_once(toolchain: Toolchain, _root: Path) -> Path:
+    return toolchain.install(thorough=False)[0]
 
 
 VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))

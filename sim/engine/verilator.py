@@ -61,7 +61,7 @@ def build(
         say(f"Building {design.top.name} with Verilator")
         VERILATOR.run(*command, cwd=folder)
         VERILATOR.run(*make, f"-j{len(os.sched_getaffinity(0))}", cwd=folder)
-        for pattern in ("*.o", "*.a", "*.gch"):
+        for pattern in ("*.o", "*.d", "Vtop*"):
             for intermediate in folder.glob(pattern):
                 intermediate.unlink()
 
