@@ -2,8 +2,11 @@
 
 import atexit
 import os
+import signal
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from threading import Timer
@@ -14,6 +17,22 @@ from ..errors import ToolError
 T = TypeVar("T")
 R = TypeVar("R")
 TIME_LIMIT_SECONDS = 3600
+
+
+def _family(pid: int) -> Iterator[int]:
+    yield pid
+    with suppress(OSError):
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_bytes().split():
+                yield from _family(int(child))
+
+
+def _stop(process: subprocess.Popen[str], number: signal.Signals) -> None:
+    """Signals those that it started too: a wrapper's child would run on, and keep the pipe open."""
+    if process.poll() is None:
+        for pid in list(_family(process.pid)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
 
 def run(
@@ -32,11 +51,12 @@ def run(
     with subprocess.Popen(
         command, cwd=cwd, env=env, encoding="utf-8", errors="replace", **streams
     ) as process:
-        watchdog = Timer(TIME_LIMIT_SECONDS, process.terminate)
+        watchdog = Timer(TIME_LIMIT_SECONDS, _stop, (process, signal.SIGKILL))
         watchdog.daemon = True
-        watchdog.start()
-        atexit.register(process.terminate)  # For a worker thread, which Ctrl-C does not unwind.
+        terminate = partial(_stop, process, signal.SIGTERM)
+        atexit.register(terminate)  # For a worker thread, which Ctrl-C does not unwind.
         try:
+            watchdog.start()
             for line in process.stdout or ():
                 on_line(line)
             status = process.wait()
@@ -45,8 +65,8 @@ def run(
             return status
         finally:
             watchdog.cancel()
-            process.terminate()
-            atexit.unregister(process.terminate)
+            terminate()
+            atexit.unregister(terminate)
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
