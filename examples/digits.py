@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from dojix.sim import d1
+from dojix.sim.charts import save_chart
 from dojix.sim.d1 import digits
 from dojix.sim.d1.trainer import sram_bytes
 from dojix.sim.golden.training import Model
@@ -37,5 +38,4 @@ sram.set(xlabel="KiB", title="SRAM for data on each node")
 sram.invert_yaxis()
 loss.legend()
 sram.legend(loc="upper center", bbox_to_anchor=(0.4, -0.14), ncols=3, frameon=False)
-figure.savefig(arguments.output)
-print(f"Chart: {arguments.output}")
+print(f"Chart: {save_chart(figure, arguments.output)}")

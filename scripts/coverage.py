@@ -1,9 +1,11 @@
 """Measure the line coverage of blocks' regressions, and their functional cover points."""
 
 import argparse
+import re
 from functools import partial
 from pathlib import Path
 
+from ..sim import outputs
 from ..sim.engine.cache import say
 from ..sim.engine.process import in_parallel
 from ..sim.errors import ToolError
@@ -42,12 +44,17 @@ def _measure(block: str, arguments: argparse.Namespace) -> coverage.Coverage:
     return coverage.measure(block, list(zip(designs, outcomes, strict=True)))
 
 
+def _is_report(block: str, path: Path) -> bool:
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
+    return all(line in POINTS.get(block, {}) or re.search(r": \w+\.v:\d+: ", line) for line in lines)
+
+
 def run(arguments: argparse.Namespace) -> int:
     reports, passed = {}, True
     for block in options.parts(arguments):
         found = _measure(block, arguments)
-        missed = arguments.output / f"{block}.txt"
-        missed.write_text("".join(f"{line}\n" for line in (*found.missed_points, *found.missed_lines)))
+        text = "".join(f"{line}\n" for line in (*found.missed_points, *found.missed_lines))
+        missed = outputs.write(arguments.output / f"{block}.txt", text, partial(_is_report, block))
         say(f"{block}: {found.line_coverage:.1%} of lines; what was missed is in {missed}")
         passed &= found.line_coverage >= coverage.LEAST_LINE_COVERAGE and not found.missed_points
         reports[block] = {

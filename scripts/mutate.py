@@ -4,10 +4,13 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
+from ..sim import outputs
 from ..sim.engine.cache import say
 from ..tb import runner
 from ..tb.mutation import LEAST_SCORE, Campaign, Fate
 from . import options
+
+_is_report = outputs.header(rf"({'|'.join(Fate)}): \w+\.v".encode())
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
             fates[fate] += 1
             lines.append(f"{fate}: {mutant.place}\n")
             say(f"  {block} ({mutant.number}/{len(campaign.mutants)}) {lines[-1].strip()}")
-        arguments.output.mkdir(parents=True, exist_ok=True)
-        (arguments.output / f"{block}.txt").write_text("".join(lines))
+        outputs.write(arguments.output / f"{block}.txt", "".join(lines), _is_report)
         score = fates[Fate.CAUGHT] / max(fates[Fate.CAUGHT] + fates[Fate.SURVIVED], 1)
         reports[block] = {**{fate.value: fates[fate] for fate in Fate}, "mutation_score": round(score, 3)}
     options.show(reports, arguments)

@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         for case in CALIBRATION
     ]
     projected = {name: asdict(level) for name, level in levels(times, work).items()}
-    plot_efficiency(times, work, chart := arguments.output / "efficiency.png")
+    chart = plot_efficiency(times, work, arguments.output / "efficiency.png")
     say(f"Chart: {chart}")
     if arguments.json:
         print(json.dumps({"simulated": runs, "projected": projected}, indent=2))

@@ -71,10 +71,9 @@ def run(arguments: argparse.Namespace) -> int:
         outcomes.append(outcome)
         for failure in outcome.failures:
             print(f"\n{failure}\n", flush=True)
-        if arguments.waves:
-            say(f"Waves: gtkwave {outcome.folder / outcome.block}.gtkw")
-    junit = arguments.output / "junit.xml"
-    results.write_junit(outcomes, junit)
+        if save_file := outcome.files.get(f"{outcome.block}.gtkw"):
+            say(f"Waves: gtkwave {save_file}")
+    junit = results.write_junit(outcomes, arguments.output / "junit.xml")
     say(f"JUnit XML: {junit}")
     print(f"\n{results.table(outcomes)}")
     return 0 if all(outcome.passed for outcome in outcomes) else 1

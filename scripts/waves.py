@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..sim.errors import unknown
+from ..sim.errors import ToolError, unknown
 from ..tb import runner
 from . import options
 
@@ -30,7 +30,10 @@ def run(arguments: argparse.Namespace) -> int:
     outcome = runner.simulate(
         name, config, tests=[arguments.test], seed=arguments.seed, waves=True, folder=arguments.output
     )
-    trace, save_file = (outcome.folder / f"{name}.{suffix}" for suffix in ("fst", "gtkw"))
+    if f"{name}.fst" not in outcome.files:
+        raise ToolError("\n".join(["the simulation wrote no trace", *outcome.failures]))
+    # The save file that has the usual name is the user's own, if they have arranged and saved it.
+    trace, save_file = outcome.files[f"{name}.fst"], outcome.folder / f"{name}.gtkw"
     command = ["gtkwave", str(trace.absolute()), str(save_file.absolute())]
     print(*outcome.failures, f"Trace:     {trace}", f"Save file: {save_file}", sep="\n")
     print(f"Open with: {shlex.join(command)}", flush=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ..sim.engine.emit import Design
 from ..sim.engine.toolchain import VERILATOR
@@ -25,10 +26,12 @@ class Coverage:
         return 1 - len(self.missed_lines) / self.lines
 
 
-def _counts(folder: Path) -> Iterator[tuple[str, int, bool]]:
+def _counts(data: Path) -> Iterator[tuple[str, int, bool]]:
     """Each file and line that Verilator counts, and whether it ran."""
-    VERILATOR.run("verilator_coverage", "--write-info", "lines.info", "coverage.dat", cwd=folder)
-    for record in (folder / "lines.info").read_text().split("SF:")[1:]:
+    with TemporaryDirectory(prefix="dojix-") as folder:
+        VERILATOR.run("verilator_coverage", "--write-info", "lines.info", data.absolute(), cwd=Path(folder))
+        info = Path(folder, "lines.info").read_text(encoding="utf-8")
+    for record in info.split("SF:")[1:]:
         for line, count in re.findall(r"(?m)^DA:(\d+),(\d+)", record):
             yield record.split()[0], int(line), count != "0"
 
@@ -39,7 +42,7 @@ def measure(block: str, runs: Sequence[tuple[Design, Outcome]]) -> Coverage:
     places: dict[tuple[str, int], str] = {}
     for design, outcome in runs:
         texts = {name: text.splitlines() for name, text in design.files.items()}
-        for file, line, hit in _counts(outcome.folder):
+        for file, line, hit in _counts(outcome.files["coverage.dat"]):
             module = design.modules[file.removesuffix(".v")]
             key, text = (design.digests[module.name], line - module.header_lines), texts[file][line - 1]
             if "_wake_" not in text:  # Its condition is there only to start the block at time zero.

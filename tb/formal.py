@@ -1,17 +1,18 @@
 """Lists the proofs, and runs one with SymbiYosys."""
 
-import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..sim.engine.cache import exclusive, say
+from ..sim.engine.cache import say
 from ..sim.engine.toolchain import YOSYS, python_tool
+from ..sim.outputs import Folder, header, scratch
 from .proofs import common, noc, tensix
 from .proofs.harness import Harness
 
 TIME_LIMIT_SECONDS = 1800
 COVER_CYCLES = 64
+TASKS = ("prove", "cover")
 PREPARE = (
     *("prep -flatten -top top", "delete -port top/rst", "setundef -undriven -zero"),
     # At the level of gates, the bits that a harness holds constant drop out of wide registers.
@@ -48,7 +49,7 @@ class Result:
 
 def models(harness: type[Harness]) -> dict[str, str]:
     """For each task. Amaranth is not safe in threads, so this is apart from `prove`."""
-    return {task: harness().convert(cover=task == "cover") for task in ("prove", "cover")}
+    return {task: harness().convert(cover=task == "cover") for task in TASKS}
 
 
 def _script(task: str) -> str:
@@ -71,18 +72,31 @@ def _script(task: str) -> str:
     return "".join("\n".join([f"[{name}]", *lines, ""]) for name, lines in sections.items())
 
 
+def _publish(staging: Path, folder: Path) -> None:
+    script = folder / "prove.sby"
+    held_a_proof = script.is_file() and header(rb".*\nread_rtlil prove\.il\nprep -flatten -top top\n")(script)
+
+    def is_of_a_proof(path: Path) -> bool:
+        first = path.relative_to(folder).parts[0]
+        return held_a_proof and first.removesuffix(".il").removesuffix(".sby") in TASKS
+
+    with Folder(folder, is_of_a_proof, root=folder.parent) as output:
+        output.place_all(staging)
+        output.remove_earlier()
+
+
 def prove(name: str, models: dict[str, str], folder: Path) -> Result:
     """Leaves each task's log, and any run that it found, in `folder`."""
-    verdicts = {}
-    with exclusive(folder.with_suffix(".lock"), f"proving in {folder}"):
-        say(f"Proving {name}")
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        start = time.perf_counter()
-        for task, model in models.items():
-            (folder / f"{task}.il").write_text(model)
-            (folder / f"{task}.sby").write_text(_script(task))
-            tools = ("--yosys", "yosys", "--abc", "yosys-abc", "--witness", "yosys-witness")
-            YOSYS.run(python_tool("yowasp-sby"), *tools, f"{task}.sby", cwd=folder)
-            verdicts[task] = (folder / task / "status").read_text().split()[0]
+    say(f"Proving {name}")
+    verdicts, start = {}, time.perf_counter()
+    with scratch(folder) as staging:
+        try:
+            for task, model in models.items():
+                (staging / f"{task}.il").write_text(model, encoding="utf-8")
+                (staging / f"{task}.sby").write_text(_script(task), encoding="utf-8")
+                tools = ("--yosys", "yosys", "--abc", "yosys-abc", "--witness", "yosys-witness")
+                YOSYS.run(python_tool("yowasp-sby"), *tools, f"{task}.sby", cwd=staging)
+                verdicts[task] = (staging / task / "status").read_text(encoding="utf-8").split()[0]
+        finally:
+            _publish(staging, folder)
     return Result(verdicts["prove"] == "PASS", verdicts["cover"] == "FAIL", time.perf_counter() - start)

@@ -72,19 +72,23 @@ class Campaign:
         """Each verdict is kept in the cache, so a run that was stopped goes on from there."""
 
         def make(folder: Path) -> None:
-            failures = next(
-                (outcome.failures for outcome in self._outcomes(mutant) if not outcome.passed), []
-            )
+            failed = next((outcome for outcome in self._outcomes(mutant) if not outcome.passed), None)
+            if failed and failed.stopped:
+                raise ToolError(f"a simulation of {self._block} was killed: run again to go on from there")
+            failures = failed.failures if failed else []
             if failures and not mutant:
                 raise ToolError(f"{self._block} fails with no mutant turned on:\n{failures[0]}")
             same = mutant and not failures and mutants.is_equivalent(self._design, mutant)
-            (folder / "fate").write_text(
-                Fate.CAUGHT if failures else Fate.EQUIVALENT if same else Fate.SURVIVED
-            )
+            fate = Fate.CAUGHT if failures else Fate.EQUIVALENT if same else Fate.SURVIVED
+            (folder / "fate").write_text(fate, encoding="utf-8")
 
         design = self._design.digests[self._design.top.name]
         which = (mutant.digest, mutant.command) if mutant else self.mutants
-        return Fate(cached("verdicts", (self._block, design, self._judges, which), "fate", make).read_text())
+        return Fate(
+            cached("verdicts", (self._block, design, self._judges, which), "fate", make).read_text(
+                encoding="utf-8"
+            )
+        )
 
     def run(self) -> Iterator[tuple[Mutant, Fate]]:
         """The sound netlist must pass, or a failure would say nothing."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from ..sim.charts import save_chart
 from ..sim.d1 import projection
 from ..sim.d1.calibration import CALIBRATION, Gemm, Times, simulated
 from ..sim.d1.timing import DIE, Patch
@@ -13,7 +14,7 @@ SQUARES = (1, 2, 4, 8, 16)
 DIES = ((1, 1), (2, 2), (3, 3), (5, 5), (10, 10), (20, 15), (30, 30), (60, 50))
 
 
-def plot_efficiency(times: Times, work: projection.Workload, path: Path) -> None:
+def plot_efficiency(times: Times, work: projection.Workload, path: Path) -> Path:
     points = [projection.project(times, work, Patch(side, side), side * side) for side in SQUARES]
     points += [projection.of_dies(times, work, dies) for dies in DIES]
     figure = Figure(figsize=(8, 4.6), layout="constrained")
@@ -43,5 +44,4 @@ def plot_efficiency(times: Times, work: projection.Workload, path: Path) -> None
     title = f"{work.parameters:.3g} weights in {work.format}, {work.width:,} wide, batch {work.batch:,}"
     axes.set(xlabel="nodes", ylabel="share of peak", ylim=(0, 1.03), title=title)
     axes.legend(loc="lower center")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path)
+    return save_chart(figure, path)

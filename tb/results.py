@@ -1,6 +1,7 @@
 """Reads a simulation's verdicts, and reports many as a table and as JUnit XML."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,11 @@ from xml.etree import ElementTree
 from tabulate import tabulate
 
 from ..hw.config import Config
+from ..sim import outputs
 from ..sim.settings import differences
+
+_NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_is_junit = outputs.header(rb'<\?xml [^>]*>\n<testsuites name="dojix"')
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Verdict:
     seconds: float = 0.0
     figures: Mapping[str, float] = field(default_factory=dict)
     covered: Sequence[str] = ()
+    is_error: bool = False
+    """The failure is that the test could not run to its end."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,10 @@ class Outcome:
     folder: Path
     top: str | None = None
     """What the block was part of, if it was not alone."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Where each file of the run went, by its usual name."""
+    stopped: bool = False
+    """Whether the simulator was interrupted or killed, which says nothing of the design."""
 
     @property
     def failures(self) -> list[str]:
@@ -61,11 +72,16 @@ def read_verdicts(folder: Path, tests: Sequence[str]) -> list[Verdict]:
     for test in tests:
         node, own = listed.get(test), folder / f"{test}.json"
         if node is None:
-            tail = "\n".join((folder / "log.txt").read_text(errors="replace").splitlines()[-8:])
-            verdicts.append(Verdict(test, f"the simulation gave no result for it. Its log ends:\n{tail}"))
+            tail = "\n".join(
+                (folder / "log.txt").read_text(encoding="utf-8", errors="replace").splitlines()[-8:]
+            )
+            failure = f"the simulation gave no result for it. Its log ends:\n{tail}"
+            verdicts.append(Verdict(test, failure, is_error=True))
             continue
         report: dict[str, Any] = (
-            json.loads(own.read_text()) if own.exists() else {"failure": "it did not start"}
+            json.loads(own.read_text(encoding="utf-8"))
+            if own.exists()
+            else {"failure": "it did not start", "is_error": True}
         )
         for problem in (child for child in node if child.tag in ("failure", "error", "skipped")):
             report.setdefault("failure", f"{problem.tag}: {' '.join(problem.attrib.values())}")
@@ -90,21 +106,33 @@ def table(outcomes: Sequence[Outcome]) -> str:
     )
 
 
-def write_junit(outcomes: Sequence[Outcome], path: Path) -> None:
-    root = ElementTree.Element("testsuites", name="dojix")
+def _totals(verdicts: Sequence[Verdict]) -> dict[str, str]:
+    failed = [verdict.is_error for verdict in verdicts if verdict.failure]
+    return {
+        "tests": str(len(verdicts)),
+        "failures": str(failed.count(False)),
+        "errors": str(failed.count(True)),
+        "time": f"{sum(verdict.seconds for verdict in verdicts):.3f}",
+    }
+
+
+def write_junit(outcomes: Sequence[Outcome], path: Path) -> Path:
+    """Returns where it went."""
+    every_verdict = [verdict for outcome in outcomes for verdict in outcome.verdicts]
+    root = ElementTree.Element("testsuites", {"name": "dojix", **_totals(every_verdict)})
     for outcome in outcomes:
-        counts = {"tests": str(len(outcome.verdicts)), "failures": str(len(outcome.failures))}
         suite = ElementTree.SubElement(
-            root, "testsuite", counts, name=f"{outcome.block} ({outcome.parameters})"
+            root, "testsuite", _totals(outcome.verdicts), name=f"{outcome.block} ({outcome.parameters})"
         )
         for verdict in outcome.verdicts:
             node = ElementTree.SubElement(
                 suite, "testcase", classname=outcome.block, name=verdict.test, time=f"{verdict.seconds:.3f}"
             )
             if verdict.failure:
-                ElementTree.SubElement(
-                    node, "failure", message=verdict.failure.splitlines()[0]
-                ).text = verdict.failure
+                tag, message = "error" if verdict.is_error else "failure", verdict.failure.splitlines()[0]
+                ElementTree.SubElement(node, tag, message=message).text = verdict.failure
     ElementTree.indent(root)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    text = _NOT_IN_XML.sub(
+        lambda found: ascii(found[0])[1:-1], ElementTree.tostring(root, encoding="unicode")
+    )
+    return outputs.write(path, f"<?xml version='1.0' encoding='utf-8'?>\n{text}\n", _is_junit)

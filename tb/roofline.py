@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from ..hw.config import LINE_BYTES, NodeConfig
 from ..hw.d1.isa import LANES
+from ..sim.charts import save_chart
 from .kernel_figures import Point
 
 _SRAM_BYTES_PER_CYCLE = 3 * LINE_BYTES
@@ -16,7 +17,7 @@ _COLOURS = {"matrix": "firebrick", "simd": "steelblue"}
 _MARKERS = "osD^v<>PX*ph"
 
 
-def plot_roofline(points: Sequence[Point], config: NodeConfig, path: Path) -> None:
+def plot_roofline(points: Sequence[Point], config: NodeConfig, path: Path) -> Path:
     figure = Figure(figsize=(11, 4.5), layout="constrained")
     axes = figure.subplots()
     intensities = [point.flops / point.bytes for point in points]
@@ -35,4 +36,4 @@ def plot_roofline(points: Sequence[Point], config: NodeConfig, path: Path) -> No
     axes.set(xlabel="FLOPs for each byte of operands and results", ylabel="FLOPs a cycle a node")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center")
-    figure.savefig(path, dpi=100)
+    return save_chart(figure, path, dpi=100)

@@ -4,6 +4,7 @@ import pickle
 import re
 import shlex
 import shutil
+import signal
 import sys
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,9 +17,10 @@ from typing import Any
 from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
 from ..sim.engine import gtkwave
-from ..sim.engine.cache import exclusive, say
-from ..sim.engine.emit import Design, emit
+from ..sim.engine.cache import cache_root, say
+from ..sim.engine.emit import Design, Module, emit
 from ..sim.errors import ToolError
+from ..sim.outputs import Folder, header, scratch
 from ..sim.settings import differences
 from .kit.cases import CASES, JOB_VARIABLE, Case, Job, Top
 from .results import Outcome, Verdict, read_verdicts
@@ -27,6 +29,8 @@ from .simulator import SIMULATORS, Icarus, Prebuilt, Simulator
 DEFAULT_SEED = 1
 SHORT_TEST = "showcase"
 DEFAULT_FOLDER = Path("build/sim")
+_RUN_FILES = ("job.pickle", "log.txt", "results.xml", "coverage.dat", "lines.info")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
 
 
 def testbench(block: str) -> str:
@@ -83,6 +87,32 @@ def _show_progress(block: str, line: str) -> None:
         say(f"  {block} {started[2]} {started[1]}")
 
 
+def _is_of_a_run(path: Path) -> bool:
+    return path.name in _RUN_FILES or gtkwave.is_waves_file(path) or header(rb'{"covered": ')(path)
+
+
+def _publish(staging: Path, outcome: Outcome, top: Module) -> Outcome:
+    """Moves a run's files to its folder, and gives any trace a save file."""
+    with Folder(outcome.folder, _is_of_a_run, root=outcome.folder.parent) as folder:
+        files = folder.place_all(staging)
+        if trace := files.get(f"{outcome.block}.fst"):
+            cycles = sum(verdict.cycles for verdict in outcome.verdicts)
+            files[f"{outcome.block}.gtkw"] = gtkwave.write_save_file(folder, top, trace, cycles)
+        folder.remove_earlier()
+    return replace(outcome, files=files)
+
+
+def _run(process: Prebuilt, folder: Path) -> str:
+    """Returns its log. Python does not make damaged bytecode again, so the cache's is dropped for it."""
+    process.run()
+    if re.search(rb"marshal data|EOF read where", (log := folder / "log.txt").read_bytes()):
+        say("The cache's bytecode is damaged, and will be made again")
+        for path in (cache_root() / "bytecode").rglob("*.pyc"):
+            path.unlink(missing_ok=True)
+        process.run()
+    return log.read_text(encoding="utf-8")
+
+
 def simulate(
     block: str,
     config: Config,
@@ -98,37 +128,37 @@ def simulate(
 ) -> Outcome:
     """Runs `tests`, which share one top, from `module`: by default, the first group of the block's testbench.
 
-    The log, and any trace, go into a new folder below `folder`. `design` stands in for the block's own.
+    The log, and any trace, go into a folder below `folder`. `design` stands in for the block's own.
     """
     own_testbench, module = module is None, module or testbench(block)
     outcome = Outcome(block, config, [], folder)
     try:
         declared = cases(module, config)
     except Exception as error:  # Whatever a testbench raises as it is imported is its verdict.
-        return replace(outcome, verdicts=[Verdict("import", f"{module} cannot start: {error!r}")])
+        return replace(
+            outcome, verdicts=[Verdict("import", f"{module} cannot start: {error!r}", is_error=True)]
+        )
     if tests is None:
         tests = next(iter(by_top(declared.values()).values()), [])
     if not tests:
-        return replace(outcome, verdicts=[Verdict("collect", f"{module} has no test to run")])
+        return replace(outcome, verdicts=[Verdict("collect", f"{module} has no test to run", is_error=True)])
 
     top = declared[tests[0]].top if tests[0] in declared else None
     design = design or design_for(block, config, top)
     run = folder / f"{block}-{zlib.crc32(repr((config, module, design.top.name)).encode()):08x}"
     outcome = replace(outcome, folder=run, top=top.__name__ if top else None)
     model, *arguments = simulator.command(design, seed=seed, trace=f"{block}.fst" if waves else None)
-    with exclusive(run.with_suffix(".lock"), f"simulating in {run}"):
-        if not simulator.brief:
-            say(f"Simulating {block} ({outcome.parameters}), seed {seed}")
-        shutil.rmtree(run, ignore_errors=True)
-        run.mkdir()
-        (run / "job.pickle").write_bytes(
+    if not simulator.brief:
+        say(f"Simulating {block} ({outcome.parameters}), seed {seed}")
+    with scratch(run) as staging:
+        (staging / "job.pickle").write_bytes(
             pickle.dumps(Job(config, design.top.ports + design.top.probes, seed, cover or {}))
         )
         process = Prebuilt(
             Path(model),
             top=design.top.name,
             module=module,
-            folder=run,
+            folder=staging,
             arguments=arguments,
             environment={
                 **simulator.environment,
@@ -139,19 +169,25 @@ def simulate(
             },
             on_line=(lambda _: None) if simulator.brief else partial(_show_progress, block),
         )
-        process.run()
-        verdicts = read_verdicts(run, tests)
-        if process.status and not any(verdict.failure for verdict in verdicts):
-            verdicts.append(Verdict("exit", f"the simulator ended with status {process.status}"))
-        if waves:
-            gtkwave.write_save_file(design.top, run / f"{block}.fst", sum(v.cycles for v in verdicts))
+        try:
+            log = _run(process, staging)
+            verdicts = read_verdicts(staging, tests)
+            if process.status and not any(verdict.failure for verdict in verdicts):
+                failure = f"the simulator ended with status {process.status}"
+                verdicts.append(Verdict("exit", failure, is_error=True))
+            stopped = -process.status in _STOP_SIGNALS or bool(
+                re.search("KeyboardInterrupt|MemoryError", log)
+            )
+            outcome = replace(outcome, verdicts=verdicts, stopped=stopped)
+        finally:
+            outcome = _publish(staging, outcome, design.top)
 
     def explained(verdict: Verdict) -> Verdict:
         if not verdict.failure:
             return verdict
         lines = [
             f"{block} {verdict.test} failed with seed {seed}, {verdict.failure}",
-            f"Log:    {run / 'log.txt'}",
+            f"Log:    {outcome.files['log.txt']}",
         ]
         if own_testbench:
             replay = replay_command(block, config, seed, verdict.test)
@@ -160,7 +196,7 @@ def simulate(
             lines.append(f"Replay: {replay}")
         return replace(verdict, failure="\n".join(lines))
 
-    return replace(outcome, verdicts=[explained(verdict) for verdict in verdicts])
+    return replace(outcome, verdicts=[explained(verdict) for verdict in outcome.verdicts])
 
 
 def figures(block: str, config: Config, case: Any, folder: Path) -> Mapping[str, float]:

@@ -8,10 +8,11 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from ..hw.d1.scalar_ports import Stall
+from ..sim.charts import save_chart
 from ..sim.d1.outcome import Outcome
 
 
-def plot_slots(panels: Mapping[str, Mapping[str, tuple[Outcome, float]]], path: Path) -> None:
+def plot_slots(panels: Mapping[str, Mapping[str, tuple[Outcome, float]]], path: Path) -> Path:
     """A panel for each title, and in it a bar for each program's run, with a mark at its bound."""
     figure = Figure(figsize=(12, 4.4), layout="constrained")
     for axes, (title, runs) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
@@ -31,4 +32,4 @@ def plot_slots(panels: Mapping[str, Mapping[str, tuple[Outcome, float]]], path: 
         axes.set(title=title, xlabel="issue slots a cycle", xlim=(0, ends.max()))
         axes.invert_yaxis()
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", markerscale=0.5)
-    figure.savefig(path, dpi=100)
+    return save_chart(figure, path, dpi=100)

@@ -44,6 +44,16 @@ def test_fusesoc_builds_that_design_and_lints_a_block(rtl):
     assert "-Wall" in next(rtl.parent.glob("build/*sram*/lint/*.vc")).read_text()
 
 
+def test_fusesocs_flow_api_gives_verilator_the_waivers(rtl):
+    flow = "flow: lint, flow_options: {tool: verilator, verilator_options: [-Wall]}"
+    (rtl / "mine.core").write_text(
+        "CAPI=2:\nname: ::mine:0\nfilesets: {rtl: {depend: ['dojix:rtl:dojix_sram']}}\n"
+        f"targets: {{default: {{filesets: [rtl], toplevel: dojix_sram, {flow}}}}}\n"
+    )
+    assert "%Warning" not in fusesoc(VERILATOR, rtl, "mine")
+    assert "dojix.vlt" in next(rtl.parent.glob("build/mine*/*/*.vc")).read_text()
+
+
 def test_an_amaranth_design_with_one():
     values = np.float32([*np.random.default_rng(1).normal(size=40) * 20, 1e4, -1e9])
     codes, clipped = runpy.run_path(str(EXAMPLES / "quantiser.py"))["quantise"](values)

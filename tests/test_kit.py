@@ -12,7 +12,7 @@ import pytest
 from dojix.hw.config import ConvertConfig
 from dojix.sim.catalogue import Block
 from dojix.sim.engine.emit import Design, emit
-from dojix.tb import runner
+from dojix.tb import results, runner
 from dojix.tb.kit import pack, unpack
 
 
@@ -64,6 +64,17 @@ def test_a_testbench_that_cannot_start_or_has_no_test_fails(simulate, tmp_path, 
     outcome = simulate(name)
     assert not outcome.passed
     assert words in outcome.failures[0]
+
+
+def test_junit_counts_errors_apart_and_is_well_formed_whatever_a_log_holds(simulate, tmp_path):
+    verdicts = [results.Verdict("passes"), results.Verdict("fails", "\x1b[31mred \0 \udcff <&> ×")]
+    outcomes = [results.Outcome("buffer", ConvertConfig(), verdicts, tmp_path)]
+    outcomes.append(simulate("faulty", ["kills_the_simulator"]))
+    root = ElementTree.parse(results.write_junit(outcomes, tmp_path / "junit.xml")).getroot()
+    counts = [[node.get(key) for key in ("tests", "failures", "errors")] for node in (root, *root)]
+    assert counts == [["3", "1", "1"], ["2", "1", "0"], ["1", "0", "1"]]
+    assert root.find(".//failure").text == r"\x1b[31mred \x00 \udcff <&> ×"
+    assert "no result" in root.find(".//error").text
 
 
 def test_stray_cocotb_variables_do_not_deselect_tests(simulate, monkeypatch):

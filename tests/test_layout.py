@@ -44,6 +44,19 @@ def test_the_hardware_touches_no_file_process_or_simulator(root):
     assert_never_imports(root, "hw", "os", "pathlib", "subprocess", "cocotb", "amaranth.sim", "amaranth.back")
 
 
+def test_no_text_file_takes_its_encoding_from_the_locale(root):
+    lacking = []
+    for path in (root / "bootstrap.py", *(path for layer in LAYERS for path in (root / layer).rglob("*.py"))):
+        for call in (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)):
+            method, arguments = getattr(call.func, "attr", None), [ast.unparse(each) for each in call.args]
+            is_text = method in ("read_text", "write_text") or (
+                method == "open" and arguments in ([], ["'r'"], ["'w'"], ["'a'"])
+            )
+            if is_text and "encoding" not in [keyword.arg for keyword in call.keywords]:
+                lacking.append(f"{path}:{call.lineno}")
+    assert not lacking
+
+
 def test_the_golden_model_uses_no_hardware_logic(root):
     assert_never_imports(root, "sim/golden", "amaranth", "dojix.sim.engine", "dojix.sim.metal")
     for path, name in imports(root, "sim/golden"):

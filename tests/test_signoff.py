@@ -15,9 +15,11 @@ from dojix.hw.config import ConfigError, ConvertConfig
 from dojix.sim.catalogue import BLOCKS
 from dojix.sim.engine import mutants
 from dojix.sim.engine.emit import Design, emit
-from dojix.tb import formal, runner, sweep
+from dojix.sim.errors import ToolError
+from dojix.tb import formal, mutation, runner, sweep
 from dojix.tb.cover_points import POINTS
 from dojix.tb.proofs import common
+from dojix.tb.results import Outcome, Verdict
 from dojix.tb.simulator import SIMULATORS, without_initial_values
 
 PARTS = [name for name, block in BLOCKS.items() if block.is_part]
@@ -123,6 +125,20 @@ def test_mutants_are_caught_and_a_second_run_repeats_none(dojix, monkeypatch):
     assert report["caught"] + report["equivalent"] + report["survived"] == 4
     monkeypatch.delattr(runner, "simulate")
     assert dojix("mutate", "tensix_pack", "--count", 4, "--json").out == first.out
+
+
+def test_a_mutant_whose_simulator_was_killed_gets_no_verdict(monkeypatch, tmp_path):
+    campaign = mutation.Campaign("tensix_pack", 4, runner.DEFAULT_SEED)
+    monkeypatch.setenv("DOJIX_CACHE", str(tmp_path))
+
+    def simulate(block, config, *, simulator, **_):
+        killed = simulator.arguments != ("+mutant=0",)
+        return Outcome(block, config, [Verdict("test", "no result" * killed)], tmp_path, stopped=killed)
+
+    monkeypatch.setattr(runner, "simulate", simulate)
+    with pytest.raises(ToolError, match="killed"):
+        list(campaign.run())
+    assert len(list(tmp_path.glob("verdicts/*/fate"))) == 1
 
 
 class Sum(wiring.Component):

@@ -134,10 +134,10 @@ def test_a_failed_write_leaves_earlier_output_whole(dojix, tmp_path, monkeypatch
     dojix("verilog", "convert", "--set", "lanes=1", "-o", "out")
     before, write_text = contents(tmp_path / "out"), Path.write_text
 
-    def fill_the_disk(path, text):
-        if path.suffix == ".f":
+    def fill_the_disk(path, text, **options):
+        if path.suffix == ".v":
             raise OSError(28, "No space left on device", str(path))
-        return write_text(path, text)
+        return write_text(path, text, **options)
 
     monkeypatch.setattr(Path, "write_text", fill_the_disk)
     result = dojix("verilog", "convert", "--set", "lanes=2", "-o", "out")

@@ -11,12 +11,12 @@ from ...hw.d1.packets import NO_SEMAPHORE, Kind
 from ...hw.d1.scalar_ports import State
 from ...hw.d1.vector_ports import ACTIVE
 from ...hw.noc.flit import RECTANGLE
-from ..timeline import Event, beside, check_path, check_replaceable, spans, write_trace
+from ..timeline import Event, beside, check_path, spans, write_trace
 from .faults import rectangle
 from .history import History
 from .outcome import Place
 
-__all__ = ["beside", "check_path", "check_replaceable", "write_timeline"]
+__all__ = ["beside", "check_path", "write_timeline"]
 
 _STATES = {State.RUNNING.value: "running", State.SLEEPING.value: "asleep", State.FAULTED.value: "faulted"}
 _TRANSFERS = {"transferred_0": "transfers out", "transferred_1": "pulls served"}

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 from ...hw.tensix.floorplan import Place
 from ..checks import MOST_CYCLES, File, as_integer, as_paths
 from ..engine.cache import say
-from ..engine.gtkwave import write_save_file
+from ..engine.gtkwave import is_waves_file, write_save_file
 from ..engine.native import Trace
 from ..errors import DeviceError
+from ..outputs import SCRATCH, Folder
 from .cores import CoreRangeSet, Cores
 from .machine import Machine
 
@@ -52,7 +53,7 @@ class Recording:
             raise DeviceError(f"waves go into a folder, and {self._folder} is the name of a file")
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._staging = TemporaryDirectory(dir=self._folder, prefix=".dojix-")
+            self._staging = TemporaryDirectory(dir=self._folder, prefix=SCRATCH)
         except OSError as error:
             raise DeviceError(f"cannot write waves into {self._folder}: {error.strerror}") from None
         self.trace = Trace(list(self._nodes.values()), Path(self._staging.name), stop, start)
@@ -67,10 +68,11 @@ class Recording:
             say(f"No waves: the run ended at cycle {end}, before cycle {start}")
             return {}
         files = {}
-        for (x, y), node in self._nodes.items():
-            path = self._folder / f"core_{x}_{y}.fst"
-            files[x, y] = path = path.with_suffix(".failed.fst") if failed and path.exists() else path
-            (self.trace.folder / f"node_{node}.fst").replace(path)
-            write_save_file(self._machine.design.top, path, stop - start)
-            say(f"Waves of cycles {start}:{stop}: gtkwave {shlex.quote(str(path.with_suffix('.gtkw')))}")
+        with Folder(self._folder, is_waves_file) as folder:
+            for (x, y), node in self._nodes.items():
+                name = f"core_{x}_{y}.fst"
+                name = f"core_{x}_{y}.failed.fst" if failed and (self._folder / name).exists() else name
+                files[x, y] = folder.place(self.trace.folder / f"node_{node}.fst", name)
+                save_file = write_save_file(folder, self._machine.design.top, files[x, y], stop - start)
+                say(f"Waves of cycles {start}:{stop}: gtkwave {shlex.quote(str(save_file))}")
         return files

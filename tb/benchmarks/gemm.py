@@ -103,7 +103,6 @@ def measure(folder: Path) -> dict[str, float]:
     figures = {f"{name}_utilisation": run.utilisation for name, (run, _) in runs.items()}
     figures |= {f"{name}_cycles": run.cycles for name, (run, _) in runs.items()}
     others, points = kernel_figures.measure()
-    folder.mkdir(parents=True, exist_ok=True)
-    plot_roofline([*(point for _, point in runs.values()), *points], CONFIG, folder / "roofline.png")
-    say(f"Chart: {folder / 'roofline.png'}")
+    chart = plot_roofline([*(point for _, point in runs.values()), *points], CONFIG, folder / "roofline.png")
+    say(f"Chart: {chart}")
     return figures | others | speeds()

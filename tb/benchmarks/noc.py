@@ -84,8 +84,6 @@ def measure(folder: Path) -> dict[str, float]:
     figures |= {"hotspot_least_share": float(shares.min()), "hotspot_greatest_share": float(shares.max())}
 
     curves = {pattern: curve(pattern) for pattern in patterns.PATTERNS}
-    folder.mkdir(parents=True, exist_ok=True)
     for name, plot in (("noc-latency.png", plot_latency), ("noc-links.png", plot_link_use)):
-        plot(curves, folder / name)
-        say(f"Plot: {folder / name}")
+        say(f"Plot: {plot(curves, folder / name)}")
     return figures

@@ -64,8 +64,9 @@ def measure(folder: Path) -> dict[str, float]:
         for program, (outcome, limit) in runs.items():
             figures[f"scalar_{program}_ipc_{name}"] = outcome.ipc
             figures[f"scalar_{program}_bound_{name}"] = limit
-    folder.mkdir(parents=True, exist_ok=True)
     four, one = panels.values()
-    plot_slots({"four threads": {**four, "peak": peak}, "one thread": one}, folder / "scalar_slots.png")
-    say(f"Chart: {folder / 'scalar_slots.png'}")
+    chart = plot_slots(
+        {"four threads": {**four, "peak": peak}, "one thread": one}, folder / "scalar_slots.png"
+    )
+    say(f"Chart: {chart}")
     return figures

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ...hw.noc.topology import Direction
+from ...sim.charts import save_chart
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Curve:
     """The share of cycles in which each output sent a flit, by [y, x, direction], near capacity."""
 
 
-def plot_latency(curves: Mapping[str, Curve], path: Path) -> None:
+def plot_latency(curves: Mapping[str, Curve], path: Path) -> Path:
     figure = Figure(figsize=(11, 3.2), layout="constrained")
     panels = figure.subplots(1, len(curves), sharey=True)
     for axes, (pattern, curve) in zip(panels, curves.items(), strict=True):
@@ -32,10 +33,10 @@ def plot_latency(curves: Mapping[str, Curve], path: Path) -> None:
     panels[0].set_ylabel("mean latency, cycles")
     panels[0].legend(loc="upper left")
     figure.supxlabel("offered load, flits per node per cycle", fontsize="medium")
-    figure.savefig(path, dpi=100)
+    return save_chart(figure, path, dpi=100)
 
 
-def plot_link_use(curves: Mapping[str, Curve], path: Path) -> None:
+def plot_link_use(curves: Mapping[str, Curve], path: Path) -> Path:
     """Each router is a 3×3 patch: its local output in the middle, and the others on their sides."""
     figure = Figure(figsize=(11, 3), layout="constrained")
     panels = figure.subplots(1, len(curves), sharey=True)
@@ -48,4 +49,4 @@ def plot_link_use(curves: Mapping[str, Curve], path: Path) -> None:
         axes.set(title=pattern, xlabel="x")
     panels[0].set_ylabel("y")
     figure.colorbar(panels[0].images[0], ax=panels, label="share of cycles busy")
-    figure.savefig(path, dpi=100)
+    return save_chart(figure, path, dpi=100)
