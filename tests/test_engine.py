@@ -8,8 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import pywellen
+from amaranth import Module
+from amaranth.lib import stream, wiring
 
 from dojix.hw.config import MeshConfig, RouterConfig
+from dojix.sim.engine.emit import emit
 from dojix.sim.engine.native import Engine, Topology, Trace
 from dojix.sim.engine.toolchain import YOSYS, Toolchain
 from dojix.sim.errors import CycleLimitError, UsageError
@@ -163,6 +166,36 @@ def test_chosen_nodes_are_traced_over_a_window(tmp_path):
     changes = list(waves["dojix_router.east_out_flit_valid"].signal)
     assert [(time // 10_000, value) for time, value in changes] == [(40, 0), (52, 1), (53, 0)]
     assert "dojix_router.east_out_flit_valid" in (tmp_path / "node_2.gtkw").read_text()
+
+
+def test_tracing_again_keeps_a_save_file_that_the_user_arranged(tmp_path, capsys):
+    packets = MESH.unicasts(0, 2)
+    deliver(MESH, packets, trace=Trace([0, 2], tmp_path, stop=20))
+    (tmp_path / "node_2.gtkw").write_text("[*] mine")
+    deliver(MESH, packets, trace=Trace([0, 2], tmp_path, stop=30))
+    assert (tmp_path / "node_2.gtkw").read_text() == "[*] mine"
+    assert capsys.readouterr().err.count("Kept") == 1
+    assert [path.name for path in tmp_path.glob(".*")] == [".dojix-checksums"]
+
+
+def test_a_link_that_follows_an_input_combinationally_is_refused():
+    class Through(wiring.Component):
+        i: wiring.In(stream.Signature(8, always_ready=True))
+        o: wiring.Out(stream.Signature(8, always_ready=True))
+
+        def elaborate(self, platform):
+            m = Module()
+            m.d.sync += self.o.valid.eq(self.i.valid)
+            m.d.comb += self.o.payload.eq(self.i.payload + 1)
+            return m
+
+    topology, design = Topology(), emit(Through(), "through")
+    first, second, third = (topology.add(design) for _ in range(3))
+    topology.join(first, "o", second, "i")
+    topology.check_links()
+    topology.join(second, "o", third, "i")
+    with pytest.raises(UsageError, match=r"o_(?!valid)\w+ of through depends combinationally on i_"):
+        Engine(topology)
 
 
 def test_no_output_of_a_router_depends_combinationally_on_an_input(tmp_path):

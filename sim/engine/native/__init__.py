@@ -1,9 +1,10 @@
 """The native engine: any number of nodes from a few compiled models. docs/engine.md is its manual."""
 
 from .axi_memory import AxiMemory
-from .engine import Engine, Trace
+from .engine import Engine
 from .ranks import Ranks, mpi_ranks
 from .split import SplitEngine
 from .topology import Topology
+from .trace import Trace
 
 __all__ = ["AxiMemory", "Engine", "Ranks", "SplitEngine", "Topology", "Trace", "mpi_ranks"]

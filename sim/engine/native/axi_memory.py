@@ -1,6 +1,7 @@
 """Describes a memory that the engine puts behind a node's AXI4 master. axi_memory.h is the memory."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from ....hw.common.axi import PAGE_BYTES
 from ...errors import UsageError
@@ -31,9 +32,9 @@ class AxiMemory:
     """Reads and writes share it, and a beat costs the bus's whole width."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.size, int) and 0 < self.size <= 1 << 63 and self.size % PAGE_BYTES == 0):
+        if not (isinstance(self.size, Integral) and 0 < self.size <= 1 << 63 and self.size % PAGE_BYTES == 0):
             raise UsageError(f"size must be a positive multiple of {PAGE_BYTES} up to 2^63, not {self.size}")
-        if not (isinstance(self.latency, int) and 1 <= self.latency <= LONGEST_LATENCY):
+        if not (isinstance(self.latency, Integral) and 1 <= self.latency <= LONGEST_LATENCY):
             raise UsageError(f"latency must be 1 to {LONGEST_LATENCY} cycles, not {self.latency}")
         if not 1 <= self.bytes_per_cycle <= BUS_BYTES[-1]:
             raise UsageError(f"bytes_per_cycle must be 1 to {BUS_BYTES[-1]}, not {self.bytes_per_cycle}")

@@ -2,18 +2,17 @@
 //
 // No model's output depends combinationally on an input. So in each cycle every node can run alone,
 // on what the others put out in the cycle before, and the threads meet just once a cycle.
-#include <omp.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <memory>
-#include <thread>
+#include <new>
 #include <vector>
 
 #include "axi_memory.h"
 #include "channel.h"
 #include "model.h"
+#include "team.h"
 
 namespace {
 
@@ -56,6 +55,9 @@ struct alignas(64) Horizon {
   uint64_t by_parity[2];
 };
 
+// The horizon of a cycle in which memory ran out. It was left half done, so no other can follow it.
+constexpr uint64_t BROKEN = UINT64_MAX;
+
 constexpr size_t BATCHES_A_THREAD = 64;
 
 // One thread's batches of nodes in one cycle. It works up from the bottom, and a thread that has finished its
@@ -78,22 +80,6 @@ class alignas(64) Share {
  private:
   size_t begin_ = 0, end_ = 0;
   std::atomic<uint64_t> taken_{0};
-};
-
-// OpenMP's own barrier spins for milliseconds. On a busy machine that keeps the awaited thread off its
-// core, and a run is twenty times slower. This one soon yields.
-class alignas(64) Barrier {
- public:
-  void wait(uint64_t arrivals_by_now) {
-    arrivals_.fetch_add(1, std::memory_order_release);
-    for (int spins = 0; arrivals_.load(std::memory_order_acquire) < arrivals_by_now;) {
-      if (spins < 2000) ++spins;
-      else std::this_thread::yield();
-    }
-  }
-
- private:
-  std::atomic<uint64_t> arrivals_{0};
 };
 
 }  // namespace
@@ -152,7 +138,7 @@ struct Engine {
       memory->exchange(now);
       serving |= memory->busy();
     }
-    node.tick(node.copy, now);
+    if (!node.tick(node.copy, now)) return BROKEN;
     ++tick_count;
     for (const auto& recorder : node.recorders) recorder->sample(now + 1);
     const uint64_t horizon = collect(node, now + 1);
@@ -162,7 +148,10 @@ struct Engine {
   }
 };
 
-DOJIX_EXPORT Engine* dojix_engine_create() { return new Engine; }
+DOJIX_EXPORT Engine* dojix_engine_create() {
+  return guarded([] { return new Engine; });
+}
+
 DOJIX_EXPORT void dojix_engine_destroy(Engine* engine) { delete engine; }
 DOJIX_EXPORT uint64_t dojix_engine_cycle(const Engine* engine) { return engine->cycle; }
 DOJIX_EXPORT uint64_t dojix_engine_ticks(const Engine* engine) { return engine->ticks; }
@@ -170,21 +159,24 @@ DOJIX_EXPORT uint64_t dojix_engine_ticks(const Engine* engine) { return engine->
 DOJIX_EXPORT void dojix_engine_add(Engine* engine, void* copy, TickFunction tick, const uint8_t* idle,
                                    uint8_t* now, uint64_t now_bytes, bool may_skip,
                                    const uint8_t** open_valids, uint64_t open_count) {
-  Node& node = engine->nodes.emplace_back(Node{copy, tick, idle, now, now_bytes, may_skip});
-  node.open_valids.assign(open_valids, open_valids + open_count);
-  engine->rests_from.push_back(may_skip ? 0 : UINT64_MAX);
+  guarded([&] {
+    Node& node = engine->nodes.emplace_back(Node{copy, tick, idle, now, now_bytes, may_skip});
+    node.open_valids.assign(open_valids, open_valids + open_count);
+    engine->rests_from.push_back(may_skip ? 0 : UINT64_MAX);
+  });
 }
 
 // The first of `fields` is the valid bit.
 DOJIX_EXPORT void dojix_engine_join(Engine* engine, uint64_t sender, uint64_t receiver, uint64_t delay,
                                     const Field* fields, uint64_t count) {
-  engine->join(sender, receiver, delay, fields, count);
+  guarded([&] { engine->join(sender, receiver, delay, fields, count); });
 }
 
 // The half of a channel that is in this process. Returns its number.
 DOJIX_EXPORT uint64_t dojix_engine_cross(Engine* engine, uint64_t node, bool outward, uint64_t delay,
                                          const Field* fields, uint64_t count) {
-  return engine->join(outward ? node : Channel::ELSEWHERE, outward ? Channel::ELSEWHERE : node, delay, fields, count);
+  const size_t sender = outward ? node : Channel::ELSEWHERE, receiver = outward ? Channel::ELSEWHERE : node;
+  return guarded([&] { return engine->join(sender, receiver, delay, fields, count); });
 }
 
 // Empties those channels' outboxes into `words`, each after its length. With no `words`, it only counts them.
@@ -220,13 +212,13 @@ DOJIX_EXPORT void dojix_engine_go_back(Engine* engine, uint64_t cycle) { engine-
 DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, uint64_t size,
                                             uint64_t latency, uint64_t rate) {
   auto& memories = engine->nodes[node].memories;
-  return memories.emplace_back(std::make_unique<AxiMemory>(*ports, size, latency, rate)).get();
+  return guarded([&] { return memories.emplace_back(std::make_unique<AxiMemory>(*ports, size, latency, rate)).get(); });
 }
 
 DOJIX_EXPORT void dojix_axi_inherit(AxiMemory* memory, AxiMemory* other) { memory->inherit(*other); }
 
 DOJIX_EXPORT void dojix_axi_load(AxiMemory* memory, uint64_t address, const uint8_t* bytes, uint64_t count) {
-  memory->load(address, bytes, count);
+  guarded([&] { memory->load(address, bytes, count); });
 }
 
 DOJIX_EXPORT void dojix_axi_read(const AxiMemory* memory, uint64_t address, uint8_t* bytes, uint64_t count) {
@@ -236,8 +228,11 @@ DOJIX_EXPORT void dojix_axi_read(const AxiMemory* memory, uint64_t address, uint
 // The first of `fields` is the valid bit.
 DOJIX_EXPORT Recorder* dojix_engine_record(Engine* engine, uint64_t node, const Field* fields, uint64_t count) {
   auto& recorders = engine->nodes[node].recorders;
-  recorders.emplace_back(new Recorder{fields[0].from, {fields + 1, fields + count}})->sample(engine->cycle);
-  return recorders.back().get();
+  return guarded([&] {
+    auto recorder = std::make_unique<Recorder>(Recorder{fields[0].from, {fields + 1, fields + count}});
+    recorder->sample(engine->cycle);
+    return recorders.emplace_back(std::move(recorder)).get();
+  });
 }
 
 DOJIX_EXPORT uint64_t dojix_recorded_bytes(const Recorder* recorder) { return recorder->beats.size(); }
@@ -254,45 +249,53 @@ DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
   engine->quiet_from = std::max(engine->quiet_from, engine->cycle + 1);
 }
 
-// Runs for `cycles`, or less if `until_idle`. Returns whether all is idle, with no beat on its way.
-DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_idle, int threads) {
+static void run(Engine* engine, uint64_t cycles, bool until_idle, size_t threads) {
   const uint64_t first = engine->cycle, last = first + cycles, quiet_at_first = engine->quiet_from;
   std::vector<Horizon> horizons(threads);
   std::vector<Share> shares(2 * threads);  // By the cycle's parity, too.
   Barrier barrier;
-  uint64_t ticks = 0;
-#pragma omp parallel num_threads(threads) reduction(+ : ticks)
-  {
-    const size_t thread = omp_get_thread_num(), team = omp_get_num_threads(), count = engine->nodes.size();
+  in_team(threads, [&](size_t thread, size_t team) {
+    const size_t count = engine->nodes.size();
     const size_t batch = 1 + count / (team * BATCHES_A_THREAD), batches = (count + batch - 1) / batch;
     const auto prepare = [&](uint64_t cycle) {
       shares[(cycle & 1) * team + thread].reset(batches * thread / team, batches * (thread + 1) / team);
     };
     prepare(first);
     barrier.wait(team);
-    uint64_t now = first, quiet_from = quiet_at_first;
-    for (; now < last && !(until_idle && quiet_from <= now); ++now) {
-      prepare(now + 1);
-      uint64_t horizon = quiet_from;
+    uint64_t now = first, quiet_from = quiet_at_first, ticks = 0;
+    const auto step_nodes = [&] {
       for (size_t helped = 0; helped < std::min<size_t>(team, 2); ++helped) {
         Share& share = shares[(now & 1) * team + (thread + helped) % team];
         for (size_t taken; share.take(helped, taken);) {
           for (size_t node = taken * batch; node < std::min(count, (taken + 1) * batch); ++node) {
-            horizon = std::max(horizon, engine->step(node, now, ticks));
+            quiet_from = std::max(quiet_from, engine->step(node, now, ticks));
           }
         }
       }
-      horizons[thread].by_parity[now & 1] = quiet_from = horizon;
+      return true;
+    };
+    for (; now < last && quiet_from != BROKEN && !(until_idle && quiet_from <= now); ++now) {
+      prepare(now + 1);
+      if (!guarded(step_nodes)) quiet_from = BROKEN;
+      horizons[thread].by_parity[now & 1] = quiet_from;
       if (team > 1) {
         barrier.wait((now - first + 2) * team);
         for (const Horizon& other : horizons) quiet_from = std::max(quiet_from, other.by_parity[now & 1]);
       }
     }
+    __atomic_fetch_add(&engine->ticks, ticks, __ATOMIC_RELAXED);
     if (thread == 0) {
       engine->cycle = now;
       engine->quiet_from = quiet_from;
     }
-  }
-  engine->ticks += ticks;
-  return engine->quiet_from <= engine->cycle;
+  });
+}
+
+// Runs for `cycles`, or less if `until_idle`. Returns whether all is idle, with no beat on its way.
+DOJIX_EXPORT bool dojix_engine_run(Engine* engine, uint64_t cycles, bool until_idle, int threads) {
+  return guarded([&] {
+    run(engine, cycles, until_idle, threads);
+    if (engine->quiet_from == BROKEN) throw std::bad_alloc();
+    return engine->quiet_from <= engine->cycle;
+  });
 }

@@ -6,8 +6,7 @@ import sys
 import time
 import weakref
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -15,26 +14,16 @@ from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
 from ...errors import CycleLimitError, UsageError, unknown
-from ..gtkwave import write_save_file
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
 from .copy import Copy, storage_bytes, storage_type
 from .topology import Channel, Topology
+from .trace import OpenTrace, Trace
 
 SLICE_SECONDS = 0.1
 """How long the core runs between visits to Python, which is when Ctrl-C and progress are seen to."""
 NODES_WORTH_A_THREAD = 32
 MOST_THREADS = 256
-
-
-@dataclass(frozen=True)
-class Trace:
-    """Writes `node_<n>.fst`, and its save file, for each of `nodes` from cycle `start` until `stop`."""
-
-    nodes: Collection[int]
-    folder: Path
-    stop: int
-    start: int = 0
 
 
 def default_threads(nodes: int, processes: int = 1) -> int:
@@ -45,18 +34,13 @@ def as_bytes(values: ArrayLike | bytes) -> NDArray[np.uint8]:
     return np.frombuffer(values if isinstance(values, bytes) else np.asarray(values).tobytes(), np.uint8)
 
 
-def _destroy(cores: list[int], copies: list[Copy]) -> None:
+def _destroy(cores: list[int], copies: list[Copy], traces: list[OpenTrace]) -> None:
     for core in cores:
         libraries.core().dojix_engine_destroy(core)
     for copy in copies:
         copy.destroy()
-
-
-def _check(trace: Trace, topology: Topology) -> None:
-    if not 0 <= trace.start < trace.stop:
-        raise UsageError(f"a trace needs 0 <= start < stop, not {trace.start} and {trace.stop}")
-    for number in trace.nodes:
-        topology.node(number)
+    while traces:
+        traces.pop().publish()
 
 
 class Engine:
@@ -74,20 +58,23 @@ class Engine:
         if threads not in range(1, MOST_THREADS + 1):
             raise UsageError(f"threads must be 1 to {MOST_THREADS}, not {threads}")
         if trace:
-            _check(trace, topology)
+            trace.check(topology)
+        topology.check_links()
         self._topology, self._threads, self._skip_idle = topology, threads, skip_idle
         self._library = libraries.core()
         self._cores: list[int] = []
         self._copies: list[Copy] = []
         self._axi: dict[tuple[int, str], tuple[int, AxiMemory]] = {}
         self._recorders: dict[tuple[int, str], tuple[int, np.dtype[Any]]] = {}
-        self._closer = weakref.finalize(self, _destroy, self._cores, self._copies)
-        for number, node in enumerate(topology.nodes):
-            self._copies.append(copy := Copy(node.design, traced=bool(trace and number in trace.nodes)))
-            for name, value in node.pins.items():
-                copy.set(name, value)
-            copy.reset()
-        self._begin(trace)
+        self._traces: list[OpenTrace] = []
+        self._closer = weakref.finalize(self, _destroy, self._cores, self._copies, self._traces)
+        with self._closing_if_memory_runs_out():
+            for number, node in enumerate(topology.nodes):
+                self._copies.append(copy := Copy(node.design, traced=bool(trace and number in trace.nodes)))
+                for name, value in node.pins.items():
+                    copy.set(name, value)
+                copy.reset()
+            self._begin(trace)
 
     def reset(self, *, traceable: Collection[int] = ()) -> None:
         """Resets every node, drops all that is on its way, completes the traces, and goes back to cycle 0.
@@ -97,25 +84,29 @@ class Engine:
         """
         for number in traceable:
             self._topology.node(number)
-        for number in range(len(self._copies)):
-            if (old := self._copy(number)).traced or number in traceable:
-                new = Copy(old.design, traced=number in traceable)
-                new.reset()  # Before it has anything that its power-up state could overwrite.
-                new.inherit(old)
-                self._copies[number] = new
-                old.destroy()
-            self._copies[number].reset()
-        self._begin(None)
+        with self._closing_if_memory_runs_out():
+            for number in range(len(self._copies)):
+                if (old := self._copy(number)).traced or number in traceable:
+                    new = Copy(old.design, traced=number in traceable)
+                    new.reset()  # Before it has anything that its power-up state could overwrite.
+                    new.inherit(old)
+                    self._copies[number] = new
+                    old.destroy()
+                self._copies[number].reset()
+            self._begin(None)
+        while self._traces:
+            self._traces.pop().publish()
 
     def rewind(self, trace: Trace | None = None) -> None:
         """Once all is idle, calls the next cycle 0, and starts `trace`. Nothing is recorded any more."""
         if not self.idle or any(copy.tracing for copy in self._copies):
             raise UsageError("an engine can be rewound only while it is idle, and has no trace open")
         if trace:
-            _check(trace, self._topology)
+            trace.check(self._topology)
             if lacking := [number for number in trace.nodes if not self._copies[number].traced]:
                 raise UsageError(f"nodes {lacking} were not made traceable at the last reset")
-        self._begin(trace)
+        with self._closing_if_memory_runs_out():
+            self._begin(trace)
 
     def _begin(self, trace: Trace | None) -> None:
         """Gives the copies, as they stand, to a new core, which inherits the attached memories' contents."""
@@ -132,8 +123,8 @@ class Engine:
             self._axi[key] = handle, memory
         while len(self._cores) > 1:
             self._library.dojix_engine_destroy(self._cores.pop(0))
-        if trace:
-            self._trace(trace)
+        if trace and trace.nodes:
+            self._traces.append(OpenTrace(trace, {number: self._copies[number] for number in trace.nodes}))
 
     def _add(self, number: int) -> None:
         copy = self._copies[number]
@@ -177,12 +168,14 @@ class Engine:
             self._core, node, table.ctypes.data, memory.size, memory.latency, rate
         )
 
-    def _trace(self, trace: Trace) -> None:
-        for number in set(trace.nodes):
-            trace.folder.mkdir(parents=True, exist_ok=True)
-            copy, path = self._copies[number], trace.folder / f"node_{number}.fst"
-            write_save_file(copy.design.top, path, trace.stop - trace.start)
-            copy.trace(path, trace.start, trace.stop)
+    @contextmanager
+    def _closing_if_memory_runs_out(self) -> Iterator[None]:
+        """A core that was half made cannot run, and the caller needs the memory back."""
+        try:
+            yield
+        except MemoryError:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self

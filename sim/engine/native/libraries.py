@@ -16,26 +16,41 @@ HERE = Path(__file__).parent
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
 LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
+_GUARDED = {
+    *("dojix_create", "dojix_tick", "dojix_trace", "dojix_axi_load"),
+    *(f"dojix_engine_{name}" for name in ("create", "add", "join", "cross", "attach", "record", "run")),
+}
+"""The functions that allocate. They report through errno: see `guarded` in model.h."""
+
+
+def _check_memory(result: Any, *_: object) -> Any:
+    if ctypes.get_errno():
+        raise MemoryError("the simulation does not fit in this machine's memory")
+    return result
+
+
+def _sources(*names: str) -> dict[str, str]:
+    return {name: (HERE / name).read_text(encoding="utf-8") for name in names}
 
 
 def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
+    library = ctypes.CDLL(str(path), use_errno=True)
     for name, (result, *arguments) in functions.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
+        if name in _GUARDED:
+            function.errcheck = _check_memory
     return library
 
 
 @cache
 def core() -> ctypes.CDLL:
-    sources = {
-        name: (HERE / name).read_text() for name in ("core.cpp", "axi_memory.h", "channel.h", "model.h")
-    }
-    command = ["g++", "-std=c++17", "-O2", "-fopenmp", *COMPILE, *LINK, "core.cpp", "-o", "core.so"]
+    sources = _sources("core.cpp", "axi_memory.h", "channel.h", "model.h", "team.h")
+    command = ["g++", "-std=c++17", "-O2", "-pthread", *COMPILE, *LINK, "core.cpp", "-o", "core.so"]
 
     def compile_in(folder: Path) -> None:
         for name, text in sources.items():
-            (folder / name).write_text(text)
+            (folder / name).write_text(text, encoding="utf-8")
         VERILATOR.run(*command, cwd=folder)
 
     engine, address = c_void_p, c_void_p
@@ -68,7 +83,7 @@ def core() -> ctypes.CDLL:
 
 @cache
 def model(design: Design, *, traced: bool) -> ctypes.CDLL:
-    sources = {name: (HERE / name).read_text() for name in ("model.cpp", "model.h")}
+    sources = _sources("model.cpp", "model.h")
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
     )
@@ -82,7 +97,7 @@ def model(design: Design, *, traced: bool) -> ctypes.CDLL:
         "dojix_destroy": (None, copy),
         "dojix_ports": (None, copy, c_void_p),
         "dojix_memory": (c_void_p, copy, c_char_p, c_char_p),
-        "dojix_tick": (None, copy, c_uint64),
+        "dojix_tick": (c_bool, copy, c_uint64),
     }
     if traced:
         options += verilator.TRACE_OPTIONS

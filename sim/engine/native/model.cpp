@@ -32,12 +32,14 @@ struct Copy {
 
 }  // namespace
 
-DOJIX_EXPORT Copy* dojix_create() { return new Copy; }
+DOJIX_EXPORT Copy* dojix_create() {
+  return guarded([] { return new Copy; });
+}
 
 DOJIX_EXPORT void dojix_destroy(Copy* copy) {
   Verilated::threadContextp(&copy->context);  // A scope leaves whichever context is the thread's.
 #if VM_TRACE
-  copy->trace.close();
+  guarded([&] { copy->trace.close(); });
 #endif
   delete copy;
 }
@@ -53,7 +55,7 @@ DOJIX_EXPORT void* dojix_memory(Copy* copy, const char* instance, const char* na
   return memory ? memory->datap() : nullptr;
 }
 
-DOJIX_EXPORT void dojix_tick(Copy* copy, [[maybe_unused]] uint64_t cycle) {
+static bool tick(Copy* copy, [[maybe_unused]] uint64_t cycle) {
   Vtop& top = copy->top;
 #if VM_TRACE
   // The inputs are drawn as changing at the last rising edge, as the outputs that drive them did.
@@ -70,16 +72,23 @@ DOJIX_EXPORT void dojix_tick(Copy* copy, [[maybe_unused]] uint64_t cycle) {
 #endif
   top.clk = 1;
   top.eval();
+  return true;
+}
+
+DOJIX_EXPORT bool dojix_tick(Copy* copy, uint64_t cycle) {
+  return guarded([&] { return tick(copy, cycle); });
 }
 
 #if VM_TRACE
 DOJIX_EXPORT bool dojix_trace(Copy* copy, const char* path, uint64_t start, uint64_t stop, uint64_t period) {
   Verilated::threadContextp(&copy->context);
-  copy->top.trace(&copy->trace, 99);
-  copy->trace.open(path);
   copy->trace_start = start;
   copy->trace_stop = stop;
   copy->period = period;
-  return copy->trace.isOpen();
+  return guarded([&] {
+    copy->top.trace(&copy->trace, 99);
+    copy->trace.open(path);
+    return copy->trace.isOpen();
+  });
 }
 #endif

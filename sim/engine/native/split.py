@@ -5,9 +5,10 @@ from itertools import groupby
 import numpy as np
 
 from .copy import storage_bytes
-from .engine import Engine, Trace, default_threads
+from .engine import Engine, default_threads
 from .ranks import Ranks
 from .topology import Crossing, Topology
+from .trace import Trace
 
 _LONGEST_WINDOW = 1000
 

@@ -7,6 +7,7 @@ from functools import cache
 from ...errors import UsageError, unknown
 from ..emit import Design
 from ..ports import Port
+from ..streamline import combinational_paths
 from .axi_memory import AxiMemory, master_ports
 
 LONGEST_DELAY = 65_535
@@ -75,6 +76,19 @@ class Topology:
         if number not in range(len(self.nodes)):
             raise UsageError(f"node must be 0 to {len(self.nodes) - 1}, not {number}")
         return self.nodes[number]
+
+    def check_links(self) -> None:
+        """Nodes run apart, so a link's output that followed another's input would do so a cycle late."""
+        senders = [(channel.sender, [out for out, _ in channel.ports]) for channel in self.channels]
+        senders += [(crossing.node, list(crossing.ports)) for crossing in self.crossings if crossing.outward]
+        for node, outputs in senders:
+            paths = combinational_paths(design := self.nodes[node].design)
+            for output, input_ in ((out, in_) for out in outputs for in_ in paths.get(out, ())):
+                if (node, input_) in self.driven:
+                    raise UsageError(
+                        f"{output} of {design.top.name} depends combinationally on {input_}, which the "
+                        "engine cannot run exactly: put a register between them"
+                    )
 
     def part(self, owners: Sequence[int], rank: int) -> "Topology":
         """The nodes that `owners` gives to `rank`, numbered afresh in their order, for a `SplitEngine`."""

@@ -82,6 +82,20 @@ class Netlist:
         for scope in self.scopes:
             scope.clock()
 
+    def combinational_paths(self) -> dict[str, list[str]]:
+        """For each output, the inputs that reach it with no register between."""
+
+        def inputs_of(*operands: Bits) -> frozenset[str]:
+            return frozenset().union(
+                *(behind(piece.node) for bits in operands for piece in bits if piece.node)
+            )
+
+        @cache
+        def behind(node: Node) -> frozenset[str]:
+            return frozenset([node.name]) if node.kind == "input" else inputs_of(*node.operands)
+
+        return {port: sorted(inputs_of(bits)) for port, bits in self.outputs.items()}
+
 
 class _Scope:
     """One instance. A signal's bits are worked out when they are first asked for."""
