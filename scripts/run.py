@@ -4,32 +4,30 @@ import argparse
 import re
 import shlex
 import sys
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import cast
 
-from ..hw.config import NodeConfig, ScalarConfig
-from ..sim.catalogue import select
+from ..sim import outputs
 from ..sim.checks import MOST_CYCLES, check_limit
 from ..sim.compiler import LEVELS, Options
 from ..sim.d1 import mesh, scalar
-from ..sim.d1.build import build, needs_node
+from ..sim.d1.build import build
 from ..sim.d1.machine import DEFAULT_MAX_CYCLES, Watchers
 from ..sim.d1.outcome import Outcome, Place
-from ..sim.d1.timeline import check_path, check_replaceable
+from ..sim.d1.timeline import check_path
 from ..sim.d1.trace import Tracer
 from ..sim.elf import MAGIC
 from ..sim.engine.cache import say
 from ..sim.engine.native import Trace
 from ..sim.errors import UsageError
-from ..sim.settings import gather
-from . import options
+from ..sim.settings import whole_number
+from . import options, run_hardware
 
-CORE, NODE = "d1_scalar", "d1_node"
 WAVE_CYCLES, MOST_WAVE_CYCLES = 2_000, 100_000
 MOST_WAVE_NODES = 16
+_COMPILER_FLAG = re.compile(r"-([fmW].+|g.*|std=.+|w|pedantic(-errors)?)", re.DOTALL)
+_is_elf = outputs.header(MAGIC)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--mesh", type=_mesh, metavar="WxH", help="run main on every node of W columns and H rows")
     add("--threads", type=int, default=1, metavar="N", help="how many threads run main; default: 1")
     add("--max-cycles", type=int, default=DEFAULT_MAX_CYCLES, metavar="N", help="default: %(default)s")
-    add("--stack", type=int, metavar="BYTES", help="for each thread")
+    add("--stack", type=_size, metavar="BYTES", help="for each thread, such as 4096 or 64k")
     add("-I", dest="includes", action="append", default=[], type=Path, metavar="DIR", help="look for headers")
-    add("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
+    flags = partial(add, dest="flags", action="extend", default=[])  # One list keeps them in order.
+    flags("-D", type=_define, metavar="NAME[=VALUE]", help="define a macro")
+    flags("-U", type=lambda name: [f"-U{name}"], metavar="NAME", help="undefine a macro")
     add("-O", dest="level", choices=LEVELS, default="2", help="optimisation level; default: 2")
+    flags("--cflags", type=_flags, help="other compiler flags; -f, -m, -W, -g and -std= need no --cflags")
     add("--save-elf", type=Path, metavar="FILE", help="keep the linked program")
     add("--timeline", type=Path, metavar="FILE", help="write threads, units and transfers for Perfetto")
     add("--trace", action="store_true", help="list retired instructions on stderr")
@@ -50,6 +51,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--node", action="append", type=_place, metavar="X,Y", help="for --trace and --waves; default: all")
     options.add_parameters(parser)
     options.add_output(parser, Path("build/run"))
+
+
+def gather_compiler_flags(words: Sequence[str]) -> list[str]:
+    """Spells each as `--cflags=FLAG`, since argparse would take it for an option of ours."""
+    gathered: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            return [*gathered, word, *rest]
+        if word == "--cflags" and (value := next(rest, None)) is not None:
+            word = f"--cflags={value}"
+        elif word == "-mllvm":
+            word = f"--cflags={shlex.join([word, next(rest, '')])}"
+        elif _COMPILER_FLAG.fullmatch(word):
+            word = f"--cflags={shlex.quote(word)}"
+        gathered.append(word)
+    return gathered
+
+
+def _flags(text: str) -> list[str]:
+    try:
+        flags = shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{str(error).lower()} in {text!r}") from None
+    if linkers := [flag for flag in flags if flag.startswith(("-Wl,", "-Xlinker", "-L", "-T"))]:
+        raise argparse.ArgumentTypeError(
+            f"{linkers[0]} is for the linker, and these go to the compiler alone"
+        )
+    return flags
+
+
+def _define(text: str) -> list[str]:
+    try:
+        Options(defines=[text])
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return [f"-D{text}"]
+
+
+def _size(text: str) -> int:
+    try:
+        return whole_number(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be whole bytes, such as 4096 or 64k, not {text!r}") from None
 
 
 def _mesh(text: str) -> tuple[int, int]:
@@ -83,16 +128,6 @@ def _show_trace(lines: Iterable[str]) -> None:
     sys.stderr.write("".join(f"{line}\n" for line in lines))
 
 
-def _configs(arguments: argparse.Namespace) -> tuple[ScalarConfig | None, NodeConfig]:
-    """The lone core's, unless the options ask for a node; and the node's, which has the core's otherwise."""
-    changes = gather(select([CORE, NODE]), arguments.preset, arguments.config, arguments.set)
-    configs = changes.configs()
-    core, node = cast(ScalarConfig, configs[CORE]), cast(NodeConfig, configs[NODE])
-    if changes.given[NODE] - changes.given[CORE]:
-        return None, node
-    return None if arguments.mesh or arguments.timeline else core, replace(node, **asdict(core))
-
-
 def _watched(arguments: argparse.Namespace) -> dict[int, str]:
     """The nodes for --trace and --waves, by number, with their marks."""
     places = mesh.mesh_places(arguments.mesh or (1, 1))
@@ -103,6 +138,11 @@ def _watched(arguments: argparse.Namespace) -> dict[int, str]:
     if arguments.waves and len(chosen) > MOST_WAVE_NODES:
         raise UsageError(f"--waves takes {MOST_WAVE_NODES} nodes at most: choose them with --node")
     return {n: "[{},{}] ".format(*places[n]) if places[1:] else "" for n in chosen}
+
+
+def _is_program(path: Path) -> bool:
+    """Whether it is an ELF file with a checksum, or with the symbols that `build` defines."""
+    return _is_elf(path) and bool(re.search(rb"dojix-sha256:|\0__stack_count\0", path.read_bytes()))
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -117,9 +157,21 @@ def _check(arguments: argparse.Namespace) -> None:
             raise UsageError(f"{option} would overwrite {path}")
         taken += [path.resolve()] if path else []
     if arguments.save_elf:
-        check_replaceable(arguments.save_elf, MAGIC, "an ELF file")
+        outputs.check_named_file(arguments.save_elf, "an ELF file", _is_program)
     if arguments.timeline:
         check_path(arguments.timeline)
+    first = arguments.files[0]
+    if (arguments.stack or arguments.flags or arguments.includes) and first.is_file() and _is_elf(first):
+        say(f"{first} is built already, so --stack and the compiler's flags change nothing")
+
+
+def _slots(outcome: Outcome) -> str:
+    """The greatest loss comes first, and one that rounds to nothing is left out."""
+    total = max(outcome.retired + sum(outcome.lost.values()), 1)
+    lost = sorted(outcome.lost.items(), key=lambda item: -item[1])
+    shares = [f"{slots / total:.0%} {stall.name.lower()}" for stall, slots in lost if slots / total > 0.005]
+    retired = f"Issue slots: {outcome.retired / total:.0%} retired"
+    return f"{retired}; lost: {', '.join(shares)}" if shares else retired
 
 
 def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> None:
@@ -135,19 +187,27 @@ def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> Non
             say(f"Waves of cycles {waves.start}:{min(waves.stop, outcome.end)}: gtkwave {save_file}")
     if timeline and not outcome.failed:  # A failed run has said where its own went.
         say(f"Timeline: open {timeline} at https://ui.perfetto.dev")
+    say(_slots(outcome))
     say(f"{outcome.cycles} cycles, {outcome.retired} instructions, IPC {outcome.ipc:.2f}")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    core, node = _configs(arguments)
+    core, node = run_hardware.configs(arguments)
     _check(arguments)
     watched, window = _watched(arguments), arguments.window or range(WAVE_CYCLES)
-    choices = Options(arguments.level, arguments.includes, arguments.defines)
-    program = build(arguments.files, node, choices, threads=arguments.threads, stack=arguments.stack)
+    choices = Options(arguments.level, arguments.includes, extra=arguments.flags)
+    program, core = run_hardware.build_for(
+        core,
+        node,
+        lambda config: build(
+            arguments.files, config, choices, threads=arguments.threads, stack=arguments.stack
+        ),
+    )
     if arguments.save_elf:
-        arguments.save_elf.write_bytes(program.content)
+        with outputs.named_file(arguments.save_elf, _is_program) as staged:
+            staged.write_bytes(program.content + outputs.STAMP.encode())
 
-    if core and not needs_node(program):  # The core alone is much quicker, to build and to run.
+    if core:  # The core alone is much quicker, to build and to run.
         start = partial(scalar.run, program, core)
     else:
         start = partial(mesh.run, program, arguments.mesh or (1, 1), node, timeline=arguments.timeline)

@@ -4,7 +4,8 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,27 @@ from .engine.cache import say
 from .errors import UsageError, unknown
 
 LARGEST_FILE = 1 << 20
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,20})?) ?(?:([kmg])(?:i?b)?|b|bytes)", re.IGNORECASE | re.ASCII)
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
+
+@dataclass(frozen=True)
+class Setting:
+    block: str | None
+    """None for each selected block that has the key."""
+    key: str
+    value: Any
+    file: Path | None = None
+    """None if it is from `--set`."""
+
+
+def whole_number(text: str) -> int:
+    """Such as 4096, 0x1000, 4k or 1.25MB. A unit is a power of 1,024, as it is for any memory."""
+    if not (size := _SIZE.fullmatch(text.strip())):
+        return int(text, 16 if re.match("0[xX]", text) else 10)
+    if (value := Fraction(size[1]) * _UNITS[(size[2] or "").lower()]).denominator != 1:
+        raise ValueError(f"{text} is not a whole number of bytes")
+    return int(value)
 
 
 def _keys(block: Block) -> list[str]:
@@ -29,7 +51,7 @@ def _from_text(text: str, like: object) -> Any:
         return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
     if isinstance(like, int):
         with suppress(ValueError):
-            return int(text, 16 if re.match("0[xX]", text) else 10)
+            return whole_number(text)
     return text
 
 
@@ -43,93 +65,97 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise UsageError(f"{path}: a configuration file may hold at most 1 MiB")
-        return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
+    if len(content) > LARGEST_FILE:
+        raise UsageError(f"{path}: a configuration file may hold at most 1 MiB")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text, which TOML requires; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
+        bare = re.search(rb"(?im)^[^#\n]*= *([0-9.]+ ?[kmg]i?b?)\s*(#|$)", content)
+        hint = f'. A size with a unit needs quotes: "{bare[1].decode()}"' if bare else ""
+        raise UsageError(f"{path}: not valid TOML: {error}{hint}") from None
 
 
-def _file_entries(document: dict[str, Any]) -> Iterator[tuple[str | None, str, Any]]:
-    """(block, key, value), with the keys above the first table, which name no block, first."""
+def _file_settings(document: dict[str, Any], path: Path) -> Iterator[Setting]:
+    """The keys above the first table, which name no block, come first."""
     for key, value in document.items():
         if not isinstance(value, dict):
-            yield None, key, value
+            yield Setting(None, key, value, path)
     for name, table in document.items():
         if isinstance(table, dict):
             if name not in BLOCKS:
-                raise unknown("block", name, BLOCKS)
-            yield from ((name, key, value) for key, value in table.items())
+                raise UsageError(f"{path}: {unknown('block', name, BLOCKS)}")
+            yield from (Setting(name, key, value, path) for key, value in table.items())
 
 
-class Changes:
-    """What has been set so far, for every block, so that a mistake in an unused table is caught too."""
-
-    def __init__(self, blocks: Sequence[Block], preset: object) -> None:
-        if not isinstance(preset, str) or preset not in PRESETS:
-            raise unknown("preset", preset, PRESETS)
-        self._selected = blocks
-        self.given: dict[str, set[str]] = {name: set() for name in BLOCKS}
-        """The keys that have been set, other than by the preset."""
-        self._values = {name: dict(PRESETS[preset].get(block.config, {})) for name, block in BLOCKS.items()}
-
-    def set(self, name: str | None, key: str, value: Any) -> None:
-        if name is not None and name not in BLOCKS:
-            raise unknown("block", name, BLOCKS)
-        candidates = self._selected if name is None else [BLOCKS[name]]
-        owners = [block for block in candidates if key in _keys(block)]
-        if not owners:
-            keys = dict.fromkeys(known for block in candidates for known in _keys(block))
-            raise unknown(
-                f"{candidates[0].name} parameter" if len(candidates) == 1 else "parameter", key, keys
-            )
-        values = {block: _typed(value, getattr(block.config, key)) for block in owners}
-        takers = [block for block in owners if block.config.takes(key, values[block])]
-        for block in owners:
-            if takers and block not in takers and len(candidates) == len(BLOCKS):
-                say(f"{block.name} cannot have {key}={spell(value)}, so it keeps its own")
-                continue
-            self._values[block.name][key] = values[block]
-            self.given[block.name].add(key)
-
-    def configs(self) -> dict[str, Config]:
-        configs = {}
-        for name, values in self._values.items():
-            try:
-                configs[name] = BLOCKS[name].config(**values)
-            except ConfigError as error:
-                raise UsageError(f"{name}: {error}") from None
-        return {block.name: configs[block.name] for block in self._selected}
-
-
-def gather(blocks: Sequence[Block], preset: str | None, file: Path | None, texts: Sequence[str]) -> Changes:
-    """A key without `BLOCK.` goes to all of `blocks` that have it."""
+def read(preset: str | None, file: Path | None, texts: Sequence[str]) -> tuple[str, list[Setting]]:
+    """The preset's name, and the settings that follow it, in order."""
     document = _read(file) if file else {}
     file_preset = document.pop("preset", "default")
-    changes = Changes(blocks, file_preset if preset is None else preset)
-    try:
-        for entry in _file_entries(document):
-            changes.set(*entry)
-    except UsageError as error:
-        raise UsageError(f"{file}: {error}") from None
+    preset = file_preset if preset is None else preset
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    settings = list(_file_settings(document, file)) if file else []
     for text in texts:
         target, equals, value = text.partition("=")
         if not equals:
             raise UsageError(f"--set takes KEY=VALUE, not {text!r}")
         name, dot, key = target.strip().rpartition(".")
-        changes.set(name if dot else None, key, value)
-    return changes
+        settings.append(Setting(name if dot else None, key, value))
+    return preset, settings
+
+
+def _values(setting: Setting, selected: Sequence[Block]) -> Iterator[tuple[str, Any]]:
+    """Each block that takes the setting, and its value there."""
+    name, key = setting.block, setting.key
+    if name is not None and name not in BLOCKS:
+        raise unknown("block", name, BLOCKS)
+    if name is not None and not setting.file and BLOCKS[name] not in selected:
+        names = ", ".join(block.name for block in selected)
+        raise UsageError(
+            f"--set {name}.{key} would change nothing, as {name} is not selected. "
+            f"`dojix list BLOCK` gives the parameters of those that are: {names}"
+        )
+    candidates = selected if name is None else [BLOCKS[name]]
+    owners = [block for block in candidates if key in _keys(block)]
+    if not owners:
+        keys = dict.fromkeys(known for block in candidates for known in _keys(block))
+        raise unknown(f"{candidates[0].name} parameter" if len(candidates) == 1 else "parameter", key, keys)
+    values = {block: _typed(setting.value, getattr(block.config, key)) for block in owners}
+    takers = [block for block in owners if block.config.takes(key, values[block])]
+    for block in owners:
+        if takers and block not in takers and len(candidates) == len(BLOCKS):
+            say(f"{block.name} cannot have {key}={spell(setting.value)}, so it keeps its own")
+        else:
+            yield block.name, values[block]
+
+
+def apply(blocks: Sequence[Block], preset: str, settings: Sequence[Setting]) -> dict[str, Config]:
+    """The configuration of each of `blocks`. All are made, so that a mistake in an unused table is caught."""
+    values = {name: dict(PRESETS[preset].get(block.config, {})) for name, block in BLOCKS.items()}
+    for setting in settings:
+        try:
+            for name, value in _values(setting, blocks):
+                values[name][setting.key] = value
+        except UsageError as error:
+            raise UsageError(f"{setting.file}: {error}" if setting.file else str(error)) from None
+    configs = {}
+    for name, block in BLOCKS.items():
+        try:
+            configs[name] = block.config(**values[name])
+        except ConfigError as error:
+            raise UsageError(f"{name}: {error}") from None
+    return {block.name: configs[block.name] for block in blocks}
 
 
 def resolve(
     blocks: Sequence[Block], preset: str | None = None, file: Path | None = None, texts: Sequence[str] = ()
 ) -> dict[str, Config]:
-    """Each block's configuration by name."""
-    return gather(blocks, preset, file, texts).configs()
+    """Each block's configuration by name. A key without `BLOCK.` goes to all of `blocks` that have it."""
+    return apply(blocks, *read(preset, file, texts))
 
 
 def differences(config: Config) -> list[str]:

@@ -1,5 +1,8 @@
 """The command's arguments, parameters and errors."""
 
+from dataclasses import asdict
+
+import numpy as np
 import pytest
 
 from dojix.hw.config import PRESETS, MatmulConfig, SramConfig
@@ -26,6 +29,11 @@ WRONG_CALLS = {
     "verilog sram --set ports=64,16": ["ports", "8 or 64", "64,16"],
     "verilog sram --set ports=": ["ports", "1 to 12"],
     "verilog sram --set size=5000": ["size", "multiple of 1024", "5000"],
+    "verilog sram --set size=1.3k": ["size", "'1.3k'"],
+    "verilog sram --set size=64kg": ["size", "'64kg'"],
+    "verilog d1_node --set sram.banks=8": ["sram.banks", "not selected", "d1_node"],
+    "list matmul --set convert.lanes=2": ["convert.lanes", "not selected"],
+    "run a.c --set sram.size=64k": ["sram.size", "not selected"],
     "verilog --prefix ../up": ["prefix", "'../up'"],
     "verilog --prefix 9lives": ["prefix", "'9lives'"],
     "verilog --config absent.toml": ["absent.toml", "No such file"],
@@ -55,6 +63,7 @@ def test_a_wrong_call_gets_one_line_and_writes_nothing(dojix, tmp_path, call):
     ("content", "words"),
     [
         (b"[matmul]\nunits = ", ["not valid TOML"]),
+        (b"[sram]\r\nsize = 64k\r\n", ["not valid TOML", 'quotes: "64k"']),
         (b"[matmull]\n", ["'matmull'", "matmul"]),
         (b"[matmul]\nunit = 1", ["'unit'", "units"]),
         (b"[matmul]\nunits = 1.0", ["units", "1.0"]),
@@ -94,6 +103,26 @@ def test_a_key_for_every_block_passes_over_those_that_cannot_take_its_value(tmp_
     assert (configs["mesh"].columns, configs["mesh"].rows, configs["matmul"].rows_per_cycle) == (18, 20, 8)
     assert configs["tensix_grid"] == BLOCKS["tensix_grid"].config()
     assert "tensix_grid cannot have columns=18" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        *((text, 65536) for text in ("64k", "64K", "64 KiB", "64kB", "65_536", "0x10000", "65536 bytes")),
+        *((text, 1_310_720) for text in ("1.25MB", "1.25 MiB", "1280k")),
+    ],
+)
+def test_a_size_may_have_a_unit(tmp_path, text, size):
+    (path := tmp_path / "my.toml").write_text(f'[sram]\nsize = "{text}"\n')
+    sram, expected = select(["sram"]), {"sram": SramConfig(size=size)}
+    assert resolve(sram, texts=[f"size={text}"]) == resolve(sram, file=path) == expected
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_a_configuration_takes_numpy_values_and_is_the_same_with_them(block):
+    plain = BLOCKS[block].config()
+    config = BLOCKS[block].config(**{key: np.array(value)[()] for key, value in asdict(plain).items()})
+    assert (repr(config), hash(config)) == (repr(plain), hash(plain))
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -1,0 +1,59 @@
+"""Chooses what `dojix run` runs a program on: the scalar core alone, or whole nodes."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields, replace
+from typing import cast
+
+from ..hw.config import NodeConfig, ScalarConfig
+from ..sim import settings
+from ..sim.catalogue import select
+from ..sim.d1.build import needs_node
+from ..sim.elf import Executable
+from ..sim.errors import ToolError, UsageError
+from ..sim.settings import Setting
+
+CORE, NODE = "d1_scalar", "d1_node"
+_CORE_KEYS = {entry.name for entry in fields(ScalarConfig)}
+
+
+def _with_the_cores_for_the_node(given: Sequence[Setting]) -> list[Setting]:
+    """The core's table stands in for a missing one of the node's, and its `--set` for one of that key."""
+    has_table = any(each.block == NODE and each.file for each in given)
+    keys_set = {each.key for each in given if each.block == NODE and not each.file}
+    extended = []
+    for each in given:
+        extended.append(each)
+        if each.block == CORE and not (has_table if each.file else each.key in keys_set):
+            extended.append(replace(each, block=NODE))
+    return extended
+
+
+def _asks_for_a_node(given: Sequence[Setting]) -> bool:
+    """Whether the core alone would leave a setting unused, with none of its own in that one's place."""
+    cores = {(each.key, each.file) for each in given if each.block in (CORE, None) and each.key in _CORE_KEYS}
+    return any(each.block in (NODE, None) and (each.key, each.file) not in cores for each in given)
+
+
+def configs(arguments: argparse.Namespace) -> tuple[ScalarConfig | None, NodeConfig]:
+    """The lone core's, unless the options ask for a node; and the node's."""
+    preset, given = settings.read(arguments.preset, arguments.config, arguments.set)
+    found = settings.apply(select([CORE, NODE]), preset, _with_the_cores_for_the_node(given))
+    core, node = cast(ScalarConfig, found[CORE]), cast(NodeConfig, found[NODE])
+    return None if arguments.mesh or arguments.timeline or _asks_for_a_node(given) else core, node
+
+
+def build_for(
+    core: ScalarConfig | None, node: NodeConfig, build: Callable[[NodeConfig], Executable]
+) -> tuple[Executable, ScalarConfig | None]:
+    """The program, and `core` if it can run there. Only a built program shows which of them it is for."""
+    like_core = replace(node, **asdict(core)) if core else node
+    try:
+        program = build(like_core)
+    except (ToolError, UsageError):
+        if like_core == node or not needs_node(program := build(node)):
+            raise
+        return program, None
+    if core and not needs_node(program):
+        return program, core
+    return program if like_core == node else build(node), None
