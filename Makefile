@@ -39,8 +39,8 @@ test: lint
 soak: venv-dev
 	$(BIN)/pytest -m soak -v
 
-clean:
-	rm -rf build
+clean: $(if $(wildcard build),venv)
+	@test ! -d build || $(BIN)/dojix clean
 
 venv:
 	@$(PYTHON) bootstrap.py

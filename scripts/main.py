@@ -1,50 +1,32 @@
-"""Open RTL for Dojo D1 and Tensix style accelerators."""
+"""The command's entry point. It imports little, so that it is ready for Ctrl-C before the rest is loaded."""
 
-import argparse
 import gc
+import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from importlib import import_module
-from importlib.metadata import version
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ..sim.errors import ToolError, UsageError
-from .options import spread_settings
 
-VERBS = (
-    "list",
-    "verilog",
-    "sim",
-    "waves",
-    "run",
-    "mpiexec",
-    "project",
-    "synth",
-    "bench",
-    "formal",
-    "coverage",
-    "mutate",
-    "sweep",
-)
+INTERRUPTED = 128 + signal.SIGINT
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see {self.prog} --help)")
+@contextmanager
+def _exiting_at_ctrl_c() -> Iterator[None]:
+    """For imports, which may swallow a KeyboardInterrupt or turn it into another error."""
 
+    def stop(*_: object) -> None:
+        os.write(2, b"dojix: interrupted\n")
+        os._exit(INTERRUPTED)
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="dojix", description=__doc__)
-    parser.add_argument("--version", action="version", version=f"dojix {version('dojix')}")
-    verbs = parser.add_subparsers(required=True, metavar="{" + ",".join(VERBS) + "}")
-    for name in VERBS:
-        verb = import_module(f".{name}", __package__)
-        verb_parser = verbs.add_parser(name, help=verb.__doc__, description=verb.__doc__)
-        verb.add_arguments(verb_parser)
-        verb_parser.set_defaults(run=verb.run)
-    return parser
+    before = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before if before == signal.SIG_IGN else stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,8 +34,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Unwinding, as for Ctrl-C, stops the tool that is running.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     gc.set_threshold(100_000)  # A netlist is millions of small objects, and few are garbage.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As stderr does, for a locale that lacks "×".
     try:
-        arguments = _parser().parse_args(spread_settings(sys.argv[1:] if argv is None else argv))
+        with _exiting_at_ctrl_c():
+            from .verbs import parse
+
+            arguments = parse(sys.argv[1:] if argv is None else argv)
         status = arguments.run(arguments)
         sys.stdout.flush()
         return status
@@ -61,12 +48,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        message, status = "interrupted", 130
+        message, status = "interrupted", INTERRUPTED
     except UsageError as error:
         message, status = str(error).replace("\n", "\\n"), 2
     except ToolError as error:
         message, status = str(error), 1
+    except MemoryError as error:
+        message, status = f"out of memory: {error}".removesuffix(": "), 1
     except OSError as error:
         message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):  # Python has no class of error for it.
+            raise
+        message, status = "out of memory or of processes: a thread could not start", 1
     print(f"dojix: {message}", file=sys.stderr)
     return status

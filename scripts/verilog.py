@@ -3,14 +3,18 @@
 import argparse
 import os
 import signal
-from multiprocessing import Pool
+from collections.abc import Mapping
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from multiprocessing import active_children, parent_process
 from pathlib import Path
+from threading import Thread
 
 from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
 from ..sim.engine.cache import say
 from ..sim.engine.emit import Design
 from ..sim.engine.export import check_prefix, export
+from ..sim.errors import ToolError
 from . import options
 
 
@@ -23,9 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, Path("build/verilog"))
 
 
+def _exit_with_parent() -> None:
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _convert(name: str, config: Config, prefix: str) -> Design:
@@ -33,13 +44,26 @@ def _convert(name: str, config: Config, prefix: str) -> Design:
     return BLOCKS[name].convert(config, prefix)
 
 
+def _convert_all(configs: Mapping[str, Config], prefix: str) -> dict[str, Design]:
+    order = sorted(configs, key=lambda name: not BLOCKS[name].is_part)[::-1]  # The slowest first.
+    workers, others = min(len(configs), len(os.sched_getaffinity(0))), set(active_children())
+    with ProcessPoolExecutor(workers, initializer=_prepare_worker) as pool:
+        try:
+            futures = {name: pool.submit(_convert, name, configs[name], prefix) for name in order}
+            return {name: futures[name].result() for name in configs}
+        except BrokenProcessPool:
+            raise ToolError(
+                "a process that was converting a block was killed, perhaps for lack of memory"
+            ) from None
+        except BaseException:
+            for worker in set(active_children()) - others:  # The pool would wait for them to finish.
+                worker.terminate()
+            raise
+
+
 def run(arguments: argparse.Namespace) -> int:
     prefix = check_prefix(arguments.prefix)
-    configs = options.configs(arguments, arguments.blocks)
-    with Pool(min(len(configs), len(os.sched_getaffinity(0))), _prepare_worker) as pool:
-        order = sorted(configs, key=lambda name: not BLOCKS[name].is_part)[::-1]  # The slowest first.
-        converted = pool.starmap(_convert, [(name, configs[name], prefix) for name in order], chunksize=1)
-    designs = {name: converted[order.index(name)] for name in configs}
+    designs = _convert_all(options.configs(arguments, arguments.blocks), prefix)
     export(designs, arguments.output, prefix)
     for name, design in designs.items():
         print(f"{arguments.output / name}.f: top {design.top.name}, {len(design.modules)} files")

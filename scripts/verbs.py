@@ -1,0 +1,51 @@
+"""Open RTL for Dojo D1 and Tensix style accelerators."""
+
+import argparse
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from ..sim.errors import UsageError
+from .options import spread_settings
+from .run import gather_compiler_flags
+
+VERBS = (
+    "list",
+    "verilog",
+    "sim",
+    "waves",
+    "run",
+    "mpiexec",
+    "project",
+    "synth",
+    "bench",
+    "formal",
+    "coverage",
+    "mutate",
+    "sweep",
+    "clean",
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="dojix", description=__doc__)
+    parser.add_argument("--version", action="version", version=f"dojix {version('dojix')}")
+    verbs = parser.add_subparsers(required=True, metavar="{" + ",".join(VERBS) + "}")
+    for name in VERBS:
+        verb = import_module(f".{name}", __package__)
+        verb_parser = verbs.add_parser(name, help=verb.__doc__, description=verb.__doc__)
+        verb.add_arguments(verb_parser)
+        verb_parser.set_defaults(run=verb.run)
+    return parser
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Its `run` is the verb's."""
+    words = spread_settings(words)
+    return _parser().parse_args(gather_compiler_flags(words) if words[:1] == ["run"] else words)
