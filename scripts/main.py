@@ -61,5 +61,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         if "can't start new thread" not in str(error):  # Python has no class of error for it.
             raise
         message, status = "out of memory or of processes: a thread could not start", 1
-    print(f"dojix: {message}", file=sys.stderr)
+    sys.stderr.write(f"dojix: {message}\n")  # One write, as threads share it.
     return status
