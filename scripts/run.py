@@ -4,6 +4,7 @@ import argparse
 import re
 import shlex
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..sim.d1.trace import Tracer
 from ..sim.elf import MAGIC
 from ..sim.engine.cache import say
 from ..sim.engine.native import Trace
-from ..sim.errors import UsageError
+from ..sim.errors import DeviceWarning, UsageError
 from ..sim.settings import whole_number
 from . import options, run_hardware
 
@@ -177,6 +178,8 @@ def _slots(outcome: Outcome) -> str:
 def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> None:
     if outcome.output[-1:] not in (b"", b"\n") and sys.stdout.isatty():
         say("")
+    for warning in outcome.warnings:
+        say(f"dojix: warning: {warning}")
     if failure := outcome.failure:
         say(f"dojix: {failure}")
     if waves and waves.start >= outcome.end:
@@ -215,9 +218,10 @@ def run(arguments: argparse.Namespace) -> int:
     trace = (lambda *beats: _show_trace(tracer.feed(*beats))) if arguments.trace else None
     waves = Trace(list(watched), arguments.output, window.stop, window.start) if arguments.waves else None
     watchers = Watchers(_show_output, trace)
-    outcome = start(
-        threads=arguments.threads, max_cycles=arguments.max_cycles, watchers=watchers, waves=waves
-    )
+    with warnings.catch_warnings(action="ignore", category=DeviceWarning):  # The report has them.
+        outcome = start(
+            threads=arguments.threads, max_cycles=arguments.max_cycles, watchers=watchers, waves=waves
+        )
     _show_trace(tracer.finish())
     _report(outcome, waves, arguments.timeline)
     return outcome.status
