@@ -1,5 +1,6 @@
 """A `Device` refuses, or warns of, what would otherwise be a wrong result without a word."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -161,6 +162,12 @@ def test_threads_that_share_a_device_each_get_their_own_results(device, source):
     with node.scratch(), ThreadPoolExecutor(3) as pool:
         assert list(pool.map(job, range(6))) == [(2 * n, [[n, n]] * 2) for n in range(6)]
     assert node.free_bytes == free
+
+
+def test_a_device_can_be_sent_to_another_process(device):
+    node = device()
+    copy, x = pickle.loads(pickle.dumps((node, node.buffer([1, 2]))))
+    assert (x.read().tolist(), copy.free_bytes) == ([1, 2], node.free_bytes)
 
 
 @pytest.mark.parametrize(

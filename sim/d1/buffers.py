@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ...hw.config import LINE_BYTES
 from ..allocator import Allocator, round_up
 from ..checks import as_array, as_shape
+from ..lock import ForkSafeLock
 from .errors import DeviceError
 from .outcome import Place
 
@@ -31,6 +32,9 @@ class _Scratches(threading.local):
     def __init__(self) -> None:
         self.open: list[list[Buffer]] = []
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Scratches, ()
+
 
 class Memory:
     """What every node's SRAM holds between runs. Buffers fill it from the top down.
@@ -42,7 +46,7 @@ class Memory:
         self.places, self.size = places, size
         self.numbers: dict[tuple[int, ...], int] = {place: number for number, place in enumerate(places)}
         self.reserved = min(PROGRAM_BYTES, size // 2)
-        self.lock = threading.RLock()
+        self.lock = ForkSafeLock("the device")
         # The first buffer needs no gap, as the hardware faults beyond the SRAM.
         lowest = self.reserved - self.reserved // GAPS_IN_RESERVE
         self._allocator = Allocator(lowest, size + GAP, downward=True)

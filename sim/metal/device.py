@@ -12,6 +12,7 @@ from ...hw.tensix.floorplan import Place, floorplan
 from ..checks import File, as_choice, as_integer, as_paths, as_shape, check_limit
 from ..engine.native.engine import MOST_THREADS
 from ..errors import DeviceError, as_device_errors, warn
+from ..lock import ForkSafeLock
 from ..tile_formats import as_format, format_for
 from ..torus import BLACKHOLE_BANK
 from .buffer import Buffer, as_bytes, view_as
@@ -19,7 +20,6 @@ from .build import build
 from .configure import dram_model, grid_config
 from .cores import CoreCoord, CoreRange, as_core
 from .execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
-from .lock import ForkSafeLock
 from .machine import Machine
 from .memory import Memory
 from .memory_map import USER_BASE
@@ -29,9 +29,6 @@ from .run import Run
 from .sharding import Sharding, Spread
 from .tensor import Tensor, as_numbers
 from .waves import Waves
-
-_CONVERSION = ForkSafeLock("Amaranth")
-"""It is not safe in threads, and a new machine may need it."""
 
 
 class Device:
@@ -183,8 +180,7 @@ class Device:
         """At first need, so that a mistake is refused without waiting for the model's build."""
         self._check_open()
         if self._machine is None:
-            with _CONVERSION:
-                self._machine = Machine(self.config, self._dram_model, self._threads)
+            self._machine = Machine(self.config, self._dram_model, self._threads)
         return self._machine
 
     def _memory(self, name: str) -> Memory:

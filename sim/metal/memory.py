@@ -11,8 +11,8 @@ from ...hw.tensix.floorplan import floorplan
 from ..allocator import Allocator, round_up
 from ..checks import as_integer
 from ..errors import DeviceError
+from ..lock import ForkSafeLock
 from .cores import CoreCoord
-from .lock import ForkSafeLock
 from .machine import Machine
 from .memory_map import DRAM_ALIGNMENT, L1_ALIGNMENT, USER_BASE
 

@@ -4,7 +4,7 @@ import os
 from threading import RLock
 from weakref import WeakSet
 
-from ..errors import DeviceError
+from .errors import DeviceError
 
 
 class ForkSafeLock:
@@ -29,6 +29,10 @@ class ForkSafeLock:
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """A copy of what it guards has a lock of its own."""
+        return ForkSafeLock, (self._subject,)
 
     def after_fork(self) -> None:
         if self._lock.acquire(blocking=False):
