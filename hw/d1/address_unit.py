@@ -11,8 +11,8 @@ from ..common import sram_protocol as sram
 from ..config import ScalarConfig
 from ..riscv.alu import load_lanes, store_lanes
 from ..riscv.isa import Memory
-from .guard import GUARD, LINE_SHIFT, in_null_page, is_read_only
-from .pipeline import FAULT, ISSUED, OPERANDS, WRITE
+from .guard import GUARD, LINE_SHIFT, sum_is_below, sum_is_outside
+from .pipeline import FAULT, ISSUED, OPERANDS, WRITE, raise_first
 from .scalar_ports import PC_BITS, THREAD_BITS, XLEN, Cause
 from .snoop import SNOOP
 
@@ -122,23 +122,23 @@ class AddressUnit(wiring.Component):
 
     def _check(self, m: Module, log_size: Value) -> None:
         op, entry = self.op, self.op.entry
+        base, offset = self.operands.a, entry.constant[:12].as_signed()
         address = Signal(XLEN, name="full_address")
         m.d.comb += [
-            address.eq(self.operands.a + entry.constant[:12].as_signed()),
+            address.eq(base + offset),
             self.address.eq(address),
             self.fault.value.eq(address),
         ]
-        line = address[LINE_SHIFT:PC_BITS]
+        below = {bound: sum_is_below(base, offset, self.guard[bound]) for bound in GUARD.members}
         writes = ~entry.control.function.matches(*LOADS)
+        conditions = {
+            Cause.MISALIGNED_ACCESS: (address[:OFFSET_BITS] & (1 << log_size) - 1).any(),
+            Cause.ACCESS_OUT_OF_RANGE: sum_is_outside(base, offset, self._size),
+            Cause.NULL_POINTER: below["null_end"],
+            Cause.READ_ONLY: writes & ~below["read_only_start"] & below["read_only_end"],
+        }
         with m.If(op.valid):
-            with m.If((address[:OFFSET_BITS] & (1 << log_size) - 1).any()):
-                m.d.comb += self.fault.cause.eq(Cause.MISALIGNED_ACCESS)
-            with m.Elif(address >= self._size):
-                m.d.comb += self.fault.cause.eq(Cause.ACCESS_OUT_OF_RANGE)
-            with m.Elif(in_null_page(self.guard, line)):
-                m.d.comb += self.fault.cause.eq(Cause.NULL_POINTER)
-            with m.Elif(writes & is_read_only(self.guard, line)):
-                m.d.comb += self.fault.cause.eq(Cause.READ_ONLY)
+            raise_first(m, self.fault, conditions)
 
     def _reserve(self, m: Module, log_size: Value) -> Signal:
         """Keeps the reservations. Returns whether this access is the one that its thread has reserved."""

@@ -10,8 +10,8 @@ from ..config import ScalarConfig
 from ..noc.flit import COORDINATE_BITS
 from ..riscv.alu import is_taken
 from ..riscv.isa import INSTRUCTION_BYTES, Branch, System, Unit
-from .guard import GUARD, LINE_SHIFT, in_null_page
-from .pipeline import FAULT, ISSUED, OPERANDS, RESOLUTION
+from .guard import GUARD, LINE_SHIFT, sum_is_below, sum_is_outside
+from .pipeline import FAULT, ISSUED, OPERANDS, RESOLUTION, raise_first
 from .scalar_ports import CONSOLE, FIRST_READ_ONLY_CSR, PC_BITS, XLEN, Cause, Csr, pulse
 
 CONTEXT = data.StructLayout(
@@ -84,16 +84,18 @@ class ControlUnit(wiring.Component):
         return m
 
     def _fail(self, m: Module, cause: Cause, value: Any = 0) -> None:
-        m.d.comb += [self.fault.cause.eq(cause), self.fault.value.eq(value)]
+        m.d.comb += [self.fault.valid.eq(1), self.fault.cause.eq(cause), self.fault.value.eq(value)]
 
     def _branch(self, m: Module, active: Value) -> None:
         entry, function = self.op.entry, Branch(self.op.entry.control.function)
         taken = Signal()
         target = Signal(XLEN)
-        base = Mux(function == Branch.JALR, self.operands.a, entry.pc)
+        base = Signal(XLEN)
+        offset = entry.constant.as_signed()
         m.d.comb += [
             taken.eq(is_taken(function, self.operands.a, self.operands.b)),
-            target.eq((base + entry.constant.as_signed()) & ~1),
+            base.eq(Mux(function == Branch.JALR, self.operands.a, entry.pc)),
+            target.eq((base + offset) & ~1),
             self.resolved.valid.eq(active),
             self.resolved.thread.eq(self.op.thread),
             self.resolved.pc.eq(entry.pc),
@@ -102,16 +104,17 @@ class ControlUnit(wiring.Component):
             self.resolved.target.eq(Cat(Const(0, 2), target[2:])),
         ]
         with m.If(active):
+            m.d.comb += self.fault.value.eq(target)
             wrong_target = target[:PC_BITS] != entry.target
             m.d.comb += self.effects.redirect.eq(Mux(taken, ~entry.taken | wrong_target, entry.taken))
             with m.If(taken):
                 m.d.comb += self.next_pc.eq(self.resolved.target)
-                with m.If(target[1]):
-                    self._fail(m, Cause.MISALIGNED_JUMP, target)
-                with m.Elif(target >= self._size):
-                    self._fail(m, Cause.JUMP_OUT_OF_RANGE, target)
-                with m.Elif(in_null_page(self.guard, target[LINE_SHIFT:PC_BITS])):
-                    self._fail(m, Cause.NULL_POINTER, target)
+                conditions = {
+                    Cause.MISALIGNED_JUMP: target[1],
+                    Cause.JUMP_OUT_OF_RANGE: sum_is_outside(base, offset, self._size),
+                    Cause.NULL_POINTER: sum_is_below(base, offset, self.guard.null_end),
+                }
+                raise_first(m, self.fault, conditions)
 
     def _system(self, m: Module) -> None:
         entry, effects = self.op.entry, self.effects

@@ -11,7 +11,7 @@ from amaranth.utils import exact_log2
 
 from ..config import LINE_BYTES
 from ..riscv.isa import Alu
-from .pipeline import FAULT, ISSUED, OPERANDS
+from .pipeline import FAULT, ISSUED, OPERANDS, raise_first
 from .scalar_ports import PC_BITS, XLEN, Cause
 
 STACK_POINTER = 2
@@ -28,6 +28,26 @@ def in_null_page(guard: data.View, line: Value) -> Value:
 
 def is_read_only(guard: data.View, line: Value) -> Value:
     return (line >= guard.read_only_start) & (line < guard.read_only_end)
+
+
+def sum_is_below(base: Value, offset: Value, line: Value) -> Value:
+    """Whether `base` + `offset`, if that is in the SRAM, is below a line.
+
+    A three-input sum beside the address's adder is shallower than a comparison after it.
+    """
+    bits = PC_BITS + 1
+    return (base[:bits] + offset - (line << LINE_SHIFT))[bits - 1]
+
+
+def sum_is_outside(base: Value, offset: Value, size: int) -> Value:
+    """Whether `base` + `offset` is outside an SRAM of `size` bytes, with no carry through the high bits.
+
+    `offset` has at most 21 bits, so a base that is far from 0 cannot come back.
+    """
+    bits = PC_BITS + 2
+    high = base[PC_BITS:]
+    total = base[:bits] + offset
+    return high.any() & ~high.all() | total[bits - 1] | ~(total - size)[bits - 1]
 
 
 class StackCheck(wiring.Component):
@@ -56,13 +76,11 @@ class StackCheck(wiring.Component):
         writes_sp = self.op.valid & (entry.instruction.rd == STACK_POINTER)
         checked = writes_sp & ((function == Alu.ADD) | subtracts) & ~entry.control.word & self.limit.any()
 
-        # A three-input sum beside the integer unit's adder is shallower than a comparison after it.
         headroom = Signal(XLEN)
         addend = Mux(subtracts, ~operands.b, operands.b)
         m.d.comb += [
             headroom.eq(operands.a + addend + subtracts - self.limit),
             self.fault.value.eq(self.result),
         ]
-        with m.If(checked & headroom[-1]):
-            m.d.comb += self.fault.cause.eq(Cause.STACK_OVERFLOW)
+        raise_first(m, self.fault, {Cause.STACK_OVERFLOW: checked & headroom[-1]})
         return m

@@ -1,6 +1,8 @@
 """What passes between the scalar core's stages."""
 
-from amaranth import Cat, Value
+from collections.abc import Mapping
+
+from amaranth import Cat, Module, Value
 from amaranth.lib import data, enum
 
 from ..riscv.decoder import CONTROL
@@ -33,12 +35,21 @@ WRITE = data.StructLayout({"valid": 1, "commit": 1, "thread": THREAD_BITS, "rd":
 """A register that is written, or claimed for a later result. `valid` is known early, and serves for bypassing
 and interlocks. `commit` follows, once it is known that no earlier instruction has squashed this one."""
 
-FAULT = data.StructLayout({"cause": Cause, "value": XLEN})
+FAULT = data.StructLayout({"valid": 1, "cause": Cause, "value": XLEN})
+"""`valid` decides what commits, so it is a plain OR of the conditions, which needs no priority."""
 
 RESOLUTION = data.StructLayout(
     {"valid": 1, "thread": THREAD_BITS, "pc": PC_BITS, "instruction": FIELDS, "taken": 1, "target": PC_BITS}
 )
 """What a branch or jump really did."""
+
+
+def raise_first(m: Module, fault: data.View, conditions: Mapping[Cause, Value]) -> None:
+    """Gives a `FAULT` the first cause whose condition holds, if any does."""
+    m.d.comb += fault.valid.eq(Cat(conditions.values()).any())
+    for cause, holds in reversed(list(conditions.items())):
+        with m.If(holds):
+            m.d.comb += fault.cause.eq(cause)
 
 
 class Transfer(enum.Enum, shape=3):

@@ -74,7 +74,7 @@ class Retire(wiring.Component):
         checked = self.lanes[: len(self.faults)]
         faulty = Signal(len(self.faults))
         squashed = Signal(len(self.lanes))
-        m.d.comb += faulty.eq(Cat(fault.cause != Cause.NONE for fault in self.faults))
+        m.d.comb += faulty.eq(Cat(fault.valid for fault in self.faults))
         ends = [bit | self.effects.redirect if lane == control else bit for lane, bit in enumerate(faulty)]
 
         def follows_an_end(lane: Any) -> Value:
@@ -108,9 +108,13 @@ class Retire(wiring.Component):
                 self.running[thread].eq(status.state == State.RUNNING),
             ]
             self._advance(m, thread, status, holds[control] & self.commit[control], starting)
-            for lane, here in holds.items():
-                with m.If(here & faulty[lane] & ~squashed[lane]):
-                    self._stop(m, status, self.faults[lane].cause, checked[lane].pc, self.faults[lane].value)
+            # The oldest fault squashes the others, so at most one lane is the culprit.
+            culprit = Signal(len(holds), name=f"culprit_{thread}")
+            m.d.comb += culprit.eq(Cat(here & faulty[lane] & ~squashed[lane] for lane, here in holds.items()))
+            with m.If(culprit.any()):
+                fault = FAULT(one_hot_select(culprit, (self.faults[lane].as_value() for lane in holds)))
+                pc = one_hot_select(culprit, (checked[lane].pc for lane in holds))
+                self._stop(m, status, fault.cause, pc, fault.value)
             with m.If(damaged):
                 self._stop(m, status, Cause.UNCORRECTABLE, self.damaged[port].pc, self.damaged[port].address)
             with m.If(stopped):
