@@ -56,11 +56,15 @@ def _plain(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Options:
-    """What a user may choose. Each of `defines` is NAME or NAME=VALUE."""
+    """What a user may choose. Each of `defines` is NAME or NAME=VALUE.
+
+    `extra` holds any other compiler flags. They come last, so that they win.
+    """
 
     level: str = "2"
     includes: Sequence[Path] = ()
     defines: Sequence[str] = ()
+    extra: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.level not in LEVELS:
@@ -68,11 +72,13 @@ class Options:
         for define in self.defines:
             if not define.partition("=")[0].partition("(")[0].isidentifier():
                 raise UsageError(f"a definition must be NAME or NAME=VALUE, not {define!r}")
+        if isinstance(self.extra, str):
+            raise UsageError(f"extra compiler flags must be a list of strings, not {self.extra!r}")
 
     @property
     def flags(self) -> list[str]:
         includes = (f"-I{_plain(Path(folder))}" for folder in self.includes)
-        return [f"-O{self.level}", *includes, *(f"-D{define}" for define in self.defines)]
+        return [f"-O{self.level}", *includes, *(f"-D{define}" for define in self.defines), *self.extra]
 
 
 @dataclass(frozen=True)

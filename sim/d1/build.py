@@ -128,7 +128,7 @@ def build_kernel(
         raise UsageError("a kernel cannot be called main: rename it, or use `dojix run`")
     symbols = {**_sizes(memory, threads, stack), "main": "__launch"}
     # A tail call would leave the kernel's own line out of a fault's message.
-    flags = [*_flags(config, options), "-fno-optimize-sibling-calls"]
+    flags = ["-fno-optimize-sibling-calls", *_flags(config, options)]
     objects = [TARGET.cached_object(file, flags) for file in files]
     name = _symbol_of(str(function), files, objects)
     program = _link(files, objects, symbols, f"--undefined={name}")
