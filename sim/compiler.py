@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import ziglang
 
 from .engine import process
-from .engine.cache import cached, say
+from .engine.cache import cached
 from .errors import ToolError, UsageError
 
 ZIG = Path(ziglang.__file__).parent / "zig"
@@ -89,13 +89,16 @@ class Target:
     extensions: str
     """One letter each, after I."""
     flags: tuple[str, ...] = ()
+    tune: str | None = None
+    """The core that instructions are scheduled for, as Clang names it."""
 
-    def _flags(self, source: Path) -> list[str]:
+    def flags_for(self, source: Path) -> list[str]:
         headers = ("include", f"libc/include/riscv{self.xlen}-linux-musl", "libc/include/generic-musl")
         return [
             *("--no-default-config", f"--target=riscv{self.xlen}-unknown-elf", "-nostdinc"),
             f"-march=rv{self.xlen}i{self.extensions}_zicsr_zifencei",
             "-mabi=lp64" if self.xlen == 64 else "-mabi=ilp32",
+            *([f"-mtune={self.tune}"] if self.tune else []),
             *("-gdwarf-4", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections"),
             *("-ftls-model=local-exec", "-Qunused-arguments", *self.flags),
             *(_CXX_FLAGS if source.suffix in CXX_SUFFIXES else ()),
@@ -107,14 +110,14 @@ class Target:
 
         def compile_one(number: int) -> Path:
             source, product = sources[number], folder / f"{number}_{sources[number].stem[:100]}.o"
-            zig("clang", *self._flags(source), *flags, "-c", _plain(source), "-o", product)
+            zig("clang", *self.flags_for(source), *flags, "-c", _plain(source), "-o", product)
             return product
 
         return list(process.in_parallel(compile_one, range(len(sources))))
 
     def compile_to(self, source: Path, flags: Sequence[str], product: Path, action: str = "-c") -> None:
         """As C++, whatever its suffix. The debugging information has whole paths."""
-        common = (*self._flags(Path("any.cpp")), "-fdebug-compilation-dir=.", "-x", "c++")
+        common = (*self.flags_for(Path("any.cpp")), "-fdebug-compilation-dir=.", "-x", "c++")
         zig("clang", *common, *flags, action, _plain(source), "-o", product)
 
     def expand(self, source: Path, flags: Sequence[str]) -> bytes:
@@ -126,7 +129,7 @@ class Target:
     def precompiled(self, header: Path, flags: Sequence[str]) -> list[str]:
         """The flags that include a C++ header, of the standard library alone, without parsing it again."""
         flags = [*flags, "-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
-        inputs = (VERSION, self._flags(Path("any.cpp")), flags, header, header.read_bytes())
+        inputs = (VERSION, self.flags_for(Path("any.cpp")), flags, header, header.read_bytes())
         product = cached(
             "runtimes", inputs, "pch", lambda folder: self.compile_to(header, flags, folder / "pch")
         )
@@ -134,64 +137,13 @@ class Target:
 
     def cached_object(self, source: Path, flags: Sequence[str]) -> Path:
         """Kept in the user's cache, by the text of the source and of all that it includes."""
-        flags = [*self._flags(source), *flags, "-fdebug-compilation-dir=.", _plain(source)]
+        flags = [*self.flags_for(source), *flags, "-fdebug-compilation-dir=.", _plain(source)]
         with TemporaryDirectory(prefix="dojix-") as folder:
             (expanded := Path(folder) / "expanded").touch()
             zig("clang", *flags, "-w", "-E", "-o", expanded)
             inputs = (VERSION, flags, source.read_bytes(), expanded.read_bytes())
         name = f"{source.stem[:100]}.o"
         return cached("objects", inputs, name, lambda folder: zig("clang", *flags, "-c", "-o", folder / name))
-
-    def library(
-        self, name: str, sources: Sequence[Path], flags: Sequence[str], headers: Sequence[Path] = ()
-    ) -> Path:
-        """An archive, cached by the content of `sources` and `headers`."""
-
-        def make(folder: Path) -> None:
-            zig("ar", "rcs", folder / "library.a", *self.compile(sources, flags, folder))
-
-        contents = [(path, path.read_bytes(), self._flags(path)) for path in (*sources, *headers)]
-        return _cached_library(name, (flags, contents), make)
-
-    def _zig_library(self, root: str, system: str, *flags: str) -> Path:
-        arguments = (
-            *("build-lib", ZIG_LIBRARY / root, "-target", f"riscv{self.xlen}-{system}", *flags),
-            f"-mcpu={'+'.join([f'generic_rv{self.xlen}', *self.extensions])}",
-            *("-OReleaseFast", "-fno-compiler-rt", "-ffunction-sections", "-fdata-sections", "-fstrip"),
-            "-fomit-frame-pointer",
-        )
-
-        def make(folder: Path) -> None:
-            with TemporaryDirectory(dir=folder) as scratch:
-                caches = ("--cache-dir", scratch, "--global-cache-dir", scratch)
-                zig(*arguments, *caches, f"-femit-bin={folder / 'library.a'}")
-
-        return _cached_library(f"the compiler's {root}", arguments, make)
-
-    def c_libraries(self) -> list[Path]:
-        """What comes with the compiler and needs no system: soft float, <math.h>, <ctype.h> and the like."""
-        musl = ZIG_LIBRARY / "libc/musl"
-        folders = ("src/include", "src/internal", f"arch/riscv{self.xlen}", "arch/generic")
-        flags = ("-O2", "-w", "-g0", "-ffreestanding", *(f"-I{musl / folder}" for folder in folders))
-        return [
-            self._zig_library("compiler_rt.zig", "freestanding"),
-            self.library("<math.h>", sorted(musl.glob("src/math/*[!l].c")), flags),
-            self._zig_library("c.zig", "linux-musl", "-lc"),
-        ]
-
-    def cxx_library(self) -> Path:
-        """The parts of libc++'s strings, containers and algorithms that are not in its headers."""
-        names = ("algorithm", "functional", "hash", "memory", "string")
-        flags = ("-O2", "-w", "-g0", "-std=gnu++23", "-D_LIBCPP_BUILDING_LIBRARY")
-        return self.library("libc++", [ZIG_LIBRARY / f"libcxx/src/{name}.cpp" for name in names], flags)
-
-
-def _cached_library(name: str, inputs: object, make: Callable[[Path], None]) -> Path:
-    def announce_and_make(folder: Path) -> None:
-        say(f"Compiling {name}")
-        make(folder)
-
-    return cached("runtimes", (VERSION, inputs), "library.a", announce_and_make)
 
 
 def link(

@@ -16,6 +16,7 @@ from ..compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
 from ..disassembler import field
 from ..elf import MAGIC, Executable, global_functions
 from ..errors import UsageError
+from .library import libraries
 
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "d1"
 TARGET = Target(
@@ -36,19 +37,6 @@ CUSTOM_OPCODES = [int(Opcode[f"CUSTOM_{number}"]) for number in range(4)]
 def default_stack(config: ScalarConfig, threads: int) -> int:
     """A tenth of the SRAM for a lone thread, and a twentieth for each of several."""
     return max(SMALLEST_STACK, config.sram_size // (10 if threads == 1 else 20))
-
-
-def _libraries(*, cxx: bool) -> list[Path]:
-    """C++'s part is slow to compile, so it waits until a program needs it."""
-    folder, flags = SOFTWARE / "lib", ("-O2", "-fno-builtin")
-    headers = sorted([*folder.glob("*.h"), *SOFTWARE.glob("include/*"), *SOFTWARE.parent.glob("common/*")])
-    libraries = [TARGET.library("the C library", sorted(folder.glob("*.[cS]")), flags, headers)]
-    if cxx:
-        libraries += [
-            TARGET.library("C++ support", [folder / "cxx.cpp"], flags, headers),
-            TARGET.cxx_library(),
-        ]
-    return [*libraries, *TARGET.c_libraries()]
 
 
 def _is_elf(path: Path) -> bool:
@@ -82,10 +70,10 @@ def _sizes(memory: int, threads: int, stack: int) -> dict[str, int]:
 def _link(
     files: Sequence[Path], objects: Sequence[Path], symbols: Mapping[str, int | str], *flags: str
 ) -> Executable:
-    libraries = _libraries(cxx=any(file.suffix in CXX_SUFFIXES for file in files))
+    archives = libraries(TARGET, SOFTWARE, cxx=any(file.suffix in CXX_SUFFIXES for file in files))
     with TemporaryDirectory(prefix="dojix-") as folder:
         link(
-            [*objects, *libraries], SOFTWARE / "link.ld", symbols, product := Path(folder) / "program", *flags
+            [*objects, *archives], SOFTWARE / "link.ld", symbols, product := Path(folder) / "program", *flags
         )
         return Executable(product.read_bytes(), str(files[0]), XLEN)
 

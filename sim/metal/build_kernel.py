@@ -10,6 +10,7 @@ from ..compiler import VERSION, CompileError, Target, link
 from ..elf import Executable
 from ..engine.cache import cached
 from ..errors import UsageError
+from ..libraries import COMMON, archive, c_libraries
 from . import memory_map
 from .build_headers import INCLUDE, SOFTWARE, generated_headers
 from .build_sources import Sources
@@ -70,10 +71,8 @@ def compile_kernel(job: Job, sources: Sources) -> Path:
 
 @cache
 def _support() -> tuple[Path, str]:
-    headers = [SOFTWARE.parent / "common/memory.h"]
-    library = TARGET.library(
-        "the kernels' library", [SOFTWARE / "support.c"], ("-O2", "-fno-builtin"), headers
-    )
+    sources, headers = [SOFTWARE / "support.c"], [COMMON / "memory.h"]
+    library = archive(TARGET, "the kernels' library", sources, ("-O2", "-fno-builtin"), headers)
     return library, (SOFTWARE / "link.ld").read_text()
 
 
@@ -85,7 +84,7 @@ def _link(inputs: list[Path], symbols: dict[str, int], product: Path) -> None:
     except CompileError as error:
         if "undefined symbol: kernel_main\n" in str(error):
             raise CompileError("it defines neither `void kernel_main()` nor `void MAIN`") from None
-        link([*inputs, *TARGET.c_libraries()], *arguments)
+        link([*inputs, *c_libraries(TARGET)], *arguments)
 
 
 @lru_cache(maxsize=1024)

@@ -5,42 +5,14 @@
 #include <stdarg.h>
 
 // A program may define its own.
-#define REPLACEABLE __attribute__((weak))
+#define REPLACEABLE __attribute__((__weak__))
 
 D1_INLINE long least(long a, long b) { return a < b ? a : b; }
 
-// Where formatted text goes. When `room` runs out, `drain` may make more. Otherwise the rest is only counted.
-typedef struct Sink {
-  char* next;
-  size_t room, total;
-  void (*drain)(struct Sink*);
-} Sink;
+// The console, which one call of the library holds from its first byte to its last.
+extern d1_mutex __console;
+void __write_console(const char* text, size_t length);
 
-static inline void put(Sink* sink, char c) {
-  if (!sink->room && sink->drain) sink->drain(sink);
-  if (sink->room) {
-    *sink->next++ = c;
-    sink->room--;
-  }
-  sink->total++;
-}
-
-static inline void put_many(Sink* sink, char c, long count) {
-  while (count-- > 0) put(sink, c);
-}
-
-static inline void put_text(Sink* sink, const char* text, size_t length) {
-  while (length--) put(sink, *text++);
-}
-
-// One conversion of a format. `precision` is negative if it was not given.
-typedef struct {
-  bool left, zeros, alternate;
-  char sign, letter;
-  int width, precision;
-} Conversion;
-
-// Writes the padding and `prefix` that come before `length` characters. Returns the spaces due after them.
-long __begin_field(Sink* sink, const Conversion* conversion, const char* prefix, long length);
-void __format(Sink* sink, const char* format, va_list arguments);
-void __format_double(Sink* sink, Conversion conversion, double value);
+// Prints "subject: reason" as one line, and faults. It needs no printf, and so little code or stack.
+void __complain(const char* subject, const char* reason);
+#define FAULT(subject, reason) (__complain(subject, reason), __builtin_debugtrap(), __builtin_unreachable())

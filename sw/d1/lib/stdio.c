@@ -1,50 +1,39 @@
-// Output. Both stdout and stderr are the node's console, which one call holds from its first byte to its last.
+// Unformatted output. Both stdout and stderr are the node's console. musl/printf.c has the formatted kind.
+#include <errno.h>
+
 #include "library.h"
 
-typedef struct {
-  Sink sink;
-  bool locked;
-  char buffer[96];
-} Printer;
+d1_mutex __console;
 
-static d1_mutex console;
-static char streams[2];
-FILE* const stdout = (FILE*)&streams[0];
-FILE* const stderr = (FILE*)&streams[1];
+extern FILE __stdout_FILE, __stderr_FILE;
+FILE* const stdout = &__stdout_FILE;
+FILE* const stderr = &__stderr_FILE;
 
-static void drain(Sink* sink) {
-  Printer* printer = (Printer*)sink;
-  if (!printer->locked) d1_lock(&console);
-  printer->locked = true;
-  for (const char *c = printer->buffer, *end = sink->next; c < end; c++) D1_WRITE_CSR(D1_CSR_CONSOLE, *c);
-  sink->next = printer->buffer;
-  sink->room = sizeof printer->buffer;
+void __write_console(const char* text, size_t length) {
+  while (length--) D1_WRITE_CSR(D1_CSR_CONSOLE, *text++);
 }
 
-static Sink* begin(Printer* printer) {
-  printer->sink = (Sink){printer->buffer, sizeof printer->buffer, 0, drain};
-  printer->locked = false;
-  return &printer->sink;
+static size_t print(const char* text, size_t length, bool newline) {
+  d1_lock(&__console);
+  __write_console(text, length);
+  __write_console("\n", newline);
+  d1_unlock(&__console);
+  return length + newline;
 }
 
-static int finish(Sink* sink) {
-  drain(sink);
-  d1_unlock(&console);
-  return sink->total;
-}
-
-static int print(const char* text, size_t length, bool newline) {
-  Printer printer;
-  Sink* sink = begin(&printer);
-  put_text(sink, text, length);
-  put_many(sink, '\n', newline);
-  return finish(sink);
+void __complain(const char* subject, const char* reason) {
+  const char* parts[] = {subject, *subject ? ": " : "", reason, "\n"};
+  d1_lock(&__console);
+  for (int n = 0; n < 4; n++) {
+    for (const char* c = parts[n]; *c; c++) __write_console(c, 1);
+  }
+  d1_unlock(&__console);
 }
 
 REPLACEABLE int fputc(int c, FILE* stream) {
-  d1_lock(&console);
+  d1_lock(&__console);
   D1_WRITE_CSR(D1_CSR_CONSOLE, c);
-  d1_unlock(&console);
+  d1_unlock(&__console);
   return (unsigned char)c;
 }
 
@@ -53,39 +42,8 @@ REPLACEABLE int putchar(int c) { return fputc(c, stdout); }
 REPLACEABLE int puts(const char* text) { return print(text, strlen(text), true); }
 REPLACEABLE int fputs(const char* text, FILE* stream) { return print(text, strlen(text), false); }
 REPLACEABLE int fflush(FILE* stream) { return 0; }
+REPLACEABLE void perror(const char* subject) { __complain(subject ? subject : "", strerror(errno)); }
 
 REPLACEABLE size_t fwrite(const void* items, size_t size, size_t count, FILE* stream) {
   return print(items, size * count, false) ? count : 0;
 }
-
-REPLACEABLE int vfprintf(FILE* stream, const char* format, va_list arguments) {
-  Printer printer;
-  Sink* sink = begin(&printer);
-  __format(sink, format, arguments);
-  return finish(sink);
-}
-
-REPLACEABLE int vsnprintf(char* text, size_t size, const char* format, va_list arguments) {
-  Sink sink = {text, size ? size - 1 : 0};
-  __format(&sink, format, arguments);
-  if (size) *sink.next = '\0';
-  return sink.total;
-}
-
-REPLACEABLE int vprintf(const char* format, va_list arguments) { return vfprintf(stdout, format, arguments); }
-
-REPLACEABLE int vsprintf(char* text, const char* format, va_list arguments) {
-  return vsnprintf(text, SIZE_MAX, format, arguments);
-}
-
-#define FORWARD(function, ...)                        \
-  va_list arguments;                                  \
-  va_start(arguments, format);                        \
-  const int count = function(__VA_ARGS__, arguments); \
-  va_end(arguments);                                  \
-  return count
-
-REPLACEABLE int printf(const char* format, ...) { FORWARD(vfprintf, stdout, format); }
-REPLACEABLE int fprintf(FILE* stream, const char* format, ...) { FORWARD(vfprintf, stream, format); }
-REPLACEABLE int sprintf(char* text, const char* format, ...) { FORWARD(vsnprintf, text, SIZE_MAX, format); }
-REPLACEABLE int snprintf(char* text, size_t size, const char* format, ...) { FORWARD(vsnprintf, text, size, format); }

@@ -1,6 +1,7 @@
 // Integers from text. The strtol that comes with the compiler stops short of the end of a number too large.
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 
 #include "library.h"
@@ -9,6 +10,10 @@ static int digit_value(char c) { return isdigit(c) ? c - '0' : isalpha(c) ? (c |
 
 // A number out of range gives the limit on its side.
 static unsigned long parse(const char* text, char** end, int base, bool is_signed) {
+  if (base < 0 || base == 1 || base > 36) {
+    if (end) *end = (char*)text;
+    return errno = EINVAL, 0;
+  }
   const char* next = text;
   while (isspace(*next)) next++;
   const bool negative = *next == '-';
@@ -31,3 +36,5 @@ REPLACEABLE long strtol(const char* text, char** end, int base) { return parse(t
 REPLACEABLE long long strtoll(const char* text, char** end, int base) { return parse(text, end, base, true); }
 REPLACEABLE unsigned long strtoul(const char* text, char** end, int base) { return parse(text, end, base, false); }
 REPLACEABLE unsigned long long strtoull(const char* text, char** end, int base) { return parse(text, end, base, false); }
+REPLACEABLE intmax_t strtoimax(const char* text, char** end, int base) { return parse(text, end, base, true); }
+REPLACEABLE uintmax_t strtoumax(const char* text, char** end, int base) { return parse(text, end, base, false); }

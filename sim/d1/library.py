@@ -1,0 +1,47 @@
+"""The recipe of the D1's C library: sw/d1/lib, the parts of musl that it hosts, and what both chips share."""
+
+from pathlib import Path
+
+from ..compiler import Target
+from ..libraries import COMMON, MUSL, archive, c_libraries, cxx_library, musl_flags
+
+# By folder. None of these calls Linux, and sw/d1/lib/musl has all that they need.
+_FROM_MUSL = {
+    "stdio": """printf fprintf sprintf snprintf asprintf vprintf vsprintf vsnprintf vasprintf
+        sscanf vsscanf vfscanf __towrite __toread __uflow""",
+    "internal": "intscan shgetc",
+    "stdlib": "atof strtod",
+    "errno": "strerror",
+    "string": "strerror_r",
+    "time": """clock time timespec_get gettimeofday difftime gmtime gmtime_r localtime localtime_r mktime timegm
+        asctime asctime_r ctime ctime_r strftime __month_to_secs __secs_to_tm __tm_to_secs __year_to_secs""",
+    "locale": "c_locale langinfo __lctrans",
+    "multibyte": "internal mbrtowc mbsinit wcrtomb wctomb",
+}
+
+
+def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
+    flags = [*musl_flags(target), "-include", str(port / "port.h")]
+    scanner = port / "floatscan_double.c"
+    sources = [
+        *(MUSL / f"src/{folder}/{name}.c" for folder, names in _FROM_MUSL.items() for name in names.split()),
+        *sorted(MUSL.glob("src/setjmp/riscv64/*.S")),
+        *sorted(set(port.glob("*.c")) - {scanner}),
+    ]
+    return [
+        archive(target, "musl", sources, flags, headers),
+        archive(target, "musl's strtod", [scanner], [*flags, "-Xclang", "-mlong-double-64"], headers),
+    ]
+
+
+def libraries(target: Target, software: Path, *, cxx: bool) -> list[Path]:
+    """C++'s part is slow to compile, so it waits until a program needs it."""
+    folder, flags = software / "lib", ("-O2", "-fno-builtin")
+    headers = sorted([*software.glob("lib/**/*.h"), *software.glob("include/**/*.h"), *COMMON.glob("*.h")])
+    archives = [archive(target, "the C library", sorted(folder.glob("*.[cS]")), flags, headers)]
+    if cxx:
+        archives += [
+            archive(target, "C++ support", [folder / "cxx.cpp"], flags, headers),
+            cxx_library(target),
+        ]
+    return [*archives, *_musl(target, folder / "musl", headers), *c_libraries(target)]

@@ -1,0 +1,48 @@
+"""Edits the symbol table of an object file, as `objcopy` would. The compiler's own cannot."""
+
+import io
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+from elftools.elf.elffile import ELFFile
+
+WITHDRAWN_PREFIX = b"__shipped_"
+TABLE_ALIGNMENT = 8
+
+
+def weaken(path: Path, withdrawn: Container[str] = ()) -> None:
+    """Makes every definition weak, so that a program may have its own.
+
+    Those of `withdrawn` get `WITHDRAWN_PREFIX`. Their old names become undefined, so the object's own calls
+    go to a replacement too.
+    """
+    content = bytearray(path.read_bytes())
+    elf: Any = ELFFile(io.BytesIO(content))
+    table = elf.get_section_by_name(".symtab")
+    names = bytearray(table.stringtable.data())
+    encode, size = elf.structs.Elf_Sym.build, table["sh_entsize"]
+    entries = bytearray(table.data())
+    for number in range(table["sh_info"], table.num_symbols()):  # The local symbols come first.
+        symbol = table.get_symbol(number)
+        entry = symbol.entry
+        if entry.st_shndx == "SHN_UNDEF":
+            continue
+        entry.st_info.bind = "STB_WEAK"
+        if symbol.name in withdrawn:
+            old_name, entry.st_name = entry.st_name, len(names)
+            names += WITHDRAWN_PREFIX + symbol.name.encode() + b"\0"
+            entries += encode(entry)
+            entry.update({"st_name": old_name, "st_shndx": "SHN_UNDEF", "st_value": 0, "st_size": 0})
+            entry.st_info.bind = "STB_GLOBAL"
+        entries[number * size : (number + 1) * size] = encode(entry)
+
+    # Both tables may have grown, so they move to the end of the file.
+    for number, data in ((elf.get_section_index(".symtab"), entries), (table["sh_link"], names)):
+        content += bytes(-len(content) % TABLE_ALIGNMENT)
+        header = elf.get_section(number).header
+        header.update({"sh_offset": len(content), "sh_size": len(data)})
+        start = elf["e_shoff"] + number * elf["e_shentsize"]
+        content[start : start + elf["e_shentsize"]] = elf.structs.Elf_Shdr.build(header)
+        content += data
+    path.write_bytes(content)

@@ -1,0 +1,9 @@
+// musl's scanner as it is built where a long double is a double. sim/d1/library.py has the flag that makes it so.
+#include <math.h>
+
+#define copysignl copysign
+#define fabsl fabs
+#define fmodl fmod
+#define scalbnl scalbn
+#define __floatscan __floatscan_double
+#include "internal/floatscan.c"
