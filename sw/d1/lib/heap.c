@@ -1,87 +1,172 @@
 // malloc and its kin: first fit from a list of free blocks in address order, which merge when they touch.
+// Each header has a checksum, so a wrong pointer or an overrun faults before it can do harm.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <malloc.h>
+
 #include "library.h"
 
-// Comes before each block's bytes, and counts itself in `size`.
-typedef struct Block {
-  size_t size;
-  struct Block* next;
+// Comes before each block's bytes. The blocks, free or not, fill the heap with no gap.
+typedef struct {
+  uint32_t size;  // It counts the header.
+  uint32_t next;  // The address of the next free block, NONE, or IN_USE.
+  uint64_t checksum;
 } Block;
+
+enum { NONE = 0, IN_USE = 1, PAGE = 4096 };
 
 extern char __heap_start[], __heap_end[];
 static d1_mutex heap;
-static Block* free_blocks;
+static uint32_t first_free;
 static bool ready;
 
-static Block* at(void* block, size_t offset) { return (Block*)((char*)block + offset); }
+static const char OVERRUN[] = "a block's header has been overwritten, as by a write past the end of the block before it";
 
-static Block* take(size_t size) {
-  if (!ready && __heap_end - __heap_start >= (long)sizeof(Block)) {
-    free_blocks = (Block*)__heap_start;
-    *free_blocks = (Block){__heap_end - __heap_start, NULL};
-  }
-  ready = true;
-  Block** link = &free_blocks;
-  while (*link && (*link)->size < size) link = &(*link)->next;
-  Block* block = *link;
-  if (!block) return NULL;
-  if (block->size == size) {
-    *link = block->next;
-  } else {
-    *link = at(block, size);
-    **link = (Block){block->size - size, block->next};
-    block->size = size;
-  }
+static Block* at(uintptr_t address) { return (Block*)address; }
+static uintptr_t address_of(const Block* block) { return (uintptr_t)block; }
+static Block* after(const Block* block) { return at(address_of(block) + block->size); }
+
+static bool in_heap(const Block* block) {
+  return address_of(block) >= (uintptr_t)__heap_start && address_of(block) <= (uintptr_t)__heap_end - sizeof(Block);
+}
+
+// It includes the address, so that neither a copy of a header nor a run of equal bytes passes for one.
+static uint64_t checksum(const Block* block) { return ((uint64_t)block->next << 32 | block->size) ^ ~address_of(block); }
+static bool is_intact(const Block* block) { return block->checksum == checksum(block); }
+
+static void write_header(Block* block, uint32_t size, uint32_t next) {
+  block->size = size;
+  block->next = next;
+  block->checksum = checksum(block);
+}
+
+// Makes `next` the free block that follows `before`, or else the first.
+static void link_after(Block* before, uint32_t next) {
+  if (before) write_header(before, before->size, next);
+  else first_free = next;
+}
+
+D1_INLINE Block* next_free(const Block* before, const char* caller) {
+  Block* block = at(before ? before->next : first_free);
+  if (block && !is_intact(block)) FAULT(caller, OVERRUN);
   return block;
 }
 
-static void merge_with_next(Block* block) {
-  if (at(block, block->size) == block->next) *block = (Block){block->size + block->next->size, block->next->next};
+// Walks the heap to find out why a header is not that of a block in use.
+static const char* diagnose(const Block* wrong) {
+  if (!ready || !in_heap(wrong)) return "malloc did not give this pointer";
+  for (const Block* block = (Block*)__heap_start; is_intact(block); block = after(block)) {
+    if (after(block) <= wrong) continue;
+    if (block->next == IN_USE) return "the pointer is into the middle of a block";
+    const bool was_block = address_of(wrong) % sizeof(Block) == 0 && is_intact(wrong);
+    return was_block ? "the block has been freed already" : "the pointer is into memory that is free";
+  }
+  return OVERRUN;
 }
 
-REPLACEABLE void* malloc(size_t size) {
-  if (size > (size_t)__heap_end) return NULL;
-  d1_lock(&heap);
-  Block* block = take((size + 2 * sizeof(Block) - 1) & -sizeof(Block));
-  d1_unlock(&heap);
+D1_INLINE Block* block_in_use(void* bytes, const char* caller) {
+  Block* block = at((uintptr_t)bytes - sizeof(Block));
+  if (!in_heap(block) || address_of(block) % sizeof(Block) || block->next != IN_USE || !is_intact(block)) {
+    FAULT(caller, diagnose(block));
+  }
+  if (in_heap(after(block)) && !is_intact(after(block))) FAULT(caller, "something has written past the end of the block");
+  return block;
+}
+
+// `size` counts the header, and the bytes after that start at a multiple of `alignment`.
+D1_INLINE Block* take(size_t size, size_t alignment, const char* caller) {
+  if (!ready && in_heap((Block*)__heap_start)) {
+    first_free = (uintptr_t)__heap_start;
+    write_header(at(first_free), (__heap_end - __heap_start) & -sizeof(Block), NONE);
+  }
+  ready = true;
+  for (Block *before = NULL, *block; (block = next_free(before, caller)); before = block) {
+    const size_t gap = -(address_of(block) + sizeof(Block)) & (alignment - 1);
+    if (block->size < gap + size) continue;
+    Block* taken = at(address_of(block) + gap);
+    uint32_t next = block->next;
+    if (block->size > gap + size) {
+      write_header(at(address_of(taken) + size), block->size - gap - size, next);
+      next = address_of(taken) + size;
+    }
+    if (gap) write_header(block, gap, next);
+    else link_after(before, next);
+    write_header(taken, size, IN_USE);
+    return taken;
+  }
+  return NULL;
+}
+
+D1_INLINE void* allocate(size_t size, size_t alignment, const char* caller) {
+  Block* block = NULL;
+  if (size <= (uintptr_t)__heap_end) {
+    d1_lock(&heap);
+    block = take((size + 2 * sizeof(Block) - 1) & -sizeof(Block), alignment, caller);
+    d1_unlock(&heap);
+  }
+  if (!block) errno = ENOMEM;
   return block ? block + 1 : NULL;
 }
 
+static void merge_with_next(Block* block) {
+  const Block* next = at(block->next);
+  if (after(block) == next) write_header(block, block->size + next->size, next->next);
+}
+
+REPLACEABLE void* malloc(size_t size) { return allocate(size, 1, "malloc"); }
+
 REPLACEABLE void free(void* bytes) {
   if (!bytes) return;
-  Block *block = (Block*)bytes - 1, *before = NULL, **link = &free_blocks;
   d1_lock(&heap);
-  for (; *link && *link < block; link = &before->next) before = *link;
-  if (*link == block || (before && at(before, before->size) > block)) __builtin_debugtrap();  // Freed twice.
-  block->next = *link;
-  *link = block;
+  Block *block = block_in_use(bytes, "free"), *before = NULL, *next;
+  while ((next = next_free(before, "free")) && next < block) before = next;
+  write_header(block, block->size, address_of(next));
+  link_after(before, address_of(block));
   merge_with_next(block);
   if (before) merge_with_next(before);
   d1_unlock(&heap);
 }
 
-REPLACEABLE void* calloc(size_t count, size_t size) {
-  void* bytes = __builtin_mul_overflow(count, size, &size) ? NULL : malloc(size);
-  return bytes ? memset(bytes, 0, size) : NULL;
+D1_INLINE size_t room_in(void* bytes, const char* caller) {
+  d1_lock(&heap);
+  const size_t room = block_in_use(bytes, caller)->size - sizeof(Block);
+  d1_unlock(&heap);
+  return room;
 }
+
+REPLACEABLE size_t malloc_usable_size(void* bytes) { return bytes ? room_in(bytes, "malloc_usable_size") : 0; }
 
 REPLACEABLE void* realloc(void* bytes, size_t size) {
   if (!bytes) return malloc(size);
-  const size_t room = ((Block*)bytes - 1)->size - sizeof(Block);
+  const size_t room = room_in(bytes, "realloc");
   if (size <= room) return bytes;
   void* moved = malloc(size);
   if (moved) memcpy(moved, bytes, room), free(bytes);
   return moved;
 }
 
-// Takes more than it needs, and gives back what comes before the boundary.
+// A product that overflows is more than any heap holds.
+static size_t product(size_t count, size_t size) { return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size; }
+
+REPLACEABLE void* reallocarray(void* bytes, size_t count, size_t size) { return realloc(bytes, product(count, size)); }
+
+REPLACEABLE void* calloc(size_t count, size_t size) {
+  if (product(count, size) == SIZE_MAX) return errno = ENOMEM, NULL;
+  void* bytes = malloc(count * size);
+  return bytes ? memset(bytes, 0, count * size) : NULL;
+}
+
 REPLACEABLE void* aligned_alloc(size_t alignment, size_t size) {
-  if (alignment & (alignment - 1) || __builtin_add_overflow(size, alignment, &size)) return NULL;
-  char* bytes = malloc(size);
-  const size_t gap = alignment ? -(uintptr_t)bytes % alignment : 0;
-  if (!gap) return bytes;
-  Block* block = (Block*)bytes - 1;
-  at(block, gap)->size = block->size - gap;
-  block->size = gap;
-  free(bytes);
-  return bytes + gap;
+  if (alignment & (alignment - 1)) return errno = EINVAL, NULL;
+  return alignment <= sizeof(Block) ? malloc(size) : allocate(size, alignment, "aligned_alloc");
+}
+
+REPLACEABLE void* memalign(size_t alignment, size_t size) { return aligned_alloc(alignment, size); }
+REPLACEABLE void* valloc(size_t size) { return aligned_alloc(PAGE, size); }
+
+REPLACEABLE int posix_memalign(void** result, size_t alignment, size_t size) {
+  if (alignment < sizeof(void*) || alignment & (alignment - 1)) return EINVAL;
+  void* bytes = aligned_alloc(alignment, size);
+  if (bytes) *result = bytes;
+  return bytes ? 0 : ENOMEM;
 }
