@@ -35,6 +35,12 @@ _CXX_FLAGS = (
     *("-std=gnu++20", "-fno-exceptions", "-fno-rtti", "-isystem", str(ZIG_LIBRARY / "libcxx/include")),
     *(f"-D_LIBCPP_{name}={value}" for name, value in _LIBCXX.items()),
 )
+# Code that should never be reached traps at its line, and does not run on into the next function. The first
+# flags are for `__builtin_unreachable`, and the last for whatever the optimiser has deleted as undefined.
+_TRAP_FLAGS = (
+    *("-fsanitize=unreachable", "-fsanitize-trap=unreachable,return", "-fno-sanitize-merge"),
+    *("-fno-sanitize-debug-trap-reasons", "-mllvm", "-trap-unreachable"),
+)
 
 
 class CompileError(ToolError):
@@ -100,7 +106,7 @@ class Target:
             "-mabi=lp64" if self.xlen == 64 else "-mabi=ilp32",
             *([f"-mtune={self.tune}"] if self.tune else []),
             *("-gdwarf-4", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections"),
-            *("-ftls-model=local-exec", "-Qunused-arguments", *self.flags),
+            *("-ftls-model=local-exec", "-Qunused-arguments", *_TRAP_FLAGS, *self.flags),
             *(_CXX_FLAGS if source.suffix in CXX_SUFFIXES else ()),
             *(flag for folder in headers for flag in ("-isystem", str(ZIG_LIBRARY / folder))),
         ]

@@ -27,7 +27,12 @@ TARGET = Target(
         str(SOFTWARE / "include"),
         f"-fdebug-prefix-map={SOFTWARE}=sw/d1",
         *(f"-DD1_CSR_{csr.name}={csr:#x}" for csr in Csr),
+        *("-include", "d1_prelude.h"),
+        # The optimiser would otherwise hide these mistakes: it deletes a null access, an endless loop, a path
+        # with no `return`, and a block that is only allocated and freed.
+        *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-fsanitize=return", "-fno-builtin-free"),
     ),
+    tune="sifive-7-series",  # Two-wide and in order, like one thread of the core.
 )
 STACK_ALIGNMENT = 64
 SMALLEST_STACK = 256
