@@ -1,8 +1,11 @@
 """Compiles C, C++ and assembly for a bare RISC-V core, with the Clang and LLD that come in `ziglang`."""
 
+import hashlib
 import os
+import re
+import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -41,6 +44,12 @@ _TRAP_FLAGS = (
     *("-fsanitize=unreachable", "-fsanitize-trap=unreachable,return", "-fno-sanitize-merge"),
     *("-fno-sanitize-debug-trap-reasons", "-mllvm", "-trap-unreachable"),
 )
+TRAP_INSTRUCTION = 0xC000_1073
+"""`unimp`, which is what the compiler traps with."""
+# They name folders of the host's headers, or change the flags, and no cache would notice.
+_IGNORED_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+_ASSEMBLER_INPUT = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
+_BETWEEN_STRINGS = re.compile(rb'"\s*"')
 
 
 class CompileError(ToolError):
@@ -50,7 +59,8 @@ class CompileError(ToolError):
 def zig(*arguments: str | Path) -> None:
     """Runs it in the current folder, so that messages name files as the user did. Warnings go to stderr."""
     lines: list[str] = []
-    if process.run([ZIG, *arguments], cwd=None, env=os.environ, on_line=lines.append):
+    environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
+    if process.run([ZIG, *arguments], cwd=None, env=environment, on_line=lines.append):
         raise CompileError(f"the program does not build:\n{''.join(lines).rstrip()}")
     sys.stderr.writelines(lines)
 
@@ -58,6 +68,23 @@ def zig(*arguments: str | Path) -> None:
 def _plain(path: Path) -> str:
     """Spelt so that no tool takes it for an option, or for a file of options."""
     return str(path) if str(path)[0] not in "-@=" else f"./{path}"
+
+
+def may_read_files(text: bytes) -> bool:
+    """Whether a source may make the assembler read a file, which the preprocessor knows nothing of."""
+    return bool(_ASSEMBLER_INPUT.search(_BETWEEN_STRINGS.sub(b"", text)))
+
+
+def made_afresh(kind: str, product: str, make: Callable[[Path], None]) -> Path:
+    """Like `cached`, for a file whose inputs are not all known. It is always made, and named by content."""
+    with TemporaryDirectory(prefix="dojix-") as scratch:
+        make(Path(scratch))
+        made = Path(scratch) / product
+
+        def keep(folder: Path) -> None:
+            shutil.copyfile(made, folder / product)
+
+        return cached(kind, (product, hashlib.sha256(made.read_bytes()).hexdigest()), product, keep)
 
 
 @dataclass(frozen=True)
@@ -147,9 +174,15 @@ class Target:
         with TemporaryDirectory(prefix="dojix-") as folder:
             (expanded := Path(folder) / "expanded").touch()
             zig("clang", *flags, "-w", "-E", "-o", expanded)
-            inputs = (VERSION, flags, source.read_bytes(), expanded.read_bytes())
+            texts = (source.read_bytes(), expanded.read_bytes())
         name = f"{source.stem[:100]}.o"
-        return cached("objects", inputs, name, lambda folder: zig("clang", *flags, "-c", "-o", folder / name))
+
+        def make(folder: Path) -> None:
+            zig("clang", *flags, "-c", "-o", folder / name)
+
+        if any(map(may_read_files, texts)) or any(flag.startswith("@") for flag in flags):
+            return made_afresh("objects", name, make)
+        return cached("objects", (VERSION, flags, *texts), name, make)
 
 
 def link(

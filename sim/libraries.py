@@ -10,7 +10,7 @@ from importlib import resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import symbols
+from . import compiler, symbols
 from .compiler import VERSION, ZIG_LIBRARY, Target, zig
 from .engine.cache import cached, say
 
@@ -19,7 +19,7 @@ MUSL = ZIG_LIBRARY / "libc/musl"
 
 # sw/common has a replacement for each of these, and says what is wrong with it.
 _CORRECTED = """__divsf3 __divdf3 __divtf3 __multf3 log2 log10 acosh acoshf exp10 exp10f pow10 pow10f
-sinl cosl tanl sincosl fmaf remquol tolower toupper tolower_l toupper_l memccpy index rindex
+sinl cosl tanl sincosl fma fmaf fmal remquol tolower toupper tolower_l toupper_l memccpy index rindex
 strchr strchrnul strspn strcspn strpbrk strstr strsep strtok strtok_r wcstok"""
 # These leave the end pointer inside a number that is too large. The D1's library has its own.
 _INTEGER_PARSERS = "strtol strtoll strtoul strtoull strtoimax strtoumax"
@@ -30,8 +30,11 @@ _NEEDS_NO_LINUX = {"_exit", "swab"}
 # unless compiler_rt has it.
 _IMPRECISE = """acoshl asinhl atanhl coshl erfl exp10l exp2l expl expm1l lgammal log10l log1pl log2l logl powl
 sinhl tanhl tgammal __polevll"""
-# musl's lose the sign of a zero, and compiler_rt has these too.
-_FUSED = "fma fmaf fmal"
+
+
+def recipe() -> list[bytes]:
+    """The code that makes and links the libraries, which is among the inputs of whatever is kept of them."""
+    return [Path(file).read_bytes() for file in (__file__, compiler.__file__, symbols.__file__)]
 
 
 def _cached_archive(name: str, inputs: object, make_objects: Callable[[Path], Iterable[Path]]) -> Path:
@@ -40,8 +43,7 @@ def _cached_archive(name: str, inputs: object, make_objects: Callable[[Path], It
         with TemporaryDirectory(dir=folder) as scratch:
             zig("ar", "rcs", folder / "library.a", *make_objects(Path(scratch)))
 
-    recipe = [Path(file).read_bytes() for file in (__file__, symbols.__file__)]
-    return cached("runtimes", (VERSION, recipe, inputs), "library.a", make)
+    return cached("runtimes", (VERSION, recipe(), inputs), "library.a", make)
 
 
 def archive(
@@ -67,7 +69,7 @@ def musl_flags(target: Target) -> list[str]:
     return ["-O2", "-w", "-g0", "-std=c11", "-D_XOPEN_SOURCE=700", "-fno-builtin", *includes]
 
 
-def _zig_archive(target: Target, root: str, system: str, withdrawn: Iterable[str], *flags: str) -> Path:
+def _zig_archive(target: Target, root: str, system: str, removed: Sequence[str], *flags: str) -> Path:
     model = (target.tune or f"generic_rv{target.xlen}").replace("-", "_")
     arguments = (
         *("build-obj", ZIG_LIBRARY / root, "-target", f"riscv{target.xlen}-{system}", *flags),
@@ -79,7 +81,7 @@ def _zig_archive(target: Target, root: str, system: str, withdrawn: Iterable[str
     def make_objects(folder: Path) -> list[Path]:
         product = folder / f"{Path(root).stem}.o"
         zig(*arguments, "--cache-dir", folder, "--global-cache-dir", folder, f"-femit-bin={product}")
-        symbols.weaken(product, {*_CORRECTED.split(), *withdrawn})
+        symbols.weaken(product, _CORRECTED.split(), removed)
         return [product]
 
     return _cached_archive(f"the compiler's {root}", arguments, make_objects)
@@ -94,11 +96,11 @@ def c_libraries(target: Target) -> list[Path]:
     """What needs no system: soft float, <math.h>, <ctype.h>, <string.h> and the like."""
     corrections = sorted([*COMMON.glob("*.c"), *COMMON.glob("*.cpp")])
     mathematics = sorted([*MUSL.glob("src/math/*.c"), *MUSL.glob("src/fenv/*.c")])
-    mathematics = [path for path in mathematics if path.stem not in f"{_IMPRECISE} {_FUSED}".split()]
+    mathematics = [path for path in mathematics if path.stem not in _IMPRECISE.split()]
     return [
-        archive(target, "the corrections to the C library", corrections, ("-O2", "-g0", "-fno-builtin")),
+        archive(target, "the corrections to the C library", corrections, ("-Os", "-g0", "-fno-builtin")),
         archive(target, "<math.h>", mathematics, musl_flags(target)),
-        _zig_archive(target, "compiler_rt.zig", "freestanding", []),
+        _zig_archive(target, "compiler_rt.zig", "freestanding", ["fma", "fmal"]),  # musl's round better.
         _zig_archive(target, "c.zig", "linux-musl", [*_INTEGER_PARSERS.split(), *_calling_linux()], "-lc"),
     ]
 

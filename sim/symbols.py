@@ -5,17 +5,18 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
+from elftools.construct import Container as Entry
 from elftools.elf.elffile import ELFFile
 
-WITHDRAWN_PREFIX = b"__shipped_"
+RENAMED_PREFIX = b"__shipped_"
 TABLE_ALIGNMENT = 8
 
 
-def weaken(path: Path, withdrawn: Container[str] = ()) -> None:
+def weaken(path: Path, renamed: Container[str] = (), removed: Container[str] = ()) -> None:
     """Makes every definition weak, so that a program may have its own.
 
-    Those of `withdrawn` get `WITHDRAWN_PREFIX`. Their old names become undefined, so the object's own calls
-    go to a replacement too.
+    Those in `renamed` get `RENAMED_PREFIX`. Their old names become undefined, so the object's own calls
+    go to a replacement too. Those in `removed` likewise become undefined, and get no other name.
     """
     content = bytearray(path.read_bytes())
     elf: Any = ELFFile(io.BytesIO(content))
@@ -29,12 +30,13 @@ def weaken(path: Path, withdrawn: Container[str] = ()) -> None:
         if entry.st_shndx == "SHN_UNDEF":
             continue
         entry.st_info.bind = "STB_WEAK"
-        if symbol.name in withdrawn:
-            old_name, entry.st_name = entry.st_name, len(names)
-            names += WITHDRAWN_PREFIX + symbol.name.encode() + b"\0"
-            entries += encode(entry)
-            entry.update({"st_name": old_name, "st_shndx": "SHN_UNDEF", "st_value": 0, "st_size": 0})
+        if symbol.name in renamed and symbol.name not in removed:
+            entries += encode(Entry(**{**entry, "st_name": len(names)}))
+            names += RENAMED_PREFIX + symbol.name.encode() + b"\0"
+        if symbol.name in renamed or symbol.name in removed:
+            entry.update({"st_shndx": "SHN_UNDEF", "st_value": 0, "st_size": 0})
             entry.st_info.bind = "STB_GLOBAL"
+            entry.st_other.visibility = "STV_DEFAULT"
         entries[number * size : (number + 1) * size] = encode(entry)
 
     # Both tables may have grown, so they move to the end of the file.

@@ -13,24 +13,27 @@ _FROM_MUSL = {
     "stdlib": "atof strtod",
     "errno": "strerror",
     "string": "strerror_r",
-    "time": """clock time timespec_get gettimeofday difftime gmtime gmtime_r localtime localtime_r mktime timegm
-        asctime asctime_r ctime ctime_r strftime __month_to_secs __secs_to_tm __tm_to_secs __year_to_secs""",
+    "time": """clock time timespec_get gettimeofday difftime gmtime gmtime_r localtime localtime_r
+        mktime timegm asctime asctime_r ctime ctime_r strftime
+        __month_to_secs __secs_to_tm __tm_to_secs __year_to_secs""",
     "locale": "c_locale langinfo __lctrans",
     "multibyte": "internal mbrtowc mbsinit wcrtomb wctomb",
 }
 
 
 def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
-    flags = [*musl_flags(target), "-include", str(port / "port.h")]
-    scanner = port / "floatscan_double.c"
+    """Compiled for size, so that printf and sscanf fit a small SRAM. Only printf's speed matters too."""
+    flags = [*musl_flags(target), "-Oz", "-include", str(port / "port.h")]
+    printf, scanner = port / "printf.c", port / "floatscan_double.c"
     sources = [
         *(MUSL / f"src/{folder}/{name}.c" for folder, names in _FROM_MUSL.items() for name in names.split()),
         *sorted(MUSL.glob("src/setjmp/riscv64/*.S")),
-        *sorted(set(port.glob("*.c")) - {scanner}),
+        *sorted(set(port.glob("*.c")) - {printf, scanner}),
     ]
     return [
-        archive(target, "musl", sources, flags, headers),
-        archive(target, "musl's strtod", [scanner], [*flags, "-Xclang", "-mlong-double-64"], headers),
+        archive(target, "printf", [printf], [*flags, "-Os"], headers),
+        archive(target, "strtod", [scanner], [*flags, "-Xclang", "-mlong-double-64"], headers),
+        archive(target, "the rest of musl", sources, flags, headers),
     ]
 
 

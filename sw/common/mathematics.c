@@ -10,6 +10,8 @@
 double __shipped_log2(double), __shipped_log10(double), __shipped_acosh(double);
 float __shipped_acoshf(float);
 long double __shipped_sinl(long double), __shipped_cosl(long double), __shipped_tanl(long double);
+double __shipped_fma(double, double, double);
+long double __shipped_fmal(long double, long double, long double);
 int __rem_pio2l(long double x, long double* rest);
 
 // They scale a subnormal wrongly.
@@ -30,6 +32,19 @@ REPLACEABLE double exp10(double x) { return pow(10, x); }
 REPLACEABLE float exp10f(float x) { return powf(10, x); }
 REPLACEABLE double pow10(double x) { return exp10(x); }
 REPLACEABLE float pow10f(float x) { return exp10f(x); }
+
+// When a result underflows to zero, they may lose its sign. The product alone has it, or else the same
+// sum scaled into range.
+REPLACEABLE double fma(double x, double y, double z) { return z == 0 && x != 0 && y != 0 ? x * y : __shipped_fma(x, y, z); }
+
+REPLACEABLE long double fmal(long double x, long double y, long double z) {
+  const long double result = __shipped_fmal(x, y, z);
+  if (result != 0 || x == 0 || y == 0) return result;
+  int x_exponent, y_exponent;
+  x = frexpl(x, &x_exponent);
+  y = frexpl(y, &y_exponent);
+  return copysignl(0, __shipped_fmal(x, y, scalbnl(z, -x_exponent - y_exponent)));
+}
 
 // It rounds a subnormal twice. Here the product is exact, and the sum is first rounded to odd, which does no harm.
 REPLACEABLE float fmaf(float x, float y, float z) {

@@ -7,12 +7,13 @@
 #include "stdio_impl.h"
 
 // musl expands a number `y` in an array that is sized by LDBL_MAX_EXP, and takes 7 KiB: more than a small stack has.
-// This makes it a variable-length array, of under 600 bytes unless the number is beyond a double's range.
+// This makes it a variable-length array, of about 650 bytes unless the number is beyond a double's range.
 static int exponent_range(long double y) {
   enum { BIAS = LDBL_MAX_EXP - 1, SPECIAL = 2 * BIAS + 1, DOUBLE_RANGE = DBL_MAX_EXP + DBL_MANT_DIG };
+  enum { MARGIN = 200 };  // musl keeps LDBL_MANT_DIG words free for the fraction, which its formula does not count.
   const int field = (union { long double y; unsigned __int128 bits; }){y}.bits >> (LDBL_MANT_DIG - 1) & SPECIAL;
   const bool is_extreme = abs(field - BIAS) > DOUBLE_RANGE && field != SPECIAL && y != 0;
-  return is_extreme ? LDBL_MAX_EXP : DOUBLE_RANGE;
+  return is_extreme ? LDBL_MAX_EXP : DOUBLE_RANGE + MARGIN;
 }
 #undef LDBL_MAX_EXP
 #define LDBL_MAX_EXP exponent_range(y)
