@@ -6,14 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...hw.tensix.isa import RAM_BASE, Processor
-from ..compiler import VERSION, CompileError, Target, link
+from ..compiler import VERSION, CompileError, Target, link, made_afresh, may_read_files
 from ..elf import Executable
 from ..engine.cache import cached
 from ..errors import UsageError
-from ..libraries import COMMON, archive, c_libraries
+from ..libraries import COMMON, archive, c_libraries, recipe
 from . import memory_map
 from .build_headers import INCLUDE, SOFTWARE, generated_headers
-from .build_sources import Sources
+from .build_sources import Sources, is_self_contained
 
 PRELUDE = INCLUDE / "dojix/prelude.h"
 OURS = "sw/metal"
@@ -61,19 +61,30 @@ def compile_kernel(job: Job, sources: Sources) -> Path:
 
     def make(folder: Path) -> None:
         standard = TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
-        TARGET.compile_to(job.source, [*standard, *job.flags(folder)], folder / "kernel.o")
+        flags = [*standard, *job.flags(folder), f"-fdebug-prefix-map={folder}=."]
+        TARGET.compile_to(job.source, flags, folder / "kernel.o")
 
     if not job.source.is_file():
         raise UsageError(f"{job.source}: no such file")
-    content = sources.digests([job.source, PRELUDE], job.folders) or job.expanded()
-    return cached("kernels", (VERSION, _FLAGS, job, content), "kernel.o", make)
+    digests = sources.digests([job.source, PRELUDE], job.folders)
+    content = digests if digests and is_self_contained(job.defines.encode()) else job.expanded()
+    if isinstance(content, bytes) and may_read_files(content):
+        return made_afresh("kernels", "kernel.o", make)
+    return cached(
+        "kernels", (VERSION, TARGET.flags_for(Path("any.cpp")), _FLAGS, job, content), "kernel.o", make
+    )
 
 
 @cache
-def _support() -> tuple[Path, str]:
+def _support() -> tuple[Path, list[bytes]]:
+    """The library that every kernel needs, and all else that decides a link."""
     sources, headers = [SOFTWARE / "support.c"], [COMMON / "memory.h"]
     library = archive(TARGET, "the kernels' library", sources, ("-O2", "-fno-builtin"), headers)
-    return library, (SOFTWARE / "link.ld").read_text()
+    return library, [
+        (SOFTWARE / "link.ld").read_bytes(),
+        *recipe(),
+        *map(Path.read_bytes, sorted(COMMON.iterdir())),
+    ]
 
 
 def _link(inputs: list[Path], symbols: dict[str, int], product: Path) -> None:
@@ -97,11 +108,11 @@ def link_kernel(kernel: Path, processor: Processor, address: int, ram_size: int)
         "__place": memory_map.PLACE_BASE,
         "__arguments": memory_map.arguments_address(processor),
     }
-    library, script = _support()
+    library, rest = _support()
     inputs = [kernel, library]
     product = cached(
         "kernels",
-        (inputs, script, symbols),
+        (inputs, rest, symbols),
         "kernel",
         lambda folder: _link(inputs, symbols, folder / "kernel"),
     )
