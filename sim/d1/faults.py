@@ -8,6 +8,7 @@ from ...hw.d1.scalar_ports import Cause
 from ...hw.d1.vector_ports import ENTRY
 from ...hw.noc import router
 from ...hw.numeric.formats import Format, Rounding
+from ..compiler import TRAP_INSTRUCTION
 from ..disassembler import disassemble
 
 _UNNAMEABLE = 255
@@ -48,6 +49,8 @@ def _bad_format(entry: int) -> str:
 
 def of_thread(cause: Cause, value: int) -> str:
     match cause:
+        case Cause.ILLEGAL_INSTRUCTION if value == TRAP_INSTRUCTION:
+            return "a trap in unreachable code, as after a missing return or other undefined behaviour"
         case Cause.ILLEGAL_INSTRUCTION:
             text = disassemble(value, 0)
             unknown = text.startswith((".word", "custom"))

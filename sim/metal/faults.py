@@ -7,6 +7,7 @@ from ...hw.tensix.faults import Cause
 from ...hw.tensix.isa import RAM_BASE, Control, Group, Processor
 from ...hw.tensix.math_ports import HALF_TILES
 from ...hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, DataFormat
+from ..compiler import TRAP_INSTRUCTION
 from ..disassembler import disassemble
 from . import faults_buffers, faults_noc
 from .incidents import Incident
@@ -72,6 +73,8 @@ def _illegal_instruction(incident: Incident) -> str:
     word, pc = incident.address, incident.call.pc
     if not word:
         return f"runs into zeros at {pc:#x}: it has jumped astray, or something has overwritten its code"
+    if word == TRAP_INSTRUCTION:
+        return "traps in unreachable code, as after undefined behaviour"
     text = disassemble(word, pc)
     return f"runs the illegal instruction {word:#010x}" + f" ({text})" * (not text.startswith(".word"))
 
