@@ -1,47 +1,14 @@
 """Programs print on the RTL what they print when they are compiled for the host."""
 
-import subprocess
-from functools import cache
-from pathlib import Path
-
 import pytest
+from on_host import FIXTURES, on_host
 
-from dojix.sim.compiler import Options, zig
+from dojix.sim.compiler import Options
 from dojix.sim.d1.build import build
 from dojix.sim.d1.scalar import run
 from dojix.tb.benchmarks.scalar import CONFIG, PROGRAMS, profile
 
-FIXTURES = Path(__file__).parent / "fixtures/programs"
 LIBRARY_TESTS = [FIXTURES / name for name in ("formats.c", "library.c")]
-
-
-@pytest.fixture(scope="module")
-def on_host(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("host")
-
-    @cache
-    def compiled(source):
-        product, host = folder / source.stem, FIXTURES / "host"
-        zig(
-            "cc",
-            "-O1",
-            "-w",
-            "-UNDEBUG",
-            "-ffp-contract=off",
-            "-I",
-            host,
-            source,
-            host / "host.c",
-            "-o",
-            product,
-        )
-        return product
-
-    def output(source, threads):
-        command = [compiled(source), str(threads)]
-        return subprocess.run(command, check=True, capture_output=True, timeout=60).stdout
-
-    return output
 
 
 def on_rtl(source, level, threads):
@@ -71,17 +38,17 @@ def assert_same(output, expected, threads):
         *(pytest.param(*way, marks=pytest.mark.soak) for way in [("0", 4), ("2", 1), ("s", 3)]),
     ],
 )
-def test_the_benchmark_programs(on_host, source, level, threads):
+def test_the_benchmark_programs(source, level, threads):
     assert_same(on_rtl(source, level, threads), on_host(source, threads), threads)
 
 
-def test_the_queue_on_four_threads_unoptimised(on_host):
+def test_the_queue_on_four_threads_unoptimised():
     source = next(source for source in PROGRAMS if source.stem == "queue")
     assert on_rtl(source, "0", 4) == on_host(source, 4)
 
 
 @pytest.mark.parametrize("source", LIBRARY_TESTS, ids=name_of)
-def test_the_c_library(on_host, source):
+def test_the_c_library(source):
     assert_same(on_rtl(source, "2", 4), on_host(source, 4), 4)
 
 
