@@ -6,6 +6,7 @@ c.zig has strings and some more mathematics, and musl's sources have the rest.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,7 @@ from tempfile import TemporaryDirectory
 from . import compiler, symbols
 from .compiler import VERSION, ZIG_LIBRARY, Target, zig
 from .engine.cache import cached, say
+from .engine.process import in_parallel
 
 COMMON = Path(str(resources.files("dojix.sw"))) / "common"
 MUSL = ZIG_LIBRARY / "libc/musl"
@@ -46,6 +48,10 @@ def _cached_archive(name: str, inputs: object, make_objects: Callable[[Path], It
     return cached("runtimes", (VERSION, recipe(), inputs), "library.a", make)
 
 
+def _is_shipped(path: Path) -> bool:
+    return str(path).startswith(str(ZIG_LIBRARY))
+
+
 def archive(
     target: Target, name: str, sources: Sequence[Path], flags: Sequence[str], headers: Sequence[Path] = ()
 ) -> Path:
@@ -58,8 +64,10 @@ def archive(
                 symbols.weaken(path, _CORRECTED.split())
         return objects
 
-    contents = [(path, path.read_bytes(), target.flags_for(path)) for path in (*sources, *headers)]
-    return _cached_archive(name, (flags, contents), make_objects)
+    # The compiler's version stands for its own sources.
+    contents = [path.read_bytes() for path in (*sources, *headers) if not _is_shipped(path)]
+    common = [target.flags_for(Path(f"any{suffix}")) for suffix in (".c", ".cpp")]
+    return _cached_archive(name, (common, flags, [*map(str, sources)], contents), make_objects)
 
 
 def musl_flags(target: Target) -> list[str]:
@@ -87,6 +95,7 @@ def _zig_archive(target: Target, root: str, system: str, removed: Sequence[str],
     return _cached_archive(f"the compiler's {root}", arguments, make_objects)
 
 
+@cache
 def _calling_linux() -> set[str]:
     texts = (path.read_text("utf-8") for part in _NEEDS_LINUX for path in (ZIG_LIBRARY / "c").glob(part))
     return {name for text in texts for name in re.findall(r'symbol\(&\w+, "(\w+)"\)', text)} - _NEEDS_NO_LINUX
@@ -97,12 +106,14 @@ def c_libraries(target: Target) -> list[Path]:
     corrections = sorted([*COMMON.glob("*.c"), *COMMON.glob("*.cpp")])
     mathematics = sorted([*MUSL.glob("src/math/*.c"), *MUSL.glob("src/fenv/*.c")])
     mathematics = [path for path in mathematics if path.stem not in _IMPRECISE.split()]
-    return [
-        archive(target, "the corrections to the C library", corrections, ("-Os", "-g0", "-fno-builtin")),
-        archive(target, "<math.h>", mathematics, musl_flags(target)),
-        _zig_archive(target, "compiler_rt.zig", "freestanding", ["fma", "fmal"]),  # musl's round better.
-        _zig_archive(target, "c.zig", "linux-musl", [*_INTEGER_PARSERS.split(), *_calling_linux()], "-lc"),
+    unwanted = [*_INTEGER_PARSERS.split(), *_calling_linux()]
+    parts: list[Callable[[], Path]] = [
+        lambda: _zig_archive(target, "compiler_rt.zig", "freestanding", ["fma", "fmal"]),  # musl has them.
+        lambda: _zig_archive(target, "c.zig", "linux-musl", unwanted, "-lc"),
+        lambda: archive(target, "<math.h>", mathematics, musl_flags(target)),
+        lambda: archive(target, "sw/common", corrections, ("-Os", "-g0", "-fno-builtin")),
     ]
+    return list(in_parallel(lambda part: part(), parts))  # Zig compiles each of its parts on one core.
 
 
 def cxx_library(target: Target) -> Path:
