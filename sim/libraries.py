@@ -108,7 +108,7 @@ def c_libraries(target: Target) -> list[Path]:
     mathematics = [path for path in mathematics if path.stem not in _IMPRECISE.split()]
     unwanted = [*_INTEGER_PARSERS.split(), *_calling_linux()]
     parts: list[Callable[[], Path]] = [
-        lambda: _zig_archive(target, "compiler_rt.zig", "freestanding", ["fma", "fmal"]),  # musl has them.
+        lambda: _zig_archive(target, "compiler_rt.zig", "freestanding", ["fma"]),  # musl's is better.
         lambda: _zig_archive(target, "c.zig", "linux-musl", unwanted, "-lc"),
         lambda: archive(target, "<math.h>", mathematics, musl_flags(target)),
         lambda: archive(target, "sw/common", corrections, ("-Os", "-g0", "-fno-builtin")),

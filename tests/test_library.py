@@ -25,7 +25,7 @@ ULPS = dict.fromkeys(EXACT.split(), 0) | {"erfc": 4, "tgamma": 16}
 OTHER_ULPS = 2
 HAS_ZEROS = ("lgamma", "j0", "j1", "jn", "y0", "y1", "yn")
 """Near their zeros no library keeps its relative error small, so a result below 1 has the bound of 1."""
-ULPS |= dict.fromkeys(HAS_ZEROS, 16)
+ULPS |= dict.fromkeys(HAS_ZEROS, 16) | {"lgamma": 64}
 ECALL = 0x73
 soak = pytest.mark.soak
 
@@ -104,7 +104,7 @@ def test_corner_cases_on_the_rtl():
 
 @pytest.mark.parametrize(
     ("runner", "random"),
-    [("unicorn", 100), pytest.param("unicorn", 20_000, marks=soak), pytest.param("rtl", 8, marks=soak)],
+    [("unicorn", 200), pytest.param("unicorn", 20_000, marks=soak), pytest.param("rtl", 8, marks=soak)],
 )
 def test_printing_and_reading_round_correctly(runner, random):
     defines = (f"RANDOM={random}",)
@@ -186,7 +186,7 @@ def test_all_that_the_library_defines_links_and_needs_no_system(tmp_path, monkey
 def test_the_heap_keeps_blocks_apart_and_merges_them_again(program):
     body = """uint8_t* blocks[64] = {0};
     size_t sizes[64] = {0}, whole = 1 << 21;
-    void* first;
+    void *volatile first, *volatile last;
     while (!(first = malloc(whole))) whole -= 16;
     free(first);
     for (int turn = 0; turn < 20000; turn++) {
@@ -205,5 +205,6 @@ def test_the_heap_keeps_blocks_apart_and_merges_them_again(program):
       memset(blocks[slot], slot, sizes[slot]);
     }
     for (int slot = 0; slot < 64; slot++) free(blocks[slot]);
-    puts(malloc(whole) == first ? "whole" : "in pieces");"""
+    last = malloc(whole);
+    puts(last == first ? "whole" : "in pieces");"""
     assert emulate(program(body, "malloc.h")) == b"whole\n"

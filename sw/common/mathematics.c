@@ -11,7 +11,6 @@ double __shipped_log2(double), __shipped_log10(double), __shipped_acosh(double);
 float __shipped_acoshf(float);
 long double __shipped_sinl(long double), __shipped_cosl(long double), __shipped_tanl(long double);
 double __shipped_fma(double, double, double);
-long double __shipped_fmal(long double, long double, long double);
 int __rem_pio2l(long double x, long double* rest);
 
 // They scale a subnormal wrongly.
@@ -33,18 +32,8 @@ REPLACEABLE float exp10f(float x) { return powf(10, x); }
 REPLACEABLE double pow10(double x) { return exp10(x); }
 REPLACEABLE float pow10f(float x) { return exp10f(x); }
 
-// When a result underflows to zero, they may lose its sign. The product alone has it, or else the same
-// sum scaled into range.
+// It adds a zero to a product that has underflowed, and so may lose the sign.
 REPLACEABLE double fma(double x, double y, double z) { return z == 0 && x != 0 && y != 0 ? x * y : __shipped_fma(x, y, z); }
-
-REPLACEABLE long double fmal(long double x, long double y, long double z) {
-  const long double result = __shipped_fmal(x, y, z);
-  if (result != 0 || x == 0 || y == 0) return result;
-  int x_exponent, y_exponent;
-  x = frexpl(x, &x_exponent);
-  y = frexpl(y, &y_exponent);
-  return copysignl(0, __shipped_fmal(x, y, scalbnl(z, -x_exponent - y_exponent)));
-}
 
 // It rounds a subnormal twice. Here the product is exact, and the sum is first rounded to odd, which does no harm.
 REPLACEABLE float fmaf(float x, float y, float z) {
@@ -67,9 +56,16 @@ static long double large_sine(long double angle, int quarter_turns) {
   return quarter_turns & 2 ? -value : value;
 }
 
+static long double large_tangent(long double angle) {
+  long double rest[2];
+  const int quarter_turns = __rem_pio2l(angle, rest);
+  const long double head = __shipped_tanl(rest[0]), tangent = head + rest[1] * (1 + head * head);
+  return quarter_turns & 1 ? -1 / tangent : tangent;
+}
+
 REPLACEABLE long double sinl(long double x) { return is_large(x) ? large_sine(x, 0) : __shipped_sinl(x); }
 REPLACEABLE long double cosl(long double x) { return is_large(x) ? large_sine(x, 1) : __shipped_cosl(x); }
-REPLACEABLE long double tanl(long double x) { return is_large(x) ? large_sine(x, 0) / large_sine(x, 1) : __shipped_tanl(x); }
+REPLACEABLE long double tanl(long double x) { return is_large(x) ? large_tangent(x) : __shipped_tanl(x); }
 REPLACEABLE void sincosl(long double x, long double* sine, long double* cosine) { *sine = sinl(x), *cosine = cosl(x); }
 
 // It takes the low half of y from x. Every step here is exact, and gives one of the quotient's last three bits.

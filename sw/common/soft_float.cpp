@@ -1,5 +1,5 @@
-// Division, and the product of long doubles, rounded as IEEE 754 says. The compiler's own round a subnormal quotient
-// wrongly, and lose a carry in a product of 128 bits.
+// Division, and the product and fused multiply-add of long doubles, rounded as IEEE 754 says. The compiler's own round
+// a subnormal result wrongly, and lose a carry in a product of 128 bits.
 #include <stdint.h>
 
 #define REPLACEABLE extern "C" __attribute__((weak))
@@ -69,6 +69,45 @@ using Single = Format<float, uint32_t, 23>;
 using Double = Format<double, uint64_t, 52>;
 using Quad = Format<long double, Uint128, 112>;
 
+// A number with no sign: (high × 2^128 + low) × 2^(exponent − BIAS − 254). Its last bit may be sticky.
+struct Wide {
+  int exponent;
+  Uint128 high, low;
+
+  static constexpr Uint128 ONE = Uint128(1) << 126;
+
+  void halve() {
+    low = high << 127 | low >> 1 | (low & 1);
+    high >>= 1;
+    exponent++;
+  }
+
+  // Moves the top bit to ONE. There must be one.
+  void normalise() {
+    if (high >= 2 * ONE) halve();
+    for (; high < ONE; low <<= 1, exponent--) high = high << 1 | low >> 127;
+  }
+
+  bool is_below(const Wide& other) const {
+    return exponent != other.exponent ? exponent < other.exponent : high != other.high ? high < other.high : low < other.low;
+  }
+
+  long double round(Uint128 sign) const { return Quad::pack(sign, exponent, high >> 12 | Uint128(high << 116 || low)); }
+};
+
+Wide exact_product(long double a, long double b) {
+  const Quad::Parts x = Quad::unpack(a), y = Quad::unpack(b);
+  const Uint128 x_high = x.significand >> 49, x_low = uint64_t(x.significand << 15);
+  const Uint128 y_high = y.significand >> 50, y_low = uint64_t(y.significand << 14);
+  const Uint128 low = x_low * y_low, first = x_high * y_low + (low >> 64), second = x_low * y_high + uint64_t(first);
+  Wide product = {x.exponent + y.exponent - Quad::BIAS + 1, x_high * y_high + (first >> 64) + (second >> 64),
+                  second << 64 | uint64_t(low)};
+  product.normalise();
+  return product;
+}
+
+bool is_ordinary(long double x) { return Quad::magnitude(x) && Quad::magnitude(x) < Quad::INFINITE; }
+
 }  // namespace
 
 // The compiler's own are quicker, so they keep the quotients that cannot be subnormal.
@@ -87,15 +126,27 @@ REPLACEABLE long double __multf3(long double a, long double b) {
   const bool has_zero = left == 0 || right == 0, has_infinity = left == Quad::INFINITE || right == Quad::INFINITE;
   if (left > Quad::INFINITE || right > Quad::INFINITE || (has_zero && has_infinity)) return Quad::real(Quad::QUIET_NAN);
   if (has_zero || has_infinity) return Quad::real(has_zero ? sign : sign | Quad::INFINITE);
+  return exact_product(a, b).round(sign);
+}
 
-  // The product has 225 or 226 bits, and its last 110 are only sticky.
-  const Quad::Parts x = Quad::unpack(a), y = Quad::unpack(b);
-  const Uint128 x_high = x.significand >> 64, x_low = uint64_t(x.significand);
-  const Uint128 y_high = y.significand >> 64, y_low = uint64_t(y.significand);
-  const Uint128 low = x_low * y_low, middle = x_high * y_low + x_low * y_high + (low >> 64), high = x_high * y_high;
-  const bool sticky = uint64_t(low) || uint64_t(middle) << 18;
-  Uint128 significand = ((high << 18) + (middle >> 46)) | Uint128(sticky);
-  int exponent = x.exponent + y.exponent - Quad::BIAS;
-  if (significand >= 8 * Quad::ONE) significand = significand >> 1 | (significand & 1), exponent++;
-  return Quad::pack(sign, exponent, significand);
+REPLACEABLE long double fmal(long double a, long double b, long double c) {
+  if (!is_ordinary(a) || !is_ordinary(b)) return __multf3(a, b) + c;
+  if (!is_ordinary(c)) return Quad::magnitude(c) ? c : __multf3(a, b);
+
+  const Quad::Parts addend = Quad::unpack(c);
+  const Wide terms[] = {exact_product(a, b), {addend.exponent, addend.significand << 14, 0}};
+  const Uint128 signs[] = {(Quad::bits(a) ^ Quad::bits(b)) & Quad::SIGN, Quad::bits(c) & Quad::SIGN};
+  const int larger = terms[0].is_below(terms[1]);
+  Wide sum = terms[larger], other = terms[!larger];
+  while (other.exponent < sum.exponent && (other.high || other.low > 1)) other.halve();
+  if (signs[0] == signs[1]) {
+    sum.low += other.low;
+    sum.high += other.high + Uint128(sum.low < other.low);
+  } else {
+    sum.high -= other.high + Uint128(sum.low < other.low);
+    sum.low -= other.low;
+    if (!sum.high && !sum.low) return 0;
+  }
+  sum.normalise();
+  return sum.round(signs[larger]);
 }

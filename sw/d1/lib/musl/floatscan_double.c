@@ -4,6 +4,6 @@
 #define copysignl copysign
 #define fabsl fabs
 #define fmodl fmod
-#define scalbnl scalbn
+#define scalbnl(x, exponent) copysign(scalbn(x, exponent), sign)  // As in floatscan.c.
 #define __floatscan __floatscan_double
 #include "internal/floatscan.c"
