@@ -7,6 +7,8 @@ import pytest
 
 from dojix.hw.config import PRESETS
 from dojix.sim import d1
+from dojix.sim.d1 import mesh
+from dojix.sim.d1.build import build
 from dojix.sim.d1.transfers import Rows
 
 pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
@@ -203,6 +205,15 @@ def test_the_end_of_main_waits_for_a_push_from_its_stack(run, ending):
     result = run(body, "--mesh", "2x1", before=before)
     assert result.status == 0, result.err
     assert "warning" not in result.err
+
+
+def test_the_librarys_semaphores_are_the_top_eight_of_any_number(tmp_path):
+    """A node of 64 names the one that a program for 128 asks for, which saves building another."""
+    (path := tmp_path / "a.c").write_text("""#include <d1.h>
+    float x[16];
+    int main(void) { mesh_all_reduce(x, 16); }""")
+    outcome = mesh.run(build([path], d1.NodeConfig(semaphores=128)), (2, 1))
+    assert re.search(r"semaphore 12[0-7] does not exist", outcome.failure)
 
 
 def test_the_command_prints_a_warning_once_and_keeps_the_status(run):

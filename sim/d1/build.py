@@ -61,9 +61,12 @@ def _paths(files: Sequence[Path | str]) -> list[Path]:
     return [Path(file) for file in files]
 
 
+def _semaphores(config: ScalarConfig) -> int:
+    return (config if isinstance(config, NodeConfig) else NodeConfig()).semaphores
+
+
 def _flags(config: ScalarConfig, options: Options) -> list[str]:
-    semaphores = [f"-DD1_SEMAPHORES={config.semaphores}"] if isinstance(config, NodeConfig) else []
-    return [*semaphores, *options.flags]
+    return [f"-DD1_SEMAPHORES={_semaphores(config)}", *options.flags]
 
 
 def _sizes(memory: int, threads: int, stack: int) -> dict[str, int]:
@@ -73,9 +76,14 @@ def _sizes(memory: int, threads: int, stack: int) -> dict[str, int]:
 
 
 def _link(
-    files: Sequence[Path], objects: Sequence[Path], symbols: Mapping[str, int | str], *flags: str
+    files: Sequence[Path],
+    objects: Sequence[Path],
+    config: ScalarConfig,
+    symbols: Mapping[str, int | str],
+    *flags: str,
 ) -> Executable:
-    archives = libraries(TARGET, SOFTWARE, cxx=any(file.suffix in CXX_SUFFIXES for file in files))
+    cxx = any(file.suffix in CXX_SUFFIXES for file in files)
+    archives = libraries(TARGET, SOFTWARE, cxx=cxx, semaphores=_semaphores(config))
     with TemporaryDirectory(prefix="dojix-") as folder:
         link(
             [*objects, *archives], SOFTWARE / "link.ld", symbols, product := Path(folder) / "program", *flags
@@ -100,7 +108,11 @@ def build(
         return Executable.read(elves[0], XLEN)
     sizes = _sizes(config.sram_size, threads, default_stack(config, threads) if stack is None else stack)
     with TemporaryDirectory(prefix="dojix-") as folder:
-        return _link(files, TARGET.compile(files, _flags(config, options), Path(folder)), sizes)
+        objects = TARGET.compile(files, _flags(config, options), Path(folder))
+        program = _link(files, objects, config, sizes)
+        if _instructions(program) & {"dma_start", "dma_list"}:  # `exit` calls this only if it is there.
+            program = _link(files, objects, config, sizes, "--undefined=d1_finish_transfers")
+    return program
 
 
 def build_kernel(
@@ -124,7 +136,7 @@ def build_kernel(
     flags = ["-fno-optimize-sibling-calls", *_flags(config, options)]
     objects = [TARGET.cached_object(file, flags) for file in files]
     name = _symbol_of(str(function), files, objects)
-    program = _link(files, objects, symbols, f"--undefined={name}")
+    program = _link(files, objects, config, symbols, f"--undefined={name}")
     return program, program.address(name)
 
 
@@ -140,11 +152,16 @@ def _symbol_of(function: str, files: Sequence[Path], objects: Sequence[Path]) ->
     return found.pop()
 
 
-def needs_node(program: Executable) -> bool:
-    """Whether it holds an instruction that the scalar core alone cannot run."""
+def _instructions(program: Executable) -> set[str]:
+    """The names of the D1's own that it holds."""
     words = np.concatenate([np.frombuffer(code, "<u4", len(code) // 4) for code in program.code])
     custom = words[np.isin(field(words, "opcode"), CUSTOM_OPCODES)]
-    return any(map(lookup, np.unique(custom).tolist()))
+    return {row.name for word in np.unique(custom).tolist() if (row := lookup(word))}
+
+
+def needs_node(program: Executable) -> bool:
+    """Whether it holds an instruction that the scalar core alone cannot run."""
+    return bool(_instructions(program))
 
 
 def check_threads(config: ScalarConfig, threads: int) -> None:

@@ -19,6 +19,8 @@ _FROM_MUSL = {
     "locale": "c_locale langinfo __lctrans",
     "multibyte": "internal mbrtowc mbsinit wcrtomb wctomb",
 }
+_USE_SEMAPHORES = ("all_reduce.c", "gemm_mesh.c", "transfers.c")
+"""The library's are the node's top eight, so these are compiled for each number of them."""
 
 
 def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
@@ -37,11 +39,15 @@ def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
     ]
 
 
-def libraries(target: Target, software: Path, *, cxx: bool) -> list[Path]:
+def libraries(target: Target, software: Path, *, cxx: bool, semaphores: int) -> list[Path]:
     """C++'s part is slow to compile, so it waits until a program needs it."""
     folder, flags = software / "lib", ("-O2", "-fno-builtin")
     headers = sorted([*software.glob("lib/**/*.h"), *software.glob("include/**/*.h"), *COMMON.glob("*.h")])
-    archives = [archive(target, "the C library", sorted(folder.glob("*.[cS]")), flags, headers)]
+    of_mesh = [folder / name for name in _USE_SEMAPHORES]
+    archives = [
+        archive(target, "the C library", sorted({*folder.glob("*.[cS]")} - {*of_mesh}), flags, headers),
+        archive(target, "the mesh's library", of_mesh, (*flags, f"-DD1_SEMAPHORES={semaphores}"), headers),
+    ]
     if cxx:
         archives += [
             archive(target, "C++ support", [folder / "cxx.cpp"], flags, headers),

@@ -14,7 +14,7 @@ extern Hook __init_array_start[], __init_array_end[], __fini_array_start[], __fi
 extern char __tls_image[], __tls_image_size[], __tls_size[];
 int main(int argc, char** argv);
 
-// It is linked only into programs for a whole node, as a lone core lacks its instructions.
+// It is linked only into programs that start transfers, as a lone core lacks its instructions.
 void d1_finish_transfers(void) __attribute__((weak));
 enum { STACK_TO_FINISH_TRANSFERS = 192 };
 
