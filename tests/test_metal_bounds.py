@@ -84,6 +84,12 @@ def test_an_address_that_a_kernel_works_out_is_checked_too(device, place):
         stopped(device, way, tensor, others, 1, first=fitting + 1)
 
 
+def test_a_processors_own_store_is_held_to_the_end_too(device):
+    tensor, _ = between(device, "l1")
+    assert run(device, "store", tensor, tensor.shard_pages, more=[1]).warnings == []
+    stopped(device, "store", tensor, [], tensor.shard_pages, more=[0])
+
+
 def test_a_gap_guards_even_a_neighbour_in_dram_that_the_kernel_has(device):
     tensor, others = between(device, "dram")
     stopped(device, "bank", tensor, others, 20, more=others)

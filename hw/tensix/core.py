@@ -40,6 +40,7 @@ class TensixCore(TorusNode):
     fault: Any
     incident: Any
     event: Any
+    stored: Any
     activity: Any
     status: Any
     buffer_wait: Any
@@ -74,6 +75,8 @@ class TensixCore(TorusNode):
                 unit.buffers.tiles_busy.eq(engine.using_l1[number]),
                 self.status[number].eq(unit.status),
             ]
+        for number, stored in zip(DATA_MOVERS, self.stored, strict=True):
+            wiring.connect(m, units[number].stored, wiring.flipped(stored))
         wiring.connect(m, engine.activity, wiring.flipped(self.activity))
         self._join_noc(m, noc, movers, units)
         idle = [

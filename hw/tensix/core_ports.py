@@ -8,6 +8,7 @@ from . import circular_buffer_ports, noc_ports
 from .faults import BUFFER_BITS, CAUSES, Cause
 from .isa import CALL, DATA_MOVERS, Processor
 from .math_ports import FREE
+from .riscv_ports import RISCV_PORTS
 
 CLOCK_BITS = 64
 PROCESSORS = len(Processor)
@@ -52,6 +53,7 @@ def core_ports(buffers: int) -> dict[str, Member]:
         "fault": Out(INCIDENT),
         "incident": Out(stream.Signature(INCIDENT, always_ready=True)),
         "event": Out(stream.Signature(EVENT, always_ready=True)).array(PROCESSORS),
+        "stored": RISCV_PORTS["stored"].array(len(DATA_MOVERS)),
         "activity": Out(stream.Signature(ACTIVITY, always_ready=True)),
         "status": Out(STATUS).array(PROCESSORS),
         "buffer_wait": Out(circular_buffer_ports.WAIT).array(PROCESSORS),

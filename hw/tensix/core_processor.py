@@ -22,7 +22,7 @@ from .noc_l1 import SharedPort, access_signature
 from .riscv import TensixRiscv
 from .riscv_ports import RISCV_PORTS
 
-_PASSED = {name: RISCV_PORTS[name] for name in ("tolerate", "fetch", "data")}
+_PASSED = {name: RISCV_PORTS[name] for name in ("tolerate", "fetch", "data", "stored")}
 
 
 class ProcessorUnit(wiring.Component):
@@ -36,6 +36,7 @@ class ProcessorUnit(wiring.Component):
     tolerate: Signal
     fetch: Any
     data: Any
+    stored: Any
     event: Any
     reports: Any
     status: Any

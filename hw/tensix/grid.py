@@ -17,7 +17,7 @@ from .grid_host import HostSwitch
 from .tori import torus_links
 from .vacant import VacantNode
 
-SHOWN = ("start", "fault", "incident", "event", "status", "buffer_wait", "noc_wait")
+SHOWN = ("start", "fault", "incident", "event", "stored", "status", "buffer_wait", "noc_wait")
 """Each core's own ports: enough to run a program, to hear it print, and to say why it stopped or hangs."""
 
 

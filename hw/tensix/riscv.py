@@ -32,6 +32,7 @@ class TensixRiscv(wiring.Component):
     call_result: Signal
     trap: Any
     retired: Any
+    stored: Any
     running: Signal
     pc: Signal
     idle: Signal
@@ -60,6 +61,12 @@ class TensixRiscv(wiring.Component):
         ):
             wiring.connect(m, source, sink)
         forward(m, RETIRE_PORTS, outer=self, inner=retire)
+
+        access = l1.i.payload
+        stores = l1.i.valid & l1.i.ready & access.write
+        m.d.sync += self.stored.valid.eq(stores)
+        with m.If(stores):
+            m.d.sync += [self.stored.payload.pc.eq(access.pc), self.stored.payload.address.eq(access.address)]
 
         active = Signal()
         starts = Signal()

@@ -9,6 +9,8 @@ from .faults import CAUSES, Cause
 from .isa import CALL
 
 TRAP = data.StructLayout({"cause": Cause, "pc": 32, "address": 32})
+STORED = data.StructLayout({"pc": 32, "address": 32})
+"""A store that is on its way to L1."""
 RETIRED = data.StructLayout({"pc": 32, "instruction": 32, "rd": 5, "value": 32})
 """`rd` and `value` are zero if no register is written."""
 
@@ -23,6 +25,7 @@ RISCV_PORTS = {
     "call_result": In(32),
     "trap": Out(stream.Signature(TRAP, always_ready=True)),
     "retired": Out(stream.Signature(RETIRED, always_ready=True)),
+    "stored": Out(stream.Signature(STORED, always_ready=True)),
     "running": Out(1),
     "pc": Out(32),
     "idle": Out(1),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...hw.tensix.isa import Processor
+from ...hw.tensix.isa import DATA_MOVERS, Processor
 from ...hw.tensix.math_ports import DrainOp, MathOp
 from ...hw.tensix.noc_ports import Op as NocOp
 from .build import Binary, CoreImage
@@ -35,6 +35,8 @@ class Batch:
     events: dict[Processor, Events]
     activity: Events
     incidents: Events
+    stores: dict[Processor, Events]
+    """The data movers' own, to L1."""
 
 
 @dataclass
@@ -79,7 +81,9 @@ class History:
         self.core, self.binaries = self.plan.core, self.image.processors
         self.node = self.machine.node(self.core)
         self.buffers = {each.index: Usage(each, each.pages * each.filled) for each in self.plan.buffers}
-        for stream in ("activity", "incident", *(f"event_{number:d}" for number in self.binaries)):
+        self._stored = {mover: f"stored_{n}" for n, mover in enumerate(DATA_MOVERS) if mover in self.binaries}
+        events = (f"event_{number:d}" for number in self.binaries)
+        for stream in ("activity", "incident", *events, *self._stored.values()):
             self.machine.engine.record(self.node, stream)
 
     def take(self) -> Batch:
@@ -91,7 +95,8 @@ class History:
             if len(new):
                 self._note_progress(new)
                 self._note_buffers(processor, new[among(new, *BufferOp)])
-        return Batch(events, drain(self.node, "activity"), drain(self.node, "incident"))
+        stores = {mover: drain(self.node, stream) for mover, stream in self._stored.items()}
+        return Batch(events, drain(self.node, "activity"), drain(self.node, "incident"), stores)
 
     def _note_progress(self, events: Events) -> None:
         size = events["b"] * among(events, NocOp.READ, NocOp.WRITE)

@@ -17,7 +17,7 @@ from .formats import Formats
 from .history import History
 from .incidents import Incident, resolve
 from .machine import Machine
-from .overruns import Overruns
+from .overruns import Overruns, stray_stores
 from .remarks import MOST_LINES, Prints, Warnings
 from .run import Run
 from .shares import Tally, product_cycles, shares
@@ -91,6 +91,7 @@ class Monitor:
                         fatal |= (beats["cause"] == cause) & (beats["processor"] == processor)
                 self._warnings.feed(history, beats[~fatal])
                 self._faults += [resolve(history, beat) for beat in beats[fatal][:1]]
+            self._judge(stray_stores(history, batch))
             transfers = list(find_transfers(history, batch))
             self._judge(self._formats.feed(history, batch, transfers))
             self._judge(incident for each in transfers for incident in self._overruns.feed(each))

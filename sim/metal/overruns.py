@@ -1,4 +1,4 @@
-"""Finds, from their events, the stray transfers that the kernel headers do not stop."""
+"""Finds, from their events, the stray transfers and stores that the kernel headers do not stop."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,24 @@ import numpy as np
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.floorplan import Place
 from ...hw.tensix.isa import Processor
+from .calls import Call
 from .faults_tensors import past_end
+from .history import Batch, History
 from .incidents import Incident, found_in
 from .remarks import Warnings
 from .transfers import NO_EXTENT, End, Flags, Transfers
+
+
+def stray_stores(history: History, batch: Batch) -> Iterator[Incident]:
+    """For each tensor in L1, a data mover's first store past its end. The hardware faults beyond L1."""
+    for processor, stores in batch.stores.items():
+        addresses = stores["address"]
+        for extent in history.binaries[processor].kernel.extents if len(stores) else ():
+            stop = min(extent.stop, history.machine.config.l1_size)
+            past = (addresses >= extent.end) & (addresses < stop) & (not extent.is_dram)
+            for cycle, pc in stores[past][["cycle", "pc"]][:1].tolist():
+                sentence = f"stores {past_end(extent, history, processor)}"
+                yield found_in(history, processor, Call(cycle, pc), Cause.WRITE_PAST_TENSOR, sentence)
 
 
 class Overruns:

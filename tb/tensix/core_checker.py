@@ -8,7 +8,7 @@ import numpy as np
 from ...hw.config import TensixCoreConfig
 from ...hw.riscv.isa import instructions
 from ...hw.tensix.faults import Cause
-from ...hw.tensix.isa import Processor
+from ...hw.tensix.isa import DATA_MOVERS, Processor
 from ...sim.golden.noc import Node
 from ...sim.golden.tensix_core import CoreModel
 from ...sim.golden.tensix_dataflow import Incident
@@ -29,6 +29,7 @@ class CoreChecker:
         self._rig, self._config, self._noc, self._prefix = rig, config, noc, prefix
         self.model = CoreModel(instructions(32), config, noc, place)
         self._events = [rig.scoreboard(f"{prefix}event_{processor.value}") for processor in Processor]
+        self._stored = [rig.monitor(f"{prefix}stored_{number}").beats for number in range(len(DATA_MOVERS))]
         self._incidents = rig.scoreboard(
             f"{prefix}incident", key=lambda beat: (beat["processor"], beat["late"])
         )
@@ -45,6 +46,8 @@ class CoreChecker:
         old = self.model
         self.model = CoreModel(instructions(32), self._config, self._noc, old.place)
         self.model.l1[:] = old.l1
+        for beats in self._stored:
+            beats.clear()
 
     def expect(self) -> None:
         """Moves the model's events and incidents to the scoreboards."""
@@ -71,6 +74,9 @@ class CoreChecker:
             status |= {"loaded": loads[-1] & ~3} if loads else {}
             status |= {"pc": hart.pc} if hart.pc else {}
             expected |= {f"status_{processor.value}_{name}": value for name, value in status.items()}
+        for mover, beats in zip(() if model.fault else DATA_MOVERS, self._stored, strict=False):
+            stores = [access.address for access in model.harts[mover].accesses if access.value is not None]
+            assert [beat["address"] for beat in beats] == stores, f"stored differs from {mover.name}'s stores"
         for port, value in expected.items():
             assert self.read(port) == value, f"{self._prefix}{port} is {self.read(port):#x}, not {value:#x}"
 
