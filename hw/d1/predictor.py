@@ -177,7 +177,7 @@ class Predictor(wiring.Component):
 
     def _predict(self, m: Module, columns: list[Column], history: Value, return_address: Value) -> Any:
         """Drives `block`, and returns the kind of its last instruction if that is taken."""
-        place, kinds, jumps = PLACE(self.pc), [], []
+        place, kinds, jumps, targets = PLACE(self.pc), [], [], []
         in_reach = Signal(FETCH_WORDS)
         m.d.comb += in_reach.eq(-1 << place.word)
         for word, column in enumerate(columns):
@@ -191,12 +191,14 @@ class Predictor(wiring.Component):
             known = column.known & (kind != Transfer.NONE) & (column.likely | (kind != Transfer.CONDITIONAL))
             jumps.append((known | (kind == Transfer.RETURN)) & in_reach[word])
             kinds.append(kind.as_value())
+            # Each word has its target ready before the counters, which are slower, choose among them.
+            targets.append(Mux(kind == Transfer.RETURN, return_address, column.target))
         expected = Signal(FETCH_WORDS)
         first = Signal(FETCH_WORDS)
         kind = Signal(Transfer)
         m.d.comb += [
             expected.eq(Cat(jumps)),
-            first.eq(expected & -expected),
+            first.eq(Cat(expected[word] & ~expected[:word].any() for word in range(FETCH_WORDS))),
             kind.eq(one_hot_select(first, kinds)),
             self.block.words.eq(self.words),
             self.block.pc.eq(self.pc),
@@ -204,13 +206,7 @@ class Predictor(wiring.Component):
             self.block.last.eq(
                 Mux(expected.any(), one_hot_select(first, range(FETCH_WORDS)), FETCH_WORDS - 1)
             ),
-            self.block.target.eq(
-                Mux(
-                    kind == Transfer.RETURN,
-                    return_address,
-                    one_hot_select(first, (c.target for c in columns)),
-                )
-            ),
+            self.block.target.eq(one_hot_select(first, targets)),
         ]
         return kind
 
