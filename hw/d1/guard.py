@@ -30,6 +30,12 @@ def is_read_only(guard: data.View, line: Value) -> Value:
     return (line >= guard.read_only_start) & (line < guard.read_only_end)
 
 
+def _is_far(value: Value) -> Value:
+    """Whether a signed number is beyond ±2^`PC_BITS`, which is twice the largest SRAM."""
+    high = value[PC_BITS:]
+    return high.any() & ~high.all()
+
+
 def sum_is_below(base: Value, offset: Value, line: Value) -> Value:
     """Whether `base` + `offset`, if that is in the SRAM, is below a line.
 
@@ -45,15 +51,15 @@ def sum_is_outside(base: Value, offset: Value, size: int) -> Value:
     `offset` has at most 21 bits, so a base that is far from 0 cannot come back.
     """
     bits = PC_BITS + 2
-    high = base[PC_BITS:]
     total = base[:bits] + offset
-    return high.any() & ~high.all() | total[bits - 1] | ~(total - size)[bits - 1]
+    return _is_far(base) | total[bits - 1] | ~(total - size)[bits - 1]
 
 
 class StackCheck(wiring.Component):
     """Faults an addition or a subtraction that would take sp below `limit`, unless that is 0. Combinational.
 
-    Checking sp, and not each access, catches a frame of any size before any unit can use it.
+    Checking sp, and not each access, catches a frame of any size before any unit can use it. An
+    operand that is far from any address faults too, which keeps the sum short.
     """
 
     op: data.View
@@ -76,11 +82,12 @@ class StackCheck(wiring.Component):
         writes_sp = self.op.valid & (entry.instruction.rd == STACK_POINTER)
         checked = writes_sp & ((function == Alu.ADD) | subtracts) & ~entry.control.word & self.limit.any()
 
-        headroom = Signal(XLEN)
-        addend = Mux(subtracts, ~operands.b, operands.b)
+        headroom = Signal(PC_BITS + 3)
+        a, b = operands.a[: len(headroom)], operands.b[: len(headroom)]
+        far = _is_far(operands.a) | _is_far(operands.b)
         m.d.comb += [
-            headroom.eq(operands.a + addend + subtracts - self.limit),
+            headroom.eq(a + Mux(subtracts, ~b, b) + subtracts - self.limit),
             self.fault.value.eq(self.result),
         ]
-        raise_first(m, self.fault, {Cause.STACK_OVERFLOW: checked & headroom[-1]})
+        raise_first(m, self.fault, {Cause.STACK_OVERFLOW: checked & (headroom[-1] | far)})
         return m

@@ -107,7 +107,8 @@ class Retire(wiring.Component):
                 self.restart[thread].eq(Mux(starting, self.entry, self.next_pc)),
                 self.running[thread].eq(status.state == State.RUNNING),
             ]
-            self._advance(m, thread, status, holds[control] & self.commit[control], starting)
+            # Only a system instruction sleeps or exits, and nothing squashes one.
+            self._advance(m, thread, status, holds[control], starting)
             # The oldest fault squashes the others, so at most one lane is the culprit.
             culprit = Signal(len(holds), name=f"culprit_{thread}")
             m.d.comb += culprit.eq(Cat(here & faulty[lane] & ~squashed[lane] for lane, here in holds.items()))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...hw.config import LINE_BYTES
 from ...hw.d1.scalar_ports import PC_BITS, XLEN, Csr
-from ...hw.riscv.isa import Instruction
+from ...hw.riscv.isa import Form, Instruction
 from .d1_guard import Guard
 from .riscv import Decoded, Hart, Reason, TrapError, signed
 
@@ -107,8 +107,11 @@ class Thread(Hart):
         if self.stack_limit:
             row, action, rd, rs1, rs2, immediate = self.fetch()
             if rd == STACK_POINTER and row.name in STACK_ARITHMETIC:
-                sp = (action(self, self.registers[rs1], self.registers[rs2], immediate) or 0) % 2**XLEN
-                if signed(sp - self.stack_limit, XLEN) < 0:
+                a, b = self.registers[rs1], self.registers[rs2]
+                sp = (action(self, a, b, immediate) or 0) % 2**XLEN
+                operands = a, b if row.form == Form.REGISTERS else immediate
+                near = all(-(2**PC_BITS) <= signed(each, XLEN) < 2**PC_BITS for each in operands)
+                if signed(sp, XLEN) < self.stack_limit or not near:
                     raise TrapError(Reason.STACK_OVERFLOW, sp)
         return super().step()
 

@@ -40,6 +40,9 @@ FAULTS = (
     ("here: sub x2, x2, x10", Cause.STACK_OVERFLOW, STACK_LIMIT - 1),
     ("here: add x2, x8, x11", Cause.STACK_OVERFLOW, READ_ONLY.start + 1),
     ("slli x13, x11, 40; here: sub x2, x2, x13", Cause.STACK_OVERFLOW, 2**64 - 2**40 + STACK_LIMIT + 16),
+    ("slli x13, x11, 25; here: add x2, x2, x13", Cause.STACK_OVERFLOW, 2**25 + STACK_LIMIT + 16),
+    ("slli x13, x11, 63; here: add x2, x13, x2", Cause.STACK_OVERFLOW, 2**63 + STACK_LIMIT + 16),
+    ("li x13, -0x2000000; here: add x2, x13, x13", Cause.STACK_OVERFLOW, 2**64 - 2**26),
     # In the second integer lane, beside an older store and before a younger one.
     (f"{SETTLE}; sd x13, 8(x9); here: addi x2, x2, -17", Cause.STACK_OVERFLOW, STACK_LIMIT - 1),
     (f"{SETTLE}; here: addi x2, x2, -17", Cause.STACK_OVERFLOW, STACK_LIMIT - 1),
@@ -49,7 +52,7 @@ NEAR_MISSES = f"""
     lb x13, {NULL_END}(x0); sb x13, {NULL_END}(x0); ld x13, 0(x8); lbu x13, -1(x9); lr.w x13, (x8)
     sb x11, -1(x8); sb x11, 0(x9); addi x2, x2, -16; addi x2, x2, 17; sub x2, x2, x10
     addi x3, x2, -99; addi x13, x2, -99; addi x18, x2, -99
-    slli x13, x11, 40; add x2, x2, x13; sub x2, x2, x13
+    slli x13, x11, 24; add x2, x2, x13; sub x2, x2, x13
     {SETTLE}; bne x13, x0, 8; addi x2, x0, 0
     csrrs x13, stack_limit, x0; csrrs x13, null_end, x0; csrrs x13, read_only_start, x0
     csrrw x13, read_only_end, x0; sb x11, 0(x8); csrrw x13, stack_limit, x0; addi x2, x0, -1; addi x2, x9, 0
