@@ -125,6 +125,26 @@ def test_a_list_holds_its_bytes_and_descriptors_from_when_it_is_queued(device, s
             race(device, source, first, second)
 
 
+def test_a_race_is_named_however_long_the_transfer_waited(device, source):
+    first = """static d1_descriptor d[13]; for (int n = 0; n < 13; n++) \
+        d[n] = d1_push(d1_at(0, 0), y, n < 12 ? x : (void*)seen, n < 12 ? 500000 : 4, n < 12 ? -1 : 0, -1); \
+        dma_list(d1_chain(d, 13));"""
+    node = device()
+    buffers = [node.empty(count, np.int32) for count in (125_000, 125_000, 1)]
+    with pytest.warns(d1.DeviceWarning, match=r"k.c:4\) writes .* k.c:3\) had not finished reading"):
+        run = node.run(kernel(source, first, "*seen = 1;"), *buffers)
+    assert run.cycles > 90_000
+
+
+def test_a_list_that_faults_draws_no_warning(device, source):
+    first = """static d1_descriptor d[3]; for (int n = 0; n < 3; n++) \
+        d[n] = d1_push(d1_at(node_x(), 0), n == 1 ? NULL : y, x, 8, -1, -1); dma_list(d1_chain(d, 3));"""
+    second = "*seen = 1; dma_push(d1_at(node_x(), 0), y + 16, (void*)seen, 4, 1, -1); semaphore_wait(1, 1);"
+    with pytest.raises(d1.Fault) as error:
+        race(device, source, first, second)
+    assert not [note for note in getattr(error.value, "__notes__", []) if "Warning" in note]
+
+
 def test_a_transfer_onto_its_own_source_is_named(device, source):
     with pytest.warns(d1.DeviceWarning, match=r"k.c:3\) writes address \w+, which is also in its own source"):
         race(device, source, "dma_push(d1_at(node_x(), 0), x + 1, x, 400, 0, 1);", "")

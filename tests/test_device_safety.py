@@ -71,6 +71,31 @@ def test_a_buffer_that_no_argument_names_keeps_its_values(device, source):
     assert (kept.read() == 5).all()
 
 
+def test_a_row_too_many_is_a_fault(device, source):
+    text = "void kernel(float* x, float* y) { for (int row = 0; row <= 8; row++) y[256 * row + 100] = 1; }"
+    x, y = np.zeros((2, 8, 256), np.float32)
+    with pytest.raises(d1.Fault, match="past the end of `y`, at byte 8,592"):
+        device().run(source(text), x, y)
+
+
+def test_arrays_may_take_all_that_is_free(device, source):
+    node = device()
+    x, y = np.zeros((2, 1 << 16), np.uint8)
+    z = np.zeros(node.free_bytes - x.nbytes - y.nbytes, np.uint8)
+    node.run(source("void kernel(char* x, char* y, char* z) { z[0] = 3; }"), x, y, z)
+    assert z[0] == 3
+
+
+def test_a_leap_into_a_buffer_that_no_argument_leads_to_is_warned_of(device, source):
+    node = device()
+    other, y = node.empty(256), node.empty(256)
+    with pytest.warns(d1.DeviceWarning, match="writes byte 176 of .*, which no argument leads to"):
+        node.run(source("void kernel(float* y) { y[316] = 1; }"), y)
+    text = "void kernel(float* y) { ((float*)OTHER)[1] = 2; }"
+    node.run(source(text), y, defines={"OTHER": hex(other.address)})
+    assert other.read()[1] == 2
+
+
 def test_whatever_is_reached_by_a_pointer_that_is_not_const_may_be_written(device, source):
     node = device()
     x, other = node.empty(4), node.empty(4)

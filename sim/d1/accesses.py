@@ -56,14 +56,26 @@ def each_byte(accesses: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int6
     return which, accesses["line"][which] + offsets
 
 
-class Accesses:
-    """One node's, over some cycles up to `end`, in an SRAM of `size` bytes. `all` is an array of `ACCESS`."""
+def extents(accesses: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The address of each one's first byte, and a size that reaches at least its last."""
+    masks = accesses["mask"]
+    first = np.frexp((masks & -masks).astype(np.float64))[1] - 1
+    return accesses["line"].astype(np.int64) + first, np.frexp(masks.astype(np.float64))[1] - first
 
-    def __init__(
-        self, retired: NDArray[Any], loaded: NDArray[Any], stored: NDArray[Any], *, size: int, end: int
-    ) -> None:
-        parts = [_scalar(retired), _vector(loaded, size, writes=False), _vector(stored, size, writes=True)]
-        self.all, self.end = np.concatenate(parts), end
+
+def from_trace(
+    retired: NDArray[Any], loaded: NDArray[Any], stored: NDArray[Any], *, size: int
+) -> NDArray[Any]:
+    """An array of `ACCESS`, from a node's `retire` and `accessed` beats. Its SRAM has `size` bytes."""
+    parts = [_scalar(retired), _vector(loaded, size, writes=False), _vector(stored, size, writes=True)]
+    return np.concatenate(parts)
+
+
+class Accesses:
+    """An array of `ACCESS` from the cycles up to `end`, which can be searched by address."""
+
+    def __init__(self, accesses: NDArray[Any], end: int) -> None:
+        self.all, self.end = accesses, end
 
     def near(self, span: range, *, writes_only: bool) -> NDArray[Any]:
         """Those in the lines of a span of addresses."""
@@ -80,3 +92,30 @@ class Accesses:
     def _writes_by_line(self) -> tuple[NDArray[Any], NDArray[Any]]:
         accesses, lines = self._by_line
         return accesses[accesses["writes"]], lines[accesses["writes"]]
+
+
+class AccessLog:
+    """A node's past accesses, in a few runs with the oldest first, as in a log-structured merge tree.
+
+    A merge keeps the latest of those that touch the same bytes alike, so the SRAM's size bounds the log's.
+    """
+
+    def __init__(self) -> None:
+        self.runs: list[Accesses] = []
+
+    def append(self, accesses: Accesses) -> None:
+        while self.runs and len(self.runs[-1].all) <= 2 * len(accesses.all):
+            both = np.concatenate([self.runs.pop().all, accesses.all])
+            accesses = Accesses(_latest(both), accesses.end)
+        self.runs.append(accesses)
+
+    def forget_before(self, cycle: int) -> None:
+        self.runs = [run for run in self.runs if run.end >= cycle]
+
+
+def _latest(accesses: NDArray[Any]) -> NDArray[Any]:
+    keys = ("cycle", "writes", "mask", "line")
+    ordered = accesses[np.lexsort([accesses[key] for key in keys])]
+    is_last = np.ones(len(ordered), bool)
+    is_last[:-1] = np.any([ordered[key][:-1] != ordered[key][1:] for key in keys[1:]], axis=0)
+    return ordered[is_last]

@@ -14,14 +14,13 @@ from ..checks import as_array
 from ..dwarf import Type
 from .buffers import Buffer
 from .errors import DeviceError
-from .permissions import Region
 
 MOST_ARGUMENTS = 16
 """What launch.S passes."""
 _FLOATS = {4: "<f", 8: "<d"}
 
 
-def _assumed(value: Any) -> Type:
+def assumed(value: Any) -> Type:
     """For a kernel in assembly, which declares nothing."""
     if isinstance(value, Real) and not isinstance(value, Integral):
         return Type("float", "float", 4)
@@ -63,7 +62,8 @@ def _float(value: Any, wanted: Type) -> int:
 def _pointer(value: Any, wanted: Type) -> int:
     if isinstance(value, Buffer):
         if not _holds(value.dtype, wanted.target):
-            raise DeviceError(f"the array's dtype is {value.dtype}: convert it with astype")
+            raw = ", or pass its bytes by view(np.uint8)" if wanted.target and wanted.target.size == 1 else ""
+            raise DeviceError(f"the array's dtype is {value.dtype}: convert it with astype{raw}")
         return value.address
     if value is None or isinstance(value, Integral):
         return _integer(value or 0, wanted)
@@ -93,7 +93,7 @@ def _spell(value: Any) -> str:
 def pack(function: str, parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any]) -> list[int]:
     """`MOST_ARGUMENTS` words."""
     if parameters is None:
-        parameters = [("", _assumed(value)) for value in values]
+        parameters = [("", assumed(value)) for value in values]
     declared = [f"{wanted.name} {name}".strip() for name, wanted in parameters]
     if len(values) != len(parameters):
         raise DeviceError(
@@ -131,23 +131,3 @@ def copy_back(copy: Buffer, array: NDArray[Any]) -> bool:
     if (after[0] != before).any():
         array[...] = results[0]
     return not ((after != before) & (after != after[0])).any()
-
-
-def region_of(
-    buffer: Buffer, parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any], *, read_only: bool
-) -> Region:
-    """Names a buffer by the argument that points into it. It may be written unless all that do are const."""
-    span = range(buffer.address, buffer.address + buffer.nbytes)
-    names, consts = [], []
-    for number, value in enumerate(values):
-        name, wanted = parameters[number] if parameters else ("", _assumed(value))
-        is_address = isinstance(value, Integral) and int(value) in span
-        if value is buffer or (is_address and wanted.kind == "pointer"):
-            names.append(f"`{name}`" if name else f"argument {number + 1}")
-            consts.append(bool(wanted.target and wanted.target.const))
-        elif is_address:  # An integer may stand for a pointer.
-            consts.append(False)
-    name = names[0] if names else repr(buffer)
-    if read_only:
-        return Region(span, name, "which is a read-only array")
-    return Region(span, name, "which points to const" if consts and all(consts) else None)

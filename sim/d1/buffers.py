@@ -22,6 +22,8 @@ GAP = LINE_BYTES
 """Left empty after each buffer, so that an overrun is not taken for a use of the next."""
 GAPS_IN_RESERVE = 32
 """The gaps may take this part of the program's bytes, so that the first few cost the buffers nothing."""
+WIDE_GAPS_IN_ROOM = 32
+"""The wider gaps of `copy_in` take at most this part of the room that is left over."""
 GAPS_AHEAD = 8
 """`free_bytes` leaves room for those of this many more buffers."""
 
@@ -81,7 +83,18 @@ class Memory:
     def holds(self, buffer: "Buffer") -> bool:
         return buffer in self.buffers
 
-    def allocate(self, shape: Any, dtype: DTypeLike) -> "Buffer":
+    def copy_in(self, arrays: Sequence[NDArray[Any]]) -> list["Buffer"]:
+        """Where there is room, each one's gap is as long as itself, so that a row too many lands there."""
+        with self.lock:
+            left_over = self.free_bytes - sum(round_up(array.nbytes) + GAP for array in arrays)
+            copies = []
+            for array in arrays:
+                wide = min(array.nbytes, left_over // WIDE_GAPS_IN_ROOM // len(arrays)) if self.buffers else 0
+                copies.append(self.allocate(array.shape, array.dtype, gap=max(GAP, wide // GAP * GAP)))
+                copies[-1].write(array)
+            return copies
+
+    def allocate(self, shape: Any, dtype: DTypeLike, *, gap: int = GAP) -> "Buffer":
         sides = as_shape(shape)
         try:
             dtype = np.dtype(dtype)
@@ -92,7 +105,7 @@ class Memory:
         size = math.prod(sides) * dtype.itemsize
         with self.lock:
             image = self.image
-            if size > self._room(gaps=1) or (span := self._allocator.take(size + GAP)) is None:
+            if size > self._room(gaps=1) or (span := self._allocator.take(size + gap)) is None:
                 raise DeviceError(
                     f"an array of shape {sides} and dtype {dtype} needs {size:,} bytes of each node's SRAM, "
                     f"but {self.free_bytes:,} are free"

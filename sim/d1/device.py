@@ -16,7 +16,7 @@ from ..checks import File, as_array, as_definitions, as_paths, check_limit
 from ..compiler import Options
 from ..elf import Executable
 from ..errors import CycleLimitError, warn
-from .arguments import check_apart, copy_back, pack, region_of
+from .arguments import check_apart, copy_back, pack
 from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory
 from .build import build_kernel, check_threads
@@ -26,6 +26,7 @@ from .machine import DEFAULT_MAX_CYCLES, Watchers
 from .mesh import Mesh, mesh_places
 from .outcome import Outcome
 from .permissions import Permissions
+from .regions import regions_of
 from .report import MACS_PER_PRODUCT, Run
 
 _ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
@@ -126,17 +127,14 @@ class Device:
             if timeline and timeline.resolve() in [file.resolve() for file in files]:
                 raise DeviceError(f"the timeline would overwrite {timeline}")
             arrays = {id(value): value for value in arguments if isinstance(value, np.ndarray)}
-            copies = {key: self.buffer(array) for key, array in arrays.items()}
+            copies = dict(zip(arrays, memory.copy_in([*map(as_array, arrays.values())]), strict=True))
             values = [self._own(copies.get(id(value), value)) for value in arguments]
+            definitions = as_definitions(defines)
             program, address = build_kernel(
                 files,
                 function,
                 self.config,
-                Options(
-                    str(level),
-                    as_paths(includes),
-                    as_definitions(defines) + as_definitions(self._definitions),
-                ),
+                Options(str(level), as_paths(includes), definitions + as_definitions(self._definitions)),
                 threads=int(threads),
                 stack=memory.reserved // STACKS_IN_RESERVE if stack is None else int(stack),
                 memory=memory.floor,
@@ -144,9 +142,7 @@ class Device:
             words = [*pack(function, parameters := program.parameters(address), values), address]
             check_apart(parameters, arguments)
             read_only = [copies[key] for key, array in arrays.items() if not array.flags.writeable]
-            regions = [
-                region_of(each, parameters, values, read_only=each in read_only) for each in memory.buffers
-            ]
+            regions = regions_of(memory.buffers, parameters, values, defines=definitions, read_only=read_only)
             permissions = Permissions(regions, floor=memory.floor, size=memory.size)
             run = self._launch(program, words, permissions, int(threads), int(max_cycles), timeline, macs)
             names = {region.span.start: region.name for region in regions}

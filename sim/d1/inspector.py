@@ -6,13 +6,13 @@ import numpy as np
 
 from ..elf import Executable
 from ..engine.native import Ranks
-from .accesses import Accesses
+from .accesses import Accesses, from_trace
 from .calls import CallStacks, Site
 from .frames import locate_in_program
 from .machine import Beats
 from .outcome import Place
 from .permissions import Permissions
-from .races import MEMORY_CYCLES, Race, RaceDetector
+from .races import Race, RaceDetector
 from .transfers import Claim, Transfer, TransferTracker, Use
 
 MOST_WARNINGS = 16
@@ -24,7 +24,7 @@ _UNFINISHED = {
 
 
 class Inspector:
-    """A race is a warning. With `permissions`, so is a stray read, and a stray write is a fault."""
+    """A race is a warning. With `permissions`, so is a stray access, and a forbidden write is a fault."""
 
     def __init__(
         self,
@@ -50,17 +50,15 @@ class Inspector:
     ) -> None:
         """Takes the slice that ends at `now`: the threads' accesses, and the transfers' `STREAMS`."""
         fresh = self._tracker.feed(streams)
+        horizon = min(self._ranks.join([self._tracker.oldest_order(now)]))
         for node, beats in enumerate(zip(retired, loaded, stored, strict=True)):
-            accesses = Accesses(*beats, size=self._size, end=now) if any(map(len, beats)) else None
+            accesses = Accesses(from_trace(*beats, size=self._size), now) if any(map(len, beats)) else None
             claims = fresh.get(node, ())
             if self._permissions:
                 self._check_permissions(self._permissions, node, accesses, claims)
-            for race in self._detectors[node].feed(claims, accesses, now):
+            for race in self._detectors[node].feed(claims, accesses, now, horizon):
                 self._report(node, race)
-        horizon = max(min(self._ranks.join([self._tracker.oldest_order(now)])), now - MEMORY_CYCLES)
-        for detector, calls in zip(self._detectors, self._calls, strict=True):
-            detector.forget_before(horizon)
-            calls.forget_before(horizon)
+            self._calls[node].forget_before(horizon)
 
     def warnings(self) -> tuple[str, ...]:
         """Those of every rank, the earliest first."""
@@ -74,21 +72,21 @@ class Inspector:
     def _check_permissions(
         self, permissions: Permissions, node: int, accesses: Accesses | None, claims: Sequence[Claim]
     ) -> None:
-        for writes in (False, True):
+        for fatal in (True, False):
             strays: list[tuple[np.void | Claim, int]] = []
-            if accesses and (stray := permissions.first_refused(accesses.all, writes=writes)):
+            if accesses and (stray := permissions.first_stray(accesses.all, fatal=fatal)):
                 strays.append(stray)
-            for claim in (claim for claim in claims if claim.writes == writes):
-                if (address := permissions.first_refused_in(claim.rows, writes=writes)) is not None:
+            for claim in (claim for claim in claims if claim.writes or not fatal):
+                if (address := permissions.first_stray_in(claim.rows, fatal=fatal)) is not None:
                     strays.append((claim, address))
                     break
             for culprit, address in strays:
-                site = self._site(node, culprit)
                 text = f"{self._deed(node, culprit)} {permissions.describe(address)}"
-                if writes:
-                    self.faults.setdefault(node, text)
-                else:
-                    self._warnings.setdefault(site.path, (site.cycle, self._places[node], text))
+                if fatal:
+                    self.faults[node] = text
+                    return
+                site = self._site(node, culprit)
+                self._warnings.setdefault(site.path, (site.cycle, self._places[node], text))
 
     def _report(self, node: int, race: Race) -> None:
         claim, intruder, address = race

@@ -140,6 +140,11 @@ class Mesh(Machine):
         self.history.feed(
             {name: streams[name] for name in ("activity", "arrival", *self.streams("transferred"))}
         )
+        # A list that faults has no last transfer, so it is not known which of those after it were its own.
+        streams["launched"] = [
+            beats[:0] if len(beats) and self.engine.get(node, "fault_descriptor") else beats
+            for node, beats in enumerate(streams["launched"])
+        ]
         *load_ports, store_port = self.streams("accessed")
         self._inspector.feed(
             retired, self.drain(*load_ports), self.drain(store_port), streams, self.engine.cycle

@@ -17,48 +17,49 @@ class Region(NamedTuple):
     span: range
     name: str
     forbidden: str | None = None
+    reached: bool = True
+    """Whether the kernel was given a way to it."""
 
 
 class Permissions:
-    """The program owns all below `floor`. Above it, only `regions` may be touched.
+    """The program owns all below `floor`. Above it, a write is fatal unless it is to a region that allows it.
 
-    A whole vector, or an aligned word, is often loaded for the sake of its first elements. So a read may run
-    less than that far past an end.
+    Any other access is a stray, unless it is in a region that is reached. A whole vector, or an aligned word,
+    is often loaded for the sake of its first elements, so it may run less than that far past an end.
     """
 
     def __init__(self, regions: Sequence[Region], *, floor: int, size: int) -> None:
         self._regions = regions
-        self._readable, self._writable, overrun = (np.zeros(size, bool) for _ in range(3))
-        for allowed in (self._readable, self._writable, overrun):
+        self._reached, self._writable, overrun = (np.zeros(size, bool) for _ in range(3))
+        for allowed in (self._reached, self._writable, overrun):
             allowed[:floor] = True
-        for span, _, forbidden in regions:
-            self._readable[span.start : span.stop] = True
+        for span, _, forbidden, reached in regions:
+            self._reached[span.start : span.stop] = reached
             self._writable[span.start : span.stop] = not forbidden
-            overrun[span.start : span.stop + LINE_BYTES - 1] = True
-        self._readable_masks, self._writable_masks, self._overrun_masks = (
+            overrun[span.start : span.stop + LINE_BYTES - 1] = reached
+        self._reached_masks, self._writable_masks, self._overrun_masks = (
             np.packbits(allowed, bitorder="little").view("<u8")
-            for allowed in (self._readable, self._writable, overrun)
+            for allowed in (self._reached, self._writable, overrun)
         )
 
-    def first_refused(self, accesses: NDArray[Any], *, writes: bool) -> tuple[np.void, int] | None:
-        """The earliest of an array of `ACCESS` that writes, or reads, where it may not; and the address."""
+    def first_stray(self, accesses: NDArray[Any], *, fatal: bool) -> tuple[np.void, int] | None:
+        """The earliest of an array of `ACCESS` that is fatal, or else a stray; and the address."""
         lines, masks = accesses["line"] // LINE_BYTES, accesses["mask"]
-        if writes:
-            refused = masks & ~self._writable_masks[lines] != 0
+        if fatal:
+            culprits = accesses[accesses["writes"] & (masks & ~self._writable_masks[lines] != 0)]
         else:
-            far, wholly = masks & ~self._overrun_masks[lines] != 0, masks & self._readable_masks[lines] == 0
-            refused = np.where(accesses["vector"], far, wholly)
-        culprits = accesses[refused & (accesses["writes"] == writes)]
+            far, wholly = masks & ~self._overrun_masks[lines] != 0, masks & self._reached_masks[lines] == 0
+            culprits = accesses[np.where(accesses["vector"], far, wholly)]
         if not len(culprits):
             return None
         first = np.argmin(culprits["cycle"])
         _, addresses = each_byte(culprits[first : first + 1])
-        allowed = (self._writable if writes else self._readable)[addresses]
+        allowed = (self._writable if fatal else self._reached)[addresses]
         return culprits[first], int(addresses[~allowed][0])
 
-    def first_refused_in(self, rows: Rows, *, writes: bool) -> int | None:
-        """The first address of a transfer's that may not be written, or read."""
-        allowed, span = self._writable if writes else self._readable, rows.span
+    def first_stray_in(self, rows: Rows, *, fatal: bool) -> int | None:
+        """The first address of a transfer's that it would be fatal to write, or else a stray to touch."""
+        allowed, span = self._writable if fatal else self._reached, rows.span
         if allowed[span.start : span.stop].all():
             return None
         suspects = span.start + np.flatnonzero(~allowed[span.start : span.stop])
@@ -67,14 +68,14 @@ class Permissions:
 
     def is_just_beyond(self, address: int) -> bool:
         """Whether it is in the line after the SRAM, where an overrun of the first buffer faults."""
-        return bool(self._regions) and 0 <= address - len(self._readable) < LINE_BYTES
+        return bool(self._regions) and 0 <= address - len(self._reached) < LINE_BYTES
 
     def describe(self, address: int) -> str:
         """Where a refused address is, by the nearest buffer."""
-        span, name, forbidden = min(
+        span, name, forbidden, _ = min(
             self._regions, key=lambda region: max(region.span.start - address, address - region.span.stop + 1)
         )
         if address in span:
-            return f"byte {address - span.start:,} of {name}, {forbidden}"
+            return f"byte {address - span.start:,} of {name}, {forbidden or 'which no argument leads to'}"
         where = "past the end" if address >= span.stop else "before the start"
         return f"{where} of {name}, at byte {address - span.start:,} of its {len(span):,}"

@@ -1,17 +1,13 @@
 """Finds what touches bytes while a transfer is using them: a thread's access, or another transfer."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...hw.d1.packets import Kind
-from .accesses import Accesses, each_byte
+from .accesses import Accesses, AccessLog, each_byte, extents
 from .transfers import Claim, Use
-
-MEMORY_CYCLES = 64_000
-"""How far back accesses are kept, for a transfer that was queued long before it was launched."""
 
 
 class Race(NamedTuple):
@@ -26,26 +22,24 @@ class RaceDetector:
 
     def __init__(self) -> None:
         self._claims: list[Claim] = []
-        self._past: deque[Accesses] = deque()
+        self._past = AccessLog()
 
-    def feed(self, fresh: Sequence[Claim], accesses: Accesses | None, now: int) -> Iterator[Race]:
-        """Takes the claims and the accesses of the slice that ends at `now`."""
+    def feed(
+        self, fresh: Sequence[Claim], accesses: Accesses | None, now: int, horizon: int
+    ) -> Iterator[Race]:
+        """Takes those of the slice that ends at `now`. No later claim will reach back before `horizon`."""
         for claim in fresh:
             yield from self._with_transfers(claim)
             self._claims.append(claim)
-            for earlier in reversed(self._past):
-                if earlier.end < claim.transfer.site.cycle:
-                    break
-                yield from _with_accesses(claim, earlier)
+            for earlier in self._past.runs:
+                if earlier.end >= claim.transfer.site.cycle:
+                    yield from _with_accesses(claim, earlier)
+        self._past.forget_before(horizon)
         if accesses:
             for claim in self._claims:
                 yield from _with_accesses(claim, accesses)
-            self._past.append(accesses)
+            self._past.append(Accesses(accesses.all[accesses.all["cycle"] >= horizon], now))
         self._claims = [claim for claim in self._claims if claim.until >= now]
-
-    def forget_before(self, cycle: int) -> None:
-        while self._past and self._past[0].end < cycle:
-            self._past.popleft()
 
     def _with_transfers(self, later: Claim) -> Iterator[Race]:
         span, launched = later.rows.span, later.transfer.launched
@@ -80,6 +74,8 @@ def _with_accesses(claim: Claim, accesses: Accesses) -> Iterator[Race]:
     if not len(near):
         return
     near = near[(near["cycle"] >= claim.transfer.site.cycle) & (near["cycle"] <= claim.until)]
+    if len(near):
+        near = near[claim.rows.first_shared(*extents(near)) >= 0]
     if not len(near):
         return
     which, addresses = each_byte(near)

@@ -17,6 +17,8 @@ from .machine import Beats
 from .outcome import Place
 
 STREAMS = ("queued", "launched", "transferred_0", "transferred_1", "arrival")
+QUEUE_LATENCY = 100
+"""Well over the cycles from the retiring of a `dma_start` to its joining a queue that has room."""
 READ_LATENCY = 4
 """`transferred` comes as the last line is asked for. No thread can learn of its reading sooner than this."""
 
@@ -38,7 +40,7 @@ class Rows:
     def starts(self) -> NDArray[np.int64]:
         return self.first + self.stride * np.arange(self.count)
 
-    def first_shared(self, starts: NDArray[Any], size: int) -> NDArray[np.int64]:
+    def first_shared(self, starts: NDArray[Any], size: int | NDArray[Any]) -> NDArray[np.int64]:
         """For runs of `size` bytes at `starts`, the first address of each that is in a row, or else -1."""
         row = np.clip((starts - self.first - self.size) // max(self.stride, 1) + 1, 0, self.count - 1)
         row_start = self.first + row * self.stride
@@ -112,9 +114,11 @@ class TransferTracker:
 
     def oldest_order(self, now: int) -> int:
         """The earliest cycle from which a transfer that is yet to be launched may have claims."""
-        waiting = (sites[0] for sites in self._queued.values() if sites)
-        retired = (sites[-1] for calls in self._calls for sites in calls.orders if sites)
-        return min((site.cycle for site in (*waiting, *retired)), default=now)
+        cycles = [now - QUEUE_LATENCY]
+        for node, queued in self._queued.items():
+            if queued:  # So a thread may be waiting for room in it.
+                cycles += [queued[0].cycle, *(sites[-1].cycle for sites in self._calls[node].orders if sites)]
+        return min(cycles)
 
     def _launch(self, node: int, queued: NDArray[Any], launched: NDArray[Any]) -> Iterator[Transfer]:
         for cycle, thread in queued.tolist():

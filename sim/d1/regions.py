@@ -1,0 +1,75 @@
+"""What a kernel's arguments say of each of a device's buffers: its name, and whether it is the kernel's."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..dwarf import Type
+from .arguments import assumed
+from .buffers import Buffer
+from .permissions import Region
+
+_NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|[1-9][0-9]*)", re.IGNORECASE)
+
+
+def regions_of(
+    buffers: Sequence[Buffer],
+    parameters: Sequence[tuple[str, Type]] | None,
+    values: Sequence[Any],
+    *,
+    defines: Iterable[str],
+    read_only: Collection[Buffer],
+) -> list[Region]:
+    declared = parameters or [("", assumed(value)) for value in values]
+    numbers = [int(value) for value in values if isinstance(value, Integral)]
+    numbers += [int(number, 0) for text in defines for number in _NUMBER.findall(text)]
+    given = [each for each in buffers if any(value is each for value in values) or _holds_any(each, numbers)]
+    reached = _reached_from(given, buffers)
+    return [
+        _region(each, declared, values, read_only=each in read_only)._replace(reached=each in reached)
+        for each in buffers
+    ]
+
+
+def _holds_any(buffer: Buffer, addresses: Iterable[int]) -> bool:
+    return any(0 <= address - buffer.address <= buffer.nbytes for address in addresses)
+
+
+def _reached_from(given: list[Buffer], buffers: Sequence[Buffer]) -> list[Buffer]:
+    """As in a conservative garbage collector, any aligned word that could be an address is taken for one."""
+    reached = list(given)
+    for buffer in reached:
+        if not (others := [each for each in buffers if each not in reached]):
+            break
+        content = buffer.read_each().reshape(-1).view(np.uint8)
+        rows = content.reshape(-1, buffer.nbytes) if buffer.nbytes else content.reshape(1, 0)
+        words = np.ascontiguousarray(rows[:, : buffer.nbytes // 4 * 4]).view("<u4")
+        lowest, highest = (
+            min(each.address for each in others),
+            max(each.address + each.nbytes for each in others),
+        )
+        addresses = np.unique(words[(words >= lowest) & (words <= highest)]).tolist()
+        reached += [each for each in others if _holds_any(each, addresses)]
+    return reached
+
+
+def _region(
+    buffer: Buffer, parameters: Sequence[tuple[str, Type]], values: Sequence[Any], *, read_only: bool
+) -> Region:
+    """Names a buffer by the argument that points into it. It may be written unless all that do are const."""
+    span = range(buffer.address, buffer.address + buffer.nbytes)
+    names, consts = [], []
+    for number, (value, (name, wanted)) in enumerate(zip(values, parameters, strict=True), 1):
+        is_address = isinstance(value, Integral) and int(value) in span
+        if value is buffer or (is_address and wanted.kind == "pointer"):
+            names.append(f"`{name}`" if name else f"argument {number}")
+            consts.append(bool(wanted.target and wanted.target.const))
+        elif is_address:  # An integer may stand for a pointer.
+            consts.append(False)
+    name = names[0] if names else repr(buffer)
+    if read_only:
+        return Region(span, name, "which is a read-only array")
+    return Region(span, name, "which points to const" if consts and all(consts) else None)
