@@ -167,7 +167,7 @@ def test_what_is_lacking_does_not_link(program, call):
 def test_all_that_the_library_defines_links_and_needs_no_system(tmp_path, monkeypatch):
     """A heap from `mmap`, or musl's threads, would show as an undefined symbol or as a system call."""
     monkeypatch.chdir(tmp_path)
-    for library in libraries(TARGET, SOFTWARE, cxx=False):
+    for library in libraries(TARGET, SOFTWARE, cxx=False, semaphores=64):
         zig("ar", "x", library)
     names = set()
     for path in Path().glob("*.o"):

@@ -107,35 +107,46 @@ class Retire(wiring.Component):
                 self.restart[thread].eq(Mux(starting, self.entry, self.next_pc)),
                 self.running[thread].eq(status.state == State.RUNNING),
             ]
+            self._count(m, thread, status)
+            settled = Signal(STATE, name=f"settled_{thread}")
+            m.d.comb += [
+                settled.eq(status),
+                settled.pc.eq(self._last_reached(m, thread, squashed, status.pc)),
+            ]
             # Only a system instruction sleeps or exits, and nothing squashes one.
-            self._advance(m, thread, status, holds[control], starting)
-            # The oldest fault squashes the others, so at most one lane is the culprit.
-            culprit = Signal(len(holds), name=f"culprit_{thread}")
-            m.d.comb += culprit.eq(Cat(here & faulty[lane] & ~squashed[lane] for lane, here in holds.items()))
-            with m.If(culprit.any()):
-                fault = FAULT(one_hot_select(culprit, (self.faults[lane].as_value() for lane in holds)))
-                pc = one_hot_select(culprit, (checked[lane].pc for lane in holds))
-                self._stop(m, status, fault.cause, pc, fault.value)
+            self._advance(m, thread, settled, status.state == State.SLEEPING, holds[control], starting)
             with m.If(damaged):
-                self._stop(m, status, Cause.UNCORRECTABLE, self.damaged[port].pc, self.damaged[port].address)
+                self._stop(m, settled, Cause.UNCORRECTABLE, self.damaged[port].pc, self.damaged[port].address)
             with m.If(stopped):
-                self._stop(m, status, stop.cause, stop.pc, stop.value)
+                self._stop(m, settled, stop.cause, stop.pc, stop.value)
+
+            # The oldest fault squashes the others, so at most one lane is the culprit. It is known late, and
+            # a live thread's cause and value are 0, so the culprit's are ORed in.
+            culprit = Signal(len(holds), name=f"culprit_{thread}")
+            blamed = (here & ~outside & faulty[lane] & ~squashed[lane] for lane, here in holds.items())
+            fault = FAULT(one_hot_select(culprit, (self.faults[lane].as_value() for lane in holds)))
+            m.d.comb += culprit.eq(Cat(blamed))
+            m.d.sync += [
+                status.state.eq(Mux(culprit.any(), State.FAULTED, settled.state)),
+                status.cause.eq(Value.cast(settled.cause) | Value.cast(fault.cause)),
+                status.pc.eq(settled.pc),
+                status.value.eq(settled.value | fault.value),
+            ]
         return m
 
     @staticmethod
     def _stop(m: Module, status: Any, cause: Any, pc: Value, value: Value) -> None:
-        m.d.sync += [
+        m.d.comb += [
             status.state.eq(State.FAULTED),
             status.cause.eq(cause),
             status.pc.eq(pc),
             status.value.eq(value),
         ]
 
-    def _advance(self, m: Module, thread: int, status: Any, in_control: Value, starting: Value) -> None:
-        """A thread's state when nothing faults."""
+    def _count(self, m: Module, thread: int, status: Any) -> None:
+        """Commits are known late, so they are added to the count in the next cycle."""
         retiring = Signal(len(self.lanes), name=f"retiring_{thread}")
         m.d.comb += retiring.eq(self.commit & Cat(lane.thread == thread for lane in self.lanes))
-        # Commits are known late, so they are added to the count in the next cycle.
         recent = Signal(range((1 << SLOT_BITS) + 1), name=f"recent_{thread}")
         counted = Signal.like(self.status[thread].retired, name=f"counted_{thread}")
         m.d.sync += [recent.eq(0), counted.eq(self.status[thread].retired)]
@@ -143,23 +154,36 @@ class Retire(wiring.Component):
         for slot in range(1 << SLOT_BITS):
             with m.If((retiring & Cat(lane.slot == slot for lane in self.lanes)).any()):
                 m.d.sync += recent.eq(slot + 1)
-                here = (lane.valid & (lane.thread == thread) & (lane.slot == slot) for lane in self.lanes)
-                m.d.sync += status.pc.eq(one_hot_select(here, (lane.pc for lane in self.lanes)))
 
+    def _last_reached(self, m: Module, thread: int, squashed: Value, before: Value) -> Value:
+        """The PC of the thread's youngest instruction that commits or faults, or else `before`."""
+        pc = Signal(PC_BITS, name=f"last_reached_{thread}")
+        m.d.comb += pc.eq(before)
+        for slot in range(1 << SLOT_BITS):
+            here = Cat(lane.valid & (lane.thread == thread) & (lane.slot == slot) for lane in self.lanes)
+            with m.If((here & ~squashed).any()):
+                m.d.comb += pc.eq(one_hot_select(here, (lane.pc for lane in self.lanes)))
+        return pc
+
+    def _advance(
+        self, m: Module, thread: int, status: Any, asleep: Value, in_control: Value, starting: Value
+    ) -> None:
+        """A thread's next state when nothing faults."""
         # A wake that finds the thread awake is kept for its next `wfi`.
         kept = Signal(name=f"wake_kept_{thread}")
         woken = kept | self.wake[thread] | self.effects.wake[thread]
         m.d.sync += kept.eq(woken)
-        with m.If(in_control & self.effects.sleep | (status.state == State.SLEEPING)):
-            m.d.sync += [status.state.eq(Mux(woken, State.RUNNING, State.SLEEPING)), kept.eq(0)]
+        with m.If(in_control & self.effects.sleep | asleep):
+            m.d.comb += status.state.eq(Mux(woken, State.RUNNING, State.SLEEPING))
+            m.d.sync += kept.eq(0)
         with m.If(in_control & self.effects.exit):
             exit_status = self.faults[self._pools.index("control")].value
-            m.d.sync += [status.state.eq(State.EXITED), status.value.eq(exit_status)]
+            m.d.comb += [status.state.eq(State.EXITED), status.value.eq(exit_status)]
         with m.If(starting):
-            m.d.sync += [
+            m.d.comb += [
                 status.state.eq(State.RUNNING),
                 status.cause.eq(Cause.NONE),
+                status.pc.eq(self.entry),
                 status.value.eq(0),
-                kept.eq(0),
             ]
-            m.d.sync += status.pc.eq(self.entry)
+            m.d.sync += kept.eq(0)
