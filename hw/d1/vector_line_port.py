@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -25,7 +25,8 @@ class LinePort(wiring.Component):
 
     A beat that does not `access` memory only keeps its place. `i.ready` depends on registers alone.
     A write's `content` rides with it as far as the SRAM, where `offered` shows it. `failed` comes with `o`.
-    A beat that `guard` forbids does not reach the SRAM, and fails in its turn.
+    A beat that `guard` forbids fails in its turn. It still goes to the SRAM, with no bytes to write, which
+    keeps the comparisons off the arbiter's path.
     """
 
     i: Any
@@ -67,53 +68,53 @@ class LinePort(wiring.Component):
         oldest = self.o.payload
         refusal = Signal(_REFUSAL)
         oldest_refusal = Signal(_REFUSAL)
-        goes = Signal()
-        went = oldest.access & ~oldest_refusal.as_value().any()
+        allowed = Signal()
         m.d.comb += [
             refusal.null.eq(beat.access & in_null_page(self.guard, beat.line)),
             refusal.read_only.eq(beat.access & is_read_only(self.guard, beat.line) if writes else 0),
-            goes.eq(beat.access & ~refusal.as_value().any()),
+            allowed.eq(~refusal.as_value().any()),
             self.i.ready.eq(skid.i.ready & sent.w_rdy),
             sent.w_en.eq(self.i.valid & skid.i.ready),
             sent.w_data.eq(Cat(beat, refusal)),
-            skid.i.valid.eq(self.i.valid & goes & sent.w_rdy),
+            skid.i.valid.eq(self.i.valid & beat.access & sent.w_rdy),
             skid.i.payload.line.eq(beat.line),
             skid.o.ready.eq(request.ready),
             request.valid.eq(skid.o.valid),
             request.payload.op.eq(self._op),
             request.payload.address.eq(Cat(Const(0, OFFSET_BITS), skid.o.payload.line)),
             Cat(oldest, oldest_refusal).eq(sent.r_data),
-            response.ready.eq(went),
-            self.o.valid.eq(sent.r_rdy & (response.valid | ~went)),
+            response.ready.eq(oldest.access),
+            self.o.valid.eq(sent.r_rdy & (response.valid | ~oldest.access)),
             sent.r_en.eq(self.o.valid),
             self.idle.eq(~sent.r_rdy),
         ]
         if writes:
             m.d.comb += [
                 skid.i.payload.content.eq(self.content),
+                skid.i.payload.content.mask.eq(Mux(allowed, self.content.mask, 0)),
                 self.offered.eq(skid.o.payload.content),
                 request.payload.mask.eq(self.offered.mask),
                 request.payload.data.eq(self.offered.data),
             ]
-        self._report_failure(m, went, oldest_refusal)
+        self._report_failure(m, oldest_refusal)
 
         m.d.sync += self.accessed.valid.eq(0)
-        with m.If(self.i.valid & self.i.ready & goes):
+        with m.If(self.i.valid & self.i.ready & beat.access & allowed):
             m.d.sync += [
                 self.accessed.valid.eq(1),
                 self.accessed.payload.eq(Cat(beat.origin, Const(0, OFFSET_BITS), beat.line, self.touched)),
             ]
         return m
 
-    def _report_failure(self, m: Module, went: Value, refusal: data.View) -> None:
-        """Of the oldest beat, which either `went` to the SRAM or may have been refused here."""
+    def _report_failure(self, m: Module, refusal: data.View) -> None:
+        """Of the oldest beat."""
         oldest, fault = self.o.payload, self.memory.response.payload.fault
         cause = Signal(Cause)
         with m.If(refusal.null):
             m.d.comb += cause.eq(Cause.NULL_POINTER)
         with m.Elif(refusal.read_only):
             m.d.comb += cause.eq(Cause.READ_ONLY)
-        with m.Elif(went & (fault != Fault.NONE)):
+        with m.Elif(oldest.access & (fault != Fault.NONE)):
             m.d.comb += cause.eq(
                 Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE)
             )

@@ -108,7 +108,7 @@ class StoreUnit(wiring.Component):
             self.finished.eq(port.o.valid & port.o.payload.tag.last),
             self.failed.eq(port.failed),
             self.thread.eq(port.o.payload.origin.thread),
-            self.stored.valid.eq(request.valid & request.ready),
+            self.stored.valid.eq(request.valid & request.ready & port.offered.mask.any()),
             trace.eq(Cat(port.offered.thread, request.payload.address, port.offered.mask, port.offered.data)),
             self.idle.eq(~(holding | aligning | rounding | port.i.valid) & port.idle),
         ]
