@@ -14,13 +14,15 @@ void kernel(float* x, const long* own_count, const float* coefficients, long ter
     // Each coefficient is loaded a step before its use.
     const float* next = coefficients + 1;
     if (next <= last) vbroadcast_32(ODD, next, 0);
-    for (; next < last; next += 2) {
+    for (; next + 1 < last; next += 2) {
       vbroadcast_32(EVEN, next + 1, 0);
       HORNER(ODD);
-      if (next + 1 < last) vbroadcast_32(ODD, next + 2, 0);
+      vbroadcast_32(ODD, next + 2, 0);
       HORNER(EVEN);
     }
-    if (next == last) HORNER(ODD);
+    if (next < last) vbroadcast_32(EVEN, last, 0);
+    if (next <= last) HORNER(ODD);
+    if (next < last) HORNER(EVEN);
     ACCESS_SPAN(vstore_32, TOTAL, WIDTH, x + at, count - at);
   }
 }
