@@ -97,7 +97,8 @@ def _zig_archive(target: Target, root: str, system: str, removed: Sequence[str],
 
 @cache
 def _calling_linux() -> set[str]:
-    texts = (path.read_text(encoding="utf-8") for part in _NEEDS_LINUX for path in (ZIG_LIBRARY / "c").glob(part))
+    paths = (path for part in _NEEDS_LINUX for path in (ZIG_LIBRARY / "c").glob(part))
+    texts = (path.read_text(encoding="utf-8") for path in paths)
     return {name for text in texts for name in re.findall(r'symbol\(&\w+, "(\w+)"\)', text)} - _NEEDS_NO_LINUX
 
 
