@@ -1,6 +1,7 @@
 """Checks the arguments that both chips' host APIs take."""
 
 import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from os import PathLike
@@ -15,6 +16,7 @@ from .errors import DeviceError, UsageError, as_device_errors, unknown
 T = TypeVar("T")
 File = str | PathLike[str]
 MOST_CYCLES = 10**12
+_NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|[1-9][0-9]*)", re.IGNORECASE)
 
 
 def _has_masked(values: Any) -> bool:
@@ -90,6 +92,11 @@ def as_definitions(defines: Mapping[str, object] | None) -> list[str]:
         for name, value in (defines or {}).items()
     }
     return [str(name) if value is None else f"{name}={value}" for name, value in spelt.items()]
+
+
+def numbers_in(definition: str) -> list[int]:
+    """The integers that a macro's text spells, any of which may be an address."""
+    return [int(number, 0) for number in _NUMBER.findall(definition)]
 
 
 def check_limit(max_cycles: int) -> None:

@@ -63,7 +63,7 @@ def _ordered(earlier: Claim, later: Claim) -> bool:
     if first.issuer != second.issuer or later.use is Use.DESCRIPTOR:
         return False
     if first.kind == Kind.PULL:
-        return second.kind == Kind.PULL and first.corners == second.corners and earlier.writes == later.writes
+        return second.kind == Kind.PULL and first.others == second.others and earlier.writes == later.writes
     # A push has read its source before the next transfer starts, and commits before any request behind it.
     is_request = later.writes != (second.kind == Kind.PULL)
     return not earlier.writes or is_request

@@ -1,18 +1,16 @@
 """What a kernel's arguments say of each of a device's buffers: its name, and whether it is the kernel's."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from ..checks import numbers_in
 from ..dwarf import Type
 from .arguments import assumed
 from .buffers import Buffer
 from .permissions import Region
-
-_NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|[1-9][0-9]*)", re.IGNORECASE)
 
 
 def regions_of(
@@ -25,7 +23,7 @@ def regions_of(
 ) -> list[Region]:
     declared = parameters or [("", assumed(value)) for value in values]
     numbers = [int(value) for value in values if isinstance(value, Integral)]
-    numbers += [int(number, 0) for text in defines for number in _NUMBER.findall(text)]
+    numbers += [number for text in defines for number in numbers_in(text)]
     given = [each for each in buffers if any(value is each for value in values) or _holds_any(each, numbers)]
     reached = _reached_from(given, buffers)
     return [

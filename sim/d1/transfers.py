@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...hw.d1.packets import DESCRIPTOR, Kind
 from ..engine.native import Ranks
+from ..golden.noc import Rectangle
 from .calls import CallStacks, Site
 from .machine import Beats
 from .outcome import Place
@@ -56,7 +57,7 @@ class Transfer:
     """The `dma_start` or `dma_list`."""
     launched: int
     """The cycle in which it reached the head of the queue."""
-    corners: tuple[Place, Place]
+    others: Rectangle
     local: Rows
     remote: Rows
     descriptor: int
@@ -133,14 +134,12 @@ class TransferTracker:
                 for end in ("local", "remote")
             )
             issuer = self._places[node]
-            yield Transfer(
-                kind, issuer, site, beat["cycle"], (first, last), local, remote, beat["descriptor"]
-            )
+            others = Rectangle(*first, *last)
+            yield Transfer(kind, issuer, site, beat["cycle"], others, local, remote, beat["descriptor"])
 
     def _claims(self, transfer: Transfer) -> Iterator[tuple[int, Claim]]:
-        issuer, ((x0, y0), (x1, y1)) = transfer.issuer, transfer.corners
+        issuer, others = transfer.issuer, transfer.others.nodes()
         pulls = transfer.kind == Kind.PULL
-        others = [(x, y) for y in range(y0, y1 + 1) for x in range(x0, x1 + 1)]
         if pulls:
             source, destinations, read, written = others[0], [issuer], transfer.remote, transfer.local
         else:
@@ -163,7 +162,7 @@ class TransferTracker:
             for cycle, x, y in beats[["cycle", "nodes_x1", "nodes_y1"]].tolist() if len(beats) else ():
                 claims = self._reading[node, (x, y) if pulls else None]
                 # The host's reads have no claim. A multicast that is split ends with its last corner.
-                if claims and (pulls or claims[0].transfer.corners[1] == (x, y)):
+                if claims and (pulls or claims[0].transfer.others[2:] == (x, y)):
                     claims.popleft().until = cycle + READ_LATENCY
 
     def _end_writes(self, node: int, beats: NDArray[Any]) -> None:

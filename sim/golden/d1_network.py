@@ -31,11 +31,6 @@ def corner_bits(rectangle: Rectangle) -> int:
     return int.from_bytes(bytes(rectangle), "little")
 
 
-def members(rectangle: Rectangle) -> list[Node]:
-    x0, y0, x1, y1 = rectangle
-    return [(x, y) for y in range(y0, y1 + 1) for x in range(x0, x1 + 1)]
-
-
 @dataclass(frozen=True)
 class Transfer:
     kind: int
@@ -71,7 +66,7 @@ class Transfer:
 
     def ends(self, issuer: Node) -> tuple[Node, list[Node]]:
         """Its source and its destinations."""
-        others = members(self.rectangle)
+        others = self.rectangle.nodes()
         if self.kind == Kind.PULL:
             return others[0], [issuer]
         return issuer, [node for node in others if node != issuer or self.kind == Kind.PUSH]
@@ -82,7 +77,7 @@ class Mesh:
 
     def __init__(self, columns: int, rows: int, *, size: int, semaphores: int) -> None:
         self.columns, self.rows, self.size, self._count = columns, rows, size, semaphores
-        self.nodes = members(Rectangle(0, 0, columns - 1, rows - 1))
+        self.nodes = Rectangle(0, 0, columns - 1, rows - 1).nodes()
         self.memory = {node: bytearray(size) for node in self.nodes}
         self.semaphores = {node: [0] * semaphores for node in self.nodes}
         self.guard = Guard()

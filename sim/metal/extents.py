@@ -1,6 +1,5 @@
 """Finds the tensors that each data mover was given, and lists them for `dojix/dataflow/bounds.h`."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...hw.tensix.tiles import DataFormat
+from ..checks import numbers_in
 from .buffer import Buffer
 from .memory import Memory
 from .plan import Extent, KernelPlan
@@ -18,7 +18,6 @@ from .tensor import Tensor
 LAST_ADDRESS = (1 << 32) - 1
 LARGEST_POINTER_TABLE = 16 * 1024
 """In bytes. A larger buffer is not searched for the addresses of tensors."""
-_NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|[1-9][0-9]*)", re.IGNORECASE)
 _LIST_END = (LAST_ADDRESS,) * 6
 
 
@@ -37,7 +36,7 @@ class ExtentFinder:
 
     def extents(self, kernel: KernelPlan) -> tuple[Extent, ...]:
         words = {word for _, word in kernel.arguments()}
-        words |= {int(number, 0) for _, text in kernel.defines for number in _NUMBER.findall(text)}
+        words |= {number for _, text in kernel.defines for number in numbers_in(text)}
         in_l1, in_dram = self._pointed_to(self._l1, words | self._shared), self._pointed_to(self._dram, words)
         if in_l1 and len(in_l1) < len(self._l1.buffers):
             pointers = {address for table in (*in_l1, *in_dram) for address in self._pointers(table)}

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from ...hw.d1.packets import CLASSES, Kind, Packet
-from ...sim.golden.d1_network import Endpoint, Mesh, Message, Transfer, members
+from ...sim.golden.d1_network import Endpoint, Mesh, Message, Transfer
 from ...sim.golden.noc import Node, Rectangle
 from ..kit import Beat, Rig
 from ..noc.flits import rectangle_of
@@ -61,7 +61,7 @@ class ModelNodes:
     def issue(self, node: Node, transfer: Transfer, here: Node) -> None:
         """Starts a transfer at a model node. What it sends to `here` goes into the block."""
         for message in self.endpoints[node].issue(transfer):
-            for other in members(transfer.rectangle):
+            for other in transfer.rectangle.nodes():
                 if other == here:
                     self.send(node, Rectangle.at(here), message)
                 elif other != node or transfer.kind != Kind.MULTICAST:
@@ -84,7 +84,7 @@ class ModelNodes:
 
     def _route(self, beyond: set[Node], flit: Beat) -> None:
         message, source = Message.decode(flit["header"], flit["data"]), (flit["source_x"], flit["source_y"])
-        nodes = [node for node in members(rectangle_of(flit)) if node in beyond]
+        nodes = [node for node in rectangle_of(flit).nodes() if node in beyond]
         assert nodes, f"{message} left for {rectangle_of(flit)}, which is not that way"
         assert flit["channel"] == message.is_response, f"{message} came in class {flit['channel']}"
         for node in nodes:
