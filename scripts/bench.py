@@ -8,11 +8,15 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..sim.errors import unknown
+from ..sim.tools.errors import unknown
 from ..tb import benchmarks
 from . import options
 
-MODULES = {info.name.replace("_", "-"): info.name for info in pkgutil.iter_modules(benchmarks.__path__)}
+MODULES = {
+    module.name.replace("_", "-"): module.name
+    for module in pkgutil.iter_modules(benchmarks.__path__)
+    if not module.ispkg
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

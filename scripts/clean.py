@@ -6,9 +6,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ..sim.engine import file_list
-from ..sim.engine.cache import say
-from ..sim.outputs import BACKUP, CHECKSUMS, SCRATCH, Folder, Owner
+from ..sim.tools.cache import say
+from ..sim.tools.outputs import BACKUP, CHECKSUMS, SCRATCH, Folder, Owner
+from ..sim.verilog import file_list
 from . import options
 
 MOST_NAMED = 5

@@ -5,13 +5,14 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ..sim import outputs
-from ..sim.engine.cache import say
-from ..sim.engine.process import in_parallel
-from ..sim.errors import ToolError
-from ..tb import coverage, runner
-from ..tb.cover_points import POINTS
-from ..tb.simulator import Verilator
+from ..sim.tools import outputs
+from ..sim.tools.cache import say
+from ..sim.tools.errors import ToolError
+from ..sim.tools.process import in_parallel
+from ..tb.harness import runner
+from ..tb.harness.simulator import Verilator
+from ..tb.signoff import coverage
+from ..tb.signoff.cover_points import POINTS
 from . import options
 
 

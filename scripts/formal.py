@@ -7,10 +7,10 @@ from pathlib import Path
 from tabulate import tabulate
 
 from ..sim.catalogue import BLOCKS
-from ..sim.engine.cache import say
-from ..sim.engine.process import in_parallel
-from ..sim.errors import UsageError, unknown
-from ..tb.formal import PROOFS, models, prove
+from ..sim.tools.cache import say
+from ..sim.tools.errors import UsageError, unknown
+from ..sim.tools.process import in_parallel
+from ..tb.signoff.formal import PROOFS, models, prove
 from . import options
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..sim.errors import ToolError, UsageError
+from ..sim.tools.errors import ToolError, UsageError
 
 INTERRUPTED = 128 + signal.SIGINT
 

@@ -4,8 +4,8 @@ import argparse
 import os
 import shutil
 
-from ..sim.engine.toolchain import MPICH
-from ..sim.errors import ToolError, UsageError
+from ..sim.tools.errors import ToolError, UsageError
+from ..sim.tools.toolchain import MPICH
 
 MOST_RANKS = 256
 

@@ -4,10 +4,10 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from ..sim import outputs
-from ..sim.engine.cache import say
-from ..tb import runner
-from ..tb.mutation import LEAST_SCORE, Campaign, Fate
+from ..sim.tools import outputs
+from ..sim.tools.cache import say
+from ..tb.harness import runner
+from ..tb.signoff.mutation import LEAST_SCORE, Campaign, Fate
 from . import options
 
 _is_report = outputs.header(rf"({'|'.join(Fate)}): \w+\.v".encode())

@@ -10,8 +10,8 @@ from tabulate import tabulate
 
 from ..hw.config import PRESETS, Config
 from ..sim.catalogue import select
-from ..sim.errors import UsageError
 from ..sim.settings import resolve
+from ..sim.tools.errors import UsageError
 
 MOST_COUNT = 1000
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..sim.d1.calibration import CALIBRATION, calibrate, simulated
-from ..sim.d1.projection import Workload, levels
-from ..sim.engine.cache import say
+from ..sim.d1.projection.calibration import CALIBRATION, calibrate, simulated
+from ..sim.d1.projection.step import Workload, levels
+from ..sim.tools.cache import say
 from . import options
 
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..tb.projection_chart import plot_efficiency  # Slow to import.
+    from ..tb.benchmarks.charts.projection import plot_efficiency  # Slow to import.
 
     work = Workload(arguments.parameters, arguments.width, arguments.batch, arguments.format)
     times = calibrate()

@@ -9,20 +9,20 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from ..sim import outputs
-from ..sim.checks import MOST_CYCLES, check_limit
-from ..sim.compiler import LEVELS, Options
 from ..sim.d1 import mesh, scalar
 from ..sim.d1.build import build
-from ..sim.d1.machine import DEFAULT_MAX_CYCLES, Watchers
-from ..sim.d1.outcome import Outcome, Place
-from ..sim.d1.timeline import check_path
-from ..sim.d1.trace import Tracer
-from ..sim.elf import MAGIC
-from ..sim.engine.cache import say
+from ..sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
+from ..sim.d1.machine.outcome import Outcome, Place
+from ..sim.d1.machine.timeline import check_path
+from ..sim.d1.machine.trace import Tracer
 from ..sim.engine.native import Trace
-from ..sim.errors import DeviceWarning, UsageError
+from ..sim.programs.compiler import LEVELS, Options
+from ..sim.programs.elf import MAGIC
+from ..sim.runtime.arguments import MOST_CYCLES, check_limit
 from ..sim.settings import whole_number
+from ..sim.tools import outputs
+from ..sim.tools.cache import say
+from ..sim.tools.errors import DeviceWarning, UsageError
 from . import options, run_hardware
 
 WAVE_CYCLES, MOST_WAVE_CYCLES = 2_000, 100_000

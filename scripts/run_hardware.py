@@ -9,9 +9,9 @@ from ..hw.config import NodeConfig, ScalarConfig
 from ..sim import settings
 from ..sim.catalogue import select
 from ..sim.d1.build import needs_node
-from ..sim.elf import Executable
-from ..sim.errors import ToolError, UsageError
+from ..sim.programs.elf import Executable
 from ..sim.settings import Setting
+from ..sim.tools.errors import ToolError, UsageError
 
 CORE, NODE = "d1_scalar", "d1_node"
 _CORE_KEYS = {entry.name for entry in fields(ScalarConfig)}

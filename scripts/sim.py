@@ -4,12 +4,13 @@ import argparse
 from functools import partial
 
 from ..hw.config import Config
-from ..sim.engine.cache import say
-from ..sim.engine.process import in_parallel
-from ..sim.errors import UsageError, unknown
-from ..tb import results, runner
+from ..sim.tools.cache import say
+from ..sim.tools.errors import UsageError, unknown
+from ..sim.tools.process import in_parallel
+from ..tb import results
+from ..tb.harness import runner
+from ..tb.harness.simulator import SIMULATORS
 from ..tb.kit.cases import Top
-from ..tb.simulator import SIMULATORS
 from . import options
 
 

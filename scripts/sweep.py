@@ -9,10 +9,12 @@ from tempfile import TemporaryDirectory
 
 from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
-from ..sim.engine.emit import Design
-from ..sim.engine.process import in_parallel
-from ..sim.errors import ToolError
-from ..tb import results, runner, sweep
+from ..sim.tools.errors import ToolError
+from ..sim.tools.process import in_parallel
+from ..sim.verilog.emit import Design
+from ..tb import results
+from ..tb.harness import runner
+from ..tb.signoff import sweep
 from . import options
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from ..sim.catalogue import BLOCKS, select
-from ..sim.engine import ecp5, synth
-from ..sim.engine.process import in_parallel
 from ..sim.settings import resolve
+from ..sim.synthesis import and_graph, ecp5
+from ..sim.tools.process import in_parallel
 from . import options
 
 FPGA_BLOCKS = ("router", "circular_buffer", "matmul", "d1_scalar")
@@ -32,9 +32,9 @@ def _on_fpga(arguments: argparse.Namespace) -> Mapping[str, ecp5.Report]:
     return dict(zip(configs, in_parallel(ecp5.measure, designs), strict=True))
 
 
-def _in_gates(arguments: argparse.Namespace) -> Mapping[str, synth.Report]:
+def _in_gates(arguments: argparse.Namespace) -> Mapping[str, and_graph.Report]:
     return {
-        name: synth.measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample()))
+        name: and_graph.measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample()))
         for name, config in options.configs(arguments, arguments.blocks).items()
     }
 

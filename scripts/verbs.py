@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from ..sim.errors import UsageError
+from ..sim.tools.errors import UsageError
 from .options import spread_settings
 from .run import gather_compiler_flags
 

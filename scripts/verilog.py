@@ -11,10 +11,10 @@ from threading import Thread
 
 from ..hw.config import Config
 from ..sim.catalogue import BLOCKS
-from ..sim.engine.cache import say
-from ..sim.engine.emit import Design
-from ..sim.engine.export import check_prefix, export
-from ..sim.errors import ToolError
+from ..sim.tools.cache import say
+from ..sim.tools.errors import ToolError
+from ..sim.verilog.emit import Design
+from ..sim.verilog.export import check_prefix, export
 from . import options
 
 

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..sim.errors import ToolError, unknown
-from ..tb import runner
+from ..sim.tools.errors import ToolError, unknown
+from ..tb.harness import runner
 from . import options
 
 

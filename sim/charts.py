@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from .outputs import Folder, header, scratch
+from .tools.outputs import Folder, header, scratch
 
 _is_chart = header(rb"\x89PNG.{33}tEXtSoftware\x00Matplotlib")
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from ..hw.config import PRESETS, Config, ConfigError, spell
 from .catalogue import BLOCKS, Block
-from .engine.cache import say
-from .errors import UsageError, unknown
+from .tools.cache import say
+from .tools.errors import UsageError, unknown
 
 LARGEST_FILE = 1 << 20
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,20})?) ?(?:([kmg])(?:i?b)?|b|bytes)", re.IGNORECASE | re.ASCII)

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..hw.config import TensixDramConfig, TensixNocConfig
+from ..hw.stimulus.torus_worker import SCRIPT_ROWS, ScriptedNode
 from ..hw.tensix.faults import Cause
 from ..hw.tensix.noc_ports import COMMAND, PLACE_BITS, Op, l1_config
-from ..hw.tensix.scripted import SCRIPT_ROWS, ScriptedNode
-from ..hw.tensix.tori import torus_links
-from ..hw.tensix.vacant import VacantNode
-from .banks import Banks
+from ..hw.tensix.torus.topology import torus_links
+from ..hw.tensix.torus.vacant import VacantNode
 from .catalogue import BLOCKS
-from .engine.emit import Design, emit
+from .engine.banks import Banks
 from .engine.native import AxiMemory, Engine, Topology
-from .errors import CycleLimitError, UsageError
-from .golden.tensix_noc import Command
+from .golden.tensix.noc import Command
+from .tools.errors import CycleLimitError, UsageError
+from .verilog.emit import Design, emit
 
 Place = tuple[int, int]
 

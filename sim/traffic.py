@@ -10,15 +10,15 @@ from amaranth.lib import data
 from numpy.typing import NDArray
 
 from ..hw.config import RouterConfig, TableRouterConfig
-from ..hw.noc.router import COUNTER_BITS
+from ..hw.noc.router.top import COUNTER_BITS
 from ..hw.noc.topology import Direction, mesh_links
-from ..hw.noc.traffic import LOG_ROW, LOG_ROWS, SCRIPT_ROW, SCRIPT_ROWS, TrafficNode
+from ..hw.stimulus.traffic_node import LOG_ROW, LOG_ROWS, SCRIPT_ROW, SCRIPT_ROWS, TrafficNode
 from .catalogue import BLOCKS
-from .dead import Dead, Layout
-from .engine.emit import Design, emit
 from .engine.native import Engine, Topology
-from .errors import UsageError
-from .routing import load_tables, routing_tables
+from .routing.dead import Dead, Layout
+from .routing.tables import load_tables, routing_tables
+from .tools.errors import UsageError
+from .verilog.emit import Design, emit
 
 
 def _record(layout: Any) -> np.dtype[Any]:

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 from tabulate import tabulate
 
 from ..hw.config import Config
-from ..sim import outputs
 from ..sim.settings import differences
+from ..sim.tools import outputs
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _is_junit = outputs.header(rb'<\?xml [^>]*>\n<testsuites name="dojix"')

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from .queue import BypassQueue
 from .shared import shared
-from .sram_bank import Bank
+from .sram.bank import Bank
 
 
 class DeepQueue(wiring.Component):

@@ -5,8 +5,8 @@ from typing import Any
 from amaranth.utils import ceil_log2, exact_log2
 
 from ..config import LINE_BYTES, SramConfig
-from .ecc import CODE_BITS
-from .sram_protocol import WORD_BITS, WORD_BYTES
+from .sram.ecc import CODE_BITS
+from .sram.protocol import WORD_BITS, WORD_BYTES
 
 LINE_WORDS = LINE_BYTES // WORD_BYTES
 

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 
 from ..common.shared import shared
 from ..config import DieConfig, DieNodeConfig
-from ..noc.flit import COORDINATE
-from ..noc.link_bridge import LinkBridge
+from ..noc.link.bridge import LinkBridge
+from ..noc.link.flit import COORDINATE
 from .node import Node
 from .node_ports import node_members
 

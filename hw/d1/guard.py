@@ -11,8 +11,8 @@ from amaranth.utils import exact_log2
 
 from ..config import LINE_BYTES
 from ..riscv.isa import Alu
-from .pipeline import FAULT, ISSUED, OPERANDS, raise_first
-from .scalar_ports import PC_BITS, XLEN, Cause
+from .scalar.pipeline import FAULT, ISSUED, OPERANDS, raise_first
+from .scalar.ports import PC_BITS, XLEN, Cause
 
 STACK_POINTER = 2
 LINE_SHIFT = exact_log2(LINE_BYTES)

@@ -10,8 +10,8 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from .scalar_ports import DISPATCH_WIDTH
-from .vector_decode import SPAN
+from .scalar.ports import DISPATCH_WIDTH
+from .vector.decode import SPAN
 
 ENTRIES = 24
 """A full queue of instructions, and what the ports usually hold beside it."""

@@ -9,23 +9,23 @@ from amaranth.lib import wiring
 from ..common.arbiter import RoundRobin
 from ..common.forward import forward
 from ..common.shared import shared
-from ..common.sram import Sram
-from ..common.sram_protocol import Op
+from ..common.sram.protocol import Op
+from ..common.sram.top import Sram
 from ..config import DieNodeConfig, NodeConfig
-from ..noc.router import Router
-from ..noc.table_router import TableRouter
+from ..noc.router.top import Router
+from ..noc.table.top import TableRouter
 from ..noc.topology import Direction
 from ..riscv.isa import Opcode
+from .dma.top import NETWORK_PORTS, NetworkInterface
 from .guard import LINE_SHIFT
 from .isa import FIELDS, NETWORK_GROUP
 from .memory_order import AccessTable
-from .network import NETWORK_PORTS, NetworkInterface
 from .node_ports import ACTIVITY, SCALAR_PORTS, SIDES, VECTOR_PORTS, node_members
 from .registers import ControlRegisters
-from .scalar import ScalarCore
-from .scalar_ports import Cause
+from .scalar.ports import Cause
+from .scalar.top import ScalarCore
 from .snoop import snoop
-from .vector import VectorCore
+from .vector.top import VectorCore
 
 
 class Node(wiring.Component):

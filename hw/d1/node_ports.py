@@ -3,15 +3,15 @@
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..common.sram_protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
+from ..common.sram.protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
 from ..config import DieNodeConfig, NodeConfig
-from ..noc import router
-from ..noc.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, link_signature
-from ..noc.table import table_members
+from ..noc.link.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, link_signature
+from ..noc.router import top as router
+from ..noc.table.lookup import table_members
 from ..noc.topology import Direction
-from .packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS, TRANSFER
-from .scalar_ports import COUNTER_BITS, THREAD_BITS, Cause, State, core_members, pulse
-from .vector_ports import ACCESSED, ACTIVE, LOAD_PORTS, vector_members
+from .dma.packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS, TRANSFER
+from .scalar.ports import COUNTER_BITS, THREAD_BITS, Cause, State, core_members, pulse
+from .vector.ports import ACCESSED, ACTIVE, LOAD_PORTS, vector_members
 
 SIDES = tuple(side for side in Direction if side != Direction.LOCAL)
 

@@ -11,12 +11,12 @@ from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ..common.sram_protocol import WORD_BITS, WORD_BYTES
+from ..common.sram.protocol import WORD_BITS, WORD_BYTES
 from ..config import LINE_BYTES, NodeConfig
 from ..noc.topology import Direction
 from .node_ports import DMA_COUNTERS, REGISTER_ACCESS, REGISTER_ANSWER, WATCH, node_members
-from .scalar_ports import COUNTERS, PC_BITS, STATUS, THREAD_BITS, pulse
-from .vector_ports import VECTOR_COUNTERS
+from .scalar.ports import COUNTERS, PC_BITS, STATUS, THREAD_BITS, pulse
+from .vector.ports import VECTOR_COUNTERS
 
 STRIDE = LINE_BYTES
 """Each register starts a line, so that one beat of any bus touches only one."""

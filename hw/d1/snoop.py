@@ -3,7 +3,7 @@
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream
 
-from ..common.sram_protocol import ADDRESS_BITS, WORD_BYTES, Op
+from ..common.sram.protocol import ADDRESS_BITS, WORD_BYTES, Op
 from ..config import LINE_BYTES
 from .guard import LINE_SHIFT
 

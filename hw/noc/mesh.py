@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from ..common.shared import shared
 from ..config import MeshConfig
-from .flit import TIME_BITS, link_signature
-from .router import COUNTERS, FAULT, Router, router_flit
+from .link.flit import TIME_BITS, link_signature
+from .router.top import COUNTERS, FAULT, Router, router_flit
 from .topology import Direction, mesh_links
 
 

@@ -4,17 +4,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from .formats import (
-    BIAS_BITS,
-    DRAW_BITS,
-    FLAGS,
-    FP32,
-    NARROW_FORMATS,
-    Denormals,
-    Format,
-    Rounding,
-    fields,
-)
+from .formats import BIAS_BITS, DRAW_BITS, FLAGS, FP32, NARROW_FORMATS, Denormals, Format, Rounding, fields
 
 _CODE_BITS = max(spec.magnitude_bits for spec in NARROW_FORMATS.values())
 _FRACTION_BITS = max(spec.fraction_bits for spec in NARROW_FORMATS.values())

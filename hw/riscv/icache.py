@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ..common.shared import shared
-from ..common.sram_bank import Bank
-from ..common.sram_protocol import Fault, Op, port_signature
+from ..common.sram.bank import Bank
+from ..common.sram.protocol import Fault, Op, port_signature
 from ..config import LINE_BYTES
 
 

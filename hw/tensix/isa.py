@@ -9,7 +9,7 @@ does not exist, or that belongs to another processor, is an ILLEGAL_COMMAND.
 from amaranth.lib import data, enum
 
 from . import noc_ports
-from .circular_buffer_ports import PAGE_BITS
+from .circular_buffer.ports import PAGE_BITS
 
 RAM_BASE = 0xFFB0_0000
 """Of each processor's private RAM. L1 starts at 0."""

@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..config import LINE_BYTES, SramConfig, TensixNocConfig
 from .faults import Cause
-from .packet import REMOTE_ADDRESS_BITS
+from .torus.packet import REMOTE_ADDRESS_BITS
 
 NOCS = 2
 PLACE_BITS = 6

@@ -6,8 +6,8 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ..config import LINE_BYTES
-from .packet import L1_ADDRESS_BITS
 from .tiles import FACE, STRIDE_BITS, WORD_BITS, DataFormat
+from .torus.packet import L1_ADDRESS_BITS
 
 LINE_BITS = 8 * LINE_BYTES
 OFFSET_BITS = exact_log2(LINE_BYTES)

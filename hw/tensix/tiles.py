@@ -2,7 +2,7 @@
 
 from amaranth.lib import data, enum, stream
 
-from .packet import L1_ADDRESS_BITS
+from .torus.packet import L1_ADDRESS_BITS
 
 TILE = 32
 FACE = 16

@@ -4,7 +4,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 
 from .faults import CLIENT_BITS
-from .packet import L1_ADDRESS_BITS
+from .torus.packet import L1_ADDRESS_BITS
 
 
 def transfers_signature(tags: int) -> wiring.Signature:

@@ -1,15 +1,15 @@
 """Runs programs on the D1's RTL. docs/device.md is the manual."""
 
 from ...hw.config import DieConfig, NodeConfig
-from ..compiler import CompileError
-from ..dead import Dead
-from ..errors import CycleLimitError, DeviceWarning
 from ..golden.training import Recipe
+from ..programs.compiler import CompileError
+from ..routing.dead import Dead
+from ..tools.errors import CycleLimitError, DeviceWarning
 from .buffers import Buffer
 from .device import Device
 from .errors import Deadlock, DeviceError, Fault
 from .report import Run
-from .system import System
+from .system.device import System
 from .trainer import Trainer
 
 __all__ = [

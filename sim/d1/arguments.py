@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...hw.d1.scalar_ports import XLEN
-from ..checks import as_array
-from ..dwarf import Type
+from ...hw.d1.scalar.ports import XLEN
+from ..programs.dwarf import Type
+from ..runtime.arguments import as_array
 from .buffers import Buffer
 from .errors import DeviceError
 

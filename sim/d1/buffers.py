@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ...hw.config import LINE_BYTES
-from ..allocator import Allocator, round_up
-from ..checks import as_array, as_shape
-from ..lock import ForkSafeLock
+from ..runtime.allocator import Allocator, round_up
+from ..runtime.arguments import as_array, as_shape
+from ..tools.lock import ForkSafeLock
 from .errors import DeviceError
-from .outcome import Place
+from .machine.outcome import Place
 
 PROGRAM_BYTES = 128 * 1024
 """Kept from the buffers for stacks, code and heap, or half of an SRAM that is under twice this."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from ...hw.config import NodeConfig, ScalarConfig
 from ...hw.d1.isa import lookup
-from ...hw.d1.scalar_ports import XLEN, Csr
+from ...hw.d1.scalar.ports import XLEN, Csr
 from ...hw.riscv.isa import Opcode
-from ..compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
-from ..disassembler import field
-from ..elf import MAGIC, Executable, global_functions
-from ..errors import UsageError
+from ..programs.compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
+from ..programs.disassembler import field
+from ..programs.elf import MAGIC, Executable, global_functions
+from ..tools.errors import UsageError
 from .library import libraries
 
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "d1"
@@ -86,7 +86,11 @@ def _link(
     archives = libraries(TARGET, SOFTWARE, cxx=cxx, semaphores=_semaphores(config))
     with TemporaryDirectory(prefix="dojix-") as folder:
         link(
-            [*objects, *archives], SOFTWARE / "link.ld", symbols, product := Path(folder) / "program", *flags
+            [*objects, *archives],
+            SOFTWARE / "runtime/link.ld",
+            symbols,
+            product := Path(folder) / "program",
+            *flags,
         )
         return Executable(product.read_bytes(), str(files[0]), XLEN)
 

@@ -11,21 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ...hw.config import NodeConfig
-from ...hw.d1.scalar_ports import Cause, State
-from ..checks import File, as_array, as_definitions, as_paths, check_limit
-from ..compiler import Options
-from ..elf import Executable
-from ..errors import CycleLimitError, warn
+from ...hw.d1.scalar.ports import Cause, State
+from ..programs.compiler import Options
+from ..programs.elf import Executable
+from ..runtime.arguments import File, as_array, as_definitions, as_paths, check_limit
+from ..tools.errors import CycleLimitError, warn
 from .arguments import check_apart, copy_back, pack
-from .bridged_mesh import BridgedMesh
 from .buffers import Buffer, Memory
 from .build import build_kernel, check_threads
+from .diagnosis.permissions import Permissions
 from .errors import Deadlock, DeviceError, Fault, as_device_errors
 from .kernels import all_reduce, conv3x3, elementwise, matmul, rows
-from .machine import DEFAULT_MAX_CYCLES, Watchers
+from .machine.base import DEFAULT_MAX_CYCLES, Watchers
+from .machine.bridged_mesh import BridgedMesh
+from .machine.outcome import Outcome
 from .mesh import Mesh, mesh_places
-from .outcome import Outcome
-from .permissions import Permissions
 from .regions import regions_of
 from .report import MACS_PER_PRODUCT, Run
 

@@ -1,6 +1,6 @@
 """What a `Device` raises."""
 
-from ..errors import DeviceError, ToolError, as_device_errors
+from ..tools.errors import DeviceError, ToolError, as_device_errors
 
 __all__ = ["Deadlock", "DeviceError", "Fault", "as_device_errors"]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import product
 
 from ...hw.d1.isa import FIELDS, TABLE, Instruction, Load, Store
-from ...hw.d1.vector_ports import VECTOR_FLAGS
+from ...hw.d1.vector.ports import VECTOR_FLAGS
 from ...hw.numeric.formats import FORMATS, Format, Rounding
-from ..disassembler import REGISTERS, SCALAR_OPERANDS, SUFFIX_OPERANDS, mnemonic
+from ..programs.disassembler import REGISTERS, SCALAR_OPERANDS, SUFFIX_OPERANDS, mnemonic
 
 _OPENING = """\
 // Generated from hw/d1/isa.py by `python -m dojix.sim.d1.manual`. Do not edit. Include <d1.h> to use it.

@@ -1,11 +1,11 @@
-"""The recipe of the D1's C library: sw/d1/lib, the parts of musl that it hosts, and what both chips share."""
+"""Builds the D1's libraries: sw/d1/libc and runtime, the parts of musl that they host, and sw/common."""
 
 from pathlib import Path
 
-from ..compiler import Target
-from ..libraries import COMMON, MUSL, archive, c_libraries, cxx_library, musl_flags
+from ..programs.compiler import Target
+from ..programs.libraries import COMMON, MUSL, archive, c_libraries, cxx_library, musl_flags
 
-# By folder. None of these calls Linux, and sw/d1/lib/musl has all that they need.
+# By folder. None of these calls Linux, and sw/d1/libc/musl has all that they need.
 _FROM_MUSL = {
     "stdio": """printf fprintf sprintf snprintf asprintf vprintf vsprintf vsnprintf vasprintf
         sscanf vsscanf vfscanf __towrite __toread __uflow""",
@@ -41,16 +41,21 @@ def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
 
 def libraries(target: Target, software: Path, *, cxx: bool, semaphores: int) -> list[Path]:
     """C++'s part is slow to compile, so it waits until a program needs it."""
-    folder, flags = software / "lib", ("-O2", "-fno-builtin")
-    headers = sorted([*software.glob("lib/**/*.h"), *software.glob("include/**/*.h"), *COMMON.glob("*.h")])
-    of_mesh = [folder / name for name in _USE_SEMAPHORES]
+    libc = software / "libc"
+    runtime = software / "runtime"
+    flags = ("-O2", "-fno-builtin")
+    headers = sorted(
+        path for each in (libc, runtime, software / "include", COMMON) for path in each.rglob("*.h")
+    )
+    of_mesh = [runtime / name for name in _USE_SEMAPHORES]
+    sources = sorted({*libc.glob("*.c"), *runtime.glob("*.[cS]")} - {*of_mesh}, key=lambda path: path.name)
     archives = [
-        archive(target, "the C library", sorted({*folder.glob("*.[cS]")} - {*of_mesh}), flags, headers),
+        archive(target, "the C library", sources, flags, headers),
         archive(target, "the mesh's library", of_mesh, (*flags, f"-DD1_SEMAPHORES={semaphores}"), headers),
     ]
     if cxx:
         archives += [
-            archive(target, "C++ support", [folder / "cxx.cpp"], flags, headers),
+            archive(target, "C++ support", [libc / "cxx.cpp"], flags, headers),
             cxx_library(target),
         ]
-    return [*archives, *_musl(target, folder / "musl", headers), *c_libraries(target)]
+    return [*archives, *_musl(target, libc / "musl", headers), *c_libraries(target)]

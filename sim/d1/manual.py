@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...hw.d1.isa import FIELDS, TABLE, Instruction, Load, Matrix, Network, Query, Setting, Simd, Store
 from ...hw.d1.registers import GROUPS, THREAD_STRIDE
-from ..disassembler import mnemonic
+from ..programs.disassembler import mnemonic
 from .intrinsics import arguments, header
 
 MARK = "<!-- The rest of this page is generated. -->\n"

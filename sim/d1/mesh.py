@@ -10,22 +10,22 @@ import numpy as np
 
 from ...hw.config import NodeConfig
 from ...hw.d1.node_ports import WATCH
-from ...hw.d1.scalar_ports import Cause
-from ...hw.noc import router
+from ...hw.d1.scalar.ports import Cause
+from ...hw.noc.router import top as router
 from ..catalogue import BLOCKS
-from ..checks import check_limit
-from ..elf import Executable
 from ..engine.native import Topology, Trace
-from ..errors import UsageError, warn
+from ..programs.elf import Executable
+from ..runtime.arguments import check_limit
+from ..tools.errors import UsageError, warn
 from ..traffic import join_mesh
-from . import faults, transfers
-from .frames import locate
-from .history import ACTIVITIES, History
-from .inspector import Inspector
-from .machine import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Beats, Machine, Watchers, check_program
-from .outcome import Outcome, Place, Thread, Wait
-from .permissions import Permissions
-from .timeline import beside, check_path, write_timeline
+from .diagnosis import faults, transfers
+from .diagnosis.frames import locate
+from .diagnosis.inspector import Inspector
+from .diagnosis.permissions import Permissions
+from .machine.base import DEFAULT_MAX_CYCLES, SLICE_CYCLES, Beats, Machine, Watchers, check_program
+from .machine.history import ACTIVITIES, History
+from .machine.outcome import Outcome, Place, Thread, Wait
+from .machine.timeline import beside, check_path, write_timeline
 
 LONGEST_SIDE = 32
 COUNTERS = {"counters_": "scalar_", "vector_counters_": "vector_", "dma_counters_": "dma_"}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import numbers_in
-from ..dwarf import Type
+from ..programs.dwarf import Type
+from ..runtime.arguments import numbers_in
 from .arguments import assumed
 from .buffers import Buffer
-from .permissions import Region
+from .diagnosis.permissions import Region
 
 
 def regions_of(

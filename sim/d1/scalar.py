@@ -2,11 +2,11 @@
 
 from ...hw.config import ScalarConfig
 from ..catalogue import BLOCKS
-from ..checks import check_limit
-from ..elf import Executable
 from ..engine.native import Topology, Trace
-from .machine import DEFAULT_MAX_CYCLES, Machine, Watchers, check_program
-from .outcome import Outcome
+from ..programs.elf import Executable
+from ..runtime.arguments import check_limit
+from .machine.base import DEFAULT_MAX_CYCLES, Machine, Watchers, check_program
+from .machine.outcome import Outcome
 
 
 def run(

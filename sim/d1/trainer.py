@@ -19,7 +19,7 @@ from .device import Device
 from .errors import DeviceError
 from .kernels.operands import Clipping, Encoding, element_bytes, with_clipping
 from .kernels.spread import FLOAT_BYTES, LONG, SOURCES, check_fits, floats, footprint, reals
-from .machine import DEFAULT_MAX_CYCLES
+from .machine.base import DEFAULT_MAX_CYCLES
 from .report import Run
 
 ROUNDINGS = {each.name.lower(): each.value for each in Rounding}

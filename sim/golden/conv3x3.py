@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from ...hw.numeric.dot_lane import TERMS
 from ...hw.numeric.formats import Format
+from ...hw.numeric.matmul.dot_lane import TERMS
 from .matmul import Floats, matmul
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...hw.common.ecc import CHECK_BITS, COLUMNS, DATA_BITS
+from ...hw.common.sram.ecc import CHECK_BITS, COLUMNS, DATA_BITS
 
 _COLUMNS = np.array(COLUMNS, np.uint8)
 _BITS = np.uint64(1) << np.arange(DATA_BITS, dtype=np.uint64)

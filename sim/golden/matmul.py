@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...hw.config import MatmulConfig
-from ...hw.numeric.dot_lane import TERMS, WINDOW
 from ...hw.numeric.formats import FORMATS, FP32, Format
-from ...hw.numeric.matmul_ports import OPERAND_FORMATS, Geometry, Op
+from ...hw.numeric.matmul.dot_lane import TERMS, WINDOW
+from ...hw.numeric.matmul.ports import OPERAND_FORMATS, Geometry, Op
 from . import formats
 
 T = TypeVar("T")

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...hw.tensix.tiles import FACE, TILE, DataFormat, Part
-from ..tile_formats import as_format
 from . import fp32, tiles
 from .fp32 import INFINITY, SIGN, Bits
 from .matmul import TERMS, Floats, dot
+from .tile_formats import as_format
 
 Kind = Literal["row", "col", "scalar"]
 KINDS = ("row", "col", "scalar")

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...hw.common.ecc import CODE_BITS, DATA_BITS
+from ...hw.common.sram.ecc import CODE_BITS, DATA_BITS
+from ...hw.common.sram.protocol import WORD_BYTES, AtomicSize, Fault, Op
 from ...hw.common.sram_map import LINE_WORDS
-from ...hw.common.sram_protocol import WORD_BYTES, AtomicSize, Fault, Op
 from ...hw.config import LINE_BYTES, SramConfig
 from . import ecc
 

@@ -3,21 +3,21 @@
 from ...hw.config import TensixGridConfig
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.tiles import DataFormat
-from ..compiler import CompileError
-from ..errors import DeviceError, DeviceWarning
-from ..tile_formats import tile_size
-from .buffer import Buffer
-from .circular_buffer import CircularBuffer
-from .cores import CoreCoord, CoreRange, CoreRangeSet, split_work
-from .device import Device
-from .errors import CycleLimitError, Deadlock, Fault, RunError
-from .kernel import Kernel
-from .memory_map import semaphore_address
-from .program import Program
-from .run import Run
-from .sharding import Sharding
-from .tensor import Tensor
-from .waves import Waves
+from ..golden.tile_formats import tile_size
+from ..programs.compiler import CompileError
+from ..tools.errors import DeviceError, DeviceWarning
+from .api.buffer import Buffer
+from .api.circular_buffer import CircularBuffer
+from .api.cores import CoreCoord, CoreRange, CoreRangeSet, split_work
+from .api.device import Device
+from .api.kernel import Kernel
+from .api.program import Program
+from .api.sharding import Sharding
+from .api.tensor import Tensor
+from .build.memory_map import semaphore_address
+from .runtime.errors import CycleLimitError, Deadlock, Fault, RunError
+from .runtime.run import Run
+from .runtime.waves import Waves
 
 __all__ = [
     "Buffer",

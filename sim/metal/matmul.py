@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...hw.tensix.floorplan import Place
+from ...hw.tensix.grid.floorplan import Place
 from ...hw.tensix.tiles import TILE
-from ..errors import DeviceError
-from .cores import CoreRange, Cores, split_work
-from .device import Device
-from .program import Program
-from .tensor import Tensor
+from ..tools.errors import DeviceError
+from .api.cores import CoreRange, Cores, split_work
+from .api.device import Device
+from .api.program import Program
+from .api.tensor import Tensor
 
 KERNELS = Path(__file__).parents[2] / "sw/metal/kernels"
 CB_A, CB_B, CB_OUT = 0, 1, 16

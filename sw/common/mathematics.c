@@ -1,4 +1,4 @@
-// The functions of <math.h> that the compiler's library has wrong. sim/libraries.py renames its own to __shipped_….
+// The functions of <math.h> that the compiler's library has wrong. sim/programs/libraries.py renames its own to __shipped_….
 #define _GNU_SOURCE
 #include <float.h>
 #include <math.h>

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...hw.config import ConvertConfig
 from ...sim.catalogue import BLOCKS
-from ...sim.engine import synth
+from ...sim.synthesis import and_graph
+from ..harness.runner import figures
 from ..kit import Rig, case
-from ..numeric import convert_stimulus as stimulus
-from ..numeric.convert_driver import Driver
-from ..runner import figures
+from ..numeric.convert import stimulus
+from ..numeric.convert.driver import Driver
 
 BEATS = 4_000
 SAMPLES_PER_REGION = 16_384
@@ -46,7 +46,7 @@ async def stochastic_bias(rig: Rig[ConvertConfig]) -> dict[str, float]:
 
 def measure(folder: Path) -> dict[str, float]:
     config = ConvertConfig()
-    report = synth.measure(BLOCKS["convert"].design(config))
+    report = and_graph.measure(BLOCKS["convert"].design(config))
     return {
         **figures("convert", config, throughput, folder),
         **figures("convert", config, stochastic_bias, folder),

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ...sim.dead import Layout
-from ..noc.dead_maps import NARROW, all_pairs, connected_parts, random_map
+from ...sim.routing.dead import Layout
+from .workloads.dead_maps import NARROW, all_pairs, connected_parts, random_map
 
 PERCENTAGES, MAPS_EACH = (1, 2, 3, 4, 5), 20
 

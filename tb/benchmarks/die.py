@@ -10,11 +10,11 @@ from tqdm import tqdm
 from ...hw.config import DieConfig
 from ...sim.d1 import Device, Run, System
 from ...sim.d1.kernels import placed_matmul
-from ...sim.d1.projection import HERTZ
-from ...sim.engine.cache import say
+from ...sim.d1.projection.step import HERTZ
 from ...sim.engine.native.engine import default_threads
-from ...sim.errors import ToolError
 from ...sim.golden.matmul import matmul
+from ...sim.tools.cache import say
+from ...sim.tools.errors import ToolError
 
 DIE = DieConfig()
 BLOCK, DEPTH = 96, 512

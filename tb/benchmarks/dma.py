@@ -6,7 +6,7 @@ import numpy as np
 
 from ...sim.d1 import Device
 from ...sim.d1.build import SOFTWARE
-from ...sim.errors import ToolError
+from ...sim.tools.errors import ToolError
 
 SOURCE = SOFTWARE / "benchmarks/dma.c"
 ROUNDS = 20

@@ -9,21 +9,21 @@ import numpy as np
 
 from ...hw.config import NodeConfig
 from ...hw.d1.isa import LANES
-from ...hw.numeric.dot_lane import TERMS
-from ...hw.numeric.matmul_ports import Geometry, Op
+from ...hw.numeric.matmul.dot_lane import TERMS
+from ...hw.numeric.matmul.ports import Geometry, Op
 from ...sim.catalogue import BLOCKS
 from ...sim.d1 import Device, Run
 from ...sim.d1.kernels.operands import element_bytes
-from ...sim.engine.cache import say
 from ...sim.engine.native import Engine, Topology
-from ...sim.errors import ToolError
 from ...sim.golden.matmul import Command, matmul
-from .. import kernel_figures
-from ..kernel_figures import Point
+from ...sim.tools.cache import say
+from ...sim.tools.errors import ToolError
 from ..kit import unpack
-from ..numeric.matmul_driver import payload
-from ..numeric.matmul_programs import operand
-from ..roofline import plot_roofline
+from ..numeric.matmul.driver import payload
+from ..numeric.matmul.programs import operand
+from .charts.roofline import plot_roofline
+from .workloads import kernels
+from .workloads.kernels import Point
 
 CONFIG = NodeConfig()
 REPEATS = 3
@@ -102,7 +102,7 @@ def measure(folder: Path) -> dict[str, float]:
     runs = {name: multiply(name) for name in CUBES}
     figures = {f"{name}_utilisation": run.utilisation for name, (run, _) in runs.items()}
     figures |= {f"{name}_cycles": run.cycles for name, (run, _) in runs.items()}
-    others, points = kernel_figures.measure()
+    others, points = kernels.measure()
     chart = plot_roofline([*(point for _, point in runs.values()), *points], CONFIG, folder / "roofline.png")
     say(f"Chart: {chart}")
     return figures | others | speeds()

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from ...hw.config import MatmulConfig
-from ...hw.numeric.dot_lane import TERMS, DotLane
-from ...sim.engine import synth
-from ...sim.engine.emit import emit
+from ...hw.numeric.matmul.dot_lane import TERMS, DotLane
 from ...sim.golden.matmul import Floats, Operand
+from ...sim.synthesis import and_graph
+from ...sim.verilog.emit import emit
+from ..harness.runner import figures
 from ..kit import Rig, case
-from ..numeric.matmul_driver import Driver
-from ..numeric.matmul_programs import operand
-from ..runner import figures
+from ..numeric.matmul.driver import Driver
+from ..numeric.matmul.programs import operand
 
 
 def _normal(rig: Rig[MatmulConfig], *shape: int) -> Floats:
@@ -63,5 +63,5 @@ def measure(folder: Path) -> dict[str, float]:
         **figures("matmul", config, long_stream, folder),
         **figures("matmul", config, accuracy, folder),
         **figures("matmul", replace(config, rows_per_cycle=4), short_blocks, folder),
-        "and_nodes_per_mac": synth.measure(emit(DotLane(), "dojix_matmul_dot_lane")).and_nodes / TERMS,
+        "and_nodes_per_mac": and_graph.measure(emit(DotLane(), "dojix_matmul_dot_lane")).and_nodes / TERMS,
     }

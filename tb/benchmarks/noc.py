@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...hw.config import RouterConfig
-from ...sim.engine.cache import say
-from ...sim.engine.synth import area
+from ...sim.synthesis.and_graph import area
+from ...sim.tools.cache import say
 from ...sim.traffic import TrafficMesh, router_design
-from ..noc import traffic_patterns as patterns
-from ..noc.traffic_plots import Curve, plot_latency, plot_link_use
+from .charts.traffic import Curve, plot_latency, plot_link_use
+from .workloads import traffic as patterns
 
 MESH = TrafficMesh(8, 8)
 PLAIN_MESH = replace(MESH, config=RouterConfig(read_ports=1))

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ...sim.d1.calibration import CHECKS, AllReduce, Gemm, calibrate
-from ...sim.engine.cache import say
+from ...sim.d1.projection.calibration import CHECKS, AllReduce, Gemm, calibrate
+from ...sim.tools.cache import say
 
 
 def measure(folder: Path) -> dict[str, float]:

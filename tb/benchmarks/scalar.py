@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from ...hw.config import ScalarConfig
 from ...hw.riscv.isa import Unit
 from ...sim.d1.build import SOFTWARE, build
-from ...sim.d1.machine import Watchers
-from ...sim.d1.outcome import Outcome
+from ...sim.d1.machine.base import Watchers
+from ...sim.d1.machine.outcome import Outcome
 from ...sim.d1.scalar import run
-from ...sim.disassembler import identify
-from ...sim.engine.cache import say
-from ...sim.errors import ToolError
-from ..stall_chart import plot_slots
+from ...sim.programs.disassembler import identify
+from ...sim.tools.cache import say
+from ...sim.tools.errors import ToolError
+from .charts.stalls import plot_slots
 
 CONFIG = ScalarConfig()
-PROGRAMS = sorted(SOFTWARE.glob("programs/*.c"))
-PEAK = SOFTWARE / "programs/peak.S"
+PROGRAMS = sorted(SOFTWARE.glob("benchmarks/scalar/*.c"))
+PEAK = SOFTWARE / "benchmarks/scalar/peak.S"
 
 
 def bound(config: ScalarConfig, mix: Counter[Unit], threads: int) -> float:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...hw.config import LINE_BYTES, SramConfig
-from ..common.sram_clients import Clients
+from ..common.sram.clients import Clients
+from ..harness.runner import figures
 from ..kit import Rig, case
-from ..runner import figures
 
 CONFIG = SramConfig(ports=(LINE_BYTES,) * 5)
 LINES = CONFIG.size // LINE_BYTES

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...hw.tensix.tiles import TILE
 from ...sim import metal
-from ...sim.errors import ToolError
 from ...sim.golden import metal as golden
 from ...sim.metal import matmul
+from ...sim.tools.errors import ToolError
 
 L1_SIZE, DRAM_SIZE, NAIVE_SIZE = 384, 512, 640
 PRODUCT_CYCLES = 64

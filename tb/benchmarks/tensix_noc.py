@@ -7,7 +7,7 @@ import numpy as np
 from ...hw.config import TensixNocConfig
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.noc_ports import Op, noc_address
-from ...sim.errors import ToolError
+from ...sim.tools.errors import ToolError
 from ...sim.torus import Command, Place, Torus
 
 TRANSFERS = 256

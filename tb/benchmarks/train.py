@@ -8,10 +8,10 @@ import numpy as np
 
 from ...sim.d1 import Device, Trainer, digits
 from ...sim.d1.trainer import sram_bytes
-from ...sim.engine.process import in_parallel
-from ...sim.errors import ToolError
 from ...sim.golden.all_reduce import all_reduce
 from ...sim.golden.training import Model
+from ...sim.tools.errors import ToolError
+from ...sim.tools.process import in_parallel
 
 
 def train(name: str) -> dict[str, float]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from ...hw.config import LINE_BYTES
-from ...hw.d1.scalar_ports import Csr
+from ...hw.d1.scalar.ports import Csr
 from ..riscv import assembler
 from ..riscv.assembler import Program, encode
 

@@ -6,9 +6,9 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from ...hw.d1.packets import CLASSES, Kind, Packet
-from ...sim.golden.d1_network import Endpoint, Mesh, Message, Transfer
-from ...sim.golden.noc import Node, Rectangle
+from ...hw.d1.dma.packets import CLASSES, Kind, Packet
+from ...sim.golden.d1.network import Endpoint, Mesh, Message, Transfer
+from ...sim.golden.noc.mesh import Node, Rectangle
 from ..kit import Beat, Rig
 from ..noc.flits import rectangle_of
 from ..noc.links import Receiver, Sender

@@ -13,7 +13,7 @@ import cocotb
 from amaranth.lib import wiring
 
 from ...hw.config import Config
-from ...sim.engine.ports import Port
+from ...sim.verilog.ports import Port
 from .cover import CoverPoints
 from .rig import Rig
 

@@ -6,7 +6,7 @@ it has that number or that label of its enum.
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ...sim.engine.ports import Port
+from ...sim.verilog.ports import Port
 
 Term = tuple[str, int, bool]
 """A port, a value, and whether the port must equal it."""

@@ -9,9 +9,9 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from ...hw.common.shared import shared
-from ...hw.common.sram_bank import Bank
-from ...sim.engine.emit import emit
+from ...hw.common.sram.bank import Bank
 from ...sim.engine.native import Engine, Topology
+from ...sim.verilog.emit import emit
 
 _ROWS = 1 << 16
 

@@ -11,8 +11,8 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge
 
 from ...hw.config import Config
-from ...sim.engine.gtkwave import PERIOD_NS
-from ...sim.engine.ports import Port
+from ...sim.verilog.gtkwave import PERIOD_NS
+from ...sim.verilog.ports import Port
 from .streams import Beat, Monitor, Scoreboard, Sink, Source, Stream, known
 
 C = TypeVar("C", bound=Config)

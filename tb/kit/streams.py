@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import Any
 
-from ...sim.engine.ports import Port
+from ...sim.verilog.ports import Port
 
 Beat = dict[str, int]
 """One transfer's payload, by field."""

@@ -4,9 +4,9 @@ from random import Random
 from typing import Any
 
 from ...hw.config import RouterConfig
-from ...hw.noc.flit import COORDINATE_BITS, TIME_BITS
+from ...hw.noc.link.flit import COORDINATE_BITS, TIME_BITS
 from ...hw.noc.topology import Direction
-from ...sim.golden.noc import Node, Rectangle
+from ...sim.golden.noc.mesh import Node, Rectangle
 from ..kit import Beat, Rig, unpack
 
 NONE, OUTSIDE, ASTRAY, OVERFLOW = range(4)

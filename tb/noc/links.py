@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
-from ...hw.noc.flit import CREDIT_BITS
+from ...hw.noc.link.flit import CREDIT_BITS
 from ..kit import Beat, Rig
 
 MOST_CREDITS = (1 << CREDIT_BITS) - 1

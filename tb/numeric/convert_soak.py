@@ -5,9 +5,9 @@ import numpy as np
 from ...hw.config import ConvertConfig
 from ...hw.numeric.formats import BIASES, Format
 from ..kit import Rig, case
-from . import convert_stimulus as stimulus
-from .convert_driver import Driver
-from .convert_stimulus import narrowing, widening
+from .convert import stimulus
+from .convert.driver import Driver
+from .convert.stimulus import narrowing, widening
 
 
 @case(cycles=lambda config: 6_000_000 // config.lanes)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...hw.common.sram_protocol import Fault, Op
+from ...hw.common.sram.protocol import Fault, Op
 from ...hw.config import LINE_BYTES
-from ...hw.tensix.packet import L1_ADDRESS_BITS
 from ...hw.tensix.tiles import BLOCK_FORMATS, STRIDE_BITS, TILE_BEATS, TILE_BYTES, DataFormat
+from ...hw.tensix.torus.packet import L1_ADDRESS_BITS
 from ...sim.golden import tiles
 from ..kit import Beat, Rig, pack, unpack
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.d1.isa import LANES
-from ....hw.numeric.dot_lane import TERMS
 from ....hw.numeric.formats import Format
+from ....hw.numeric.matmul.dot_lane import TERMS
 from ...golden.matmul import Floats
 from ..buffers import Buffer
 from ..errors import DeviceError

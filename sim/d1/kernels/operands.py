@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.d1.isa import LANES
-from ....hw.d1.vector_ports import ENTRY
-from ....hw.numeric.dot_lane import TERMS
+from ....hw.d1.vector.ports import ENTRY
 from ....hw.numeric.formats import FORMATS, Format
-from ....hw.numeric.matmul_ports import OPERAND_FORMATS
-from ...errors import warn
+from ....hw.numeric.matmul.dot_lane import TERMS
+from ....hw.numeric.matmul.ports import OPERAND_FORMATS
 from ...golden import formats
+from ...tools.errors import warn
 from ..errors import DeviceError
 from ..report import Run
 

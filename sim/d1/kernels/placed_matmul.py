@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.config import LINE_BYTES
+from ....hw.d1.dma.packets import DESCRIPTOR, NO_SEMAPHORE, Kind
 from ....hw.d1.isa import LANES
-from ....hw.d1.packets import DESCRIPTOR, NO_SEMAPHORE, Kind
-from ....hw.numeric.dot_lane import TERMS
 from ....hw.numeric.formats import Format
-from ...allocator import round_up
+from ....hw.numeric.matmul.dot_lane import TERMS
 from ...golden.matmul import Floats
-from ...golden.noc import Rectangle
-from ..outcome import Place
+from ...golden.noc.mesh import Rectangle
+from ...runtime.allocator import round_up
+from ..machine.outcome import Place
 from ..report import Run
 from .matmul import factors
 from .operands import Encoding, element_bytes, pair, tile_a, tile_b, with_clipping

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.config import LINE_BYTES
-from ...checks import as_array
 from ...golden.vector_math import Floats
+from ...runtime.arguments import as_array
 from ..buffers import Buffer
 from ..build import SOFTWARE
 from ..errors import DeviceError

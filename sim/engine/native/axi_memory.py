@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from ....hw.common.axi import PAGE_BYTES
-from ...errors import UsageError
-from ..emit import Design
-from ..ports import Port
+from ...tools.errors import UsageError
+from ...verilog.emit import Design
+from ...verilog.ports import Port
 
 RATE_UNIT = 1024
 LONGEST_LATENCY = 1_000_000

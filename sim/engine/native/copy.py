@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import ToolError, UsageError, unknown
-from ..emit import Design
-from ..gtkwave import PERIOD_NS
-from ..ports import Port
+from ...tools.errors import ToolError, UsageError, unknown
+from ...verilog.emit import Design
+from ...verilog.gtkwave import PERIOD_NS
+from ...verilog.ports import Port
 from ..streamline import flat_name, streamlined
 from . import libraries
 

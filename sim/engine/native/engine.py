@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from ...errors import CycleLimitError, UsageError, unknown
+from ...tools.errors import CycleLimitError, UsageError, unknown
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
 from .copy import Copy, storage_bytes, storage_type

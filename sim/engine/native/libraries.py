@@ -6,10 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .. import verilator
-from ..cache import cached
-from ..emit import Design
-from ..toolchain import VERILATOR, version
+from ...tools import verilator
+from ...tools.cache import cached
+from ...tools.toolchain import VERILATOR, version
+from ...verilog.emit import Design
+from ...verilog.visibility import verilator_files
 
 HERE = Path(__file__).parent
 # VL_TIME_CONTEXT stops a model from taking its time from another simulator in the same process.
@@ -102,4 +103,5 @@ def model(design: Design, *, traced: bool) -> ctypes.CDLL:
     if traced:
         options += verilator.TRACE_OPTIONS
         functions["dojix_trace"] = (c_bool, copy, c_char_p, c_uint64, c_uint64, c_uint64)
-    return _load(verilator.build(design, sources, options, optimise=not traced), functions)
+    files = verilator_files(design, ports=False) | sources
+    return _load(verilator.build(design.top.name, files, options, optimise=not traced), functions)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
-from ...errors import ToolError
+from ...tools.errors import ToolError
 
 T = TypeVar("T")
 

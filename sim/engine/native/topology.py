@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from ...errors import UsageError, unknown
-from ..emit import Design
-from ..ports import Port
+from ...tools.errors import UsageError, unknown
+from ...verilog.emit import Design
+from ...verilog.ports import Port
 from ..streamline import combinational_paths
 from .axi_memory import AxiMemory, master_ports
 

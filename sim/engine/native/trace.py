@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ...errors import UsageError
-from ...outputs import SCRATCH, Folder
-from ..gtkwave import is_waves_file, write_save_file
+from ...tools.errors import UsageError
+from ...tools.outputs import SCRATCH, Folder
+from ...verilog.gtkwave import is_waves_file, write_save_file
 from .copy import Copy
 from .topology import Topology
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ..cache import cached, say
-from ..emit import Design
+from ...tools.cache import cached, say, source_digest
+from ...verilog.emit import Design
 from .flatten import Netlist, flat_name
 from .parse import UnsupportedError
 from .write import Writer
@@ -48,7 +48,7 @@ def _rewritten(design: Design) -> tuple[Design, dict[str, list[str]]]:
     def make(folder: Path) -> None:
         (folder / "design").write_bytes(pickle.dumps(_rewrite(design)))
 
-    rewriter = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    rewriter = source_digest("sim/engine/streamline")
     try:
         return pickle.loads(cached("designs", (rewriter, design.files), "design", make).read_bytes())
     except UnsupportedError as reason:

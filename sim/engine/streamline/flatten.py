@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
 
-from ..emit import CLOCK, Design, Module
+from ...verilog.emit import CLOCK, Design, Module
 from .bits import TRUE, Bits, Node, cat, constant, cut, replace, resize, value_of, whole, width_of
 from .logic import Logic
 from .operators import evaluate

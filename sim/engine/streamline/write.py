@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ..emit import CLOCK, RESET
+from ...verilog.emit import CLOCK, RESET
 from .bits import TRUE, WORD, Bits, Node, constant, width_of, words
 from .edge import Edge
 from .flatten import Netlist

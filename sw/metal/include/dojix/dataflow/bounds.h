@@ -1,4 +1,4 @@
-// Keeps transfers within their tensors. The host lists those that a kernel was given: see sim/metal/extents.py.
+// Keeps transfers within their tensors. The host lists those that a kernel was given: see sim/metal/build/extents.py.
 //
 // Each check is a branch or two on its usual path, and comes before the transfer, which a fault then never starts.
 #pragma once

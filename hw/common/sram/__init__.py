@@ -1,0 +1,1 @@
+"""The `sram` block: a banked, multi-port scratchpad with atomics and ECC."""

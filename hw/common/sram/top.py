@@ -1,0 +1,80 @@
+"""A banked scratchpad with several ports: the D1's SRAM and Tensix's L1."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import enum, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...config import SramConfig
+from ..shared import shared
+from .crossbar import Crossbar
+from .port import Port
+from .protocol import ADDRESS_BITS, Fault, port_signature
+
+PORT_NUMBER_BITS = 4
+
+
+class Sram(wiring.Component):
+    """Single-ported banks behind a crossbar, with an interface `port_<n>` for each of `config.ports`.
+
+    A request commits in the cycle in which it is accepted, so all accesses on all ports take effect in
+    the order of their handshakes. Its response is offered from the next cycle, in order. A request's
+    `ready` depends combinationally on every port's request, but never on a response's `ready`.
+
+    The `fault_` outputs keep the first fault until `fault_clear`. While `idle`, no state changes
+    until a request or `fault_clear` arrives.
+    """
+
+    fault_cause: enum.EnumView
+    fault_port: Signal
+    fault_address: Signal
+    fault_clear: Signal
+    idle: Signal
+
+    def __init__(self, config: SramConfig) -> None:
+        self._config = config
+        super().__init__(
+            {
+                **{f"port_{number}": In(port_signature(width)) for number, width in enumerate(config.ports)},
+                "fault_cause": Out(Fault),
+                "fault_port": Out(PORT_NUMBER_BITS),
+                "fault_address": Out(ADDRESS_BITS),
+                "fault_clear": In(1),
+                "idle": Out(1),
+            }
+        )
+
+    def port(self, number: int) -> Any:
+        """The interface `port_<number>`, with its `request` and `response` streams."""
+        if number not in range(len(self._config.ports)):
+            raise ValueError(f"port must be 0 to {len(self._config.ports) - 1}, not {number}")
+        return getattr(self, f"port_{number}")
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.crossbar = crossbar = Crossbar(self._config)
+        ports = [Port(self._config, width=width) for width in self._config.ports]
+        for number, port in enumerate(ports):
+            m.submodules[f"port_{number}"] = shared(port)
+            wiring.connect(m, wiring.flipped(self.port(number).request), port.i)
+            wiring.connect(m, port.o, wiring.flipped(self.port(number).response))
+            wiring.connect(m, port.link, crossbar.links[number])
+            m.d.comb += port.paused.eq(crossbar.clearing)
+        m.d.comb += self.idle.eq(
+            ~crossbar.clearing & ~Cat(port.i.valid | port.o.valid for port in ports).any()
+        )
+        self._record_fault(m, ports)
+        return m
+
+    def _record_fault(self, m: Module, ports: list[Port]) -> None:
+        with m.If(self.fault_clear):
+            m.d.sync += [self.fault_cause.eq(Fault.NONE), self.fault_port.eq(0), self.fault_address.eq(0)]
+        with m.If(self.fault_clear | (self.fault_cause == Fault.NONE)):
+            for number, port in reversed(list(enumerate(ports))):  # The lowest port wins a tie.
+                with m.If(port.fault != Fault.NONE):
+                    m.d.sync += [
+                        self.fault_cause.eq(port.fault),
+                        self.fault_port.eq(number),
+                        self.fault_address.eq(port.fault_address),
+                    ]

@@ -1,0 +1,1 @@
+"""A node's network interface: the DMA engine, its list parser and the semaphores."""

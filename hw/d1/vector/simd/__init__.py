@@ -1,0 +1,1 @@
+"""The 64-byte SIMD unit."""

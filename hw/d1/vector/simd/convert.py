@@ -1,0 +1,82 @@
+"""The SIMD unit's conversions between integers and FP32."""
+
+from functools import reduce
+from operator import or_
+
+from amaranth import Cat, Module, Mux, Signal, Value
+
+from ....common.shared import shared
+from ....common.stage import Stage
+from ....numeric.formats import FP32
+from ....numeric.fp32.integers import FloatToInteger, IntegerToFloat
+from ...isa import LANES, Simd
+from ..ports import VECTOR_BITS
+from .elements import WIDTHS, Part, among, by_size, elements
+
+_WIDEST = WIDTHS[-1]
+_WIDE_LANES = VECTOR_BITS // _WIDEST
+_LANE_WIDTHS = [_WIDEST] * _WIDE_LANES + [FP32.bits] * (LANES - _WIDE_LANES)
+"""A register holds only eight of the widest integers, so the other lanes are narrower."""
+
+
+def _flags(lanes: list[FloatToInteger] | list[IntegerToFloat], widest: Value) -> Value:
+    flags = [lane.flags for lane in lanes]
+    return reduce(or_, flags[:_WIDE_LANES]) | Mux(widest, 0, reduce(or_, flags[_WIDE_LANES:]))
+
+
+class ToFloats(Part):
+    """Extends each integer to its lane's width, and rounds it."""
+
+    FUNCTIONS = (Simd.ITOF, Simd.UTOF)
+    LATENCY = 3
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        stage = Stage(m, self.valid)
+        is_signed = stage.wire("is_signed", among(self.operation.function, Simd.ITOF))
+        size = stage.wire("size", self.operation.size)
+        lanes = [IntegerToFloat(width=width) for width in _LANE_WIDTHS]
+        for n, lane in enumerate(lanes):
+            m.submodules[f"lane{n}"] = shared(lane)
+            integer = self._integer(n, size, is_signed)
+            m.d.comb += [lane.valid.eq(self.valid), lane.is_signed.eq(is_signed), lane.i.eq(integer)]
+        widest: Value = size.all()
+        for _ in range(self.LATENCY):
+            widest, stage = stage.keep("widest", widest), stage.next()
+        results = [lane.o for lane in lanes]
+        m.d.comb += [
+            self.result.eq(Cat(*results[:_WIDE_LANES], Mux(widest, 0, Cat(results[_WIDE_LANES:])))),
+            self.flags.eq(_flags(lanes, widest)),
+        ]
+        return m
+
+    def _integer(self, lane: int, size: Value, is_signed: Signal) -> Value:
+        bits = _LANE_WIDTHS[lane]
+
+        def extended(width: int) -> Value:
+            element = elements(self.a, min(width, bits))[lane]
+            return element | Mux(is_signed & element[-1], 2**bits - 2 ** len(element), 0)
+
+        return by_size(size, extended)
+
+
+class ToIntegers(Part):
+    """Rounds each FP32 value, and packs the integers."""
+
+    FUNCTIONS = (Simd.FTOI, Simd.FTOU, Simd.FTOIZ, Simd.FTOUZ)
+    LATENCY = 2
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        stage = Stage(m, self.valid)
+        is_signed = stage.wire("is_signed", among(self.operation.function, Simd.FTOI, Simd.FTOIZ))
+        truncate = stage.wire("truncate", among(self.operation.function, Simd.FTOIZ, Simd.FTOUZ))
+        lanes = [FloatToInteger(width=width) for width in _LANE_WIDTHS]
+        for n, (lane, value) in enumerate(zip(lanes, elements(self.a, FP32.bits), strict=True)):
+            m.submodules[f"lane{n}"] = shared(lane)
+            m.d.comb += [lane.valid.eq(self.valid), lane.i.eq(value), lane.size.eq(self.operation.size)]
+            m.d.comb += [lane.is_signed.eq(is_signed), lane.truncate.eq(truncate)]
+        size = stage.next().keep("size", stage.keep("size", self.operation.size))
+        packed = by_size(size, lambda width: Cat(lane.o[:width] for lane in lanes[: VECTOR_BITS // width]))
+        m.d.comb += [self.result.eq(packed), self.flags.eq(_flags(lanes, size.all()))]
+        return m

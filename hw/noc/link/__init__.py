@@ -1,0 +1,1 @@
+"""Links with credit-based flow control, within a die and between dies."""

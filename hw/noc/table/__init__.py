@@ -1,0 +1,1 @@
+"""The `table_router` block: table-based routing, for a mesh with dead parts."""

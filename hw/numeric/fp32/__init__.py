@@ -1,0 +1,1 @@
+"""IEEE 754 FP32 lanes, which both chips' vector units are built from."""

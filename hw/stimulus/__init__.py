@@ -1,0 +1,1 @@
+"""RTL that only drives tests and benchmarks. It is in no block."""

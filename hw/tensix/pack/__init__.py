@@ -1,0 +1,1 @@
+"""The `tensix_pack` block: from Dst to tiles in L1."""

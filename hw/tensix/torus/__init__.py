@@ -1,0 +1,1 @@
+"""Tensix's two one-way tori: their packets, routing and routers."""

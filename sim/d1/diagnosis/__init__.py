@@ -1,0 +1,1 @@
+"""Finds a program's mistakes in a run's events, and puts them in words."""

@@ -1,0 +1,131 @@
+"""Follows calls and returns in the retirement trace, so that a message can say how a thread got somewhere."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.d1.isa import TABLE
+from ....hw.riscv.isa import Opcode
+from ...programs.disassembler import REGISTERS, field
+from ..build import CUSTOM_OPCODES
+
+LINK = REGISTERS.index("ra")
+DEEPEST = 1 << 16
+SITE_CALLS = 8
+START, LIST = TABLE["dma_start"], TABLE["dma_list"]
+
+
+class _Call(NamedTuple):
+    pc: int
+    caller: "_Call | None"
+    depth: int
+
+
+class Site(NamedTuple):
+    """When and where a thread did something."""
+
+    cycle: int
+    thread: int
+    pc: int
+    calls: tuple[int, ...]
+
+    @property
+    def path(self) -> tuple[int, ...]:
+        """The PC, and those of the latest few calls."""
+        return (self.pc, *self.calls[:SITE_CALLS])
+
+
+class _Change(NamedTuple):
+    """A call or a return, and the stack that it found."""
+
+    cycle: int
+    slot: int
+    before: _Call | None
+
+
+def _unwind(call: _Call | None) -> Iterator[int]:
+    while call:
+        yield call.pc
+        call = call.caller
+
+
+class CallStacks:
+    """One node's. With `keep`, it remembers their changes until it is told to forget them."""
+
+    def __init__(self, threads: int, *, keep: bool = False) -> None:
+        self._stacks: list[_Call | None] = [None] * threads
+        self._keep = keep
+        self._changes: list[list[_Change]] = [[] for _ in range(threads)]
+        # A custom instruction faults late, when its thread may have left the function.
+        self._at_custom: dict[tuple[int, int], _Call | None] = {}
+        self.orders: list[deque[Site]] = [deque() for _ in range(threads)]
+        """By thread, each `dma_start` and `dma_list` that has retired, until it is taken."""
+        self.first_retired: dict[int, int] = {}
+        """By a call's PC, the first cycle in which it retired."""
+        self.last_list: tuple[int, int] | None = None
+        """The thread and the PC of the latest `dma_list`."""
+
+    def follow(self, retired: NDArray[Any]) -> None:
+        if not len(retired):
+            return
+        words = retired["instruction"]
+        opcode, rd, rs1 = (field(words, name) for name in ("opcode", "rd", "rs1"))
+        is_call = ((opcode == Opcode.JAL) | (opcode == Opcode.JALR)) & (rd == LINK)
+        is_return = (opcode == Opcode.JALR) & (rd == 0) & (rs1 == LINK)
+        is_list = words & LIST.mask == LIST.match
+        is_order = is_list | (words & START.mask == START.match)
+        events = np.flatnonzero(is_call | is_return | np.isin(opcode, CUSTOM_OPCODES))
+        events = events[np.lexsort((retired["slot"][events], retired["cycle"][events]))]
+        if len(lists := events[is_list[events]]):
+            self.last_list = retired[["thread", "pc"]][lists[-1]].tolist()
+        columns = (
+            *(retired[name] for name in ("cycle", "slot", "thread", "pc")),
+            is_call,
+            is_return,
+            is_order,
+        )
+        for cycle, slot, thread, pc, calls, returns, orders in zip(
+            *(column[events].tolist() for column in columns), strict=True
+        ):
+            top = self._stacks[thread]
+            if self._keep and (calls or returns):
+                self._changes[thread].append(_Change(cycle, slot, top))
+            if calls:
+                self.first_retired.setdefault(pc, cycle)
+                caller = top if top and top.depth < DEEPEST else None
+                self._stacks[thread] = _Call(pc, caller, caller.depth + 1 if caller else 1)
+            elif returns:
+                self._stacks[thread] = top and top.caller
+            else:
+                self._at_custom[thread, pc] = top
+                if orders:
+                    self.orders[thread].append(
+                        Site(cycle, thread, pc, tuple(islice(_unwind(top), SITE_CALLS)))
+                    )
+
+    def of(self, thread: int, pc: int) -> tuple[int, ...]:
+        """The PC of each call that had not returned when the thread was at `pc`, the latest first."""
+        return tuple(_unwind(self._at_custom.get((thread, pc), self._stacks[thread])))
+
+    def at(self, thread: int, cycle: int, slot: int) -> tuple[int, ...]:
+        """The same, for the instruction that retired in that cycle and slot."""
+        changes = self._changes[thread]
+        following = bisect_left(changes, (cycle, slot), key=lambda change: change[:2])
+        return tuple(_unwind(changes[following].before if following < len(changes) else self._stacks[thread]))
+
+    def take_order(self, thread: int, cycle: int) -> Site:
+        """The one that joined the queue in `cycle`. Any before it were empty lists, or faulted."""
+        orders = self.orders[thread]
+        site = orders.popleft()
+        while orders and orders[0].cycle < cycle:
+            site = orders.popleft()
+        return site
+
+    def forget_before(self, cycle: int) -> None:
+        for changes in self._changes:
+            del changes[: bisect_left(changes, cycle, key=lambda change: change.cycle)]

@@ -1,0 +1,94 @@
+"""The hardware's faults, in words."""
+
+import ctypes
+from collections.abc import Sequence
+
+from ....hw.d1.dma.packets import LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE
+from ....hw.d1.scalar.ports import Cause
+from ....hw.d1.vector.ports import ENTRY
+from ....hw.noc.router import top as router
+from ....hw.numeric.formats import Format, Rounding
+from ...programs.compiler import TRAP_INSTRUCTION
+from ...programs.disassembler import disassemble
+
+_UNNAMEABLE = 255
+"""What `d1_at` makes of a coordinate that does not fit."""
+_PLAIN = {
+    Cause.MISALIGNED_ACCESS: "misaligned access to address {:#x}",
+    Cause.ACCESS_OUT_OF_RANGE: "out-of-range access to address {:#x}",
+    Cause.MISALIGNED_JUMP: "misaligned jump to address {:#x}",
+    Cause.JUMP_OUT_OF_RANGE: "out-of-range jump to address {:#x}",
+    Cause.UNCORRECTABLE: "uncorrectable ECC error at address {:#x}",
+    Cause.ECALL: "ecall, with no operating system to answer it",
+    Cause.EBREAK: "ebreak",
+    Cause.NULL_POINTER: "use of a null pointer, at address {:#x}",
+    Cause.READ_ONLY: "write to code or constants, at address {:#x}",
+    Cause.STACK_OVERFLOW: "stack overflow",
+    Cause.LOCAL_OUT_OF_RANGE: "a transfer runs off the end of this node's SRAM from address {:#x}",
+    Cause.REMOTE_OUT_OF_RANGE: "a transfer runs off the end of the other node's SRAM from address {:#x}",
+    Cause.SEMAPHORE_OVERFLOW: f"a count of semaphore {{}} is over {LARGEST_COUNT:,}",
+    Cause.BAD_LIST_ADDRESS: "a descriptor at address {:#x}, which is not a 64-byte line of the SRAM",
+}
+_DROPPED = {
+    router.Cause.OUTSIDE: "is not in the mesh",
+    router.Cause.ASTRAY: "it could not reach from here",
+    router.Cause.OVERFLOW: "came without a credit",
+}
+
+
+def rectangle(corners: Sequence[int]) -> str:
+    first, last = tuple(corners[:2]), tuple(corners[2:])
+    return f"node {first}" if first == last else f"nodes {first} to {last}"
+
+
+def _bad_format(entry: int) -> str:
+    type_, rounding = (entry >> ENTRY[f].offset & (1 << ENTRY[f].width) - 1 for f in ("type", "rounding"))
+    if type_ >= len(Format):
+        return f"a format of type {type_}, which does not exist"
+    if rounding >= len(Rounding):
+        return f"a format with rounding {rounding}, which does not exist"
+    return f"the matrix units take BF16 and CFloat8, not {Format(type_).name}"
+
+
+def of_thread(cause: Cause, value: int) -> str:
+    match cause:
+        case Cause.ILLEGAL_INSTRUCTION if value == TRAP_INSTRUCTION:
+            return "a trap in unreachable code, as after a missing return or other undefined behaviour"
+        case Cause.ILLEGAL_INSTRUCTION:
+            text = disassemble(value, 0)
+            unknown = text.startswith((".word", "custom"))
+            return f"illegal instruction {value:#010x}" + ("" if unknown else f" ({text})")
+        case Cause.NO_VECTOR_CONTEXT:
+            return f"{disassemble(value, 0).split()[0]} in a thread with no vector context (vector_threads)"
+        case Cause.BAD_FORMAT:
+            return _bad_format(value)
+        case Cause.BAD_DESCRIPTOR if value > MOST_ROWS:
+            return f"a transfer has {value:,} rows, but {MOST_ROWS:,} rows are the most"
+        case Cause.BAD_DESCRIPTOR:
+            return f"a transfer of unknown kind {value}"
+        case Cause.BAD_SEMAPHORE if value == NO_SEMAPHORE - 1:  # d1_mesh.h's stand-in for what does not fit.
+            return f"a semaphore below 0 or above {value - 1} does not exist"
+        case Cause.BAD_SEMAPHORE:
+            return f"semaphore {ctypes.c_int32(value).value} does not exist"
+        case Cause.OUTSIDE_MESH if _UNNAMEABLE in value.to_bytes(4, "little"):
+            return f"a transfer names a node outside the mesh, with x or y below 0 or above {_UNNAMEABLE - 1}"
+        case Cause.OUTSIDE_MESH:
+            x0, y0, x1, y1 = corners = value.to_bytes(4, "little")
+            reason = "with the corners swapped" if x0 > x1 or y0 > y1 else "outside the mesh"
+            return f"a transfer names {rectangle(corners)}, {reason}"
+        case _:
+            return _PLAIN[cause].format(value)
+
+
+def of_transfer(cause: Cause, value: int, descriptor: int, node: tuple[int, int]) -> str:
+    """One that no instruction waited for."""
+    where = (
+        f"in a list's descriptor at address {descriptor:#x}"
+        if descriptor
+        else f"in a transfer at node {node}"
+    )
+    return f"{of_thread(cause, value)}, {where}"
+
+
+def of_router(cause: router.Cause, source: tuple[int, int], corners: Sequence[int]) -> str:
+    return f"the router dropped a flit from node {source} for {rectangle(corners)}, which {_DROPPED[cause]}"

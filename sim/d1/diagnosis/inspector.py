@@ -1,0 +1,124 @@
+"""Watches a mesh's events for the mistakes that only history shows, and puts them in words."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...engine.native import Ranks
+from ...programs.elf import Executable
+from ..machine.base import Beats
+from ..machine.outcome import Place
+from .accesses import Accesses, from_trace
+from .calls import CallStacks, Site
+from .frames import locate_in_program
+from .permissions import Permissions
+from .races import Race, RaceDetector
+from .transfers import Claim, Transfer, TransferTracker, Use
+
+MOST_WARNINGS = 16
+_UNFINISHED = {
+    Use.SOURCE: "had not finished reading it. Wait for its `sent` or `arrived` semaphore first",
+    Use.DESTINATION: "had not finished writing it. Wait for its `arrived` semaphore first",
+    Use.DESCRIPTOR: "had not yet read it as its descriptor. Wait for one of its semaphores first",
+}
+
+
+class Inspector:
+    """A race is a warning. With `permissions`, so is a stray access, and a forbidden write is a fault."""
+
+    def __init__(
+        self,
+        program: Executable,
+        places: Sequence[Place],
+        calls: Sequence[CallStacks],
+        ranks: Ranks,
+        *,
+        size: int,
+        permissions: Permissions | None,
+    ) -> None:
+        self._program, self._places, self._calls, self._ranks = program, places, calls, ranks
+        self._size, self._permissions = size, permissions
+        self._tracker = TransferTracker(places, calls, ranks)
+        self._detectors = [RaceDetector() for _ in places]
+        self._warnings: dict[object, tuple[int, Place, str]] = {}
+        """One for each place in the program, with its cycle."""
+        self.faults: dict[int, str] = {}
+        """Each node's first."""
+
+    def feed(
+        self, retired: Beats, loaded: Beats, stored: Beats, streams: Mapping[str, Beats], now: int
+    ) -> None:
+        """Takes the slice that ends at `now`: the threads' accesses, and the transfers' `STREAMS`."""
+        fresh = self._tracker.feed(streams)
+        horizon = min(self._ranks.join([self._tracker.oldest_order(now)]))
+        for node, beats in enumerate(zip(retired, loaded, stored, strict=True)):
+            accesses = Accesses(from_trace(*beats, size=self._size), now) if any(map(len, beats)) else None
+            claims = fresh.get(node, ())
+            if self._permissions:
+                self._check_permissions(self._permissions, node, accesses, claims)
+            for race in self._detectors[node].feed(claims, accesses, now, horizon):
+                self._report(node, race)
+            self._calls[node].forget_before(horizon)
+
+    def warnings(self) -> tuple[str, ...]:
+        """Those of every rank, the earliest first."""
+        earliest: dict[object, str] = {}
+        for key, (_, place, text) in sorted(
+            self._ranks.join(self._warnings.items()), key=lambda item: item[1]
+        ):
+            earliest.setdefault(key, f"node {place}: {text}")
+        return tuple(earliest.values())[:MOST_WARNINGS]
+
+    def _check_permissions(
+        self, permissions: Permissions, node: int, accesses: Accesses | None, claims: Sequence[Claim]
+    ) -> None:
+        for fatal in (True, False):
+            strays: list[tuple[np.void | Claim, int]] = []
+            if accesses and (stray := permissions.first_stray(accesses.all, fatal=fatal)):
+                strays.append(stray)
+            for claim in (claim for claim in claims if claim.writes or not fatal):
+                if (address := permissions.first_stray_in(claim.rows, fatal=fatal)) is not None:
+                    strays.append((claim, address))
+                    break
+            for culprit, address in strays:
+                text = f"{self._deed(node, culprit)} {permissions.describe(address)}"
+                if fatal:
+                    self.faults[node] = text
+                    return
+                site = self._site(node, culprit)
+                self._warnings.setdefault(site.path, (site.cycle, self._places[node], text))
+
+    def _report(self, node: int, race: Race) -> None:
+        claim, intruder, address = race
+        site = self._site(node, intruder)
+        key = site.path, claim.transfer.site.path, claim.use
+        if key in self._warnings and self._warnings[key][:2] <= (site.cycle, self._places[node]):
+            return
+        if isinstance(intruder, Claim) and intruder.transfer is claim.transfer:
+            text = f"{self._deed(node, intruder)} address {address:#x}, which is also in its own source"
+        else:
+            other = self._name(node, claim.transfer)
+            text = f"{self._deed(node, intruder)} address {address:#x}, but {other} {_UNFINISHED[claim.use]}"
+        self._warnings[key] = site.cycle, self._places[node], text
+
+    def _site(self, node: int, culprit: "np.void | Claim") -> Site:
+        if isinstance(culprit, Claim):
+            return culprit.transfer.site
+        thread, pc, cycle, slot = (int(culprit[name]) for name in ("thread", "pc", "cycle", "slot"))
+        calls = self._calls[node]
+        return Site(
+            cycle, thread, pc, calls.of(thread, pc) if culprit["vector"] else calls.at(thread, cycle, slot)
+        )
+
+    def _deed(self, node: int, culprit: "np.void | Claim") -> str:
+        """As in "thread 0 (PC 0x40 in main at a.c:7) writes"."""
+        if isinstance(culprit, Claim):
+            return f"{self._name(node, culprit.transfer)} {'writes' if culprit.writes else 'reads'}"
+        site = self._site(node, culprit)
+        where = locate_in_program(self._program, site.path)
+        return f"thread {site.thread} ({where}) {'writes' if culprit['writes'] else 'reads'}"
+
+    def _name(self, node: int, transfer: Transfer) -> str:
+        issuer = "" if transfer.issuer == self._places[node] else f" from node {transfer.issuer}"
+        where = locate_in_program(self._program, transfer.site.path)
+        return f"the {transfer.kind.name.lower()}{issuer} ({where})"

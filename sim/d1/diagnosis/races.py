@@ -1,0 +1,85 @@
+"""Finds what touches bytes while a transfer is using them: a thread's access, or another transfer."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....hw.d1.dma.packets import Kind
+from .accesses import Accesses, AccessLog, each_byte, extents
+from .transfers import Claim, Use
+
+
+class Race(NamedTuple):
+    claim: Claim
+    intruder: "np.void | Claim"
+    """An `ACCESS`, or a transfer that was launched later."""
+    address: int
+
+
+class RaceDetector:
+    """One node's."""
+
+    def __init__(self) -> None:
+        self._claims: list[Claim] = []
+        self._past = AccessLog()
+
+    def feed(
+        self, fresh: Sequence[Claim], accesses: Accesses | None, now: int, horizon: int
+    ) -> Iterator[Race]:
+        """Takes those of the slice that ends at `now`. No later claim will reach back before `horizon`."""
+        for claim in fresh:
+            yield from self._with_transfers(claim)
+            self._claims.append(claim)
+            for earlier in self._past.runs:
+                if earlier.end >= claim.transfer.site.cycle:
+                    yield from _with_accesses(claim, earlier)
+        self._past.forget_before(horizon)
+        if accesses:
+            for claim in self._claims:
+                yield from _with_accesses(claim, accesses)
+            self._past.append(Accesses(accesses.all[accesses.all["cycle"] >= horizon], now))
+        self._claims = [claim for claim in self._claims if claim.until >= now]
+
+    def _with_transfers(self, later: Claim) -> Iterator[Race]:
+        span, launched = later.rows.span, later.transfer.launched
+        for earlier in self._claims:
+            if earlier.until < launched or not (earlier.writes or later.writes):
+                continue
+            other = earlier.rows.span
+            if other.start < span.stop and span.start < other.stop and not _ordered(earlier, later):
+                shared = earlier.rows.first_shared(later.rows.starts, later.rows.size)
+                if (shared >= 0).any():
+                    yield Race(earlier, later, int(shared[shared >= 0][0]))
+
+
+def _ordered(earlier: Claim, later: Claim) -> bool:
+    """Whether the hardware keeps the two in order, as docs/blocks/d1_node.md promises."""
+    first, second = earlier.transfer, later.transfer
+    if first is second:
+        return (
+            earlier.use is Use.DESCRIPTOR or earlier.rows == later.rows
+        )  # Copying in place changes nothing.
+    if first.issuer != second.issuer or later.use is Use.DESCRIPTOR:
+        return False
+    if first.kind == Kind.PULL:
+        return second.kind == Kind.PULL and first.others == second.others and earlier.writes == later.writes
+    # A push has read its source before the next transfer starts, and commits before any request behind it.
+    is_request = later.writes != (second.kind == Kind.PULL)
+    return not earlier.writes or is_request
+
+
+def _with_accesses(claim: Claim, accesses: Accesses) -> Iterator[Race]:
+    near: Any = accesses.near(claim.rows.span, writes_only=not claim.writes)
+    if not len(near):
+        return
+    near = near[(near["cycle"] >= claim.transfer.site.cycle) & (near["cycle"] <= claim.until)]
+    if len(near):
+        near = near[claim.rows.first_shared(*extents(near)) >= 0]
+    if not len(near):
+        return
+    which, addresses = each_byte(near)
+    shared = np.flatnonzero(claim.rows.first_shared(addresses, 1) >= 0)
+    if len(shared):
+        first = shared[np.argmin(near["cycle"][which[shared]])]
+        yield Race(claim, near[which[first]], int(addresses[first]))

@@ -1,0 +1,173 @@
+"""Follows each transfer through the nodes' events, to learn which bytes it was using, and when."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.d1.dma.packets import DESCRIPTOR, Kind
+from ...engine.native import Ranks
+from ...golden.noc.mesh import Rectangle
+from ..machine.base import Beats
+from ..machine.outcome import Place
+from .calls import CallStacks, Site
+
+STREAMS = ("queued", "launched", "transferred_0", "transferred_1", "arrival")
+QUEUE_LATENCY = 100
+"""Well over the cycles from the retiring of a `dma_start` to its joining a queue that has room."""
+READ_LATENCY = 4
+"""`transferred` comes as the last line is asked for. No thread can learn of its reading sooner than this."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`count` runs of `size` bytes, `stride` apart."""
+
+    first: int
+    size: int
+    count: int = 1
+    stride: int = 0
+
+    @property
+    def span(self) -> range:
+        return range(self.first, self.first + (self.count - 1) * self.stride + self.size)
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return self.first + self.stride * np.arange(self.count)
+
+    def first_shared(self, starts: NDArray[Any], size: int | NDArray[Any]) -> NDArray[np.int64]:
+        """For runs of `size` bytes at `starts`, the first address of each that is in a row, or else -1."""
+        row = np.clip((starts - self.first - self.size) // max(self.stride, 1) + 1, 0, self.count - 1)
+        row_start = self.first + row * self.stride
+        shared = np.maximum(starts, row_start)
+        return np.where(shared < np.minimum(starts + size, row_start + self.size), shared, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Transfer:
+    kind: Kind
+    issuer: Place
+    site: Site
+    """The `dma_start` or `dma_list`."""
+    launched: int
+    """The cycle in which it reached the head of the queue."""
+    others: Rectangle
+    local: Rows
+    remote: Rows
+    descriptor: int
+
+
+class Use(Enum):
+    SOURCE, DESTINATION, DESCRIPTOR = auto(), auto(), auto()
+
+
+@dataclass(eq=False)
+class Claim:
+    """A transfer's use of bytes in one node, from when it was queued `until` it had finished."""
+
+    transfer: Transfer
+    use: Use
+    rows: Rows
+    until: float = math.inf
+
+    @property
+    def writes(self) -> bool:
+        return self.use is Use.DESTINATION
+
+
+class TransferTracker:
+    """For the nodes at `places`, which are this rank's.
+
+    The events name no transfer, and need not: those between two nodes keep their order.
+    """
+
+    def __init__(self, places: Sequence[Place], calls: Sequence[CallStacks], ranks: Ranks) -> None:
+        self._places, self._calls, self._ranks = places, calls, ranks
+        self._numbers = {place: number for number, place in enumerate(places)}
+        self._queued: defaultdict[int, deque[Site]] = defaultdict(deque)
+        self._reading: defaultdict[tuple[int, Place | None], deque[Claim]] = defaultdict(deque)
+        """By node, and the node that pulls or None for its own pushes."""
+        self._arriving: defaultdict[tuple[int, Place, bool], deque[Claim]] = defaultdict(deque)
+        """By node, source, and whether it is a pull."""
+
+    def feed(self, streams: Mapping[str, Beats]) -> dict[int, list[Claim]]:
+        """Takes a slice's `STREAMS`. Ends claims, and returns each node's new ones, in order of launch."""
+        launched = self._ranks.join(
+            transfer
+            for node, (queued, beats) in enumerate(zip(streams["queued"], streams["launched"], strict=True))
+            for transfer in self._launch(node, queued, beats)
+        )
+        fresh: defaultdict[int, list[Claim]] = defaultdict(list)
+        for transfer in sorted(launched, key=lambda each: each.launched):
+            for node, claim in self._claims(transfer):
+                if claim.rows.size and claim.rows.count:
+                    fresh[node].append(claim)
+        for node in range(len(self._places)):
+            self._end_reads(node, streams["transferred_0"][node], streams["transferred_1"][node])
+            self._end_writes(node, streams["arrival"][node])
+        return fresh
+
+    def oldest_order(self, now: int) -> int:
+        """The earliest cycle from which a transfer that is yet to be launched may have claims."""
+        cycles = [now - QUEUE_LATENCY]
+        for node, queued in self._queued.items():
+            if queued:  # So a thread may be waiting for room in it.
+                cycles += [queued[0].cycle, *(sites[-1].cycle for sites in self._calls[node].orders if sites)]
+        return min(cycles)
+
+    def _launch(self, node: int, queued: NDArray[Any], launched: NDArray[Any]) -> Iterator[Transfer]:
+        for cycle, thread in queued.tolist():
+            self._queued[node].append(self._calls[node].take_order(thread, cycle))
+        for values in launched.tolist():
+            beat = dict(zip(launched.dtype.names or (), values, strict=True))
+            site = self._queued[node].popleft() if beat["last"] else self._queued[node][0]
+            kind, first = Kind(beat["kind"]), (beat["nodes_x0"], beat["nodes_y0"])
+            last = (beat["nodes_x1"], beat["nodes_y1"]) if kind == Kind.MULTICAST else first
+            local, remote = (
+                Rows(beat[end], beat["bytes"], beat["rows"], beat[f"{end}_stride"] if beat["rows"] > 1 else 0)
+                for end in ("local", "remote")
+            )
+            issuer = self._places[node]
+            others = Rectangle(*first, *last)
+            yield Transfer(kind, issuer, site, beat["cycle"], others, local, remote, beat["descriptor"])
+
+    def _claims(self, transfer: Transfer) -> Iterator[tuple[int, Claim]]:
+        issuer, others = transfer.issuer, transfer.others.nodes()
+        pulls = transfer.kind == Kind.PULL
+        if pulls:
+            source, destinations, read, written = others[0], [issuer], transfer.remote, transfer.local
+        else:
+            source, read, written = issuer, transfer.local, transfer.remote
+            destinations = [place for place in others if place != issuer or transfer.kind == Kind.PUSH]
+
+        if transfer.descriptor and issuer in self._numbers:
+            rows = Rows(transfer.descriptor, DESCRIPTOR.size // 8)
+            yield self._numbers[issuer], Claim(transfer, Use.DESCRIPTOR, rows, transfer.launched)
+        if (node := self._numbers.get(source)) is not None:
+            self._reading[node, issuer if pulls else None].append(claim := Claim(transfer, Use.SOURCE, read))
+            yield node, claim
+        for place in destinations:
+            if (node := self._numbers.get(place)) is not None:
+                self._arriving[node, source, pulls].append(claim := Claim(transfer, Use.DESTINATION, written))
+                yield node, claim
+
+    def _end_reads(self, node: int, pushed: NDArray[Any], served: NDArray[Any]) -> None:
+        for beats, pulls in ((pushed, False), (served, True)):
+            for cycle, x, y in beats[["cycle", "nodes_x1", "nodes_y1"]].tolist() if len(beats) else ():
+                claims = self._reading[node, (x, y) if pulls else None]
+                # The host's reads have no claim. A multicast that is split ends with its last corner.
+                if claims and (pulls or claims[0].transfer.others[2:] == (x, y)):
+                    claims.popleft().until = cycle + READ_LATENCY
+
+    def _end_writes(self, node: int, beats: NDArray[Any]) -> None:
+        for cycle, x, y, pulled in (
+            beats[["cycle", "source_x", "source_y", "pulled"]].tolist() if len(beats) else ()
+        ):
+            if claims := self._arriving[node, (x, y), bool(pulled)]:
+                claims.popleft().until = cycle

@@ -1,0 +1,181 @@
+"""Runs a program on cores in the native engine: what a lone scalar core and a mesh of nodes share."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ....hw.config import ScalarConfig
+from ....hw.d1.scalar.ports import Cause, Stall, State
+from ...engine.banks import Banks
+from ...engine.native import Engine, Ranks, Topology, Trace
+from ...programs.elf import Executable
+from ...tools.errors import UsageError
+from ...tools.progress import cycle_counter
+from ..build import check_threads
+from ..diagnosis.calls import CallStacks
+from .console import Console
+from .outcome import Outcome, Place, Thread
+
+DEFAULT_MAX_CYCLES = 5_000_000
+SLICE_CYCLES = 1000
+"""How often the host looks. It is fixed, so that a run that a fault cuts short is the same every time."""
+
+Beats = Sequence[NDArray[Any]]
+"""Some streams' beats, for each node."""
+
+
+@dataclass(frozen=True)
+class Watchers:
+    """What to call as the program runs."""
+
+    output: Callable[[bytes], object] | None = None
+    trace: Callable[[Beats, Beats], object] | None = None
+    """Takes a slice's beats of all the `retire` streams, and of all the `complete` streams."""
+
+
+def check_program(program: Executable, config: ScalarConfig, threads: int) -> None:
+    check_threads(config, threads)
+    program.check_fits(config.sram_size)
+    if threads > (stacks := program.symbol("__stack_count") or threads):
+        raise UsageError(f"{program.name} has stacks for {stacks} of {threads} threads: build it again")
+
+
+class Machine:
+    """Cores just out of reset, for one run. The topology's first nodes are those at `places`.
+
+    Only `load`, `read` and `start` act on them, so a subclass that has those three can take another way in.
+    With several `ranks`, each has some of the cores, and all get the same outcome.
+    """
+
+    ranks = Ranks()
+    keeps_calls = False
+    """Whether `calls` can say where a thread was in an earlier cycle."""
+
+    def __init__(
+        self, topology: Topology, places: Sequence[Place], config: ScalarConfig, waves: Trace | None
+    ) -> None:
+        self.places, self.nodes, self.config = places, range(len(places)), config
+        self._everywhere = self.ranks.join(places)
+        self.first = self._everywhere.index(places[0])
+        """The cores in earlier ranks."""
+        self.ports = topology.nodes[0].design.top.ports
+        self.calls = [CallStacks(config.threads, keep=self.keeps_calls) for _ in places]
+        self.seconds = 0.0
+        """Spent in the engine while the program ran."""
+        self.engine = self._engine(topology, waves)
+        self.engine.run_until_idle(config.sram_size)  # With ECC, the SRAM first clears itself.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.close()
+
+    def load(self, node: int, address: int, content: ArrayLike | bytes) -> None:
+        self._banks(node).load(address, content)
+
+    def read(self, node: int, address: int, count: int) -> NDArray[np.uint8]:
+        return self._banks(node).read(address, count)
+
+    def start(self, entry: int, threads: int) -> None:
+        """Starts the first `threads` of every node."""
+        for node in self.nodes:
+            self.engine.set(node, "entry", entry)
+            self.engine.set(node, "start", (1 << threads) - 1)
+        self.engine.run(1)
+        for node in self.nodes:
+            self.engine.set(node, "start", 0)
+
+    def load_program(self, program: Executable) -> None:
+        for node in self.nodes:
+            for address, content, size in program.segments:
+                self.load(node, address, content.ljust(size, b"\0"))
+
+    def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
+        """Starts what is loaded, and ends when no thread can go on, at a fault, or at the limit."""
+        retires, completes = self.streams("retire"), self.streams("complete") if watchers.trace else []
+        self.record("console", *retires, *completes)
+        self.start(program.entry, threads)
+        output, console = bytearray(), Console(self._everywhere)
+        with cycle_counter() as progress:
+
+            def show(printed: bytes) -> None:
+                output.extend(printed)
+                if printed and watchers.output:
+                    progress.close()  # It would overwrite the program's line.
+                    watchers.output(printed)
+
+            for _ in self._timed(self._slices(max_cycles)):
+                show(console.feed(self.ranks.join(self.drain("console"))))
+                for calls, beats in zip(self.calls, retired := self.drain(*retires), strict=True):
+                    calls.follow(beats)
+                if watchers.trace:
+                    progress.close()
+                    watchers.trace(retired, self.drain(*completes))
+                self._observe(retired)
+                progress.update(SLICE_CYCLES)
+                if any(self.ranks.join([self._any_fault(threads)])):
+                    break
+            show(console.finish())
+        return self._outcome(program, threads, bytes(output), max_cycles)
+
+    def streams(self, prefix: str) -> list[str]:
+        return [port.group for port in self.ports if port.field == "valid" and port.group.startswith(prefix)]
+
+    def record(self, *streams: str) -> None:
+        for node in self.nodes:
+            for stream in streams:
+                self.engine.record(node, stream)
+
+    def drain(self, *streams: str) -> Beats:
+        if len(streams) == 1:
+            return [self.engine.drain(node, *streams) for node in self.nodes]
+        return [np.concatenate([self.engine.drain(node, name) for name in streams]) for node in self.nodes]
+
+    def _engine(self, topology: Topology, waves: Trace | None) -> Engine:
+        return Engine(topology, trace=waves)
+
+    def _banks(self, node: int) -> Banks:
+        return Banks(self.engine, node, self.config.sram, "sram.crossbar_bank")
+
+    def _slices(self, limit: int) -> Iterator[int]:
+        return self.engine.slices(limit, SLICE_CYCLES)
+
+    def _timed(self, slices: Iterator[int]) -> Iterator[int]:
+        started = time.perf_counter()
+        for cycle in slices:
+            self.seconds += time.perf_counter() - started
+            yield cycle
+            started = time.perf_counter()
+
+    def _observe(self, retired: Beats) -> None:
+        """Called after each slice, with its beats of all the `retire` streams."""
+
+    def _any_fault(self, threads: int) -> bool:
+        return any(self._faulted(node, threads) for node in self.nodes)
+
+    def _faulted(self, node: int, threads: int) -> bool:
+        return any(State(self.engine.get(node, f"status_{n}_state")) == State.FAULTED for n in range(threads))
+
+    def _thread(self, node: int, number: int) -> Thread:
+        fields = ("state", "cause", "pc", "value", "retired")
+        state, cause, pc, value, retired = (self.engine.get(node, f"status_{number}_{f}") for f in fields)
+        return Thread(number, State(state), Cause(cause), pc, value, retired, self.calls[node].of(number, pc))
+
+    def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
+        def counts(name: str) -> list[int]:
+            return self.ranks.join(self.engine.get(node, f"counters_{name}") for node in self.nodes)
+
+        return Outcome(
+            program,
+            tuple(self.ranks.join(self._thread(node, n) for node in self.nodes for n in range(threads))),
+            output,
+            max(counts("cycles")),
+            {stall: sum(counts(f"lost_{stall.name.lower()}")) for stall in Stall},
+            max_cycles,
+            self.engine.cycle,
+        )

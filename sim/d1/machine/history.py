@@ -1,0 +1,71 @@
+"""What each node did in each cycle, from its `activity`, `transferred` and `arrival` streams."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.d1.scalar.ports import State
+from ....hw.d1.vector.ports import THREADS
+from .base import Beats
+
+ACTIVITIES = ("matrix", "simd", "memory", "scalar", "asleep", "finished")
+"""A node's cycle counts as the first of these that applies."""
+MOST_KEPT = 1_000_000
+
+
+def _classify(beats: NDArray[Any]) -> NDArray[np.intp]:
+    states = np.stack([beats[f"thread_{thread}"] for thread in range(THREADS)])
+    running, asleep = ((states == state.value).any(axis=0) for state in (State.RUNNING, State.SLEEPING))
+    tests = (
+        beats["matrix"],
+        beats["simd"],
+        beats["load"] | beats["store"],
+        running,
+        asleep,
+        np.ones(len(beats)),
+    )
+    return np.argmax(np.stack(tests) != 0, axis=0)
+
+
+class History:
+    """Cycles are tallied from `start`, once that is known. With `keep`, the first beats are kept as well."""
+
+    def __init__(self, nodes: int, *, keep: bool) -> None:
+        self.start: int | None = None
+        self.last_event = self.end = 0
+        self.tally = np.zeros((nodes, len(ACTIVITIES)), np.int64)
+        self.kept: list[defaultdict[str, list[NDArray[Any]]]] = [defaultdict(list) for _ in range(nodes)]
+        self.kept_until: int | None = None
+        """The last cycle that was kept, if room ran out."""
+        self._room = MOST_KEPT if keep else 0
+        self._present = [(0, ACTIVITIES.index("finished"))] * nodes
+        """Since when each node has been doing what."""
+
+    def feed(self, streams: Mapping[str, Beats]) -> None:
+        events = [
+            (name, node, beats) for name, of in streams.items() for node, beats in enumerate(of) if len(beats)
+        ]
+        for name, node, beats in events:
+            self.last_event = max(self.last_event, int(beats["cycle"][-1]))
+            if name == "activity":
+                self._count(node, beats["cycle"].astype(np.int64), _classify(beats))
+            if self._room > 0:
+                self.kept[node][name].append(beats)
+        if self._room > 0:
+            self._room -= sum(len(beats) for _, _, beats in events)
+            self.kept_until = self.last_event if self._room <= 0 else None
+
+    def finish(self, end: int) -> None:
+        self.end = end
+        for node, (_, activity) in enumerate(self._present):
+            self._count(node, np.array([end]), np.array([activity]))
+
+    def _count(self, node: int, cycles: NDArray[Any], activities: NDArray[Any]) -> None:
+        since, present = self._present[node]
+        if self.start is not None:
+            lengths = np.diff(np.maximum([since, *cycles], self.start))
+            np.add.at(self.tally[node], np.append(present, activities[:-1]), lengths)
+        self._present[node] = int(cycles[-1]), int(activities[-1])

@@ -1,0 +1,1 @@
+"""Whole dies, and systems of them."""

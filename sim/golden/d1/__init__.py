@@ -1,0 +1,1 @@
+"""Models of the D1's blocks."""

@@ -1,0 +1,125 @@
+"""A D1 node's network instructions, one at a time, as docs/blocks/d1_node.md specifies them."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ....hw.config import LINE_BYTES
+from ....hw.d1.dma.packets import DESCRIPTOR, LARGEST_COUNT
+from ....hw.d1.isa import NETWORK_TABLE, Network
+from ....hw.d1.scalar.ports import XLEN, Cause
+from ..noc.mesh import Node, Rectangle
+from .network import Mesh, Transfer, corner_bits
+
+VALUE_BITS = 32
+NO_PEERS = Rectangle(255, 255, 0, 0)
+
+
+class RefusedError(Exception):
+    """An instruction had no effect, and stops its thread."""
+
+    def __init__(self, cause: Cause, value: int) -> None:
+        super().__init__(f"{cause.name} {value:#x}")
+        self.cause, self.value = cause, value % 2**VALUE_BITS
+
+
+class NodeFault(NamedTuple):
+    cause: Cause
+    value: int
+    descriptor: int
+    node: Node
+
+
+def _bounding_box(rectangles: list[Rectangle]) -> Rectangle:
+    x0, y0, x1, y1 = zip(NO_PEERS, *rectangles, strict=True)
+    return Rectangle(min(x0), min(y0), max(x1), max(y1))
+
+
+class Commands:
+    """`start` is given each transfer, which the model does at once, and the hardware some time later.
+
+    So the model's semaphores are the most that the hardware's can hold. Between that and the least that
+    they must, an instruction's result is what the hardware has `seen`.
+    """
+
+    def __init__(self, mesh: Mesh, place: Node, start: Callable[[Transfer], object]) -> None:
+        self._mesh, self._place, self._start = mesh, place, start
+        self._most = mesh.semaphores[place]
+        self._least = list(self._most)
+        self._held: defaultdict[int, int] = defaultdict(int)
+        self._peers: list[Rectangle] = []
+        self.fault: NodeFault | None = None
+
+    def settle(self) -> None:
+        """Every transfer has finished in the hardware too."""
+        self._least = list(self._most)
+
+    def clear(self) -> None:
+        self._most[:], self.fault = [0] * len(self._most), None
+        self._peers.clear()
+        self.settle()
+
+    def execute(self, thread: int, word: int, rs1: int, rs2: int, seen: int) -> int:
+        match next((row.function for row in NETWORK_TABLE if word & row.mask == row.match), None):
+            case Network.DMA_SET:
+                self._held[thread] = rs2 << XLEN | rs1
+            case Network.DMA_START:
+                self._transfer((rs2 << XLEN | rs1) << 2 * XLEN | self._held[thread])
+            case Network.DMA_LIST:
+                self._check_link(rs1)
+                self._walk(rs1)
+            case Network.MESH_SIZE:
+                return self._mesh.columns + 256 * self._mesh.rows
+            case Network.DMA_PEERS:
+                return self._take_peers()
+            case Network() as function:
+                return self._semaphore(function, rs1, rs2, seen)
+            case _:
+                raise RefusedError(Cause.ILLEGAL_INSTRUCTION, word)
+        return 0
+
+    def _transfer(self, bits: int) -> None:
+        transfer = Transfer.decode(bits)
+        if refusal := self._mesh.refusal(transfer):
+            raise RefusedError(*refusal)
+        self._start(transfer)
+        if transfer.bytes and transfer.rows:
+            self._peers.append(transfer.rectangle)
+
+    def _take_peers(self) -> int:
+        in_row = [nodes for nodes in self._peers if nodes.y0 == nodes.y1 == self._place[1]]
+        elsewhere = [nodes for nodes in self._peers if nodes not in in_row]
+        self._peers.clear()
+        return corner_bits(_bounding_box(in_row)) | corner_bits(_bounding_box(elsewhere)) << 32
+
+    def _check_link(self, address: int) -> None:
+        if address % LINE_BYTES or address >= self._mesh.size:
+            raise RefusedError(Cause.BAD_LIST_ADDRESS, address)
+
+    def _walk(self, address: int) -> None:
+        link = DESCRIPTOR["next"]
+        try:
+            while address:
+                bits = int.from_bytes(self._mesh.memory[self._place][address:][:LINE_BYTES], "little")
+                self._transfer(bits)
+                self._check_link(following := (bits >> link.offset) % 2**link.width)
+                address = following
+        except RefusedError as error:
+            self.fault = self.fault or NodeFault(error.cause, error.value, address, self._place)
+
+    def _semaphore(self, function: Network, number: int, count: int, seen: int) -> int:
+        if number >= len(self._most):
+            raise RefusedError(Cause.BAD_SEMAPHORE, number)
+        least, most = self._least[number], self._most[number]
+        if function is Network.SEM_READ:
+            self._least[number] = min(max(seen, least), most)
+            return self._least[number]
+        if count + least * (function is Network.SEM_ADD) > LARGEST_COUNT:
+            raise RefusedError(Cause.SEMAPHORE_OVERFLOW, number)
+        if function is Network.SEM_ADD:
+            self._least[number], self._most[number] = least + count, most + count
+            return 0
+        taken = least >= count or (most >= count and bool(seen))
+        if taken:
+            self._least[number], self._most[number] = max(least - count, 0), most - count
+        return int(taken)

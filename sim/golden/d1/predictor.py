@@ -1,0 +1,90 @@
+"""The D1 scalar core's branch predictor. No result depends on it, so only a model shows that it is right."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ....hw.d1.scalar.pipeline import FETCH_BYTES, FETCH_WORDS, Transfer
+from ....hw.d1.scalar.ports import PC_BITS
+from ....hw.d1.scalar.predictor import COUNTERS_A_TARGET, STACK_DEPTH
+from ....hw.riscv.isa import INSTRUCTION_BYTES, Opcode
+
+LINKS = (1, 5)
+
+
+class Outcome(NamedTuple):
+    """What an instruction did, or is expected to do."""
+
+    thread: int
+    pc: int
+    kind: Transfer
+    taken: bool
+    target: int
+
+
+class Path(NamedTuple):
+    history: int = 0
+    top: int = 0
+
+
+def kind_of(word: int) -> Transfer:
+    opcode, rd, rs1 = word & 0x7F, word >> 7 & 31, word >> 15 & 31
+    if opcode not in (Opcode.JAL, Opcode.JALR):
+        return Transfer.CONDITIONAL if opcode == Opcode.BRANCH else Transfer.NONE
+    if rd in LINKS:
+        return Transfer.CALL
+    return Transfer.RETURN if opcode == Opcode.JALR and rs1 in LINKS else Transfer.JUMP
+
+
+class Predictor:
+    """In each cycle call `predict`, and then `step`. It starts empty, as after a reset."""
+
+    def __init__(self, *, threads: int, entries: int) -> None:
+        self._entries, self._histories = entries, entries // FETCH_WORDS * COUNTERS_A_TARGET
+        self._targets: dict[int, Outcome] = {}
+        self._counters: defaultdict[tuple[int, int], int] = defaultdict(int)
+        self._stacks: defaultdict[tuple[int, int], int] = defaultdict(int)
+        self._guessed, self._actual = [Path()] * threads, [Path()] * threads
+        self._lesson: tuple[Outcome, int] | None = None
+
+    def predict(self, thread: int, pc: int, words: list[int]) -> Outcome:
+        """The last instruction that counts, of the aligned `words` that hold `pc`."""
+        path, first = self._guessed[thread], pc - pc % FETCH_BYTES
+        for at in range(pc, first + FETCH_BYTES, INSTRUCTION_BYTES):
+            kind = kind_of(words[(at - first) // INSTRUCTION_BYTES])
+            if kind == Transfer.RETURN:
+                return Outcome(thread, at, kind, True, self._stacks[thread, path.top])
+            earlier = self._targets.get(self._entry(at))
+            likely = kind != Transfer.CONDITIONAL or self._counters[self._counter(at, path.history)] >= 0
+            if kind != Transfer.NONE and earlier and earlier.pc == at and likely:
+                return Outcome(thread, at, kind, True, earlier.target - earlier.target % INSTRUCTION_BYTES)
+        return Outcome(thread, first + FETCH_BYTES - INSTRUCTION_BYTES, Transfer.NONE, False, 0)
+
+    def step(self, followed: Outcome | None, resolved: Outcome | None, flushed: list[int]) -> None:
+        if self._lesson:
+            self._learn(*self._lesson)
+        self._lesson = resolved and (resolved, self._actual[resolved.thread].history)
+        # In this order, so that the resolved push wins if both write one entry of a stack.
+        for outcome, paths in ((followed, self._guessed), (resolved, self._actual)):
+            if outcome and outcome.taken:
+                paths[outcome.thread] = self._advance(paths[outcome.thread], outcome)
+        for thread in flushed:
+            self._guessed[thread] = self._actual[thread]
+
+    def _entry(self, pc: int) -> int:
+        return pc // INSTRUCTION_BYTES % self._entries
+
+    def _counter(self, pc: int, history: int) -> tuple[int, int]:
+        return pc % FETCH_BYTES, (pc // FETCH_BYTES ^ history) % self._histories
+
+    def _advance(self, path: Path, jump: Outcome) -> Path:
+        top = (path.top + {Transfer.CALL: 1, Transfer.RETURN: -1}.get(jump.kind, 0)) % STACK_DEPTH
+        if jump.kind == Transfer.CALL:
+            self._stacks[jump.thread, top] = (jump.pc + INSTRUCTION_BYTES) % (1 << PC_BITS)
+        return Path((path.history * 4 ^ jump.pc // INSTRUCTION_BYTES) % self._histories, top)
+
+    def _learn(self, outcome: Outcome, history: int) -> None:
+        if outcome.taken:
+            self._targets[self._entry(outcome.pc)] = outcome
+        if outcome.kind == Transfer.CONDITIONAL:
+            key = self._counter(outcome.pc, history)
+            self._counters[key] = max(-2, min(1, self._counters[key] + (1 if outcome.taken else -1)))

@@ -1,0 +1,1 @@
+"""Models of routing and arbitration, and the proofs that a network cannot deadlock."""

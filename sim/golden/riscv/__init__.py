@@ -1,0 +1,1 @@
+"""The instruction-set model that both chips' cores are compared with."""

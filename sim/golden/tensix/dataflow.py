@@ -1,0 +1,105 @@
+"""What a Tensix core's calls ask of its circular buffers and its NoCs, without time."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ....hw.config import CircularBufferConfig
+from ....hw.tensix.circular_buffer.ports import Op
+from ....hw.tensix.faults import Cause
+from ....hw.tensix.isa import BUFFER_SHAPE, NOC_FUNCTION
+from ....hw.tensix.noc_ports import Op as NocOp
+from ..noc.mesh import Node
+from . import circular_buffer
+from .circular_buffer import NUMBERS, WRAP, CircularBuffers, Setup, Transfer
+from .math import fields
+from .noc import COPIES, Command, NocModel
+
+QUERIES, POINTERS = (Op.RESERVABLE, Op.AVAILABLE), (Op.WRITE_POINTER, Op.READ_POINTER)
+COVERED = {
+    NocOp.READ_BARRIER: NocOp.READ,
+    NocOp.WRITE_BARRIER: NocOp.WRITE,
+    NocOp.WRITES_FLUSHED: NocOp.WRITE,
+}
+
+
+class AsleepError(Exception):
+    """A call cannot end yet. Making it again later is the same as having waited."""
+
+
+class Incident(NamedTuple):
+    cause: Cause
+    processor: int = 0
+    pc: int = 0
+    late: bool = False
+    buffer: int = 0
+    address: int = 0
+
+
+class Dataflow:
+    """A call that can sleep adds its incidents to `found`, since it may have one before it does."""
+
+    def __init__(self, config: CircularBufferConfig, noc: NocModel, place: Node) -> None:
+        self.buffers, self._noc, self._place = CircularBuffers(config), noc, place
+        self._in_flight: dict[tuple[int, int, NocOp | int], list[Transfer]] = defaultdict(list)
+
+    def set_up(self, number: int, shape: int, held: int) -> list[Incident]:
+        page_size, base = divmod(held, 2**32)
+        pages, filled, on_tensor = fields(BUFFER_SHAPE, shape).values()
+        report = self.buffers.set_up(Setup(number, base, page_size, pages, bool(filled), bool(on_tensor)))
+        return [self._blame(report.cause, number, base)] if report else []
+
+    def buffer_call(self, client: int, op: Op, number: int, pages: int, found: list[Incident]) -> int:
+        if number >= NUMBERS:
+            found.append(self._blame(Cause.NO_SUCH_BUFFER, number, pages))
+            return 0
+        if pages >= WRAP and op not in POINTERS:
+            cause = Cause.PAST_END if op in (Op.PUSH, Op.POP) else Cause.NEVER_MET
+            found += [] if op in QUERIES else [self._blame(cause, number, pages)]
+            return 0
+        in_flight = [transfer for each in self._in_flight.values() for transfer in each]
+        command = circular_buffer.Command(op, number, pages % WRAP)
+        verdict = self.buffers.run({client: command}, in_flight)[client]
+        if verdict.cause is not Cause.NONE:
+            found.append(self._blame(verdict.cause, number, pages))
+        enough = self.buffers.count(op, number) >= pages
+        if verdict.blocks and not enough:
+            raise AsleepError
+        if verdict.cause is not Cause.NONE:
+            return 0
+        return verdict.address if op in POINTERS else int(op in QUERIES and enough)
+
+    @staticmethod
+    def command(function: int, noc: int, a: int, b: int, *, held: int, dests: int) -> Command | None:
+        """None if the function is no op's."""
+        code, *flags = fields(NOC_FUNCTION, function).values()
+        fetch, multicast, loopback = map(bool, flags)
+        if code >= len(NocOp):
+            return None
+        return Command(NocOp(code), noc, a, held, b, b, a, fetch, multicast, loopback, dests)
+
+    def noc_call(self, client: int, command: Command, found: list[Incident]) -> int:
+        op, early = command.op, self._noc.check(self._place, command)
+        result = self._noc.run(self._place, command)
+        if result.fault:
+            late = not early and result.cause is Cause.NONE
+            found.append(Incident(result.fault.cause, late=late, address=result.fault.address))
+        acts = not early or (early.cause is Cause.INCONGRUENT and result.cause is Cause.NONE)
+        unmet = {
+            NocOp.SEMAPHORE_WAIT: result.value != command.value,
+            NocOp.SEMAPHORE_WAIT_MIN: result.value < command.value,
+        }
+        if acts and unmet.get(NocOp(op)):
+            raise AsleepError
+        if op in COVERED:
+            self._in_flight[client, command.noc, COVERED[NocOp(op)]].clear()
+        if result.issued and op in COPIES:
+            transfer = Transfer(command.local, command.local + command.length, op is NocOp.READ, client)
+            self._in_flight[client, command.noc, op].append(transfer)
+            if report := self.buffers.check_transfer(transfer):
+                found.append(Incident(report.cause, late=True, buffer=report.buffer, address=report.address))
+        return result.value
+
+    @staticmethod
+    def _blame(cause: Cause, number: int, address: int) -> Incident:
+        address = number if cause is Cause.NO_SUCH_BUFFER else address
+        return Incident(cause, buffer=number % NUMBERS, address=address)

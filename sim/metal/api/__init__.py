@@ -1,0 +1,1 @@
+"""The host API: devices, tensors, programs and kernels."""

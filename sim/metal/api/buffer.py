@@ -1,0 +1,138 @@
+"""Pages of bytes in a device's DRAM or L1."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ...runtime.allocator import round_up
+from ...runtime.arguments import as_array
+from ...tools.errors import DeviceError
+from ..runtime.memory import Memory
+from .cores import CoreCoord
+from .sharding import Spread
+
+SHARDED, IN_DRAM = 1, 2
+"""The bits of an accessor's first argument."""
+
+
+def as_bytes(data: Any) -> NDArray[np.uint8]:
+    """Python's own numbers have no width, so they are taken as 32-bit words."""
+    if isinstance(data, bytes | bytearray | memoryview):
+        return np.frombuffer(bytes(data), np.uint8)
+    array = as_array(data)
+    if array.dtype.hasobject or array.dtype.kind in "SU":
+        raise DeviceError(f"expected bytes or an array of numbers, not a {type(data).__name__}")
+    if not isinstance(data, np.ndarray | np.generic):
+        array = _as_words(array)
+    return np.frombuffer(array.tobytes(), np.uint8)
+
+
+def _as_words(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind in "biu":
+        if not np.all((array >= -(1 << 31)) & (array < 1 << 32)):
+            raise DeviceError("a list holds 32-bit words: for wider numbers, pass a numpy array")
+        return array.astype(np.uint32)
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        raise DeviceError(f"a list holds integers or floats, not {array.dtype}")
+    with np.errstate(all="ignore"):
+        words = array.astype(np.float32)
+    if (overflows := np.isinf(words) & np.isfinite(array)).any():
+        raise DeviceError(f"a list holds 32-bit words, and {array[overflows][0]} does not fit a float")
+    return words
+
+
+def view_as(data: NDArray[np.uint8], dtype: DTypeLike) -> NDArray[Any]:
+    try:
+        return data.view(dtype)
+    except (TypeError, ValueError):
+        raise DeviceError(f"{data.size:,} bytes cannot be read as {dtype!r}") from None
+
+
+class Buffer:
+    """`size` bytes, in `pages` of `page_size`. It lasts until `free`, or the end of its `with`."""
+
+    def __init__(
+        self, memory: Memory, size: int, page_size: int, spread: Spread, *, sharded: bool = False
+    ) -> None:
+        self.owner, self._spread, self.sharded, self.freed = memory, spread, sharded, False
+        self.memory, self.size, self.page_size = memory.name, size, page_size
+        self.pages = math.prod(spread.pages)
+        self.aligned_page_size = round_up(page_size, memory.alignment)
+        """From one page to the next in a bank."""
+        self.bank_size = spread.slots * self.aligned_page_size
+        with memory.lock:
+            self._address = memory.allocate(self._describe(), self.bank_size)
+            memory.buffers[self._address] = self
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.free()
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return f"{self._describe()} at {self._address:#x} in {self.memory.upper()}"
+
+    @property
+    def address(self) -> int:
+        """The same in every bank."""
+        if self.freed:
+            raise DeviceError(f"{self} has been freed")
+        return self._address
+
+    @property
+    def cores(self) -> list[CoreCoord]:
+        """Those that hold some of it, in the order of its shards or pages. DRAM bank n is (n, 0)."""
+        return list(self._spread.banks[: math.prod(self._spread.shards)])
+
+    @property
+    def accessor_args(self) -> list[int]:
+        """The compile-time arguments that a kernel's `TensorAccessorArgs` takes."""
+        flags, spread = IN_DRAM * self.owner.is_dram, self._spread
+        if not self.sharded:
+            return [flags]
+        halves = [x << 8 | y for x, y in map(self.owner.banks.__getitem__, spread.banks)]
+        places = np.array(halves + [0] * (len(halves) % 2), "<u2").view("<u4").tolist()
+        return [flags | SHARDED, len(spread.pages), len(halves), *spread.pages, *spread.shard, *places]
+
+    def free(self) -> None:
+        with self.owner.lock:
+            if not self.freed:
+                self.freed = True
+                self.owner.allocator.release(self._address)
+                del self.owner.buffers[self._address]
+
+    def write(self, data: Any) -> None:
+        """Replaces all of it with the bytes of `data`."""
+        content = as_bytes(data)
+        if content.size != self.size:
+            raise DeviceError(f"{self} holds {self.size:,} bytes, not {content.size:,}")
+        pages = np.pad(content, (0, -self.size % self.page_size)).reshape(self.pages, self.page_size)
+        banks, slots = self._spread.places()
+        with self.owner.lock:
+            for number, bank in enumerate(self.cores):
+                image = np.zeros((self._spread.slots, self.aligned_page_size), np.uint8)
+                image[slots[banks == number], : self.page_size] = pages[banks == number]
+                self.owner.load(bank, self.address, image.ravel())
+
+    def clear(self) -> None:
+        with self.owner.lock:
+            for bank in self._spread.banks:
+                self.owner.load(bank, self.address, np.zeros(self.bank_size, np.uint8))
+
+    def read(self, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """Its bytes, page after page, as a flat array of `dtype`."""
+        with self.owner.lock:
+            images = np.stack([self.owner.read(bank, self.address, self.bank_size) for bank in self.cores])
+        pages = images.reshape(len(images), -1, self.aligned_page_size)[self._spread.places()]
+        return view_as(pages[:, : self.page_size].ravel()[: self.size], dtype)
+
+    def _describe(self) -> str:
+        return f"a buffer of {self.size:,} bytes"

@@ -1,0 +1,100 @@
+"""A circular buffer as a program declares it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ....hw.config import L1_SIZES, LINE_BYTES
+from ....hw.tensix.circular_buffer.ports import PAGE_BITS
+from ....hw.tensix.tiles import TILE_BYTES, DataFormat
+from ...golden.tile_formats import as_format
+from ...runtime.arguments import as_integer
+from ...tools.errors import DeviceError
+from ..build.plan import BufferPlan
+from .buffer import Buffer
+from .cores import CoreRangeSet
+from .tensor import Tensor
+
+MOST_PAGES = (1 << PAGE_BITS) - 1
+MOST_BYTES = L1_SIZES[-1] - 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CircularBuffer:
+    """It has the same `address` on all its `cores`. `tensor` is what it sits on, if anything."""
+
+    cores: CoreRangeSet
+    index: int
+    address: int
+    page_size: int
+    pages: int
+    format: DataFormat
+    filled: bool
+    tensor: Buffer | None
+
+    def __str__(self) -> str:
+        return f"cb {self.index}"
+
+    @property
+    def size(self) -> int:
+        return self.pages * self.page_size
+
+    @property
+    def plan(self) -> BufferPlan:
+        return BufferPlan(
+            index=self.index,
+            address=self.address,
+            page_size=self.page_size,
+            pages=self.pages,
+            format=self.format,
+            filled=self.filled,
+            on_tensor=self.tensor is not None,
+            tensor_format=self.tensor.format if isinstance(self.tensor, Tensor) else None,
+        )
+
+
+Base = Buffer | CircularBuffer
+"""Memory that exists already, for a circular buffer to lie in."""
+
+
+def paging(base: Base | None, format: Any, page_size: int | None) -> tuple[DataFormat, int]:
+    """What is not given follows the base. A page is otherwise one tile."""
+    inherited = base.format if isinstance(base, Tensor | CircularBuffer) else None
+    chosen = (inherited or DataFormat.Float16_b) if format is None else as_format(format)
+    if page_size is not None:
+        return chosen, as_integer("page_size", page_size, 1, MOST_BYTES)
+    if base is None or not (format is None or chosen is inherited):
+        return chosen, TILE_BYTES[chosen]
+    return chosen, base.page_size if isinstance(base, CircularBuffer) else base.aligned_page_size
+
+
+def count_pages(name: str, page_size: int, pages: int | None, size: int | None, room: int | None) -> int:
+    """`room` is the bytes that the base has for it. Without `pages` or `size` it takes them all."""
+    if size is not None:
+        whole, rest = divmod(as_integer("size", size, 1, MOST_BYTES), page_size)
+        if rest or pages not in (None, whole):
+            count = "a whole number of" if pages is None else pages
+            raise DeviceError(f"{name}'s size of {size:,} bytes is not {count} pages of {page_size:,}")
+        pages = whole
+    if pages is None:
+        if room is None:
+            raise DeviceError(f"{name} needs pages= or size=")
+        pages = max(1, room // page_size)
+    pages = as_integer(f"{name}'s pages", pages, 1, MOST_PAGES)
+    if room is not None and pages * page_size > room:
+        raise DeviceError(
+            f"{name} needs {pages * page_size:,} bytes, but what it lies in has {room:,} for it"
+        )
+    return pages
+
+
+def span_in(name: str, base: Base, offset: int, cores: CoreRangeSet) -> range:
+    """The bytes of `base` from `offset` on."""
+    if isinstance(base, CircularBuffer):
+        if outside := cores - base.cores:
+            raise DeviceError(f"{name} cannot share memory on {min(outside)}, where there is no {base}")
+    elif base.owner.is_dram:
+        raise DeviceError(f"{name} cannot sit on {base}: it needs a tensor in L1")
+    size = base.size if isinstance(base, CircularBuffer) else base.bank_size
+    if as_integer("offset", offset, 0, size - 1) % LINE_BYTES:
+        raise DeviceError(f"offset must be a multiple of {LINE_BYTES}, not {offset}")
+    return range(base.address + offset, base.address + size)

@@ -1,0 +1,92 @@
+"""Turns an array into a tensor's bytes. What its format would spoil is refused, or warned of."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, DataFormat
+from ...golden.tile_formats import NAMES
+from ...golden.tiles import HOST_TYPES, Bytes, pack_host, tilize, unpack_host, untilize
+from ...tools.errors import DeviceError, warn
+from ..diagnosis.words import count
+
+Floats = NDArray[np.floating[Any]]
+
+LARGEST_PAD = 4
+"""Times the greatest value. In a block float, a greater pad would cost even that value some bits."""
+SENTINEL = 1e4
+SENTINEL_RATIO = 1024
+"""A value that is so large, and so many times all else in its block, stands for an infinity, as in a mask."""
+_SHARING = f"a block float's {FACE} elements share the greatest one's exponent"
+
+
+def encode(
+    array: NDArray[Any], padded_shape: tuple[int, ...], pad: Any, format: DataFormat, *, tiled: bool
+) -> Bytes:
+    """`array` has as many axes as `padded_shape`."""
+    is_float, inside = HOST_TYPES[format].kind == "f", tuple(map(slice, array.shape))
+    try:
+        with np.errstate(all="ignore"):
+            values = np.full(padded_shape, float(pad), np.float32 if is_float else np.float64)
+            values[inside] = array
+        pages = pack_host(tilize(values) if tiled else values, format)
+    except OverflowError:
+        raise DeviceError(f"pad is {pad}, which does not fit a float") from None
+    except ValueError as error:
+        raise DeviceError(str(error).removesuffix(".0")) from None
+    if format in BLOCK_FORMATS:
+        _check_blocks(values, pages, inside, format)
+    if is_float and (np.abs(values[inside]) > np.finfo(np.float16).max).any():
+        _check_range(array, _decode(pages, padded_shape, format, tiled=tiled)[inside], NAMES[format])
+    return pages
+
+
+def _decode(pages: Bytes, shape: tuple[int, ...], format: DataFormat, *, tiled: bool = True) -> Floats:
+    values = unpack_host(pages, format)
+    return untilize(values, shape) if tiled else values.reshape(shape)
+
+
+def _check_range(array: NDArray[Any], stored: Floats, name: str) -> None:
+    """Only a warning, as the least float is a usual way to write −Inf."""
+    if (overflows := array[np.isinf(stored) & np.isfinite(array)]).size:
+        values = count(overflows.size, "value")
+        warn([f"{name} stores {values} beyond its range, such as {float(overflows[0]):g}, as infinite"])
+
+
+def _check_blocks(values: Floats, pages: Bytes, inside: tuple[slice, ...], format: DataFormat) -> None:
+    name = NAMES[format]
+    if np.isnan(values).any():
+        raise DeviceError(f"{name} cannot hold {'' if np.isnan(values[inside]).any() else 'a pad of '}NaN")
+    unpadded = np.zeros_like(values)
+    unpadded[inside] = values[inside]
+    if (padding := values[values != unpadded]).size:
+        alone, stored = (
+            _decode(each, values.shape, format)[inside]
+            for each in (pack_host(tilize(unpadded), format), pages)
+        )
+        _check_pad(float(padding[0]), alone, stored, name)
+    _check_sentinels(np.abs(unpadded).reshape(-1, FACE), name)
+
+
+def _check_pad(pad: float, alone: Floats, stored: Floats, name: str) -> None:
+    """`alone` is what the values would be stored as with a pad of 0."""
+    if not (changed := int((alone != stored).sum())):
+        return
+    loss = f"a pad of {pad:g} changes {count(changed, 'value')} of the {name} tensor, as {_SHARING}"
+    if abs(pad) > LARGEST_PAD * float(np.abs(alone[np.isfinite(alone)]).max(initial=0)):
+        raise DeviceError(f"{loss}: use bfloat16, a smaller pad, or a width that is a multiple of {FACE}")
+    warn([loss])
+
+
+def _check_sentinels(blocks: Floats, name: str) -> None:
+    """`blocks` has a row of magnitudes for each block. An infinity or a sentinel may have zeros beside it."""
+    blocks = blocks[blocks.max(axis=1) >= SENTINEL]
+    greatest = blocks.max(axis=1)
+    second = np.where(blocks < greatest[:, None], blocks, 0).max(axis=1)
+    if not (wiping := greatest[(second > 0) & (second < greatest / SENTINEL_RATIO)]).size:
+        return
+    loss = f"in {name}, a magnitude of {wiping.max():g} turns the values beside it into zeros, as {_SHARING}"
+    if np.isinf(wiping).any():
+        raise DeviceError(f"{loss}: use bfloat16")
+    warn([loss])

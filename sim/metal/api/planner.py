@@ -1,0 +1,76 @@
+"""Checks a program against a device, and sorts it by core."""
+
+from dataclasses import replace
+from functools import partial
+
+from ....hw.config import TensixGridConfig
+from ...tools.errors import DeviceError
+from ..build.extents import ExtentFinder
+from ..build.memory_map import USER_BASE
+from ..build.plan import CorePlan, KernelPlan
+from ..runtime.memory import Memory
+from .arguments import Argument
+from .buffer import Buffer
+from .circular_buffer import CircularBuffer
+from .cores import CoreCoord
+from .kernel import Kernel
+from .program import Program
+
+
+def plan_cores(program: Program, config: TensixGridConfig, dram: Memory, l1: Memory) -> list[CorePlan]:
+    """A plan for each core that has a kernel, a buffer or a semaphore, row by row."""
+    if not isinstance(program, Program):
+        raise DeviceError(f"expected a Program, not a {type(program).__name__}")
+    if not program.kernels:
+        raise DeviceError("the program has no kernels")
+    users = [(str(user), user.cores) for user in (*program.kernels, *program.buffers)]
+    users += [(f"semaphore {number}", cores) for number, cores, _ in program.semaphores]
+    for name, cores in users:
+        if outside := [core for core in cores if core not in l1.banks]:
+            raise DeviceError(f"{name} is on {outside[0]}, but the grid is (0,0) to {max(l1.banks)}")
+
+    def word(user: object, argument: Argument) -> int:
+        if not isinstance(argument, Buffer):
+            return argument
+        if argument.owner not in (dram, l1) or argument.freed:
+            why = "has been freed" if argument.freed else "is another device's"
+            raise DeviceError(f"{user} uses {argument}, which {why}")
+        return argument.address
+
+    for kernel in program.kernels:
+        kernel.check_files()
+    for buffer in program.buffers:
+        if buffer.index >= config.buffers:
+            raise DeviceError(f"there is no {buffer}: this device's cores have 0 to {config.buffers - 1}")
+        if buffer.tensor:
+            word(buffer, buffer.tensor)
+        else:
+            _check_fits(buffer, program, config.l1_size, l1.allocator.floor)
+    finder = ExtentFinder(l1, dram, [buffer.tensor for buffer in program.buffers if buffer.tensor])
+
+    def plan_kernel(kernel: Kernel, core: CoreCoord) -> KernelPlan:
+        plan = kernel.plan(core, partial(word, kernel))
+        return plan if plan.compute else replace(plan, extents=finder.extents(plan))
+
+    return [
+        CorePlan(
+            core=(core.x, core.y),
+            kernels=tuple(plan_kernel(kernel, core) for kernel in program.kernels if core in kernel.cores),
+            buffers=tuple(buffer.plan for buffer in program.buffers if core in buffer.cores),
+            semaphores=tuple((number, value) for number, cores, value in program.semaphores if core in cores),
+        )
+        for core in l1.banks
+        if any(core in cores for _, cores in users)
+    ]
+
+
+def _check_fits(buffer: CircularBuffer, program: Program, l1_size: int, floor: int) -> None:
+    if buffer.address + buffer.size <= floor:
+        return
+    end = max(other.address + other.size for other in program.buffers if not other.tensor)
+    what = "does not fit L1" if buffer.address + buffer.size > l1_size else "collides with the tensors in L1"
+    taken = f", and tensors take {l1_size - floor:,} of those" if floor < l1_size else ""
+    raise DeviceError(
+        f"{buffer} {what}: the circular buffers need {end - USER_BASE:,} bytes, "
+        f"but a core has {l1_size - USER_BASE:,}{taken}"
+    )

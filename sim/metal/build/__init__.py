@@ -1,0 +1,1 @@
+"""Compiles a program's kernels, and lays out each core's L1."""

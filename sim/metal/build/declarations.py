@@ -1,0 +1,162 @@
+"""Writes the C++ that carries the hardware's tables, and a build's constants, to a kernel."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from functools import cache
+from typing import Any
+
+from amaranth.lib import data
+
+from ....hw.config import LINE_BYTES, TensixGridConfig
+from ....hw.tensix import isa, noc_ports, tiles
+from ....hw.tensix.circular_buffer import ports as circular_buffer_ports
+from ....hw.tensix.faults import BUFFER_BITS, Cause
+from ....hw.tensix.grid.floorplan import Place, floorplan
+from ....hw.tensix.isa import Processor
+from ....hw.tensix.math import ports as math_ports
+from ...tools.errors import UsageError
+from ..runtime.prints import Note
+from . import memory_map
+from .plan import BufferPlan, ComputeOptions, KernelPlan
+
+_ENUMS: dict[str, type[Enum]] = {
+    "BufferOp": circular_buffer_ports.Op,
+    "NocOp": noc_ports.Op,
+    **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
+    **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
+    **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp, math_ports.VectorOp)},
+    **{kind.__name__: kind for kind in (math_ports.Source, math_ports.Keep)},
+}
+_LAYOUTS = {
+    "BufferShape": isa.BUFFER_SHAPE,
+    "NocFunction": isa.NOC_FUNCTION,
+    "UnpackOptions": tiles.UNPACK_OPTIONS,
+    "PackOptions": tiles.PACK_OPTIONS,
+    "DstMode": math_ports.DST_MODE,
+    "Free": math_ports.FREE,
+    "Instruction": math_ports.INSTRUCTION,
+}
+_OTHER_FORMATS = {
+    **{"Bfp8": 2, "Bfp4": 3, "Lf8": 10, "Bfp2": 11, "Fp8_e4m3": 26},
+    **{"RawUInt8": 0xF0, "RawUInt16": 0xF1, "RawUInt32": 0xF2, "Invalid": 0xFF},
+}
+"""Kernels compare with these, though no buffer has them."""
+_CONSTANTS = {
+    "PACK_WRITE": isa.PACK_WRITE,
+    "LINE_BYTES": LINE_BYTES,
+    "BUFFERS": 1 << BUFFER_BITS,
+    **{name: getattr(tiles, name) for name in ("TILE", "FACE", "FACES", "EXPONENT_BYTES", "STRIDE_BITS")},
+    **{name: getattr(math_ports, name) for name in ("HALF_TILES", "REGISTERS")},
+    **{f"NOC_{name.upper()}_SHIFT": field.offset for name, field in noc_ports.NOC_ADDRESS},
+    **{name: value for name, value in vars(memory_map).items() if name.isupper() and name != "CHUNK_BYTES"},
+}
+_DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w ,.]*\))?", re.ASCII)
+
+
+def _enum(name: str, kind: type[Enum]) -> str:
+    members = {member.name: member.value for member in kind}
+    members |= _OTHER_FORMATS if kind is tiles.DataFormat else {}
+    return f"enum class {name} : uint8_t {{ {', '.join(f'{k} = {v}' for k, v in members.items())} }};"
+
+
+def _layout(name: str, layout: data.StructLayout) -> str:
+    """A struct for designated initialisers, whose `bits()` packs it."""
+    types: list[tuple[str, Any]] = [*_ENUMS.items(), *_LAYOUTS.items()]
+    lines, terms = [f"struct {name} {{"], []
+    for key, field in layout:
+        member = "register_" if key == "register" else key
+        plain = "bool" if field.shape == 1 else "uint32_t"
+        kind = next((spelling for spelling, shape in types if shape is field.shape), plain)
+        lines += [f"  {kind} {member}{{}};", f"  static constexpr uint32_t {key}_shift = {field.offset};"]
+        terms.append(f"{f'{member}.bits()' if kind in _LAYOUTS else f'uint32_t({member})'} << {field.offset}")
+    packer = f"  [[gnu::always_inline]] constexpr uint32_t bits() const {{ return {' | '.join(terms)}; }}"
+    return "\n".join([*lines, packer, "};"])
+
+
+def _by_format(name: str, kind: str, values: Mapping[tiles.DataFormat, int]) -> str:
+    cases = "".join(f"    case DataFormat::{key.name}: return {value};\n" for key, value in values.items())
+    body = f"  switch (format) {{\n{cases}    default: return 0;\n  }}"
+    return f"constexpr {kind} {name}(DataFormat format) {{\n{body}\n}}"
+
+
+def _header(lines: Iterable[str]) -> str:
+    return "\n".join(["#pragma once", "#include <stdint.h>", "namespace dojix {", *lines, "}", ""])
+
+
+@cache
+def declarations() -> str:
+    """<dojix/declarations.h>, which is the same for every kernel."""
+    return _header(
+        [
+            *(f"constexpr uint32_t {name} = {value};" for name, value in _CONSTANTS.items()),
+            *(_enum(name, kind) for name, kind in _ENUMS.items()),
+            *(_layout(name, layout) for name, layout in _LAYOUTS.items()),
+            _by_format("tile_bytes", "uint32_t", tiles.TILE_BYTES),
+            _by_format("block_bits", "uint32_t", tiles.BLOCK_FORMATS),
+            _by_format("is_word_format", "bool", dict.fromkeys(tiles.WORD_FORMATS, 1)),
+            _by_format("is_engine_format", "bool", dict.fromkeys(tiles.ENGINE_FORMATS, 1)),
+        ]
+    )
+
+
+def _list(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))
+
+
+def _buffer(buffer: BufferPlan | None) -> str:
+    if not buffer:
+        return "{}"
+    return f"{{{buffer.address}, {buffer.page_size}, {buffer.pages}, DataFormat::{buffer.format.name}}}"
+
+
+def _places(places: Iterable[Place]) -> str:
+    return _list(f"place({x}, {y})" for x, y in places)
+
+
+def _text(text: str) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in text.encode()) + '"'
+
+
+def constants(
+    kernel: KernelPlan, processor: Processor, buffers: Sequence[BufferPlan], config: TensixGridConfig
+) -> str:
+    """<dojix/build.h>: macros for the other headers. It has nothing that a kernel cannot depend on."""
+    by_index = {buffer.index: buffer for buffer in buffers}
+    macros: dict[str, object] = {
+        "DOJIX_PROCESSOR": processor.name,
+        "DOJIX_ARGUMENTS": memory_map.arguments_address(processor),
+        "DOJIX_BUFFERS": _list(_buffer(by_index.get(n)) for n in range(max(by_index, default=0) + 1)),
+        "DOJIX_ARGUMENT_COUNT": len(kernel.compile_args),
+        "KERNEL_COMPILE_TIME_ARGS": _list(f"{value % (1 << 32)}u" for value in kernel.compile_args),
+        "DOJIX_NAMED_ARGUMENTS": "".join(f"{{{_text(k)}, {v % (1 << 32)}u}}, " for k, v in kernel.named_args),
+        "MEM_L1_SIZE": config.l1_size,
+        "ARCH_BLACKHOLE": 1,
+        "KERNEL_BUILD": 1,
+    }
+    if processor in isa.DATA_MOVERS:
+        plan = floorplan(config)
+        macros |= {f"COMPILE_FOR_{processor.name}": 1, "NOC_INDEX": kernel.noc}
+        macros |= {"NUM_DRAM_BANKS": len(plan.banks), "DOJIX_DRAM_BANKS": _places(plan.banks)}
+        ends = [
+            buffer.address + buffer.pages * buffer.page_size for buffer in buffers if not buffer.on_tensor
+        ]
+        macros |= {"DOJIX_BUFFERS_END": max(ends, default=memory_map.USER_BASE)}
+        macros |= {"DOJIX_DRAM_COLUMNS": f"{sum({1 << x for x, _ in plan.banks})}u"}
+        macros |= {"NUM_L1_BANKS": len(plan.cores), "DOJIX_L1_BANKS": _places(plan.cores.values())}
+    else:
+        options = vars(kernel.compute or ComputeOptions())
+        macros |= {"COMPILE_FOR_TRISC": processor - Processor.UNPACK}
+        macros |= {f"{prefix}_{processor.name}": 1 for prefix in ("TRISC", "UCK_CHLKC")}
+        macros |= {f"DOJIX_{k.upper()}": v if isinstance(v, str) else int(v) for k, v in options.items()}
+    return "#pragma once\n" + "".join(f"#define {name} {value}\n" for name, value in macros.items())
+
+
+def defines(kernel: KernelPlan) -> str:
+    """The user's. Each value stays within its own macro, whatever it holds."""
+    lines = []
+    for name, value in kernel.defines:
+        if not _DEFINE.fullmatch(name):
+            raise UsageError(f"{kernel.source.name} has a define whose name, {name!r}, is no identifier")
+        lines.append(f"#define {name} {' '.join(value.splitlines())}\n\n")
+    return "".join(lines)

@@ -1,0 +1,72 @@
+"""The headers that no one writes: the hardware's declarations, and the other paths to our own headers."""
+
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+from ...tools.cache import cache_root, cached
+from .declarations import declarations
+
+SOFTWARE = Path(str(resources.files("dojix.sw"))) / "metal"
+INCLUDE = SOFTWARE / "include"
+
+_UNARY = """activations binop_with_scalar bitwise_and bitwise_not bitwise_or bitwise_xor clamp comp elu
+erf_erfc exp fill gelu hardtanh identity isinf_isnan left_shift log1p negative prelu recip relu reverseops
+right_shift rounding rsqrt rsub sfpu_split_includes softplus sqrt trigonometry typecast where"""
+_OTHER = """add_int_sfpu binary_bitwise_sfpu binary_max_min binary_shift copy_dest_values eltwise_binary_sfpu
+layernorm mask softmax sub_int_sfpu"""
+_ALIASES = {
+    "api/compute/compute_kernel_api.h": (
+        "compute_kernel_api.h",
+        *(f"api/compute/eltwise_unary/{name}.h" for name in _UNARY.split()),
+        *(f"api/compute/{name}.h" for name in _OTHER.split()),
+    ),
+    "api/compute/common.h": ("api/compute/sentinel/compute_kernel_sentinel.h",),
+    "dojix/mailbox.h": ("ckernel.h", "ckernel_defs.h"),
+    "internal/mod_div_lib.h": ("mod_div_lib.h",),
+    "api/dataflow/dataflow_api.h": (
+        *("dataflow_api.h", "dataflow_api_addrgen.h", "internal/dataflow/dataflow_api_addrgen.h"),
+        *("noc_parameters.h", "noc/noc_parameters.h"),
+    ),
+    "api/tensor/tensor_accessor.h": ("accessor/tensor_accessor.h",),
+    "api/tensor/tensor_accessor_args.h": ("accessor/tensor_accessor_args.h",),
+    "api/debug/dprint.h": ("dprint.h",),
+    "api/debug/dprint_pages.h": ("dprint_pages.h",),
+    "tools/profiler/kernel_profiler.hpp": ("tt_metal/tools/profiler/kernel_profiler.hpp",),
+    "dojix/arguments.h": ("api/compile_time_args.h", "compile_time_args.h"),
+    "dojix/names.h": (
+        *("hostdevcommon/kernel_structs.h", "hostdevcommon/common_values.hpp", "tensix_types.h"),
+        *("tt-metalium/constants.hpp", "api/tt-metalium/constants.hpp", "api/alignment.h"),
+        *("internal/risc_attribs.h", "risc_attribs.h", "dev_mem_map.h"),
+        *("internal/tt-1xx/risc_common.h", "risc_common.h"),
+        *("internal/circular_buffer_interface.h", "circular_buffer.h"),
+    ),
+}
+_OLDER_FOLDERS = {"api/compute": "compute_kernel_api", "api/debug": "debug", "api/numeric": "utils"}
+
+
+def _forwards() -> dict[str, str]:
+    """Each other path, and the header that it stands for."""
+    forwards = {alias: header for header, aliases in _ALIASES.items() for alias in aliases}
+    paths = sorted([*forwards, *(path.relative_to(INCLUDE).as_posix() for path in INCLUDE.rglob("*.h"))])
+    for folder, older in _OLDER_FOLDERS.items():
+        forwards |= {path.replace(folder, older): path for path in paths if path.startswith(f"{folder}/")}
+    return forwards
+
+
+@cache
+def _folder_in(_root: Path) -> Path:
+    headers = {alias: f"#include <{header}>\n" for alias, header in _forwards().items()}
+    headers["dojix/declarations.h"] = declarations()
+
+    def make(folder: Path) -> None:
+        for name, text in headers.items():
+            (path := folder / "include" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+
+    return cached("runtimes", headers, "include", make)
+
+
+def generated_headers() -> Path:
+    """Their folder, in the user's cache."""
+    return _folder_in(cache_root())

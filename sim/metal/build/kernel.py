@@ -1,0 +1,119 @@
+"""Compiles and links one kernel for one processor, through the user's cache."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ....hw.tensix.isa import RAM_BASE, Processor
+from ...programs.compiler import VERSION, CompileError, Target, link, made_afresh, may_read_files
+from ...programs.elf import Executable
+from ...programs.libraries import COMMON, archive, c_libraries, recipe
+from ...tools.cache import cached
+from ...tools.errors import UsageError
+from . import memory_map
+from .headers import INCLUDE, SOFTWARE, generated_headers
+from .sources import Sources, is_self_contained
+
+PRELUDE = INCLUDE / "dojix/prelude.h"
+OURS = "sw/metal"
+"""How the debugging information spells `SOFTWARE`."""
+
+TARGET = Target(32, "m", (f"-fdebug-prefix-map={SOFTWARE}={OURS}",))
+_FLAGS = (
+    *("-O2", "-gline-tables-only", "-fno-threadsafe-statics", "-fno-c++-static-destructors", "-w"),
+    # Kernels are written for GCC, which lets these pass, and for a memory that starts at address 0.
+    *("-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops", "-fno-delete-null-pointer-checks"),
+    *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-invalid-constexpr", "-Wno-non-pod-varargs"),
+    *("-Wno-missing-template-arg-list-after-template-kw", "-fbracket-depth=1024", "-ferror-limit=5"),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides a kernel's object file, beside the content of its sources."""
+
+    source: Path
+    include_dirs: tuple[Path, ...]
+    constants: str
+    defines: str
+
+    @property
+    def folders(self) -> list[Path]:
+        return [self.source.parent, *self.include_dirs, INCLUDE, generated_headers()]
+
+    def flags(self, folder: Path) -> list[str]:
+        """Writes the generated headers, which they name, into `folder`."""
+        (folder / "dojix").mkdir()
+        headers = {"build": self.constants, "defines": self.defines}
+        for name, text in headers.items():
+            (folder / f"dojix/{name}.h").write_text(text, encoding="utf-8")
+        includes = (f"-I{path}" for path in (folder, *self.folders))
+        return [*_FLAGS, *includes, "-include", "dojix/prelude.h", "-include", "dojix/defines.h"]
+
+    def expanded(self) -> bytes:
+        with TemporaryDirectory(prefix="dojix-") as name:
+            return TARGET.expand(self.source, self.flags(Path(name))).replace(name.encode(), b"")
+
+
+def compile_kernel(job: Job, sources: Sources) -> Path:
+    """The object file."""
+
+    def make(folder: Path) -> None:
+        standard = TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
+        flags = [*standard, *job.flags(folder), f"-fdebug-prefix-map={folder}=."]
+        TARGET.compile_to(job.source, flags, folder / "kernel.o")
+
+    if not job.source.is_file():
+        raise UsageError(f"{job.source}: no such file")
+    digests = sources.digests([job.source, PRELUDE], job.folders)
+    content = digests if digests and is_self_contained(job.defines.encode()) else job.expanded()
+    if isinstance(content, bytes) and may_read_files(content):
+        return made_afresh("kernels", "kernel.o", make)
+    return cached(
+        "kernels", (VERSION, TARGET.flags_for(Path("any.cpp")), _FLAGS, job, content), "kernel.o", make
+    )
+
+
+@cache
+def _support() -> tuple[Path, list[bytes]]:
+    """The library that every kernel needs, and all else that decides a link."""
+    sources, headers = [SOFTWARE / "firmware/support.c"], [COMMON / "memory.h"]
+    library = archive(TARGET, "the kernels' library", sources, ("-O2", "-fno-builtin"), headers)
+    return library, [
+        (SOFTWARE / "firmware/link.ld").read_bytes(),
+        *recipe(),
+        *map(Path.read_bytes, sorted(COMMON.iterdir())),
+    ]
+
+
+def _link(inputs: list[Path], symbols: dict[str, int], product: Path) -> None:
+    """Soft float and <math.h> are slow to compile, so they wait until a kernel needs them."""
+    arguments = (SOFTWARE / "firmware/link.ld", symbols, product, "--relax-gp")
+    try:
+        link(inputs, *arguments)
+    except CompileError as error:
+        if "undefined symbol: kernel_main\n" in str(error):
+            raise CompileError("it defines neither `void kernel_main()` nor `void MAIN`") from None
+        link([*inputs, *c_libraries(TARGET)], *arguments)
+
+
+@lru_cache(maxsize=1024)
+def link_kernel(kernel: Path, processor: Processor, address: int, ram_size: int) -> Executable:
+    """With its code at `address`. The name of the object file stands for its content."""
+    symbols = {
+        "__boot": 4 * processor,
+        "__code": address,
+        "__ram_end": RAM_BASE + ram_size,
+        "__place": memory_map.PLACE_BASE,
+        "__arguments": memory_map.arguments_address(processor),
+    }
+    library, rest = _support()
+    inputs = [kernel, library]
+    product = cached(
+        "kernels",
+        (inputs, rest, symbols),
+        "kernel",
+        lambda folder: _link(inputs, symbols, folder / "kernel"),
+    )
+    return Executable(product.read_bytes(), str(product), TARGET.xlen)

@@ -1,0 +1,1 @@
+"""Puts faults, warnings and deadlocks in words."""

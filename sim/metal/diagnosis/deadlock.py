@@ -1,0 +1,81 @@
+"""Sorts the waits of a run that has not finished, so that the root causes come first and stand out."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ....hw.tensix.grid.floorplan import Place
+from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ..checks.watchdog import Loops
+from ..runtime.history import History
+from .waits import Blame, Wait, describe, has_left
+from .words import NAMED_CORES, name_cores
+
+MOST_LINES = 24
+MOST_VARIANTS = 4
+"""The lines for one place in the source, where the numbers differ from core to core."""
+_PIPELINE = (Processor.NCRISC, Processor.UNPACK, Processor.MATH, Processor.PACK, Processor.BRISC)
+
+
+def _is_inner(wait: Wait) -> bool:
+    """Whether it waits for the tile engine, and so for another processor of the same kernel."""
+    return wait.processor not in DATA_MOVERS and wait.peer is not None and wait.blame == Blame.CERTAIN
+
+
+def _chain(waits: Mapping[Processor, Wait], start: Processor, *, inner: bool) -> list[Processor]:
+    """`start`, whom it waits for, and so on, up to a processor that waits for none or for an earlier one."""
+    chain = [start]
+    while (peer := waits[chain[-1]].peer) is not None and peer in waits and peer not in chain:
+        if inner and not _is_inner(waits[chain[-1]]):
+            break
+        chain.append(peer)
+    return chain
+
+
+def _of_core(history: History, loops: Loops, *, stuck: bool) -> list[tuple[int, Wait]]:
+    """Each with its distance from a root cause. The compute processors that follow another are left out."""
+    waits = {
+        processor: describe(history, processor, loops.get((history.core, processor)), stuck=stuck)
+        for processor in history.running()
+    }
+    shown: dict[tuple[str, str], tuple[int, Wait]] = {}
+    for start in waits:
+        chain = _chain(waits, start, inner=True)
+        last = next((each for each in reversed(chain) if not has_left(history, each)), chain[-1])
+        wait, onward = waits[last], _chain(waits, last, inner=False)
+        if waits[onward[-1]].peer == last:
+            wait = replace(wait, blame=Blame.CERTAIN)
+        shown.setdefault((wait.where, wait.reason), (len(onward) * (wait.blame == Blame.FOLLOWS), wait))
+    return list(shown.values())
+
+
+def find_waits(histories: Sequence[History], loops: Loops, *, stuck: bool) -> list[Wait]:
+    """Among equals, the rarer comes first: one core that differs from the rest is the likelier cause."""
+    found = [each for history in histories for each in _of_core(history, loops, stuck=stuck)]
+    alike = Counter((wait.where, wait.reason) for _, wait in found)
+
+    def order(each: tuple[int, Wait]) -> tuple[int, ...]:
+        distance, wait = each
+        return wait.blame, distance, alike[wait.where, wait.reason], _PIPELINE.index(wait.processor)
+
+    return [wait for _, wait in sorted(found, key=order)]
+
+
+def report(headline: str, waits: Sequence[Wait]) -> str:
+    """Cores in the same case share a line, unless they are few and may be the cause."""
+    groups: dict[tuple[str, str, Blame], list[Place]] = {}
+    for wait in waits:
+        groups.setdefault((wait.where, wait.reason, wait.blame), []).append(wait.core)
+    lines: list[str] = []
+    variants: Counter[str] = Counter()
+    left_out = 0
+    for (where, reason, blame), cores in groups.items():
+        variants[where] += 1
+        if variants[where] > MOST_VARIANTS or len(lines) >= MOST_LINES:
+            left_out += len(cores)
+        elif len(cores) <= NAMED_CORES and blame != Blame.FOLLOWS:
+            lines += [f"{where} on {name_cores(core)} {reason}" for core in cores]
+        else:
+            lines.append(f"{where} on {name_cores(*cores)} {reason}")
+    more = [f"and {left_out} more, which are in the error's `waits`"] * bool(left_out)
+    return "\n  ".join([headline, *lines, *more])

@@ -1,0 +1,119 @@
+"""Each cause in words. A sentence goes on from `read.cpp:14 on (0,0)`."""
+
+from collections.abc import Callable
+
+from ....hw.config import LINE_BYTES
+from ....hw.tensix.faults import Cause
+from ....hw.tensix.isa import RAM_BASE, Control, Group, Processor
+from ....hw.tensix.math.ports import HALF_TILES
+from ....hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, DataFormat
+from ...programs.compiler import TRAP_INSTRUCTION
+from ...programs.disassembler import disassemble
+from ..build.plan import ComputeOptions
+from . import buffer_faults, noc_faults, tensor_faults
+from .incidents import Incident
+from .words import count, listing
+
+_LARGEST_FRAME = 1 << 20
+"""An access this close below the private RAM is on a stack that has overflowed."""
+_COMMON = 1 << 31
+_INDEX_SHIFT = 8
+"""The headers raise a tile's index with its buffer below it."""
+
+
+def _dst_index(incident: Incident) -> str:
+    options = incident.history.binaries[incident.processor].kernel.compute or ComputeOptions()
+    tiles = HALF_TILES << options.dst_full_sync_en >> options.fp32_dest_acc_en
+    mode = " with fp32_dest_acc_en" * options.fp32_dest_acc_en
+    return f"uses Dst tile {incident.address}, but a kernel has only {tiles}, tiles 0 to {tiles - 1}{mode}"
+
+
+def _bad_tile_address(incident: Incident) -> str:
+    verb = "packs a tile to" if incident.processor == Processor.PACK else "unpacks a tile from"
+    if incident.address % LINE_BYTES:
+        return f"{verb} {incident.address:#x}, which is not a multiple of {LINE_BYTES}: check the page size"
+    end = incident.history.machine.config.l1_size
+    return f"{verb} {incident.address:#x}, but L1 ends at {end:#x}"
+
+
+def _bad_format(incident: Incident) -> str:
+    if not (usage := incident.history.buffers.get(incident.address)):
+        return f"uses cb {incident.address}, which this core does not have"
+    format = usage.plan.format
+    text = f"uses cb {incident.address}, which holds {format.name}"
+    if format in BLOCK_FORMATS:
+        return f"{text}: a block float cannot be tilized, untilized or accumulated in L1"
+    if format in (DataFormat.Int32, DataFormat.UInt32):
+        return f"{text}: integers need fp32_dest_acc_en, and are only copied into Dst or packed from it"
+    return f"{text}: the tile engine takes {listing([each.name for each in ENGINE_FORMATS])}"
+
+
+def _tile_outside_buffer(incident: Incident) -> str:
+    index, buffer = divmod(incident.address, 1 << _INDEX_SHIFT)
+    if not (usage := incident.history.buffers.get(buffer)):
+        return f"uses tile {index:,} of cb {buffer}, which this core does not have"
+    side = "write" if incident.processor == Processor.PACK else "read"
+    pages = count(usage.plan.pages, "page")
+    return f"uses tile {index:,} from the {side} pointer of cb {buffer}, which is past the end of its {pages}"
+
+
+def _illegal_command(incident: Incident) -> str:
+    call = incident.call
+    if call.op is Control.RAISE:
+        return f"raises cause {call.a}, which does not exist"
+    if call.op is None:
+        return f"makes call {call.function} of group {call.group}, which does not exist"
+    group, name = Group(call.group), incident.processor.name
+    if group in (Group.NOC_0, Group.NOC_1) and incident.processor < Processor.UNPACK:
+        return "makes a multicast that reads or fetches, which no NoC can do"
+    return f"makes the {group.name} call {call.op.name}, which the {name} processor cannot make"
+
+
+def _illegal_instruction(incident: Incident) -> str:
+    word, pc = incident.address, incident.call.pc
+    if not word:
+        return f"runs into zeros at {pc:#x}: it has jumped astray, or something has overwritten its code"
+    if word == TRAP_INSTRUCTION:
+        return "traps in unreachable code, as after undefined behaviour"
+    text = disassemble(word, pc)
+    return f"runs the illegal instruction {word:#010x}" + f" ({text})" * (not text.startswith(".word"))
+
+
+def _bad_access(incident: Incident) -> str:
+    address, config = incident.address, incident.history.machine.config
+    if 0 < RAM_BASE - address <= _LARGEST_FRAME:
+        size = count(config.ram_size, "byte")
+        return f"overflows its stack, by {count(RAM_BASE - address, 'byte')}: its private RAM has {size}"
+    return f"accesses {address:#x}, which is neither in L1, below {config.l1_size:#x}, nor in its private RAM"
+
+
+def _no_such_argument(incident: Incident) -> str:
+    common, index = divmod(incident.address, _COMMON)
+    kernel = incident.history.binaries[incident.processor].kernel
+    given = len(kernel.common_runtime_args if common else kernel.runtime_args)
+    return f"reads {'common ' * common}run-time argument {index:,}, but the host gave it {given}"
+
+
+_SENTENCES: dict[Cause, Callable[[Incident], str]] = {
+    **buffer_faults.SENTENCES,
+    **noc_faults.SENTENCES,
+    **tensor_faults.SENTENCES,
+    Cause.ILLEGAL_COMMAND: _illegal_command,
+    Cause.DST_INDEX: _dst_index,
+    Cause.BAD_TILE_ADDRESS: _bad_tile_address,
+    Cause.BAD_FORMAT: _bad_format,
+    Cause.TILE_OUTSIDE_BUFFER: _tile_outside_buffer,
+    Cause.ILLEGAL_INSTRUCTION: _illegal_instruction,
+    Cause.BAD_ACCESS: _bad_access,
+    Cause.MISALIGNED_ACCESS: lambda each: f"accesses {each.address:#x}, which is not aligned to its size",
+    Cause.ASSERTION: lambda _: "fails an assertion",
+    Cause.NO_SUCH_ARGUMENT: _no_such_argument,
+    Cause.UNMATCHED_COMMIT: lambda _: "commits Dst without having acquired it, which does nothing",
+    Cause.UNMATCHED_RELEASE: lambda _: "releases Dst without having waited for it, which does nothing",
+    Cause.MATH_WITHOUT_ACQUIRE: lambda _: "computes into Dst with no tile_regs_acquire(), so one is implied",
+    Cause.PACK_WITHOUT_WAIT: lambda _: "packs from Dst with no tile_regs_wait(), so one is implied",
+}
+
+
+def explain(incident: Incident) -> str:
+    return f"{incident.sentence or _SENTENCES[incident.cause](incident)} [{incident.cause.name}]"

@@ -1,0 +1,154 @@
+"""Says what each processor that has not finished waits for."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+
+from ....hw.tensix.grid.floorplan import Place
+from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ....hw.tensix.noc_ports import BARRIERS, SEMAPHORE_WAITS
+from ..checks.watchdog import Loop
+from ..runtime.calls import BufferOp, Call, NocOp
+from ..runtime.history import History
+from .words import count, listing, name_cores
+
+_LONGEST_STALL = 4096
+"""The tile engine holds a call for no longer than this by being busy."""
+_BARRIERS = dict(
+    zip(BARRIERS, ("reads to arrive", "writes to be acknowledged", "writes to leave", "atomics"), strict=True)
+)
+
+
+class Blame(IntEnum):
+    """How likely a wait is to be the root cause, the likeliest first."""
+
+    CERTAIN = auto()
+    """What it waits for has exited, or waits for it in turn; or it spins."""
+    SIGNAL = auto()
+    UNKNOWN = auto()
+    FOLLOWS = auto()
+    """It waits for a `peer` that is stuck itself."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    core: Place
+    processor: Processor
+    where: str
+    """As `compute.cpp:14`."""
+    reason: str
+    blame: Blame = field(repr=False)
+    peer: Processor | None = field(default=None, repr=False)
+    """The processor of the same core that would end the wait."""
+
+    def __str__(self) -> str:
+        return f"{self.where} on {name_cores(self.core)} {self.reason}"
+
+
+Reason = tuple[str, Blame, Processor | None]
+
+
+def has_left(history: History, processor: Processor) -> bool:
+    """Whether its kernel has returned, though it may still wait for what it started."""
+    if not history.get("status", processor, "running"):
+        return True
+    return history.binaries[processor].is_exit(history.get("status", processor, "pc"))
+
+
+def _unused(history: History, processor: Processor, text: str, *, back: bool) -> Reason:
+    """Nobody has used the buffer's other end, so the candidates are the kernels next to this one."""
+    if processor not in DATA_MOVERS:
+        others = [each for each in DATA_MOVERS if each in history.binaries]
+    elif Processor.MATH in history.binaries:
+        others = [Processor.UNPACK if back else Processor.PACK]
+    else:
+        others = [each for each in history.binaries if each != processor]
+    text += "; nobody has ever popped it" if back else "; nobody has ever pushed to it"
+    if not others:
+        return f"{text}, and this core has no other kernel", Blame.CERTAIN, None
+    if gone := [history.kernel(each) for each in others if has_left(history, each)]:
+        return f"{text}, and {listing(gone)} {'have' if gone[1:] else 'has'} exited", Blame.SIGNAL, None
+    return (text, Blame.UNKNOWN, None) if others[1:] else (text, Blame.FOLLOWS, others[0])
+
+
+def _on_buffer(history: History, processor: Processor, call: Call, verb: str = "waits") -> Reason:
+    if not (usage := history.buffers.get(call.a)):
+        return f"{verb} for cb {call.a}, which this core does not have", Blame.CERTAIN, None
+    back, pages = call.op in (BufferOp.RESERVE, BufferOp.RESERVABLE), usage.plan.pages
+    if back:
+        wanted, free = count(call.b, "free page"), pages - usage.level
+        text = f"{verb} for {wanted} in cb {call.a}, which has {free:,} of {pages:,} free"
+    else:
+        text = f"{verb} for {count(call.b, 'page')} in cb {call.a}, which holds {max(usage.level, 0):,}"
+    role, peer = ("consumer", usage.consumer) if back else ("producer", usage.producer)
+    if call.b > pages:
+        return f"{text}; it has room for only {pages:,}", Blame.CERTAIN, None
+    if peer is None:
+        return _unused(history, processor, text, back=back)
+    if peer == processor:
+        return f"{text}; it is its own {role}", Blame.CERTAIN, None
+    text += f"; its {role} {history.kernel(peer)}"
+    if has_left(history, peer):
+        return f"{text} has exited", Blame.CERTAIN, None
+    return f"{text} is {'waiting too' if history.pending(peer) else 'still running'}", Blame.FOLLOWS, peer
+
+
+def _read_word(history: History, address: int) -> int:
+    return int(history.machine.read_l1(history.core, address, 4).view("<u4")[0])
+
+
+def _on_noc(history: History, processor: Processor, call: Call) -> Reason:
+    if call.op in SEMAPHORE_WAITS:
+        exact, found = call.op is NocOp.SEMAPHORE_WAIT, history.get("noc_wait", processor, "found")
+        text = f"waits for {history.name_word(call.a)} to {'be' if exact else 'reach'} {call.b:,}"
+        passed = "; it has gone past, and noc_semaphore_wait() needs equality" * (found > call.b > 0)
+        return f"{text}, but it holds {found:,}{passed}", Blame.CERTAIN if passed else Blame.SIGNAL, None
+    if call.op in _BARRIERS:
+        return f"waits in a barrier for its {_BARRIERS[call.op]} on NoC {call.noc}", Blame.SIGNAL, None  # pyright: ignore
+    return f"waits for a transfer on NoC {call.noc}", Blame.SIGNAL, None
+
+
+def _on_engine(history: History, processor: Processor) -> Reason:
+    needs = listing([f"Src {src.upper()}" for src in "ab" if history.get("math_needs", src)])
+    starved = f"a tile in {needs} that was never unpacked"
+    if processor == Processor.UNPACK:
+        text, peer = "waits for room in Src; the math processor has not used the tiles there", Processor.MATH
+    elif processor == Processor.MATH and needs:
+        text, peer = f"waits for {starved}", Processor.UNPACK
+    elif processor == Processor.MATH:
+        text, peer = "waits for a free half of Dst; a tile_regs_release() is missing", Processor.PACK
+    else:
+        cause = f"the math processor needs {starved}" if needs else "a tile_regs_commit() is missing"
+        text, peer = f"waits for a committed half of Dst; {cause}", Processor.MATH
+    return text, Blame.CERTAIN, peer
+
+
+def _in_loop(history: History, processor: Processor, loop: Loop) -> tuple[int, Reason]:
+    for call in history.calls(processor, BufferOp.RESERVABLE, BufferOp.AVAILABLE)[:1]:
+        if call.cycle >= loop.since:
+            return call.pc, _on_buffer(history, processor, call, "polls")
+    if not loop.polled:
+        return loop.pc, ("spins forever, in a loop that nothing can end", Blame.CERTAIN, None)
+    words = [f"{history.name_word(at)}, which holds {_read_word(history, at):,}" for at in loop.polled[:3]]
+    return loop.pc, (f"polls {', and '.join(words)}; nothing is left to change that", Blame.SIGNAL, None)
+
+
+def describe(history: History, processor: Processor, loop: Loop | None, *, stuck: bool) -> Wait:
+    """Of a running processor, with the `loop` that the watchdog has found it in, if any.
+
+    `stuck` says that the run is in a deadlock, and has not merely been cut short.
+    """
+    pc, call = history.get("status", processor, "pc"), history.pending(processor)
+    if loop:
+        pc, reason = _in_loop(history, processor, loop)
+    elif call and call.op in (BufferOp.RESERVE, BufferOp.WAIT):
+        reason = _on_buffer(history, processor, call)
+    elif call and isinstance(call.op, NocOp):
+        reason = _on_noc(history, processor, call)
+    elif call and processor not in DATA_MOVERS and (stuck or call.length > _LONGEST_STALL):
+        reason = _on_engine(history, processor)
+    else:
+        reason = "is running", Blame.CERTAIN, None
+    text, blame, peer = reason
+    if waypoint := history.waypoints.get(processor):
+        text += f" [waypoint {waypoint}]"
+    return Wait(history.core, processor, history.where(processor, pc), text, blame, peer)

@@ -1,0 +1,95 @@
+"""Reads the calls that a core's `event` streams and `status` ports report, one at a time or in arrays."""
+
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.tensix.circular_buffer.ports import Op as BufferOp
+from ....hw.tensix.isa import NOC_FUNCTION, PACK_WRITE, Control, Group
+from ....hw.tensix.math.ports import DrainOp, MathOp
+from ....hw.tensix.noc_ports import ATOMICS
+from ....hw.tensix.noc_ports import Op as NocOp
+
+Events = NDArray[Any]
+TRANSFERS = (NocOp.READ, NocOp.WRITE, *ATOMICS)
+_FUNCTIONS = 1 << 7
+_WORD = 1 << 32
+
+
+class TileOp(Enum):
+    """The calls on the tile engine that the math block does not take."""
+
+    UNPACK_A, UNPACK_B, PACK_WRITE = auto(), auto(), auto()
+
+
+def _table() -> dict[tuple[int, int], Enum]:
+    """Each call's op, by its group and function."""
+    ops = {Group.CONTROL: Control, Group.BUFFER: BufferOp, Group.MATH: MathOp, Group.PACK: DrainOp}
+    table: dict[tuple[int, int], Enum] = {(g.value, op.value): op for g, each in ops.items() for op in each}
+    table |= {(Group.UNPACK.value, 0): TileOp.UNPACK_A, (Group.UNPACK.value, 1): TileOp.UNPACK_B}
+    table[Group.PACK.value, PACK_WRITE] = TileOp.PACK_WRITE
+    for group in (Group.NOC_0, Group.NOC_1):
+        for op in NocOp:
+            functions = range(op.value, _FUNCTIONS, 1 << NOC_FUNCTION["op"].width)
+            table |= {(group.value, function): op for function in functions}
+    return table
+
+
+_OPS = _table()
+_MASKS: dict[tuple[Enum, ...], NDArray[np.bool_]] = {}
+
+
+def among(events: Events, *ops: Enum) -> NDArray[np.bool_]:
+    if ops not in _MASKS:
+        _MASKS[ops] = np.array([[_OPS.get((g, f)) in ops for f in range(_FUNCTIONS)] for g in range(8)])
+    return _MASKS[ops][events["group"], events["function"]]
+
+
+def has_flag(events: Events, flag: str) -> NDArray[np.bool_]:
+    """A bit of `NOC_FUNCTION`."""
+    return (events["function"] >> NOC_FUNCTION[flag].offset & 1).astype(bool)
+
+
+def ends(events: Events) -> NDArray[np.int64]:
+    return events["cycle"].astype(np.int64)
+
+
+def lengths(events: Events) -> NDArray[np.int64]:
+    """The cycles that each call took."""
+    return (ends(events) - events["since"]) % _WORD
+
+
+class Call(NamedTuple):
+    """An event. For a call that is still going on, `cycle` is the present one and `held` is unknown."""
+
+    cycle: int = 0
+    pc: int = 0
+    group: int = 0
+    function: int = 0
+    a: int = 0
+    b: int = 0
+    held: int = 0
+    since: int = 0
+    slept: int = 0
+
+    @property
+    def op(self) -> Enum | None:
+        return _OPS.get((self.group, self.function))
+
+    @property
+    def length(self) -> int:
+        return (self.cycle - self.since) % _WORD
+
+    @property
+    def noc(self) -> int:
+        return self.group - Group.NOC_0.value
+
+    def has(self, flag: str) -> bool:
+        """A bit of `NOC_FUNCTION`."""
+        return bool(self.function >> NOC_FUNCTION[flag].offset & 1)
+
+
+def as_calls(events: Events) -> list[Call]:
+    return [Call(*row) for row in events[list(Call._fields)].tolist()]

@@ -1,0 +1,109 @@
+"""Runs a built program on a `Machine`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....hw.tensix.faults import Cause
+from ....hw.tensix.grid.floorplan import Place
+from ....hw.tensix.isa import Processor
+from ...runtime.arguments import MOST_CYCLES, File, as_choice, as_integer, check_limit
+from ...runtime.timeline import beside, check_path
+from ...tools.errors import DeviceError, ToolError
+from ..build.image import CoreImage
+from ..build.plan import CorePlan
+from .history import History
+from .machine import Machine
+from .monitor import Monitor
+from .run import Run
+from .waves import Recording, Waves
+
+DEFAULT_MAX_CYCLES = 50_000_000
+DEFAULT_WATCHDOG = 10_000
+_SETUP_CYCLES = 100_000
+_CAUSES = {cause.name: 1 << cause.value for cause in Cause if cause != Cause.NONE}
+
+
+def as_tolerance(tolerate: Any) -> int:
+    """A bit for each cause. It takes a name, several, or "all"."""
+    if tolerate is None or isinstance(tolerate, bool):
+        tolerate = ["all"] * bool(tolerate)
+    names = tolerate if isinstance(tolerate, Iterable) and not isinstance(tolerate, str) else [tolerate]
+    choices = {"all": sum(_CAUSES.values()), **_CAUSES}
+    bits = 0
+    for name in names:
+        bits |= as_choice("cause", name.name if isinstance(name, Cause) else name, choices)
+    return bits
+
+
+def _start(machine: Machine, processors: Mapping[Place, Iterable[Processor]]) -> None:
+    """Runs the one cycle in which they all start."""
+    engine = machine.engine
+    for core, chosen in processors.items():
+        engine.set(machine.node(core), "start", sum(1 << processor for processor in chosen))
+    engine.run(1)
+    for core in processors:
+        engine.set(machine.node(core), "start", 0)
+
+
+def _prepare(machine: Machine, images: Mapping[Place, CoreImage], tolerated: int) -> None:
+    """Has the firmware set the circular buffers up, and then loads the kernels."""
+    engine = machine.engine
+    for core, image in images.items():
+        engine.set(machine.node(core), "tolerate", 0)
+        for address, content in image.setup:
+            machine.load_l1(core, address, content)
+    _start(machine, {core: [Processor.BRISC] for core, image in images.items() if image.setup})
+    engine.run_until_idle(_SETUP_CYCLES)
+    for core, image in images.items():
+        if cause := engine.get(machine.node(core), "fault_cause"):
+            raise ToolError(f"core {core} could not set up its circular buffers: {Cause(cause).name}")
+        engine.set(machine.node(core), "tolerate", tolerated)
+        for address, content in image.launch:
+            machine.load_l1(core, address, content)
+    engine.run_until_idle(_SETUP_CYCLES)
+
+
+def execute(
+    machine: Machine,
+    plans: Sequence[CorePlan],
+    images: Mapping[Place, CoreImage],
+    *,
+    tolerate: Any = (),
+    max_cycles: int = DEFAULT_MAX_CYCLES,
+    watchdog: int | None = DEFAULT_WATCHDOG,
+    waves: Waves | File | None = None,
+    timeline: Path | None = None,
+) -> Run:
+    """It always leaves the machine just out of reset, with its memories as the kernels left them."""
+    tolerated, working = as_tolerance(tolerate), [plan for plan in plans if plan.kernels]
+    check_limit(max_cycles)
+    if watchdog is not None:
+        as_integer("watchdog", watchdog, 1, MOST_CYCLES)
+    if timeline:
+        check_path(timeline)
+    if not working:
+        raise DeviceError("the program has no kernel")
+    engine = machine.engine
+    with ExitStack() as stack:
+        recording = None if waves is None else Recording(waves, machine, [plan.core for plan in working])
+        try:
+            if recording:
+                stack.callback(recording.close)
+                engine.reset(traceable=recording.trace.nodes)
+            _prepare(machine, images, tolerated)
+            engine.rewind(recording.trace if recording else None)
+            histories = [History(machine, plan, images[plan.core]) for plan in working]
+            _start(machine, {history.core: history.binaries for history in histories})
+            run, failure = Monitor(machine, histories, tolerated).follow(max_cycles, watchdog)
+        finally:
+            machine.reset()
+        if recording:
+            run = replace(run, waves=recording.publish(run.cycles, failed=bool(failure)))
+    if timeline:
+        run.timeline(beside(timeline) if failure else timeline)
+    if failure:
+        raise failure(run)
+    return run

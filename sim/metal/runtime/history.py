@@ -1,0 +1,163 @@
+"""What one core has done in a run, kept in bounded room, and what its ports show now."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ....hw.tensix.math.ports import DrainOp, MathOp
+from ....hw.tensix.noc_ports import Op as NocOp
+from ..build.image import Binary, CoreImage
+from ..build.memory_map import SEMAPHORES, semaphore_address
+from ..build.plan import BufferPlan, CorePlan
+from .calls import BufferOp, Call, Events, TileOp, among, as_calls, ends
+from .machine import Machine
+
+RECENT = 256
+"""The calls of each processor that outlast their batch. That covers every transfer that can be in flight."""
+_ADVANCES = (
+    *(BufferOp.PUSH, BufferOp.POP, NocOp.WRITE, NocOp.INCREMENT, NocOp.SEMAPHORE_SET),
+    *(*TileOp, *MathOp, *DrainOp),
+)
+_POLL_BYTES = 256
+"""A read of no more than this may be a poll of another node's memory."""
+_SLOWEST_BYTES_A_CYCLE = 8
+_SEMAPHORE_IDS = {semaphore_address(id): id for id in range(SEMAPHORES)}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A core's beats since the batch before."""
+
+    events: dict[Processor, Events]
+    activity: Events
+    incidents: Events
+    stores: dict[Processor, Events]
+    """The data movers' own, to L1."""
+
+
+@dataclass
+class Usage:
+    """How a circular buffer has been used. Its `level` is negative after pops of pages never pushed."""
+
+    plan: BufferPlan
+    level: int
+    producer: Processor | None = None
+    consumer: Processor | None = None
+    last_push: tuple[Processor, int] | None = None
+    """With its pc."""
+    popped: bool = False
+
+
+def moves(events: Events, buffer: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The cycles at which a buffer's level changed, and by how much."""
+    chosen = events[among(events, BufferOp.PUSH, BufferOp.POP) & (events["a"] == buffer)]
+    return ends(chosen), chosen["b"].astype(np.int64) * np.where(among(chosen, BufferOp.PUSH), 1, -1)
+
+
+def place_in_source(binary: Binary, pc: int) -> str:
+    """As `read.cpp:14`, or for code that has no line of the kernel's, with what is known."""
+    if line := binary.locate(pc):
+        return line
+    name, function = binary.kernel.source.name, binary.executable.function(pc)
+    return f"the end of {name}" if binary.is_exit(pc) else f"{name} (in {function or hex(pc)})"
+
+
+@dataclass
+class History:
+    machine: Machine
+    plan: CorePlan
+    image: CoreImage
+    progress: int = 0
+    """The last cycle in which the core is known to have got on, or its transfers may have."""
+    recent: dict[Processor, Events] = field(default_factory=dict)
+    """The last batch's calls, and some before them."""
+    waypoints: dict[Processor, str | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.core, self.binaries = self.plan.core, self.image.processors
+        self.node = self.machine.node(self.core)
+        self.buffers = {each.index: Usage(each, each.pages * each.filled) for each in self.plan.buffers}
+        self._stored = {mover: f"stored_{n}" for n, mover in enumerate(DATA_MOVERS) if mover in self.binaries}
+        events = (f"event_{number:d}" for number in self.binaries)
+        for stream in ("activity", "incident", *events, *self._stored.values()):
+            self.machine.engine.record(self.node, stream)
+
+    def take(self) -> Batch:
+        """Drains the core's streams, and takes note of them."""
+        drain = self.machine.engine.drain
+        events = {processor: drain(self.node, f"event_{processor:d}") for processor in self.binaries}
+        for processor, new in events.items():
+            self.recent[processor] = np.concatenate([self.recent.get(processor, new[:0])[-RECENT:], new])
+            if len(new):
+                self._note_progress(new)
+                self._note_buffers(processor, new[among(new, *BufferOp)])
+        stores = {mover: drain(self.node, stream) for mover, stream in self._stored.items()}
+        return Batch(events, drain(self.node, "activity"), drain(self.node, "incident"), stores)
+
+    def _note_progress(self, events: Events) -> None:
+        size = events["b"] * among(events, NocOp.READ, NocOp.WRITE)
+        advances = among(events, *_ADVANCES) | (size > _POLL_BYTES)
+        until = ends(events) + size // _SLOWEST_BYTES_A_CYCLE
+        self.progress = int(until.max(initial=self.progress, where=advances))
+
+    def _note_buffers(self, processor: Processor, events: Events) -> None:
+        for buffer in self.buffers.keys() & np.unique(events["a"]).tolist():
+            usage, own = self.buffers[buffer], events[events["a"] == buffer]
+            pushes, pops = (own[among(own, op) & (own["b"] > 0)] for op in (BufferOp.PUSH, BufferOp.POP))
+            usage.level += int(pushes["b"].sum()) - int(pops["b"].sum())
+            # A kernel may reserve or wait only to guard memory, so a push or a pop says more.
+            if len(pushes) or (usage.producer is None and among(own, BufferOp.RESERVE).any()):
+                usage.producer = processor
+            if len(pops) or (usage.consumer is None and among(own, BufferOp.WAIT).any()):
+                usage.consumer = processor
+            if len(pushes):
+                usage.last_push = processor, int(pushes["pc"][-1])
+            usage.popped |= bool(len(pops))
+
+    def level(self, buffer: int, cycle: int) -> int:
+        """As it was in a `cycle` of the last batch."""
+        changes = (moves(events, buffer) for events in self.recent.values())
+        return self.buffers[buffer].level - sum(int(pages[when > cycle].sum()) for when, pages in changes)
+
+    def calls(self, processor: Processor, *ops: Enum, until: int | None = None) -> list[Call]:
+        """The last few of its recent calls with those ops, the latest first."""
+        events = self.recent[processor]
+        chosen = among(events, *ops) & (True if until is None else ends(events) <= until)
+        return as_calls(events[chosen][::-1][:RECENT])
+
+    def get(self, *port: Any) -> int:
+        """An output of the core, by the parts of its name."""
+        name = "_".join(f"{part:d}" if isinstance(part, int) else part for part in port)
+        return self.machine.engine.get(self.node, name)
+
+    def running(self) -> list[Processor]:
+        return [processor for processor in self.binaries if self.get("status", processor, "running")]
+
+    def pending(self, processor: Processor) -> Call | None:
+        """The call that the processor is in."""
+        if not self.get("status", processor, "calling"):
+            return None
+        fields = ("pc", "group", "function", "a", "b", "since")
+        values = {name: self.get("status", processor, name) for name in fields}
+        return Call(self.machine.engine.cycle, **values, slept=1)
+
+    def where(self, processor: Processor, pc: int) -> str:
+        return place_in_source(self.binaries[processor], pc)
+
+    def kernel(self, processor: Processor) -> str:
+        return self.binaries[processor].kernel.source.name
+
+    def name_word(self, address: int) -> str:
+        """Of L1."""
+        if address in _SEMAPHORE_IDS:
+            return f"semaphore {_SEMAPHORE_IDS[address]}"
+        holders = (index for index, usage in self.buffers.items() if address in span(usage.plan))
+        return f"the word at {address:#x}" + next((f" in cb {index}" for index in holders), "")
+
+
+def span(buffer: BufferPlan) -> range:
+    return range(buffer.address, buffer.address + buffer.pages * buffer.page_size)

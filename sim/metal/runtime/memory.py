@@ -1,0 +1,95 @@
+"""A device's DRAM and L1, and what is allocated in them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....hw.config import TensixGridConfig
+from ....hw.tensix.grid.floorplan import floorplan
+from ...runtime.allocator import Allocator, round_up
+from ...runtime.arguments import as_integer
+from ...tools.errors import DeviceError
+from ...tools.lock import ForkSafeLock
+from ..api.cores import CoreCoord
+from ..build.memory_map import DRAM_ALIGNMENT, L1_ALIGNMENT, USER_BASE
+from .machine import Machine
+
+DRAM_BASE = 0x1000
+"""Nothing lies at 0, where a kernel that was not given its address would look."""
+SMALLEST_GUARD = 4096
+GUARDS_A_BANK = 4096
+"""The gap after a tensor in DRAM is at most the bank's size over this."""
+
+
+class Memory:
+    """DRAM or L1. An allocation has the same address in all `banks`, whether or not it uses them."""
+
+    def __init__(
+        self, name: str, config: TensixGridConfig, machine: Callable[[], Machine], lock: ForkSafeLock
+    ) -> None:
+        self.name, self.is_dram, self._machine = name, name == "dram", machine
+        self.lock = lock
+        """The device's."""
+        self.buffers: dict[int, Any] = {}
+        """Each `Buffer` that has not been freed, by address."""
+        if self.is_dram:
+            self.banks = {CoreCoord(n, 0): (n, 0) for n in range(config.dram_banks)}
+            """What a sharded accessor calls each."""
+            self._size = 1 << config.dram.address_bits
+            self.allocator = Allocator(DRAM_BASE, self._size, downward=False)
+        else:
+            self.banks = {CoreCoord(*core): place for core, place in floorplan(config).cores.items()}
+            self._size = config.l1_size
+            self.allocator = Allocator(USER_BASE, self._size, downward=True)
+        self.alignment = DRAM_ALIGNMENT if self.is_dram else L1_ALIGNMENT
+        """Of each page."""
+
+    def check_bank(self, bank: CoreCoord) -> CoreCoord:
+        if bank not in self.banks:
+            whole = "the DRAM banks, which are" if self.is_dram else "the grid, which is"
+            raise DeviceError(f"core {bank} is outside {whole} (0,0) to {max(self.banks)}")
+        return bank
+
+    def margin(self, size: int) -> int:
+        """The bytes after an allocation of `size` in which an access is taken to have run past its end."""
+        if not self.is_dram:
+            return size
+        return round_up(min(max(size, SMALLEST_GUARD), self._size // GUARDS_A_BANK))
+
+    def allocate(self, what: str, size: int) -> int:
+        """In DRAM the margin stays empty, if there is room for it. L1 is packed, as in Metalium."""
+        span = self.allocator.take(size + self.is_dram * self.margin(size)) or self.allocator.take(size)
+        if span is None:
+            where = "DRAM bank" if self.is_dram else "core's L1"
+            raise DeviceError(
+                f"{what} needs {size:,} bytes of each {where}, "
+                f"but the largest free block has {self.allocator.largest:,}"
+            )
+        return span.start
+
+    def load(self, bank: CoreCoord, address: int, data: NDArray[np.uint8]) -> None:
+        self._check_span(bank, address, data.size)
+        with self.lock:
+            if self.is_dram:
+                self._machine().load_dram(bank.x, int(address), data)
+            else:
+                self._machine().load_l1(bank, int(address), data)
+
+    def read(self, bank: CoreCoord, address: int, size: int) -> NDArray[np.uint8]:
+        self._check_span(bank, address, size)
+        with self.lock:
+            if self.is_dram:
+                return self._machine().read_dram(bank.x, int(address), int(size))
+            return self._machine().read_l1(bank, int(address), int(size))
+
+    def _check_span(self, bank: CoreCoord, address: int, size: int) -> None:
+        self.check_bank(bank)
+        if (
+            as_integer("address", address, 0, self._size) + as_integer("size", size, 0, self._size)
+            > self._size
+        ):
+            raise DeviceError(
+                f"{size:,} bytes at {address:#x} run past the end of {self.name.upper()}, at {self._size:#x}"
+            )

@@ -1,0 +1,162 @@
+"""Follows the kernels from their start until they end, fault, hang or reach the cycle limit."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from ....hw.tensix.faults import WARNINGS, Cause
+from ....hw.tensix.isa import Processor
+from ...tools.progress import cycle_counter
+from ..checks.formats import Formats
+from ..checks.overruns import Overruns, stray_stores
+from ..checks.transfers import find_transfers
+from ..checks.watchdog import Loops, Watchdog
+from ..diagnosis.deadlock import find_waits, report
+from ..diagnosis.faults import explain
+from ..diagnosis.incidents import Incident, resolve
+from ..diagnosis.tensor_faults import float_counts, float_hints
+from ..diagnosis.words import count, name_cores
+from .errors import CycleLimitError, Deadlock, Fault, RunError
+from .history import History
+from .machine import Machine
+from .remarks import MOST_LINES, Prints, Warnings
+from .run import Run
+from .shares import Tally, product_cycles, shares
+from .timeline import Timeline
+
+BATCH_CYCLES = 4096
+"""How often events are taken in. Like a slice it is fixed, so that a failed run is the same every time."""
+SHORTEST_SLICE = 64
+
+Failure = Callable[[Run], RunError]
+
+
+class Monitor:
+    """`tolerated` has a bit for each cause."""
+
+    def __init__(self, machine: Machine, histories: Sequence[History], tolerated: int) -> None:
+        self._engine, self._histories = machine.engine, histories
+        self._product_cycles = product_cycles(machine.config.math)
+        self._tolerated = tolerated
+        self._tallies = [Tally(history) for history in histories]
+        self._warnings, self._prints, self._timeline = Warnings(), Prints(), Timeline()
+        self._faults: list[Incident] = []
+        self._overruns, self._formats = Overruns(self._warnings), Formats(self._warnings)
+
+    def follow(self, limit: int, patience: int | None) -> tuple[Run, Failure | None]:
+        engine, started = self._engine, time.perf_counter()
+        watchdog = Watchdog(engine, self._histories, patience) if patience else None
+        loops = None
+        with cycle_counter() as progress:
+            while True:
+                for cycle in self._slices(min(BATCH_CYCLES, limit - engine.cycle)):
+                    progress.update(cycle - progress.n)
+                    if any(history.get("fault_cause") for history in self._histories):
+                        break
+                self._take()
+                if watchdog and not self._faults and not engine.idle and watchdog.due:
+                    loops = self._watch(watchdog, limit)
+                if self._faults or loops or engine.idle or engine.cycle >= limit:
+                    break
+        if engine.idle and not self._faults and not any(history.running() for history in self._histories):
+            self._judge(self._formats.finish())
+        failure = self._failure(loops)
+        if not failure:
+            for history in self._histories:
+                self._warnings.note_exit(history)
+        return self._run(time.perf_counter() - started), failure
+
+    def _slices(self, cycles: int) -> Iterator[int]:
+        """Each is about as much work on any grid, so that Ctrl-C and a fault are soon seen."""
+        return self._engine.slices(cycles, max(BATCH_CYCLES // len(self._histories), SHORTEST_SLICE))
+
+    def _watch(self, watchdog: Watchdog, limit: int) -> Loops | None:
+        before, loops = watchdog.progress, watchdog.watch(limit)
+        self._take()
+        return loops if watchdog.progress == before else None
+
+    def _take(self) -> None:
+        batches = [(history, history.take()) for history in self._histories]
+        self._timeline.feed(batches, self._engine.cycle)
+        for tally, (history, batch) in zip(self._tallies, batches, strict=True):
+            tally.feed(batch)
+            for processor, events in batch.events.items():
+                self._timeline.mark(history.core, processor, self._prints.feed(history, processor, events))
+            if len(beats := batch.incidents):
+                fatal = np.zeros(len(beats), bool)
+                for cause, processor in set(beats[["cause", "processor"]].tolist()):
+                    if self._is_fatal(history, Cause(cause), Processor(processor)):
+                        fatal |= (beats["cause"] == cause) & (beats["processor"] == processor)
+                self._warnings.feed(history, beats[~fatal])
+                self._faults += [resolve(history, beat) for beat in beats[fatal][:1]]
+            self._judge(stray_stores(history, batch))
+            transfers = list(find_transfers(history, batch))
+            self._judge(self._formats.feed(history, batch, transfers))
+            self._judge(incident for each in transfers for incident in self._overruns.feed(each))
+
+    def _is_fatal(self, history: History, cause: Cause, processor: Processor) -> bool:
+        """Working kernels read past a tensor and ignore what they get, but not with a float for a count."""
+        if self._tolerated >> cause.value & 1:
+            return False
+        if cause is Cause.READ_PAST_TENSOR:
+            return bool(float_counts(history.binaries[processor].kernel))
+        return cause.value not in WARNINGS
+
+    def _judge(self, incidents: Iterable[Incident]) -> None:
+        for incident in incidents:
+            if self._is_fatal(incident.history, incident.cause, incident.processor):
+                self._faults.append(incident)
+            else:
+                self._warnings.add(incident)
+
+    def _failure(self, loops: Loops | None) -> Failure | None:
+        if self._faults:
+            return _fault(min(self._faults, key=lambda incident: incident.cycle))
+        cycle, stuck = self._engine.cycle, bool(loops) or self._engine.idle
+        waits = find_waits(self._histories, loops or {}, stuck=stuck)
+        hints = "".join(f"\n  {hint}" for hint in float_hints(self._histories, waits))
+        if not stuck:
+            headline = f"the kernels had not finished at the limit of {count(cycle, 'cycle')} (max_cycles)"
+            return partial(CycleLimitError, report(headline, waits) + hints, waits=waits)
+        if loops:
+            headline = (
+                f"deadlock by cycle {cycle:,}: every kernel that has not exited is asleep or going round"
+            )
+        else:
+            headline = f"deadlock at cycle {cycle:,}: every kernel that has not exited is asleep"
+        return partial(Deadlock, report(headline, waits) + hints, waits=waits) if waits else None
+
+    def _run(self, seconds: float) -> Run:
+        cycles, tallies = self._engine.cycle, self._tallies
+        prints, warnings = self._prints.finish(cycles), list(self._warnings)
+        if dropped := self._prints.dropped:
+            warnings.append(f"{count(dropped, 'printed line')} after the first {MOST_LINES:,} were dropped")
+        cores = {each.core: tally for each, tally in zip(self._histories, tallies, strict=True)}
+        return Run(
+            cycles=cycles,
+            seconds=seconds,
+            warnings=warnings,
+            prints=prints,
+            shares=shares(tallies, cycles),
+            matrix_cycles={core: tally.products * self._product_cycles for core, tally in cores.items()},
+            vector_cycles={core: tally.stages["vector"] for core, tally in cores.items()},
+            waves={},
+            _timeline=self._timeline,
+        )
+
+
+def _fault(incident: Incident) -> Failure:
+    history, processor = incident.history, incident.processor
+    file, _, line = (history.binaries[processor].locate(incident.call.pc) or "").rpartition(":")
+    return partial(
+        Fault,
+        f"{incident.where} on {name_cores(history.core)} {explain(incident)}",
+        cause=incident.cause.name,
+        core=history.core,
+        processor=processor,
+        file=file or history.kernel(processor),
+        line=int(line) if line else None,
+        cycle=incident.cycle,
+    )

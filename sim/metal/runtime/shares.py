@@ -1,0 +1,109 @@
+"""Measures how much of a run each of the reader, the math and the writer was at work."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from ....hw.config import TensixMathConfig
+from ....hw.tensix.core.ports import ACTIVITY
+from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ....hw.tensix.math.ports import MathOp
+from ....hw.tensix.noc_ports import SEMAPHORE_WAITS
+from ....hw.tensix.tiles import TILE
+from .calls import BufferOp, Events, among, ends, lengths
+from .history import Batch, History
+
+ROLES = ("reader", "math", "writer")
+_STAGES = tuple(ACTIVITY.members)
+
+
+def product_cycles(config: TensixMathConfig) -> int:
+    """Of a tile product, at the matrix engine's peak."""
+    return TILE**3 // config.matmul.macs_per_cycle
+
+
+class _Mover:
+    """Work that leads up to a push is reading, and work that leads up to a pop is writing.
+
+    Work is all but sleep on a buffer or a semaphore, which is time that another kernel takes.
+    """
+
+    def __init__(self, processor: Processor) -> None:
+        self._role = "reader" if processor == Processor.NCRISC else "writer"
+        self._settled: Counter[str] = Counter()
+        self._asleep = self._work = 0
+
+    def feed(self, events: Events) -> None:
+        sleeps = among(events, BufferOp.RESERVE, BufferOp.WAIT, *SEMAPHORE_WAITS) & (events["slept"] != 0)
+        asleep = self._asleep + np.cumsum(lengths(events) * sleeps)
+        work = ends(events) - asleep
+        marks = among(events, BufferOp.PUSH, BufferOp.POP)
+        stretches = np.diff(work[marks], prepend=self._settled.total())
+        pushes = among(events[marks], BufferOp.PUSH)
+        self._settled.update(reader=int(stretches[pushes].sum()), writer=int(stretches[~pushes].sum()))
+        if len(pushes):
+            self._role = "reader" if pushes[-1] else "writer"
+        self._asleep, self._work = int(asleep[-1]), int(work[-1])
+
+    def work(self) -> Counter[str]:
+        return self._settled + Counter({self._role: self._work - self._settled.total()})
+
+
+class Tally:
+    """Of one core. `stages` has the cycles at work of each stage of the tile engine, and of `any`."""
+
+    def __init__(self, history: History) -> None:
+        self.stages: Counter[str] = Counter()
+        self.products = 0
+        self._history = history
+        self._movers = {processor: _Mover(processor) for processor in DATA_MOVERS}
+        self._last_activity: Events | None = None
+        self._compute_end = 0
+        self._asleep: Counter[tuple[Processor, int]] = Counter()
+        """The compute processors' cycles of sleep on each buffer."""
+
+    def feed(self, batch: Batch) -> None:
+        for processor, events in batch.events.items():
+            if len(events) and processor in DATA_MOVERS:
+                self._movers[processor].feed(events)
+            elif len(events):
+                self._feed_compute(processor, events)
+        if len(batch.activity):
+            self._feed_activity(batch.activity)
+
+    def _feed_compute(self, processor: Processor, events: Events) -> None:
+        self._compute_end = max(self._compute_end, int(events["cycle"][-1]))
+        self.products += int(among(events, MathOp.MULTIPLY).sum())
+        sleeps = events[among(events, BufferOp.RESERVE, BufferOp.WAIT) & (events["slept"] != 0)]
+        for buffer, cycles in enumerate(np.bincount(sleeps["a"], lengths(sleeps)).tolist()):
+            self._asleep[processor, buffer] += int(cycles)
+
+    def _feed_activity(self, beats: Events) -> None:
+        if self._last_activity is not None:
+            beats = np.concatenate([self._last_activity, beats])
+        spells, busy = np.diff(ends(beats)), np.stack([beats[stage][:-1] != 0 for stage in _STAGES])
+        self.stages.update(dict(zip(_STAGES, (busy @ spells).tolist(), strict=True)))
+        self.stages["any"] += int(busy.any(axis=0) @ spells)
+        self._last_activity = beats[-1:].copy()
+
+    def work(self) -> Counter[str]:
+        """The cycles of each of `ROLES`.
+
+        The math's are those of the tile engine or, if more, those in which the compute kernel ran and was
+        not held up by a data mover. That covers its scalar code.
+        """
+        held: Counter[Processor] = Counter()
+        for (processor, index), cycles in self._asleep.items():
+            usage = self._history.buffers.get(index)
+            if usage and (usage.producer, usage.consumer) != (Processor.PACK, Processor.UNPACK):
+                held[processor] += cycles
+        math = max(self.stages["any"], self._compute_end - max(held.values(), default=0))
+        first, second = (mover.work() for mover in self._movers.values())
+        return first | second | Counter(math=math)
+
+
+def shares(tallies: Iterable[Tally], cycles: int) -> dict[str, float]:
+    """Each role's share of the run, on the core where it is greatest."""
+    work = [tally.work() for tally in tallies]
+    return {role: max((each[role] for each in work), default=0) / max(cycles, 1) for role in ROLES}

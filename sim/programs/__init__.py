@@ -1,0 +1,1 @@
+"""Compiles RISC-V programs, and reads their ELF files and debugging information."""

@@ -1,0 +1,44 @@
+"""Hands out spans of a memory, in whole lines."""
+
+from ...hw.config import LINE_BYTES
+
+
+def round_up(count: int, unit: int = LINE_BYTES) -> int:
+    return count + -count % unit
+
+
+class Allocator:
+    """Takes the first gap that fits between `start` and `stop`: the lowest, or if `downward` the highest."""
+
+    def __init__(self, start: int, stop: int, *, downward: bool) -> None:
+        self._start, self._stop, self._downward = start, stop, downward
+        self._taken: list[range] = []
+
+    @property
+    def floor(self) -> int:
+        """The lowest address that is taken, or `stop`."""
+        return min((span.start for span in self._taken), default=self._stop)
+
+    @property
+    def largest(self) -> int:
+        """The most bytes that `take` can give."""
+        return max(map(len, self._gaps()))
+
+    def take(self, size: int) -> range | None:
+        size = round_up(size)
+        gaps = [gap for gap in self._gaps() if len(gap) >= size]
+        if not gaps:
+            return None
+        start = gaps[-1].stop - size if self._downward else gaps[0].start
+        span = range(start, start + size)
+        if span:
+            self._taken.append(span)
+        return span
+
+    def release(self, address: int) -> None:
+        self._taken = [span for span in self._taken if span.start != address]
+
+    def _gaps(self) -> list[range]:
+        spans = sorted(self._taken, key=lambda span: span.start)
+        starts = [self._start, *(span.stop for span in spans)]
+        return list(map(range, starts, [*(span.start for span in spans), self._stop]))

@@ -1,0 +1,66 @@
+"""Writes Chrome traces, which Perfetto opens. A cycle shows as a microsecond."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..tools.cache import say
+from ..tools.outputs import STAMP, Folder, check_named_file, header, named_file
+
+Event = dict[str, Any]
+Tracks = Iterable[tuple[str, Iterable[Event]]]
+"""Each with its name."""
+_is_timeline = header(
+    rb'{"traceEvents":\[{"ph":"M","name":"process_name","pid":1,"args":{"name":"(node|core) '
+)
+
+
+def check_path(path: Path) -> None:
+    """Before the run, which may be long."""
+    check_named_file(path, "a timeline", _is_timeline)
+
+
+def beside(path: Path) -> Path:
+    """Where a failed run's timeline goes, so that it replaces no earlier one."""
+    if path.exists():
+        name = path.with_suffix(f".failed{path.suffix}").name
+        path = path.with_name(Folder(path.parent, _is_timeline).destination(name))
+    say(f"The failed run's timeline is {path}")
+    return path
+
+
+def spans(beats: NDArray[Any], field: str, names: Mapping[int, str], end: int) -> Iterator[Event]:
+    """One for each spell in which `field` has a value that has a name."""
+    changes = beats[np.diff(beats[field], prepend=0) != 0]
+    starts = changes["cycle"].tolist()
+    for start, stop, value in zip(starts, [*starts[1:], end], changes[field].tolist(), strict=False):
+        if value in names:
+            yield {"ph": "X", "name": names[value], "ts": start, "dur": stop - start}
+
+
+def _events(processes: Mapping[str, Tracks]) -> Iterator[Event]:
+    track = len(processes)
+    for process, (title, tracks) in enumerate(processes.items(), 1):
+        yield {"ph": "M", "name": "process_name", "pid": process, "args": {"name": title}}
+        for name, events in tracks:
+            # Perfetto takes these for a system's own, where no two threads or processes share a number.
+            ids = {"pid": process, "tid": (track := track + 1)}
+            yield {"ph": "M", "name": "thread_name", **ids, "args": {"name": name}}
+            yield from (event | ids for event in events)
+
+
+def write_trace(
+    path: Path, processes: Mapping[str, Tracks], notes: Mapping[str, Any], full_at: int | None
+) -> None:
+    """The file appears whole or not at all. `full_at` is the cycle at which room for events ran out."""
+    with named_file(path, _is_timeline) as staged, staged.open("w", encoding="utf-8") as file:
+        encode = json.JSONEncoder(separators=(",", ":")).encode
+        file.write('{"traceEvents":[')
+        file.writelines("," * (n > 0) + encode(event) for n, event in enumerate(_events(processes)))
+        file.write(f'],"otherData":{encode(notes)},"checksum":"{STAMP}"}}')
+    if full_at:
+        say(f"The timeline is full, and ends at cycle {full_at}")

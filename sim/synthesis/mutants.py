@@ -1,0 +1,116 @@
+"""Puts single faults into a design's netlist with Yosys, so that one build has them all."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+from ..tools.cache import cached
+from ..tools.toolchain import YOSYS, version
+from ..verilog.emit import READ_ALONE, Design, Module
+
+PLUSARG = "mutant"
+"""A simulation's `+mutant=N` turns mutant N on. With none, the design is sound."""
+_BITS = 16
+_SPARE = 4
+"""How many are listed for each one wanted, since those on a clock are left out."""
+_PREPARE = (
+    *(*READ_ALONE, "proc -norom", "opt -keepdc -nodffe -nosdff"),
+    *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
+)
+_EQUIVALENCE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """One bit of one cell's pin is inverted, stuck, or flipped by another, in every instance of a module."""
+
+    number: int
+    digest: str
+    """Its module's."""
+    command: str
+    place: str
+
+
+def _yosys(design: Design, module: Module, script: Sequence[str], product: str) -> str:
+    """Runs on the module alone, and gives the file that the script writes."""
+    files = {**design.alone(module), "script.ys": "\n".join([*_PREPARE, *script])}
+
+    def make(folder: Path) -> None:
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        YOSYS.run("yosys", "-q", "-q", "script.ys", cwd=folder)
+
+    return cached("mutants", (version(YOSYS), files), product, make).read_text(encoding="utf-8")
+
+
+def sample(design: Design, count: int, seed: int) -> list[Mutant]:
+    """Each module gets a share by its statements, and Yosys spreads that over its wires and lines."""
+    modules = [module for module in design.modules.values() if not module.memories]
+    statements = [len(re.findall(r"\S <?= ", module.logic)) for module in modules]
+    mutants: list[Mutant] = []
+    for index, share in sorted(
+        Counter(Random(seed).choices(range(len(modules)), statements, k=count)).items()
+    ):
+        module, listing = modules[index], f"mutate -list {_SPARE * share} -seed {seed % 2**31} -o list t:$*"
+        commands = [
+            line for line in _yosys(design, module, [listing], "list").splitlines() if "CLK " not in line
+        ]
+        for command in Random(seed).sample(commands, min(share, len(commands))):
+            mutants.append(
+                Mutant(len(mutants) + 1, design.digests[module.name], command, _describe(module, command))
+            )
+    return mutants
+
+
+def _describe(module: Module, command: str) -> str:
+    options = dict(re.findall(r"-(\w+) (\S+)", command))
+    wire = f", {options['wire']}[{options.get('wirebit', 0)}]" if "wire" in options else ""
+    lines = [int(line) for line in re.findall(r"module\.v:(\d+)", command) if line != "0"]
+    place = f"{module.name}.v" + (f":{max(lines) + module.header_lines}" if lines else "")
+    return f"{place}: {options['mode']} on {options['port']}[{options['portbit']}]{wire}"
+
+
+def _mutated(design: Design, module: Module, mutants: Sequence[Mutant]) -> Module:
+    script = [f"{mutant.command} -ctrl {PLUSARG} {_BITS} {mutant.number}" for mutant in mutants]
+    script += [f"delete -port w:{PLUSARG}", "write_verilog -noattr mutated.v"]
+    width = f"[{_BITS - 1}:0]"
+    chosen = f'initial if (!$value$plusargs("{PLUSARG}=%d", {PLUSARG})) {PLUSARG} = 0;'
+    text = _yosys(design, module, script, "mutated.v")
+    text = text.replace(f"wire {width} {PLUSARG};", f"reg {width} {PLUSARG};\n  {chosen}")
+    for name in (module.name, *module.children.values()):
+        text = text.replace(design.digests[name], name)
+    # A mutant's bit is cut out of a vector, which can look like a loop.
+    return replace(module, text=f"/* verilator lint_off UNOPTFLAT */\n{text}")
+
+
+def inject(design: Design, mutants: Sequence[Mutant]) -> Design:
+    """With those of `mutants` whose modules it has."""
+    modules: Mapping[str, Module] = {
+        name: _mutated(design, module, own)
+        if (own := [mutant for mutant in mutants if mutant.digest == design.digests[name]])
+        else module
+        for name, module in design.modules.items()
+    }
+    return Design(modules)
+
+
+def is_equivalent(design: Design, mutant: Mutant) -> bool:
+    """Whether SAT shows that it can change no input of a register, a memory or a submodule, and no output."""
+    module = next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
+    script = (
+        *(
+            f"copy {mutant.digest} sound",
+            mutant.command,
+            f"expose -evert sound {mutant.digest} %u t:$dff t:$mem_v2 %u t:* t:$* %d %u %i",
+        ),
+        *(
+            f"miter -equiv -flatten sound {mutant.digest} miter",
+            "hierarchy -top miter",
+            "opt -share_all -fine",
+        ),
+        f"tee -o verdict sat -prove trigger 0 -timeout {_EQUIVALENCE_SECONDS} miter",
+    )
+    return "SUCCESS!" in _yosys(design, module, script, "verdict")

@@ -1,0 +1,1 @@
+"""What runs outside programs and keeps files: the cache, processes, fetching, Verilator and GTKWave."""

@@ -1,0 +1,77 @@
+"""Runs other programs, so that none hangs or outlives this one."""
+
+import atexit
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from threading import Timer
+from typing import Any, TypeVar
+
+from .errors import ToolError
+
+T = TypeVar("T")
+R = TypeVar("R")
+TIME_LIMIT_SECONDS = 3600
+
+
+def _family(pid: int) -> Iterator[int]:
+    yield pid
+    with suppress(OSError):
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_bytes().split():
+                yield from _family(int(child))
+
+
+def _stop(process: subprocess.Popen[str], number: signal.Signals) -> None:
+    """Signals those that it started too: a wrapper's child would run on, and keep the pipe open."""
+    if process.poll() is None:
+        for pid in list(_family(process.pid)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    cwd: Path | None,
+    env: Mapping[str, str],
+    on_line: Callable[[str], object],
+) -> int:
+    """Passes each line that the program prints to `on_line`, and returns its exit status."""
+    streams: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+    }
+    with subprocess.Popen(
+        command, cwd=cwd, env=env, encoding="utf-8", errors="replace", **streams
+    ) as process:
+        watchdog = Timer(TIME_LIMIT_SECONDS, _stop, (process, signal.SIGKILL))
+        watchdog.daemon = True
+        terminate = partial(_stop, process, signal.SIGTERM)
+        atexit.register(terminate)  # For a worker thread, which Ctrl-C does not unwind.
+        try:
+            watchdog.start()
+            for line in process.stdout or ():
+                on_line(line)
+            status = process.wait()
+            if watchdog.finished.is_set():
+                raise ToolError(f"{command[0]} did not finish in {TIME_LIMIT_SECONDS} seconds")
+            return status
+        finally:
+            watchdog.cancel()
+            terminate()
+            atexit.unregister(terminate)
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, a core to each call, for a function that mostly waits for a program."""
+    with ThreadPool(len(os.sched_getaffinity(0))) as pool:
+        calls = [pool.apply_async(function, (item,)) for item in items]
+        for call in calls:
+            yield call.get()

@@ -1,0 +1,1 @@
+"""Emits Amaranth as readable Verilog, and exports it to a user's folder."""

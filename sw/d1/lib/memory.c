@@ -1,4 +1,0 @@
-// memcpy and its kin. The compiler's library has the rest of <string.h>.
-#include "library.h"
-
-#include "../../common/memory.h"

@@ -1,4 +1,0 @@
-// What compiled kernels call unasked.
-#define REPLACEABLE __attribute__((weak))
-
-#include "../common/memory.h"

@@ -1,0 +1,100 @@
+"""A host on the bridge's AXI port, made of cocotbext-axi's parts."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any
+
+from cocotbext.axi import AxiBus, AxiMaster, AxiResp
+
+from ....hw.config import BridgeConfig
+from ....hw.d1.registers import REGISTERS
+from ....sim.d1.machine.bridge import axi_address, register_address
+from ....sim.golden.noc.mesh import Node
+from ....sim.verilog.ports import Port
+from ...kit import Monitor, Rig
+from ...kit.streams import Stream
+
+FIELDS = {
+    "aw": ("id",),
+    "w": ("last",),
+    "b": ("id", "resp"),
+    "ar": ("id",),
+    "r": ("id", "data", "resp", "last"),
+}
+
+
+class Channels:
+    """Each of cocotbext-axi's `channels` pauses in the fraction of cycles that `stall` gives it.
+
+    `monitors` hold every channel to the rule that an offer stays until it is taken.
+    """
+
+    def __init__(self, rig: Rig[Any], channels: Mapping[str, Any]) -> None:
+        self._rig, self._random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self.channels, self.stall = channels, dict.fromkeys(FIELDS, 0.0)
+        self.monitors = {name: self._monitor(name) for name in FIELDS}
+        rig.each_cycle(self._cycle)
+
+    def disturb(self, rate: float) -> None:
+        self.stall = dict.fromkeys(FIELDS, rate)
+
+    def reset(self) -> None:
+        """Call it with `Rig.reset`."""
+        for monitor in self.monitors.values():
+            monitor.reset()
+
+    def _monitor(self, name: str) -> Monitor:
+        dut, stem = self._rig.dut, f"axi_{name}"
+        ports = [
+            Port(stem + field, stem, field, len(dut[stem + field]), True, field in FIELDS[name], {})
+            for field in ("valid", "ready", *FIELDS[name])
+        ]
+        return Monitor(Stream(dut, stem, ports))
+
+    def _cycle(self) -> None:
+        for name, channel in self.channels.items():
+            self.monitors[name].sample(self._rig.cycle)
+            if (pause := self._random.random() < self.stall[name]) != channel.pause:
+                channel.pause = pause
+
+
+class Host(Channels):
+    """cocotbext-axi's master, which takes a node and an address in it."""
+
+    def __init__(self, rig: Rig[Any], config: BridgeConfig) -> None:
+        logging.getLogger(f"cocotb.{rig.dut._name}.axi").setLevel(logging.ERROR)
+        self._config = config
+        self.master: Any = AxiMaster(AxiBus.from_prefix(rig.dut, "axi"), rig.dut.clk, rig.dut.rst)
+        halves = {name: self.master.read_if if "r" in name else self.master.write_if for name in FIELDS}
+        super().__init__(rig, {name: getattr(half, f"{name}_channel") for name, half in halves.items()})
+
+    def begin_write(self, node: Node, address: int, content: bytes | bytearray, **options: Any) -> Any:
+        return self.master.init_write(axi_address(self._config, node, address), content, **options)
+
+    def begin_read(self, node: Node, address: int, count: int, **options: Any) -> Any:
+        return self.master.init_read(axi_address(self._config, node, address), count, **options)
+
+    async def results(self, begun: Sequence[Any]) -> list[Any]:
+        for event in begun:
+            await self._rig.until(event.is_set)
+        return [event.data for event in begun]
+
+    async def succeed(self, begun: Sequence[Any]) -> list[Any]:
+        results = await self.results(begun)
+        for result in results:
+            assert result.resp == AxiResp.OKAY, f"{result.resp.name} at {result.address:#x}"
+        return results
+
+    async def write(self, node: Node, address: int, content: bytes) -> None:
+        await self.succeed([self.begin_write(node, address, content)])
+
+    async def read(self, node: Node, address: int, count: int) -> bytes:
+        return (await self.succeed([self.begin_read(node, address, count)]))[0].data
+
+    async def set(self, node: Node, name: str, value: int) -> None:
+        await self.write(node, register_address(REGISTERS[name].offset), value.to_bytes(4, "little"))
+
+    async def get(self, node: Node, *names: str) -> list[int]:
+        begun = [self.begin_read(node, register_address(REGISTERS[name].offset), 8) for name in names]
+        return [int.from_bytes(result.data, "little") for result in await self.succeed(begun)]

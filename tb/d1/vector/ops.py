@@ -1,0 +1,87 @@
+"""Vector instructions with their scalar operands, and the variants of them that a regression must run."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from ....hw.d1.isa import FIELDS, TABLE, VECTOR_TABLE, Instruction, Matrix, Setting
+from ....hw.d1.scalar.ports import XLEN
+from ....hw.d1.vector.ports import PAIR, SHAPE
+from ....hw.numeric.formats import Format, Rounding
+from ....hw.numeric.matmul.ports import OPERAND_FORMATS
+from ....hw.riscv.isa import Opcode
+from ....sim.golden.d1.elements import Entry, join
+from ....sim.programs.disassembler import disassemble
+
+SCALAR_REGISTERS = {"rd": 10, "rs1": 11, "rs2": 12}
+"""The registers that an `Op`'s word names."""
+
+BF16, CFLOAT8 = Format.BFLOAT16.value, Format.CFLOAT8_143.value
+"""Their entries in the table that a thread starts with."""
+
+
+class Op(NamedTuple):
+    """What the scalar core dispatches."""
+
+    word: int
+    rs1: int = 0
+    rs2: int = 0
+
+    @property
+    def is_query(self) -> bool:
+        return FIELDS["opcode"].read(self.word) == Opcode.CUSTOM_3
+
+    def __str__(self) -> str:
+        return f"{disassemble(self.word, 0)}  (rs1={self.rs1:#x} rs2={self.rs2:#x})"
+
+
+def op(name: str, **operands: int) -> Op:
+    """`rs1` and `rs2` are the registers' values. Other operands that are left out are 0."""
+    row, values = TABLE[name], [operands.pop(register, 0) % 2**XLEN for register in ("rs1", "rs2")]
+    return Op(row.encode(**{key: SCALAR_REGISTERS.get(key, 0) for key in row.operands} | operands), *values)
+
+
+def pair(x: int, y: int) -> int:
+    return join(PAIR, x=x, y=y)
+
+
+def shape(stride: int, rows: int, columns: int) -> int:
+    return join(SHAPE, stride=stride, rows=rows, columns=columns)
+
+
+class Variant(NamedTuple):
+    """A row of the table, with its size and mask bit, and the type and rounding of each format it uses."""
+
+    name: str
+    choices: tuple[tuple[str, int], ...]
+    formats: tuple[tuple[Format, Rounding], ...]
+
+    def __str__(self) -> str:
+        formats = (f"{type.name}/{rounding.name}" for type, rounding in self.formats)
+        return " ".join((self.name, *(f"{name}={value}" for name, value in self.choices), *formats))
+
+
+def format_operands(row: Instruction) -> list[str]:
+    """Those that name an entry which the instruction reads."""
+    return [name for name in row.operands if name.startswith("format") and row.function is not Setting.FORMAT]
+
+
+def _choices(row: Instruction) -> list[str]:
+    return [name for name in ("size", "masked") if name in row.operands]
+
+
+def variant(row: Instruction, word: int, table: Sequence[Entry]) -> Variant:
+    fields = row.fields(word)
+    entries = [table[fields[name]] for name in format_operands(row)]
+    choices = tuple((name, fields[name]) for name in _choices(row))
+    return Variant(row.name, choices, tuple((entry.type, entry.rounding) for entry in entries))
+
+
+def _variants(row: Instruction) -> Iterator[Variant]:
+    types = OPERAND_FORMATS if isinstance(row.function, Matrix) else tuple(Format)
+    choices = ([(name, value) for value in range(1 << FIELDS[name].width)] for name in _choices(row))
+    formats = product(product(types, Rounding), repeat=len(format_operands(row)))
+    return (Variant(row.name, *each) for each in product(product(*choices), formats))
+
+
+VARIANTS = tuple(each for row in VECTOR_TABLE for each in _variants(row))

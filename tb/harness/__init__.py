@@ -1,0 +1,1 @@
+"""Builds a design for cocotb, and runs a testbench on it."""

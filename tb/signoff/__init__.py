@@ -1,0 +1,1 @@
+"""The checks beyond a regression: proofs, coverage, mutation and the parameter sweep."""

@@ -1,0 +1,85 @@
+"""Proofs of the circular buffers."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal, Value
+
+from ....hw.config import CircularBufferConfig
+from ....hw.tensix.circular_buffer.ports import PAGE_BITS, Op
+from ....hw.tensix.circular_buffer.top import CircularBuffers
+from .harness import Harness
+
+CONFIG = CircularBufferConfig(buffers=1, clients=2, l1_size=2048, transfers=1, faults=False)
+PAGES, BASE, PAGE_SIZE = 3, 64, 16
+
+
+def _one_buffer(m: Module) -> tuple[Any, Signal]:
+    """The block, and whether its buffer has been set up."""
+    m.submodules.buffers = buffers = CircularBuffers(CONFIG)
+    setup, is_set_up = buffers.setup, Signal(name="is_set_up")
+    m.d.comb += [setup.valid.eq(~is_set_up), setup.payload.pages.eq(PAGES)]
+    m.d.comb += [setup.payload.base.eq(BASE), setup.payload.page_size.eq(PAGE_SIZE)]
+    m.d.sync += is_set_up.eq(is_set_up | setup.ready)
+    return buffers, is_set_up
+
+
+class CountersWrap(Harness):
+    """The level is all pages pushed less all popped, modulo 2^16, for any counts and in any cycles.
+
+    That is the difference of silicon's two counters, wherever they have wrapped.
+    """
+
+    def build(self, m: Module) -> None:
+        buffers, is_set_up = _one_buffer(m)
+        moved = []
+        for number, op in enumerate((Op.PUSH, Op.POP)):
+            command, pages = buffers.command[number], Signal(PAGE_BITS, name=f"moved_{number}")
+            m.d.comb += [command.valid.eq(self.free(f"asks_{number}") & is_set_up), command.payload.op.eq(op)]
+            m.d.comb += command.payload.pages.eq(self.free(f"pages_{number}", PAGE_BITS))
+            m.d.comb += buffers.response[number].ready.eq(self.free(f"takes_{number}"))
+            acts = Signal(name=f"acts_{number}")
+            m.d.sync += acts.eq(command.valid & command.ready)
+            with m.If(command.valid & command.ready):
+                m.d.sync += pages.eq(command.payload.pages)
+            moved.append(Mux(acts, pages, 0))
+        level, (pushed, popped) = Signal(PAGE_BITS), moved
+        m.d.sync += level.eq(level + pushed - popped)
+
+        self.claim("level", buffers.levels[0] == level)
+        self.cover("wraps_up", level + pushed - popped >= 2**PAGE_BITS)
+        self.cover("wraps_down", level + pushed < popped)
+        self.cover("both_at_once", pushed.any() & popped.any())
+
+
+class PointersWrap(Harness):
+    """A producer and a consumer that wait for each other go round three pages in order, and never pass."""
+
+    def build(self, m: Module) -> None:
+        buffers, is_set_up = _one_buffer(m)
+        pushed = self._client(m, buffers, 0, (Op.RESERVE, Op.PUSH), is_set_up)
+        popped = self._client(m, buffers, 1, (Op.WAIT, Op.POP), is_set_up)
+        held = Signal(range(-1, PAGES + 2))
+        m.d.sync += held.eq(held + pushed - popped)
+        self.claim("never_overtake", (held >= 0) & (held <= PAGES))
+        self.cover("full", held == PAGES)
+
+    def _client(self, m: Module, buffers: Any, number: int, ops: tuple[Op, Op], is_set_up: Signal) -> Value:
+        """Waits for a page and then moves it, at any pace. Gives whether it moves one now."""
+        command, response = buffers.command[number], buffers.response[number]
+        page = Signal(range(PAGES), name=f"page_{number}")
+        busy, moving = Signal(name=f"busy_{number}"), Signal(name=f"moving_{number}")
+        m.d.comb += [
+            command.valid.eq(self.free(f"asks_{number}") & is_set_up & ~busy),
+            command.payload.op.eq(Mux(moving, ops[1], ops[0])),
+            command.payload.pages.eq(1),
+            response.ready.eq(self.free(f"takes_{number}")),
+        ]
+        with m.If(command.valid & command.ready):
+            m.d.sync += busy.eq(1)
+        with m.If(response.valid & response.ready):
+            m.d.sync += [busy.eq(0), moving.eq(~moving)]
+            self.claim(f"pointer_{number}", busy & (response.payload.address == BASE + PAGE_SIZE * page))
+            with m.If(moving):
+                m.d.sync += page.eq(Mux(page == PAGES - 1, 0, page + 1))
+                self.cover(f"wraps_{number}", page == PAGES - 1)
+        return command.valid & command.ready & moving

@@ -1,0 +1,185 @@
+"""What each call does and when, and the habits of working kernels. The figures here are not the model's."""
+
+from ....hw.tensix.circular_buffer.ports import Need, Op
+from ....hw.tensix.faults import Cause
+from ....sim.golden.tensix.circular_buffer import Report, Setup, Transfer
+from ...kit import case
+from .bench import Bench
+from .traffic import BufferRig, several_clients
+
+RING = Setup(buffer=0, base=1000, page_size=100, pages=5)
+"""Bytes 1000 up to 1500, which every L1 has."""
+
+
+async def with_ring(rig: BufferRig, **changes: int) -> Bench:
+    bench = Bench(rig)
+    await bench.set_up(RING._replace(**changes))
+    return bench
+
+
+@case(cycles=200, when=several_clients)
+async def a_sleeper_is_answered_two_cycles_after_it_is_freed(rig: BufferRig) -> None:
+    bench = await with_ring(rig)
+    for sleeper, op, waker, remedy, need in (
+        (bench.consumer, Op.WAIT, bench.producer, Op.PUSH, Need.DATA),
+        (bench.producer, Op.RESERVE, bench.consumer, Op.POP, Need.SPACE),
+    ):
+        await bench.set_up(RING._replace(filled=op == Op.RESERVE))
+        bench.send(sleeper, op, 0, 2)
+        await bench.ask(waker, remedy, 0, 1)
+        await rig.step(10)
+        assert bench.waits(sleeper) == (need, 0, 2, 1) and rig.read("idle")
+        offered = rig.cycle + 1
+        bench.send(waker, remedy, 0, 1)
+        await bench.answer(sleeper)
+        assert bench.commands[waker].cycles[-1] == offered
+        assert bench.responses[sleeper].cycles[-1] == offered + 2
+
+
+@case(cycles=400, when=several_clients)
+async def no_wake_is_lost_however_close_the_push(rig: BufferRig) -> None:
+    bench = await with_ring(rig)
+    for lead in range(-3, 4):
+        for cycle in range(-3, 4):
+            if cycle == 0:
+                bench.send(bench.producer, Op.PUSH, 0, 1)
+            if cycle == lead:
+                bench.send(bench.consumer, Op.WAIT, 0, 1)
+            await rig.step()
+        await bench.answer(bench.consumer)
+        later = max(bench.commands[client].cycles[-1] for client in (bench.producer, bench.consumer))
+        assert bench.responses[bench.consumer].cycles[-1] == later + 2
+        await bench.ask(bench.consumer, Op.POP, 0, 1)
+
+
+@case(cycles=200)
+async def every_client_moves_one_buffer_in_the_same_cycle(rig: BufferRig) -> None:
+    bench = await with_ring(rig, page_size=1, pages=1000)
+    await bench.ask(bench.producer, Op.PUSH, 0, 100)
+    changes = [(client + 1) * (-1) ** client for client in bench.clients]
+    for _ in range(3):
+        for client, change in enumerate(changes):
+            bench.send(client, Op.PUSH if change > 0 else Op.POP, 0, abs(change))
+    first = rig.cycle + 1
+    await rig.step(9)
+    for responses in bench.responses:
+        assert responses.cycles[-3:] == [first + 2, first + 5, first + 8]
+    assert rig.read("levels_0") == 100 + 3 * sum(changes)
+
+
+@case(cycles=200)
+async def waits_and_reserves_are_cumulative_even_past_the_end(rig: BufferRig) -> None:
+    bench = await with_ring(rig)
+    await bench.ask(bench.producer, Op.PUSH, 0, 4)
+    await bench.ask(bench.consumer, Op.POP, 0, 4)
+    for pages in (1, 3, 5):
+        response = await bench.ask(bench.producer, Op.RESERVE, 0, pages)
+        assert (response["address"], response["pages"]) == (1400, 5)
+    for pages in (1, 4):
+        await bench.ask(bench.producer, Op.PUSH, 0, pages)
+    for pages in (1, 3, 5):
+        response = await bench.ask(bench.consumer, Op.WAIT, 0, pages)
+        assert (response["address"], response["pages"]) == (1400, 5)
+    assert not bench.seen
+
+
+@case(cycles=200)
+async def queries_never_block_or_fault(rig: BufferRig) -> None:
+    bench = await with_ring(rig)
+    await bench.ask(bench.producer, Op.PUSH, 0, 2)
+    for op, there in ((Op.AVAILABLE, 2), (Op.RESERVABLE, 3)):
+        for pages in (0, there, there + 1, 65535):
+            response = await bench.ask(bench.consumer, op, 0, pages)
+            assert (response["enough"], response["pages"]) == (pages <= there, there)
+    assert not bench.seen
+
+
+@case(cycles=200, when=several_clients)
+async def pointers_are_private(rig: BufferRig) -> None:
+    """So a consumer that takes the write pointer gets the base, as on silicon."""
+    bench = await with_ring(rig)
+    await bench.ask(bench.producer, Op.PUSH, 0, 3)
+    await bench.ask(bench.consumer, Op.POP, 0, 2)
+    for client, expected in ((bench.producer, [1300, 1000]), (bench.consumer, [1000, 1200])):
+        responses = [await bench.ask(client, op, 0) for op in (Op.WRITE_POINTER, Op.READ_POINTER)]
+        assert [response["address"] for response in responses] == expected
+    assert not bench.seen
+
+
+@case(cycles=200)
+async def zero_pages_change_nothing_when_empty_or_full(rig: BufferRig) -> None:
+    bench = Bench(rig)
+    for filled in (False, True):
+        await bench.set_up(RING._replace(filled=filled))
+        bench.issue(int(filled), Transfer(900, 1500, fills=not filled))
+        for op in (Op.RESERVE, Op.PUSH, Op.WAIT, Op.POP, Op.WRITE_POINTER, Op.READ_POINTER):
+            assert (await bench.ask(bench.producer, op, 0, 0))["address"] == 1000
+        assert rig.read("levels_0") == 5 * filled
+    assert not bench.seen
+
+
+@case(cycles=200)
+async def a_filled_buffer_needs_no_push(rig: BufferRig) -> None:
+    bench = await with_ring(rig, filled=True)
+    assert (await bench.ask(bench.producer, Op.RESERVABLE, 0, 1))["enough"] == 0
+    assert (await bench.ask(bench.consumer, Op.WAIT, 0, 5))["pages"] == 5
+    assert (await bench.ask(bench.consumer, Op.POP, 0, 5))["pages"] == 0
+    assert not bench.seen
+
+
+@case(cycles=400)
+async def unpushed_pages_can_be_popped_and_then_pushed(rig: BufferRig) -> None:
+    bench = Bench(rig)
+    for on_tensor in (True, False):
+        await bench.set_up(RING._replace(on_tensor=on_tensor))
+        for lap in range(7):
+            response = await bench.ask(bench.consumer, Op.POP, 0, 1)
+            assert (response["address"], response["pages"]) == (1000 + lap % 5 * 100, 65535 - lap)
+        assert (await bench.ask(bench.producer, Op.RESERVE, 0, 5))["pages"] == 12
+        for pages in (5, 5, 2):
+            await bench.ask(bench.producer, Op.PUSH, 0, pages)
+        assert rig.read("levels_0") == 5
+        warned = rig.config.faults and not on_tensor
+        warning = Report(Cause.POP_OF_UNPUSHED, bench.consumer, 0, 1000) if warned else Report()
+        assert await bench.take_reports() == (Report(), warning)
+
+
+@case(cycles=1_000)
+async def a_tensor_can_be_popped_past_the_counters_wrap(rig: BufferRig) -> None:
+    """After 33 laps the counters alone say that it is nearly full."""
+    bench = await with_ring(rig, base=0, page_size=1, pages=1928, on_tensor=True)
+    for laps in (33, 2):
+        for _ in range(laps):
+            await bench.ask(bench.consumer, Op.POP, 0, 1928)
+        assert rig.read("levels_0") > 1900
+        await bench.ask(bench.producer, Op.PUSH, 0, 1928)
+    assert not bench.seen
+
+
+@case(cycles=200, when=lambda config: config.clients > 1 and config.buffers > 1)
+async def a_cumulative_reserve_guards_shared_memory(rig: BufferRig) -> None:
+    """Buffer 1 holds partial results in buffer 0's pages, so it must wait until those have been popped."""
+    bench = await with_ring(rig)
+    await bench.set_up(RING._replace(buffer=1))
+    await bench.ask(bench.producer, Op.PUSH, 0, 5)
+    for pages in range(1, 6):
+        bench.send(bench.producer, Op.RESERVE, 0, pages)
+        await rig.step(4)
+        assert bench.waits(bench.producer) == (Need.SPACE, 0, pages, pages - 1)
+        freed = (await bench.ask(bench.consumer, Op.POP, 0, 1))["address"]
+        assert (await bench.ask(bench.producer, Op.PUSH, 1, 1))["address"] == freed
+    assert (rig.read("levels_0"), rig.read("levels_1")) == (0, 5)
+    assert not bench.seen
+
+
+@case(cycles=200)
+async def a_setup_starts_afresh_and_turns_sleepers_away(rig: BufferRig) -> None:
+    bench = await with_ring(rig)
+    await bench.ask(bench.consumer, Op.PUSH, 0, 2)
+    bench.send(bench.consumer, Op.WAIT, 0, 3)
+    await rig.step(5)
+    await bench.set_up(RING._replace(base=64))
+    response = await bench.answer(bench.consumer)
+    assert (response["enough"], response["refused"]) == (0, rig.config.faults)
+    response = await bench.ask(bench.consumer, Op.RESERVE, 0, 5)
+    assert (response["address"], response["page_size"], response["end"]) == (64, 100, 564)

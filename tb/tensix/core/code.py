@@ -1,0 +1,109 @@
+"""Writes a Tensix core's calls as assembly, and lays out a program for its five processors."""
+
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from ....hw.config import LINE_BYTES
+from ....hw.riscv.isa import FIELDS, Opcode
+from ....hw.tensix import noc_ports
+from ....hw.tensix.circular_buffer import ports as circular_buffer_ports
+from ....hw.tensix.isa import BUFFER_SHAPE, NOC_FUNCTION, PACK_WRITE, Control, Group, Processor
+from ....hw.tensix.math.ports import INSTRUCTION, DrainOp, MathOp
+from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS, DataFormat
+from ...riscv.assembler import Assembler, Program
+
+Operand = int | str
+"""A number, or the name of a register."""
+RESULT = "x12"
+"""Where a call leaves its result. Its operands pass through x10 and x11."""
+
+SCRATCH, BUFFERS, DATA, SMALLEST_L1 = 0x2C00, 0x3000, 0x8000, 0x1_0000
+"""How the programs divide L1, after their code."""
+
+_labels = count()
+
+
+def bits(layout: Any, **fields: Any) -> int:
+    return layout.const(fields).as_bits()
+
+
+def call(group: Group | int, function: Any, a: Operand = 0, b: Operand = 0) -> str:
+    text, registers = "", []
+    for scratch, operand in ((10, a), (11, b)):
+        if isinstance(operand, str):
+            registers.append(int(operand[1:]))
+        else:
+            registers.append(scratch if operand else 0)
+            text += f"li x{scratch}, {operand};" * bool(operand)
+    codes = {"funct3": getattr(group, "value", group), "funct7": getattr(function, "value", function)}
+    word = bits(
+        FIELDS, opcode=Opcode.CUSTOM_3, rd=int(RESULT[1:]), rs1=registers[0], rs2=registers[1], **codes
+    )
+    return f"{text} .word {word};"
+
+
+def control(function: Control, a: Operand = 0, b: Operand = 0) -> str:
+    return call(Group.CONTROL, function, a, b)
+
+
+def note(value: Operand) -> str:
+    """Shows a value in an event."""
+    return control(Control.NOTE, value)
+
+
+def set_up(number: int, base: int, page_size: int, pages: int, **flags: bool) -> str:
+    shape = bits(BUFFER_SHAPE, pages=pages, **flags)
+    return control(Control.HOLD, base, page_size) + control(Control.SETUP, number, shape)
+
+
+def buffer(op: circular_buffer_ports.Op, number: int, pages: int = 1) -> str:
+    return call(Group.BUFFER, op, number, pages)
+
+
+def aim(remote: int) -> str:
+    """Holds a NoC address."""
+    return control(Control.HOLD, remote % 2**32, remote >> 32)
+
+
+def noc(op: noc_ports.Op, a: Operand = 0, b: Operand = 0, *, on: int = 0, **flags: bool) -> str:
+    return call((Group.NOC_0, Group.NOC_1)[on], bits(NOC_FUNCTION, op=op, **flags), a, b)
+
+
+def unpack(src: int, address: Operand, format: DataFormat, **options: Any) -> str:
+    return call(Group.UNPACK, src, address, bits(UNPACK_OPTIONS, format=format, **options))
+
+
+def math(op: MathOp, a: Operand = 0, b: Operand = 0) -> str:
+    return call(Group.MATH, op, a, b)
+
+
+def vector(scalar: int = 0, **fields: Any) -> str:
+    return math(MathOp.VECTOR, bits(INSTRUCTION, **fields), scalar)
+
+
+def drain(op: DrainOp, tile: int = 0) -> str:
+    return call(Group.PACK, op, tile)
+
+
+def pack(address: Operand, format: DataFormat, **options: Any) -> str:
+    return call(Group.PACK, PACK_WRITE, address, bits(PACK_OPTIONS, format=format, **options))
+
+
+def repeat(times: int, body: str, counter: str = "x20") -> str:
+    label = f"again_{next(_labels)}"
+    return (
+        f"li {counter}, {times}; {label}: {body}; addi {counter}, {counter}, -1; bne {counter}, x0, {label};"
+    )
+
+
+def assemble(sources: Mapping[Processor, str]) -> Program:
+    """Each source is followed by `wfi`, and has its processor's name as a label."""
+    code = Assembler(32)
+    for processor in Processor:
+        code.text(f"j {processor.name}" if processor in sources else "wfi")
+    for processor, source in sources.items():
+        code.here += -code.here % LINE_BYTES
+        code.text(f"{processor.name}: {source}; wfi")
+    assert code.here <= SCRATCH, "the program has grown into its data"
+    return code.program()

@@ -1,0 +1,129 @@
+"""A pipeline for all five processors: read two tiles, multiply them, take a vector step, pack and write."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....hw.tensix import noc_ports
+from ....hw.tensix.circular_buffer.ports import Op
+from ....hw.tensix.isa import Control, Processor
+from ....hw.tensix.math.ports import DST_MODE, FREE, DrainOp, MathOp, Source, VectorOp
+from ....hw.tensix.tiles import FACES, TILE, TILE_BYTES, DataFormat
+from ....sim.golden.tiles import pack_host, tilize, unpack_host, untilize
+from .code import (
+    BUFFERS,
+    DATA,
+    RESULT,
+    bits,
+    buffer,
+    control,
+    drain,
+    math,
+    noc,
+    pack,
+    repeat,
+    set_up,
+    unpack,
+    vector,
+)
+
+A, B, OUT = NUMBERS = (0, 1, 2)
+HALF = 0x3F00_0000
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Gives a·b / 2 + 1 for each of `tiles` pairs. From `remote` lie every a, every b and the results."""
+
+    tiles: int
+    remote: int = DATA
+    formats: tuple[DataFormat, ...] = (DataFormat.Float16_b,) * 3
+    pages: int = 2
+    wide: bool = False
+
+    def size(self, number: int) -> int:
+        return TILE_BYTES[self.formats[number]]
+
+    def offset(self, number: int) -> int:
+        return self.tiles * sum(map(self.size, range(number)))
+
+    @property
+    def data_size(self) -> int:
+        return self.offset(len(NUMBERS))
+
+    def operands(self, rng: np.random.Generator) -> bytes:
+        values = (tilize(rng.standard_normal((self.tiles * TILE, TILE), np.float32)) for _ in (A, B))
+        return b"".join(pack_host(each, self.formats[n]).tobytes() for n, each in enumerate(values))
+
+    def check(self, data: bytes) -> None:
+        """Without the model: that what lies from `remote` is right to within BF16's roundings."""
+        a, b, out = (
+            untilize(
+                unpack_host(data[self.offset(n) : self.offset(n + 1)], self.formats[n]),
+                (self.tiles, TILE, TILE),
+            ).astype(np.float64)
+            for n in NUMBERS
+        )
+        np.testing.assert_allclose(out, a @ b / 2 + 1, rtol=2**-6, atol=2**-6)
+
+    def setup(self) -> dict[Processor, str]:
+        bases = [BUFFERS + self.pages * sum(map(self.size, range(number))) for number in NUMBERS]
+        return {Processor.BRISC: "".join(set_up(n, bases[n], self.size(n), self.pages) for n in NUMBERS)}
+
+    def kernels(self) -> dict[Processor, str]:
+        places = "".join(
+            f"li x{21 + n}, {remote % 2**32}; li x{24 + n}, {remote >> 32}; li x{27 + n}, {self.size(n)};"
+            for n, remote in enumerate(self.remote + self.offset(n) for n in NUMBERS)
+        )
+        finish = control(Control.FINISH)
+        configure = math(MathOp.CONFIGURE, bits(DST_MODE, wide=self.wide))
+        return {
+            Processor.NCRISC: places + repeat(self.tiles, self._read()),
+            Processor.UNPACK: repeat(self.tiles, self._unpack()) + finish,
+            Processor.MATH: configure + repeat(self.tiles, self._math()) + finish,
+            Processor.PACK: repeat(self.tiles, self._pack()) + finish,
+            Processor.BRISC: places
+            + repeat(self.tiles, self._write())
+            + noc(noc_ports.Op.WRITE_BARRIER, on=1),
+        }
+
+    @staticmethod
+    def _transfer(n: int, pointer: Op, op: noc_ports.Op, on: int) -> str:
+        hold = control(Control.HOLD, f"x{21 + n}", f"x{24 + n}") + f"add x{21 + n}, x{21 + n}, x{27 + n};"
+        return hold + buffer(pointer, n, 0) + noc(op, RESULT, f"x{27 + n}", on=on)
+
+    def _read(self) -> str:
+        reads = (
+            buffer(Op.RESERVE, n) + self._transfer(n, Op.WRITE_POINTER, noc_ports.Op.READ, 0) for n in (A, B)
+        )
+        return "".join(reads) + noc(noc_ports.Op.READ_BARRIER) + buffer(Op.PUSH, A) + buffer(Op.PUSH, B)
+
+    def _unpack(self) -> str:
+        steps = (
+            buffer(Op.WAIT, n)
+            + buffer(Op.READ_POINTER, n, 0)
+            + unpack(n, RESULT, self.formats[n], transpose=n == A)
+            for n in (A, B)
+        )
+        return "".join(steps) + buffer(Op.POP, A) + buffer(Op.POP, B)
+
+    @staticmethod
+    def _math() -> str:
+        sources = {"a": Source.DST, "b": Source.SCALAR, "c": Source.ONE}
+        steps = (vector(HALF, face=face, op=VectorOp.FMA, to_dst=1, **sources) for face in range(FACES))
+        product = math(MathOp.MULTIPLY, 1, bits(FREE, a=1, b=1)) + math(MathOp.TILES, 1, 2)
+        return math(MathOp.ACQUIRE) + product + "".join(steps) + math(MathOp.COMMIT)
+
+    def _pack(self) -> str:
+        write = buffer(Op.WRITE_POINTER, OUT, 0) + pack(RESULT, self.formats[OUT]) + drain(DrainOp.SEND, 2)
+        return (
+            drain(DrainOp.WAIT)
+            + buffer(Op.RESERVE, OUT)
+            + write
+            + drain(DrainOp.RELEASE)
+            + buffer(Op.PUSH, OUT)
+        )
+
+    def _write(self) -> str:
+        write = self._transfer(OUT, Op.READ_POINTER, noc_ports.Op.WRITE, 1)
+        return buffer(Op.WAIT, OUT) + write + noc(noc_ports.Op.WRITES_FLUSHED, on=1) + buffer(Op.POP, OUT)

@@ -1,0 +1,147 @@
+"""The memory on an AXI4 master's ports, and a checker of the master's side of the rules."""
+
+import logging
+from collections import deque
+from collections.abc import Collection
+from random import Random
+from typing import Any
+
+from cocotbext.axi import AxiBurstType, AxiBus, AxiRam, AxiResp
+
+from ....hw.config import LINE_BYTES
+from ....sim.verilog.ports import Port
+from ...kit import Beat, Monitor, Rig
+from ...kit.streams import Stream
+
+ADDRESS_FIELDS = ("id", "addr", "len", "size", "burst", "lock", "cache", "prot")
+FIELDS = {
+    "aw": ADDRESS_FIELDS,
+    "w": ("data", "strb", "last"),
+    "b": ("resp",),
+    "ar": ADDRESS_FIELDS,
+    "r": ("resp", "last"),
+}
+
+
+class StallingRam:
+    """cocotbext-axi's RAM, as `ram`. Each channel pauses in the fraction of cycles that `stall` gives it.
+
+    An access to a line whose number is in `broken` gets SLVERR or DECERR, and noise for data.
+    """
+
+    def __init__(
+        self,
+        rig: Rig[Any],
+        prefix: str = "axi",
+        *,
+        size: int,
+        stall: float = 0.2,
+        broken: Collection[int] = (),
+    ) -> None:
+        logging.getLogger(f"cocotb.{rig.dut._name}.{prefix}").setLevel(logging.ERROR)
+        self.ram: Any = AxiRam(AxiBus.from_prefix(rig.dut, prefix), rig.dut.clk, rig.dut.rst, size=size)
+        self.stall = dict.fromkeys(FIELDS, stall)
+        self._broken, self._random = broken, Random(int(rig.rng.integers(1 << 32)))
+        writer, reader = self.ram.write_if, self.ram.read_if
+        self._channels = {
+            name: getattr(reader if "r" in name else writer, f"{name}_channel") for name in FIELDS
+        }
+        for channel in self._channels.values():
+            channel.queue_occupancy_limit = -1  # So that the master's own limits are the ones reached.
+        self._break(writer, "_write", "b")
+        self._break(reader, "_read", "r")
+        rig.each_cycle(self._pause)
+
+    def _pause(self) -> None:
+        for name, channel in self._channels.items():
+            channel.pause = self._random.random() < self.stall[name]
+
+    def _break(self, side: Any, method: str, name: str) -> None:
+        """The RAM answers an access that raises with SLVERR."""
+        access, send = getattr(side, method), self._channels[name].send
+
+        async def checked(address: int, argument: Any) -> Any:
+            if address // LINE_BYTES in self._broken:
+                raise OSError(f"{address:#x} is broken")
+            return await access(address, argument)
+
+        async def varied(response: Any) -> None:
+            if getattr(response, f"{name}resp") == AxiResp.SLVERR:
+                setattr(response, f"{name}resp", self._random.choice((AxiResp.SLVERR, AxiResp.DECERR)))
+                response.rdata = self._random.getrandbits(8 * LINE_BYTES)
+            await send(response)
+
+        setattr(side, method, checked)
+        self._channels[name].send = varied
+
+
+class AxiChecker:
+    """Watches the five channels, as `monitors`, knowing nothing of the master or the memory.
+
+    Beside the rules for handshakes and bursts, no read may overlap a write while both are in flight,
+    since AXI would leave their order open.
+    """
+
+    def __init__(self, rig: Rig[Any], prefix: str = "axi") -> None:
+        self.monitors = {name: self._monitor(rig, f"{prefix}_{name}", name) for name in FIELDS}
+        self.reads: deque[range] = deque()
+        self.writes: deque[range] = deque()
+        """The addresses of each burst in flight."""
+        self._beats_announced: deque[int] = deque()
+        self._beats_written: deque[int] = deque()
+        self._beat = 0
+        self._rig = rig
+        self.monitors["ar"].on_beat(lambda beat: self._start(beat, self.reads, self.writes))
+        self.monitors["aw"].on_beat(lambda beat: self._start(beat, self.writes, self.reads))
+        self.monitors["aw"].on_beat(lambda beat: self._beats_announced.append(beat["len"] + 1))
+        self.monitors["w"].on_beat(self._count_written)
+        self.monitors["b"].on_beat(lambda _: self.writes.popleft())
+        self.monitors["r"].on_beat(lambda beat: beat["last"] and self.reads.popleft())
+        rig.each_cycle(self._sample)
+
+    @property
+    def settled(self) -> bool:
+        return not (self.reads or self.writes or self._beats_announced or self._beats_written or self._beat)
+
+    def reset(self) -> None:
+        """Call it with `Rig.reset`."""
+        for queue in (self.reads, self.writes, self._beats_announced, self._beats_written):
+            queue.clear()
+        for monitor in self.monitors.values():
+            monitor.reset()
+        self._beat = 0
+
+    @staticmethod
+    def _monitor(rig: Rig[Any], stem: str, name: str) -> Monitor:
+        ports = [
+            Port(stem + field, stem, field, len(rig.dut[stem + field]), True, field in FIELDS[name], {})
+            for field in ("valid", "ready", *FIELDS[name])
+        ]
+        return Monitor(Stream(rig.dut, stem, ports))
+
+    def _sample(self) -> None:
+        for monitor in self.monitors.values():
+            monitor.sample(self._rig.cycle)
+        while self._beats_announced and self._beats_written:
+            announced, written = self._beats_announced.popleft(), self._beats_written.popleft()
+            assert announced == written, f"wlast came on beat {written} of a burst of {announced}"
+
+    def _count_written(self, beat: Beat) -> None:
+        self._beat += 1
+        if beat["last"]:
+            self._beats_written.append(self._beat)
+            self._beat = 0
+
+    @staticmethod
+    def _start(beat: Beat, same_way: deque[range], other_way: deque[range]) -> None:
+        width = 1 << beat["size"]
+        span = range(beat["addr"], beat["addr"] // width * width + (beat["len"] + 1) * width)
+        assert beat["burst"] == AxiBurstType.INCR and not beat["lock"], f"not a plain burst: {beat}"
+        assert width <= LINE_BYTES, f"beats wider than the bus: {beat}"
+        assert beat["cache"] & 0b0010 or not beat["cache"] & 0b1100, f"a reserved cache value: {beat}"
+        assert span[0] // 4096 == span[-1] // 4096, f"a burst crosses 4 KiB: {beat}"
+        for other in other_way:
+            assert span.stop <= other.start or other.stop <= span.start, (
+                f"a read and a write are both in flight at {max(span.start, other.start):#x}"
+            )
+        same_way.append(span)

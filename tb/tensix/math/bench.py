@@ -1,0 +1,173 @@
+"""A math block with its two callers and its model."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....hw.config import TensixMathConfig
+from ....hw.tensix.faults import Cause
+from ....hw.tensix.math.ports import DST_MODE, FREE, INSTRUCTION, REGISTERS, DrainOp, MathOp, Source, VectorOp
+from ....hw.tensix.tiles import FACES, TILE_BEATS, WORD_BITS
+from ....sim.golden.fp32 import Bits
+from ....sim.golden.tensix.math import MathModel
+from ...kit import Rig
+from ..tile_bench import IdleCheck
+from ..tile_data import expect_tile, plain_words, send_tile, show_beat
+
+MathRig = Rig[TensixMathConfig]
+FREE_A, FREE_B = (1 << FREE[src].offset for src in "ab")
+FREE_BOTH = FREE_A | FREE_B
+STATUS = [
+    f"status_{name}" for name in ("needs_a", "needs_b", "multiplying", "vectoring", "finished", "drained")
+]
+
+
+def word(layout: Any, **fields: Any) -> int:
+    """Fields left out are zero. A code need not be one that its enum lists."""
+    return sum(int(getattr(value, "value", value)) << layout[name].offset for name, value in fields.items())
+
+
+class Call(NamedTuple):
+    op: MathOp | DrainOp | int
+    a: int
+    b: int
+    cause: Cause
+    beats: dict[str, int]
+    """How many must move on each stream before the calls up to this one have had their effect."""
+
+
+class Caller:
+    """Makes queued calls, resting in a share `idle` of the cycles, and checks each cause."""
+
+    def __init__(self, rig: MathRig, side: str, done: str) -> None:
+        self.calls: deque[Call] = deque()
+        self.idle = 0.0
+        self.cycles: list[int] = []
+        """When each call was taken."""
+        self._rig, self._side, self._done = rig, side, done
+        self.reset()
+        rig.each_cycle(self._step)
+
+    def reset(self) -> None:
+        self.calls.clear()
+        self._offering = False
+        self._owed: dict[str, int] = {}
+        self._rig.write(f"{self._side}_valid", 0)
+
+    def _step(self) -> None:
+        rig, side = self._rig, self._side
+        if self._owed and rig.read(self._done):
+            for stream, beats in self._owed.items():
+                assert len(rig.monitor(stream).beats) >= beats, (
+                    f"{self._done} is high, but {stream} is not done"
+                )
+            self._owed = {}
+        if self._offering:
+            if not rig.read(f"{side}_ready"):
+                return
+            call, cause = self.calls.popleft(), Cause(rig.read(f"{side}_cause"))
+            assert cause is call.cause, f"{side} gave {cause} for {call}"
+            self.cycles.append(rig.cycle)
+            self._owed = call.beats
+            self._put(rig.rng.integers(4), *rig.rng.integers(1 << WORD_BITS, size=2))
+        self._offering = bool(self.calls) and rig.rng.random() >= self.idle
+        rig.write(f"{side}_valid", self._offering)
+        if self._offering:
+            self._put(*self.calls[0][:3])
+
+    def _put(self, *values: object) -> None:
+        for name, value in zip(("op", "a", "b"), values, strict=True):
+            self._rig.write(f"{self._side}_{name}", value)
+
+
+class Bench:
+    """The model takes each call as it is queued, so a case makes them in an order in which none has to wait.
+
+    The two callers then run as far ahead of each other as the block lets them. When a call needs a Src
+    that is empty, `supply` makes a tile for it.
+    """
+
+    def __init__(self, rig: MathRig) -> None:
+        self.rig, self.model = rig, MathModel()
+        self.supply: Callable[[np.random.Generator, int], Bits] = plain_words
+        self.sources, self.sink = {src: rig.source(src, 0) for src in "ab"}, rig.sink("o", 0)
+        self.mather, self.drainer = (
+            Caller(rig, "math", "status_finished"),
+            Caller(rig, "drain", "status_drained"),
+        )
+        self._board = rig.scoreboard("o", show_beat)
+        self._beats = dict.fromkeys("abo", 0)
+        IdleCheck(rig, ["math", "drain", "a", "b", "o"], ["a_ready", "b_ready", "o_valid", *STATUS])
+
+    def pace(self, *, a: float = 0, b: float = 0, math: float = 0, drain: float = 0, o: float = 0) -> None:
+        """The share of the cycles in which each is held up."""
+        self.sources["a"].idle, self.sources["b"].idle = a, b
+        self.mather.idle, self.drainer.idle, self.sink.stall = math, drain, o
+
+    def math(self, op: MathOp | int, a: int = 0, b: int = 0) -> Cause:
+        for src in self.model.needs(op, a):
+            tile = self.supply(self.rig.rng, 1)[0]
+            getattr(self.model, src).append(tile)
+            send_tile(self.sources[src], tile)
+            self._beats[src] += TILE_BEATS
+        cause = self.model.math(op, a, b)
+        assert cause is not None, f"the case's {op} would wait for a later call"
+        self.mather.calls.append(Call(op, a, b, cause, {src: self._beats[src] for src in "ab"}))
+        return cause
+
+    def drain(self, op: DrainOp | int, a: int = 0) -> Cause:
+        cause = self.model.drain(op, a)
+        assert cause is not None, f"the case's {op} would wait for a later call"
+        if self.model.o:
+            mode = f"wide={self.model.wide}, whole={self.model.whole}"
+            origin = f"SEND {a}, which is tile {self._beats['o'] // TILE_BEATS} on o, with {mode}"
+            expect_tile(self._board, self.model.o.popleft(), origin)
+            self._beats["o"] += TILE_BEATS
+        noise = int(self.rig.rng.integers(1 << WORD_BITS))
+        self.drainer.calls.append(Call(op, a, noise, cause, {"o": self._beats["o"]}))
+        return cause
+
+    def vector(self, op: VectorOp, scalar: int = 0, **fields: Any) -> Cause:
+        """Sources left out are ZERO."""
+        instruction = word(INSTRUCTION, op=op, **dict.fromkeys("abc", Source.ZERO) | fields)
+        return self.math(MathOp.VECTOR, instruction, scalar)
+
+    def fill_registers(self) -> None:
+        """They have no value until they are written."""
+        for register in range(REGISTERS):
+            source = Source.SRC_A if register < FACES else Source.SRC_B
+            self.vector(VectorOp.OR, a=source, face=register % FACES, register=register)
+
+    def hand_over(self, *tiles: int) -> None:
+        """Commits the half, sends those of its tiles, and releases it."""
+        self.math(MathOp.COMMIT)
+        self.drain(DrainOp.WAIT)
+        for tile in tiles:
+            self.drain(DrainOp.SEND, tile)
+        self.drain(DrainOp.RELEASE)
+
+    async def configure(self, *, wide: bool, whole: bool = False) -> None:
+        """Comes straight after the calls before it, while their commands may still be running."""
+        await self.rig.until(lambda: not self.drainer.calls)
+        self.math(MathOp.CONFIGURE, word(DST_MODE, wide=wide, whole=whole))
+        await self.rig.until(lambda: not self.mather.calls)
+
+    async def settle(self) -> None:
+        rig = self.rig
+        await rig.until(lambda: not self.mather.calls and not self.drainer.calls)
+        await rig.drain()
+        await rig.step()
+        await rig.until(lambda: rig.read("idle"))
+        assert self.status() == {"finished", "drained"}, f"at rest, the status is {self.status()}"
+
+    def status(self) -> set[str]:
+        return {port.removeprefix("status_") for port in STATUS if self.rig.read(port)}
+
+    async def reset(self) -> None:
+        self.mather.reset()
+        self.drainer.reset()
+        await self.rig.reset()
+        self.model = MathModel()
+        self._beats = {stream: len(self.rig.monitor(stream).beats) for stream in "abo"}

@@ -1,0 +1,80 @@
+"""The stall table of docs/blocks/tensix_riscv.md, to the cycle."""
+
+from ....hw.config import LINE_BYTES, TensixRiscvConfig
+from ....hw.tensix.isa import RAM_BASE
+from ...kit import case
+from .bench import FULL_SPEED, Pace, RiscvBench, assemble
+from .checker import RiscvRig
+
+SET_UP = f"li x10, {RAM_BASE}; li x11, 0x1000; li x12, 0x7654321; li x13, 77; sw x10, 0(x10)"
+LOST_CYCLES = {
+    "addi x1, x1, 1; slli x2, x1, 3; sub x1, x2, x1; xor x3, x2, x1; sw x3, 4(x10)": 0,
+    "addi x1, x0, 1; beq x1, x0, 8; bltu x1, x0, 8": 0,
+    "addi x1, x0, 1; bne x1, x0, 4": 1,
+    "jal x1, 4; jalr x2, 4(x1); addi x2, x2, 1": 2,
+    "sw x13, 4(x10); lw x1, 4(x10); lb x2, 5(x10); addi x1, x1, 1": 0,
+    "lw x1, 0(x10); addi x1, x1, 1": 1,
+    "lw x1, 0(x10); sw x1, 4(x10)": 1,
+    "lw x1, 0(x10); addi x2, x0, 1; lw x0, 0(x10); add x1, x0, x0": 0,
+    "lw x1, 0(x10); lui x2, 8": 0,
+    "lw x1, 0(x11)": 1,
+    "lw x1, 0(x11); addi x1, x1, 1": 2,
+    "sw x1, 0(x11);" * 8: 0,
+    "sw x1, 0(x11); custom3 x0, x1, x2": 2,
+    "sw x1, 0(x11); nop; nop; custom3 x0, x1, x2": 0,
+    "sw x1, 0(x11); fence": 2,
+    "sw x1, 4(x10); fence; custom3 x0, x1, x2": 0,
+    "custom3 x0, x1, x2;" * 8: 0,
+    "li x1, 0x12345678; li x2, 0x2468ace; custom3 x3, x1, x2;" * 2: 0,
+    "custom3 x1, x0, x0; custom3 x0, x0, x1": 1,
+    "mul x1, x12, x13; mulhu x2, x12, x13": 2,
+    "mul x1, x12, x13; addi x1, x1, 1": 2,
+    "divu x1, x13, x13": 6,
+    "rem x1, x12, x13": 18,
+    "divu x1, x13, x13; remu x2, x13, x13": 13,
+}
+"""The cycles beyond one an instruction."""
+
+
+def holds_a_snippet(config: TensixRiscvConfig) -> bool:
+    return config.icache_size >= 4 * LINE_BYTES
+
+
+@case(cycles=6000, when=holds_a_snippet)
+async def each_stall_lasts_as_long_as_the_table_says(rig: RiscvRig) -> None:
+    bench, retired = RiscvBench(rig, FULL_SPEED), rig.monitor("retired")
+    for source, lost in LOST_CYCLES.items():
+        # The second pass finds the cache warm.
+        program = assemble(
+            f"""{SET_UP}; li x14, 2; first: addi x14, x14, -1; {source}
+            last: nop; fence; bne x14, x0, first; wfi"""
+        )
+        await bench.run(program)
+        cycles = {beat["pc"]: cycle for beat, cycle in zip(retired.beats, retired.cycles, strict=True)}
+        first, last = program.labels["first"], program.labels["last"]
+        measured = cycles[last] - cycles[first] - (last - first) // 4
+        assert measured == lost, f"{source} lost {measured} cycles, not {lost}"
+
+
+@case(cycles=1000)
+async def a_miss_costs_three_cycles_and_the_latency_of_l1(rig: RiscvRig) -> None:
+    bench, retired = RiscvBench(rig), rig.monitor("retired")
+    per_line = LINE_BYTES // 4
+    for latency in (1, 6):
+        bench.set_pace(Pace(l1_latency=latency))
+        await bench.run("nop;" * 3 * per_line + "wfi")
+        assert retired.cycles[-1] - retired.cycles[-1 - per_line] == per_line + 3 + latency
+
+
+@case(cycles=300)
+async def the_next_call_is_ready_when_a_long_one_ends(rig: RiscvRig) -> None:
+    bench, calls = RiscvBench(rig, FULL_SPEED), rig.monitor("call")
+    bench.calls.stall = 1
+    bench.load(assemble("custom3 x0, x0, x0;" * 4 + "wfi"))
+    await bench.start()
+    await rig.until(lambda: rig.read("idle"))
+    await rig.step(20)
+    bench.calls.stall = 0
+    woken = rig.cycle + 1
+    await bench.finish()
+    assert calls.cycles == list(range(woken, woken + 4))

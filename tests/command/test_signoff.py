@@ -1,0 +1,210 @@
+"""The sign-off commands pass sound blocks, and can tell when one is not."""
+
+import json
+import re
+from dataclasses import fields, replace
+from random import Random
+
+import pytest
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from dojix.hw.common.queue import BypassQueue
+from dojix.hw.config import ConfigError, ConvertConfig
+from dojix.sim.catalogue import BLOCKS
+from dojix.sim.synthesis import mutants
+from dojix.sim.tools.errors import ToolError
+from dojix.sim.verilog.emit import Design, emit
+from dojix.sim.verilog.ports import Port
+from dojix.tb.harness import runner
+from dojix.tb.harness.simulator import SIMULATORS, without_initial_values
+from dojix.tb.results import Outcome, Verdict
+from dojix.tb.signoff import formal, mutation, sweep
+from dojix.tb.signoff.cover_points import POINTS
+from dojix.tb.signoff.proofs import common
+
+PARTS = [name for name, block in BLOCKS.items() if block.is_part]
+SLOW_PROOFS = ("ecc", "crossbar", "delivery")
+SMALL = ConvertConfig(lanes=3)
+
+
+def some(names, *, quick):
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.soak) for name in names]
+
+
+def edited(design, old, new):
+    assert old in design.top.text
+    top = replace(design.top, text=design.top.text.replace(old, new))
+    return Design({**design.modules, top.name: top})
+
+
+@pytest.mark.parametrize("name", some(formal.PROOFS, quick=formal.PROOFS.keys() - SLOW_PROOFS))
+def test_a_proof_holds_and_is_not_vacuous(dojix, name):
+    result = dojix("formal", name)
+    assert (result.status, result.out.count("PASS")) == (0, 2), result.out + result.err
+
+
+def test_a_queue_that_drops_a_beat_fails_its_proof(dojix, monkeypatch, tmp_path):
+    class Leaky(BypassQueue):
+        def elaborate(self, platform):
+            m = super().elaborate(platform)
+            m.d.comb += self.i.ready.eq(1)
+            return m
+
+    monkeypatch.setattr(common, "BypassQueue", Leaky)
+    assert dojix("formal", "queue").status == 1
+    assert list(tmp_path.glob("build/formal/queue/prove/engine_0/trace*.vcd"))
+
+
+def test_an_assumption_that_leaves_nothing_fails_the_cover(tmp_path):
+    class Starved(common.QueueKeepsOrder):
+        def free(self, name, shape=1):
+            self.assume((signal := super().free(name, shape)) == 0)
+            return signal
+
+    result = formal.prove("starved", formal.models(Starved), tmp_path / "starved")
+    assert (result.proved, result.covered) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "block",
+    some(BLOCKS, quick=("convert", "sram", "circular_buffer", "tensix_riscv", "tensix_pack", "d1_scalar")),
+)
+def test_icarus_passes_the_short_test_with_no_initial_values(dojix, block):
+    result = dojix("sim", block, "--simulator", "icarus")
+    assert result.status == 0, result.out + result.err
+
+
+def icarus_failure(block, config, design, folder):
+    options = {"tests": [runner.SHORT_TEST], "folder": folder, "simulator": SIMULATORS["icarus"]}
+    (failure,) = runner.simulate(block, config, design=design, **options).failures
+    return failure
+
+
+def test_icarus_fails_an_x_on_a_valid_output(tmp_path):
+    design = edited(
+        BLOCKS["convert"].design(SMALL), "assign o_invalid =", "assign o_invalid = 3'bx; wire [2:0] lost ="
+    )
+    assert "o_invalid is XXX" in icarus_failure("convert", SMALL, design, tmp_path)
+
+
+def test_icarus_fails_a_block_that_needs_a_memorys_initial_contents(tmp_path):
+    """No testbench reads this output."""
+    design = BLOCKS["convert"].design(SMALL)
+    memory = "reg [0:0] seen [1:0];\n  initial begin\n    seen[0] = 1'h0;\n    seen[1] = 1'h0;\n  end\n"
+    design = edited(design, "\n);\n", f"\n  , output wire unread\n);\n  {memory}  assign unread = seen[0];\n")
+    unread = Port("unread", "", "unread", 1, output=True, payload=False, labels={})
+    top = replace(design.top, ports=(*design.top.ports, unread))
+    assert "unread is X" in icarus_failure(
+        "convert", SMALL, Design({**design.modules, top.name: top}), tmp_path
+    )
+
+
+@pytest.mark.parametrize("block", some(BLOCKS, quick=("tensix_unpack",)))
+def test_no_register_or_memory_keeps_its_initial_value(block):
+    design = BLOCKS[block].design(runner.regression(block)[0])
+    before, after = (
+        "".join(each.files.values()).splitlines() for each in (design, without_initial_values(design))
+    )
+
+    def initialised(lines):
+        text = "\n".join(lines)
+        return re.findall(r"(?m)^  (?:output )?reg .*'", text), re.findall(r"initial begin\s+\w+\[", text)
+
+    assert len(before) == len(after)
+    assert any(initialised(before))
+    assert not any(initialised(after))
+
+
+def test_a_block_that_needs_its_initial_values_fails(tmp_path):
+    design = edited(BLOCKS["convert"].design(SMALL), "if (rst)", "if (1'h0)")
+    options = {"tests": [runner.SHORT_TEST], "folder": tmp_path, "design": design}
+    assert "_valid is X" in icarus_failure("convert", SMALL, design, tmp_path)
+    assert not all(runner.simulate("convert", SMALL, seed=seed, **options).passed for seed in range(1, 5))
+
+
+@pytest.mark.parametrize("block", some(PARTS, quick=("tensix_pack",)))
+def test_coverage_is_enough(dojix, block):
+    result = dojix("coverage", block, "--json")
+    report = json.loads(result.out)[block]
+    assert (result.status, report["cover_points_hit"]) == (0, len(POINTS[block]))
+    assert report["lines"] > 100
+
+
+def test_what_a_thin_regression_misses_is_named(dojix, monkeypatch, tmp_path):
+    monkeypatch.setattr(runner, "plan", lambda block, config: [(config, None, [runner.SHORT_TEST])])
+    assert dojix("coverage", "tensix_pack").status == 1
+    missed = (tmp_path / "build/coverage/tensix_pack.txt").read_text()
+    assert "L1 refuses a write\n" in missed
+    assert "dojix_tensix_pack.v:" in missed
+
+
+def test_mutants_are_caught_and_a_second_run_repeats_none(dojix, monkeypatch):
+    first = dojix("mutate", "tensix_pack", "--count", 4, "--json")
+    report = json.loads(first.out)["tensix_pack"]
+    assert report["caught"] >= 2
+    assert report["caught"] + report["equivalent"] + report["survived"] == 4
+    monkeypatch.delattr(runner, "simulate")
+    assert dojix("mutate", "tensix_pack", "--count", 4, "--json").out == first.out
+
+
+def test_a_mutant_whose_simulator_was_killed_gets_no_verdict(monkeypatch, tmp_path):
+    campaign = mutation.Campaign("tensix_pack", 4, runner.DEFAULT_SEED)
+    monkeypatch.setenv("DOJIX_CACHE", str(tmp_path))
+
+    def simulate(block, config, *, simulator, **_):
+        killed = simulator.arguments != ("+mutant=0",)
+        return Outcome(block, config, [Verdict("test", "no result" * killed)], tmp_path, stopped=killed)
+
+    monkeypatch.setattr(runner, "simulate", simulate)
+    with pytest.raises(ToolError, match="killed"):
+        list(campaign.run())
+    assert len(list(tmp_path.glob("verdicts/*/fate"))) == 1
+
+
+class Sum(wiring.Component):
+    def __init__(self):
+        super().__init__({"a": In(2), "b": In(2), "o": Out(3)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.sync += self.o.eq((self.a & 1) + self.b)
+        return m
+
+
+def test_only_a_mutant_that_changes_nothing_is_equivalent():
+    design = emit(Sum(), "sum")
+    found = mutants.sample(design, 100, seed=1)
+    at_the_register = [mutant for mutant in found if " on Q[" in mutant.place or " on D[" in mutant.place]
+    assert at_the_register
+    assert not any(
+        mutants.is_equivalent(design, mutant) for mutant in at_the_register if "cnot" not in mutant.place
+    )
+    assert any(mutants.is_equivalent(design, mutant) for mutant in found)
+
+
+@pytest.mark.parametrize("block", some(PARTS, quick=("convert",)))
+def test_random_parameters_lint_and_pass(dojix, block):
+    result = dojix("sweep", block, "--count", 1)
+    assert (result.status, result.out.split()[-1]) == (0, "PASS"), result.out + result.err
+
+
+@pytest.mark.parametrize("block", PARTS)
+def test_the_sweep_is_seeded_and_varied(block):
+    drawn = [sweep.draw(block, Random(seed)) for seed in (1, *range(12))]
+    assert drawn[0] == drawn[2]
+    assert len(set(drawn)) > 2
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_every_parameter_refuses_an_illegal_value_by_name(block):
+    kind = BLOCKS[block].config
+    for entry in fields(kind):
+        legal = entry.metadata["legal"]
+        wrong = [None, 1.5, "other", -1]
+        if type(legal[0]) is int:
+            wrong += [True, legal[0] - 1, legal[-1] + 1, *(n + 1 for n in legal[:9] if n + 1 not in legal)]
+        for value in wrong:
+            with pytest.raises(ConfigError, match=f"^{entry.name} must be"):
+                kind(**{entry.name: (value,) if isinstance(entry.default, tuple) else value})

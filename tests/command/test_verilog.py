@@ -1,0 +1,146 @@
+"""What `dojix verilog` writes."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dojix.sim.catalogue import BLOCKS
+from dojix.sim.tools.toolchain import VERILATOR
+
+COMMAND = Path(sys.executable).with_name("dojix")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def emit(folder, *arguments, hash_seed="1"):
+    environment = dict(os.environ, PYTHONHASHSEED=hash_seed)
+    subprocess.run([COMMAND, "verilog", *arguments, "-o", folder], env=environment, check=True)
+    return folder
+
+
+def lint(folder, *arguments):
+    printed = VERILATOR.run("verilator", "--lint-only", "-Wall", "dojix.vlt", *arguments, cwd=folder)
+    assert "%Warning" not in printed
+
+
+@pytest.fixture(scope="module")
+def default(tmp_path_factory):
+    return emit(tmp_path_factory.mktemp("default"))
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return emit(tmp_path_factory.mktemp("tiny"), "--preset", "tiny", "--prefix", "small")
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_it_passes_lint(default, tiny, block):
+    if block != "d1_die":
+        lint(default, "-F", f"{block}.f", "--top-module", f"dojix_{block}")
+    lint(tiny, "-F", f"{block}.f", "--top-module", f"small_{block}")
+
+
+def test_a_die_is_360_of_one_node_and_passes_lint_apart_from_it(default, tmp_path):
+    """Verilator has not the memory for them all, so the node is linted alone, and the rest with it empty."""
+    row, node = ((default / f"dojix_d1_die_{part}.v").read_text() for part in ("row", "node"))
+    rows = (default / "dojix_d1_die.v").read_text().count("dojix_d1_die_row ")
+    assert (row.count("dojix_d1_die_node "), rows, len(list(default.glob("dojix_d1_die_node*.v")))) == (
+        18,
+        20,
+        1,
+    )
+    lint(default, "-F", "d1_die.f", "--top-module", "dojix_d1_die_node")
+    (empty := tmp_path / "dojix_d1_die_node.v").write_text(node.split("\n);\n")[0] + "\n);\nendmodule\n")
+    others = [name for name in (default / "d1_die.f").read_text().split() if name != empty.name]
+    (waiver := tmp_path / "empty.vlt").write_text(f'`verilator_config\nlint_off -file "{empty}"\n')
+    lint(default, waiver, *others, empty, "--top-module", "dojix_d1_die")
+
+
+def test_the_ecc_passes_lint(tmp_path):
+    lint(emit(tmp_path, "sram", "--preset", "d1"), "-F", "sram.f")
+
+
+def test_signals_of_no_bits_pass_lint(tmp_path):
+    lint(emit(tmp_path, "router", "--preset", "tiny", "--set", "classes=1"), "-F", "router.f")
+
+
+def test_each_waiver_has_a_reason_and_none_hides_a_real_fault(default):
+    text = (default / "dojix.vlt").read_text()
+    rules = re.findall(r"^// \w.{20,}\nlint_off -rule (\w+) -file", text, re.MULTILINE)
+    assert 0 < len(rules) == text.count("lint_off") <= 6
+    assert not {"LATCH", "UNOPTFLAT", "UNDRIVEN", "MULTIDRIVEN", "ALWCOMBORDER"} & set(rules)
+
+
+def test_each_file_is_one_module_of_one_block(default):
+    listed = [name for block in BLOCKS for name in (default / f"{block}.f").read_text().split()]
+    assert sorted(listed) == sorted(path.name for path in default.glob("*.v"))
+    for name in listed:
+        text = (default / name).read_text(encoding="ascii")
+        assert re.findall(r"^module (\w+)", text, re.MULTILINE) == [name.removesuffix(".v")]
+        assert not re.search(r"\\|\.py\b|/\w+/|lint_off", text), f"{name} has an escape, a path or a waiver"
+
+
+def test_every_signal_has_a_name(default):
+    for path in default.glob("*.v"):
+        nameless = re.findall(
+            r"^  (?:wire|reg) .*\b(\w*(?:signal|like)(?:_\d+)?)\b", path.read_text(), re.MULTILINE
+        )
+        assert not nameless, path.name
+
+
+def test_a_repeated_part_is_converted_once(default):
+    assert len(list(default.glob("dojix_sram_bank*.v"))) == 1
+    assert (default / "dojix_sram.v").read_text().count("dojix_sram_bank ") == 16
+
+
+def test_the_top_gives_its_parameters_and_has_named_ports_in_order(default):
+    text = (default / "dojix_convert.v").read_text()
+    assert "//   lanes = 16\n" in text
+    ports = re.findall(r"^  (?:input|output) .* (\w+)(?:,| =|$)", re.sub(" +//.*", "", text), re.MULTILINE)
+    assert ports[:4] == ["clk", "rst", "i_valid", "i_ready"]
+    assert ports.index("i_data") < ports.index("o_valid") < ports.index("o_data") < ports.index("o_overflow")
+
+
+def test_the_bytes_are_the_same_on_every_run(default, tmp_path):
+    assert contents(emit(tmp_path, *reversed(BLOCKS), hash_seed="2")) == contents(default)
+
+
+def test_two_configurations_compile_together(default, tiny):
+    assert all(path.name.startswith("small_") for path in tiny.glob("*.v"))
+    lists = ["-F", "matmul.f", "-F", default / "matmul.f", "-F", default / "convert.f"]
+    lint(tiny, "-Wno-MULTITOP", *lists)
+
+
+def test_a_new_configuration_removes_its_own_old_modules_alone(dojix, tmp_path):
+    dojix("verilog", "sram", "--preset", "tiny", "-o", "out")
+    (tmp_path / "out/dojix_sram_mine.v").write_text("// mine")
+    before = set(contents(tmp_path / "out"))
+    dojix("verilog", "sram", "--preset", "tiny", "--set", "ports=8", "-o", "out")
+    listed = set((tmp_path / "out/sram.f").read_text().split())
+    assert (
+        set(contents(tmp_path / "out"))
+        == listed | {"sram.f", "sram.core", "dojix.vlt", "dojix_sram_mine.v"}
+        != before
+    )
+
+
+def test_a_failed_write_leaves_earlier_output_whole(dojix, tmp_path, monkeypatch):
+    dojix("verilog", "convert", "--set", "lanes=1", "-o", "out")
+    before, write_text = contents(tmp_path / "out"), Path.write_text
+
+    def fill_the_disk(path, text, **options):
+        if path.suffix == ".v":
+            raise OSError(28, "No space left on device", str(path))
+        return write_text(path, text, **options)
+
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    result = dojix("verilog", "convert", "--set", "lanes=2", "-o", "out")
+    assert result.status == 1
+    assert "No space left" in result.err
+    assert contents(tmp_path / "out") == before

@@ -1,0 +1,208 @@
+"""The engine's rewritten Verilog does just what the design does, in every cycle."""
+
+import random
+
+import numpy as np
+import pytest
+from amaranth import Cat, ClockDomain, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+from amaranth.sim import Simulator
+
+from dojix.hw.common.shared import shared
+from dojix.sim.catalogue import BLOCKS, select
+from dojix.sim.engine.native.copy import Copy
+from dojix.sim.engine.streamline import streamline, streamlined
+from dojix.sim.settings import resolve
+from dojix.sim.verilog.emit import emit
+
+WIDTHS = (1, 1, 1, 3, 7, 32, 33, 63, 64, 65, 128, 150)
+CYCLES = 300
+
+
+class Tangle(wiring.Component):
+    """Random logic, registers and a memory, with every operator, at widths around a word's."""
+
+    def __init__(self, seed, depth):
+        self._seed, self._depth = seed, depth
+        inputs = {f"i{n}": In(width) for n, width in enumerate(WIDTHS)}
+        super().__init__({**inputs, **{f"o{n}": Out(width) for n, width in enumerate(WIDTHS)}})
+
+    def elaborate(self, platform):
+        m = Module()
+        self.random = pick = random.Random(self._seed)
+        registers = [
+            Signal(width, init=pick.getrandbits(width), reset_less=pick.random() < 0.5)
+            for width in WIDTHS * 2
+        ]
+        self.pool = [*registers, *(getattr(self, f"i{n}") for n in range(len(WIDTHS)))]
+        for _ in range(60):
+            signal = Signal(pick.choice(WIDTHS))
+            self.drive(m, "comb", signal)
+            self.pool.append(signal)
+        self.add_memory(m)
+        if self._depth:
+            m.submodules.child = shared(child := Tangle(self._seed + 1, self._depth - 1))
+            m.d.comb += [getattr(child, f"i{n}").eq(self.operation()) for n in range(len(WIDTHS))]
+            self.pool += [getattr(child, f"o{n}") for n in range(len(WIDTHS))]
+        for register in registers:
+            self.drive(m, "sync", register)
+        for n in range(len(WIDTHS)):
+            m.d.comb += getattr(self, f"o{n}").eq(
+                registers[n] ^ registers[n + len(WIDTHS)] ^ self.pool[-1 - n]
+            )
+        return m
+
+    def add_memory(self, m):
+        m.submodules.memory = memory = Memory(shape=96, depth=4, init=[1 << 95, 5])
+        writer = memory.write_port(granularity=24)
+        m.d.comb += [writer.addr.eq(self.any()), writer.data.eq(self.operation()), writer.en.eq(self.any())]
+        readers = [
+            memory.read_port(),
+            memory.read_port(transparent_for=[writer]),
+            memory.read_port(domain="comb"),
+        ]
+        m.d.comb += [reader.addr.eq(self.any()) for reader in readers]
+        m.d.comb += [reader.en.eq(self.bit()) for reader in readers[:2]]
+        for reader in readers:
+            reader.data._reset_less = True  # Amaranth's simulator would reset it, and its Verilog does not.
+        self.pool += [reader.data for reader in readers]
+
+    def any(self):
+        value = self.random.choice(self.pool)
+        return value[self.random.randrange(len(value)) :] if self.random.random() < 0.3 else value
+
+    def bit(self):
+        a, b = self.any()[0], self.any()[0]
+        return self.random.choice([a, ~a, a & b, a | b])
+
+    def operation(self):
+        a, b, c = self.any(), self.any(), self.any()
+        if self.random.random() < 0.25:
+            a, b = a.as_signed(), b.as_signed()
+        amount, number = c[: self.random.randint(1, 8)], self.random.getrandbits(len(a))
+        choices = [
+            a + b,
+            a - b,
+            a * b,
+            -a,
+            ~a,
+            a & b,
+            a | b,
+            a ^ b,
+            a & number,
+            a + number,
+            a << amount,
+            a >> amount,
+        ]
+        choices += [Cat(a == b, a != b, a < b, a <= b, a > b, a >= b, a.any(), a.all(), a.xor()), Cat(a, b)]
+        choices += [
+            Mux(self.bit(), a + c, b),
+            Mux(self.bit(), c, 0) | Mux(self.bit(), b, 0),
+            c.word_select(amount, 8),
+        ]
+        return self.random.choice(choices)
+
+    def drive(self, m, domain, signal, depth=2):
+        match self.random.randrange(5) if depth else 0:
+            case 0:
+                low = self.random.choice([0, 0, self.random.randrange(len(signal))])
+                m.d[domain] += signal[low:].eq(self.operation())
+            case 1:
+                self.drive(m, domain, signal, 0)
+                self.drive(m, domain, signal, depth - 1)
+            case 2:
+                with m.If(self.bit()):
+                    self.drive(m, domain, signal, depth - 1)
+            case 3:
+                for branch in (m.If(self.bit()), m.Elif(self.bit()), m.Else()):
+                    with branch:
+                        self.drive(m, domain, signal, depth - 1)
+            case _:
+                with m.Switch(Cat(self.bit(), self.bit(), self.bit())):
+                    for patterns in ((0, 5), ("1-0",), ("--1",)):
+                        with m.Case(*patterns):
+                            self.drive(m, domain, signal, depth - 1)
+
+
+def stimulus(seed):
+    pick = random.Random(seed)
+
+    def value(width):
+        return pick.choice([0, -1, 1 << pick.randrange(width), *[pick.getrandbits(width)] * 4]) % (1 << width)
+
+    inputs = [{f"i{n}": value(width) for n, width in enumerate(WIDTHS)} for _ in range(CYCLES)]
+    return [({"rst": int(cycle % 100 == 0), **each}) for cycle, each in enumerate(inputs)]
+
+
+def in_amaranth(tangle, inputs):
+    m, seen = Module(), []
+    m.domains.sync = domain = ClockDomain()
+    m.submodules.tangle = tangle
+
+    async def bench(context):
+        for values in inputs:
+            for name, value in values.items():
+                context.set(domain.rst if name == "rst" else getattr(tangle, name), value)
+            await context.tick()
+            seen.append([context.get(getattr(tangle, f"o{n}")) for n in range(len(WIDTHS))])
+
+    simulator = Simulator(m)
+    simulator.add_clock(1e-6)
+    simulator.add_testbench(bench)
+    simulator.run()
+    return seen
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(10, 50, 10))]
+)
+def test_random_logic_runs_as_in_amaranths_simulator(seed):
+    depth = 3 if seed else 1
+    design, inputs = emit(Tangle(seed, depth), "tangle"), stimulus(seed)
+    assert streamlined(design) is not design
+    copy, expected = Copy(design, traced=False), in_amaranth(Tangle(seed, depth), inputs)
+    for cycle, values in enumerate(inputs):
+        for name, value in values.items():
+            copy.set(name, value)
+        copy.library.dojix_tick(copy.handle, cycle)
+        assert [copy.get(f"o{n}") for n in range(len(WIDTHS))] == expected[cycle], f"in cycle {cycle}"
+    copy.destroy()
+
+
+class Divides(wiring.Component):
+    def __init__(self):
+        super().__init__({"a": In(8), "b": In(8), "o": Out(8)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.sync += self.o.eq(self.a // self.b)
+        return m
+
+
+def test_what_cannot_be_rewritten_is_left_as_it_is(capsys):
+    design = emit(Divides(), "divides")
+    assert streamlined(design) is design
+    assert "divides will run more slowly" in capsys.readouterr().err
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("block", BLOCKS)
+def test_every_block_can_be_rewritten(block):
+    design = BLOCKS[block].design(resolve(select([block]), "tiny")[block])
+    assert streamline(design).top.ports == design.top.ports
+
+
+@pytest.mark.soak
+def test_a_mesh_of_nodes_runs_the_same_without_it(device, monkeypatch):
+    a, b = (np.random.default_rng(0).standard_normal(shape, np.float32) for shape in ((37, 129), (129, 53)))
+
+    def kernels():
+        mesh = device((2, 2))
+        outcomes = [mesh.matmul(a, b), mesh.softmax(a), mesh.layer_norm(a)]
+        return [(result.tobytes(), run.cycles, run.counters) for result, run in outcomes]
+
+    expected = kernels()
+    monkeypatch.setattr("dojix.sim.engine.native.copy.streamlined", lambda design: design)
+    assert kernels() == expected

@@ -1,0 +1,202 @@
+"""The golden model of tiles, against published vectors and exact rational arithmetic."""
+
+import doctest
+import math
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from dojix.hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, TILE_BYTES, Broadcast, DataFormat, Part
+from dojix.sim.golden import tiles
+from dojix.sim.golden.tensix import math as tensix_math
+from dojix.tb.tensix.tile_data import hard_words
+
+BFP8, BFP4, BFP2, BF16, FP32 = (DataFormat[n] for n in ("Bfp8_b", "Bfp4_b", "Bfp2_b", "Float16_b", "Float32"))
+TWO, HALF = Fraction(2), Fraction(1, 2)
+WORDS = hard_words(np.random.default_rng(1), 4)
+
+
+def tile_starting(*values):
+    return np.pad(np.float32(values), (0, 1024 - len(values)))
+
+
+def exact(word):
+    """The magnitude, with the exponent field 255 as one more binade, and subnormals as zero."""
+    field = word >> 23 & 255
+    return (1 + Fraction(word % 2**23, 2**23)) * TWO ** (field - 127) if field else Fraction(0)
+
+
+def binade(x):
+    return math.frexp(x)[1] - 1 if x else -127
+
+
+def by_host(block, width):
+    top = max(map(binade, sizes := list(map(exact, block))))
+    cut = [math.floor(size / TWO ** (top - 23)) for size in sizes]
+    return top, [min(round(Fraction(each, 2 ** (24 - width))), 2**width - 1) for each in cut]
+
+
+def by_packer(block, width, twice):
+    def nearest(size, top):
+        return math.floor(size / TWO ** (top - 6) + HALF)
+
+    sizes = [min(exact(word), exact(0x7F7F_FFFF)) for word in block]
+    if twice:
+        sizes = [min(nearest(x, binade(x)) * TWO ** (binade(x) - 6), 127 * TWO**121) for x in sizes]
+    top = max(map(binade, sizes))
+    return top, [min(nearest(size, top), 127) // 2 ** (7 - width) for size in sizes]
+
+
+def tile_bytes(words, bits, rule):
+    exponents, elements = [], 0
+    for n, block in enumerate(words.reshape(64, 16).tolist()):
+        top, magnitudes = rule(block)
+        exponents.append(top + 127)
+        for k, (word, magnitude) in enumerate(zip(block, magnitudes, strict=True)):
+            elements |= (magnitude and magnitude | word >> 31 << bits - 1) << (16 * n + k) * bits
+    return bytes(exponents) + elements.to_bytes(128 * bits, "little")
+
+
+def test_a_tile_is_four_row_major_faces_and_tiles_go_row_by_row():
+    x = np.arange(2 * 64 * 96).reshape(2, 64, 96)
+    tiled = tiles.tilize(x)
+    for index in np.ndindex(2, 2, 3, 2, 2):
+        matrix, down, across, lower, right = index
+        face = x[matrix, 32 * down + 16 * lower :, 32 * across + 16 * right :][:16, :16]
+        assert np.array_equal(tiled.reshape(2, 2, 3, 2, 2, 16, 16)[index], face)
+
+
+@pytest.mark.parametrize(
+    ("shape", "count"), [((), 1), ((40,), 2), ((33, 1), 2), ((32, 32), 1), ((2, 3, 5, 70), 18)]
+)
+def test_any_shape_is_padded_with_zeros_and_comes_back(shape, count):
+    x = np.arange(1, 1 + math.prod(shape)).reshape(shape)
+    tiled = tiles.tilize(x)
+    assert tiled.shape == (count, 1024) and np.count_nonzero(tiled) == x.size
+    assert np.array_equal(tiles.untilize(tiled, shape), x)
+
+
+@pytest.mark.parametrize(("value", "code"), [(64.5, 0x40), (64.75, 0x41), (65.25, 0x41), (65.5, 0x42)])
+def test_the_hosts_published_vectors(value, code):
+    assert tiles.pack_host(tile_starting(value), BFP8)[[0, 64]].tolist() == [133, code]
+
+
+def test_the_host_saturates_a_carry_and_keeps_no_sticky_bit():
+    data = tiles.pack_host(tile_starting(7.9999, 1 / 32 + 2**-27, -1 / 64), BFP8)
+    assert tiles.unpack_host(data, BFP8)[:3].tobytes() == np.float32([7.9375, 0, 0]).tobytes()
+
+
+@pytest.mark.parametrize(("value", "code"), [(1.375, 5), (1.6875, 6), (1.2421875, 5), (1.9921875, 7)])
+def test_the_packers_published_vectors(value, code):
+    assert tiles.pack(tile_starting(value).view(np.uint32), BFP4)[[0, 64]].tolist() == [127, code]
+
+
+@pytest.mark.parametrize(("format", "bits"), BLOCK_FORMATS.items())
+def test_block_floats_round_as_rationals_do(format, bits):
+    rules = [
+        (tiles.pack_host(WORDS.view(np.float32), format), lambda block: by_host(block, bits - 1)),
+        (tiles.pack(WORDS, format, precise=True), lambda block: by_packer(block, bits - 1, False)),
+        (tiles.pack(WORDS, format), lambda block: by_packer(block, bits - 1, format is BFP8)),
+    ]
+    for packed, rule in rules:
+        assert packed.tobytes() == b"".join(tile_bytes(tile, bits, rule) for tile in WORDS)
+
+
+@pytest.mark.parametrize(("format", "bits"), BLOCK_FORMATS.items())
+def test_every_block_float_element_has_its_value_at_every_exponent(format, bits):
+    codes = np.arange(max(2**bits, 16)).reshape(-1, 16) % 2**bits
+    rows = [(exponent, row) for exponent in range(256) for row in codes.tolist()]
+    data, expected = b"", []
+    for first in range(0, len(rows), 64):
+        exponents, blocks = zip(*rows[first : first + 64], strict=True)
+        elements = sum(code << n * bits for n, code in enumerate(np.ravel(blocks).tolist()))
+        data += bytes(exponents) + elements.to_bytes(128 * bits, "little")
+    for exponent, row in rows:
+        for negative, magnitude in (divmod(code, 2 ** (bits - 1)) for code in row):
+            size = math.ldexp(magnitude, exponent - 127 - (bits - 2))
+            size = 0.0 if size < 2**-126 else math.inf if size >= 2**128 else size
+            expected.append(-size if negative else size)
+    assert tiles.unpack(data, format).tobytes() == np.float32(expected).tobytes()
+
+
+def test_bfloat16_ties_go_to_even_on_the_host_and_away_in_the_packer():
+    values = WORDS.view(np.float32)
+    with np.errstate(all="ignore"):
+        even = np.where(np.isnan(values), 0x7FC0, values.astype(ml_dtypes.bfloat16).view(np.uint16))
+    tie = (WORDS % 2**16 == 2**15) & ~np.isnan(values)
+    away = np.where(tie, WORDS // 2**16 + 1, even)
+    assert (away != even).any()
+    assert np.array_equal(tiles.pack_host(values, BF16).view(np.uint16), even)
+    assert np.array_equal(tiles.pack(WORDS, BF16).view(np.uint16), away)
+
+
+@pytest.mark.parametrize("format", ENGINE_FORMATS)
+def test_relu_makes_zero_of_whatever_has_its_top_bit_set(format):
+    positive = WORDS.view(np.int32).clip(0)
+    assert np.array_equal(tiles.pack(WORDS, format, relu=True), tiles.pack(positive, format))
+
+
+@pytest.mark.parametrize("format", DataFormat)
+def test_every_format_stores_what_it_can_hold(format):
+    kind = tiles.HOST_TYPES[format]
+    choices = [0, 2, -2] if kind.kind == "f" else [np.iinfo(kind).min, np.iinfo(kind).max, 1]
+    values = np.random.default_rng(2).choice(choices, (3, 1024))
+    data = tiles.pack_host(values, format)
+    assert (data.shape, data.dtype) == ((3, TILE_BYTES[format]), np.uint8)
+    assert np.array_equal(tiles.unpack_host(data, format), values)
+    assert np.array_equal(tiles.unpack_host(data.tobytes(), format), values.ravel())
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize("broadcast", Broadcast)
+def test_the_broadcast_comes_before_the_transpose(broadcast, transpose):
+    x = np.arange(2048, dtype=np.uint32).reshape(2, 32, 32)
+    seed = {"NONE": x, "COLUMN": x[:, :, :1], "ROW": x[:, :1], "SCALAR": x[:, :1, :1]}[broadcast.name]
+    filled = seed + np.zeros_like(x)
+    words = tiles.unpack(tiles.tilize(x).view(np.uint8), FP32, broadcast=broadcast, transpose=transpose)
+    assert np.array_equal(tiles.untilize(words, x.shape), filled.swapaxes(1, 2) if transpose else filled)
+
+
+def test_the_parts_of_fp32():
+    finite, rest = (tiles.unpack(WORDS.view(np.uint8), FP32, part=part) for part in (Part.FINITE, Part.REST))
+    assert np.array_equal(finite, np.where(np.isfinite(WORDS.view(np.float32)), WORDS, 0))
+    for word, result in zip(WORDS.ravel().tolist(), rest.ravel().tolist(), strict=True):
+        field = word >> 23 & 255
+        worth = (word >> 9 & 127) * TWO ** (field - 127 - 14)
+        size = int(np.float32(worth).view(np.uint32)) if worth >= TWO**-126 else 0
+        assert result == (word & 2**31 | size if 0 < field < 255 else 0), hex(word)
+
+
+@pytest.mark.parametrize("format", [FP32, BF16])
+def test_a_stride_picks_a_tile_out_of_a_row_major_matrix(format):
+    x = np.random.default_rng(3).integers(-99, 99, (32, 96)).astype(np.float32)
+    rows = tiles.pack_host(x, format)
+    where = tiles.addresses(rows.shape[1] // 3 + 63, format, stride=rows.shape[1] // 64)
+    assert np.array_equal(tiles.unpack_host(rows.ravel()[where], format), tiles.tilize(x)[1])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tiles.pack_host([1, 256], DataFormat.UInt8), "UInt8 cannot hold 256"),
+        (lambda: tiles.pack_host([-1], DataFormat.UInt32), "UInt32 cannot hold -1"),
+        (lambda: tiles.pack_host([0.5], DataFormat.Int32), "Int32 cannot hold 0.5"),
+        (lambda: tiles.pack_host([np.nan], DataFormat.Int8), "Int8 cannot hold nan"),
+        (lambda: tiles.pack_host([1j], FP32), "real numbers, not complex128"),
+        (lambda: tiles.pack_host(np.zeros(16), BFP8), "whole tiles of 1024 elements, not 16"),
+        (lambda: tiles.unpack(bytes(1024), BFP8), "whole tiles of 1088 bytes, not 1024"),
+        (lambda: tiles.pack(WORDS, DataFormat.Float16), "the tile engine takes .*, not Float16"),
+        (lambda: tiles.untilize(WORDS, (32, 33)), "have 2048 elements, not 4096"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("module", [tiles, tensix_math])
+def test_the_examples_in_the_docstrings(module):
+    outcome = doctest.testmod(module)
+    assert outcome.attempted and not outcome.failed
