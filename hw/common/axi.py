@@ -1,8 +1,12 @@
 """AXI4, with the specification's own signal names, so that other tools find the ports by their prefix."""
 
-from amaranth import Value
+from typing import Protocol
+
+from amaranth import Signal, Value
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
+
+from .interface import Interface
 
 PAGE_BYTES = 4096
 """No burst may cross a multiple of this."""
@@ -21,6 +25,58 @@ class Response(enum.Enum, shape=2):
     EXOKAY = 1
     SLVERR = 2
     DECERR = 3
+
+
+class WriteChannels(Interface, Protocol):
+    """AW, W and B."""
+
+    awvalid: Signal
+    awready: Signal
+    awid: Signal
+    awaddr: Signal
+    awlen: Signal
+    awsize: Signal
+    awburst: enum.EnumView
+    awlock: Signal
+    awcache: Signal
+    awprot: Signal
+
+    wvalid: Signal
+    wready: Signal
+    wdata: Signal
+    wstrb: Signal
+    wlast: Signal
+
+    bvalid: Signal
+    bready: Signal
+    bid: Signal
+    bresp: enum.EnumView
+
+
+class ReadChannels(Interface, Protocol):
+    """AR and R."""
+
+    arvalid: Signal
+    arready: Signal
+    arid: Signal
+    araddr: Signal
+    arlen: Signal
+    arsize: Signal
+    arburst: enum.EnumView
+    arlock: Signal
+    arcache: Signal
+    arprot: Signal
+
+    rvalid: Signal
+    rready: Signal
+    rid: Signal
+    rdata: Signal
+    rresp: enum.EnumView
+    rlast: Signal
+
+
+class Bus(WriteChannels, ReadChannels, Protocol):
+    """All five channels."""
 
 
 def failed(response: enum.EnumView) -> Value:

@@ -1,13 +1,23 @@
 """A memory with several ports, for vector registers."""
 
-from typing import Any
+from typing import Any, Protocol
 
-from amaranth import Module
+from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from .interface import Interface
 from .shared import Macro
+
+
+class RegisterAccess(Interface, Protocol):
+    """A read port or a write port of the register file."""
+
+    enable: Signal
+    address: Signal
+    data: Signal
+    """What is written, or what was read."""
 
 
 def read_signature(address_bits: int, width: int) -> wiring.Signature:

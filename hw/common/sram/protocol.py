@@ -1,7 +1,11 @@
 """What a client of the SRAM sends and receives."""
 
+from typing import Protocol
+
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
+
+from ..interface import Interface
 
 ADDRESS_BITS = 32
 WORD_BYTES = 8
@@ -58,6 +62,15 @@ def request_layout(width: int) -> data.StructLayout:
 def response_layout(width: int) -> data.StructLayout:
     """The one response that every request gets."""
     return data.StructLayout({"data": 8 * width, "fault": Fault, "corrected": 1})
+
+
+class SramInterface(Interface, Protocol):
+    """A port of the SRAM."""
+
+    request: stream.Interface
+    """Of `request_layout`, from the client."""
+    response: stream.Interface
+    """Of `response_layout`: one for each request, in order."""
 
 
 def port_signature(width: int) -> wiring.Signature:

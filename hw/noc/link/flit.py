@@ -1,8 +1,12 @@
 """What crosses a link: flits one way, and credits the other."""
 
+from typing import Protocol
+
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+
+from ...common.interface import Interface
 
 COORDINATE_BITS = 8
 TIME_BITS = 16
@@ -31,6 +35,15 @@ def flit_layout(*, data_bytes: int, header: ShapeLike, channels: int) -> data.St
 def credit_layout(channels: int) -> data.StructLayout:
     """How many slots of each channel have come free."""
     return data.StructLayout({"count": data.ArrayLayout(CREDIT_BITS, channels)})
+
+
+class LinkInterface(Interface, Protocol):
+    """One direction of a link with credit-based flow control. Neither stream has back-pressure."""
+
+    flit: stream.Interface
+    """From the sender, which spends a credit of the flit's virtual channel."""
+    credit: stream.Interface
+    """From the receiver, as its slots come free."""
 
 
 def link_signature(flit: data.StructLayout, channels: int) -> wiring.Signature:
