@@ -1,4 +1,4 @@
-"""The D1's own instructions. Decoders, disassembler, intrinsics and docs/isa.md come from this table."""
+"""The D1's own instructions. The decoders, disassembler, intrinsics and ISA page come from this table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Runs programs on the D1's RTL. docs/device.md is the manual."""
+"""Runs programs on the D1's RTL. docs/guides/device.md is the manual."""
 
 from ...hw.config import DieConfig, NodeConfig
 from ..golden.training import Recipe

@@ -113,7 +113,7 @@ class Device:
         """Compiles the sources, and calls `function` with `arguments` in the first `threads` of every node.
 
         A numpy array is copied to every node, and afterwards takes any changes made to the first one's copy.
-        `macs` is how many multiply-adds are useful. docs/device.md has the rest.
+        `macs` is how many multiply-adds are useful. docs/guides/device.md has the rest.
         """
         memory, files = self._memory, as_paths(sources)
         with as_device_errors(), self.exclusive(), self.scratch():

@@ -63,7 +63,7 @@ def _register_page(present: str) -> str:
 
 def generated(root: Path) -> dict[Path, str]:
     """What those files of the checkout at `root` should hold."""
-    pages = {root / "docs/isa.md": _page, root / "docs/blocks/d1_bridge.md": _register_page}
+    pages = {root / "docs/reference/isa.md": _page, root / "docs/blocks/d1_bridge.md": _register_page}
     texts = {page: renew(page.read_text(encoding="utf-8")) for page, renew in pages.items()}
     return texts | {root / "sw/d1/include/d1_intrinsics.h": header()}
 

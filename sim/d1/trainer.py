@@ -1,4 +1,4 @@
-"""Trains a multilayer perceptron on a device. docs/training.md is the manual."""
+"""Trains a multilayer perceptron on a device. docs/guides/training.md is the manual."""
 
 import math
 from collections.abc import Sequence

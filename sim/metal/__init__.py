@@ -1,4 +1,4 @@
-"""Runs TT-Metalium kernels on a grid of Tensix cores in RTL. docs/metal.md is the manual."""
+"""Runs TT-Metalium kernels on a grid of Tensix cores in RTL. docs/reference/metal.md is the manual."""
 
 from ...hw.config import TensixGridConfig
 from ...hw.tensix.faults import Cause

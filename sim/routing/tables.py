@@ -1,4 +1,4 @@
-"""Computes routing tables that go round dead parts, and loads them. docs/dead-parts.md gives the method."""
+"""Computes and loads routing tables that avoid dead parts. docs/guides/dead-parts.md gives the method."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

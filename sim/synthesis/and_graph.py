@@ -1,4 +1,4 @@
-"""Measures area and depth as an and-inverter graph. docs/performance.md has the method."""
+"""Measures area and depth as an and-inverter graph. docs/reference/performance.md has the method."""
 
 import json
 import re

@@ -52,7 +52,7 @@ def test_an_example_runs(code, in_copy):
 @pytest.mark.parametrize("steps", [2, pytest.param(3, marks=pytest.mark.soak)])
 def test_the_tutorial_prints_what_it_says(steps, in_copy, capsys):
     """Its last step builds a core that can be traced."""
-    page, names = (ROOT / "docs/metal-tutorial.md").read_text(), {}
+    page, names = (ROOT / "docs/tutorial/metalium.md").read_text(), {}
     for code, printed in re.findall(r"```python\n(.*?)```\n\n```\n(.*?)```", page, re.S)[:steps]:
         exec(code, names)
         assert capsys.readouterr().out == printed

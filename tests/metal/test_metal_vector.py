@@ -16,7 +16,7 @@ from dojix.sim.golden import sfpu
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/metal-vector.md").read_text()
+PAGE = (ROOT / "docs/reference/metal-vector.md").read_text()
 CORE = (0, 0)
 CORNERS = [
     0,

@@ -1,4 +1,4 @@
-"""Projects a step of training from one node to an ExaPOD. docs/projection.md gives the assumptions."""
+"""Projects a step of training from one node to an ExaPOD. docs/guides/projection.md gives the assumptions."""
 
 import math
 from dataclasses import dataclass

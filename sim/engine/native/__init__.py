@@ -1,4 +1,4 @@
-"""The native engine: any number of nodes from a few compiled models. docs/engine.md is its manual."""
+"""The native engine: any number of nodes from a few compiled models. docs/guides/engine.md is its manual."""
 
 from .axi_memory import AxiMemory
 from .engine import Engine

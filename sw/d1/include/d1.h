@@ -1,4 +1,4 @@
-// What a program sees of a D1 node, and the usual parts of the C library. docs/programs.md is the manual.
+// What a program sees of a D1 node, and the usual parts of the C library. docs/guides/programs.md is the manual.
 #pragma once
 
 #include <d1_vector.h>

@@ -1,4 +1,4 @@
-// Matrix multiplication for any shape, on one node or across the mesh. docs/kernels.md is the manual.
+// Matrix multiplication for any shape, on one node or across the mesh. docs/reference/kernels.md is the manual.
 //
 // These use all the calling thread's vector registers, its mask and two format entries, and the node's
 // accumulator sets 0 and 1. Entry D1_FLOAT32 must be as it started.

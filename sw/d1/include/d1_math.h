@@ -1,4 +1,4 @@
-// FP32 functions on vector registers. docs/kernels.md has their errors, and sim/golden/vector_math.py their bits.
+// FP32 functions on vector registers. docs/reference/kernels.md has their errors, and sim/golden/vector_math.py their bits.
 //
 // Each replaces the `n` registers from `v` up, where n is 1 to 8, and overwrites some from `scratch` up. It takes
 // every step for all n in turn, so that they hide each other's latency. It ignores the mask, and may raise any flag.

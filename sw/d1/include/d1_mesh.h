@@ -155,7 +155,7 @@ D1_INLINE void mesh_barrier(void) {
 }
 
 // Replaces `data` with its sum over the mesh. One thread of every node calls it, with the same address and count.
-// It overwrites vector registers 0 to 15 and the mask. docs/kernels.md gives the order of the sum.
+// It overwrites vector registers 0 to 15 and the mask. docs/reference/kernels.md gives the order of the sum.
 D1_WAITS void mesh_all_reduce(float* data, size_t count);
 
 #else  // The same on a system of dies, where not every node computes.

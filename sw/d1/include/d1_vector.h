@@ -1,4 +1,4 @@
-// The D1's own instructions for C, C++ and assembly, and their packed operands. docs/isa.md is the manual.
+// The D1's own instructions for C, C++ and assembly, and their packed operands. docs/reference/isa.md is the manual.
 #pragma once
 
 #include <d1_intrinsics.h>

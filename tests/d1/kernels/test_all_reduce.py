@@ -1,4 +1,4 @@
-"""The all-reduce: the model's bits on every node, and the bound of docs/kernels.md."""
+"""The all-reduce: the model's bits on every node, and the bound of docs/reference/kernels.md."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The convolution: the model's bits, and the bound of docs/kernels.md."""
+"""The convolution: the model's bits, and the bound of docs/reference/kernels.md."""
 
 import numpy as np
 import pytest

@@ -33,7 +33,7 @@ def check(device, shape, format=(BF16, BF16), bias=(None, None), **options):
     bias = tuple(Encoding.choose(*each).bias for each in zip((a, b), format, bias, strict=True))
     c, run = device.matmul(a, b, format=format, bias=bias, **options)
     assert_same_bits(c, matmul(a, b, format=format, bias=bias))
-    # docs/kernels.md derives this.
+    # docs/reference/kernels.md derives this.
     x, y = map(rounded, (a, b), format, bias)
     steps = -(-shape[1] // 4)
     bound = ((1 + 17 / 16 * 2.0**-24) ** steps - 1) * (abs(x) @ abs(y)) + steps * 2.0**-149

@@ -1,4 +1,4 @@
-"""Softmax, layer norm and the elementwise kernels: the model's bits, and the bounds of docs/kernels.md."""
+"""Softmax, layer norm and the elementwise kernels: the model's bits, and the documented bounds."""
 
 import numpy as np
 import pytest
