@@ -1,9 +1,8 @@
-"""The unit that resolves branches and jumps, and runs system instructions."""
-
-from typing import Any
+"""The unit that resolves branches and jumps, runs system instructions, and holds the CSRs."""
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.hdl import ValueLike
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...config import ScalarConfig
@@ -11,47 +10,75 @@ from ...noc.link.flit import COORDINATE_BITS
 from ...riscv.alu import is_taken
 from ...riscv.isa import INSTRUCTION_BYTES, Branch, System, Unit
 from ..guard import GUARD, LINE_SHIFT, sum_is_below, sum_is_outside
-from .pipeline import FAULT, ISSUED, OPERANDS, RESOLUTION, raise_first
-from .ports import CONSOLE, FIRST_READ_ONLY_CSR, PC_BITS, XLEN, Cause, Csr, pulse
+from .pipeline import FAULT, ISSUED, OPERANDS, RESOLUTION, WORD_SHIFT, raise_first
+from .ports import CONSOLE, FIRST_READ_ONLY_CSR, PC_BITS, THREAD_BITS, XLEN, Cause, Csr, pulse
 
-CONTEXT = data.StructLayout(
-    {"x": COORDINATE_BITS, "y": COORDINATE_BITS, "now": XLEN, "started": 4, "retired": XLEN}
+_MAX_THREADS = 1 << THREAD_BITS
+
+CSR_INPUTS = data.StructLayout(
+    {
+        "x": COORDINATE_BITS,
+        "y": COORDINATE_BITS,
+        "now": XLEN,
+        "started": _MAX_THREADS,  # A bit for each thread that has been started since reset.
+        "retired": XLEN,  # The count of the thread that is in the unit.
+    }
 )
-"""What the read-only registers show to the thread that is in the unit."""
+"""What the read-only CSRs show."""
 
-EFFECTS = data.StructLayout({"redirect": 1, "flush_cache": 1, "sleep": 1, "exit": 1, "wake": 4})
-"""`redirect` squashes what follows, and fetches from `next_pc`."""
+EFFECTS = data.StructLayout(
+    {
+        "redirect": 1,  # Squash the thread's younger instructions, and fetch from `next_pc`.
+        "flush_cache": 1,  # Invalidate the instruction cache.
+        "sleep": 1,
+        "exit": 1,
+        "wake": _MAX_THREADS,  # A bit for each thread to wake.
+    }
+)
+"""What an instruction asks of the rest of the core."""
 
 
 class ControlUnit(wiring.Component):
-    """Finishes its instruction in one cycle. A system instruction issues alone, so nothing can squash it.
+    """Finishes its instruction in one cycle.
 
-    `fault.value` is also an exit's status.
+    A system instruction issues alone, so nothing can squash it, and it acts without waiting for a commit.
     """
 
     op: data.View
+    """The lane's `ISSUED` instruction."""
     operands: data.View
-    context: data.View
+    """Its `OPERANDS`."""
+    csr_inputs: data.View
+    """The `CSR_INPUTS`."""
     value: Signal
+    """For rd: a jump's link, or a CSR's old value."""
     next_pc: Signal
+    """The PC that really follows `op`."""
     effects: data.View
+    """The `EFFECTS` of `op`."""
     fault: data.View
+    """The `FAULT` of `op`. Its `value` is also an exit's status."""
     resolved: data.View
-    console: Any
+    """The `RESOLUTION` of a branch or jump."""
+    console: stream.Interface
+    """Of `CONSOLE`, in the cycle after the write."""
     starting: Signal
     """A bit for each thread that starts now, with no stack limit."""
     new_program: Signal
-    """The threads that start are the only ones alive, so the last program's `guard` goes."""
+    """The threads that start are the only ones alive, so the last program's `guard` is cleared."""
     guard: data.View
+    """The `GUARD` bounds, which the threads share."""
     stack_limits: list[Signal]
+    """For each thread, the least that its sp may be."""
 
     def __init__(self, config: ScalarConfig) -> None:
-        self._threads, self._size = config.threads, config.sram_size
+        self._threads = config.threads
+        self._sram_size = config.sram_size
         super().__init__(
             {
                 "op": In(ISSUED),
                 "operands": In(OPERANDS),
-                "context": In(CONTEXT),
+                "csr_inputs": In(CSR_INPUTS),
                 "value": Out(XLEN),
                 "next_pc": Out(PC_BITS),
                 "effects": Out(EFFECTS),
@@ -68,14 +95,17 @@ class ControlUnit(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         entry = self.op.entry
+        # Defaults, which the assignments below override.
         m.d.comb += [
             self.next_pc.eq(entry.pc + INSTRUCTION_BYTES),
             self.value.eq(entry.pc + INSTRUCTION_BYTES),
         ]
         m.d.sync += self.console.valid.eq(0)
+
         self._branch(m, self.op.valid & (entry.control.unit == Unit.BRANCH))
         with m.If(self.op.valid & (entry.control.unit == Unit.SYSTEM)):
             self._system(m)
+
         for limit, starting in zip(self.stack_limits, self.starting, strict=True):
             with m.If(starting):
                 m.d.sync += limit.eq(0)
@@ -83,11 +113,17 @@ class ControlUnit(wiring.Component):
             m.d.sync += self.guard.eq(0)
         return m
 
-    def _fail(self, m: Module, cause: Cause, value: Any = 0) -> None:
-        m.d.comb += [self.fault.valid.eq(1), self.fault.cause.eq(cause), self.fault.value.eq(value)]
+    def _raise(self, m: Module, cause: Cause, value: ValueLike = 0) -> None:
+        m.d.comb += [
+            self.fault.valid.eq(1),
+            self.fault.cause.eq(cause),
+            self.fault.value.eq(value),
+        ]
 
     def _branch(self, m: Module, active: Value) -> None:
-        entry, function = self.op.entry, Branch(self.op.entry.control.function)
+        """Resolves a branch or jump, and redirects fetch if it was mispredicted."""
+        entry = self.op.entry
+        function = Branch(entry.control.function)
         taken = Signal()
         target = Signal(XLEN)
         base = Signal(XLEN)
@@ -95,91 +131,123 @@ class ControlUnit(wiring.Component):
         m.d.comb += [
             taken.eq(is_taken(function, self.operands.a, self.operands.b)),
             base.eq(Mux(function == Branch.JALR, self.operands.a, entry.pc)),
-            target.eq((base + offset) & ~1),
+            target.eq((base + offset) & ~1),  # `jalr` ignores its target's lowest bit.
             self.resolved.valid.eq(active),
             self.resolved.thread.eq(self.op.thread),
             self.resolved.pc.eq(entry.pc),
             self.resolved.instruction.eq(entry.instruction),
             self.resolved.taken.eq(taken),
-            self.resolved.target.eq(Cat(Const(0, 2), target[2:])),
+            self.resolved.target.eq(Cat(Const(0, WORD_SHIFT), target[WORD_SHIFT:])),
         ]
+        wrong_target = target[:PC_BITS] != entry.target
+        mispredicted = Mux(taken, ~entry.taken | wrong_target, entry.taken)
         with m.If(active):
-            m.d.comb += self.fault.value.eq(target)
-            wrong_target = target[:PC_BITS] != entry.target
-            m.d.comb += self.effects.redirect.eq(Mux(taken, ~entry.taken | wrong_target, entry.taken))
+            m.d.comb += [
+                self.fault.value.eq(target),
+                self.effects.redirect.eq(mispredicted),
+            ]
             with m.If(taken):
                 m.d.comb += self.next_pc.eq(self.resolved.target)
                 conditions = {
-                    Cause.MISALIGNED_JUMP: target[1],
-                    Cause.JUMP_OUT_OF_RANGE: sum_is_outside(base, offset, self._size),
+                    Cause.MISALIGNED_JUMP: target[WORD_SHIFT - 1],
+                    Cause.JUMP_OUT_OF_RANGE: sum_is_outside(base, offset, self._sram_size),
                     Cause.NULL_POINTER: sum_is_below(base, offset, self.guard.null_end),
                 }
                 raise_first(m, self.fault, conditions)
 
     def _system(self, m: Module) -> None:
-        entry, effects = self.op.entry, self.effects
+        """`fence` needs no case here: the scoreboard has made it wait for all that came before."""
+        entry = self.op.entry
+        effects = self.effects
         with m.Switch(System(entry.control.function)):
             with m.Case(System.ILLEGAL):
-                with m.If(entry.pc >= self._size):
-                    self._fail(m, Cause.JUMP_OUT_OF_RANGE, entry.pc)
+                # A thread that runs off the end of the SRAM fetches an illegal instruction.
+                with m.If(entry.pc >= self._sram_size):
+                    self._raise(m, Cause.JUMP_OUT_OF_RANGE, entry.pc)
                 with m.Else():
-                    self._fail(m, Cause.ILLEGAL_INSTRUCTION, entry.instruction)
+                    self._raise(m, Cause.ILLEGAL_INSTRUCTION, entry.instruction)
             with m.Case(System.ECALL):
-                self._fail(m, Cause.ECALL)
+                self._raise(m, Cause.ECALL)
             with m.Case(System.EBREAK):
-                self._fail(m, Cause.EBREAK)
+                self._raise(m, Cause.EBREAK)
             with m.Case(System.FENCE_I):
+                # What has been fetched already may be stale too.
                 m.d.comb += [effects.flush_cache.eq(1), effects.redirect.eq(1)]
             with m.Case(System.WFI):
                 m.d.comb += [effects.sleep.eq(1), effects.redirect.eq(1)]
             with m.Case(System.CSR_WRITE, System.CSR_SET, System.CSR_CLEAR):
-                self._csr(m)
+                self._access_csr(m)
 
-    def _csr(self, m: Module) -> None:
-        entry, context, effects = self.op.entry, self.context, self.effects
-        function, fields = System(entry.control.function), entry.instruction
+    def _access_csr(self, m: Module) -> None:
+        """Zicsr's read-modify-write."""
+        entry = self.op.entry
+        fields = entry.instruction
+        function = System(entry.control.function)
         number = Cat(fields.rs2, fields.funct7)
-        scratch = Array(Signal(XLEN, name=f"scratch_{thread}") for thread in range(self._threads))[
-            self.op.thread
+        scratches = Array(Signal(XLEN, name=f"scratch_{thread}") for thread in range(self._threads))
+        scratch = scratches[self.op.thread]
+
+        old = self._read_csr(m, number, scratch)
+        new = Signal(XLEN)
+        operand = Mux(entry.control.immediate, fields.rs1, self.operands.a)
+        modified = Mux(function == System.CSR_SET, old | operand, old & ~operand)
+        m.d.comb += [
+            new.eq(Mux(function == System.CSR_WRITE, operand, modified)),
+            self.value.eq(old),
         ]
-        stack_limit = Array(self.stack_limits)[self.op.thread]
-        bounds = {Csr[name.upper()]: self.guard[name] for name in GUARD.members}
-        readings = {
+
+        # A set or a clear whose rs1 field is 0 only reads, so it is legal on a read-only CSR.
+        writes = (function == System.CSR_WRITE) | fields.rs1.any()
+        unknown = ~number.matches(*Csr)
+        with m.If(unknown | (writes & (number >= FIRST_READ_ONLY_CSR))):
+            self._raise(m, Cause.ILLEGAL_INSTRUCTION, fields)
+        with m.If(writes):
+            self._write_csr(m, number, new, scratch)
+
+    def _guard_csrs(self) -> dict[Csr, Value]:
+        """The CSR of each field of `guard`. Programs see addresses, but the fields hold line numbers."""
+        return {Csr[name.upper()]: self.guard[name] for name in GUARD.members}
+
+    def _read_csr(self, m: Module, number: Value, scratch: Value) -> Signal:
+        inputs = self.csr_inputs
+        values = {
             Csr.MSCRATCH: scratch,
-            Csr.STACK_LIMIT: stack_limit,
-            **{csr: line << LINE_SHIFT for csr, line in bounds.items()},
-            Csr.CYCLE: context.now,
-            Csr.TIME: context.now,
-            Csr.INSTRET: context.retired,
-            Csr.NODE_X: context.x,
-            Csr.NODE_Y: context.y,
-            Csr.THREADS: context.started,
+            Csr.STACK_LIMIT: Array(self.stack_limits)[self.op.thread],
+            **{csr: line << LINE_SHIFT for csr, line in self._guard_csrs().items()},
+            Csr.CYCLE: inputs.now,
+            Csr.TIME: inputs.now,
+            Csr.INSTRET: inputs.retired,
+            Csr.NODE_X: inputs.x,
+            Csr.NODE_Y: inputs.y,
+            Csr.THREADS: inputs.started,
             Csr.MHARTID: self.op.thread,
         }
         old = Signal(XLEN)
-        new = Signal(XLEN)
         with m.Switch(number):
-            for csr, reading in readings.items():
+            for csr, value in values.items():
                 with m.Case(csr):
-                    m.d.comb += old.eq(reading)
-        operand = Mux(entry.control.immediate, fields.rs1, self.operands.a)
-        masked = Mux(function == System.CSR_SET, old | operand, old & ~operand)
-        m.d.comb += [new.eq(Mux(function == System.CSR_WRITE, operand, masked)), self.value.eq(old)]
+                    m.d.comb += old.eq(value)
+        return old
 
-        writes = (function == System.CSR_WRITE) | fields.rs1.any()
-        with m.If(~number.matches(*Csr) | writes & (number >= FIRST_READ_ONLY_CSR)):
-            self._fail(m, Cause.ILLEGAL_INSTRUCTION, fields)
-        with m.If(writes), m.Switch(number):
+    def _write_csr(self, m: Module, number: Value, new: Value, scratch: Value) -> None:
+        with m.Switch(number):
             with m.Case(Csr.MSCRATCH):
                 m.d.sync += scratch.eq(new)
             with m.Case(Csr.CONSOLE):
-                m.d.sync += [self.console.valid.eq(1), self.console.payload.eq(Cat(self.op.thread, new[:8]))]
+                m.d.sync += [
+                    self.console.valid.eq(1),
+                    self.console.payload.eq(Cat(self.op.thread, new[: CONSOLE["byte"].width])),
+                ]
             with m.Case(Csr.EXIT):
-                m.d.comb += [effects.exit.eq(1), effects.redirect.eq(1), self.fault.value.eq(new)]
+                m.d.comb += [
+                    self.effects.exit.eq(1),
+                    self.effects.redirect.eq(1),
+                    self.fault.value.eq(new),
+                ]
             with m.Case(Csr.WAKE):
-                m.d.comb += effects.wake.eq(new)
+                m.d.comb += self.effects.wake.eq(new)
             with m.Case(Csr.STACK_LIMIT):
-                m.d.sync += stack_limit.eq(new)
-            for csr, line in bounds.items():
+                m.d.sync += Array(self.stack_limits)[self.op.thread].eq(new)
+            for csr, line in self._guard_csrs().items():
                 with m.Case(csr):
                     m.d.sync += line.eq(new[LINE_SHIFT:])

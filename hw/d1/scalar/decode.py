@@ -1,65 +1,71 @@
-"""Decode: one half of it, which serves one thread a cycle."""
-
-from typing import Any
+"""The decode stage. It has two halves, and each serves one thread a cycle."""
 
 from amaranth import Array, Cat, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
 from ...common.shared import shared
 from ...riscv.decoder import Decoder
 from ...riscv.isa import INSTRUCTION_BYTES
-from .fetch import offer_layout
-from .pipeline import ENTRY
+from .fetch import bundle_layout
+from .pipeline import DECODED
 from .ports import XLEN
 
 
 class DecodeGroup(wiring.Component):
-    """Decodes up to `width` instructions of one of its threads, in rotation among those with `room`.
+    """Decodes up to `width` instructions of one thread, between its fetch buffer and its issue queue.
 
-    `takes` tells each thread how many of `entries` are its own. `custom` allows a thread custom opcodes.
+    The thread is chosen round robin, among those with both instructions and free entries. Combinational.
     """
 
-    offers: Any
-    room: Any
-    custom: Signal
-    takes: Any
-    entries: Any
+    bundles: list[data.View]
+    """For each thread, its next instructions, as a `bundle_layout`."""
+    free_entries: list[Signal]
+    """For each thread, how many instructions its issue queue can take."""
+    custom_enable: Signal
+    """A bit for each thread that may use the custom opcodes. For the others they are illegal."""
+    consumed: list[Signal]
+    """For each thread, how many of `decoded` are its own. At most one count is not 0."""
+    decoded: list[data.View]
+    """`DECODED` instructions, in program order."""
 
     def __init__(self, *, threads: int, width: int) -> None:
         count = range(width + 1)
         super().__init__(
             {
-                "offers": In(offer_layout(width)).array(threads),
-                "room": In(count).array(threads),
-                "custom": In(threads),
-                "takes": Out(count).array(threads),
-                "entries": Out(ENTRY).array(width),
+                "bundles": In(bundle_layout(width)).array(threads),
+                "free_entries": In(count).array(threads),
+                "custom_enable": In(threads),
+                "consumed": Out(count).array(threads),
+                "decoded": Out(DECODED).array(width),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.chooser = chooser = RoundRobin(len(self.offers))
-        threads = list(zip(self.offers, self.room, self.takes, chooser.grant, strict=True))
-        m.d.comb += chooser.requests.eq(Cat(offer.count.any() & room.any() for offer, room, _, _ in threads))
-        for offer, room, take, chosen in threads:
-            m.d.comb += take.eq(Mux(chosen, Mux(offer.count < room, offer.count, room), 0))
+        m.submodules.arbiter = arbiter = RoundRobin(len(self.bundles))
+        requests = []
+        for thread, (offered, free) in enumerate(zip(self.bundles, self.free_entries, strict=True)):
+            requests.append(offered.count.any() & free.any())
+            fitting = Mux(offered.count < free, offered.count, free)
+            m.d.comb += self.consumed[thread].eq(Mux(arbiter.grant[thread], fitting, 0))
+        m.d.comb += arbiter.requests.eq(Cat(requests))
 
-        offer = Signal.like(self.offers[0], name="offer")
-        m.d.comb += offer.eq(Array(self.offers)[chooser.winner])
-        for number, entry in enumerate(self.entries):
+        bundle = Signal.like(self.bundles[0], name="bundle")
+        m.d.comb += bundle.eq(Array(self.bundles)[arbiter.winner])
+        for number, decoded in enumerate(self.decoded):
             decoder = Decoder(xlen=XLEN)
             m.submodules[f"decoder_{number}"] = shared(decoder)
             m.d.comb += [
-                decoder.instruction.eq(offer.words[number]),
-                decoder.custom.eq((self.custom & chooser.grant).any()),
-                entry.instruction.eq(offer.words[number]),
-                entry.constant.eq(decoder.constant),
-                entry.control.eq(decoder.control),
-                entry.pc.eq(offer.pc + INSTRUCTION_BYTES * number),
-                entry.taken.eq(offer.taken & (offer.count == number + 1)),
-                entry.target.eq(offer.target),
+                decoder.instruction.eq(bundle.words[number]),
+                decoder.custom.eq((self.custom_enable & arbiter.grant).any()),
+                decoded.instruction.eq(bundle.words[number]),
+                decoded.constant.eq(decoder.constant),
+                decoded.control.eq(decoder.control),
+                decoded.pc.eq(bundle.pc + INSTRUCTION_BYTES * number),
+                # A predicted jump ends its bundle, so only the last instruction can be one.
+                decoded.taken.eq(bundle.taken & (bundle.count == number + 1)),
+                decoded.target.eq(bundle.target),
             ]
         return m

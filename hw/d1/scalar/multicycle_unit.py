@@ -1,6 +1,4 @@
-"""The multiplier, the divider and the coprocessor's results, which share one way back to the registers."""
-
-from typing import Any
+"""The multiplier, the divider and the coprocessor's results, which share one writeback port."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
@@ -10,27 +8,38 @@ from ...common.shared import shared
 from ...riscv.divider import Divider
 from ...riscv.isa import Unit
 from ...riscv.multiplier import Multiplier
-from .pipeline import ISSUED, OPERANDS, WRITE
+from .pipeline import ISSUED, OPERANDS, REGISTER_BITS, WRITEBACK
 from .ports import RESULT, THREAD_BITS, XLEN
 
-TAG = data.StructLayout({"thread": THREAD_BITS, "rd": 5})
+TAG = data.StructLayout({"thread": THREAD_BITS, "rd": REGISTER_BITS})
+"""The destination of a result, which travels through the multiplier or the divider with it."""
 
 
-class SlowUnit(wiring.Component):
-    """A product completes two cycles after it starts. Other results take the cycles in which none does.
+class MulticycleUnit(wiring.Component):
+    """Runs multiplications and divisions, and writes back their results and the coprocessor's.
 
-    While one of those waits, `multiplier_free` is low, so that a stream of products cannot starve it.
+    The writeback port has fixed priority. A product cannot wait, and is written two cycles after it starts.
+    A quotient comes next, and then the coprocessor's result.
     """
 
     op: data.View
+    """The lane's `ISSUED` instruction."""
     operands: data.View
+    """Its `OPERANDS`."""
     commit: Signal
-    result: Any
-    multiplier_free: Signal
-    divider_free: Signal
-    completion: data.View
+    """`op` retires, and so may start."""
+    result: stream.Interface
+    """Of `RESULT`, from the coprocessor. It stalls while an earlier result waits for the port."""
+    multiplier_ready: Signal
+    """A multiplication may issue. Low while another result waits, so that products cannot starve it."""
+    divider_ready: Signal
+    """A division may issue. There is one at a time."""
+    writeback: data.View
+    """The `WRITEBACK` of whichever result has the port."""
     value: Signal
+    """That result."""
     idle: Signal
+    """No result is outstanding here."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -39,9 +48,9 @@ class SlowUnit(wiring.Component):
                 "operands": In(OPERANDS),
                 "commit": In(1),
                 "result": In(stream.Signature(RESULT)),
-                "multiplier_free": Out(1),
-                "divider_free": Out(1),
-                "completion": Out(WRITE),
+                "multiplier_ready": Out(1),
+                "divider_ready": Out(1),
+                "writeback": Out(WRITEBACK),
                 "value": Out(XLEN),
                 "idle": Out(1),
             }
@@ -49,48 +58,53 @@ class SlowUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        control = self.op.entry.control
-        multiplier, divider = Multiplier(xlen=XLEN, tag=TAG), Divider(xlen=XLEN, tag=TAG)
-        for name, unit, kind in (
-            ("multiplier", multiplier, Unit.MULTIPLY),
-            ("divider", divider, Unit.DIVIDE),
-        ):
-            m.submodules[name] = shared(unit)
-            m.d.comb += [
-                unit.i.valid.eq(self.commit & control.writes_rd & (control.unit == kind)),
-                unit.i.payload.function.eq(control.function),
-                unit.i.payload.word.eq(control.word),
-                unit.i.payload.a.eq(self.operands.a),
-                unit.i.payload.b.eq(self.operands.b),
-                unit.i.payload.tag.eq(Cat(self.op.thread, self.op.entry.instruction.rd)),
-            ]
+        multiplier = Multiplier(xlen=XLEN, tag=TAG)
+        divider = Divider(xlen=XLEN, tag=TAG)
+        m.submodules.multiplier = shared(multiplier)
+        m.submodules.divider = shared(divider)
+        self._start(m, multiplier.i, Unit.MULTIPLY)
+        self._start(m, divider.i, Unit.DIVIDE)
+        product = multiplier.o
+        quotient = divider.o
 
         # The coprocessor's result waits in a register, so that issue does not depend on an input.
-        holding = Signal()
+        held_valid = Signal()
         held = Signal(RESULT)
-        product, quotient = multiplier.o, divider.o
-        m.d.comb += [self.result.ready.eq(~holding), quotient.ready.eq(~product.valid)]
-        with m.If(self.result.valid & ~holding):
-            m.d.sync += [holding.eq(self.result.payload.rd.any()), held.eq(self.result.payload)]
-        with m.Elif(~product.valid & ~quotient.valid):
-            m.d.sync += holding.eq(0)
-
-        tag = Mux(
-            product.valid,
-            product.payload.tag,
-            Mux(quotient.valid, quotient.payload.tag, Cat(held.thread, held.rd)),
-        )
         m.d.comb += [
-            self.completion.eq(Cat(product.valid | quotient.valid | holding, 1, tag)),
-            self.value.eq(
-                Mux(
-                    product.valid,
-                    product.payload.value,
-                    Mux(quotient.valid, quotient.payload.value, held.value),
-                )
-            ),
-            self.multiplier_free.eq(~(product.valid & (quotient.valid | holding))),
-            self.divider_free.eq(divider.i.ready & ~(self.op.valid & (control.unit == Unit.DIVIDE))),
-            self.idle.eq(multiplier.idle & divider.i.ready & ~holding),
+            self.result.ready.eq(~held_valid),
+            quotient.ready.eq(~product.valid),
+        ]
+        with m.If(self.result.valid & ~held_valid):
+            m.d.sync += [
+                held_valid.eq(self.result.payload.rd.any()),  # A result for x0 is dropped.
+                held.eq(self.result.payload),
+            ]
+        with m.Elif(~product.valid & ~quotient.valid):
+            m.d.sync += held_valid.eq(0)
+
+        other_tag = Mux(quotient.valid, quotient.payload.tag, Cat(held.thread, held.rd))
+        other_value = Mux(quotient.valid, quotient.payload.value, held.value)
+        tag = Mux(product.valid, product.payload.tag, other_tag)
+        valid = product.valid | quotient.valid | held_valid
+        commit = 1  # The instruction has retired already.
+        starts_division = self.op.valid & (self.op.entry.control.unit == Unit.DIVIDE)
+        m.d.comb += [
+            self.writeback.eq(Cat(valid, commit, tag)),
+            self.value.eq(Mux(product.valid, product.payload.value, other_value)),
+            self.multiplier_ready.eq(~(product.valid & (quotient.valid | held_valid))),
+            self.divider_ready.eq(divider.i.ready & ~starts_division),
+            self.idle.eq(multiplier.idle & divider.i.ready & ~held_valid),
         ]
         return m
+
+    def _start(self, m: Module, request: stream.Interface, unit: Unit) -> None:
+        """Sends a committed instruction to `unit`, unless its result is for x0."""
+        control = self.op.entry.control
+        m.d.comb += [
+            request.valid.eq(self.commit & control.writes_rd & (control.unit == unit)),
+            request.payload.function.eq(control.function),
+            request.payload.word.eq(control.word),
+            request.payload.a.eq(self.operands.a),
+            request.payload.b.eq(self.operands.b),
+            request.payload.tag.eq(Cat(self.op.thread, self.op.entry.instruction.rd)),
+        ]

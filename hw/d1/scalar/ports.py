@@ -2,9 +2,12 @@
 
 from enum import IntEnum
 
+from amaranth import Signal
 from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
+from ...common.sram.protocol import SramInterface
 from ...config import ScalarConfig
 from ...noc.link.flit import COORDINATE_BITS
 
@@ -13,14 +16,19 @@ PC_BITS = 25
 """Enough for the address just after the largest SRAM."""
 THREAD_BITS = 2
 SLOT_BITS = 2
+"""Enough to number, in program order, the instructions that one thread issues in a cycle."""
 COUNTER_BITS = 48
 DISPATCH_WIDTH = 2
+"""Custom instructions that go to the coprocessor in one cycle."""
 DISPATCH_CREDITS = 16
 """How many of one thread's custom instructions the coprocessor must be able to hold."""
 
 
 class Csr(IntEnum):
-    """Those from 0xC00 up are read-only. The three that act when written read as zero."""
+    """The control and status registers.
+
+    Those from 0xC00 up are read-only. `CONSOLE`, `EXIT` and `WAKE` act when written, and read as zero.
+    """
 
     MSCRATCH = 0x340
     CONSOLE = 0x800  # Sends its low byte to `console`.
@@ -43,13 +51,20 @@ FIRST_READ_ONLY_CSR = 0xC00
 
 
 class State(enum.Enum, shape=3):
-    UNSTARTED, RUNNING, SLEEPING, EXITED, FAULTED = range(5)
+    """A hardware thread's state."""
+
+    UNSTARTED = 0
+    RUNNING = 1
+    SLEEPING = 2  # In `wfi`.
+    EXITED = 3
+    FAULTED = 4
 
 
 class Cause(enum.Enum, shape=5):
-    """A faulting instruction has no effect, and nor has any after it.
+    """Why a thread faulted.
 
-    `UNCORRECTABLE` and what the coprocessor reports are the exceptions: they stop the thread late.
+    Faults are precise: the faulting instruction has no effect, and nor has any after it. `UNCORRECTABLE`
+    and what the coprocessor reports are imprecise: they stop the thread late.
     """
 
     NONE = 0
@@ -63,10 +78,8 @@ class Cause(enum.Enum, shape=5):
     EBREAK = 8
     NO_VECTOR_CONTEXT = 9  # The value is the instruction.
     BAD_FORMAT = 10  # A format that does not exist, or that the matrix units do not take: the table's entry.
-    NULL_POINTER = (
-        11  # An access or a jump in the null page. For this and the next, the value is the address.
-    )
-    READ_ONLY = 12
+    NULL_POINTER = 11  # An access or a jump in the null page. The value is the address.
+    READ_ONLY = 12  # A write to the read-only region. The value is the address.
     STACK_OVERFLOW = 13  # The value is what sp would have become.
     # The node's. docs/blocks/d1_node.md gives their values.
     BAD_DESCRIPTOR = 16
@@ -95,7 +108,11 @@ class Stall(enum.Enum, shape=4):
 
 
 STATUS = data.StructLayout({"state": State, "cause": Cause, "pc": PC_BITS, "value": XLEN, "retired": XLEN})
-"""`pc` is the faulting instruction's, or else the last to retire's. `value` is also the exit status."""
+"""One thread's status.
+
+`pc` is that of the faulting instruction, or else of the last one to retire. `value` is the fault's detail,
+or the exit status. `retired` counts instructions.
+"""
 
 COUNTERS = data.StructLayout(
     {"cycles": COUNTER_BITS, **{f"lost_{stall.name.lower()}": COUNTER_BITS for stall in Stall}}
@@ -112,7 +129,9 @@ RETIRE = data.StructLayout(
         "address": PC_BITS,
     }
 )
-"""There is a stream of these for each unit. Among one thread's in one cycle, the lower `slot` is the earlier.
+"""A record of the retirement trace, which has a stream for each execution lane.
+
+Among one thread's records in one cycle, the lower `slot` is the earlier.
 
 For the integer and control units, `value` is what goes to rd, and means nothing for no rd or x0.
 For the others it is rs2 (0 if unused), and rd's value comes on `complete`, in a later cycle.
@@ -120,9 +139,13 @@ For the others it is rs2 (0 if unused), and rd's value comes on `complete`, in a
 """
 
 RESULT = data.StructLayout({"thread": THREAD_BITS, "rd": 5, "value": XLEN})
+"""A value for a scalar register, which arrives after its instruction has retired."""
+
 DISPATCH = data.StructLayout(
     {"thread": THREAD_BITS, "instruction": 32, "rs1": XLEN, "rs2": XLEN, "pc": PC_BITS}
 )
+"""A custom instruction for the coprocessor, with the values of its scalar operands."""
+
 STOP = data.StructLayout({"cause": Cause, "pc": PC_BITS, "value": 32})
 """A thread's first fault in the coprocessor, which keeps it until the thread starts again."""
 
@@ -130,13 +153,72 @@ CONSOLE = data.StructLayout({"thread": THREAD_BITS, "byte": 8})
 
 
 def pulse(payload: data.StructLayout) -> stream.Signature:
-    """A stream that cannot be refused."""
+    """A stream with no back-pressure: the receiver must take every beat."""
     return stream.Signature(payload, always_ready=True)
+
+
+class ScalarPorts:
+    """The types and meanings of `core_members`. Where a port has a bit for each thread, bit t is thread t."""
+
+    x: Signal
+    """The node's column, which programs read from `Csr.NODE_X`."""
+    y: Signal
+    """The node's row, which programs read from `Csr.NODE_Y`."""
+    now: Signal
+    """The cycle, which programs read from `Csr.CYCLE` and `Csr.TIME`."""
+    start: Signal
+    """A one-cycle pulse for each thread to start, unless it runs or sleeps."""
+    entry: Signal
+    """The PC at which those threads start."""
+    wake: Signal
+    """A bit for each thread to wake from `wfi`, now or when it next gets there."""
+    status: list[data.View]
+    """A `STATUS` for each thread."""
+    counters: data.View
+    """The performance `COUNTERS`."""
+    idle: Signal
+    """No thread runs and nothing is outstanding, so no state changes until an input does."""
+    console: stream.Interface
+    """Of `CONSOLE`: the bytes that programs print."""
+    dispatch_enable: Signal
+    """A bit for each thread that may use the custom opcodes."""
+    dispatch: list[stream.Interface]
+    """Of `DISPATCH`: retired custom instructions. Lane 0 is the earlier."""
+    dispatch_credits: data.View
+    """For each thread, how many of its instructions have just left the coprocessor's queue."""
+    dispatch_busy: Signal
+    """A bit for each thread with an unfinished custom instruction whose credit is back, or is coming back."""
+    dispatch_stop: list[data.View]
+    """A `STOP` for each thread: the coprocessor's fault."""
+    starting: Signal
+    """The bits of `start` that take effect, in the same cycle."""
+    result: stream.Interface
+    """Of `RESULT`: the coprocessor's value for a `custom3`'s rd."""
+    retire: list[stream.Interface]
+    """Of `RETIRE`, one for each execution lane: an instruction, in the cycle after it retires."""
+    complete: list[stream.Interface]
+    """Of `RESULT`: the late writebacks of each address unit, and then of the multicycle unit."""
+
+
+class ScalarCorePorts(ScalarPorts):
+    """All the ports of `ScalarCore`: the block's, and those that join the core to its SRAM."""
+
+    data: list[SramInterface]
+    """An 8-byte port for each address unit."""
+    code: SramInterface
+    """A 64-byte port that refills the instruction cache."""
+    requesters: View
+    """For each of `data`, the thread whose access it offers."""
+    snoops: View
+    """A `SNOOP` for each of the SRAM's other users: what it has written."""
+    guard: View
+    """The `GUARD` that programs have set, for the node's other units to enforce."""
 
 
 def core_members(config: ScalarConfig) -> dict[str, wiring.Member]:
     """The core's ports, apart from those to memory. docs/blocks/d1_scalar.md describes them."""
     threads = config.threads
+    lanes = config.integer_units + config.memory_ports + 2 + DISPATCH_WIDTH  # 2: control and multicycle.
     return {
         "x": In(COORDINATE_BITS),
         "y": In(COORDINATE_BITS),
@@ -155,6 +237,6 @@ def core_members(config: ScalarConfig) -> dict[str, wiring.Member]:
         "dispatch_stop": In(STOP).array(threads),
         "starting": Out(threads),
         "result": In(stream.Signature(RESULT)),
-        "retire": Out(pulse(RETIRE)).array(config.integer_units + config.memory_ports + 2 + DISPATCH_WIDTH),
+        "retire": Out(pulse(RETIRE)).array(lanes),
         "complete": Out(pulse(RESULT)).array(config.memory_ports + 1),
     }

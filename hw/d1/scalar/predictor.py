@@ -1,129 +1,70 @@
-"""Predicts where each fetch leads: a target buffer, direction counters and a return stack a thread."""
+"""The branch predictor: a banked BTB, gshare direction counters, and return address stacks."""
 
-from functools import reduce
-from operator import or_
-from typing import Any
+from typing import NamedTuple
 
-from amaranth import Array, Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
+from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, enum, wiring
+from amaranth.lib.memory import Memory, WritePort
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
 
 from ...common.select import one_hot_select
 from ...common.shared import shared
 from ...config import ScalarConfig
 from ...riscv.isa import FIELDS, INSTRUCTION_BYTES
-from .pipeline import BLOCK, FETCH_BYTES, FETCH_WORDS, RESOLUTION, Transfer, transfer_kind
+from .btb import BtbBank, valid_bits
+from .pipeline import FETCH_BLOCK, FETCH_WORDS, PC_FIELDS, RESOLUTION, WORD_SHIFT, Transfer, transfer_kind
 from .ports import PC_BITS, THREAD_BITS
 
 STACK_DEPTH = 8
-COUNTERS_A_TARGET = 4
-PLACE = data.StructLayout(
-    {"byte": 2, "word": exact_log2(FETCH_WORDS), "block": PC_BITS - exact_log2(FETCH_BYTES)}
-)
+"""Return addresses kept for each thread. The stack is circular, so a deeper call overwrites the oldest."""
+
+_HISTORY_SHIFT = 2
+"""How far the path history moves up for each taken transfer."""
 
 
-def _valid_bits(m: Module, name: str, *ports: Any) -> Signal:
-    """A bit for each row of a memory, which reset clears and a write by any of `ports` sets."""
-    valid = Signal(1 << len(ports[0].addr), name=name)
-    with m.If(Cat(port.en for port in ports).any()):
-        m.d.sync += valid.eq(reduce(or_, (Mux(port.en, 1 << port.addr, 0) for port in ports), valid))
-    return valid
+class _Jump(NamedTuple):
+    """A control transfer, as predicted or as resolved."""
 
-
-class Column(wiring.Component):
-    """The targets and counters of one word of every fetch block. Reads are combinational.
-
-    A counter is signed, and predicts taken unless negative: a branch has a target only once it was taken.
-    """
-
-    block: Signal
-    history: Signal
-    known: Signal
-    target: Signal
-    likely: Signal
-    learn: data.View
-
-    def __init__(self, *, sets: int) -> None:
-        self._sets = sets
-        block, history = PLACE["block"].width, exact_log2(sets * COUNTERS_A_TARGET)
-        lesson = {"conditional": 1, "taken": 1, "block": block, "history": history, "target": PC_BITS}
-        outputs = {"known": Out(1), "target": Out(PC_BITS), "likely": Out(1)}
-        super().__init__(
-            {"block": In(block), "history": In(history), **outputs, "learn": In(data.StructLayout(lesson))}
-        )
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        learn, set_bits = self.learn, exact_log2(self._sets)
-        layout = data.StructLayout({"tag": len(self.block) - set_bits, "target": PC_BITS - 2})
-        m.submodules.targets = targets = Memory(shape=layout.size, depth=self._sets, init=[])
-        look, record = targets.read_port(domain="comb"), targets.write_port()
-        found, valid = layout(look.data), _valid_bits(m, "targets_valid", record)
-        m.d.comb += [
-            look.addr.eq(self.block),
-            self.known.eq(valid.bit_select(look.addr, 1) & (found.tag == self.block[set_bits:])),
-            self.target.eq(found.target << 2),
-            record.en.eq(learn.taken),
-            record.addr.eq(learn.block),
-            record.data.eq(Cat(learn.block[set_bits:], learn.target[2:])),
-        ]
-        self._count(m)
-        return m
-
-    def _count(self, m: Module) -> None:
-        """The counters lie in rows that share a valid bit. A row counts as zeros until its first update."""
-        learn, row = self.learn, data.ArrayLayout(signed(2), COUNTERS_A_TARGET)
-        index = data.StructLayout({"counter": exact_log2(COUNTERS_A_TARGET), "row": exact_log2(self._sets)})
-        m.submodules.counters = counters = Memory(shape=row.size, depth=self._sets, init=[])
-        ask, old = (counters.read_port(domain="comb") for _ in range(2))
-        new = counters.write_port()
-        valid = _valid_bits(m, "counters_valid", new)
-        asked = Signal(index)
-        updated = Signal(index)
-        old_row = Signal(row)
-        counter = Signal(row.elem_shape)
-        m.d.comb += [
-            asked.eq(self.block ^ self.history),
-            ask.addr.eq(asked.row),
-            self.likely.eq(~(valid.bit_select(asked.row, 1) & row(ask.data)[asked.counter][-1])),
-            updated.eq(learn.block ^ learn.history),
-            old.addr.eq(updated.row),
-            old_row.eq(Mux(valid.bit_select(updated.row, 1), old.data, 0)),
-            counter.eq(old_row[updated.counter]),
-            new.addr.eq(updated.row),
-            new.en.eq(learn.conditional & (counter != Mux(learn.taken, 1, -2))),
-        ]
-        stepped = counter + Mux(learn.taken, 1, -1)
-        for number in range(COUNTERS_A_TARGET):
-            m.d.comb += row(new.data)[number].eq(Mux(updated.counter == number, stepped, old_row[number]))
+    taken: Value
+    thread: Value
+    pc: Value
+    kind: "enum.EnumView[Transfer]"
+    path: data.View
+    """The thread's history and stack top, before this transfer."""
 
 
 class Predictor(wiring.Component):
-    """Cuts the `words` fetched at `pc` after the first transfer that it expects taken. Combinational.
+    """Cuts a fetch block after the first transfer that is predicted taken. Combinational.
 
-    `follow` says that fetch goes where `block` leads. A thread's history is a hash of its last taken
-    transfers. It is kept twice, as is its return stack's top: as predicted, and as `resolved`. `flush`
-    copies the second to the first. Reset empties every table.
+    A thread's path is its history, a hash of its last taken transfers, and the top of its return stack. There
+    are two copies: a speculative one that follows fetch, and a committed one that follows `resolved`. A flush
+    repairs the first from the second. Reset empties every table.
     """
 
     thread: Signal
+    """The thread that is fetching."""
     pc: Signal
+    """Its PC."""
     words: data.View
+    """The aligned instructions that hold `pc`."""
     block: data.View
+    """Those words with their prediction, as a `FETCH_BLOCK`."""
     follow: Signal
+    """Fetch goes where `block` leads, so the speculative path moves on."""
     resolved: data.View
+    """A `RESOLUTION` from the control unit."""
     flush: Signal
+    """A bit for each thread whose speculative path is to be repaired."""
 
     def __init__(self, config: ScalarConfig) -> None:
-        self._threads, self._sets = config.threads, config.btb_entries // FETCH_WORDS
+        self._threads = config.threads
+        self._sets = config.btb_entries // FETCH_WORDS
         super().__init__(
             {
                 "thread": In(THREAD_BITS),
                 "pc": In(PC_BITS),
-                "words": In(BLOCK["words"].shape),
-                "block": Out(BLOCK),
+                "words": In(FETCH_BLOCK["words"].shape),
+                "block": Out(FETCH_BLOCK),
                 "follow": In(1),
                 "resolved": In(RESOLUTION),
                 "flush": In(config.threads),
@@ -132,114 +73,154 @@ class Predictor(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        columns = [Column(sets=self._sets) for _ in range(FETCH_WORDS)]
-        path = data.StructLayout({"history": len(columns[0].history), "top": range(STACK_DEPTH)})
-        guessed, actual = (
-            Array(Signal(path, name=f"{name}_{thread}") for thread in range(self._threads))
-            for name in ("guessed", "actual")
-        )
-        before_fetch = Signal(path)
-        before_resolve = Signal(path)
-        m.d.comb += [before_fetch.eq(guessed[self.thread]), before_resolve.eq(actual[self.resolved.thread])]
+        banks = [BtbBank(sets=self._sets) for _ in range(FETCH_WORDS)]
+        threads = range(self._threads)
+        path = data.StructLayout({"history": len(banks[0].history), "top": range(STACK_DEPTH)})
+        speculative = Array(Signal(path, name=f"speculative_{thread}") for thread in threads)
+        committed = Array(Signal(path, name=f"committed_{thread}") for thread in threads)
+        fetch_path = Signal(path)
+        resolve_path = Signal(path)
+        m.d.comb += [
+            fetch_path.eq(speculative[self.thread]),
+            resolve_path.eq(committed[self.resolved.thread]),
+        ]
 
+        return_address = Signal(PC_BITS)
+        predicted = _Jump(
+            taken=self.follow & self.block.taken,
+            thread=self.thread,
+            pc=Cat(PC_FIELDS(self.pc).byte, self.block.last, PC_FIELDS(self.pc).block),
+            kind=self._predict(m, banks, fetch_path.history, return_address),
+            path=fetch_path,
+        )
+        resolved = _Jump(
+            taken=self.resolved.valid & self.resolved.taken,
+            thread=self.resolved.thread,
+            pc=self.resolved.pc,
+            kind=Transfer(transfer_kind(self.resolved.instruction)),
+            path=resolve_path,
+        )
+        m.d.comb += return_address.eq(self._return_stacks(m, predicted, resolved))
+        self._train(m, banks, resolved)
+
+        after_fetch = _path_after(m, predicted, name="after_fetch")
+        after_resolve = _path_after(m, resolved, name="after_resolve")
+        for thread in threads:
+            next_committed = Mux(
+                resolved.taken & (resolved.thread == thread), after_resolve, committed[thread]
+            )
+            m.d.sync += committed[thread].eq(next_committed)
+            # A mispredicted branch resolves in the cycle of its flush, so the repair has to include it.
+            with m.If(self.flush[thread]):
+                m.d.sync += speculative[thread].eq(next_committed)
+            with m.Elif(predicted.taken & (predicted.thread == thread)):
+                m.d.sync += speculative[thread].eq(after_fetch)
+        return m
+
+    def _predict(
+        self, m: Module, banks: list[BtbBank], history: Value, return_address: Value
+    ) -> "enum.EnumView[Transfer]":
+        """Drives `block`, and returns the `Transfer` kind of its last instruction if that is taken."""
+        pc = PC_FIELDS(self.pc)
+        from_pc = Signal(FETCH_WORDS)  # The words before the PC are not on the path.
+        m.d.comb += from_pc.eq(-1 << pc.word)
+
+        kinds = []
+        jumps = []
+        targets = []
+        for word, bank in enumerate(banks):
+            m.submodules[f"bank_{word}"] = shared(bank)
+            kind = Signal(Transfer, name=f"kind_{word}")
+            m.d.comb += [
+                bank.block.eq(pc.block),
+                bank.history.eq(history),
+                kind.eq(transfer_kind(FIELDS(self.words[word]))),
+            ]
+            hit = bank.hit & (kind != Transfer.NONE)
+            predict_taken = bank.predict_taken | (kind != Transfer.CONDITIONAL)
+            is_return = kind == Transfer.RETURN  # It takes its target from the stack, so needs no hit.
+            kinds.append(kind.as_value())
+            jumps.append(((hit & predict_taken) | is_return) & from_pc[word])
+            # Each word has its target ready before the counters, which are slower, choose among them.
+            targets.append(Mux(is_return, return_address, bank.target))
+
+        taken = Signal(FETCH_WORDS)
+        first_taken = Signal(FETCH_WORDS)
+        taken_kind = Signal(Transfer)
+        first_index = one_hot_select(first_taken, range(FETCH_WORDS))
+        m.d.comb += [
+            taken.eq(Cat(jumps)),
+            first_taken.eq(Cat(taken[word] & ~taken[:word].any() for word in range(FETCH_WORDS))),
+            taken_kind.eq(one_hot_select(first_taken, kinds)),
+            self.block.words.eq(self.words),
+            self.block.pc.eq(self.pc),
+            self.block.taken.eq(taken.any()),
+            self.block.last.eq(Mux(taken.any(), first_index, FETCH_WORDS - 1)),
+            self.block.target.eq(one_hot_select(first_taken, targets)),
+        ]
+        return taken_kind
+
+    @staticmethod
+    def _return_stacks(m: Module, predicted: _Jump, resolved: _Jump) -> Value:
+        """Keeps every thread's stack in one memory, and returns the top of the fetching thread's."""
         m.submodules.stacks = stacks = Memory(shape=PC_BITS, depth=STACK_DEPTH << THREAD_BITS, init=[])
-        stack_top = stacks.read_port(domain="comb")
-        fetch_push, resolve_push = stacks.write_port(), stacks.write_port()
-        pushed = _valid_bits(m, "stacks_valid", fetch_push, resolve_push)
-        m.d.comb += stack_top.addr.eq(Cat(before_fetch.top, self.thread))
-        return_address = Mux(pushed.bit_select(stack_top.addr, 1), stack_top.data, 0)
-        kind = self._predict(m, columns, before_fetch.history, return_address)
+        top = stacks.read_port(domain="comb")
+        fetch_push = stacks.write_port()
+        resolve_push = stacks.write_port()
+        valid = valid_bits(m, "stacks_valid", fetch_push, resolve_push)
+        _offer_push(m, fetch_push, predicted)
+        _offer_push(m, resolve_push, resolved)
 
-        resolved, block = self.resolved, self.block
-        last_pc = Cat(self.pc[:2], block.last, PLACE(self.pc).block)
-        fetch_jumps, really_jumps = self.follow & block.taken, resolved.valid & resolved.taken
-        resolved_kind = Transfer(transfer_kind(resolved.instruction))
-        after_fetch = self._advance(m, "fetch", fetch_push, self.thread, before_fetch, kind, last_pc)
-        after_resolve = self._advance(
-            m, "resolve", resolve_push, resolved.thread, before_resolve, resolved_kind, resolved.pc
-        )
         # The resolved push is needed if the call was not predicted, and otherwise repeats the fetch's.
         # It has priority when both write one entry.
         collides = resolve_push.en & (resolve_push.addr == fetch_push.addr)
         m.d.comb += [
-            resolve_push.en.eq(really_jumps & (resolved_kind == Transfer.CALL)),
-            fetch_push.en.eq(fetch_jumps & (kind == Transfer.CALL) & ~collides),
+            top.addr.eq(Cat(predicted.path.top, predicted.thread)),
+            resolve_push.en.eq(resolved.taken & (resolved.kind == Transfer.CALL)),
+            fetch_push.en.eq(predicted.taken & (predicted.kind == Transfer.CALL) & ~collides),
         ]
-        for thread in range(self._threads):
-            settled = Mux(really_jumps & (resolved.thread == thread), after_resolve, actual[thread])
-            m.d.sync += actual[thread].eq(settled)
-            with m.If(self.flush[thread]):
-                m.d.sync += guessed[thread].eq(settled)
-            with m.Elif(fetch_jumps & (self.thread == thread)):
-                m.d.sync += guessed[thread].eq(after_fetch)
-        self._learn(m, columns, resolved_kind, before_resolve.history)
-        return m
+        return Mux(valid.bit_select(top.addr, 1), top.data, 0)
 
-    def _predict(self, m: Module, columns: list[Column], history: Value, return_address: Value) -> Any:
-        """Drives `block`, and returns the kind of its last instruction if that is taken."""
-        place, kinds, jumps, targets = PLACE(self.pc), [], [], []
-        in_reach = Signal(FETCH_WORDS)
-        m.d.comb += in_reach.eq(-1 << place.word)
-        for word, column in enumerate(columns):
-            m.submodules[f"column_{word}"] = shared(column)
-            kind = Signal(Transfer, name=f"kind_{word}")
-            m.d.comb += [
-                column.block.eq(place.block),
-                column.history.eq(history),
-                kind.eq(transfer_kind(FIELDS(self.words[word]))),
-            ]
-            known = column.known & (kind != Transfer.NONE) & (column.likely | (kind != Transfer.CONDITIONAL))
-            jumps.append((known | (kind == Transfer.RETURN)) & in_reach[word])
-            kinds.append(kind.as_value())
-            # Each word has its target ready before the counters, which are slower, choose among them.
-            targets.append(Mux(kind == Transfer.RETURN, return_address, column.target))
-        expected = Signal(FETCH_WORDS)
-        first = Signal(FETCH_WORDS)
-        kind = Signal(Transfer)
-        m.d.comb += [
-            expected.eq(Cat(jumps)),
-            first.eq(Cat(expected[word] & ~expected[:word].any() for word in range(FETCH_WORDS))),
-            kind.eq(one_hot_select(first, kinds)),
-            self.block.words.eq(self.words),
-            self.block.pc.eq(self.pc),
-            self.block.taken.eq(expected.any()),
-            self.block.last.eq(
-                Mux(expected.any(), one_hot_select(first, range(FETCH_WORDS)), FETCH_WORDS - 1)
-            ),
-            self.block.target.eq(one_hot_select(first, targets)),
-        ]
-        return kind
-
-    @staticmethod
-    def _advance(m: Module, name: str, push: Any, thread: Value, before: Any, kind: Any, pc: Value) -> Any:
-        """A thread's history and stack top after a taken transfer. It gives `push` what a call would push."""
-        after = Signal.like(before, name=f"after_{name}")
-        m.d.comb += [
-            after.history.eq(before.history << 2 ^ pc >> 2),
-            after.top.eq(before.top + (kind == Transfer.CALL) - (kind == Transfer.RETURN)),
-            push.addr.eq(Cat((before.top + 1)[: len(before.top)], thread)),
-            push.data.eq(pc + INSTRUCTION_BYTES),
-        ]
-        return after
-
-    def _learn(self, m: Module, columns: list[Column], kind: Any, history: Value) -> None:
-        """The tables take each lesson a cycle late, which keeps them off the branch's critical path."""
-        resolved, place = self.resolved, PLACE(self.resolved.pc)
-        lesson = Signal.like(columns[0].learn)
-        word = Signal.like(place.word)
+    def _train(self, m: Module, banks: list[BtbBank], resolved: _Jump) -> None:
+        """The banks take each update a cycle late, which keeps them off the branch's critical path."""
+        pc = PC_FIELDS(resolved.pc)
+        update = Signal.like(banks[0].update, name="update")
+        update_bank = Signal.like(pc.word)
         m.d.sync += [
-            lesson.conditional.eq(resolved.valid & (kind == Transfer.CONDITIONAL)),
-            lesson.taken.eq(resolved.valid & resolved.taken),
+            update.conditional.eq(self.resolved.valid & (resolved.kind == Transfer.CONDITIONAL)),
+            update.taken.eq(resolved.taken),
         ]
-        with m.If(resolved.valid):
+        with m.If(self.resolved.valid):
             m.d.sync += [
-                lesson.block.eq(place.block),
-                lesson.history.eq(history),
-                lesson.target.eq(resolved.target),
+                update.block.eq(pc.block),
+                update.history.eq(resolved.path.history),
+                update.target.eq(self.resolved.target),
+                update_bank.eq(pc.word),
             ]
-            m.d.sync += word.eq(place.word)
-        for number, column in enumerate(columns):
-            m.d.comb += column.learn.eq(lesson)
+        for number, bank in enumerate(banks):
             m.d.comb += [
-                column.learn[name].eq(lesson[name] & (word == number)) for name in ("conditional", "taken")
+                bank.update.eq(update),
+                bank.update.conditional.eq(update.conditional & (update_bank == number)),
+                bank.update.taken.eq(update.taken & (update_bank == number)),
             ]
+
+
+def _path_after(m: Module, jump: _Jump, *, name: str) -> data.View:
+    """A thread's history and stack top, once it has taken `jump`."""
+    before = jump.path
+    after = Signal.like(before, name=name)
+    m.d.comb += [
+        after.history.eq((before.history << _HISTORY_SHIFT) ^ (jump.pc >> WORD_SHIFT)),
+        after.top.eq(before.top + (jump.kind == Transfer.CALL) - (jump.kind == Transfer.RETURN)),
+    ]
+    return after
+
+
+def _offer_push(m: Module, port: WritePort, jump: _Jump) -> None:
+    """Gives a write port of the stacks what `jump` would push if it were a call."""
+    top = jump.path.top
+    above_top = (top + 1)[: len(top)]
+    m.d.comb += [
+        port.addr.eq(Cat(above_top, jump.thread)),
+        port.data.eq(jump.pc + INSTRUCTION_BYTES),
+    ]

@@ -1,15 +1,12 @@
 """The D1's scalar core, and the `d1_scalar` block, which is that core on its SRAM."""
 
-from typing import Any
-
-from amaranth import Cat, Module, Signal
-from amaranth.lib import data as layouts
-from amaranth.lib import wiring
+from amaranth import Cat, Module
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.forward import forward
 from ...common.shared import shared
-from ...common.sram.protocol import WORD_BYTES, port_signature
+from ...common.sram.protocol import WORD_BYTES, SramInterface, port_signature
 from ...common.sram.top import Sram
 from ...config import LINE_BYTES, ScalarConfig
 from ..guard import GUARD
@@ -19,29 +16,17 @@ from .decode import DecodeGroup
 from .execute import Execute
 from .fetch import Fetch
 from .issue import Issue
-from .ports import THREAD_BITS, core_members
+from .ports import THREAD_BITS, ScalarCorePorts, ScalarPorts, core_members
 from .retire import Retire
 
 
-class ScalarCore(wiring.Component):
-    """Fetch, decode, issue and execute, for RV64IMA threads. `data` and `code` are ports of an `Sram`."""
+class ScalarCore(ScalarCorePorts, wiring.Component):
+    """An in-order, superscalar RV64IMA pipeline with simultaneous multithreading (SMT).
 
-    start: Signal
-    entry: Signal
-    wake: Signal
-    status: Any
-    counters: Any
-    idle: Signal
-    starting: Signal
-    dispatch_enable: Signal
-    dispatch_stop: Any
-    data: Any
-    code: Any
-    requesters: layouts.View
-    """For each of `data`, the thread whose access it offers."""
-    snoops: layouts.View
-    """What each of the SRAM's other users has written."""
-    guard: layouts.View
+    Its stages are fetch, decode, issue and execute, and an instruction retires as it executes. Each thread
+    has its own queues between the stages, so a thread that waits takes no issue slot from another.
+    `ScalarCorePorts` describes the ports.
+    """
 
     def __init__(self, config: ScalarConfig, *, snoops: int = 1) -> None:
         self._config = config
@@ -50,8 +35,8 @@ class ScalarCore(wiring.Component):
                 **core_members(config),
                 "data": Out(port_signature(WORD_BYTES)).array(config.memory_ports),
                 "code": Out(port_signature(LINE_BYTES)),
-                "requesters": Out(layouts.ArrayLayout(THREAD_BITS, config.memory_ports)),
-                "snoops": In(layouts.ArrayLayout(SNOOP, snoops)),
+                "requesters": Out(data.ArrayLayout(THREAD_BITS, config.memory_ports)),
+                "snoops": In(data.ArrayLayout(SNOOP, snoops)),
                 "guard": Out(GUARD),
             }
         )
@@ -62,7 +47,7 @@ class ScalarCore(wiring.Component):
         m.submodules.fetch = fetch = Fetch(config)
         m.submodules.issue = issue = Issue(config)
         m.submodules.retire = retire = Retire(config)
-        m.submodules.count = count = Counters(config)
+        m.submodules.performance = performance = Counters(config)
         self._decode(m, fetch, issue)
         execute = Execute(m, config, self, issue, retire)
 
@@ -79,45 +64,46 @@ class ScalarCore(wiring.Component):
             fetch.flush_cache.eq(execute.control.effects.flush_cache | self.start.any()),
             issue.flush.eq(retire.flush),
             issue.advance.eq(retire.running.any()),
-            count.running.eq(retire.running),
-            count.flush.eq(retire.flush),
-            count.missing.eq(fetch.missing),
-            count.round_ends.eq(issue.round_ends),
-            count.issued.eq(issue.issued),
-            count.commit.eq(retire.commit),
-            self.counters.eq(count.counters),
-            self.idle.eq(~retire.running.any() & fetch.idle & execute.idle & count.idle),
+            performance.running.eq(retire.running),
+            performance.flush.eq(retire.flush),
+            performance.icache_miss.eq(fetch.icache_miss),
+            performance.round_ends.eq(issue.round_ends),
+            performance.issued.eq(issue.issued),
+            performance.commit.eq(retire.commit),
+            self.counters.eq(performance.counters),
+            self.idle.eq(~retire.running.any() & fetch.idle & execute.idle & performance.idle),
         ]
-        for ours, theirs in (
-            (fetch.restart, retire.restart),
-            (count.stalls, issue.stalls),
-            (self.status, retire.status),
-            (retire.stop, self.dispatch_stop),
-        ):
-            m.d.comb += [port.eq(value) for port, value in zip(ours, theirs, strict=True)]
+        for thread in range(config.threads):
+            m.d.comb += [
+                fetch.restart_pcs[thread].eq(retire.restart_pcs[thread]),
+                performance.stalls[thread].eq(issue.stalls[thread]),
+                retire.coprocessor_faults[thread].eq(self.dispatch_stop[thread]),
+                self.status[thread].eq(retire.status[thread]),
+            ]
         return m
 
     def _decode(self, m: Module, fetch: Fetch, issue: Issue) -> None:
         """One half of decode serves the even threads, and the other the odd."""
-        for half, entries in enumerate(issue.entries):
+        for half, to_issue in enumerate(issue.decoded):
             threads = range(half, self._config.threads, 2)
-            m.submodules[f"decode_{half}"] = group = DecodeGroup(threads=len(threads), width=len(entries))
-            m.d.comb += group.custom.eq(Cat(self.dispatch_enable[thread] for thread in threads))
-            m.d.comb += [entry.eq(decoded) for entry, decoded in zip(entries, group.entries, strict=True)]
-            for thread, offer, room, take in zip(threads, group.offers, group.room, group.takes, strict=True):
+            m.submodules[f"decode_{half}"] = group = DecodeGroup(threads=len(threads), width=len(to_issue))
+            m.d.comb += group.custom_enable.eq(Cat(self.dispatch_enable[thread] for thread in threads))
+            for port, decoded in zip(to_issue, group.decoded, strict=True):
+                m.d.comb += port.eq(decoded)
+            for index, thread in enumerate(threads):
                 m.d.comb += [
-                    offer.eq(fetch.offers[thread]),
-                    room.eq(issue.room[thread]),
-                    fetch.takes[thread].eq(take),
-                    issue.arriving[thread].eq(take),
+                    group.bundles[index].eq(fetch.bundles[thread]),
+                    group.free_entries[index].eq(issue.free_entries[thread]),
+                    fetch.consumed[thread].eq(group.consumed[index]),
+                    issue.enqueue_counts[thread].eq(group.consumed[index]),
                 ]
 
 
-class Scalar(wiring.Component):
+class Scalar(ScalarPorts, wiring.Component):
     """The D1's multithreaded scalar core on its SRAM, of which `host` is one more port."""
 
-    idle: Signal
-    host: Any
+    host: SramInterface
+    """A 64-byte port, to load programs and read their results."""
 
     def __init__(self, config: ScalarConfig) -> None:
         self._config = config
@@ -125,10 +111,16 @@ class Scalar(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        core, sram = ScalarCore(self._config), Sram(self._config.sram)
-        m.submodules.core, m.submodules.sram = shared(core), shared(sram)
+        core = ScalarCore(self._config)
+        sram = Sram(self._config.sram)
+        m.submodules.core = shared(core)
+        m.submodules.sram = shared(sram)
         for number, client in enumerate((*core.data, core.code, wiring.flipped(self.host))):
             wiring.connect(m, client, sram.port(number))
         forward(m, core_members(self._config), outer=self, inner=core)
-        m.d.comb += [core.snoops.eq(snoop(m, "host", self.host.request)), self.idle.eq(core.idle & sram.idle)]
+        m.d.comb += [
+            # The core watches the host's writes, as they end `lr` reservations.
+            core.snoops.eq(snoop(m, "host", self.host.request)),
+            self.idle.eq(core.idle & sram.idle),
+        ]
         return m

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from ....hw.d1.scalar.btb import COUNTERS_PER_TARGET
 from ....hw.d1.scalar.pipeline import FETCH_BYTES, FETCH_WORDS, Transfer
 from ....hw.d1.scalar.ports import PC_BITS
-from ....hw.d1.scalar.predictor import COUNTERS_A_TARGET, STACK_DEPTH
+from ....hw.d1.scalar.predictor import STACK_DEPTH
 from ....hw.riscv.isa import INSTRUCTION_BYTES, Opcode
 
 LINKS = (1, 5)
@@ -39,36 +40,38 @@ class Predictor:
     """In each cycle call `predict`, and then `step`. It starts empty, as after a reset."""
 
     def __init__(self, *, threads: int, entries: int) -> None:
-        self._entries, self._histories = entries, entries // FETCH_WORDS * COUNTERS_A_TARGET
+        self._entries, self._histories = entries, entries // FETCH_WORDS * COUNTERS_PER_TARGET
         self._targets: dict[int, Outcome] = {}
         self._counters: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._stacks: defaultdict[tuple[int, int], int] = defaultdict(int)
-        self._guessed, self._actual = [Path()] * threads, [Path()] * threads
-        self._lesson: tuple[Outcome, int] | None = None
+        self._speculative, self._committed = [Path()] * threads, [Path()] * threads
+        self._update: tuple[Outcome, int] | None = None
 
     def predict(self, thread: int, pc: int, words: list[int]) -> Outcome:
         """The last instruction that counts, of the aligned `words` that hold `pc`."""
-        path, first = self._guessed[thread], pc - pc % FETCH_BYTES
+        path, first = self._speculative[thread], pc - pc % FETCH_BYTES
         for at in range(pc, first + FETCH_BYTES, INSTRUCTION_BYTES):
             kind = kind_of(words[(at - first) // INSTRUCTION_BYTES])
             if kind == Transfer.RETURN:
                 return Outcome(thread, at, kind, True, self._stacks[thread, path.top])
             earlier = self._targets.get(self._entry(at))
-            likely = kind != Transfer.CONDITIONAL or self._counters[self._counter(at, path.history)] >= 0
-            if kind != Transfer.NONE and earlier and earlier.pc == at and likely:
+            predict_taken = (
+                kind != Transfer.CONDITIONAL or self._counters[self._counter(at, path.history)] >= 0
+            )
+            if kind != Transfer.NONE and earlier and earlier.pc == at and predict_taken:
                 return Outcome(thread, at, kind, True, earlier.target - earlier.target % INSTRUCTION_BYTES)
         return Outcome(thread, first + FETCH_BYTES - INSTRUCTION_BYTES, Transfer.NONE, False, 0)
 
     def step(self, followed: Outcome | None, resolved: Outcome | None, flushed: list[int]) -> None:
-        if self._lesson:
-            self._learn(*self._lesson)
-        self._lesson = resolved and (resolved, self._actual[resolved.thread].history)
+        if self._update:
+            self._train(*self._update)
+        self._update = resolved and (resolved, self._committed[resolved.thread].history)
         # In this order, so that the resolved push wins if both write one entry of a stack.
-        for outcome, paths in ((followed, self._guessed), (resolved, self._actual)):
+        for outcome, paths in ((followed, self._speculative), (resolved, self._committed)):
             if outcome and outcome.taken:
                 paths[outcome.thread] = self._advance(paths[outcome.thread], outcome)
         for thread in flushed:
-            self._guessed[thread] = self._actual[thread]
+            self._speculative[thread] = self._committed[thread]
 
     def _entry(self, pc: int) -> int:
         return pc // INSTRUCTION_BYTES % self._entries
@@ -82,7 +85,7 @@ class Predictor:
             self._stacks[jump.thread, top] = (jump.pc + INSTRUCTION_BYTES) % (1 << PC_BITS)
         return Path((path.history * 4 ^ jump.pc // INSTRUCTION_BYTES) % self._histories, top)
 
-    def _learn(self, outcome: Outcome, history: int) -> None:
+    def _train(self, outcome: Outcome, history: int) -> None:
         if outcome.taken:
             self._targets[self._entry(outcome.pc)] = outcome
         if outcome.kind == Transfer.CONDITIONAL:

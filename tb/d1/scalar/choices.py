@@ -22,7 +22,7 @@ from .bench import on_core
 POOL_OF = {
     Unit.ALU: "integer",
     **dict.fromkeys((Unit.BRANCH, Unit.SYSTEM), "control"),
-    **dict.fromkeys((Unit.MULTIPLY, Unit.DIVIDE), "slow"),
+    **dict.fromkeys((Unit.MULTIPLY, Unit.DIVIDE), "multicycle"),
     Unit.CUSTOM: "dispatch",
 }
 
