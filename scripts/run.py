@@ -12,17 +12,19 @@ from pathlib import Path
 from ..sim.d1 import mesh, scalar
 from ..sim.d1.build import build
 from ..sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
-from ..sim.d1.machine.outcome import Outcome, Place
-from ..sim.d1.machine.timeline import check_path
+from ..sim.d1.machine.outcome import Outcome
 from ..sim.d1.machine.trace import Tracer
+from ..sim.d1.types import Place
 from ..sim.engine.native import Trace
 from ..sim.programs.compiler import LEVELS, Options
 from ..sim.programs.elf import MAGIC
 from ..sim.runtime.arguments import MOST_CYCLES, check_limit
+from ..sim.runtime.errors import DeviceWarning
+from ..sim.runtime.timeline import check_path
 from ..sim.settings import whole_number
 from ..sim.tools import outputs
 from ..sim.tools.cache import say
-from ..sim.tools.errors import DeviceWarning, UsageError
+from ..sim.tools.errors import UsageError
 from . import options, run_hardware
 
 WAVE_CYCLES, MOST_WAVE_CYCLES = 2_000, 100_000

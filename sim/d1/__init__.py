@@ -4,10 +4,10 @@ from ...hw.config import DieConfig, NodeConfig
 from ..golden.training import Recipe
 from ..programs.compiler import CompileError
 from ..routing.dead import Dead
-from ..tools.errors import CycleLimitError, DeviceWarning
+from ..runtime.errors import Deadlock, DeviceError, DeviceWarning, Fault
+from ..tools.errors import CycleLimitError
 from .buffers import Buffer
 from .device import Device
-from .errors import Deadlock, DeviceError, Fault
 from .report import Run
 from .system.device import System
 from .trainer import Trainer

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ...hw.d1.scalar.ports import XLEN
 from ..programs.dwarf import Type
 from ..runtime.arguments import as_array
+from ..runtime.errors import DeviceError
 from .buffers import Buffer
-from .errors import DeviceError
 
 MOST_ARGUMENTS = 16
 """What launch.S passes."""

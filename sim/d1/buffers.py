@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ...hw.config import LINE_BYTES
-from ..runtime.allocator import Allocator, round_up
+from ..runtime.allocator import Allocator
 from ..runtime.arguments import as_array, as_shape
-from ..tools.lock import ForkSafeLock
-from .errors import DeviceError
-from .machine.outcome import Place
+from ..runtime.device import DeviceLock
+from ..runtime.errors import DeviceError
+from ..runtime.sizes import round_up
+from .types import Place
 
 PROGRAM_BYTES = 128 * 1024
 """Kept from the buffers for stacks, code and heap, or half of an SRAM that is under twice this."""
@@ -38,17 +39,17 @@ class _Scratches(threading.local):
         return _Scratches, ()
 
 
-class Memory:
+class SramImage:
     """What every node's SRAM holds between runs. Buffers fill it from the top down.
 
     Whatever reads or changes it holds `lock`, so threads take turns.
     """
 
-    def __init__(self, places: Sequence[Place], size: int) -> None:
+    def __init__(self, places: Sequence[Place], size: int, lock: DeviceLock) -> None:
         self.places, self.size = places, size
         self.numbers: dict[tuple[int, ...], int] = {place: number for number, place in enumerate(places)}
         self.reserved = min(PROGRAM_BYTES, size // 2)
-        self.lock = ForkSafeLock("the device")
+        self.lock = lock
         # The first buffer needs no gap, as the hardware faults beyond the SRAM.
         lowest = self.reserved - self.reserved // GAPS_IN_RESERVE
         self._allocator = Allocator(lowest, size + GAP, downward=True)
@@ -72,9 +73,14 @@ class Memory:
 
     @property
     def image(self) -> NDArray[np.uint8]:
+        """The bytes, by node and address."""
+        self.check_open()
+        assert self._image is not None
+        return self._image
+
+    def check_open(self) -> None:
         if self._image is None:
             raise DeviceError("the device is closed")
-        return self._image
 
     def close(self) -> None:
         with self.lock:
@@ -131,7 +137,7 @@ class Memory:
 class Buffer:
     """An array at the same 64-byte-aligned address in every node. Each node has its own values."""
 
-    def __init__(self, memory: Memory, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    def __init__(self, memory: SramImage, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         self._memory, self.address, self.shape, self.dtype = memory, address, shape, dtype
         self.nbytes = math.prod(shape) * dtype.itemsize
 

@@ -1,49 +1,35 @@
 """A mesh of D1 nodes that takes numpy arrays, runs a kernel in C on them, and gives arrays back."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
-from numbers import Integral
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from ...hw.config import NodeConfig
-from ...hw.d1.scalar.ports import Cause, State
-from ..programs.compiler import Options
-from ..programs.elf import Executable
-from ..runtime.arguments import File, as_array, as_definitions, as_paths, check_limit
-from ..tools.errors import CycleLimitError, warn
-from .arguments import check_apart, copy_back, pack
-from .buffers import Buffer, Memory
-from .build import build_kernel, check_threads
-from .diagnosis.permissions import Permissions
-from .errors import Deadlock, DeviceError, Fault, as_device_errors
-from .kernels import all_reduce, conv3x3, elementwise, matmul, rows
-from .machine.base import DEFAULT_MAX_CYCLES, Watchers
+from ..runtime.errors import DeviceError, as_device_errors
+from .kernels.all_reduce import all_reduce
+from .kernels.conv3x3 import conv3x3
+from .kernels.elementwise import gelu
+from .kernels.matmul import matmul
+from .kernels.operands import Biases, Formats
+from .kernels.rows import layer_norm, softmax
+from .launcher import Launcher
 from .machine.bridged_mesh import BridgedMesh
-from .machine.outcome import Outcome
-from .mesh import Mesh, mesh_places
-from .regions import regions_of
-from .report import MACS_PER_PRODUCT, Run
+from .machine.mesh import Mesh, mesh_places
+from .report import Run
+from .types import Floats, Place
 
-_ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
-_LOST = (
-    "other nodes changed {}, but an array takes only the first node's changes: "
-    "pass a buffer, and use its read_each()"
-)
 MACHINES: Mapping[str, type[Mesh]] = {"direct": Mesh, "bridge": BridgedMesh}
-"""The ways to load, start and read the nodes."""
-STACKS_IN_RESERVE = 8
-"""A thread's stack is this part of the memory that is kept for the program."""
+"""The ways to load, start and read the nodes, by the name that `load=` takes."""
 
 
-class Device:
-    """Buffers last from run to run. All else starts from reset, and a run that fails changes no buffer.
+class Device(Launcher):
+    """A `mesh` of (columns, rows) nodes, with the ready-made kernels as its methods.
 
-    Threads may share one, and then take turns.
+    Buffers and `run`, for a kernel of your own, are in `Launcher`. Each method here takes host arrays, and
+    returns a float32 array and the run's figures. Its `options` are `timeline`, `max_cycles` and `level`, as
+    for `run`. docs/reference/kernels.md has the methods and their error bounds.
     """
 
     def __init__(
@@ -55,171 +41,81 @@ class Device:
     ) -> None:
         if not (isinstance(load, str) and load in MACHINES):
             raise DeviceError(f"load must be {' or '.join(map(repr, MACHINES))}, not {load!r}")
-        self.machine = MACHINES[load]
         if not isinstance(config, NodeConfig):
             raise DeviceError(f"config must be a NodeConfig, not {type(config).__name__}")
         with as_device_errors():
-            self.nodes = mesh_places(mesh)
-        self.mesh, self.config = (int(mesh[0]), int(mesh[1])), config
-        self._memory = Memory(self.nodes, config.sram_size)
+            nodes = self._workers(mesh)
+        columns, rows = mesh
+        super().__init__(nodes, (int(columns), int(rows)), config)
+        self._machine_type = MACHINES[load]
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._memory.close()
-
-    @property
-    def free_bytes(self) -> int:
-        """Of each node, for more buffers. Each takes a multiple of 64."""
-        return self._memory.free_bytes
-
-    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Buffer:
-        """A buffer of zeros."""
-        return self._memory.allocate(shape, dtype)
-
-    def buffer(self, values: ArrayLike) -> Buffer:
-        """A buffer that holds a copy of `values` in every node."""
-        array = as_array(values)
-        buffer = self.empty(array.shape, array.dtype)
-        buffer.write(array)
-        return buffer
-
-    def scratch(self) -> AbstractContextManager[None]:
-        """Buffers that this thread makes inside this `with` are freed at its end."""
-        return self._memory.scratch()
-
-    def exclusive(self) -> AbstractContextManager[object]:
-        """Other threads wait to use the device until the end of this `with`."""
-        return self._memory.lock
-
-    def run(
+    def matmul(
         self,
-        sources: File | Sequence[File],
-        *arguments: Any,
-        function: str = "kernel",
-        threads: int = 1,
-        defines: Mapping[str, object] | None = None,
-        includes: File | Sequence[File] = (),
-        level: int | str = 2,
-        stack: int | None = None,
-        macs: int | None = None,
-        timeline: File | None = None,
-        max_cycles: int = DEFAULT_MAX_CYCLES,
-    ) -> Run:
-        """Compiles the sources, and calls `function` with `arguments` in the first `threads` of every node.
+        a: ArrayLike,
+        b: ArrayLike,
+        *,
+        format: Formats = "bfloat16",
+        bias: Biases = None,
+        row_major: bool = False,
+        **options: Any,
+    ) -> tuple[Floats, Run]:
+        """`a`·`b` in FP32, for an M×K `a` and a K×N `b`, which are first rounded to `format`.
 
-        A numpy array is copied to every node, and afterwards takes any changes made to the first one's copy.
-        `macs` is how many multiply-adds are useful. docs/guides/device.md has the rest.
+        `bias` is a CFloat8's exponent bias, by default the greatest that holds the operand. It and `format`
+        may each be a pair, for `a` and for `b`. The host tiles the operands, unless `row_major` is set or the
+        tiles would not fit.
         """
-        memory, files = self._memory, as_paths(sources)
-        with as_device_errors(), self.exclusive(), self.scratch():
-            _ = memory.image
-            check_threads(self.config, threads)
-            check_limit(max_cycles)
-            for name, count in (("macs", macs), ("stack", stack)):
-                if not (count is None or (isinstance(count, Integral) and count >= 0)):
-                    raise DeviceError(f"{name} must be a whole number, not {count!r}")
-            timeline = None if timeline is None else as_paths([timeline])[0]
-            if timeline and timeline.resolve() in [file.resolve() for file in files]:
-                raise DeviceError(f"the timeline would overwrite {timeline}")
-            arrays = {id(value): value for value in arguments if isinstance(value, np.ndarray)}
-            copies = dict(zip(arrays, memory.copy_in([*map(as_array, arrays.values())]), strict=True))
-            values = [self._own(copies.get(id(value), value)) for value in arguments]
-            definitions = as_definitions(defines)
-            program, address = build_kernel(
-                files,
-                function,
-                self.config,
-                Options(str(level), as_paths(includes), definitions + as_definitions(self._definitions)),
-                threads=int(threads),
-                stack=memory.reserved // STACKS_IN_RESERVE if stack is None else int(stack),
-                memory=memory.floor,
-            )
-            words = [*pack(function, parameters := program.parameters(address), values), address]
-            check_apart(parameters, arguments)
-            read_only = [copies[key] for key, array in arrays.items() if not array.flags.writeable]
-            regions = regions_of(memory.buffers, parameters, values, defines=definitions, read_only=read_only)
-            permissions = Permissions(regions, floor=memory.floor, size=memory.size)
-            run = self._launch(program, words, permissions, int(threads), int(max_cycles), timeline, macs)
-            names = {region.span.start: region.name for region in regions}
-            lost = [names[copy.address] for key, copy in copies.items() if not copy_back(copy, arrays[key])]
-        run = replace(run, warnings=(*run.warnings, *map(_LOST.format, lost)))
-        warn(run.warnings)
-        return run
+        return matmul(self, a, b, format=format, bias=bias, row_major=row_major, **options)
 
-    matmul = matmul.matmul
-    conv3x3 = conv3x3.conv3x3
-    softmax = rows.softmax
-    layer_norm = rows.layer_norm
-    gelu = elementwise.gelu
-    all_reduce = all_reduce.all_reduce
+    def conv3x3(
+        self,
+        x: ArrayLike,
+        weights: ArrayLike,
+        *,
+        format: Formats = "bfloat16",
+        bias: Biases = None,
+        **options: Any,
+    ) -> tuple[Floats, Run]:
+        """Correlates ([images,] channels, rows, columns) with (filters, channels, 3, 3), padding with zeros.
 
-    @property
-    def _definitions(self) -> Mapping[str, object]:
-        """What the headers are told of this kind of device."""
-        return {}
+        The result is ([images,] filters, rows, columns). `format` and the exponents' `bias` are as for
+        `matmul`.
+        """
+        return conv3x3(self, x, weights, format=format, bias=bias, **options)
+
+    def softmax(self, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+        """Softmax along the last axis.
+
+        An element of −Inf gives 0. A row with a NaN or +Inf, or with nothing but −Inf, gives NaNs.
+        """
+        return softmax(self, x, **options)
+
+    def layer_norm(
+        self,
+        x: ArrayLike,
+        gain: ArrayLike | None = None,
+        bias: ArrayLike | None = None,
+        *,
+        epsilon: float = 1e-5,
+        **options: Any,
+    ) -> tuple[Floats, Run]:
+        """(x − mean) / √(variance + epsilon) × gain + bias, along the last axis.
+
+        The variance divides by the row's length.
+        """
+        return layer_norm(self, x, gain, bias, epsilon=epsilon, **options)
+
+    def gelu(self, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+        """x Φ(x) of each element, where Φ is the normal distribution's: not the approximation by tanh."""
+        return gelu(self, x, **options)
+
+    def all_reduce(self, parts: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+        """Sums over the nodes. `nodes[i]` starts with `parts[i]`, and ends with item i of the result."""
+        return all_reduce(self, parts, **options)
+
+    def _workers(self, mesh: tuple[int, int]) -> list[Place]:
+        """The nodes that compute: in a plain mesh, all of them."""
+        return mesh_places(mesh)
 
     def _open(self, timeline: Path | None, mark: int) -> Mesh:
-        return self.machine(self.mesh, self.config, timeline=timeline, mark=mark)
-
-    def _own(self, value: Any) -> Any:
-        if isinstance(value, Buffer) and not self._memory.holds(value):
-            raise DeviceError(f"{value} is another device's, or was freed when its scratch() ended")
-        return value
-
-    def _launch(
-        self,
-        program: Executable,
-        words: list[int],
-        permissions: Permissions,
-        threads: int,
-        max_cycles: int,
-        timeline: Path | None,
-        macs: int | None,
-    ) -> Run:
-        floor, call = self._memory.floor, program.address("__launch_call")
-        if (end := max(segment.address + segment.size for segment in program.segments)) > floor:
-            raise DeviceError(
-                f"{program.name} needs {end:,} bytes of SRAM with its stacks, but the buffers leave {floor:,}"
-            )
-        buffers = self._memory.image[:, floor:]
-        with self._open(timeline, call) as mesh:
-            mesh.permissions = permissions
-            mesh.load_program(program)
-            for node in mesh.nodes:
-                mesh.load(node, program.address("__launch_block"), np.array(words, "<u8"))
-                mesh.load(node, floor, buffers[mesh.first + node])
-            first = mesh.engine.cycle
-            outcome = mesh.run(program, threads, max_cycles, Watchers())
-            _check(outcome, permissions)
-            counters = dict(zip(self.nodes, mesh.counters(), strict=True))
-            buffers[:] = mesh.ranks.join(mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes)
-        products, history = sum(counts["vector_products"] for counts in counters.values()), mesh.history
-        return Run(
-            cycles=history.end - (history.start or first),
-            macs_done=products * MACS_PER_PRODUCT if macs is None else int(macs),
-            activity=mesh.activity(),
-            counters=counters,
-            output=outcome.output.decode(errors="replace"),
-            seconds=mesh.seconds,
-            simulated_cycles=outcome.end - first,
-            config=self.config,
-            warnings=outcome.warnings,
-        )
-
-
-def _check(outcome: Outcome, permissions: Permissions) -> None:
-    if outcome.failed or any(thread.value for thread in outcome.threads):
-        error = _ERRORS.get(outcome.failed or State.EXITED, Fault)(outcome.explain("max_cycles=", "stack="))
-        strays = (thread.value for thread in outcome.threads if thread.cause == Cause.ACCESS_OUT_OF_RANGE)
-        if address := next(filter(permissions.is_just_beyond, strays), None):
-            error.add_note(f"Address {address:#x} is {permissions.describe(address)}")
-        for warning in outcome.warnings:
-            error.add_note(f"Warning: {warning}")
-        if outcome.output:
-            error.add_note(f"The kernel printed:\n{outcome.output.decode(errors='replace').rstrip()}")
-        raise error
+        return self._machine_type(self.mesh, self.config, timeline=timeline, mark=mark)

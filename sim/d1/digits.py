@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from tqdm import trange
 
 from ..golden.training import Model, Recipe
-from ..golden.vector_math import Floats
 from .trainer import Trainer
+from .types import Floats
 
 MESH, NODES = (2, 2), 4
 SIZES = (64, 63, 10)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...hw.config import NodeConfig
 from ...hw.d1.isa import LANES
 from ...hw.d1.scalar.ports import Stall
-from .machine.outcome import Place
+from .types import Place
 
 MACS_PER_PRODUCT = LANES * LANES * 4
 VECTOR_STALLS = ("dependency", "unit", "order")

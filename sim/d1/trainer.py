@@ -13,14 +13,15 @@ from ...hw.d1.isa import LANES
 from ...hw.numeric.formats import FORMATS, Format, Rounding
 from ..golden import formats
 from ..golden.training import Recipe, tensor_bias
-from ..golden.vector_math import Floats
+from ..runtime.errors import DeviceError
+from ..runtime.sizes import footprint
 from .buffers import Buffer
 from .device import Device
-from .errors import DeviceError
+from .kernels.common import FLOAT_BYTES, LONG, SOURCES, check_fits, floats, reals
 from .kernels.operands import Clipping, Encoding, element_bytes, with_clipping
-from .kernels.spread import FLOAT_BYTES, LONG, SOURCES, check_fits, floats, footprint, reals
 from .machine.base import DEFAULT_MAX_CYCLES
 from .report import Run
+from .types import Floats
 
 ROUNDINGS = {each.name.lower(): each.value for each in Rounding}
 

@@ -3,18 +3,18 @@
 from ...hw.config import TensixGridConfig
 from ...hw.tensix.faults import Cause
 from ...hw.tensix.tiles import DataFormat
-from ..golden.tile_formats import tile_size
 from ..programs.compiler import CompileError
-from ..tools.errors import DeviceError, DeviceWarning
+from ..runtime.errors import DeviceError, DeviceWarning
 from .api.buffer import Buffer
 from .api.circular_buffer import CircularBuffer
-from .api.cores import CoreCoord, CoreRange, CoreRangeSet, split_work
 from .api.device import Device
+from .api.formats import tile_size
 from .api.kernel import Kernel
 from .api.program import Program
 from .api.sharding import Sharding
 from .api.tensor import Tensor
 from .build.memory_map import semaphore_address
+from .cores import CoreCoord, CoreRange, CoreRangeSet, split_work
 from .runtime.errors import CycleLimitError, Deadlock, Fault, RunError
 from .runtime.run import Run
 from .runtime.waves import Waves

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ...hw.tensix.grid.floorplan import Place
 from ...hw.tensix.tiles import TILE
-from ..tools.errors import DeviceError
-from .api.cores import CoreRange, Cores, split_work
+from ..runtime.errors import DeviceError
 from .api.device import Device
 from .api.program import Program
 from .api.tensor import Tensor
+from .cores import CoreRange, Cores, split_work
 
 KERNELS = Path(__file__).parents[2] / "sw/metal/kernels"
 CB_A, CB_B, CB_OUT = 0, 1, 16

@@ -1,10 +1,6 @@
 """Hands out spans of a memory, in whole lines."""
 
-from ...hw.config import LINE_BYTES
-
-
-def round_up(count: int, unit: int = LINE_BYTES) -> int:
-    return count + -count % unit
+from .sizes import round_up
 
 
 class Allocator:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..tools.errors import DeviceError, UsageError, as_device_errors, unknown
+from ..tools.errors import UsageError, unknown
+from .errors import DeviceError, as_device_errors
 
 T = TypeVar("T")
 File = str | PathLike[str]

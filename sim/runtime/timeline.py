@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from ..tools.cache import say
 from ..tools.outputs import STAMP, Folder, check_named_file, header, named_file
 
+MAX_EVENTS = 1_000_000
+"""How many of a run's events are kept for its timeline."""
+
 Event = dict[str, Any]
 Tracks = Iterable[tuple[str, Iterable[Event]]]
 """Each with its name."""

@@ -4,7 +4,7 @@ import os
 from threading import RLock
 from weakref import WeakSet
 
-from .errors import DeviceError
+from .errors import UsageError
 
 
 class ForkSafeLock:
@@ -21,7 +21,7 @@ class ForkSafeLock:
 
     def __enter__(self) -> None:
         if self._abandoned:
-            raise DeviceError(
+            raise UsageError(
                 f"another thread was using {self._subject} when this process was forked: "
                 'fork while it is at rest, or start processes by the "spawn" method'
             )

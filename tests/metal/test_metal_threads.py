@@ -9,6 +9,7 @@ import pytest
 from test_metal_host import copy
 
 from dojix.sim import metal
+from dojix.sim.metal.machine.grid import GridMachine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -58,7 +59,7 @@ def test_a_fork_in_the_middle_of_another_threads_call_is_an_error_in_the_child(m
     entered, forked = Event(), Event()
     with metal_device() as device, ThreadPoolExecutor(1) as pool:
         buffer = device.buffer(4)
-        monkeypatch.setattr(metal.machine.Machine, "load_dram", lambda *_: (entered.set(), forked.wait()))
+        monkeypatch.setattr(GridMachine, "load_dram", lambda *_: (entered.set(), forked.wait()))
         writing = pool.submit(buffer.write, b"1234")
         entered.wait()
         try:

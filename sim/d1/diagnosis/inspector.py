@@ -6,8 +6,7 @@ import numpy as np
 
 from ...engine.native import Ranks
 from ...programs.elf import Executable
-from ..machine.base import Beats
-from ..machine.outcome import Place
+from ..types import Beats, Place
 from .accesses import Accesses, from_trace
 from .calls import CallStacks, Site
 from .frames import locate_in_program

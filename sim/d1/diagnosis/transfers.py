@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from ....hw.d1.dma.packets import DESCRIPTOR, Kind
 from ...engine.native import Ranks
 from ...golden.noc.mesh import Rectangle
-from ..machine.base import Beats
-from ..machine.outcome import Place
+from ..types import Beats, Place
 from .calls import CallStacks, Site
 
 STREAMS = ("queued", "launched", "transferred_0", "transferred_1", "arrival")

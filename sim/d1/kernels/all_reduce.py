@@ -1,21 +1,20 @@
 """Sums an array from each node over the mesh, in FP32."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...golden.vector_math import Floats
-from ..errors import DeviceError
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import footprint
+from ..launcher import Launcher
 from ..report import Run
-from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, floats, footprint, reals
-
-if TYPE_CHECKING:
-    from ..device import Device
+from ..types import Floats
+from .common import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, floats, reals
 
 
 @exclusive
-def all_reduce(device: "Device", parts: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+def all_reduce(device: Launcher, parts: ArrayLike, **options: Any) -> tuple[Floats, Run]:
     """`device.nodes[i]` starts with `parts[i]`, and ends with item i of the result.
 
     `options` go to `Device.run`.

@@ -3,24 +3,21 @@
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.d1.isa import LANES
-from ....hw.numeric.formats import Format
 from ....hw.numeric.matmul.dot_lane import TERMS
-from ...golden.vector_math import Floats
+from ...runtime.errors import DeviceError, as_device_errors
+from ...runtime.sizes import footprint, split_evenly
 from ..buffers import Buffer
-from ..errors import DeviceError, as_device_errors
+from ..launcher import Launcher
 from ..report import Run
-from .operands import Encoding, element_bytes, pair, with_clipping
-from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive, footprint, reals, shares
-
-if TYPE_CHECKING:
-    from ..device import Device
-
+from ..types import Floats
+from .common import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive, reals
+from .operands import Biases, Encoding, Formats, element_bytes, pair, with_clipping
 
 _TAPS = (3, 3)
 _TILE = (1, LANES, 2)
@@ -68,7 +65,10 @@ class _Problem:
     def divide(self, cuts: tuple[int, int, int]) -> list[_Share]:
         """Cuts the images, the filters and the rows between tiles, into that many parts or fewer."""
         axes = [
-            [range(size)[part.start * tile : part.stop * tile] for part in shares(-(-size // tile), parts)]
+            [
+                range(size)[part.start * tile : part.stop * tile]
+                for part in split_evenly(-(-size // tile), parts)
+            ]
             for size, tile, parts in zip((self.images, self.filters, self.rows), _TILE, cuts, strict=True)
         ]
         return [
@@ -102,12 +102,12 @@ class _Problem:
 @exclusive
 @as_device_errors()
 def conv3x3(
-    device: "Device",
+    device: Launcher,
     x: ArrayLike,
     weights: ArrayLike,
     *,
-    format: str | Format | tuple[str | Format, str | Format] = "bfloat16",
-    bias: int | tuple[int | None, int | None] | None = None,
+    format: Formats = "bfloat16",
+    bias: Biases = None,
     **options: Any,
 ) -> tuple[Floats, Run]:
     """Correlates ([images,] channels, rows, columns) with (filters, channels, 3, 3), with zeros all round.

@@ -1,30 +1,24 @@
 """Multiplies matrices on a device, with the routines of sw/d1/include/d1_gemm.h."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.d1.isa import LANES
-from ....hw.numeric.formats import Format
 from ....hw.numeric.matmul.dot_lane import TERMS
-from ...golden.matmul import Floats
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import footprint, round_up
 from ..buffers import Buffer
-from ..errors import DeviceError
+from ..launcher import Launcher
 from ..report import Run
-from .operands import Encoding, element_bytes, padded, pair, tile_a, tile_b, with_clipping
-from .spread import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, footprint, reals
-
-if TYPE_CHECKING:
-    from ..device import Device
+from ..types import Floats
+from .common import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, reals
+from .operands import Biases, Encoding, Formats, element_bytes, padded, pair, tile_a, tile_b, with_clipping
 
 _DEEPEST_PASS = 65_532
 """A transfer that tiles B has a row for each of B's, and at most 65,535."""
-
-
-def _round_up(value: int, multiple: int) -> int:
-    return value + -value % multiple
 
 
 def _part(size: int, index: int) -> slice:
@@ -46,13 +40,13 @@ class _Blocks:
     @classmethod
     def share(cls, mesh: tuple[int, int], m: int, k: int, n: int, *sizes: int) -> "_Blocks":
         across, down = mesh
-        depths = (min(k, _round_up(-(-k // parts), TERMS)) for parts in mesh)
+        depths = (min(k, round_up(-(-k // parts), TERMS)) for parts in mesh)
         return cls(-(-m // down), -(-n // across), *depths, *sizes)
 
     def work(self, depth: int) -> int:
         """The bytes of both panels in strips."""
-        widths = _round_up(self.rows, LANES) * self.a_bytes + _round_up(self.columns, LANES) * self.b_bytes
-        return widths * _round_up(depth, TERMS)
+        widths = round_up(self.rows, LANES) * self.a_bytes + round_up(self.columns, LANES) * self.b_bytes
+        return widths * round_up(depth, TERMS)
 
     def held(self, *, row_major: bool) -> int:
         """The bytes of all else."""
@@ -64,12 +58,12 @@ class _Blocks:
 
 @exclusive
 def matmul(
-    device: "Device",
+    device: Launcher,
     a: ArrayLike,
     b: ArrayLike,
     *,
-    format: str | Format | tuple[str | Format, str | Format] = "bfloat16",
-    bias: int | tuple[int | None, int | None] | None = None,
+    format: Formats = "bfloat16",
+    bias: Biases = None,
     row_major: bool = False,
     **options: Any,
 ) -> tuple[Floats, Run]:
@@ -117,20 +111,20 @@ def _matrix(name: str, x: ArrayLike) -> NDArray[Any]:
 
 
 def _fit(
-    device: "Device", blocks: _Blocks, shape: tuple[int, int, int], *, row_major: bool
+    device: Launcher, blocks: _Blocks, shape: tuple[int, int, int], *, row_major: bool
 ) -> tuple[bool, int]:
     """Whether the operands go in row-major, and how much of K the panels take at a time."""
     k, free = shape[1], device.free_bytes
     tiled = blocks.held(row_major=False) + blocks.work(k)
     if tiled <= free and not row_major:
-        return False, _round_up(k, TERMS)
+        return False, round_up(k, TERMS)
     held, step = blocks.held(row_major=True), blocks.work(TERMS)
     needed = held + step if row_major else min(held + step, tiled)
     check_fits(device, f"a {'×'.join(map(str, shape))} product", needed)
-    return True, min(_round_up(k, TERMS), (free - held) // step * TERMS, _DEEPEST_PASS)
+    return True, min(round_up(k, TERMS), (free - held) // step * TERMS, _DEEPEST_PASS)
 
 
-def _load_rows(device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any]) -> tuple[Any, ...]:
+def _load_rows(device: Launcher, blocks: _Blocks, a: NDArray[Any], b: NDArray[Any]) -> tuple[Any, ...]:
     """Gives each node its row-major blocks, and returns each operand's buffer and stride."""
     sources: list[Any] = []
     for codes, rows, columns in ((a, blocks.rows, blocks.a_depth), (b, blocks.b_depth, blocks.columns)):
@@ -142,7 +136,7 @@ def _load_rows(device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[An
 
 
 def _load_strips(
-    device: "Device", blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], work: Buffer
+    device: Launcher, blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], work: Buffer
 ) -> tuple[Any, ...]:
     """Puts each node's own blocks in its panels, and leaves the rest for the other nodes to fill."""
     for x, y in device.nodes:

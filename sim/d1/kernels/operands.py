@@ -12,11 +12,14 @@ from ....hw.numeric.formats import FORMATS, Format
 from ....hw.numeric.matmul.dot_lane import TERMS
 from ....hw.numeric.matmul.ports import OPERAND_FORMATS
 from ...golden import formats
-from ...tools.errors import warn
-from ..errors import DeviceError
+from ...runtime.errors import DeviceError, warn
 from ..report import Run
 
 T = TypeVar("T")
+Formats = str | Format | tuple[str | Format, str | Format]
+"""The format of both operands, or one for each."""
+Biases = int | tuple[int | None, int | None] | None
+"""A CFloat8's exponent bias for both operands, or one for each. None stands for `default_bias`."""
 
 _NAMES = {choice.name.lower(): choice for choice in OPERAND_FORMATS}
 

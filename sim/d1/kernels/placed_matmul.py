@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,19 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from ....hw.config import LINE_BYTES
 from ....hw.d1.dma.packets import DESCRIPTOR, NO_SEMAPHORE, Kind
 from ....hw.d1.isa import LANES
-from ....hw.numeric.formats import Format
 from ....hw.numeric.matmul.dot_lane import TERMS
-from ...golden.matmul import Floats
 from ...golden.noc.mesh import Rectangle
-from ...runtime.allocator import round_up
-from ..machine.outcome import Place
+from ...runtime.sizes import footprint, round_up, split_evenly
+from ..launcher import Launcher
 from ..report import Run
+from ..types import Floats, Place
+from .common import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive
 from .matmul import factors
-from .operands import Encoding, element_bytes, pair, tile_a, tile_b, with_clipping
-from .spread import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive, footprint, shares
-
-if TYPE_CHECKING:
-    from ..device import Device
+from .operands import Biases, Encoding, Formats, element_bytes, pair, tile_a, tile_b, with_clipping
 
 SHELL_ENDS = (1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 63, 1 << 24)
 """In strips. Shell n has semaphore n."""
@@ -67,7 +63,7 @@ def place_blocks(nodes: Sequence[Place], a_strips: int, b_strips: int) -> dict[P
     return {
         place: (range(*band), range(b_strips)[part])
         for row, band in zip(rows, pairwise(ends), strict=True)
-        for place, part in zip(row, shares(b_strips, len(row)), strict=True)
+        for place, part in zip(row, split_evenly(b_strips, len(row)), strict=True)
     }
 
 
@@ -96,7 +92,7 @@ def _deal(plan: dict[Place, _Share], axis: int, strips: NDArray[np.uint8], panel
             for slot in sorted(set(slots.values()))
             for run in _runs([place for place in places if slots[place] == slot], axis, workers)
         ]
-        pieces = shares(size // LINE_BYTES, max(1, min(len(places), size // SMALLEST_PIECE)))
+        pieces = split_evenly(size // LINE_BYTES, max(1, min(len(places), size // SMALLEST_PIECE)))
         for place, slot in slots.items():
             plan[place].due[_shell(slot)] += len(pieces)
         for number, lines in enumerate(pieces):
@@ -131,12 +127,12 @@ def _list(share: _Share, work: int, address: int, count: int) -> NDArray[np.uint
 
 @exclusive
 def matmul(
-    device: "Device",
+    device: Launcher,
     a: ArrayLike,
     b: ArrayLike,
     *,
-    format: str | Format | tuple[str | Format, str | Format] = "bfloat16",
-    bias: int | tuple[int | None, int | None] | None = None,
+    format: Formats = "bfloat16",
+    bias: Biases = None,
     **options: Any,
 ) -> tuple[Floats, Run]:
     """As `Device.matmul`, with the same bits. A node must have room for its whole strips of `a` and `b`."""

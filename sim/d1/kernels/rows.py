@@ -1,18 +1,16 @@
 """Softmax and layer norm along an array's last axis, in FP32. `options` go to `Device.run`."""
 
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...golden.vector_math import Floats
-from ..errors import DeviceError
+from ...runtime.errors import DeviceError
+from ..launcher import Launcher
 from ..report import Run
-from .spread import floats, map_rows, reals
-
-if TYPE_CHECKING:
-    from ..device import Device
+from ..types import Floats
+from .common import floats, map_rows, reals
 
 
 def _rows(x: ArrayLike) -> NDArray[Any]:
@@ -31,14 +29,14 @@ def _by_column(name: str, values: ArrayLike | None, default: float, columns: int
     return floats(array)
 
 
-def softmax(device: "Device", x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+def softmax(device: Launcher, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
     """An element of −Inf gives 0. A row with a NaN or +Inf, or with nothing but −Inf, gives NaNs."""
     x = _rows(x)
     return map_rows(device, "softmax", "softmax.c", x, x.shape[-1], x.shape[-1], **options)
 
 
 def layer_norm(
-    device: "Device",
+    device: Launcher,
     x: ArrayLike,
     gain: ArrayLike | None = None,
     bias: ArrayLike | None = None,

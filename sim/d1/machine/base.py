@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,15 +17,13 @@ from ...tools.errors import UsageError
 from ...tools.progress import cycle_counter
 from ..build import check_threads
 from ..diagnosis.calls import CallStacks
+from ..types import Beats, Place
 from .console import Console
-from .outcome import Outcome, Place, Thread
+from .outcome import Outcome, Thread
 
 DEFAULT_MAX_CYCLES = 5_000_000
 SLICE_CYCLES = 1000
 """How often the host looks. It is fixed, so that a run that a fault cuts short is the same every time."""
-
-Beats = Sequence[NDArray[Any]]
-"""Some streams' beats, for each node."""
 
 
 @dataclass(frozen=True)

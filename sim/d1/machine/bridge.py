@@ -10,17 +10,17 @@ from ....hw.d1.bridge.lane import REGISTER_BASE
 from ....hw.d1.registers import CONSOLE_BYTES, REGISTERS, console_offset
 from ...catalogue import BLOCKS
 from ...engine.native import Engine, Topology
-from ...golden.noc.mesh import Node
 from ...tools.errors import CycleLimitError, ToolError, UsageError, unknown
+from ..types import Place
 
 LONGEST_BURST = 256
 PATIENCE = 100_000
 """Cycles with no handshake after which the bus is taken to be stuck."""
 
-Beats = deque[Mapping[str, int]]
+AxiBeats = deque[Mapping[str, int]]
 
 
-def axi_address(config: BridgeConfig, node: Node, address: int) -> int:
+def axi_address(config: BridgeConfig, node: Place, address: int) -> int:
     x, y = node
     if x not in range(1 << config.column_bits) or y not in range(1 << config.row_bits):
         raise UsageError(
@@ -50,10 +50,10 @@ class BridgeHost:
     def __init__(self, engine: Engine, bridge: int, config: BridgeConfig) -> None:
         self._engine, self._bridge, self._config = engine, bridge, config
 
-    def write(self, node: Node, address: int, content: bytes) -> None:
-        width, bursts = self._config.data_bytes, Beats(self._bursts(node, address, len(content)))
+    def write(self, node: Place, address: int, content: bytes) -> None:
+        width, bursts = self._config.data_bytes, AxiBeats(self._bursts(node, address, len(content)))
         lasts = [beat == burst["len"] for burst in bursts for beat in range(burst["len"] + 1)]
-        padded, beats = bytes(address % width) + content, Beats()
+        padded, beats = bytes(address % width) + content, AxiBeats()
         for number, last in enumerate(lasts):
             word = padded[number * width : (number + 1) * width]
             strobes = (1 << len(word)) - (1 << (0 if number else address % width))
@@ -61,20 +61,20 @@ class BridgeHost:
         answers = self._exchange({"aw": bursts, "w": beats}, "b", len(bursts))
         self._check(answers, f"writing {len(content)} bytes at {address:#x} of node {node}")
 
-    def read(self, node: Node, address: int, count: int) -> bytes:
-        width, bursts = self._config.data_bytes, Beats(self._bursts(node, address, count))
+    def read(self, node: Place, address: int, count: int) -> bytes:
+        width, bursts = self._config.data_bytes, AxiBeats(self._bursts(node, address, count))
         answers = self._exchange({"ar": bursts}, "r", sum(burst["len"] + 1 for burst in bursts))
         self._check(answers, f"reading {count} bytes at {address:#x} of node {node}")
         return b"".join(beat["data"].to_bytes(width, "little") for beat in answers)[address % width :][:count]
 
-    def set(self, node: Node, name: str, value: int) -> None:
+    def set(self, node: Place, name: str, value: int) -> None:
         self.write(node, self._register(name), value.to_bytes(WORD_BYTES, "little"))
 
-    def get(self, node: Node, name: str) -> int:
+    def get(self, node: Place, name: str) -> int:
         """A register, by the name that the node's port has, such as `status_0_pc`."""
         return int.from_bytes(self.read(node, self._register(name), WORD_BYTES), "little")
 
-    def start(self, nodes: Iterable[Node], entry: int, threads: int) -> None:
+    def start(self, nodes: Iterable[Place], entry: int, threads: int) -> None:
         """Starts the first `threads` of each node. All are cleared first, as one may signal another."""
         nodes = list(nodes)
         for node in nodes:
@@ -83,7 +83,7 @@ class BridgeHost:
         for node in nodes:
             self.set(node, "control_start", (1 << threads) - 1)
 
-    def printed(self, node: Node) -> bytes:
+    def printed(self, node: Place) -> bytes:
         """The end of what the node has printed since reset: as much as its ring holds."""
         end = self.get(node, "progress_printed")
         first = max(end - CONSOLE_BYTES, 0)
@@ -97,7 +97,7 @@ class BridgeHost:
             raise unknown("register", name, REGISTERS)
         return register_address(REGISTERS[name].offset)
 
-    def _bursts(self, node: Node, address: int, count: int) -> Iterator[Mapping[str, int]]:
+    def _bursts(self, node: Place, address: int, count: int) -> Iterator[Mapping[str, int]]:
         width, end = self._config.data_bytes, address + count
         if address < REGISTER_BASE < end:
             raise UsageError(f"{count} bytes at {address:#x} run from the SRAM into the control registers")
@@ -112,7 +112,7 @@ class BridgeHost:
             }
             address = stop
 
-    def _exchange(self, offers: Mapping[str, Beats], reply: str, count: int) -> list[dict[str, int]]:
+    def _exchange(self, offers: Mapping[str, AxiBeats], reply: str, count: int) -> list[dict[str, int]]:
         """Sends each channel's beats as fast as they are taken, and takes `count` from `reply`."""
         engine, bridge = self._engine, self._bridge
         fields = ("resp", "data") if reply == "r" else ("resp",)

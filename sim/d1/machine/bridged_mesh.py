@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from ....hw.config import BridgeConfig, NodeConfig
 from ...engine.native import Topology
 from ...engine.native.engine import as_bytes
-from ..mesh import Mesh, mesh_places
 from .bridge import BridgeHost, attach
+from .mesh import Mesh, mesh_places
 
 
 class BridgedMesh(Mesh):

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .outcome import Place
+from ..types import Place
 
 NEWLINE = ord("\n")
 

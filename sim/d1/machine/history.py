@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from ....hw.d1.scalar.ports import State
 from ....hw.d1.vector.ports import THREADS
-from .base import Beats
+from ...runtime.timeline import MAX_EVENTS
+from ..types import Beats
 
 ACTIVITIES = ("matrix", "simd", "memory", "scalar", "asleep", "finished")
 """A node's cycle counts as the first of these that applies."""
-MOST_KEPT = 1_000_000
 
 
 def _classify(beats: NDArray[Any]) -> NDArray[np.intp]:
@@ -30,7 +30,7 @@ def _classify(beats: NDArray[Any]) -> NDArray[np.intp]:
     return np.argmax(np.stack(tests) != 0, axis=0)
 
 
-class History:
+class ActivityHistory:
     """Cycles are tallied from `start`, once that is known. With `keep`, the first beats are kept as well."""
 
     def __init__(self, nodes: int, *, keep: bool) -> None:
@@ -40,7 +40,7 @@ class History:
         self.kept: list[defaultdict[str, list[NDArray[Any]]]] = [defaultdict(list) for _ in range(nodes)]
         self.kept_until: int | None = None
         """The last cycle that was kept, if room ran out."""
-        self._room = MOST_KEPT if keep else 0
+        self._room = MAX_EVENTS if keep else 0
         self._present = [(0, ACTIVITIES.index("finished"))] * nodes
         """Since when each node has been doing what."""
 

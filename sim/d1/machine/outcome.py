@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from ....hw.d1.scalar.ports import XLEN, Cause, Stall, State
 from ...programs.elf import Executable
+from ...runtime.words import short_listing
 from ..diagnosis import faults
 from ..diagnosis.frames import Frame, locate
-
-Place = tuple[int, int]
+from ..types import Place
 
 CALLS = 6
 """The most that are shown for a thread."""
-NAMED_NODES = 4
 MOST_REPORTS = 32
 LARGEST_FRAME = 1 << 24
 """With no limit on the stack, an access this close below address 0 is most likely an overflow."""
@@ -31,7 +30,7 @@ _WAITS = {
 }
 
 
-class Wait(NamedTuple):
+class SemaphoreWait(NamedTuple):
     semaphore: int
     wanted: int
     value: int
@@ -51,7 +50,7 @@ class Thread:
     """The PC of each call that has not returned, the latest first."""
     node: Place | None = None
     """None for a lone scalar core."""
-    wait: Wait | None = None
+    wait: SemaphoreWait | None = None
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ class Outcome:
         return "\n    ".join(lines)
 
 
-def _describe_sleep(wait: Wait | None, frames: list[Frame]) -> tuple[str, list[Frame]]:
+def _describe_sleep(wait: SemaphoreWait | None, frames: list[Frame]) -> tuple[str, list[Frame]]:
     """What it waits for, and the frames from the user's call on."""
     own = next((number for number, frame in enumerate(frames) if not frame.in_library), 0)
     functions = [name.lstrip("_") for frame in frames[: own + 1] for name in frame.functions]
@@ -171,9 +170,7 @@ def _describe_sleep(wait: Wait | None, frames: list[Frame]) -> tuple[str, list[F
 
 
 def _name_nodes(nodes: Sequence[Place]) -> str:
-    names = [str(node) for node in nodes]
-    if len(names) > NAMED_NODES:
-        names[NAMED_NODES - 1 :] = [f"{len(names) - NAMED_NODES + 1} more"]
-    return (
-        f"nodes {', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(f"node {n}" for n in names)
-    )
+    if not nodes:
+        return ""
+    noun = "node" if len(nodes) == 1 else "nodes"
+    return f"{noun} {short_listing([str(node) for node in nodes])}"

@@ -11,12 +11,10 @@ from ....hw.d1.dma.packets import NO_SEMAPHORE, Kind
 from ....hw.d1.scalar.ports import State
 from ....hw.d1.vector.ports import ACTIVE
 from ....hw.noc.link.flit import RECTANGLE
-from ...runtime.timeline import Event, beside, check_path, spans, write_trace
+from ...runtime.timeline import Event, spans, write_trace
 from ..diagnosis.faults import rectangle
-from .history import History
-from .outcome import Place
-
-__all__ = ["beside", "check_path", "write_timeline"]
+from ..types import Place
+from .history import ActivityHistory
 
 _STATES = {State.RUNNING.value: "running", State.SLEEPING.value: "asleep", State.FAULTED.value: "faulted"}
 _TRANSFERS = {"transferred_0": "transfers out", "transferred_1": "pulls served"}
@@ -56,7 +54,7 @@ def _tracks(
         yield "arrivals", _arrivals(streams["arrival"])
 
 
-def write_timeline(path: Path, places: Sequence[Place], threads: int, history: History) -> None:
+def write_timeline(path: Path, places: Sequence[Place], threads: int, history: ActivityHistory) -> None:
     end = history.kept_until or history.end
     processes = {
         f"node {place}": _tracks({name: np.concatenate(parts) for name, parts in kept.items()}, threads, end)

@@ -8,7 +8,7 @@ from functools import cache
 from ....hw.riscv.isa import WRITES_RD, Form, Instruction, Unit
 from ...programs.disassembler import REGISTERS, disassemble, field, identify
 from ...programs.elf import Executable
-from .base import Beats
+from ..types import Beats
 
 _identify = cache(identify)
 _disassemble = cache(disassemble)

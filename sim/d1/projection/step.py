@@ -7,8 +7,8 @@ from itertools import product
 from ....hw.d1.isa import LANES
 from ...tools.errors import UsageError
 from ..buffers import PROGRAM_BYTES
+from ..kernels.common import FLOAT_BYTES
 from ..kernels.operands import element_bytes
-from ..kernels.spread import FLOAT_BYTES
 from .calibration import Times
 from .timing import DIE, Patch
 

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
 
 from ....hw.config import DieConfig
 from ...engine.native import Ranks, mpi_ranks
 from ...routing.dead import Dead, Layout
 from ...routing.tables import routing_tables
-from ..buffers import Memory
+from ...runtime.errors import DeviceError, as_device_errors
 from ..device import Device
-from ..errors import DeviceError, as_device_errors
 from ..kernels import placed_matmul
+from ..kernels.operands import Biases, Formats
+from ..report import Run
+from ..types import Floats, Place
 from .dies import Assembly, Dies
 
 LARGEST_STAGES = 32 * 1024
@@ -41,10 +46,20 @@ class System(Device):
             self.tables = None if layout.is_whole else routing_tables(layout)
             """What the routers are loaded with, or None if they route by XY."""
             self._assembly.check()
-        self.nodes, self.mesh, self.config = self._assembly.workers, layout.mesh, config
-        self._memory = Memory(self.nodes, config.sram_size)
+        super().__init__(layout.mesh, config)
 
-    matmul = placed_matmul.matmul  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
+    def matmul(
+        self, a: ArrayLike, b: ArrayLike, *, format: Formats = "bfloat16", bias: Biases = None, **options: Any
+    ) -> tuple[Floats, Run]:
+        """As `Device.matmul`, with the same bits, but planned by the host for whichever nodes compute.
+
+        There is no `row_major`, and a node must have room for its whole strips of `a` and `b`.
+        """
+        return placed_matmul.matmul(self, a, b, format=format, bias=bias, **options)
+
+    def _workers(self, mesh: tuple[int, int]) -> list[Place]:
+        """Spare and dead cores are left out."""
+        return self._assembly.workers
 
     @property
     def _definitions(self) -> Mapping[str, object]:

@@ -16,10 +16,10 @@ from ...golden.noc.tables import Tables
 from ...programs.elf import Executable
 from ...routing.dead import Layout
 from ...routing.tables import load_tables
+from ...runtime.sizes import split_evenly
 from ...tools.errors import UsageError
-from ..kernels.spread import shares
-from ..machine.outcome import Place
-from ..mesh import Mesh
+from ..machine.mesh import Mesh
+from ..types import Place
 
 WORKER = np.dtype(
     [("index", "<i4"), ("count", "<i4"), ("children", "u1"), ("side", "u1"), ("family", "u1", (3, 2))]
@@ -55,7 +55,9 @@ class Assembly:
     def _rank_of_die(self) -> dict[Place, int]:
         dies = list(self.layout.by_die)
         return {
-            die: rank for rank, part in enumerate(shares(len(dies), self.ranks.size)) for die in dies[part]
+            die: rank
+            for rank, part in enumerate(split_evenly(len(dies), self.ranks.size))
+            for die in dies[part]
         }
 
     def rank_of(self, place: Place) -> int:

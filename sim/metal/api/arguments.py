@@ -8,19 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...tools.errors import DeviceError
+from ...runtime.errors import DeviceError
+from ..build.plan import FloatBits
 from .buffer import Buffer
 
 Argument = int | Buffer
 """A buffer stays one until the run, so that it is refused if it has been freed by then."""
-
-
-class FloatBits(int):
-    """The word of an argument that was a float, so that a diagnosis can point to it."""
-
-    @property
-    def value(self) -> float:
-        return struct.unpack("<f", self.to_bytes(4, "little"))[0]
 
 
 def as_word(name: str, value: Any) -> int:

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ...runtime.allocator import round_up
 from ...runtime.arguments import as_array
-from ...tools.errors import DeviceError
-from ..runtime.memory import Memory
-from .cores import CoreCoord
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import round_up
+from ..cores import CoreCoord
+from .memory import BankedMemory
 from .sharding import Spread
 
 SHARDED, IN_DRAM = 1, 2
@@ -54,7 +54,7 @@ class Buffer:
     """`size` bytes, in `pages` of `page_size`. It lasts until `free`, or the end of its `with`."""
 
     def __init__(
-        self, memory: Memory, size: int, page_size: int, spread: Spread, *, sharded: bool = False
+        self, memory: BankedMemory, size: int, page_size: int, spread: Spread, *, sharded: bool = False
     ) -> None:
         self.owner, self._spread, self.sharded, self.freed = memory, spread, sharded, False
         self.memory, self.size, self.page_size = memory.name, size, page_size

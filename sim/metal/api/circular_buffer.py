@@ -6,12 +6,12 @@ from typing import Any
 from ....hw.config import L1_SIZES, LINE_BYTES
 from ....hw.tensix.circular_buffer.ports import PAGE_BITS
 from ....hw.tensix.tiles import TILE_BYTES, DataFormat
-from ...golden.tile_formats import as_format
 from ...runtime.arguments import as_integer
-from ...tools.errors import DeviceError
+from ...runtime.errors import DeviceError
 from ..build.plan import BufferPlan
+from ..cores import CoreRangeSet
 from .buffer import Buffer
-from .cores import CoreRangeSet
+from .formats import as_format
 from .tensor import Tensor
 
 MOST_PAGES = (1 << PAGE_BITS) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from ....hw.config import LINE_BYTES, PRESETS, ConfigError, TensixCoreConfig, TensixGridConfig
 from ...engine.native.axi_memory import LONGEST_LATENCY, AxiMemory
 from ...runtime.arguments import as_choice, as_integer
-from ...tools.errors import DeviceError
+from ...runtime.errors import DeviceError
 from ..build.memory_map import USER_BASE
 
 

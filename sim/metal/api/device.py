@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -10,28 +10,28 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ....hw.config import TensixCoreConfig
 from ....hw.tensix.grid.floorplan import Place, floorplan
 from ...engine.native.engine import MOST_THREADS
-from ...golden.tile_formats import as_format, format_for
 from ...runtime.arguments import File, as_choice, as_integer, as_paths, as_shape, check_limit
-from ...tools.errors import DeviceError, as_device_errors, warn
-from ...tools.lock import ForkSafeLock
+from ...runtime.device import BaseDevice
+from ...runtime.errors import DeviceError, as_device_errors, warn
 from ...torus import BLACKHOLE_BANK
 from ..build.image import build
 from ..build.memory_map import USER_BASE
+from ..cores import CoreCoord, CoreRange, as_core
+from ..machine.grid import GridMachine
 from ..runtime.execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
-from ..runtime.machine import Machine
-from ..runtime.memory import Memory
 from ..runtime.run import Run
 from ..runtime.waves import Waves
 from .buffer import Buffer, as_bytes, view_as
 from .configure import dram_model, grid_config
-from .cores import CoreCoord, CoreRange, as_core
+from .formats import as_format, format_for
+from .memory import BankedMemory
 from .planner import plan_cores
 from .program import Program
 from .sharding import Sharding, Spread
 from .tensor import Tensor, as_numbers
 
 
-class Device:
+class Device(BaseDevice):
     """L1 and DRAM keep their contents from run to run. All else starts from reset.
 
     Threads that share a device take turns: each call is whole before the next starts.
@@ -48,21 +48,17 @@ class Device:
         dram_latency: int = BLACKHOLE_BANK.latency,
         threads: int | None = None,
     ) -> None:
+        super().__init__()
         self.config = grid_config(grid, preset, config, dram_banks)
         self.grid = self.config.columns, self.config.rows
         self.cores = CoreRange((0, 0), (self.config.columns - 1, self.config.rows - 1))
         self._dram_model = dram_model(self.config, dram_bandwidth, dram_latency)
         self._threads = None if threads is None else as_integer("threads", threads, 1, MOST_THREADS)
-        self._lock = ForkSafeLock("the device")
-        self._dram, self._l1 = (Memory(name, self.config, self._open, self._lock) for name in ("dram", "l1"))
-        self._machine: Machine | None = None
+        self._dram, self._l1 = (
+            BankedMemory(name, self.config, self._open, self._lock) for name in ("dram", "l1")
+        )
+        self._machine: GridMachine | None = None
         self._closed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         with self._lock:
@@ -176,14 +172,15 @@ class Device:
         if self._closed:
             raise DeviceError("the device is closed")
 
-    def _open(self) -> Machine:
+    def _open(self) -> GridMachine:
         """At first need, so that a mistake is refused without waiting for the model's build."""
         self._check_open()
         if self._machine is None:
-            self._machine = Machine(self.config, self._dram_model, self._threads)
+            with as_device_errors():
+                self._machine = GridMachine(self.config, self._dram_model, self._threads)
         return self._machine
 
-    def _memory(self, name: str) -> Memory:
+    def _memory(self, name: str) -> BankedMemory:
         self._check_open()
         return as_choice("memory", name, {"dram": self._dram, "l1": self._l1})
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, DataFormat
 from ...golden.tile_formats import NAMES
 from ...golden.tiles import HOST_TYPES, Bytes, pack_host, tilize, unpack_host, untilize
-from ...tools.errors import DeviceError, warn
-from ..diagnosis.words import count
+from ...runtime.errors import DeviceError, warn
+from ...runtime.words import count
 
 Floats = NDArray[np.floating[Any]]
 

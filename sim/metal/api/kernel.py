@@ -8,11 +8,11 @@ from typing import Any, TypedDict
 from ....hw.tensix.isa import Processor
 from ...programs.compiler import Options
 from ...runtime.arguments import File, as_definitions, as_paths
-from ...tools.errors import DeviceError, as_device_errors
+from ...runtime.errors import DeviceError, as_device_errors
 from ..build.memory_map import MAX_RUNTIME_ARGS
 from ..build.plan import ComputeOptions, KernelPlan
+from ..cores import CoreCoord, CoreRangeSet
 from .arguments import Argument, as_arguments, as_named_arguments
-from .cores import CoreCoord, CoreRangeSet
 
 RuntimeArgs = Iterable[Any] | Mapping[Any, Iterable[Any]] | Callable[[CoreCoord], Iterable[Any]]
 """One list for all cores, a list for each core or range in a mapping, or a function of the core."""

@@ -4,20 +4,22 @@ from dataclasses import replace
 from functools import partial
 
 from ....hw.config import TensixGridConfig
-from ...tools.errors import DeviceError
-from ..build.extents import ExtentFinder
+from ...runtime.errors import DeviceError
 from ..build.memory_map import USER_BASE
 from ..build.plan import CorePlan, KernelPlan
-from ..runtime.memory import Memory
+from ..cores import CoreCoord
 from .arguments import Argument
 from .buffer import Buffer
 from .circular_buffer import CircularBuffer
-from .cores import CoreCoord
+from .extents import ExtentFinder
 from .kernel import Kernel
+from .memory import BankedMemory
 from .program import Program
 
 
-def plan_cores(program: Program, config: TensixGridConfig, dram: Memory, l1: Memory) -> list[CorePlan]:
+def plan_cores(
+    program: Program, config: TensixGridConfig, dram: BankedMemory, l1: BankedMemory
+) -> list[CorePlan]:
     """A plan for each core that has a kernel, a buffer or a semaphore, row by row."""
     if not isinstance(program, Program):
         raise DeviceError(f"expected a Program, not a {type(program).__name__}")

@@ -4,15 +4,15 @@ from typing import Any, Unpack
 
 from ....hw.tensix.faults import BUFFER_BITS
 from ....hw.tensix.isa import DATA_MOVERS, Processor
-from ...runtime.allocator import round_up
 from ...runtime.arguments import File, as_choice, as_flag, as_integer, as_name
-from ...tools.errors import DeviceError
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import round_up
 from ..build.memory_map import SEMAPHORES, USER_BASE
-from ..build.plan import ComputeOptions
-from .arguments import FloatBits, as_word
+from ..build.plan import ComputeOptions, FloatBits
+from ..cores import CoreRangeSet, Cores
+from .arguments import as_word
 from .buffer import Buffer
 from .circular_buffer import Base, CircularBuffer, count_pages, paging, span_in
-from .cores import CoreRangeSet, Cores
 from .kernel import Kernel, KernelOptions
 
 FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")

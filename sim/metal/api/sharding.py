@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.allocator import round_up
 from ...runtime.arguments import as_name, as_shape
-from ...tools.errors import DeviceError
-from .cores import CoreCoord, CoreRangeSet, Cores, ordered
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import round_up
+from ..cores import CoreCoord, CoreRangeSet, Cores, ordered
 
 Pair = tuple[int, int]
 STRATEGIES = ("height", "width", "block")

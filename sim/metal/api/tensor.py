@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from ....hw.tensix.tiles import BLOCK_FORMATS, TILE, TILE_BYTES, DataFormat
 from ...golden.tile_formats import NAMES
 from ...golden.tiles import unpack_host, untilize
-from ...runtime.allocator import round_up
 from ...runtime.arguments import as_array, as_name
-from ...tools.errors import DeviceError
-from ..runtime.memory import Memory
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import round_up
 from .buffer import Buffer
 from .encoding import encode
+from .memory import BankedMemory
 from .sharding import Sharding, Spread
 
 LAYOUTS = ("tile", "row_major")
@@ -33,7 +33,7 @@ class Tensor(Buffer):
 
     def __init__(
         self,
-        memory: Memory,
+        memory: BankedMemory,
         shape: tuple[int, ...],
         format: DataFormat,
         layout: str,

@@ -16,8 +16,8 @@ from ....hw.tensix.grid.floorplan import Place, floorplan
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.math import ports as math_ports
 from ...tools.errors import UsageError
-from ..runtime.prints import Note
 from . import memory_map
+from .notes import Note
 from .plan import BufferPlan, ComputeOptions, KernelPlan
 
 _ENUMS: dict[str, type[Enum]] = {

@@ -11,7 +11,7 @@ from ....hw.tensix.grid.floorplan import Place, floorplan
 from ....hw.tensix.isa import BUFFER_SHAPE, Processor
 from ...programs.compiler import ZIG_LIBRARY, CompileError
 from ...programs.elf import Executable
-from ...runtime.allocator import round_up
+from ...runtime.sizes import round_up
 from ...tools.errors import UsageError
 from ...tools.process import in_parallel
 from . import declarations, memory_map

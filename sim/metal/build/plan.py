@@ -1,5 +1,6 @@
 """A checked program, core by core: what the builder compiles, and what a diagnosis refers to."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,14 @@ from pathlib import Path
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.tiles import DataFormat
+
+
+class FloatBits(int):
+    """The word of an argument that was a float, so that a diagnosis can point to it."""
+
+    @property
+    def value(self) -> float:
+        return struct.unpack("<f", self.to_bytes(4, "little"))[0]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,9 +15,9 @@ from ....hw.tensix.tiles import TILE_BYTES, WORD_FORMATS, DataFormat
 from ...golden.tile_formats import NAMES
 from ..build.plan import BufferPlan, Extent
 from ..diagnosis.incidents import Incident, found_in
-from ..runtime.calls import Call, TileOp, among, as_calls
-from ..runtime.history import Batch, History, span
-from ..runtime.remarks import Warnings
+from ..diagnosis.warnings import Warnings
+from ..machine.calls import Call, TileOp, among, as_calls
+from ..machine.history import Batch, CoreHistory, span
 from .transfers import NO_EXTENT, Transfers
 
 _ALIKE = ({DataFormat.Float32, DataFormat.Tf32}, {DataFormat.Int32, DataFormat.UInt32})
@@ -49,7 +49,7 @@ def _holds(buffer: BufferPlan, addresses: NDArray[Any]) -> NDArray[np.bool_]:
 class _Flow:
     """Between a tensor and a circular buffer, one way. `call` is its first transfer."""
 
-    history: History
+    history: CoreHistory
     processor: Processor
     call: Call
     extent: Extent
@@ -88,7 +88,7 @@ class Formats:
         self._moved: Counter[tuple[str, bool]] = Counter()
         """The bytes that were read from each tensor, and written to it."""
 
-    def feed(self, history: History, batch: Batch, transfers: Sequence[Transfers]) -> Iterator[Incident]:
+    def feed(self, history: CoreHistory, batch: Batch, transfers: Sequence[Transfers]) -> Iterator[Incident]:
         for each in transfers:
             self._note_flows(each)
         for buffer in history.plan.buffers:
@@ -132,7 +132,7 @@ class Formats:
                 suits = any(call.a in span(each) and _suits(extent, each) for each in history.plan.buffers)
                 flows[extent.name] = _Flow(history, transfers.processor, call, extent, buffer, reads, suits)
 
-    def _note_engine(self, history: History, batch: Batch, buffer: BufferPlan, side: Side) -> None:
+    def _note_engine(self, history: CoreHistory, batch: Batch, buffer: BufferPlan, side: Side) -> None:
         processor, ops = _ENGINE[side[-1]]
         if (events := batch.events.get(processor)) is None:
             return

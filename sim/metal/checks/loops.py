@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from ....hw.riscv.isa import FIELDS, Form, Unit, instructions
 from ....hw.tensix.isa import Control
 from ...golden.riscv.hart import decoder
-from ..runtime.calls import Call
+from ..machine.calls import Call
 
 _decode = decoder(instructions(32, atomics=False), 32)
 _STACK_POINTER = 2

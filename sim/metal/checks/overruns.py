@@ -9,13 +9,13 @@ from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ..diagnosis.incidents import Incident, found_in
 from ..diagnosis.tensor_faults import past_end
-from ..runtime.calls import Call
-from ..runtime.history import Batch, History
-from ..runtime.remarks import Warnings
+from ..diagnosis.warnings import Warnings
+from ..machine.calls import Call
+from ..machine.history import Batch, CoreHistory
 from .transfers import NO_EXTENT, End, Flags, Transfers
 
 
-def stray_stores(history: History, batch: Batch) -> Iterator[Incident]:
+def stray_stores(history: CoreHistory, batch: Batch) -> Iterator[Incident]:
     """For each tensor in L1, a data mover's first store past its end. The hardware faults beyond L1."""
     for processor, stores in batch.stores.items():
         addresses = stores["address"]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ....hw.tensix.noc_ports import NOC_ADDRESS
 from ..build.plan import Extent, KernelPlan
-from ..runtime.calls import Call, Events, NocOp, among, as_calls, has_flag
-from ..runtime.history import Batch, History
+from ..machine.calls import Call, Events, NocOp, among, as_calls, has_flag
+from ..machine.history import Batch, CoreHistory
 
 Numbers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -32,7 +32,7 @@ class End(NamedTuple):
 class Transfers:
     """Each array has an element for each of `events`."""
 
-    history: History
+    history: CoreHistory
     processor: Processor
     events: Events
     reads: Flags
@@ -54,7 +54,7 @@ class Transfers:
         return as_calls(self.events[index : index + 1])[0]
 
 
-def find_transfers(history: History, batch: Batch) -> Iterator[Transfers]:
+def find_transfers(history: CoreHistory, batch: Batch) -> Iterator[Transfers]:
     """For each of the core's data movers that made any."""
     plan = history.machine.floorplan
     for processor in DATA_MOVERS:

@@ -1,8 +1,7 @@
 """Finds a hang in which some processor stays awake: it polls memory, or spins."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 
@@ -10,8 +9,9 @@ from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.noc_ports import SEMAPHORE_WAITS
 from ...engine.native import Engine
-from ..runtime.calls import NocOp
-from ..runtime.history import History
+from ..diagnosis.waits import Loop, Loops
+from ..machine.calls import NocOp
+from ..machine.history import CoreHistory
 from .loops import only_repeats
 
 SHORTEST_WATCH, LONGEST_WATCH = 2048, 65_536
@@ -19,22 +19,10 @@ _ASLEEP = 1024
 """A processor that has been in one call for so many cycles needs no following."""
 
 
-@dataclass(frozen=True)
-class Loop:
-    """It has been watched `since` that cycle. `polled` has the addresses in L1 that it loads."""
-
-    pc: int
-    since: int
-    polled: tuple[int, ...]
-
-
-Loops = Mapping[tuple[Place, Processor], Loop]
-
-
 class _Follower:
     """Samples one processor in every cycle."""
 
-    def __init__(self, history: History, processor: Processor) -> None:
+    def __init__(self, history: CoreHistory, processor: Processor) -> None:
         self._history, self._processor, self._engine = history, processor, history.machine.engine
         self._pc, self._count = f"status_{processor:d}_pc", f"status_{processor:d}_loads"
         self._since, self._loads = self._engine.cycle, history.get(self._count)
@@ -76,7 +64,7 @@ class _Follower:
 class Watchdog:
     """After `patience` cycles with no progress it watches for a while, and again as that time doubles."""
 
-    def __init__(self, engine: Engine, histories: Sequence[History], patience: int) -> None:
+    def __init__(self, engine: Engine, histories: Sequence[CoreHistory], patience: int) -> None:
         self._engine, self._histories, self._patience = engine, histories, patience
         self._last_watch = 0
 

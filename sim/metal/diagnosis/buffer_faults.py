@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import DATA_MOVERS
-from ..runtime.calls import BufferOp, NocOp
-from ..runtime.history import span
+from ...runtime.words import count, listing
+from ..machine.calls import BufferOp, NocOp
+from ..machine.history import span
 from .incidents import Incident
-from .words import count, listing
 
 
 def _action(incident: Incident) -> str:

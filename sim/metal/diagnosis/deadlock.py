@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import DATA_MOVERS, Processor
-from ..checks.watchdog import Loops
-from ..runtime.history import History
-from .waits import Blame, Wait, describe, has_left
-from .words import NAMED_CORES, name_cores
+from ...runtime.words import MAX_LISTED
+from ..machine.history import CoreHistory
+from .waits import Blame, Loops, Wait, describe, has_left
+from .words import name_cores
 
 MOST_LINES = 24
 MOST_VARIANTS = 4
@@ -32,7 +32,7 @@ def _chain(waits: Mapping[Processor, Wait], start: Processor, *, inner: bool) ->
     return chain
 
 
-def _of_core(history: History, loops: Loops, *, stuck: bool) -> list[tuple[int, Wait]]:
+def _of_core(history: CoreHistory, loops: Loops, *, stuck: bool) -> list[tuple[int, Wait]]:
     """Each with its distance from a root cause. The compute processors that follow another are left out."""
     waits = {
         processor: describe(history, processor, loops.get((history.core, processor)), stuck=stuck)
@@ -49,7 +49,7 @@ def _of_core(history: History, loops: Loops, *, stuck: bool) -> list[tuple[int, 
     return list(shown.values())
 
 
-def find_waits(histories: Sequence[History], loops: Loops, *, stuck: bool) -> list[Wait]:
+def find_waits(histories: Sequence[CoreHistory], loops: Loops, *, stuck: bool) -> list[Wait]:
     """Among equals, the rarer comes first: one core that differs from the rest is the likelier cause."""
     found = [each for history in histories for each in _of_core(history, loops, stuck=stuck)]
     alike = Counter((wait.where, wait.reason) for _, wait in found)
@@ -73,7 +73,7 @@ def report(headline: str, waits: Sequence[Wait]) -> str:
         variants[where] += 1
         if variants[where] > MOST_VARIANTS or len(lines) >= MOST_LINES:
             left_out += len(cores)
-        elif len(cores) <= NAMED_CORES and blame != Blame.FOLLOWS:
+        elif len(cores) <= MAX_LISTED and blame != Blame.FOLLOWS:
             lines += [f"{where} on {name_cores(core)} {reason}" for core in cores]
         else:
             lines.append(f"{where} on {name_cores(*cores)} {reason}")

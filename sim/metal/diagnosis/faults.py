@@ -9,10 +9,10 @@ from ....hw.tensix.math.ports import HALF_TILES
 from ....hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, DataFormat
 from ...programs.compiler import TRAP_INSTRUCTION
 from ...programs.disassembler import disassemble
+from ...runtime.words import count, listing
 from ..build.plan import ComputeOptions
 from . import buffer_faults, noc_faults, tensor_faults
 from .incidents import Incident
-from .words import count, listing
 
 _LARGEST_FRAME = 1 << 20
 """An access this close below the private RAM is on a stack that has overflowed."""

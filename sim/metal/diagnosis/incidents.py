@@ -7,9 +7,9 @@ import numpy as np
 
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import Processor
-from ..checks.multicasts import reach
-from ..runtime.calls import TRANSFERS, Call, Events, as_calls, ends
-from ..runtime.history import History
+from ..machine.calls import TRANSFERS, Call, Events, as_calls, ends
+from ..machine.history import CoreHistory
+from .multicasts import reach
 
 _EVENT_LAG = 4
 """A transfer's event may come this many cycles after the incident that it causes."""
@@ -20,7 +20,7 @@ _MOST_A_BATCH = 32
 class Incident:
     """A beat of `incident`, with the `call` that caused it. A trap has a call of only a `pc`."""
 
-    history: History
+    history: CoreHistory
     cycle: int
     cause: Cause
     processor: Processor
@@ -37,13 +37,13 @@ class Incident:
 
 
 def found_in(
-    history: History, processor: Processor, call: Call, cause: Cause, sentence: str, *, buffer: int = 0
+    history: CoreHistory, processor: Processor, call: Call, cause: Cause, sentence: str, *, buffer: int = 0
 ) -> Incident:
     """A mistake that the host found in a call's event."""
     return Incident(history, call.cycle, cause, processor, buffer, 0, False, call, sentence)
 
 
-def _culprit(history: History, processor: Processor, beat: Any) -> Call:
+def _culprit(history: CoreHistory, processor: Processor, beat: Any) -> Call:
     cycle, pc, address = int(beat["cycle"]), int(beat["pc"]), int(beat["address"])
     if beat["late"]:
         local = beat["cause"] == Cause.TRANSFER_LEAVES_BUFFER.value
@@ -61,7 +61,7 @@ def _culprit(history: History, processor: Processor, beat: Any) -> Call:
     return pending if pending and pending.pc == pc else Call(cycle, pc)
 
 
-def resolve(history: History, beat: Any) -> Incident:
+def resolve(history: CoreHistory, beat: Any) -> Incident:
     """`beat` is of the history's last batch."""
     processor = Processor(int(beat["processor"]))
     return Incident(

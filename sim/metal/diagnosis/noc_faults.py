@@ -7,11 +7,12 @@ from ....hw.config import LINE_BYTES
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.grid.floorplan import Floorplan, Place
 from ....hw.tensix.noc_ports import ATOMICS, CHUNK_BYTES, NOC_ADDRESS, SEMAPHORE_BYTES
-from ..checks.multicasts import reach
-from ..runtime.calls import TRANSFERS, NocOp
+from ...runtime.words import count
+from ..machine.calls import TRANSFERS, NocOp
 from .incidents import Incident
+from .multicasts import reach
 from .tensor_faults import past_end
-from .words import count, name_cores
+from .words import name_cores
 
 
 def _remote(incident: Incident) -> Any:

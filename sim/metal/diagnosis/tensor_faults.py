@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.tiles import TILE, TILE_BYTES
-from ..api.arguments import FloatBits
-from ..build.plan import Extent, KernelPlan
-from ..runtime.history import History
+from ...runtime.words import count, listing
+from ..build.plan import Extent, FloatBits, KernelPlan
+from ..machine.history import CoreHistory
 from .incidents import Incident
 from .waits import Wait
-from .words import count, listing
 
 _SMALLEST_COUNT = 1 / (TILE * TILE)
 """The tiles of one element. A smaller float, such as an epsilon, was not meant as a count."""
@@ -27,7 +26,7 @@ def _about_floats(floats: dict[str, float]) -> str:
     return f"{named}, which a kernel gets as the bits of FP32: a count must be an int, as // gives"
 
 
-def float_hints(histories: Sequence[History], waits: Sequence[Wait]) -> list[str]:
+def float_hints(histories: Sequence[CoreHistory], waits: Sequence[Wait]) -> list[str]:
     """For each kernel that has not finished and has a whole number as a float, a sentence about that."""
     by_core, hints = {history.core: history for history in histories}, {}
     for wait in waits:
@@ -37,7 +36,7 @@ def float_hints(histories: Sequence[History], waits: Sequence[Wait]) -> list[str
     return list(hints.values())
 
 
-def past_end(extent: Extent, history: History, processor: Processor) -> str:
+def past_end(extent: Extent, history: CoreHistory, processor: Processor) -> str:
     """With the likely causes that the host can see."""
     text = f"past the end of {extent.name}, which has {count(extent.pages, 'page')}"
     if extent.format is not None and history.buffers:

@@ -1,21 +1,34 @@
 """Says what each processor that has not finished waits for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ....hw.tensix.noc_ports import BARRIERS, SEMAPHORE_WAITS
-from ..checks.watchdog import Loop
-from ..runtime.calls import BufferOp, Call, NocOp
-from ..runtime.history import History
-from .words import count, listing, name_cores
+from ...runtime.words import count, listing
+from ..machine.calls import BufferOp, Call, NocOp
+from ..machine.history import CoreHistory
+from .words import name_cores
 
 _LONGEST_STALL = 4096
 """The tile engine holds a call for no longer than this by being busy."""
 _BARRIERS = dict(
     zip(BARRIERS, ("reads to arrive", "writes to be acknowledged", "writes to leave", "atomics"), strict=True)
 )
+
+
+@dataclass(frozen=True)
+class Loop:
+    """It has been watched `since` that cycle. `polled` has the addresses in L1 that it loads."""
+
+    pc: int
+    since: int
+    polled: tuple[int, ...]
+
+
+Loops = Mapping[tuple[Place, Processor], Loop]
 
 
 class Blame(IntEnum):
@@ -47,14 +60,14 @@ class Wait:
 Reason = tuple[str, Blame, Processor | None]
 
 
-def has_left(history: History, processor: Processor) -> bool:
+def has_left(history: CoreHistory, processor: Processor) -> bool:
     """Whether its kernel has returned, though it may still wait for what it started."""
     if not history.get("status", processor, "running"):
         return True
     return history.binaries[processor].is_exit(history.get("status", processor, "pc"))
 
 
-def _unused(history: History, processor: Processor, text: str, *, back: bool) -> Reason:
+def _unused(history: CoreHistory, processor: Processor, text: str, *, back: bool) -> Reason:
     """Nobody has used the buffer's other end, so the candidates are the kernels next to this one."""
     if processor not in DATA_MOVERS:
         others = [each for each in DATA_MOVERS if each in history.binaries]
@@ -70,7 +83,7 @@ def _unused(history: History, processor: Processor, text: str, *, back: bool) ->
     return (text, Blame.UNKNOWN, None) if others[1:] else (text, Blame.FOLLOWS, others[0])
 
 
-def _on_buffer(history: History, processor: Processor, call: Call, verb: str = "waits") -> Reason:
+def _on_buffer(history: CoreHistory, processor: Processor, call: Call, verb: str = "waits") -> Reason:
     if not (usage := history.buffers.get(call.a)):
         return f"{verb} for cb {call.a}, which this core does not have", Blame.CERTAIN, None
     back, pages = call.op in (BufferOp.RESERVE, BufferOp.RESERVABLE), usage.plan.pages
@@ -92,11 +105,11 @@ def _on_buffer(history: History, processor: Processor, call: Call, verb: str = "
     return f"{text} is {'waiting too' if history.pending(peer) else 'still running'}", Blame.FOLLOWS, peer
 
 
-def _read_word(history: History, address: int) -> int:
+def _read_word(history: CoreHistory, address: int) -> int:
     return int(history.machine.read_l1(history.core, address, 4).view("<u4")[0])
 
 
-def _on_noc(history: History, processor: Processor, call: Call) -> Reason:
+def _on_noc(history: CoreHistory, processor: Processor, call: Call) -> Reason:
     if call.op in SEMAPHORE_WAITS:
         exact, found = call.op is NocOp.SEMAPHORE_WAIT, history.get("noc_wait", processor, "found")
         text = f"waits for {history.name_word(call.a)} to {'be' if exact else 'reach'} {call.b:,}"
@@ -107,7 +120,7 @@ def _on_noc(history: History, processor: Processor, call: Call) -> Reason:
     return f"waits for a transfer on NoC {call.noc}", Blame.SIGNAL, None
 
 
-def _on_engine(history: History, processor: Processor) -> Reason:
+def _on_engine(history: CoreHistory, processor: Processor) -> Reason:
     needs = listing([f"Src {src.upper()}" for src in "ab" if history.get("math_needs", src)])
     starved = f"a tile in {needs} that was never unpacked"
     if processor == Processor.UNPACK:
@@ -122,7 +135,7 @@ def _on_engine(history: History, processor: Processor) -> Reason:
     return text, Blame.CERTAIN, peer
 
 
-def _in_loop(history: History, processor: Processor, loop: Loop) -> tuple[int, Reason]:
+def _in_loop(history: CoreHistory, processor: Processor, loop: Loop) -> tuple[int, Reason]:
     for call in history.calls(processor, BufferOp.RESERVABLE, BufferOp.AVAILABLE)[:1]:
         if call.cycle >= loop.since:
             return call.pc, _on_buffer(history, processor, call, "polls")
@@ -132,7 +145,7 @@ def _in_loop(history: History, processor: Processor, loop: Loop) -> tuple[int, R
     return loop.pc, (f"polls {', and '.join(words)}; nothing is left to change that", Blame.SIGNAL, None)
 
 
-def describe(history: History, processor: Processor, loop: Loop | None, *, stuck: bool) -> Wait:
+def describe(history: CoreHistory, processor: Processor, loop: Loop | None, *, stuck: bool) -> Wait:
     """Of a running processor, with the `loop` that the watchdog has found it in, if any.
 
     `stuck` says that the run is in a deadlock, and has not merely been cut short.

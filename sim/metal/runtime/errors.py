@@ -5,15 +5,16 @@ from pathlib import Path
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
+from ...runtime import errors
 from ...runtime.arguments import File
-from ...tools import errors
+from ...tools import errors as tool_errors
 from ..diagnosis.waits import Wait
 from .run import Run
 
 SHOWN_WARNINGS = 4
 
 
-class RunError(errors.ToolError):
+class RunError(tool_errors.ToolError):
     """`run` is the run as far as it got. The device can go on to other programs."""
 
     def __init__(self, message: str, run: Run) -> None:
@@ -28,7 +29,7 @@ class RunError(errors.ToolError):
         return self.run.timeline(path)
 
 
-class Fault(RunError):
+class Fault(RunError, errors.Fault):
     """The hardware stopped a kernel. `cause` is a name that `tolerate=` takes, and `core` is logical.
 
     `file` is the kernel's, or one that it includes. `line` is None in code that has no line there.
@@ -57,9 +58,9 @@ class _Unfinished(RunError):
         self.waits = list(waits)
 
 
-class Deadlock(_Unfinished):
+class Deadlock(_Unfinished, errors.Deadlock):
     """No kernel can ever go on. `waits` has what each core waits for, with the root causes first."""
 
 
-class CycleLimitError(_Unfinished, errors.CycleLimitError):
+class CycleLimitError(_Unfinished, tool_errors.CycleLimitError):
     """The kernels were still running at `max_cycles`. `waits` says where."""

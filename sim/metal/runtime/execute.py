@@ -1,4 +1,4 @@
-"""Runs a built program on a `Machine`."""
+"""Runs a built program on a `GridMachine`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -10,12 +10,13 @@ from ....hw.tensix.faults import Cause
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ...runtime.arguments import MOST_CYCLES, File, as_choice, as_integer, check_limit
+from ...runtime.errors import DeviceError
 from ...runtime.timeline import beside, check_path
-from ...tools.errors import DeviceError, ToolError
+from ...tools.errors import ToolError
 from ..build.image import CoreImage
 from ..build.plan import CorePlan
-from .history import History
-from .machine import Machine
+from ..machine.grid import GridMachine
+from ..machine.history import CoreHistory
 from .monitor import Monitor
 from .run import Run
 from .waves import Recording, Waves
@@ -38,7 +39,7 @@ def as_tolerance(tolerate: Any) -> int:
     return bits
 
 
-def _start(machine: Machine, processors: Mapping[Place, Iterable[Processor]]) -> None:
+def _start(machine: GridMachine, processors: Mapping[Place, Iterable[Processor]]) -> None:
     """Runs the one cycle in which they all start."""
     engine = machine.engine
     for core, chosen in processors.items():
@@ -48,7 +49,7 @@ def _start(machine: Machine, processors: Mapping[Place, Iterable[Processor]]) ->
         engine.set(machine.node(core), "start", 0)
 
 
-def _prepare(machine: Machine, images: Mapping[Place, CoreImage], tolerated: int) -> None:
+def _prepare(machine: GridMachine, images: Mapping[Place, CoreImage], tolerated: int) -> None:
     """Has the firmware set the circular buffers up, and then loads the kernels."""
     engine = machine.engine
     for core, image in images.items():
@@ -67,7 +68,7 @@ def _prepare(machine: Machine, images: Mapping[Place, CoreImage], tolerated: int
 
 
 def execute(
-    machine: Machine,
+    machine: GridMachine,
     plans: Sequence[CorePlan],
     images: Mapping[Place, CoreImage],
     *,
@@ -95,7 +96,7 @@ def execute(
                 engine.reset(traceable=recording.trace.nodes)
             _prepare(machine, images, tolerated)
             engine.rewind(recording.trace if recording else None)
-            histories = [History(machine, plan, images[plan.core]) for plan in working]
+            histories = [CoreHistory(machine, plan, images[plan.core]) for plan in working]
             _start(machine, {history.core: history.binaries for history in histories})
             run, failure = Monitor(machine, histories, tolerated).follow(max_cycles, watchdog)
         finally:

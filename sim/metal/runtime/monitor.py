@@ -8,22 +8,25 @@ import numpy as np
 
 from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import Processor
+from ...runtime.words import count
 from ...tools.progress import cycle_counter
 from ..checks.formats import Formats
 from ..checks.overruns import Overruns, stray_stores
 from ..checks.transfers import find_transfers
-from ..checks.watchdog import Loops, Watchdog
+from ..checks.watchdog import Watchdog
 from ..diagnosis.deadlock import find_waits, report
 from ..diagnosis.faults import explain
 from ..diagnosis.incidents import Incident, resolve
 from ..diagnosis.tensor_faults import float_counts, float_hints
-from ..diagnosis.words import count, name_cores
+from ..diagnosis.waits import Loops
+from ..diagnosis.warnings import Warnings
+from ..diagnosis.words import name_cores
+from ..machine.grid import GridMachine
+from ..machine.history import CoreHistory
+from .bottleneck import Tally, product_cycles, shares
 from .errors import CycleLimitError, Deadlock, Fault, RunError
-from .history import History
-from .machine import Machine
-from .remarks import MOST_LINES, Prints, Warnings
+from .prints import MOST_LINES, Prints
 from .run import Run
-from .shares import Tally, product_cycles, shares
 from .timeline import Timeline
 
 BATCH_CYCLES = 4096
@@ -36,7 +39,7 @@ Failure = Callable[[Run], RunError]
 class Monitor:
     """`tolerated` has a bit for each cause."""
 
-    def __init__(self, machine: Machine, histories: Sequence[History], tolerated: int) -> None:
+    def __init__(self, machine: GridMachine, histories: Sequence[CoreHistory], tolerated: int) -> None:
         self._engine, self._histories = machine.engine, histories
         self._product_cycles = product_cycles(machine.config.math)
         self._tolerated = tolerated
@@ -96,7 +99,7 @@ class Monitor:
             self._judge(self._formats.feed(history, batch, transfers))
             self._judge(incident for each in transfers for incident in self._overruns.feed(each))
 
-    def _is_fatal(self, history: History, cause: Cause, processor: Processor) -> bool:
+    def _is_fatal(self, history: CoreHistory, cause: Cause, processor: Processor) -> bool:
         """Working kernels read past a tensor and ignore what they get, but not with a float for a count."""
         if self._tolerated >> cause.value & 1:
             return False

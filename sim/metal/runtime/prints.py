@@ -1,116 +1,47 @@
-"""Turns a processor's NOTE calls into the lines that its DPRINTs wrote, its waypoint and its zones."""
+"""Gathers the lines that a run's kernels print, up to a limit."""
 
-import struct
-from enum import IntEnum, auto
-from functools import lru_cache
-from typing import NamedTuple, Protocol
+from ....hw.tensix.grid.floorplan import Place
+from ....hw.tensix.isa import Control, Processor
+from ..machine.calls import Events, among
+from ..machine.history import CoreHistory
+from .printer import Printer, Zone
+from .run import Line
 
-from ....hw.tensix.tiles import BLOCK_FORMATS, EXPONENT_BYTES, TILE_BYTES, DataFormat
-from ...golden.tiles import unpack_host
-
-LARGEST_FIELD = 255
-"""Of a width or a precision, which silicon sends as a byte."""
+MOST_LINES = 100_000
 
 
-class Note(IntEnum):
-    """The low byte of a NOTE's `a`. The rest of `a` is its detail, and `b` is its value.
+class Prints:
+    """The first `MOST_LINES` that the kernels print."""
 
-    TEXT is the literal at an address, or for address 0, the bytes that came as PARTs. SIGNED and UNSIGNED
-    have their size as the detail. HIGH is the upper word of the next integer or DOUBLE. ELEMENT has a format,
-    and above that a block's exponent. WORD is one of an array. BASE is a letter, as in `format`.
-    """
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._lines: list[Line] = []
+        self._printers: dict[tuple[Place, Processor], Printer] = {}
 
-    TEXT, PART, CHARACTER = auto(), auto(), auto()
-    SIGNED, UNSIGNED, DOUBLE, HIGH, ELEMENT, WORD = auto(), auto(), auto(), auto(), auto(), auto()
-    WIDTH, PRECISION, FIXED, BASE = auto(), auto(), auto(), auto()
-    WAYPOINT, ZONE_BEGIN, ZONE_END = auto(), auto(), auto()
+    def feed(self, history: CoreHistory, processor: Processor, events: Events) -> list[tuple[int, Zone]]:
+        """Gives the cycles at which zones began or ended."""
+        notes, key, zones = events[among(events, Control.NOTE)], (history.core, processor), []
+        if not len(notes):
+            return zones
+        printer = self._printers.setdefault(key, Printer(history.binaries[processor]))
+        for cycle, a, b in notes[["cycle", "a", "b"]].tolist():
+            if zone := printer.note(a, b):
+                zones.append((cycle, zone))
+            if printer.lines:
+                self._collect(key, cycle)
+        history.waypoints[processor] = printer.waypoint
+        return zones
 
+    def finish(self, cycle: int) -> list[Line]:
+        """In the order of their cycles. Those that have no end yet come last."""
+        for key, printer in self._printers.items():
+            printer.flush()
+            self._collect(key, cycle)
+        return sorted(self._lines, key=lambda line: line.cycle)
 
-class Literals(Protocol):
-    def string(self, address: int) -> str: ...
-
-
-class Zone(NamedTuple):
-    name: str
-    begins: bool
-
-
-@lru_cache(maxsize=4096)
-def _element(code: int, exponent: int, bits: int) -> float | int | None:
-    """The value of a tile's first element, given the word that starts with it."""
-    if (format := next((format for format in DataFormat if format.value == code), None)) is None:
-        return None
-    exponents = bytes([exponent]) * EXPONENT_BYTES if format in BLOCK_FORMATS else b""
-    tile = (exponents + struct.pack("<I", bits)).ljust(TILE_BYTES[format], b"\0")
-    return unpack_host(tile, format).flat[0].item()
-
-
-class Printer:
-    """Formats as a C++ stream does: a width serves one item, and the other settings stay."""
-
-    def __init__(self, binary: Literals) -> None:
-        self.lines: list[str] = []
-        self.waypoint: str | None = None
-        self._binary = binary
-        self._line, self._parts, self._high = bytearray(), bytearray(), 0
-        self._width, self._precision, self._fixed, self._base = 0, 6, False, "d"
-
-    def note(self, a: int, b: int) -> Zone | None:
-        kind, detail = a & 0xFF, a >> 8
-        match kind:
-            case Note.ZONE_BEGIN | Note.ZONE_END:
-                return Zone(self._binary.string(b), kind == Note.ZONE_BEGIN)
-            case Note.WAYPOINT:
-                self.waypoint = self._binary.string(b)
-            case Note.PART:
-                self._parts.append(b & 0xFF)
-            case Note.HIGH:
-                self._high = b
-            case Note.WIDTH:
-                self._width = min(b, LARGEST_FIELD)
-            case Note.PRECISION:
-                self._precision = min(b, LARGEST_FIELD)
-            case Note.FIXED:
-                self._fixed = bool(b)
-            case Note.BASE:
-                self._base = chr(b) if b in (ord("x"), ord("o")) else "d"
-            case _:
-                self._write(self._item(kind, detail, b))
-        return None
-
-    def flush(self) -> None:
-        """Ends a line that has no ENDL."""
-        if self._line:
-            self._write(b"\n")
-
-    def _item(self, kind: int, detail: int, b: int) -> bytes:
-        whole = struct.pack("<II", b, self._high)
-        match kind:
-            case Note.TEXT:
-                parts, self._parts = bytes(self._parts), bytearray()
-                return self._binary.string(b).encode() if b else parts
-            case Note.CHARACTER:
-                return whole[:1]
-            case Note.WORD:
-                return b"0x%08x " % b
-            case Note.DOUBLE:
-                return self._number(struct.unpack("<d", whole)[0])
-            case Note.ELEMENT:
-                return self._number(_element(detail & 0xFF, detail >> 8 & 0xFF, b))
-            case _:
-                signed = kind == Note.SIGNED and self._base == "d"
-                return self._number(int.from_bytes(whole[:detail], "little", signed=signed))
-
-    def _number(self, value: float | int | None) -> bytes:
-        if value is None:
-            return b"?"
-        style = self._base if isinstance(value, int) else f".{self._precision}{'f' if self._fixed else 'g'}"
-        return format(value, style).encode()
-
-    def _write(self, item: bytes) -> None:
-        if item != b"\n":
-            item, self._width = item.rjust(self._width), 0
-        self._line += item
-        if b"\n" in item:
-            *ended, self._line = self._line.split(b"\n")
-            self.lines += (line.decode(errors="replace") for line in ended)
+    def _collect(self, key: tuple[Place, Processor], cycle: int) -> None:
+        lines = self._printers[key].lines
+        room = MOST_LINES - len(self._lines)
+        self._lines += [Line(text, *key, cycle) for text in lines[:room]]
+        self.dropped += len(lines[room:])
+        lines.clear()

@@ -7,9 +7,9 @@ from typing import Self
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ...runtime.arguments import File, as_paths
+from ...runtime.errors import as_device_errors
 from ...runtime.timeline import check_path
-from ...tools.errors import as_device_errors
-from ..diagnosis.words import count
+from ...runtime.words import count
 from .timeline import Timeline
 
 

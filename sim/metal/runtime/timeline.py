@@ -14,15 +14,14 @@ from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Control, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import SEMAPHORE_WAITS
-from ...runtime.timeline import Event, Tracks, spans, write_trace
+from ...runtime.timeline import MAX_EVENTS, Event, Tracks, spans, write_trace
 from ..build.image import Binary
 from ..build.plan import BufferPlan
 from ..diagnosis.words import name_cores
-from .calls import BufferOp, Call, Events, NocOp, among, as_calls
-from .history import Batch, History, moves, place_in_source
-from .prints import Zone
+from ..machine.calls import BufferOp, Call, Events, NocOp, among, as_calls
+from ..machine.history import Batch, CoreHistory, moves, place_in_source
+from .printer import Zone
 
-MOST_KEPT = 1_000_000
 _UNDRAWN = (Control.NOTE, Control.DESTS, MathOp.TILES)
 _NAMES: dict[Any, str] = {
     BufferOp.RESERVE: "cb_reserve_back",
@@ -105,14 +104,14 @@ def _tracks(core: _Core, end: int) -> Tracks:
 
 
 class Timeline:
-    """It keeps whole rounds of batches, until it has `MOST_KEPT` beats."""
+    """It keeps whole rounds of batches, until it has `MAX_EVENTS` beats."""
 
     def __init__(self) -> None:
         self._cores: dict[Place, _Core] = {}
-        self._room, self._end = MOST_KEPT, 0
+        self._room, self._end = MAX_EVENTS, 0
         self._full = False
 
-    def feed(self, batches: list[tuple[History, Batch]], cycle: int) -> None:
+    def feed(self, batches: list[tuple[CoreHistory, Batch]], cycle: int) -> None:
         self._full = self._room <= 0
         if self._full:
             return

@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 from ....hw.tensix.grid.floorplan import Place
 from ...engine.native import Trace
 from ...runtime.arguments import MOST_CYCLES, File, as_integer, as_paths
+from ...runtime.errors import DeviceError
 from ...tools.cache import say
-from ...tools.errors import DeviceError
 from ...tools.outputs import SCRATCH, Folder
 from ...verilog.gtkwave import is_waves_file, write_save_file
-from ..api.cores import CoreRangeSet, Cores
-from .machine import Machine
+from ..cores import CoreRangeSet, Cores
+from ..machine.grid import GridMachine
 
 DEFAULT_WINDOW = 10_000
 MOST_CORES = 4
@@ -37,7 +37,7 @@ class Waves:
 class Recording:
     """The files are made in a folder of their own, and take their places only when the run has ended."""
 
-    def __init__(self, waves: Waves | File, machine: Machine, working: Sequence[Place]) -> None:
+    def __init__(self, waves: Waves | File, machine: GridMachine, working: Sequence[Place]) -> None:
         waves = waves if isinstance(waves, Waves) else Waves(waves)
         self._machine, self._folder = machine, as_paths([waves.folder])[0]
         start = as_integer("the waves' start", waves.start, 0, MOST_CYCLES - 1)

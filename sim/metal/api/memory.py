@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from ....hw.config import TensixGridConfig
 from ....hw.tensix.grid.floorplan import floorplan
-from ...runtime.allocator import Allocator, round_up
+from ...runtime.allocator import Allocator
 from ...runtime.arguments import as_integer
-from ...tools.errors import DeviceError
-from ...tools.lock import ForkSafeLock
-from ..api.cores import CoreCoord
+from ...runtime.device import DeviceLock
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import round_up
 from ..build.memory_map import DRAM_ALIGNMENT, L1_ALIGNMENT, USER_BASE
-from .machine import Machine
+from ..cores import CoreCoord
+from ..machine.grid import GridMachine
 
 DRAM_BASE = 0x1000
 """Nothing lies at 0, where a kernel that was not given its address would look."""
@@ -23,11 +24,11 @@ GUARDS_A_BANK = 4096
 """The gap after a tensor in DRAM is at most the bank's size over this."""
 
 
-class Memory:
+class BankedMemory:
     """DRAM or L1. An allocation has the same address in all `banks`, whether or not it uses them."""
 
     def __init__(
-        self, name: str, config: TensixGridConfig, machine: Callable[[], Machine], lock: ForkSafeLock
+        self, name: str, config: TensixGridConfig, machine: Callable[[], GridMachine], lock: DeviceLock
     ) -> None:
         self.name, self.is_dram, self._machine = name, name == "dram", machine
         self.lock = lock

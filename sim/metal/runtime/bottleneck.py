@@ -11,8 +11,8 @@ from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ....hw.tensix.math.ports import MathOp
 from ....hw.tensix.noc_ports import SEMAPHORE_WAITS
 from ....hw.tensix.tiles import TILE
-from .calls import BufferOp, Events, among, ends, lengths
-from .history import Batch, History
+from ..machine.calls import BufferOp, Events, among, ends, lengths
+from ..machine.history import Batch, CoreHistory
 
 ROLES = ("reader", "math", "writer")
 _STAGES = tuple(ACTIVITY.members)
@@ -53,7 +53,7 @@ class _Mover:
 class Tally:
     """Of one core. `stages` has the cycles at work of each stage of the tile engine, and of `any`."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: CoreHistory) -> None:
         self.stages: Counter[str] = Counter()
         self.products = 0
         self._history = history

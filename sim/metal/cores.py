@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
-from ....hw.tensix.grid.floorplan import Place
-from ....hw.tensix.noc_ports import PLACE_BITS
-from ...runtime.arguments import as_integer
-from ...tools.errors import DeviceError
+from ...hw.tensix.grid.floorplan import Place
+from ...hw.tensix.noc_ports import PLACE_BITS
+from ..runtime.arguments import as_integer
+from ..runtime.errors import DeviceError
 
 Cores: TypeAlias = "Place | Iterable[Cores]"
 """A core, a `CoreRange`, a `CoreRangeSet`, or a list of any of them."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ....hw.tensix.isa import Control, Processor
 from ....hw.tensix.noc_ports import NOC_ADDRESS
-from ..runtime.calls import Call
-from ..runtime.history import History
+from ..machine.calls import Call
+from ..machine.history import CoreHistory
 
 
 class Reach(NamedTuple):
@@ -20,7 +20,7 @@ def _ring(first: int, last: int, size: int) -> set[int]:
     return {(first + step) % size for step in range((last - first) % size + 1)}
 
 
-def reach(history: History, processor: Processor, call: Call) -> Reach:
+def reach(history: CoreHistory, processor: Processor, call: Call) -> Reach:
     remote, plan = NOC_ADDRESS.from_bits(call.held), history.machine.floorplan
     (x0, y0), (x1, y1) = [(remote.start_x, remote.start_y), (remote.x, remote.y)][:: -1 if call.noc else 1]
     xs, ys = _ring(x0, x1, plan.columns), _ring(y0, y1, plan.rows)

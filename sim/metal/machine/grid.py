@@ -15,7 +15,7 @@ from ...tools.errors import UsageError
 from ...torus import BLACKHOLE_BANK, dram_design, torus_topology, vacant_design
 
 
-class Machine:
+class GridMachine:
     """Each bank has a `memory` of its own. A `core` is a logical one."""
 
     def __init__(

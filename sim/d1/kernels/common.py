@@ -1,25 +1,21 @@
 """What the FP32 kernels' wrappers share: checking arrays, and dealing their rows to a mesh's nodes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ....hw.config import LINE_BYTES
-from ...golden.vector_math import Floats
 from ...runtime.arguments import as_array
+from ...runtime.errors import DeviceError
+from ...runtime.sizes import footprint, split_evenly
 from ..buffers import Buffer
 from ..build import SOFTWARE
-from ..errors import DeviceError
+from ..launcher import Launcher
 from ..report import Run
+from ..types import Floats
 from .operands import padded
-
-if TYPE_CHECKING:
-    from ..device import Device
-
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,15 +27,15 @@ OPTIONS = ("timeline", "max_cycles", "level")
 """Those of `Device.run` that cannot change a result. A kernel chooses the others, such as its threads."""
 
 
-def exclusive(kernel: Callable[P, T]) -> Callable[P, T]:
-    """Keeps a kernel's device to one thread, from when it plans its buffers until it ends."""
+def exclusive(kernel: Callable[Concatenate[Launcher, P], T]) -> Callable[Concatenate[Launcher, P], T]:
+    """Holds the device's lock for the whole call, so that no other thread takes the SRAM that it plans on."""
 
     @wraps(kernel)
-    def holding(*arguments: P.args, **options: P.kwargs) -> T:
-        with cast("Device", arguments[0] if arguments else options["device"]).exclusive():
-            return kernel(*arguments, **options)
+    def holding_lock(device: Launcher, *arguments: P.args, **options: P.kwargs) -> T:
+        with device.exclusive():
+            return kernel(device, *arguments, **options)
 
-    return holding
+    return holding_lock
 
 
 def checked(options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -67,12 +63,7 @@ def floats(x: ArrayLike) -> Floats:
     return np.asarray(x, np.float32)
 
 
-def footprint(sizes: Iterable[int]) -> int:
-    """The SRAM that buffers of these sizes take."""
-    return sum(size + -size % LINE_BYTES for size in sizes)
-
-
-def check_fits(device: "Device", job: str, needed: int) -> None:
+def check_fits(device: Launcher, job: str, needed: int) -> None:
     if needed > device.free_bytes:
         raise DeviceError(
             f"{job} on a {'×'.join(map(str, device.mesh))} mesh needs {needed:,} bytes of SRAM in a node, "
@@ -80,14 +71,9 @@ def check_fits(device: "Device", job: str, needed: int) -> None:
         )
 
 
-def shares(count: int, parts: int) -> list[slice]:
-    """Consecutive, and as even as can be."""
-    return [slice(*ends) for ends in pairwise(-(-count * part // parts) for part in range(parts + 1))]
-
-
 @exclusive
 def map_rows(
-    device: "Device",
+    device: Launcher,
     name: str,
     source: str,
     x: NDArray[Any],
@@ -100,7 +86,7 @@ def map_rows(
 
     Every node gets a copy of an argument that is an array.
     """
-    parts = shares(x.size // columns, len(device.nodes))
+    parts = split_evenly(x.size // columns, len(device.nodes))
     counts = [part.stop - part.start for part in parts]
     copied = [argument.nbytes for argument in arguments if isinstance(argument, np.ndarray)]
     needed = footprint([max(counts) * columns * FLOAT_BYTES, LONG.itemsize, *copied])

@@ -14,7 +14,7 @@ from ..build.image import Binary, CoreImage
 from ..build.memory_map import SEMAPHORES, semaphore_address
 from ..build.plan import BufferPlan, CorePlan
 from .calls import BufferOp, Call, Events, TileOp, among, as_calls, ends
-from .machine import Machine
+from .grid import GridMachine
 
 RECENT = 256
 """The calls of each processor that outlast their batch. That covers every transfer that can be in flight."""
@@ -67,8 +67,8 @@ def place_in_source(binary: Binary, pc: int) -> str:
 
 
 @dataclass
-class History:
-    machine: Machine
+class CoreHistory:
+    machine: GridMachine
     plan: CorePlan
     image: CoreImage
     progress: int = 0

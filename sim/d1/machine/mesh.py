@@ -1,0 +1,188 @@
+"""Runs a program on a mesh of `d1_node` blocks' RTL, in the native engine."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....hw.config import NodeConfig
+from ....hw.d1.node_ports import WATCH
+from ....hw.d1.scalar.ports import Cause
+from ....hw.noc.router import top as router
+from ...catalogue import BLOCKS
+from ...engine.native import Topology, Trace
+from ...programs.elf import Executable
+from ...runtime.timeline import beside, check_path
+from ...tools.errors import UsageError
+from ...traffic import join_mesh
+from ..diagnosis import faults, transfers
+from ..diagnosis.frames import locate
+from ..diagnosis.inspector import Inspector
+from ..diagnosis.permissions import Permissions
+from ..types import Beats, Place
+from .base import SLICE_CYCLES, Machine, Watchers
+from .history import ACTIVITIES, ActivityHistory
+from .outcome import Outcome, SemaphoreWait, Thread
+from .timeline import write_timeline
+
+LONGEST_SIDE = 32
+COUNTERS = {"counters_": "scalar_", "vector_counters_": "vector_", "dma_counters_": "dma_"}
+"""By the start of their ports' names, the start of their own."""
+
+
+def mesh_places(mesh: Any) -> list[Place]:
+    """Row by row, which is how nodes are numbered."""
+    sides = mesh if isinstance(mesh, tuple | list) else ()
+    if len(sides) != 2 or not all(isinstance(n, Integral) and 1 <= int(n) <= LONGEST_SIDE for n in sides):
+        raise UsageError(f"a mesh is (columns, rows), each 1 to {LONGEST_SIDE}, not {mesh!r}")
+    return [(x, y) for y in range(sides[1]) for x in range(sides[0])]
+
+
+class Mesh(Machine):
+    """With `mark`, the PC of a call, its history and counters begin when a thread first gets there."""
+
+    keeps_calls = True
+    permissions: Permissions | None = None
+    """Set it before `run`, to hold the program to them."""
+
+    def __init__(
+        self,
+        mesh: tuple[int, int],
+        config: NodeConfig,
+        *,
+        waves: Trace | None = None,
+        timeline: Path | None = None,
+        mark: int | None = None,
+    ) -> None:
+        places = self._places(mesh)
+        if timeline is not None:
+            check_path(timeline)
+        super().__init__(self.topology(mesh, config), places, config, waves)
+        self.history = ActivityHistory(len(places), keep=timeline is not None)
+        self._timeline, self._mark = timeline, mark
+        self._before = self._counts()
+        self.record("activity", *transfers.STREAMS, *self.streams("accessed"))
+
+    def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
+        design, topology, (columns, rows) = BLOCKS["d1_node"].design(config), Topology(), mesh
+        add = topology.add
+        join_mesh(
+            topology,
+            {(x, y): add(design, x=x, y=y, columns=columns, rows=rows) for x, y in mesh_places(mesh)},
+        )
+        return topology
+
+    def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
+        if self._mark is None:
+            self.history.start = self.engine.cycle
+        self._inspector = Inspector(
+            program,
+            self.places,
+            self.calls,
+            self.ranks,
+            size=self.config.sram_size,
+            permissions=self.permissions,
+        )
+        outcome = super().run(program, threads, max_cycles, watchers)
+        last_event = max(self.ranks.join([self.history.last_event]))
+        self.history.finish(self.engine.cycle if outcome.failed else last_event)
+        if self._timeline is not None:
+            path = beside(self._timeline) if outcome.failed else self._timeline
+            write_timeline(path, self.places, threads, self.history)
+        return outcome
+
+    def counters(self) -> list[dict[str, int]]:
+        """For each node, by name."""
+        pairs = zip(self._counts(), self._before, strict=True)
+        return self.ranks.join({name: n - before[name] for name, n in now.items()} for now, before in pairs)
+
+    def activity(self) -> dict[str, int]:
+        """Every cycle of every node, by what it was doing."""
+        totals = sum(self.ranks.join([self.history.tally.sum(axis=0)]))
+        return dict(zip(ACTIVITIES, np.asarray(totals).tolist(), strict=True))
+
+    def _places(self, mesh: tuple[int, int]) -> list[Place]:
+        return mesh_places(mesh)
+
+    def _counts(self) -> list[dict[str, int]]:
+        names = {
+            port.name: ours + port.name.removeprefix(theirs)
+            for theirs, ours in COUNTERS.items()
+            for port in self.ports
+            if port.name.startswith(theirs)
+        }
+        names |= {f"status_{n}_retired": f"thread_{n}_retired" for n in range(self.config.threads)}
+        return [{name: self.engine.get(node, port) for port, name in names.items()} for node in self.nodes]
+
+    def _slices(self, limit: int) -> Iterator[int]:
+        """A cycle at a time until the first node is at the mark, to read the counters there."""
+        first = self.engine.cycle
+        ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
+        if self._mark is not None:
+            for cycle in self.engine.slices(limit, 1):
+                if any(self.ranks.join(self.engine.get(0, port) == self._mark for port in ports)):
+                    self._before = self._counts()
+                    break
+                if (cycle - first) % SLICE_CYCLES == 0:
+                    yield cycle
+                if self.history.start is not None:  # It got there while the others were being started.
+                    break
+            yield self.engine.cycle
+        yield from super()._slices(limit - (self.engine.cycle - first))
+
+    def _observe(self, retired: Beats) -> None:
+        if self._mark is not None and self.history.start is None:
+            entries = (calls.first_retired.get(self._mark) for calls in self.calls)
+            self.history.start = min(self.ranks.join(filter(None, entries)), default=None)
+        streams = {name: self.drain(name) for name in ("activity", *transfers.STREAMS)}
+        self.history.feed(
+            {name: streams[name] for name in ("activity", "arrival", *self.streams("transferred"))}
+        )
+        # A list that faults has no last transfer, so it is not known which of those after it were its own.
+        streams["launched"] = [
+            beats[:0] if len(beats) and self.engine.get(node, "fault_descriptor") else beats
+            for node, beats in enumerate(streams["launched"])
+        ]
+        *load_ports, store_port = self.streams("accessed")
+        self._inspector.feed(
+            retired, self.drain(*load_ports), self.drain(store_port), streams, self.engine.cycle
+        )
+
+    def _faulted(self, node: int, threads: int) -> bool:
+        late = (self.engine.get(node, port) for port in ("fault_cause", "router_fault_cause"))
+        return any(late) or node in self._inspector.faults or super()._faulted(node, threads)
+
+    def _all_late_faults(self, program: Executable) -> Iterator[tuple[Place, str]]:
+        return ((self.places[n], text) for n in self.nodes for text in self._late_faults(n, program))
+
+    def _late_faults(self, node: int, program: Executable) -> Iterator[str]:
+        def values(prefix: str, fields: str) -> list[int]:
+            return [self.engine.get(node, f"{prefix}_{field}") for field in fields.split()]
+
+        if node in self._inspector.faults:
+            yield self._inspector.faults[node]
+        if cause := self.engine.get(node, "fault_cause"):
+            value, descriptor, x, y = values("fault", "value descriptor node_x node_y")
+            text = faults.of_transfer(Cause(cause), value, descriptor, (x, y))
+            if descriptor and (last := self.calls[node].last_list):
+                text += f"; the last dma_list was thread {last[0]}'s, {locate(program, last[1])}"
+            yield text
+        if cause := self.engine.get(node, "router_fault_cause"):
+            x, y, *corners = values("router_fault", "source_x source_y dest_x0 dest_y0 dest_x1 dest_y1")
+            yield faults.of_router(router.Cause(cause), (x, y), corners)
+
+    def _thread(self, node: int, number: int) -> Thread:
+        watch = {name: self.engine.get(node, f"watch_{number}_{name}") for name in WATCH.members}
+        wait = SemaphoreWait(**watch) if watch.pop("armed") else None
+        return replace(super()._thread(node, number), node=self.places[node], wait=wait)
+
+    def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
+        return replace(
+            super()._outcome(program, threads, output, max_cycles),
+            late_faults=tuple(self.ranks.join(self._all_late_faults(program))),
+            warnings=self._inspector.warnings(),
+            busy=tuple(self.ranks.join(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))),
+        )
