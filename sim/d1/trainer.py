@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...hw.d1.isa import LANES
-from ...hw.numeric.formats import FORMATS, Format, Rounding
+from ...hw.numeric.formats import BIASES, FORMATS, Format, Rounding
 from ..golden import formats
-from ..golden.training import Recipe, tensor_bias
+from ..golden.training import Recipe
 from ..runtime.errors import DeviceError
 from ..runtime.sizes import footprint
 from .buffers import Buffer
@@ -49,6 +49,23 @@ def sram_bytes(recipe: Recipe, samples: int) -> dict[str, int]:
         "operands and sums": sum(sizes.values()),
         "samples": samples * (recipe.widths[0] * size + recipe.widths[-1] * FLOAT_BYTES),
     }
+
+
+def input_bias(inputs: Floats, format: str) -> int:
+    """The exponent bias at which the host encodes a pass's inputs.
+
+    A CFloat8's leaves one binade of headroom above the greatest magnitude, as train.c does for the tensors
+    that it rounds itself.
+    """
+    spec = FORMATS[Format[format.upper()]]
+    if not spec.configurable:
+        return spec.bias
+    greatest = float(np.abs(inputs).max())
+    if greatest == 0:
+        return BIASES[-1]
+    exponent = math.frexp(greatest)[1] - 1
+    top_field = (1 << spec.exponent_bits) - 1
+    return min(max(top_field - 1 - exponent, BIASES[0]), BIASES[-1])
 
 
 def _check(recipe: Recipe) -> None:
@@ -161,7 +178,7 @@ class Trainer:
     def _give(self, inputs: Floats) -> tuple[tuple[Buffer, int, int], Clipping]:
         """Their codes in whole batches, their format and the number of batches; and what was clipped."""
         recipe, wide = self.recipe, self.recipe.widen_inputs(inputs)
-        encoding = Encoding.choose(wide, recipe.format, tensor_bias(wide, recipe.format))
+        encoding = Encoding.choose(wide, recipe.format, input_bias(wide, recipe.format))
         codes, clipping = encoding.encode("inputs", wide)
         codes = np.pad(codes, ((0, 0), (0, -wide.shape[1] % recipe.batch), (0, 0)))
         return (self._each(codes), encoding.entry, codes.shape[1] // recipe.batch), clipping

@@ -11,7 +11,7 @@ from dojix.sim.d1.kernels.operands import default_bias
 from dojix.sim.golden import formats
 from dojix.sim.golden.matmul import matmul
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 E4 = "cfloat8_143"
 HERE = "d1_at(0, 0)"
 

@@ -216,7 +216,7 @@ PUSH = {"x": 0, "y": 0, "remote": FREE, "local": FREE, "bytes": 64, "rows": 1, "
         ({"rows": MOST_ROWS, "bytes": 0}, {"rows": MOST_ROWS + 1, "bytes": 0}, "65,535 rows"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::dojix.sim.errors.DeviceWarning")  # Both nodes push to the same bytes.
+@pytest.mark.filterwarnings("ignore::dojix.sim.d1.DeviceWarning")  # Both nodes push to the same bytes.
 def test_a_bad_transfer_stops_its_thread_and_its_near_miss_does_not(device, passes, fails, message):
     device = device((2, 1))
     if passes:

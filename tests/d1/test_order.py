@@ -11,7 +11,7 @@ from dojix.sim.d1 import mesh
 from dojix.sim.d1.build import build
 from dojix.sim.d1.diagnosis.transfers import Rows
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 COUNT = 8000
 BYTES = 4 * COUNT
 OTHER, NONE = "d1_at(!node_x(), 0)", "D1_NO_SEMAPHORE"

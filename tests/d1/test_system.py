@@ -9,12 +9,13 @@ import pytest
 from dojix.hw.config import PRESETS
 from dojix.sim import d1
 from dojix.sim.d1.kernels import placed_matmul
+from dojix.sim.d1.system.reduction_tree import worker_records
 from dojix.sim.golden import rows
-from dojix.sim.golden.all_reduce import tree_all_reduce
+from dojix.sim.golden.all_reduce import tree, tree_all_reduce
 from dojix.sim.golden.matmul import matmul
 from dojix.sim.golden.noc.mesh import Rectangle
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 TINY = d1.DieConfig(**PRESETS["tiny"][d1.DieConfig])
 KERNELS = Path(__file__).parents[1] / "fixtures/programs/system.c"
 MAPS = {
@@ -33,6 +34,16 @@ def system(request):
 
 def test_a_die_has_354_nodes_and_a_tile_8850():
     assert [len(d1.System(dies).nodes) for dies in ((1, 1), (5, 5))] == [354, 8850]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 77, 354])
+def test_the_reduction_tree_is_the_one_that_the_model_sums_along(count):
+    records = worker_records([divmod(number, 20) for number in range(count)])
+    children = {
+        number: [20 * x + y for x, y in record["family"][1 : 1 + record["children"]].tolist()]
+        for number, record in enumerate(records)
+    }
+    assert children == tree(count)
 
 
 @pytest.mark.parametrize("count", [1, 16, 513, 2500])

@@ -11,11 +11,11 @@ import pytest
 from dojix.hw.config import PRESETS
 from dojix.sim import d1
 from dojix.sim.d1 import digits
-from dojix.sim.d1.trainer import sram_bytes
+from dojix.sim.d1.trainer import input_bias, sram_bytes
 from dojix.sim.golden.all_reduce import all_reduce, tree_all_reduce
 from dojix.sim.golden.training import Model, tensor_bias
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 SMALL = d1.Recipe(sizes=(5, 20, 9, 3), batch=16)
 
 
@@ -84,6 +84,14 @@ def test_the_models_step_is_down_the_gradient():
 def test_a_tensors_bias_leaves_one_binade_above_it():
     biases = [tensor_bias(np.float32([0, -largest]), "cfloat8_143") for largest in (0, 0.99, 1, 255, 1e30)]
     assert biases == [63, 15, 14, 7, 0]
+
+
+@pytest.mark.parametrize("format", ["bfloat16", "cfloat8_143", "cfloat8_152"])
+def test_the_host_chooses_the_bias_that_the_model_does(format):
+    powers = np.float32(2) ** np.arange(-149, 128, dtype=np.float32)
+    for largest in (0, *powers, *np.nextafter(powers, np.float32(0))):
+        inputs = np.float32([0, -largest])
+        assert input_bias(inputs, format) == tensor_bias(inputs, format)
 
 
 def test_the_sram_that_is_reported_is_what_is_taken(device):

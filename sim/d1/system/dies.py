@@ -11,7 +11,6 @@ from ....hw.config import DieConfig
 from ....hw.noc.topology import Direction
 from ...catalogue import BLOCKS
 from ...engine.native import Engine, Ranks, SplitEngine, Topology, Trace
-from ...golden.all_reduce import tree
 from ...golden.noc.tables import Tables
 from ...programs.elf import Executable
 from ...routing.dead import Layout
@@ -20,11 +19,7 @@ from ...runtime.sizes import split_evenly
 from ...tools.errors import UsageError
 from ..machine.mesh import Mesh
 from ..types import Place
-
-WORKER = np.dtype(
-    [("index", "<i4"), ("count", "<i4"), ("children", "u1"), ("side", "u1"), ("family", "u1", (3, 2))]
-)
-"""`d1_worker` in d1_mesh.h. `family` is the parent, and then the children."""
+from .reduction_tree import worker_records
 
 
 @dataclass(frozen=True)
@@ -99,18 +94,6 @@ class Assembly:
                 join(far, "near", numbers[other], side.opposite.label)
         return topology.part(owners, self.ranks.rank)
 
-    def tree(self) -> np.ndarray:
-        """What the library needs to know of each worker."""
-        records = np.zeros(len(self.workers), WORKER)
-        records["index"], records["count"] = np.arange(len(records)), len(records)
-        for parent, children in tree(len(records)).items():
-            records["children"][parent] = len(children)
-            for side, child in enumerate(children):
-                records["side"][child] = side
-                records["family"][child, 0] = self.workers[parent]
-                records["family"][parent, 1 + side] = self.workers[child]
-        return records
-
     def worker_map(self) -> bytes:
         """`__worker_map` in d1_mesh.h."""
         computes = np.zeros(self.layout.mesh[::-1], bool)
@@ -144,7 +127,7 @@ class Dies(Mesh):
     def load_program(self, program: Executable) -> None:
         super().load_program(program)
         if address := program.symbol("__worker"):
-            records = self._assembly.tree()[self.first :]
+            records = worker_records(self._assembly.workers)[self.first :]
             for node in self.nodes:
                 self.load(node, address, records[node].tobytes())
         if address := program.symbol("__worker_map"):

@@ -6,7 +6,7 @@ import pytest
 from dojix.sim import d1
 from dojix.sim.golden.all_reduce import all_reduce
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 MESH = (3, 2)
 
 

@@ -8,7 +8,7 @@ from dojix.sim import d1
 from dojix.sim.golden import formats
 from dojix.sim.golden.conv3x3 import conv3x3
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 ONE, MESH = (1, 1), (3, 2)
 
 

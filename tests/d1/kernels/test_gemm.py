@@ -8,7 +8,7 @@ from dojix.sim.d1.kernels.operands import Encoding, tile_a, tile_b
 from dojix.sim.golden import formats
 from dojix.sim.golden.matmul import matmul
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 BF16, E4, E5 = "bfloat16", "cfloat8_143", "cfloat8_152"
 BF16_NAN = 0x7FC0
 LAYOUTS = pytest.mark.parametrize("row_major", [False, True], ids=["tiled", "row_major"])

@@ -8,7 +8,7 @@ from dojix.sim import d1
 from dojix.sim.d1.kernels.elementwise import polynomial
 from dojix.sim.golden import rows, vector_math
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 U = 2.0**-24
 ONE, MESH = (1, 1), (3, 2)
 SHAPES = [

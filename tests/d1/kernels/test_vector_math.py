@@ -9,7 +9,7 @@ from dojix.sim.d1.kernels import elementwise
 from dojix.sim.golden import vector_math
 from dojix.sim.programs.compiler import CompileError, Options
 
-pytestmark = pytest.mark.filterwarnings("error::dojix.sim.errors.DeviceWarning")
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.d1.DeviceWarning")
 INF, NAN = np.inf, np.nan
 EXACT = {
     "reciprocal": lambda x: 1 / x,
