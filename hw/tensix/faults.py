@@ -1,16 +1,20 @@
-"""The mistakes that the Tensix blocks name, and the register that keeps the first of them."""
+"""The causes of the Tensix blocks' faults and warnings, and the sticky register that records them."""
 
-from typing import Any
+from typing import Protocol
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 CLIENT_BITS = 3
+"""The width of a client's number. A client is a user of a block's command ports, such as a processor."""
 BUFFER_BITS = 6
+"""The width of a circular buffer's number."""
 
 
 class Cause(enum.Enum, shape=5):
+    """Why a fault or a warning was raised. Each block's page in docs/blocks defines its own causes."""
+
     NONE = 0
 
     # The circular buffers' faults.
@@ -45,7 +49,7 @@ class Cause(enum.Enum, shape=5):
     ASSERTION = 22
     NO_SUCH_ARGUMENT = 23
 
-    # Habits of working kernels, which are never more than warnings.
+    # Irregularities that working kernels have too, so these are never more than warnings.
     POP_OF_UNPUSHED = 24
     UNMATCHED_COMMIT = 25
     UNMATCHED_RELEASE = 26
@@ -59,6 +63,7 @@ class Cause(enum.Enum, shape=5):
 
 
 CAUSES = 1 << 5
+"""The width of a mask with a bit for each `Cause`."""
 WARNINGS = range(Cause.POP_OF_UNPUSHED.value, Cause.WRITE_PAST_TENSOR.value)
 """The causes that halt nothing, whether they are tolerated or not."""
 WARNING_MASK = sum(1 << cause for cause in WARNINGS)
@@ -76,14 +81,31 @@ FAULT_PORTS = {
 """Every Tensix block has these, even with its checks left out."""
 
 
-class FaultRegister(wiring.Component):
-    """Keeps the first `fault` and `warning` among `reports`, from the next cycle until `fault_clear`.
+class FaultPorts(Protocol):
+    """A block that has the `FAULT_PORTS`."""
 
-    A cause whose bit is set in `tolerate` counts as a warning. `warnings` has a bit for every cause that
-    has come as one. The lowest report wins a tie, and one in the cycle of a clear is kept.
+    tolerate: Signal
+    """A bit for each cause, which turns that fault into a warning."""
+    fault: data.View
+    """A `REPORT` of the first fault. Its cause is NONE until there is one."""
+    warning: data.View
+    """A `REPORT` of the first warning, likewise."""
+    warnings: Signal
+    """A bit for each cause that has come as a warning."""
+    fault_clear: Signal
+    """Clears `fault`, `warning` and `warnings`."""
+
+
+class FaultRegister(wiring.Component):
+    """Sticky status: holds the first fault and the first warning, from the next cycle until `fault_clear`.
+
+    The lowest-numbered report wins a tie, and one that comes in the cycle of a clear is kept.
     """
 
-    reports: Any
+    reports: list[stream.Interface]
+    """Of `REPORT`, one for each source. They have no back-pressure."""
+
+    # See `FaultPorts`.
     tolerate: Signal
     fault: data.View
     warning: data.View
@@ -94,25 +116,35 @@ class FaultRegister(wiring.Component):
         report = stream.Signature(REPORT, always_ready=True)
         super().__init__({"reports": In(report).array(reporters), **FAULT_PORTS})
 
-    def serve(self, m: Module, block: Any) -> None:
-        """Connects it to the `FAULT_PORTS` of the block that holds it."""
-        for name, member in FAULT_PORTS.items():
-            ours, theirs = getattr(self, name), getattr(block, name)
-            m.d.comb += ours.eq(theirs) if member.flow == In else theirs.eq(ours)
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        mild = Signal(CAUSES)
-        warnings = 0
-        m.d.comb += mild.eq(self.tolerate | WARNING_MASK)
+        warning_causes = Signal(CAUSES)
+        m.d.comb += warning_causes.eq(self.tolerate | WARNING_MASK)
         with m.If(self.fault_clear):
             m.d.sync += Cat(self.fault, self.warning).eq(0)
+
+        # The last assignment wins: a report overrides the clear, and report 0 overrides the others.
+        reported = 0
         for report in reversed(self.reports):
             cause = report.payload.cause.as_value()
-            is_mild = mild.bit_select(cause, 1)
-            for kept, belongs in ((self.fault, ~is_mild), (self.warning, is_mild)):
-                with m.If(report.valid & belongs & (self.fault_clear | (kept.cause == Cause.NONE))):
-                    m.d.sync += kept.eq(report.payload)
-            warnings |= Mux(report.valid, 1 << cause, 0)
-        m.d.sync += self.warnings.eq(self.warnings & ~self.fault_clear.replicate(CAUSES) | warnings & mild)
+            is_warning = warning_causes.bit_select(cause, 1)
+            for register, selected in ((self.fault, ~is_warning), (self.warning, is_warning)):
+                is_empty = self.fault_clear | (register.cause == Cause.NONE)
+                with m.If(report.valid & selected & is_empty):
+                    m.d.sync += register.eq(report.payload)
+            reported |= Mux(report.valid, 1 << cause, 0)
+
+        kept = self.warnings & ~self.fault_clear.replicate(CAUSES)
+        m.d.sync += self.warnings.eq(kept | reported & warning_causes)
         return m
+
+
+def connect_fault_ports(m: Module, *, outer: FaultPorts, inner: FaultPorts) -> None:
+    """Brings the `FAULT_PORTS` of the submodule `inner` out to those of its parent, `outer`."""
+    m.d.comb += [
+        inner.tolerate.eq(outer.tolerate),
+        inner.fault_clear.eq(outer.fault_clear),
+        outer.fault.eq(inner.fault),
+        outer.warning.eq(inner.warning),
+        outer.warnings.eq(inner.warnings),
+    ]

@@ -8,16 +8,21 @@ Beside a `TorusNode`'s pins and links, the block has:
 - `FAULT_PORTS`, and `idle`
 """
 
+from typing import Protocol
+
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ..common.interface import Interface
 from ..config import LINE_BYTES, SramConfig, TensixNocConfig
 from .faults import Cause
 from .torus.packet import REMOTE_ADDRESS_BITS
 
 NOCS = 2
 PLACE_BITS = 6
+"""The width of a coordinate in a `NOC_ADDRESS`."""
 DESTS_BITS = 16
+"""The width of a count of a multicast's receivers."""
 CHUNK_BYTES = 16
 """A transfer's two ends must be congruent modulo this."""
 SEMAPHORE_BYTES = 4
@@ -65,7 +70,10 @@ BARRIERS = (Op.READ_BARRIER, Op.WRITE_BARRIER, Op.WRITES_FLUSHED, Op.ATOMIC_BARR
 NOC_ADDRESS = data.StructLayout(
     {
         "address": REMOTE_ADDRESS_BITS,
-        **dict.fromkeys(("x", "y", "start_x", "start_y"), PLACE_BITS),
+        "x": PLACE_BITS,
+        "y": PLACE_BITS,
+        "start_x": PLACE_BITS,
+        "start_y": PLACE_BITS,
         "reserved": 4,
     }
 )
@@ -76,14 +84,14 @@ COMMAND = data.StructLayout(
     {
         "op": Op,
         "noc": range(NOCS),
-        "local": 32,
+        "local": 32,  # A byte address in this node's L1.
         "remote": NOC_ADDRESS.size,
-        "length": 32,
-        "value": 32,
+        "length": 32,  # In bytes.
+        "value": 32,  # The operand of an atomic or of a semaphore op.
         "compare": 32,
-        "fetch": 1,
+        "fetch": 1,  # Wait for the atomic, and return the word's old value.
         "multicast": 1,
-        "loopback": 1,
+        "loopback": 1,  # The multicast goes to its sender too.
         "num_dests": DESTS_BITS,
     }
 )
@@ -104,6 +112,18 @@ WAIT = data.StructLayout(
 
 `address` is the command's `local` or `remote`. `wanted` and `found` are a semaphore's values.
 """
+
+
+class NocClientInterface(Interface, Protocol):
+    """One client's port of the `tensix_noc` block."""
+
+    command: stream.Interface
+    """Of `COMMAND`, from the client."""
+    response: stream.Interface
+    """Of `RESPONSE`: one for each command, in order."""
+    wait: data.View
+    """A `WAIT`: why the client is stalled."""
+
 
 CLIENT = wiring.Signature(
     {
@@ -127,6 +147,7 @@ def noc_address(x: int, y: int, address: int, *, start: tuple[int, int] = (0, 0)
     """A command's `remote`. For a multicast, (x, y) is the end corner."""
     fields = {"address": address, "x": x, "y": y, "start_x": start[0], "start_y": start[1]}
     for name, value in fields.items():
-        if not 0 <= value < 1 << NOC_ADDRESS[name].width:
-            raise ValueError(f"{name} must be 0 to {(1 << NOC_ADDRESS[name].width) - 1}, not {value}")
+        largest = (1 << NOC_ADDRESS[name].width) - 1
+        if not 0 <= value <= largest:
+            raise ValueError(f"{name} must be 0 to {largest}, not {value}")
     return sum(int(value) << NOC_ADDRESS[name].offset for name, value in fields.items())

@@ -1,67 +1,80 @@
-"""One client's side of the circular buffers."""
-
-from typing import Any
+"""The unit that runs one client's commands on the circular buffers."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...config import CircularBufferConfig
 from ..faults import CAUSES, REPORT, WARNINGS, Cause
-from .levels import LEVEL, TALLY
+from .levels import LEVEL, LEVEL_PORT, LevelInterface
 from .ports import COMMAND, PAGE_BITS, RESPONSE, WAIT, Need, Op
 from .table import (
+    LookupInterface,
     address_bits,
     bounds_layout,
+    buffer_init_signature,
     buffer_memory,
     lookup_signature,
     paging_layout,
-    renewal_signature,
 )
-from .transfers import block_signature
+from .transfers import HazardQuery, hazard_query_signature
 
 
-def _is(op: Any, *choices: Op) -> Value:
+def _is_one_of(op: enum.EnumView, *choices: Op) -> Value:
     return op.as_value().matches(*choices)
 
 
-def _at_front(op: Any) -> Value:
-    return _is(op, Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE)
+def _at_front(op: enum.EnumView) -> Value:
+    """Whether `op` is a consumer's, which works on held pages at the read pointer."""
+    return _is_one_of(op, Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE)
 
 
-class _Job:
-    """The command in hand, and its buffer as the command found it: all zero if there was none."""
+class _Current:
+    """The registers of the command in progress, with its buffer as it found it, or zeros if there is none."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
-        self.command: Any = Signal(COMMAND, name="job", reset_less=True)
-        self.exists = Signal(name="job_exists", reset_less=True)
-        self.bounds: Any = Signal(bounds_layout(config), name="job_bounds", reset_less=True)
-        self.paging: Any = Signal(paging_layout(config), name="job_paging", reset_less=True)
-        self.pointer = Signal(address_bits(config), name="job_pointer", reset_less=True)
-        self.stop = Signal(address_bits(config) + 1, name="job_stop", reset_less=True)
-        """The byte after its block, unless that has more pages than the buffer."""
-        self.level = Signal(LEVEL, name="job_level", reset_less=True)
-        """Follows the buffer until the response is offered."""
+        self.command = Signal(COMMAND, name="current", reset_less=True)
+        self.exists = Signal(name="current_exists", reset_less=True)
+        self.bounds = Signal(bounds_layout(config), name="current_bounds", reset_less=True)
+        self.paging = Signal(paging_layout(config), name="current_paging", reset_less=True)
+        self.pointer = Signal(address_bits(config), name="current_pointer", reset_less=True)
+        """The client's pointer at the command's side of the buffer, before any move."""
+        self.block_end = Signal(address_bits(config) + 1, name="current_block_end", reset_less=True)
+        """The byte after the command's pages. It means nothing if they are more than the buffer has."""
+        self.level = Signal(LEVEL, name="current_level", reset_less=True)
+        """Follows the buffer's level until the response is offered."""
 
 
 class Client(wiring.Component):
     """Runs one client's commands, one at a time, and holds its private pointers.
 
-    A command is looked up and multiplied out as it is taken, is checked and acts in the next cycle, and is
-    answered from the one after. It takes none during `hold`, which must cover a renewal and the cycle before.
+    A command has three stages. As it is accepted, its buffer is looked up and its pages are multiplied out.
+    In the next cycle it is checked, and executes. From the one after it responds, unless it is a RESERVE or
+    a WAIT that must sleep. `command` stalls until the response has been taken.
     """
 
     command: stream.Interface
+    """Of `COMMAND`."""
     response: stream.Interface
-    awaited: data.View
+    """Of `RESPONSE`: one for each command."""
+    wait: data.View
+    """A `WAIT`: what the client sleeps for."""
     idle: Signal
-    hold: Signal
-    renewal: stream.Interface
-    lookup: Any
-    tally: Any
-    block: Any
+    """It has no command, or is asleep."""
+    stall: Signal
+    """Accept no command. It must be high with `buffer_init`, and in the cycle before."""
+    buffer_init: stream.Interface
+    """Of `buffer_init_signature`: resets both pointers of a buffer, and ends a sleep on it."""
+    lookup: LookupInterface
+    """To the descriptor table."""
+    level: LevelInterface
+    """To the level counters."""
+    hazard: HazardQuery
+    """To the scoreboard of transfers."""
     tolerate: Signal
+    """A bit for each cause, which turns that fault into a warning."""
     report: stream.Interface
+    """Of `REPORT`, with `client` left zero: a command's fault or warning, a cycle before its response."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         self._config = config
@@ -69,13 +82,13 @@ class Client(wiring.Component):
             {
                 "command": In(stream.Signature(COMMAND)),
                 "response": Out(stream.Signature(RESPONSE)),
-                "awaited": Out(WAIT),
+                "wait": Out(WAIT),
                 "idle": Out(1),
-                "hold": In(1),
-                "renewal": In(renewal_signature(config)),
+                "stall": In(1),
+                "buffer_init": In(buffer_init_signature(config)),
                 "lookup": Out(lookup_signature(config)),
-                "tally": Out(TALLY),
-                "block": Out(block_signature(config)),
+                "level": Out(LEVEL_PORT),
+                "hazard": Out(hazard_query_signature(config)),
                 "tolerate": In(CAUSES),
                 "report": Out(stream.Signature(REPORT, always_ready=True)),
             }
@@ -83,136 +96,174 @@ class Client(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        job = _Job(self._config)
-        free, taking, acting, answering, asleep, evicted, oversize, refused = (
-            Signal(name=name)
-            for name in ("free", "taking", "acting", "answering", "asleep", "evicted", "oversize", "refused")
-        )
-        blocking = Signal()
-        command, renewal, response = job.command, self.renewal, self.response
+        current = _Current(self._config)
+        command = current.command
+        free = Signal()
+        accepting = Signal()
+        executing = Signal()
+        responding = Signal()
+        may_sleep = Signal()  # The command is a RESERVE or a WAIT that has yet to find its pages.
+        asleep = Signal()
+        aborted = Signal()  # A setup is replacing the buffer that the client sleeps on.
+        oversize = Signal()  # The command names more pages than the buffer has.
+        refused = Signal()
+        takes_effect = executing & current.exists & ~refused
         m.d.comb += [
-            free.eq(~acting & ~answering),
-            self.command.ready.eq(free & ~self.hold),
-            taking.eq(self.command.valid & self.command.ready),
-            asleep.eq(blocking & ~response.payload.enough),
-            evicted.eq(asleep & renewal.valid & (renewal.payload.buffer == command.buffer)),
-            oversize.eq(command.pages > job.paging.pages),
-            response.valid.eq(answering & ~asleep),
+            free.eq(~executing & ~responding),
+            self.command.ready.eq(free & ~self.stall),
+            accepting.eq(self.command.valid & self.command.ready),
+            asleep.eq(may_sleep & ~self.response.payload.enough),
+            aborted.eq(asleep & self.buffer_init.valid & (self.buffer_init.payload.buffer == command.buffer)),
+            oversize.eq(command.pages > current.paging.pages),
+            self.response.valid.eq(responding & ~asleep),
             self.idle.eq(free | asleep),
-            self.tally.buffer.eq(Mux(free, self.command.payload.buffer, command.buffer)),
-            self.tally.moves.eq(acting & job.exists & ~refused & _is(command.op, Op.PUSH, Op.POP)),
-            self.tally.change.eq(Mux(_at_front(command.op), -command.pages, command.pages)),
         ]
-        blocks = acting & job.exists & ~refused & _is(command.op, Op.RESERVE, Op.WAIT)
         m.d.sync += [
-            acting.eq(taking),
-            answering.eq(acting | answering & ~(response.valid & response.ready)),
-            blocking.eq(blocks | asleep & ~evicted),
+            executing.eq(accepting),
+            responding.eq(executing | responding & ~(self.response.valid & self.response.ready)),
+            may_sleep.eq(takes_effect & _is_one_of(command.op, Op.RESERVE, Op.WAIT) | asleep & ~aborted),
         ]
-        with m.If(taking | acting | asleep):
-            m.d.sync += job.level.eq(Mux(taking | job.exists, self.tally.next_level, 0))
 
-        self._take(m, job, taking, self._keep_pointers(m, job, oversize))
-        self._answer(m, job, asleep)
+        m.d.comb += [
+            self.level.buffer.eq(Mux(free, self.command.payload.buffer, command.buffer)),
+            self.level.update.eq(takes_effect & _is_one_of(command.op, Op.PUSH, Op.POP)),
+            self.level.delta.eq(Mux(_at_front(command.op), -command.pages, command.pages)),
+        ]
+        # A sleeper takes the level anew in every cycle. It then freezes, so that the response is stable.
+        with m.If(accepting | executing | asleep):
+            m.d.sync += current.level.eq(Mux(accepting | current.exists, self.level.next_level, 0))
+
+        pointer = self._track_pointers(m, current, oversize)
+        self._accept(m, current, accepting, pointer)
+        self._respond(m, current, asleep)
         if self._config.faults:
-            causes = {Cause.NO_SUCH_BUFFER: acting & ~job.exists | evicted}
-            causes |= self._check(m, job, acting & job.exists, oversize)
-            self._judge(m, job, causes, acting | evicted, refused)
+            causes = {Cause.NO_SUCH_BUFFER: executing & ~current.exists | aborted}
+            causes |= self._check(m, current, executing & current.exists, oversize)
+            self._report(m, current, causes, executing | aborted, refused)
         return m
 
-    def _keep_pointers(self, m: Module, job: _Job, oversize: Value) -> Value:
-        """Moves and renews the pointers, and gives the one that the offered command works at."""
-        offered, renewal = self.command.payload, self.renewal
-        moved = Signal.like(job.pointer)
+    def _track_pointers(self, m: Module, current: _Current, oversize: Value) -> Value:
+        """Keeps two pointers for each buffer. Returns the one that the command on the port works at."""
+        offered = self.command.payload
+        init = self.buffer_init
+        bounds = current.bounds
+
         # A block that is let run past the end wraps round, so a pointer never leaves its buffer.
-        beyond = Mux(oversize, 0, job.stop - job.bounds.end)
-        m.d.comb += moved.eq(Mux(oversize | (job.stop >= job.bounds.end), job.bounds.base + beyond, job.stop))
-        pointers = {}
-        for name, op in (("write_pointers", Op.PUSH), ("read_pointers", Op.POP)):
-            m.submodules[name] = memory = buffer_memory(len(moved), self._config)
-            write, read = memory.write_port(), memory.read_port(domain="comb")
+        next_pointer = Signal.like(current.pointer)
+        wraps = oversize | (current.block_end >= bounds.end)
+        overhang = Mux(oversize, 0, current.block_end - bounds.end)
+        m.d.comb += next_pointer.eq(Mux(wraps, bounds.base + overhang, current.block_end))
+
+        def pointer_memory(name: str, moved_by: Op) -> Value:
+            m.submodules[name] = memory = buffer_memory(len(next_pointer), self._config)
+            write = memory.write_port()
+            read = memory.read_port(domain="comb")
+            # One write port is enough, as `stall` keeps a command from executing beside `buffer_init`.
             m.d.comb += [
-                write.addr.eq(Mux(renewal.valid, renewal.payload.buffer, job.command.buffer)),
-                write.data.eq(Mux(renewal.valid, renewal.payload.base, moved)),
-                write.en.eq(renewal.valid | self.tally.moves & (job.command.op == op)),
+                write.addr.eq(Mux(init.valid, init.payload.buffer, current.command.buffer)),
+                write.data.eq(Mux(init.valid, init.payload.base, next_pointer)),
+                write.en.eq(init.valid | self.level.update & (current.command.op == moved_by)),
                 read.addr.eq(offered.buffer),
             ]
-            pointers[op] = read.data
-        pointer = Signal.like(moved)
-        m.d.comb += pointer.eq(Mux(_at_front(offered.op), pointers[Op.POP], pointers[Op.PUSH]))
+            return read.data
+
+        write_pointer = pointer_memory("write_pointers", Op.PUSH)
+        read_pointer = pointer_memory("read_pointers", Op.POP)
+        pointer = Signal.like(next_pointer)
+        m.d.comb += pointer.eq(Mux(_at_front(offered.op), read_pointer, write_pointer))
         return pointer
 
-    def _take(self, m: Module, job: _Job, taking: Value, pointer: Value) -> None:
-        offered, lookup = self.command.payload, self.lookup
+    def _accept(self, m: Module, current: _Current, accepting: Value, pointer: Value) -> None:
+        """The first stage: captures the command and its buffer's descriptor."""
+        offered = self.command.payload
+        lookup = self.lookup
         m.d.comb += lookup.buffer.eq(offered.buffer)
-        with m.If(taking):
+        with m.If(accepting):
             m.d.sync += [
-                job.command.eq(offered),
-                job.exists.eq(lookup.exists),
-                job.bounds.eq(Mux(lookup.exists, lookup.bounds, 0)),
-                job.paging.eq(Mux(lookup.exists, lookup.paging, 0)),
-                job.pointer.eq(Mux(lookup.exists, pointer, 0)),
-                job.stop.eq(pointer + offered.pages * lookup.paging.page_size),
+                current.command.eq(offered),
+                current.exists.eq(lookup.exists),
+                current.bounds.eq(Mux(lookup.exists, lookup.bounds, 0)),
+                current.paging.eq(Mux(lookup.exists, lookup.paging, 0)),
+                current.pointer.eq(Mux(lookup.exists, pointer, 0)),
+                current.block_end.eq(pointer + offered.pages * lookup.paging.page_size),
             ]
 
-    def _answer(self, m: Module, job: _Job, asleep: Value) -> None:
-        command, response, held = job.command, self.response.payload, job.level[:PAGE_BITS]
-        present = Signal(PAGE_BITS)
+    def _respond(self, m: Module, current: _Current, asleep: Value) -> None:
+        """The last stage: drives the response's payload and `wait`, from registers."""
+        command = current.command
+        response = self.response.payload
+        held = current.level[:PAGE_BITS]
+        present = Signal(PAGE_BITS)  # Held pages at the front, or free ones at the back.
         m.d.comb += [
-            present.eq(Mux(_at_front(command.op), held, job.paging.pages - held)),
+            present.eq(Mux(_at_front(command.op), held, current.paging.pages - held)),
             response.pages.eq(present),
             response.enough.eq(present >= command.pages),
-            response.address.eq(job.pointer),
-            response.page_size.eq(job.paging.page_size),
-            response.end.eq(job.bounds.end),
+            response.address.eq(current.pointer),
+            response.page_size.eq(current.paging.page_size),
+            response.end.eq(current.bounds.end),
         ]
         with m.If(asleep):
             m.d.comb += [
-                self.awaited.need.eq(Mux(_at_front(command.op), Need.DATA, Need.SPACE)),
-                self.awaited.buffer.eq(command.buffer),
-                self.awaited.wanted.eq(command.pages),
-                self.awaited.present.eq(present),
+                self.wait.need.eq(Mux(_at_front(command.op), Need.DATA, Need.SPACE)),
+                self.wait.buffer.eq(command.buffer),
+                self.wait.wanted.eq(command.pages),
+                self.wait.present.eq(present),
             ]
 
-    def _check(self, m: Module, job: _Job, checking: Value, oversize: Value) -> dict[Cause, Value]:
-        """What is wrong with a command on a buffer that exists, with the first to be named first."""
-        op, pages, block = job.command.op, job.command.pages, self.block
-        pushes, pops = Signal(name="pushes"), Signal(name="pops")
+    def _check(self, m: Module, current: _Current, checking: Value, oversize: Value) -> dict[Cause, Value]:
+        """The condition for each cause that a command on an existing buffer can have, in priority order."""
+        op = current.command.op
+        pages = current.command.pages
+        pushes = Signal()
+        pops = Signal()
         m.d.comb += [
             pushes.eq(checking & (op == Op.PUSH) & pages.any()),
             pops.eq(checking & (op == Op.POP) & pages.any()),
-            block.pushed.eq(pushes & ~oversize),
-            block.popped.eq(pops & ~oversize),
-            block.start.eq(job.pointer),
-            block.end.eq(job.stop),
+            self.hazard.push.eq(pushes & ~oversize),
+            self.hazard.pop.eq(pops & ~oversize),
+            self.hazard.start.eq(current.pointer),
+            self.hazard.end.eq(current.block_end),
         ]
         return {
-            Cause.PAST_END: (pushes | pops) & (oversize | (job.stop > job.bounds.end)),
-            Cause.NEVER_MET: checking & _is(op, Op.RESERVE, Op.WAIT) & oversize,
-            Cause.PUSH_INTO_FULL: pushes & (job.level + pages > job.paging.pages),
-            Cause.PUSH_WHILE_FILLING: pushes & block.in_flight,
-            Cause.POP_WHILE_UNSENT: pops & block.in_flight,
-            Cause.POP_OF_UNPUSHED: pops & (job.level < pages) & ~job.paging.on_tensor,
+            Cause.PAST_END: (pushes | pops) & (oversize | (current.block_end > current.bounds.end)),
+            Cause.NEVER_MET: checking & _is_one_of(op, Op.RESERVE, Op.WAIT) & oversize,
+            Cause.PUSH_INTO_FULL: pushes & (current.level + pages > current.paging.pages),
+            Cause.PUSH_WHILE_FILLING: pushes & self.hazard.hit,
+            Cause.POP_WHILE_UNSENT: pops & self.hazard.hit,
+            Cause.POP_OF_UNPUSHED: pops & (current.level < pages) & ~current.paging.on_tensor,
         }
 
-    def _judge(self, m: Module, job: _Job, causes: dict[Cause, Value], due: Value, refused: Signal) -> None:
-        """Names the first fault, or else the first warning, so a tolerated cause never hides another."""
-        found, faults, named = (Signal(len(causes), name=name) for name in ("found", "faults", "named"))
-        mild = Cat(1 if cause.value in WARNINGS else self.tolerate[cause.value] for cause in causes)
-        report, response = self.report.payload, self.response.payload
+    def _report(
+        self, m: Module, current: _Current, causes: dict[Cause, Value], capture: Value, refused: Signal
+    ) -> None:
+        """Reports the first fault, or else the first warning, so a tolerated cause never hides another.
+
+        Drives `refused` if there is a fault, and on `capture` keeps the outcome for the response.
+        """
+        report = self.report.payload
+        response = self.response.payload
+
+        # A bit for each of `causes`.
+        detected = Signal(len(causes))
+        faults = Signal(len(causes))
+        candidates = Signal(len(causes))
+        only_warns = Cat(1 if cause.value in WARNINGS else self.tolerate[cause.value] for cause in causes)
         m.d.comb += [
-            found.eq(Cat(causes.values())),
-            faults.eq(found & ~mild),
+            detected.eq(Cat(causes.values())),
+            faults.eq(detected & ~only_warns),
             refused.eq(faults.any()),
-            named.eq(Mux(refused, faults, found)),
-            self.report.valid.eq(found.any()),
-            report.buffer.eq(job.command.buffer),
-            report.address.eq(job.pointer),
+            candidates.eq(Mux(refused, faults, detected)),
+            self.report.valid.eq(detected.any()),
+            report.buffer.eq(current.command.buffer),
+            report.address.eq(current.pointer),
         ]
+        # A priority encoder: the last assignment wins.
         for index, cause in reversed(list(enumerate(causes))):
-            with m.If(named[index]):
+            with m.If(candidates[index]):
                 m.d.comb += report.cause.eq(cause)
-        verdict = Signal(len(Cat(response.cause, response.refused)), reset_less=True)
-        with m.If(due):
-            m.d.sync += verdict.eq(Cat(report.cause, refused))
-        m.d.comb += Cat(response.cause, response.refused).eq(verdict)
+
+        outcome_fields = Cat(response.cause, response.refused)
+        outcome = Signal(len(outcome_fields), reset_less=True)
+        with m.If(capture):
+            m.d.sync += outcome.eq(Cat(report.cause, refused))
+        m.d.comb += outcome_fields.eq(outcome)

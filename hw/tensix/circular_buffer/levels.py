@@ -1,43 +1,62 @@
-"""How many pages each circular buffer holds: the one piece of state that clients share."""
+"""How many pages each circular buffer holds: the one piece of state that the clients' commands share."""
 
-from typing import Any
+from typing import Protocol
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.interface import Interface
 from ...config import CircularBufferConfig
 from ..faults import BUFFER_BITS
 from .ports import PAGE_BITS
-from .table import buffer_memory, renewal_signature
+from .table import buffer_init_signature, buffer_memory
 
 LEVEL = signed(PAGE_BITS + 1)
-"""Pages received less pages acked. The low bits wrap as those counters do, and the sign serves the checks:
-it tells a buffer that was popped without pushes from one that is full."""
+"""Pages pushed less pages popped. The low bits wrap as the difference of silicon's two counters does. The
+sign serves the checks: it tells a buffer that was popped without pushes from one that is full."""
 
-TALLY = wiring.Signature(
-    {"buffer": Out(BUFFER_BITS), "moves": Out(1), "change": Out(LEVEL), "next_level": In(LEVEL)}
+
+class LevelInterface(Interface, Protocol):
+    """A client's read-modify-write port of the level counters."""
+
+    buffer: Signal
+    """The buffer to read, and perhaps to update."""
+    update: Signal
+    """Add `delta` to its level."""
+    delta: Signal
+    """Positive for a push, and negative for a pop."""
+    next_level: Signal
+    """Its level after this cycle's updates, from every client. Combinational."""
+
+
+LEVEL_PORT = wiring.Signature(
+    {"buffer": Out(BUFFER_BITS), "update": Out(1), "delta": Out(LEVEL), "next_level": In(LEVEL)}
 )
-"""A client watches `buffer`, and adds `change` to it if it `moves`."""
+"""A `LevelInterface`, as the client sees it."""
 
 
-class Levels(wiring.Component):
-    """Applies every client's change in the same cycle, and tells each where its buffer will then stand.
+class LevelCounters(wiring.Component):
+    """An occupancy counter for each buffer, in a multi-ported memory.
 
-    No client may move in the cycle of a renewal.
+    Every client's update applies in the same cycle, even to one buffer, so no client ever waits for another.
     """
 
-    tallies: Any
-    renewal: stream.Interface
+    ports: list[LevelInterface]
+    """One for each client."""
+    buffer_init: stream.Interface
+    """Of `buffer_init_signature`: sets a level. No client may update in that cycle."""
     exists: Signal
-    levels: Any
+    """A bit for each buffer that is set up."""
+    levels: list[Signal]
+    """The pages in each buffer, or zero if it does not exist."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         self._config = config
         super().__init__(
             {
-                "tallies": In(TALLY).array(config.clients),
-                "renewal": In(renewal_signature(config)),
+                "ports": In(LEVEL_PORT).array(config.clients),
+                "buffer_init": In(buffer_init_signature(config)),
                 "exists": In(config.buffers),
                 "levels": Out(PAGE_BITS).array(config.buffers),
             }
@@ -45,39 +64,53 @@ class Levels(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.levels = levels = buffer_memory(LEVEL, self._config)
-        changes = [tally.change for tally in self.tallies]
-        pair_sums = [Signal(signed(LEVEL.width + 1), name=f"pair_{n}") for n in range(len(changes) // 2)]
-        m.d.comb += [both.eq(changes[2 * n] + changes[2 * n + 1]) for n, both in enumerate(pair_sums)]
-        for client, tally in enumerate(self.tallies):
-            read, write = levels.read_port(domain="comb"), levels.write_port()
-            total = Signal(signed(LEVEL.width + len(changes).bit_length()), name=f"total_{client}")
+        m.submodules.levels = memory = buffer_memory(LEVEL, self._config)
+        pair_sums = []
+        for pair in range(len(self.ports) // 2):
+            pair_sum = Signal(signed(LEVEL.width + 1), name=f"pair_sum_{pair}")
+            m.d.comb += pair_sum.eq(self.ports[2 * pair].delta + self.ports[2 * pair + 1].delta)
+            pair_sums.append(pair_sum)
+
+        for client, port in enumerate(self.ports):
+            read = memory.read_port(domain="comb")
+            write = memory.write_port()
+            total = Signal(signed(LEVEL.width + len(self.ports).bit_length()), name=f"total_{client}")
+            sign = total[-1]
             m.d.comb += [
-                read.addr.eq(tally.buffer),
-                total.eq(self._total(tally, read.data, pair_sums)),
-                tally.next_level.eq(Cat(total[:PAGE_BITS], total[-1])),
-                # Clients that move the same buffer write the same total, so their order does not matter.
-                write.addr.eq(tally.buffer),
-                write.data.eq(tally.next_level),
-                write.en.eq(tally.moves),
+                read.addr.eq(port.buffer),
+                total.eq(self._add_updates(port, read.data, pair_sums)),
+                port.next_level.eq(Cat(total[:PAGE_BITS], sign)),
+                # Clients that update the same buffer write the same total, so their order does not matter.
+                write.addr.eq(port.buffer),
+                write.data.eq(port.next_level),
+                write.en.eq(port.update),
             ]
-        write, renewal = levels.write_port(), self.renewal
+
+        write = memory.write_port()
         m.d.comb += [
-            write.addr.eq(renewal.payload.buffer),
-            write.data.eq(renewal.payload.level),
-            write.en.eq(renewal.valid),
+            write.addr.eq(self.buffer_init.payload.buffer),
+            write.data.eq(self.buffer_init.payload.level),
+            write.en.eq(self.buffer_init.valid),
         ]
         for buffer, level in enumerate(self.levels):
-            read = levels.read_port(domain="comb")
+            read = memory.read_port(domain="comb")
             m.d.comb += [read.addr.eq(buffer), level.eq(Mux(self.exists[buffer], read.data[:PAGE_BITS], 0))]
         return m
 
-    def _total(self, tally: Any, stored: Value, pair_sums: list[Signal]) -> Value:
-        """`moves` comes late, after the checks, so it chooses among sums of two that are ready by then."""
-        changes = [other.change for other in self.tallies]
-        counts = [other.moves & (other is tally or other.buffer == tally.buffer) for other in self.tallies]
-        total = Mux(counts[-1], stored + changes[-1], stored) if len(changes) % 2 else stored
-        for pair, both in enumerate(pair_sums):
-            a, b = 2 * pair, 2 * pair + 1
-            total += Mux(counts[a], Mux(counts[b], both, changes[a]), Mux(counts[b], changes[b], 0))
+    def _add_updates(self, port: LevelInterface, stored: Value, pair_sums: list[Signal]) -> Value:
+        """`stored`, plus the delta of every client that updates the buffer of `port`.
+
+        `update` arrives late, after the fault checks. So the deltas are added in pairs beforehand, and
+        `update` selects among the sums, which takes one level of adders off that path.
+        """
+        deltas = [other.delta for other in self.ports]
+        applies = [other.update & (other is port or other.buffer == port.buffer) for other in self.ports]
+        has_unpaired = len(deltas) % 2
+        total = Mux(applies[-1], stored + deltas[-1], stored) if has_unpaired else stored
+        for pair, pair_sum in enumerate(pair_sums):
+            even = 2 * pair
+            odd = even + 1
+            with_even = Mux(applies[odd], pair_sum, deltas[even])
+            without_even = Mux(applies[odd], deltas[odd], 0)
+            total += Mux(applies[even], with_even, without_even)
         return total

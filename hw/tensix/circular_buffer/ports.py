@@ -23,6 +23,8 @@ class Op(enum.Enum, shape=3):
 
 
 class Need(enum.Enum, shape=2):
+    """What a sleeping client lacks: free pages for a RESERVE, or held ones for a WAIT."""
+
     NOTHING = 0
     SPACE = 1
     DATA = 2
@@ -32,19 +34,20 @@ SETUP = data.StructLayout(
     {
         "buffer": BUFFER_BITS,
         "base": L1_ADDRESS_BITS,
-        "page_size": L1_ADDRESS_BITS,
+        "page_size": L1_ADDRESS_BITS,  # In bytes.
         "pages": PAGE_BITS,
         "filled": 1,
         "on_tensor": 1,
     }
 )
-"""Makes a buffer anew, with every client's pointers at `base`, or removes it if `pages` is zero.
+"""Initialises a buffer, with every client's pointers at `base`, or removes it if `pages` is zero.
 
-It starts full if `filled`, and otherwise empty. `on_tensor` lets it be popped without a push, unremarked.
+It starts full if `filled`, and otherwise empty. With `on_tensor`, a pop without a push raises no warning.
 A setup has no response. Every command that is taken in a later cycle sees it.
 """
 
 COMMAND = data.StructLayout({"op": Op, "buffer": BUFFER_BITS, "pages": PAGE_BITS})
+"""One of Metalium's `cb_*` calls, or a query of a pointer."""
 
 RESPONSE = data.StructLayout(
     {

@@ -1,96 +1,140 @@
 """Compares the NoC's transfers with the circular buffers, and with the pages being pushed or popped."""
 
-from typing import Any
+from typing import Protocol
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from ...common.interface import Interface
 from ...common.select import one_hot_select
 from ...config import CircularBufferConfig
 from ..faults import REPORT, Cause
+from ..noc_ports import NOCS
 from ..torus.packet import L1_ADDRESS_BITS
-from ..transfers import transfers_signature
+from ..transfers import TransfersInterface, issued_signature, transfers_signature
 from .table import address_bits, bounds_layout
 
 RANGE = data.StructLayout({"start": L1_ADDRESS_BITS, "end": L1_ADDRESS_BITS})
+"""Bytes of L1, from `start` up to but not including `end`."""
 
 
-def block_signature(config: CircularBufferConfig) -> wiring.Signature:
-    """Bytes being pushed or popped. They are `in_flight` if a read, or for a pop a write, has any of them."""
+class HazardQuery(Interface, Protocol):
+    """Asks whether a transfer still uses any of the bytes that a client pushes or pops. Combinational."""
+
+    push: Signal
+    """They are being pushed, so a read that has yet to fill them is a hazard."""
+    pop: Signal
+    """They are being popped, so a write that has yet to send them is a hazard."""
+    start: Signal
+    """The first byte."""
+    end: Signal
+    """The byte after the last."""
+    hit: Signal
+    """The answer: there is a hazard."""
+
+
+def hazard_query_signature(config: CircularBufferConfig) -> wiring.Signature:
+    """A `HazardQuery`, as the client sees it."""
     return wiring.Signature(
         {
-            "pushed": Out(1),
-            "popped": Out(1),
+            "push": Out(1),
+            "pop": Out(1),
             "start": Out(address_bits(config)),
             "end": Out(address_bits(config) + 1),
-            "in_flight": In(1),
+            "hit": In(1),
         }
     )
 
 
-class InFlight(wiring.Component):
-    """Keeps each transfer's bytes, from the cycle after it is issued, and answers `blocks` at once."""
+class TransferScoreboard(wiring.Component):
+    """Holds each outstanding transfer's range of L1, from the cycle after it is issued.
 
-    transfers: Any
-    blocks: Any
+    Each query is compared with all the ranges in parallel, and is answered in the same cycle.
+    """
+
+    transfers: TransfersInterface
+    """From the NoC."""
+    queries: list[HazardQuery]
+    """One for each client."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         super().__init__(
             {
-                "transfers": In(transfers_signature(2 * config.transfers)),
-                "blocks": In(block_signature(config)).array(config.clients),
+                "transfers": In(transfers_signature(NOCS * config.transfers)),
+                "queries": In(hazard_query_signature(config)).array(config.clients),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        issued, busy = self.transfers.issued, self.transfers.busy
-        transfer, tags = issued.payload, len(busy)
-        m.submodules.ranges = ranges = Memory(shape=RANGE, depth=tags, init=[])
-        write: Any = ranges.write_port()
-        reads: list[Any] = [ranges.read_port(domain="comb") for _ in range(tags)]
-        m.d.comb += [read.addr.eq(tag) for tag, read in enumerate(reads)]
-        newest = Signal(tags)
+        issued = self.transfers.issued
+        transfer = issued.payload
+        tags = len(self.transfers.busy)
+
+        m.submodules.ranges = memory = Memory(shape=RANGE, depth=tags, init=[])
+        write = memory.write_port()
         m.d.comb += [
-            newest.eq(Mux(issued.valid, 1 << transfer.tag, 0)),
             write.addr.eq(transfer.tag),
             write.data.start.eq(transfer.start),
             write.data.end.eq(transfer.end),
             write.en.eq(issued.valid),
         ]
+        ranges = []
+        for tag in range(tags):
+            read = memory.read_port(domain="comb")
+            m.d.comb += read.addr.eq(tag)
+            ranges.append(read.data)
 
-        filling, sending = Signal(tags, name="filling"), Signal(tags, name="sending")
-        for name, live, wanted in (("reads", filling, transfer.fills), ("writes", sending, ~transfer.fills)):
-            kind = Signal(tags, name=name)
-            m.d.sync += kind.eq(kind & ~newest | Mux(wanted & (transfer.start < transfer.end), newest, 0))
+        # Sets of tags, a bit for each. An empty transfer overlaps nothing, so it joins none but `issuing`.
+        issuing = Signal(tags)
+        reads = Signal(tags)
+        writes = Signal(tags)
+        filling = Signal(tags)
+        sending = Signal(tags)
+        has_bytes = transfer.start < transfer.end
+        m.d.sync += [
+            reads.eq(reads & ~issuing | Mux(transfer.fills & has_bytes, issuing, 0)),
+            writes.eq(writes & ~issuing | Mux(~transfer.fills & has_bytes, issuing, 0)),
+        ]
+        m.d.comb += [
+            issuing.eq(Mux(issued.valid, 1 << transfer.tag, 0)),
             # A tag that is being issued is busy already, while its row still holds the transfer before.
-            m.d.comb += live.eq(kind & busy & ~newest)
+            filling.eq(reads & self.transfers.busy & ~issuing),
+            sending.eq(writes & self.transfers.busy & ~issuing),
+        ]
 
-        for client, block in enumerate(self.blocks):
-            hazards = Signal(tags, name=f"hazards_{client}")
-            overlaps = Cat((read.data.start < block.end) & (block.start < read.data.end) for read in reads)
+        for client, query in enumerate(self.queries):
+            candidates = Signal(tags, name=f"candidates_{client}")
+            overlaps = Cat((used.start < query.end) & (query.start < used.end) for used in ranges)
             m.d.comb += [
-                hazards.eq(one_hot_select((block.pushed, block.popped), (filling, sending))),
+                candidates.eq(one_hot_select((query.push, query.pop), (filling, sending))),
                 # The multiplexer lets a simulator skip the comparisons, as nearly every cycle can.
-                block.in_flight.eq(Mux(hazards.any(), (hazards & overlaps).any(), 0)),
+                query.hit.eq(Mux(candidates.any(), (candidates & overlaps).any(), 0)),
             ]
         return m
 
 
-class Containment(wiring.Component):
-    """Reports, as it is issued, a transfer that starts in some buffer and lies wholly in none."""
+class TransferBoundsCheck(wiring.Component):
+    """Reports a transfer that starts in some buffer and lies wholly in none. Combinational.
+
+    Buffers may overlap, so the transfer is compared with all of them.
+    """
 
     issued: stream.Interface
+    """Of `issued_signature`, from the NoC."""
     exists: Signal
-    bounds: Any
+    """A bit for each buffer that is set up."""
+    bounds: list[data.View]
+    """Every buffer's `bounds_layout`."""
     report: stream.Interface
+    """Of `REPORT`. It names the lowest buffer that holds the transfer's start."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         super().__init__(
             {
-                "issued": In(transfers_signature(2 * config.transfers).members["issued"].signature),
+                "issued": In(issued_signature(NOCS * config.transfers)),
                 "exists": In(config.buffers),
                 "bounds": In(bounds_layout(config)).array(config.buffers),
                 "report": Out(stream.Signature(REPORT, always_ready=True)),
@@ -99,24 +143,28 @@ class Containment(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        valid, transfer, report = self.issued.valid, self.issued.payload, self.report.payload
-        holds_start, holds_all, first = (
-            Signal.like(self.exists, name=name) for name in ("holds_start", "holds_all", "first")
-        )
-        starts = Cat(
+        transfer = self.issued.payload
+        report = self.report.payload
+
+        # Sets of buffers, a bit for each.
+        holds_start = Signal.like(self.exists)
+        holds_all = Signal.like(self.exists)
+        lowest = Signal.like(self.exists)
+        starts_within = Cat(
             (bounds.base <= transfer.start) & (transfer.start < bounds.end) for bounds in self.bounds
         )
-        ends = Cat(transfer.end <= bounds.end for bounds in self.bounds)
+        ends_within = Cat(transfer.end <= bounds.end for bounds in self.bounds)
         m.d.comb += [
-            holds_start.eq(Mux(valid, self.exists & starts, 0)),
-            holds_all.eq(Mux(valid, holds_start & ends, 0)),
-            first.eq(holds_start & -holds_start),
+            holds_start.eq(Mux(self.issued.valid, self.exists & starts_within, 0)),
+            holds_all.eq(Mux(self.issued.valid, holds_start & ends_within, 0)),
+            lowest.eq(holds_start & -holds_start),
             self.report.valid.eq(holds_start.any() & ~holds_all.any()),
             report.cause.eq(Cause.TRANSFER_LEAVES_BUFFER),
             report.client.eq(transfer.client),
             report.address.eq(transfer.start),
         ]
+        # A one-hot to binary encoder.
         for bit in range(len(report.buffer)):
-            having_bit = sum(1 << buffer for buffer in range(len(first)) if buffer >> bit & 1)
-            m.d.comb += report.buffer[bit].eq((first & having_bit).any())
+            having_bit = sum(1 << buffer for buffer in range(len(lowest)) if buffer >> bit & 1)
+            m.d.comb += report.buffer[bit].eq((lowest & having_bit).any())
         return m

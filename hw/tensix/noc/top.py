@@ -12,7 +12,7 @@ from ...common.shared import shared
 from ...common.sram import protocol as sram
 from ...common.sram.top import Sram
 from ...config import TensixNocConfig
-from ..faults import FAULT_PORTS, FaultRegister
+from ..faults import FAULT_PORTS, FaultRegister, connect_fault_ports
 from ..noc_ports import CLIENT, NOCS, OWN_L1_PORTS, l1_config
 from ..torus.packet import CLASSES, Kind
 from ..torus.router import TorusNode
@@ -95,7 +95,7 @@ class TensixNoc(TorusNode):
 
         if config.faults:
             m.submodules.faults = faults = FaultRegister(reporters=NOCS + config.clients)
-            faults.serve(m, self)
+            connect_fault_ports(m, outer=self, inner=faults)
             for reporter, report in zip((*interfaces, *clients), faults.reports, strict=True):
                 wiring.connect(m, reporter.report, report)
         parts = (l1, semaphores, *routers, *interfaces, *clients)
