@@ -1,8 +1,6 @@
-"""Takes the DRAM's requests from both NoCs, judges them, and cuts reads at AXI's page boundaries."""
+"""The DRAM's front end: it arbitrates between the NoCs, checks requests, and splits reads into pages."""
 
-from typing import Any
-
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -10,29 +8,35 @@ from amaranth.utils import exact_log2
 from ...common.arbiter import RoundRobin
 from ...common.axi import PAGE_BYTES
 from ...config import LINE_BYTES
+from ...dram.ordering import PAGE_OFFSET_BITS
 from ...noc.link.flit import COORDINATE
 from ..torus.packet import FLIT, HEADER, Kind, Status
-from ..torus.replies import refusal
+from ..torus.replies import status_without_l1
 from ..torus.topology import TRAVEL
 
-LINE_SHIFT, PAGE_SHIFT = exact_log2(LINE_BYTES), exact_log2(PAGE_BYTES)
+LINE_OFFSET_BITS = exact_log2(LINE_BYTES)
 
-ERRAND = data.StructLayout({"header": HEADER, "peer": COORDINATE, "noc": range(len(TRAVEL))})
-"""A request or its response, with the node that asked and the NoC that it used."""
-MESSAGE = data.StructLayout({"data": 8 * LINE_BYTES, "errand": ERRAND})
+REQUEST_CONTEXT = data.StructLayout({"header": HEADER, "initiator": COORDINATE, "noc": range(len(TRAVEL))})
+"""The header of a request or of its response, with the node that asked and the NoC that it used."""
+MESSAGE = data.StructLayout({"data": 8 * LINE_BYTES, "context": REQUEST_CONTEXT})
+"""A request or a response with its line of data."""
 
 
 class Intake(wiring.Component):
-    """Passes on a request a cycle from the streams `i`, in rotation, with its `status` filled in.
+    """Takes a request a cycle from the NoCs, round-robin, and offers it a cycle later with its `status`.
 
-    `reads` marks a read that goes to memory. It comes out as a piece for each page that it touches,
-    the final one `last`, and the requests behind it wait. `writes` marks a write that goes to memory.
+    No AXI burst may cross a 4 KiB page. So a read that goes to memory comes out as a piece for each page
+    that it touches, the final one `last`, and the requests behind it wait.
     """
 
-    i: Any
+    i: list[stream.Interface]
+    """Of `FLIT`: each NoC's requests."""
     o: stream.Interface
-    reads: Signal
-    writes: Signal
+    """Of `MESSAGE`: every request, even one that is refused."""
+    is_read: Signal
+    """The request on `o` is a read that goes to memory."""
+    is_write: Signal
+    """The request on `o` is a write that goes to memory."""
 
     def __init__(self, *, address_bits: int) -> None:
         self._address_bits = address_bits
@@ -40,69 +44,80 @@ class Intake(wiring.Component):
             {
                 "i": In(stream.Signature(FLIT)).array(len(TRAVEL)),
                 "o": Out(stream.Signature(MESSAGE)),
-                "reads": Out(1),
-                "writes": Out(1),
+                "is_read": Out(1),
+                "is_write": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        held = Signal(MESSAGE, reset_less=True)
-        header, piece = held.errand.header, self.o.payload.errand.header
+        current = Signal(MESSAGE, reset_less=True)
         to_page_end = Signal(range(PAGE_BYTES + 1))
-        goes_on = Signal()
-        free = Signal()
+        crosses_page = Signal()
+        can_accept = Signal()
+        remaining = current.context.header  # What is left of the request.
+        piece = self.o.payload.context.header
         m.d.comb += [
-            to_page_end.eq(PAGE_BYTES - header.address[:PAGE_SHIFT]),
-            goes_on.eq(self.reads & (header.length > to_page_end)),
-            free.eq(~self.o.valid | self.o.ready & ~goes_on),
-            self.o.payload.eq(held),
+            to_page_end.eq(PAGE_BYTES - remaining.address[:PAGE_OFFSET_BITS]),
+            crosses_page.eq(self.is_read & (remaining.length > to_page_end)),
+            can_accept.eq(~self.o.valid | self.o.ready & ~crosses_page),
+            self.o.payload.eq(current),
         ]
-        with m.If(self.reads):
-            m.d.comb += [piece.last.eq(~goes_on), piece.length.eq(Mux(goes_on, to_page_end, header.length))]
+        with m.If(self.is_read):
+            m.d.comb += [
+                piece.last.eq(~crosses_page),
+                piece.length.eq(Mux(crosses_page, to_page_end, remaining.length)),
+            ]
 
-        arrival = self._choose(m, free)
-        asked = arrival.errand.header
-        with m.If(free):
+        arrival = self._arbitrate(m, can_accept)
+        header = arrival.context.header
+        passed_checks = header.status == Status.OK
+        with m.If(can_accept):
             m.d.sync += self.o.valid.eq(Cat(source.valid for source in self.i).any())
         with m.If(Cat(source.ready for source in self.i).any()):
             m.d.sync += [
-                held.eq(arrival),
-                self.reads.eq((asked.status == Status.OK) & (asked.kind == Kind.READ) & asked.length.any()),
-                self.writes.eq((asked.status == Status.OK) & (asked.kind == Kind.WRITE)),
+                current.eq(arrival),
+                # AXI has no empty burst, so a read of no bytes only gets a reply.
+                self.is_read.eq(passed_checks & (header.kind == Kind.READ) & header.length.any()),
+                self.is_write.eq(passed_checks & (header.kind == Kind.WRITE)),
             ]
-        with m.Elif(self.o.valid & self.o.ready & goes_on):
+        with m.Elif(self.o.valid & self.o.ready & crosses_page):
             m.d.sync += [
-                header.address.eq((header.address[PAGE_SHIFT:] + 1) << PAGE_SHIFT),
-                header.local.eq(header.local + to_page_end),
-                header.length.eq(header.length - to_page_end),
+                remaining.address.eq((remaining.address[PAGE_OFFSET_BITS:] + 1) << PAGE_OFFSET_BITS),
+                remaining.local.eq(remaining.local + to_page_end),
+                remaining.length.eq(remaining.length - to_page_end),
             ]
         return m
 
-    def _choose(self, m: Module, free: Signal) -> data.View:
-        m.submodules.rotation = rotation = RoundRobin(len(self.i))
+    def _arbitrate(self, m: Module, can_accept: Signal) -> data.View:
+        """Takes one NoC's request, and returns it as a `MESSAGE` with its status."""
+        m.submodules.arbiter = arbiter = RoundRobin(len(self.i))
         flit = Signal(FLIT)
         arrival = Signal(MESSAGE)
+        status = status_without_l1(flit.header, self._check(m, flit.header))
         m.d.comb += [
-            rotation.requests.eq(Mux(free, Cat(source.valid for source in self.i), 0)),
-            Cat(source.ready for source in self.i).eq(rotation.grant),
-            flit.eq(Mux(rotation.winner, self.i[1].payload, self.i[0].payload)),
+            arbiter.requests.eq(Mux(can_accept, Cat(source.valid for source in self.i), 0)),
+            Cat(source.ready for source in self.i).eq(arbiter.grant),
+            flit.eq(Mux(arbiter.winner, self.i[1].payload, self.i[0].payload)),
             arrival.data.eq(flit.data),
-            arrival.errand.header.eq(flit.header),
-            arrival.errand.header.status.eq(refusal(flit.header, self._judge(m, flit.header))),
-            arrival.errand.peer.eq(flit.source),
-            arrival.errand.noc.eq(rotation.winner),
+            arrival.context.header.eq(flit.header),
+            arrival.context.header.status.eq(status),
+            arrival.context.initiator.eq(flit.source),
+            arrival.context.noc.eq(arbiter.winner),
         ]
         return arrival
 
-    def _judge(self, m: Module, header: data.View) -> Any:
+    def _check(self, m: Module, header: data.View) -> Value:
+        """The `Status` of a unicast request."""
         status = Signal(Status)
         size = 1 << self._address_bits
-        offset, is_read = header.address[:LINE_SHIFT], header.kind == Kind.READ
+        offset = header.address[:LINE_OFFSET_BITS]
         in_bank = (header.address < size) & (header.address + header.length <= size)
-        is_write = (header.kind == Kind.WRITE) & (offset + header.length <= LINE_BYTES)
-        with m.If(~in_bank | ~(is_read | is_write)):
+        is_read = header.kind == Kind.READ
+        is_line_write = (header.kind == Kind.WRITE) & (offset + header.length <= LINE_BYTES)
+        with m.If(~in_bank | ~(is_read | is_line_write)):
             m.d.comb += status.eq(Status.NO_ADDRESS)
-        with m.Elif(is_read & (offset != header.local[:LINE_SHIFT])):
+        # Each beat becomes a flit with no realignment, so both ends need the same offset in their lines.
+        with m.Elif(is_read & (offset != header.local[:LINE_OFFSET_BITS])):
             m.d.comb += status.eq(Status.INCONGRUENT)
-        return status
+        return status.as_value()

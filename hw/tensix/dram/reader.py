@@ -1,6 +1,4 @@
-"""The DRAM's AR and R channels."""
-
-from typing import Any
+"""Turns the NoCs' reads into AXI bursts, and the bursts' beats into READ_DATA."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
@@ -9,31 +7,43 @@ from amaranth.lib.wiring import In, Out
 
 from ...common import axi
 from ...config import LINE_BYTES
-from ..torus.packet import Kind, Status
-from .intake import ERRAND, LINE_SHIFT, MESSAGE, PAGE_SHIFT
+from ...dram.ordering import PAGE_OFFSET_BITS
+from ...dram.reader import AxiReader, read_request_layout
+from ..torus.packet import L1_ADDRESS_BITS, REMOTE_ADDRESS_BITS, Kind, Status
+from .intake import LINE_OFFSET_BITS, MESSAGE, REQUEST_CONTEXT
+
+AXI_READ = read_request_layout(
+    address_bits=REMOTE_ADDRESS_BITS, length_bits=L1_ADDRESS_BITS, context=REQUEST_CONTEXT
+)
 
 
 class Reader(wiring.Component):
-    """Makes a burst of each read on `i`, which lies in one page, and a READ_DATA on `o` of each beat.
+    """Makes an AXI burst of each read, and a READ_DATA of each beat.
 
-    Up to `bursts` are in flight, and `finished` marks the end of the oldest. `axi` is driven from registers.
+    A beat is offered on `o` in the cycle after it came, and a stall there holds up R. `i` stalls while AR
+    does, or while `bursts` are outstanding.
     """
 
     i: stream.Interface
+    """Of `REQUEST_CONTEXT`: reads of at least one byte, each within one 4 KiB page."""
     o: stream.Interface
-    axi: Any
+    """Of `MESSAGE`: a READ_DATA for each line."""
+    axi: axi.ReadChannels
+    """To the memory, driven from registers."""
     finished: Signal
+    """The oldest burst's last beat is being taken from R."""
     idle: Signal
+    """No burst is outstanding, and nothing waits on `o`."""
 
     def __init__(self, *, address_bits: int, bursts: int) -> None:
+        self._address_bits = address_bits
         self._bursts = bursts
+        channels = axi.read_members(address_bits=address_bits, data_bytes=LINE_BYTES)
         super().__init__(
             {
-                "i": In(stream.Signature(ERRAND)),
+                "i": In(stream.Signature(REQUEST_CONTEXT)),
                 "o": Out(stream.Signature(MESSAGE)),
-                "axi": Out(
-                    wiring.Signature(axi.read_members(address_bits=address_bits, data_bytes=LINE_BYTES))
-                ),
+                "axi": Out(wiring.Signature(channels)),
                 "finished": Out(1),
                 "idle": Out(1),
             }
@@ -41,60 +51,51 @@ class Reader(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.in_flight = in_flight = SyncFIFO(width=ERRAND.size, depth=self._bursts)
-        m.submodules.lines = lines = SyncFIFO(width=MESSAGE.size, depth=2)
-        self._ask(m, in_flight)
+        m.submodules.master = master = AxiReader(
+            AXI_READ, address_bits=self._address_bits, data_bytes=LINE_BYTES, bursts=self._bursts
+        )
+        # Two slots pass a line a cycle, and keep RREADY from depending on the NoC's `ready`.
+        m.submodules.responses = responses = SyncFIFO(width=MESSAGE.size, depth=2)
+        wiring.connect(m, master.axi, wiring.flipped(self.axi))
+        header = self.i.payload.header
         m.d.comb += [
-            self.axi.rready.eq(in_flight.r_rdy & lines.w_rdy),
-            lines.w_en.eq(self.axi.rvalid & self.axi.rready),
-            lines.w_data.eq(self._line(m, ERRAND(in_flight.r_data), lines.w_en)),
-            self.finished.eq(lines.w_en & self.axi.rlast),
-            in_flight.r_en.eq(self.finished),
-            self.o.valid.eq(lines.r_rdy),
-            self.o.payload.eq(lines.r_data),
-            lines.r_en.eq(self.o.ready),
-            self.idle.eq(~in_flight.r_rdy & ~lines.r_rdy),
+            master.i.valid.eq(self.i.valid),
+            master.i.payload.eq(Cat(header.address, header.length, self.i.payload)),
+            self.i.ready.eq(master.i.ready),
+            master.o_room.eq(responses.w_rdy),
+            responses.w_en.eq(master.o.valid),
+            responses.w_data.eq(self._read_data(m, master.o.payload)),
+            self.o.valid.eq(responses.r_rdy),
+            self.o.payload.eq(responses.r_data),
+            responses.r_en.eq(self.o.ready),
+            self.finished.eq(master.finished),
+            self.idle.eq(master.idle & ~responses.r_rdy),
         ]
         return m
 
-    def _ask(self, m: Module, in_flight: SyncFIFO) -> None:
-        bus, header = self.axi, self.i.payload.header
+    @staticmethod
+    def _read_data(m: Module, beat: data.View) -> data.View:
+        """The `MESSAGE` for one beat. Only a burst's first and last beats can be partial lines."""
+        request = beat.context.header
+        first_byte = Signal(LINE_OFFSET_BITS)
+        last_byte = Signal(LINE_OFFSET_BITS)
         m.d.comb += [
-            self.i.ready.eq(in_flight.w_rdy & (~bus.arvalid | bus.arready)),
-            in_flight.w_en.eq(self.i.valid & self.i.ready),
-            in_flight.w_data.eq(self.i.payload),
-            bus.arsize.eq(LINE_SHIFT),
-            bus.arburst.eq(axi.Burst.INCR),
-            bus.arcache.eq(axi.PLAIN_MEMORY),
+            first_byte.eq(Mux(beat.index == 0, request.address, 0)),
+            last_byte.eq(Mux(beat.last, request.address + request.length - 1, LINE_BYTES - 1)),
         ]
-        m.d.sync += bus.arvalid.eq(in_flight.w_en | bus.arvalid & ~bus.arready)
-        with m.If(in_flight.w_en):
-            m.d.sync += [
-                bus.araddr.eq(header.address[LINE_SHIFT:] << LINE_SHIFT),
-                bus.arlen.eq((header.address[:LINE_SHIFT] + header.length - 1)[LINE_SHIFT:PAGE_SHIFT]),
-            ]
 
-    def _line(self, m: Module, burst: data.View, taken: Signal) -> data.View:
-        """The READ_DATA for the beat on R."""
-        bus = self.axi
-        line = Signal(MESSAGE)
-        asked = burst.header
-        beat = Signal(PAGE_SHIFT - LINE_SHIFT)
-        first_byte = Signal(LINE_SHIFT)
-        last_byte = Signal(LINE_SHIFT)
-        with m.If(taken):
-            m.d.sync += beat.eq(Mux(bus.rlast, 0, beat + 1))
-        header = line.errand.header
+        response = Signal(MESSAGE)
+        header = response.context.header
+        line_in_page = request.address[LINE_OFFSET_BITS:PAGE_OFFSET_BITS] + beat.index
+        local_line = request.local[LINE_OFFSET_BITS:] + beat.index
         m.d.comb += [
-            first_byte.eq(Mux(beat == 0, asked.address, 0)),
-            last_byte.eq(Mux(bus.rlast, asked.address + asked.length - 1, LINE_BYTES - 1)),
-            line.data.eq(Mux(axi.failed(bus.rresp), 0, bus.rdata)),
-            line.errand.eq(burst),
+            response.data.eq(Mux(beat.failed, 0, beat.data)),
+            response.context.eq(beat.context),
             header.kind.eq(Kind.READ_DATA),
-            header.status.eq(Mux(axi.failed(bus.rresp), Status.BUS_ERROR, Status.OK)),
-            header.last.eq(asked.last & bus.rlast),
-            header.address[:PAGE_SHIFT].eq(Cat(first_byte, asked.address[LINE_SHIFT:PAGE_SHIFT] + beat)),
-            header.local.eq(Cat(first_byte, asked.local[LINE_SHIFT:] + beat)),
-            header.length.eq((last_byte - first_byte)[:LINE_SHIFT] + 1),
+            header.status.eq(Mux(beat.failed, Status.BUS_ERROR, Status.OK)),
+            header.last.eq(request.last & beat.last),
+            header.address[:PAGE_OFFSET_BITS].eq(Cat(first_byte, line_in_page)),
+            header.local.eq(Cat(first_byte, local_line)),
+            header.length.eq((last_byte - first_byte)[:LINE_OFFSET_BITS] + 1),
         ]
-        return line
+        return response

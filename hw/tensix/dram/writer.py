@@ -1,42 +1,54 @@
-"""The DRAM's AW, W and B channels, and every reply that carries no data."""
+"""Turns the NoCs' writes into AXI bursts, and makes every reply that carries no data."""
 
-from typing import Any
-
-from amaranth import Const, Module, Signal
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import stream, wiring
-from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
+from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from ...common import axi
 from ...config import LINE_BYTES
-from ..torus.packet import Kind, Status
-from ..torus.replies import is_answered, reply
-from .intake import ERRAND, LINE_SHIFT, MESSAGE
+from ...dram.writer import AxiWriter, write_request_layout
+from ..torus.packet import REMOTE_ADDRESS_BITS, Kind, Status
+from ..torus.replies import drive_reply_header, needs_reply
+from .intake import MESSAGE, REQUEST_CONTEXT
+
+AXI_WRITE = write_request_layout(
+    address_bits=REMOTE_ADDRESS_BITS, data_bytes=LINE_BYTES, context=REQUEST_CONTEXT
+)
+
+
+def _is_accepted_write(context: Value) -> Value:
+    header = REQUEST_CONTEXT(context).header
+    return (header.kind == Kind.WRITE) & (header.status == Status.OK)
 
 
 class Writer(wiring.Component):
-    """Makes a one-beat burst of each sound write on `i`, and answers on `o` once B has come.
+    """Makes a one-beat AXI burst of each accepted write, and offers any reply in the cycle after B has come.
 
-    Any other request only waits its turn for a reply, so that a refused `last` flit never overtakes the
-    rest of its transfer. Up to `depth` are in flight, and `finished` marks the end of the oldest write.
-    `axi` is driven from registers.
+    Any other request only waits its turn for a reply, so that a refused `last` flit never overtakes the rest
+    of its transfer. `i` stalls while AW or W does, or while `depth` requests are outstanding.
     """
 
     i: stream.Interface
+    """Of `MESSAGE`: every request but the reads that go to memory."""
     o: stream.Interface
-    axi: Any
+    """Of `REQUEST_CONTEXT`: the replies, in order of request."""
+    axi: axi.WriteChannels
+    """To the memory, driven from registers."""
     finished: Signal
+    """The oldest write's response is being taken from B."""
     idle: Signal
+    """No request is outstanding, and nothing waits on `o`."""
 
     def __init__(self, *, address_bits: int, depth: int) -> None:
+        self._address_bits = address_bits
         self._depth = depth
+        channels = axi.write_members(address_bits=address_bits, data_bytes=LINE_BYTES)
         super().__init__(
             {
                 "i": In(stream.Signature(MESSAGE)),
-                "o": Out(stream.Signature(ERRAND)),
-                "axi": Out(
-                    wiring.Signature(axi.write_members(address_bits=address_bits, data_bytes=LINE_BYTES))
-                ),
+                "o": Out(stream.Signature(REQUEST_CONTEXT)),
+                "axi": Out(wiring.Signature(channels)),
                 "finished": Out(1),
                 "idle": Out(1),
             }
@@ -44,57 +56,35 @@ class Writer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.in_flight = in_flight = SyncFIFOBuffered(width=ERRAND.size, depth=self._depth)
-        m.submodules.replies = replies = SyncFIFO(width=ERRAND.size, depth=2)
-        self._send(m, in_flight)
-
-        bus = self.axi
-        oldest = ERRAND(in_flight.r_data)
-        ended = Signal(ERRAND)
-        may_end, on_bus = in_flight.r_rdy & replies.w_rdy, self._goes_on_bus(oldest.header)
+        m.submodules.master = master = AxiWriter(
+            AXI_WRITE, address_bits=self._address_bits, depth=self._depth, is_write=_is_accepted_write
+        )
+        wiring.connect(m, master.axi, wiring.flipped(self.axi))
+        request = self.i.payload
+        header = request.context.header
+        length = header.length[: AXI_WRITE["length"].width]  # The intake refuses a write of more than a line.
         m.d.comb += [
-            bus.bready.eq(may_end & on_bus),
-            self.finished.eq(bus.bvalid & bus.bready),
-            in_flight.r_en.eq(may_end & (bus.bvalid | ~on_bus)),
-            ended.eq(oldest),
-            replies.w_en.eq(in_flight.r_en & is_answered(ended.header)),
-            replies.w_data.eq(ended),
+            master.i.valid.eq(self.i.valid),
+            master.i.payload.eq(Cat(header.address, length, request.data, request.context)),
+            self.i.ready.eq(master.i.ready),
+            self.finished.eq(master.finished),
+        ]
+
+        completed = Signal(REQUEST_CONTEXT)
+        m.d.comb += completed.eq(master.o.payload.context)
+        with m.If(master.o.payload.failed):
+            m.d.comb += completed.header.status.eq(Status.BUS_ERROR)
+
+        # Two slots pass a reply a cycle, and keep BREADY from depending on the NoC's `ready`.
+        m.submodules.replies = replies = SyncFIFO(width=REQUEST_CONTEXT.size, depth=2)
+        m.d.comb += [
+            master.o_room.eq(replies.w_rdy),
+            replies.w_en.eq(master.o.valid & needs_reply(completed.header)),
+            replies.w_data.eq(completed),
             self.o.valid.eq(replies.r_rdy),
             self.o.payload.eq(replies.r_data),
             replies.r_en.eq(self.o.ready),
-            self.idle.eq((in_flight.r_level == 0) & ~replies.r_rdy),
+            self.idle.eq(master.idle & ~replies.r_rdy),
         ]
-        with m.If(on_bus & axi.failed(bus.bresp)):
-            m.d.comb += ended.header.status.eq(Status.BUS_ERROR)
-        reply(m, self.o.payload.header, ERRAND(replies.r_data).header)
+        drive_reply_header(m, self.o.payload.header, REQUEST_CONTEXT(replies.r_data).header)
         return m
-
-    @staticmethod
-    def _goes_on_bus(header: Any) -> Any:
-        return (header.kind == Kind.WRITE) & (header.status == Status.OK)
-
-    def _send(self, m: Module, in_flight: SyncFIFOBuffered) -> None:
-        bus = self.axi
-        header = self.i.payload.errand.header
-        start = Signal()
-        m.d.comb += [
-            self.i.ready.eq(in_flight.w_rdy & (~bus.awvalid | bus.awready) & (~bus.wvalid | bus.wready)),
-            in_flight.w_en.eq(self.i.valid & self.i.ready),
-            in_flight.w_data.eq(self.i.payload.errand),
-            start.eq(in_flight.w_en & self._goes_on_bus(header)),
-            bus.awsize.eq(LINE_SHIFT),
-            bus.awburst.eq(axi.Burst.INCR),
-            bus.awcache.eq(axi.PLAIN_MEMORY),
-            bus.wlast.eq(1),
-        ]
-        m.d.sync += [
-            bus.awvalid.eq(start | bus.awvalid & ~bus.awready),
-            bus.wvalid.eq(start | bus.wvalid & ~bus.wready),
-        ]
-        beyond = (Const((1 << LINE_BYTES) - 1) << header.length[: LINE_SHIFT + 1])[:LINE_BYTES]
-        with m.If(start):
-            m.d.sync += [
-                bus.awaddr.eq(header.address[LINE_SHIFT:] << LINE_SHIFT),
-                bus.wdata.eq(self.i.payload.data),
-                bus.wstrb.eq(~beyond << header.address[:LINE_SHIFT]),
-            ]

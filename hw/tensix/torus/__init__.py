@@ -1,1 +1,1 @@
-"""Tensix's two one-way tori: their packets, routing and routers."""
+"""Tensix's two unidirectional tori: their packets, routing and routers."""

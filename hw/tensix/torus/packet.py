@@ -1,4 +1,4 @@
-"""What Tensix nodes say to each other. Every packet is one flit, with this header beside its data."""
+"""The packet format of Tensix's NoCs. Every packet is one flit, with a header beside its data."""
 
 from amaranth.lib import data, enum
 
@@ -9,10 +9,14 @@ REMOTE_ADDRESS_BITS = 36
 L1_ADDRESS_BITS = 22
 """Enough for the end of the largest L1, and so for any length."""
 TAG_BITS = 6
+"""The width of a transaction ID, by which an initiator matches responses to their transfer."""
 
-REQUEST, RESPONSE = CLASSES = (0, 1)
+REQUEST = 0
+RESPONSE = 1
+CLASSES = (REQUEST, RESPONSE)
+"""The message classes. Each has its own virtual channels, so that requests can never block responses."""
 CHANNELS = 2 * len(CLASSES)
-"""On a ring, a flit's channel is its class, plus 2 once it has crossed that ring's dateline."""
+"""Virtual channels. A flit's is its class, plus 2 once it has crossed the dateline of the ring it is on."""
 
 
 class Kind(enum.Enum, shape=3):
@@ -41,25 +45,31 @@ class Kind(enum.Enum, shape=3):
 
 
 class Status(enum.Enum, shape=3):
+    """How a request ended, as its response tells the initiator."""
+
     OK = 0
     PASSED_OVER = 1
     """No error: a node with no L1 lies in a multicast's rectangle. It answers just the `last` flit."""
     NO_NODE = 2
+    """The place is vacant."""
     NO_ADDRESS = 3
+    """The node has no such address, or cannot do that operation there."""
     INCONGRUENT = 4
+    """A read of DRAM has ends at different offsets in their lines."""
     BUS_ERROR = 5
+    """The DRAM's AXI port gave SLVERR or DECERR."""
 
 
 HEADER = data.StructLayout(
     {
         "kind": Kind,
         "status": Status,
-        "last": 1,
+        "last": 1,  # The final flit of its transfer.
         "multicast": 1,
         "tag": TAG_BITS,
         "address": REMOTE_ADDRESS_BITS,
         "local": L1_ADDRESS_BITS,
-        "length": L1_ADDRESS_BITS,
+        "length": L1_ADDRESS_BITS,  # In bytes.
     }
 )
 """`tag` and `local` are the initiator's, and `address` is in the node that serves the request."""

@@ -1,63 +1,81 @@
-"""One NoC's router, and what every node of the two tori has round its pair of them."""
+"""One NoC's router, and the base class of every node on the two tori."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.shared import shared
 from ...noc.link.endpoint import Ejector, Injector
-from ...noc.link.flit import COORDINATE_BITS, TIME_BITS, link_signature
+from ...noc.link.flit import TIME_BITS, LinkInterface, link_signature
 from ...noc.link.sender import Delay
 from ...noc.router.switch import Switch
 from .packet import CHANNELS, CLASSES, FLIT
-from .routing import FIRST, LOCAL, PORTS, SECOND, TorusRouting, torus_turns
+from .routing import FIRST, LOCAL, PORTS, POSITION_PORTS, SECOND, TorusRouting, torus_turns
 from .topology import TRAVEL, link_names
 
 LINK = link_signature(FLIT, CHANNELS)
-PLACE_PORTS = {**dict.fromkeys(("x", "y", "columns", "rows"), In(COORDINATE_BITS)), "now": In(TIME_BITS)}
-LINK_PORTS = {
-    name: member
-    for noc, ways in enumerate(TRAVEL)
-    for out, in_ in (link_names(noc, way) for way in ways)
-    for name, member in ((in_, In(LINK)), (out, Out(LINK)))
-}
+RINGS = (FIRST, SECOND)
 LOCAL_SLOTS = 4
+"""Each virtual channel's buffer slots between a router and its own node, in either direction."""
+
+
+def _link_ports() -> dict[str, wiring.Member]:
+    ports = {}
+    for noc, directions in enumerate(TRAVEL):
+        for direction in directions:
+            names = link_names(noc, direction)
+            ports[names.in_] = In(LINK)
+            ports[names.out] = Out(LINK)
+    return ports
+
+
+PLACE_PORTS = {**POSITION_PORTS, "now": In(TIME_BITS)}
+"""The pins of every node, which `TorusNode` explains."""
+LINK_PORTS = _link_ports()
+"""A node's eight links: one in and one out, on both rings of both NoCs."""
 
 
 def ring_slots(hop_cycles: int) -> int:
-    """A channel's slots at the end of a ring link: one more than fills the link."""
+    """A virtual channel's buffer slots at the end of a ring link: one more than keeps the link full."""
     return hop_cycles + 3
 
 
 class TorusRouter(wiring.Component):
-    """Carries one NoC. The node has a stream to `send` on, and one to `receive` from, for each class.
+    """One NoC's input-buffered router, with virtual channels and credit-based flow control.
 
-    Together the `send` streams move a flit a cycle. The router fills in `source`, `birth` and `channel`,
-    and discards a flit that names a place outside the torus, or no receiver. A flit is offered on
-    `receive` 2 + hops × `hop_cycles` cycles after it was sent, and `receive` depends on registers alone.
+    The router fills in a flit's `source`, `birth` and `channel`, and discards one that names a place outside
+    the torus, or no receiver. With nothing in its way, a flit is offered on `receive` 2 + hops × `hop_cycles`
+    cycles after it was sent.
     """
 
+    # The pins of its `TorusNode`.
     x: Signal
     y: Signal
     columns: Signal
     rows: Signal
     now: Signal
-    i: Any
-    o: Any
-    send: Any
-    receive: Any
+
+    i: list[LinkInterface]
+    """From the previous router on the first ring, and on the second."""
+    o: list[LinkInterface]
+    """To the next router on each ring."""
+    send: list[stream.Interface]
+    """Of `FLIT`, from the node: one stream for each message class. Together they move a flit a cycle."""
+    receive: list[stream.Interface]
+    """Of `FLIT`, to the node: one stream for each message class. They depend on registers alone."""
     idle: Signal
+    """It holds no flit, and owes no credit."""
 
     def __init__(self, *, noc: int, hop_cycles: int) -> None:
-        self._noc, self._hop_cycles = noc, hop_cycles
+        self._noc = noc
+        self._hop_cycles = hop_cycles
         super().__init__(
             {
                 **PLACE_PORTS,
-                "i": In(LINK).array(2),
-                "o": Out(LINK).array(2),
+                "i": In(LINK).array(len(RINGS)),
+                "o": Out(LINK).array(len(RINGS)),
                 "send": In(stream.Signature(FLIT)).array(len(CLASSES)),
                 "receive": Out(stream.Signature(FLIT)).array(len(CLASSES)),
                 "idle": Out(1),
@@ -69,75 +87,114 @@ class TorusRouter(wiring.Component):
         slots = (LOCAL_SLOTS, ring_slots(self._hop_cycles), ring_slots(self._hop_cycles))
         switch = Switch(FLIT, channels=CHANNELS, slots=slots, turns=torus_turns())
         m.submodules.switch = shared(switch)
-        idle = [switch.idle, self._join_node(m, switch)]
-        for port, link_in, link_out in zip((FIRST, SECOND), self.i, self.o, strict=True):
+        self._inject(m, switch)
+        ejector = self._eject(m, switch)
+        delays = self._connect_rings(m, switch)
+        self._compute_routes(m, switch)
+        m.d.comb += self.idle.eq(Cat(part.idle for part in (switch, ejector, *delays)).all())
+        return m
+
+    def _inject(self, m: Module, switch: Switch) -> None:
+        """Joins `send` to the switch's local input."""
+        injector = Injector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=LOCAL_SLOTS)
+        m.submodules.injector = injector
+        wiring.connect(m, injector.o, switch.i[LOCAL])
+        # These override the fields that `connect` has just driven.
+        flit = switch.i[LOCAL].flit.payload
+        m.d.comb += [
+            flit.source.x.eq(self.x),
+            flit.source.y.eq(self.y),
+            flit.birth.eq(self.now),
+        ]
+        for message_class, send in enumerate(self.send):
+            # Discarding here leaves the switch none to drop. Its three read ports then free at most three
+            # slots a cycle, which is as many as a credit can count.
+            discard = Signal(name=f"discard_{message_class}")
+            m.d.comb += [
+                discard.eq(self._is_undeliverable(send)),
+                injector.i[message_class].valid.eq(send.valid & ~discard),
+                injector.i[message_class].payload.eq(send.payload),
+                send.ready.eq(injector.i[message_class].ready | discard),
+            ]
+
+    def _is_undeliverable(self, send: stream.Interface) -> Value:
+        """Whether the flit has a corner outside the torus, or is for its sender alone and skips that."""
+        dest = send.payload.dest
+        outside = Cat(
+            dest.x0 >= self.columns, dest.x1 >= self.columns, dest.y0 >= self.rows, dest.y1 >= self.rows
+        ).any()
+        only_here = Cat(dest.x0 == self.x, dest.x1 == self.x, dest.y0 == self.y, dest.y1 == self.y).all()
+        return outside | only_here & send.payload.skip_source
+
+    def _eject(self, m: Module, switch: Switch) -> Ejector:
+        """Joins the switch's local output to `receive`."""
+        ejector = Ejector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=LOCAL_SLOTS)
+        m.submodules.ejector = ejector
+        wiring.connect(m, switch.o[LOCAL], ejector.i)
+        for message_class in CLASSES:
+            wiring.connect(m, ejector.o[message_class], wiring.flipped(self.receive[message_class]))
+        return ejector
+
+    def _connect_rings(self, m: Module, switch: Switch) -> list[Delay]:
+        """Joins the links to the switch, and pads each output so that a hop takes `hop_cycles`."""
+        delays = []
+        for port, link_in, link_out in zip(RINGS, self.i, self.o, strict=True):
             # The latency is a router's pipeline rather than a long wire, so credits come straight back.
             delay = Delay(FLIT, channels=CHANNELS, flit_cycles=self._hop_cycles - 1, credit_cycles=0)
             m.submodules[f"delay_{port}"] = delay
             wiring.connect(m, wiring.flipped(link_in), switch.i[port])
             wiring.connect(m, switch.o[port], delay.i)
             wiring.connect(m, delay.o, wiring.flipped(link_out))
-            idle.append(delay.idle)
-        routings = [TorusRouting(noc=self._noc, entry=port) for port in PORTS]
-        for port, routing in enumerate(routings):
-            m.submodules[f"routing_{port}"] = routing
-            flit = switch.i[port].flit.payload
-            m.d.comb += [
-                getattr(routing, pin).eq(getattr(self, pin)) for pin in ("x", "y", "columns", "rows")
-            ]
-            m.d.comb += [getattr(routing, name).eq(flit[name]) for name in ("source", "dest", "skip_source")]
-        m.d.comb += [
-            switch.route.eq(Cat(routing.route for routing in routings)),
-            self.idle.eq(Cat(idle).all()),
-        ]
-        return m
+            delays.append(delay)
+        return delays
 
-    def _join_node(self, m: Module, switch: Switch) -> Signal:
-        """Connects the local port. Returns whether nothing waits there."""
-        sizes = {"classes": len(CLASSES), "channels": CHANNELS, "slots": LOCAL_SLOTS}
-        m.submodules.injector = injector = Injector(FLIT, **sizes)
-        m.submodules.ejector = ejector = Ejector(FLIT, **sizes)
-        wiring.connect(m, injector.o, switch.i[LOCAL])
-        wiring.connect(m, switch.o[LOCAL], ejector.i)
-        flit = switch.i[LOCAL].flit.payload
-        m.d.comb += [flit.source.x.eq(self.x), flit.source.y.eq(self.y), flit.birth.eq(self.now)]
-        for kind in CLASSES:
-            wiring.connect(m, ejector.o[kind], wiring.flipped(self.receive[kind]))
-            # Discarding here leaves the switch none to drop, so three read ports free three slots at most.
-            send, dest = self.send[kind], self.send[kind].payload.dest
-            xs, ys = (dest.x0, dest.x1), (dest.y0, dest.y1)
-            outside = Cat(*(x >= self.columns for x in xs), *(y >= self.rows for y in ys)).any()
-            only_here = Cat(*(x == self.x for x in xs), *(y == self.y for y in ys)).all()
-            discard = Signal(name=f"discard_{kind}")
+    def _compute_routes(self, m: Module, switch: Switch) -> None:
+        """Routes each flit in the cycle that it arrives, before it is buffered."""
+        routes = []
+        for port in PORTS:
+            m.submodules[f"routing_{port}"] = routing = TorusRouting(noc=self._noc, entry=port)
+            flit = switch.i[port].flit.payload
+            m.d.comb += [getattr(routing, pin).eq(getattr(self, pin)) for pin in POSITION_PORTS]
             m.d.comb += [
-                discard.eq(outside | only_here & send.payload.skip_source),
-                injector.i[kind].valid.eq(send.valid & ~discard),
-                injector.i[kind].payload.eq(send.payload),
-                send.ready.eq(injector.i[kind].ready | discard),
+                routing.source.eq(flit.source),
+                routing.dest.eq(flit.dest),
+                routing.skip_source.eq(flit.skip_source),
             ]
-        return ejector.idle
+            routes.append(routing.route)
+        m.d.comb += switch.route.eq(Cat(routes))
 
 
 class TorusNode(wiring.Component):
-    """The base of whatever stands at a place of the tori: its pins, its eight links and its two routers."""
+    """The base of whatever stands at a place of the tori: its pins, its eight links and its two routers.
+
+    The position comes from pins rather than parameters, so that one Verilog module serves every place.
+    """
 
     x: Signal
+    """This node's column."""
     y: Signal
+    """This node's row."""
     columns: Signal
+    """The torus's width."""
     rows: Signal
+    """The torus's height."""
     now: Signal
+    """A cycle count that all nodes share. It is a flit's `birth`, for the routers' age-based arbitration."""
 
     def __init__(self, members: Mapping[str, wiring.Member], *, hop_cycles: int) -> None:
         self._hop_cycles = hop_cycles
         super().__init__({**PLACE_PORTS, **members, **LINK_PORTS})
 
     def add_routers(self, m: Module) -> list[TorusRouter]:
-        routers = [TorusRouter(noc=noc, hop_cycles=self._hop_cycles) for noc in range(len(TRAVEL))]
-        for noc, router in enumerate(routers):
+        """Adds a router for each NoC, wired to the pins and links. The caller joins `send` and `receive`."""
+        routers = []
+        for noc, directions in enumerate(TRAVEL):
+            router = TorusRouter(noc=noc, hop_cycles=self._hop_cycles)
             m.submodules[f"router_{noc}"] = shared(router)
             m.d.comb += [getattr(router, pin).eq(getattr(self, pin)) for pin in PLACE_PORTS]
-            for way, link_in, link_out in zip(TRAVEL[noc], router.i, router.o, strict=True):
-                out, in_ = link_names(noc, way)
-                wiring.connect(m, wiring.flipped(getattr(self, in_)), link_in)
-                wiring.connect(m, link_out, wiring.flipped(getattr(self, out)))
+            for direction, link_in, link_out in zip(directions, router.i, router.o, strict=True):
+                names = link_names(noc, direction)
+                wiring.connect(m, wiring.flipped(getattr(self, names.in_)), link_in)
+                wiring.connect(m, link_out, wiring.flipped(getattr(self, names.out)))
+            routers.append(router)
         return routers

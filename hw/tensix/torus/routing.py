@@ -1,4 +1,12 @@
-"""Routing on a one-way torus: round the first ring, forking into the second wherever the rectangle lies."""
+"""Dimension-order routing on a unidirectional torus, with tree multicast and dateline virtual channels.
+
+A flit goes round the first ring, and forks into the second wherever its rectangle lies. A ring is a cycle of
+buffers, which could deadlock. So a flit moves to a second set of virtual channels at the ring's dateline, the
+link that wraps round. No flit goes the whole way round, so neither set forms a cycle.
+"""
+
+from itertools import product
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
@@ -9,46 +17,86 @@ from ...noc.topology import Direction, Turn
 from .packet import CLASSES
 from .topology import TRAVEL
 
-LOCAL, FIRST, SECOND = PORTS = range(3)
+# A router's ports: its own node, and its two rings in dimension order.
+LOCAL = 0
+FIRST = 1
+SECOND = 2
+PORTS = range(3)
+
 EXITS = {LOCAL: (LOCAL, FIRST, SECOND), FIRST: (LOCAL, FIRST, SECOND), SECOND: (LOCAL, SECOND)}
+"""The outputs that each input can reach. A flit never turns from the second ring back into the first."""
 CROSSED = len(CLASSES)
-"""Added to the channel of a flit on or beyond its ring's dateline, the link that wraps round."""
+"""Added to the channel of a flit on or beyond its ring's dateline."""
+
+POSITION_PORTS = dict.fromkeys(("x", "y", "columns", "rows"), In(COORDINATE_BITS))
+"""A node's coordinates, and the size of its torus."""
+
+
+def _next_offsets(entry: int, offset: int, output: int) -> tuple[int, ...]:
+    """The channel offsets, 0 or `CROSSED`, with which a flit that came with `offset` may leave."""
+    if output == LOCAL:
+        return (0,)
+    if output == entry and offset == CROSSED:
+        return (CROSSED,)
+    return (0, CROSSED)
 
 
 def torus_turns() -> list[Turn]:
-    """Each output has a read port of its own at every input, so a multicast forks at full rate."""
+    """Every path through a router's switch, from an input's channel to an output's.
+
+    Each output has a read port of its own at every input, so a multicast forks at full rate.
+    """
     turns = []
     for entry, exits in EXITS.items():
-        for before in (0,) if entry == LOCAL else (0, CROSSED):
+        offsets = (0,) if entry == LOCAL else (0, CROSSED)
+        for message_class, offset in product(CLASSES, offsets):
+            channel = message_class + offset
             for read_port, output in enumerate(exits):
-                stays_crossed = output == entry and before
-                for after in (0,) if output == LOCAL else (CROSSED,) if stays_crossed else (0, CROSSED):
-                    turns += [Turn(entry, kind + before, output, kind + after, read_port) for kind in CLASSES]
+                for next_offset in _next_offsets(entry, offset, output):
+                    turns.append(Turn(entry, channel, output, message_class + next_offset, read_port))
     return sorted(turns)
 
 
+class _RingRoute(NamedTuple):
+    """Where a flit stands on one ring."""
+
+    in_span: Signal
+    """This place is within the rectangle's span on that ring."""
+    continues: Signal
+    """The flit has places further round the ring to reach."""
+    at_dateline: Signal
+    """The link out of this place is the one that wraps round."""
+
+
 class TorusRouting(wiring.Component):
-    """The turns that a flit takes from the port `entry`, a bit for each of `torus_turns`. Combinational.
+    """Route computation for the flit that arrives at the port `entry`. Combinational.
 
     A flit reaches each receiver by the links and channels that a unicast would take, which keeps order
     between the two. It never goes the whole way round a ring.
     """
 
+    # See `POSITION_PORTS`.
     x: Signal
     y: Signal
     columns: Signal
     rows: Signal
+
     source: data.View
+    """The `COORDINATE` of the flit's sender."""
     dest: data.View
+    """The `RECTANGLE` of its receivers."""
     skip_source: Signal
+    """Its sender is not a receiver, even if it lies in the rectangle."""
     route: Signal
+    """A bit for each of `torus_turns` from `entry`. The switch ignores those of the other input channels."""
 
     def __init__(self, *, noc: int, entry: int) -> None:
-        self._ways, self._entry = TRAVEL[noc], entry
+        self._directions = TRAVEL[noc]
+        self._entry = entry
         self._turns = [turn for turn in torus_turns() if turn.input == entry]
         super().__init__(
             {
-                **dict.fromkeys(("x", "y", "columns", "rows"), In(COORDINATE_BITS)),
+                **POSITION_PORTS,
                 "source": In(COORDINATE),
                 "dest": In(RECTANGLE),
                 "skip_source": In(1),
@@ -58,47 +106,59 @@ class TorusRouting(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        (on_first, first_goes_on, first_wraps), (on_second, second_goes_on, second_wraps) = (
-            self._ring(m, way) for way in self._ways
-        )
-        skipped = self.skip_source if self._entry == LOCAL else 0
-        wanted = {
-            LOCAL: on_first & on_second & (skipped == 0),
-            FIRST: first_goes_on,
-            SECOND: on_first & second_goes_on,
+        first = self._route_on_ring(m, self._directions[0])
+        second = self._route_on_ring(m, self._directions[1])
+        # A flit never comes back round to its sender, so only the local input has one to skip.
+        skip_local = self.skip_source if self._entry == LOCAL else 0
+        wants_output = {
+            LOCAL: first.in_span & second.in_span & (skip_local == 0),
+            FIRST: first.continues,
+            SECOND: first.in_span & second.continues,
         }
-        wraps = {FIRST: first_wraps, SECOND: second_wraps}
+        at_dateline = {FIRST: first.at_dateline, SECOND: second.at_dateline}
 
         def takes(turn: Turn) -> Value:
-            if turn.output == LOCAL or (turn.output == turn.input and turn.channel >= CROSSED):
-                return wanted[turn.output]
-            return wanted[turn.output] & (wraps[turn.output] == (turn.next_channel >= CROSSED))
+            stays_crossed = turn.output == turn.input and turn.channel >= CROSSED
+            if turn.output == LOCAL or stays_crossed:
+                return wants_output[turn.output]
+            # This output has two turns, and the dateline chooses between their channels.
+            crosses = turn.next_channel >= CROSSED
+            return wants_output[turn.output] & (at_dateline[turn.output] == crosses)
 
-        m.d.comb += self.route.eq(Cat(map(takes, self._turns)))
+        m.d.comb += self.route.eq(Cat(takes(turn) for turn in self._turns))
         return m
 
-    def _ring(self, m: Module, way: Direction) -> tuple[Signal, Signal, Signal]:
-        """On one ring: is this place in the span, has the flit further to go, and does the next link wrap?"""
-        axis, size = ("x", self.columns) if way.step[0] else ("y", self.rows)
-        here, source = getattr(self, axis), self.source[axis]
-        start, end = self.dest[f"{axis}0"], self.dest[f"{axis}1"]
-        rising = sum(way.step) > 0
+    def _route_on_ring(self, m: Module, direction: Direction) -> _RingRoute:
+        axis = "x" if direction.step[0] else "y"
+        here = self.x if axis == "x" else self.y
+        size = self.columns if axis == "x" else self.rows
+        source = self.source[axis]
+        start = self.dest[f"{axis}0"]
+        end = self.dest[f"{axis}1"]
+        ascending = sum(direction.step) > 0
 
         def no_later(a: Value, b: Value) -> Value:
-            return a <= b if rising else a >= b
+            return a <= b if ascending else a >= b
 
-        def in_span(place: Value) -> Value:
-            started, unfinished = no_later(start, place), no_later(place, end)
-            return Mux(no_later(start, end), started & unfinished, started | unfinished)
+        def span_contains(place: Value) -> Value:
+            from_start = no_later(start, place)
+            up_to_end = no_later(place, end)
+            # A span that ends before it starts wraps round the ring.
+            return Mux(no_later(start, end), from_start & up_to_end, from_start | up_to_end)
 
-        within, goes_on, wraps = (Signal(name=f"{axis}_{name}") for name in ("within", "goes_on", "wraps"))
-        following = Signal(COORDINATE_BITS, name=f"{axis}_following")
+        in_span = Signal(name=f"{axis}_in_span")
+        continues = Signal(name=f"{axis}_continues")
+        at_dateline = Signal(name=f"{axis}_at_dateline")
+        next_place = Signal(COORDINATE_BITS, name=f"{axis}_next_place")
+        if ascending:
+            m.d.comb += [at_dateline.eq(here == size - 1), next_place.eq(Mux(at_dateline, 0, here + 1))]
+        else:
+            m.d.comb += [at_dateline.eq(here == 0), next_place.eq(Mux(at_dateline, size - 1, here - 1))]
+
         # If the span starts behind the source, its first places are reached last, on the way back round.
-        starts_behind = in_span(source) & (source != start)
+        starts_behind = span_contains(source) & (source != start)
         m.d.comb += [
-            wraps.eq(here == (size - 1 if rising else 0)),
-            following.eq(Mux(wraps, 0, here + 1) if rising else Mux(wraps, size - 1, here - 1)),
-            within.eq(in_span(here)),
-            goes_on.eq((following != source) & ((here != end) | starts_behind)),
+            in_span.eq(span_contains(here)),
+            continues.eq((next_place != source) & ((here != end) | starts_behind)),
         ]
-        return within, goes_on, wraps
+        return _RingRoute(in_span, continues, at_dateline)

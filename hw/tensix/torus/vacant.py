@@ -4,14 +4,18 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib.wiring import Out
 
 from .packet import HEADER, REQUEST, RESPONSE, Status
-from .replies import address_to, is_answered, refusal, reply
+from .replies import drive_reply_header, drive_unicast_dest, needs_reply, status_without_l1
 from .router import TorusNode
 
 
 class VacantNode(TorusNode):
-    """Passes traffic on, and answers its own requests with NO_NODE, or a multicast with PASSED_OVER."""
+    """Passes traffic on, and answers its own requests with NO_NODE, or a multicast with PASSED_OVER.
+
+    It has no buffer: a request that needs a reply waits in the router until the reply can be sent.
+    """
 
     idle: Signal
+    """Both routers are idle."""
 
     def __init__(self, *, hop_cycles: int) -> None:
         super().__init__({"idle": Out(1)}, hop_cycles=hop_cycles)
@@ -20,16 +24,18 @@ class VacantNode(TorusNode):
         m = Module()
         routers = self.add_routers(m)
         for noc, router in enumerate(routers):
-            request, response = router.receive[REQUEST], router.send[RESPONSE]
+            request = router.receive[REQUEST]
+            response = router.send[RESPONSE]
             refused = Signal(HEADER, name=f"refused_{noc}")
             m.d.comb += [
                 refused.eq(request.payload.header),
-                refused.status.eq(refusal(request.payload.header, Status.NO_NODE)),
-                response.valid.eq(request.valid & is_answered(refused)),
-                request.ready.eq(response.ready | ~is_answered(refused)),
+                refused.status.eq(status_without_l1(request.payload.header, Status.NO_NODE)),
+                response.valid.eq(request.valid & needs_reply(refused)),
+                request.ready.eq(response.ready | ~needs_reply(refused)),
+                # This node makes no requests, so a response is a stray. Dropping it keeps its channel moving.
                 router.receive[RESPONSE].ready.eq(1),
             ]
-            reply(m, response.payload.header, refused)
-            address_to(m, response.payload, request.payload.source)
+            drive_reply_header(m, response.payload.header, refused)
+            drive_unicast_dest(m, response.payload, request.payload.source)
         m.d.comb += self.idle.eq(Cat(router.idle for router in routers).all())
         return m

@@ -1,0 +1,129 @@
+"""The write half of an AXI4 master: the AW, W and B channels."""
+
+from collections.abc import Callable
+
+from amaranth import Cat, Const, Module, Signal, Value
+from amaranth.hdl import ShapeLike
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.fifo import SyncFIFOBuffered
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from ..common import axi
+
+
+def write_request_layout(*, address_bits: int, data_bytes: int, context: ShapeLike) -> data.StructLayout:
+    """A write of `length` bytes to `address`, all in one beat and already in their byte lanes of `data`.
+
+    `context` is the requester's own, and comes back when the write completes.
+    """
+    return data.StructLayout(
+        {
+            "address": address_bits,
+            "length": range(data_bytes + 1),
+            "data": 8 * data_bytes,
+            "context": context,
+        }
+    )
+
+
+class AxiWriter(wiring.Component):
+    """Makes a one-beat burst with byte strobes of each request, and completes the requests in order.
+
+    Every burst has ID 0, so AXI responds in order and a FIFO can hold their contexts. A request reaches AW
+    and W in the next cycle, and completes in the cycle that B comes. `i` stalls while AW or W does, or while
+    `depth` requests are outstanding. `axi` is driven from registers, as long as `o_room` is.
+
+    `is_write` tells from a context's bits whether its request goes on the bus. One that does not still
+    completes in its turn, which lets a user refuse a request without overtaking the writes before it.
+    """
+
+    i: stream.Interface
+    """Of `request`, a `write_request_layout`. Any bits of its address above `address_bits` are dropped."""
+    o: stream.Interface
+    """A completion: whether the write `failed`, and the request's `context`. It has no `ready`, and is valid
+    only with `o_room`."""
+    o_room: Signal
+    """The user can take a completion in this cycle. It must not depend on `o`."""
+    axi: axi.WriteChannels
+    """To the memory, with `address_bits`, and as wide as the request's `data`."""
+    finished: Signal
+    """The completion on `o` is of a request that went on the bus."""
+    idle: Signal
+    """No request is outstanding."""
+
+    def __init__(
+        self, request: data.StructLayout, *, address_bits: int, depth: int, is_write: Callable[[Value], Value]
+    ) -> None:
+        if depth < 1:
+            raise ValueError(f"depth must be at least 1, not {depth}")
+        self._depth = depth
+        self._is_write = is_write
+        self._context_bits = request["context"].width
+        self._data_bytes = request["data"].width // 8
+        completion = data.StructLayout({"failed": 1, "context": request["context"].shape})
+        channels = axi.write_members(address_bits=address_bits, data_bytes=self._data_bytes)
+        super().__init__(
+            {
+                "i": In(stream.Signature(request)),
+                "o": Out(stream.Signature(completion, always_ready=True)),
+                "o_room": In(1),
+                "axi": Out(wiring.Signature(channels)),
+                "finished": Out(1),
+                "idle": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.outstanding = outstanding = SyncFIFOBuffered(width=self._context_bits, depth=self._depth)
+        self._issue(m, outstanding)
+        self._complete(m, outstanding)
+        # The level counts a new entry a cycle before this FIFO's `r_rdy` shows it.
+        m.d.comb += self.idle.eq(outstanding.r_level == 0)
+        return m
+
+    def _issue(self, m: Module, outstanding: SyncFIFOBuffered) -> None:
+        """The AW and W channels. They start together, and the memory may accept either first."""
+        bus = self.axi
+        request = self.i.payload
+        offset_bits = exact_log2(self._data_bytes)
+        aw_free = ~bus.awvalid | bus.awready
+        w_free = ~bus.wvalid | bus.wready
+        start = Signal()
+        m.d.comb += [
+            self.i.ready.eq(outstanding.w_rdy & aw_free & w_free),
+            outstanding.w_en.eq(self.i.valid & self.i.ready),
+            outstanding.w_data.eq(request.context),
+            start.eq(outstanding.w_en & self._is_write(outstanding.w_data)),
+            bus.awsize.eq(offset_bits),
+            bus.awburst.eq(axi.Burst.INCR),
+            bus.awcache.eq(axi.PLAIN_MEMORY),
+            bus.wlast.eq(1),
+        ]
+        m.d.sync += [
+            bus.awvalid.eq(start | bus.awvalid & ~bus.awready),
+            bus.wvalid.eq(start | bus.wvalid & ~bus.wready),
+        ]
+        all_lanes = Const((1 << self._data_bytes) - 1)
+        first_lanes = ~(all_lanes << request.length)[: self._data_bytes]  # `length` ones, from lane 0.
+        with m.If(start):
+            m.d.sync += [
+                bus.awaddr.eq(request.address[offset_bits:] << offset_bits),
+                bus.wdata.eq(request.data),
+                bus.wstrb.eq(first_lanes << request.address[:offset_bits]),
+            ]
+
+    def _complete(self, m: Module, outstanding: SyncFIFOBuffered) -> None:
+        """The B channel. The oldest request waits for it only if it went on the bus."""
+        bus = self.axi
+        may_complete = outstanding.r_rdy & self.o_room
+        on_bus = self._is_write(outstanding.r_data)
+        failed = on_bus & axi.failed(bus.bresp)
+        m.d.comb += [
+            bus.bready.eq(may_complete & on_bus),
+            self.finished.eq(bus.bvalid & bus.bready),
+            self.o.valid.eq(may_complete & (bus.bvalid | ~on_bus)),
+            self.o.payload.eq(Cat(failed, outstanding.r_data)),
+            outstanding.r_en.eq(self.o.valid),
+        ]
