@@ -5,7 +5,7 @@ BIN := .venv/bin
 export BLOCK SEED NAME TARGET
 DOJIX := set -f; $(BIN)/dojix
 
-.PHONY: verilog sim waves synth formal coverage mutate sweep bench lint test soak clean venv venv-dev
+.PHONY: verilog sim waves synth formal coverage mutate sweep bench docs lint test soak clean venv venv-dev
 
 verilog: venv
 	@$(DOJIX) verilog $$BLOCK
@@ -27,6 +27,9 @@ coverage mutate sweep: venv
 
 bench: venv
 	@$(DOJIX) bench $$NAME
+
+docs: venv-dev
+	$(BIN)/mkdocs build
 
 lint: venv-dev
 	$(BIN)/ruff check .
