@@ -5,10 +5,13 @@ from amaranth.lib import data, enum, stream
 from .torus.packet import L1_ADDRESS_BITS
 
 TILE = 32
+"""The rows of a tile, and its columns."""
 FACE = 16
-"""A tile is four row-major faces: top left, top right, bottom left, bottom right."""
+"""The rows of a face, and its columns."""
 FACES = 4
+"""A tile is four row-major faces: top left, top right, bottom left, bottom right."""
 LANES = 2 * FACE
+"""The words that the tile engine moves in a cycle."""
 FACE_BEATS = FACE * FACE // LANES
 TILE_BEATS = FACES * FACE_BEATS
 WORD_BITS = 32
@@ -16,10 +19,11 @@ WORD_BITS = 32
 BEAT = data.ArrayLayout(WORD_BITS, LANES)
 """Two rows of a face, as FP32 or 32-bit integers. A tile moves as 32 beats, in the order of its faces."""
 BEATS = stream.Signature(data.StructLayout({"data": BEAT.size}))
+"""A stream of `BEAT`s. `data` is flat, so that it is one port in the Verilog."""
 
 
 class DataFormat(enum.Enum, shape=5):
-    """With Metalium's names and values."""
+    """The formats of a tile in L1, with Metalium's names and values. `Float16_b` is BF16."""
 
     Float32 = 0
     Float16 = 1
@@ -38,7 +42,10 @@ class DataFormat(enum.Enum, shape=5):
 WORD_FORMATS = (DataFormat.Float32, DataFormat.Tf32, DataFormat.Int32, DataFormat.UInt32)
 """Their 32 bits are unpacked and packed as they are."""
 BLOCK_FORMATS = {DataFormat.Bfp8_b: 8, DataFormat.Bfp4_b: 4, DataFormat.Bfp2_b: 2}
-"""Each with the bits of an element. The tile starts with an exponent byte for each row of each face."""
+"""Block floating point, with the bits of each element.
+
+The 16 elements in a row of a face share one exponent byte. The tile starts with all 64 of those.
+"""
 ENGINE_FORMATS = (*WORD_FORMATS, DataFormat.Float16_b, *BLOCK_FORMATS)
 """What the tile engine takes. The others can only be stored and moved."""
 
@@ -49,6 +56,7 @@ TILE_BYTES = {
     **dict.fromkeys((DataFormat.Int8, DataFormat.UInt8), TILE * TILE),
     **{format: EXPONENT_BYTES + TILE * TILE * bits // 8 for format, bits in BLOCK_FORMATS.items()},
 }
+"""The size of a tile in each format."""
 
 STRIDE_BITS = 12
 """A `stride` of 0 means a tile in faces. Any other means 32 rows of 32 elements, that many 64-byte lines
@@ -56,29 +64,52 @@ apart. A block float has no such form, and ignores it."""
 
 
 class Broadcast(enum.Enum, shape=2):
-    """What fills the tile: nothing new, its column 0, its row 0, or its first element."""
+    """Which elements the unpacker repeats over the whole tile."""
 
-    NONE, COLUMN, ROW, SCALAR = range(4)
+    NONE = 0
+    COLUMN = 1
+    """Column 0 fills every column."""
+    ROW = 2
+    """Row 0 fills every row."""
+    SCALAR = 3
+    """The first element fills the tile."""
 
 
 class Part(enum.Enum, shape=2):
     """Splits FP32 for the matrix engine, which reads only the top 16 bits of a word.
 
-    FINITE is the value, but +0 for an infinity or a NaN. REST is what the next 7 bits of its fraction are
-    worth, with its sign: zero if that is below 2^-126, and +0 for a subnormal, an infinity or a NaN.
     The fourth code acts as WHOLE.
     """
 
-    WHOLE, FINITE, REST = range(3)
+    WHOLE = 0
+    """The word, unchanged."""
+    FINITE = 1
+    """The word, but +0 for an infinity or a NaN."""
+    REST = 2
+    """What the 7 bits of fraction below the top 16 are worth, with the word's sign.
+
+    It is zero if that is below 2^-126, and +0 for a subnormal, an infinity or a NaN.
+    """
 
 
 UNPACK_OPTIONS = data.StructLayout(
-    {"format": DataFormat, "transpose": 1, "broadcast": Broadcast, "part": Part, "stride": STRIDE_BITS}
+    {
+        "format": DataFormat,
+        "transpose": 1,
+        "broadcast": Broadcast,  # Applied before the transpose.
+        "part": Part,  # For `WORD_FORMATS` alone.
+        "stride": STRIDE_BITS,
+    }
 )
-"""The broadcast comes before the transpose. `part` applies to `WORD_FORMATS` alone."""
 
-PACK_OPTIONS = data.StructLayout({"format": DataFormat, "precise": 1, "relu": 1, "stride": STRIDE_BITS})
-"""`precise` is Metalium's `bfp8_pack_precise`. `relu` first makes 0 of every word whose top bit is set."""
+PACK_OPTIONS = data.StructLayout(
+    {
+        "format": DataFormat,
+        "precise": 1,  # Metalium's `bfp8_pack_precise`: round `Bfp8_b` once, not twice.
+        "relu": 1,  # First make 0 of every word whose top bit is set.
+        "stride": STRIDE_BITS,
+    }
+)
 
 UNPACK_COMMAND = data.StructLayout({"address": L1_ADDRESS_BITS, "options": UNPACK_OPTIONS})
 PACK_COMMAND = data.StructLayout({"address": L1_ADDRESS_BITS, "options": PACK_OPTIONS})

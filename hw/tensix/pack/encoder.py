@@ -1,6 +1,4 @@
-"""The packer's pipeline, from a beat to the line that holds it."""
-
-from typing import Any
+"""The packer's datapath, from a beat to the line that holds it."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -10,88 +8,113 @@ from ...common.shared import shared
 from ...common.stage import Stage
 from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, LINE_BITS, ROW_BITS, Size
 from ..tiles import BEAT, FACE, LANES, WORD_BITS
-from .rounding import Aligner, GreatestExponent, Shortener
-from .walker import PLACE, STEP
+from .rounding import Aligner, Bf16Converter, MaxExponent
+from .walker import DESTINATION, STEP
 
-WRITE = data.StructLayout({"data": LINE_BITS, "place": PLACE})
+WRITE = data.StructLayout({"data": LINE_BITS, "destination": DESTINATION})
 
 
 class Encoder(wiring.Component):
-    """Gives a step's write two cycles after it takes the step and its `beat`. All stages stall with `o`.
+    """A three-stage pipeline: convert to BF16, find each row's exponent, and align the elements to it.
 
-    The stages shorten the words, find each row's exponent, and align the elements to it. What is shorter
-    than a line is repeated along it, for the write's mask to choose from.
+    A step's write is offered two cycles after the step is taken. All stages stall together with `o`.
+    Data that is shorter than a line is repeated along it, so the write's mask places it with no shifter.
     """
 
-    i: Any
+    i: stream.Interface
+    """Of `STEP`."""
     beat: Signal
-    o: Any
+    """The `BEAT` that the step on `i` writes."""
+    o: stream.Interface
+    """Of `WRITE`: one for each step."""
     idle: Signal
+    """The pipeline is empty."""
 
     def __init__(self) -> None:
-        inputs = {"i": In(stream.Signature(STEP)), "beat": In(BEAT.size)}
-        super().__init__({**inputs, "o": Out(stream.Signature(WRITE)), "idle": Out(1)})
+        super().__init__(
+            {
+                "i": In(stream.Signature(STEP)),
+                "beat": In(BEAT.size),
+                "o": Out(stream.Signature(WRITE)),
+                "idle": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         s2_valid = Signal()
-        m.d.comb += [self.i.ready.eq(self.o.ready), self.idle.eq(~s2_valid & ~self.o.valid)]
+        m.d.comb += [
+            self.i.ready.eq(self.o.ready),
+            self.idle.eq(~s2_valid & ~self.o.valid),
+        ]
         with m.If(self.o.ready):
             m.d.sync += [s2_valid.eq(self.i.valid), self.o.valid.eq(s2_valid)]
 
         s1 = Stage(m, self.i.valid & self.o.ready)
-        step = STEP(s1.keep("step", self.i.payload.as_value()))
-        line = s1.keep("line", self._shorten(s1))
+        s2_step = STEP(s1.keep("step", self.i.payload.as_value()))
+        s2_line = s1.keep("line", self._convert(s1))
 
         s2 = Stage(m, s2_valid & self.o.ready, 2)
-        pair = Stage(m, s2.valid & step.block, 2).keep("exponents", self._find_exponents(m, line))
-        step, line = STEP(s2.keep("step", step.as_value())), s2.keep("line", line)
+        s2_block = Stage(m, s2.valid & s2_step.block, 2)
+        s3_exponents = s2_block.keep("exponents", self._find_exponents(m, s2_line))
+        s3_step = STEP(s2.keep("step", s2_step.as_value()))
+        s3_line = s2.keep("line", s2_line)
 
-        self._align(m, step, line, pair)
+        self._align(m, s3_step, s3_line, s3_exponents)
         return m
 
-    def _shorten(self, s1: Stage) -> Value:
-        m, step = s1.m, self.i.payload
-        first, second = self.beat[:ROW_BITS], self.beat[ROW_BITS:]
-        given = BEAT(s1.wire("given", Cat(Mux(step.second, second, first), second)))
-        words = BEAT(s1.wire("words", Cat(Mux(step.relu & word[-1], 0, word) for word in given)))
-        shorteners = [Shortener() for _ in range(LANES)]
-        for lane, shortener in enumerate(shorteners):
-            m.submodules[f"shortener_{lane}"] = shared(shortener)
+    def _convert(self, s1: Stage) -> Value:
+        """Stage 1: applies ReLU. Returns a line of one row at 32 bits, or of two rows in BF16."""
+        m = s1.m
+        step = self.i.payload
+        first_row = self.beat[:ROW_BITS]
+        second_row = self.beat[ROW_BITS:]
+        # A single row always goes through the low lanes.
+        selected = BEAT(s1.wire("selected", Cat(Mux(step.second_row, second_row, first_row), second_row)))
+        rectified = Cat(Mux(step.relu & word[-1], 0, word) for word in selected)
+        words = BEAT(s1.wire("words", rectified))
+
+        converters = [Bf16Converter() for _ in range(LANES)]
+        for lane, converter in enumerate(converters):
+            m.submodules[f"converter_{lane}"] = shared(converter)
             m.d.comb += [
-                shortener.i.eq(words[lane]),
-                shortener.block.eq(step.block),
-                shortener.twice.eq(step.twice),
+                converter.i.eq(words[lane]),
+                converter.block.eq(step.block),
+                converter.round_twice.eq(step.round_twice),
             ]
-        halves = [shortener.o for shortener in shorteners]
-        short = Cat(*halves[:FACE], Mux(step.alone, Cat(halves[:FACE]), Cat(halves[FACE:])))
-        return Mux(step.size == Size.BITS_32, words.as_value()[: FACE * WORD_BITS], short)
+        low_lanes = Cat(converter.o for converter in converters[:FACE])
+        high_lanes = Cat(converter.o for converter in converters[FACE:])
+        bf16_line = Cat(low_lanes, Mux(step.single_row, low_lanes, high_lanes))
+        return Mux(step.size == Size.BITS_32, words.as_value()[: FACE * WORD_BITS], bf16_line)
 
     @staticmethod
     def _find_exponents(m: Module, line: Value) -> Value:
-        finders = [GreatestExponent(), GreatestExponent()]
-        for row, finder in enumerate(finders):
-            m.submodules[f"greatest_{row}"] = shared(finder)
-            m.d.comb += finder.i.eq(line.word_select(row, len(finder.i)))
-        return Cat(finder.o for finder in finders)
+        """Stage 2: the shared exponents of the beat's two rows."""
+        trees = [MaxExponent(), MaxExponent()]
+        for row, tree in enumerate(trees):
+            m.submodules[f"max_exponent_{row}"] = shared(tree)
+            m.d.comb += tree.i.eq(line.word_select(row, len(tree.i)))
+        return Cat(tree.o for tree in trees)
 
-    def _align(self, m: Module, step: Any, line: Value, pair: Value) -> None:
+    def _align(self, m: Module, step: data.View, line: Value, row_exponents: Value) -> None:
+        """Stage 3: makes a block float's elements, and chooses the write's data."""
         aligners = [Aligner() for _ in range(LANES)]
         for lane, aligner in enumerate(aligners):
             m.submodules[f"aligner_{lane}"] = shared(aligner)
             m.d.comb += [
                 aligner.i.eq(line.word_select(lane, BF16.size)),
-                aligner.exponent.eq(pair.word_select(lane // FACE, EXPONENT_BITS)),
+                aligner.exponent.eq(row_exponents.word_select(lane // FACE, EXPONENT_BITS)),
                 aligner.size.eq(step.size),
             ]
-        exponents = Signal(LINE_BITS, reset_less=True)
+        # A shift register takes two exponents a beat, so after a tile's 32 beats it is the whole line.
+        tile_exponents = Signal(LINE_BITS, reset_less=True)
         with m.If(self.o.valid & self.o.ready & step.block):
-            m.d.sync += exponents.eq(Cat(exponents[len(pair) :], pair))
+            m.d.sync += tile_exponents.eq(Cat(tile_exponents[len(row_exponents) :], row_exponents))
 
         write = self.o.payload
-        m.d.comb += [write.place.eq(step.place), write.data.eq(line)]
+        m.d.comb += [write.destination.eq(step.destination), write.data.eq(line)]
         with m.If(step.exponents):
-            m.d.comb += write.data.eq(exponents)
+            m.d.comb += write.data.eq(tile_exponents)
         for size, bits in BLOCK_SIZES.items():
             with m.Elif(step.size == size):
                 elements = Cat(aligner.o[-bits:] for aligner in aligners)

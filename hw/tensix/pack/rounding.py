@@ -1,4 +1,8 @@
-"""The packer's arithmetic. Nothing here has registers."""
+"""The packer's arithmetic, from FP32 to BF16 and to block floating point. It is all combinational.
+
+Every rounding is to nearest, with ties away from zero. That needs only the first bit that is dropped, the
+round bit, and no sticky bit.
+"""
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import enum, wiring
@@ -7,96 +11,126 @@ from amaranth.lib.wiring import In, Out
 from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, MAGNITUDE_BITS, WORD, Size
 from ..tiles import FACE, WORD_BITS
 
-NAN = 0x7FC0
-GREATEST = 0x7F7F
+BF16_NAN = 0x7FC0
+BF16_MAX_FINITE = 0x7F7F
 
 
-class Shortener(wiring.Component):
-    """Makes a word BF16: rounded or, for a `block` float, cut short and finite.
+class Bf16Converter(wiring.Component):
+    """Rounds an FP32 word to BF16, or prepares it for a block float.
 
-    Rounding ties away needs no sticky bit, so the cut loses nothing that a block float depends on. With
-    `twice` it is a rounding to 7 significant bits.
+    For a block float it truncates instead. The 8 significant bits that are left hold the widest magnitude
+    and its round bit, so nothing is lost that `Aligner` depends on.
     """
 
     i: Signal
+    """FP32."""
     block: Signal
-    twice: Signal
+    """Truncates, flushes subnormals to zero, and saturates infinities and NaNs."""
+    round_twice: Signal
+    """With `block`: rounds to 7 significant bits, the first of `Bfp8_b`'s two roundings."""
     o: Signal
+    """BF16."""
 
     def __init__(self) -> None:
-        super().__init__({"i": In(WORD_BITS), "block": In(1), "twice": In(1), "o": Out(BF16.size)})
+        super().__init__({"i": In(WORD_BITS), "block": In(1), "round_twice": In(1), "o": Out(BF16.size)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         word = WORD(self.i)
         top = word.top
-        up = Signal()
-        special = top.exponent.all()
-        # An element whose exponent is 254 sets its row's, so the second rounding does the first's work.
-        m.d.comb += up.eq(
-            Mux(self.block, self.twice & top.fraction[0] & ~top.exponent[1:].all(), word.rest[-1])
-        )
-        with m.If(self.block & special):
-            m.d.comb += [self.o.eq(GREATEST), BF16(self.o).sign.eq(top.sign)]
+        inf_or_nan = top.exponent.all()
+        # An exponent of 254 must not carry. It sets its row's, so the second rounding does the first's work.
+        may_carry = ~top.exponent[1:].all()
+        block_round_bit = self.round_twice & top.fraction[0] & may_carry
+        round_up = Signal()
+        m.d.comb += round_up.eq(Mux(self.block, block_round_bit, word.rest[-1]))
+
+        with m.If(self.block & inf_or_nan):
+            m.d.comb += [self.o.eq(BF16_MAX_FINITE), BF16(self.o).sign.eq(top.sign)]
         with m.Elif(self.block & (top.exponent == 0)):
             m.d.comb += self.o.eq(0)
-        with m.Elif(special & Cat(word.rest, top.fraction).any()):
-            m.d.comb += self.o.eq(NAN)
+        with m.Elif(inf_or_nan & Cat(word.rest, top.fraction).any()):
+            m.d.comb += self.o.eq(BF16_NAN)
         with m.Else():
-            m.d.comb += [self.o.eq(Cat(top.fraction, top.exponent) + up), BF16(self.o).sign.eq(top.sign)]
+            # One adder over both fields lets the fraction carry into the exponent.
+            m.d.comb += [
+                self.o.eq(Cat(top.fraction, top.exponent) + round_up),
+                BF16(self.o).sign.eq(top.sign),
+            ]
         return m
 
 
-class GreatestExponent(wiring.Component):
-    """Of a row of BF16."""
+class MaxExponent(wiring.Component):
+    """Finds a row's shared exponent, with a balanced tree of comparators."""
 
     i: Signal
+    """A row of a face, in BF16."""
     o: Signal
+    """The greatest of its exponent fields."""
 
     def __init__(self) -> None:
         super().__init__({"i": In(FACE * BF16.size), "o": Out(EXPONENT_BITS)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        left: list[Value] = [BF16(self.i.word_select(lane, BF16.size)).exponent for lane in range(FACE)]
-        for match in range(FACE - 1):
-            a, b, *left = left
-            winner = Signal(EXPONENT_BITS, name=f"winner_{match}")
-            m.d.comb += winner.eq(Mux(a > b, a, b))
-            left.append(winner)
-        m.d.comb += self.o.eq(left[0])
+        candidates: list[Value] = [BF16(self.i.word_select(lane, BF16.size)).exponent for lane in range(FACE)]
+        # Taking from the front and adding at the back builds the tree a level at a time.
+        for node in range(FACE - 1):
+            a = candidates.pop(0)
+            b = candidates.pop(0)
+            greater = Signal(EXPONENT_BITS, name=f"max_{node}")
+            m.d.comb += greater.eq(Mux(a > b, a, b))
+            candidates.append(greater)
+        m.d.comb += self.o.eq(candidates[0])
         return m
 
 
 class Aligner(wiring.Component):
-    """Rounds what a `Shortener` gave to an element under its row's `exponent`, in the top bits of `o`."""
+    """Makes a block float's element: shifts a significand right to its row's exponent, and rounds it."""
 
     i: Signal
+    """BF16, from a `Bf16Converter` with `block`."""
     exponent: Signal
+    """The row's shared exponent."""
     size: enum.EnumView
+    """The element's `Size`."""
     o: Signal
+    """A `Bfp8_b` element: a sign above a magnitude. A narrower element is its top bits."""
 
     def __init__(self) -> None:
-        inputs = {"i": In(BF16.size), "exponent": In(EXPONENT_BITS), "size": In(Size)}
-        super().__init__({**inputs, "o": Out(MAGNITUDE_BITS + 1)})
+        super().__init__(
+            {
+                "i": In(BF16.size),
+                "exponent": In(EXPONENT_BITS),
+                "size": In(Size),
+                "o": Out(MAGNITUDE_BITS + 1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         number = BF16(self.i)
-        distance = Signal(EXPONENT_BITS)
-        halves = Signal(MAGNITUDE_BITS + 1)
+        hidden_bit = number.exponent.any()
+        significand = Cat(number.fraction, hidden_bit)
+        shift = Signal(EXPONENT_BITS)
+        aligned = Signal(MAGNITUDE_BITS + 1)  # The magnitude, above its round bit.
         magnitude = Signal(MAGNITUDE_BITS)
-        near = MAGNITUDE_BITS.bit_length()
-        significand = Cat(number.fraction, number.exponent.any())
+        shift_bits = MAGNITUDE_BITS.bit_length()
+        shifts_out = shift[shift_bits:].any()
+        # The greatest magnitude saturates, as a carry cannot raise an exponent that the row shares.
+        round_up = aligned[0] & ~aligned.all()
         m.d.comb += [
-            distance.eq(self.exponent - number.exponent),
-            halves.eq(Mux(distance[near:].any(), 0, significand >> distance[:near])),
-            magnitude.eq(halves[1:] + (halves[0] & ~halves.all())),
+            shift.eq(self.exponent - number.exponent),
+            aligned.eq(Mux(shifts_out, 0, significand >> shift[:shift_bits])),
+            magnitude.eq(aligned[1:] + round_up),
         ]
+
+        # A zero has no sign, and only the bits that this size keeps can make it nonzero.
         nonzero = Signal()
         with m.Switch(self.size):
             for size, bits in BLOCK_SIZES.items():
                 with m.Case(size):
-                    m.d.comb += nonzero.eq(magnitude[1 - bits :].any())
+                    kept_bits = bits - 1
+                    m.d.comb += nonzero.eq(magnitude[-kept_bits:].any())
         m.d.comb += self.o.eq(Cat(magnitude, number.sign & nonzero))
         return m

@@ -1,6 +1,4 @@
-"""Chooses which bytes of L1 the packer writes with each beat."""
-
-from typing import Any
+"""The packer's address generator, which chooses the bytes of L1 that each beat is written to."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
@@ -9,23 +7,40 @@ from amaranth.lib.wiring import In, Out
 from ...common.sram.protocol import WORD_BYTES
 from ...config import LINE_BYTES
 from ..tile_layout import LINE_NUMBER_BITS, ROW_INDEX, RowLocator, Size
-from ..tiles import FACE, PACK_COMMAND
+from ..tiles import FACE, PACK_COMMAND, WORD_BITS
 
 CHUNKS = LINE_BYTES // WORD_BYTES
 """The least that is written is a beat of `Bfp2_b`: an eighth of a line."""
+_CHUNK_WORDS = 8 * WORD_BYTES // WORD_BITS
 
-PLACE = data.StructLayout({"line": LINE_NUMBER_BITS, "chunks": CHUNKS})
-STEP = data.StructLayout(
-    {"place": PLACE, "size": Size, "block": 1, "exponents": 1, "alone": 1, "second": 1, "twice": 1, "relu": 1}
+DESTINATION = data.StructLayout(
+    {
+        "line": LINE_NUMBER_BITS,
+        "chunks": CHUNKS,  # The write mask, with a bit for each 8 bytes.
+    }
 )
-"""One write: a beat, its first or `second` row `alone`, or the `exponents` that end a block float."""
+STEP = data.StructLayout(
+    {
+        "destination": DESTINATION,
+        "size": Size,
+        "block": 1,  # The format is a block float.
+        "exponents": 1,  # Writes the line of exponents that ends a block float, and uses no beat.
+        "single_row": 1,  # Writes only one of the beat's two rows.
+        "second_row": 1,  # That row is the second.
+        "round_twice": 1,  # `Bfp8_b` without `precise`.
+        "relu": 1,
+    }
+)
+"""The control for one write to L1."""
 
 
 class Walker(wiring.Component):
-    """Turns a command into steps, and takes it with the last."""
+    """Walks over a tile's rows, a step a cycle, starting in the cycle in which a command is offered."""
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    """Of `PACK_COMMAND`. A command is taken with its last step."""
+    o: stream.Interface
+    """Of `STEP`."""
 
     def __init__(self) -> None:
         super().__init__({"i": In(stream.Signature(PACK_COMMAND)), "o": Out(stream.Signature(STEP))})
@@ -33,34 +48,45 @@ class Walker(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.locator = locator = RowLocator()
-        options, step = self.i.payload.options, self.o.payload
-        at = Signal(ROW_INDEX)
-        following = Signal(ROW_INDEX.size + 1)
+        options = self.i.payload.options
+        step = self.o.payload
+        index = Signal(ROW_INDEX)
+        next_index = Signal(ROW_INDEX.size + 1)
+        is_last_row = next_index[-1]  # The carry out.
+        # A block float's exponents are known only after its rows, so they take one more step.
         rows_done = Signal()
-        words = Signal(range(FACE + 1))
-        covered = Cat(((2 * chunk) ^ locator.position) < words for chunk in range(CHUNKS))
         m.d.comb += [
             locator.address.eq(self.i.payload.address),
             locator.format.eq(options.format),
             locator.stride.eq(options.stride),
-            locator.index.eq(at),
+            locator.index.eq(index),
             locator.exponents.eq(rows_done),
-            words.eq(Mux(rows_done, FACE, Mux(locator.alone, FACE, 2 * FACE) >> locator.size.as_value())),
-            step.place.line.eq(locator.line),
-            step.place.chunks.eq(covered),
+        ]
+
+        # A write is a power of two in size, and aligned to it. So XOR gives a chunk's offset into it.
+        elements = Mux(locator.single_row, FACE, 2 * FACE)
+        write_words = Signal(range(FACE + 1))
+        covered = Cat(((_CHUNK_WORDS * chunk) ^ locator.position) < write_words for chunk in range(CHUNKS))
+        m.d.comb += [
+            write_words.eq(Mux(rows_done, FACE, elements >> locator.size.as_value())),
+            step.destination.line.eq(locator.line),
+            step.destination.chunks.eq(covered),
             step.size.eq(locator.size),
             step.block.eq(locator.block),
             step.exponents.eq(rows_done),
-            step.alone.eq(locator.alone),
-            step.second.eq(at.row[0]),
-            step.twice.eq((locator.size == Size.BITS_8) & ~options.precise),
+            step.single_row.eq(locator.single_row),
+            step.second_row.eq(index.row[0]),
+            step.round_twice.eq((locator.size == Size.BITS_8) & ~options.precise),
             step.relu.eq(options.relu),
-            following.eq(at.as_value() + Mux(locator.alone, 1, 2)),
+        ]
+
+        m.d.comb += [
+            next_index.eq(index.as_value() + Mux(locator.single_row, 1, 2)),
             self.o.valid.eq(self.i.valid),
-            self.i.ready.eq(self.o.ready & Mux(locator.block, rows_done, following[-1])),
+            self.i.ready.eq(self.o.ready & Mux(locator.block, rows_done, is_last_row)),
         ]
         with m.If(self.o.valid & self.o.ready):
-            m.d.sync += rows_done.eq(locator.block & following[-1])
+            m.d.sync += rows_done.eq(locator.block & is_last_row)
             with m.If(~rows_done):
-                m.d.sync += at.eq(following)
+                m.d.sync += index.eq(next_index)
         return m

@@ -1,6 +1,4 @@
-"""A processor's second stage, which decodes an instruction and finds its operands."""
-
-from typing import Any
+"""A processor's second stage, which decodes an instruction and reads its operands."""
 
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -12,85 +10,112 @@ from ...riscv.isa import Opcode, Unit
 from .fetch import FETCHED
 
 REGISTERS = 32
-DECODED = data.StructLayout({**FETCHED.members, "control": CONTROL, "constant": 32, "a": 32, "b": 32})
+DECODED = data.StructLayout(
+    {
+        **FETCHED.members,
+        "control": CONTROL,
+        "constant": 32,  # The immediate.
+        "a": 32,  # The value of rs1, or 0 if the instruction has none.
+        "b": 32,  # The same for rs2.
+    }
+)
 RESULT = stream.Signature(data.StructLayout({"rd": range(REGISTERS), "value": 32}), always_ready=True)
+"""A new value for a register."""
 
 
 class Decode(wiring.Component):
-    """Holds the registers, which read as zero from `clear` until they are written.
+    """The decoder, the register file, operand forwarding and the load-use interlock. It takes one cycle.
 
-    It moves only while `o.ready`, which promises that everything older than `o` has its result. `early` is
-    that of `o`, and `write` that of the instruction before. An instruction waits a cycle if it needs a
-    result that `o` cannot give early. `discard` empties `o`, and drops what would have entered it.
+    It advances only while `o.ready`, which promises that every instruction older than `o` has its result.
+    So the only hazard is on the instruction in `o`, when that has no result to forward yet: a load, a
+    product, a quotient or a call. It costs one bubble.
     """
 
-    i: Any
-    o: Any
-    early: Any
-    write: Any
-    discard: Signal
-    clear: Signal
+    i: stream.Interface
+    """Of `FETCHED`."""
+    o: stream.Interface
+    """Of `DECODED`, from registers: the instruction in the execute stage."""
+    bypass: stream.Interface
+    """A `RESULT` from the execute stage, which is only forwarded."""
+    writeback: stream.Interface
+    """A `RESULT` from the retire stage, which is both written and forwarded."""
+    squash: Signal
+    """Empties `o`, and drops what would have entered it."""
+    clear_registers: Signal
+    """Every register reads as zero from the next cycle until it is written."""
 
     def __init__(self) -> None:
         super().__init__(
             {
                 "i": In(stream.Signature(FETCHED)),
                 "o": Out(stream.Signature(DECODED)),
-                "early": In(RESULT),
-                "write": In(RESULT),
-                "discard": In(1),
-                "clear": In(1),
+                "bypass": In(RESULT),
+                "writeback": In(RESULT),
+                "squash": In(1),
+                "clear_registers": In(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.decoder = decoder = Decoder(xlen=32, atomics=False)
-        instruction, control, ahead = self.i.payload.instruction, decoder.control, self.o.payload
-        a, b = self._read_registers(m)
+        m.submodules.registers = registers = Memory(shape=32, depth=REGISTERS, init=[])
+        instruction = self.i.payload.instruction
+        control = decoder.control
+        executing = self.o.payload
 
-        is_early = (ahead.control.unit == Unit.ALU) | (ahead.control.unit == Unit.BRANCH)
-        needs_a = control.reads_rs1 & (instruction.rs1 == ahead.instruction.rd)
-        needs_b = control.reads_rs2 & (instruction.rs2 == ahead.instruction.rd)
+        written = self._write_register(m, registers)
+        a = self._read_register(m, registers, written, instruction.rs1)
+        b = self._read_register(m, registers, written, instruction.rs2)
+
+        can_bypass = (executing.control.unit == Unit.ALU) | (executing.control.unit == Unit.BRANCH)
+        result_is_late = self.o.valid & executing.control.writes_rd & ~can_bypass
+        rs1_depends = control.reads_rs1 & (instruction.rs1 == executing.instruction.rd)
+        rs2_depends = control.reads_rs2 & (instruction.rs2 == executing.instruction.rd)
         hazard = Signal()
         m.d.comb += [
             decoder.instruction.eq(instruction),
             decoder.custom.eq(instruction.opcode == Opcode.CUSTOM_3),
-            hazard.eq(self.o.valid & ahead.control.writes_rd & ~is_early & (needs_a | needs_b)),
+            hazard.eq(result_is_late & (rs1_depends | rs2_depends)),
             self.i.ready.eq(self.o.ready & ~hazard),
         ]
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(self.i.valid & ~hazard)
-        with m.If(self.discard):
+        with m.If(self.squash):
             m.d.sync += self.o.valid.eq(0)
         with m.If(self.o.ready & self.i.valid):
             m.d.sync += [
-                ahead.pc.eq(self.i.payload.pc),
-                ahead.instruction.eq(instruction),
-                ahead.control.eq(control),
-                ahead.constant.eq(decoder.constant),
-                ahead.a.eq(Mux(control.reads_rs1, a, 0)),
-                ahead.b.eq(Mux(control.reads_rs2, b, 0)),
+                executing.pc.eq(self.i.payload.pc),
+                executing.instruction.eq(instruction),
+                executing.control.eq(control),
+                executing.constant.eq(decoder.constant),
+                executing.a.eq(Mux(control.reads_rs1, a, 0)),
+                executing.b.eq(Mux(control.reads_rs2, b, 0)),
             ]
         return m
 
-    def _read_registers(self, m: Module) -> list[Value]:
-        """The newest values of rs1 and rs2."""
-        m.submodules.registers = registers = Memory(shape=32, depth=REGISTERS, init=[])
-        writer, result = registers.write_port(), self.write.payload
+    def _write_register(self, m: Module, registers: Memory) -> Signal:
+        """Returns a valid bit for each register, which lets one cycle zero them all."""
+        port = registers.write_port()
+        result = self.writeback.payload
         written = Signal(REGISTERS)
-        m.d.comb += [writer.en.eq(self.write.valid), writer.addr.eq(result.rd), writer.data.eq(result.value)]
-        with m.If(self.write.valid):
-            m.d.sync += written.eq(written | 1 << result.rd)
-        with m.If(self.clear):
+        m.d.comb += [
+            port.en.eq(self.writeback.valid),
+            port.addr.eq(result.rd),
+            port.data.eq(result.value),
+        ]
+        with m.If(self.writeback.valid):
+            m.d.sync += written.eq(written | (1 << result.rd))
+        with m.If(self.clear_registers):
             m.d.sync += written.eq(0)
+        return written
 
-        values = []
-        for number in (self.i.payload.instruction.rs1, self.i.payload.instruction.rs2):
-            reader = registers.read_port(domain="comb")
-            m.d.comb += reader.addr.eq(number)
-            value = Mux(written.bit_select(number, 1), reader.data, 0)
-            for newer in (self.write, self.early):
-                value = Mux(newer.valid & (newer.payload.rd == number), newer.payload.value, value)
-            values.append(value)
-        return values
+    def _read_register(self, m: Module, registers: Memory, written: Signal, number: Value) -> Value:
+        """The newest value of register `number`."""
+        port = registers.read_port(domain="comb")
+        m.d.comb += port.addr.eq(number)
+        value = Mux(written.bit_select(number, 1), port.data, 0)
+        # The younger instruction comes last, so that it wins.
+        for result in (self.writeback, self.bypass):
+            value = Mux(result.valid & (result.payload.rd == number), result.payload.value, value)
+        return value

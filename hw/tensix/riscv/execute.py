@@ -1,6 +1,6 @@
 """A processor's third stage, which computes, branches, finds traps and starts whatever takes longer."""
 
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream, wiring
@@ -19,47 +19,73 @@ from .decode import DECODED, RESULT
 from .l1 import ACCESS, L1_BITS
 
 RAM_WORD_BYTES = 4
-WIDTH = data.StructLayout({"log_size": 2, "unsigned": 1})
+ACCESS_WIDTH = data.StructLayout({"log_size": 2, "unsigned": 1})
 """The `funct3` of a load or a store."""
 
 
-class Ending(enum.Enum, shape=3):
-    """What is left for the last stage to do."""
+class RetireOp(enum.Enum, shape=3):
+    """What is left for the retire stage to do."""
 
-    NOTHING, RAM_LOAD, L1_LOAD, ARITHMETIC, CALL, STOP, TRAP = range(7)
+    NOTHING = 0
+    """Any result is already in `value`."""
+    RAM_LOAD = 1
+    L1_LOAD = 2
+    MULDIV = 3
+    CALL = 4
+    STOP = 5
+    TRAP = 6
 
 
 EXECUTED = data.StructLayout(
     {
-        "ending": Ending,
-        "cause": Cause,
+        "op": RetireOp,
+        "cause": Cause,  # Of a TRAP.
         "instruction": FIELDS,
         "writes_rd": 1,
-        "value": 32,
-        "b": 32,
+        "value": 32,  # The result, the address of an access or a trap, or a call's `a`.
+        "b": 32,  # A call's `b`.
         "next_pc": 32,
     }
 )
-"""`value` is the result, the address of an access or a trap, or a call's `a`."""
+
+
+class _DecodedAddress(NamedTuple):
+    """The effective address of a load or a store, and what its checks found."""
+
+    address: Signal
+    in_ram: Signal
+    in_l1: Signal
+    misaligned: Signal
 
 
 class Execute(wiring.Component):
-    """Passes an instruction from `i` to `o` in one cycle, and acts only in that cycle.
+    """The ALU, branch resolution, the private RAM, and the issue of multiplications and divisions.
 
-    `i.ready` does not wait for `i.valid`, and `o.valid` and `l1.valid` are high only if they are taken.
-    `loaded` is the private RAM's word a cycle after a load. `computed` brings products and quotients.
+    An instruction passes combinationally from `i` to `o`, and has its side effects only in the cycle of that
+    handshake. So `o.valid` and `l1.valid` are high only if they are taken. `i.ready` does not wait for
+    `i.valid`.
     """
 
-    i: Any
-    o: Any
-    early: Any
+    i: stream.Interface
+    """Of `DECODED`."""
+    o: stream.Interface
+    """Of `EXECUTED`."""
+    bypass: stream.Interface
+    """The `RESULT` of an ALU instruction or a jump, for decode to forward."""
     redirect: Signal
+    """Fetching must start again at `target`: after a jump, a taken branch or `fence.i`."""
     target: Signal
+    """The address of the next instruction."""
     flush: Signal
-    l1: Any
-    committed: Signal
-    loaded: Signal
-    computed: Any
+    """`fence.i` invalidates the instruction cache."""
+    l1: stream.Interface
+    """Of `ACCESS`: the loads and stores that go to L1."""
+    l1_idle: Signal
+    """L1 has answered every access. Calls and system instructions wait for it."""
+    ram_data: Signal
+    """The private RAM's word, in the cycle after a load."""
+    muldiv: stream.Interface
+    """Each product or quotient, when it is ready."""
 
     def __init__(self, *, ram_size: int) -> None:
         self._ram_size = ram_size
@@ -67,114 +93,138 @@ class Execute(wiring.Component):
             {
                 "i": In(stream.Signature(DECODED)),
                 "o": Out(stream.Signature(EXECUTED)),
-                "early": Out(RESULT),
+                "bypass": Out(RESULT),
                 "redirect": Out(1),
                 "target": Out(32),
                 "flush": Out(1),
                 "l1": Out(stream.Signature(ACCESS)),
-                "committed": In(1),
-                "loaded": Out(32),
-                "computed": Out(stream.Signature(32, always_ready=True)),
+                "l1_idle": In(1),
+                "ram_data": Out(32),
+                "muldiv": Out(stream.Signature(32, always_ready=True)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        given, out = self.i.payload, self.o.payload
-        control = given.control
-        blocked = Signal()
+        decoded = self.i.payload
+        executed = self.o.payload
+        control = decoded.control
+        alu_result = self._add_alu(m)
+        branch_target = self._find_branch_target(m)
+        access = self._start_access(m)
+        divider_ready = self._start_muldiv(m)
+
+        stall = Signal()
         jumps = Signal()
-        refetches = Signal()
-        following = Signal(32)
+        is_fence_i = Signal()
+        sequential_pc = Signal(32)
         m.d.comb += [
-            self.i.ready.eq(self.o.ready & ~(self.i.valid & blocked)),
+            self.i.ready.eq(self.o.ready & ~(self.i.valid & stall)),
             self.o.valid.eq(self.i.valid & self.i.ready),
-            following.eq(given.pc + INSTRUCTION_BYTES),
-            self.redirect.eq(self.o.valid & (jumps | refetches)),
-            self.flush.eq(self.o.valid & refetches),
-            out.instruction.eq(given.instruction),
-            out.writes_rd.eq(control.writes_rd),
-            out.b.eq(given.b),
-            out.next_pc.eq(self.target),
-            self.early.payload.rd.eq(given.instruction.rd),
+            sequential_pc.eq(decoded.pc + INSTRUCTION_BYTES),
+            self.target.eq(Mux(jumps, branch_target, sequential_pc)),
+            # The instruction after a `fence.i` was fetched too early, and is fetched again.
+            self.redirect.eq(self.o.valid & (jumps | is_fence_i)),
+            self.flush.eq(self.o.valid & is_fence_i),
+            executed.instruction.eq(decoded.instruction),
+            executed.writes_rd.eq(control.writes_rd),
+            executed.b.eq(decoded.b),
+            executed.next_pc.eq(self.target),
+            self.bypass.payload.rd.eq(decoded.instruction.rd),
         ]
-        result = self._compute(m)
-        destination = self._find_destination(m)
-        address, in_ram, in_l1, misaligned = self._access(m)
-        divider_ready = self._start_arithmetic(m)
-        m.d.comb += self.target.eq(Mux(jumps, destination, following))
-
-        def end(ending: Ending, value: Value, cause: Cause = Cause.NONE) -> None:
-            m.d.comb += [out.ending.eq(ending), out.value.eq(value), out.cause.eq(cause)]
-
-        def give(value: Value) -> None:
-            end(Ending.NOTHING, value)
-            m.d.comb += [
-                self.early.valid.eq(self.i.valid & control.writes_rd),
-                self.early.payload.value.eq(value),
-            ]
 
         with m.Switch(control.unit):
             with m.Case(Unit.ALU):
-                give(result)
+                self._give_result(m, alu_result)
             with m.Case(Unit.BRANCH):
-                taken = Signal()
-                m.d.comb += taken.eq(is_taken(Branch(control.function), given.a, given.b))
-                with m.If(taken & destination[1]):
-                    end(Ending.TRAP, destination, Cause.MISALIGNED_ACCESS)
-                with m.Else():
-                    give(following)
-                    m.d.comb += jumps.eq(taken)
+                self._resolve_branch(m, jumps, target=branch_target, link=sequential_pc)
             with m.Case(Unit.MEMORY):
-                m.d.comb += blocked.eq(~self.l1.ready)
-                with m.If(misaligned):
-                    end(Ending.TRAP, address, Cause.MISALIGNED_ACCESS)
-                with m.Elif(~in_ram & ~in_l1):
-                    end(Ending.TRAP, address, Cause.BAD_ACCESS)
-                with m.Elif(control.function != Memory.STORE):
-                    end(Ending.L1_LOAD, address)
-                    with m.If(in_ram):
-                        end(Ending.RAM_LOAD, address)
+                m.d.comb += stall.eq(~self.l1.ready)
+                self._classify_access(m, access)
             with m.Case(Unit.MULTIPLY, Unit.DIVIDE):
-                m.d.comb += blocked.eq((control.unit == Unit.DIVIDE) & ~divider_ready)
-                m.d.comb += out.ending.eq(Ending.ARITHMETIC)
+                m.d.comb += stall.eq((control.unit == Unit.DIVIDE) & ~divider_ready)
+                m.d.comb += executed.op.eq(RetireOp.MULDIV)
             with m.Case(Unit.CUSTOM):
-                m.d.comb += blocked.eq(~self.committed)
-                end(Ending.CALL, given.a)
+                # A call may hand data to another unit, so the stores that wrote it must have committed.
+                m.d.comb += stall.eq(~self.l1_idle)
+                self._hand_on(m, RetireOp.CALL, decoded.a)
             with m.Case(Unit.SYSTEM):
-                m.d.comb += blocked.eq(~self.committed)
-                with m.Switch(System(control.function)):
-                    with m.Case(System.FENCE, System.FENCE_I):
-                        m.d.comb += refetches.eq(control.function == System.FENCE_I)
-                    with m.Case(System.WFI):
-                        m.d.comb += out.ending.eq(Ending.STOP)
-                    with m.Case(System.EBREAK):
-                        end(Ending.TRAP, Const(0), Cause.ASSERTION)
-                    with m.Default():
-                        end(Ending.TRAP, given.instruction.as_value(), Cause.ILLEGAL_INSTRUCTION)
+                m.d.comb += stall.eq(~self.l1_idle)
+                self._run_system(m, is_fence_i)
         return m
 
-    def _compute(self, m: Module) -> Value:
-        given = self.i.payload
+    def _hand_on(self, m: Module, op: RetireOp, value: Value, cause: Cause = Cause.NONE) -> None:
+        """Tells the retire stage what is left to do."""
+        executed = self.o.payload
+        m.d.comb += [executed.op.eq(op), executed.value.eq(value), executed.cause.eq(cause)]
+
+    def _give_result(self, m: Module, value: Value) -> None:
+        """For a result that is known in this cycle, and so can be forwarded."""
+        self._hand_on(m, RetireOp.NOTHING, value)
+        m.d.comb += [
+            self.bypass.valid.eq(self.i.valid & self.i.payload.control.writes_rd),
+            self.bypass.payload.value.eq(value),
+        ]
+
+    def _resolve_branch(self, m: Module, jumps: Signal, *, target: Value, link: Value) -> None:
+        """Drives `jumps` for a jump or a taken branch, unless its target is misaligned."""
+        decoded = self.i.payload
+        taken = Signal()
+        m.d.comb += taken.eq(is_taken(Branch(decoded.control.function), decoded.a, decoded.b))
+        misaligned = target[1]  # Bit 0 is always clear.
+        with m.If(taken & misaligned):
+            self._hand_on(m, RetireOp.TRAP, target, Cause.MISALIGNED_ACCESS)
+        with m.Else():
+            self._give_result(m, link)
+            m.d.comb += jumps.eq(taken)
+
+    def _classify_access(self, m: Module, access: _DecodedAddress) -> None:
+        """A store that does not trap is posted, and leaves nothing for the retire stage to wait for."""
+        with m.If(access.misaligned):
+            self._hand_on(m, RetireOp.TRAP, access.address, Cause.MISALIGNED_ACCESS)
+        with m.Elif(~access.in_ram & ~access.in_l1):
+            self._hand_on(m, RetireOp.TRAP, access.address, Cause.BAD_ACCESS)
+        with m.Elif(self.i.payload.control.function != Memory.STORE):
+            self._hand_on(m, RetireOp.L1_LOAD, access.address)
+            with m.If(access.in_ram):
+                self._hand_on(m, RetireOp.RAM_LOAD, access.address)
+
+    def _run_system(self, m: Module, is_fence_i: Signal) -> None:
+        """Fences, `wfi`, `ebreak` and illegal instructions. A plain `fence` needs only the wait for L1."""
+        decoded = self.i.payload
+        with m.Switch(System(decoded.control.function)):
+            with m.Case(System.FENCE, System.FENCE_I):
+                m.d.comb += is_fence_i.eq(decoded.control.function == System.FENCE_I)
+            with m.Case(System.WFI):
+                m.d.comb += self.o.payload.op.eq(RetireOp.STOP)
+            with m.Case(System.EBREAK):
+                self._hand_on(m, RetireOp.TRAP, Const(0), Cause.ASSERTION)
+            with m.Default():
+                self._hand_on(m, RetireOp.TRAP, decoded.instruction.as_value(), Cause.ILLEGAL_INSTRUCTION)
+
+    def _add_alu(self, m: Module) -> Value:
+        """Returns its result."""
+        decoded = self.i.payload
         m.submodules.alu = alu = IntegerUnit(xlen=32)
         m.d.comb += [
-            alu.operation.eq(given.control.function),
-            alu.a.eq(Mux(given.control.function == Alu.ADD_PC, given.pc, given.a)),
-            alu.b.eq(Mux(given.control.immediate, given.constant, given.b)),
+            alu.operation.eq(decoded.control.function),
+            alu.a.eq(Mux(decoded.control.function == Alu.ADD_PC, decoded.pc, decoded.a)),
+            alu.b.eq(Mux(decoded.control.immediate, decoded.constant, decoded.b)),
         ]
         return alu.result
 
-    def _find_destination(self, m: Module) -> Value:
-        """Where a branch or a jump would go."""
-        given = self.i.payload
-        destination = Signal(32)
-        base = Mux(given.control.function == Branch.JALR, given.a, given.pc)
-        m.d.comb += destination.eq(Cat(Const(0, 1), (base + given.constant)[1:]))
-        return destination
+    def _find_branch_target(self, m: Module) -> Signal:
+        """Where a branch or a jump would go. Bit 0 is cleared, as `jalr` requires."""
+        decoded = self.i.payload
+        branch_target = Signal(32)
+        base = Mux(decoded.control.function == Branch.JALR, decoded.a, decoded.pc)
+        m.d.comb += branch_target.eq(Cat(Const(0, 1), (base + decoded.constant)[1:]))
+        return branch_target
 
-    def _access(self, m: Module) -> tuple[Value, Value, Value, Value]:
-        """Starts a load or a store, unless it traps."""
-        given, ram_bits = self.i.payload, exact_log2(self._ram_size)
+    def _start_access(self, m: Module) -> _DecodedAddress:
+        """Starts a load or a store in the private RAM or in L1, unless it traps."""
+        decoded = self.i.payload
+        ram_bits = exact_log2(self._ram_size)
         ram = Bank(rows=self._ram_size // RAM_WORD_BYTES, width=32, mask_bits=RAM_WORD_BYTES)
         m.submodules.ram = shared(ram)
         address = Signal(32)
@@ -182,45 +232,53 @@ class Execute(wiring.Component):
         in_l1 = Signal()
         misaligned = Signal()
         starts = Signal()
-        log_size, offset = WIDTH(given.instruction.funct3).log_size, address[: exact_log2(RAM_WORD_BYTES)]
-        lanes, mask = store_lanes(given.b, offset, log_size)
+        log_size = ACCESS_WIDTH(decoded.instruction.funct3).log_size
+        offset = address[: exact_log2(RAM_WORD_BYTES)]
+        lanes, mask = store_lanes(decoded.b, offset, log_size)
         m.d.comb += [
-            address.eq(given.a + given.constant),
+            address.eq(decoded.a + decoded.constant),
             in_ram.eq(address[ram_bits:] == RAM_BASE >> ram_bits),
+            # This is the range of the largest L1. A smaller one refuses the rest itself.
             in_l1.eq(address[L1_BITS:] == 0),
             misaligned.eq((offset & ((1 << log_size) - 1)).any()),
-            starts.eq(self.o.valid & (given.control.unit == Unit.MEMORY) & ~misaligned),
+            starts.eq(self.o.valid & (decoded.control.unit == Unit.MEMORY) & ~misaligned),
+        ]
+        m.d.comb += [
             ram.enable.eq(starts & in_ram),
-            ram.write.eq(given.control.function == Memory.STORE),
+            ram.write.eq(decoded.control.function == Memory.STORE),
             ram.row.eq(address[len(offset) :]),
             ram.mask.eq(mask),
             ram.write_data.eq(lanes),
-            self.loaded.eq(ram.read_data),
+            self.ram_data.eq(ram.read_data),
+        ]
+        m.d.comb += [
             self.l1.valid.eq(starts & in_l1),
             self.l1.payload.write.eq(ram.write),
             self.l1.payload.address.eq(address),
             self.l1.payload.mask.eq(ram.mask),
             self.l1.payload.data.eq(ram.write_data),
-            self.l1.payload.pc.eq(given.pc),
+            self.l1.payload.pc.eq(decoded.pc),
         ]
-        return address, in_ram, in_l1, misaligned
+        return _DecodedAddress(address, in_ram, in_l1, misaligned)
 
-    def _start_arithmetic(self, m: Module) -> Value:
-        """Starts a product or a quotient. Returns whether the divider is free."""
-        given = self.i.payload
+    def _start_muldiv(self, m: Module) -> Value:
+        """Starts a multiplication or a division. Returns whether the divider is free."""
+        decoded = self.i.payload
         m.submodules.multiplier = multiplier = Multiplier(xlen=32, tag=1)
         m.submodules.divider = divider = Divider(xlen=32, tag=1)
         for unit, kind in ((multiplier, Unit.MULTIPLY), (divider, Unit.DIVIDE)):
             m.d.comb += [
-                unit.i.valid.eq(self.o.valid & (given.control.unit == kind)),
-                unit.i.payload.function.eq(given.control.function),
-                unit.i.payload.a.eq(given.a),
-                unit.i.payload.b.eq(given.b),
+                unit.i.valid.eq(self.o.valid & (decoded.control.unit == kind)),
+                unit.i.payload.function.eq(decoded.control.function),
+                unit.i.payload.a.eq(decoded.a),
+                unit.i.payload.b.eq(decoded.b),
             ]
-        product, quotient = multiplier.o, divider.o
+        # The retire stage waits for each result, so the two units never finish together, and need no tag.
+        product = multiplier.o
+        quotient = divider.o
         m.d.comb += [
             quotient.ready.eq(1),
-            self.computed.valid.eq(product.valid | quotient.valid),
-            self.computed.payload.eq(Mux(product.valid, product.payload.value, quotient.payload.value)),
+            self.muldiv.valid.eq(product.valid | quotient.valid),
+            self.muldiv.payload.eq(Mux(product.valid, product.payload.value, quotient.payload.value)),
         ]
         return divider.i.ready

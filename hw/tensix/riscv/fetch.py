@@ -1,12 +1,10 @@
 """A processor's first stage, which looks instructions up in its cache."""
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.sram.protocol import port_signature
+from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES
 from ...riscv.icache import InstructionCache
 from ...riscv.isa import FIELDS, INSTRUCTION_BYTES
@@ -16,18 +14,26 @@ CODE_ADDRESS = data.StructLayout({"byte": 2, "word": range(LINE_BYTES // INSTRUC
 
 
 class Fetch(wiring.Component):
-    """Offers consecutive instructions, one a cycle. After a `redirect`, the next cycle's is at `target`.
+    """Offers consecutive instructions, one a cycle while they hit. So every branch is predicted not taken.
 
-    An instruction that is not taken at once moves to a register, so that the cache rests during a stall.
+    An instruction that `o` does not take at once moves to a skid register, so that the cache is not read
+    during a stall.
     """
 
     enable: Signal
+    """The processor is running."""
     redirect: Signal
+    """Drops the instruction on offer. The next cycle's is at `target`."""
     target: Signal
+    """Read with `redirect`."""
     flush: Signal
-    o: Any
-    memory: Any
+    """Invalidates the whole cache."""
+    o: stream.Interface
+    """Of `FETCHED`."""
+    memory: SramInterface
+    """The cache's refills from L1."""
     idle: Signal
+    """No lookup or refill is under way, and none starts until an input changes."""
 
     def __init__(self, *, icache_size: int) -> None:
         self._icache_size = icache_size
@@ -49,26 +55,37 @@ class Fetch(wiring.Component):
         wiring.connect(m, icache.memory, wiring.flipped(self.memory))
 
         pc = Signal(32)
-        answered = Signal()
-        holding = Signal()
-        held = Signal(32, reset_less=True)
-        found = Signal(32)
-        taken = Signal()
+        lookup_valid = Signal()  # The cache's `hit` and `line` are those of `pc`.
+        skid_valid = Signal()
+        skid_word = Signal(32, reset_less=True)
+        cache_word = Signal(32)
+        accepted = Signal()
         m.d.comb += [
-            found.eq(icache.line.word_select(CODE_ADDRESS(pc).word, len(found))),
-            self.o.valid.eq(holding | answered & icache.hit),
+            cache_word.eq(icache.line.word_select(CODE_ADDRESS(pc).word, len(cache_word))),
+            self.o.valid.eq(skid_valid | (lookup_valid & icache.hit)),
             self.o.payload.pc.eq(pc),
-            self.o.payload.instruction.eq(Mux(holding, held, found)),
-            taken.eq(self.o.valid & self.o.ready),
-            icache.read.eq(self.redirect | self.enable & (self.o.ready | ~self.o.valid)),
-            icache.next_address.eq(Mux(self.redirect, self.target, Mux(taken, pc + INSTRUCTION_BYTES, pc))),
-            icache.refill.eq(self.enable & answered & ~icache.hit & ~icache.busy & ~self.redirect),
-            icache.flush.eq(self.flush),
-            self.idle.eq(~icache.busy & ~answered & (holding | ~self.enable)),
+            self.o.payload.instruction.eq(Mux(skid_valid, skid_word, cache_word)),
+            accepted.eq(self.o.valid & self.o.ready),
         ]
-        m.d.sync += [answered.eq(icache.read & ~icache.filled), holding.eq(self.o.valid & ~icache.read)]
+
+        # After a miss, the same `pc` is looked up in every cycle until its line has come.
+        next_pc = Mux(accepted, pc + INSTRUCTION_BYTES, pc)
+        has_room = self.o.ready | ~self.o.valid
+        misses = self.enable & lookup_valid & ~icache.hit
+        m.d.comb += [
+            icache.read.eq(self.redirect | (self.enable & has_room)),
+            icache.next_address.eq(Mux(self.redirect, self.target, next_pc)),
+            icache.refill.eq(misses & ~icache.busy & ~self.redirect),
+            icache.flush.eq(self.flush),
+            self.idle.eq(~icache.busy & ~lookup_valid & (skid_valid | ~self.enable)),
+        ]
+        m.d.sync += [
+            # The cache has one port, so a line that arrives displaces that cycle's lookup.
+            lookup_valid.eq(icache.read & ~icache.filled),
+            skid_valid.eq(self.o.valid & ~icache.read),
+        ]
         with m.If(icache.read):
             m.d.sync += pc.eq(icache.next_address)
-        with m.Elif(answered):
-            m.d.sync += held.eq(found)
+        with m.Elif(lookup_valid):
+            m.d.sync += skid_word.eq(cache_word)
         return m

@@ -1,7 +1,5 @@
 """A processor's loads and stores on their way to L1."""
 
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
@@ -9,36 +7,49 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from ...common.queue import BypassQueue
-from ...common.sram.protocol import WORD_BYTES, Fault, Op, port_signature
+from ...common.sram.protocol import WORD_BYTES, Fault, Op, SramInterface, port_signature
 from ...config import L1_SIZES
 
-IN_FLIGHT = 4
+MAX_OUTSTANDING = 4
 L1_BITS = ceil_log2(max(L1_SIZES))
-L1_ADDRESS = data.StructLayout({"byte": 2, "half": 1, "word": L1_BITS - 3})
+L1_ADDRESS = data.StructLayout(
+    {
+        "byte": 2,
+        "half": 1,  # Which 32 bits of the port's 64.
+        "word": L1_BITS - 3,
+    }
+)
 
-_WRITTEN = {"write": 1, "address": L1_ADDRESS, "mask": 4, "data": 32}
-_ORIGIN = {"write": 1, "address": L1_ADDRESS, "pc": 32}
-ACCESS = data.StructLayout(_WRITTEN | _ORIGIN)
-"""`mask` and `data` are for the 32-bit word that holds `address`."""
-ANSWER = data.StructLayout({**_ORIGIN, "refused": 1, "data": 32})
+_REQUEST = data.StructLayout({"write": 1, "address": L1_ADDRESS, "mask": 4, "data": 32})
+"""What goes to L1. `mask` and `data` are for the 32-bit word that holds `address`."""
+_REQUEST_CONTEXT = data.StructLayout({"write": 1, "address": L1_ADDRESS, "pc": 32})
+"""What waits for the response: enough to pick a load's word, or to report a trap."""
+
+ACCESS = data.StructLayout({**_REQUEST.members, **_REQUEST_CONTEXT.members})
+COMPLETION = data.StructLayout({**_REQUEST_CONTEXT.members, "refused": 1, "data": 32})
 
 
 class L1Port(wiring.Component):
-    """Sends each access in the next cycle, and answers them in order.
+    """Sends each access to L1 in the next cycle, and completes them in order.
 
-    `i.ready` and the request come from registers, so L1's arbiters are in no path of the pipeline.
+    `i` stalls while `MAX_OUTSTANDING` have no response, or two have not been accepted. A skid buffer lets
+    both `i.ready` and the request come from registers, so L1's arbiters are in no path of the pipeline.
     """
 
-    i: Any
-    o: Any
-    memory: Any
+    i: stream.Interface
+    """Of `ACCESS`."""
+    o: stream.Interface
+    """Of `COMPLETION`: one for each load and each store, in the cycle of L1's response."""
+    memory: SramInterface
+    """An 8-byte port of L1."""
     idle: Signal
+    """L1 has answered every access."""
 
     def __init__(self) -> None:
         super().__init__(
             {
                 "i": In(stream.Signature(ACCESS)),
-                "o": Out(stream.Signature(ANSWER, always_ready=True)),
+                "o": Out(stream.Signature(COMPLETION, always_ready=True)),
                 "memory": Out(port_signature(WORD_BYTES)),
                 "idle": Out(1),
             }
@@ -46,36 +57,50 @@ class L1Port(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        written, origin = data.StructLayout(_WRITTEN), data.StructLayout(_ORIGIN)
-        m.submodules.skid = skid = BypassQueue(written, depth=1)
-        m.submodules.in_flight = in_flight = SyncFIFO(width=origin.size, depth=IN_FLIGHT)
-        request, response = self.memory.request, self.memory.response
-        access, oldest = self.i.payload, origin(in_flight.r_data)
+        m.submodules.skid_buffer = skid_buffer = BypassQueue(_REQUEST, depth=1)
+        m.submodules.outstanding = outstanding = SyncFIFO(width=_REQUEST_CONTEXT.size, depth=MAX_OUTSTANDING)
+        access = self.i.payload
+        # An access enters both queues together, or neither.
         m.d.comb += [
-            self.i.ready.eq(skid.i.ready & in_flight.w_rdy),
-            skid.i.valid.eq(self.i.valid & in_flight.w_rdy),
-            skid.i.payload.eq(Cat(access[name] for name in _WRITTEN)),
-            in_flight.w_en.eq(self.i.valid & skid.i.ready),
-            in_flight.w_data.eq(Cat(access[name] for name in _ORIGIN)),
-            skid.o.ready.eq(~request.valid | request.ready),
-            self.idle.eq(~in_flight.r_rdy),
+            self.i.ready.eq(skid_buffer.i.ready & outstanding.w_rdy),
+            skid_buffer.i.valid.eq(self.i.valid & outstanding.w_rdy),
+            skid_buffer.i.payload.eq(Cat(access[name] for name in _REQUEST.members)),
+            outstanding.w_en.eq(self.i.valid & skid_buffer.i.ready),
+            outstanding.w_data.eq(Cat(access[name] for name in _REQUEST_CONTEXT.members)),
+            self.idle.eq(~outstanding.r_rdy),
+        ]
+        self._request(m, skid_buffer.o)
+        self._complete(m, outstanding)
+        return m
+
+    def _request(self, m: Module, accesses: stream.Interface) -> None:
+        """Holds an access until L1 takes it, and widens it to the port's 64 bits."""
+        request = self.memory.request
+        pending = Signal(_REQUEST)
+        with m.If(accesses.ready):
+            m.d.sync += request.valid.eq(accesses.valid)
+            with m.If(accesses.valid):
+                m.d.sync += pending.eq(accesses.payload)
+        m.d.comb += [
+            accesses.ready.eq(~request.valid | request.ready),
+            request.payload.op.eq(Mux(pending.write, Op.WRITE, Op.READ)),
+            request.payload.address.eq(Cat(Const(0, L1_ADDRESS["word"].offset), pending.address.word)),
+            # The data goes to both halves, and the mask chooses one.
+            request.payload.mask.eq(
+                Mux(pending.address.half, pending.mask << len(pending.mask), pending.mask)
+            ),
+            request.payload.data.eq(pending.data.replicate(2)),
         ]
 
-        sent: Any = Signal(written)
-        with m.If(skid.o.ready):
-            m.d.sync += request.valid.eq(skid.o.valid)
-            with m.If(skid.o.valid):
-                m.d.sync += sent.eq(skid.o.payload)
+    def _complete(self, m: Module, outstanding: SyncFIFO) -> None:
+        """L1 answers in order, so each response is for the oldest outstanding access."""
+        response = self.memory.response
+        oldest = _REQUEST_CONTEXT(outstanding.r_data)
+        m.d.comb += [self.o.payload[name].eq(oldest[name]) for name in _REQUEST_CONTEXT.members]
         m.d.comb += [
-            request.payload.op.eq(Mux(sent.write, Op.WRITE, Op.READ)),
-            request.payload.address.eq(Cat(Const(0, L1_ADDRESS["word"].offset), sent.address.word)),
-            request.payload.mask.eq(Mux(sent.address.half, sent.mask << len(sent.mask), sent.mask)),
-            request.payload.data.eq(sent.data.replicate(2)),
             response.ready.eq(1),
-            in_flight.r_en.eq(response.valid),
+            outstanding.r_en.eq(response.valid),
             self.o.valid.eq(response.valid),
-            *(self.o.payload[name].eq(oldest[name]) for name in _ORIGIN),
             self.o.payload.refused.eq(response.payload.fault != Fault.NONE),
             self.o.payload.data.eq(response.payload.data.word_select(oldest.address.half, 32)),
         ]
-        return m

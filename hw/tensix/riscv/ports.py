@@ -9,6 +9,7 @@ from ..faults import CAUSES, Cause
 from ..isa import CALL
 
 TRAP = data.StructLayout({"cause": Cause, "pc": 32, "address": 32})
+"""`address` is that of the access or the jump, the word of an illegal instruction, or 0 for `ebreak`."""
 STORED = data.StructLayout({"pc": 32, "address": 32})
 """A store that is on its way to L1."""
 RETIRED = data.StructLayout({"pc": 32, "instruction": 32, "rd": 5, "value": 32})
@@ -30,12 +31,4 @@ RISCV_PORTS = {
     "pc": Out(32),
     "idle": Out(1),
 }
-"""`start`, while not `running`, empties the instruction cache and runs from `boot_address`, until `wfi` or a
-trap that is not tolerated. While `halt`, no instruction starts an access or a call.
-
-`fetch` and `data` go to L1. Their requests and `call` come from registers, and their responses, which are
-always taken, may come any number of cycles later. `call_result` is read in the cycle of a call's handshake.
-
-`pc` is that of the oldest instruction not retired. While `idle`, no state changes until `start`, a call's
-handshake or the end of `halt`.
-"""
+"""`TensixRiscv` says what each is for."""

@@ -1,11 +1,10 @@
 """The `tensix_riscv` block: one of a Tensix core's five RV32IM processors."""
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 
 from ...common.forward import forward
+from ...common.sram.protocol import SramInterface
 from ...config import TensixRiscvConfig
 from ...riscv.isa import INSTRUCTION_BYTES
 from .decode import Decode
@@ -17,28 +16,47 @@ from .retire import RETIRE_PORTS, Retire
 
 
 class TensixRiscv(wiring.Component):
-    """Four stages in order: fetch, decode, execute and retire. While the last waits, so do the others.
+    """A single-issue, in-order pipeline of four stages: fetch, decode, execute and retire.
 
-    `riscv_ports.py` describes the ports. A tolerated trap skips its instruction.
+    An instruction waits for a slow result in the last stage, and stalls the three behind it. There is no trap
+    handler: a tolerated trap skips its instruction, and any other stops the processor.
+
+    Both L1 requests and `call` come from registers. L1's responses are always taken, and may come any number
+    of cycles later. docs/blocks/tensix_riscv.md has the table of stalls.
     """
 
     start: Signal
+    """Empties the cache, zeroes the registers and runs from `boot_address`. Ignored while `running`."""
     boot_address: Signal
+    """Its low two bits are ignored."""
     halt: Signal
+    """Holds every instruction that has not executed, so that none starts an access or a call."""
     tolerate: Signal
-    fetch: Any
-    data: Any
-    call: Any
+    """A bit for each `Cause` of a trap that must not stop the processor."""
+    fetch: SramInterface
+    """A 64-byte port of L1, which refills the instruction cache."""
+    data: SramInterface
+    """An 8-byte port of L1, for loads and stores."""
+    call: stream.Interface
+    """Of `CALL`. The processor sleeps until the handshake."""
     call_result: Signal
-    trap: Any
-    retired: Any
-    stored: Any
+    """The value for rd, read in the cycle of a call's handshake."""
+    trap: stream.Interface
+    """Of `TRAP`: a beat for each trap, tolerated or not."""
+    retired: stream.Interface
+    """Of `RETIRED`: a beat for each instruction that retires."""
+    stored: stream.Interface
+    """Of `STORED`: a beat for each store to L1."""
     running: Signal
+    """High from `start` until `wfi` or a fatal trap, and then until L1 has answered and `trap` has passed."""
     pc: Signal
+    """That of the oldest instruction not retired."""
     idle: Signal
+    """No state changes until `start`, a call's handshake or the end of `halt`."""
 
     def __init__(self, config: TensixRiscvConfig) -> None:
-        self._icache_size, self._ram_size = config.icache_size, config.ram_size
+        self._icache_size = config.icache_size
+        self._ram_size = config.ram_size
         super().__init__(RISCV_PORTS)
 
     def elaborate(self, platform: object) -> Module:
@@ -48,53 +66,61 @@ class TensixRiscv(wiring.Component):
         m.submodules.execute = execute = Execute(ram_size=self._ram_size)
         m.submodules.retire = retire = Retire()
         m.submodules.l1 = l1 = L1Port()
-        for source, sink in (
-            (fetch.memory, wiring.flipped(self.fetch)),
-            (fetch.o, decode.i),
-            (decode.o, execute.i),
-            (execute.early, decode.early),
-            (execute.computed, retire.computed),
-            (execute.l1, l1.i),
-            (l1.memory, wiring.flipped(self.data)),
-            (l1.o, retire.l1),
-            (retire.write, decode.write),
-        ):
-            wiring.connect(m, source, sink)
+
+        wiring.connect(m, fetch.memory, wiring.flipped(self.fetch))
+        wiring.connect(m, fetch.o, decode.i)
+        wiring.connect(m, decode.o, execute.i)
+        wiring.connect(m, execute.bypass, decode.bypass)
+        wiring.connect(m, execute.muldiv, retire.muldiv)
+        wiring.connect(m, execute.l1, l1.i)
+        wiring.connect(m, l1.memory, wiring.flipped(self.data))
+        wiring.connect(m, l1.o, retire.l1)
+        wiring.connect(m, retire.writeback, decode.writeback)
         forward(m, RETIRE_PORTS, outer=self, inner=retire)
+        self._trace_stores(m, l1.i)
 
-        access = l1.i.payload
-        stores = l1.i.valid & l1.i.ready & access.write
-        m.d.sync += self.stored.valid.eq(stores)
-        with m.If(stores):
-            m.d.sync += [self.stored.payload.pc.eq(access.pc), self.stored.payload.address.eq(access.address)]
-
-        active = Signal()
+        active = Signal()  # Between `start` and the instruction that stops the processor.
         starts = Signal()
-        moves = Signal()
+        may_execute = Signal()
         with m.If(starts | retire.stop):
             m.d.sync += active.eq(starts)
         m.d.comb += [
             starts.eq(self.start & ~self.running),
-            moves.eq(active & ~self.halt),
+            may_execute.eq(active & ~self.halt),
+            # Starting is a redirect to the boot address.
             fetch.enable.eq(active),
             fetch.redirect.eq(starts | execute.redirect),
-            fetch.target.eq(Mux(active, execute.target, retire.entry)),
+            fetch.target.eq(Mux(active, execute.target, retire.boot_address)),
             fetch.flush.eq(starts | execute.flush),
-            decode.clear.eq(starts),
-            decode.discard.eq(retire.stop | execute.redirect),
-            execute.committed.eq(l1.idle),
-            execute.o.ready.eq(moves & retire.i.ready),
+            decode.clear_registers.eq(starts),
+            decode.squash.eq(retire.stop | execute.redirect),
+            execute.l1_idle.eq(l1.idle),
+            # Execute acts only as it hands an instruction on, so this is the one place that `halt` must gate.
+            execute.o.ready.eq(may_execute & retire.i.ready),
             retire.i.valid.eq(execute.o.valid),
             retire.i.payload.eq(execute.o.payload),
             retire.start.eq(starts),
-            retire.entry.eq(self.boot_address & -INSTRUCTION_BYTES),
-            retire.loaded.eq(execute.loaded),
-            retire.committed.eq(l1.idle),
+            retire.boot_address.eq(self.boot_address & -INSTRUCTION_BYTES),
+            retire.ram_data.eq(execute.ram_data),
+            retire.l1_idle.eq(l1.idle),
         ]
 
         settled = l1.idle & ~self.trap.valid
+        # An instruction in the last stage finishes by itself, unless it is a call.
+        asleep = Mux(retire.busy, self.call.valid, ~may_execute)
         m.d.comb += [
             self.running.eq(active | retire.busy | ~settled),
-            self.idle.eq(fetch.idle & settled & Mux(retire.busy, self.call.valid, ~moves)),
+            self.idle.eq(fetch.idle & settled & asleep),
         ]
         return m
+
+    def _trace_stores(self, m: Module, accesses: stream.Interface) -> None:
+        """Gives `stored` a beat in the cycle after each store to L1 executes."""
+        access = accesses.payload
+        stores = accesses.valid & accesses.ready & access.write
+        m.d.sync += self.stored.valid.eq(stores)
+        with m.If(stores):
+            m.d.sync += [
+                self.stored.payload.pc.eq(access.pc),
+                self.stored.payload.address.eq(access.address),
+            ]

@@ -20,92 +20,121 @@ from ..tiles import FACE, WORD_BITS, Part
 
 
 class Normaliser(wiring.Component):
-    """Gives as BF16 the value of a block float's element or, if `lowered`, 2^-8 of it."""
+    """Converts a block float's element to BF16, by a leading-zero count and a left shift. Combinational."""
 
     sign: Signal
+    """The element's sign, which a zero keeps."""
     magnitude: Signal
+    """The element's magnitude, with a narrow one in the top bits."""
     exponent: Signal
-    lowered: Signal
+    """The shared exponent: that of the magnitude's top bit."""
+    scale_down: Signal
+    """Multiplies the value by 2^-8, for `Part.REST`."""
     o: Signal
+    """BF16. It is exact, but zero below 2^-126 and an infinity from 2^128."""
 
     def __init__(self) -> None:
-        element = {"sign": In(1), "magnitude": In(MAGNITUDE_BITS), "exponent": In(EXPONENT_BITS)}
-        super().__init__({**element, "lowered": In(1), "o": Out(BF16.size)})
+        super().__init__(
+            {
+                "sign": In(1),
+                "magnitude": In(MAGNITUDE_BITS),
+                "exponent": In(EXPONENT_BITS),
+                "scale_down": In(1),
+                "o": Out(BF16.size),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        zeros = Signal(range(MAGNITUDE_BITS))
+        leading_zeros = Signal(range(MAGNITUDE_BITS))
         fraction = Signal(BF16["fraction"].width)
+        # A priority encoder: the highest 1 wins, and is shifted out to become the hidden bit.
         for bit in range(MAGNITUDE_BITS):
             with m.If(self.magnitude[bit]):
                 m.d.comb += [
-                    zeros.eq(MAGNITUDE_BITS - 1 - bit),
+                    leading_zeros.eq(MAGNITUDE_BITS - 1 - bit),
                     fraction.eq(self.magnitude << (len(fraction) - bit)),
                 ]
-        drop = Cat(zeros, self.lowered)
-        infinite = self.exponent.all() & self.magnitude[-1]
+        # The count has three bits, so the bit above it adds 8 with no adder.
+        exponent_drop = Cat(leading_zeros, self.scale_down)
+        overflows = self.exponent.all() & self.magnitude[-1]
         result = BF16(self.o)
         m.d.comb += result.sign.eq(self.sign)
-        with m.If(self.magnitude.any() & (self.exponent > drop)):
+        with m.If(self.magnitude.any() & (self.exponent > exponent_drop)):
             m.d.comb += [
-                result.exponent.eq(self.exponent - drop),
-                result.fraction.eq(Mux(infinite, 0, fraction)),
+                result.exponent.eq(self.exponent - exponent_drop),
+                result.fraction.eq(Mux(overflows, 0, fraction)),
             ]
         return m
 
 
 class RowDecoder(wiring.Component):
-    """Decodes the row that starts `position` words into `line`. It has no registers.
+    """Picks one row of a face out of a line, and widens its 16 elements to words. Combinational.
 
-    A 32-bit row fills a line, so only the first decoder of a beat's two needs to know such `words`.
+    A 32-bit row fills a line, so only the first of a beat's two decoders is built `with_32_bit`.
     """
 
     line: Signal
+    """A line of L1."""
     position: Signal
+    """Where the row starts in `line`, in words."""
     size: enum.EnumView
+    """The `Size` of an element."""
     exponent: Signal
+    """The row's shared exponent, for a block float."""
     part: enum.EnumView
-    first_column: Signal
+    """The `Part` of each 32-bit element to give. It exists only `with_32_bit`."""
+    broadcast_column: Signal
+    """Fills `o` with the row's first element."""
     o: Signal
+    """The row, as 16 words."""
 
-    def __init__(self, *, words: bool) -> None:
-        self._words = words
+    def __init__(self, *, with_32_bit: bool) -> None:
+        self._with_32_bit = with_32_bit
         super().__init__(
             {
                 "line": In(LINE_BITS),
                 "position": In(POSITION_BITS),
                 "size": In(Size),
                 "exponent": In(EXPONENT_BITS),
-                **({"part": In(Part)} if words else {}),
-                "first_column": In(1),
+                **({"part": In(Part)} if with_32_bit else {}),
+                "broadcast_column": In(1),
                 "o": Out(ROW_BITS),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        rows = self._narrow(m)
+        rows = self._select_rows(m)
+        normalisers = [self._add_normaliser(m, rows, lane) for lane in range(FACE)]
+        # The block floats are the default, which the other sizes override.
         decoded = Signal(ROW_BITS)
-        normalisers = [self._normaliser(m, rows, lane) for lane in range(FACE)]
-        m.d.comb += decoded.eq(_widen([normaliser.o for normaliser in normalisers]))
+        m.d.comb += decoded.eq(_to_fp32([normaliser.o for normaliser in normalisers]))
         with m.If(self.size == Size.BITS_16):
-            halves = [rows[BF16.size].word_select(lane, BF16.size) for lane in range(FACE)]
-            m.d.comb += decoded.eq(_widen(halves))
-        if self._words:
-            self._split(m, normalisers, decoded)
-        m.d.comb += self.o.eq(Mux(self.first_column, decoded[:WORD_BITS].replicate(FACE), decoded))
+            elements = [rows[BF16.size].word_select(lane, BF16.size) for lane in range(FACE)]
+            m.d.comb += decoded.eq(_to_fp32(elements))
+        if self._with_32_bit:
+            self._decode_32_bit(m, normalisers, decoded)
+        m.d.comb += self.o.eq(Mux(self.broadcast_column, decoded[:WORD_BITS].replicate(FACE), decoded))
         return m
 
-    def _narrow(self, m: Module) -> dict[int, Value]:
-        """The row for each width of element. Each is half of the one before."""
-        bits, rows = WORD_BITS, {WORD_BITS: Value.cast(self.line)}
-        for upper in reversed(list(self.position)):
-            wider, bits = rows[bits], bits // 2
-            rows[bits] = row = Signal(FACE * bits, name=f"row_of_{bits}_bits")
-            m.d.comb += row.eq(Mux(upper, wider[len(row) :], wider[: len(row)]))
+    def _select_rows(self, m: Module) -> dict[int, Value]:
+        """The row at `position`, for each width of element.
+
+        One multiplexer tree serves them all: each level halves the one before, by a bit of `position`.
+        """
+        bits = WORD_BITS
+        rows = {bits: Value.cast(self.line)}
+        for takes_upper in reversed(list(self.position)):
+            wider = rows[bits]
+            bits //= 2
+            row = Signal(FACE * bits, name=f"row_of_{bits}_bits")
+            m.d.comb += row.eq(Mux(takes_upper, wider[len(row) :], wider[: len(row)]))
+            rows[bits] = row
         return rows
 
-    def _normaliser(self, m: Module, rows: dict[int, Value], lane: int) -> Normaliser:
+    def _add_normaliser(self, m: Module, rows: dict[int, Value], lane: int) -> Normaliser:
+        """Gives it the lane's element, padded below to the 8 bits of `Bfp8_b`."""
         normaliser = Normaliser()
         m.submodules[f"normaliser_{lane}"] = shared(normaliser)
         m.d.comb += normaliser.exponent.eq(self.exponent)
@@ -116,17 +145,17 @@ class RowDecoder(wiring.Component):
                     m.d.comb += Cat(normaliser.magnitude, normaliser.sign).eq(element)
         return normaliser
 
-    def _split(self, m: Module, normalisers: list[Normaliser], decoded: Signal) -> None:
-        """The rest of a word is a block float of one element, so it borrows the lane's normaliser."""
+    def _decode_32_bit(self, m: Module, normalisers: list[Normaliser], decoded: Signal) -> None:
+        """Gives each word's `part`. REST is a block float of one element, so it borrows the normalisers."""
         words = [WORD(self.line.word_select(lane, WORD_BITS)) for lane in range(FACE)]
         with m.If(self.size == Size.BITS_32):
             for word, normaliser in zip(words, normalisers, strict=True):
-                special = word.top.exponent.all() | (word.top.exponent == 0)
+                not_normal = word.top.exponent.all() | (word.top.exponent == 0)
                 m.d.comb += [
-                    normaliser.sign.eq(word.top.sign & ~special),
+                    normaliser.sign.eq(word.top.sign & ~not_normal),
                     normaliser.magnitude.eq(word.rest[-MAGNITUDE_BITS:]),
-                    normaliser.exponent.eq(Mux(special, 0, word.top.exponent)),
-                    normaliser.lowered.eq(1),
+                    normaliser.exponent.eq(Mux(not_normal, 0, word.top.exponent)),
+                    normaliser.scale_down.eq(1),
                 ]
             with m.If(self.part == Part.FINITE):
                 m.d.comb += decoded.eq(Cat(Mux(word.top.exponent.all(), 0, word) for word in words))
@@ -134,5 +163,6 @@ class RowDecoder(wiring.Component):
                 m.d.comb += decoded.eq(self.line)
 
 
-def _widen(halves: list[Value]) -> Value:
-    return Cat(Cat(C(0, WORD_BITS - BF16.size), half) for half in halves)
+def _to_fp32(elements: list[Value]) -> Value:
+    """Widens each BF16 by putting zeros below it."""
+    return Cat(Cat(C(0, WORD_BITS - BF16.size), element) for element in elements)

@@ -1,6 +1,4 @@
-"""Chooses which lines of L1 the unpacker reads, and in what order."""
-
-from typing import Any
+"""The unpacker's address generator, which chooses the lines of L1 to read, and their order."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
@@ -11,34 +9,34 @@ from ..tiles import UNPACK_COMMAND, Broadcast, Part
 
 STEP = data.StructLayout(
     {
-        "fetch": 1,
-        "exponents": 1,
-        "index": ROW_INDEX.size,
-        "position": POSITION_BITS,
+        "fetch": 1,  # Reads a new line. Otherwise the last one is used again.
+        "exponents": 1,  # The line is a block float's exponents, and the step makes no row.
+        "index": ROW_INDEX.size,  # The row of the tile in L1 that is decoded.
+        "position": POSITION_BITS,  # Where that row starts in the line.
         "size": Size,
         "part": Part,
-        "first_column": 1,
-        "same_rows": 1,
-        "rows": 2,
+        "broadcast_column": 1,  # Each row is filled with its first element.
+        "same_rows": 1,  # The beat's second row is also row `index`, and not the next.
+        "row_mask": 2,  # Which of the beat's two rows the step makes.
         "transpose": 1,
     }
 )
-"""A cycle's work. It takes a new line if it must `fetch`, and otherwise uses the last again.
-
-That line is either the `exponents`, or holds the tile's row `index`, from which the step makes those `rows`
-of a beat whose bits are set. The beat's second row comes from the next row, unless they are the `same_rows`.
-"""
+"""The control for one cycle of the unpacker's pipeline."""
 
 
 class Walker(wiring.Component):
-    """Turns a command into steps, and takes it with the last. `line` is the one that the step would fetch.
+    """Walks over a tile's rows, a step a cycle, starting in the cycle in which a command is offered.
 
-    Faces are visited in the order in which they leave, so a transposed tile's second is its bottom left.
+    Its choice of lines gives strides, row broadcasts and the order of the faces. Faces are visited in the
+    order in which they leave, so a transposed tile's second is its bottom left.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    """Of `UNPACK_COMMAND`. A command is taken with its last step."""
+    o: stream.Interface
+    """Of `STEP`."""
     line: Signal
+    """The number of the line that the step on `o` would fetch."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -52,37 +50,53 @@ class Walker(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.locator = locator = RowLocator()
-        options, step, source = self.i.payload.options, self.o.payload, locator.index
-        at = Signal(ROW_INDEX)
-        following = Signal(ROW_INDEX.size + 1)
+        options = self.i.payload.options
+        step = self.o.payload
+        broadcast_row = options.broadcast.as_value().matches(Broadcast.ROW, Broadcast.SCALAR)
+        broadcast_column = options.broadcast.as_value().matches(Broadcast.COLUMN, Broadcast.SCALAR)
+
+        # `index` counts the rows that are made, and `source` is the row in L1 that each comes from.
+        index = Signal(ROW_INDEX)
+        source = locator.index
+        next_index = Signal(ROW_INDEX.size + 1)
+        is_last_row = next_index[-1]  # The carry out.
         has_exponents = Signal()
-        first_row = options.broadcast.as_value().matches(Broadcast.ROW, Broadcast.SCALAR)
-        first_column = options.broadcast.as_value().matches(Broadcast.COLUMN, Broadcast.SCALAR)
         m.d.comb += [
             locator.address.eq(self.i.payload.address),
             locator.format.eq(options.format),
             locator.stride.eq(options.stride),
             locator.exponents.eq(locator.block & ~has_exponents),
-            source.row.eq(Mux(first_row, 0, at.row)),
-            source.right.eq(Mux(options.transpose, at.lower, at.right) & ~first_column),
-            source.lower.eq(Mux(options.transpose, at.right, at.lower) & ~first_row),
+            source.row.eq(Mux(broadcast_row, 0, index.row)),
+            source.right.eq(Mux(options.transpose, index.lower, index.right) & ~broadcast_column),
+            source.lower.eq(Mux(options.transpose, index.right, index.lower) & ~broadcast_row),
             self.line.eq(locator.line),
-            step.fetch.eq((at.row == 0) | ~first_row & (locator.alone | (locator.position == 0))),
+        ]
+
+        # A face always starts with a fetch. A row broadcast needs no other.
+        starts_face = index.row == 0
+        starts_line = locator.single_row | (locator.position == 0)
+        is_odd_row = index.row[0]
+        row_mask = Cat(~is_odd_row, is_odd_row | ~locator.single_row)
+        m.d.comb += [
+            step.fetch.eq(starts_face | (~broadcast_row & starts_line)),
             step.exponents.eq(locator.exponents),
             step.index.eq(source),
             step.position.eq(locator.position),
             step.size.eq(locator.size),
             step.part.eq(options.part),
-            step.first_column.eq(first_column),
-            step.same_rows.eq(first_row | locator.alone),
-            step.rows.eq(Mux(locator.exponents, 0, Cat(~at.row[0], at.row[0] | ~locator.alone))),
+            step.broadcast_column.eq(broadcast_column),
+            step.same_rows.eq(broadcast_row | locator.single_row),
+            step.row_mask.eq(Mux(locator.exponents, 0, row_mask)),
             step.transpose.eq(options.transpose),
-            following.eq(at.as_value() + Mux(locator.alone, 1, 2)),
+        ]
+
+        m.d.comb += [
+            next_index.eq(index.as_value() + Mux(locator.single_row, 1, 2)),
             self.o.valid.eq(self.i.valid),
-            self.i.ready.eq(self.o.ready & following[-1]),
+            self.i.ready.eq(self.o.ready & is_last_row),
         ]
         with m.If(self.o.valid & self.o.ready):
-            m.d.sync += has_exponents.eq(~following[-1])
+            m.d.sync += has_exponents.eq(~is_last_row)
             with m.If(~locator.exponents):
-                m.d.sync += at.eq(following)
+                m.d.sync += index.eq(next_index)
         return m
