@@ -1,8 +1,12 @@
 """What the math and pack processors ask of the `tensix_math` block. Declarations only."""
 
+from typing import Protocol
+
+from amaranth import Signal
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.interface import Interface
 from ..faults import Cause
 from ..tiles import FACES, WORD_BITS
 
@@ -13,84 +17,145 @@ REGISTERS = 8
 
 
 class MathOp(enum.Enum, shape=3):
-    """`a` and `b` are the command's two words.
+    """The math processor's calls. `a` and `b` are a call's two words."""
 
-    CONFIGURE waits until both sides' commands have finished, and takes `DST_MODE` from `a`. It blanks Dst,
-    drops any product not yet written, and frees both halves, whoever holds them. Src is left as it is.
-    ACQUIRE waits for a free half of Dst, and COMMIT hands it to the packer once it is written.
-    TILES chooses the Dst tiles that later VECTORs read, `a`, and write, `b`.
-    MULTIPLY adds (Src A)ᵀ·(Src B) to Dst tile `a`, and then frees the Srcs that `FREE`, in `b`, names.
-    VECTOR runs the `INSTRUCTION` in `a`, whose SCALAR is `b`.
+    CONFIGURE = 0
+    """Waits until both sides' commands have finished, and takes `DST_MODE` from `a`.
+
+    It blanks Dst, drops any product not yet written, and frees both halves, whoever holds them. Src is left
+    as it is.
     """
-
-    CONFIGURE, ACQUIRE, COMMIT, TILES, MULTIPLY, VECTOR = range(6)
+    ACQUIRE = 1
+    """Waits for a free half of Dst."""
+    COMMIT = 2
+    """Hands that half to the packer, once it is written."""
+    TILES = 3
+    """Chooses the Dst tile that later VECTORs read, `a`, and the one that they write, `b`."""
+    MULTIPLY = 4
+    """Adds (Src A)ᵀ·(Src B) to Dst tile `a`, and then frees the Srcs that `FREE`, in `b`, names."""
+    VECTOR = 5
+    """Runs the `INSTRUCTION` in `a`, whose SCALAR is `b`."""
 
 
 class DrainOp(enum.Enum, shape=2):
-    """WAIT waits for a committed half. SEND sends its tile `a` to `o`. RELEASE blanks and frees it."""
+    """The pack processor's calls."""
 
-    WAIT, SEND, RELEASE = range(3)
+    WAIT = 0
+    """Waits for a committed half of Dst."""
+    SEND = 1
+    """Sends its tile `a` to `o`."""
+    RELEASE = 2
+    """Blanks the half, and frees it."""
 
 
-DST_MODE = data.StructLayout({"wide": 1, "whole": 1})
-"""Metalium's `fp32_dest_acc_en` and `dst_full_sync_en`. With `whole`, the two halves are held as one."""
+DST_MODE = data.StructLayout(
+    {
+        "wide": 1,  # Metalium's `fp32_dest_acc_en`: Dst holds FP32, and not BF16.
+        "whole": 1,  # Metalium's `dst_full_sync_en`: the two halves are held as one.
+    }
+)
 
 FREE = data.StructLayout({"a": 1, "b": 1})
+"""A bit for each of Src A and Src B."""
 
 
 class VectorOp(enum.Enum, shape=4):
-    """On each element of `a`, `b` and `c`.
+    """What the vector unit does with each element of `a`, `b` and `c`."""
 
-    FMA is a × b + c, rounded once. The next five are those of `numeric.compare`, on a and b: a relation
-    gives all ones or 0. SELECT takes each bit from a where c has a 1, and otherwise from b. The rest treat
-    a and b as 32-bit integers. LESS_INT is signed, and a shift is by the low five bits of b.
-    """
+    FMA = 0
+    """a × b + c, rounded once."""
 
-    FMA, MINIMUM, MAXIMUM, EQUAL, LESS, LESS_EQUAL, SELECT, AND, OR, XOR = range(10)
-    ADD_INT, SUBTRACT_INT, LESS_INT, SHIFT_LEFT, SHIFT_RIGHT, SHIFT_RIGHT_SIGNED = range(10, 16)
+    # The comparisons of `numeric.fp32.compare`, on a and b. A relation gives all ones or 0.
+    MINIMUM = 1
+    MAXIMUM = 2
+    EQUAL = 3
+    LESS = 4
+    LESS_EQUAL = 5
+
+    SELECT = 6
+    """Takes each bit from a where c has a 1, and otherwise from b."""
+
+    # On a and b as 32-bit integers. LESS_INT is signed, and a shift is by the low five bits of b.
+    AND = 7
+    OR = 8
+    XOR = 9
+    ADD_INT = 10
+    SUBTRACT_INT = 11
+    LESS_INT = 12
+    SHIFT_LEFT = 13
+    SHIFT_RIGHT = 14
+    SHIFT_RIGHT_SIGNED = 15
 
 
 class Source(enum.Enum, shape=4):
-    """ONE is 1.0. DST_OR_LEAST is DST, but −Inf where Dst is blank. The sixteenth code acts as ZERO."""
+    """Where a vector operand comes from. The sixteenth code acts as ZERO."""
 
     R0, R1, R2, R3, R4, R5, R6, R7 = range(REGISTERS)
-    SCALAR, ZERO, ONE, SRC_A, SRC_B, DST, DST_OR_LEAST = range(REGISTERS, 15)
+    SCALAR = 8
+    """The call's `b`, in every element."""
+    ZERO = 9
+    ONE = 10
+    """1.0."""
+    SRC_A = 11
+    SRC_B = 12
+    DST = 13
+    DST_OR_LEAST = 14
+    """As DST, but −Inf where Dst is blank."""
 
 
 class Keep(enum.Enum, shape=2):
-    """The results that are kept: all, the face's column 0, its row 0, or its first. The others become 0."""
+    """The results of a vector instruction that are kept. The others become 0."""
 
-    ALL, COLUMN, ROW, FIRST = range(4)
+    ALL = 0
+    COLUMN = 1
+    """The face's column 0."""
+    ROW = 2
+    """The face's row 0."""
+    FIRST = 3
+    """The face's first element."""
 
 
 INSTRUCTION = data.StructLayout(
     {
-        "face": range(FACES),
+        "face": range(FACES),  # In Src A, Src B and both Dst tiles.
         "op": VectorOp,
         "a": Source,
         "b": Source,
         "c": Source,
-        "negate_a": 1,
-        "negate_c": 1,
+        "negate_a": 1,  # Flips the top bit of a.
+        "negate_c": 1,  # Flips the top bit of c.
         "swaps": 1,
         "swap_bit": 3,
         "keep": Keep,
-        "register": range(REGISTERS),
+        "register": range(REGISTERS),  # Takes the result, unless `to_dst`.
         "to_dst": 1,
-        "free": FREE,
+        "free": FREE,  # The Srcs to free afterwards.
     }
 )
-"""Works on the 256 elements of one face, which is `face` in Src A, Src B and both Dst tiles.
+"""Works on the 256 elements of one face. It waits for each Src that any of its sources or `free` names.
 
-`negate_a` and `negate_c` flip the top bit. If `swaps` and `a` is a register, element 16 × row + column of
-it is read from the element whose number differs in `swap_bit`. The result goes to `register`, or to Dst if
-`to_dst`. The instruction waits for each Src that any of its three sources or `free` names.
+If `swaps` and `a` is a register, element 16 × row + column of it is read from the element whose number
+differs in `swap_bit`: a butterfly exchange.
 """
 
 
+class CallInterface(Interface, Protocol):
+    """A port for one side's calls. A call stays unchanged from `valid` until `ready`."""
+
+    valid: Signal
+    """From the caller, as are `op`, `a` and `b`."""
+    op: enum.EnumView
+    """A `MathOp` or a `DrainOp`."""
+    a: Signal
+    b: Signal
+    ready: Signal
+    """The call is taken."""
+    cause: enum.EnumView
+    """With `ready`, the `Cause` of the call's fault or warning, if it has one. It acts either way."""
+
+
 def call_signature(op: type[enum.Enum]) -> wiring.Signature:
-    """As the caller sees it. A call stays unchanged from `valid` until `ready`, when `cause` is its fault or
-    warning. It acts either way."""
+    """A `CallInterface`, as the caller sees it."""
     return wiring.Signature(
         {
             "valid": Out(1),
@@ -104,8 +169,12 @@ def call_signature(op: type[enum.Enum]) -> wiring.Signature:
 
 
 MATH_STATUS = data.StructLayout(
-    {"needs": FREE, "multiplying": 1, "vectoring": 1, "finished": 1, "drained": 1}
+    {
+        "needs": FREE,  # The Srcs that the oldest command waits for.
+        "multiplying": 1,  # The matrix unit is at work.
+        "vectoring": 1,  # The vector unit is at work.
+        "finished": 1,  # Every math command has had its effect.
+        "drained": 1,  # Every drain command has had its effect.
+    }
 )
-"""`needs` has the Srcs that the oldest command waits for. `multiplying` and `vectoring` say that a unit is at
-work. `finished` says that every math command has had its effect, though an uncommitted product may still be
-in the accumulators, and `drained` the same of the drain commands."""
+"""While `finished`, an uncommitted product may still be in the accumulators."""

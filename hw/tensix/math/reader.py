@@ -1,48 +1,60 @@
 """Streams whole tiles out of Dst."""
 
-from typing import Any
-
 from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.queue import BypassQueue
 from ..tiles import BEATS, TILE_BEATS
-from .dst import DST_READ, DST_TILE
+from .dst import DST_READ, DST_TILE, DstReadInterface
 
 
 class TileReader(wiring.Component):
-    """Sends each tile on `i` to `o`, at up to a beat a cycle, and takes it with the read of its last beat.
+    """Reads each tile that `i` names, at up to a beat a cycle. A beat is offered in the cycle after its read.
 
-    `beat` is the next to be read, and `i.valid` may fall to hold it back. `empty` says that `o` has taken all
-    that was read.
+    Dst's data lasts only that cycle, so a read starts only when a two-beat queue has room to catch it.
     """
 
     i: stream.Interface
+    """Of `DST_TILE`, taken with the read of its last beat. `valid` may fall in mid-tile, to pause it."""
     beat: Signal
-    dst: Any
+    """The next to be read."""
+    dst: DstReadInterface
+    """The port that it reads."""
     o: stream.Interface
+    """`BEATS`."""
     empty: Signal
+    """`o` has taken all that was read."""
     idle: Signal
+    """No state changes until an input does."""
 
     def __init__(self) -> None:
-        ports = {"i": In(stream.Signature(DST_TILE)), "dst": Out(DST_READ), "o": Out(BEATS)}
-        super().__init__({**ports, "beat": Out(range(TILE_BEATS)), "empty": Out(1), "idle": Out(1)})
+        super().__init__(
+            {
+                "i": In(stream.Signature(DST_TILE)),
+                "dst": Out(DST_READ),
+                "o": Out(BEATS),
+                "beat": Out(range(TILE_BEATS)),
+                "empty": Out(1),
+                "idle": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.queue = queue = BypassQueue(self.o.payload.shape(), depth=2)
         wiring.connect(m, queue.o, wiring.flipped(self.o))
         reads = self.dst.valid & self.dst.ready
-        is_settled = queue.i.ready | ~queue.room
+        # Otherwise a beat is about to move up from the queue's first slot to its second.
+        queue_settled = queue.i.ready | ~queue.room
         m.d.comb += [
             self.dst.valid.eq(self.i.valid & queue.room),
-            self.dst.at.tile.eq(self.i.payload),
-            self.dst.at.beat.eq(self.beat),
+            self.dst.address.tile.eq(self.i.payload),
+            self.dst.address.beat.eq(self.beat),
             self.i.ready.eq(reads & (self.beat == TILE_BEATS - 1)),
             queue.i.payload.data.eq(self.dst.data),
             self.empty.eq(~self.o.valid),
-            self.idle.eq(~self.dst.valid & ~queue.i.valid & is_settled),
+            self.idle.eq(~self.dst.valid & ~queue.i.valid & queue_settled),
         ]
         m.d.sync += [queue.i.valid.eq(reads), self.beat.eq(self.beat + reads)]
         return m

@@ -1,7 +1,5 @@
 """The `tensix_math` block: Src, the matrix and vector units, and Dst."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -12,7 +10,7 @@ from ..tiles import BEATS
 from .calls import DrainCalls, MathCalls
 from .dst import HALVES, Dst
 from .matrix import MatrixUnit
-from .ports import DST_MODE, MATH_STATUS, DrainOp, MathOp, call_signature
+from .ports import DST_MODE, MATH_STATUS, CallInterface, DrainOp, MathOp, call_signature
 from .reader import TileReader
 from .src import Src
 from .vector import VectorUnit
@@ -21,82 +19,102 @@ from .vector import VectorUnit
 class TileMath(wiring.Component):
     """Computes on the tiles from `a` and `b` as `math` asks, and sends results to `o` as `drain` asks.
 
-    A call's `ready` and `cause` depend combinationally on it, and no other output on any input.
+    Src and Dst are both double-buffered, so that unpacking, math and packing overlap. Calls are queued, and
+    act in order. A call's `ready` and `cause` depend combinationally on it, and no other output on any input.
     docs/blocks/tensix_math.md has the rules and the timing.
     """
 
     a: stream.Interface
+    """`BEATS` for Src A. It stalls while that holds two tiles."""
     b: stream.Interface
+    """The same for Src B."""
     o: stream.Interface
-    math: Any
-    drain: Any
+    """`BEATS` for the packer: 32 for each SEND."""
+    math: CallInterface
+    """The math processor's calls, each a `MathOp`."""
+    drain: CallInterface
+    """The pack processor's calls, each a `DrainOp`."""
     status: data.View
+    """A `MATH_STATUS`."""
     idle: Signal
+    """No state will change until a call is taken, or a beat moves."""
 
     def __init__(self, config: TensixMathConfig) -> None:
         self._config = config
-        calls = {"math": In(call_signature(MathOp)), "drain": In(call_signature(DrainOp))}
-        streams = {"a": In(BEATS), "b": In(BEATS), "o": Out(BEATS)}
-        super().__init__({**streams, **calls, "status": Out(MATH_STATUS), "idle": Out(1)})
+        super().__init__(
+            {
+                "a": In(BEATS),
+                "b": In(BEATS),
+                "o": Out(BEATS),
+                "math": In(call_signature(MathOp)),
+                "drain": In(call_signature(DrainOp)),
+                "status": Out(MATH_STATUS),
+                "idle": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.math_calls = calls = MathCalls(queue=self._config.queue)
-        m.submodules.drain_calls = drains = DrainCalls(queue=self._config.queue)
+        m.submodules.math_calls = math_calls = MathCalls(queue=self._config.queue)
+        m.submodules.drain_calls = drain_calls = DrainCalls(queue=self._config.queue)
         m.submodules.matrix = matrix = MatrixUnit(self._config.matmul)
         m.submodules.vector = vector = VectorUnit()
         m.submodules.dst = dst = Dst()
         m.submodules.sender = sender = TileReader()
-        wiring.connect(m, wiring.flipped(self.math), calls.call)
-        wiring.connect(m, wiring.flipped(self.drain), drains.call)
-        for name in "ab":
+        wiring.connect(m, wiring.flipped(self.math), math_calls.call)
+        wiring.connect(m, wiring.flipped(self.drain), drain_calls.call)
+        for name, beats, users in (("a", self.a, (matrix.a, vector.a)), ("b", self.b, (matrix.b, vector.b))):
             src = Src()
             m.submodules[f"src_{name}"] = shared(src)
-            wiring.connect(m, wiring.flipped(getattr(self, name)), src.i)
-            for unit, user in zip((matrix, vector), src.users, strict=True):
-                wiring.connect(m, getattr(unit, name), user)
+            wiring.connect(m, wiring.flipped(beats), src.i)
+            for user, port in zip(users, src.users, strict=True):
+                wiring.connect(m, user, port)
 
+        _dispatch(m, math_calls.o, matrix, vector)
+        _share_dst(m, dst, matrix, vector)
+        released = self._drain(m, drain_calls.o, dst, sender)
+
+        # A CONFIGURE waits until both sides have finished, and then restarts them in its new mode.
         mode = Signal(DST_MODE)
         restart = Signal()
-        asks = self.math.valid & (self.math.op == MathOp.CONFIGURE)
+        configures = self.math.valid & (self.math.op == MathOp.CONFIGURE)
         with m.If(restart):
             m.d.sync += mode.eq(self.math.a)
-        released = self._send(m, drains, dst, sender)
+        clears_both = restart | (mode.whole & released.any())
         m.d.comb += [
-            restart.eq(asks & self.status.finished & self.status.drained),
+            restart.eq(configures & self.status.finished & self.status.drained),
             matrix.drop.eq(restart),
             dst.wide.eq(mode.wide),
-            dst.clear.eq(released | (restart | (mode.whole & released.any())).replicate(HALVES)),
-            calls.offered.eq(released),
-            drains.offered.eq(matrix.commits | vector.commits),
+            dst.clear.eq(released | clears_both.replicate(HALVES)),
+            math_calls.handed_over.eq(released),
+            drain_calls.handed_over.eq(matrix.commits | vector.commits),
         ]
-        for side in calls, drains:
+        for side in (math_calls, drain_calls):
             m.d.comb += [side.mode.eq(mode), side.restart.eq(restart)]
 
-        _dispatch(m, calls.o, matrix, vector)
-        _share_dst(m, dst, matrix, vector)
-        starts = Cat(jobs.valid & jobs.ready for jobs in (calls.o, drains.o))
+        job_starts = Cat(jobs.valid & jobs.ready for jobs in (math_calls.o, drain_calls.o))
         m.d.comb += [
             self.status.needs.eq(matrix.needs.as_value() | vector.needs.as_value()),
             self.status.multiplying.eq(matrix.working),
             self.status.vectoring.eq(vector.working),
-            self.status.finished.eq(~calls.o.valid & matrix.finished & vector.finished),
-            self.status.drained.eq(~drains.o.valid & sender.empty),
-            self.idle.eq(matrix.idle & vector.idle & sender.idle & ~starts.any()),
+            self.status.finished.eq(~math_calls.o.valid & matrix.finished & vector.finished),
+            self.status.drained.eq(~drain_calls.o.valid & sender.empty),
+            self.idle.eq(matrix.idle & vector.idle & sender.idle & ~job_starts.any()),
         ]
         return m
 
-    def _send(self, m: Module, drains: DrainCalls, dst: Dst, sender: TileReader) -> Signal:
+    def _drain(self, m: Module, jobs: stream.Interface, dst: Dst, sender: TileReader) -> Signal:
         """Runs the pack processor's jobs. Returns a bit for each half that is released now."""
         wiring.connect(m, sender.dst, dst.pack)
         wiring.connect(m, sender.o, wiring.flipped(self.o))
-        jobs, released = drains.o, Signal(HALVES, name="released")
-        sends = jobs.payload.op == DrainOp.SEND
+        released = Signal(HALVES)
+        is_send = jobs.payload.op == DrainOp.SEND
+        # A SEND leaves the queue with its last read of Dst, so a RELEASE has nothing to wait for.
         m.d.comb += [
-            sender.i.valid.eq(jobs.valid & sends),
+            sender.i.valid.eq(jobs.valid & is_send),
             sender.i.payload.eq(jobs.payload.tile),
-            jobs.ready.eq(~sends | sender.i.ready),
-            released.eq((jobs.valid & ~sends) << jobs.payload.tile.half),
+            jobs.ready.eq(~is_send | sender.i.ready),
+            released.eq((jobs.valid & ~is_send) << jobs.payload.tile.half),
         ]
         return released
 
@@ -105,6 +123,7 @@ def _dispatch(m: Module, jobs: stream.Interface, matrix: MatrixUnit, vector: Vec
     """Only one unit works at a time. A COMMIT goes to the one that has results to write."""
     is_for_vector = (jobs.payload.op != MathOp.MULTIPLY) & ~matrix.has_run & matrix.finished
     m.d.comb += [
+        # The matrix unit sees every job, as a VECTOR makes it close its run and write that to Dst.
         matrix.i.valid.eq(jobs.valid & vector.finished),
         matrix.i.payload.eq(jobs.payload),
         vector.i.valid.eq(jobs.valid & is_for_vector),
@@ -114,13 +133,14 @@ def _dispatch(m: Module, jobs: stream.Interface, matrix: MatrixUnit, vector: Vec
 
 
 def _share_dst(m: Module, dst: Dst, matrix: MatrixUnit, vector: VectorUnit) -> None:
+    """Joins both units to Dst's math ports. As they never work at once, it needs no arbiter."""
     m.d.comb += [
         dst.write.valid.eq(matrix.write.valid | vector.write.valid),
         dst.write.payload.eq(Mux(matrix.write.valid, matrix.write.payload, vector.write.payload)),
         dst.math.valid.eq(matrix.dst.valid | vector.dst.valid),
-        dst.math.at.eq(Mux(matrix.dst.valid, matrix.dst.at, vector.dst.at)),
+        dst.math.address.eq(Mux(matrix.dst.valid, matrix.dst.address, vector.dst.address)),
     ]
-    for port in matrix.dst, vector.dst:
+    for port in (matrix.dst, vector.dst):
         m.d.comb += [
             port.ready.eq(dst.math.ready),
             port.data.eq(dst.math.data),
