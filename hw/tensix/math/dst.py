@@ -13,12 +13,12 @@ from ...common.shared import shared
 from ...common.sram.bank import Bank
 from ...numeric.formats import FP32
 from ...numeric.fp32.fields import rounds_up
-from ..tiles import BEAT, FACE_BEATS, FACES, TILE_BEATS, WORD_BITS
+from ..tiles import BEAT, FACE_BEATS, FACES, LANES, TILE_BEATS, WORD_BITS
 from .ports import HALF_TILES
 
 HALVES = 2
 _BF16_BITS = WORD_BITS // 2
-_PLANE = data.ArrayLayout(_BF16_BITS, BEAT.length)
+_PLANE = data.ArrayLayout(_BF16_BITS, LANES)
 """Half of a bank's row: 16 bits for each lane."""
 
 DST_TILE = data.StructLayout({"number": range(HALF_TILES), "half": range(HALVES)})
@@ -175,6 +175,6 @@ class Dst(wiring.Component):
         lows = data.View(_PLANE, Mux(self.wide, plane_1, Const(0, _PLANE.size)))
         m.d.comb += [
             row.eq(one_hot_select(bank_select, (bank.read_data for bank in banks))),
-            port.data.eq(Cat(Cat(low, high) for low, high in zip(lows, highs, strict=True))),
+            port.data.eq(Cat(Cat(lows[lane], highs[lane]) for lane in range(LANES))),
             port.blank.eq(bank_select == 0),
         ]

@@ -77,7 +77,7 @@ class Lanes(wiring.Component):
         m.d.comb += self.o.eq(Mux(stage.next().valid, short_result, fma_result))
         return m
 
-    def _decode_op(self, m: Module, code: enum.EnumView, table: Mapping[VectorOp, enum.Enum]) -> None:
+    def _decode_op(self, m: Module, code: Value, table: Mapping[VectorOp, enum.Enum]) -> None:
         """Drives `code` with what one kind of unit calls `op`."""
         with m.Switch(self.op):
             for op, unit_op in table.items():
@@ -100,7 +100,7 @@ class Lanes(wiring.Component):
     def _add_comparators(self, m: Module, valid: Value) -> Value:
         """Returns their results, which come a cycle later."""
         comparison = Signal(Comparison)
-        self._decode_op(m, comparison, _COMPARISONS)
+        self._decode_op(m, comparison.as_value(), _COMPARISONS)
         comparators = [Compare() for _ in range(LANES)]
         for lane, comparator in enumerate(comparators):
             m.submodules[f"compare{lane}"] = shared(comparator)
@@ -115,7 +115,7 @@ class Lanes(wiring.Component):
     def _add_alus(self, m: Module) -> Value:
         """Returns the results of SELECT and of the integer operations, which are combinational."""
         operation = Signal(Alu)
-        self._decode_op(m, operation, _ALU_OPS)
+        self._decode_op(m, operation.as_value(), _ALU_OPS)
         alus = [IntegerUnit(xlen=WORD_BITS) for _ in range(LANES)]
         for lane, alu in enumerate(alus):
             m.submodules[f"integer{lane}"] = shared(alu)
