@@ -1,6 +1,4 @@
-"""Decodes a vector instruction as it is dispatched, into all that the scheduler will ask about it."""
-
-from typing import Any
+"""Predecodes a vector instruction as it is dispatched, into all that the scheduler will ask about it."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, wiring
@@ -16,57 +14,87 @@ from .ports import ENTRY, SHAPE
 
 OFFSET_BITS = (VECTOR_BYTES - 1).bit_length()
 ADDRESS = data.StructLayout({"offset": OFFSET_BITS, "line": ADDRESS_BITS - OFFSET_BITS})
+"""A byte address, as a 64-byte line and an offset in it."""
+
 _SRAM_BITS = (SRAM_SIZES[-1] - 1).bit_length()
 _SPAN_BITS = _SRAM_BITS - OFFSET_BITS + LANES.bit_length()  # Room for the rows of any `mstore`.
-
 SPAN = data.StructLayout({"first": _SPAN_BITS, "last": _SPAN_BITS})
-"""Lines that include all those which an access may touch."""
+"""A range of lines that includes all those which an access may touch, for memory disambiguation."""
 
 UNITS = data.StructLayout({"simd": 1, "load_0": 1, "load_1": 1, "store": 1, "matrix": 1})
+"""A bit for each execution unit."""
 
 
 class Kind(enum.Enum, shape=3):
-    ILLEGAL, SIMD, LOAD, STORE, MATRIX, SETTING, QUERY = range(7)
+    """The class of an instruction's function."""
+
+    ILLEGAL = 0
+    SIMD = 1
+    LOAD = 2
+    STORE = 3
+    MATRIX = 4
+    SETTING = 5  # It changes the thread's state, and needs no unit.
+    QUERY = 6  # It gives a value to a scalar register.
 
 
-_KINDS: dict[type, Kind] = dict(zip((Simd, Load, Store, Matrix, Setting, Query), list(Kind)[1:], strict=True))
+_KINDS: dict[type, Kind] = {
+    Simd: Kind.SIMD,
+    Load: Kind.LOAD,
+    Store: Kind.STORE,
+    Matrix: Kind.MATRIX,
+    Setting: Kind.SETTING,
+    Query: Kind.QUERY,
+}
 
 CONTROL = data.StructLayout(
     {
-        "function": 6,
+        "function": 6,  # A member of the enum that `kind` stands for.
         "kind": Kind,
+        # Whether the instruction has each of these operands, which are named as in `isa.FIELDS`.
         **dict.fromkeys(("vd", "vs", "va", "vb", "amount", "lines", "set", "masked", "format"), 1),
-        **dict.fromkeys(("product", "reduction", "reads_vd"), 1),
+        "product": 1,  # It is `mma` or `mmul`.
+        "reduction": 1,
+        "reads_vd": 1,  # Even when it is not masked.
     }
 )
-"""A row of the table. Most of it says which operands the instruction has."""
+"""The control word for one row of the instruction table."""
 
 DECODED = data.StructLayout(
     {
         "scalar": XLEN,  # rs1, with `lines` added; or `amount`; or a fault's value.
         "rs2": XLEN,
         "instruction": 32,
-        "uses": REGISTERS,  # Those that it reads or writes.
-        "writes": REGISTERS,
+        "uses": REGISTERS,  # A bit for each register that it reads or writes.
+        "writes": REGISTERS,  # A bit for the one that it writes.
         "control": CONTROL,
-        "units": UNITS,
-        "cause": Cause,
+        "units": UNITS,  # Those that it issues to. An `mstore` needs two.
+        "cause": Cause,  # If not `NONE`, it faults when its turn comes.
         "pc": PC_BITS,
         "span": SPAN,
     }
 )
+"""A decoded instruction. Its registers are bit masks, so that a check for hazards is one AND."""
+
+_IDENTIFIED = data.StructLayout({"instruction": 32, "control": CONTROL})
+"""The part of `DECODED` that `field` and `is_op` need."""
 
 
-def field(op: Any, name: str) -> Value:
-    """An operand of the instruction in `op`."""
+def field(op: data.View, name: str) -> Value:
+    """A field of a `DECODED` instruction's word, by its name in `isa.FIELDS`."""
     return op.instruction[isa.FIELDS[name].bits]
 
 
-def does(op: Any, function: isa.Function) -> Value:
+def is_op(op: data.View, function: isa.Function) -> Value:
+    """Whether a `DECODED` instruction does `function`."""
     return (op.control.kind == _KINDS[type(function)]) & (op.control.function == function.value)
 
 
-def _control(row: isa.Instruction) -> data.Const:
+def is_masked(op: data.View) -> Value:
+    """Whether a `DECODED` instruction obeys the thread's mask."""
+    return op.control.masked & field(op, "masked")
+
+
+def _control_word(row: isa.Instruction) -> data.Const:
     return CONTROL.const(
         {
             "function": row.function.value,
@@ -80,10 +108,12 @@ def _control(row: isa.Instruction) -> data.Const:
 
 
 class InstructionDecoder(wiring.Component):
-    """Combinational. An instruction with a `cause` faults when its turn comes."""
+    """Decodes one instruction by the table in `isa`. Combinational."""
 
     i: data.View
+    """A `DISPATCH`."""
     o: data.View
+    """The same instruction, `DECODED`."""
 
     def __init__(self, *, sets: int) -> None:
         self._sets = sets
@@ -91,76 +121,101 @@ class InstructionDecoder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        self.control = control = Signal(CONTROL)
-        self.instruction = word = self.i.instruction
+        word = self.i.instruction
+        control = Signal(CONTROL)  # A word that matches no row leaves it 0, which is `Kind.ILLEGAL`.
         with m.Switch(word):
             for row in isa.VECTOR_TABLE:
                 with m.Case(row.pattern):
-                    m.d.comb += control.eq(_control(row))
-        m.d.comb += [self.o.instruction.eq(word), self.o.pc.eq(self.i.pc), self.o.control.eq(control)]
-        self._registers(m)
-        self._units(m)
-        self._operands(m)
+                    m.d.comb += control.eq(_control_word(row))
+        m.d.comb += [
+            self.o.instruction.eq(word),
+            self.o.pc.eq(self.i.pc),
+            self.o.control.eq(control),
+        ]
+        op = Signal(_IDENTIFIED)
+        m.d.comb += op.eq(Cat(word, control))
+        self._registers(m, op)
+        self._units(m, op)
+        self._operands(m, op)
+        self._faults(m, op)
         return m
 
-    def _registers(self, m: Module) -> None:
-        control = self.control
+    def _registers(self, m: Module, op: data.View) -> None:
+        control = op.control
         written = Signal(REGISTERS)
         sources = Signal(REGISTERS)
+        stored = control.vs << field(op, "vs")
+        # Whether an operand of a product takes the next register too depends on the format table, which may
+        # change before it issues. So it is assumed to.
+        next_registers = Mux(control.product, sources.rotate_left(1), 0)
         m.d.comb += [
-            written.eq(control.vd << field(self, "vd")),
-            sources.eq(control.va << field(self, "va") | control.vb << field(self, "vb")),
+            written.eq(control.vd << field(op, "vd")),
+            sources.eq((control.va << field(op, "va")) | (control.vb << field(op, "vb"))),
             self.o.writes.eq(written),
-            # Whether an operand of a product takes the next register too depends on the format table.
-            self.o.uses.eq(
-                written
-                | control.vs << field(self, "vs")
-                | sources
-                | Mux(control.product, sources.rotate_left(1), 0)
-            ),
+            self.o.uses.eq(written | stored | sources | next_registers),
         ]
 
-    def _units(self, m: Module) -> None:
-        kind, units = self.control.kind, self.o.units
-        second_port = does(self, Load.PLAIN) & ~self.control.format & field(self, "vd")[0]
+    def _units(self, m: Module, op: data.View) -> None:
+        kind = op.control.kind
+        units = self.o.units
+        # Load port 1 does only `vload`, and takes those whose register is odd.
+        second_port = is_op(op, Load.PLAIN) & ~op.control.format & field(op, "vd")[0]
         m.d.comb += [
             units.simd.eq((kind == Kind.SIMD) | (kind == Kind.QUERY)),
             units.load_0.eq((kind == Kind.LOAD) & ~second_port),
             units.load_1.eq(second_port),
             units.store.eq(kind == Kind.STORE),
-            units.matrix.eq((kind == Kind.MATRIX) | does(self, Store.MATRIX)),
+            units.matrix.eq((kind == Kind.MATRIX) | is_op(op, Store.MATRIX)),
         ]
 
-    def _operands(self, m: Module) -> None:
-        control, rs1, o = self.control, self.i.rs1, self.o
-        address = Signal(ADDRESS)
+    def _operands(self, m: Module, op: data.View) -> None:
+        """The scalar operands, and the span of lines that they address."""
+        o = self.o
+        rs1 = self.i.rs1
         shape = SHAPE(self.i.rs2)
+        is_mstore = is_op(op, Store.MATRIX)
+        address = Signal(ADDRESS)
+        displacement = Mux(op.control.lines, field(op, "lines") << OFFSET_BITS, 0)
         m.d.comb += [
-            address.eq(rs1[:ADDRESS_BITS] + Mux(control.lines, field(self, "lines") << OFFSET_BITS, 0)),
-            o.scalar.eq(Mux(control.amount, field(self, "amount"), Cat(address, rs1[ADDRESS_BITS:]))),
+            address.eq(rs1[:ADDRESS_BITS] + displacement),
+            o.scalar.eq(Mux(op.control.amount, field(op, "amount"), Cat(address, rs1[ADDRESS_BITS:]))),
             o.rs2.eq(self.i.rs2),
             o.span.first.eq(address.line),
+            # An unaligned access may reach the next line.
             o.span.last.eq(address.line[:_SPAN_BITS] + address.offset.any()),
         ]
-        with m.If(does(self, Store.MATRIX)):
+        with m.If(is_mstore):
             # A store of no rows becomes one of no columns, so that every `mstore` drains something.
             rows = Mux(shape.rows > LANES, LANES, shape.rows | ~shape.rows.any())
             columns = Mux(shape.rows.any(), Mux(shape.columns > LANES, LANES, shape.columns), 0)
-            reach = shape.stride[:_SRAM_BITS] * LANES >> OFFSET_BITS
-            m.d.comb += [SHAPE(o.rs2).rows.eq(rows), SHAPE(o.rs2).columns.eq(columns)]
-            m.d.comb += o.span.last.eq(rs1[OFFSET_BITS:_SRAM_BITS] + reach + 2)
-        scattered = does(self, Load.STRIDED) | does(self, Load.GATHER)
-        wraps = (
-            rs1[_SRAM_BITS:ADDRESS_BITS].any() | does(self, Store.MATRIX) & shape.stride[_SRAM_BITS:].any()
-        )
+            stride_lines = (shape.stride[:_SRAM_BITS] * LANES) >> OFFSET_BITS
+            m.d.comb += [
+                SHAPE(o.rs2).rows.eq(rows),
+                SHAPE(o.rs2).columns.eq(columns),
+                # One more line for the two offsets that are dropped here, and one for the last row's length.
+                o.span.last.eq(rs1[OFFSET_BITS:_SRAM_BITS] + stride_lines + 2),
+            ]
+
+        # An access whose lines are not known, or whose addresses could wrap round, spans everything.
+        scattered = is_op(op, Load.STRIDED) | is_op(op, Load.GATHER)
+        wraps = rs1[_SRAM_BITS:ADDRESS_BITS].any() | (is_mstore & shape.stride[_SRAM_BITS:].any())
         with m.If(scattered | wraps):
             m.d.comb += [o.span.first.eq(0), o.span.last.eq(-1)]
 
-        entry = ENTRY(rs1[: ENTRY.size])
-        known = entry.type.as_value().matches(*Format) & entry.rounding.as_value().matches(*Rounding)
-        with m.If(
-            (control.kind == Kind.ILLEGAL) | control.set & field(self, "set").matches(*range(self._sets, 8))
-        ):
-            m.d.comb += [o.cause.eq(Cause.ILLEGAL_INSTRUCTION), o.scalar.eq(self.instruction)]
-        with m.Elif(does(self, Setting.FORMAT) & ~known):
-            m.d.comb += [o.cause.eq(Cause.BAD_FORMAT), o.scalar.eq(entry)]
+    def _faults(self, m: Module, op: data.View) -> None:
+        """The faults that the instruction and its operands alone decide."""
+        set_index = field(op, "set")
+        no_such_set = op.control.set & set_index.matches(*range(self._sets, 1 << len(set_index)))
+        entry = ENTRY(self.i.rs1[: ENTRY.size])
+        known_type = entry.type.as_value().matches(*Format)
+        known_rounding = entry.rounding.as_value().matches(*Rounding)
+        with m.If((op.control.kind == Kind.ILLEGAL) | no_such_set):
+            m.d.comb += [
+                self.o.cause.eq(Cause.ILLEGAL_INSTRUCTION),
+                self.o.scalar.eq(op.instruction),
+            ]
+        with m.Elif(is_op(op, Setting.FORMAT) & ~(known_type & known_rounding)):
+            m.d.comb += [
+                self.o.cause.eq(Cause.BAD_FORMAT),
+                self.o.scalar.eq(entry),
+            ]

@@ -3,37 +3,41 @@
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
+from ...common.sram.protocol import WORD_BYTES
 from ...numeric.formats import FORMATS
 from ..isa import VECTOR_BYTES
-from .simd.elements import pick
+from .simd.elements import mux4
 
 SIZES = range(4)
 """Elements have 1 << size bytes."""
 
 
-def below(count: Value, width: int) -> Value:
-    """`width` bits, of which the lowest `count` are set."""
+def thermometer(count: Value, width: int) -> Value:
+    """A thermometer code: `width` bits, of which the lowest `count` are set."""
     return ~(Const(-1, width).as_unsigned() << count)[:width]
 
 
-def size_of(entry: data.View) -> Value:
-    """The size of a format's codes."""
-    narrow = {bits: [code for code, spec in FORMATS.items() if spec.bits == bits] for bits in (8, 16)}
-    code = entry.type.as_value()
-    return Mux(code.matches(*narrow[8]), 0, Mux(code.matches(*narrow[16]), 1, 2))
+def format_size(entry: data.View) -> Value:
+    """The size of the elements that a format table `ENTRY` has in memory."""
+
+    def has_bits(bits: int) -> Value:
+        return entry.type.as_value().matches(*(code for code, spec in FORMATS.items() if spec.bits == bits))
+
+    return Mux(has_bits(8), 0, Mux(has_bits(16), 1, 2))
 
 
 def byte_mask(m: Module, elements: Value, size: Value) -> Signal:
-    """A bit for each byte, from one for each element."""
-    selected = Signal(VECTOR_BYTES)
+    """Widens a mask with a bit for each element into one with a bit for each byte."""
+    byte_enables = Signal(VECTOR_BYTES)
     with m.Switch(size):
         for n in SIZES:
             with m.Case(n):
-                m.d.comb += selected.eq(Cat(bit.replicate(1 << n) for bit in elements[: VECTOR_BYTES >> n]))
-    return selected
+                in_register = elements[: VECTOR_BYTES >> n]
+                m.d.comb += byte_enables.eq(Cat(bit.replicate(1 << n) for bit in in_register))
+    return byte_enables
 
 
-def repeat_first(word: Value, size: Value) -> Value:
-    """The first element of eight bytes, or of eight bits that stand for them, repeated to fill them."""
-    unit = len(word) // 8
-    return pick(size, [word[: unit << n].replicate(8 >> n) for n in SIZES])
+def broadcast_first(word: Value, size: Value) -> Value:
+    """Fills a word with its first element. `word` is eight bytes, or a mask with a bit for each."""
+    bits_per_byte = len(word) // WORD_BYTES
+    return mux4(size, [word[: bits_per_byte << n].replicate(WORD_BYTES >> n) for n in SIZES])

@@ -1,13 +1,11 @@
-"""A load or store unit's way to the SRAM."""
+"""A load or store unit's port to the SRAM, with its protection checks and its outstanding requests."""
 
-from typing import Any
-
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.queue import BypassQueue
-from ...common.sram.protocol import Fault, Op, port_signature
+from ...common.sram.protocol import Fault, Op, SramInterface, port_signature
 from ..guard import GUARD, in_null_page, is_read_only
 from ..isa import VECTOR_BYTES
 from ..scalar.ports import PC_BITS, STOP, THREAD_BITS, Cause, pulse
@@ -15,44 +13,60 @@ from .decode import ADDRESS, OFFSET_BITS
 from .ports import ACCESSED, VECTOR_BITS
 
 ORIGIN = data.StructLayout({"thread": THREAD_BITS, "pc": PC_BITS})
-CONTENT = data.StructLayout({"data": VECTOR_BITS, "mask": VECTOR_BYTES, "thread": THREAD_BITS})
-_REFUSAL = data.StructLayout({"null": 1, "read_only": 1})
-_IN_FLIGHT = 4
+"""The instruction that an access is for, which a fault reports."""
+
+WRITE_DATA = data.StructLayout({"data": VECTOR_BITS, "mask": VECTOR_BYTES, "thread": THREAD_BITS})
+"""A line to write, with its byte enables. `thread` is for the trace."""
+
+_VIOLATION = data.StructLayout({"null": 1, "read_only": 1})
+"""Which of the guard's bounds a beat breaks."""
+
+_MAX_OUTSTANDING = 4
 
 
 class LinePort(wiring.Component):
     """Reads or writes one line a cycle. Each beat of `i` comes back on `o`, in order, with its response.
 
-    A beat that does not `access` memory only keeps its place. `i.ready` depends on registers alone.
-    A write's `content` rides with it as far as the SRAM, where `offered` shows it. `failed` comes with `o`.
-    A beat that `guard` forbids fails in its turn. It still goes to the SRAM, with no bytes to write, which
+    A skid buffer stands before the SRAM, so `i.ready` depends on registers alone. `o` has no back-pressure.
+
+    A beat that `guard` forbids faults in its turn. It still goes to the SRAM, with no bytes to write, which
     keeps the comparisons off the arbiter's path.
     """
 
-    i: Any
-    content: data.View
-    offered: data.View
-    o: Any
-    failed: data.View
-    memory: Any
+    i: stream.Interface
+    """Of beats: a `line`, its `origin`, the unit's own `tag`, and whether to `access` memory at all."""
+    write_data: data.View
+    """On a port that writes: the `WRITE_DATA` of the beat on `i`."""
+    offered_data: data.View
+    """On a port that writes: the `WRITE_DATA` of the request that `memory` offers."""
+    o: stream.Interface
+    """The same beats. A read's data is on `memory.response` in the same cycle."""
+    fault: data.View
+    """The `STOP` of the beat on `o`, or 0."""
+    memory: SramInterface
+    """The 64-byte port."""
     guard: data.View
-    touched: Signal
-    """The bytes of its line that the beat of `i` is for, which `accessed` reports."""
-    accessed: Any
+    """The `GUARD` bounds."""
+    accessed_bytes: Signal
+    """The bytes of its line that the beat on `i` is for. Only `accessed` uses them."""
+    accessed: stream.Interface
+    """Of `ACCESSED`: each access that `guard` allows, in the cycle after it is taken."""
     idle: Signal
+    """No beat is outstanding."""
 
     def __init__(self, op: Op, *, tag: data.StructLayout) -> None:
         self._op = op
         beat = data.StructLayout({"tag": tag, "line": ADDRESS["line"].shape, "origin": ORIGIN, "access": 1})
+        writing = {"write_data": In(WRITE_DATA), "offered_data": Out(WRITE_DATA)} if op is Op.WRITE else {}
         super().__init__(
             {
                 "i": In(stream.Signature(beat)),
-                **({"content": In(CONTENT), "offered": Out(CONTENT)} if op is Op.WRITE else {}),
+                **writing,
                 "o": Out(pulse(beat)),
-                "failed": Out(STOP),
+                "fault": Out(STOP),
                 "memory": Out(port_signature(VECTOR_BYTES)),
                 "guard": In(GUARD),
-                "touched": In(VECTOR_BYTES),
+                "accessed_bytes": In(VECTOR_BYTES),
                 "accessed": Out(pulse(ACCESSED)),
                 "idle": Out(1),
             }
@@ -60,63 +74,88 @@ class LinePort(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        beat, request, response = self.i.payload, self.memory.request, self.memory.response
-        writes = self._op is Op.WRITE
-        waiting = data.StructLayout({**({"content": CONTENT} if writes else {}), "line": len(beat.line)})
-        m.submodules.skid = skid = BypassQueue(waiting, depth=1)
-        m.submodules.sent = sent = fifo.SyncFIFO(width=beat.shape().size + _REFUSAL.size, depth=_IN_FLIGHT)
-        oldest = self.o.payload
-        refusal = Signal(_REFUSAL)
-        oldest_refusal = Signal(_REFUSAL)
+        beat = self.i.payload
+        violation = Signal(_VIOLATION)
         allowed = Signal()
+        read_only = beat.access & is_read_only(self.guard, beat.line) if self._op is Op.WRITE else 0
         m.d.comb += [
-            refusal.null.eq(beat.access & in_null_page(self.guard, beat.line)),
-            refusal.read_only.eq(beat.access & is_read_only(self.guard, beat.line) if writes else 0),
-            allowed.eq(~refusal.as_value().any()),
-            self.i.ready.eq(skid.i.ready & sent.w_rdy),
-            sent.w_en.eq(self.i.valid & skid.i.ready),
-            sent.w_data.eq(Cat(beat, refusal)),
-            skid.i.valid.eq(self.i.valid & beat.access & sent.w_rdy),
-            skid.i.payload.line.eq(beat.line),
-            skid.o.ready.eq(request.ready),
-            request.valid.eq(skid.o.valid),
-            request.payload.op.eq(self._op),
-            request.payload.address.eq(Cat(Const(0, OFFSET_BITS), skid.o.payload.line)),
-            Cat(oldest, oldest_refusal).eq(sent.r_data),
-            response.ready.eq(oldest.access),
-            self.o.valid.eq(sent.r_rdy & (response.valid | ~oldest.access)),
-            sent.r_en.eq(self.o.valid),
-            self.idle.eq(~sent.r_rdy),
+            violation.null.eq(beat.access & in_null_page(self.guard, beat.line)),
+            violation.read_only.eq(read_only),
+            allowed.eq(~violation.as_value().any()),
         ]
-        if writes:
-            m.d.comb += [
-                skid.i.payload.content.eq(self.content),
-                skid.i.payload.content.mask.eq(Mux(allowed, self.content.mask, 0)),
-                self.offered.eq(skid.o.payload.content),
-                request.payload.mask.eq(self.offered.mask),
-                request.payload.data.eq(self.offered.data),
-            ]
-        self._report_failure(m, oldest_refusal)
+
+        # Every beat waits here for its turn on `o`. Only those that access memory make a request too.
+        context = Cat(beat, violation)
+        m.submodules.outstanding = outstanding = fifo.SyncFIFO(width=len(context), depth=_MAX_OUTSTANDING)
+        can_request = self._request(m, self.i.valid & beat.access & outstanding.w_rdy, allowed)
+        m.d.comb += [
+            self.i.ready.eq(can_request & outstanding.w_rdy),
+            outstanding.w_en.eq(self.i.valid & can_request),
+            outstanding.w_data.eq(context),
+        ]
+
+        oldest = self.o.payload
+        oldest_violation = Signal(_VIOLATION)
+        response = self.memory.response
+        m.d.comb += [
+            Cat(oldest, oldest_violation).eq(outstanding.r_data),
+            response.ready.eq(oldest.access),
+            self.o.valid.eq(outstanding.r_rdy & (response.valid | ~oldest.access)),
+            outstanding.r_en.eq(self.o.valid),
+            self.idle.eq(~outstanding.r_rdy),
+        ]
+        self._report_fault(m, oldest_violation)
 
         m.d.sync += self.accessed.valid.eq(0)
         with m.If(self.i.valid & self.i.ready & beat.access & allowed):
             m.d.sync += [
                 self.accessed.valid.eq(1),
-                self.accessed.payload.eq(Cat(beat.origin, Const(0, OFFSET_BITS), beat.line, self.touched)),
+                self.accessed.payload.eq(Cat(beat.origin, _address_of(beat.line), self.accessed_bytes)),
             ]
         return m
 
-    def _report_failure(self, m: Module, refusal: data.View) -> None:
-        """Of the oldest beat."""
-        oldest, fault = self.o.payload, self.memory.response.payload.fault
+    def _request(self, m: Module, valid: Value, allowed: Value) -> Value:
+        """Sends the beat on `i` to the SRAM, through the skid buffer. Returns whether that has room."""
+        line = self.i.payload.line
+        request = self.memory.request
+        writes = self._op is Op.WRITE
+        writing = {"write_data": WRITE_DATA} if writes else {}
+        m.submodules.skid_buffer = skid = BypassQueue(
+            data.StructLayout({**writing, "line": len(line)}), depth=1
+        )
+        m.d.comb += [
+            skid.i.valid.eq(valid),
+            skid.i.payload.line.eq(line),
+            skid.o.ready.eq(request.ready),
+            request.valid.eq(skid.o.valid),
+            request.payload.op.eq(self._op),
+            request.payload.address.eq(_address_of(skid.o.payload.line)),
+        ]
+        if writes:
+            m.d.comb += [
+                skid.i.payload.write_data.eq(self.write_data),
+                skid.i.payload.write_data.mask.eq(Mux(allowed, self.write_data.mask, 0)),
+                self.offered_data.eq(skid.o.payload.write_data),
+                request.payload.mask.eq(self.offered_data.mask),
+                request.payload.data.eq(self.offered_data.data),
+            ]
+        return skid.i.ready
+
+    def _report_fault(self, m: Module, violation: data.View) -> None:
+        """Drives `fault` for the oldest beat. The guard's causes come before the SRAM's."""
+        oldest = self.o.payload
+        sram_fault = self.memory.response.payload.fault
         cause = Signal(Cause)
-        with m.If(refusal.null):
+        with m.If(violation.null):
             m.d.comb += cause.eq(Cause.NULL_POINTER)
-        with m.Elif(refusal.read_only):
+        with m.Elif(violation.read_only):
             m.d.comb += cause.eq(Cause.READ_ONLY)
-        with m.Elif(oldest.access & (fault != Fault.NONE)):
-            m.d.comb += cause.eq(
-                Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE)
-            )
+        with m.Elif(oldest.access & (sram_fault != Fault.NONE)):
+            uncorrectable = sram_fault == Fault.UNCORRECTABLE
+            m.d.comb += cause.eq(Mux(uncorrectable, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE))
         with m.If(self.o.valid & (cause != Cause.NONE)):
-            m.d.comb += self.failed.eq(Cat(cause, oldest.origin.pc, Const(0, OFFSET_BITS), oldest.line))
+            m.d.comb += self.fault.eq(Cat(cause, oldest.origin.pc, _address_of(oldest.line)))
+
+
+def _address_of(line: Value) -> Value:
+    return Cat(Const(0, OFFSET_BITS), line)

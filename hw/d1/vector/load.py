@@ -1,47 +1,65 @@
-"""A load port of the vector pipeline."""
+"""A load unit of the vector pipeline."""
 
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.register_file import RegisterAccess
 from ...common.shared import shared
-from ...common.sram.protocol import WORD_BITS, WORD_BYTES, Op, port_signature
+from ...common.sram.protocol import WORD_BITS, WORD_BYTES, Op, SramInterface, port_signature
 from ...numeric.decoder import Decoder
 from ..guard import GUARD
 from ..isa import LANES, VECTOR_BYTES
 from ..scalar.ports import STOP, THREAD_BITS, pulse
 from .decode import OFFSET_BITS
-from .elements import below, repeat_first
+from .elements import broadcast_first, thermometer
 from .line_port import LinePort
-from .load_walker import RESULT, RUN, Walker
+from .load_walker import SEGMENT, WRITEBACK_CONTROL, LoadWalker
 from .ports import ACCESSED, VECTOR_BITS, VECTOR_FLAGS
 from .registers import READ, WRITE
-from .scheduler import ISSUE
+from .scheduler import ISSUE, IssueInterface
 
-_PIECE = data.StructLayout({"bytes": VECTOR_BYTES, "offset": OFFSET_BITS, "result": RESULT, "last": 1})
-"""What one line gives to the result, once it is rotated by `offset`."""
+_REQUEST_CONTEXT = data.StructLayout(
+    {
+        "bytes": VECTOR_BYTES,  # The bytes of the result that this line gives,
+        "offset": OFFSET_BITS,  # once it is rotated down by this many.
+        "writeback": WRITEBACK_CONTROL,
+        "last": 1,  # It completes its load.
+    }
+)
+"""What is kept of a line's request, to deal with its response."""
 
 
 class LoadUnit(wiring.Component):
-    """Reads a line a cycle, and gathers the pieces into a register's value, which it writes with its `flags`.
+    """Reads a line a cycle, and merges the lines into a register's value.
 
-    Unless it is `full`, it does only `vload`. `failed` belongs to `failed_thread`.
+    Its stages are address generation, request, merge, and conversion with writeback. The register is written
+    in the cycle after the last line's response. Unless the unit is `full`, it does only `vload`.
     """
 
-    issue: Any
-    offsets: Any
-    memory: Any
-    write: Any
+    issue: IssueInterface
+    """It is free once the load before is at its last segment, and that moves on."""
+    offsets: RegisterAccess
+    """Only if `full`: the read port for a gather's offsets."""
+    memory: SramInterface
+    """The 64-byte port."""
+    write: RegisterAccess
+    """The write port for the result."""
     flags: data.View
-    failed: data.View
-    failed_thread: Signal
+    """The `VECTOR_FLAGS` that a conversion raises, with `write`."""
+    fault: data.View
+    """The `STOP` of the line that is answered in this cycle, or 0."""
+    response_thread: Signal
+    """That line's thread."""
     guard: data.View
-    accessed: Any
+    """The `GUARD` bounds."""
+    accessed: stream.Interface
+    """Of `ACCESSED`."""
     idle: Signal
+    """No stage holds a load."""
 
     def __init__(self, *, full: bool) -> None:
         self._full = full
@@ -52,8 +70,8 @@ class LoadUnit(wiring.Component):
                 "memory": Out(port_signature(VECTOR_BYTES)),
                 "write": Out(WRITE),
                 "flags": Out(VECTOR_FLAGS),
-                "failed": Out(STOP),
-                "failed_thread": Out(THREAD_BITS),
+                "fault": Out(STOP),
+                "response_thread": Out(THREAD_BITS),
                 "guard": In(GUARD),
                 "accessed": Out(pulse(ACCESSED)),
                 "idle": Out(1),
@@ -62,88 +80,100 @@ class LoadUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.walker = walker = Walker(full=self._full)
-        m.submodules.port = port = LinePort(Op.READ, tag=_PIECE)
+        m.submodules.walker = walker = LoadWalker(full=self._full)
+        m.submodules.port = port = LinePort(Op.READ, tag=_REQUEST_CONTEXT)
         wiring.connect(m, wiring.flipped(self.issue), walker.issue)
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
+        wiring.connect(m, port.accessed, wiring.flipped(self.accessed))
         if self._full:
             wiring.connect(m, walker.offsets, wiring.flipped(self.offsets))
-        wiring.connect(m, port.accessed, wiring.flipped(self.accessed))
+
+        # The elements as they are in memory, side by side. They are complete in the cycle of the write.
+        packed = Signal(VECTOR_BITS, reset_less=True)
+        writeback = Signal(WRITEBACK_CONTROL)
         self._request(m, walker.o, port)
-        packed, result = self._assemble(m, port.o)
+        self._merge(m, port.o, packed, writeback)
+        value = Mux(writeback.converts, self._convert(m, packed, writeback), packed) if self._full else packed
         m.d.comb += [
-            self.write.data.eq(
-                Mux(result.converts, self._convert(m, packed, result), packed) if self._full else packed
-            ),
+            self.write.data.eq(value),
             port.guard.eq(self.guard),
-            self.failed.eq(port.failed),
-            self.failed_thread.eq(port.o.payload.origin.thread),
+            self.fault.eq(port.fault),
+            self.response_thread.eq(port.o.payload.origin.thread),
             self.idle.eq(~walker.o.valid & ~port.i.valid & port.idle & ~self.write.enable),
         ]
         return m
 
-    def _request(self, m: Module, runs: Any, port: LinePort) -> None:
-        """A run is one beat, or two if it has bytes in both of its lines."""
-        run = Signal(RUN)
+    def _request(self, m: Module, segments: stream.Interface, port: LinePort) -> None:
+        """A segment is one beat, or two if it has bytes in both of its lines."""
+        segment = Signal(SEGMENT)
+        # Whether each of its lines has yet to be requested. The low one goes first.
         low = Signal()
         high = Signal()
+        both = low & high
         beats = port.i
         beat = beats.payload
-        both = low & high
-        from_base = Mux(run.result.broadcast, below(1 << run.result.size, WORD_BYTES), run.low | run.high)
-        in_both_lines = from_base << run.base.offset
+
+        # A broadcast fills the register, but reads only one element.
+        one_element = thermometer(1 << segment.writeback.size, WORD_BYTES)
+        bytes_read = Mux(segment.writeback.broadcast, one_element, segment.low | segment.high)
+        in_lines = bytes_read << segment.base.offset
+        result_bytes = Mux(low, segment.low, segment.high)
         m.d.comb += [
-            port.touched.eq(Mux(low, in_both_lines[:VECTOR_BYTES], in_both_lines[VECTOR_BYTES:])),
-            beat.tag.eq(Cat(Mux(low, run.low, run.high), run.base.offset, run.result, run.last & ~both)),
-            beat.line.eq(Mux(low, run.base.line, run.base.line + 1)),
-            beat.origin.eq(run.origin),
+            port.accessed_bytes.eq(Mux(low, in_lines[:VECTOR_BYTES], in_lines[VECTOR_BYTES:])),
+            beat.tag.eq(Cat(result_bytes, segment.base.offset, segment.writeback, segment.last & ~both)),
+            beat.line.eq(Mux(low, segment.base.line, segment.base.line + 1)),
+            beat.origin.eq(segment.origin),
+            # A segment that is wholly masked still sends a beat, to keep its place in the order.
             beat.access.eq(low | high),
-            runs.ready.eq(~beats.valid | beats.ready & ~both),
+            segments.ready.eq(~beats.valid | (beats.ready & ~both)),
         ]
         with m.If(beats.ready):
             m.d.sync += low.eq(0)
-        with m.If(runs.ready):
-            m.d.sync += beats.valid.eq(runs.valid)
-            with m.If(runs.valid):
+        with m.If(segments.ready):
+            m.d.sync += beats.valid.eq(segments.valid)
+            with m.If(segments.valid):
                 m.d.sync += [
-                    run.eq(runs.payload),
-                    low.eq(runs.payload.low.any()),
-                    high.eq(runs.payload.high.any()),
+                    segment.eq(segments.payload),
+                    low.eq(segments.payload.low.any()),
+                    high.eq(segments.payload.high.any()),
                 ]
 
-    def _assemble(self, m: Module, beats: Any) -> tuple[Signal, Any]:
-        """The elements as they are in memory, side by side, in the cycle of the write."""
-        piece, line = beats.payload.tag, self.memory.response.payload.data
-        packed = Signal(VECTOR_BITS, reset_less=True)
-        result = Signal(RESULT)
-        partial = Signal()
+    def _merge(self, m: Module, beats: stream.Interface, packed: Signal, writeback: data.View) -> None:
+        """Aligns each line with a byte rotator, and merges its bytes into `packed`."""
+        context = beats.payload.tag
+        line = self.memory.response.payload.data
         rotated = Signal(VECTOR_BITS)
-        m.d.comb += rotated.eq(line.replicate(2) >> 8 * piece.offset)
-        arrived = rotated
+        m.d.comb += rotated.eq(line.replicate(2) >> (8 * context.offset))
+        aligned = rotated
         if self._full:
-            spread = repeat_first(rotated[:WORD_BITS], piece.result.size).replicate(VECTOR_BITS // WORD_BITS)
-            arrived = Mux(piece.result.broadcast, spread, rotated)
-        m.d.sync += self.write.enable.eq(beats.valid & piece.last)
-        with m.If(beats.valid):
-            # No two pieces of a load share a byte.
-            m.d.sync += [
-                packed.eq(Mux(partial, packed, 0) | arrived & Cat(bit.replicate(8) for bit in piece.bytes)),
-                partial.eq(~piece.last),
-                result.eq(piece.result),
-                self.write.address.eq(Cat(piece.result.vd, beats.payload.origin.thread)),
-            ]
-        return packed, result
+            word = broadcast_first(rotated[:WORD_BITS], context.writeback.size)
+            aligned = Mux(context.writeback.broadcast, word.replicate(VECTOR_BITS // WORD_BITS), rotated)
 
-    def _convert(self, m: Module, packed: Value, result: Any) -> Value:
+        partial = Signal()  # `packed` holds the earlier lines of this load.
+        bit_enables = Cat(bit.replicate(8) for bit in context.bytes)
+        m.d.sync += self.write.enable.eq(beats.valid & context.last)
+        with m.If(beats.valid):
+            m.d.sync += [
+                # No two lines of a load give the same byte, so an OR merges them.
+                packed.eq(Mux(partial, packed, 0) | (aligned & bit_enables)),
+                partial.eq(~context.last),
+                writeback.eq(context.writeback),
+                self.write.address.eq(Cat(context.writeback.vd, beats.payload.origin.thread)),
+            ]
+
+    def _convert(self, m: Module, packed: Value, writeback: data.View) -> Value:
+        """Widens the first 16 elements from their format to FP32, and drives `flags`."""
         decoders = [Decoder() for _ in range(LANES)]
         for lane, decoder in enumerate(decoders):
             m.submodules[f"decoder_{lane}"] = shared(decoder)
-            byte, half, word = (packed.word_select(lane, bits) for bits in (8, 16, 32))
+            byte = packed.word_select(lane, 8)
+            half = packed.word_select(lane, 16)
+            word = packed.word_select(lane, 32)
             m.d.comb += [
-                decoder.format.eq(result.entry.type),
-                decoder.bias.eq(result.entry.bias),
-                decoder.code.eq(Mux(result.size[1], word, Mux(result.size[0], half, byte))),
+                decoder.format.eq(writeback.format.type),
+                decoder.bias.eq(writeback.format.bias),
+                decoder.code.eq(Mux(writeback.size[1], word, Mux(writeback.size[0], half, byte))),
             ]
-        with m.If(result.converts):
+        with m.If(writeback.converts):
             m.d.comb += self.flags.eq(reduce(or_, (decoder.flags.as_value() for decoder in decoders)))
         return Cat(decoder.value for decoder in decoders)

@@ -1,152 +1,197 @@
-"""Turns a vector load into the lines that it reads."""
+"""Address generation for vector loads: unit-stride, strided, gathered, broadcast and padded."""
 
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
-from ...common.sram.protocol import ADDRESS_BITS
+from ...common.register_file import RegisterAccess
+from ...common.sram.protocol import ADDRESS_BITS, WORD_BYTES
 from ..isa import LANES, VECTOR_BYTES, Load
-from .decode import ADDRESS, OFFSET_BITS, does, field
-from .elements import below, byte_mask, repeat_first, size_of
+from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
+from .elements import broadcast_first, byte_mask, format_size, thermometer
 from .line_port import ORIGIN
-from .ports import ENTRY, PAIR
+from .ports import ENTRY, PAIR, REGISTER_BITS, SIZE_BITS
 from .registers import READ, read
-from .scheduler import ISSUE
+from .scheduler import ISSUE, IssueInterface
 
-RESULT = data.StructLayout({"vd": 5, "size": 2, "broadcast": 1, "converts": 1, "entry": ENTRY})
-"""What becomes of the bytes."""
-
-RUN = data.StructLayout(
+WRITEBACK_CONTROL = data.StructLayout(
     {
-        "low": VECTOR_BYTES,
-        "high": VECTOR_BYTES,
-        "base": ADDRESS,
-        "origin": ORIGIN,
-        "result": RESULT,
-        "last": 1,
+        "vd": REGISTER_BITS,
+        "size": SIZE_BITS,  # Of the elements in memory.
+        "broadcast": 1,  # The first element fills the register.
+        "converts": 1,  # The elements are widened to FP32,
+        "format": ENTRY,  # from this format.
     }
 )
-"""Byte j of the result is at `base` + j. `low` marks those in that line, and `high` those in the next."""
+"""What becomes of a load's bytes."""
+
+SEGMENT = data.StructLayout(
+    {
+        "low": VECTOR_BYTES,  # The bytes of the result that are in `base`'s line.
+        "high": VECTOR_BYTES,  # Those that are in the next line.
+        "base": ADDRESS,
+        "origin": ORIGIN,
+        "writeback": WRITEBACK_CONTROL,
+        "last": 1,  # It completes its load.
+    }
+)
+"""A part of a load in which byte j of the result is at `base` + j."""
+
+_ALL_BYTES = Const(-1, VECTOR_BYTES).as_unsigned()
 
 
-class Walker(wiring.Component):
-    """Gives one run for a load of consecutive elements, and else one for each element, a cycle each.
+class _Step(NamedTuple):
+    """The segment of this cycle, before it is split between its lines."""
 
-    Unless it is `full`, it does only `vload`.
+    base: data.View
+    byte_enables: Value
+    last: Value
+
+
+class LoadWalker(wiring.Component):
+    """Gives one segment for a load of consecutive elements, and otherwise one for each element.
+
+    The first comes in the cycle after the load issues, and the rest one a cycle while `o` is ready.
+    Unless the walker is `full`, it does only `vload`.
     """
 
-    issue: Any
-    offsets: Any
-    o: Any
+    issue: IssueInterface
+    """It is free when it is empty, or `o` takes a load's last segment."""
+    offsets: RegisterAccess
+    """Only if `full`: the read port for a gather's offsets, which holds them throughout."""
+    o: stream.Interface
+    """Of `SEGMENT`."""
 
     def __init__(self, *, full: bool) -> None:
         self._full = full
         offsets = {"offsets": Out(READ)} if full else {}
-        super().__init__({"issue": In(ISSUE), **offsets, "o": Out(stream.Signature(RUN))})
+        super().__init__({"issue": In(ISSUE), **offsets, "o": Out(stream.Signature(SEGMENT))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        issue, op, run = self.issue, self.issue.op, self.o.payload
+        issue = self.issue
+        op = issue.op
         address = Signal(ADDRESS_BITS)
-        elements = Signal(VECTOR_BYTES)
+        mask = Signal(VECTOR_BYTES)  # A bit for each element that is still to be loaded.
         origin = Signal(ORIGIN)
-        result = Signal(RESULT)
+        writeback = Signal(WRITEBACK_CONTROL)
         if self._full:
-            base, selected, last = self._walk(m, address, elements, result)
+            step = self._walk(m, address, mask, writeback)
         else:
-            base, selected, last = ADDRESS(address), byte_mask(m, elements, result.size), Const(1)
+            step = _Step(ADDRESS(address), byte_mask(m, mask, writeback.size), last=Const(1))
 
-        in_line = Signal(VECTOR_BYTES)
-        near = Signal(VECTOR_BYTES)
+        # A broadcast's element may straddle two lines, and then so does every copy of it.
+        before_boundary = Signal(VECTOR_BYTES)
+        in_low_line = Signal(VECTOR_BYTES)
+        first_word = broadcast_first(before_boundary[:WORD_BYTES], writeback.size)
+        copies = first_word.replicate(VECTOR_BYTES // WORD_BYTES)
+        low = step.byte_enables & in_low_line
+        high = step.byte_enables & ~in_low_line
         m.d.comb += [
-            in_line.eq(Const(-1, VECTOR_BYTES).as_unsigned() >> base.offset),
-            near.eq(Mux(result.broadcast, repeat_first(in_line[:8], result.size).replicate(8), in_line)),
-            run.eq(Cat(selected & near, selected & ~near, base, origin, result, last)),
-            issue.free.eq(~self.o.valid | self.o.ready & last),
+            before_boundary.eq(_ALL_BYTES >> step.base.offset),
+            in_low_line.eq(Mux(writeback.broadcast, copies, before_boundary)),
+            self.o.payload.eq(Cat(low, high, step.base, origin, writeback, step.last)),
+            issue.free.eq(~self.o.valid | (self.o.ready & step.last)),
         ]
+
         with m.If(issue.free):
             m.d.sync += self.o.valid.eq(issue.valid)
         with m.If(issue.valid):
             m.d.sync += [
                 address.eq(op.scalar),
-                elements.eq(Mux(op.control.masked & field(op, "masked"), issue.state.mask, -1)),
+                mask.eq(Mux(is_masked(op), issue.state.mask, -1)),
                 origin.eq(Cat(issue.thread, op.pc)),
-                result.vd.eq(field(op, "vd")),
-                result.size.eq(field(op, "size")),
+                writeback.vd.eq(field(op, "vd")),
+                writeback.size.eq(field(op, "size")),
             ]
             if self._full:
                 m.d.sync += [
-                    result.broadcast.eq(does(op, Load.BROADCAST)),
-                    result.converts.eq(op.control.format),
+                    writeback.broadcast.eq(is_op(op, Load.BROADCAST)),
+                    writeback.converts.eq(op.control.format),
                 ]
                 with m.If(op.control.format):
-                    m.d.sync += [result.size.eq(size_of(issue.entries.a)), result.entry.eq(issue.entries.a)]
+                    m.d.sync += [
+                        writeback.size.eq(format_size(issue.formats.a)),
+                        writeback.format.eq(issue.formats.a),
+                    ]
         return m
 
-    def _walk(self, m: Module, address: Value, elements: Value, result: Any) -> tuple[Any, Value, Value]:
-        """This cycle's run: its base, its bytes, and whether it is the last."""
-        issue, op, size = self.issue, self.issue.op, result.size
+    def _walk(self, m: Module, address: Value, mask: Value, writeback: data.View) -> _Step:
+        """Steps through the elements of a strided or gathered load. Any other load is one step."""
+        issue = self.issue
+        op = issue.op
+        size = writeback.size
         gathers = Signal()
-        scattered = Signal()
+        by_element = Signal()
         index = Signal(OFFSET_BITS)
         stride = Signal(ADDRESS_BITS)
-        travelled = Signal(ADDRESS_BITS)
-        read(m, self.offsets, issue.valid & does(op, Load.GATHER), issue.thread, field(op, "vb"))
-
-        base = Signal(ADDRESS)
-        place = Signal(OFFSET_BITS)
-        final = Signal(OFFSET_BITS)
-        last = Signal()
-        offset = self.offsets.data.word_select(index[: (LANES - 1).bit_length()], ADDRESS_BITS)
-        taking_part = Signal(VECTOR_BYTES)
-        selected = Signal(VECTOR_BYTES)
-        narrow = result.converts | gathers & ~size.all()
-        m.d.comb += [
-            place.eq(index << size),
-            base.eq(address + Mux(gathers, offset, travelled) - place),
-            final.eq(Mux(narrow, LANES - 1, (VECTOR_BYTES - 1) >> size)),
-            last.eq(~scattered | (index == final) | ~elements[1:].any()),
-            taking_part.eq(elements & self._window(m) & Mux(result.converts, (1 << LANES) - 1, -1)),
-        ]
-        one_element = below(Const(1) << size, 8) << place
-        m.d.comb += selected.eq(
-            Mux(scattered, Mux(elements[0], one_element, 0), byte_mask(m, taking_part, size))
-        )
-
+        strided_offset = Signal(ADDRESS_BITS)  # `index` × `stride`, by repeated addition.
         with m.If(self.o.valid & self.o.ready):
-            m.d.sync += [index.eq(index + 1), travelled.eq(travelled + stride), elements.eq(elements >> 1)]
+            m.d.sync += [
+                index.eq(index + 1),
+                strided_offset.eq(strided_offset + stride),
+                mask.eq(mask >> 1),
+            ]
         with m.If(issue.valid):
             m.d.sync += [
-                gathers.eq(does(op, Load.GATHER)),
-                scattered.eq(does(op, Load.GATHER) | does(op, Load.STRIDED)),
+                gathers.eq(is_op(op, Load.GATHER)),
+                by_element.eq(is_op(op, Load.GATHER) | is_op(op, Load.STRIDED)),
                 stride.eq(op.rs2),
                 index.eq(0),
-                travelled.eq(0),
+                strided_offset.eq(0),
             ]
-        return base, selected, last
+        read(m, self.offsets, issue.valid & is_op(op, Load.GATHER), issue.thread, field(op, "vb"))
+        gather_offset = self.offsets.data.word_select(index[: exact_log2(LANES)], ADDRESS_BITS)
 
-    def _window(self, m: Module) -> Value:
-        """The elements that are inside the window."""
+        # `base` is set back by the element's position in the register, so that it is rotated into place.
+        position = Signal(OFFSET_BITS)
+        base = Signal(ADDRESS)
+        m.d.comb += [
+            position.eq(index << size),
+            base.eq(address + Mux(gathers, gather_offset, strided_offset) - position),
+        ]
+
+        # A conversion fills 16 lanes, and a gather has 16 offsets, though only 8 of the widest elements fit.
+        sixteen_elements = writeback.converts | (gathers & ~size.all())
+        last_index = Signal(OFFSET_BITS)
+        last = Signal()
+        m.d.comb += [
+            last_index.eq(Mux(sixteen_elements, LANES - 1, (VECTOR_BYTES - 1) >> size)),
+            # The walk ends early when the mask has no more elements.
+            last.eq(~by_element | (index == last_index) | ~mask[1:].any()),
+        ]
+
+        active = Signal(VECTOR_BYTES)
+        byte_enables = Signal(VECTOR_BYTES)
+        element_bytes = thermometer(Const(1) << size, WORD_BYTES) << position
+        m.d.comb += active.eq(mask & self._inside_window(m) & Mux(writeback.converts, (1 << LANES) - 1, -1))
+        all_bytes = byte_mask(m, active, size)
+        m.d.comb += byte_enables.eq(Mux(by_element, Mux(mask[0], element_bytes, 0), all_bytes))
+        return _Step(base, byte_enables, last)
+
+    def _inside_window(self, m: Module) -> Value:
+        """Implicit 2D padding: a bit for each element inside the window. Only `vpadded` has any outside."""
         issue = self.issue
         padded = Signal()
-        place = Signal(PAIR)
+        start = Signal(PAIR)  # The column and row of element 0, which are signed.
         window = Signal(PAIR)
         with m.If(issue.valid):
             m.d.sync += [
-                padded.eq(does(issue.op, Load.PADDED)),
-                place.eq(issue.op.rs2),
+                padded.eq(is_op(issue.op, Load.PADDED)),
+                start.eq(issue.op.rs2),
                 window.eq(issue.state.window),
             ]
 
-        def before(column: Value | int, name: str) -> Value:
-            count = Signal(signed(len(place.x) + 2), name=name)
-            m.d.comb += count.eq(column - place.x.as_signed())
-            return Mux(
-                count[-1], 0, Mux(count[OFFSET_BITS:].any(), -1, below(count[:OFFSET_BITS], VECTOR_BYTES))
-            )
+        def left_of(column: Value | int, name: str) -> Value:
+            """A bit for each element to the left of `column`. Their count saturates at none and at all."""
+            count = Signal(signed(len(start.x) + 2), name=name)
+            m.d.comb += count.eq(column - start.x.as_signed())
+            some = Mux(count[OFFSET_BITS:].any(), -1, thermometer(count[:OFFSET_BITS], VECTOR_BYTES))
+            return Mux(count[-1], 0, some)
 
-        in_rows = ~place.y[-1] & (place.y < window.y)
-        inside = (before(window.x, "to_right_edge") & ~before(0, "to_left_edge"))[:VECTOR_BYTES]
-        return Mux(padded, Mux(in_rows, inside, 0), Const(-1, VECTOR_BYTES).as_unsigned())
+        row_inside = ~start.y[-1] & (start.y < window.y)
+        columns_inside = (left_of(window.x, "to_right_edge") & ~left_of(0, "to_left_edge"))[:VECTOR_BYTES]
+        return Mux(padded, Mux(row_inside, columns_inside, 0), _ALL_BYTES)

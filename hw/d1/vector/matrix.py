@@ -1,25 +1,26 @@
-"""The matrix units, as the vector pipeline feeds and drains them."""
+"""Joins the matrix engine to the vector pipeline: it feeds the engine, and steers the rows that it drains."""
 
-from typing import Any
+from typing import NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, fifo, stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, enum, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ...config import MatmulConfig
 from ...numeric.matmul import Matmul
 from ...numeric.matmul.ports import SET_BITS, Op
 from ..isa import LANES, Matrix, Store
-from .decode import does, field
-from .elements import below
-from .ports import SHAPE, VECTOR_BITS
+from .decode import field, is_op
+from .elements import thermometer
+from .ports import REGISTER_BITS, SHAPE, VECTOR_BITS
 from .registers import READ, WRITE, read
-from .scheduler import ISSUE
-from .state import ENTRIES
+from .scheduler import ISSUE, IssueInterface
+from .state import FORMAT_PAIR
 from .store import ROW
 
-_OPS = {
+_ENGINE_OPS = {
     Matrix.MULTIPLY_ADD: Op.MULTIPLY_ADD,
     Matrix.MULTIPLY: Op.MULTIPLY,
     Matrix.CLEAR: Op.CLEAR,
@@ -27,84 +28,130 @@ _OPS = {
     Matrix.GET: Op.DRAIN,
     Store.MATRIX: Op.DRAIN,
 }
-_TARGET = data.StructLayout({"register": WRITE.members["address"].shape, "stored": 1})
-"""Where a drain's rows go."""
+
+_DRAIN_CONTEXT = data.StructLayout({"register": WRITE.members["address"].shape, "to_store": 1})
+"""Where a drain's rows go: to a register for `mget`, or to the store unit for `mstore`."""
+
+_QUEUED_PUTS = 3
+_QUEUED_DRAINS = 6
+
+
+class _Command(NamedTuple):
+    """The instruction that waits for the engine."""
+
+    valid: Value
+    op: "enum.EnumView[Op]"
+    drain: data.View
+    """Its `_DRAIN_CONTEXT`."""
+    payload: Value
+    """The engine's whole command, with its operands."""
 
 
 class MatrixUnit(wiring.Component):
-    """Holds one command, whose operands wait at the register file's outputs, until the engine takes it.
+    """Holds one command until the engine takes it, at the earliest in the cycle after it issues.
 
-    `operands` are A's two registers and then B's.
+    Its operands wait at the register file's outputs, so they need no registers here.
     """
 
-    issue: Any
-    operands: Any
-    write: Any
-    rows: Any
+    issue: IssueInterface
+    """It is free when it is empty, or the engine takes its command."""
+    operands: list[RegisterAccess]
+    """The read ports for A's two registers, and then B's."""
+    write: RegisterAccess
+    """The write port for `mget`."""
+    rows: stream.Interface
+    """Of `ROW`, to the store unit. Its back-pressure stalls the engine's drains."""
     idle: Signal
+    """No command is here or in the engine."""
 
     def __init__(self, config: MatmulConfig) -> None:
         self._config = config
-        registers = {"operands": Out(READ).array(4), "write": Out(WRITE)}
         super().__init__(
-            {"issue": In(ISSUE), **registers, "rows": Out(stream.Signature(ROW)), "idle": Out(1)}
+            {
+                "issue": In(ISSUE),
+                "operands": Out(READ).array(4),
+                "write": Out(WRITE),
+                "rows": Out(stream.Signature(ROW)),
+                "idle": Out(1),
+            }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         engine = Matmul(self._config)
         m.submodules.matmul = shared(engine)
-        m.submodules.puts = puts = fifo.SyncFIFO(width=VECTOR_BITS, depth=3)
-        m.submodules.targets = targets = fifo.SyncFIFO(width=_TARGET.size, depth=6)
-        held, op, target = self._hold(m, engine.i.payload)
-        sent, oldest, drained = engine.i.valid & engine.i.ready, _TARGET(targets.r_data), engine.o.payload
+        m.submodules.put_rows = put_rows = fifo.SyncFIFO(width=VECTOR_BITS, depth=_QUEUED_PUTS)
+        m.submodules.drains = drains = fifo.SyncFIFO(width=_DRAIN_CONTEXT.size, depth=_QUEUED_DRAINS)
+
+        command = self._hold(m)
+        room_for_row = (command.op != Op.LOAD) | put_rows.w_rdy
+        room_for_drain = (command.op != Op.DRAIN) | drains.w_rdy
+        sent = engine.i.valid & engine.i.ready
         m.d.comb += [
-            engine.i.valid.eq(held & ((op != Op.LOAD) | puts.w_rdy) & ((op != Op.DRAIN) | targets.w_rdy)),
-            self.issue.free.eq(~held | sent),
-            puts.w_en.eq(sent & (op == Op.LOAD)),
-            puts.w_data.eq(self.operands[0].data),
-            puts.r_en.eq(engine.load.ready),
-            engine.load.valid.eq(puts.r_rdy),
-            engine.load.payload.eq(puts.r_data),
-            targets.w_en.eq(sent & (op == Op.DRAIN)),
-            targets.w_data.eq(target),
-            targets.r_en.eq(engine.o.valid & engine.o.ready & drained.last),
-            engine.o.ready.eq(~oldest.stored | self.rows.ready),
-            self.rows.valid.eq(engine.o.valid & oldest.stored),
-            self.rows.payload.eq(Cat(drained.data, drained.last)),
-            self.write.enable.eq(engine.o.valid & ~oldest.stored),
-            self.write.address.eq(oldest.register),
-            self.write.data.eq(drained.data),
-            self.idle.eq(~held & engine.idle),
+            engine.i.valid.eq(command.valid & room_for_row & room_for_drain),
+            engine.i.payload.eq(command.payload),
+            self.issue.free.eq(~command.valid | sent),
+            self.idle.eq(~command.valid & engine.idle),
+        ]
+
+        # The engine asks for an `mput`'s row only when the command's turn comes, so the row is queued.
+        m.d.comb += [
+            put_rows.w_en.eq(sent & (command.op == Op.LOAD)),
+            put_rows.w_data.eq(self.operands[0].data),
+            put_rows.r_en.eq(engine.load.ready),
+            engine.load.valid.eq(put_rows.r_rdy),
+            engine.load.payload.eq(put_rows.r_data),
+        ]
+
+        # Drains finish in order, so the oldest context is that of the rows that come out.
+        drain = _DRAIN_CONTEXT(drains.r_data)
+        row = engine.o.payload
+        m.d.comb += [
+            drains.w_en.eq(sent & (command.op == Op.DRAIN)),
+            drains.w_data.eq(command.drain),
+            drains.r_en.eq(engine.o.valid & engine.o.ready & row.last),
+            engine.o.ready.eq(~drain.to_store | self.rows.ready),
+            self.rows.valid.eq(engine.o.valid & drain.to_store),
+            self.rows.payload.eq(Cat(row.data, row.last)),
+            self.write.enable.eq(engine.o.valid & ~drain.to_store),
+            self.write.address.eq(drain.register),
+            self.write.data.eq(row.data),
         ]
         return m
 
-    def _hold(self, m: Module, command: Any) -> tuple[Signal, Any, Any]:
-        issue, decoded = self.issue, self.issue.op
-        held = Signal()
-        op = Signal(Op)
-        target = Signal(_TARGET)
-        set_index = Signal(SET_BITS)
-        rows = Signal(LANES)
-        entries = Signal(ENTRIES)
-        a, b = (field(decoded, name) for name in ("va", "vb"))
+    def _hold(self, m: Module) -> _Command:
+        """Registers an instruction as it issues, and reads its operands."""
+        issue = self.issue
+        decoded = issue.op
+        a = field(decoded, "va")
+        b = field(decoded, "vb")
+        # A BF16 operand goes on into the next register, modulo their number.
         for port, register in zip(self.operands, (a, a + 1, b, b + 1), strict=True):
-            read(m, port, issue.valid, issue.thread, register[: len(a)])
+            read(m, port, issue.valid, issue.thread, register[:REGISTER_BITS])
 
+        valid = Signal()
+        op = Signal(Op)
+        drain = Signal(_DRAIN_CONTEXT)
+        set_index = Signal(SET_BITS)
+        row_mask = Signal(LANES)
+        formats = Signal(FORMAT_PAIR)
+        is_mstore = is_op(decoded, Store.MATRIX)
+        stored_rows = thermometer(SHAPE(decoded.rs2).rows[: LANES.bit_length()], LANES)
+        named_rows = Mux(is_op(decoded, Matrix.CLEAR), -1, 1 << field(decoded, "row"))
         with m.If(issue.free):
-            m.d.sync += held.eq(issue.valid)
+            m.d.sync += valid.eq(issue.valid)
         with m.If(issue.valid):
-            stores, count = does(decoded, Store.MATRIX), SHAPE(decoded.rs2).rows[: LANES.bit_length()]
-            one_row = Mux(does(decoded, Matrix.CLEAR), -1, 1 << field(decoded, "row"))
             m.d.sync += [
                 set_index.eq(field(decoded, "set")),
-                rows.eq(Mux(stores, below(count, LANES), one_row)),
-                entries.eq(issue.entries),
-                target.eq(Cat(field(decoded, "vd"), issue.thread, stores)),
+                row_mask.eq(Mux(is_mstore, stored_rows, named_rows)),
+                formats.eq(issue.formats),
+                drain.eq(Cat(field(decoded, "vd"), issue.thread, is_mstore)),
             ]
-            for function, code in _OPS.items():
-                with m.If(does(decoded, function)):
-                    m.d.sync += op.eq(code)
-        formats = (Cat(entry.type, entry.bias) for entry in (entries.a, entries.b))
-        m.d.comb += command.eq(Cat(op, set_index, rows, *formats, *(port.data for port in self.operands)))
-        return held, op, target
+            for function, engine_op in _ENGINE_OPS.items():
+                with m.If(is_op(decoded, function)):
+                    m.d.sync += op.eq(engine_op)
+
+        a_format = Cat(formats.a.type, formats.a.bias)
+        b_format = Cat(formats.b.type, formats.b.bias)
+        operands = Cat(port.data for port in self.operands)
+        return _Command(valid, op, drain, payload=Cat(op, set_index, row_mask, a_format, b_format, operands))

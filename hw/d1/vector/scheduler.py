@@ -1,21 +1,44 @@
 """The vector scheduler: each thread's context, the choice of two instructions, and their way to the units."""
 
-from typing import Any
+from typing import NamedTuple, Protocol
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
+from ...common.interface import Interface
 from ...common.select import one_hot_select
 from ...common.shared import shared
 from ..isa import REDUCTION_STEPS, REGISTERS
 from ..scalar.ports import DISPATCH_WIDTH, STOP, THREAD_BITS
 from .decode import DECODED, UNITS
 from .ports import VECTOR_FLAGS
-from .queue import VectorQueue
-from .scoreboard import WAITS, VectorScoreboard
-from .state import ENTRIES, STATE, VectorState
+from .queue import WINDOW, VectorQueue
+from .scoreboard import STALL, VectorScoreboard
+from .state import FORMAT_PAIR, STATE, VectorState
+
+
+class IssueInterface(Interface, Protocol):
+    """An instruction on its way to a unit.
+
+    Unlike a stream's, its `valid` waits for the receiver: it is high only while the unit is `free`.
+    """
+
+    valid: Signal
+    """The unit must take the instruction. While this is low, the fields below `free` are 0."""
+    free: Signal
+    """From the unit: it can take an instruction in this cycle."""
+    thread: Signal
+    op: data.View
+    """The `DECODED` instruction."""
+    formats: data.View
+    """The `FORMAT_PAIR` that it names."""
+    state: data.View
+    """Its thread's `STATE`."""
+    step: Signal
+    """Which step of a reduction this is. For any other instruction it is 0."""
+
 
 ISSUE = wiring.Signature(
     {
@@ -23,38 +46,65 @@ ISSUE = wiring.Signature(
         "free": In(1),
         "thread": Out(THREAD_BITS),
         "op": Out(DECODED),
-        "entries": Out(ENTRIES),
+        "formats": Out(FORMAT_PAIR),
         "state": Out(STATE),
         "step": Out(range(REDUCTION_STEPS)),
     }
 )
-"""An instruction on its way to a unit, which must take it. `valid` is high only while the unit is `free`."""
+"""The signature of an `IssueInterface`, as the scheduler sees it."""
 
-OUTCOME = data.StructLayout(
-    {"released": REGISTERS, "store_finished": 1, "raised": VECTOR_FLAGS, "failed": STOP}
+COMPLETION = data.StructLayout(
+    {
+        "written": REGISTERS,  # A bit for each register that is written back.
+        "store_finished": 1,
+        "flags": VECTOR_FLAGS,  # Those that are raised.
+        "fault": STOP,  # Of a load or a store, or 0.
+    }
 )
 """What the units report about one thread in a cycle."""
 
 
-class VectorScheduler(wiring.Component):
-    """Issues one instruction from each of two threads, or else two from one, to the interfaces in `UNITS`.
+class _Context(NamedTuple):
+    """One thread's part of the scheduler."""
 
-    `arriving` has, for each thread, a bit for each of the `decoded`. `dropped` shows, by thread, the
-    instruction that a fault discards in this cycle, or 0. `waits` is the lowest waiting thread's.
+    queue: VectorQueue
+    state: VectorState
+    scoreboard: VectorScoreboard
+
+
+class VectorScheduler(wiring.Component):
+    """Issues one instruction from each of two threads, or else two from one, to different units.
+
+    An instruction can issue two cycles after it arrives.
     """
 
     start: Signal
-    decoded: Any
-    arriving: Any
-    outcomes: Any
-    credits: Any
-    dropped: Any
-    stop: Any
+    """A bit for each thread whose state and fault are reset."""
+    decoded: list[data.View]
+    """The `DECODED` instruction of each dispatch lane."""
+    arriving: list[Signal]
+    """For each thread, a bit for each of `decoded` that is its own."""
+    completions: list[data.View]
+    """A `COMPLETION` for each thread."""
+    simd: IssueInterface
+    load_0: IssueInterface
+    load_1: IssueInterface
+    store: IssueInterface
+    matrix: IssueInterface
+    credits: list[Signal]
+    """For each thread, how many instructions left its queue in the cycle before."""
+    dropped: list[Signal]
+    """For each thread, the instruction that a fault discards in this cycle, or 0."""
+    stop: list[data.View]
+    """A `STOP` for each thread: its first fault."""
     busy: Signal
+    """A bit for each thread with a register write or a store outstanding."""
     issued: Signal
-    waits: data.View
+    """How many instructions issue in this cycle."""
+    stall: data.View
+    """The `STALL` of the lowest-numbered thread that has one."""
     empty: Signal
-    """A bit for each thread whose queue is."""
+    """A bit for each thread whose queue is empty."""
 
     def __init__(self, *, threads: int) -> None:
         super().__init__(
@@ -62,89 +112,120 @@ class VectorScheduler(wiring.Component):
                 "start": In(threads),
                 "decoded": In(DECODED).array(DISPATCH_WIDTH),
                 "arriving": In(DISPATCH_WIDTH).array(threads),
-                "outcomes": In(OUTCOME).array(threads),
+                "completions": In(COMPLETION).array(threads),
                 **{str(unit): Out(ISSUE) for unit in UNITS.members},
-                "credits": Out(2).array(threads),
-                "dropped": Out(32).array(threads),
+                "credits": Out(range(WINDOW + 1)).array(threads),
+                "dropped": Out(DECODED["instruction"].width).array(threads),
                 "stop": Out(STOP).array(threads),
                 "busy": Out(threads),
                 "issued": Out(2),
-                "waits": Out(WAITS),
+                "stall": Out(STALL),
                 "empty": Out(threads),
             }
         )
 
+    def issue_port(self, unit: str) -> IssueInterface:
+        """The port to one of the `UNITS`."""
+        return getattr(self, unit)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         contexts = [self._context(m, thread) for thread in range(len(self.start))]
-        self._choose(m, [board for _, _, board in contexts])
+        scoreboards = [context.scoreboard for context in contexts]
+        self._select(m, scoreboards)
         for unit in UNITS.members:
-            port = getattr(self, str(unit))
-            for thread, (queue, state, board) in enumerate(contexts):
-                for op, entries, issued in zip(queue.window, state.entries, board.issued, strict=True):
-                    with m.If(issued & op.units[unit]):
-                        m.d.comb += [port.valid.eq(1), port.thread.eq(thread), port.step.eq(board.step)]
-                        m.d.comb += [port.op.eq(op), port.entries.eq(entries), port.state.eq(state.state)]
-        for _, _, board in reversed(contexts):
-            with m.If(board.waits.as_value().any()):
-                m.d.comb += self.waits.eq(board.waits)
-        m.d.comb += self.empty.eq(Cat(queue.empty for queue, _, _ in contexts))
+            self._steer(m, unit, contexts)
+        # The last assignment wins, so the lowest thread is assigned last.
+        for scoreboard in reversed(scoreboards):
+            with m.If(scoreboard.stall.as_value().any()):
+                m.d.comb += self.stall.eq(scoreboard.stall)
+        m.d.comb += self.empty.eq(Cat(context.queue.empty for context in contexts))
         return m
 
-    def _context(self, m: Module, thread: int) -> tuple[VectorQueue, VectorState, VectorScoreboard]:
-        queue, state, board = VectorQueue(), VectorState(), VectorScoreboard()
-        for name, part in (("queue", queue), ("state", state), ("scoreboard", board)):
-            m.submodules[f"{name}_{thread}"] = shared(part)
-        outcome = self.outcomes[thread]
-        for ours, theirs in (
-            (queue.entries, self.decoded),
-            (state.window, queue.window),
-            (board.window, queue.window),
-            (board.entries, state.entries),
-        ):
-            m.d.comb += [port.eq(value) for port, value in zip(ours, theirs, strict=True)]
+    def _context(self, m: Module, thread: int) -> _Context:
+        queue = VectorQueue()
+        state = VectorState()
+        scoreboard = VectorScoreboard()
+        m.submodules[f"queue_{thread}"] = shared(queue)
+        m.submodules[f"state_{thread}"] = shared(state)
+        m.submodules[f"scoreboard_{thread}"] = shared(scoreboard)
+        for port, decoded in zip(queue.decoded, self.decoded, strict=True):
+            m.d.comb += port.eq(decoded)
+        for slot, op in enumerate(queue.window):
+            m.d.comb += [
+                state.window[slot].eq(op),
+                scoreboard.window[slot].eq(op),
+                scoreboard.formats[slot].eq(state.formats[slot]),
+            ]
+
+        completion = self.completions[thread]
+        dropping = queue.present[0] & scoreboard.stop.cause.as_value().any()
         m.d.comb += [
             queue.arriving.eq(self.arriving[thread]),
-            queue.take.eq(board.take),
+            queue.take.eq(scoreboard.take),
             state.start.eq(self.start[thread]),
-            state.issued.eq(board.issued),
-            state.raised.eq(outcome.raised),
-            board.start.eq(self.start[thread]),
-            board.present.eq(queue.present),
-            board.free.eq(Cat(getattr(self, str(unit)).free for unit in UNITS.members)),
-            board.released.eq(outcome.released),
-            board.store_finished.eq(outcome.store_finished),
-            board.failed.eq(outcome.failed),
-            self.stop[thread].eq(board.stop),
-            self.busy[thread].eq(board.busy),
-            self.dropped[thread].eq(
-                Mux(queue.present[0] & board.stop.cause.as_value().any(), queue.window[0].instruction, 0)
-            ),
+            state.issued.eq(scoreboard.issued),
+            state.raised.eq(completion.flags),
+            scoreboard.start.eq(self.start[thread]),
+            scoreboard.present.eq(queue.present),
+            scoreboard.free.eq(Cat(self.issue_port(unit).free for unit in UNITS.members)),
+            scoreboard.written.eq(completion.written),
+            scoreboard.store_finished.eq(completion.store_finished),
+            scoreboard.access_fault.eq(completion.fault),
+            self.stop[thread].eq(scoreboard.stop),
+            self.busy[thread].eq(scoreboard.busy),
+            self.dropped[thread].eq(Mux(dropping, queue.window[0].instruction, 0)),
         ]
-        m.d.sync += self.credits[thread].eq(board.take[0] + board.take[1])
-        return queue, state, board
+        m.d.sync += self.credits[thread].eq(scoreboard.take[0] + scoreboard.take[1])
+        return _Context(queue, state, scoreboard)
 
-    def _choose(self, m: Module, boards: list[VectorScoreboard]) -> None:
-        m.submodules.turns = turns = RoundRobin(len(boards))
-        leader, units = turns.grant, [board.window[0].units.as_value() for board in boards]
-        others = Signal(len(boards))
-        partner = Signal(len(boards))
-        # The turn moves on while a unit is busy, so threads that lost it go first when it is next free.
-        ready = Signal(len(boards))
-        owed = Signal(len(boards))
-        m.d.comb += ready.eq(Cat(board.ready[0] for board in boards))
-        waiting = ready | Cat(board.waits.unit for board in boards)
-        m.d.sync += owed.eq(Mux(owed.any(), owed & waiting, ready) & ~(leader | partner))
+    def _select(self, m: Module, scoreboards: list[VectorScoreboard]) -> None:
+        """Picks a leading thread round robin, and then the lowest other one that needs none of its units."""
+        threads = len(scoreboards)
+        m.submodules.arbiter = arbiter = RoundRobin(threads)
+        leader = arbiter.grant
+        ready = Signal(threads)
+        m.d.comb += ready.eq(Cat(scoreboard.ready[0] for scoreboard in scoreboards))
+
+        units = [scoreboard.window[0].units.as_value() for scoreboard in scoreboards]
+        disjoint = []
+        for ours in units:
+            overlaps = [(ours & theirs).any() for theirs in units]
+            disjoint.append(~one_hot_select(leader, overlaps))
+        candidates = Signal(threads)
+        partner = Signal(threads)
         m.d.comb += [
-            turns.requests.eq(Mux((ready & owed).any(), ready & owed, ready)),
-            others.eq(
-                ready
-                & ~leader
-                & Cat(~one_hot_select(leader, ((ours & theirs).any() for theirs in units)) for ours in units)
-            ),
-            partner.eq(others & -others),
+            candidates.eq(ready & ~leader & Cat(disjoint)),
+            partner.eq(candidates & -candidates),  # The lowest set bit.
         ]
-        for board, leads, joins in zip(boards, leader, partner, strict=True):
-            m.d.comb += board.issued.eq(Cat(leads | joins, leads & board.ready[1] & ~others.any()))
-        pair = others.any() | Cat(board.issued[1] for board in boards).any()
-        m.d.comb += self.issued.eq(Mux(pair, 2, leader.any()))
+
+        # The turn moves on while a unit is busy, which could starve a thread. So those that were ready and
+        # lost go first when their unit is next free, and no others join them until all have been served.
+        passed_over = Signal(threads)
+        waiting = ready | Cat(scoreboard.stall.unit for scoreboard in scoreboards)
+        unserved = Mux(passed_over.any(), passed_over & waiting, ready)
+        m.d.sync += passed_over.eq(unserved & ~(leader | partner))
+        urgent = ready & passed_over
+        m.d.comb += arbiter.requests.eq(Mux(urgent.any(), urgent, ready))
+
+        # With no partner, the leader may issue its second instruction too.
+        for scoreboard, leads, joins in zip(scoreboards, leader, partner, strict=True):
+            second = leads & scoreboard.ready[1] & ~candidates.any()
+            m.d.comb += scoreboard.issued.eq(Cat(leads | joins, second))
+        dual_issue = candidates.any() | Cat(scoreboard.issued[1] for scoreboard in scoreboards).any()
+        m.d.comb += self.issued.eq(Mux(dual_issue, 2, leader.any()))
+
+    def _steer(self, m: Module, unit: str, contexts: list[_Context]) -> None:
+        """Gives a unit whichever instruction issues to it."""
+        port = self.issue_port(unit)
+        for thread, context in enumerate(contexts):
+            for slot, op in enumerate(context.queue.window):
+                with m.If(context.scoreboard.issued[slot] & op.units[unit]):
+                    m.d.comb += [
+                        port.valid.eq(1),
+                        port.thread.eq(thread),
+                        port.step.eq(context.scoreboard.step),
+                        port.op.eq(op),
+                        port.formats.eq(context.state.formats[slot]),
+                        port.state.eq(context.state.state),
+                    ]

@@ -1,6 +1,6 @@
 """Decides which of a thread's two oldest vector instructions could issue, and when the thread faults."""
 
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
@@ -10,143 +10,197 @@ from ...numeric.matmul.ports import OPERAND_FORMATS
 from ..isa import REDUCTION_STEPS, REGISTERS
 from ..scalar.ports import STOP, Cause
 from .decode import DECODED, SPAN, UNITS, Kind
-from .state import ENTRIES
+from .queue import WINDOW
+from .state import FORMAT_PAIR
 
-WAITS = data.StructLayout({"dependency": 1, "order": 1, "unit": 1})
-_STORES = 16
+STALL = data.StructLayout(
+    {
+        "dependency": 1,  # A register that it uses awaits a write.
+        "order": 1,  # It is a load behind a store, or a store behind a load.
+        "unit": 1,  # A unit that it needs is not free.
+    }
+)
+"""Why an instruction cannot issue."""
+
+_STORE_LIMIT = 16
 """More than the store unit holds."""
 
 
-class VectorScoreboard(wiring.Component):
-    """`ready` and `issued` have a bit for each place of the `window`, and are high from the lowest up.
+class _Outstanding(NamedTuple):
+    """What a thread has issued that has yet to finish."""
 
-    Registers are read as an instruction issues, so only writes are tracked, until they are `released`.
-    A reduction issues once for each `step`, and `take` then removes it. After a fault, `take` drops
-    one instruction a cycle. `failed` is a fault that the SRAM reported.
+    pending: Value
+    """A bit for each register that awaits a write."""
+    loading: Value
+    """Those of them that await a load."""
+    stores: Value
+    """How many stores there are."""
+    store_span: data.View
+    """A `SPAN` that covers every store since there were none."""
+
+
+class VectorScoreboard(wiring.Component):
+    """One thread's interlocks. `ready`, `take` and `stall` are combinational.
+
+    Registers are read as an instruction issues, so there are no WAR hazards, and only writes are tracked.
+    There is no bypass: a register can be used in the cycle after it is written. A reduction issues once for
+    each of its steps. After a fault, the thread's instructions are dropped, one a cycle.
     """
 
     start: Signal
-    window: Any
-    entries: Any
+    """Clears the fault."""
+    window: list[data.View]
+    """The thread's oldest `DECODED` instructions, oldest first."""
+    formats: list[data.View]
+    """The `FORMAT_PAIR` that each of them names."""
     present: Signal
+    """A bit for each slot of `window` that holds an instruction."""
     free: data.View
+    """The `UNITS` that can take an instruction."""
     ready: Signal
+    """A bit for each slot that may issue, as a thermometer code."""
     issued: Signal
+    """Those that do issue."""
     take: Signal
+    """Those that leave the queue."""
     step: Signal
-    released: Signal
+    """The next step of the reduction in slot 0."""
+    written: Signal
+    """A bit for each of the thread's registers that is written back in this cycle."""
     store_finished: Signal
-    failed: data.View
+    """The SRAM answers the last line of one of the thread's stores."""
+    access_fault: data.View
+    """The `STOP` of one of the thread's loads or stores, or 0."""
     stop: data.View
-    waits: data.View
+    """The thread's first fault, as a `STOP`."""
+    stall: data.View
+    """The `STALL` of slot 0."""
     busy: Signal
+    """A register write or a store is outstanding."""
 
     def __init__(self) -> None:
         super().__init__(
             {
                 "start": In(1),
-                "window": In(DECODED).array(2),
-                "entries": In(ENTRIES).array(2),
-                "present": In(2),
+                "window": In(DECODED).array(WINDOW),
+                "formats": In(FORMAT_PAIR).array(WINDOW),
+                "present": In(WINDOW),
                 "free": In(UNITS),
-                "ready": Out(2),
-                "issued": In(2),
-                "take": Out(2),
+                "ready": Out(WINDOW),
+                "issued": In(WINDOW),
+                "take": Out(WINDOW),
                 "step": Out(range(REDUCTION_STEPS)),
-                "released": In(REGISTERS),
+                "written": In(REGISTERS),
                 "store_finished": In(1),
-                "failed": In(STOP),
+                "access_fault": In(STOP),
                 "stop": Out(STOP),
-                "waits": Out(WAITS),
+                "stall": Out(STALL),
                 "busy": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        first, second = self.window
-        pending, loading = self._track_registers(m)
-        stores, span = self._track_stores(m)
-        stopped = self.stop.cause != Cause.NONE
+        outstanding = self._track(m)
+        stalls = [self._find_hazards(m, slot, outstanding) for slot in range(WINDOW)]
+        faulty = Signal(WINDOW)
+        for slot, (op, formats) in enumerate(zip(self.window, self.formats, strict=True)):
+            bad_format = op.control.product & ~(_is_matrix_format(formats.a) & _is_matrix_format(formats.b))
+            m.d.comb += faulty[slot].eq((op.cause != Cause.NONE) | bad_format)
 
-        waits = [Signal(WAITS, name=f"waits_{n}") for n in range(2)]
-        faulty = Signal(2)
-        for op, entries, wait, fault in zip(self.window, self.entries, waits, faulty, strict=True):
-            overlaps = (op.span.first <= span.last) & (op.span.last >= span.first)
-            m.d.comb += [
-                wait.dependency.eq((op.uses & pending).any()),
-                wait.order.eq(_loads(op) & stores.any() & overlaps | op.units.store & loading.any()),
-                wait.unit.eq((op.units.as_value() & ~self.free.as_value()).any()),
-                fault.eq(
-                    (op.cause != Cause.NONE) | op.control.product & ~(_takes(entries.a) & _takes(entries.b))
-                ),
-            ]
-        apart = Cat(
-            second.uses & first.writes,
-            second.units.as_value() & first.units.as_value(),
-            _loads(first) & second.units.store | first.units.store & _loads(second),
-            *((op.control.kind == Kind.SETTING) | op.control.reduction for op in self.window),
-        ).any()
-        clear = Signal(2)
-        more_steps = first.control.reduction & (self.step != REDUCTION_STEPS - 1)
+        stopped = self.stop.cause != Cause.NONE
+        reduces = self.window[0].control.reduction
+        more_steps = reduces & (self.step != REDUCTION_STEPS - 1)
+        clear = Signal(WINDOW)  # The slots that could issue alone.
         m.d.comb += [
-            clear.eq(self.present & ~faulty & ~Cat(wait.as_value().any() for wait in waits)),
-            self.ready.eq(Mux(stopped, 0, Cat(clear[0], clear.all() & ~apart))),
+            clear.eq(self.present & ~faulty & ~Cat(stall.as_value().any() for stall in stalls)),
+            self.ready.eq(Mux(stopped, 0, Cat(clear[0], clear.all() & ~self._cannot_pair()))),
             self.take.eq(Mux(stopped, self.present[0], Mux(more_steps, 0, self.issued))),
-            self.waits.eq(Mux(self.present[0] & ~stopped, waits[0], 0)),
-            self.busy.eq(pending.any() | stores.any()),
+            self.stall.eq(Mux(self.present[0] & ~stopped, stalls[0], 0)),
+            self.busy.eq(outstanding.pending.any() | outstanding.stores.any()),
         ]
-        with m.If(self.issued[0] & first.control.reduction):
-            m.d.sync += self.step.eq(self.step + 1)
+        with m.If(self.issued[0] & reduces):
+            m.d.sync += self.step.eq(self.step + 1)  # It wraps to 0 after the last step.
         self._record_fault(m, self.present[0] & faulty[0], stopped)
         return m
 
-    def _track_registers(self, m: Module) -> tuple[Signal, Signal]:
-        """The registers that await a write, and those of them that await a load."""
+    def _track(self, m: Module) -> _Outstanding:
         pending = Signal(REGISTERS)
         loading = Signal(REGISTERS)
         issuing = list(zip(self.window, self.issued, strict=True))
         claimed = [Mux(issued, op.writes, 0) for op, issued in issuing]
-        loaded = [Mux(issued & _loads(op), op.writes, 0) for op, issued in issuing]
+        claimed_by_load = [Mux(issued & _is_load(op), op.writes, 0) for op, issued in issuing]
         m.d.sync += [
-            pending.eq(pending & ~self.released | claimed[0] | claimed[1]),
-            loading.eq(loading & ~self.released | loaded[0] | loaded[1]),
+            pending.eq((pending & ~self.written) | claimed[0] | claimed[1]),
+            loading.eq((loading & ~self.written) | claimed_by_load[0] | claimed_by_load[1]),
         ]
-        return pending, loading
 
-    def _track_stores(self, m: Module) -> tuple[Signal, data.View]:
-        """How many stores are under way, and a span that covers every one since there were none."""
-        stores = Signal(range(_STORES))
-        span = Signal(SPAN)
-        new = Signal(SPAN)
+        # One growing range stands for all the outstanding stores, so a load needs only two comparisons.
+        stores = Signal(range(_STORE_LIMIT))
+        span = Signal(SPAN, name="store_span")
+        new = Signal(SPAN, name="new_store_span")
         first, second = self.window
         m.d.comb += new.eq(Mux(first.units.store, first.span, second.span))
         m.d.sync += stores.eq(stores - self.store_finished)
         with m.If((self.issued & Cat(op.units.store for op in self.window)).any()):
             m.d.sync += [
-                stores.eq(stores + ~self.store_finished),
+                stores.eq(stores + ~self.store_finished),  # One more, unless one finishes too.
                 span.first.eq(Mux(stores.any() & (span.first < new.first), span.first, new.first)),
                 span.last.eq(Mux(stores.any() & (span.last > new.last), span.last, new.last)),
             ]
-        return stores, span
+        return _Outstanding(pending, loading, stores, span)
+
+    def _find_hazards(self, m: Module, slot: int, outstanding: _Outstanding) -> data.View:
+        """The `STALL` of one instruction, against those that have issued."""
+        op = self.window[slot]
+        span = outstanding.store_span
+        overlaps = (op.span.first <= span.last) & (op.span.last >= span.first)
+        load_after_store = _is_load(op) & outstanding.stores.any() & overlaps
+        store_after_load = op.units.store & outstanding.loading.any()
+        stall = Signal(STALL, name=f"stall_{slot}")
+        m.d.comb += [
+            stall.dependency.eq((op.uses & outstanding.pending).any()),
+            stall.order.eq(load_after_store | store_after_load),
+            stall.unit.eq((op.units.as_value() & ~self.free.as_value()).any()),
+        ]
+        return stall
+
+    def _cannot_pair(self) -> Value:
+        """Whether the two instructions of the window must issue in different cycles."""
+        first, second = self.window
+        dependent = second.uses & first.writes
+        same_unit = second.units.as_value() & first.units.as_value()
+        load_and_store = (_is_load(first) & second.units.store) | (first.units.store & _is_load(second))
+        issues_alone = [(op.control.kind == Kind.SETTING) | op.control.reduction for op in self.window]
+        return Cat(dependent, same_unit, load_and_store, *issues_alone).any()
 
     def _record_fault(self, m: Module, faulty: Value, stopped: Value) -> None:
-        op, entries, stop = self.window[0], self.entries[0], self.stop
+        """Keeps the first fault: an access's, or that of the oldest instruction if it is `faulty`."""
+        op = self.window[0]
+        formats = self.formats[0]
+        stop = self.stop
         with m.If(self.start):
             m.d.sync += [stop.eq(0), self.step.eq(0)]
-        with m.Elif(~stopped & (self.failed.cause != Cause.NONE)):
-            m.d.sync += stop.eq(self.failed)
-        with m.Elif(~stopped & faulty & ~self.busy):  # An earlier access could still fail, and come first.
-            m.d.sync += [stop.cause.eq(op.cause), stop.pc.eq(op.pc), stop.value.eq(op.scalar)]
-            with m.If(op.cause == Cause.NONE):
-                m.d.sync += stop.cause.eq(Cause.BAD_FORMAT)
-                m.d.sync += stop.value.eq(Mux(_takes(entries.a), entries.b, entries.a))
+        with m.Elif(~stopped & (self.access_fault.cause != Cause.NONE)):
+            m.d.sync += stop.eq(self.access_fault)
+        # It waits until the thread is not busy, as an earlier access could still fail, and come first.
+        with m.Elif(~stopped & faulty & ~self.busy):
+            m.d.sync += [
+                stop.cause.eq(op.cause),
+                stop.pc.eq(op.pc),
+                stop.value.eq(op.scalar),
+            ]
+            with m.If(op.cause == Cause.NONE):  # Decode found nothing, so it is a product's format.
+                m.d.sync += [
+                    stop.cause.eq(Cause.BAD_FORMAT),
+                    stop.value.eq(Mux(_is_matrix_format(formats.a), formats.b, formats.a)),
+                ]
 
 
-def _loads(op: Any) -> Value:
+def _is_load(op: data.View) -> Value:
     return op.control.kind == Kind.LOAD
 
 
-def _takes(entry: Any) -> Value:
+def _is_matrix_format(entry: data.View) -> Value:
     """Whether the matrix units take a format."""
     return entry.type.as_value().matches(*OPERAND_FORMATS)

@@ -1,61 +1,106 @@
-"""The store port of the vector pipeline."""
+"""The store unit of the vector pipeline."""
 
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.register_file import RegisterAccess
 from ...common.shared import shared
-from ...common.sram.protocol import Op, port_signature
+from ...common.sram.protocol import Op, SramInterface, port_signature
 from ...numeric.encoder import Encoder
 from ...numeric.formats import FP32, SEED_BITS, Format
 from ...numeric.random_source import RandomHash
 from ..guard import GUARD
 from ..isa import LANES, VECTOR_BYTES, Store
 from ..scalar.ports import STOP, THREAD_BITS, pulse
-from .decode import ADDRESS, OFFSET_BITS, does, field
-from .elements import below, byte_mask, size_of
+from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
+from .elements import byte_mask, format_size, thermometer
 from .line_port import ORIGIN, LinePort
-from .ports import ACCESSED, ENTRY, SHAPE, STORED, VECTOR_BITS, VECTOR_FLAGS
+from .ports import ACCESSED, ENTRY, SHAPE, SIZE_BITS, STORED, VECTOR_BITS, VECTOR_FLAGS
 from .registers import READ, read
-from .scheduler import ISSUE
+from .scheduler import ISSUE, IssueInterface
 
 ROW = data.StructLayout({"data": VECTOR_BITS, "last": 1})
 """A row that the matrix units have drained for an `mstore`."""
 
 RAISED = data.StructLayout({"thread": THREAD_BITS, "flags": VECTOR_FLAGS})
+"""The flags that a conversion raises, and whose they are."""
 
-_PLAN = data.StructLayout(
-    {"elements": VECTOR_BYTES, "address": ADDRESS, "origin": ORIGIN, "entry": ENTRY, "size": 2, "converts": 1}
+_CONTROL = data.StructLayout(
+    {
+        "mask": VECTOR_BYTES,  # A bit for each element to store.
+        "address": ADDRESS,
+        "origin": ORIGIN,
+        "format": ENTRY,
+        "size": SIZE_BITS,  # Of the elements in memory.
+        "converts": 1,
+    }
 )
-"""Where and how a register or a row is stored."""
+"""Where and how a register or a row is stored. It goes down the pipeline beside the data."""
 
 _COMMAND = data.StructLayout(
-    {"plan": _PLAN, "seed": SEED_BITS, "count": SEED_BITS, "stride": SHAPE["stride"].shape}
+    {"control": _CONTROL, "seed": SEED_BITS, "count": SEED_BITS, "stride": SHAPE["stride"].shape}
 )
+"""A store that has issued. `seed` and `count` are for stochastic rounding, and `stride` for an `mstore`."""
+
+
+class _Source(NamedTuple):
+    """The register or the row that is next to enter the pipeline."""
+
+    valid: Value
+    command: data.View
+    """Its `_COMMAND`."""
+    value: Value
+    last: Value
+    """It ends its instruction."""
+    busy: Value
+    """The unit holds a command, even if that has no row ready."""
+
+
+class _Stage(NamedTuple):
+    """What a pipeline stage holds, apart from its data."""
+
+    valid: Signal
+    control: data.View
+    """A `_CONTROL`."""
+    last: Signal
 
 
 class StoreUnit(wiring.Component):
-    """Stores registers, and the rows of an `mstore`, in order: take, align, round, write.
+    """Stores registers, and the rows of an `mstore`, in order.
 
-    `finished` and `failed` belong to `thread`.
+    Its stages are select, align and round, which are the encoders' two, and write. They all stall together,
+    when the SRAM is slow or an unaligned store takes a second cycle for its second line.
     """
 
-    issue: Any
-    source: Any
-    rows: Any
-    memory: Any
+    issue: IssueInterface
+    """It is free when it holds no store, or that one moves on."""
+    source: RegisterAccess
+    """The read port for the register to store."""
+    rows: stream.Interface
+    """Of `ROW`, from the matrix unit."""
+    memory: SramInterface
+    """The 64-byte port."""
     raised: data.View
+    """The flags of the round stage, as `RAISED`."""
     finished: Signal
-    failed: data.View
-    thread: Signal
-    stored: Any
+    """The line that is answered in this cycle is its store's last."""
+    fault: data.View
+    """That line's `STOP`, or 0."""
+    response_thread: Signal
+    """That line's thread."""
+    stored: stream.Interface
+    """Of `STORED`: the trace."""
     guard: data.View
-    accessed: Any
+    """The `GUARD` bounds."""
+    accessed: stream.Interface
+    """Of `ACCESSED`."""
     idle: Signal
+    """No stage holds a store."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -66,8 +111,8 @@ class StoreUnit(wiring.Component):
                 "memory": Out(port_signature(VECTOR_BYTES)),
                 "raised": Out(RAISED),
                 "finished": Out(1),
-                "failed": Out(STOP),
-                "thread": Out(THREAD_BITS),
+                "fault": Out(STOP),
+                "response_thread": Out(THREAD_BITS),
                 "stored": Out(pulse(STORED)),
                 "guard": In(GUARD),
                 "accessed": Out(pulse(ACCESSED)),
@@ -81,154 +126,184 @@ class StoreUnit(wiring.Component):
         wiring.connect(m, port.memory, wiring.flipped(self.memory))
         wiring.connect(m, port.accessed, wiring.flipped(self.accessed))
         advance = Signal()
-        request = self.memory.request
-        trace = self.stored.payload
-        command, taking, last, value, holding = self._take(m, advance)
+        source = self._select(m, advance)
 
-        aligning = Signal()
-        rounding = Signal()
-        align = Signal(_PLAN)
-        round_ = Signal(_PLAN)
-        align_last = Signal()
-        round_last = Signal()
+        aligning = _stage("align")
+        rounding = _stage("round")
         align_value = Signal(VECTOR_BITS, reset_less=True)
         with m.If(advance):
-            m.d.sync += [aligning.eq(taking), rounding.eq(aligning)]
-            with m.If(taking):
-                m.d.sync += [align.eq(command.plan), align_last.eq(last), align_value.eq(value)]
-            m.d.sync += [round_.eq(align), round_last.eq(align_last)]
+            m.d.sync += aligning.valid.eq(source.valid)
+            with m.If(source.valid):
+                m.d.sync += [
+                    aligning.control.eq(source.command.control),
+                    aligning.last.eq(source.last),
+                    align_value.eq(source.value),
+                ]
+            m.d.sync += [
+                rounding.valid.eq(aligning.valid),
+                rounding.control.eq(aligning.control),
+                rounding.last.eq(aligning.last),
+            ]
 
-        encoders = self._encode(m, advance & (taking | aligning), command, align, align_value)
-        raised = (Mux(bit, encoder.flags, 0) for bit, encoder in zip(round_.elements, encoders, strict=False))
-        m.d.comb += self.raised.eq(Mux(rounding, Cat(round_.origin.thread, reduce(or_, raised)), 0))
-        self._write(m, port, advance, rounding, round_, round_last, [encoder.code for encoder in encoders])
+        encoding = advance & (source.valid | aligning.valid)
+        encoders = self._encode(m, encoding, source.command, aligning.control.format, align_value)
+        # A masked element raises no flag.
+        flags = [Mux(rounding.control.mask[lane], encoder.flags, 0) for lane, encoder in enumerate(encoders)]
+        raised = Cat(rounding.control.origin.thread, reduce(or_, flags))
+        m.d.comb += self.raised.eq(Mux(rounding.valid, raised, 0))
+        self._write(m, port, advance, rounding, [encoder.code for encoder in encoders])
+
+        request = self.memory.request
+        offered = port.offered_data
         m.d.comb += [
             port.guard.eq(self.guard),
-            port.touched.eq(port.content.mask),
             self.finished.eq(port.o.valid & port.o.payload.tag.last),
-            self.failed.eq(port.failed),
-            self.thread.eq(port.o.payload.origin.thread),
-            self.stored.valid.eq(request.valid & request.ready & port.offered.mask.any()),
-            trace.eq(Cat(port.offered.thread, request.payload.address, port.offered.mask, port.offered.data)),
-            self.idle.eq(~(holding | aligning | rounding | port.i.valid) & port.idle),
+            self.fault.eq(port.fault),
+            self.response_thread.eq(port.o.payload.origin.thread),
+            self.stored.valid.eq(request.valid & request.ready & offered.mask.any()),
+            self.stored.payload.eq(Cat(offered.thread, request.payload.address, offered.mask, offered.data)),
+            self.idle.eq(~(source.busy | aligning.valid | rounding.valid | port.i.valid) & port.idle),
         ]
         return m
 
-    def _take(self, m: Module, advance: Value) -> tuple[Any, Value, Value, Value, Value]:
-        """The next row or register: its command, whether there is one, whether it ends that, and its value.
-
-        An `mstore` moves to the background, to leave room for one more store. The last result is whether
-        a command is in either place.
-        """
-        issue, op, rows = self.issue, self.issue.op, self.rows
-        held = Signal()
-        is_matrix = Signal()
-        draining = Signal()
+    def _select(self, m: Module, advance: Value) -> _Source:
+        """Holds the newest store. An `mstore` moves on to the background, to leave room for one more."""
+        issue = self.issue
+        rows = self.rows
         newest = Signal(_COMMAND)
+        newest_valid = Signal()
+        newest_is_mstore = Signal()
         background = Signal(_COMMAND)
-        read(m, self.source, issue.valid & does(op, Store.VECTOR), issue.thread, field(op, "vs"))
+        draining = Signal()  # `background` is valid.
+        read(m, self.source, issue.valid & is_op(issue.op, Store.VECTOR), issue.thread, field(issue.op, "vs"))
         m.d.comb += [
-            issue.free.eq(~held | ~draining & (is_matrix | advance)),
+            issue.free.eq(~newest_valid | (~draining & (newest_is_mstore | advance))),
             rows.ready.eq(draining & advance),
         ]
         with m.If(rows.valid & rows.ready):
+            address = background.control.address
             m.d.sync += [
                 draining.eq(~rows.payload.last),
-                background.plan.address.eq(background.plan.address.as_value() + background.stride),
+                address.eq(address.as_value() + background.stride),
                 background.count.eq(background.count + 1),
             ]
-        with m.If(held & is_matrix & ~draining):
-            m.d.sync += [draining.eq(1), background.eq(newest)]
+        with m.If(newest_valid & newest_is_mstore & ~draining):
+            m.d.sync += [
+                draining.eq(1),
+                background.eq(newest),
+            ]
         with m.If(issue.free):
-            m.d.sync += held.eq(issue.valid)
+            m.d.sync += newest_valid.eq(issue.valid)
         with m.If(issue.valid):
-            m.d.sync += is_matrix.eq(does(op, Store.MATRIX))
-            self._plan(m, newest)
+            m.d.sync += newest_is_mstore.eq(is_op(issue.op, Store.MATRIX))
+            self._capture(m, newest)
 
+        # The background is the older, so it goes first.
         command = Signal(_COMMAND)
         m.d.comb += command.eq(Mux(draining, background, newest))
-        taking = Mux(draining, rows.valid, held & ~is_matrix)
-        value = Mux(draining, rows.payload.data, self.source.data)
-        return command, taking, ~draining | rows.payload.last, value, held | draining
-
-    def _plan(self, m: Module, command: Any) -> None:
-        op, state, entry, plan = self.issue.op, self.issue.state, self.issue.entries.a, command.plan
-        shape, converts = SHAPE(op.rs2), op.control.format
-        elements = Mux(op.control.masked & field(op, "masked"), state.mask, -1)
-        lanes = Mux(
-            does(op, Store.MATRIX), below(shape.columns[: LANES.bit_length()], LANES), elements[:LANES]
+        return _Source(
+            valid=Mux(draining, rows.valid, newest_valid & ~newest_is_mstore),
+            command=command,
+            value=Mux(draining, rows.payload.data, self.source.data),
+            last=~draining | rows.payload.last,
+            busy=newest_valid | draining,
         )
+
+    def _capture(self, m: Module, command: data.View) -> None:
+        """Loads `command` from the instruction that issues."""
+        op = self.issue.op
+        state = self.issue.state
+        entry = self.issue.formats.a
+        shape = SHAPE(op.rs2)
+        converts = op.control.format
+        mask = Mux(is_masked(op), state.mask, -1)
+        columns = thermometer(shape.columns[: LANES.bit_length()], LANES)
+        lane_mask = Mux(is_op(op, Store.MATRIX), columns, mask[:LANES])
+        control = command.control
         m.d.sync += [
-            plan.elements.eq(Mux(converts, lanes, elements)),
-            plan.address.eq(op.scalar),
-            plan.origin.eq(Cat(self.issue.thread, op.pc)),
-            plan.entry.eq(Mux(converts, entry, ENTRY.const({"type": Format.FLOAT32}))),  # Which is copied.
-            plan.size.eq(Mux(converts, size_of(entry), field(op, "size"))),
-            plan.converts.eq(converts),
+            control.mask.eq(Mux(converts, lane_mask, mask)),
+            control.address.eq(op.scalar),
+            control.origin.eq(Cat(self.issue.thread, op.pc)),
+            # A plain store passes the encoders as FP32, which they copy bit for bit.
+            control.format.eq(Mux(converts, entry, ENTRY.const({"type": Format.FLOAT32}))),
+            control.size.eq(Mux(converts, format_size(entry), field(op, "size"))),
+            control.converts.eq(converts),
             command.seed.eq(state.seed),
             command.count.eq(state.count),
             command.stride.eq(shape.stride),
         ]
 
-    def _encode(self, m: Module, advance: Value, command: Any, plan: Any, value: Value) -> list[Encoder]:
-        random, encoders = RandomHash(lanes=LANES), [Encoder() for _ in range(LANES)]
-        m.submodules.random = random
-        m.d.comb += [random.advance.eq(advance), random.seed.eq(command.seed), random.count.eq(command.count)]
+    def _encode(
+        self, m: Module, advance: Value, selected: data.View, entry: data.View, value: Value
+    ) -> list[Encoder]:
+        """Narrows `value` from FP32 to the format `entry`. The draws start a stage early, from `selected`."""
+        m.submodules.random = random = RandomHash(lanes=LANES)
+        m.d.comb += [
+            random.advance.eq(advance),
+            random.seed.eq(selected.seed),
+            random.count.eq(selected.count),
+        ]
+        encoders = [Encoder() for _ in range(LANES)]
         for lane, encoder in enumerate(encoders):
             m.submodules[f"encoder_{lane}"] = shared(encoder)
             m.d.comb += [
                 encoder.advance.eq(advance),
-                encoder.format.eq(plan.entry.type),
-                encoder.bias.eq(plan.entry.bias),
-                encoder.rounding.eq(plan.entry.rounding),
+                encoder.format.eq(entry.type),
+                encoder.bias.eq(entry.bias),
+                encoder.rounding.eq(entry.rounding),
                 encoder.value.eq(value.word_select(lane, FP32.bits)),
                 encoder.draw.eq(random.draws[lane]),
             ]
         return encoders
 
-    def _write(
-        self,
-        m: Module,
-        port: LinePort,
-        advance: Value,
-        valid: Value,
-        plan: Any,
-        last: Value,
-        codes: list[Signal],
-    ) -> None:
-        """Packs the codes, and writes them as one line, or as two."""
+    def _write(self, m: Module, port: LinePort, advance: Value, rounded: _Stage, codes: list[Signal]) -> None:
+        """Packs the codes, and writes them as one line, or as two. Drives `advance`."""
         packed = Signal(VECTOR_BITS, reset_less=True)
         address = Signal(ADDRESS)
         origin = Signal(ORIGIN)
-        masks, arriving = (
-            Signal(data.ArrayLayout(VECTOR_BYTES, 2), name=name) for name in ("masks", "arriving")
-        )
+        last = Signal()
+        byte_enables = Signal(data.ArrayLayout(VECTOR_BYTES, 2))  # For the low line and the high one.
+        # Whether each line has yet to be written. The low one goes first.
         low = Signal()
         high = Signal()
-        ends = Signal()
-        beat = port.i.payload
         both = low & high
+        line = Mux(low, address.line, (address.line + 1)[:-1])
+        # One rotation, up by the offset, aligns the data for both lines.
+        rotation = (-address.offset)[:OFFSET_BITS]
         m.d.comb += [
-            arriving.eq(byte_mask(m, plan.elements, plan.size) << plan.address.offset),
-            advance.eq(~port.i.valid | port.i.ready & ~both),
-            beat.eq(Cat(ends & ~both, Mux(low, address.line, (address.line + 1)[:-1]), origin, low | high)),
-            port.content.data.eq(packed.replicate(2) >> 8 * (-address.offset)[:OFFSET_BITS]),
-            port.content.mask.eq(Mux(low, masks[0], masks[1])),
-            port.content.thread.eq(origin.thread),
+            advance.eq(~port.i.valid | (port.i.ready & ~both)),
+            port.i.payload.eq(Cat(last & ~both, line, origin, low | high)),
+            port.write_data.data.eq(packed.replicate(2) >> (8 * rotation)),
+            port.write_data.mask.eq(Mux(low, byte_enables[0], byte_enables[1])),
+            port.write_data.thread.eq(origin.thread),
+            port.accessed_bytes.eq(port.write_data.mask),
         ]
+
+        control = rounded.control
+        next_enables = Signal.like(byte_enables)
+        m.d.comb += next_enables.eq(byte_mask(m, control.mask, control.size) << control.address.offset)
+        as_bytes = Cat(code[:8] for code in codes)
+        as_halves = Cat(code[:16] for code in codes)
+        narrows = control.converts & ~control.size[1]
         with m.If(port.i.ready):
             m.d.sync += low.eq(0)
         with m.If(advance):
-            m.d.sync += port.i.valid.eq(valid)
-            with m.If(valid):
-                bytes_, halves = (Cat(code[:bits] for code in codes) for bits in (8, 16))
-                narrow = plan.converts & ~plan.size[1]
+            m.d.sync += port.i.valid.eq(rounded.valid)
+            with m.If(rounded.valid):
                 m.d.sync += [
-                    packed.eq(Mux(narrow, Mux(plan.size[0], halves, bytes_), Cat(codes))),
-                    address.eq(plan.address),
-                    origin.eq(plan.origin),
-                    ends.eq(last),
-                    masks.eq(arriving),
-                    low.eq(arriving[0].any()),
-                    high.eq(arriving[1].any()),
+                    packed.eq(Mux(narrows, Mux(control.size[0], as_halves, as_bytes), Cat(codes))),
+                    address.eq(control.address),
+                    origin.eq(control.origin),
+                    last.eq(rounded.last),
+                    byte_enables.eq(next_enables),
+                    low.eq(next_enables[0].any()),
+                    high.eq(next_enables[1].any()),
                 ]
+
+
+def _stage(name: str) -> _Stage:
+    return _Stage(
+        valid=Signal(name=f"{name}_valid"),
+        control=Signal(_CONTROL, name=f"{name}_control"),
+        last=Signal(name=f"{name}_last"),
+    )

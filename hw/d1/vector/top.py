@@ -2,16 +2,17 @@
 
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.forward import forward
+from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ...common.sram.client import connect_client
-from ...common.sram.protocol import port_signature
+from ...common.sram.protocol import SramInterface, port_signature
 from ...common.sram.top import Sram
 from ...config import LINE_BYTES, VectorConfig
 from ..guard import GUARD
@@ -20,44 +21,62 @@ from ..scalar.ports import Cause, pulse
 from .decode import InstructionDecoder, Kind
 from .load import LoadUnit
 from .matrix import MatrixUnit
-from .ports import ACCESSED, LOAD_PORTS, THREADS, vector_members
-from .registers import VectorRegisters, destination
-from .scalar_results import Answers
+from .ports import ACCESSED, LOAD_PORTS, THREADS, VectorPorts, vector_members
+from .registers import VectorRegisters, destination, writes_for
+from .scalar_results import ScalarResults
 from .scheduler import VectorScheduler
-from .simd_stage import SimdPipe
+from .simd_stage import SimdStage
 from .store import StoreUnit
 
 
-class VectorCore(wiring.Component):
-    """Decode, the scheduler, the registers and the units. `load` and `store` are ports of an `Sram`."""
+class _Units(NamedTuple):
+    """The execution units, named as in `UNITS`."""
 
-    start: Signal
-    dispatch: Any
-    credits: data.View
-    busy: Signal
-    result: Any
-    stop: Any
-    counters: data.View
-    active: data.View
-    written: Any
-    stored: Any
-    idle: Signal
-    load: Any
-    store: Any
+    simd: SimdStage
+    load_0: LoadUnit
+    load_1: LoadUnit
+    store: StoreUnit
+    matrix: MatrixUnit
+
+    @property
+    def loads(self) -> tuple[LoadUnit, LoadUnit]:
+        return self.load_0, self.load_1
+
+    @property
+    def read_ports(self) -> list[RegisterAccess]:
+        return [*self.simd.operands, *self.matrix.operands, self.load_0.offsets, self.store.source]
+
+    @property
+    def write_ports(self) -> list[RegisterAccess]:
+        """In the order of `Writer`."""
+        return [self.simd.write, self.load_0.write, self.load_1.write, self.matrix.write]
+
+
+class VectorCore(VectorPorts, wiring.Component):
+    """A decoupled, dual-issue vector coprocessor: decode, the scheduler, the registers and the units.
+
+    The scalar core runs ahead of it, as far as its credits allow. Each thread issues in order, and the units
+    finish out of order. Every unit has register ports of its own, so none waits for a port.
+    """
+
+    load: list[SramInterface]
+    """A 64-byte port for each load unit."""
+    store: SramInterface
+    """The store unit's 64-byte port."""
     guard: data.View
-    accessed: Any
-    """For each load port, and then the store port."""
-    progress: Any
-    """For each thread with a context, what its `AccessTable` needs to know."""
+    """The `GUARD` bounds."""
+    accessed: list[stream.Interface]
+    """Of `ACCESSED`: for each load port, and then the store port."""
+    progress: list[data.View]
+    """For each thread with a context, the `PROGRESS` that its `AccessTable` needs to know."""
 
     def __init__(self, config: VectorConfig) -> None:
         self._config = config
-        port = Out(port_signature(LINE_BYTES))
         super().__init__(
             {
                 **vector_members(),
-                "load": port.array(LOAD_PORTS),
-                "store": port,
+                "load": Out(port_signature(LINE_BYTES)).array(LOAD_PORTS),
+                "store": Out(port_signature(LINE_BYTES)),
                 "guard": In(GUARD),
                 "accessed": Out(pulse(ACCESSED)).array(LOAD_PORTS + 1),
                 "progress": Out(PROGRESS).array(config.vector_threads),
@@ -66,149 +85,168 @@ class VectorCore(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        scheduler, answers = VectorScheduler(threads=self._config.vector_threads), Answers()
-        simd, matrix, store = SimdPipe(), MatrixUnit(self._config.matmul), StoreUnit()
-        loads = [LoadUnit(full=number == 0) for number in range(LOAD_PORTS)]
-        units = {"simd": simd, "load_0": loads[0], "load_1": loads[1], "store": store, "matrix": matrix}
-        m.submodules.scheduler, m.submodules.answers = shared(scheduler), shared(answers)
-        for name, unit in units.items():
+        scheduler = VectorScheduler(threads=self._config.vector_threads)
+        results = ScalarResults()
+        units = _Units(
+            simd=SimdStage(),
+            load_0=LoadUnit(full=True),
+            load_1=LoadUnit(full=False),
+            store=StoreUnit(),
+            matrix=MatrixUnit(self._config.matmul),
+        )
+        m.submodules.scheduler = shared(scheduler)
+        m.submodules.results = shared(results)
+        for name, unit in units._asdict().items():
             m.submodules[name] = shared(unit)
-            wiring.connect(m, getattr(scheduler, name), unit.issue)
-        for name, port, accessed in zip(PORTS.members, (*self.load, self.store), self.accessed, strict=True):
-            connect_client(m, name, units[name].memory, wiring.flipped(port), ecc=self._config.ecc)
-            wiring.connect(m, units[name].accessed, wiring.flipped(accessed))
-            m.d.comb += units[name].guard.eq(self.guard)
-        wiring.connect(m, matrix.rows, store.rows)
-        wiring.connect(m, store.stored, wiring.flipped(self.stored))
-        wiring.connect(m, simd.answer, answers.i)
-        wiring.connect(m, answers.o, wiring.flipped(self.result))
+            wiring.connect(m, scheduler.issue_port(name), unit.issue)
+        wiring.connect(m, units.matrix.rows, units.store.rows)
+        wiring.connect(m, units.store.stored, wiring.flipped(self.stored))
+        wiring.connect(m, units.simd.scalar_result, results.i)
+        wiring.connect(m, results.o, wiring.flipped(self.result))
 
-        writes = [unit.write for unit in (simd, *loads, matrix)]
-        self._registers(m, [*simd.operands, *matrix.operands, loads[0].offsets, store.source], writes)
-        self._dispatch(m, scheduler, answers)
-        for thread, outcome in enumerate(scheduler.outcomes):
-            self._report(m, thread, outcome, writes, simd, loads, store)
-            self._report_progress(m, thread, scheduler, loads)
-        counting = self._count(m, scheduler)
+        self._connect_memory(m, units)
+        self._connect_registers(m, units)
+        self._dispatch(m, scheduler, results)
+        for thread, completion in enumerate(scheduler.completions):
+            self._gather_completions(m, thread, completion, units)
+            self._report_progress(m, thread, scheduler, units)
+        uncounted = self._count(m, scheduler)
+
+        loads_idle = units.load_0.idle & units.load_1.idle
+        under_way = Cat(self.active, self.busy, self.credits, uncounted).any()
         m.d.comb += [
             scheduler.start.eq(self.start),
-            self.busy.eq(scheduler.busy | answers.busy),
-            self.active.eq(~Cat(simd.idle, matrix.idle, loads[0].idle & loads[1].idle, store.idle)),
-            self.idle.eq(scheduler.empty.all() & ~Cat(self.active, self.busy, self.credits, counting).any()),
+            self.busy.eq(scheduler.busy | results.busy),
+            self.active.eq(~Cat(units.simd.idle, units.matrix.idle, loads_idle, units.store.idle)),
+            self.idle.eq(scheduler.empty.all() & ~under_way),
         ]
         return m
 
-    def _registers(self, m: Module, reads: list[Any], writes: list[Any]) -> None:
+    def _connect_memory(self, m: Module, units: _Units) -> None:
+        clients = (*units.loads, units.store)
+        ports = (*self.load, self.store)
+        for name, unit, port, accessed in zip(PORTS.members, clients, ports, self.accessed, strict=True):
+            connect_client(m, name, unit.memory, wiring.flipped(port), ecc=self._config.ecc)
+            wiring.connect(m, unit.accessed, wiring.flipped(accessed))
+            m.d.comb += unit.guard.eq(self.guard)
+
+    def _connect_registers(self, m: Module, units: _Units) -> None:
+        reads = units.read_ports
+        writes = units.write_ports
         registers = VectorRegisters(threads=self._config.vector_threads, reads=len(reads), writes=len(writes))
         m.submodules.registers = shared(registers)
-        for ours, theirs in zip((*reads, *writes), (*registers.reads, *registers.writes), strict=True):
-            wiring.connect(m, ours, theirs)
-        for write, trace in zip(writes, self.written, strict=True):
-            m.d.comb += [trace.valid.eq(write.enable), trace.payload.eq(Cat(*destination(write), write.data))]
+        for read, port in zip(reads, registers.reads, strict=True):
+            wiring.connect(m, read, port)
+        for write, port, trace in zip(writes, registers.writes, self.written, strict=True):
+            wiring.connect(m, write, port)
+            target = destination(write)
+            m.d.comb += [
+                trace.valid.eq(write.enable),
+                trace.payload.eq(Cat(target.thread, target.register, write.data)),
+            ]
 
-    def _dispatch(self, m: Module, scheduler: VectorScheduler, answers: Answers) -> None:
+    def _dispatch(self, m: Module, scheduler: VectorScheduler, results: ScalarResults) -> None:
+        """Decodes each lane once, and steers it to its thread's queue."""
         for lane, (port, decoded) in enumerate(zip(self.dispatch, scheduler.decoded, strict=True)):
             decoder = InstructionDecoder(sets=self._config.sets)
             m.submodules[f"decoder_{lane}"] = shared(decoder)
-            m.d.comb += [decoder.i.eq(port.payload), decoded.eq(decoder.o)]
-        refused = Signal(data.ArrayLayout(2, THREADS))
+            m.d.comb += [
+                decoder.i.eq(port.payload),
+                decoded.eq(decoder.o),
+            ]
+        rejected = Signal.like(self.credits, name="rejected")
         for thread in range(THREADS):
             arriving = Cat(port.valid & (port.payload.thread == thread) for port in self.dispatch)
             if thread < self._config.vector_threads:
                 m.d.comb += [
                     scheduler.arriving[thread].eq(arriving),
-                    answers.dropped[thread].eq(scheduler.dropped[thread]),
+                    results.dropped[thread].eq(scheduler.dropped[thread]),
                     self.credits[thread].eq(scheduler.credits[thread]),
                     self.stop[thread].eq(scheduler.stop[thread]),
                 ]
             else:
-                m.d.sync += refused[thread].eq(arriving[0] + arriving[1])
-                m.d.comb += self.credits[thread].eq(refused[thread])
-                self._refuse(m, thread, arriving, answers)
+                # Nothing is queued, so the credits go back in the next cycle.
+                m.d.sync += rejected[thread].eq(arriving[0] + arriving[1])
+                m.d.comb += self.credits[thread].eq(rejected[thread])
+                self._reject(m, thread, arriving, results)
 
-    def _refuse(self, m: Module, thread: int, arriving: Value, answers: Answers) -> None:
-        """Drops the instructions of a thread that has no context."""
+    def _reject(self, m: Module, thread: int, arriving: Value, results: ScalarResults) -> None:
+        """Drops the instructions of a thread that has no context, and faults on the first."""
         stop = self.stop[thread]
+        # The last assignment wins, so the earlier lane is assigned last.
         for port, arrives in reversed(list(zip(self.dispatch, arriving, strict=True))):
+            op = port.payload
             with m.If(arrives):
-                m.d.comb += answers.dropped[thread].eq(port.payload.instruction)
+                m.d.comb += results.dropped[thread].eq(op.instruction)
                 with m.If(stop.cause == Cause.NONE):
-                    m.d.sync += stop.eq(
-                        Cat(Cause.NO_VECTOR_CONTEXT, port.payload.pc, port.payload.instruction)
-                    )
+                    m.d.sync += stop.eq(Cat(Cause.NO_VECTOR_CONTEXT, op.pc, op.instruction))
         with m.If(self.start[thread]):
             m.d.sync += stop.eq(0)
 
     @staticmethod
-    def _report(
-        m: Module,
-        thread: int,
-        outcome: Any,
-        writes: list[Any],
-        simd: SimdPipe,
-        loads: list[LoadUnit],
-        store: StoreUnit,
-    ) -> None:
-        """Gathers what the units have to say about one thread."""
-
-        def writing(port: Any) -> Value:
-            return port.enable & (destination(port)[0] == thread)
-
-        raised = [Mux(writing(unit.write), unit.flags, 0) for unit in (simd, *loads)]
-        released = [Mux(writing(port), 1 << destination(port)[1], 0) for port in writes]
-        m.d.comb += [
-            outcome.released.eq(reduce(or_, released)),
-            outcome.store_finished.eq(store.finished & (store.thread == thread)),
-            outcome.raised.eq(reduce(or_, raised, Mux(store.raised.thread == thread, store.raised.flags, 0))),
+    def _gather_completions(m: Module, thread: int, completion: data.View, units: _Units) -> None:
+        """Merges what the units report about one thread into its `COMPLETION`."""
+        store = units.store
+        written = [
+            Mux(writes_for(port, thread), 1 << destination(port).register, 0) for port in units.write_ports
         ]
-        for owner, failed in (
-            *((unit.failed_thread, unit.failed) for unit in loads),
-            (store.thread, store.failed),
-        ):
-            with m.If((owner == thread) & (failed.cause != Cause.NONE)):
-                m.d.comb += outcome.failed.eq(failed)
+        flags = [Mux(store.raised.thread == thread, store.raised.flags, 0)]
+        flags += [Mux(writes_for(unit.write, thread), unit.flags, 0) for unit in (units.simd, *units.loads)]
+        m.d.comb += [
+            completion.written.eq(reduce(or_, written)),
+            completion.store_finished.eq(store.finished & (store.response_thread == thread)),
+            completion.flags.eq(reduce(or_, flags)),
+        ]
+        for unit in (*units.loads, store):
+            with m.If((unit.response_thread == thread) & (unit.fault.cause != Cause.NONE)):
+                m.d.comb += completion.fault.eq(unit.fault)
 
-    def _report_progress(
-        self, m: Module, thread: int, scheduler: VectorScheduler, loads: list[LoadUnit]
-    ) -> None:
+    def _report_progress(self, m: Module, thread: int, scheduler: VectorScheduler, units: _Units) -> None:
+        """Tells the node's memory disambiguation which of a thread's accesses arrive and finish."""
         progress = self.progress[thread]
-        for access, op, arrives in zip(
-            progress.arriving, scheduler.decoded, scheduler.arriving[thread], strict=True
-        ):
+        lanes = zip(progress.arriving, scheduler.decoded, scheduler.arriving[thread], strict=True)
+        for access, op, arrives in lanes:
             m.d.comb += [
                 access.span.eq(op.span),
                 access.port.eq(Cat(arrives & op.units[port] for port in PORTS.members)),
             ]
-        loaded = (unit.write.enable & (destination(unit.write)[0] == thread) for unit in loads)
+        loaded = [writes_for(unit.write, thread) for unit in units.loads]
         m.d.comb += [
-            progress.finished.eq(Cat(*loaded, scheduler.outcomes[thread].store_finished)),
+            progress.finished.eq(Cat(*loaded, scheduler.completions[thread].store_finished)),
             progress.empty.eq(scheduler.empty[thread] & ~scheduler.busy[thread]),
         ]
 
-    def _count(self, m: Module, scheduler: Any) -> Value:
+    def _count(self, m: Module, scheduler: VectorScheduler) -> Value:
         """Issue is known late, so it is counted in the next cycle. Returns what is yet to be counted."""
-        waits, lost = scheduler.waits, scheduler.issued == 0
+        stall = scheduler.stall
+        lost = scheduler.issued == 0
         events = {
             "issued": scheduler.issued,
+            # A port's `op` is 0 unless it is valid.
             "simd": scheduler.simd.op.control.kind == Kind.SIMD,
             "products": scheduler.matrix.op.control.product,
             "loads": scheduler.load_0.valid + scheduler.load_1.valid,
             "stores": scheduler.store.valid,
-            "lost_dependency": lost & waits.dependency,
-            "lost_order": lost & ~waits.dependency & waits.order,
-            "lost_unit": lost & ~waits.dependency & ~waits.order & waits.unit,
+            "lost_dependency": lost & stall.dependency,
+            "lost_order": lost & ~stall.dependency & stall.order,
+            "lost_unit": lost & ~stall.dependency & ~stall.order & stall.unit,
         }
-        recent = [Signal.like(event, name=f"recent_{name}") for name, event in events.items()]
-        for (name, event), later in zip(events.items(), recent, strict=True):
-            m.d.sync += [later.eq(event), self.counters[name].eq(self.counters[name] + later)]
-        return Cat(recent)
+        increments = []
+        for name, event in events.items():
+            increment = Signal.like(event, name=f"{name}_increment")
+            m.d.sync += [
+                increment.eq(event),
+                self.counters[name].eq(self.counters[name] + increment),
+            ]
+            increments.append(increment)
+        return Cat(increments)
 
 
-class Vector(wiring.Component):
+class Vector(VectorPorts, wiring.Component):
     """The D1's vector pipeline on its SRAM, of which `host` is one more port."""
 
-    idle: Signal
-    host: Any
+    host: SramInterface
+    """A 64-byte port, to load operands and read results."""
 
     def __init__(self, config: VectorConfig) -> None:
         self._config = config
@@ -216,8 +254,10 @@ class Vector(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        core, sram = VectorCore(self._config), Sram(self._config.sram)
-        m.submodules.core, m.submodules.sram = shared(core), shared(sram)
+        core = VectorCore(self._config)
+        sram = Sram(self._config.sram)
+        m.submodules.core = shared(core)
+        m.submodules.sram = shared(sram)
         for number, client in enumerate((*core.load, core.store, wiring.flipped(self.host))):
             wiring.connect(m, client, sram.port(number))
         forward(m, vector_members(), outer=self, inner=core)

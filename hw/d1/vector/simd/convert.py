@@ -11,7 +11,7 @@ from ....numeric.formats import FP32
 from ....numeric.fp32.integers import FloatToInteger, IntegerToFloat
 from ...isa import LANES, Simd
 from ..ports import VECTOR_BITS
-from .elements import WIDTHS, Part, among, by_size, elements
+from .elements import WIDTHS, FunctionalUnit, elements, is_one_of, mux_by_size
 
 _WIDEST = WIDTHS[-1]
 _WIDE_LANES = VECTOR_BITS // _WIDEST
@@ -20,12 +20,13 @@ _LANE_WIDTHS = [_WIDEST] * _WIDE_LANES + [FP32.bits] * (LANES - _WIDE_LANES)
 
 
 def _flags(lanes: list[FloatToInteger] | list[IntegerToFloat], widest: Value) -> Value:
+    """The OR of the lanes' flags. The narrow lanes take no part when the integers are the `widest`."""
     flags = [lane.flags for lane in lanes]
     return reduce(or_, flags[:_WIDE_LANES]) | Mux(widest, 0, reduce(or_, flags[_WIDE_LANES:]))
 
 
-class ToFloats(Part):
-    """Extends each integer to its lane's width, and rounds it."""
+class IntToFloatUnit(FunctionalUnit):
+    """Sign- or zero-extends each integer to its lane's width, and rounds it to FP32."""
 
     FUNCTIONS = (Simd.ITOF, Simd.UTOF)
     LATENCY = 3
@@ -33,16 +34,22 @@ class ToFloats(Part):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        is_signed = stage.wire("is_signed", among(self.operation.function, Simd.ITOF))
+        is_signed = stage.wire("is_signed", is_one_of(self.operation.function, Simd.ITOF))
         size = stage.wire("size", self.operation.size)
         lanes = [IntegerToFloat(width=width) for width in _LANE_WIDTHS]
         for n, lane in enumerate(lanes):
-            m.submodules[f"lane{n}"] = shared(lane)
-            integer = self._integer(n, size, is_signed)
-            m.d.comb += [lane.valid.eq(self.valid), lane.is_signed.eq(is_signed), lane.i.eq(integer)]
+            m.submodules[f"lane_{n}"] = shared(lane)
+            m.d.comb += [
+                lane.valid.eq(self.valid),
+                lane.is_signed.eq(is_signed),
+                lane.i.eq(self._extended(n, size, is_signed)),
+            ]
+
+        # Whether the integers have 64 bits is delayed, to arrive with the results.
         widest: Value = size.all()
         for _ in range(self.LATENCY):
-            widest, stage = stage.keep("widest", widest), stage.next()
+            widest = stage.keep("widest", widest)
+            stage = stage.next()
         results = [lane.o for lane in lanes]
         m.d.comb += [
             self.result.eq(Cat(*results[:_WIDE_LANES], Mux(widest, 0, Cat(results[_WIDE_LANES:])))),
@@ -50,18 +57,20 @@ class ToFloats(Part):
         ]
         return m
 
-    def _integer(self, lane: int, size: Value, is_signed: Signal) -> Value:
+    def _extended(self, lane: int, size: Value, is_signed: Signal) -> Value:
+        """A lane's integer, whose position in a depends on `size`."""
         bits = _LANE_WIDTHS[lane]
 
         def extended(width: int) -> Value:
             element = elements(self.a, min(width, bits))[lane]
-            return element | Mux(is_signed & element[-1], 2**bits - 2 ** len(element), 0)
+            upper_bits = (1 << bits) - (1 << len(element))
+            return element | Mux(is_signed & element[-1], upper_bits, 0)
 
-        return by_size(size, extended)
+        return mux_by_size(size, extended)
 
 
-class ToIntegers(Part):
-    """Rounds each FP32 value, and packs the integers."""
+class FloatToIntUnit(FunctionalUnit):
+    """Rounds each FP32 value to an integer, with saturation, and packs the integers from the bottom."""
 
     FUNCTIONS = (Simd.FTOI, Simd.FTOU, Simd.FTOIZ, Simd.FTOUZ)
     LATENCY = 2
@@ -69,14 +78,28 @@ class ToIntegers(Part):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        is_signed = stage.wire("is_signed", among(self.operation.function, Simd.FTOI, Simd.FTOIZ))
-        truncate = stage.wire("truncate", among(self.operation.function, Simd.FTOIZ, Simd.FTOUZ))
+        is_signed = stage.wire("is_signed", is_one_of(self.operation.function, Simd.FTOI, Simd.FTOIZ))
+        truncate = stage.wire("truncate", is_one_of(self.operation.function, Simd.FTOIZ, Simd.FTOUZ))
         lanes = [FloatToInteger(width=width) for width in _LANE_WIDTHS]
         for n, (lane, value) in enumerate(zip(lanes, elements(self.a, FP32.bits), strict=True)):
-            m.submodules[f"lane{n}"] = shared(lane)
-            m.d.comb += [lane.valid.eq(self.valid), lane.i.eq(value), lane.size.eq(self.operation.size)]
-            m.d.comb += [lane.is_signed.eq(is_signed), lane.truncate.eq(truncate)]
-        size = stage.next().keep("size", stage.keep("size", self.operation.size))
-        packed = by_size(size, lambda width: Cat(lane.o[:width] for lane in lanes[: VECTOR_BITS // width]))
-        m.d.comb += [self.result.eq(packed), self.flags.eq(_flags(lanes, size.all()))]
+            m.submodules[f"lane_{n}"] = shared(lane)
+            m.d.comb += [
+                lane.valid.eq(self.valid),
+                lane.i.eq(value),
+                lane.size.eq(self.operation.size),
+                lane.is_signed.eq(is_signed),
+                lane.truncate.eq(truncate),
+            ]
+
+        # The size is delayed, to arrive with the results.
+        size = stage.keep("size", self.operation.size)
+        size = stage.next().keep("size", size)
+
+        def packed(width: int) -> Value:
+            return Cat(lane.o[:width] for lane in lanes[: VECTOR_BITS // width])
+
+        m.d.comb += [
+            self.result.eq(mux_by_size(size, packed)),
+            self.flags.eq(_flags(lanes, size.all())),
+        ]
         return m

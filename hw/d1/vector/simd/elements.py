@@ -1,37 +1,34 @@
-"""What the parts of the SIMD unit share: their ports, and words seen as elements of 8 << `size` bits."""
+"""What the SIMD unit's functional units share: their base, and multiplexers by function and element size."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from amaranth import Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from ...isa import Simd
 from ..ports import VECTOR_FLAGS
-from .ports import simd_members
+from .ports import SimdPorts, simd_members
 
 WIDTHS = (8, 16, 32, 64)
 """An element's bits, by `size`."""
 
 
-class Part(wiring.Component, ABC):
-    """Some of the SIMD unit's functions. `valid` comes only with those, and the unit applies the mask.
+class FunctionalUnit(SimdPorts, wiring.Component, ABC):
+    """Runs some of the SIMD unit's functions, one a cycle, and never stalls.
 
-    `result` and `flags` mean something `LATENCY` cycles later. `flags` leaves out the masked elements.
+    `valid` comes only with those functions. The SIMD unit applies the mask to `result`.
     """
 
     FUNCTIONS: ClassVar[tuple[Simd, ...]]
     LATENCY: ClassVar[int]
+    """Cycles from `valid` to `result` and `flags`."""
 
-    valid: Signal
-    operation: Any
-    a: Signal
-    b: Signal
-    d: Signal
-    result: Signal
     flags: Signal
+    """The bits of `VECTOR_FLAGS`, which leave out the masked elements."""
 
     def __init__(self) -> None:
         super().__init__({**simd_members(), "flags": Out(VECTOR_FLAGS.size)})
@@ -40,28 +37,32 @@ class Part(wiring.Component, ABC):
     def elaborate(self, platform: object) -> Module: ...
 
 
-def among(function: Any, *functions: Simd) -> Value:
+def is_one_of(function: ValueLike, *functions: Simd) -> Value:
     return Value.cast(function).matches(*(each.value for each in functions))
 
 
-def choose(function: Any, choices: Mapping[tuple[Simd, ...], Any], otherwise: Any) -> Value:
-    """The choice whose key holds `function`."""
+def mux_by_function(
+    function: ValueLike, choices: Mapping[tuple[Simd, ...], ValueLike], default: ValueLike
+) -> Value:
+    """The choice whose key holds `function`, or else `default`."""
+    chosen = Value.cast(default)
     for functions, choice in choices.items():
-        otherwise = Mux(among(function, *functions), choice, otherwise)
-    return otherwise
+        chosen = Mux(is_one_of(function, *functions), choice, chosen)
+    return chosen
 
 
-def pick(index: Value, choices: Sequence[Any]) -> Value:
-    """One of four."""
+def mux4(index: Value, choices: Sequence[ValueLike]) -> Value:
+    """One of four choices."""
     return Mux(index[1], Mux(index[0], choices[3], choices[2]), Mux(index[0], choices[1], choices[0]))
 
 
-def by_size(size: Value, build: Callable[[int], Any]) -> Value:
-    """What `build` gives for the elements' width."""
-    return pick(size, [build(width) for width in WIDTHS])
+def mux_by_size(size: Value, build: Callable[[int], ValueLike]) -> Value:
+    """Calls `build` for each of the `WIDTHS`, and chooses among the results by `size`."""
+    return mux4(size, [build(width) for width in WIDTHS])
 
 
 def elements(value: Value, width: int) -> list[Value]:
+    """Splits `value` into elements of `width` bits, lowest first."""
     return [value[low : low + width] for low in range(0, len(value), width)]
 
 

@@ -12,11 +12,11 @@ from ....numeric.fp32 import fma
 from ....numeric.fp32.compare import Compare, Comparison
 from ....numeric.fp32.fields import raised
 from ...isa import LANES, REDUCTION_STEPS, REDUCTIONS, Simd
-from .elements import Part, among, choose, elements, pick
+from .elements import FunctionalUnit, elements, is_one_of, mux4, mux_by_function
 
 _ONE = FP32.bias << FP32.fraction_bits
-_SIGN = 1 << FP32.magnitude_bits
-_COMPARISONS = {
+_NEGATIVE_ZERO = 1 << FP32.magnitude_bits
+_COMPARISONS: dict[tuple[Simd, ...], Comparison] = {
     (Simd.FMIN, Simd.FREDMIN): Comparison.MINIMUM,
     (Simd.FMAX, Simd.FREDMAX): Comparison.MAXIMUM,
     (Simd.FEQ,): Comparison.EQUAL,
@@ -25,19 +25,27 @@ _COMPARISONS = {
 }
 
 
-def _second_operands(stage: Stage, part: Part) -> list[Value]:
-    """b's elements, or in a reduction those of a that this step pairs with its own."""
-    a = elements(part.a, FP32.bits)
-    reduces = stage.wire("reduces", among(part.operation.function, *REDUCTIONS))
-    step = stage.wire("step", part.operation.step)
-    return [
-        Mux(reduces, pick(step, [a[lane ^ LANES // 2 >> each] for each in range(REDUCTION_STEPS)]), b)
-        for lane, b in enumerate(elements(part.b, FP32.bits))
-    ]
+def _second_operands(stage: Stage, unit: FunctionalUnit) -> list[Value]:
+    """b's elements, or in a reduction those of a that this step pairs with its own.
+
+    A reduction is a butterfly: each step pairs lanes half as far apart, and every lane ends with the total.
+    """
+    a = elements(unit.a, FP32.bits)
+    reduces = stage.wire("reduces", is_one_of(unit.operation.function, *REDUCTIONS))
+    step = stage.wire("step", unit.operation.step)
+    distances = [(LANES // 2) >> each for each in range(REDUCTION_STEPS)]
+    operands = []
+    for lane, b in enumerate(elements(unit.b, FP32.bits)):
+        partner = mux4(step, [a[lane ^ distance] for distance in distances])
+        operands.append(Mux(reduces, partner, b))
+    return operands
 
 
-class Arithmetic(Part):
-    """Sixteen fused multiply-adds. A sum multiplies by 1, and a product adds −0."""
+class FmaUnit(FunctionalUnit):
+    """Sixteen fused multiply-add lanes, which do all the FP32 arithmetic.
+
+    A sum multiplies by 1. A product adds −0, which leaves the sign of a zero product as it is.
+    """
 
     FUNCTIONS = (Simd.FADD, Simd.FSUB, Simd.FMUL, Simd.FMADD, Simd.FNMADD, Simd.FHORNER, Simd.FREDSUM)
     LATENCY = fma.LATENCY
@@ -47,23 +55,28 @@ class Arithmetic(Part):
         stage = Stage(m, self.valid)
 
         def decode(name: str, *functions: Simd) -> Signal:
-            return stage.wire(name, among(self.operation.function, *functions))
+            return stage.wire(name, is_one_of(self.operation.function, *functions))
 
         sums = decode("sums", Simd.FADD, Simd.FSUB, Simd.FREDSUM)
-        multiplies, horner = decode("multiplies", Simd.FMUL), decode("horner", Simd.FHORNER)
+        multiplies = decode("multiplies", Simd.FMUL)
+        horner = decode("horner", Simd.FHORNER)  # a × d + b, a step of Horner's rule.
         accumulates = decode("accumulates", Simd.FMADD, Simd.FNMADD)
-        negates_a, negates_b = decode("negates_a", Simd.FNMADD), decode("negates_b", Simd.FSUB)
+        negates_a = decode("negates_a", Simd.FNMADD)
+        negates_b = decode("negates_b", Simd.FSUB)
 
         lanes = [fma.Fma() for _ in range(LANES)]
         for n, (lane, second) in enumerate(zip(lanes, _second_operands(stage, self), strict=True)):
-            m.submodules[f"lane{n}"] = shared(lane)
-            a, b, d = (elements(operand, FP32.bits)[n] for operand in (self.a, self.b, self.d))
+            m.submodules[f"lane_{n}"] = shared(lane)
+            a = elements(self.a, FP32.bits)[n]
+            b = elements(self.b, FP32.bits)[n]
+            d = elements(self.d, FP32.bits)[n]
             addend = second ^ negates_b.shift_left(FP32.magnitude_bits)
             m.d.comb += [
+                # A masked lane does not start, and so raises no flag.
                 lane.valid.eq(self.valid & self.operation.mask[n]),
                 lane.a.eq(a ^ negates_a.shift_left(FP32.magnitude_bits)),
                 lane.b.eq(Mux(sums, _ONE, Mux(horner, d, b))),
-                lane.c.eq(Mux(multiplies, _SIGN, Mux(accumulates, d, addend))),
+                lane.c.eq(Mux(multiplies, _NEGATIVE_ZERO, Mux(accumulates, d, addend))),
             ]
         m.d.comb += [
             self.result.eq(Cat(lane.o for lane in lanes)),
@@ -72,8 +85,8 @@ class Arithmetic(Part):
         return m
 
 
-class Comparisons(Part):
-    """Sixteen comparators."""
+class CompareUnit(FunctionalUnit):
+    """Sixteen FP32 comparators, which give minima and maxima too."""
 
     FUNCTIONS = tuple(function for functions in _COMPARISONS for function in functions)
     LATENCY = 1
@@ -81,13 +94,17 @@ class Comparisons(Part):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        comparison = stage.wire("comparison", choose(self.operation.function, _COMPARISONS, 0))
+        comparison = stage.wire("comparison", mux_by_function(self.operation.function, _COMPARISONS, 0))
         lanes = [Compare() for _ in range(LANES)]
         operands = zip(lanes, elements(self.a, FP32.bits), _second_operands(stage, self), strict=True)
         for n, (lane, a, b) in enumerate(operands):
-            m.submodules[f"lane{n}"] = shared(lane)
-            m.d.comb += [lane.valid.eq(self.valid), lane.a.eq(a), lane.b.eq(b)]
-            m.d.comb += Value.cast(lane.comparison).eq(comparison)
+            m.submodules[f"lane_{n}"] = shared(lane)
+            m.d.comb += [
+                lane.valid.eq(self.valid),
+                lane.a.eq(a),
+                lane.b.eq(b),
+                Value.cast(lane.comparison).eq(comparison),
+            ]
         invalid = Cat(lane.invalid for lane in lanes) & stage.keep("mask", self.operation.mask[:LANES])
         m.d.comb += [
             self.result.eq(Cat(lane.o for lane in lanes)),

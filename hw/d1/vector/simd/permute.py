@@ -1,87 +1,119 @@
 """The SIMD unit's shuffles, all made by one crossbar of bytes."""
 
-from amaranth import C, Cat, Module, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Value
 
 from ....common.stage import Stage
 from ...isa import VECTOR_BYTES, Simd
 from ..ports import VECTOR_BITS
-from .elements import Part, among, by_size, choose, elements, repeated
+from .elements import FunctionalUnit, elements, is_one_of, mux_by_function, mux_by_size, repeated
 
 _INDEX_BITS = (VECTOR_BYTES - 1).bit_length()
 _TRANSPOSED_ROWS = {8: 8, 16: 4, 32: 4, 64: 2}
 """The rows that `vtranspose` sees in a register, by the elements' width."""
 
 
-def _transposing(width: int, rows: int) -> Value:
-    """The byte indices that transpose a row-major matrix."""
-    size, columns = width // 8, VECTOR_BITS // width // rows
-    order = [row * columns + column for column in range(columns) for row in range(rows)]
-    indices = [element * size + byte for element in order for byte in range(size)]
-    return C(sum(index << _INDEX_BITS * n for n, index in enumerate(indices)), _INDEX_BITS * VECTOR_BYTES)
+def _transpose_indices(width: int, rows: int) -> Value:
+    """The byte indices that transpose a row-major matrix of `width`-bit elements."""
+    size = width // 8
+    columns = VECTOR_BITS // width // rows
+    indices = []
+    for column in range(columns):
+        for row in range(rows):
+            first_byte = (row * columns + column) * size
+            indices += range(first_byte, first_byte + size)
+    packed = sum(index << (_INDEX_BITS * n) for n, index in enumerate(indices))
+    return Const(packed, _INDEX_BITS * VECTOR_BYTES)
 
 
-def _fetching(width: int, choices: Value) -> Value:
-    """The byte indices that fetch the element that each of `choices` names."""
-    low_bits = (width // 8 - 1).bit_length()
-    return Cat(
-        Cat(C(byte, low_bits), choice[: _INDEX_BITS - low_bits])
-        for choice in elements(choices, width)
-        for byte in range(width // 8)
-    )
+def _gather_indices(width: int, selectors: Value) -> Value:
+    """The byte indices that fetch the element that each element of `selectors` names."""
+    size = width // 8
+    byte_bits = (size - 1).bit_length()
+    indices = []
+    for selector in elements(selectors, width):
+        element = selector[: _INDEX_BITS - byte_bits]
+        indices += [Cat(Const(byte, byte_bits), element) for byte in range(size)]
+    return Cat(indices)
 
 
-def _counting(width: int) -> Value:
-    return C(sum(n << width * n for n in range(VECTOR_BITS // width)), VECTOR_BITS)
+def _iota(width: int) -> Value:
+    """A register whose element n is n."""
+    return Const(sum(n << (width * n) for n in range(VECTOR_BITS // width)), VECTOR_BITS)
 
 
-class Permutes(Part):
-    """Stage 1 collects the 64 bytes that the result needs, and their order. The crossbar follows it.
+def _blend(width: int, even: Value, odd: Value) -> Value:
+    """The even-numbered elements of one value, with the odd-numbered ones of another."""
+    even_mask = Const(repeated((1 << width) - 1, 2 * width, VECTOR_BITS), VECTOR_BITS)
+    return (even & even_mask) | (odd & ~even_mask)
 
-    Zipping two halves transposes a matrix of two rows, and unzipping transposes one of two columns.
+
+class PermuteUnit(FunctionalUnit):
+    """Every shuffle, from one 64 × 64 crossbar of bytes.
+
+    The first stage collects the 64 bytes that the result needs, from up to two registers, and an index for
+    each byte of the result. The crossbar follows its registers.
     """
 
     FUNCTIONS = (
-        *(Simd.SHUFFLE, Simd.LANE, Simd.TRANSPOSE, Simd.ZIPLO, Simd.ZIPHI, Simd.EVENS, Simd.ODDS),
-        *(Simd.JOINLO, Simd.JOINHI, Simd.IOTA, Simd.SPLAT),
+        Simd.SHUFFLE,
+        Simd.LANE,
+        Simd.TRANSPOSE,
+        Simd.ZIPLO,
+        Simd.ZIPHI,
+        Simd.EVENS,
+        Simd.ODDS,
+        Simd.JOINLO,
+        Simd.JOINHI,
+        Simd.IOTA,
+        Simd.SPLAT,
     )
     LATENCY = 1
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        source, order = stage.keep("source", self._source()), stage.keep("order", self._order(stage))
-        fetched = (source.bit_select(index.shift_left(3), 8) for index in elements(order, _INDEX_BITS))
-        m.d.comb += self.result.eq(Cat(fetched))
+        source = stage.keep("source", self._source())
+        indices = elements(stage.keep("indices", self._indices(stage)), _INDEX_BITS)
+        bit_offsets = [index.shift_left(3) for index in indices]
+        m.d.comb += self.result.eq(Cat(source.bit_select(offset, 8) for offset in bit_offsets))
         return m
 
     def _source(self) -> Value:
-        a, b, size, scalar = self.a, self.b, self.operation.size, self.operation.scalar
+        """The crossbar's inputs."""
+        a = self.a
+        b = self.b
+        size = self.operation.size
+        scalar = self.operation.scalar
         half = VECTOR_BITS // 2
-
-        def alternating(width: int, even: Value, odd: Value) -> Value:
-            evens = C(repeated(2**width - 1, 2 * width, VECTOR_BITS), VECTOR_BITS)
-            return (even & evens) | (odd & ~evens)
-
         choices = {
             (Simd.ZIPLO, Simd.JOINLO): Cat(a[:half], b[:half]),
             (Simd.ZIPHI, Simd.JOINHI): Cat(a[half:], b[half:]),
-            (Simd.EVENS,): by_size(size, lambda width: alternating(width, a, b[:-width].shift_left(width))),
-            (Simd.ODDS,): by_size(size, lambda width: alternating(width, a[width:], b)),
-            (Simd.IOTA,): by_size(size, _counting),
+            # The wanted elements of a go to the even positions, and those of b to the odd ones.
+            (Simd.EVENS,): mux_by_size(size, lambda width: _blend(width, a, b[:-width].shift_left(width))),
+            (Simd.ODDS,): mux_by_size(size, lambda width: _blend(width, a[width:], b)),
+            (Simd.IOTA,): mux_by_size(size, _iota),
             (Simd.SPLAT,): Cat(scalar, a[len(scalar) :]),
         }
-        return choose(self.operation.function, choices, a)
+        return mux_by_function(self.operation.function, choices, default=a)
 
-    def _order(self, stage: Stage) -> Value:
-        function, size = self.operation.function, self.operation.size
-        lane = stage.wire("lane", Mux(among(function, Simd.LANE), self.operation.scalar[:8], 0))
-        named = stage.wire("named", Mux(among(function, Simd.SHUFFLE), self.b, lane.replicate(VECTOR_BYTES)))
+    def _indices(self, stage: Stage) -> Value:
+        """For each byte of the result, which input of the crossbar it takes."""
+        function = self.operation.function
+        size = self.operation.size
+        # `vlane` copies one element to all, and `vsplat` does so with element 0, where its scalar is.
+        lane = stage.wire("lane", Mux(is_one_of(function, Simd.LANE), self.operation.scalar[:8], 0))
+        is_shuffle = is_one_of(function, Simd.SHUFFLE)
+        selectors = stage.wire("selectors", Mux(is_shuffle, self.b, lane.replicate(VECTOR_BYTES)))
+        gathers = mux_by_size(size, lambda width: _gather_indices(width, selectors))
+        transposes = mux_by_size(size, lambda width: _transpose_indices(width, _TRANSPOSED_ROWS[width]))
+        # Zipping two halves transposes a matrix of two rows, and unzipping transposes one of two columns.
+        zips = mux_by_size(size, lambda width: _transpose_indices(width, 2))
+        unzips = mux_by_size(size, lambda width: _transpose_indices(width, VECTOR_BITS // width // 2))
         choices = {
-            (Simd.SHUFFLE, Simd.LANE, Simd.SPLAT): by_size(size, lambda width: _fetching(width, named)),
-            (Simd.TRANSPOSE,): by_size(size, lambda width: _transposing(width, _TRANSPOSED_ROWS[width])),
-            (Simd.ZIPLO, Simd.ZIPHI): by_size(size, lambda width: _transposing(width, 2)),
-            (Simd.EVENS, Simd.ODDS): by_size(
-                size, lambda width: _transposing(width, VECTOR_BITS // width // 2)
-            ),
+            (Simd.SHUFFLE, Simd.LANE, Simd.SPLAT): gathers,
+            (Simd.TRANSPOSE,): transposes,
+            (Simd.ZIPLO, Simd.ZIPHI): zips,
+            (Simd.EVENS, Simd.ODDS): unzips,
         }
-        return choose(function, choices, _transposing(8, 1))
+        identity = _transpose_indices(8, rows=1)
+        return mux_by_function(function, choices, default=identity)

@@ -1,11 +1,12 @@
 """What the SIMD unit takes and gives."""
 
+from amaranth import Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...isa import REDUCTION_STEPS, VECTOR_BYTES, Simd
 from ...scalar.ports import XLEN
-from ..ports import VECTOR_BITS, VECTOR_FLAGS
+from ..ports import SIZE_BITS, VECTOR_BITS, VECTOR_FLAGS
 
 LATENCY = 5
 """Cycles from an operation's `valid` to its `result`, whatever the function. The unit never stalls."""
@@ -13,16 +14,39 @@ LATENCY = 5
 OPERATION = data.StructLayout(
     {
         "function": Simd,
-        "size": 2,
-        "step": range(REDUCTION_STEPS),  # A reduction combines a[i] with a[i ^ 8 >> step].
+        "size": SIZE_BITS,  # Elements have 8 << size bits.
+        "step": range(REDUCTION_STEPS),  # A reduction combines a[i] with a[i ^ (8 >> step)].
         "mask": VECTOR_BYTES,  # A bit an element. Where it is 0 the result is d's, and no flag is raised.
         "scalar": XLEN,  # rs1, or `amount`.
     }
 )
 
 
+class SimdPorts:
+    """The types and meanings of `simd_members`, apart from `flags`."""
+
+    valid: Signal
+    """An operation starts, with the four inputs below."""
+    operation: data.View
+    """Its `OPERATION`."""
+    a: Signal
+    """The value of va."""
+    b: Signal
+    """The value of vb."""
+    d: Signal
+    """The old value of vd."""
+    result: Signal
+    """The new value of vd. It means something only in the cycle in which the latency ends."""
+
+
 def simd_members() -> dict[str, wiring.Member]:
-    """`a`, `b` and `d` come with `valid`. `result` and `flags` mean something only `LATENCY` cycles later."""
-    operands = dict.fromkeys("abd", In(VECTOR_BITS))
-    outputs = {"result": Out(VECTOR_BITS), "flags": Out(VECTOR_FLAGS)}
-    return {"valid": In(1), "operation": In(OPERATION), **operands, **outputs}
+    """The ports of the SIMD unit, which its functional units have too."""
+    return {
+        "valid": In(1),
+        "operation": In(OPERATION),
+        "a": In(VECTOR_BITS),
+        "b": In(VECTOR_BITS),
+        "d": In(VECTOR_BITS),
+        "result": Out(VECTOR_BITS),
+        "flags": Out(VECTOR_FLAGS),
+    }
