@@ -1,6 +1,4 @@
-"""A node for exercising a network: it sends a script of packets, and logs what it receives."""
-
-from typing import Any
+"""A trace-driven traffic generator and sink: it sends a script of packets, and logs what it receives."""
 
 from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
@@ -9,34 +7,62 @@ from amaranth.lib.wiring import In, Out
 from ..common.shared import shared
 from ..common.sram.bank import Bank
 from ..config import RouterConfig
-from ..noc.link.flit import COORDINATE, CREDIT_BITS, RECTANGLE, link_signature
+from ..noc.link.flit import COORDINATE, CREDIT_BITS, RECTANGLE, LinkInterface, link_signature
 from ..noc.link.sender import Credits
 from ..noc.router.top import router_flit
 
-SCRIPT_ROWS, LOG_ROWS = 1 << 13, 1 << 16
+SCRIPT_ROWS = 1 << 13
+LOG_ROWS = 1 << 16
 INDEX_BITS = 16
+"""The width of a script row's number, which its packet carries as its header."""
+
+_CHANNEL_BITS = 2
+"""A router has at most four classes."""
+_GOLDEN_RATIO = 0x9E3779B9
+"""2^32 / φ. Its multiples are well spread, so each word of a packet's data is different."""
 
 # Every field is whole bytes, so that a host can view the memories as arrays of records.
-SCRIPT_ROW = data.StructLayout({"release": 32, "dest": RECTANGLE, "channel": 8, "skip_source": 8})
+SCRIPT_ROW = data.StructLayout(
+    {
+        "release": 32,  # The first cycle in which the packet may be sent.
+        "dest": RECTANGLE,
+        "channel": 8,
+        "skip_source": 8,
+    }
+)
 LOG_ROW = data.StructLayout(
-    {"arrival": 32, "source": COORDINATE, "index": INDEX_BITS, "channel": 8, "intact": 8}
+    {
+        "arrival": 32,  # The cycle in which the packet came.
+        "source": COORDINATE,
+        "index": INDEX_BITS,  # Its row in its source's script.
+        "channel": 8,
+        "intact": 8,  # 1 if its data was the expected pattern.
+    }
 )
 
 
 class TrafficNode(wiring.Component):
-    """Sends the first `length` rows of `script` in order, each no sooner than its release cycle.
+    """Sends the first `length` rows of the memory `script` in order, and logs every arrival in `log`.
 
-    A packet's header is its row, and its data a pattern made from that and its `place`. Every arrival is
-    taken at once, checked against the pattern, and written to `log`, which wraps. `received` counts them.
+    It sends up to a packet a cycle, each once its release cycle has come and its channel has a credit. A
+    packet's data is a pattern made from its row's number and its source, so the receiver can check it with
+    no copy of the script. Every arrival is taken at once, and its credit returns in the next cycle.
     """
 
     place: data.View
+    """This node's `COORDINATE`."""
     now: Signal
+    """The cycle."""
     length: Signal
-    o: Any
-    i: Any
+    """How many rows of the script to send."""
+    o: LinkInterface
+    """To the router's `local_in`."""
+    i: LinkInterface
+    """From the router's `local_out`."""
     received: Signal
+    """Counts the arrivals. It is also the next row of the log, which wraps."""
     idle: Signal
+    """It has no row to send, and owes no credit."""
 
     def __init__(self, config: RouterConfig) -> None:
         if config.header_bits < INDEX_BITS:
@@ -57,53 +83,67 @@ class TrafficNode(wiring.Component):
             }
         )
 
-    def _pattern(self, place: data.View, index: Value) -> Value:
-        seed = Cat(index[:INDEX_BITS], place)
-        words = range((self._config.data_bytes + 3) // 4)
-        return Cat(seed ^ Const(0x9E3779B9 * (word + 1) % 2**32, 32) for word in words)[
-            : 8 * self._config.data_bytes
-        ]
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        sending = self._send(m)
+        row_valid = self._send(m)
         self._receive(m)
-        m.d.comb += self.idle.eq(~sending & ~self.i.credit.valid)
+        m.d.comb += self.idle.eq(~row_valid & ~self.i.credit.valid)
         return m
 
+    def _pattern(self, source: data.View, index: Value) -> Value:
+        """The data of the packet that `source` sends for row `index` of its script."""
+        data_bytes = self._config.data_bytes
+        seed = Cat(index[:INDEX_BITS], source)
+        word_count = (data_bytes + 3) // 4
+        salts = [Const(_GOLDEN_RATIO * (word + 1) % 2**32, 32) for word in range(word_count)]
+        return Cat(seed ^ salt for salt in salts)[: 8 * data_bytes]
+
     def _send(self, m: Module) -> Signal:
+        """Returns whether a row of the script is waiting to be sent."""
         script = Bank(rows=SCRIPT_ROWS, width=SCRIPT_ROW.size, mask_bits=1)
         m.submodules.script = shared(script)
         m.submodules.credits = credits = Credits(channels=self._config.classes, slots=self._config.slots)
         wiring.connect(m, wiring.flipped(self.o.credit), credits.returned)
-        row, flit = SCRIPT_ROW(script.read_data), self.o.flit
+
+        # The bank's read is registered, so it is addressed with the next cycle's index.
         index = Signal(INDEX_BITS)
         next_index = Signal(INDEX_BITS)
-        # Outputs may not depend on inputs, so they use copies of the time and the place.
-        sending = Signal()
+        row_valid = Signal()
+        row = SCRIPT_ROW(script.read_data)
+        flit = self.o.flit
+        m.d.comb += [
+            next_index.eq(index + flit.valid),
+            script.enable.eq(next_index < self.length),
+            script.row.eq(next_index),
+        ]
+        m.d.sync += [index.eq(next_index), row_valid.eq(script.enable)]
+
+        # Outputs may not depend combinationally on inputs, so they use copies of the time and the place.
         now = Signal.like(self.now)
         place = Signal(COORDINATE)
+        with m.If(script.enable):
+            m.d.sync += [now.eq(self.now + 1), place.eq(self.place)]
+
+        channel = row.channel[:_CHANNEL_BITS]
+        released = row.release <= now
+        has_credit = (credits.available >> channel)[0]
         m.d.comb += [
-            flit.valid.eq(sending & (row.release <= now) & (credits.available >> row.channel[:2])[0]),
+            flit.valid.eq(row_valid & released & has_credit),
             flit.payload.data.eq(self._pattern(place, index)),
             flit.payload.header.eq(index),
             flit.payload.dest.eq(row.dest),
             flit.payload.skip_source.eq(row.skip_source),
             flit.payload.channel.eq(row.channel),
-            credits.spend.eq(flit.valid << row.channel[:2]),
-            next_index.eq(index + flit.valid),
-            script.enable.eq(next_index < self.length),
-            script.row.eq(next_index),
+            credits.spend.eq(flit.valid << channel),
         ]
-        m.d.sync += [index.eq(next_index), sending.eq(script.enable)]
-        with m.If(script.enable):
-            m.d.sync += [now.eq(self.now + 1), place.eq(self.place)]
-        return sending
+        return row_valid
 
     def _receive(self, m: Module) -> None:
         log = Bank(rows=LOG_ROWS, width=LOG_ROW.size, mask_bits=1)
         m.submodules.log = shared(log)
-        row, flit = LOG_ROW(log.write_data), self.i.flit
+        row = LOG_ROW(log.write_data)
+        flit = self.i.flit
+        expected = self._pattern(flit.payload.source, flit.payload.header)
         m.d.comb += [
             log.enable.eq(flit.valid),
             log.write.eq(1),
@@ -113,8 +153,8 @@ class TrafficNode(wiring.Component):
             row.source.eq(flit.payload.source),
             row.index.eq(flit.payload.header),
             row.channel.eq(flit.payload.channel),
-            row.intact.eq(flit.payload.data == self._pattern(flit.payload.source, flit.payload.header)),
+            row.intact.eq(flit.payload.data == expected),
         ]
         m.d.sync += [self.received.eq(self.received + flit.valid), self.i.credit.valid.eq(flit.valid)]
-        with m.If(flit.valid):
+        with m.If(flit.valid):  # One credit, in the flit's own channel.
             m.d.sync += self.i.credit.payload.eq(1 << (CREDIT_BITS * flit.payload.channel))

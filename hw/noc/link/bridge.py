@@ -1,7 +1,5 @@
 """The `link_bridge` block: one end of a long link, such as a SerDes between dies."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -10,21 +8,30 @@ from ...common.deep_queue import DeepQueue
 from ...common.shared import shared
 from ...config import LinkBridgeConfig
 from .endpoint import Ejector, Injector
-from .flit import flit_layout, link_signature
+from .flit import LinkInterface, flit_layout, link_signature
 
 
 class LinkBridge(wiring.Component):
     """Joins a router's link, `near`, to a long one, `far`, which has another bridge at its end.
 
-    It paces what it sends, and has room for all that the other can send in a round trip. No output
-    depends combinationally on an input. While `idle`, no state changes until a flit or a credit arrives.
+    A router's few slots could not keep a long link busy, so the far link has a credit loop of its own. Its
+    receive queues are sized to the bandwidth-delay product: all that the other end can send while a credit
+    goes round. What it sends is rate-limited to `link_bytes_per_cycle`.
+
+    A lone flit takes 3 cycles through both bridges, plus the wire's delay. A blocked class holds up no
+    other. No output depends combinationally on an input.
     """
 
-    near_in: Any
-    near_out: Any
-    far_in: Any
-    far_out: Any
+    near_in: LinkInterface
+    """From the router, with `slots` credits a class."""
+    near_out: LinkInterface
+    """To the router, likewise."""
+    far_in: LinkInterface
+    """From the other bridge, with a credit for each entry of a receive queue."""
+    far_out: LinkInterface
+    """To the other bridge, likewise."""
     idle: Signal
+    """No state changes until a flit or a credit arrives."""
 
     def __init__(self, config: LinkBridgeConfig) -> None:
         self._config = config
@@ -32,44 +39,57 @@ class LinkBridge(wiring.Component):
             data_bytes=config.data_bytes, header=config.header_bits, channels=config.classes
         )
         link = link_signature(self._flit, config.classes)
-        ends = {"near_in": In(link), "near_out": Out(link), "far_in": In(link), "far_out": Out(link)}
-        super().__init__(ends | {"idle": Out(1)})
+        super().__init__(
+            {
+                "near_in": In(link),
+                "near_out": Out(link),
+                "far_in": In(link),
+                "far_out": Out(link),
+                "idle": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.d.comb += self.idle.eq(self._send(m) & self._receive(m))
+        transmit_idle = self._transmit(m)
+        receive_idle = self._receive(m)
+        m.d.comb += self.idle.eq(transmit_idle & receive_idle)
         return m
 
-    def _send(self, m: Module) -> Value:
-        """Returns whether this half is idle."""
+    def _transmit(self, m: Module) -> Value:
+        """From `near_in` to `far_out`. Returns whether this half is idle."""
         config = self._config
         sizes = {"classes": config.classes, "channels": config.classes}
-        m.submodules.waiting = waiting = Ejector(self._flit, **sizes, slots=config.slots)
+        m.submodules.from_near = from_near = Ejector(self._flit, **sizes, slots=config.slots)
         m.submodules.to_far = to_far = Injector(self._flit, **sizes, slots=config.depth)
-        wiring.connect(m, wiring.flipped(self.near_in), waiting.i)
+        wiring.connect(m, wiring.flipped(self.near_in), from_near.i)
         wiring.connect(m, to_far.o, wiring.flipped(self.far_out))
 
-        # The bytes that are still to go down the wire. A flit starts in the cycle in which they finish.
+        # A leaky bucket limits the rate. `backlog` counts the bytes that are still to go down the wire,
+        # and the next flit may start in the cycle in which they finish.
         rate = min(config.link_bytes_per_cycle, config.data_bytes)
         backlog = Signal(range(config.data_bytes + 1))
-        for source, sink in zip(waiting.o, to_far.i, strict=True):
+        for source, sink in zip(from_near.o, to_far.i, strict=True):
             m.d.comb += [
                 sink.valid.eq(source.valid & (backlog < rate)),
                 sink.payload.eq(source.payload),
-                source.ready.eq(sink.ready),
+                source.ready.eq(sink.ready),  # An injector is ready only for a stream that is valid.
             ]
         with m.If(self.far_out.flit.valid):
             m.d.sync += backlog.eq(backlog + (config.data_bytes - rate))
         with m.Else():
             m.d.sync += backlog.eq(Mux(backlog < rate, 0, backlog - rate))
-        return waiting.idle & (backlog == 0)
+        return from_near.idle & (backlog == 0)
 
     def _receive(self, m: Module) -> Value:
-        """Returns whether this half is idle."""
-        config, flit, credit = self._config, self.far_in.flit, self.far_in.credit
+        """From `far_in` to `near_out`, by a queue in SRAM for each class. Returns whether it is idle."""
+        config = self._config
+        flit = self.far_in.flit
+        credit = self.far_in.credit
         to_near = Injector(self._flit, classes=config.classes, channels=config.classes, slots=config.slots)
         m.submodules.to_near = to_near
         wiring.connect(m, to_near.o, wiring.flipped(self.near_out))
+
         queues = [DeepQueue(width=self._flit.size, depth=config.depth) for _ in to_near.i]
         for channel, (queue, sink) in enumerate(zip(queues, to_near.i, strict=True)):
             m.submodules[f"queue_{channel}"] = shared(queue)

@@ -1,4 +1,4 @@
-"""What crosses a link: flits one way, and credits the other."""
+"""What crosses a link with credit-based flow control: flits one way, and credits the other."""
 
 from typing import Protocol
 
@@ -10,7 +10,9 @@ from ...common.interface import Interface
 
 COORDINATE_BITS = 8
 TIME_BITS = 16
+"""The width of a flit's `birth`, a cycle count that wraps."""
 CREDIT_BITS = 2
+"""A virtual channel returns up to three credits in a cycle."""
 
 COORDINATE = data.StructLayout({"x": COORDINATE_BITS, "y": COORDINATE_BITS})
 RECTANGLE = data.StructLayout(dict.fromkeys(("x0", "y0", "x1", "y1"), COORDINATE_BITS))
@@ -18,22 +20,22 @@ RECTANGLE = data.StructLayout(dict.fromkeys(("x0", "y0", "x1", "y1"), COORDINATE
 
 
 def flit_layout(*, data_bytes: int, header: ShapeLike, channels: int) -> data.StructLayout:
-    """A whole packet. The network carries `data` and `header` unread, and fills in `source` and `birth`."""
+    """A whole packet: every packet is one flit. The network carries `data` and `header` unread."""
     return data.StructLayout(
         {
             "data": 8 * data_bytes,
             "header": header,
             "dest": RECTANGLE,
-            "source": COORDINATE,
-            "birth": TIME_BITS,
-            "skip_source": 1,
-            "channel": range(channels),
+            "source": COORDINATE,  # Written by the first router.
+            "birth": TIME_BITS,  # The cycle in which it entered that router, for age-based arbitration.
+            "skip_source": 1,  # The sender gets no copy, even if it is in `dest`.
+            "channel": range(channels),  # Its virtual channel on this link.
         }
     )
 
 
 def credit_layout(channels: int) -> data.StructLayout:
-    """How many slots of each channel have come free."""
+    """How many buffer slots of each virtual channel have come free."""
     return data.StructLayout({"count": data.ArrayLayout(CREDIT_BITS, channels)})
 
 

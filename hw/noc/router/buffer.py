@@ -1,59 +1,92 @@
-"""The slots at one input of a switch."""
+"""The buffer at one input of a switch: virtual output queues over shared slots.
+
+A flit is stored once, in a slot of its virtual channel. Each turn has a queue of slot numbers, so a flit
+that waits for one output does not block a flit for another (there is no head-of-line blocking), and a
+multicast joins several queues without being copied.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ...common.select import one_hot_select
 from ...common.shared import shared
-from ..link.flit import TIME_BITS, link_signature
+from ..link.flit import TIME_BITS, LinkInterface, link_signature
+
+
+class QueueSpec(NamedTuple):
+    """What an input buffer needs to know of one turn."""
+
+    channel: int
+    """The virtual channel whose flits join the turn's queue."""
+    read_port: int
+    """The read port by which they leave."""
 
 
 class SlotQueue(wiring.Component):
-    """The numbers of the slots that wait for one turn, oldest first. `members` has a bit for each.
+    """A FIFO of the numbers of the slots that wait for one turn. A push shows from the next cycle.
 
-    `staying` and `next_head` tell what this cycle's pop leaves, whatever is pushed.
+    It has an entry for every slot, so it cannot overflow.
     """
 
     slot: Signal
+    """The slot number to push."""
     push: Signal
     pop: Signal
     head: Signal
+    """The oldest slot number."""
     members: Signal
+    """A bit for each slot that is in the queue."""
     next_head: Signal
-    staying: Signal
+    """The head after this cycle's pop, whatever is pushed."""
+    next_valid: Signal
+    """There is such a head."""
 
     def __init__(self, *, slots: int) -> None:
-        number = range(max(slots, 2))
-        inputs = {"slot": In(number), "push": In(1), "pop": In(1)}
-        outputs = {"head": Out(number), "members": Out(slots), "next_head": Out(number), "staying": Out(1)}
-        super().__init__(inputs | outputs)
+        slot_number = range(max(slots, 2))
+        super().__init__(
+            {
+                "slot": In(slot_number),
+                "push": In(1),
+                "pop": In(1),
+                "head": Out(slot_number),
+                "members": Out(slots),
+                "next_head": Out(slot_number),
+                "next_valid": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.order = order = Memory(shape=len(self.slot), depth=1 << len(self.slot), init=[])
-        write, first, second = order.write_port(), *(order.read_port(domain="comb") for _ in range(2))
-        others = Signal.like(self.members)
+        # A ring buffer whose depth is a power of two, so that its pointers wrap by themselves.
+        # The pointers are the ports' addresses, and `members` stands in for a count.
+        m.submodules.ring = ring = Memory(shape=len(self.slot), depth=1 << len(self.slot), init=[])
+        tail = ring.write_port()
+        first = ring.read_port(domain="comb")
+        second = ring.read_port(domain="comb")
+        behind_head = Signal.like(self.members)
         m.d.comb += [
-            write.data.eq(self.slot),
-            write.en.eq(self.push),
+            tail.data.eq(self.slot),
+            tail.en.eq(self.push),
             second.addr.eq(first.addr + 1),
             self.head.eq(first.data),
-            others.eq(self.members & ~(1 << self.head)),
+            behind_head.eq(self.members & ~(1 << self.head)),
             self.next_head.eq(Mux(self.pop, second.data, first.data)),
-            self.staying.eq(Mux(self.pop, others.any(), self.members.any())),
+            self.next_valid.eq(Mux(self.pop, behind_head.any(), self.members.any())),
         ]
         with m.If(self.push):
-            m.d.sync += write.addr.eq(write.addr + 1)
+            m.d.sync += tail.addr.eq(tail.addr + 1)
         with m.If(self.pop):
             m.d.sync += first.addr.eq(second.addr)
-        m.d.sync += self.members.eq(Mux(self.pop, others, self.members) | Mux(self.push, 1 << self.slot, 0))
+        remaining = Mux(self.pop, behind_head, self.members)
+        pushed = Mux(self.push, 1 << self.slot, 0)
+        m.d.sync += self.members.eq(remaining | pushed)
         return m
 
 
@@ -61,17 +94,24 @@ class SlotStore(wiring.Component):
     """A register file with one write port and combinational reads. It is most of a router's area."""
 
     write: Signal
+    """Stores `write_data` at `write_address`, where it can be read from the next cycle."""
     write_address: Signal
     write_data: Signal
-    address: Any
-    data: Any
+    read_address: list[Signal]
+    read_data: list[Signal]
+    """For each read port, what is at its `read_address`."""
 
     def __init__(self, *, width: int, depth: int, read_ports: int) -> None:
         self._depth = max(depth, 2)
         address = range(self._depth)
-        writing = {"write": In(1), "write_address": In(address), "write_data": In(width)}
         super().__init__(
-            {**writing, "address": In(address).array(read_ports), "data": Out(width).array(read_ports)}
+            {
+                "write": In(1),
+                "write_address": In(address),
+                "write_data": In(width),
+                "read_address": In(address).array(read_ports),
+                "read_data": Out(width).array(read_ports),
+            }
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -83,117 +123,161 @@ class SlotStore(wiring.Component):
             write.addr.eq(self.write_address),
             write.data.eq(self.write_data),
         ]
-        for address, value in zip(self.address, self.data, strict=True):
+        for address, value in zip(self.read_address, self.read_data, strict=True):
             read = slots.read_port(domain="comb")
             m.d.comb += [read.addr.eq(address), value.eq(read.data)]
         return m
 
 
-class InputBuffer(wiring.Component):
-    """Holds `slots` flits a channel, any of which may leave next.
+class _Channel(NamedTuple):
+    """The state of one virtual channel's slots."""
 
-    `queues` gives the (channel, read port) of each turn from this input. An arriving flit joins those
-    of its channel that `route` marks, and is `waiting` in them from the next cycle. `take` puts a
-    queue's first flit on its read port, in the same cycle. In the cycle after a flit has left its last
-    queue, or arrived to join none, its slot's credit goes back. `staying` marks the queues that `take`
-    does not empty, and `births` has the birth of the flit that it leaves first in each.
+    occupied: Signal
+    """A bit for each slot that holds a flit."""
+    free_slot: Signal
+    """The number of the lowest slot that does not."""
+    store: Signal
+    """The arriving flit is stored there."""
+    credits: Value
+    """How many slots have come free."""
+
+
+class InputBuffer(wiring.Component):
+    """Holds `slots` flits in each virtual channel, with a queue for each turn from this input.
+
+    A flit is `waiting` from the cycle after it arrives. Its slot's credit goes back in the cycle after it
+    has left its last queue, or has arrived to join none.
+
+    `route`, `waiting`, `next_waiting`, `next_births` and `take` have an element for each of `queues`.
     """
 
-    i: Any
+    i: LinkInterface
+    """From a sender that starts with `slots` credits in each channel."""
     route: Signal
+    """The queues that the arriving flit joins. Those of other channels than its own are ignored."""
     overflow: Signal
+    """The arriving flit has no free slot, as it was sent without a credit. It is dropped."""
     waiting: Signal
-    staying: Signal
-    births: data.View
+    """The queue has a flit."""
+    next_waiting: Signal
+    """It still has one after this cycle's `take`, whatever arrives."""
+    next_births: data.View
+    """The birth of the flit that is then at its head."""
     take: Signal
-    read: Any
+    """Pops the queue, and puts its head on its read port in the same cycle. At most one a read port."""
+    read: list[Signal]
+    """The flit on each read port."""
     idle: Signal
+    """It holds no flit and owes no credit."""
 
     def __init__(
-        self, flit: data.StructLayout, *, channels: int, slots: int, queues: Sequence[tuple[int, int]]
+        self, flit: data.StructLayout, *, channels: int, slots: int, queues: Sequence[QueueSpec]
     ) -> None:
-        self._flit, self._slots, self._queues = flit, slots, tuple(queues)
-        self._channels = 1 + max(channel for channel, _ in queues)  # Those that have slots here.
+        self._flit = flit
+        self._slots = slots
+        self._queues = tuple(queues)
+        self._channels = 1 + max(queue.channel for queue in queues)  # The link's others get no slots here.
+        read_ports = 1 + max(queue.read_port for queue in queues)
         super().__init__(
             {
                 "i": In(link_signature(flit, channels)),
                 "route": In(len(queues)),
                 "overflow": Out(1),
                 "waiting": Out(len(queues)),
-                "staying": Out(len(queues)),
-                "births": Out(data.ArrayLayout(TIME_BITS, len(queues))),
+                "next_waiting": Out(len(queues)),
+                "next_births": Out(data.ArrayLayout(TIME_BITS, len(queues))),
                 "take": In(len(queues)),
-                "read": Out(flit.size).array(1 + max(port for _, port in queues)),
+                "read": Out(flit.size).array(read_ports),
                 "idle": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        arrival: stream.Interface = self.i.flit
         queues = [SlotQueue(slots=self._slots) for _ in self._queues]
-        free_slots, stores = self._allocate(m, queues)
-        # Every queue reads a birth in every cycle, so births have a narrow store of their own.
-        depth = self._channels * self._slots
-        flits = SlotStore(width=self._flit.size, depth=depth, read_ports=len(self.read))
-        m.submodules.flits = shared(flits)
-        m.submodules.births = births = SlotStore(width=TIME_BITS, depth=depth, read_ports=len(queues))
-        storing = Cat(stores).any()
-        address = one_hot_select(stores, [c * self._slots + slot for c, slot in enumerate(free_slots)])
-        for store, value in ((flits, arrival.payload), (births, arrival.payload.birth)):
-            m.d.comb += [store.write.eq(storing), store.write_address.eq(address), store.write_data.eq(value)]
+        channels = [self._allocate_slots(m, channel, queues) for channel in range(self._channels)]
+        flits, births = self._store(m, channels)
 
-        heads = []
-        for index, (queue, (channel, _)) in enumerate(zip(queues, self._queues, strict=True)):
+        for index, (queue, spec) in enumerate(zip(queues, self._queues, strict=True)):
             m.submodules[f"queue_{index}"] = queue
+            channel = channels[spec.channel]
             m.d.comb += [
-                queue.slot.eq(free_slots[channel]),
-                queue.push.eq(stores[channel] & self.route[index]),
+                queue.slot.eq(channel.free_slot),
+                queue.push.eq(channel.store & self.route[index]),
                 queue.pop.eq(self.take[index]),
-                births.address[index].eq(channel * self._slots + queue.next_head),
+                births.read_address[index].eq(self._address(spec.channel, queue.next_head)),
             ]
-            heads.append(channel * self._slots + queue.head)
-        for number, flit in enumerate(self.read):
-            users = [index for index, (_, port) in enumerate(self._queues) if port == number]
-            chosen = one_hot_select([self.take[user] for user in users], [heads[user] for user in users])
-            m.d.comb += [flits.address[number].eq(chosen), flit.eq(flits.data[number])]
+        self._read_heads(m, queues, flits)
+
         m.d.comb += [
             self.waiting.eq(Cat(queue.members.any() for queue in queues)),
-            self.staying.eq(Cat(queue.staying for queue in queues)),
-            self.births.eq(Cat(births.data)),
-            self.overflow.eq(arrival.valid & ~storing),
+            self.next_waiting.eq(Cat(queue.next_valid for queue in queues)),
+            self.next_births.eq(Cat(births.read_data)),
+            self.i.credit.payload.eq(Cat(channel.credits for channel in channels)),
+            self.i.credit.valid.eq(self.i.credit.payload.as_value().any()),
+            self.idle.eq(~Cat(channel.occupied for channel in channels).any()),
         ]
         return m
 
-    def _allocate(self, m: Module, queues: list[SlotQueue]) -> tuple[list[Signal], list[Signal]]:
-        """Tracks each channel's slots. Returns its next free slot, and whether a flit is stored there now."""
-        arrival, free_slots, stores, counts, in_use = self.i.flit, [], [], [], []
-        for channel in range(self._channels):
-            occupied, awaited, freed, first_free = (
-                Signal(self._slots, name=f"{name}_{channel}")
-                for name in ("occupied", "awaited", "freed", "first_free")
-            )
-            slot = Signal.like(queues[0].slot, name=f"free_slot_{channel}")
-            store = Signal(name=f"store_{channel}")
-            members = [
-                queue.members for queue, (c, _) in zip(queues, self._queues, strict=True) if c == channel
-            ]
-            m.d.comb += [
-                awaited.eq(reduce(or_, members, 0)),
-                freed.eq(occupied & ~awaited),
-                first_free.eq(~occupied & (occupied + 1)),
-                slot.eq(one_hot_select(list(first_free), range(self._slots))),
-                store.eq(arrival.valid & (arrival.payload.channel == channel) & ~occupied.all()),
-            ]
-            m.d.sync += occupied.eq(awaited | Mux(store, first_free, 0))
-            # At most three slots come free at once: by three read ports, or by two and a dropped flit.
-            counts.append(Cat(freed.xor(), (freed & (freed - 1)).any()))
-            free_slots.append(slot)
-            stores.append(store)
-            in_use.append(occupied)
-        m.d.comb += [
-            self.i.credit.payload.eq(Cat(counts)),
-            self.i.credit.valid.eq(self.i.credit.payload.as_value().any()),
-            self.idle.eq(~Cat(in_use).any()),
+    def _address(self, channel: int, slot: Signal) -> Value:
+        """Where a channel's slot is in the stores."""
+        return channel * self._slots + slot
+
+    def _allocate_slots(self, m: Module, channel: int, queues: list[SlotQueue]) -> _Channel:
+        """Tracks a channel's slots with a bit each. A slot is freed once no queue refers to it."""
+        arrival = self.i.flit
+        occupied = Signal(self._slots, name=f"occupied_{channel}")
+        queued = Signal(self._slots, name=f"queued_{channel}")
+        freed = Signal(self._slots, name=f"freed_{channel}")
+        first_free = Signal(self._slots, name=f"first_free_{channel}")
+        free_slot = Signal.like(queues[0].slot, name=f"free_slot_{channel}")
+        store = Signal(name=f"store_{channel}")
+        members = [
+            queue.members for queue, spec in zip(queues, self._queues, strict=True) if spec.channel == channel
         ]
-        return free_slots, stores
+        m.d.comb += [
+            queued.eq(reduce(or_, members, 0)),
+            freed.eq(occupied & ~queued),
+            first_free.eq(~occupied & (occupied + 1)),  # The lowest zero, one-hot.
+            free_slot.eq(one_hot_select(list(first_free), range(self._slots))),
+            store.eq(arrival.valid & (arrival.payload.channel == channel) & ~occupied.all()),
+        ]
+        m.d.sync += occupied.eq(queued | Mux(store, first_free, 0))
+
+        # At most three slots come free at once: by three read ports, or by two and a dropped flit.
+        # So two bits give their population count.
+        odd = freed.xor()
+        two_or_more = (freed & (freed - 1)).any()
+        return _Channel(occupied, free_slot, store, credits=Cat(odd, two_or_more))
+
+    def _store(self, m: Module, channels: list[_Channel]) -> tuple[SlotStore, SlotStore]:
+        """Writes the arriving flit to its slot. Returns the store of flits, and that of their births."""
+        arrival = self.i.flit
+        depth = self._channels * self._slots
+        flits = SlotStore(width=self._flit.size, depth=depth, read_ports=len(self.read))
+        m.submodules.flits = shared(flits)
+        # Every queue reads a birth in every cycle, so births have a narrow store of their own.
+        m.submodules.births = births = SlotStore(width=TIME_BITS, depth=depth, read_ports=len(self._queues))
+
+        stores = [channel.store for channel in channels]
+        free_addresses = [self._address(number, channel.free_slot) for number, channel in enumerate(channels)]
+        write = Cat(stores).any()
+        address = one_hot_select(stores, free_addresses)
+        for store, value in ((flits, arrival.payload), (births, arrival.payload.birth)):
+            m.d.comb += [store.write.eq(write), store.write_address.eq(address), store.write_data.eq(value)]
+        m.d.comb += self.overflow.eq(arrival.valid & ~write)
+        return flits, births
+
+    def _read_heads(self, m: Module, queues: list[SlotQueue], flits: SlotStore) -> None:
+        """Each read port reads the head of whichever of its queues is taken."""
+        for read_port, flit in enumerate(self.read):
+            takes = []
+            heads = []
+            for queue, spec, take in zip(queues, self._queues, self.take, strict=True):
+                if spec.read_port == read_port:
+                    takes.append(take)
+                    heads.append(self._address(spec.channel, queue.head))
+            m.d.comb += [
+                flits.read_address[read_port].eq(one_hot_select(takes, heads)),
+                flit.eq(flits.read_data[read_port]),
+            ]

@@ -1,14 +1,22 @@
 """The `router` block: a switch with XY routing, counters and a fault register."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...config import RouterConfig
-from ..link.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, TIME_BITS, flit_layout, link_signature
+from ..link.flit import (
+    COORDINATE,
+    COORDINATE_BITS,
+    RECTANGLE,
+    TIME_BITS,
+    LinkInterface,
+    flit_layout,
+    link_signature,
+)
 from ..link.sender import Delay
 from ..topology import Direction
 from .switch import Switch
@@ -16,65 +24,96 @@ from .xy_routing import EXITS, XYRouting, xy_turns
 
 COUNTER_BITS = 32
 COUNTERS = data.ArrayLayout(COUNTER_BITS, len(Direction))
+"""A wrapping counter for each output."""
 
 
 class Cause(enum.Enum, shape=2):
     """Why a flit was dropped."""
 
     NONE = 0
-    OUTSIDE = 1
-    ASTRAY = 2
-    OVERFLOW = 3
+    OUTSIDE = 1  # Its rectangle is not wholly in the mesh, or has its corners swapped.
+    ASTRAY = 2  # It is misrouted: there is no way on from the port at which it came.
+    OVERFLOW = 3  # It was sent without a credit.
 
 
 FAULT = data.StructLayout({"cause": Cause, "port": Direction, "source": COORDINATE, "dest": RECTANGLE})
+"""A dropped flit: why, the input at which it came, and its own `source` and `dest`."""
 
 
-class Routing(NamedTuple):
-    """What becomes of the flit that is entering the switch. `XYRouting` gives the meanings."""
+class Route(NamedTuple):
+    """The result of route computation for the flit that is entering the switch."""
 
     outputs: Value
+    """A bit for each `Direction` that gets a copy."""
     outside: Value
+    """It is dropped as `Cause.OUTSIDE`."""
     astray: Value
+    """It is dropped as `Cause.ASTRAY`."""
+
+
+class InputStage(NamedTuple):
+    """What the logic between the input links and the switch gives to the rest of a router."""
+
+    routes: list[Route]
+    """For each input."""
+    empty: Value
+    """Neither that logic nor the switch holds a flit."""
 
 
 def router_flit(config: RouterConfig) -> data.StructLayout:
+    """A mesh's flit. There is one virtual channel for each message class."""
     return flit_layout(data_bytes=config.data_bytes, header=config.header_bits, channels=config.classes)
 
 
 class Router(wiring.Component):
     """A mesh router, with a link in and a link out in each of five directions.
 
-    A flit can leave in the cycle after it arrives, and `link_delay` later if it is bound for another
-    router. No output depends combinationally on an input. While `idle`, no state changes until a flit,
-    a credit or `fault_clear` arrives.
+    It is a single-cycle, input-buffered router with virtual channels and credit-based flow control. A flit
+    can leave in the cycle after it arrives, and `link_delay` later if it is bound for another router. No
+    output depends combinationally on an input.
+
+    The links are the ports `<direction>_in` and `<direction>_out`, which `link_in` and `link_out` give.
     """
 
     x: Signal
+    """This router's column. Hold it steady, and likewise the next three."""
     y: Signal
+    """This router's row."""
     columns: Signal
+    """The mesh's width."""
     rows: Signal
+    """The mesh's height."""
     now: Signal
+    """A cycle count that is the same at every router. It becomes the `birth` of a local flit."""
     flits: data.View
+    """`COUNTERS` of the flits sent."""
     stalls: data.View
+    """`COUNTERS` of the cycles in which a flit waited and none was sent."""
     fault: data.View
+    """The `FAULT` of the first dropped flit, from the next cycle until `fault_clear`."""
     fault_clear: Signal
+    """Clears `fault`. A fault in the same cycle is kept."""
     idle: Signal
+    """No state changes until a flit, a credit or `fault_clear` arrives."""
 
     exits = EXITS
+    """The turns that the switch is built with. A subclass with other routing may allow more."""
 
     def __init__(self, config: RouterConfig, more_ports: Mapping[str, wiring.Member] = {}) -> None:
         self._config = config
         link = link_signature(router_flit(config), config.classes)
+        links = {}
+        for side in Direction:
+            links[f"{side.label}_in"] = In(link)
+            links[f"{side.label}_out"] = Out(link)
         super().__init__(
             {
-                **dict.fromkeys(("x", "y", "columns", "rows"), In(COORDINATE_BITS)),
+                "x": In(COORDINATE_BITS),
+                "y": In(COORDINATE_BITS),
+                "columns": In(COORDINATE_BITS),
+                "rows": In(COORDINATE_BITS),
                 "now": In(TIME_BITS),
-                **{
-                    f"{side.label}_{end}": flow(link)
-                    for side in Direction
-                    for end, flow in (("in", In), ("out", Out))
-                },
+                **links,
                 "flits": Out(COUNTERS),
                 "stalls": Out(COUNTERS),
                 "fault": Out(FAULT),
@@ -84,10 +123,12 @@ class Router(wiring.Component):
             }
         )
 
-    def link_in(self, side: Direction) -> Any:
+    def link_in(self, side: Direction) -> LinkInterface:
+        """The link that brings flits from `side`."""
         return getattr(self, f"{side.label}_in")
 
-    def link_out(self, side: Direction) -> Any:
+    def link_out(self, side: Direction) -> LinkInterface:
+        """The link that takes flits to `side`."""
         return getattr(self, f"{side.label}_out")
 
     def elaborate(self, platform: object) -> Module:
@@ -97,37 +138,45 @@ class Router(wiring.Component):
         m.submodules.switch = switch = Switch(
             router_flit(config), channels=config.classes, slots=[config.slots] * len(Direction), turns=turns
         )
-        routings, empty = self._enter_all(m, switch)
-        delays = [self._leave(m, side, switch) for side in Direction]
+        inputs = self._input_stage(m, switch)
+        delays = [self._output_link(m, side, switch) for side in Direction]
         m.d.comb += [
-            switch.route.eq(Cat(routings[turn.input].outputs[turn.output] for turn in turns)),
-            self.idle.eq(empty & Cat(delay.idle for delay in delays).all()),
+            switch.route.eq(Cat(inputs.routes[turn.input].outputs[turn.output] for turn in turns)),
+            self.idle.eq(inputs.empty & Cat(delay.idle for delay in delays).all()),
             self.flits.eq(self._count(m, "flits", Cat(link.flit.valid for link in switch.o))),
             self.stalls.eq(self._count(m, "stalls", switch.stalled)),
         ]
-        self._record_fault(m, switch, routings)
+        self._record_fault(m, switch, inputs.routes)
         return m
 
-    def _enter_all(self, m: Module, switch: Switch) -> tuple[list[Routing], Value]:
-        """Returns each input's routing, and whether no input holds anything."""
-        routings = []
+    def _input_stage(self, m: Module, switch: Switch) -> InputStage:
+        """Joins each input link straight to the switch, and routes its flit in the same cycle."""
+        routes = []
         for side, link in zip(Direction, switch.i, strict=True):
             wiring.connect(m, wiring.flipped(self.link_in(side)), link)
             self._stamp(m, side, link.flit.payload)
-            routings.append(self._by_xy(m, side, link.flit.payload))
-        return routings, switch.idle
+            routes.append(self._route_xy(m, side, link.flit.payload))
+        return InputStage(routes, empty=switch.idle)
 
-    def _stamp(self, m: Module, side: Direction, flit: Any) -> None:
+    def _stamp(self, m: Module, side: Direction, flit: data.View) -> None:
+        """Overwrites the source and the birth of a flit that is entering the network."""
         if side == Direction.LOCAL:
             m.d.comb += [flit.source.x.eq(self.x), flit.source.y.eq(self.y), flit.birth.eq(self.now)]
 
-    def _by_xy(self, m: Module, side: Direction, flit: Any) -> Routing:
+    def _route_xy(self, m: Module, side: Direction, flit: data.View) -> Route:
         m.submodules[f"{side.label}_routing"] = routing = XYRouting(side)
-        m.d.comb += [getattr(routing, pin).eq(getattr(self, pin)) for pin in ("x", "y", "columns", "rows")]
-        m.d.comb += [routing.dest.eq(flit.dest), routing.skip_source.eq(flit.skip_source)]
-        return Routing(routing.outputs, routing.outside, routing.astray)
+        m.d.comb += [
+            routing.x.eq(self.x),
+            routing.y.eq(self.y),
+            routing.columns.eq(self.columns),
+            routing.rows.eq(self.rows),
+            routing.dest.eq(flit.dest),
+            routing.skip_source.eq(flit.skip_source),
+        ]
+        return Route(routing.outputs, routing.outside, routing.astray)
 
-    def _leave(self, m: Module, side: Direction, switch: Switch) -> Delay:
+    def _output_link(self, m: Module, side: Direction, switch: Switch) -> Delay:
+        """Joins an output of the switch to its link, through `link_delay` registers unless it is local."""
         config = self._config
         cycles = 0 if side == Direction.LOCAL else config.link_delay
         delay = Delay(router_flit(config), channels=config.classes, flit_cycles=cycles, credit_cycles=cycles)
@@ -137,23 +186,27 @@ class Router(wiring.Component):
         return delay
 
     @staticmethod
-    def _count(m: Module, name: str, events: Any) -> Value:
+    def _count(m: Module, name: str, events: Value) -> Value:
+        """Counts the cycles in which each bit of `events` is high. Returns the `COUNTERS`."""
         counters = [Signal(COUNTER_BITS, name=f"{side.label}_{name}") for side in Direction]
-        for counter, event in zip(counters, events, strict=True):
-            with m.If(event):
+        for side, counter in zip(Direction, counters, strict=True):
+            with m.If(events[side]):
                 m.d.sync += counter.eq(counter + 1)
         return Cat(counters)
 
-    def _record_fault(self, m: Module, switch: Switch, routings: list[Routing]) -> None:
+    def _record_fault(self, m: Module, switch: Switch, routes: list[Route]) -> None:
+        """A sticky register, which keeps the first dropped flit."""
         with m.If(self.fault_clear):
             m.d.sync += self.fault.eq(0)
         with m.If(self.fault_clear | (self.fault.cause == Cause.NONE)):
-            for side in reversed(Direction):  # The lowest port wins a tie.
-                flit, routing, overflow = switch.i[side].flit, routings[side], switch.overflow[side]
-                with m.If(flit.valid & (routing.outside | routing.astray | overflow)):
-                    cause = Mux(overflow, Cause.OVERFLOW, Mux(routing.outside, Cause.OUTSIDE, Cause.ASTRAY))
+            for side in reversed(Direction):  # The last assignment wins, so the lowest port wins a tie.
+                flit = switch.i[side].flit
+                route = routes[side]
+                overflow = switch.overflow[side]
+                with m.If(flit.valid & (route.outside | route.astray | overflow)):
+                    routing_cause = Mux(route.outside, Cause.OUTSIDE, Cause.ASTRAY)
                     m.d.sync += [
-                        self.fault.cause.eq(cause),
+                        self.fault.cause.eq(Mux(overflow, Cause.OVERFLOW, routing_cause)),
                         self.fault.port.eq(side),
                         self.fault.source.eq(flit.payload.source),
                         self.fault.dest.eq(flit.payload.dest),

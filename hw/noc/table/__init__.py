@@ -1,1 +1,1 @@
-"""The `table_router` block: table-based routing, for a mesh with dead parts."""
+"""The `table_router` block: table-based, fault-tolerant routing for a mesh with dead nodes or links."""

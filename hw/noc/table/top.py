@@ -1,18 +1,17 @@
-"""The `table_router` block: a router that can be told the way round dead parts."""
-
-from typing import Any
+"""The `table_router` block: a router with a programmable routing table, for fault-tolerant routing."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 
 from ...common.shared import shared
 from ...config import TableConfig, TableRouterConfig
+from ..link.flit import LinkInterface
 from ..router.switch import Switch
-from ..router.top import Router, Routing, router_flit
-from ..router.xy_routing import EXITS
+from ..router.top import InputStage, Route, Router, router_flit
+from ..router.xy_routing import EXITS, allowed_outputs
 from ..topology import Direction
-from .lookup import MODE, RoutingTable, table_members
+from .lookup import MODE, RoutingTable, table_entry, table_members
 
 LOCAL, EAST, WEST, SOUTH, NORTH = Direction
 
@@ -21,69 +20,89 @@ class TableRouter(Router):
     """A mesh router with a routing table, by die and then by node.
 
     Until the table is enabled it routes as `Router` does. Then every flit waits a cycle at its input, a
-    unicast goes where the table says, and a multicast still goes by XY.
+    unicast goes where the table says, and a multicast still goes by XY. The hardware allows any turn but a
+    U-turn, so it is up to the table's author to avoid deadlock.
     """
 
-    table: Any
+    table: stream.Interface
+    """Writes to the table, of `write_layout`. Write only while the network is idle."""
     core_off: Signal
+    """The node does not compute: `local_in` is ignored, and nothing goes to `local_out`. Hold it steady."""
     mode: data.View
+    """The table's `MODE`, as last written."""
 
-    exits = EXITS | {SOUTH: ((NORTH,), (LOCAL, EAST, WEST)), NORTH: ((SOUTH,), (LOCAL, EAST, WEST))}
+    # A detour needs the turns from a column into a row, which XY routing forbids.
+    exits = EXITS | {
+        SOUTH: ((NORTH,), (LOCAL, EAST, WEST)),
+        NORTH: ((SOUTH,), (LOCAL, EAST, WEST)),
+    }
 
     def __init__(self, config: TableRouterConfig) -> None:
-        self._sizes = config.part(TableConfig)
+        self._table_config = config.part(TableConfig)
         super().__init__(config, table_members(config) | {"mode": Out(MODE)})
 
-    def _enter_all(self, m: Module, switch: Switch) -> tuple[list[Routing], Value]:
-        table = RoutingTable(self._sizes)
-        m.submodules.routes = shared(table)
+    def _input_stage(self, m: Module, switch: Switch) -> InputStage:
+        """Puts a pipeline stage for the lookup between each input link and the switch."""
+        table = RoutingTable(self._table_config)
+        m.submodules.routing_table = shared(table)
         wiring.connect(m, wiring.flipped(self.table), table.write)
         m.d.comb += self.mode.eq(table.mode)
-        waiting = Signal(len(Direction))
-        m.d.sync += waiting.eq(table.look)
-        for side in Direction:
-            self._hold(m, side, switch.i[side], table, waiting[side])
-        routings = [
-            self._route(m, side, switch.i[side].flit.payload, table.entry[side]) for side in Direction
-        ]
-        return routings, switch.idle & ~waiting.any()
 
-    def _hold(self, m: Module, side: Direction, inner: Any, table: RoutingTable, waiting: Value) -> None:
-        """A lookup does not fit in the cycle in which its flit crosses the last router."""
-        link, layout = self.link_in(side), router_flit(self._config)
-        arrives = link.flit.valid & ~self.core_off if side == LOCAL else link.flit.valid
+        held_valid = Signal(len(Direction))
+        m.d.sync += held_valid.eq(table.lookup)
+        routes = []
+        for side, to_switch in zip(Direction, switch.i, strict=True):
+            self._look_up(m, side, to_switch, table, held_valid[side])
+            routes.append(self._route(m, side, to_switch.flit.payload, table.entry[side]))
+        return InputStage(routes, empty=switch.idle & ~held_valid.any())
+
+    def _look_up(
+        self, m: Module, side: Direction, to_switch: LinkInterface, table: RoutingTable, held_valid: Value
+    ) -> None:
+        """Holds a flit for the cycle of its lookup, or bypasses that register while the table is disabled.
+
+        A lookup does not fit in the cycle in which the flit crosses the router before this one.
+        """
+        link = self.link_in(side)
+        layout = router_flit(self._config)
+        arrives = (link.flit.valid & ~self.core_off) if side == LOCAL else link.flit.valid
         flit = Signal(layout, name=f"{side.label}_flit")
         held = Signal(layout, name=f"{side.label}_held", reset_less=True)
         m.d.comb += flit.eq(link.flit.payload)
         self._stamp(m, side, flit)
-        wiring.connect(m, inner.credit, wiring.flipped(link.credit))
+        # The stage never stalls, so credits pass it by.
+        wiring.connect(m, to_switch.credit, wiring.flipped(link.credit))
         m.d.comb += [
-            table.look[side].eq(arrives & self.mode.enabled),
-            table.place[side].eq(Cat(flit.dest.x0, flit.dest.y0)),
-            inner.flit.valid.eq(Mux(self.mode.enabled, waiting, arrives)),
-            inner.flit.payload.eq(Mux(self.mode.enabled, held, flit)),
+            table.lookup[side].eq(arrives & self.mode.enabled),
+            table.dest[side].eq(Cat(flit.dest.x0, flit.dest.y0)),
+            to_switch.flit.valid.eq(Mux(self.mode.enabled, held_valid, arrives)),
+            to_switch.flit.payload.eq(Mux(self.mode.enabled, held, flit)),
         ]
-        with m.If(table.look[side]):
+        with m.If(table.lookup[side]):
             m.d.sync += held.eq(flit)
 
-    def _route(self, m: Module, side: Direction, flit: Any, entry: Value) -> Routing:
-        xy, dest = self._by_xy(m, side, flit), flit.dest
-        unicast, by_table, to_sender, lost = (
-            Signal(name=f"{side.label}_{name}") for name in ("unicast", "by_table", "to_sender", "lost")
-        )
-        listed, wanted, outputs = (
-            Signal(len(Direction), name=f"{side.label}_{name}") for name in ("listed", "wanted", "outputs")
-        )
-        exits = [exit for group in self.exits[side] for exit in group]
+    def _route(self, m: Module, side: Direction, flit: data.View, entry: Value) -> Route:
+        """Chooses between the table's `entry` and XY routing, for the flit that is entering the switch."""
+        xy = self._route_xy(m, side, flit)
+        unicast = Signal(name=f"{side.label}_unicast")
+        use_table = Signal(name=f"{side.label}_use_table")
+        to_skipped_source = Signal(name=f"{side.label}_to_skipped_source")
+        unroutable = Signal(name=f"{side.label}_unroutable")
+        table_outputs = Signal(len(Direction), name=f"{side.label}_table_outputs")
+        wanted = Signal(len(Direction), name=f"{side.label}_wanted")
+        outputs = Signal(len(Direction), name=f"{side.label}_outputs")
+
+        allowed = allowed_outputs(self.exits, side)
+        decoded = [(entry == table_entry(output)) if output in allowed else 0 for output in Direction]
         m.d.comb += [
-            unicast.eq((dest.x0 == dest.x1) & (dest.y0 == dest.y1)),
-            by_table.eq(self.mode.enabled & unicast),
-            listed.eq(Cat(entry == 1 + exit if exit in exits else 0 for exit in Direction)),
-            to_sender.eq(flit.skip_source & listed[LOCAL] if side == LOCAL else 0),
-            wanted.eq(Mux(by_table, Mux(xy.outside | to_sender, 0, listed), xy.outputs)),
+            unicast.eq((flit.dest.x0 == flit.dest.x1) & (flit.dest.y0 == flit.dest.y1)),
+            use_table.eq(self.mode.enabled & unicast),
+            table_outputs.eq(Cat(decoded)),
+            to_skipped_source.eq((flit.skip_source & table_outputs[LOCAL]) if side == LOCAL else 0),
+            wanted.eq(Mux(use_table, Mux(xy.outside | to_skipped_source, 0, table_outputs), xy.outputs)),
             outputs.eq(wanted),
             outputs[LOCAL].eq(wanted[LOCAL] & ~self.core_off),
             # With `skip_source` a unicast is one copy of a multicast, which may well cover a dead node.
-            lost.eq(unicast & ~flit.skip_source & ~xy.outside & ~outputs.any()),
+            unroutable.eq(unicast & ~flit.skip_source & ~xy.outside & ~outputs.any()),
         ]
-        return Routing(outputs, xy.outside, lost | xy.astray & ~by_table)
+        return Route(outputs, xy.outside, astray=unroutable | (xy.astray & ~use_table))

@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from ....hw.config import RouterConfig
 from ....hw.noc.link.flit import flit_layout
 from ....hw.noc.link.sender import Credits, Delay
-from ....hw.noc.router.buffer import InputBuffer
+from ....hw.noc.router.buffer import InputBuffer, QueueSpec
 from ....hw.noc.router.top import Router
 from ....hw.noc.topology import Direction
 from .harness import Harness
@@ -25,7 +25,7 @@ class CreditsNeverOverflow(Harness):
         flit = flit_layout(data_bytes=1, header=1, channels=1)
         m.submodules.credits = credits = Credits(channels=1, slots=self.SLOTS)
         m.submodules.wire = wire = Delay(flit, channels=1, flit_cycles=1, credit_cycles=1)
-        queues = [(0, port) for port in range(self.QUEUES)]
+        queues = [QueueSpec(channel=0, read_port=port) for port in range(self.QUEUES)]
         m.submodules.buffer = buffer = InputBuffer(flit, channels=1, slots=self.SLOTS, queues=queues)
         wiring.connect(m, wire.o, buffer.i)
         wiring.connect(m, wire.i.credit, credits.returned)
