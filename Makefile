@@ -5,7 +5,7 @@ BIN := .venv/bin
 export BLOCK SEED NAME TARGET
 DOJIX := set -f; $(BIN)/dojix
 
-.PHONY: verilog sim waves synth formal coverage mutate sweep bench docs lint test soak clean venv venv-dev
+.PHONY: verilog sim waves synth formal coverage mutate sweep bench tables docs lint test soak clean venv venv-dev
 
 verilog: venv
 	@$(DOJIX) verilog $$BLOCK
@@ -29,7 +29,10 @@ bench: venv
 	@$(DOJIX) bench $$NAME
 
 docs: venv-dev
-	$(BIN)/mkdocs build
+	$(BIN)/python docs/build_site.py
+
+tables: venv
+	$(BIN)/python -m dojix.tb.figures.pages
 
 lint: venv-dev
 	$(BIN)/ruff check .

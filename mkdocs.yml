@@ -1,7 +1,7 @@
 # The documentation site. `make docs` builds it.
 site_name: Dojix
 site_description: Open, synthesizable RTL for Dojo D1 and Tensix style AI accelerators
-site_dir: build/site
+site_dir: build/mkdocs  # For `mkdocs build` by hand, which empties it.
 use_directory_urls: false  # So that the pages can be opened as files, with no server.
 
 # Any warning fails the build.

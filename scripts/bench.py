@@ -22,6 +22,7 @@ MODULES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(MODULES)}; default: all")
     parser.add_argument("--json", action="store_true", help="print one flat object of figures")
+    options.add_record(parser)
     options.add_output(parser, Path("build/bench"))
 
 
@@ -31,7 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
             raise unknown("benchmark", name, MODULES)
     figures: dict[str, float] = {}
     for name in dict.fromkeys(arguments.names or MODULES):
-        figures |= import_module(f".{MODULES[name]}", benchmarks.__name__).measure(arguments.output)
+        measured = import_module(f".{MODULES[name]}", benchmarks.__name__).measure(arguments.output)
+        options.record(arguments, "bench", name, measured)
+        figures |= measured
     rows = [(name, f"{value:,.{6 if abs(value) >= 1000 else 4}g}") for name, value in figures.items()]
     print(
         json.dumps(figures, indent=2)

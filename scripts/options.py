@@ -12,6 +12,7 @@ from ..hw.config import PRESETS, Config
 from ..sim.catalogue import select
 from ..sim.settings import resolve
 from ..sim.tools.errors import UsageError
+from ..tb.figures import store
 
 MOST_COUNT = 1000
 
@@ -36,6 +37,26 @@ def show(reports: Mapping[str, Mapping[str, object]], arguments: argparse.Namesp
     """Prints each block's figures."""
     rows = [{"block": name, **report} for name, report in reports.items()]
     print(json.dumps(reports, indent=2) if arguments.json else tabulate(rows, "keys", intfmt=","))
+
+
+def add_record(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--record", type=_figures, metavar="FILE.json", help="also keep the figures in this file"
+    )
+
+
+def _figures(text: str) -> Path:
+    """Read at once, so that a wrong file is refused before the measuring and not after it."""
+    try:
+        store.read(Path(text))
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return Path(text)
+
+
+def record(arguments: argparse.Namespace, section: str, name: str, figures: Mapping[str, object]) -> None:
+    if arguments.record:
+        store.record(arguments.record, section, name, figures)
 
 
 def add_count(parser: argparse.ArgumentParser, default: int, things: str) -> None:
@@ -77,8 +98,8 @@ def add_output(parser: argparse.ArgumentParser, default: Path) -> None:
     )
 
 
-def add_seed(parser: argparse.ArgumentParser, default: int) -> None:
-    parser.add_argument("--seed", type=_seed, default=default, metavar="N", help=f"default: {default}")
+def add_seed(parser: argparse.ArgumentParser, default: int | None, meaning: str = "%(default)s") -> None:
+    parser.add_argument("--seed", type=_seed, default=default, metavar="N", help=f"default: {meaning}")
 
 
 def _folder(text: str) -> Path:

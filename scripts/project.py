@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument("--format", default="bfloat16", help="the default, cfloat8_143 or cfloat8_152")
     options.add_json(parser)
+    options.add_record(parser)
     options.add_output(parser, Path("build/project"))
 
 
@@ -50,6 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
         for case in CALIBRATION
     ]
     projected = {name: asdict(level) for name, level in levels(times, work).items()}
+    for name, level in projected.items():
+        options.record(arguments, "project", name, level)
     chart = plot_efficiency(times, work, arguments.output / "efficiency.png")
     say(f"Chart: {chart}")
     if arguments.json:
@@ -60,5 +63,6 @@ def run(arguments: argparse.Namespace) -> int:
         for name, row in projected.items()
     ]
     print(f"Simulated on the RTL, to fit the model:\n\n{tabulate(runs, 'keys', intfmt=',')}\n")
-    print(f"Projected by the model, at 2 GHz:\n\n{tabulate(rows, 'keys', floatfmt='.3g', intfmt=',')}")
+    print("Projected by the model, at 2 GHz, which is Tesla's clock and not this RTL's:\n")
+    print(tabulate(rows, "keys", floatfmt=".3g", intfmt=","))
     return 0

@@ -12,6 +12,7 @@ from pathlib import Path
 from ..sim.d1 import mesh, scalar
 from ..sim.d1.build import build
 from ..sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
+from ..sim.d1.machine.mesh import LONGEST_SIDE, mesh_places
 from ..sim.d1.machine.outcome import Outcome
 from ..sim.d1.machine.trace import Tracer
 from ..sim.d1.types import Place
@@ -102,8 +103,8 @@ def _size(text: str) -> int:
 
 def _mesh(text: str) -> tuple[int, int]:
     sides = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)
-    if not (sides and all(1 <= int(side) <= mesh.LONGEST_SIDE for side in sides.groups())):
-        raise argparse.ArgumentTypeError(f"must be WxH, each 1 to {mesh.LONGEST_SIDE}, not {text!r}")
+    if not (sides and all(1 <= int(side) <= LONGEST_SIDE for side in sides.groups())):
+        raise argparse.ArgumentTypeError(f"must be WxH, each 1 to {LONGEST_SIDE}, not {text!r}")
     return int(sides[1]), int(sides[2])
 
 
@@ -133,7 +134,7 @@ def _show_trace(lines: Iterable[str]) -> None:
 
 def _watched(arguments: argparse.Namespace) -> dict[int, str]:
     """The nodes for --trace and --waves, by number, with their marks."""
-    places = mesh.mesh_places(arguments.mesh or (1, 1))
+    places = mesh_places(arguments.mesh or (1, 1))
     for x, y in arguments.node or ():
         if (x, y) not in places:
             raise UsageError(f"--node {x},{y} is outside the mesh, whose last node is {places[-1]}")

@@ -1,11 +1,12 @@
 """Measure blocks' area and logic depth with Yosys and ABC, or place and route them on an FPGA."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 
+from ..hw.config import Config
 from ..sim.catalogue import BLOCKS, select
-from ..sim.settings import resolve
+from ..sim.settings import differences, resolve
 from ..sim.synthesis import and_graph, ecp5
 from ..sim.tools.process import in_parallel
 from . import options
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_blocks(parser)
     options.add_parameters(parser)
     options.add_json(parser)
+    options.add_record(parser)
     parser.add_argument(
         "--target",
         choices=("gates", "ecp5"),
@@ -25,21 +27,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _on_fpga(arguments: argparse.Namespace) -> Mapping[str, ecp5.Report]:
+def _on_fpga(arguments: argparse.Namespace) -> Iterator[tuple[str, Config, ecp5.Report]]:
     preset = arguments.preset or (None if arguments.config else "tiny")
     configs = resolve(select(arguments.blocks or FPGA_BLOCKS), preset, arguments.config, arguments.set)
     designs = (BLOCKS[name].design(config) for name, config in configs.items())
-    return dict(zip(configs, in_parallel(ecp5.measure, designs), strict=True))
+    return zip(configs, configs.values(), in_parallel(ecp5.measure, designs), strict=True)
 
 
-def _in_gates(arguments: argparse.Namespace) -> Mapping[str, and_graph.Report]:
-    return {
-        name: and_graph.measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample()))
-        for name, config in options.configs(arguments, arguments.blocks).items()
-    }
+def _in_gates(arguments: argparse.Namespace) -> Iterator[tuple[str, Config, and_graph.Report]]:
+    for name, config in options.configs(arguments, arguments.blocks).items():
+        yield (
+            name,
+            config,
+            and_graph.measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample())),
+        )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    reports = (_on_fpga if arguments.target == "ecp5" else _in_gates)(arguments)
-    options.show({name: asdict(report) for name, report in reports.items()}, arguments)
+    reports = {}
+    for name, config, report in (_on_fpga if arguments.target == "ecp5" else _in_gates)(arguments):
+        reports[name] = asdict(report)
+        options.record(arguments, arguments.target, " ".join([name, *differences(config)]), reports[name])
+    options.show(reports, arguments)
     return 0

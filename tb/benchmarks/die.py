@@ -10,7 +10,6 @@ from tqdm import tqdm
 from ...hw.config import DieConfig
 from ...sim.d1 import Device, Run, System
 from ...sim.d1.kernels import placed_matmul
-from ...sim.d1.projection.step import HERTZ
 from ...sim.engine.native.engine import default_threads
 from ...sim.golden.matmul import matmul
 from ...sim.tools.cache import say
@@ -19,7 +18,6 @@ from ...sim.tools.errors import ToolError
 DIE = DieConfig()
 BLOCK, DEPTH = 96, 512
 """A node's rows and columns of C, and K."""
-PUBLISHED_TFLOPS = 362
 ROWS_AT_ONCE = 64
 """Of the model's product, which takes much memory."""
 
@@ -54,8 +52,7 @@ def measure(folder: Path) -> dict[str, float]:
         **{f"die_gemm_{name}": size for name, size in zip("mkn", (m, k, n), strict=True)},
         "die_cycles": run.cycles,
         "die_utilisation": run.utilisation,
-        "die_tflops_at_2ghz": 2 * run.macs_done / run.cycles * HERTZ / 1e12,
-        "die_tflops_published": PUBLISHED_TFLOPS,
+        "die_macs_per_cycle": run.macs_done / run.cycles,
         **{f"die_node_cycles_per_second_{nodes}": speed for nodes, speed in speeds.items()},
         "die_speed_354_vs_16": speeds[len(run.counters)] / speeds[16],
         "die_speed_354_vs_16_a_thread": a_thread[len(run.counters)] / a_thread[16],

@@ -35,11 +35,12 @@ def multiply(
     a, b, out = (device.tensor(z, "bfloat16", **placement) for z in (x, y, np.zeros_like(x)))
     cycles, product = device.run(program(a, b, out)).cycles, out.numpy()
     seconds = time.perf_counter() - start
-    # One row of each row of tiles reaches every tile, and spares the model most of its work.
-    rows = np.arange(0, size, TILE + 1)
-    exact = golden.matmul(a.numpy()[rows], b.numpy(), wide=program is not matmul.tile_at_a_time)
-    if not np.array_equal(product[rows], golden.packed(exact, "bfloat16")):
-        raise ToolError(f"the product of size {size} differs from the golden model's")
+    left, right = a.numpy(), b.numpy()
+    for top in range(0, size, TILE):  # A row of tiles at a time, as the model takes much memory.
+        rows = slice(top, top + TILE)
+        exact = golden.matmul(left[rows], right, wide=program is not matmul.tile_at_a_time)
+        if not np.array_equal(product[rows], golden.packed(exact, "bfloat16")):
+            raise ToolError(f"the product of size {size} differs from the golden model's from row {top}")
     return cycles, seconds
 
 

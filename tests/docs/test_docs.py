@@ -67,24 +67,28 @@ def is_fragment(listing):
 # The site
 
 
-def build_site(root, site):
-    """As `make docs` does, but into `site`."""
-    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", site]
-    return subprocess.run(command, cwd=root, capture_output=True, text=True)
+def build_site(root, folder):
+    """As `make docs` does, but below `folder`."""
+    command = [sys.executable, root / "docs/build_site.py"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 def test_the_site_builds_with_its_diagrams_and_no_web_fonts(tmp_path):
+    (site := tmp_path / "build/site").mkdir(parents=True)
+    (site / "mine.txt").write_text("mine")
     result = build_site(ROOT, tmp_path)
     assert result.returncode == 0, result.stderr
+    assert (site / "mine.txt").read_text() == "mine"
     html = "".join(page.read_text(encoding="utf-8") for page in tmp_path.rglob("*.html"))
     assert html.count('<pre class="mermaid">') == len(listings(PAGES, "mermaid"))
     assert not re.search(r"<link[^>]* href=\"(https?:)?//", html)
-    assert (tmp_path / "repository/examples/tile.py.html").exists()
+    assert (site / "repository/examples/tile.py.html").exists()
 
 
 def test_a_broken_link_or_an_unlisted_page_fails_the_site(tmp_path):
     (tmp_path / "docs").mkdir()
-    shutil.copy(ROOT / "docs/outside_links.py", tmp_path / "docs")
+    for script in ROOT.glob("docs/*.py"):
+        shutil.copy(script, tmp_path / "docs")
     settings, _ = (ROOT / "mkdocs.yml").read_text(encoding="utf-8").split("\nnav:")
     (tmp_path / "mkdocs.yml").write_text(f"{settings}\nnav: [index.md]\n", encoding="utf-8")
     (tmp_path / "README.md").write_text("# Read me\n[a](docs/lost.md)")
@@ -92,7 +96,7 @@ def test_a_broken_link_or_an_unlisted_page_fails_the_site(tmp_path):
     (tmp_path / "docs/index.md").write_text(
         "[a](no-page.md) [b](#no-heading) [c](../no-file.c) [d](../README.md#no-section)"
     )
-    result = build_site(tmp_path, tmp_path / "site")
+    result = build_site(tmp_path, tmp_path)
     assert result.returncode != 0
     assert result.stderr.count("WARNING - ") == 6, result.stderr
     for mistake in ("no-page.md", "#no-heading", "no-file.c", "#no-section", "lost.md", "unlisted.md"):

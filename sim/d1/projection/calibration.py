@@ -7,15 +7,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....hw.d1.isa import LANES
 from ...catalogue import BLOCKS
 from ...golden.noc.mesh import Rectangle
 from ...routing.dead import Dead
 from ...tools.cache import cached, say, source_digest
+from ...tools.errors import ToolError
 from ..kernels.operands import element_bytes
 from ..system.device import System
 from .timing import DIE, AllReduceTime, GemmTime, Patch
+
+
+def _operands(*shapes: tuple[int, int]) -> list[NDArray[np.float32]]:
+    """Small random integers, whose products and sums are exact in every format and in any order."""
+    rng = np.random.default_rng(0)
+    return [rng.integers(-4, 5, shape).astype(np.float32) for shape in shapes]
+
+
+def _check(case: object, result: NDArray[np.float32], exact: NDArray[np.float32]) -> None:
+    if wrong := np.count_nonzero(result != exact):
+        raise ToolError(f"the {case} is wrong in {wrong} elements, so its cycles say nothing")
 
 
 @dataclass(frozen=True)
@@ -35,7 +48,10 @@ class Gemm:
 
     def run(self, system: System) -> int:
         m, k, n = self.shape
-        return system.matmul(np.ones((m, k)), np.ones((k, n)), format=self.format)[1].cycles
+        a, b = _operands((m, k), (k, n))
+        c, run = system.matmul(a, b, format=self.format)
+        _check(self, c, a @ b)
+        return run.cycles
 
     def predict(self, time: GemmTime) -> float:
         return time.cycles(self.patch, self.strips, self.depth, self.strips, element_bytes(self.format))
@@ -50,7 +66,10 @@ class AllReduce:
         return f"all-reduce of {self.size // 1024} KiB"
 
     def run(self, system: System) -> int:
-        return system.all_reduce(np.ones((len(system.nodes), self.size // 4), np.float32))[1].cycles
+        (terms,) = _operands((len(system.nodes), self.size // 4))
+        sums, run = system.all_reduce(terms)
+        _check(self, sums, terms.sum(axis=0))
+        return run.cycles
 
     def predict(self, time: AllReduceTime) -> float:
         return time.cycles(self.patch.places, self.size)
