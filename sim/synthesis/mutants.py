@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -46,9 +46,9 @@ def _yosys(design: Design, module: Module, script: Sequence[str], product: str) 
     return cached("mutants", (version(YOSYS), files), product, make).read_text(encoding="utf-8")
 
 
-def sample(design: Design, count: int, seed: int) -> list[Mutant]:
+def sample(design: Design, among: Iterable[Module], count: int, seed: int) -> list[Mutant]:
     """Each module gets a share by its statements, and Yosys spreads that over its wires and lines."""
-    modules = [module for module in design.modules.values() if not module.memories]
+    modules = [module for module in among if not module.memories]
     statements = [len(re.findall(r"\S <?= ", module.logic)) for module in modules]
     mutants: list[Mutant] = []
     for index, share in sorted(

@@ -14,6 +14,7 @@ OPTIONS = (
     *("--output-split-cfuncs", "500", "--expand-limit", "4"),
 )
 TRACE_OPTIONS = ("--trace-fst", "--trace-depth", "2", "--trace-max-width", "65536")
+COVERAGE_OPTIONS = ("--coverage-line", "--coverage-toggle", "--coverage-max-width", "65536")
 
 
 def build(top: str, files: Mapping[str, str | bytes], options: Sequence[str], *, optimise: bool) -> Path:

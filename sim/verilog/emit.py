@@ -32,6 +32,8 @@ READ_ALONE = ("read_verilog -lib boxes.v", "read_verilog module.v")
 @dataclass(frozen=True)
 class Module:
     name: str
+    component: str
+    """The `class_path` of what it was converted from."""
     summary: str
     ports: tuple[Port, ...]
     probes: tuple[Port, ...]
@@ -101,6 +103,10 @@ class Design:
         }
 
 
+def class_path(component: type) -> str:
+    return f"{component.__module__}.{component.__qualname__}"
+
+
 def _renamed(text: str, names: Mapping[str, str]) -> str:
     """Where a module is declared or instantiated."""
     return re.sub(r"(?m)^(module |  )(\w+)(?=(?: \w+)? \($)", lambda m: m[1] + names.get(m[2], m[2]), text)
@@ -149,7 +155,9 @@ class _Library(ModuleLibrary):
         clocking = [port for port in (CLOCK, RESET) if re.search(rf"input \d+ +\\{port.name}\n", text)]
         ports = (*clocking, *(port for member in split(component) for port, _ in member.parts))
         summary = " ".join(inspect.cleandoc(type(component).__doc__ or name).split("\n\n")[0].split())
-        self.modules[name] = Module(name, summary, ports, probes, children, memories, text)
+        self.modules[name] = Module(
+            name, class_path(type(component)), summary, ports, probes, children, memories, text
+        )
 
 
 def _write_verilog(modules: Mapping[str, Module]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -49,7 +50,10 @@ def regression(block: str, instead: Config | None = None) -> Sequence[Config]:
 
 def cases(module: str, config: Config) -> dict[str, Case]:
     """The cases of a module, or of every module in a package, that apply at `config`."""
-    return {case.name: case for case in declared_in(module) if case.when(config)}
+    declared = declared_in(module)
+    if twice := [name for name, count in Counter(case.name for case in declared).items() if count > 1]:
+        raise ValueError(f"{module} has two cases named {twice[0]}")
+    return {case.name: case for case in declared if case.when(config)}
 
 
 def by_top(chosen: Iterable[Case]) -> dict[Top | None, list[str]]:
@@ -153,7 +157,7 @@ def simulate(
     modules = dict.fromkeys(declared[test].module if test in declared else module for test in tests)
     with scratch(run) as staging:
         (staging / "job.pickle").write_bytes(
-            pickle.dumps(Job(config, design.top.ports + design.top.probes, seed, cover or {}))
+            pickle.dumps(Job(config, design.top.ports + design.top.probes, seed, tests, cover or {}))
         )
         process = Prebuilt(
             Path(model),

@@ -45,7 +45,8 @@ def build(design: Design, *, waves: bool, coverage: bool = False) -> Path:
         "cocotb-version": version("cocotb"),
     }
     options = ["--vpi", "-LDFLAGS", "-L. -lcocotbvpi_verilator -Wl,--allow-shlib-undefined"]
-    options += [*(verilator.TRACE_OPTIONS if waves else ()), *["--coverage-line"] * coverage]
+    options += verilator.TRACE_OPTIONS if waves else ()
+    options += verilator.COVERAGE_OPTIONS if coverage else ()
     # Python takes most of a cocotb run's time, so a quick build matters more than a quick model.
     return verilator.build(
         design.top.name, verilator_files(design, ports=True) | sources, options, optimise=False

@@ -3,9 +3,9 @@
 import json
 import os
 import pickle
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,8 @@ class Job:
     config: Config
     ports: tuple[Port, ...]
     seed: int
+    tests: Sequence[str]
+    """In the order that they are to run."""
     cover: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -44,6 +46,17 @@ class Case:
 
 CASES: dict[int, Case] = {}
 """Every case that has been declared, by the identity of the cocotb test that stands for it."""
+
+
+@cache
+def _job() -> Job:
+    return pickle.loads(Path(os.environ[JOB_VARIABLE]).read_bytes())
+
+
+def _place_in_order(name: str) -> int:
+    """cocotb sorts tests by this. Outside a simulation, where cases are only listed, there is no job."""
+    tests = _job().tests if JOB_VARIABLE in os.environ else ()
+    return tests.index(name) if name in tests else 0
 
 
 def case(
@@ -62,7 +75,7 @@ def case(
     def declare(body: Body) -> Any:
         @wraps(body)
         async def run(dut: Any) -> None:
-            job: Job = pickle.loads(Path(os.environ[JOB_VARIABLE]).read_bytes())
+            job = _job()
             limit = cycles if isinstance(cycles, int) else cycles(job.config)
             rig = Rig(dut, job.config, job.ports, seed=job.seed, name=body.__name__, limit=limit)
             points = CoverPoints(job.cover, job.ports, rig.read)
@@ -83,7 +96,7 @@ def case(
                     json.dumps(report | {"cycles": rig.cycle}, default=float), encoding="utf-8"
                 )
 
-        test = cocotb.test(run)
+        test = cocotb.test(stage=_place_in_order(body.__name__))(run)
         CASES[id(test)] = Case(body.__module__, body.__name__, when, top)
         return test
 

@@ -1,94 +1,156 @@
-"""Runs a block's regression against mutants of its netlist."""
+"""Mutation testing: runs a block's regression against single faults in its netlist."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum, auto
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...sim.synthesis import mutants
 from ...sim.synthesis.mutants import Mutant
-from ...sim.tools.cache import cached, say, source_digest
+from ...sim.tools.cache import cached, say
 from ...sim.tools.errors import ToolError
 from ...sim.tools.process import in_parallel
+from ...sim.verilog.emit import Design
 from ..harness import runner
+from ..harness.discovery import sources_digest
 from ..harness.simulator import Verilator, without_initial_values
 from ..results import Outcome
+from .scope import own_modules
 
-LEAST_SCORE = 0.95
+DEFAULT_COUNT = 110
+"""Enough that 100 are left when the equivalent ones are set aside."""
+LEAST_SCORE = 0.90
+CONFIDENCE = 0.95
 
 
 class Fate(StrEnum):
     CAUGHT = auto()
+    """A test case failed one of its checks."""
     EQUIVALENT = auto()
+    """SAT shows that the mutant changes nothing, so it is left out of the score."""
     SURVIVED = auto()
+    CRASHED = auto()
+    """The simulator ended with no check failed. That counts against the score, as a survivor does."""
 
 
-def _testbenches() -> str:
-    """A digest of what judges a mutant, beside the design."""
-    return source_digest("tb", "sim/golden")
+@dataclass(frozen=True)
+class Score:
+    fates: Counter[Fate]
+
+    @property
+    def trials(self) -> int:
+        return self.fates.total() - self.fates[Fate.EQUIVALENT]
+
+    @property
+    def fraction(self) -> float:
+        return self.fates[Fate.CAUGHT] / max(self.trials, 1)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's score interval for the fraction of all the block's mutants that would be caught."""
+        from scipy.stats import binomtest  # Slow to import.
+
+        test = binomtest(self.fates[Fate.CAUGHT], max(self.trials, 1))
+        low, high = test.proportion_ci(CONFIDENCE, method="wilson")
+        return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The tests that share one design, which has every mutant of its modules built in."""
+
+    module_digests: set[str]
+    design: Design
+    tests: Sequence[str]
 
 
 class Campaign:
-    """At the configuration of the block's largest group of tests, and on that group's design.
+    """Mutates the design that the block's largest group of tests runs on, at that group's configuration.
 
-    The other groups at that configuration join in where their designs have the mutant's module.
+    The other groups at that configuration join in where their designs have the mutant's module. With no
+    `seed`, the sample is drawn from a digest of the design and the testbench. Any change to the tests then
+    draws new mutants, so a score is never for mutants that the tests were fitted to.
     """
 
-    def __init__(self, block: str, count: int, seed: int) -> None:
-        groups = [group for config in runner.regression(block) for group in runner.plan(block, config)]
-        groups.sort(key=lambda group: -len(group[2]))
-        self._block, self._config, self._judges = block, groups[0][0], _testbenches()
+    def __init__(self, block: str, count: int, seed: int | None = None) -> None:
+        plans = [plan for config in runner.regression(block) for plan in runner.plan(block, config)]
+        plans.sort(key=lambda plan: -len(plan[2]))
+        self._block = block
+        self._config = plans[0][0]
         sound = [
             (without_initial_values(runner.design_for(block, config, top)), tests)
-            for config, top, tests in groups
+            for config, top, tests in plans
             if config == self._config
         ]
         self._design = sound[0][0]
-        say(f"Mutating {self._design.top.name}")
-        self.mutants = mutants.sample(self._design, count, seed)
+        self._key = (
+            block,
+            self._design.digests[self._design.top.name],
+            sources_digest(runner.testbench(block)),
+        )
+        self.seed = int(sha256(repr(self._key).encode()).hexdigest()[:7], 16) if seed is None else seed
+        say(f"Mutating {self._design.top.name}, seed {self.seed}")
+        self.mutants = mutants.sample(self._design, own_modules(block, self._design), count, self.seed)
         self._groups = [
-            (set(design.digests.values()), mutants.inject(design, self.mutants), tests)
+            _Group(set(design.digests.values()), mutants.inject(design, self.mutants), tests)
             for design, tests in sound
         ]
 
-    def _outcomes(self, mutant: Mutant | None) -> Iterator[Outcome]:
+    def _simulate(self, group: _Group, tests: Sequence[str], mutant: Mutant | None) -> Outcome:
         simulator = Verilator(arguments=(f"+{mutants.PLUSARG}={mutant.number if mutant else 0}",), brief=True)
-        for digests, design, tests in self._groups:
-            if not mutant or mutant.digest in digests:
-                with TemporaryDirectory(prefix="dojix-") as folder:
-                    yield runner.simulate(
-                        self._block,
-                        self._config,
-                        tests=tests,
-                        design=design,
-                        simulator=simulator,
-                        folder=Path(folder),
-                    )
+        with TemporaryDirectory(prefix="dojix-") as folder:
+            outcome = runner.simulate(
+                self._block,
+                self._config,
+                tests=tests,
+                design=group.design,
+                simulator=simulator,
+                folder=Path(folder),
+            )
+        if outcome.stopped:
+            raise ToolError(f"a simulation of {self._block} was killed: run again to go on from there")
+        return outcome
 
-    def _judge(self, mutant: Mutant | None) -> Fate:
-        """Each verdict is kept in the cache, so a run that was stopped goes on from there."""
+    def _shortest_first(self, group: _Group) -> list[str]:
+        """The group's tests by their cycles, so that most mutants are caught early.
+
+        That takes a run with no mutant turned on, which must pass, or a failure would say nothing.
+        """
 
         def make(folder: Path) -> None:
-            failed = next((outcome for outcome in self._outcomes(mutant) if not outcome.passed), None)
-            if failed and failed.stopped:
-                raise ToolError(f"a simulation of {self._block} was killed: run again to go on from there")
-            failures = failed.failures if failed else []
-            if failures and not mutant:
-                raise ToolError(f"{self._block} fails with no mutant turned on:\n{failures[0]}")
-            same = mutant and not failures and mutants.is_equivalent(self._design, mutant)
-            fate = Fate.CAUGHT if failures else Fate.EQUIVALENT if same else Fate.SURVIVED
-            (folder / "fate").write_text(fate, encoding="utf-8")
+            outcome = self._simulate(group, group.tests, None)
+            if not outcome.passed:
+                raise ToolError(f"{self._block} fails with no mutant turned on:\n{outcome.failures[0]}")
+            verdicts = sorted(outcome.verdicts, key=lambda verdict: verdict.cycles)
+            (folder / "order").write_text(" ".join(verdict.test for verdict in verdicts), encoding="utf-8")
 
-        design = self._design.digests[self._design.top.name]
-        which = (mutant.digest, mutant.command) if mutant else self.mutants
-        return Fate(
-            cached("verdicts", (self._block, design, self._judges, which), "fate", make).read_text(
-                encoding="utf-8"
-            )
-        )
+        order = cached("verdicts", (self._key, group.tests, self.mutants), "order", make)
+        return order.read_text(encoding="utf-8").split()
+
+    def _try(self, mutant: Mutant, orders: Sequence[Sequence[str]]) -> Fate:
+        crashed = False
+        for group, tests in zip(self._groups, orders, strict=True):
+            if mutant.digest in group.module_digests:
+                outcome = self._simulate(group, tests, mutant)
+                if any(verdict.failure and not verdict.is_error for verdict in outcome.verdicts):
+                    return Fate.CAUGHT
+                crashed |= not outcome.passed
+        if crashed:
+            return Fate.CRASHED
+        return Fate.EQUIVALENT if mutants.is_equivalent(self._design, mutant) else Fate.SURVIVED
 
     def run(self) -> Iterator[tuple[Mutant, Fate]]:
-        """The sound netlist must pass, or a failure would say nothing."""
-        fates = in_parallel(self._judge, [None, *self.mutants])
-        next(fates)
-        return zip(self.mutants, fates, strict=True)
+        """Each verdict is kept in the cache, so a run that was stopped goes on from there."""
+        orders = list(in_parallel(self._shortest_first, self._groups))
+
+        def judge(mutant: Mutant) -> Fate:
+            def make(folder: Path) -> None:
+                (folder / "fate").write_text(self._try(mutant, orders), encoding="utf-8")
+
+            fate = cached("verdicts", (self._key, mutant.digest, mutant.command), "fate", make)
+            return Fate(fate.read_text(encoding="utf-8"))
+
+        return zip(self.mutants, in_parallel(judge, self.mutants), strict=True)

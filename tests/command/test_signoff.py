@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import fields, replace
+from inspect import getsource
 from random import Random
 
 import pytest
@@ -17,10 +19,10 @@ from dojix.sim.synthesis import mutants
 from dojix.sim.tools.errors import ToolError
 from dojix.sim.verilog.emit import Design, emit
 from dojix.sim.verilog.ports import Port
-from dojix.tb.harness import runner
+from dojix.tb.harness import discovery, runner
 from dojix.tb.harness.simulator import SIMULATORS, without_initial_values
 from dojix.tb.results import Outcome, Verdict
-from dojix.tb.signoff import formal, mutation, sweep
+from dojix.tb.signoff import formal, mutation, scope, sweep
 from dojix.tb.signoff.cover_points import POINTS
 from dojix.tb.signoff.proofs import common
 
@@ -124,12 +126,12 @@ def test_a_block_that_needs_its_initial_values_fails(tmp_path):
     assert not all(runner.simulate("convert", SMALL, seed=seed, **options).passed for seed in range(1, 5))
 
 
-@pytest.mark.parametrize("block", some(PARTS, quick=("tensix_pack",)))
+@pytest.mark.parametrize("block", some(BLOCKS, quick=("tensix_pack",)))
 def test_coverage_is_enough(dojix, block):
     result = dojix("coverage", block, "--json")
     report = json.loads(result.out)[block]
-    assert (result.status, report["cover_points_hit"]) == (0, len(POINTS[block]))
-    assert report["lines"] > 100
+    assert (result.status, report["cover_points_hit"]) == (0, len(POINTS.get(block, ())))
+    assert report["bits"] > report["lines"]
 
 
 def test_what_a_thin_regression_misses_is_named(dojix, monkeypatch, tmp_path):
@@ -138,15 +140,17 @@ def test_what_a_thin_regression_misses_is_named(dojix, monkeypatch, tmp_path):
     missed = (tmp_path / "build/coverage/tensix_pack.txt").read_text()
     assert "L1 refuses a write\n" in missed
     assert "dojix_tensix_pack.v:" in missed
+    assert re.search(r"dojix_tensix_pack\.v:\d+: refused: 1 bits did not toggle", missed)
+    assert ": l1_request_valid:" not in missed
 
 
 def test_mutants_are_caught_and_a_second_run_repeats_none(dojix, monkeypatch):
-    first = dojix("mutate", "tensix_pack", "--count", 4, "--json")
+    first = dojix("mutate", "tensix_pack", "--count", 4, "--seed", 1, "--json")
     report = json.loads(first.out)["tensix_pack"]
     assert report["caught"] >= 2
     assert report["caught"] + report["equivalent"] + report["survived"] == 4
     monkeypatch.delattr(runner, "simulate")
-    assert dojix("mutate", "tensix_pack", "--count", 4, "--json").out == first.out
+    assert dojix("mutate", "tensix_pack", "--count", 4, "--seed", 1, "--json").out == first.out
 
 
 def test_a_mutant_whose_simulator_was_killed_gets_no_verdict(monkeypatch, tmp_path):
@@ -160,7 +164,49 @@ def test_a_mutant_whose_simulator_was_killed_gets_no_verdict(monkeypatch, tmp_pa
     monkeypatch.setattr(runner, "simulate", simulate)
     with pytest.raises(ToolError, match="killed"):
         list(campaign.run())
-    assert len(list(tmp_path.glob("verdicts/*/fate"))) == 1
+    assert not list(tmp_path.glob("verdicts/*/fate"))
+
+
+@pytest.mark.parametrize(("is_error", "fate"), [(False, "caught"), (True, "crashed")])
+def test_only_a_failed_check_is_a_catch(monkeypatch, tmp_path, is_error, fate):
+    campaign = mutation.Campaign("tensix_pack", 4, runner.DEFAULT_SEED)
+    monkeypatch.setenv("DOJIX_CACHE", str(tmp_path))
+
+    def simulate(block, config, *, simulator, **_):
+        failure = None if simulator.arguments == ("+mutant=0",) else "wrong"
+        return Outcome(block, config, [Verdict("test", failure, is_error=is_error)], tmp_path)
+
+    monkeypatch.setattr(runner, "simulate", simulate)
+    assert {each for _, each in campaign.run()} == {fate}
+
+
+def test_a_score_counts_crashes_against_it_and_leaves_equivalents_out():
+    fate = mutation.Fate
+    score = mutation.Score(Counter({fate.CAUGHT: 90, fate.SURVIVED: 7, fate.CRASHED: 3, fate.EQUIVALENT: 10}))
+    assert (score.trials, score.fraction) == (100, 0.9)
+    assert score.interval == pytest.approx((0.8256, 0.9448), abs=1e-4)
+
+
+def test_a_change_to_a_bench_or_its_model_draws_new_mutants(monkeypatch):
+    def seed_after_editing(name):
+        edit = {name: "# Changed\n"}
+        monkeypatch.setattr(
+            discovery, "getsource", lambda module: getsource(module) + edit.get(module.__name__, "")
+        )
+        return mutation.Campaign("tensix_pack", 1).seed
+
+    names = ["", "dojix.tb.tensix.pack.bench", "dojix.tb.kit.streams", "dojix.sim.golden.block_floats"]
+    seeds = [seed_after_editing(name) for name in names]
+    assert len(set(seeds)) == len(names)
+    assert seed_after_editing("dojix.tb.d1.scalar.bench") == seeds[0]
+
+
+def test_a_nodes_figures_are_for_the_logic_that_no_other_block_has():
+    (config, top, _), *_ = runner.plan("d1_node", runner.regression("d1_node")[0])
+    modules = scope.own_modules("d1_node", runner.design_for("d1_node", config, top))
+    folders = {module.component.rsplit(".", 2)[0] for module in modules}
+    assert {"dojix.hw.d1", "dojix.hw.d1.dma"} <= folders
+    assert not any(re.search("scalar|vector|sram|router|bridge|numeric", folder) for folder in folders)
 
 
 class Sum(wiring.Component):
@@ -175,7 +221,7 @@ class Sum(wiring.Component):
 
 def test_only_a_mutant_that_changes_nothing_is_equivalent():
     design = emit(Sum(), "sum")
-    found = mutants.sample(design, 100, seed=1)
+    found = mutants.sample(design, [design.top], 100, seed=1)
     at_the_register = [mutant for mutant in found if " on Q[" in mutant.place or " on D[" in mutant.place]
     assert at_the_register
     assert not any(

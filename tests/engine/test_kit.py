@@ -1,5 +1,6 @@
 """A simulation that should fail does."""
 
+import re
 import shlex
 import subprocess
 from dataclasses import replace
@@ -114,3 +115,24 @@ def test_element_zero_is_in_the_low_bits(bits):
     values = np.array([1, 0, 2**bits - 1], np.uint64)
     assert pack(values, bits) == 1 | (2**bits - 1) << 2 * bits
     assert unpack(pack(values, bits), bits, 3).tolist() == values.tolist()
+
+
+CASE = "from dojix.tb.kit import case\n@case(cycles=10)\nasync def {}(rig): pass\n"
+
+
+def test_every_module_of_a_testbench_is_run_though_none_imports_it(simulate, tmp_path):
+    (tmp_path / "spread/deeper").mkdir(parents=True)
+    files = {"__init__": "", "deeper/__init__": "", "deeper/lost": CASE.format("last")}
+    for name, text in {**files, "a": CASE.format("second"), "regression": CASE.format("first")}.items():
+        (tmp_path / f"spread/{name}.py").write_text(text)
+    outcome = simulate("spread")
+    assert outcome.passed
+    assert [verdict.test for verdict in outcome.verdicts] == ["first", "second", "last"]
+
+    outcome = simulate("spread", ["last", "first"])
+    assert re.findall(r"running \S+\.(\w+)", outcome.files["log.txt"].read_text()) == ["last", "first"]
+
+
+def test_two_cases_of_one_name_are_refused(simulate, tmp_path):
+    (tmp_path / "twins.py").write_text(2 * CASE.format("same"))
+    assert "two cases named same" in simulate("twins").failures[0]
