@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dojix.sim.tools import cache
 from dojix.sim.tools.cache import cached
 from dojix.sim.tools.errors import ToolError
 from dojix.sim.tools.toolchain import Toolchain
@@ -180,3 +181,15 @@ def test_an_environment_that_the_user_made_or_added_to_is_not_cleared(
     bootstrap.ensure(dev=True)
     (kept,) = tmp_path.glob(".dojix-backup/*/lib/mine.py")
     assert capsys.readouterr().err.count(str(kept.parents[1])) == 1
+
+
+def test_a_key_follows_sources_at_any_depth_and_fails_on_a_folder_that_has_moved(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
+    (tmp_path / "hw/a/b").mkdir(parents=True)
+    digests = set()
+    for name, text in (("top.py", "1"), ("a/b/deep.py", "1"), ("a/b/deep.py", "2"), ("a/kernel.c", "")):
+        (tmp_path / "hw" / name).write_text(text)
+        digests.add(cache.source_digest("hw"))
+    assert len(digests) == 4
+    with pytest.raises(FileNotFoundError, match="moved"):
+        cache.source_digest("hw", "moved")

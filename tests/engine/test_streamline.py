@@ -11,9 +11,11 @@ from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
 from dojix.hw.common.shared import shared
+from dojix.sim import metal
 from dojix.sim.catalogue import BLOCKS, select
 from dojix.sim.engine.native.copy import Copy
 from dojix.sim.engine.streamline import streamline, streamlined
+from dojix.sim.metal import matmul
 from dojix.sim.settings import resolve
 from dojix.sim.verilog.emit import emit
 
@@ -202,6 +204,24 @@ def test_a_mesh_of_nodes_runs_the_same_without_it(device, monkeypatch):
         mesh = device((2, 2))
         outcomes = [mesh.matmul(a, b), mesh.softmax(a), mesh.layer_norm(a)]
         return [(result.tobytes(), run.cycles, run.counters) for result, run in outcomes]
+
+    expected = kernels()
+    monkeypatch.setattr("dojix.sim.engine.native.copy.streamlined", lambda design: design)
+    assert kernels() == expected
+
+
+@pytest.mark.soak
+def test_a_grid_of_tensix_cores_runs_the_same_without_it(metal_device, monkeypatch):
+    x, y = np.random.default_rng(0).standard_normal((2, 64, 64), np.float32)
+
+    def kernels():
+        device = metal_device((2, 2))
+        a, b, out = (device.tensor(z, "bfloat16") for z in (x, y, np.zeros_like(x)))
+        product = device.run(matmul.multicast(device, a, b, out))
+        program = metal.Program()
+        gelu = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines={"CALL": "gelu_tile(0)"})
+        gelu.set_runtime_args([2])
+        return out.numpy().tobytes(), product.cycles, product.matrix_cycles, device.run(program).cycles
 
     expected = kernels()
     monkeypatch.setattr("dojix.sim.engine.native.copy.streamlined", lambda design: design)
