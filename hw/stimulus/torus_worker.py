@@ -1,6 +1,4 @@
-"""A worker for exercising the tori: its NoC's clients play commands from memories."""
-
-from typing import Any
+"""A traffic generator for the tori: a node whose NoC clients replay commands from memories."""
 
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
@@ -9,31 +7,39 @@ from amaranth.lib.wiring import In, Out
 from ..common.shared import shared
 from ..common.sram.bank import Bank
 from ..config import TensixNocConfig
-from ..tensix.faults import FAULT_PORTS
+from ..tensix.faults import FAULT_PORTS, connect_fault_ports
 from ..tensix.noc.top import TensixNoc
-from ..tensix.noc_ports import CLIENT, COMMAND, WAIT
-from ..tensix.torus.router import PLACE_PORTS, TorusNode
-from ..tensix.torus.topology import TRAVEL, link_names
+from ..tensix.noc_ports import CLIENT, COMMAND, WAIT, NocClientInterface
+from ..tensix.torus.router import LINK_PORTS, PLACE_PORTS, TorusNode
 
 SCRIPT_ROWS = 1 << 12
 CYCLE_BITS = 32
 COUNT = range(SCRIPT_ROWS + 1)
+"""The shape of a number of rows."""
 
 LOG_ROW = data.StructLayout({"cycle": CYCLE_BITS, "value": 32, "cause": 8})
-"""Every field is whole bytes, so that a host can view the log as an array of records."""
+"""A response, and the cycle in which it came.
+
+Every field is whole bytes, so that a host can view the log as an array of records.
+"""
 
 
 class Player(wiring.Component):
-    """Offers the first `length` rows of `script`, a command a cycle, and writes each response to `log`.
+    """Offers the rows of the memory `script`, a command a cycle, and writes each response to `log`.
 
-    `length` may be raised at any time, and a new row is offered from the next cycle.
+    The host loads and reads both memories directly. The player never stalls a response.
     """
 
     now: Signal
+    """The cycle count, for the log."""
     length: Signal
+    """How many rows to play. It may be raised at any time, and a new row is offered from the next cycle."""
     answered: Signal
-    client: Any
+    """How many responses are in the log."""
+    client: NocClientInterface
+    """To the NoC."""
     idle: Signal
+    """No command or response moves in this cycle."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -50,12 +56,16 @@ class Player(wiring.Component):
         m = Module()
         script = Bank(rows=SCRIPT_ROWS, width=COMMAND.size, mask_bits=1)
         log = Bank(rows=SCRIPT_ROWS, width=LOG_ROW.size, mask_bits=1)
-        m.submodules.script, m.submodules.log = shared(script), shared(log)
-        command, response, entry = self.client.command, self.client.response, LOG_ROW(log.write_data)
+        m.submodules.script = shared(script)
+        m.submodules.log = shared(log)
+        command = self.client.command
+        response = self.client.response
+        entry = LOG_ROW(log.write_data)
         row = Signal(COUNT)
         next_row = Signal(COUNT)
         m.d.comb += [
             next_row.eq(row + (command.valid & command.ready)),
+            # A read takes a cycle, so the script is read at the row that will be offered next.
             script.enable.eq(next_row < self.length),
             script.row.eq(next_row),
             command.payload.eq(script.read_data),
@@ -78,12 +88,23 @@ class Player(wiring.Component):
 
 
 class ScriptedNode(TorusNode):
-    """A `TensixNoc` with a `Player` at each client, whose `length`, `answered` and `wait` it shows."""
+    """A `TensixNoc` with a `Player` at each client. Its `now` is wide enough for the players' logs."""
 
-    length: Any
-    answered: Any
-    wait: Any
+    length: list[Signal]
+    """For each client, how many commands to play."""
+    answered: list[Signal]
+    """For each client, how many responses are in its log."""
+    wait: list[data.View]
+    """A `WAIT` for each client: why it is stalled."""
     idle: Signal
+    """The NoC block and every player are idle."""
+
+    # See `FaultPorts`.
+    tolerate: Signal
+    fault: data.View
+    warning: data.View
+    warnings: Signal
+    fault_clear: Signal
 
     def __init__(self, config: TensixNocConfig) -> None:
         self._config = config
@@ -101,15 +122,15 @@ class ScriptedNode(TorusNode):
         m = Module()
         noc = TensixNoc(self._config)
         m.submodules.noc = shared(noc)
-        for name, member in (PLACE_PORTS | FAULT_PORTS).items():
-            ours, theirs = getattr(self, name), getattr(noc, name)
-            m.d.comb += theirs.eq(ours) if member.flow == In else ours.eq(theirs)
-        for link in (name for n, ways in enumerate(TRAVEL) for way in ways for name in link_names(n, way)):
+        m.d.comb += [getattr(noc, pin).eq(getattr(self, pin)) for pin in PLACE_PORTS]
+        connect_fault_ports(m, outer=self, inner=noc)
+        for link in LINK_PORTS:
             wiring.connect(m, wiring.flipped(getattr(self, link)), getattr(noc, link))
+
         players = [Player() for _ in range(self._config.clients)]
         for number, player in enumerate(players):
             m.submodules[f"player_{number}"] = shared(player)
-            wiring.connect(m, player.client, getattr(noc, f"client_{number}"))
+            wiring.connect(m, player.client, noc.client(number))
             m.d.comb += [
                 player.now.eq(self.now),
                 player.length.eq(self.length[number]),

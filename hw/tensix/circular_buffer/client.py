@@ -74,7 +74,7 @@ class Client(wiring.Component):
     tolerate: Signal
     """A bit for each cause, which turns that fault into a warning."""
     report: stream.Interface
-    """Of `REPORT`, with `client` left zero: a command's fault or warning, a cycle before its response."""
+    """Of `REPORT`, with `client` left zero: a command's fault or warning, ahead of its response."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         self._config = config

@@ -101,7 +101,7 @@ class LevelCounters(wiring.Component):
         """`stored`, plus the delta of every client that updates the buffer of `port`.
 
         `update` arrives late, after the fault checks. So the deltas are added in pairs beforehand, and
-        `update` selects among the sums, which takes one level of adders off that path.
+        `update` selects among the sums, which about halves the adders that follow it.
         """
         deltas = [other.delta for other in self.ports]
         applies = [other.update & (other is port or other.buffer == port.buffer) for other in self.ports]

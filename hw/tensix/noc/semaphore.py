@@ -1,42 +1,58 @@
-"""Sets a semaphore, or sleeps on one."""
-
-from typing import Any
+"""Sets a semaphore, or sleeps on one. A sleeper snoops the writes to L1, so it does not have to poll."""
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...common.sram import protocol as sram
+from ...config import LINE_BYTES
 from ..noc_ports import SEMAPHORE_BYTES, Op
 from ..torus.packet import L1_ADDRESS_BITS
-from .l1 import OFFSET_BITS, access_signature
+from .l1 import OFFSET_BITS, L1Access, access_signature
 from .receivers import VALUE_BITS
 
 WORD_ACCESS = access_signature(width=sram.WORD_BYTES, fields=("op", "address", "mask", "data"), note=1)
+SEMAPHORES_PER_WORD = sram.WORD_BYTES // SEMAPHORE_BYTES
 ADDRESS = data.StructLayout(
-    {"byte": 2, "upper": 1, "word": OFFSET_BITS - 3, "line": L1_ADDRESS_BITS - OFFSET_BITS}
+    {
+        "byte": exact_log2(SEMAPHORE_BYTES),
+        "half": exact_log2(SEMAPHORES_PER_WORD),  # Which half of the SRAM's 64-bit word.
+        "word": exact_log2(LINE_BYTES // sram.WORD_BYTES),
+        "line": L1_ADDRESS_BITS - OFFSET_BITS,
+    }
 )
-CHANGE = stream.Signature(ADDRESS["line"].shape, always_ready=True)
+SNOOP = stream.Signature(ADDRESS["line"].shape, always_ready=True)
 """The line of L1 that one port wrote in the cycle before."""
 
 
 class Semaphore(wiring.Component):
-    """Carries out `op` while `active`, and raises `done` for a cycle when the word is set or as wanted.
+    """Carries out one semaphore op. `done` comes two cycles after L1 has answered, unless a wait is unmet.
 
-    A waiter reads its word once, and again only after one of `changes` names its line. A change counts
-    from before the read is asked for, so none can slip in between. `unmet` is high from a failed read.
+    A waiter reads its word once, and again only after a snoop names its line. The snooping starts before the
+    read is asked for, so no write can slip in between and a wake-up is never lost.
     """
 
     active: Signal
-    op: Any
-    address: Any
+    """Carry out `op`. It and the operands must stay as they are until `done`."""
+    op: enum.EnumView
+    """An `Op`: SEMAPHORE_SET, SEMAPHORE_WAIT or SEMAPHORE_WAIT_MIN."""
+    address: data.View
+    """The semaphore's `ADDRESS`."""
     value: Signal
-    changes: Any
-    l1: Any
+    """What to store, or to wait for."""
+    snoops: list[stream.Interface]
+    """A `SNOOP` for each port that can write L1."""
+    l1: L1Access
+    """A `WORD_ACCESS`."""
     done: Signal
+    """High for a cycle when the word has been set, or is as wanted."""
     unmet: Signal
+    """High from a wait's first failed read until it is done."""
     found: Signal
+    """The word as it was last read."""
     idle: Signal
+    """Nothing happens until a snoop or a new op comes."""
 
     def __init__(self, *, writers: int) -> None:
         super().__init__(
@@ -45,7 +61,7 @@ class Semaphore(wiring.Component):
                 "op": In(Op),
                 "address": In(ADDRESS),
                 "value": In(VALUE_BITS),
-                "changes": In(CHANGE).array(writers),
+                "snoops": In(SNOOP).array(writers),
                 "l1": Out(WORD_ACCESS),
                 "done": Out(1),
                 "unmet": Out(1),
@@ -56,33 +72,42 @@ class Semaphore(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        request, reply, address = self.l1.request, self.l1.done, self.address
-        stale = Signal(init=1)
-        asked = Signal()
-        judging = Signal()
-        sets = Signal()
+        request = self.l1.request
+        response = self.l1.done
+        address = self.address
+        stale = Signal(init=1)  # The word has yet to be accessed, or may have changed since.
+        outstanding = Signal()  # An access has been made, and its outcome is still to come.
+        comparing = Signal()
+        is_set = Signal()
         met = Signal()
+        semaphore_lanes = (1 << SEMAPHORE_BYTES) - 1
+        wait_is_over = Mux(self.op == Op.SEMAPHORE_WAIT, self.found == self.value, self.found >= self.value)
         m.d.comb += [
-            sets.eq(self.op == Op.SEMAPHORE_SET),
-            request.valid.eq(self.active & stale & ~asked),
-            request.payload.op.eq(Mux(sets, sram.Op.WRITE, sram.Op.READ)),
+            is_set.eq(self.op == Op.SEMAPHORE_SET),
+            request.valid.eq(self.active & stale & ~outstanding),
+            request.payload.op.eq(Mux(is_set, sram.Op.WRITE, sram.Op.READ)),
             request.payload.address.eq(address.as_value() & -sram.WORD_BYTES),
-            request.payload.mask.eq(((1 << SEMAPHORE_BYTES) - 1) << (address.upper * SEMAPHORE_BYTES)),
-            request.payload.data.eq(self.value.replicate(2)),
-            met.eq(
-                sets | Mux(self.op == Op.SEMAPHORE_WAIT, self.found == self.value, self.found >= self.value)
-            ),
-            self.idle.eq(~asked & ~request.valid),
+            request.payload.mask.eq(semaphore_lanes << (address.half * SEMAPHORE_BYTES)),
+            request.payload.data.eq(self.value.replicate(SEMAPHORES_PER_WORD)),
+            met.eq(is_set | wait_is_over),
+            self.idle.eq(~outstanding & ~request.valid),
         ]
+
         with m.If(request.valid & request.ready):
-            m.d.sync += [asked.eq(1), stale.eq(0)]
-        with m.If(Cat(change.valid & (change.payload == address.line) for change in self.changes).any()):
+            m.d.sync += [outstanding.eq(1), stale.eq(0)]
+        # This comes second, so that a snoop in the cycle of a request wins.
+        snoop_hit = Cat(snoop.valid & (snoop.payload == address.line) for snoop in self.snoops).any()
+        with m.If(snoop_hit):
             m.d.sync += stale.eq(1)
-        m.d.sync += [judging.eq(reply.valid), self.done.eq(judging & met)]
-        with m.If(reply.valid):
-            m.d.sync += self.found.eq(reply.payload.data.word_select(address.upper, VALUE_BITS))
-        with m.If(judging & ~met):
-            m.d.sync += [asked.eq(0), self.unmet.eq(1)]
+
+        m.d.sync += [
+            comparing.eq(response.valid),
+            self.done.eq(comparing & met),
+        ]
+        with m.If(response.valid):
+            m.d.sync += self.found.eq(response.payload.data.word_select(address.half, VALUE_BITS))
+        with m.If(comparing & ~met):
+            m.d.sync += [outstanding.eq(0), self.unmet.eq(1)]
         with m.If(self.done):
-            m.d.sync += [asked.eq(0), self.unmet.eq(0), stale.eq(1)]
+            m.d.sync += [outstanding.eq(0), self.unmet.eq(0), stale.eq(1)]
         return m
