@@ -92,7 +92,7 @@ class Transfer(enum.Enum, shape=3):
 def transfer_kind(fields: data.View) -> Value:
     """Predecodes an instruction into a `Transfer`.
 
-    A jump that writes a link register is a call. Any other jump through a link register is a return.
+    A jump that writes a link register is a call. Every other jump through a link register is a return.
     """
     is_branch = fields.opcode == Opcode.BRANCH
     is_indirect = fields.opcode == Opcode.JALR

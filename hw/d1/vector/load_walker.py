@@ -120,7 +120,7 @@ class LoadWalker(wiring.Component):
         return m
 
     def _walk(self, m: Module, address: Value, mask: Value, writeback: data.View) -> _Step:
-        """Steps through the elements of a strided or gathered load. Any other load is one step."""
+        """Steps through the elements of a strided or gathered load. Other loads are one step."""
         issue = self.issue
         op = issue.op
         size = writeback.size
