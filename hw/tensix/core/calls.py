@@ -1,78 +1,105 @@
-"""Sees one processor's calls through: hands each to its service, and reports how it went."""
+"""Dispatches each of a processor's calls to the service that carries it out, and reports how it went."""
 
 from collections.abc import Mapping
+from enum import Enum
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..circular_buffer.ports import Op
 from ..faults import BUFFER_BITS, Cause
 from ..isa import CALL, Control, Group, Processor
 from ..math.ports import MathOp
-from .incidents import Slot
+from .incidents import IncidentBuffer
 from .ports import EVENT, INCIDENT
 
-OUTCOME = {"done": 1, "waiting": 1, "result": 32, "cause": Cause, "buffer": BUFFER_BITS, "address": 64}
-"""What a service says of the call in hand. Each is zero at other times, so that they can be ORed."""
+OUTCOME = data.StructLayout(
+    {"done": 1, "waiting": 1, "result": 32, "cause": Cause, "buffer": BUFFER_BITS, "address": 64}
+)
+"""The outputs by which a `Service` answers its call. Each is zero at other times, so they can be ORed."""
 
 
-def is_call(call: Any, group: Group, *functions: Any) -> Value:
-    return (call.group == group.value) & call.function.matches(*(getattr(f, "value", f) for f in functions))
+def is_call(call: data.View, group: Group, *functions: Enum | int) -> Value:
+    """Whether a `CALL` is one of those `functions` of `group`."""
+    codes = (function.value if isinstance(function, Enum) else function for function in functions)
+    return (call.group == group.value) & call.function.matches(*codes)
 
 
 class Service(wiring.Component):
-    """Carries out the calls that it `serves`.
+    """The base of the units that carry out calls. Each processor has its own, for the calls open to it."""
 
-    It may start on one while `active`, and raises `done` for one cycle, with any `result`. It is `waiting`
-    in the cycles in which the call sleeps. A `cause` lasts one cycle, with `done` or before it, and `active`
-    then drops until that has been reported. While `idle`, none of its own state is about to change.
-    """
-
-    call: Any
+    call: data.View
+    """The processor's `CALL`, whichever service it is for."""
     held: Signal
+    """The processor's held pair, from its last HOLD."""
     active: Signal
+    """The call is this service's, and it may start on it. This drops while a `cause` is being reported."""
     done: Signal
+    """High for one cycle, when the call has been carried out."""
     waiting: Signal
+    """The call sleeps in this cycle."""
     result: Signal
-    cause: Any
+    """The value for rd, with `done`."""
+    cause: enum.EnumView
+    """The `Cause` of a fault or a warning. It lasts one cycle, with `done` or before it."""
     buffer: Signal
+    """With a `cause`, the `INCIDENT`'s field of that name."""
     address: Signal
+    """Likewise."""
     idle: Signal
+    """None of its own state is about to change. It is high unless the service drives it."""
 
     def __init__(self, members: Mapping[str, wiring.Member]) -> None:
-        outcome = {name: Out(shape) for name, shape in OUTCOME.items()}
-        given = {"call": In(CALL), "held": In(64), "active": In(1)}
-        super().__init__({**given, **outcome, "idle": Out(1, init=1), **members})
+        super().__init__(
+            {
+                "call": In(CALL),
+                "held": In(64),
+                "active": In(1),
+                **{name: Out(shape) for name, shape in OUTCOME.members.items()},
+                "idle": Out(1, init=1),
+                **members,
+            }
+        )
 
-    def serves(self, call: Any) -> Value:
+    def serves(self, call: data.View) -> Value:
         """Whether the call is this service's. Each subclass says."""
         raise NotImplementedError
 
 
 class CallUnit(wiring.Component):
-    """A call ends in the cycle in which its service is done, unless it has a fault or a warning.
+    """Runs one call at a time on `services`. One that none of them serves is an ILLEGAL_COMMAND.
 
-    That is first offered on `report`, and if the core then halts, the call never ends. `calling` is high
-    from a call's second cycle. While `halt`, no service starts anything.
+    A call ends in the cycle in which its service is done, unless it has a fault or a warning. That is first
+    offered on `report`, and if the core then halts, the call never ends.
     """
 
-    call: Any
+    call: stream.Interface
+    """Of `CALL`, from the processor. The handshake ends the call."""
     result: Signal
+    """The value for rd, in the cycle of that handshake."""
     held: Signal
+    """The processor's held pair."""
     now: Signal
+    """The low word of the cycle count."""
     halt: Signal
+    """No service may start anything."""
     calling: Signal
+    """High from a call's second cycle until it ends."""
     waiting: Signal
-    event: Any
-    report: Any
+    """The call sleeps in this cycle."""
+    event: stream.Interface
+    """Of `EVENT`, in the cycle after a call ends."""
+    report: stream.Interface
+    """Of `INCIDENT`: the calls' faults and warnings."""
     idle: Signal
+    """No state changes, here or in a service, until an input does."""
 
     def __init__(self, processor: Processor, services: Mapping[str, Service]) -> None:
-        self._processor, self._services = processor, services
+        self._processor = processor
+        self._services = services
         super().__init__(
             {
                 "call": In(stream.Signature(CALL)),
@@ -92,63 +119,77 @@ class CallUnit(wiring.Component):
         m = Module()
         call = self.call
         finished = Signal()  # The service is done, but the call has yet to end.
-        kept_result = Signal.like(self.result, reset_less=True)
+        saved_result = Signal.like(self.result, reset_less=True)
         active = Signal()
         m.d.comb += active.eq(call.valid & ~finished & ~self.report.valid & ~self.halt)
         outcome = self._dispatch(m, active)
-        done, clean = outcome["done"], outcome["cause"] == Cause.NONE
+
+        no_incident = outcome.cause == Cause.NONE
+        ends_at_once = outcome.done & no_incident
+        # By the time that the report has gone, `halt` says whether it was fatal.
+        ends_after_report = finished & ~self.halt
         m.d.comb += [
-            call.ready.eq((done & clean | finished & ~self.halt) & ~self.report.valid),
-            self.result.eq(Mux(finished, kept_result, outcome["result"])),
-            self.waiting.eq(outcome["waiting"]),
+            call.ready.eq((ends_at_once | ends_after_report) & ~self.report.valid),
+            self.result.eq(Mux(finished, saved_result, outcome.result)),
+            self.waiting.eq(outcome.waiting),
         ]
-        m.d.sync += finished.eq((finished | done) & ~call.ready)
-        with m.If(done):
-            m.d.sync += kept_result.eq(outcome["result"])
+        m.d.sync += finished.eq((finished | outcome.done) & ~call.ready)
+        with m.If(outcome.done):
+            m.d.sync += saved_result.eq(outcome.result)
 
-        m.submodules.slot = slot = Slot()
-        wiring.connect(m, slot.o, wiring.flipped(self.report))
-        m.d.comb += [slot.i[name].eq(outcome[name]) for name in ("cause", "buffer", "address")]
-        m.d.comb += [slot.i.processor.eq(self._processor), slot.i.pc.eq(call.payload.pc)]
+        m.submodules.incident_buffer = incident_buffer = IncidentBuffer()
+        wiring.connect(m, incident_buffer.o, wiring.flipped(self.report))
+        m.d.comb += [
+            incident_buffer.i.cause.eq(outcome.cause),
+            incident_buffer.i.buffer.eq(outcome.buffer),
+            incident_buffer.i.address.eq(outcome.address),
+            incident_buffer.i.processor.eq(self._processor),
+            incident_buffer.i.pc.eq(call.payload.pc),
+        ]
 
-        recorded = self._record(m)
+        trace_idle = self._trace(m)
         services_idle = Cat(service.idle for service in self._services.values()).all()
-        m.d.comb += self.idle.eq(recorded & services_idle & ~done & clean & ~(finished & ~self.halt))
+        m.d.comb += self.idle.eq(
+            trace_idle & services_idle & ~outcome.done & no_incident & ~ends_after_report
+        )
         return m
 
-    def _dispatch(self, m: Module, active: Signal) -> dict[str, Any]:
-        """Gives the call to its service, and returns the `OUTCOME`."""
+    def _dispatch(self, m: Module, active: Signal) -> data.View:
+        """Activates the call's service, and returns the `OUTCOME`."""
         call = self.call.payload
-        served = Signal(len(self._services))
-        for chosen, (name, service) in zip(served, self._services.items(), strict=True):
-            m.submodules[name] = service  # pyright: ignore
+        selected = Signal(len(self._services))
+        for number, (name, service) in enumerate(self._services.items()):
+            m.submodules[name] = service
             m.d.comb += [
-                chosen.eq(service.serves(call)),
+                selected[number].eq(service.serves(call)),
                 service.call.eq(call),
                 service.held.eq(self.held),
-                service.active.eq(active & chosen),
+                service.active.eq(active & selected[number]),
             ]
-        outcome: dict[str, Any] = {name: Signal(shape, name=f"any_{name}") for name, shape in OUTCOME.items()}
-        for name, signal in outcome.items():
-            each = (Value.cast(getattr(service, name)) for service in self._services.values())
-            m.d.comb += Value.cast(signal).eq(reduce(or_, each))
-        with m.If(active & ~served.any()):
-            m.d.comb += [outcome["done"].eq(1), outcome["cause"].eq(Cause.ILLEGAL_COMMAND)]
-        return outcome
+        # At most one service is answering, so an OR of them all does for a multiplexer.
+        fields = {name: Signal(field.width, name=f"any_{name}") for name, field in OUTCOME}
+        for name, signal in fields.items():
+            answers = (Value.cast(getattr(service, name)) for service in self._services.values())
+            m.d.comb += signal.eq(reduce(or_, answers))
+        with m.If(active & ~selected.any()):
+            m.d.comb += [fields["done"].eq(1), fields["cause"].eq(Cause.ILLEGAL_COMMAND)]
+        return data.View(OUTCOME, Cat(fields.values()))
 
-    def _record(self, m: Module) -> Value:
-        """Makes the events. Returns whether there is nothing left to record."""
-        call, event = self.call, self.event.payload
+    def _trace(self, m: Module) -> Value:
+        """Makes an event of each call that ends. Returns whether there is nothing left to record."""
+        call = self.call
+        event = self.event.payload
         ended = Signal(CALL)
         since = Signal.like(self.now)
         slept = Signal()
-        silent = (
+        untraced = (
             is_call(call.payload, Group.CONTROL, Control.HOLD, Control.CLOCK, Control.PLACE)
             | is_call(call.payload, Group.BUFFER, Op.WRITE_POINTER, Op.READ_POINTER)
             | is_call(call.payload, Group.MATH, MathOp.VECTOR)
         )
-        m.d.sync += [self.calling.eq(call.valid & ~call.ready), self.event.valid.eq(call.ready & ~silent)]
-        with m.If(call.ready & ~silent):
+        records = call.ready & ~untraced
+        m.d.sync += [self.calling.eq(call.valid & ~call.ready), self.event.valid.eq(records)]
+        with m.If(records):
             m.d.sync += ended.eq(call.payload)
         with m.If(call.valid & ~self.calling):
             m.d.sync += [since.eq(self.now), slept.eq(0)]

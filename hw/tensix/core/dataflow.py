@@ -1,9 +1,7 @@
 """The calls on the circular buffers and the NoCs."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from .. import noc_ports
@@ -12,77 +10,102 @@ from ..faults import REPORT, Cause
 from ..isa import NOC_FUNCTION, Group, Processor
 from .calls import Service, is_call
 
-VERDICT_CYCLES = 2
-"""From a command's handshake until either block shows its fault, whether or not the command then sleeps."""
+FAULT_LATENCY = 2
+"""Cycles from a command's handshake until either block shows its fault, even if the command then sleeps."""
+
+_WAITS_FOR_TILES = {Processor.UNPACK: [Op.POP], Processor.PACK: [Op.PUSH]}
+"""These hand pages to another processor, so the tile engine must first have finished with them."""
 
 
-class _Commanding(Service):
+class _CommandService(Service):
     """A service that sends a block one command for each call, and is done with its response."""
 
-    def _exchange(self, m: Module, command: Any, response: Any, *, allowed: Value) -> Value:
-        """Returns whether this is the cycle of the block's verdict."""
-        asked = Signal()
-        age = Signal(VERDICT_CYCLES)
+    def _transact(
+        self, m: Module, command: stream.Interface, response: stream.Interface, *, allowed: Value
+    ) -> Value:
+        """Sends the command when `allowed`. Returns whether this is the cycle in which its fault shows."""
+        outstanding = Signal()
+        sent_history = Signal(FAULT_LATENCY)
+        sent = command.valid & command.ready
         m.d.comb += [
-            command.valid.eq(self.active & ~asked & allowed),
+            command.valid.eq(self.active & ~outstanding & allowed),
             response.ready.eq(1),
             self.done.eq(response.valid),
-            self.idle.eq(~command.valid & ~age.any()),
+            self.idle.eq(~command.valid & ~sent_history.any()),
         ]
         m.d.sync += [
-            asked.eq(command.valid & command.ready | asked & ~response.valid),
-            age.eq(Cat(command.valid & command.ready, age[:-1])),
+            outstanding.eq(sent | (outstanding & ~response.valid)),
+            sent_history.eq(Cat(sent, sent_history[:-1])),
         ]
-        return age[-1]
+        return sent_history[-1]
 
 
-class BufferCalls(_Commanding):
-    """The BUFFER calls. A POP of the unpack processor, or a PUSH of the pack one, sleeps while `tiles_busy`.
+class BufferCalls(_CommandService):
+    """The BUFFER calls. One whose buffer or page count would not fit in a command is answered here."""
 
-    It answers by itself a call whose buffer or pages are too wide for a command.
-    """
-
-    command: Any
-    response: Any
+    command: stream.Interface
+    """Of `COMMAND`, to the circular buffers."""
+    response: stream.Interface
+    """Of `RESPONSE`."""
     asleep: Signal
+    """The circular buffers hold the command until there are pages, or room for them."""
     tiles_busy: Signal
+    """The processor's tiles have yet to be read or written. UNPACK's POP and PACK's PUSH sleep meanwhile."""
 
     def __init__(self, processor: Processor) -> None:
-        self._guarded = {Processor.UNPACK: [Op.POP], Processor.PACK: [Op.PUSH]}.get(processor, [])
-        streams = {"command": Out(stream.Signature(COMMAND)), "response": In(stream.Signature(RESPONSE))}
-        super().__init__({**streams, "asleep": In(1), "tiles_busy": In(1)})
+        self._waits_for_tiles = _WAITS_FOR_TILES.get(processor, [])
+        super().__init__(
+            {
+                "command": Out(stream.Signature(COMMAND)),
+                "response": In(stream.Signature(RESPONSE)),
+                "asleep": In(1),
+                "tiles_busy": In(1),
+            }
+        )
 
-    def serves(self, call: Any) -> Value:
+    def serves(self, call: data.View) -> Value:
         return is_call(call, Group.BUFFER, *Op)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        call, command, response = self.call, self.command.payload, self.response.payload
+        call = self.call
+        command = self.command.payload
+        response = self.response.payload
         op = call.function[: len(Value.cast(command.op))]
-        pointer, query, blocking, unknown, oversize, held_back = (
-            Signal(name=name) for name in ("pointer", "query", "blocking", "unknown", "oversize", "held_back")
-        )
+        is_pointer = Signal()
+        is_query = Signal()
+        is_blocking = Signal()
+        no_such_buffer = Signal()
+        too_many_pages = Signal()
+        waits_for_tiles = Signal()
         m.d.comb += [
             Value.cast(command.op).eq(op),
             command.buffer.eq(call.a),
             command.pages.eq(call.b),
-            pointer.eq(op.matches(Op.WRITE_POINTER, Op.READ_POINTER)),
-            query.eq(op.matches(Op.RESERVABLE, Op.AVAILABLE)),
-            blocking.eq(op.matches(Op.RESERVE, Op.WAIT)),
-            unknown.eq(call.a[len(command.buffer) :].any()),
-            oversize.eq(call.b[PAGE_BITS:].any() & ~pointer),
-            held_back.eq(op.matches(*self._guarded) & self.tiles_busy),
-            self.waiting.eq(self.active & held_back | self.asleep),
+            is_pointer.eq(op.matches(Op.WRITE_POINTER, Op.READ_POINTER)),
+            is_query.eq(op.matches(Op.RESERVABLE, Op.AVAILABLE)),
+            is_blocking.eq(op.matches(Op.RESERVE, Op.WAIT)),
+            no_such_buffer.eq(call.a[len(command.buffer) :].any()),
+            too_many_pages.eq(call.b[PAGE_BITS:].any() & ~is_pointer),
+            waits_for_tiles.eq(op.matches(*self._waits_for_tiles) & self.tiles_busy),
+            self.waiting.eq((self.active & waits_for_tiles) | self.asleep),
         ]
-        judged = self._exchange(m, self.command, self.response, allowed=~unknown & ~oversize & ~held_back)
-        # A sleeper is judged a second time if a setup takes its buffer away.
-        with m.If(judged | self.response.valid & (response.cause == Cause.NO_SUCH_BUFFER)):
+        may_send = ~no_such_buffer & ~too_many_pages & ~waits_for_tiles
+        fault_due = self._transact(m, self.command, self.response, allowed=may_send)
+
+        # A sleeping command can fault a second time, if a setup takes its buffer away.
+        buffer_removed = self.response.valid & (response.cause == Cause.NO_SUCH_BUFFER)
+        with m.If(fault_due | buffer_removed):
             m.d.comb += self.cause.eq(response.cause)
         with m.If(self.response.valid & (response.cause == Cause.NONE)):
-            m.d.comb += self.result.eq(Mux(pointer, response.address, query & response.enough))
-        with m.If(self.active & (unknown | oversize)):
-            too_many = Mux(query, Cause.NONE, Mux(blocking, Cause.NEVER_MET, Cause.PAST_END))
-            m.d.comb += [self.done.eq(1), self.cause.eq(Mux(unknown, Cause.NO_SUCH_BUFFER, too_many))]
+            m.d.comb += self.result.eq(Mux(is_pointer, response.address, is_query & response.enough))
+        with m.If(self.active & (no_such_buffer | too_many_pages)):
+            # No buffer has that many pages. To a query that is no fault, and the answer is 0.
+            pages_cause = Mux(is_query, Cause.NONE, Mux(is_blocking, Cause.NEVER_MET, Cause.PAST_END))
+            m.d.comb += [
+                self.done.eq(1),
+                self.cause.eq(Mux(no_such_buffer, Cause.NO_SUCH_BUFFER, pages_cause)),
+            ]
         with m.If(self.cause != Cause.NONE):
             m.d.comb += [
                 self.buffer.eq(call.a),
@@ -91,20 +114,29 @@ class BufferCalls(_Commanding):
         return m
 
 
-class NocCalls(_Commanding):
-    """The NOC_0 and NOC_1 calls. It sends no command while it `yields`.
+class NocCalls(_CommandService):
+    """The NOC_0 and NOC_1 calls.
 
-    `fault` and `warning` are the NoC's reports of this cycle. It owns those that are about the call in hand.
+    It also watches the NoC's reports, and claims those about the call in hand, so that they carry that
+    call's `pc`. The core reports the others as late.
     """
 
-    client: Any
+    client: noc_ports.NocClientInterface
+    """To the NoC."""
     dests: Signal
-    yields: Signal
-    fault: Any
-    warning: Any
+    """The processor's last DESTS."""
+    stall: Signal
+    """No command may be sent in this cycle."""
+    fault: data.View
+    """The NoC's `REPORT` of a fault in this cycle, for any client."""
+    warning: data.View
+    """The same for a warning."""
     owns_fault: Signal
+    """`fault` is about the call in hand, and is reported as its `cause`."""
     owns_warning: Signal
-    last_transfer: Signal
+    """The same for `warning`."""
+    last_transfer_pc: Signal
+    """That of the latest read, write or atomic, which a late incident is given."""
 
     def __init__(self, processor: Processor) -> None:
         self._processor = processor
@@ -112,48 +144,67 @@ class NocCalls(_Commanding):
             {
                 "client": Out(noc_ports.CLIENT),
                 "dests": In(noc_ports.DESTS_BITS),
-                "yields": In(1),
+                "stall": In(1),
                 "fault": In(REPORT),
                 "warning": In(REPORT),
                 "owns_fault": Out(1),
                 "owns_warning": Out(1),
-                "last_transfer": Out(32),
+                "last_transfer_pc": Out(32),
             }
         )
 
-    def serves(self, call: Any) -> Value:
-        known = Value.cast(NOC_FUNCTION(call.function).op) < len(noc_ports.Op)
-        return call.group.matches(Group.NOC_0.value, Group.NOC_1.value) & known
+    def serves(self, call: data.View) -> Value:
+        op_exists = Value.cast(NOC_FUNCTION(call.function).op) < len(noc_ports.Op)
+        return call.group.matches(Group.NOC_0.value, Group.NOC_1.value) & op_exists
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        call, function = self.call, NOC_FUNCTION(self.call.function)
-        command, response = self.client.command, self.client.response
-        operands = {"local": call.a, "compare": call.a, "length": call.b, "value": call.b}
-        operands |= {name: function[name] for name in NOC_FUNCTION.members}
-        operands |= {"noc": call.group[0], "remote": self.held, "num_dests": self.dests}
-        m.d.comb += [command.payload[name].eq(value) for name, value in operands.items()]
-        judged = self._exchange(m, command, response, allowed=~self.yields)
-
-        transfers = Value.cast(function.op).matches(noc_ports.Op.READ, noc_ports.Op.WRITE, *noc_ports.ATOMICS)
-        with m.If(command.valid & transfers):
-            m.d.sync += self.last_transfer.eq(call.pc)
-        fault, warning, refusal = self.fault, self.warning, response.payload.cause
-        named = (warning.address == call.a) | transfers & (warning.address == self.held)
+        call = self.call
+        function = NOC_FUNCTION(call.function)
+        command = self.client.command
+        response = self.client.response
+        m.d.comb += [command.payload[name].eq(function[name]) for name in NOC_FUNCTION.members]
+        # An op ignores the fields that it does not use, so each register can drive two.
+        m.d.comb += [
+            command.payload.local.eq(call.a),
+            command.payload.compare.eq(call.a),
+            command.payload.length.eq(call.b),
+            command.payload.value.eq(call.b),
+            command.payload.noc.eq(call.group[0]),  # The bit in which NOC_0 and NOC_1 differ.
+            command.payload.remote.eq(self.held),
+            command.payload.num_dests.eq(self.dests),
+        ]
+        fault_due = self._transact(m, command, response, allowed=~self.stall)
         m.d.comb += [
             self.waiting.eq(self.client.wait.blocked),
             self.result.eq(Mux(response.valid, response.payload.value, 0)),
         ]
+
+        transfer_ops = (noc_ports.Op.READ, noc_ports.Op.WRITE, *noc_ports.ATOMICS)
+        is_transfer = Value.cast(function.op).matches(*transfer_ops)
+        with m.If(command.valid & is_transfer):
+            m.d.sync += self.last_transfer_pc.eq(call.pc)
+        self._claim_reports(m, fault_due, is_transfer)
+        return m
+
+    def _claim_reports(self, m: Module, fault_due: Value, is_transfer: Value) -> None:
+        """Drives `cause`, for a refusal in the response or for a warning about this command."""
+        response = self.client.response
+        refusal = response.payload.cause
+        fault = self.fault
+        warning = self.warning
+        # A warning is not in the response, so it is known by its cycle, its client and its address.
+        warns_this_client = fault_due & (warning.cause != Cause.NONE) & (warning.client == self._processor)
+        address_matches = (warning.address == self.call.a) | (is_transfer & (warning.address == self.held))
         with m.If(response.valid & (refusal != Cause.NONE)):
             m.d.comb += [
                 self.owns_fault.eq((fault.client == self._processor) & (fault.cause == refusal)),
                 self.cause.eq(refusal),
                 self.address.eq(Mux(self.owns_fault, fault.address, self.held)),
             ]
-        with m.Elif(judged & (warning.cause != Cause.NONE) & (warning.client == self._processor) & named):
+        with m.Elif(warns_this_client & address_matches):
             m.d.comb += [
                 self.owns_warning.eq(1),
                 self.cause.eq(warning.cause),
                 self.address.eq(warning.address),
             ]
-        return m

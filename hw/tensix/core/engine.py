@@ -1,13 +1,13 @@
 """A Tensix core's tile engine: two unpackers, the math block and the packer, with their calls."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 
 from ...common.shared import shared
-from ...common.sram.protocol import port_signature
+from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES, TensixCoreConfig, TensixPackConfig, TensixUnpackConfig
 from ..isa import PACK_WRITE, Group, Processor
 from ..math.ports import FREE, DrainOp, MathOp
@@ -19,34 +19,47 @@ from .calls import Service
 from .ports import ACTIVITY, PROCESSORS
 from .tile_calls import EngineCalls, TileCalls
 
+_UNPACK_FUNCTIONS = (0, 1)
+"""For Src A and for Src B."""
 
-def _moves(beats: Any) -> Value:
-    return beats.valid & beats.ready
+
+def _is_at_work(beats: stream.Interface, l1: SramInterface) -> Value:
+    """An unpacker or the packer is at work while it moves a beat, or has a request for L1."""
+    return (beats.valid & beats.ready) | l1.request.valid
 
 
 class TileEngine(wiring.Component):
-    """Drives the far ends of `services`, which the three compute processors hold.
+    """Joins unpack, math and pack into one pipeline, with a processor's commands for each stage.
 
-    `using_l1` and `unfinished` have a bit for each processor: its tiles have yet to be read or written, and
-    its commands have yet to take effect. `l1` is the two unpackers' ports, and then the packer's.
+    The commands come through `services`. Those are made and connected here, but each is a submodule of its
+    processor's `CallUnit`.
     """
 
-    l1: Any
+    l1: list[SramInterface]
+    """The ports of unpacker A, unpacker B and the packer."""
     using_l1: Signal
+    """A bit for each processor: its tiles have yet to be read from L1, or written to it."""
     unfinished: Signal
-    needs: Any
-    activity: Any
+    """A bit for each processor: its commands have yet to take effect."""
+    needs: data.View
+    """The Srcs that the math block waits for, as a `FREE`."""
+    activity: stream.Interface
+    """Of `ACTIVITY`: a beat in the cycle after it changes. The payload holds between beats."""
     idle: Signal
+    """No state changes until an input does."""
 
     def __init__(self, config: TensixCoreConfig) -> None:
         self._config = config
-        self._reads = TileCalls(Group.UNPACK, (0, 1), UNPACK_COMMAND, l1_size=config.l1_size)
-        self._writes = TileCalls(Group.PACK, (PACK_WRITE,), PACK_COMMAND, l1_size=config.l1_size)
-        self._math, self._drain = EngineCalls(Group.MATH, MathOp), EngineCalls(Group.PACK, DrainOp)
+        self._unpack_calls = TileCalls(
+            Group.UNPACK, _UNPACK_FUNCTIONS, UNPACK_COMMAND, l1_size=config.l1_size
+        )
+        self._pack_calls = TileCalls(Group.PACK, (PACK_WRITE,), PACK_COMMAND, l1_size=config.l1_size)
+        self._math_calls = EngineCalls(Group.MATH, MathOp)
+        self._drain_calls = EngineCalls(Group.PACK, DrainOp)
         self.services: dict[Processor, dict[str, Service]] = {
-            Processor.UNPACK: {"tiles": self._reads},
-            Processor.MATH: {"math": self._math},
-            Processor.PACK: {"tiles": self._writes, "drain": self._drain},
+            Processor.UNPACK: {"tiles": self._unpack_calls},
+            Processor.MATH: {"math": self._math_calls},
+            Processor.PACK: {"tiles": self._pack_calls, "drain": self._drain_calls},
         }
         super().__init__(
             {
@@ -61,27 +74,28 @@ class TileEngine(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        unpackers: list[Any] = [Unpacker(TensixUnpackConfig()) for _ in "ab"]
-        math: Any = TileMath(self._config.math)
-        packer: Any = Packer(TensixPackConfig())
-        m.submodules.unpacker_a, m.submodules.unpacker_b = map(shared, unpackers)
-        m.submodules.math, m.submodules.packer = shared(math), shared(packer)
-        commands = (*self._reads.commands, *self._writes.commands)
-        for part, command, port in zip((*unpackers, packer), commands, self.l1, strict=True):
-            wiring.connect(m, command, part.command)
-            wiring.connect(m, part.l1, wiring.flipped(port))
-        for one, other in (
-            (unpackers[0].o, math.a),
-            (unpackers[1].o, math.b),
-            (math.o, packer.i),
-            (self._math.port, math.math),
-            (self._drain.port, math.drain),
-        ):
-            wiring.connect(m, one, other)
+        unpacker_a = Unpacker(TensixUnpackConfig())
+        unpacker_b = Unpacker(TensixUnpackConfig())
+        math = TileMath(self._config.math)
+        packer = Packer(TensixPackConfig())
+        m.submodules.unpacker_a = shared(unpacker_a)
+        m.submodules.unpacker_b = shared(unpacker_b)
+        m.submodules.math = shared(math)
+        m.submodules.packer = shared(packer)
 
-        reading = unpackers[0].reading | unpackers[1].reading
-        present = Signal(ACTIVITY)
-        reported = self.activity
+        commands = (*self._unpack_calls.commands, *self._pack_calls.commands)
+        for unit, command, port in zip((unpacker_a, unpacker_b, packer), commands, self.l1, strict=True):
+            wiring.connect(m, command, unit.command)
+            wiring.connect(m, unit.l1, wiring.flipped(port))
+        wiring.connect(m, unpacker_a.o, math.a)
+        wiring.connect(m, unpacker_b.o, math.b)
+        wiring.connect(m, math.o, packer.i)
+        wiring.connect(m, self._math_calls.port, math.math)
+        wiring.connect(m, self._drain_calls.port, math.drain)
+
+        reading = unpacker_a.reading | unpacker_b.reading
+        units_idle = Cat(unit.idle for unit in (unpacker_a, unpacker_b, math, packer)).all()
+        activity_may_change = self._trace_activity(m, (unpacker_a, unpacker_b), math, packer)
         m.d.comb += [
             self.using_l1[Processor.UNPACK].eq(reading),
             self.using_l1[Processor.PACK].eq(packer.writing),
@@ -89,12 +103,21 @@ class TileEngine(wiring.Component):
             self.unfinished[Processor.MATH].eq(~math.status.finished),
             self.unfinished[Processor.PACK].eq(packer.writing | ~math.status.drained),
             self.needs.eq(math.status.needs),
-            present.unpack.eq(Cat(_moves(part.o) | part.l1.request.valid for part in unpackers).any()),
-            present.matrix.eq(math.status.multiplying),
-            present.vector.eq(math.status.vectoring),
-            present.pack.eq(_moves(packer.i) | packer.l1.request.valid),
+            self.idle.eq(units_idle & ~activity_may_change),
         ]
-        m.d.sync += [reported.valid.eq(present != reported.payload), reported.payload.eq(present)]
-        at_work = present.unpack | present.pack | (present != reported.payload) | reported.valid
-        m.d.comb += self.idle.eq(Cat(part.idle for part in (*unpackers, math, packer)).all() & ~at_work)
         return m
+
+    def _trace_activity(
+        self, m: Module, unpackers: Sequence[Unpacker], math: TileMath, packer: Packer
+    ) -> Value:
+        """Drives `activity`. Returns whether it has a beat now, or may have one to come."""
+        at_work = Signal(ACTIVITY)
+        m.d.comb += [
+            at_work.unpack.eq(Cat(_is_at_work(unpacker.o, unpacker.l1) for unpacker in unpackers).any()),
+            at_work.matrix.eq(math.status.multiplying),
+            at_work.vector.eq(math.status.vectoring),
+            at_work.pack.eq(_is_at_work(packer.i, packer.l1)),
+        ]
+        changes = at_work != self.activity.payload
+        m.d.sync += [self.activity.valid.eq(changes), self.activity.payload.eq(at_work)]
+        return at_work.unpack | at_work.pack | changes | self.activity.valid

@@ -14,38 +14,51 @@ from ..riscv.ports import RISCV_PORTS
 CLOCK_BITS = 64
 PROCESSORS = len(Processor)
 
-EVENT = data.StructLayout({**CALL.members, "held": 64, "since": 32, "slept": 1})
-"""A call that is done, in the cycle after. HOLD, CLOCK, PLACE, VECTOR and pointer queries give none.
-
-`held` is the processor's held pair. `since` is the low word of `now` in the call's first cycle. `slept` says
-that it waited for something: pages, a semaphore, a transfer, Dst, room in a queue, or the tile engine.
-"""
+EVENT = data.StructLayout(
+    {
+        **CALL.members,
+        "held": 64,  # The processor's held pair.
+        "since": 32,  # The low word of `now` in the call's first cycle.
+        "slept": 1,  # It waited for pages, a semaphore, a transfer, Dst, room in a queue, or the tile engine.
+    }
+)
+"""A call that is done, in the cycle after. HOLD, CLOCK, PLACE, VECTOR and pointer queries give none."""
 
 INCIDENT = data.StructLayout(
-    {"cause": Cause, "processor": 3, "pc": 32, "late": 1, "buffer": BUFFER_BITS, "address": 64}
+    {
+        "cause": Cause,
+        "processor": 3,
+        "pc": 32,
+        "late": 1,  # The NoC or the buffers found it after its call was done.
+        "buffer": BUFFER_BITS,
+        "address": 64,  # What was wrong: an address, a Dst index, a format or a page count.
+    }
 )
-"""A fault or a warning. `address` is what was wrong: an address, a Dst index, a format or a page count.
+"""A fault or a warning.
 
-If `late`, the NoC or the buffers found it after its call was done. `pc` is then that of the processor's last
-transfer, and the right one is the last event that has this `address` as its `held` or its `a`.
+If it is `late`, `pc` is only that of the processor's last transfer. The call that caused it is the last event
+that has this `address` as its `held` or its `a`.
 """
 
 STATUS = data.StructLayout(
-    {"running": 1, "calling": 1, **CALL.members, "since": 32, "loaded": 32, "loads": 32, "stores": 32}
+    {
+        "running": 1,
+        "calling": 1,  # It is in a call, which the fields from `group` to `since` describe.
+        **CALL.members,  # `pc` is valid at all times.
+        "since": 32,
+        "loaded": 32,  # The address of the 32-bit word that the last load from L1 read.
+        "loads": 32,  # Counts the loads from L1.
+        "stores": 32,  # Counts the stores to L1.
+    }
 )
-"""A processor's `pc`, and while `calling`, its call. `loads` and `stores` count those to L1, and `loaded` is
-the address of the 32-bit word that the last load was from."""
+"""Where a processor is, and what it is doing."""
 
 ACTIVITY = data.StructLayout({"unpack": 1, "matrix": 1, "vector": 1, "pack": 1})
-"""The stages that are at work, and not waiting for another."""
+"""The stages of the tile engine that are at work, and not waiting for another."""
 
 
 def core_ports(buffers: int) -> dict[str, Member]:
-    """`start` has a bit for each processor. `host` is a port of L1.
-
-    The first fault that is not in `tolerate` stays in `fault`, and halts all five processors, until reset.
-    Every fault and warning is also a beat of `incident`. `activity` has a beat whenever it changes.
-    """
+    """For a core with that many circular buffers. `TensixCore` says what each port is for."""
     return {
         "now": In(CLOCK_BITS),
         "start": In(PROCESSORS),

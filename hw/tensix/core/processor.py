@@ -1,52 +1,64 @@
 """One of a Tensix core's processors, with the services that are open to it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
+from amaranth.lib.data import View
 from amaranth.lib.wiring import In, Out
 
 from ...common.forward import forward
 from ...common.shared import shared
-from ...common.sram import protocol as sram
+from ...common.sram.protocol import WORD_BYTES, Op, SramInterface
 from ...config import TensixCoreConfig
 from ...riscv.isa import INSTRUCTION_BYTES
 from ..isa import CALL, Processor
-from ..noc.l1 import SharedPort, access_signature
 from ..riscv.ports import RISCV_PORTS
 from ..riscv.top import TensixRiscv
 from .calls import CallUnit, Service
 from .control import ControlCalls, SetupCalls
 from .dataflow import BufferCalls
-from .incidents import Slot
+from .incidents import IncidentBuffer
 from .ports import EVENT, INCIDENT, STATUS
 
-_PASSED = {name: RISCV_PORTS[name] for name in ("tolerate", "fetch", "data", "stored")}
+_FORWARDED = {name: RISCV_PORTS[name] for name in ("tolerate", "fetch", "data", "stored")}
+_HALF_BYTES = WORD_BYTES // 2
 
 
 class ProcessorUnit(wiring.Component):
-    """A `TensixRiscv` and its `CallUnit`. The core connects `control`, `setup`, `buffers` and `services`.
+    """A `TensixRiscv` and its `CallUnit`.
 
-    `reports` are its traps, and then its calls' faults and warnings.
+    Every processor has the services `control`, `setup` and `buffers`, and `services` are this one's others.
+    The core connects their far ends.
     """
 
     start: Signal
+    """Runs from L1 address 4 × the processor's number. Ignored while `halt`."""
     halt: Signal
+    """The core has a fault."""
+
+    # As on `TensixRiscv`.
     tolerate: Signal
-    fetch: Any
-    data: Any
-    stored: Any
-    event: Any
-    reports: Any
-    status: Any
+    fetch: SramInterface
+    data: SramInterface
+    stored: stream.Interface
+
+    event: stream.Interface
+    """Of `EVENT`: the calls that have ended."""
+    reports: list[stream.Interface]
+    """Of `INCIDENT`: its traps, and then its calls' faults and warnings."""
+    status: View
+    """A `STATUS`."""
     waiting: Signal
+    """Its call sleeps in this cycle."""
     idle: Signal
+    """No state changes until an input does."""
 
     def __init__(
         self, config: TensixCoreConfig, processor: Processor, services: Mapping[str, Service]
     ) -> None:
-        self._config, self._processor = config, processor
+        self._config = config
+        self._processor = processor
         self.control = ControlCalls()
         self.setup = SetupCalls(buffers=config.buffers)
         self.buffers = BufferCalls(processor)
@@ -55,7 +67,7 @@ class ProcessorUnit(wiring.Component):
             {
                 "start": In(1),
                 "halt": In(1),
-                **_PASSED,
+                **_FORWARDED,
                 "event": Out(stream.Signature(EVENT, always_ready=True)),
                 "reports": Out(stream.Signature(INCIDENT)).array(2),
                 "status": Out(STATUS),
@@ -66,15 +78,16 @@ class ProcessorUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        riscv: Any = TensixRiscv(self._config.riscv)
+        riscv = TensixRiscv(self._config.riscv)
         m.submodules.riscv = shared(riscv)
         m.submodules.calls = calls = CallUnit(self._processor, self._services)
-        m.submodules.traps = traps = Slot()
-        forward(m, _PASSED, outer=self, inner=riscv)
+        m.submodules.traps = traps = IncidentBuffer()
+        forward(m, _FORWARDED, outer=self, inner=riscv)
         wiring.connect(m, riscv.call, calls.call)
         wiring.connect(m, calls.event, wiring.flipped(self.event))
-        for theirs, ours in zip((traps.o, calls.report), self.reports, strict=True):
-            wiring.connect(m, theirs, wiring.flipped(ours))
+        trap_reports, call_reports = self.reports
+        wiring.connect(m, traps.o, wiring.flipped(trap_reports))
+        wiring.connect(m, calls.report, wiring.flipped(call_reports))
         m.d.comb += [
             riscv.start.eq(self.start & ~self.halt),
             riscv.boot_address.eq(INSTRUCTION_BYTES * self._processor),
@@ -91,41 +104,34 @@ class ProcessorUnit(wiring.Component):
         ]
         with m.If(riscv.trap.valid):
             m.d.comb += [traps.i[name].eq(riscv.trap.payload[name]) for name in ("cause", "pc", "address")]
-        self._show(m, riscv, calls)
+        self._drive_status(m, riscv, calls)
         return m
 
-    def _show(self, m: Module, riscv: Any, calls: CallUnit) -> None:
-        status, request = self.status, self.data.request
-        counts = {name: Signal(32, name=name) for name in ("loaded", "loads", "stores")}
+    def _drive_status(self, m: Module, riscv: TensixRiscv, calls: CallUnit) -> None:
+        """The counts of accesses let a host tell a processor that polls L1 from one that makes progress."""
+        request = self.data.request
+        last_load_address = Signal(32)
+        loads = Signal(32)
+        stores = Signal(32)
+        # The request's address is that of 8 bytes, and only its mask says which half the load is from.
+        is_upper_half = request.payload.mask[_HALF_BYTES:].any()
         with m.If(request.valid & request.ready):
-            with m.If(request.payload.op == sram.Op.READ):
+            with m.If(request.payload.op == Op.READ):
                 m.d.sync += [
-                    counts["loaded"].eq(request.payload.address | request.payload.mask[4:].any() * 4),
-                    counts["loads"].eq(counts["loads"] + 1),
+                    last_load_address.eq(request.payload.address | (is_upper_half * _HALF_BYTES)),
+                    loads.eq(loads + 1),
                 ]
             with m.Else():
-                m.d.sync += counts["stores"].eq(counts["stores"] + 1)
-        m.d.comb += [status[name].eq(value) for name, value in counts.items()]
+                m.d.sync += stores.eq(stores + 1)
+
+        status = self.status
         m.d.comb += [status[name].eq(riscv.call.payload[name]) for name in CALL.members if name != "pc"]
         m.d.comb += [
             status.running.eq(riscv.running),
             status.calling.eq(calls.calling),
             status.pc.eq(riscv.pc),
             status.since.eq(calls.event.payload.since),
+            status.loaded.eq(last_load_address),
+            status.loads.eq(loads),
+            status.stores.eq(stores),
         ]
-
-
-def share_port(m: Module, users: Sequence[Any], port: Any, *, fields: tuple[str, ...]) -> SharedPort:
-    """Joins clients that use only those `fields` of a request, and take every response, to one port of L1."""
-    width = len(port.request.payload.mask)
-    sharing = SharedPort(access_signature(width=width, fields=fields, note=1), width=width, users=len(users))
-    wiring.connect(m, sharing.port, port)
-    for user, share in zip(users, sharing.users, strict=True):
-        m.d.comb += [share.request.payload[name].eq(user.request.payload[name]) for name in fields]
-        m.d.comb += [
-            share.request.valid.eq(user.request.valid),
-            user.request.ready.eq(share.request.ready),
-            user.response.valid.eq(share.done.valid),
-            user.response.payload.eq(port.response.payload),
-        ]
-    return sharing

@@ -1,7 +1,5 @@
 """The calls on the tile engine."""
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream
 from amaranth.lib.wiring import Out
@@ -10,28 +8,32 @@ from amaranth.utils import ceil_log2
 from ...config import L1_SIZES, LINE_BYTES
 from ..faults import Cause
 from ..isa import Group
-from ..math.ports import MathOp, call_signature
-from ..noc.l1 import OFFSET_BITS
+from ..math.ports import CallInterface, MathOp, call_signature
+from ..tile_layout import OFFSET_BITS
 from ..tiles import BLOCK_FORMATS, STRIDE_BITS, TILE, TILE_BYTES, DataFormat
 from ..torus.packet import L1_ADDRESS_BITS
 from .calls import Service, is_call
 
 
 class TileCalls(Service):
-    """Queues a tile on the one of `commands` that the call's place among `functions` names.
+    """Queues a tile for an unpacker or the packer. It takes two cycles, and sleeps while the queue is full.
 
-    A first cycle checks that the tile starts a line and lies in L1, so that a fault has its own call's `pc`.
+    The first cycle checks that the tile starts a line and lies in L1. L1 would refuse it only later, and
+    this way the fault has its own call's `pc`. If that fault is tolerated, the tile is still queued.
     """
 
-    commands: Any
+    commands: list[stream.Interface]
+    """Of `command`: one for each of `functions`, in their order."""
 
     def __init__(
         self, group: Group, functions: tuple[int, ...], command: data.StructLayout, *, l1_size: int
     ) -> None:
-        self._group, self._functions, self._l1_size = group, functions, l1_size
+        self._group = group
+        self._functions = functions
+        self._l1_size = l1_size
         super().__init__({"commands": Out(stream.Signature(command)).array(len(functions))})
 
-    def serves(self, call: Any) -> Value:
+    def serves(self, call: data.View) -> Value:
         return is_call(call, self._group, *self._functions)
 
     def elaborate(self, platform: object) -> Module:
@@ -39,24 +41,30 @@ class TileCalls(Service):
         call = self.call
         layout = self.commands[0].payload.shape()["options"].shape
         options = layout(call.b[: layout.size])
-        checked, bad, too_wide, offering = (
-            Signal(name=name) for name in ("checked", "bad", "too_wide", "offering")
-        )
-        end = call.a[OFFSET_BITS:L1_ADDRESS_BITS] + self._lines(m, options)
+        checked = Signal()
+        bad_address = Signal()  # High only in the cycle after a check that fails.
+        too_wide = Signal()
+        offering = Signal()
         m.d.comb += [
             too_wide.eq(call.a[L1_ADDRESS_BITS:].any()),
-            offering.eq(self.active & checked & ~bad),
+            offering.eq(self.active & checked & ~bad_address),
             self.waiting.eq(offering & ~self.done),
             self.idle.eq(checked | ~self.active),
         ]
-        m.d.sync += [checked.eq((checked | self.active) & ~self.done), bad.eq(0)]
+
+        misaligned = call.a[:OFFSET_BITS].any()
+        end_line = call.a[OFFSET_BITS:L1_ADDRESS_BITS] + self._span(m, options)
+        overruns = end_line > self._l1_size // LINE_BYTES
+        m.d.sync += [checked.eq((checked | self.active) & ~self.done), bad_address.eq(0)]
         with m.If(self.active & ~checked):
-            m.d.sync += bad.eq(too_wide | call.a[:OFFSET_BITS].any() | (end > self._l1_size // LINE_BYTES))
-        with m.If(bad):
+            m.d.sync += bad_address.eq(too_wide | misaligned | overruns)
+        with m.If(bad_address):
             m.d.comb += [self.cause.eq(Cause.BAD_TILE_ADDRESS), self.address.eq(call.a)]
+
         for function, command in zip(self._functions, self.commands, strict=True):
             m.d.comb += [
                 command.valid.eq(offering & (call.function == function)),
+                # Truncating an address could bring it back into L1, so it becomes one beyond the largest.
                 command.payload.address.eq(Mux(too_wide, L1_SIZES[-1], call.a)),
                 command.payload.options.eq(options),
             ]
@@ -65,41 +73,45 @@ class TileCalls(Service):
         return m
 
     @staticmethod
-    def _lines(m: Module, options: Any) -> Signal:
-        """From the tile's first line of L1 to just after its last."""
-        lines = Signal(STRIDE_BITS + ceil_log2(TILE))
-        gaps = options.stride * TILE - options.stride
+    def _span(m: Module, options: data.View) -> Signal:
+        """The lines of L1 from the tile's first to just after its last."""
+        span = Signal(STRIDE_BITS + ceil_log2(TILE))
+        last_row_offset = options.stride * TILE - options.stride
 
-        def in_rows_or_faces(format: DataFormat) -> Value:
-            whole = TILE_BYTES[format] // LINE_BYTES
-            return Mux(options.stride.any(), gaps + whole // TILE, whole)
+        def strided_or_dense(format: DataFormat) -> Value:
+            tile_lines = TILE_BYTES[format] // LINE_BYTES
+            row_lines = tile_lines // TILE
+            return Mux(options.stride.any(), last_row_offset + row_lines, tile_lines)
 
         with m.Switch(options.format):
             for format in BLOCK_FORMATS:
                 with m.Case(format):
-                    m.d.comb += lines.eq(TILE_BYTES[format] // LINE_BYTES)
+                    m.d.comb += span.eq(TILE_BYTES[format] // LINE_BYTES)
             with m.Case(DataFormat.Float16_b):
-                m.d.comb += lines.eq(in_rows_or_faces(DataFormat.Float16_b))
+                m.d.comb += span.eq(strided_or_dense(DataFormat.Float16_b))
             with m.Default():
-                m.d.comb += lines.eq(in_rows_or_faces(DataFormat.Float32))
-        return lines
+                m.d.comb += span.eq(strided_or_dense(DataFormat.Float32))
+        return span
 
 
 class EngineCalls(Service):
-    """Passes calls whose function is one of `ops` straight to a `port` of the math block."""
+    """Passes the calls whose function is one of `ops` to the math block, and adds no latency."""
 
-    port: Any
+    port: CallInterface
+    """To the math block's `math` or `drain`."""
 
     def __init__(self, group: Group, ops: type[enum.Enum]) -> None:
-        self._group, self._ops = group, ops
+        self._group = group
+        self._ops = ops
         super().__init__({"port": Out(call_signature(ops))})
 
-    def serves(self, call: Any) -> Value:
+    def serves(self, call: data.View) -> Value:
         return is_call(call, self._group, *self._ops)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        call, port = self.call, self.port
+        call = self.call
+        port = self.port
         m.d.comb += [
             port.valid.eq(self.active),
             Value.cast(port.op).eq(call.function),
@@ -111,6 +123,7 @@ class EngineCalls(Service):
         with m.If(self.done):
             m.d.comb += self.cause.eq(port.cause)
         with m.If(self.cause == Cause.DST_INDEX):
-            second = is_call(call, Group.MATH, MathOp.TILES) & (call.b > call.a)
-            m.d.comb += self.address.eq(Mux(second, call.b, call.a))
+            # TILES names two tiles. If either is out of range, the greater is.
+            blames_b = is_call(call, Group.MATH, MathOp.TILES) & (call.b > call.a)
+            m.d.comb += self.address.eq(Mux(blames_b, call.b, call.a))
         return m

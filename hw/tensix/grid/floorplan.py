@@ -1,12 +1,17 @@
 """Where a grid's cores and DRAM banks stand on the tori. Declarations only."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from ...config import TensixGridConfig
 
 Place = tuple[int, int]
+"""(x, y)."""
 
-_BLACKHOLE_COLUMNS = (*range(1, 8), *range(10, 17))
+_BLACKHOLE_COLUMNS = 17
+_BLACKHOLE_ROWS = 12
+_BLACKHOLE_CORE_XS = (*range(1, 8), *range(10, 17))
+_BLACKHOLE_FIRST_CORE_Y = 2
 _BLACKHOLE_BANKS = tuple((x, y) for x in (0, 9) for y in (0, 3, 6, 9))
 
 
@@ -15,10 +20,14 @@ class Floorplan:
     """Logical core (x, y) is at (`xs[x]`, `ys[y]`). A place with neither a core nor a bank is vacant."""
 
     columns: int
+    """Of the tori, which have more places than there are cores."""
     rows: int
     xs: tuple[int, ...]
+    """The columns that have cores."""
     ys: tuple[int, ...]
+    """The rows that have cores."""
     banks: tuple[Place, ...]
+    """The place of each DRAM bank."""
 
     @property
     def cores(self) -> dict[Place, Place]:
@@ -28,11 +37,19 @@ class Floorplan:
 
 def floorplan(config: TensixGridConfig) -> Floorplan:
     """`blackhole` is that chip's 17×12. In `compact`, the banks fill the columns to the west of the cores."""
-    columns, rows, banks = config.columns, config.rows, config.dram_banks
     if config.floorplan == "blackhole":
         return Floorplan(
-            17, 12, _BLACKHOLE_COLUMNS[:columns], tuple(range(2, 2 + rows)), _BLACKHOLE_BANKS[:banks]
+            columns=_BLACKHOLE_COLUMNS,
+            rows=_BLACKHOLE_ROWS,
+            xs=_BLACKHOLE_CORE_XS[: config.columns],
+            ys=tuple(range(_BLACKHOLE_FIRST_CORE_Y, _BLACKHOLE_FIRST_CORE_Y + config.rows)),
+            banks=_BLACKHOLE_BANKS[: config.dram_banks],
         )
-    west = -(-banks // rows)
-    places = tuple(divmod(bank, rows) for bank in range(banks))
-    return Floorplan(west + columns, rows, tuple(range(west, west + columns)), tuple(range(rows)), places)
+    bank_columns = ceil(config.dram_banks / config.rows)
+    return Floorplan(
+        columns=bank_columns + config.columns,
+        rows=config.rows,
+        xs=tuple(range(bank_columns, bank_columns + config.columns)),
+        ys=tuple(range(config.rows)),
+        banks=tuple(divmod(bank, config.rows) for bank in range(config.dram_banks)),
+    )

@@ -1,30 +1,35 @@
 """One port by which a host reaches the L1 of every core in a grid."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ...common.sram.protocol import WORD_BYTES, port_signature, request_layout
+from ...common.sram.protocol import WORD_BYTES, SramInterface, port_signature, request_layout
 from ...config import L1_SIZES
 
 CORE_BYTES = L1_SIZES[-1]
 """Core n's L1 starts at n times this, with the cores numbered row by row."""
-IN_FLIGHT = 7
+MAX_OUTSTANDING = 7
+
+_REQUEST = request_layout(WORD_BYTES)
+_OFFSET_BITS = exact_log2(CORE_BYTES)
 
 
 class HostSwitch(wiring.Component):
-    """Takes a request a cycle while they are for one core, and waits for its responses before changing core.
+    """An address decoder, from the host's port to the cores'. It adds a cycle to a request.
 
-    An address beyond the last core goes whole to core 0, whose L1 refuses it.
+    It takes a request a cycle while they are for one core, and waits for all that core's responses before it
+    turns to another. So responses stay in order with no reorder buffer.
     """
 
-    host: Any
-    cores: Any
+    host: SramInterface
+    """An 8-byte port, with `CORE_BYTES` of addresses for each core."""
+    cores: list[SramInterface]
+    """To each core's `host`."""
     idle: Signal
+    """Every request has had its response."""
 
     def __init__(self, *, cores: int) -> None:
         port = port_signature(WORD_BYTES)
@@ -32,40 +37,54 @@ class HostSwitch(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        layout, count = request_layout(WORD_BYTES), len(self.cores)
-        request, response = self.host.request, self.host.response
-        m.submodules.queue = queue = SyncFIFO(width=layout.size, depth=2)
-        oldest, offset_bits = layout(queue.r_data), exact_log2(CORE_BYTES)
-        sent = Signal(layout)
-        wanted, current = (Signal(range(max(count, 2)), name=name) for name in ("wanted", "current"))
-        in_flight = Signal(range(IN_FLIGHT + 1))
-        exists, offering, taken = (Signal(name=name) for name in ("exists", "offering", "taken"))
+        request = self.host.request
+        response = self.host.response
+        m.submodules.queue = queue = SyncFIFO(width=_REQUEST.size, depth=2)
         m.d.comb += [
             queue.w_en.eq(request.valid),
             queue.w_data.eq(request.payload),
             request.ready.eq(queue.w_rdy),
-            exists.eq(oldest.address[offset_bits:] < count),
-            wanted.eq(Mux(exists, oldest.address[offset_bits:], 0)),
-            sent.eq(oldest),
-            sent.address.eq(Mux(exists, oldest.address[:offset_bits], oldest.address)),
-            offering.eq(queue.r_rdy & (wanted == current) & (in_flight != IN_FLIGHT)),
-            taken.eq(offering & Cat(core.request.ready for core in self.cores).bit_select(current, 1)),
-            queue.r_en.eq(taken),
-            self.idle.eq(~queue.r_rdy & (in_flight == 0)),
         ]
-        m.d.sync += in_flight.eq(in_flight + taken - (response.valid & response.ready))
-        with m.If(queue.r_rdy & (in_flight == 0)):
-            m.d.sync += current.eq(wanted)
+
+        # An address beyond the last core goes whole to core 0, whose L1 refuses it.
+        oldest = _REQUEST(queue.r_data)
+        core_number = oldest.address[_OFFSET_BITS:]
+        in_range = Signal()
+        target = Signal(range(max(len(self.cores), 2)))
+        forwarded = Signal(_REQUEST)
+        m.d.comb += [
+            in_range.eq(core_number < len(self.cores)),
+            target.eq(Mux(in_range, core_number, 0)),
+            forwarded.eq(oldest),
+            forwarded.address.eq(Mux(in_range, oldest.address[:_OFFSET_BITS], oldest.address)),
+        ]
+
+        selected = Signal.like(target)  # The core that the port is switched to.
+        outstanding = Signal(range(MAX_OUTSTANDING + 1))
+        offering = Signal()
+        taken = Signal()
+        readies = Cat(core.request.ready for core in self.cores)
+        m.d.comb += [
+            offering.eq(queue.r_rdy & (target == selected) & (outstanding != MAX_OUTSTANDING)),
+            taken.eq(offering & readies.bit_select(selected, 1)),
+            queue.r_en.eq(taken),
+            self.idle.eq(~queue.r_rdy & (outstanding == 0)),
+        ]
+        m.d.sync += outstanding.eq(outstanding + taken - (response.valid & response.ready))
+        with m.If(queue.r_rdy & (outstanding == 0)):
+            m.d.sync += selected.eq(target)
+
         for number, core in enumerate(self.cores):
             m.d.comb += [
-                core.request.valid.eq(offering & (current == number)),
-                core.request.payload.eq(sent),
+                core.request.valid.eq(offering & (selected == number)),
+                core.request.payload.eq(forwarded),
                 core.response.ready.eq(response.ready),
             ]
-        with m.Switch(current):
+        with m.Switch(selected):
             for number, core in enumerate(self.cores):
                 with m.Case(number):
-                    m.d.comb += Cat(response.valid, response.payload).eq(
-                        Cat(core.response.valid, Value.cast(core.response.payload))
-                    )
+                    m.d.comb += [
+                        response.valid.eq(core.response.valid),
+                        response.payload.eq(Value.cast(core.response.payload)),
+                    ]
         return m
