@@ -68,6 +68,9 @@ class Service(wiring.Component):
         """Whether the call is this service's. Each subclass says."""
         raise NotImplementedError
 
+    def elaborate(self, platform: object) -> Module:
+        raise NotImplementedError
+
 
 class CallUnit(wiring.Component):
     """Runs one call at a time on `services`. One that none of them serves is an ILLEGAL_COMMAND.

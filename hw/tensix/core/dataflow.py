@@ -163,13 +163,13 @@ class NocCalls(_CommandService):
         function = NOC_FUNCTION(call.function)
         command = self.client.command
         response = self.client.response
-        m.d.comb += [command.payload[name].eq(function[name]) for name in NOC_FUNCTION.members]
         # An op ignores the fields that it does not use, so each register can drive two.
         m.d.comb += [
             command.payload.local.eq(call.a),
             command.payload.compare.eq(call.a),
             command.payload.length.eq(call.b),
             command.payload.value.eq(call.b),
+            *(command.payload[name].eq(function[name]) for name in NOC_FUNCTION.members),
             command.payload.noc.eq(call.group[0]),  # The bit in which NOC_0 and NOC_1 differ.
             command.payload.remote.eq(self.held),
             command.payload.num_dests.eq(self.dests),

@@ -108,7 +108,7 @@ class ProcessorUnit(wiring.Component):
         return m
 
     def _drive_status(self, m: Module, riscv: TensixRiscv, calls: CallUnit) -> None:
-        """The counts of accesses let a host tell a processor that polls L1 from one that makes progress."""
+        """The count and the address of the loads let a host say which words a looping processor polls."""
         request = self.data.request
         last_load_address = Signal(32)
         loads = Signal(32)
@@ -125,13 +125,11 @@ class ProcessorUnit(wiring.Component):
                 m.d.sync += stores.eq(stores + 1)
 
         status = self.status
+        m.d.comb += [status.loaded.eq(last_load_address), status.loads.eq(loads), status.stores.eq(stores)]
         m.d.comb += [status[name].eq(riscv.call.payload[name]) for name in CALL.members if name != "pc"]
         m.d.comb += [
             status.running.eq(riscv.running),
             status.calling.eq(calls.calling),
             status.pc.eq(riscv.pc),
             status.since.eq(calls.event.payload.since),
-            status.loaded.eq(last_load_address),
-            status.loads.eq(loads),
-            status.stores.eq(stores),
         ]

@@ -45,7 +45,7 @@ class CoreOutputs(Protocol):
 
 
 def summarise(m: Module, core: CoreOutputs, *, waiting: Sequence[Value]) -> Interface:
-    """Makes the summary's signals, in the order shown. `waiting` says whether each processor's call sleeps."""
+    """Makes the signals, in the order shown. `waiting` says whether each processor's call sleeps."""
     shapes: dict[str, ShapeLike] = {}
     values: dict[str, ValueLike] = {}
 
