@@ -1,4 +1,9 @@
-"""Runs programs on the D1's RTL. docs/guides/device.md is the manual."""
+"""Runs programs on the D1's RTL. docs/guides/device.md is the manual.
+
+From the bottom up: build.py compiles a program, machine/ runs it in the native engine, and diagnosis/ finds
+its mistakes. launcher.py passes arrays to a kernel, kernels/ has the ready-made ones, and `Device` joins the
+two. system/ is a device of whole dies, and projection/ estimates systems too large to simulate.
+"""
 
 from ...hw.config import DieConfig, NodeConfig
 from ..golden.training import Recipe

@@ -1,4 +1,4 @@
-"""Checks a kernel's arguments against its parameters in C, and puts them as the calling convention does."""
+"""Checks a kernel's arguments against its parameters in C, and packs them as the calling convention does."""
 
 import struct
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from ..runtime.arguments import as_array
 from ..runtime.errors import DeviceError
 from .buffers import Buffer
 
-MOST_ARGUMENTS = 16
-"""What launch.S passes."""
+MAX_ARGUMENTS = 16
+"""As many as launch.S passes."""
 _FLOATS = {4: "<f", 8: "<d"}
 
 
-def assumed(value: Any) -> Type:
-    """For a kernel in assembly, which declares nothing."""
+def inferred_type(value: Any) -> Type:
+    """The C type that a value is passed as to a kernel in assembly, which declares no parameters."""
     if isinstance(value, Real) and not isinstance(value, Integral):
         return Type("float", "float", 4)
     if isinstance(value, Integral):
@@ -29,8 +29,11 @@ def assumed(value: Any) -> Type:
     return Type("void*", "pointer", 8)
 
 
-def _holds(dtype: np.dtype[Any], element: Type | None) -> bool:
-    """`char`, structures and `void` stand for anything, and an integer for a float type that C lacks."""
+def _dtype_matches(dtype: np.dtype[Any], element: Type | None) -> bool:
+    """Whether an array of `dtype` may be passed as a pointer to `element`.
+
+    `char`, structures and `void` stand for anything, and an integer for a float type that C lacks.
+    """
     if element is None or element.kind in ("other", "pointer") or element.plain_char:
         return True
     if dtype.kind == "c" and element.kind == "float":
@@ -41,8 +44,9 @@ def _holds(dtype: np.dtype[Any], element: Type | None) -> bool:
 
 def _integer(value: Any, wanted: Type) -> int:
     if not isinstance(value, Integral | np.bool_):
-        raise DeviceError(f"it needs an integer, not {_spell(value)}")
-    bits, number = 1 if wanted.kind == "bool" else 8 * wanted.size, int(value)
+        raise DeviceError(f"it needs an integer, not {_describe(value)}")
+    bits = 1 if wanted.kind == "bool" else 8 * wanted.size
+    number = int(value)
     least = -(1 << bits - 1) if wanted.kind == "signed" else 0
     if not least <= number < least + (1 << bits):
         raise DeviceError(f"it holds {least} to {least + (1 << bits) - 1}, not {number}")
@@ -52,7 +56,7 @@ def _integer(value: Any, wanted: Type) -> int:
 
 def _float(value: Any, wanted: Type) -> int:
     if not isinstance(value, Real):
-        raise DeviceError(f"it needs a number, not {_spell(value)}")
+        raise DeviceError(f"it needs a number, not {_describe(value)}")
     try:
         return int.from_bytes(struct.pack(_FLOATS[wanted.size], float(value)), "little")
     except OverflowError:
@@ -61,13 +65,13 @@ def _float(value: Any, wanted: Type) -> int:
 
 def _pointer(value: Any, wanted: Type) -> int:
     if isinstance(value, Buffer):
-        if not _holds(value.dtype, wanted.target):
+        if not _dtype_matches(value.dtype, wanted.target):
             raw = ", or pass its bytes by view(np.uint8)" if wanted.target and wanted.target.size == 1 else ""
             raise DeviceError(f"the array's dtype is {value.dtype}: convert it with astype{raw}")
         return value.address
     if value is None or isinstance(value, Integral):
         return _integer(value or 0, wanted)
-    raise DeviceError(f"it needs a buffer, a numpy array, an address or None, not {_spell(value)}")
+    raise DeviceError(f"it needs a buffer, a numpy array, an address or None, not {_describe(value)}")
 
 
 def _word(value: Any, wanted: Type) -> int:
@@ -80,28 +84,24 @@ def _word(value: Any, wanted: Type) -> int:
     raise DeviceError("only pointers, integers, float and double can be passed")
 
 
-def _spell(value: Any) -> str:
-    return (
-        "an array"
-        if isinstance(value, Buffer)
-        else repr(value)
-        if isinstance(value, Real)
-        else f"a {type(value).__name__}"
-    )
+def _describe(value: Any) -> str:
+    if isinstance(value, Buffer):
+        return "an array"
+    return repr(value) if isinstance(value, Real) else f"a {type(value).__name__}"
 
 
 def pack(function: str, parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any]) -> list[int]:
-    """`MOST_ARGUMENTS` words."""
+    """The arguments as `MAX_ARGUMENTS` words. `parameters` is None if the function declares none."""
     if parameters is None:
-        parameters = [("", assumed(value)) for value in values]
+        parameters = [("", inferred_type(value)) for value in values]
     declared = [f"{wanted.name} {name}".strip() for name, wanted in parameters]
     if len(values) != len(parameters):
         raise DeviceError(
             f"{function}({', '.join(declared)}) takes {len(parameters)} arguments, not {len(values)}"
         )
-    if len(values) > MOST_ARGUMENTS:
-        raise DeviceError(f"a kernel may have {MOST_ARGUMENTS} arguments, not {len(values)}")
-    words = [0] * MOST_ARGUMENTS
+    if len(values) > MAX_ARGUMENTS:
+        raise DeviceError(f"a kernel may have {MAX_ARGUMENTS} arguments, not {len(values)}")
+    words = [0] * MAX_ARGUMENTS
     for number, (value, (_, wanted)) in enumerate(zip(values, parameters, strict=True)):
         try:
             words[number] = _word(value, wanted) % (1 << XLEN)
@@ -113,7 +113,10 @@ def pack(function: str, parameters: Sequence[tuple[str, Type]] | None, values: S
 
 
 def check_apart(parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any]) -> None:
-    """Each array is copied on its own, so a change to one would not show in another that overlaps it."""
+    """Refuses arrays that overlap, unless they are const.
+
+    Each array is copied on its own, so a change to one would not show in the other.
+    """
     arrays = [(number, value) for number, value in enumerate(values) if isinstance(value, np.ndarray)]
     for (number, array), (other_number, other) in permutations(arrays, 2):
         target = parameters[number][1].target if parameters else None
@@ -126,8 +129,10 @@ def check_apart(parameters: Sequence[tuple[str, Type]] | None, values: Sequence[
 
 def copy_back(copy: Buffer, array: NDArray[Any]) -> bool:
     """Gives an array the first node's changes to its copy. Returns whether those are all that there were."""
-    before, results = np.frombuffer(as_array(array).tobytes(), np.uint8), copy.read_each()
+    before = np.frombuffer(as_array(array).tobytes(), np.uint8)
+    results = copy.read_each()
     after = np.frombuffer(results.tobytes(), np.uint8).reshape(len(results), len(before))
     if (after[0] != before).any():
         array[...] = results[0]
-    return not ((after != before) & (after != after[0])).any()
+    lost = (after != before) & (after != after[0])
+    return not lost.any()

@@ -20,33 +20,34 @@ from .types import Place
 PROGRAM_BYTES = 128 * 1024
 """Kept from the buffers for stacks, code and heap, or half of an SRAM that is under twice this."""
 GAP = LINE_BYTES
-"""Left empty after each buffer, so that an overrun is not taken for a use of the next."""
+"""A guard band after each buffer, left empty so that an overrun is not taken for a use of the next."""
 GAPS_IN_RESERVE = 32
-"""The gaps may take this part of the program's bytes, so that the first few cost the buffers nothing."""
+"""Gaps may take one part in this many of the program's bytes, so the first few cost the buffers nothing."""
 WIDE_GAPS_IN_ROOM = 32
-"""The wider gaps of `copy_in` take at most this part of the room that is left over."""
+"""The wider gaps of `copy_in` take at most one part in this many of the room that is left over."""
 GAPS_AHEAD = 8
-"""`free_bytes` leaves room for those of this many more buffers."""
+"""`free_bytes` leaves room for the gaps of this many more buffers."""
 
 
-class _Scratches(threading.local):
+class _ScratchScopes(threading.local):
     """The buffers that this thread has made in each `scratch` that it is inside."""
 
     def __init__(self) -> None:
         self.open: list[list[Buffer]] = []
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Scratches, ()
+        return _ScratchScopes, ()
 
 
 class SramImage:
-    """What every node's SRAM holds between runs. Buffers fill it from the top down.
+    """The host's copy of what every node's SRAM holds between runs. Buffers fill it from the top down.
 
     Whatever reads or changes it holds `lock`, so threads take turns.
     """
 
     def __init__(self, places: Sequence[Place], size: int, lock: DeviceLock) -> None:
-        self.places, self.size = places, size
+        self.places = places
+        self.size = size
         self.numbers: dict[tuple[int, ...], int] = {place: number for number, place in enumerate(places)}
         self.reserved = min(PROGRAM_BYTES, size // 2)
         self.lock = lock
@@ -55,7 +56,7 @@ class SramImage:
         self._allocator = Allocator(lowest, size + GAP, downward=True)
         self._image: NDArray[np.uint8] | None = np.zeros((len(places), size), np.uint8)
         self.buffers: list[Buffer] = []
-        self._scratches = _Scratches()
+        self._scratches = _ScratchScopes()
 
     @property
     def floor(self) -> int:
@@ -90,17 +91,23 @@ class SramImage:
         return buffer in self.buffers
 
     def copy_in(self, arrays: Sequence[NDArray[Any]]) -> list["Buffer"]:
-        """Where there is room, each one's gap is as long as itself, so that a row too many lands there."""
+        """Makes a buffer for each array.
+
+        Where there is room, its gap is as long as itself, so that a row too many still lands in the gap.
+        """
         with self.lock:
             left_over = self.free_bytes - sum(round_up(array.nbytes) + GAP for array in arrays)
             copies = []
             for array in arrays:
-                wide = min(array.nbytes, left_over // WIDE_GAPS_IN_ROOM // len(arrays)) if self.buffers else 0
-                copies.append(self.allocate(array.shape, array.dtype, gap=max(GAP, wide // GAP * GAP)))
-                copies[-1].write(array)
+                spare = left_over // WIDE_GAPS_IN_ROOM // len(arrays) if self.buffers else 0
+                gap = max(GAP, min(array.nbytes, spare) // GAP * GAP)
+                copy = self.allocate(array.shape, array.dtype, gap=gap)
+                copy.write(array)
+                copies.append(copy)
             return copies
 
     def allocate(self, shape: Any, dtype: DTypeLike, *, gap: int = GAP) -> "Buffer":
+        """A buffer of zeros, with `gap` empty bytes after it."""
         sides = as_shape(shape)
         try:
             dtype = np.dtype(dtype)
@@ -117,13 +124,15 @@ class SramImage:
                     f"but {self.free_bytes:,} are free"
                 )
             image[:, span.start : span.stop] = 0
-            self.buffers.append(buffer := Buffer(self, span.start, sides, dtype))
+            buffer = Buffer(self, span.start, sides, dtype)
+            self.buffers.append(buffer)
         if self._scratches.open:
             self._scratches.open[-1].append(buffer)
         return buffer
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
+        """Frees at its end the buffers that this thread allocates inside it."""
         self._scratches.open.append([])
         try:
             yield
@@ -137,36 +146,42 @@ class SramImage:
 class Buffer:
     """An array at the same 64-byte-aligned address in every node. Each node has its own values."""
 
-    def __init__(self, memory: SramImage, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._memory, self.address, self.shape, self.dtype = memory, address, shape, dtype
+    def __init__(self, sram: SramImage, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._sram = sram
+        self.address = address
+        self.shape = shape
+        self.dtype = dtype
         self.nbytes = math.prod(shape) * dtype.itemsize
 
     def __repr__(self) -> str:
         return f"Buffer(shape={self.shape}, dtype={self.dtype}, address={self.address:#x})"
 
     def write(self, values: ArrayLike, node: Place | None = None) -> None:
-        """To one node, or to all. An array must have the buffer's shape and dtype, and a list its shape."""
-        with self._memory.lock:
+        """Writes to one node, or to all.
+
+        An array must have the buffer's shape and dtype, and a list its shape.
+        """
+        with self._sram.lock:
             self._bytes[slice(None) if node is None else self._number(node)] = self._content(values)
 
     def read(self, node: Place | None = None) -> NDArray[Any]:
         """A copy of one node's values: by default, the first's."""
-        with self._memory.lock:
+        with self._sram.lock:
             content = self._bytes[0 if node is None else self._number(node)].copy()
         return content.view(self.dtype).reshape(self.shape)
 
     def write_each(self, arrays: Iterable[ArrayLike]) -> None:
-        """An array for each of `device.nodes`."""
+        """Writes one array to each of `device.nodes`."""
         contents = [self._content(values) for values in arrays] if np.iterable(arrays) else []
-        if len(contents) != len(self._memory.places):
-            raise DeviceError(f"{len(self._memory.places)} nodes need an array each, not {len(contents)}")
-        with self._memory.lock:
+        if len(contents) != len(self._sram.places):
+            raise DeviceError(f"{len(self._sram.places)} nodes need an array each, not {len(contents)}")
+        with self._sram.lock:
             self._bytes[:] = contents
 
     def read_each(self) -> NDArray[Any]:
         """The values of each of `device.nodes`, along a new first axis."""
-        with self._memory.lock:
-            return np.stack([self.read(node) for node in self._memory.places])
+        with self._sram.lock:
+            return np.stack([self.read(node) for node in self._sram.places])
 
     def _content(self, values: ArrayLike) -> NDArray[np.uint8]:
         array = as_array(values)
@@ -182,14 +197,14 @@ class Buffer:
 
     @property
     def _bytes(self) -> NDArray[np.uint8]:
-        image = self._memory.image
-        if not self._memory.holds(self):
+        image = self._sram.image
+        if not self._sram.holds(self):
             raise DeviceError(f"{self} was freed when its scratch() ended")
         return image[:, self.address : self.address + self.nbytes]
 
     def _number(self, node: Place) -> int:
-        places = self._memory.places
+        places = self._sram.places
         with suppress(KeyError, TypeError):
             if isinstance(node, tuple | list):
-                return self._memory.numbers[tuple(node)]
+                return self._sram.numbers[tuple(node)]
         raise DeviceError(f"a node is (x, y), one of `nodes`, from {places[0]} to {places[-1]}, not {node!r}")

@@ -15,6 +15,7 @@ from ...hw.riscv.isa import Opcode
 from ..programs.compiler import CXX_SUFFIXES, SUFFIXES, Options, Target, link
 from ..programs.disassembler import field
 from ..programs.elf import MAGIC, Executable, global_functions
+from ..runtime.sizes import round_up
 from ..tools.errors import UsageError
 from .library import libraries
 
@@ -69,10 +70,11 @@ def _flags(config: ScalarConfig, options: Options) -> list[str]:
     return [f"-DD1_SEMAPHORES={_semaphores(config)}", *options.flags]
 
 
-def _sizes(memory: int, threads: int, stack: int) -> dict[str, int]:
+def _size_symbols(memory: int, threads: int, stack: int) -> dict[str, int]:
+    """The symbols from which the linker script lays out the SRAM."""
     if not SMALLEST_STACK <= stack <= memory // threads:
         raise UsageError(f"stack must be {SMALLEST_STACK} to {memory // threads} bytes, not {stack}")
-    return {"__stack_size": stack + -stack % STACK_ALIGNMENT, "__stack_count": threads, "__sram_size": memory}
+    return {"__stack_size": round_up(stack, STACK_ALIGNMENT), "__stack_count": threads, "__sram_size": memory}
 
 
 def _link(
@@ -85,13 +87,8 @@ def _link(
     cxx = any(file.suffix in CXX_SUFFIXES for file in files)
     archives = libraries(TARGET, SOFTWARE, cxx=cxx, semaphores=_semaphores(config))
     with TemporaryDirectory(prefix="dojix-") as folder:
-        link(
-            [*objects, *archives],
-            SOFTWARE / "runtime/link.ld",
-            symbols,
-            product := Path(folder) / "program",
-            *flags,
-        )
+        product = Path(folder) / "program"
+        link([*objects, *archives], SOFTWARE / "runtime/link.ld", symbols, product, *flags)
         return Executable(product.read_bytes(), str(files[0]), XLEN)
 
 
@@ -110,11 +107,16 @@ def build(
         if len(files) > 1:
             raise UsageError(f"{elves[0]} is an ELF file, which runs alone")
         return Executable.read(elves[0], XLEN)
-    sizes = _sizes(config.sram_size, threads, default_stack(config, threads) if stack is None else stack)
+    sizes = _size_symbols(
+        config.sram_size, threads, default_stack(config, threads) if stack is None else stack
+    )
     with TemporaryDirectory(prefix="dojix-") as folder:
         objects = TARGET.compile(files, _flags(config, options), Path(folder))
         program = _link(files, objects, config, sizes)
-        if _instructions(program) & {"dma_start", "dma_list"}:  # `exit` calls this only if it is there.
+        if _custom_instructions(program) & {
+            "dma_start",
+            "dma_list",
+        }:  # `exit` calls this only if it is there.
             program = _link(files, objects, config, sizes, "--undefined=d1_finish_transfers")
     return program
 
@@ -135,7 +137,7 @@ def build_kernel(
         raise UsageError(f"{elves[0]} is an ELF file, but a kernel is built from its sources")
     if function == "main":
         raise UsageError("a kernel cannot be called main: rename it, or use `dojix run`")
-    symbols = {**_sizes(memory, threads, stack), "main": "__launch"}
+    symbols = {**_size_symbols(memory, threads, stack), "main": "__launch"}
     # A tail call would leave the kernel's own line out of a fault's message.
     flags = ["-fno-optimize-sibling-calls", *_flags(config, options)]
     objects = [TARGET.cached_object(file, flags) for file in files]
@@ -145,7 +147,7 @@ def build_kernel(
 
 
 def _symbol_of(function: str, files: Sequence[Path], objects: Sequence[Path]) -> str:
-    """Its name in C, or else in C++."""
+    """The function's symbol: its plain name in C, or else its mangled name in C++."""
     names = {name for path in objects for name in global_functions(path)}
     parts = "".join(f"{len(part)}{part}" for part in function.split("::"))
     mangled = f"_ZN{parts}E" if "::" in function else f"_Z{parts}"
@@ -156,16 +158,16 @@ def _symbol_of(function: str, files: Sequence[Path], objects: Sequence[Path]) ->
     return found.pop()
 
 
-def _instructions(program: Executable) -> set[str]:
-    """The names of the D1's own that it holds."""
+def _custom_instructions(program: Executable) -> set[str]:
+    """The names of the D1's own instructions that the program holds."""
     words = np.concatenate([np.frombuffer(code, "<u4", len(code) // 4) for code in program.code])
     custom = words[np.isin(field(words, "opcode"), CUSTOM_OPCODES)]
     return {row.name for word in np.unique(custom).tolist() if (row := lookup(word))}
 
 
 def needs_node(program: Executable) -> bool:
-    """Whether it holds an instruction that the scalar core alone cannot run."""
-    return bool(_instructions(program))
+    """Whether the program holds an instruction that the scalar core alone cannot run."""
+    return bool(_custom_instructions(program))
 
 
 def check_threads(config: ScalarConfig, threads: int) -> None:

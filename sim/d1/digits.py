@@ -7,14 +7,17 @@ from numpy.typing import NDArray
 from tqdm import trange
 
 from ..golden.training import Model, Recipe
+from ..runtime.sizes import ceil_div
 from .trainer import Trainer
 from .types import Floats
 
-MESH, NODES = (2, 2), 4
+MESH = (2, 2)
+NODES = 4
 SIZES = (64, 63, 10)
 TRAINING_SAMPLES = 1408
 """Eleven steps of 32 on each node. The other 389 are held out."""
-EPOCHS, RATE = 16, 0.3
+EPOCHS = 16
+RATE = 0.3
 RECIPES = {
     "fp32": Recipe(sizes=SIZES, format="float32"),
     "bfloat16": Recipe(sizes=SIZES, format="bfloat16"),
@@ -36,20 +39,26 @@ def load() -> tuple[Floats, NDArray[np.int64]]:
     from sklearn.datasets import load_digits  # Slow to import.
 
     bunch: Any = load_digits()
-    images, labels = bunch.data, bunch.target
+    images = bunch.data
+    labels = bunch.target
     order = np.random.default_rng(0).permutation(len(labels))
     images = images[order] / images.max()
     return (images - images[:TRAINING_SAMPLES].mean(axis=0)).astype(np.float32), labels[order]
 
 
 def learn(trainer: Trainer | Model, epochs: int = EPOCHS) -> Result:
-    """The samples are dealt afresh for each epoch, and the rate falls in a straight line."""
-    (images, labels), rng, losses = load(), np.random.default_rng(1), []
+    """Trains on the digits.
+
+    The samples are shuffled among the nodes for each epoch, and the rate decays linearly.
+    """
+    images, labels = load()
+    rng = np.random.default_rng(1)
+    losses = []
     for epoch in trange(epochs, desc=trainer.recipe.format, unit="epoch", delay=2, leave=False):
-        dealt = rng.permutation(TRAINING_SAMPLES).reshape(NODES, -1)
-        targets = np.eye(SIZES[-1])[labels[dealt]]
-        losses.append(trainer.fit(images[dealt], targets, rate=RATE * (1 - epoch / epochs)).mean(axis=1))
+        by_node = rng.permutation(TRAINING_SAMPLES).reshape(NODES, -1)
+        targets = np.eye(SIZES[-1])[labels[by_node]]
+        losses.append(trainer.fit(images[by_node], targets, rate=RATE * (1 - epoch / epochs)).mean(axis=1))
     held_out = np.arange(TRAINING_SAMPLES, len(labels))
-    dealt = np.resize(held_out, (NODES, -(-len(held_out) // NODES)))
-    guesses = trainer.predict(images[dealt]).argmax(axis=-1).ravel()[: len(held_out)]
+    by_node = np.resize(held_out, (NODES, ceil_div(len(held_out), NODES)))
+    guesses = trainer.predict(images[by_node]).argmax(axis=-1).ravel()[: len(held_out)]
     return Result(np.concatenate(losses), float(np.mean(guesses == labels[held_out])))

@@ -15,7 +15,7 @@ _OPENING = """\
 
 
 def arguments(row: Instruction) -> list[str]:
-    """Those of its intrinsics in C."""
+    """The parameters of an instruction's intrinsics in C."""
     return [name for name in row.operands if name not in ("rd", *SUFFIX_OPERANDS)]
 
 
@@ -37,31 +37,38 @@ def _constants() -> Iterator[str]:
 
 
 def _body(row: Instruction, parameters: list[str]) -> str:
+    """The macro's expansion: range checks of its constants, and a `D1_CUSTOM_*` that emits the word."""
     constants = [name for name in parameters if name not in SCALAR_OPERANDS]
     scalars = [name for name in SCALAR_OPERANDS if name in parameters]
     checks = []
-    for name in (name for name in constants if name not in SUFFIX_OPERANDS):
-        most = (1 << FIELDS[name].width) - 1
-        checks.append(f'D1_CHECK({name}, {most}, "{row.name}: {name} must be a constant from 0 to {most}")')
-    word = " | ".join(
-        [f"{row.match:#010x}", *(f"D1_PLACE({name}, {FIELDS[name].low})" for name in constants)]
-    )
+    for name in constants:
+        if name not in SUFFIX_OPERANDS:
+            most = (1 << FIELDS[name].width) - 1
+            message = f"{row.name}: {name} must be a constant from 0 to {most}"
+            checks.append(f'D1_CHECK({name}, {most}, "{message}")')
+    placed = [f"D1_PLACE({name}, {FIELDS[name].low})" for name in constants]
+    word = " | ".join([f"{row.match:#010x}", *placed])
     if "rd" in row.operands:
-        macro = "D1_CUSTOM_3" + ("_RS2" if "rs2" in scalars else "")
+        macro = "D1_CUSTOM_3_RS2" if "rs2" in scalars else "D1_CUSTOM_3"
         rest = scalars if "rs1" in scalars else [*scalars, "0"]
     else:
         clobber = '"memory"' if isinstance(row.function, Load | Store) else ""
-        macro, rest = f"D1_CUSTOM_{len(scalars)}", [clobber, *scalars] if scalars else []
-    return " \\\n  ".join([f"{macro}(", *checks[:-1], f"{''.join(checks[-1:])}, {', '.join([word, *rest])})"])
+        macro = f"D1_CUSTOM_{len(scalars)}"
+        rest = [clobber, *scalars] if scalars else []
+    last_check = checks.pop() if checks else ""
+    last_line = f"{', '.join([last_check, word, *rest])})"
+    return " \\\n  ".join([f"{macro}(", *checks, last_line])
 
 
 def _macros(row: Instruction, *, with_rd: bool = False) -> Iterator[str]:
-    names = ["rd"] * with_rd + arguments(row)
+    """An instruction's macros: one, or a general one and a name for each of its `forms`."""
+    names = ["rd", *arguments(row)] if with_rd else arguments(row)
     variants = forms(row)
     if len(variants) == 1:
         yield f"#define {mnemonic(row, {})}({', '.join(names)}) {_body(row, names)}"
         return
-    general, parameters = f"D1_ANY_{row.name.upper()}", [*names, *variants[0]]
+    general = f"D1_ANY_{row.name.upper()}"
+    parameters = [*names, *variants[0]]
     yield f"#define {general}({', '.join(parameters)}) {_body(row, parameters)}"
     for form in variants:
         passed = ", ".join([*names, *map(str, form.values())])

@@ -26,7 +26,8 @@ _USE_SEMAPHORES = ("all_reduce.c", "gemm_mesh.c", "transfers.c")
 def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
     """Compiled for size, so that printf and sscanf fit a small SRAM. Only printf's speed matters too."""
     flags = [*musl_flags(target), "-Oz", "-include", str(port / "port.h")]
-    printf, scanner = port / "printf.c", port / "floatscan_double.c"
+    printf = port / "printf.c"
+    scanner = port / "floatscan_double.c"
     sources = [
         *(MUSL / f"src/{folder}/{name}.c" for folder, names in _FROM_MUSL.items() for name in names.split()),
         *sorted(MUSL.glob("src/setjmp/riscv64/*.S")),
@@ -40,7 +41,7 @@ def _musl(target: Target, port: Path, headers: list[Path]) -> list[Path]:
 
 
 def libraries(target: Target, software: Path, *, cxx: bool, semaphores: int) -> list[Path]:
-    """C++'s part is slow to compile, so it waits until a program needs it."""
+    """The archives to link a program with. C++'s are slow to compile, so they wait until `cxx` is set."""
     libc = software / "libc"
     runtime = software / "runtime"
     flags = ("-O2", "-fno-builtin")

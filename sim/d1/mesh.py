@@ -23,7 +23,7 @@ def run(
     waves: Trace | None = None,
     timeline: Path | None = None,
 ) -> Outcome:
-    """As `scalar.run`, with the same program on every node."""
+    """Runs the same program on every node. Otherwise it is as `scalar.run`."""
     check_program(program, config, threads)
     check_limit(max_cycles)
     with Mesh(mesh, config, waves=waves, timeline=timeline) as machine:

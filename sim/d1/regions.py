@@ -1,4 +1,4 @@
-"""What a kernel's arguments say of each of a device's buffers: its name, and whether it is the kernel's."""
+"""Works out from a kernel's arguments which buffers it can reach, which it may write, and their names."""
 
 from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..programs.dwarf import Type
 from ..runtime.arguments import numbers_in
-from .arguments import assumed
+from .arguments import inferred_type
 from .buffers import Buffer
 from .diagnosis.permissions import Region
 
@@ -21,7 +21,8 @@ def regions_of(
     defines: Iterable[str],
     read_only: Collection[Buffer],
 ) -> list[Region]:
-    declared = parameters or [("", assumed(value)) for value in values]
+    """A `Region` for each buffer. An integer argument or a macro that could be an address counts as one."""
+    declared = parameters or [("", inferred_type(value)) for value in values]
     numbers = [int(value) for value in values if isinstance(value, Integral)]
     numbers += [number for text in defines for number in numbers_in(text)]
     given = [each for each in buffers if any(value is each for value in values) or _holds_any(each, numbers)]
@@ -37,7 +38,10 @@ def _holds_any(buffer: Buffer, addresses: Iterable[int]) -> bool:
 
 
 def _reached_from(given: list[Buffer], buffers: Sequence[Buffer]) -> list[Buffer]:
-    """As in a conservative garbage collector, any aligned word that could be an address is taken for one."""
+    """The given buffers, and all that they point to, directly or not.
+
+    As in a conservative garbage collector, any aligned word that could be an address is taken for one.
+    """
     reached = list(given)
     for buffer in reached:
         if not (others := [each for each in buffers if each not in reached]):
@@ -45,10 +49,8 @@ def _reached_from(given: list[Buffer], buffers: Sequence[Buffer]) -> list[Buffer
         content = buffer.read_each().reshape(-1).view(np.uint8)
         rows = content.reshape(-1, buffer.nbytes) if buffer.nbytes else content.reshape(1, 0)
         words = np.ascontiguousarray(rows[:, : buffer.nbytes // 4 * 4]).view("<u4")
-        lowest, highest = (
-            min(each.address for each in others),
-            max(each.address + each.nbytes for each in others),
-        )
+        lowest = min(each.address for each in others)
+        highest = max(each.address + each.nbytes for each in others)
         addresses = np.unique(words[(words >= lowest) & (words <= highest)]).tolist()
         reached += [each for each in others if _holds_any(each, addresses)]
     return reached
@@ -59,7 +61,8 @@ def _region(
 ) -> Region:
     """Names a buffer by the argument that points into it. It may be written unless all that do are const."""
     span = range(buffer.address, buffer.address + buffer.nbytes)
-    names, consts = [], []
+    names = []
+    consts = []
     for number, (value, (name, wanted)) in enumerate(zip(values, parameters, strict=True), 1):
         is_address = isinstance(value, Integral) and int(value) in span
         if value is buffer or (is_address and wanted.kind == "pointer"):

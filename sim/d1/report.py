@@ -10,18 +10,23 @@ from .types import Place
 
 MACS_PER_PRODUCT = LANES * LANES * 4
 VECTOR_STALLS = ("dependency", "unit", "order")
-WORTH_SHOWING = 0.005
+SMALLEST_SHARE_SHOWN = 0.005
 
 
 @dataclass(frozen=True)
 class Run:
+    """What a run of a kernel gives back. Printed, it is a short summary of where the cycles went."""
+
     cycles: int
     """From the first entry into the kernel, on any node, to the end of the last store or transfer."""
     macs_done: int
+    """The useful multiply-adds, if the call gave `macs`. Otherwise all that the matrix units did."""
     activity: Mapping[str, int] = field(repr=False)
     """Every cycle of every node, by what it was doing."""
     counters: Mapping[Place, Mapping[str, int]] = field(repr=False)
+    """Each node's performance counters, by name."""
     output: str = field(repr=False)
+    """What the kernel printed."""
     seconds: float
     """The host's time in the engine."""
     simulated_cycles: int = field(repr=False)
@@ -42,7 +47,7 @@ class Run:
         return self.macs_done / (self.config.vector.matmul.macs_per_cycle * self.node_cycles)
 
     def total(self, counter: str) -> int:
-        """Over the nodes."""
+        """The sum of a counter over the nodes."""
         return sum(counters[counter] for counters in self.counters.values())
 
     @property
@@ -59,24 +64,23 @@ class Run:
     def _shares(self, cycles: Mapping[str, int], prefix: str = "") -> str:
         shares = {name: count / self.node_cycles for name, count in cycles.items() if name.startswith(prefix)}
         names = sorted(
-            (name for name in shares if shares[name] >= WORTH_SHOWING), key=lambda name: -shares[name]
+            (name for name in shares if shares[name] >= SMALLEST_SHARE_SHOWN), key=lambda name: -shares[name]
         )
         return ", ".join(f"{shares[name]:.0%} {name.removeprefix(prefix)}" for name in names) or "none"
 
     def __str__(self) -> str:
-        nodes, stalls = len(self.counters), self.stalls
+        nodes = len(self.counters)
+        stalls = self.stalls
         macs = f": {self.macs_done:,} MACs, {self.utilisation:.1%} of peak" if self.macs_done else ""
         lines = [
-            f"{self.cycles:,} cycles on {nodes} node{'s' * (nodes > 1)}{macs}",
+            f"{self.cycles:,} cycles on {nodes} {'nodes' if nodes > 1 else 'node'}{macs}",
             f"Cycles:         {self._shares(self.activity)}",
             f"Vector stalls:  {self._shares(stalls, 'vector_')}",
             f"Scalar stalls:  {self._shares(stalls, 'scalar_')}",
         ]
         if transfers := self.total("dma_transfers"):
-            flits, blocked = (
-                self.total("dma_sent") + self.total("dma_served"),
-                stalls["network"] / self.node_cycles,
-            )
+            flits = self.total("dma_sent") + self.total("dma_served")
+            blocked = stalls["network"] / self.node_cycles
             lines.append(
                 f"Transfers:      {transfers:,} in {flits:,} flits, blocked in {blocked:.0%} of cycles"
             )

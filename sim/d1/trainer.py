@@ -17,7 +17,7 @@ from ..runtime.errors import DeviceError
 from ..runtime.sizes import footprint
 from .buffers import Buffer
 from .device import Device
-from .kernels.common import FLOAT_BYTES, LONG, SOURCES, check_fits, floats, reals
+from .kernels.common import FLOAT_BYTES, LONG, SOURCES, as_float32, as_reals, check_fits
 from .kernels.operands import Clipping, Encoding, element_bytes, with_clipping
 from .machine.base import DEFAULT_MAX_CYCLES
 from .report import Run
@@ -26,9 +26,10 @@ from .types import Floats
 ROUNDINGS = {each.name.lower(): each.value for each in Rounding}
 
 
-def _sizes(recipe: Recipe, size: int) -> dict[str, list[int]]:
-    """The bytes of each buffer, by what it is for, if an operand's element has `size`."""
-    batch, layers = recipe.batch, [rows * columns for rows, columns in pairwise(recipe.widths)]
+def _buffer_sizes(recipe: Recipe, size: int) -> dict[str, list[int]]:
+    """The bytes of each buffer, grouped by what it is for. `size` is the bytes in an operand's element."""
+    batch = recipe.batch
+    layers = [rows * columns for rows, columns in pairwise(recipe.widths)]
     widest = batch * max(recipe.widths[1:])
     strips = [batch * max(recipe.widths), max(widest, *layers)]
     return {
@@ -43,7 +44,7 @@ def _sizes(recipe: Recipe, size: int) -> dict[str, list[int]]:
 def sram_bytes(recipe: Recipe, samples: int) -> dict[str, int]:
     """What a node holds in a pass over `samples` of its own, apart from the program. Any format will do."""
     size = FORMATS[Format[recipe.format.upper()]].bits // 8
-    sizes = {name: footprint(each) for name, each in _sizes(recipe, size).items()}
+    sizes = {name: footprint(each) for name, each in _buffer_sizes(recipe, size).items()}
     return {
         "FP32 weights, gradients and velocities": sizes.pop("state"),
         "operands and sums": sum(sizes.values()),
@@ -85,31 +86,37 @@ def _check(recipe: Recipe) -> None:
 
 
 class Trainer:
-    """Every node has a copy of the network, which stays in its SRAM. Arrays are by node, sample and unit.
+    """Data-parallel SGD with momentum. Every node has a copy of the network, which stays in its SRAM.
 
-    `runs` has the figures of each call. A call that fails leaves the network as it was.
+    Arrays are indexed by node, sample and unit. `runs` has the figures of each call. A call that fails leaves
+    the network as it was.
     """
 
     def __init__(self, device: Device, recipe: Recipe, *, max_cycles: int = DEFAULT_MAX_CYCLES) -> None:
         _check(recipe)
-        self.recipe, self._device, self._max_cycles, self._passes = recipe, device, max_cycles, 0
+        self.recipe = recipe
+        self._device = device
+        self._max_cycles = max_cycles
+        self._passes = 0
         self.runs: list[Run] = []
-        sizes = _sizes(recipe, element_bytes(recipe.format))
+        sizes = _buffer_sizes(recipe, element_bytes(recipe.format))
         check_fits(device, f"a network of {recipe.sizes}", sum(map(footprint, sizes.values())))
         buffers = {name: [device.empty(size, np.uint8) for size in each] for name, each in sizes.items()}
         self._weights = buffers["state"][0]
         self._weights.write(
             np.concatenate([each.ravel() for each in recipe.initial_weights()]).view(np.uint8)
         )
-        self._network = device.buffer(self._describe(buffers))
+        self._network = device.buffer(self._network_struct(buffers))
 
     def fit(self, inputs: ArrayLike, targets: ArrayLike, *, rate: float, share: bool = True) -> Floats:
         """One pass, a step for each batch. Returns the mean loss before each step, by step and node.
 
         With `share` the nodes sum their gradients in every step. Without it, each learns alone.
         """
-        recipe, device = self.recipe, self._device
-        inputs, targets = self._array("inputs", inputs, 0), self._array("targets", targets, -1)
+        recipe = self.recipe
+        device = self._device
+        inputs = self._checked_array("inputs", inputs, 0)
+        targets = self._checked_array("targets", targets, -1)
         if (samples := inputs.shape[1]) % recipe.batch or targets.shape[1] != samples:
             raise DeviceError(
                 f"a pass needs whole batches of {recipe.batch} with a target for each input, "
@@ -119,15 +126,15 @@ class Trainer:
             raise DeviceError(f"rate must be a number from 0 up, not {rate!r}")
         step = rate / (recipe.batch * (len(device.nodes) if share else 1))
         with device.exclusive(), device.scratch():
-            given, clipping = self._give(inputs)
-            wanted = self._each(recipe.widen_targets(targets))
+            given, clipping = self._encode_inputs(inputs)
+            wanted = self._scatter(recipe.widen_targets(targets))
             losses = device.empty(samples // recipe.batch)
             settings = (recipe.momentum, step, bool(share), ROUNDINGS[recipe.rounding])
             self._run(
                 "fit", *given, wanted, losses, *settings, recipe.seed_of(self._passes), inputs=[clipping]
             )
             self._passes += 1
-            return floats(losses.read_each().T / (2 * recipe.batch))
+            return as_float32(losses.read_each().T / (2 * recipe.batch))
 
     def average(self) -> None:
         """Gives every node the mean of their weights. Each keeps its own velocities."""
@@ -135,56 +142,73 @@ class Trainer:
 
     def predict(self, inputs: ArrayLike) -> Floats:
         """Each node's outputs for its own inputs, of any number. It always rounds to nearest."""
-        recipe, inputs = self.recipe, self._array("inputs", inputs, 0)
+        recipe = self.recipe
+        inputs = self._checked_array("inputs", inputs, 0)
         with self._device.exclusive(), self._device.scratch():
-            (*given, batches), clipping = self._give(inputs)
+            (*given, batches), clipping = self._encode_inputs(inputs)
             outputs = self._device.empty((batches * recipe.batch, recipe.widths[-1]))
             self._run("predict", *given, batches, outputs, inputs=[clipping])
             return outputs.read_each()[:, : inputs.shape[1], : recipe.sizes[-1]]
 
     def weights(self) -> list[Floats]:
         """For each layer: by node, input and output, at the recipe's `widths`."""
-        flat, shapes = self._weights.read_each().view(np.float32), list(pairwise(self.recipe.widths))
+        flat = self._weights.read_each().view(np.float32)
+        shapes = list(pairwise(self.recipe.widths))
         parts = np.split(flat, np.cumsum(np.prod(shapes, axis=1))[:-1], axis=1)
         return [part.reshape(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
 
-    def _describe(self, buffers: dict[str, list[Buffer]]) -> NDArray[Any]:
-        """train.c's `network`."""
-        at = {name: [buffer.address for buffer in each] for name, each in buffers.items()}
-        format, shapes = Format[self.recipe.format.upper()], list(pairwise(self.recipe.widths))
-        *offsets, parameters = accumulate(map(math.prod, shapes), initial=0)
+    def _network_struct(self, buffers: dict[str, list[Buffer]]) -> NDArray[Any]:
+        """The words of train.c's `network`. The first is its count of clipped values."""
+        addresses = {name: [buffer.address for buffer in group] for name, group in buffers.items()}
+        format = Format[self.recipe.format.upper()]
         spec = FORMATS[format]
         greatest = formats.decode(spec.greatest_code, format, 0 if spec.configurable else None)
+        shapes = list(pairwise(self.recipe.widths))
+        *offsets, parameters = accumulate(map(math.prod, shapes), initial=0)
+
         words = [0, format.value, 2**spec.exponent_bits - 1, int(greatest.view(np.uint32))]
         words += [self.recipe.batch, parameters, len(shapes)]
-        words += at["state"] + at["sums"] + at["work"]
-        for shape, *rest in zip(shapes, offsets, [0, *at["activations"]], at["weights"], strict=True):
-            words += [*shape, *rest, 0, 0]
+        words += addresses["state"] + addresses["sums"] + addresses["work"]
+        inputs = [0, *addresses["activations"]]  # The first layer's are an argument of each call.
+        for shape, offset, layer_inputs, weights in zip(
+            shapes, offsets, inputs, addresses["weights"], strict=True
+        ):
+            words += [*shape, offset, layer_inputs, weights, 0, 0]
         return np.array(words, LONG)
 
-    def _array(self, name: str, values: ArrayLike, layer: int) -> Floats:
-        array, nodes, units = floats(reals(name, values)), len(self._device.nodes), self.recipe.sizes[layer]
+    def _checked_array(self, name: str, values: ArrayLike, layer: int) -> Floats:
+        array = as_float32(as_reals(name, values))
+        nodes = len(self._device.nodes)
+        units = self.recipe.sizes[layer]
         if array.ndim != 3 or array.shape[::2] != (nodes, units):
             raise DeviceError(f"{name} must have the shape ({nodes}, samples, {units}), not {array.shape}")
         if not np.isfinite(array).all():
             raise DeviceError(f"{name} must be finite in FP32")
         return array
 
-    def _each(self, arrays: NDArray[Any]) -> Buffer:
+    def _scatter(self, arrays: NDArray[Any]) -> Buffer:
+        """A buffer in which node n holds `arrays[n]`."""
         buffer = self._device.empty(arrays.shape[1:], arrays.dtype)
         buffer.write_each(arrays)
         return buffer
 
-    def _give(self, inputs: Floats) -> tuple[tuple[Buffer, int, int], Clipping]:
-        """Their codes in whole batches, their format and the number of batches; and what was clipped."""
-        recipe, wide = self.recipe, self.recipe.widen_inputs(inputs)
+    def _encode_inputs(self, inputs: Floats) -> tuple[tuple[Buffer, int, int], Clipping]:
+        """Puts the inputs on the nodes, padded to whole batches.
+
+        Gives the kernel's arguments for them (their buffer, their format and the number of batches), and what
+        was clipped.
+        """
+        recipe = self.recipe
+        wide = self.recipe.widen_inputs(inputs)
         encoding = Encoding.choose(wide, recipe.format, input_bias(wide, recipe.format))
         codes, clipping = encoding.encode("inputs", wide)
         codes = np.pad(codes, ((0, 0), (0, -wide.shape[1] % recipe.batch), (0, 0)))
-        return (self._each(codes), encoding.entry, codes.shape[1] // recipe.batch), clipping
+        return (self._scatter(codes), encoding.entry, codes.shape[1] // recipe.batch), clipping
 
     def _run(self, function: str, *arguments: Any, inputs: Sequence[Clipping] = ()) -> None:
-        source, limit = SOURCES / "train.c", self._max_cycles
+        """Calls a function of train.c, and then reads and clears each node's count of clipped values."""
+        source = SOURCES / "train.c"
+        limit = self._max_cycles
         with self._device.exclusive():
             run = self._device.run(source, self._network, *arguments, function=function, max_cycles=limit)
             networks = self._network.read_each()
@@ -195,4 +219,5 @@ class Trainer:
             f"{clipped:,} weights, activations and errors were NaN, Inf or too large for "
             f"{self.recipe.format} at any bias, and were clipped: lower the rate, or scale the data"
         )
-        self.runs.append(with_clipping(run, *inputs, Clipping(clipped, [warning] * bool(clipped))))
+        on_device = Clipping(clipped, [warning] if clipped else [])
+        self.runs.append(with_clipping(run, *inputs, on_device))

@@ -1,4 +1,4 @@
-"""The names of Tensix's data formats."""
+"""The names of Tensix's data formats, and the other spellings that are taken for them."""
 
 from typing import Any
 

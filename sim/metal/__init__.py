@@ -1,4 +1,9 @@
-"""Runs TT-Metalium kernels on a grid of Tensix cores in RTL. docs/reference/metal.md is the manual."""
+"""Runs TT-Metalium kernels on a grid of Tensix cores in RTL. docs/reference/metal.md is the manual.
+
+From the bottom up: build/ compiles the kernels, and machine/ is the grid in the native engine. diagnosis/
+puts mistakes in words, and checks/ finds those that the hardware cannot. runtime/ carries out a run, and api/
+is what a user calls.
+"""
 
 from ...hw.config import TensixGridConfig
 from ...hw.tensix.faults import Cause

@@ -25,6 +25,7 @@ class CoreCoord(NamedTuple):
 
 
 def as_core(core: Any) -> CoreCoord:
+    """Checks an (x, y) that a user gave."""
     pair = core if isinstance(core, tuple | list) else ()
     if len(pair) != 2 or not all(isinstance(n, Integral) and 0 <= int(n) <= LAST_COORDINATE for n in pair):
         raise DeviceError(f"a core is (x, y), each 0 to {LAST_COORDINATE}, not {core!r}")
@@ -39,7 +40,8 @@ class CoreRange:
     end: CoreCoord
 
     def __init__(self, start: Place, end: Place | None = None) -> None:
-        first, last = as_core(start), as_core(start if end is None else end)
+        first = as_core(start)
+        last = as_core(start if end is None else end)
         if last.x < first.x or last.y < first.y:
             raise DeviceError(f"a range's end cannot be left of or above its start, as {last} is of {first}")
         object.__setattr__(self, "start", first)
@@ -110,14 +112,15 @@ def _ranges(cores: Any) -> Iterator[CoreRange]:
 
 
 def ordered(cores: Cores, *, row_wise: bool) -> list[CoreCoord]:
-    """Range by range, and within each by rows or by columns."""
+    """The cores as a list: range by range, and within each by rows or by columns."""
     parts = (part if row_wise else sorted(part) for part in _ranges(cores))
     return list(dict.fromkeys(core for part in parts for core in part))
 
 
 def split_work(cores: Cores, units: int, *, row_wise: bool = True) -> dict[CoreCoord, range]:
     """Gives each core a run of `range(units)`. The first take the remainder, and idle ones are left out."""
-    units, workers = as_integer("units", units, 0, 1 << 32), ordered(cores, row_wise=row_wise)
+    units = as_integer("units", units, 0, 1 << 32)
+    workers = ordered(cores, row_wise=row_wise)
     if not workers:
         raise DeviceError("there are no cores to split the work over")
     share, rest = divmod(units, len(workers))

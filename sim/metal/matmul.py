@@ -13,7 +13,9 @@ from .api.tensor import Tensor
 from .cores import CoreRange, Cores, split_work
 
 KERNELS = Path(__file__).parents[2] / "sw/metal/kernels"
-CB_A, CB_B, CB_OUT = 0, 1, 16
+CB_A = 0
+CB_B = 1
+CB_OUT = 16
 
 
 def _tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
@@ -29,7 +31,9 @@ def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> 
     """Deals the output tiles to `cores`. Nothing is reused: every product fetches both of its tiles."""
     height, depth, width = _tile_counts(a, b, out)
     work = split_work(cores, height * width)
-    program, busy, sizes = Program(), list(work), {"depth": depth, "width": width}
+    program = Program()
+    busy = list(work)
+    sizes = {"depth": depth, "width": width}
     for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
         program.circular_buffer(busy, index, pages=2, format=tensor.format)
     program.reader(
@@ -73,7 +77,8 @@ def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
     height, depth, width, block_height, block_width = sizes.values()
     rows = _shares(height, block_height, device.grid[1])
     columns = _shares(width, block_width, device.grid[0])
-    program, cores = Program(), CoreRange((0, 0), (len(columns) - 1, len(rows) - 1))
+    program = Program()
+    cores = CoreRange((0, 0), (len(columns) - 1, len(rows) - 1))
     program.circular_buffer(cores, CB_A, pages=2 * block_height * depth, format=a.format)
     program.circular_buffer(cores, CB_B, pages=depth * len(columns[0]) * block_width, format=b.format)
     program.circular_buffer(cores, CB_OUT, pages=2 * block_height * block_width, format=out.format)

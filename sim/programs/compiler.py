@@ -142,7 +142,8 @@ class Target:
         """Writes an object for each source into `folder`."""
 
         def compile_one(number: int) -> Path:
-            source, product = sources[number], folder / f"{number}_{sources[number].stem[:100]}.o"
+            source = sources[number]
+            product = folder / f"{number}_{sources[number].stem[:100]}.o"
             zig("clang", *self.flags_for(source), *flags, "-c", _plain(source), "-o", product)
             return product
 

@@ -1,4 +1,4 @@
-"""Spells RISC-V's instructions and the D1's own, from the same tables as the decoders."""
+"""Disassembles RISC-V's instructions and the D1's own, from the same tables as the decoders."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -43,7 +43,7 @@ def identify(word: int, xlen: int = 64) -> Instruction | None:
 
 
 def field(word: Any, name: str) -> Any:
-    """Of a word, or of each in an array."""
+    """A field of an instruction word, or of each word in an array."""
     return word >> FIELDS[name].offset & (1 << FIELDS[name].width) - 1
 
 
@@ -57,7 +57,7 @@ def _gather(word: int, *spans: tuple[int, int]) -> int:
 
 
 def mnemonic(row: d1.Instruction, operands: Mapping[str, int]) -> str:
-    """The name of its intrinsic."""
+    """The name of a D1 instruction's intrinsic, with the suffixes that its operands give it."""
     prefix = "d1_" if isinstance(row.function, d1.Network) else ""
     size = f"_{8 << operands['size']}" if "size" in operands else ""
     return f"{prefix}{row.name}{size}{'_m' if operands.get('masked') else ''}"

@@ -1,4 +1,4 @@
-"""What debugging information says of functions: their parameters, and where they are inlined."""
+"""Reads DWARF debugging information: a function's parameters, and the calls inlined at an address."""
 
 import posixpath
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ _KINDS: dict[int, Kind] = {
 
 @dataclass(frozen=True)
 class Type:
+    """A C type, as far as passing an argument needs it. `size` is in bytes."""
+
     name: str
     kind: Kind
     size: int
@@ -34,7 +36,10 @@ class Type:
 
 
 def file_names(program: Any) -> dict[int, str]:
-    """By number. Before DWARF 5, they count from 1, and folder 0 is where the compiler ran."""
+    """A line program's files, by number.
+
+    Before DWARF 5, they count from 1, and folder 0 is where the compiler ran.
+    """
     old = program["version"] < 5
     folders = [b"", *program["include_directory"][not old :]]
     paths = (posixpath.join(folders[file.dir_index], file.name) for file in program["file_entry"])
@@ -59,6 +64,7 @@ def _name(entry: Any) -> str:
 
 
 def _type(user: Any) -> Type:
+    """The type of a parameter, or of another entry that has one, with typedefs and qualifiers followed."""
     owner = _owner(user, "DW_AT_type")
     if "DW_AT_type" not in owner.attributes:
         return Type("void", "other", 0)
@@ -80,6 +86,7 @@ def _type(user: Any) -> Type:
 
 
 def _covers(entry: Any, address: int) -> bool:
+    """Whether the address is in the code of a unit, a function or a block."""
     attributes = entry.attributes
     if "DW_AT_ranges" in attributes:
         base = _value(entry.cu.get_top_DIE(), "DW_AT_low_pc") or 0
@@ -89,7 +96,8 @@ def _covers(entry: Any, address: int) -> bool:
                 base = span.base_address
             elif span.begin_offset <= address - (0 if span.is_absolute else base) < span.end_offset:
                 return True
-    start, length = attributes.get("DW_AT_low_pc"), attributes.get("DW_AT_high_pc")
+    start = attributes.get("DW_AT_low_pc")
+    length = attributes.get("DW_AT_high_pc")
     return bool(start and length and start.value and 0 <= address - start.value < length.value)
 
 

@@ -20,7 +20,7 @@ LARGEST_FILE = 256 << 20
 
 
 class Segment(NamedTuple):
-    """`content`, and then zeros up to `size`."""
+    """What to load at `address`: `content`, and then zeros up to `size`."""
 
     address: int
     content: bytes
@@ -28,6 +28,8 @@ class Segment(NamedTuple):
 
 
 class Span(NamedTuple):
+    """The addresses that belong to one function, or to one line of source."""
+
     start: int
     end: int
     name: str
@@ -39,7 +41,7 @@ def _find(spans: list[Span], address: int) -> Span | None:
 
 
 def global_functions(path: Path) -> set[str]:
-    """Those that an object file defines."""
+    """The names of the global functions that an object file defines."""
     with path.open("rb") as file:
         tables: Any = ELFFile(file).iter_sections("SHT_SYMTAB")
         symbols = (t.get_symbol(n) for t in tables for n in range(t["sh_info"], t.num_symbols()))
@@ -51,7 +53,8 @@ class Executable:
     """A static program for a soft-float core without compressed instructions. Any other file is refused."""
 
     def __init__(self, content: bytes, name: str, xlen: int) -> None:
-        self.content, self.name = content, name
+        self.content = content
+        self.name = name
         if not content.startswith(MAGIC):
             raise UsageError(f"{name} is not an ELF file")
         try:
@@ -119,10 +122,11 @@ class Executable:
         return []
 
     def symbol(self, name: str) -> int | None:
+        """A symbol's value, or None if there is no such symbol."""
         return next((symbol["st_value"] for symbol in self._symbols if symbol.name == name), None)
 
     def address(self, name: str) -> int:
-        """Of a global symbol that must be there."""
+        """The value of a global symbol that must be there."""
         named = (symbol for symbol in self._symbols if symbol.name == name)
         return next(symbol["st_value"] for symbol in named if symbol["st_info"]["bind"] != "STB_LOCAL")
 
@@ -149,7 +153,8 @@ class Executable:
     def _unit_lines(self, program: Any) -> Iterator[Span]:
         files = dwarf.file_names(program)
         states = [entry.state for entry in program.get_entries() if entry.state]
-        first, name = None, ""
+        first = None
+        name = ""
         for state, following in pairwise(states):
             first = None if state.end_sequence else state.address if first is None else first
             if state.line:  # Code of no single line keeps the one before.
@@ -162,7 +167,7 @@ class Executable:
         return span.name if (span := _find(self._functions, address)) else None
 
     def line(self, address: int) -> str | None:
-        """As `file:line`."""
+        """Where the address is in the source, as `file:line`."""
         return span.name if (span := _find(self._lines, address)) else None
 
     def inlined_calls(self, address: int) -> list[tuple[str, str]]:

@@ -22,7 +22,8 @@ def weaken(path: Path, renamed: Container[str] = (), removed: Container[str] = (
     elf: Any = ELFFile(io.BytesIO(content))
     table = elf.get_section_by_name(".symtab")
     names = bytearray(table.stringtable.data())
-    encode, size = elf.structs.Elf_Sym.build, table["sh_entsize"]
+    encode = elf.structs.Elf_Sym.build
+    size = table["sh_entsize"]
     entries = bytearray(table.data())
     for number in range(table["sh_info"], table.num_symbols()):  # The local symbols come first.
         symbol = table.get_symbol(number)

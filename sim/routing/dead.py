@@ -1,4 +1,4 @@
-"""A system of dies, and which parts of it are dead."""
+"""Describes a system of dies and its dead parts, and finds the routers and links that are left."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -15,7 +15,7 @@ from ...hw.noc.topology import Direction, mesh_links
 from ..golden.noc.mesh import Node, Rectangle
 from ..tools.errors import UsageError
 
-NAMED = 8
+MAX_NAMED = 8
 """The most places that a message lists."""
 
 
@@ -33,6 +33,11 @@ def _place(what: str, value: Any) -> Node:
     return int(x), int(y)
 
 
+def _link(what: str, value: Any) -> tuple[Node, ...]:
+    """Its two ends, sorted, so that both ways of writing a link are equal."""
+    return tuple(sorted(_place(f"an end of {what}", end) for end in _pair(what, value)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dead:
     """Places are (x, y) in the whole system. A dead router takes its core and its links with it."""
@@ -46,11 +51,12 @@ class Dead:
 
     def __post_init__(self) -> None:
         for entry in fields(self):
-            what, given = f"each of the dead {entry.name}", getattr(self, entry.name)
+            what = f"each of the dead {entry.name}"
+            given = getattr(self, entry.name)
             if not np.iterable(given):
                 raise UsageError(f"the dead {entry.name} must be a list, not {given!r}")
             if entry.name == "links":
-                items = {tuple(sorted(_place(f"an end of {what}", e) for e in _pair(what, i))) for i in given}
+                items = {_link(what, item) for item in given}
             else:
                 items = {_place(what, item) for item in given}
             object.__setattr__(self, entry.name, tuple(sorted(items)))
@@ -66,7 +72,7 @@ class CutOff(UsageError):
 
 @dataclass(frozen=True)
 class Layout:
-    """`dies` is how many there are across and down."""
+    """The live routers and links of a system. `dies` is how many there are across and down."""
 
     sizes: TableConfig
     dies: tuple[int, int] = (1, 1)
@@ -88,15 +94,15 @@ class Layout:
             ("link's end", ends, self.mesh),
             ("die", self.dead.dies, self.dies),
         ):
-            if strays := [place for place in places if not Rectangle.at(place).fits(*size)]:
-                raise UsageError(f"the dead {what} {strays[0]} is outside the {size[0]}×{size[1]} there are")
+            if outside := [place for place in places if not Rectangle.at(place).fits(*size)]:
+                raise UsageError(f"the dead {what} {outside[0]} is outside the {size[0]}×{size[1]} there are")
         for one, other in self.dead.links:
             if abs(one[0] - other[0]) + abs(one[1] - other[1]) != 1:
                 raise UsageError(f"no link joins {one} and {other}, which are not neighbours")
 
     @property
     def mesh(self) -> tuple[int, int]:
-        """In nodes."""
+        """The whole system's columns and rows of nodes."""
         return self.dies[0] * self.sizes.die_columns, self.dies[1] * self.sizes.die_rows
 
     @property
@@ -110,7 +116,9 @@ class Layout:
     @cached_property
     def by_die(self) -> dict[Node, list[Node]]:
         """The live routers of each die that has any. Both go row by row."""
-        routers, dies, groups = set(self.dead.routers), set(self.dead.dies), {}
+        routers = set(self.dead.routers)
+        dies = set(self.dead.dies)
+        groups = {}
         for place in Rectangle(0, 0, self.mesh[0] - 1, self.mesh[1] - 1).nodes():
             if place not in routers and self.die_of(place) not in dies:
                 groups.setdefault(self.die_of(place), []).append(place)
@@ -119,7 +127,8 @@ class Layout:
     @cached_property
     def links(self) -> list[tuple[Node, Direction, Node]]:
         """Each live (sender, its port, receiver)."""
-        alive, dead = {place for places in self.by_die.values() for place in places}, set(self.dead.links)
+        alive = {place for places in self.by_die.values() for place in places}
+        dead = set(self.dead.links)
         return [
             (one, side, other)
             for one, side, other in mesh_links(*self.mesh)
@@ -135,27 +144,31 @@ class Layout:
 
     @property
     def link_map(self) -> NDArray[np.bool_]:
-        """As `tables.prove` takes it."""
+        """Which ports are alive, by y, x and `Direction`, as the golden model's `prove` takes it."""
         alive = np.zeros((*self.mesh[::-1], len(Direction)), bool)
         for (x, y), side, _ in (*self.links, *((place, Direction.LOCAL, place) for place in self.graph)):
             alive[y, x, side] = True
         return alive
 
     def check_connected(self) -> None:
-        """A table names another die as a whole, so each must also hold together on its own."""
+        """Raises `CutOff` unless every live router can reach every other.
+
+        A table names another die as a whole, so each die must also hold together on its own.
+        """
         if not self.by_die:
             raise UsageError("every router is dead")
-        wholes = [("the mesh", self.graph)]
-        wholes += [(f"die {die}", self.graph.subgraph(places)) for die, places in self.by_die.items()]
-        for name, graph in wholes:
+        graphs = [("the mesh", self.graph)]
+        graphs += [(f"die {die}", self.graph.subgraph(places)) for die, places in self.by_die.items()]
+        for name, graph in graphs:
             _, *parts = sorted(map(sorted, nx.connected_components(graph)), key=len, reverse=True)
             if parts:
                 names = list(self._names({place for part in parts for place in part}))
-                more = f" and {len(names) - NAMED} more" * (len(names) > NAMED)
-                listed = ", ".join(names[:NAMED]) + more
+                more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+                listed = ", ".join(names[:MAX_NAMED]) + more
                 raise CutOff(f"the dead parts cut off {listed} from the rest of {name}", parts)
 
     def without(self, routers: Iterable[Node]) -> "Layout":
+        """The same system, with those routers dead too."""
         return replace(self, dead=replace(self.dead, routers=[*self.dead.routers, *routers]))
 
     def _names(self, places: set[Node]) -> Iterator[str]:

@@ -1,4 +1,9 @@
-"""Computes and loads routing tables that avoid dead parts. docs/guides/dead-parts.md gives the method."""
+"""Computes and loads routing tables that avoid dead parts, by up*/down* routing.
+
+The routers are ranked breadth first from a root. A link towards the root is up, and one away from it is down.
+No route takes an up link after a down link, so no cycle of packets can wait for each other. The tables have
+two levels: one leads to a die, and the other to a node within it. docs/guides/dead-parts.md has more.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -15,29 +20,31 @@ from ..golden.noc.mesh import Node, Rectangle
 from ..golden.noc.tables import LOCAL, NO_WAY, SIDES, Tables, prove
 from .dead import Layout
 
-_FAR = 1 << 20
+_UNREACHED = 1 << 20
 
 
-def _outward(graph: nx.Graph, root: Node) -> list[Node]:
+def _breadth_first(graph: nx.Graph, root: Node) -> list[Node]:
+    """The graph's nodes, by their distance from `root`."""
     hops = nx.single_source_shortest_path_length(graph, root)
     return sorted(hops, key=lambda place: (hops[place], place))
 
 
-def _ranked(layout: Layout) -> dict[Node, list[Node]]:
+def _rank_routers(layout: Layout) -> dict[Node, list[Node]]:
     """The dies, and each one's routers, in an order in which all but the first have an earlier neighbour."""
     dies = nx.Graph()
     dies.add_nodes_from(layout.by_die)
     dies.add_edges_from((layout.die_of(one), layout.die_of(other)) for one, other in layout.graph.edges)
-    ranked, earlier = {}, set()
-    for die in _outward(dies, min(dies, key=sum)):
+    ranked = {}
+    earlier = set()
+    for die in _breadth_first(dies, min(dies, key=sum)):
         places = layout.by_die[die]
-        doors = [place for place in places if not earlier or earlier.intersection(layout.graph[place])]
-        ranked[die] = _outward(layout.graph.subgraph(places).copy(), min(doors, key=sum))
+        entrances = [place for place in places if not earlier or earlier.intersection(layout.graph[place])]
+        ranked[die] = _breadth_first(layout.graph.subgraph(places).copy(), min(entrances, key=sum))
         earlier.update(places)
     return ranked
 
 
-def _up_then_down(
+def _up_down_exits(
     graph: nx.Graph, order: Sequence[Node], goals: Sequence[Sequence[Node]]
 ) -> NDArray[np.int8]:
     """Each router's exit towards each group of `goals`, which a downward link may enter only at its first.
@@ -46,26 +53,28 @@ def _up_then_down(
     turns upward again. Of equally short ways it takes the one along the row.
     """
     rank = {place: number for number, place in enumerate(order)}
-    ways = [
-        [
-            (side, rank[there])
-            for side in SIDES
-            if (there := noc.neighbour(here, side)) in near and there in rank
-        ]
-        for here, near in ((place, graph[place]) for place in order)
-    ]
+    neighbours: list[list[tuple[Direction, int]]] = []
+    for place in order:
+        adjacent = {side: noc.neighbour(place, side) for side in SIDES}
+        live = graph[place]
+        neighbours.append(
+            [(side, rank[other]) for side, other in adjacent.items() if other in live and other in rank]
+        )
     exits = np.full((len(order), len(goals)), NO_WAY, np.int8)
-    hops = np.full(exits.shape, _FAR)
+    hops = np.full(exits.shape, _UNREACHED)
     for goal, places in enumerate(goals):
         exits[[rank[place] for place in places], goal] = LOCAL
         hops[rank[places[0]], goal] = 0
+    # Two sweeps of shortest paths. The first goes from the last router to the first, over downward links. The
+    # second goes the other way, and gives an upward link to each router that still has no exit.
     for downward in (True, False):
         for here in range(len(order))[:: -1 if downward else 1]:
             undecided = exits[here] == NO_WAY
-            for side, there in ways[here]:
+            for side, there in neighbours[here]:
                 if (there > here) == downward:
                     better = undecided & (hops[there] + 1 < hops[here])
-                    hops[here, better], exits[here, better] = hops[there, better] + 1, side
+                    hops[here, better] = hops[there, better] + 1
+                    exits[here, better] = side
         hops[exits == LOCAL] = 0
     return exits
 
@@ -79,8 +88,10 @@ def _last_straight(exits: NDArray[np.int8], onward: Direction) -> NDArray[np.int
 
 
 def _fill_reach(tables: Tables) -> None:
+    """Records how far along its row and its column each router can send a multicast without splitting it."""
     rows, columns = tables.reach.shape[:2]
-    xs, ys = np.arange(columns), np.arange(rows)
+    xs = np.arange(columns)
+    ys = np.arange(rows)
     for y in ys:
         exits = tables.exits(xs[:, None], y, xs, y)
         tables.reach[y, :, 0] = columns - 1 - _last_straight(exits[::-1, ::-1], Direction.WEST)[::-1]
@@ -94,29 +105,34 @@ def _fill_reach(tables: Tables) -> None:
 def routing_tables(layout: Layout) -> Tables:
     """Tables that are proved to deliver every packet. Raises `CutOff` if there can be none."""
     layout.check_connected()
-    (columns, rows), sizes, ranked = layout.mesh, layout.sizes, _ranked(layout)
+    columns, rows = layout.mesh
+    sizes = layout.sizes
+    ranked = _rank_routers(layout)
     tables = Tables(
         dies=np.full((rows, columns, sizes.dies_down + 1, sizes.dies_across), NO_WAY, np.int8),
         nodes=np.full((rows, columns, sizes.die_rows, sizes.die_columns), NO_WAY, np.int8),
         reach=np.zeros((rows, columns, len(Rectangle._fields)), np.uint8),
     )
+
+    # Within each die, from every router to every other.
     for places in ranked.values():
         x, y = np.transpose(places)
-        exits = _up_then_down(layout.graph, places, [[place] for place in places])
+        exits = _up_down_exits(layout.graph, places, [[place] for place in places])
         tables.nodes[y[:, None], x[:, None], y % sizes.die_rows, x % sizes.die_columns] = exits
 
-    order, host_die, by_host = (
-        [p for places in ranked.values() for p in places],
-        (0, layout.dies[1]),
-        (0, rows - 1),
-    )
-    goals = ranked | ({host_die: [by_host]} if by_host in layout.graph else {})
-    (x, y), (die_x, die_y) = np.transpose(order), np.transpose(list(goals))
-    tables.dies[y[:, None], x[:, None], die_y, die_x] = _up_then_down(
-        layout.graph, order, list(goals.values())
-    )
-    if host_die in goals:
+    # From every router to each die. The host counts as one more die, south of the south-west router.
+    order = [place for places in ranked.values() for place in places]
+    host_die = (0, layout.dies[1])
+    host_router = (0, rows - 1)
+    has_host = host_router in layout.graph
+    goals = ranked | ({host_die: [host_router]} if has_host else {})
+    x, y = np.transpose(order)
+    die_x, die_y = np.transpose(list(goals))
+    exits = _up_down_exits(layout.graph, order, list(goals.values()))
+    tables.dies[y[:, None], x[:, None], die_y, die_x] = exits
+    if has_host:
         tables.dies[rows - 1, 0, host_die[1], 0] = Direction.SOUTH
+
     _fill_reach(tables)
     prove(tables, layout.link_map)
     return tables

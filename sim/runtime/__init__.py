@@ -1,1 +1,1 @@
-"""What the hosts of both chips share."""
+"""What the hosts of both chips share: the protocol of a device, errors, an allocator and timelines."""

@@ -1,4 +1,4 @@
-"""Hands out spans of a memory, in whole lines."""
+"""A first-fit allocator, which hands out spans of a memory in whole lines."""
 
 from .sizes import round_up
 
@@ -7,7 +7,9 @@ class Allocator:
     """Takes the first gap that fits between `start` and `stop`: the lowest, or if `downward` the highest."""
 
     def __init__(self, start: int, stop: int, *, downward: bool) -> None:
-        self._start, self._stop, self._downward = start, stop, downward
+        self._start = start
+        self._stop = stop
+        self._downward = downward
         self._taken: list[range] = []
 
     @property
@@ -21,6 +23,7 @@ class Allocator:
         return max(map(len, self._gaps()))
 
     def take(self, size: int) -> range | None:
+        """Allocates at least `size` bytes, or gives None if no gap is large enough."""
         size = round_up(size)
         gaps = [gap for gap in self._gaps() if len(gap) >= size]
         if not gaps:
@@ -32,6 +35,7 @@ class Allocator:
         return span
 
     def release(self, address: int) -> None:
+        """Frees the span that starts at `address`."""
         self._taken = [span for span in self._taken if span.start != address]
 
     def _gaps(self) -> list[range]:

@@ -25,7 +25,7 @@ def _has_masked(values: Any) -> bool:
 
 
 def as_array(values: Any, dtype: DTypeLike | None = None, *, name: str | None = None) -> NDArray[Any]:
-    """Little-endian."""
+    """The values as a numpy array in the host's byte order. `name` is the argument's, for messages."""
     if _has_masked(values):
         raise DeviceError(
             f"{name or 'the array'} has masked elements, which a device cannot leave out: use its filled()"
@@ -41,6 +41,7 @@ def as_array(values: Any, dtype: DTypeLike | None = None, *, name: str | None = 
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:
+    """A tuple of sides, from several integers or just one."""
     try:
         sides = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     except TypeError as error:
@@ -64,7 +65,7 @@ def as_flag(name: str, value: Any) -> bool:
 
 @as_device_errors()
 def as_choice(kind: str, value: Any, choices: Mapping[str, T]) -> T:
-    """What the name `value` stands for, in any case."""
+    """What `choices` has for the name `value`, in upper or lower case."""
     for name, choice in choices.items():
         if isinstance(value, str) and value.lower() == name.lower():
             return choice
@@ -72,10 +73,12 @@ def as_choice(kind: str, value: Any, choices: Mapping[str, T]) -> T:
 
 
 def as_name(kind: str, value: Any, names: Iterable[str]) -> str:
+    """The one of `names` that `value` is, in upper or lower case."""
     return as_choice(kind, value, {name: name for name in names})
 
 
 def as_paths(files: File | Sequence[File]) -> list[Path]:
+    """A list of paths, from several or just one."""
     listed = files if isinstance(files, list | tuple) else [files]
     if wrong := [file for file in listed if not isinstance(file, str | PathLike)]:
         raise DeviceError(f"expected a path, not a value of type {type(wrong[0]).__name__}")
@@ -85,7 +88,7 @@ def as_paths(files: File | Sequence[File]) -> list[Path]:
 
 
 def as_definitions(defines: Mapping[str, object] | None) -> list[str]:
-    """Each as NAME or NAME=VALUE."""
+    """Macros for the compiler, each as NAME or NAME=VALUE."""
     if not isinstance(defines, Mapping | None):
         raise DeviceError(f"defines must be a dict of names and values, not {defines!r}")
     spelt = {

@@ -29,9 +29,11 @@ class DeviceWarning(UserWarning):
 
 def warn(messages: Iterable[str]) -> None:
     """Issues each as a `DeviceWarning`, at the line that called into Dojix."""
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("dojix.", "contextlib")):
-        level, frame = level + 1, frame.f_back
+        level = level + 1
+        frame = frame.f_back
     for message in messages:
         warnings.warn(message, DeviceWarning, stacklevel=level)
 

@@ -1,4 +1,8 @@
-"""Writes Chrome traces, which Perfetto opens. A cycle shows as a microsecond."""
+"""Writes timelines in Chrome's Trace Event format, which Perfetto opens.
+
+A cycle shows as a microsecond. An event's `ph` is its kind: X for a span, i for an instant, C for a counter's
+value and M for metadata. `ts` is its cycle, and `dur` a span's length.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,18 +20,18 @@ MAX_EVENTS = 1_000_000
 
 Event = dict[str, Any]
 Tracks = Iterable[tuple[str, Iterable[Event]]]
-"""Each with its name."""
+"""The rows of one node or core: each has a name and its events."""
 _is_timeline = header(
     rb'{"traceEvents":\[{"ph":"M","name":"process_name","pid":1,"args":{"name":"(node|core) '
 )
 
 
 def check_path(path: Path) -> None:
-    """Before the run, which may be long."""
+    """Refuses a path that a timeline may not be written to. Call it before the run, which may be long."""
     check_named_file(path, "a timeline", _is_timeline)
 
 
-def beside(path: Path) -> Path:
+def failed_run_path(path: Path) -> Path:
     """Where a failed run's timeline goes, so that it replaces no earlier one."""
     if path.exists():
         name = path.with_suffix(f".failed{path.suffix}").name
@@ -37,7 +41,7 @@ def beside(path: Path) -> Path:
 
 
 def spans(beats: NDArray[Any], field: str, names: Mapping[int, str], end: int) -> Iterator[Event]:
-    """One for each spell in which `field` has a value that has a name."""
+    """A span for each stretch of cycles in which `field` holds one of the values in `names`."""
     changes = beats[np.diff(beats[field], prepend=0) != 0]
     starts = changes["cycle"].tolist()
     for start, stop, value in zip(starts, [*starts[1:], end], changes[field].tolist(), strict=False):
@@ -51,7 +55,8 @@ def _events(processes: Mapping[str, Tracks]) -> Iterator[Event]:
         yield {"ph": "M", "name": "process_name", "pid": process, "args": {"name": title}}
         for name, events in tracks:
             # Perfetto takes these for a system's own, where no two threads or processes share a number.
-            ids = {"pid": process, "tid": (track := track + 1)}
+            track += 1
+            ids = {"pid": process, "tid": track}
             yield {"ph": "M", "name": "thread_name", **ids, "args": {"name": name}}
             yield from (event | ids for event in events)
 
@@ -63,7 +68,7 @@ def write_trace(
     with named_file(path, _is_timeline) as staged, staged.open("w", encoding="utf-8") as file:
         encode = json.JSONEncoder(separators=(",", ":")).encode
         file.write('{"traceEvents":[')
-        file.writelines("," * (n > 0) + encode(event) for n, event in enumerate(_events(processes)))
+        file.writelines(("," if n else "") + encode(event) for n, event in enumerate(_events(processes)))
         file.write(f'],"otherData":{encode(notes)},"checksum":"{STAMP}"}}')
     if full_at:
         say(f"The timeline is full, and ends at cycle {full_at}")

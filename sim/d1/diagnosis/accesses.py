@@ -22,11 +22,14 @@ ACCESS = np.dtype(
         ("vector", "?"),
     ]
 )
+_MASK_BY_SIZE = np.array([0x01, 0x03, 0x0F, 0xFF], np.uint64)
+"""The byte mask of a scalar access, by the low two bits of its funct3."""
 _LR = 2
 """The top five bits of `lr`, the one atomic that does not write."""
 
 
 def _scalar(retired: NDArray[Any]) -> NDArray[Any]:
+    """The accesses of the scalar loads, stores and atomics among some retired instructions."""
     opcode = field(retired["instruction"], "opcode")
     beats = retired[(opcode == Opcode.LOAD) | (opcode == Opcode.STORE) | (opcode == Opcode.AMO)]
     opcode, funct3, funct7 = (field(beats["instruction"], name) for name in ("opcode", "funct3", "funct7"))
@@ -35,8 +38,9 @@ def _scalar(retired: NDArray[Any]) -> NDArray[Any]:
     for name in ("cycle", "pc", "thread", "slot"):
         accesses[name] = beats[name]
     accesses["line"] = beats["address"] - offset
-    accesses["mask"] = np.array([0x01, 0x03, 0x0F, 0xFF], np.uint64)[funct3 & 3] << offset.astype(np.uint64)
-    accesses["writes"] = (opcode == Opcode.STORE) | (opcode == Opcode.AMO) & (funct7 >> 2 != _LR)
+    accesses["mask"] = _MASK_BY_SIZE[funct3 & 3] << offset.astype(np.uint64)
+    is_writing_atomic = (opcode == Opcode.AMO) & (funct7 >> 2 != _LR)
+    accesses["writes"] = (opcode == Opcode.STORE) | is_writing_atomic
     return accesses
 
 
@@ -45,7 +49,9 @@ def _vector(beats: NDArray[Any], size: int, *, writes: bool) -> NDArray[Any]:
     accesses = np.zeros(len(beats), ACCESS)
     for name in ("cycle", "pc", "thread", "mask"):
         accesses[name] = beats[name]
-    accesses["line"], accesses["writes"], accesses["vector"] = beats["address"], writes, True
+    accesses["line"] = beats["address"]
+    accesses["writes"] = writes
+    accesses["vector"] = True
     return accesses
 
 
@@ -57,8 +63,9 @@ def each_byte(accesses: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int6
 
 
 def extents(accesses: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The address of each one's first byte, and a size that reaches at least its last."""
+    """The address of each access's first byte, and a size that reaches at least its last."""
     masks = accesses["mask"]
+    # `x & -x` is the lowest bit that is set, and the exponent of a float gives the position of the highest.
     first = np.frexp((masks & -masks).astype(np.float64))[1] - 1
     return accesses["line"].astype(np.int64) + first, np.frexp(masks.astype(np.float64))[1] - first
 
@@ -75,10 +82,11 @@ class Accesses:
     """An array of `ACCESS` from the cycles up to `end`, which can be searched by address."""
 
     def __init__(self, accesses: NDArray[Any], end: int) -> None:
-        self.all, self.end = accesses, end
+        self.all = accesses
+        self.end = end
 
     def near(self, span: range, *, writes_only: bool) -> NDArray[Any]:
-        """Those in the lines of a span of addresses."""
+        """The accesses to the lines of a span of addresses, found by binary search."""
         accesses, lines = self._writes_by_line if writes_only else self._by_line
         first, last = lines.searchsorted((span.start - LINE_BYTES + 1, span.stop))
         return accesses[first:last]
@@ -114,6 +122,7 @@ class AccessLog:
 
 
 def _latest(accesses: NDArray[Any]) -> NDArray[Any]:
+    """Drops each access that a later one repeats: the same bytes, read or written alike."""
     keys = ("cycle", "writes", "mask", "line")
     ordered = accesses[np.lexsort([accesses[key] for key in keys])]
     is_last = np.ones(len(ordered), bool)

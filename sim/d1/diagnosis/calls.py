@@ -1,4 +1,4 @@
-"""Follows calls and returns in the retirement trace, so that a message can say how a thread got somewhere."""
+"""Keeps a shadow call stack for each thread from the retirement trace, for backtraces in messages."""
 
 from bisect import bisect_left
 from collections import deque
@@ -15,12 +15,15 @@ from ...programs.disassembler import REGISTERS, field
 from ..build import CUSTOM_OPCODES
 
 LINK = REGISTERS.index("ra")
-DEEPEST = 1 << 16
+MAX_CALL_DEPTH = 1 << 16
 SITE_CALLS = 8
-START, LIST = TABLE["dma_start"], TABLE["dma_list"]
+START = TABLE["dma_start"]
+LIST = TABLE["dma_list"]
 
 
 class _Call(NamedTuple):
+    """A frame of a stack. A stack is a linked list that never changes, so a reference is a snapshot of it."""
+
     pc: int
     caller: "_Call | None"
     depth: int
@@ -55,7 +58,7 @@ def _unwind(call: _Call | None) -> Iterator[int]:
 
 
 class CallStacks:
-    """One node's. With `keep`, it remembers their changes until it is told to forget them."""
+    """The stacks of one node's threads. With `keep`, it remembers their changes until `forget_before`."""
 
     def __init__(self, threads: int, *, keep: bool = False) -> None:
         self._stacks: list[_Call | None] = [None] * threads
@@ -63,7 +66,7 @@ class CallStacks:
         self._changes: list[list[_Change]] = [[] for _ in range(threads)]
         # A custom instruction faults late, when its thread may have left the function.
         self._at_custom: dict[tuple[int, int], _Call | None] = {}
-        self.orders: list[deque[Site]] = [deque() for _ in range(threads)]
+        self.dma_issues: list[deque[Site]] = [deque() for _ in range(threads)]
         """By thread, each `dma_start` and `dma_list` that has retired, until it is taken."""
         self.first_retired: dict[int, int] = {}
         """By a call's PC, the first cycle in which it retired."""
@@ -71,59 +74,60 @@ class CallStacks:
         """The thread and the PC of the latest `dma_list`."""
 
     def follow(self, retired: NDArray[Any]) -> None:
+        """Takes a slice's beats of the node's `retire` streams."""
         if not len(retired):
             return
         words = retired["instruction"]
-        opcode, rd, rs1 = (field(words, name) for name in ("opcode", "rd", "rs1"))
+        opcode = field(words, "opcode")
+        rd = field(words, "rd")
         is_call = ((opcode == Opcode.JAL) | (opcode == Opcode.JALR)) & (rd == LINK)
-        is_return = (opcode == Opcode.JALR) & (rd == 0) & (rs1 == LINK)
+        is_return = (opcode == Opcode.JALR) & (rd == 0) & (field(words, "rs1") == LINK)
         is_list = words & LIST.mask == LIST.match
-        is_order = is_list | (words & START.mask == START.match)
+        is_dma_issue = is_list | (words & START.mask == START.match)
+
+        # Only these few instructions are looked at one by one, in the order in which they retired.
         events = np.flatnonzero(is_call | is_return | np.isin(opcode, CUSTOM_OPCODES))
         events = events[np.lexsort((retired["slot"][events], retired["cycle"][events]))]
         if len(lists := events[is_list[events]]):
             self.last_list = retired[["thread", "pc"]][lists[-1]].tolist()
-        columns = (
-            *(retired[name] for name in ("cycle", "slot", "thread", "pc")),
-            is_call,
-            is_return,
-            is_order,
-        )
-        for cycle, slot, thread, pc, calls, returns, orders in zip(
-            *(column[events].tolist() for column in columns), strict=True
-        ):
+        columns = [retired[name] for name in ("cycle", "slot", "thread", "pc")]
+        columns += [is_call, is_return, is_dma_issue]
+        rows = zip(*(column[events].tolist() for column in columns), strict=True)
+        for cycle, slot, thread, pc, calls, returns, issues_dma in rows:
             top = self._stacks[thread]
             if self._keep and (calls or returns):
                 self._changes[thread].append(_Change(cycle, slot, top))
             if calls:
                 self.first_retired.setdefault(pc, cycle)
-                caller = top if top and top.depth < DEEPEST else None
+                caller = top if top and top.depth < MAX_CALL_DEPTH else None
                 self._stacks[thread] = _Call(pc, caller, caller.depth + 1 if caller else 1)
             elif returns:
-                self._stacks[thread] = top and top.caller
+                self._stacks[thread] = top.caller if top else None
             else:
                 self._at_custom[thread, pc] = top
-                if orders:
-                    self.orders[thread].append(
-                        Site(cycle, thread, pc, tuple(islice(_unwind(top), SITE_CALLS)))
-                    )
+                if issues_dma:
+                    latest_calls = tuple(islice(_unwind(top), SITE_CALLS))
+                    self.dma_issues[thread].append(Site(cycle, thread, pc, latest_calls))
 
     def of(self, thread: int, pc: int) -> tuple[int, ...]:
         """The PC of each call that had not returned when the thread was at `pc`, the latest first."""
         return tuple(_unwind(self._at_custom.get((thread, pc), self._stacks[thread])))
 
     def at(self, thread: int, cycle: int, slot: int) -> tuple[int, ...]:
-        """The same, for the instruction that retired in that cycle and slot."""
+        """As `of`, for the instruction that retired in that cycle and slot."""
         changes = self._changes[thread]
         following = bisect_left(changes, (cycle, slot), key=lambda change: change[:2])
         return tuple(_unwind(changes[following].before if following < len(changes) else self._stacks[thread]))
 
-    def take_order(self, thread: int, cycle: int) -> Site:
-        """The one that joined the queue in `cycle`. Any before it were empty lists, or faulted."""
-        orders = self.orders[thread]
-        site = orders.popleft()
-        while orders and orders[0].cycle < cycle:
-            site = orders.popleft()
+    def take_dma_issue(self, thread: int, cycle: int) -> Site:
+        """Takes the `dma_start` or `dma_list` that joined the DMA's queue in `cycle`.
+
+        Any before it were empty lists, or faulted.
+        """
+        dma_issues = self.dma_issues[thread]
+        site = dma_issues.popleft()
+        while dma_issues and dma_issues[0].cycle < cycle:
+            site = dma_issues.popleft()
         return site
 
     def forget_before(self, cycle: int) -> None:

@@ -11,8 +11,8 @@ from ....hw.numeric.formats import Format, Rounding
 from ...programs.compiler import TRAP_INSTRUCTION
 from ...programs.disassembler import disassemble
 
-_UNNAMEABLE = 255
-"""What `d1_at` makes of a coordinate that does not fit."""
+_SATURATED_COORDINATE = 255
+"""What `d1_at` makes of a coordinate that does not fit a byte."""
 _PLAIN = {
     Cause.MISALIGNED_ACCESS: "misaligned access to address {:#x}",
     Cause.ACCESS_OUT_OF_RANGE: "out-of-range access to address {:#x}",
@@ -36,8 +36,9 @@ _DROPPED = {
 }
 
 
-def rectangle(corners: Sequence[int]) -> str:
-    first, last = tuple(corners[:2]), tuple(corners[2:])
+def name_rectangle(corners: Sequence[int]) -> str:
+    first = tuple(corners[:2])
+    last = tuple(corners[2:])
     return f"node {first}" if first == last else f"nodes {first} to {last}"
 
 
@@ -50,7 +51,7 @@ def _bad_format(entry: int) -> str:
     return f"the matrix units take BF16 and CFloat8, not {Format(type_).name}"
 
 
-def of_thread(cause: Cause, value: int) -> str:
+def describe_thread_fault(cause: Cause, value: int) -> str:
     match cause:
         case Cause.ILLEGAL_INSTRUCTION if value == TRAP_INSTRUCTION:
             return "a trap in unreachable code, as after a missing return or other undefined behaviour"
@@ -70,25 +71,28 @@ def of_thread(cause: Cause, value: int) -> str:
             return f"a semaphore below 0 or above {value - 1} does not exist"
         case Cause.BAD_SEMAPHORE:
             return f"semaphore {ctypes.c_int32(value).value} does not exist"
-        case Cause.OUTSIDE_MESH if _UNNAMEABLE in value.to_bytes(4, "little"):
-            return f"a transfer names a node outside the mesh, with x or y below 0 or above {_UNNAMEABLE - 1}"
+        case Cause.OUTSIDE_MESH if _SATURATED_COORDINATE in value.to_bytes(4, "little"):
+            largest = _SATURATED_COORDINATE - 1
+            return f"a transfer names a node outside the mesh, with x or y below 0 or above {largest}"
         case Cause.OUTSIDE_MESH:
             x0, y0, x1, y1 = corners = value.to_bytes(4, "little")
             reason = "with the corners swapped" if x0 > x1 or y0 > y1 else "outside the mesh"
-            return f"a transfer names {rectangle(corners)}, {reason}"
+            return f"a transfer names {name_rectangle(corners)}, {reason}"
         case _:
             return _PLAIN[cause].format(value)
 
 
-def of_transfer(cause: Cause, value: int, descriptor: int, node: tuple[int, int]) -> str:
-    """One that no instruction waited for."""
+def describe_transfer_fault(cause: Cause, value: int, descriptor: int, node: tuple[int, int]) -> str:
+    """For a transfer that faulted after its instruction had retired."""
     where = (
         f"in a list's descriptor at address {descriptor:#x}"
         if descriptor
         else f"in a transfer at node {node}"
     )
-    return f"{of_thread(cause, value)}, {where}"
+    return f"{describe_thread_fault(cause, value)}, {where}"
 
 
-def of_router(cause: router.Cause, source: tuple[int, int], corners: Sequence[int]) -> str:
-    return f"the router dropped a flit from node {source} for {rectangle(corners)}, which {_DROPPED[cause]}"
+def describe_router_fault(cause: router.Cause, source: tuple[int, int], corners: Sequence[int]) -> str:
+    return (
+        f"the router dropped a flit from node {source} for {name_rectangle(corners)}, which {_DROPPED[cause]}"
+    )

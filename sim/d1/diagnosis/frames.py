@@ -37,7 +37,7 @@ def locate(program: Executable, pc: int) -> Frame:
 
 
 def locate_in_program(program: Executable, path: Sequence[int]) -> str:
-    """Of a PC and the calls that led to it, the first that is the program's own, and what that called."""
+    """Describes the first PC of a backtrace that is in the user's code, and what it called."""
     called = None
     for pc in path:
         frame = locate(program, pc)

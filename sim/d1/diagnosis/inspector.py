@@ -14,7 +14,7 @@ from .permissions import Permissions
 from .races import Race, RaceDetector
 from .transfers import Claim, Transfer, TransferTracker, Use
 
-MOST_WARNINGS = 16
+MAX_WARNINGS = 16
 _UNFINISHED = {
     Use.SOURCE: "had not finished reading it. Wait for its `sent` or `arrived` semaphore first",
     Use.DESTINATION: "had not finished writing it. Wait for its `arrived` semaphore first",
@@ -23,7 +23,10 @@ _UNFINISHED = {
 
 
 class Inspector:
-    """A race is a warning. With `permissions`, so is a stray access, and a forbidden write is a fault."""
+    """Checks each slice of a run for data races and, given `permissions`, for accesses out of bounds.
+
+    A race or a stray access is a warning. A forbidden write is a fault.
+    """
 
     def __init__(
         self,
@@ -35,8 +38,12 @@ class Inspector:
         size: int,
         permissions: Permissions | None,
     ) -> None:
-        self._program, self._places, self._calls, self._ranks = program, places, calls, ranks
-        self._size, self._permissions = size, permissions
+        self._program = program
+        self._places = places
+        self._calls = calls
+        self._ranks = ranks
+        self._size = size
+        self._permissions = permissions
         self._tracker = TransferTracker(places, calls, ranks)
         self._detectors = [RaceDetector() for _ in places]
         self._warnings: dict[object, tuple[int, Place, str]] = {}
@@ -49,7 +56,7 @@ class Inspector:
     ) -> None:
         """Takes the slice that ends at `now`: the threads' accesses, and the transfers' `STREAMS`."""
         fresh = self._tracker.feed(streams)
-        horizon = min(self._ranks.join([self._tracker.oldest_order(now)]))
+        horizon = min(self._ranks.join([self._tracker.oldest_pending_cycle(now)]))
         for node, beats in enumerate(zip(retired, loaded, stored, strict=True)):
             accesses = Accesses(from_trace(*beats, size=self._size), now) if any(map(len, beats)) else None
             claims = fresh.get(node, ())
@@ -60,13 +67,12 @@ class Inspector:
             self._calls[node].forget_before(horizon)
 
     def warnings(self) -> tuple[str, ...]:
-        """Those of every rank, the earliest first."""
+        """The warnings of every MPI rank, the earliest first."""
         earliest: dict[object, str] = {}
-        for key, (_, place, text) in sorted(
-            self._ranks.join(self._warnings.items()), key=lambda item: item[1]
-        ):
+        by_cycle = sorted(self._ranks.join(self._warnings.items()), key=lambda item: item[1])
+        for key, (_, place, text) in by_cycle:
             earliest.setdefault(key, f"node {place}: {text}")
-        return tuple(earliest.values())[:MOST_WARNINGS]
+        return tuple(earliest.values())[:MAX_WARNINGS]
 
     def _check_permissions(
         self, permissions: Permissions, node: int, accesses: Accesses | None, claims: Sequence[Claim]
@@ -79,43 +85,45 @@ class Inspector:
                 if (address := permissions.first_stray_in(claim.rows, fatal=fatal)) is not None:
                     strays.append((claim, address))
                     break
-            for culprit, address in strays:
-                text = f"{self._deed(node, culprit)} {permissions.describe(address)}"
+            for accessor, address in strays:
+                text = f"{self._describe_access(node, accessor)} {permissions.describe(address)}"
                 if fatal:
                     self.faults[node] = text
                     return
-                site = self._site(node, culprit)
+                site = self._site(node, accessor)
                 self._warnings.setdefault(site.path, (site.cycle, self._places[node], text))
 
     def _report(self, node: int, race: Race) -> None:
-        claim, intruder, address = race
-        site = self._site(node, intruder)
+        claim, conflicting, address = race
+        site = self._site(node, conflicting)
         key = site.path, claim.transfer.site.path, claim.use
         if key in self._warnings and self._warnings[key][:2] <= (site.cycle, self._places[node]):
             return
-        if isinstance(intruder, Claim) and intruder.transfer is claim.transfer:
-            text = f"{self._deed(node, intruder)} address {address:#x}, which is also in its own source"
+        access = f"{self._describe_access(node, conflicting)} address {address:#x}"
+        if isinstance(conflicting, Claim) and conflicting.transfer is claim.transfer:
+            text = f"{access}, which is also in its own source"
         else:
             other = self._name(node, claim.transfer)
-            text = f"{self._deed(node, intruder)} address {address:#x}, but {other} {_UNFINISHED[claim.use]}"
+            text = f"{access}, but {other} {_UNFINISHED[claim.use]}"
         self._warnings[key] = site.cycle, self._places[node], text
 
-    def _site(self, node: int, culprit: "np.void | Claim") -> Site:
-        if isinstance(culprit, Claim):
-            return culprit.transfer.site
-        thread, pc, cycle, slot = (int(culprit[name]) for name in ("thread", "pc", "cycle", "slot"))
+    def _site(self, node: int, accessor: "np.void | Claim") -> Site:
+        """Where in the program an access was made, or a transfer was issued."""
+        if isinstance(accessor, Claim):
+            return accessor.transfer.site
+        thread, pc, cycle, slot = (int(accessor[name]) for name in ("thread", "pc", "cycle", "slot"))
         calls = self._calls[node]
         return Site(
-            cycle, thread, pc, calls.of(thread, pc) if culprit["vector"] else calls.at(thread, cycle, slot)
+            cycle, thread, pc, calls.of(thread, pc) if accessor["vector"] else calls.at(thread, cycle, slot)
         )
 
-    def _deed(self, node: int, culprit: "np.void | Claim") -> str:
+    def _describe_access(self, node: int, accessor: "np.void | Claim") -> str:
         """As in "thread 0 (PC 0x40 in main at a.c:7) writes"."""
-        if isinstance(culprit, Claim):
-            return f"{self._name(node, culprit.transfer)} {'writes' if culprit.writes else 'reads'}"
-        site = self._site(node, culprit)
+        if isinstance(accessor, Claim):
+            return f"{self._name(node, accessor.transfer)} {'writes' if accessor.writes else 'reads'}"
+        site = self._site(node, accessor)
         where = locate_in_program(self._program, site.path)
-        return f"thread {site.thread} ({where}) {'writes' if culprit['writes'] else 'reads'}"
+        return f"thread {site.thread} ({where}) {'writes' if accessor['writes'] else 'reads'}"
 
     def _name(self, node: int, transfer: Transfer) -> str:
         issuer = "" if transfer.issuer == self._places[node] else f" from node {transfer.issuer}"

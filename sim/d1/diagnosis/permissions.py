@@ -1,4 +1,4 @@
-"""Which bytes among a device's buffers a kernel may write and read."""
+"""Bounds checks on a kernel's accesses, from a shadow map of the bytes that it may read and write."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,6 +21,11 @@ class Region(NamedTuple):
     """Whether the kernel was given a way to it."""
 
 
+def _line_masks(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """Packs a flag for each byte into a mask for each line, like the mask of an `ACCESS`."""
+    return np.packbits(flags, bitorder="little").view("<u8")
+
+
 class Permissions:
     """The program owns all below `floor`. Above it, a write is fatal unless it is to a region that allows it.
 
@@ -30,36 +35,41 @@ class Permissions:
 
     def __init__(self, regions: Sequence[Region], *, floor: int, size: int) -> None:
         self._regions = regions
-        self._reached, self._writable, overrun = (np.zeros(size, bool) for _ in range(3))
+        # A flag for each byte of the SRAM. `overrun` has the bytes that a vector load may touch.
+        self._reached = np.zeros(size, bool)
+        self._writable = np.zeros(size, bool)
+        overrun = np.zeros(size, bool)
         for allowed in (self._reached, self._writable, overrun):
             allowed[:floor] = True
         for span, _, forbidden, reached in regions:
             self._reached[span.start : span.stop] = reached
             self._writable[span.start : span.stop] = not forbidden
             overrun[span.start : span.stop + LINE_BYTES - 1] = reached
-        self._reached_masks, self._writable_masks, self._overrun_masks = (
-            np.packbits(allowed, bitorder="little").view("<u8")
-            for allowed in (self._reached, self._writable, overrun)
-        )
+        self._reached_masks = _line_masks(self._reached)
+        self._writable_masks = _line_masks(self._writable)
+        self._overrun_masks = _line_masks(overrun)
 
     def first_stray(self, accesses: NDArray[Any], *, fatal: bool) -> tuple[np.void, int] | None:
-        """The earliest of an array of `ACCESS` that is fatal, or else a stray; and the address."""
-        lines, masks = accesses["line"] // LINE_BYTES, accesses["mask"]
+        """The earliest fatal access if `fatal`, or else the earliest stray; and the address at fault."""
+        lines = accesses["line"] // LINE_BYTES
+        masks = accesses["mask"]
         if fatal:
-            culprits = accesses[accesses["writes"] & (masks & ~self._writable_masks[lines] != 0)]
+            offending = accesses[accesses["writes"] & (masks & ~self._writable_masks[lines] != 0)]
         else:
-            far, wholly = masks & ~self._overrun_masks[lines] != 0, masks & self._reached_masks[lines] == 0
-            culprits = accesses[np.where(accesses["vector"], far, wholly)]
-        if not len(culprits):
+            far_outside = masks & ~self._overrun_masks[lines] != 0
+            wholly_outside = masks & self._reached_masks[lines] == 0
+            offending = accesses[np.where(accesses["vector"], far_outside, wholly_outside)]
+        if not len(offending):
             return None
-        first = np.argmin(culprits["cycle"])
-        _, addresses = each_byte(culprits[first : first + 1])
+        first = np.argmin(offending["cycle"])
+        _, addresses = each_byte(offending[first : first + 1])
         allowed = (self._writable if fatal else self._reached)[addresses]
-        return culprits[first], int(addresses[~allowed][0])
+        return offending[first], int(addresses[~allowed][0])
 
     def first_stray_in(self, rows: Rows, *, fatal: bool) -> int | None:
-        """The first address of a transfer's that it would be fatal to write, or else a stray to touch."""
-        allowed, span = self._writable if fatal else self._reached, rows.span
+        """As `first_stray`, for a transfer's rows. It gives only the address."""
+        allowed = self._writable if fatal else self._reached
+        span = rows.span
         if allowed[span.start : span.stop].all():
             return None
         suspects = span.start + np.flatnonzero(~allowed[span.start : span.stop])

@@ -1,4 +1,8 @@
-"""Finds what touches bytes while a transfer is using them: a thread's access, or another transfer."""
+"""Detects data races with DMA: a thread's access, or another transfer, to bytes that a transfer is using.
+
+A transfer uses its bytes from the cycle in which it was issued, but which bytes they are is known only when
+it is launched. So the detector keeps a log of past accesses, and checks each new claim against that too.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,14 +15,16 @@ from .transfers import Claim, Use
 
 
 class Race(NamedTuple):
+    """Two uses of the byte at `address`, of which at least one writes, with nothing to order them."""
+
     claim: Claim
-    intruder: "np.void | Claim"
+    conflicting: "np.void | Claim"
     """An `ACCESS`, or a transfer that was launched later."""
     address: int
 
 
 class RaceDetector:
-    """One node's."""
+    """Finds the races in one node's SRAM."""
 
     def __init__(self) -> None:
         self._claims: list[Claim] = []
@@ -27,7 +33,10 @@ class RaceDetector:
     def feed(
         self, fresh: Sequence[Claim], accesses: Accesses | None, now: int, horizon: int
     ) -> Iterator[Race]:
-        """Takes those of the slice that ends at `now`. No later claim will reach back before `horizon`."""
+        """Takes the new claims and accesses of the slice that ends at `now`.
+
+        No later claim will reach back before the cycle `horizon`.
+        """
         for claim in fresh:
             yield from self._with_transfers(claim)
             self._claims.append(claim)
@@ -42,7 +51,8 @@ class RaceDetector:
         self._claims = [claim for claim in self._claims if claim.until >= now]
 
     def _with_transfers(self, later: Claim) -> Iterator[Race]:
-        span, launched = later.rows.span, later.transfer.launched
+        span = later.rows.span
+        launched = later.transfer.launched
         for earlier in self._claims:
             if earlier.until < launched or not (earlier.writes or later.writes):
                 continue
@@ -55,11 +65,11 @@ class RaceDetector:
 
 def _ordered(earlier: Claim, later: Claim) -> bool:
     """Whether the hardware keeps the two in order, as docs/blocks/d1_node.md promises."""
-    first, second = earlier.transfer, later.transfer
+    first = earlier.transfer
+    second = later.transfer
     if first is second:
-        return (
-            earlier.use is Use.DESCRIPTOR or earlier.rows == later.rows
-        )  # Copying in place changes nothing.
+        copies_in_place = earlier.rows == later.rows  # That changes nothing.
+        return earlier.use is Use.DESCRIPTOR or copies_in_place
     if first.issuer != second.issuer or later.use is Use.DESCRIPTOR:
         return False
     if first.kind == Kind.PULL:
@@ -70,6 +80,7 @@ def _ordered(earlier: Claim, later: Claim) -> bool:
 
 
 def _with_accesses(claim: Claim, accesses: Accesses) -> Iterator[Race]:
+    """The earliest of the accesses that races with the claim, if any does."""
     near: Any = accesses.near(claim.rows.span, writes_only=not claim.writes)
     if not len(near):
         return

@@ -42,6 +42,7 @@ class Rows:
 
     def first_shared(self, starts: NDArray[Any], size: int | NDArray[Any]) -> NDArray[np.int64]:
         """For runs of `size` bytes at `starts`, the first address of each that is in a row, or else -1."""
+        # Only the first row that ends after a run's start can hold its first shared byte.
         row = np.clip((starts - self.first - self.size) // max(self.stride, 1) + 1, 0, self.count - 1)
         row_start = self.first + row * self.stride
         shared = np.maximum(starts, row_start)
@@ -50,6 +51,8 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Transfer:
+    """A DMA transfer. `local` is in the SRAM of its `issuer`, and `remote` in that of the `others`."""
+
     kind: Kind
     issuer: Place
     site: Site
@@ -63,7 +66,9 @@ class Transfer:
 
 
 class Use(Enum):
-    SOURCE, DESTINATION, DESCRIPTOR = auto(), auto(), auto()
+    SOURCE = auto()
+    DESTINATION = auto()
+    DESCRIPTOR = auto()
 
 
 @dataclass(eq=False)
@@ -81,13 +86,16 @@ class Claim:
 
 
 class TransferTracker:
-    """For the nodes at `places`, which are this rank's.
+    """Turns the DMA's events into claims, for the nodes at `places`, which are this rank's.
 
-    The events name no transfer, and need not: those between two nodes keep their order.
+    An event does not say which transfer it is of. Transfers between two nodes keep their order, so each event
+    is matched with the oldest open claim in a queue for that pair.
     """
 
     def __init__(self, places: Sequence[Place], calls: Sequence[CallStacks], ranks: Ranks) -> None:
-        self._places, self._calls, self._ranks = places, calls, ranks
+        self._places = places
+        self._calls = calls
+        self._ranks = ranks
         self._numbers = {place: number for number, place in enumerate(places)}
         self._queued: defaultdict[int, deque[Site]] = defaultdict(deque)
         self._reading: defaultdict[tuple[int, Place | None], deque[Claim]] = defaultdict(deque)
@@ -112,21 +120,25 @@ class TransferTracker:
             self._end_writes(node, streams["arrival"][node])
         return fresh
 
-    def oldest_order(self, now: int) -> int:
+    def oldest_pending_cycle(self, now: int) -> int:
         """The earliest cycle from which a transfer that is yet to be launched may have claims."""
         cycles = [now - QUEUE_LATENCY]
         for node, queued in self._queued.items():
             if queued:  # So a thread may be waiting for room in it.
-                cycles += [queued[0].cycle, *(sites[-1].cycle for sites in self._calls[node].orders if sites)]
+                cycles += [
+                    queued[0].cycle,
+                    *(sites[-1].cycle for sites in self._calls[node].dma_issues if sites),
+                ]
         return min(cycles)
 
     def _launch(self, node: int, queued: NDArray[Any], launched: NDArray[Any]) -> Iterator[Transfer]:
         for cycle, thread in queued.tolist():
-            self._queued[node].append(self._calls[node].take_order(thread, cycle))
+            self._queued[node].append(self._calls[node].take_dma_issue(thread, cycle))
         for values in launched.tolist():
             beat = dict(zip(launched.dtype.names or (), values, strict=True))
             site = self._queued[node].popleft() if beat["last"] else self._queued[node][0]
-            kind, first = Kind(beat["kind"]), (beat["nodes_x0"], beat["nodes_y0"])
+            kind = Kind(beat["kind"])
+            first = (beat["nodes_x0"], beat["nodes_y0"])
             last = (beat["nodes_x1"], beat["nodes_y1"]) if kind == Kind.MULTICAST else first
             local, remote = (
                 Rows(beat[end], beat["bytes"], beat["rows"], beat[f"{end}_stride"] if beat["rows"] > 1 else 0)
@@ -137,23 +149,32 @@ class TransferTracker:
             yield Transfer(kind, issuer, site, beat["cycle"], others, local, remote, beat["descriptor"])
 
     def _claims(self, transfer: Transfer) -> Iterator[tuple[int, Claim]]:
-        issuer, others = transfer.issuer, transfer.others.nodes()
+        """A transfer's claims on this rank's nodes: on its descriptor, its source and its destinations."""
+        issuer = transfer.issuer
+        others = transfer.others.nodes()
         pulls = transfer.kind == Kind.PULL
         if pulls:
-            source, destinations, read, written = others[0], [issuer], transfer.remote, transfer.local
+            source = others[0]
+            destinations = [issuer]
+            read = transfer.remote
+            written = transfer.local
         else:
-            source, read, written = issuer, transfer.local, transfer.remote
+            source = issuer
+            read = transfer.local
+            written = transfer.remote
             destinations = [place for place in others if place != issuer or transfer.kind == Kind.PUSH]
 
         if transfer.descriptor and issuer in self._numbers:
             rows = Rows(transfer.descriptor, DESCRIPTOR.size // 8)
             yield self._numbers[issuer], Claim(transfer, Use.DESCRIPTOR, rows, transfer.launched)
         if (node := self._numbers.get(source)) is not None:
-            self._reading[node, issuer if pulls else None].append(claim := Claim(transfer, Use.SOURCE, read))
+            claim = Claim(transfer, Use.SOURCE, read)
+            self._reading[node, issuer if pulls else None].append(claim)
             yield node, claim
         for place in destinations:
             if (node := self._numbers.get(place)) is not None:
-                self._arriving[node, source, pulls].append(claim := Claim(transfer, Use.DESTINATION, written))
+                claim = Claim(transfer, Use.DESTINATION, written)
+                self._arriving[node, source, pulls].append(claim)
                 yield node, claim
 
     def _end_reads(self, node: int, pushed: NDArray[Any], served: NDArray[Any]) -> None:
@@ -165,8 +186,8 @@ class TransferTracker:
                     claims.popleft().until = cycle + READ_LATENCY
 
     def _end_writes(self, node: int, beats: NDArray[Any]) -> None:
-        for cycle, x, y, pulled in (
-            beats[["cycle", "source_x", "source_y", "pulled"]].tolist() if len(beats) else ()
-        ):
+        if not len(beats):
+            return
+        for cycle, x, y, pulled in beats[["cycle", "source_x", "source_y", "pulled"]].tolist():
             if claims := self._arriving[node, (x, y), bool(pulled)]:
                 claims.popleft().until = cycle

@@ -10,16 +10,14 @@ from ...runtime.sizes import footprint
 from ..launcher import Launcher
 from ..report import Run
 from ..types import Floats
-from .common import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, floats, reals
+from .common import FLOAT_BYTES, SOURCES, as_float32, as_reals, check_fits, exclusive, run_options
 
 
 @exclusive
 def all_reduce(device: Launcher, parts: ArrayLike, **options: Any) -> tuple[Floats, Run]:
-    """`device.nodes[i]` starts with `parts[i]`, and ends with item i of the result.
-
-    `options` go to `Device.run`.
-    """
-    parts, nodes = reals("parts", parts), len(device.nodes)
+    """`Device.all_reduce`."""
+    parts = as_reals("parts", parts)
+    nodes = len(device.nodes)
     if parts.shape[:1] != (nodes,):
         raise DeviceError(
             f"parts must have a first axis of {nodes}, one for each node, not shape {parts.shape}"
@@ -29,6 +27,6 @@ def all_reduce(device: Launcher, parts: ArrayLike, **options: Any) -> tuple[Floa
 
     with device.scratch():
         data = device.empty(count, np.float32)
-        data.write_each(floats(parts).reshape(-1, count))
-        run = device.run(SOURCES / "all_reduce.c", data, count, **checked(options))
+        data.write_each(as_float32(parts).reshape(-1, count))
+        run = device.run(SOURCES / "all_reduce.c", data, count, **run_options(options))
         return data.read_each().reshape(parts.shape), run

@@ -1,4 +1,4 @@
-"""What the FP32 kernels' wrappers share: checking arrays, and dealing their rows to a mesh's nodes."""
+"""What the ready-made kernels share: checking their arguments, and dividing rows among the nodes."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -24,7 +24,10 @@ SOURCES = SOFTWARE / "kernels"
 FLOAT_BYTES = np.dtype(np.float32).itemsize
 LONG = np.dtype(np.int64)
 OPTIONS = ("timeline", "max_cycles", "level")
-"""Those of `Device.run` that cannot change a result. A kernel chooses the others, such as its threads."""
+"""The options of `Device.run` that cannot change a result.
+
+A kernel chooses the others, such as its threads.
+"""
 
 
 def exclusive(kernel: Callable[Concatenate[Launcher, P], T]) -> Callable[Concatenate[Launcher, P], T]:
@@ -38,7 +41,8 @@ def exclusive(kernel: Callable[Concatenate[Launcher, P], T]) -> Callable[Concate
     return holding_lock
 
 
-def checked(options: Mapping[str, Any]) -> Mapping[str, Any]:
+def run_options(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The options to pass on to `Device.run`. Any but `OPTIONS` is refused."""
     if unknown := [name for name in options if name not in OPTIONS]:
         raise DeviceError(
             f"this kernel has no option `{unknown[0]}`: of run's, it takes {', '.join(OPTIONS)}"
@@ -46,8 +50,8 @@ def checked(options: Mapping[str, Any]) -> Mapping[str, Any]:
     return options
 
 
-def reals(name: str, x: ArrayLike) -> NDArray[Any]:
-    """An array of at least one real number, in its own type."""
+def as_reals(name: str, x: ArrayLike) -> NDArray[Any]:
+    """The argument as an array of at least one real number, in its own type."""
     if isinstance(x, Buffer):
         raise DeviceError(f"{name} must be an array on the host, not a buffer: use its read() or read_each()")
     array = as_array(x, name=name)
@@ -59,11 +63,12 @@ def reals(name: str, x: ArrayLike) -> NDArray[Any]:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def floats(x: ArrayLike) -> Floats:
+def as_float32(x: ArrayLike) -> Floats:
     return np.asarray(x, np.float32)
 
 
 def check_fits(device: Launcher, job: str, needed: int) -> None:
+    """Refuses a `job` that needs more bytes of each node's SRAM than are free."""
     if needed > device.free_bytes:
         raise DeviceError(
             f"{job} on a {'×'.join(map(str, device.mesh))} mesh needs {needed:,} bytes of SRAM in a node, "
@@ -92,14 +97,21 @@ def map_rows(
     needed = footprint([max(counts) * columns * FLOAT_BYTES, LONG.itemsize, *copied])
     check_fits(device, f"{name} of shape {x.shape}", needed)
 
-    rows = floats(x).reshape(-1, columns)
+    rows = as_float32(x).reshape(-1, columns)
     with device.scratch():
-        data, own_rows = device.empty((max(counts), columns), np.float32), device.empty((), LONG)
+        data = device.empty((max(counts), columns), np.float32)
+        own_rows = device.empty((), LONG)
         data.write_each([padded(rows[part], *data.shape) for part in parts])
         own_rows.write_each(counts)
         threads = device.config.vector.vector_threads
         run = device.run(
-            SOURCES / source, data, own_rows, *arguments, threads=threads, defines=defines, **checked(options)
+            SOURCES / source,
+            data,
+            own_rows,
+            *arguments,
+            threads=threads,
+            defines=defines,
+            **run_options(options),
         )
         results = [each[:count] for each, count in zip(data.read_each(), counts, strict=True)]
     return np.concatenate(results).reshape(x.shape), run

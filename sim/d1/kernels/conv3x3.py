@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from ....hw.d1.isa import LANES
 from ....hw.numeric.matmul.dot_lane import TERMS
 from ...runtime.errors import DeviceError, as_device_errors
-from ...runtime.sizes import footprint, split_evenly
+from ...runtime.sizes import ceil_div, footprint, round_up, split_evenly
 from ..buffers import Buffer
 from ..launcher import Launcher
 from ..report import Run
 from ..types import Floats
-from .common import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive, reals
+from .common import FLOAT_BYTES, LONG, SOURCES, as_reals, check_fits, exclusive, run_options
 from .operands import Biases, Encoding, Formats, element_bytes, pair, with_clipping
 
 _TAPS = (3, 3)
@@ -25,8 +25,8 @@ _TILE = (1, LANES, 2)
 
 
 @dataclass(frozen=True)
-class _Share:
-    """A node's part of the result."""
+class _Partition:
+    """The part of the result that one node computes."""
 
     images: range
     filters: range
@@ -40,62 +40,71 @@ class _Share:
 
     @property
     def tiles(self) -> int:
-        return prod(-(-size // tile) for size, tile in zip(self.shape, _TILE, strict=True))
+        return prod(ceil_div(size, tile) for size, tile in zip(self.shape, _TILE, strict=True))
 
     @property
     def struct(self) -> NDArray[np.int64]:
+        """The words that tell the kernel of it."""
         return np.array([*self.shape, len(self.x_rows), self.rows.start - self.x_rows.start], LONG)
 
 
 @dataclass(frozen=True)
 class _Problem:
+    """The sizes of a convolution, and the ways to divide it among nodes."""
+
     images: int
     channels: int
     rows: int
     columns: int
     filters: int
     x_bytes: int
-    """In an element."""
+    """The size of an element of x."""
     weight_bytes: int
 
     @property
     def groups(self) -> int:
-        return -(-self.channels // TERMS)
+        """The matrix units take the channels in this many groups of `TERMS`."""
+        return ceil_div(self.channels, TERMS)
 
-    def divide(self, cuts: tuple[int, int, int]) -> list[_Share]:
+    def divide(self, cuts: tuple[int, int, int]) -> list[_Partition]:
         """Cuts the images, the filters and the rows between tiles, into that many parts or fewer."""
         axes = [
             [
                 range(size)[part.start * tile : part.stop * tile]
-                for part in split_evenly(-(-size // tile), parts)
+                for part in split_evenly(ceil_div(size, tile), parts)
             ]
             for size, tile, parts in zip((self.images, self.filters, self.rows), _TILE, cuts, strict=True)
         ]
         return [
-            _Share(images, filters, rows, range(self.rows)[max(rows.start - 1, 0) : rows.stop + 1])
+            _Partition(images, filters, rows, range(self.rows)[max(rows.start - 1, 0) : rows.stop + 1])
             for images, filters, rows in product(*axes)
             if images and filters and rows
         ]
 
-    def buffers(self, parts: list[_Share]) -> list[int]:
+    def buffers(self, parts: list[_Partition]) -> list[int]:
         """The bytes of x, the weights, y and the struct, which are at the same addresses in every node."""
         images, filters, rows, x_rows, _ = np.max([part.struct for part in parts], axis=0).tolist()
         depth = self.groups * TERMS
         return [
             images * depth * x_rows * self.columns * self.x_bytes,
-            (filters + -filters % LANES) * depth * prod(_TAPS) * self.weight_bytes,
+            round_up(filters, LANES) * depth * prod(_TAPS) * self.weight_bytes,
             images * rows * self.columns * filters * FLOAT_BYTES,
             parts[0].struct.nbytes,
         ]
 
-    def plan(self, nodes: int, free: int) -> list[_Share]:
-        """The quickest division that fits, or else the smallest."""
+    def plan(self, nodes: int, free: int) -> list[_Partition]:
+        """The quickest division among `nodes` that fits in `free` bytes, or else the smallest."""
 
-        def cost(parts: list[_Share]) -> tuple[int, ...]:
+        def cost(parts: list[_Partition]) -> tuple[int, ...]:
+            """Compared in order: SRAM beyond what is free, the busiest node's tiles, and SRAM in all."""
             needed = footprint(self.buffers(parts))
             return max(needed, free), max(part.tiles for part in parts), needed
 
-        cuts = [(a, b, nodes // a // b) for a in range(1, nodes + 1) for b in range(1, nodes // a + 1)]
+        cuts = [
+            (by_image, by_filter, nodes // by_image // by_filter)
+            for by_image in range(1, nodes + 1)
+            for by_filter in range(1, nodes // by_image + 1)
+        ]
         return min(map(self.divide, cuts), key=cost)
 
 
@@ -110,12 +119,9 @@ def conv3x3(
     bias: Biases = None,
     **options: Any,
 ) -> tuple[Floats, Run]:
-    """Correlates ([images,] channels, rows, columns) with (filters, channels, 3, 3), with zeros all round.
-
-    The result is ([images,] filters, rows, columns), in FP32. `format` and the exponents' `bias` are as for
-    `matmul`, and `options` go to `Device.run`.
-    """
-    x, weights = reals("x", x), reals("weights", weights)
+    """`Device.conv3x3`."""
+    x = as_reals("x", x)
+    weights = as_reals("weights", weights)
     _check_shapes(x.shape, weights.shape)
     batch = x if x.ndim == 4 else x[np.newaxis]
     images, channels, rows, columns = batch.shape
@@ -125,22 +131,26 @@ def conv3x3(
     parts = dict(zip(device.nodes, problem.plan(len(device.nodes), device.free_bytes), strict=False))
     sizes = problem.buffers(list(parts.values()))
     check_fits(device, f"conv3x3 of shape {x.shape} by {weights.shape}", footprint(sizes))
-    of_x, of_weights = map(Encoding.choose, (x, weights), pair("format", format), pair("bias", bias))
-    x_codes, x_clipping = of_x.encode("x", batch)
-    weight_codes, weight_clipping = of_weights.encode("weights", weights)
-    pixels, taps = _pack_x(x_codes), _pack_weights(weight_codes)
+    x_encoding, weight_encoding = map(
+        Encoding.choose, (x, weights), pair("format", format), pair("bias", bias)
+    )
+    x_codes, x_clipping = x_encoding.encode("x", batch)
+    weight_codes, weight_clipping = weight_encoding.encode("weights", weights)
+    pixels = _pack_x(x_codes)
+    taps = _pack_weights(weight_codes)
 
     result = np.empty((images, len(weights), rows, columns), np.float32)
     with device.scratch():
-        x_at, weights_at, y_at, struct_at = buffers = [device.empty(size, np.uint8) for size in sizes]
+        buffers = [device.empty(size, np.uint8) for size in sizes]
+        x_buffer, weight_buffer, y_buffer, struct_buffer = buffers
         for node, part in parts.items():
-            _write(x_at, node, pixels[part.images][:, :, part.x_rows])
-            _write(weights_at, node, taps[[first // LANES for first in part.filters[::LANES]]])
-            _write(struct_at, node, part.struct)
+            _write(x_buffer, node, pixels[part.images][:, :, part.x_rows])
+            _write(weight_buffer, node, taps[[first // LANES for first in part.filters[::LANES]]])
+            _write(struct_buffer, node, part.struct)
         run = device.run(
             SOURCES / "conv3x3.c",
             *buffers,
-            *(problem.groups, columns, of_x.entry, of_weights.entry),
+            *(problem.groups, columns, x_encoding.entry, weight_encoding.entry),
             defines={
                 "X_BYTES": problem.x_bytes,
                 "WEIGHT_BYTES": problem.weight_bytes,
@@ -148,10 +158,10 @@ def conv3x3(
             },
             threads=min(2, device.config.vector.vector_threads, device.config.sets // 2),
             macs=result.size * channels * prod(_TAPS),
-            **checked(options),
+            **run_options(options),
         )
         for node, part in parts.items():
-            y = y_at.read(node=node).view(np.float32)[: prod(part.shape) * columns]
+            y = y_buffer.read(node=node).view(np.float32)[: prod(part.shape) * columns]
             y = y.reshape(len(part.images), len(part.rows), columns, len(part.filters))
             result[np.ix_(part.images, part.filters, part.rows)] = np.moveaxis(y, -1, 1)
     return result if x.ndim == 4 else result[0], with_clipping(run, x_clipping, weight_clipping)
@@ -173,10 +183,12 @@ def _split(codes: NDArray[Any], axis: int, size: int) -> NDArray[Any]:
 
 
 def _pack_x(codes: NDArray[Any]) -> NDArray[Any]:
+    """By [image, group, row, column, channel]."""
     return np.einsum("ngcyx->ngyxc", _split(codes, 1, TERMS))
 
 
 def _pack_weights(codes: NDArray[Any]) -> NDArray[Any]:
+    """By [tile of filters, group, tap's column, tap's row, channel, filter]."""
     return np.einsum("tfgcyx->tgxycf", _split(_split(codes, 1, TERMS), 0, LANES))
 
 

@@ -1,4 +1,7 @@
-"""Functions of each element of an array, in FP32. `options` go to `Device.run`."""
+"""Functions of each element of an array, in FP32.
+
+Each takes a device, and returns the result and the run's figures. `options` go to `Device.run`.
+"""
 
 from typing import Any
 
@@ -8,24 +11,29 @@ from ...runtime.errors import DeviceError
 from ..launcher import Launcher
 from ..report import Run
 from ..types import Floats
-from .common import checked, floats, map_rows, reals
+from .common import as_float32, as_reals, map_rows, run_options
 
 
 def _routine(device: Launcher, name: str, width: int, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
-    """`width` is the most registers that leave room for the routine's scratch."""
+    """Runs a routine of the vector library. `width` is the most registers that leave room for its scratch."""
     defines = {"ROUTINE": f"v{name}", "WIDTH": width}
-    return map_rows(device, name, "elementwise.c", reals("x", x), 1, defines=defines, **checked(options))
+    return map_rows(
+        device, name, "elementwise.c", as_reals("x", x), 1, defines=defines, **run_options(options)
+    )
 
 
 def reciprocal(device: Launcher, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+    """1 / x."""
     return _routine(device, "reciprocal", 7, x, **options)
 
 
 def rsqrt(device: Launcher, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+    """1 / √x."""
     return _routine(device, "rsqrt", 7, x, **options)
 
 
 def exp(device: Launcher, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
+    """e to the power of x."""
     return _routine(device, "exp", 8, x, **options)
 
 
@@ -35,8 +43,9 @@ def gelu(device: Launcher, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
 
 
 def polynomial(device: Launcher, x: ArrayLike, coefficients: ArrayLike, **options: Any) -> tuple[Floats, Run]:
-    """The highest power's coefficient comes first, as for `numpy.polyval`."""
-    x, terms = reals("x", x), reals("coefficients", coefficients)
+    """A polynomial of x. The highest power's coefficient comes first, as for `numpy.polyval`."""
+    x = as_reals("x", x)
+    terms = as_reals("coefficients", coefficients)
     if terms.ndim != 1:
         raise DeviceError(f"coefficients must have one axis, not shape {terms.shape}")
-    return map_rows(device, "polynomial", "polynomial.c", x, 1, floats(terms), len(terms), **options)
+    return map_rows(device, "polynomial", "polynomial.c", x, 1, as_float32(terms), len(terms), **options)

@@ -1,4 +1,8 @@
-"""Multiplies matrices on a device, with the routines of sw/d1/include/d1_gemm.h."""
+"""Multiplies matrices on a whole mesh, with the routines of sw/d1/include/d1_gemm.h.
+
+Node (x, y) computes block (y, x) of C. It starts with one block of A and one of B, and gets the rest of its
+rows of A and its columns of B from the other nodes. It keeps those tiled, in two panels.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 from ....hw.d1.isa import LANES
 from ....hw.numeric.matmul.dot_lane import TERMS
 from ...runtime.errors import DeviceError
-from ...runtime.sizes import footprint, round_up
+from ...runtime.sizes import ceil_div, footprint, round_up
 from ..buffers import Buffer
 from ..launcher import Launcher
 from ..report import Run
 from ..types import Floats
-from .common import FLOAT_BYTES, SOURCES, check_fits, checked, exclusive, reals
+from .common import FLOAT_BYTES, SOURCES, as_reals, check_fits, exclusive, run_options
 from .operands import Biases, Encoding, Formats, element_bytes, padded, pair, tile_a, tile_b, with_clipping
 
-_DEEPEST_PASS = 65_532
+_MAX_PASS_DEPTH = 65_532
 """A transfer that tiles B has a row for each of B's, and at most 65,535."""
 
 
@@ -32,24 +36,25 @@ class _Blocks:
     rows: int
     columns: int
     a_depth: int
+    """How much of K is in the node's own block of A."""
     b_depth: int
     a_bytes: int
-    """In an element."""
+    """The size of an element of A."""
     b_bytes: int
 
     @classmethod
     def share(cls, mesh: tuple[int, int], m: int, k: int, n: int, *sizes: int) -> "_Blocks":
         across, down = mesh
-        depths = (min(k, round_up(-(-k // parts), TERMS)) for parts in mesh)
-        return cls(-(-m // down), -(-n // across), *depths, *sizes)
+        depths = (min(k, round_up(ceil_div(k, parts), TERMS)) for parts in mesh)
+        return cls(ceil_div(m, down), ceil_div(n, across), *depths, *sizes)
 
-    def work(self, depth: int) -> int:
-        """The bytes of both panels in strips."""
+    def panel_bytes(self, depth: int) -> int:
+        """The size of both panels, if they hold `depth` of K."""
         widths = round_up(self.rows, LANES) * self.a_bytes + round_up(self.columns, LANES) * self.b_bytes
         return widths * round_up(depth, TERMS)
 
-    def held(self, *, row_major: bool) -> int:
-        """The bytes of all else."""
+    def other_bytes(self, *, row_major: bool) -> int:
+        """The size of the block of C and, with `row_major`, of the untiled blocks of A and B."""
         sizes = [self.rows * self.columns * FLOAT_BYTES]
         if row_major:
             sizes += [self.rows * self.a_depth * self.a_bytes, self.b_depth * self.columns * self.b_bytes]
@@ -67,61 +72,69 @@ def matmul(
     row_major: bool = False,
     **options: Any,
 ) -> tuple[Floats, Run]:
-    """`a`·`b` in FP32, for an M×K `a` and a K×N `b`, which are first rounded to `format` at `bias`.
-
-    Either may be a pair, for `a` and for `b`, and `bias` defaults to each one's `default_bias`. The host
-    tiles the operands, unless `row_major` is set or the tiles would not fit. `options` go to `Device.run`.
-    """
+    """`Device.matmul`."""
     a, b = factors(a, b)
-    (m, k), n = a.shape, b.shape[1]
+    m, k = a.shape
+    n = b.shape[1]
     blocks = _Blocks.share(device.mesh, m, k, n, *map(element_bytes, pair("format", format)))
-    row_major, depth = _fit(device, blocks, (m, k, n), row_major=row_major)
-    of_a, of_b = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
-    a, a_clipping = of_a.encode("a", a)
-    b, b_clipping = of_b.encode("b", b)
+    row_major, depth = _choose_layout(device, blocks, (m, k, n), row_major=row_major)
+    a_encoding, b_encoding = map(Encoding.choose, (a, b), pair("format", format), pair("bias", bias))
+    a, a_clipping = a_encoding.encode("a", a)
+    b, b_clipping = b_encoding.encode("b", b)
 
     with device.scratch():
         c = device.empty((blocks.rows, blocks.columns), np.float32)
-        work = device.empty(blocks.work(depth), np.uint8)
-        sources = _load_rows(device, blocks, a, b) if row_major else _load_strips(device, blocks, a, b, work)
-        arguments = (m, k, n, of_a.entry, of_b.entry, c, blocks.columns * FLOAT_BYTES, work)
+        panels = device.empty(blocks.panel_bytes(depth), np.uint8)
+        sources = (
+            _load_rows(device, blocks, a, b) if row_major else _load_strips(device, blocks, a, b, panels)
+        )
+        arguments = (m, k, n, a_encoding.entry, b_encoding.entry, c, blocks.columns * FLOAT_BYTES, panels)
         if len(device.nodes) == 1 and not row_major:
-            source, threads = "matmul_tiled.c", 1
+            source = "matmul_tiled.c"
+            threads = 1
         else:
-            source, threads = "matmul.c", min(2, device.config.vector.vector_threads)
+            source = "matmul.c"
+            threads = min(2, device.config.vector.vector_threads)
             arguments += (depth, *sources)
-        run = device.run(SOURCES / source, *arguments, threads=threads, macs=m * k * n, **checked(options))
+        run = device.run(
+            SOURCES / source, *arguments, threads=threads, macs=m * k * n, **run_options(options)
+        )
         across, down = device.mesh
         whole = np.block([[c.read(node=(x, y)) for x in range(across)] for y in range(down)])
     return np.ascontiguousarray(whole[:m, :n]), with_clipping(run, a_clipping, b_clipping)
 
 
 def factors(a: ArrayLike, b: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
-    a, b = _matrix("a", a), _matrix("b", b)
+    """The two operands as matrices, checked to have the same K."""
+    a = _matrix("a", a)
+    b = _matrix("b", b)
     if a.shape[1] != b.shape[0]:
         raise DeviceError(f"a has {a.shape[1]} columns but b has {b.shape[0]} rows: {a.shape} by {b.shape}")
     return a, b
 
 
 def _matrix(name: str, x: ArrayLike) -> NDArray[Any]:
-    matrix = reals(name, x)
+    matrix = as_reals(name, x)
     if matrix.ndim != 2:
         raise DeviceError(f"{name} must be a matrix, with two axes, not of shape {matrix.shape}")
     return matrix
 
 
-def _fit(
+def _choose_layout(
     device: Launcher, blocks: _Blocks, shape: tuple[int, int, int], *, row_major: bool
 ) -> tuple[bool, int]:
     """Whether the operands go in row-major, and how much of K the panels take at a time."""
-    k, free = shape[1], device.free_bytes
-    tiled = blocks.held(row_major=False) + blocks.work(k)
+    k = shape[1]
+    free = device.free_bytes
+    tiled = blocks.other_bytes(row_major=False) + blocks.panel_bytes(k)
     if tiled <= free and not row_major:
         return False, round_up(k, TERMS)
-    held, step = blocks.held(row_major=True), blocks.work(TERMS)
-    needed = held + step if row_major else min(held + step, tiled)
+    # Row-major operands are tiled in passes, each over as many steps of K as the panels have room for.
+    other_bytes = blocks.other_bytes(row_major=True)
+    step = blocks.panel_bytes(TERMS)
+    needed = other_bytes + step if row_major else min(other_bytes + step, tiled)
     check_fits(device, f"a {'×'.join(map(str, shape))} product", needed)
-    return True, min(round_up(k, TERMS), (free - held) // step * TERMS, _DEEPEST_PASS)
+    return True, min(round_up(k, TERMS), (free - other_bytes) // step * TERMS, _MAX_PASS_DEPTH)
 
 
 def _load_rows(device: Launcher, blocks: _Blocks, a: NDArray[Any], b: NDArray[Any]) -> tuple[Any, ...]:
@@ -136,17 +149,18 @@ def _load_rows(device: Launcher, blocks: _Blocks, a: NDArray[Any], b: NDArray[An
 
 
 def _load_strips(
-    device: Launcher, blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], work: Buffer
+    device: Launcher, blocks: _Blocks, a: NDArray[Any], b: NDArray[Any], panels: Buffer
 ) -> tuple[Any, ...]:
     """Puts each node's own blocks in its panels, and leaves the rest for the other nodes to fill."""
     for x, y in device.nodes:
-        a_panel, b_panel = (
-            np.zeros((blocks.rows, len(b)), a.dtype),
-            np.zeros((len(b), blocks.columns), b.dtype),
-        )
-        a_part, b_part = _part(blocks.a_depth, x), _part(blocks.b_depth, y)
-        a_block, b_block = a[_part(blocks.rows, y), a_part], b[b_part, _part(blocks.columns, x)]
-        a_panel[: len(a_block), a_part], b_panel[b_part, : b_block.shape[1]] = a_block, b_block
+        a_panel = np.zeros((blocks.rows, len(b)), a.dtype)
+        b_panel = np.zeros((len(b), blocks.columns), b.dtype)
+        a_part = _part(blocks.a_depth, x)
+        b_part = _part(blocks.b_depth, y)
+        a_block = a[_part(blocks.rows, y), a_part]
+        b_block = b[b_part, _part(blocks.columns, x)]
+        a_panel[: len(a_block), a_part] = a_block
+        b_panel[b_part, : b_block.shape[1]] = b_block
         strips = (tile_a(a_panel), tile_b(b_panel))
-        work.write(np.concatenate([each.ravel().view(np.uint8) for each in strips]), node=(x, y))
-    return (0, 0, 0, 0)
+        panels.write(np.concatenate([each.ravel().view(np.uint8) for each in strips]), node=(x, y))
+    return (0, 0, 0, 0)  # In place of the buffers and strides that `_load_rows` gives.

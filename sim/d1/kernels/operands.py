@@ -1,4 +1,4 @@
-"""The operands of the matrix units, as the host gives them to a kernel."""
+"""Prepares operands for the matrix units: encodes them in a narrow format, and tiles them in strips."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -13,6 +13,7 @@ from ....hw.numeric.matmul.dot_lane import TERMS
 from ....hw.numeric.matmul.ports import OPERAND_FORMATS
 from ...golden import formats
 from ...runtime.errors import DeviceError, warn
+from ...runtime.sizes import ceil_div
 from ..report import Run
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ def element_bytes(format: str | Format) -> int:
 
 
 def default_bias(x: ArrayLike, format: str | Format) -> int:
-    """The one that a kernel takes if it is given none: the greatest that holds `x`."""
+    """The exponent bias that a kernel takes if it is given none: the greatest that holds `x`."""
     return formats.greatest_bias(x, _named(format))
 
 
@@ -55,7 +56,7 @@ class Clipping(NamedTuple):
 
 
 def with_clipping(run: Run, *clippings: Clipping) -> Run:
-    """Adds them to a run's figures, and warns of them."""
+    """Adds the clipped values to a run's figures, and warns of them."""
     warnings = [warning for clipping in clippings for warning in clipping.warnings]
     warn(warnings)
     clipped = run.clipped + sum(clipping.values for clipping in clippings)
@@ -64,6 +65,8 @@ def with_clipping(run: Run, *clippings: Clipping) -> Run:
 
 @dataclass(frozen=True)
 class Encoding:
+    """An operand's format, and its exponent bias."""
+
     format: Format
     bias: int
 
@@ -81,11 +84,12 @@ class Encoding:
 
     @property
     def entry(self) -> int:
-        """As `vformat` takes it."""
+        """Its entry of the format table, as `vformat` takes it."""
         bias = int(self.bias) if FORMATS[self.format].configurable else 0
         return ENTRY.const({"type": self.format, "bias": bias}).as_bits()
 
     def encode(self, name: str, x: NDArray[Any]) -> tuple[formats.Codes, Clipping]:
+        """Rounds `x` to the format. `name` is the operand's, for warnings."""
         try:
             codes, flags = formats.encode_with_flags(x, self.format, self.bias)
         except ValueError as error:
@@ -93,11 +97,12 @@ class Encoding:
         spec = FORMATS[self.format]
         format = self.format.name.lower() + (f" at bias {self.bias}" if spec.configurable else "")
         greatest = float(formats.decode(spec.greatest_code, self.format, self.bias))
-        fate = f"were clipped to ±{greatest:g}" if spec.saturates else "became ±Inf"
+        outcome = f"were clipped to ±{greatest:g}" if spec.saturates else "became ±Inf"
         finite = np.isfinite(x)
         counts = {
-            f"are too large for {format}, and {fate}": np.count_nonzero(flags.overflow & finite),
-            f"are NaN or Inf, which {format} lacks, and {fate}": np.count_nonzero(~finite) * spec.saturates,
+            f"are too large for {format}, and {outcome}": np.count_nonzero(flags.overflow & finite),
+            f"are NaN or Inf, which {format} lacks, and {outcome}": np.count_nonzero(~finite)
+            * spec.saturates,
         }
         warnings = [
             f"{count:,} of {name}'s {x.size:,} values {text}" for text, count in counts.items() if count
@@ -113,7 +118,8 @@ def padded(codes: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
 
 
 def _fragments(codes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
-    down, across = -(-codes.shape[0] // height), -(-codes.shape[1] // width)
+    down = ceil_div(codes.shape[0], height)
+    across = ceil_div(codes.shape[1], width)
     return padded(codes, down * height, across * width).reshape(down, height, across, width)
 
 

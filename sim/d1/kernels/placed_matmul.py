@@ -27,7 +27,7 @@ from ...runtime.sizes import ceil_div, footprint, round_up, split_evenly
 from ..launcher import Launcher
 from ..report import Run
 from ..types import Floats, Place
-from .common import FLOAT_BYTES, LONG, SOURCES, check_fits, checked, exclusive
+from .common import FLOAT_BYTES, LONG, SOURCES, check_fits, exclusive, run_options
 from .matmul import factors
 from .operands import Biases, Encoding, Formats, element_bytes, pair, tile_a, tile_b, with_clipping
 
@@ -230,7 +230,7 @@ def matmul(
             orders.write(plan.orders(lists.address), place)
         operands = (panels, panels.address + b_offset, a_encoding.entry, b_encoding.entry)
         arguments = (orders, k, *operands, c, c.shape[1] * FLOAT_BYTES)
-        run = device.run(SOURCES / "matmul_placed.c", *arguments, macs=m * k * n, **checked(options))
+        run = device.run(SOURCES / "matmul_placed.c", *arguments, macs=m * k * n, **run_options(options))
 
         whole = np.zeros((len(a_strips) * LANES, len(b_strips) * LANES), np.float32)
         for place, (down, across) in blocks.items():

@@ -10,27 +10,28 @@ from ...runtime.errors import DeviceError
 from ..launcher import Launcher
 from ..report import Run
 from ..types import Floats
-from .common import floats, map_rows, reals
+from .common import as_float32, as_reals, map_rows
 
 
 def _rows(x: ArrayLike) -> NDArray[Any]:
-    rows = reals("x", x)
+    rows = as_reals("x", x)
     if not rows.ndim:
         raise DeviceError("x must have at least one axis, not be a lone number")
     return rows
 
 
 def _by_column(name: str, values: ArrayLike | None, default: float, columns: int) -> Floats:
+    """An argument that has a value for each column, or `default` for all if it is None."""
     if values is None:
         return np.broadcast_to(np.float32(default), columns)
-    array = reals(name, values)
+    array = as_reals(name, values)
     if array.shape != (columns,):
         raise DeviceError(f"{name} must be of shape ({columns},), like a row of x, not {array.shape}")
-    return floats(array)
+    return as_float32(array)
 
 
 def softmax(device: Launcher, x: ArrayLike, **options: Any) -> tuple[Floats, Run]:
-    """An element of −Inf gives 0. A row with a NaN or +Inf, or with nothing but −Inf, gives NaNs."""
+    """`Device.softmax`."""
     x = _rows(x)
     return map_rows(device, "softmax", "softmax.c", x, x.shape[-1], x.shape[-1], **options)
 
@@ -44,7 +45,7 @@ def layer_norm(
     epsilon: float = 1e-5,
     **options: Any,
 ) -> tuple[Floats, Run]:
-    """(x − mean) / √(variance + epsilon) × gain + bias, where the variance divides by the row's length."""
+    """`Device.layer_norm`."""
     x = _rows(x)
     columns = x.shape[-1]
     if not (isinstance(epsilon, Real) and 0 <= float(epsilon) <= float(np.finfo(np.float32).max)):

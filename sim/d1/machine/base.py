@@ -23,7 +23,10 @@ from .outcome import Outcome, Thread
 
 DEFAULT_MAX_CYCLES = 5_000_000
 SLICE_CYCLES = 1000
-"""How often the host looks. It is fixed, so that a run that a fault cuts short is the same every time."""
+"""The cycles that the engine runs between the host's looks at it.
+
+It is fixed, so that a run that a fault cuts short is the same every time.
+"""
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,11 @@ class Machine:
     def __init__(
         self, topology: Topology, places: Sequence[Place], config: ScalarConfig, waves: Trace | None
     ) -> None:
-        self.places, self.nodes, self.config = places, range(len(places)), config
-        self._everywhere = self.ranks.join(places)
-        self.first = self._everywhere.index(places[0])
+        self.places = places
+        self.nodes = range(len(places))
+        self.config = config
+        self._all_places = self.ranks.join(places)
+        self.first = self._all_places.index(places[0])
         """The cores in earlier ranks."""
         self.ports = topology.nodes[0].design.top.ports
         self.calls = [CallStacks(config.threads, keep=self.keeps_calls) for _ in places]
@@ -95,10 +100,12 @@ class Machine:
 
     def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
         """Starts what is loaded, and ends when no thread can go on, at a fault, or at the limit."""
-        retires, completes = self.streams("retire"), self.streams("complete") if watchers.trace else []
+        retires = self.streams("retire")
+        completes = self.streams("complete") if watchers.trace else []
         self.record("console", *retires, *completes)
         self.start(program.entry, threads)
-        output, console = bytearray(), Console(self._everywhere)
+        output = bytearray()
+        console = Console(self._all_places)
         with cycle_counter() as progress:
 
             def show(printed: bytes) -> None:
@@ -109,7 +116,8 @@ class Machine:
 
             for _ in self._timed(self._slices(max_cycles)):
                 show(console.feed(self.ranks.join(self.drain("console"))))
-                for calls, beats in zip(self.calls, retired := self.drain(*retires), strict=True):
+                retired = self.drain(*retires)
+                for calls, beats in zip(self.calls, retired, strict=True):
                     calls.follow(beats)
                 if watchers.trace:
                     progress.close()
@@ -122,6 +130,7 @@ class Machine:
         return self._outcome(program, threads, bytes(output), max_cycles)
 
     def streams(self, prefix: str) -> list[str]:
+        """The names of a node's streams that start with `prefix`."""
         return [port.group for port in self.ports if port.field == "valid" and port.group.startswith(prefix)]
 
     def record(self, *streams: str) -> None:
@@ -130,6 +139,7 @@ class Machine:
                 self.engine.record(node, stream)
 
     def drain(self, *streams: str) -> Beats:
+        """Takes the beats that those streams have had since they were last drained."""
         if len(streams) == 1:
             return [self.engine.drain(node, *streams) for node in self.nodes]
         return [np.concatenate([self.engine.drain(node, name) for name in streams]) for node in self.nodes]

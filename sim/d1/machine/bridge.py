@@ -14,13 +14,14 @@ from ...tools.errors import CycleLimitError, ToolError, UsageError, unknown
 from ..types import Place
 
 LONGEST_BURST = 256
-PATIENCE = 100_000
+TIMEOUT_CYCLES = 100_000
 """Cycles with no handshake after which the bus is taken to be stuck."""
 
 AxiBeats = deque[Mapping[str, int]]
 
 
 def axi_address(config: BridgeConfig, node: Place, address: int) -> int:
+    """Where an address in a node is on the bridge's AXI port."""
     x, y = node
     if x not in range(1 << config.column_bits) or y not in range(1 << config.row_bits):
         raise UsageError(
@@ -45,24 +46,33 @@ def attach(topology: Topology, corner: int, config: BridgeConfig) -> int:
 
 
 class BridgeHost:
-    """Each call runs the engine until its last response has come. A response other than OKAY raises."""
+    """An AXI4 manager that drives the bridge.
+
+    Each call runs the engine until its last response has come. A response other than OKAY raises.
+    """
 
     def __init__(self, engine: Engine, bridge: int, config: BridgeConfig) -> None:
-        self._engine, self._bridge, self._config = engine, bridge, config
+        self._engine = engine
+        self._bridge = bridge
+        self._config = config
 
     def write(self, node: Place, address: int, content: bytes) -> None:
-        width, bursts = self._config.data_bytes, AxiBeats(self._bursts(node, address, len(content)))
+        width = self._config.data_bytes
+        bursts = AxiBeats(self._bursts(node, address, len(content)))
         lasts = [beat == burst["len"] for burst in bursts for beat in range(burst["len"] + 1)]
-        padded, beats = bytes(address % width) + content, AxiBeats()
+        padded = bytes(address % width) + content
+        beats = AxiBeats()
         for number, last in enumerate(lasts):
             word = padded[number * width : (number + 1) * width]
-            strobes = (1 << len(word)) - (1 << (0 if number else address % width))
+            first_byte = address % width if number == 0 else 0
+            strobes = (1 << len(word)) - (1 << first_byte)
             beats.append({"data": int.from_bytes(word, "little"), "strb": strobes, "last": last})
         answers = self._exchange({"aw": bursts, "w": beats}, "b", len(bursts))
         self._check(answers, f"writing {len(content)} bytes at {address:#x} of node {node}")
 
     def read(self, node: Place, address: int, count: int) -> bytes:
-        width, bursts = self._config.data_bytes, AxiBeats(self._bursts(node, address, count))
+        width = self._config.data_bytes
+        bursts = AxiBeats(self._bursts(node, address, count))
         answers = self._exchange({"ar": bursts}, "r", sum(burst["len"] + 1 for burst in bursts))
         self._check(answers, f"reading {count} bytes at {address:#x} of node {node}")
         return b"".join(beat["data"].to_bytes(width, "little") for beat in answers)[address % width :][:count]
@@ -98,7 +108,9 @@ class BridgeHost:
         return register_address(REGISTERS[name].offset)
 
     def _bursts(self, node: Place, address: int, count: int) -> Iterator[Mapping[str, int]]:
-        width, end = self._config.data_bytes, address + count
+        """Splits a span into INCR bursts, none of which crosses a 4 KiB page."""
+        width = self._config.data_bytes
+        end = address + count
         if address < REGISTER_BASE < end:
             raise UsageError(f"{count} bytes at {address:#x} run from the SRAM into the control registers")
         longest = min(PAGE_BYTES, LONGEST_BURST * width)
@@ -114,10 +126,11 @@ class BridgeHost:
 
     def _exchange(self, offers: Mapping[str, AxiBeats], reply: str, count: int) -> list[dict[str, int]]:
         """Sends each channel's beats as fast as they are taken, and takes `count` from `reply`."""
-        engine, bridge = self._engine, self._bridge
+        engine = self._engine
+        bridge = self._bridge
         fields = ("resp", "data") if reply == "r" else ("resp",)
         answers: list[dict[str, int]] = []
-        deadline = engine.cycle + PATIENCE
+        deadline = engine.cycle + TIMEOUT_CYCLES
         while len(answers) < count:
             for channel, beats in offers.items():
                 engine.set(bridge, f"axi_{channel}valid", bool(beats))
@@ -127,9 +140,9 @@ class BridgeHost:
                         engine.set(bridge, f"axi_{channel}{field}", value)
             if engine.get(bridge, f"axi_{reply}valid"):
                 answers.append({field: engine.get(bridge, f"axi_{reply}{field}") for field in fields})
-                deadline = engine.cycle + PATIENCE
+                deadline = engine.cycle + TIMEOUT_CYCLES
             if engine.cycle == deadline:
-                raise CycleLimitError(f"the bridge gave no response for {PATIENCE} cycles")
+                raise CycleLimitError(f"the bridge gave no response for {TIMEOUT_CYCLES} cycles")
             engine.run(1)
         return answers
 

@@ -17,9 +17,10 @@ ACTIVITIES = ("matrix", "simd", "memory", "scalar", "asleep", "finished")
 
 
 def _classify(beats: NDArray[Any]) -> NDArray[np.intp]:
+    """For each beat of `activity`, the index in `ACTIVITIES` of what the node was doing."""
     states = np.stack([beats[f"thread_{thread}"] for thread in range(THREADS)])
     running, asleep = ((states == state.value).any(axis=0) for state in (State.RUNNING, State.SLEEPING))
-    tests = (
+    conditions = (
         beats["matrix"],
         beats["simd"],
         beats["load"] | beats["store"],
@@ -27,11 +28,14 @@ def _classify(beats: NDArray[Any]) -> NDArray[np.intp]:
         asleep,
         np.ones(len(beats)),
     )
-    return np.argmax(np.stack(tests) != 0, axis=0)
+    return np.argmax(np.stack(conditions) != 0, axis=0)
 
 
 class ActivityHistory:
-    """Cycles are tallied from `start`, once that is known. With `keep`, the first beats are kept as well."""
+    """Counts each node's cycles by activity, from `start` once that is known.
+
+    With `keep`, it also keeps the first `MAX_EVENTS` beats, for a timeline.
+    """
 
     def __init__(self, nodes: int, *, keep: bool) -> None:
         self.start: int | None = None
@@ -41,12 +45,15 @@ class ActivityHistory:
         self.kept_until: int | None = None
         """The last cycle that was kept, if room ran out."""
         self._room = MAX_EVENTS if keep else 0
-        self._present = [(0, ACTIVITIES.index("finished"))] * nodes
+        self._current = [(0, ACTIVITIES.index("finished"))] * nodes
         """Since when each node has been doing what."""
 
     def feed(self, streams: Mapping[str, Beats]) -> None:
         events = [
-            (name, node, beats) for name, of in streams.items() for node, beats in enumerate(of) if len(beats)
+            (name, node, beats)
+            for name, by_node in streams.items()
+            for node, beats in enumerate(by_node)
+            if len(beats)
         ]
         for name, node, beats in events:
             self.last_event = max(self.last_event, int(beats["cycle"][-1]))
@@ -60,12 +67,13 @@ class ActivityHistory:
 
     def finish(self, end: int) -> None:
         self.end = end
-        for node, (_, activity) in enumerate(self._present):
+        for node, (_, activity) in enumerate(self._current):
             self._count(node, np.array([end]), np.array([activity]))
 
     def _count(self, node: int, cycles: NDArray[Any], activities: NDArray[Any]) -> None:
-        since, present = self._present[node]
+        """Takes the cycles at which a node changed activity, and tallies the stretches that they end."""
+        since, current = self._current[node]
         if self.start is not None:
             lengths = np.diff(np.maximum([since, *cycles], self.start))
-            np.add.at(self.tally[node], np.append(present, activities[:-1]), lengths)
-        self._present[node] = int(cycles[-1]), int(activities[-1])
+            np.add.at(self.tally[node], np.append(current, activities[:-1]), lengths)
+        self._current[node] = int(cycles[-1]), int(activities[-1])

@@ -1,4 +1,4 @@
-"""Runs a program on a mesh of `d1_node` blocks' RTL, in the native engine."""
+"""A mesh of `d1_node` blocks in the native engine, whose events are checked and tallied as it runs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from ....hw.noc.router import top as router
 from ...catalogue import BLOCKS
 from ...engine.native import Topology, Trace
 from ...programs.elf import Executable
-from ...runtime.timeline import beside, check_path
+from ...runtime.timeline import check_path, failed_run_path
 from ...tools.errors import UsageError
 from ...traffic import join_mesh
 from ..diagnosis import faults, transfers
@@ -30,11 +30,11 @@ from .timeline import write_timeline
 
 LONGEST_SIDE = 32
 COUNTERS = {"counters_": "scalar_", "vector_counters_": "vector_", "dma_counters_": "dma_"}
-"""By the start of their ports' names, the start of their own."""
+"""For the prefix of each group of counter ports, the prefix of their names in `Run.counters`."""
 
 
 def mesh_places(mesh: Any) -> list[Place]:
-    """Row by row, which is how nodes are numbered."""
+    """The nodes of a mesh of (columns, rows), row by row, which is how they are numbered."""
     sides = mesh if isinstance(mesh, tuple | list) else ()
     if len(sides) != 2 or not all(isinstance(n, Integral) and 1 <= int(n) <= LONGEST_SIDE for n in sides):
         raise UsageError(f"a mesh is (columns, rows), each 1 to {LONGEST_SIDE}, not {mesh!r}")
@@ -42,11 +42,15 @@ def mesh_places(mesh: Any) -> list[Place]:
 
 
 class Mesh(Machine):
-    """With `mark`, the PC of a call, its history and counters begin when a thread first gets there."""
+    """A `Machine` of whole nodes.
+
+    `mark` is the PC of a call. With it, the history and the counters begin when a thread first gets there, so
+    that start-up code is not counted.
+    """
 
     keeps_calls = True
     permissions: Permissions | None = None
-    """Set it before `run`, to hold the program to them."""
+    """The bytes that the program may touch. Set it before `run` to have them checked."""
 
     def __init__(
         self,
@@ -62,17 +66,19 @@ class Mesh(Machine):
             check_path(timeline)
         super().__init__(self.topology(mesh, config), places, config, waves)
         self.history = ActivityHistory(len(places), keep=timeline is not None)
-        self._timeline, self._mark = timeline, mark
-        self._before = self._counts()
+        self._timeline = timeline
+        self._mark = mark
+        self._counts_at_start = self._counts()
         self.record("activity", *transfers.STREAMS, *self.streams("accessed"))
 
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
-        design, topology, (columns, rows) = BLOCKS["d1_node"].design(config), Topology(), mesh
-        add = topology.add
-        join_mesh(
-            topology,
-            {(x, y): add(design, x=x, y=y, columns=columns, rows=rows) for x, y in mesh_places(mesh)},
-        )
+        design = BLOCKS["d1_node"].design(config)
+        topology = Topology()
+        columns, rows = mesh
+        nodes = {
+            (x, y): topology.add(design, x=x, y=y, columns=columns, rows=rows) for x, y in mesh_places(mesh)
+        }
+        join_mesh(topology, nodes)
         return topology
 
     def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
@@ -90,13 +96,13 @@ class Mesh(Machine):
         last_event = max(self.ranks.join([self.history.last_event]))
         self.history.finish(self.engine.cycle if outcome.failed else last_event)
         if self._timeline is not None:
-            path = beside(self._timeline) if outcome.failed else self._timeline
+            path = failed_run_path(self._timeline) if outcome.failed else self._timeline
             write_timeline(path, self.places, threads, self.history)
         return outcome
 
     def counters(self) -> list[dict[str, int]]:
-        """For each node, by name."""
-        pairs = zip(self._counts(), self._before, strict=True)
+        """Each node's performance counters by name, counted from the mark."""
+        pairs = zip(self._counts(), self._counts_at_start, strict=True)
         return self.ranks.join({name: n - before[name] for name, n in now.items()} for now, before in pairs)
 
     def activity(self) -> dict[str, int]:
@@ -109,10 +115,10 @@ class Mesh(Machine):
 
     def _counts(self) -> list[dict[str, int]]:
         names = {
-            port.name: ours + port.name.removeprefix(theirs)
-            for theirs, ours in COUNTERS.items()
+            port.name: prefix + port.name.removeprefix(port_prefix)
+            for port_prefix, prefix in COUNTERS.items()
             for port in self.ports
-            if port.name.startswith(theirs)
+            if port.name.startswith(port_prefix)
         }
         names |= {f"status_{n}_retired": f"thread_{n}_retired" for n in range(self.config.threads)}
         return [{name: self.engine.get(node, port) for port, name in names.items()} for node in self.nodes]
@@ -124,7 +130,7 @@ class Mesh(Machine):
         if self._mark is not None:
             for cycle in self.engine.slices(limit, 1):
                 if any(self.ranks.join(self.engine.get(0, port) == self._mark for port in ports)):
-                    self._before = self._counts()
+                    self._counts_at_start = self._counts()
                     break
                 if (cycle - first) % SLICE_CYCLES == 0:
                     yield cycle
@@ -159,6 +165,8 @@ class Mesh(Machine):
         return ((self.places[n], text) for n in self.nodes for text in self._late_faults(n, program))
 
     def _late_faults(self, node: int, program: Executable) -> Iterator[str]:
+        """Describes a node's faults that stopped no thread: a forbidden write, the DMA's, the router's."""
+
         def values(prefix: str, fields: str) -> list[int]:
             return [self.engine.get(node, f"{prefix}_{field}") for field in fields.split()]
 
@@ -166,13 +174,13 @@ class Mesh(Machine):
             yield self._inspector.faults[node]
         if cause := self.engine.get(node, "fault_cause"):
             value, descriptor, x, y = values("fault", "value descriptor node_x node_y")
-            text = faults.of_transfer(Cause(cause), value, descriptor, (x, y))
+            text = faults.describe_transfer_fault(Cause(cause), value, descriptor, (x, y))
             if descriptor and (last := self.calls[node].last_list):
                 text += f"; the last dma_list was thread {last[0]}'s, {locate(program, last[1])}"
             yield text
         if cause := self.engine.get(node, "router_fault_cause"):
             x, y, *corners = values("router_fault", "source_x source_y dest_x0 dest_y0 dest_x1 dest_y1")
-            yield faults.of_router(router.Cause(cause), (x, y), corners)
+            yield faults.describe_router_fault(router.Cause(cause), (x, y), corners)
 
     def _thread(self, node: int, number: int) -> Thread:
         watch = {name: self.engine.get(node, f"watch_{number}_{name}") for name in WATCH.members}

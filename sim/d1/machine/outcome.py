@@ -15,9 +15,9 @@ from ..diagnosis import faults
 from ..diagnosis.frames import Frame, locate
 from ..types import Place
 
-CALLS = 6
-"""The most that are shown for a thread."""
-MOST_REPORTS = 32
+MAX_CALLS_SHOWN = 6
+"""The depth of a thread's backtrace in a message."""
+MAX_REPORTS = 32
 LARGEST_FRAME = 1 << 24
 """With no limit on the stack, an access this close below address 0 is most likely an overflow."""
 _WAITS = {
@@ -31,6 +31,8 @@ _WAITS = {
 
 
 class SemaphoreWait(NamedTuple):
+    """What a sleeping thread waits for: `semaphore` to reach `wanted`. It holds `value`."""
+
     semaphore: int
     wanted: int
     value: int
@@ -38,7 +40,7 @@ class SemaphoreWait(NamedTuple):
 
 @dataclass(frozen=True)
 class Thread:
-    """The block's `status` port, and how the thread got there."""
+    """A thread at the end of a run: its `status` port, and how it got there."""
 
     number: int
     state: State
@@ -55,18 +57,20 @@ class Thread:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The state of every thread when a run ended, and the run's counts."""
+
     program: Executable
     threads: tuple[Thread, ...]
     output: bytes
     cycles: int
-    """Those in which a thread ran, on the node with the most."""
+    """The cycles in which a thread ran, on the node with the most."""
     lost: Mapping[Stall, int]
     """The issue slots that retired nothing."""
     max_cycles: int
     end: int
     """The cycle since reset at which the run stopped."""
     late_faults: tuple[tuple[Place, str], ...] = ()
-    """Those of transfers and routers, and stray writes among buffers, which stop no thread."""
+    """The faults that stop no thread: those of transfers and routers, and stray writes among buffers."""
     busy: tuple[Place, ...] = ()
     """The nodes that were not idle."""
     warnings: tuple[str, ...] = ()
@@ -77,14 +81,17 @@ class Outcome:
 
     @property
     def ipc(self) -> float:
-        """A node's, on average."""
+        """Instructions retired per cycle, averaged over the nodes."""
         return self.retired / max(self.cycles, 1) / len({thread.node for thread in self.threads})
 
     @cached_property
     def failed(self) -> State | None:
         """FAULTED, RUNNING at the cycle limit, or SLEEPING for a deadlock; or None if every thread exited."""
         states = {thread.state for thread in self.threads}
-        states |= {State.FAULTED} if self.late_faults else {State.RUNNING} if self.busy else set()
+        if self.late_faults:
+            states.add(State.FAULTED)
+        elif self.busy:
+            states.add(State.RUNNING)
         return next((s for s in (State.FAULTED, State.RUNNING, State.SLEEPING) if s in states), None)
 
     @property
@@ -94,7 +101,7 @@ class Outcome:
 
     @property
     def status(self) -> int:
-        """1 for a failure. Otherwise the first of the threads' statuses whose low byte is not 0."""
+        """The command's exit status: 1 for a failure, or else the first thread's low byte that is not 0."""
         return 1 if self.failed else next((t.value % 256 for t in self.threads if t.value % 256), 0)
 
     def explain(self, limit_option: str, stack_option: str) -> str:
@@ -108,28 +115,28 @@ class Outcome:
             None: "a thread ended with a status that is not 0",
         }[self.failed]
         alike: defaultdict[Thread, list[Place]] = defaultdict(list)
-        for thread in self._worth_showing():
+        for thread in self._threads_to_report():
             alike[replace(thread, node=None, retired=0)] += [thread.node] if thread.node else []
+        # By the rest of each line, the nodes that it starts with.
         reports: defaultdict[str, list[Place]] = defaultdict(list)
         for node, text in self.late_faults:
             reports[f": {text}"].append(node)
         if self.failed == State.RUNNING and all(thread.state != State.RUNNING for thread in self.threads):
             reports[": still transferring, as for a list that leads back into itself"] += self.busy
-        for thread, nodes in sorted(
-            alike.items(), key=lambda item: item[0].state == State.EXITED and bool(item[1])
-        ):
-            reports[
-                f"{', ' if nodes else ''}thread {thread.number}: {self._describe(thread, stack_option)}"
-            ] += nodes
+        exited_last = sorted(alike.items(), key=lambda item: item[0].state == State.EXITED and bool(item[1]))
+        for thread, nodes in exited_last:
+            separator = ", " if nodes else ""
+            reports[f"{separator}thread {thread.number}: {self._describe(thread, stack_option)}"] += nodes
         lines = [_name_nodes(nodes) + text for text, nodes in reports.items()]
-        more = [f"and {len(lines) - MOST_REPORTS} more"] if len(lines) > MOST_REPORTS else []
-        return "\n  ".join([headline, *lines[:MOST_REPORTS], *more])
+        more = [f"and {len(lines) - MAX_REPORTS} more"] if len(lines) > MAX_REPORTS else []
+        return "\n  ".join([headline, *lines[:MAX_REPORTS], *more])
 
-    def _worth_showing(self) -> Iterator[Thread]:
+    def _threads_to_report(self) -> Iterator[Thread]:
         """After a fault in a mesh, the other threads are only wherever they happened to be."""
         for thread in self.threads:
             if self.failed is None:
-                yield from [thread] if thread.value else []
+                if thread.value:
+                    yield thread
             elif self.failed != State.FAULTED or thread.state == State.FAULTED or thread.node is None:
                 yield thread
 
@@ -142,19 +149,18 @@ class Outcome:
             for pc, _ in groupby(thread.calls)
             if self.program.function(pc) not in ("__run_thread", "__launch")
         )
-        frames = [locate(self.program, pc) for pc in (thread.pc, *islice(calls, CALLS))]
+        frames = [locate(self.program, pc) for pc in (thread.pc, *islice(calls, MAX_CALLS_SHOWN))]
         what = thread.state.name.lower()
         if thread.state == State.FAULTED:
-            what = faults.of_thread(thread.cause, thread.value)
+            what = faults.describe_thread_fault(thread.cause, thread.value)
         elif thread.state == State.SLEEPING:
             what, frames = _describe_sleep(thread.wait, frames)
         lines = [f"{what}, {frames[0]}", *(f"called from {frame}" for frame in frames[1:])]
         stack = self.program.symbol("__stack_size")
+        just_below_zero = (1 << XLEN) - thread.value < LARGEST_FRAME
         if stack and thread.cause == Cause.STACK_OVERFLOW:
             lines.append(f"To avoid an overflow of its stack, which has {stack} bytes, raise {stack_option}")
-        elif (
-            stack and thread.cause == Cause.ACCESS_OUT_OF_RANGE and (1 << XLEN) - thread.value < LARGEST_FRAME
-        ):
+        elif stack and thread.cause == Cause.ACCESS_OUT_OF_RANGE and just_below_zero:
             lines.append(f"This may be an overflow of its stack, which has {stack} bytes ({stack_option})")
         return "\n    ".join(lines)
 

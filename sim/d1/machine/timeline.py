@@ -12,7 +12,7 @@ from ....hw.d1.scalar.ports import State
 from ....hw.d1.vector.ports import ACTIVE
 from ....hw.noc.link.flit import RECTANGLE
 from ...runtime.timeline import Event, spans, write_trace
-from ..diagnosis.faults import rectangle
+from ..diagnosis.faults import name_rectangle
 from ..types import Place
 from .history import ActivityHistory
 
@@ -25,8 +25,9 @@ def _transfers(beats: NDArray[Any]) -> Iterator[Event]:
     free = 0  # The next may begin while one's last lines are on their way, but spans must not overlap.
     for beat in beats:
         stop = int(beat["cycle"])
-        start, free = max(free, stop - int(beat["cycles"])), stop
-        nodes = rectangle([int(beat[f"nodes_{corner}"]) for corner in RECTANGLE.members])
+        start = max(free, stop - int(beat["cycles"]))
+        free = stop
+        nodes = name_rectangle([int(beat[f"nodes_{corner}"]) for corner in RECTANGLE.members])
         details = {"bytes": int(beat["bytes"]) * int(beat["rows"]), "rows": int(beat["rows"])}
         name = f"{_VERBS[Kind(beat['kind'])]} {nodes}"
         yield {"ph": "X", "name": name, "ts": start, "dur": stop - start, "args": details}

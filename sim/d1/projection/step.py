@@ -14,8 +14,12 @@ from .timing import DIE, Patch
 
 HERTZ = 2e9
 DIES = {"die": (1, 1), "tile": (5, 5), "cabinet": (20, 15), "ExaPOD": (60, 50)}
-MOST_STRIPS, MOST_DEPTH = 12, 512
-"""Of one product on a node. Its panels and its block of C then take under half of the free SRAM."""
+MAX_STRIPS = 12
+MAX_DEPTH = 512
+"""With `MAX_STRIPS`, the limits of one product on a node.
+
+Its panels and its block of C then take under half of the free SRAM.
+"""
 ROOM = (DIE.sram_size - PROGRAM_BYTES) // 2
 """The other half, which is for the model."""
 
@@ -37,7 +41,7 @@ class Workload:
             ("batch", 1, 1e12),
         ):
             if not least <= getattr(self, name) <= most:
-                hint = ", and at least width squared" * (name == "parameters")
+                hint = ", and at least width squared" if name == "parameters" else ""
                 raise UsageError(
                     f"{name} must be {least:,} to {most:,.0f}{hint}, not {getattr(self, name):,}"
                 )
@@ -61,26 +65,28 @@ class Projection:
 
 
 def _split(total: int, parts: int, most: int) -> tuple[int, int]:
-    """How many turns a part's share takes, and how much it does in each."""
+    """Divides `total` among `parts`, which do at most `most` in a pass. Gives the passes, and their size."""
     share = math.ceil(total / parts)
-    return (turns := math.ceil(share / most)), math.ceil(share / turns)
+    passes = math.ceil(share / most)
+    return passes, math.ceil(share / passes)
 
 
 def _step(times: Times, work: Workload, mesh: Patch, copy: Patch) -> tuple[float, float, int]:
     """The cycles of the products and of the all-reduce, if each `copy` of nodes holds the whole model."""
     grid = Patch(mesh.columns // copy.columns, mesh.rows // copy.rows)
     copies = grid.columns * grid.rows
-    across = _split(math.ceil(work.width / LANES), copy.columns, MOST_STRIPS)
-    down = _split(math.ceil(work.batch / copies / LANES), copy.rows, MOST_STRIPS)
-    deep = _split(work.width, 1, MOST_DEPTH)
-    once = times.gemm.cycles(copy, down[1], deep[1], across[1], element_bytes(work.format))
-    gemm = 3 * work.parameters / work.width**2 * down[0] * deep[0] * across[0] * once
+    b_passes, b_strips = _split(math.ceil(work.width / LANES), copy.columns, MAX_STRIPS)
+    a_passes, a_strips = _split(math.ceil(work.batch / copies / LANES), copy.rows, MAX_STRIPS)
+    k_passes, depth = _split(work.width, 1, MAX_DEPTH)
+    one_pass = times.gemm.cycles(copy, a_strips, depth, b_strips, element_bytes(work.format))
+    # A layer takes three products: one forward, and two backward.
+    gemm = 3 * work.parameters / work.width**2 * a_passes * k_passes * b_passes * one_pass
 
     # Each node sums its share with its twins in the other copies, and all of those trees use the same links.
     gradient = work.parameters * FLOAT_BYTES
-    alone = times.all_reduce.cycles(grid.places * copy[:2], gradient / (copy.columns * copy.rows))
-    crowded = (copies > 1) * 3 * gradient / (min(copy[:2]) * DIE.link_bytes_per_cycle)
-    return gemm, max(alone, crowded), copies
+    uncontended = times.all_reduce.cycles(grid.places * copy[:2], gradient / (copy.columns * copy.rows))
+    link_bound = (copies > 1) * 3 * gradient / (min(copy[:2]) * DIE.link_bytes_per_cycle)
+    return gemm, max(uncontended, link_bound), copies
 
 
 def _sides(whole: int) -> set[int]:
@@ -90,7 +96,10 @@ def _sides(whole: int) -> set[int]:
 
 
 def project(times: Times, work: Workload, mesh: Patch, nodes: int) -> Projection:
-    """With the quickest way to cut the mesh into copies that fit. Only `nodes` of it compute."""
+    """The time of a step, with the quickest way to cut the mesh into copies that fit.
+
+    Only `nodes` of it compute.
+    """
     working = nodes / (mesh.columns * mesh.rows)
     least = work.state_bytes / (working * ROOM)
     shapes = [Patch(*sides) for sides in product(_sides(mesh.columns), _sides(mesh.rows))]
@@ -99,8 +108,9 @@ def project(times: Times, work: Workload, mesh: Patch, nodes: int) -> Projection
     gemm, all_reduce, copies = min(steps, key=lambda step: step[0] + step[1])
     gemm /= working
     peak = nodes * DIE.vector.matmul.macs_per_cycle * (gemm + all_reduce)
-    used, efficiency = work.state_bytes / (nodes * ROOM), 3 * work.parameters * work.batch / peak
-    return Projection(nodes, used, copies, gemm / HERTZ, all_reduce / HERTZ, efficiency)
+    memory_used = work.state_bytes / (nodes * ROOM)
+    efficiency = 3 * work.parameters * work.batch / peak
+    return Projection(nodes, memory_used, copies, gemm / HERTZ, all_reduce / HERTZ, efficiency)
 
 
 def of_dies(times: Times, work: Workload, dies: tuple[int, int]) -> Projection:
@@ -109,6 +119,7 @@ def of_dies(times: Times, work: Workload, dies: tuple[int, int]) -> Projection:
 
 
 def levels(times: Times, work: Workload) -> dict[str, Projection]:
+    """The projection for one node, and for each size in `DIES`."""
     return {"node": project(times, work, Patch(1, 1), 1)} | {
         name: of_dies(times, work, n) for name, n in DIES.items()
     }

@@ -24,9 +24,10 @@ LARGEST_STAGES = 32 * 1024
 
 
 class System(Device):
-    """`dies` across and down. `nodes` lists those that compute, die by die, and `mesh` is its size in nodes.
+    """A `Device` of whole dies, of which `dies` gives the number across and down.
 
-    With `mpi`, every rank makes the same calls and gets the same results, and simulates some of the dies.
+    `nodes` lists those that compute, die by die, and `mesh` is the size in nodes. With `mpi`, every rank
+    makes the same calls and gets the same results, and simulates some of the dies.
     """
 
     def __init__(

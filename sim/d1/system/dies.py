@@ -33,7 +33,9 @@ class Assembly:
     @cached_property
     def workers(self) -> list[Place]:
         """The nodes that compute, die by die."""
-        config, spares, dead = self.config, self.config.spare_places, set(self.layout.dead.cores)
+        config = self.config
+        spares = self.config.spare_places
+        dead = set(self.layout.dead.cores)
         return [
             (x, y)
             for places in self.layout.by_die.values()
@@ -59,6 +61,7 @@ class Assembly:
         return self._rank_of_die[self.layout.die_of(place)]
 
     def own(self, places: list[Place]) -> list[Place]:
+        """The places that this rank simulates."""
         return [place for place in places if self.rank_of(place) == self.ranks.rank]
 
     def check(self) -> None:
@@ -69,8 +72,11 @@ class Assembly:
 
     def topology(self) -> Topology:
         """This rank's part. Its first nodes are its own `routers`. Only live links have bridges."""
-        config, (columns, rows), topology = self.config, self.layout.mesh, Topology()
-        node, bridge = BLOCKS["d1_node"].design(config.node), BLOCKS["link_bridge"].design(config.link)
+        config = self.config
+        columns, rows = self.layout.mesh
+        topology = Topology()
+        node = BLOCKS["d1_node"].design(config.node)
+        bridge = BLOCKS["link_bridge"].design(config.link)
         numbers = {
             (x, y): topology.add(node, x=x, y=y, columns=columns, rows=rows, core_off=n >= len(self.workers))
             for n, (x, y) in enumerate(self.routers)
@@ -87,7 +93,8 @@ class Assembly:
             if self.layout.die_of(one) == self.layout.die_of(other):
                 join(numbers[one], side.label, numbers[other], side.opposite.label)
             else:
-                near, far = topology.add(bridge), topology.add(bridge)
+                near = topology.add(bridge)
+                far = topology.add(bridge)
                 owners += [self.rank_of(one), self.rank_of(other)]
                 join(numbers[one], side.label, near, "near")
                 join(near, "far", far, "far", config.link_latency)
@@ -95,7 +102,7 @@ class Assembly:
         return topology.part(owners, self.ranks.rank)
 
     def worker_map(self) -> bytes:
-        """`__worker_map` in d1_mesh.h."""
+        """`__worker_map` in d1_mesh.h: a bit for each place of the mesh, set if it computes."""
         computes = np.zeros(self.layout.mesh[::-1], bool)
         for x, y in self.workers:
             computes[y, x] = True
@@ -113,7 +120,8 @@ class Dies(Mesh):
         timeline: Path | None = None,
         mark: int | None = None,
     ) -> None:
-        self._assembly, self.ranks = assembly, assembly.ranks
+        self._assembly = assembly
+        self.ranks = assembly.ranks
         if timeline is not None and self.ranks.size > 1:
             raise UsageError("a timeline needs every node in one process")
         self._routers = assembly.own(assembly.routers)

@@ -13,11 +13,14 @@ from ..build.plan import FloatBits
 from .buffer import Buffer
 
 Argument = int | Buffer
-"""A buffer stays one until the run, so that it is refused if it has been freed by then."""
+"""A word, or a buffer that stands for its address.
+
+A buffer is kept as such until the run, so that it is refused if it has been freed by then.
+"""
 
 
 def as_word(name: str, value: Any) -> int:
-    """A negative integer in two's complement, and a float as the bits of FP32."""
+    """A number as a word: a negative integer in two's complement, and a float as the bits of FP32."""
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, Integral | np.bool_):

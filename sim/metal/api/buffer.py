@@ -11,14 +11,15 @@ from ...runtime.errors import DeviceError
 from ...runtime.sizes import round_up
 from ..cores import CoreCoord
 from .memory import BankedMemory
-from .sharding import Spread
+from .sharding import PageMap
 
-SHARDED, IN_DRAM = 1, 2
+SHARDED = 1
+IN_DRAM = 2
 """The bits of an accessor's first argument."""
 
 
 def as_bytes(data: Any) -> NDArray[np.uint8]:
-    """Python's own numbers have no width, so they are taken as 32-bit words."""
+    """The bytes of an array. Python's own numbers have no width, so they are taken as 32-bit words."""
     if isinstance(data, bytes | bytearray | memoryview):
         return np.frombuffer(bytes(data), np.uint8)
     array = as_array(data)
@@ -54,14 +55,19 @@ class Buffer:
     """`size` bytes, in `pages` of `page_size`. It lasts until `free`, or the end of its `with`."""
 
     def __init__(
-        self, memory: BankedMemory, size: int, page_size: int, spread: Spread, *, sharded: bool = False
+        self, memory: BankedMemory, size: int, page_size: int, page_map: PageMap, *, sharded: bool = False
     ) -> None:
-        self.owner, self._spread, self.sharded, self.freed = memory, spread, sharded, False
-        self.memory, self.size, self.page_size = memory.name, size, page_size
-        self.pages = math.prod(spread.pages)
+        self.owner = memory
+        self._page_map = page_map
+        self.sharded = sharded
+        self.freed = False
+        self.memory = memory.name
+        self.size = size
+        self.page_size = page_size
+        self.pages = math.prod(page_map.pages)
         self.aligned_page_size = round_up(page_size, memory.alignment)
         """From one page to the next in a bank."""
-        self.bank_size = spread.slots * self.aligned_page_size
+        self.bank_size = page_map.slots * self.aligned_page_size
         with memory.lock:
             self._address = memory.allocate(self._describe(), self.bank_size)
             memory.buffers[self._address] = self
@@ -82,25 +88,27 @@ class Buffer:
 
     @property
     def address(self) -> int:
-        """The same in every bank."""
+        """Its address, which is the same in every bank."""
         if self.freed:
             raise DeviceError(f"{self} has been freed")
         return self._address
 
     @property
     def cores(self) -> list[CoreCoord]:
-        """Those that hold some of it, in the order of its shards or pages. DRAM bank n is (n, 0)."""
-        return list(self._spread.banks[: math.prod(self._spread.shards)])
+        """The cores that hold some of it, in the order of its shards or pages. DRAM bank n is (n, 0)."""
+        return list(self._page_map.banks[: math.prod(self._page_map.shards)])
 
     @property
     def accessor_args(self) -> list[int]:
         """The compile-time arguments that a kernel's `TensorAccessorArgs` takes."""
-        flags, spread = IN_DRAM * self.owner.is_dram, self._spread
+        flags = IN_DRAM * self.owner.is_dram
+        page_map = self._page_map
         if not self.sharded:
             return [flags]
-        halves = [x << 8 | y for x, y in map(self.owner.banks.__getitem__, spread.banks)]
+        # Each bank's place takes half of a word.
+        halves = [x << 8 | y for x, y in map(self.owner.banks.__getitem__, page_map.banks)]
         places = np.array(halves + [0] * (len(halves) % 2), "<u2").view("<u4").tolist()
-        return [flags | SHARDED, len(spread.pages), len(halves), *spread.pages, *spread.shard, *places]
+        return [flags | SHARDED, len(page_map.pages), len(halves), *page_map.pages, *page_map.shard, *places]
 
     def free(self) -> None:
         with self.owner.lock:
@@ -115,23 +123,24 @@ class Buffer:
         if content.size != self.size:
             raise DeviceError(f"{self} holds {self.size:,} bytes, not {content.size:,}")
         pages = np.pad(content, (0, -self.size % self.page_size)).reshape(self.pages, self.page_size)
-        banks, slots = self._spread.places()
+        banks, slots = self._page_map.places()
         with self.owner.lock:
             for number, bank in enumerate(self.cores):
-                image = np.zeros((self._spread.slots, self.aligned_page_size), np.uint8)
+                image = np.zeros((self._page_map.slots, self.aligned_page_size), np.uint8)
                 image[slots[banks == number], : self.page_size] = pages[banks == number]
                 self.owner.load(bank, self.address, image.ravel())
 
     def clear(self) -> None:
+        """Fills it with zeros."""
         with self.owner.lock:
-            for bank in self._spread.banks:
+            for bank in self._page_map.banks:
                 self.owner.load(bank, self.address, np.zeros(self.bank_size, np.uint8))
 
     def read(self, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """Its bytes, page after page, as a flat array of `dtype`."""
         with self.owner.lock:
             images = np.stack([self.owner.read(bank, self.address, self.bank_size) for bank in self.cores])
-        pages = images.reshape(len(images), -1, self.aligned_page_size)[self._spread.places()]
+        pages = images.reshape(len(images), -1, self.aligned_page_size)[self._page_map.places()]
         return view_as(pages[:, : self.page_size].ravel()[: self.size], dtype)
 
     def _describe(self) -> str:

@@ -14,13 +14,16 @@ from .buffer import Buffer
 from .formats import as_format
 from .tensor import Tensor
 
-MOST_PAGES = (1 << PAGE_BITS) - 1
-MOST_BYTES = L1_SIZES[-1] - 1
+MAX_PAGES = (1 << PAGE_BITS) - 1
+MAX_BYTES = L1_SIZES[-1] - 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CircularBuffer:
-    """It has the same `address` on all its `cores`. `tensor` is what it sits on, if anything."""
+    """A queue of pages in L1, at the same `address` on all its `cores`.
+
+    `tensor` is the tensor whose memory it uses, if any. With `filled`, it starts a run full.
+    """
 
     cores: CoreRangeSet
     index: int
@@ -57,20 +60,26 @@ Base = Buffer | CircularBuffer
 
 
 def paging(base: Base | None, format: Any, page_size: int | None) -> tuple[DataFormat, int]:
-    """What is not given follows the base. A page is otherwise one tile."""
+    """A circular buffer's format and page size.
+
+    What is not given follows the base. With no base, a page is one tile.
+    """
     inherited = base.format if isinstance(base, Tensor | CircularBuffer) else None
     chosen = (inherited or DataFormat.Float16_b) if format is None else as_format(format)
     if page_size is not None:
-        return chosen, as_integer("page_size", page_size, 1, MOST_BYTES)
+        return chosen, as_integer("page_size", page_size, 1, MAX_BYTES)
     if base is None or not (format is None or chosen is inherited):
         return chosen, TILE_BYTES[chosen]
     return chosen, base.page_size if isinstance(base, CircularBuffer) else base.aligned_page_size
 
 
 def count_pages(name: str, page_size: int, pages: int | None, size: int | None, room: int | None) -> int:
-    """`room` is the bytes that the base has for it. Without `pages` or `size` it takes them all."""
+    """A circular buffer's pages, from `pages` or `size`.
+
+    `room` is the bytes that the base has for it. Given neither of the two, it takes all of those.
+    """
     if size is not None:
-        whole, rest = divmod(as_integer("size", size, 1, MOST_BYTES), page_size)
+        whole, rest = divmod(as_integer("size", size, 1, MAX_BYTES), page_size)
         if rest or pages not in (None, whole):
             count = "a whole number of" if pages is None else pages
             raise DeviceError(f"{name}'s size of {size:,} bytes is not {count} pages of {page_size:,}")
@@ -79,7 +88,7 @@ def count_pages(name: str, page_size: int, pages: int | None, size: int | None, 
         if room is None:
             raise DeviceError(f"{name} needs pages= or size=")
         pages = max(1, room // page_size)
-    pages = as_integer(f"{name}'s pages", pages, 1, MOST_PAGES)
+    pages = as_integer(f"{name}'s pages", pages, 1, MAX_PAGES)
     if room is not None and pages * page_size > room:
         raise DeviceError(
             f"{name} needs {pages * page_size:,} bytes, but what it lies in has {room:,} for it"

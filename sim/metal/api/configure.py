@@ -13,6 +13,7 @@ from ..build.memory_map import USER_BASE
 
 
 def grid_config(grid: Any, preset: str | None, config: Any, dram_banks: int | None) -> TensixGridConfig:
+    """The parameters of `preset` or `config`, with any `grid` and `dram_banks` in place of their own."""
     if config is None:
         changes = as_choice("preset", "default" if preset is None else preset, PRESETS)
         config = TensixGridConfig(**changes.get(TensixGridConfig, {}))
@@ -36,6 +37,7 @@ def grid_config(grid: Any, preset: str | None, config: Any, dram_banks: int | No
 
 
 def dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMemory:
+    """The timing model of one DRAM bank."""
     if not (isinstance(bandwidth, Real) and 1 <= float(bandwidth) <= LINE_BYTES):
         raise DeviceError(f"dram_bandwidth must be 1 to {LINE_BYTES} bytes a cycle, not {bandwidth!r}")
     latency = as_integer("dram_latency", latency, 1, LONGEST_LATENCY)

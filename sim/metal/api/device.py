@@ -13,6 +13,7 @@ from ...engine.native.engine import MOST_THREADS
 from ...runtime.arguments import File, as_choice, as_integer, as_paths, as_shape, check_limit
 from ...runtime.device import BaseDevice
 from ...runtime.errors import DeviceError, as_device_errors, warn
+from ...runtime.sizes import ceil_div
 from ...torus import BLACKHOLE_BANK
 from ..build.image import build
 from ..build.memory_map import USER_BASE
@@ -27,14 +28,15 @@ from .formats import as_format, format_for
 from .memory import BankedMemory
 from .planner import plan_cores
 from .program import Program
-from .sharding import Sharding, Spread
+from .sharding import PageMap, Sharding
 from .tensor import Tensor, as_numbers
 
 
 class Device(BaseDevice):
-    """L1 and DRAM keep their contents from run to run. All else starts from reset.
+    """A `grid` of (columns, rows) Tensix cores, and their DRAM.
 
-    Threads that share a device take turns: each call is whole before the next starts.
+    L1 and DRAM keep their contents from run to run. All else starts from reset. Threads that share a device
+    take turns: each call is whole before the next starts.
     """
 
     def __init__(
@@ -54,9 +56,8 @@ class Device(BaseDevice):
         self.cores = CoreRange((0, 0), (self.config.columns - 1, self.config.rows - 1))
         self._dram_model = dram_model(self.config, dram_bandwidth, dram_latency)
         self._threads = None if threads is None else as_integer("threads", threads, 1, MOST_THREADS)
-        self._dram, self._l1 = (
-            BankedMemory(name, self.config, self._open, self._lock) for name in ("dram", "l1")
-        )
+        self._dram = BankedMemory("dram", self.config, self._open, self._lock)
+        self._l1 = BankedMemory("l1", self.config, self._open, self._lock)
         self._machine: GridMachine | None = None
         self._closed = False
 
@@ -64,7 +65,8 @@ class Device(BaseDevice):
         with self._lock:
             if self._machine:
                 self._machine.close()
-            self._machine, self._closed = None, True
+            self._machine = None
+            self._closed = True
 
     @property
     def free_l1(self) -> int:
@@ -121,10 +123,11 @@ class Device(BaseDevice):
         """Interleaved pages that hold the bytes of `data`, or that many zeros. By default it is one page."""
         if isinstance(data, Real) and not isinstance(data, Integral):
             raise DeviceError(f"a buffer's size must be an integer, not {data!r}")
-        home, content = self._memory(memory), None if isinstance(data, Integral) else as_bytes(data)
+        home = self._memory(memory)
+        content = None if isinstance(data, Integral) else as_bytes(data)
         size = as_integer("a buffer's size", data if content is None else content.size, 1, 1 << 40)
         page_size = size if page_size is None else as_integer("page_size", page_size, 1, 1 << 32)
-        buffer = Buffer(home, size, page_size, Spread(tuple(home.banks), (-(-size // page_size), 1)))
+        buffer = Buffer(home, size, page_size, PageMap(tuple(home.banks), (ceil_div(size, page_size), 1)))
         if content is None:
             buffer.clear()
         else:
@@ -135,7 +138,7 @@ class Device(BaseDevice):
         self._l1.load(as_core(core), address, as_bytes(data))
 
     def read_l1(self, core: Place, address: int, size: int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
-        """`size` counts bytes."""
+        """Reads `size` bytes, as an array of `dtype`."""
         return view_as(self._l1.read(as_core(core), address, size), dtype)
 
     def write_dram(self, bank: int, address: int, data: Any) -> None:
@@ -154,7 +157,10 @@ class Device(BaseDevice):
         waves: Waves | File | None = None,
         timeline: File | None = None,
     ) -> Run:
-        """Compiles what is not in the cache, and starts all kernels in one cycle."""
+        """Runs a program to its end.
+
+        It compiles what is not in the cache, and starts all kernels in one cycle.
+        """
         with self._lock, as_device_errors():
             self._check_open()
             check_limit(max_cycles)
@@ -163,8 +169,16 @@ class Device(BaseDevice):
             if timeline and timeline.resolve() in [kernel.source.resolve() for kernel in program.kernels]:
                 raise DeviceError(f"the run would overwrite its kernel {timeline}")
             images = build(plans, self.config)
-            options = {"tolerate": tolerate, "watchdog": watchdog, "waves": waves, "timeline": timeline}
-            run = execute(self._open(), plans, images, max_cycles=int(max_cycles), **options)
+            run = execute(
+                self._open(),
+                plans,
+                images,
+                tolerate=tolerate,
+                max_cycles=int(max_cycles),
+                watchdog=watchdog,
+                waves=waves,
+                timeline=timeline,
+            )
         warn(run.warnings)
         return run
 
@@ -173,7 +187,10 @@ class Device(BaseDevice):
             raise DeviceError("the device is closed")
 
     def _open(self) -> GridMachine:
-        """At first need, so that a mistake is refused without waiting for the model's build."""
+        """The grid in the engine.
+
+        It is made at first need, so that a mistake is refused without a wait for its build.
+        """
         self._check_open()
         if self._machine is None:
             with as_device_errors():

@@ -24,8 +24,9 @@ _SHARING = f"a block float's {FACE} elements share the greatest one's exponent"
 def encode(
     array: NDArray[Any], padded_shape: tuple[int, ...], pad: Any, format: DataFormat, *, tiled: bool
 ) -> Bytes:
-    """`array` has as many axes as `padded_shape`."""
-    is_float, inside = HOST_TYPES[format].kind == "f", tuple(map(slice, array.shape))
+    """The pages of a tensor that holds `array`, which has as many axes as `padded_shape`."""
+    is_float = HOST_TYPES[format].kind == "f"
+    inside = tuple(map(slice, array.shape))
     try:
         with np.errstate(all="ignore"):
             values = np.full(padded_shape, float(pad), np.float32 if is_float else np.float64)
@@ -48,13 +49,14 @@ def _decode(pages: Bytes, shape: tuple[int, ...], format: DataFormat, *, tiled: 
 
 
 def _check_range(array: NDArray[Any], stored: Floats, name: str) -> None:
-    """Only a warning, as the least float is a usual way to write −Inf."""
+    """Warns of values that became infinite. It is no error, as the least float often stands for −Inf."""
     if (overflows := array[np.isinf(stored) & np.isfinite(array)]).size:
         values = count(overflows.size, "value")
         warn([f"{name} stores {values} beyond its range, such as {float(overflows[0]):g}, as infinite"])
 
 
 def _check_blocks(values: Floats, pages: Bytes, inside: tuple[slice, ...], format: DataFormat) -> None:
+    """Checks what a block float cannot hold: NaN, and small values that share an exponent with a huge one."""
     name = NAMES[format]
     if np.isnan(values).any():
         raise DeviceError(f"{name} cannot hold {'' if np.isnan(values[inside]).any() else 'a pad of '}NaN")
@@ -70,7 +72,7 @@ def _check_blocks(values: Floats, pages: Bytes, inside: tuple[slice, ...], forma
 
 
 def _check_pad(pad: float, alone: Floats, stored: Floats, name: str) -> None:
-    """`alone` is what the values would be stored as with a pad of 0."""
+    """Checks that the pad spoils no value. `alone` is what they would be stored as with a pad of 0."""
     if not (changed := int((alone != stored).sum())):
         return
     loss = f"a pad of {pad:g} changes {count(changed, 'value')} of the {name} tensor, as {_SHARING}"

@@ -1,4 +1,4 @@
-"""Finds the tensors that each data mover was given, and lists them for `dojix/dataflow/bounds.h`."""
+"""Finds the tensors that each data mover was given, so that its transfers can be checked against them."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -27,7 +27,8 @@ class ExtentFinder:
     """
 
     def __init__(self, l1: BankedMemory, dram: BankedMemory, shared: Iterable[Buffer]) -> None:
-        self._l1, self._dram = l1, dram
+        self._l1 = l1
+        self._dram = dram
         self._shared = {buffer.address for buffer in shared}
         self._addresses = {memory: sorted(memory.buffers) for memory in (l1, dram)}
         self._pointers = cache(self._read_pointers)
@@ -35,7 +36,8 @@ class ExtentFinder:
     def extents(self, kernel: KernelPlan) -> tuple[Extent, ...]:
         words = {word for _, word in kernel.arguments()}
         words |= {number for _, text in kernel.defines for number in numbers_in(text)}
-        in_l1, in_dram = self._pointed_to(self._l1, words | self._shared), self._pointed_to(self._dram, words)
+        in_l1 = self._pointed_to(self._l1, words | self._shared)
+        in_dram = self._pointed_to(self._dram, words)
         if in_l1 and len(in_l1) < len(self._l1.buffers):
             pointers = {address for table in (*in_l1, *in_dram) for address in self._pointers(table)}
             in_l1 = self._pointed_to(self._l1, pointers | {buffer.address for buffer in in_l1})
@@ -45,14 +47,17 @@ class ExtentFinder:
         )
 
     def _pointed_to(self, memory: BankedMemory, words: Iterable[int]) -> list[Buffer]:
-        """By rising address. In DRAM, the gap after a tensor counts as that tensor."""
-        addresses, found = self._addresses[memory], set()
+        """The buffers that any word points into, by address.
+
+        In DRAM, the gap after one counts as part of it.
+        """
+        addresses = self._addresses[memory]
+        found = set()
         for word in words:
             if place := bisect_right(addresses, word):
                 buffer = memory.buffers[addresses[place - 1]]
-                if word - buffer.address < buffer.bank_size + memory.is_dram * memory.margin(
-                    buffer.bank_size
-                ):
+                guard = memory.margin(buffer.bank_size) if memory.is_dram else 0
+                if word - buffer.address < buffer.bank_size + guard:
                     found.add(buffer.address)
         return [memory.buffers[address] for address in sorted(found) if address < LAST_ADDRESS]
 
@@ -62,6 +67,7 @@ class ExtentFinder:
         return addresses[place] if place < len(addresses) else None
 
     def _read_pointers(self, table: Buffer) -> set[int]:
+        """The addresses of L1 buffers that a small buffer of words holds."""
         holds_words = not isinstance(table, Tensor) or table.format in (DataFormat.Int32, DataFormat.UInt32)
         if not holds_words or table.size > LARGEST_POINTER_TABLE:
             return set()

@@ -19,6 +19,8 @@ RuntimeArgs = Iterable[Any] | Mapping[Any, Iterable[Any]] | Callable[[CoreCoord]
 
 
 class KernelOptions(TypedDict, total=False):
+    """The keywords that `Program.reader`, `writer` and `compute` all take."""
+
     compile_args: Iterable[Any]
     named_args: Mapping[str, Any]
     defines: Mapping[str, object]
@@ -32,13 +34,15 @@ def _defines(defines: Mapping[str, object] | None) -> tuple[tuple[str, str], ...
         texts = Options(defines=as_definitions(defines)).defines
     if broken := [text for text in texts if set(text) & set("\n\r\0")]:
         raise DeviceError(f"a definition must be one line, not {broken[0]!r}")
-    return tuple(
-        (name, value if equals else "1") for name, equals, value in (t.partition("=") for t in texts)
-    )
+    parts = (text.partition("=") for text in texts)
+    return tuple((name, value if equals else "1") for name, equals, value in parts)
 
 
 class Kernel:
-    """Its run-time arguments may change from run to run, and nothing is compiled again."""
+    """A kernel of a `Program`.
+
+    Its run-time arguments may change between runs, and nothing is compiled again.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,9 @@ class Kernel:
             raise DeviceError(
                 f"unknown option {wrong[0]!r}; a kernel takes {', '.join(KernelOptions.__annotations__)}"
             )
-        self.source, self.cores, self.processors = as_paths([source])[0].absolute(), cores, processors
+        self.source = as_paths([source])[0].absolute()
+        self.cores = cores
+        self.processors = processors
         self._folders = tuple(folder.absolute() for folder in as_paths(options.get("includes", ())))
         self.check_files()
         self._plan = KernelPlan(
@@ -74,7 +80,7 @@ class Kernel:
         return self.source.name
 
     def set_runtime_args(self, args: RuntimeArgs) -> None:
-        """The cores that a mapping leaves out keep the arguments that they have."""
+        """Replaces the run-time arguments. The cores that a mapping leaves out keep those that they have."""
         name = f"{self}'s runtime_args"
         if callable(args):
             args = {core: args(core) for core in self.cores}
@@ -97,6 +103,7 @@ class Kernel:
             _check_exists("include folder", folder, Path.is_dir)
 
     def plan(self, core: CoreCoord, word: Callable[[Argument], int]) -> KernelPlan:
+        """The kernel as it runs on one core. `word` turns a buffer into its address."""
         own = self._runtime_args.get(core, ())
         if (count := len(own) + len(self._common_args)) > MAX_RUNTIME_ARGS:
             raise DeviceError(

@@ -20,17 +20,22 @@ from ..machine.grid import GridMachine
 DRAM_BASE = 0x1000
 """Nothing lies at 0, where a kernel that was not given its address would look."""
 SMALLEST_GUARD = 4096
-GUARDS_A_BANK = 4096
+GUARDS_PER_BANK = 4096
 """The gap after a tensor in DRAM is at most the bank's size over this."""
 
 
 class BankedMemory:
-    """DRAM or L1. An allocation has the same address in all `banks`, whether or not it uses them."""
+    """A device's DRAM, or the L1 of all its cores, as a set of banks.
+
+    An allocation has the same address in all `banks`, whether or not it uses them.
+    """
 
     def __init__(
         self, name: str, config: TensixGridConfig, machine: Callable[[], GridMachine], lock: DeviceLock
     ) -> None:
-        self.name, self.is_dram, self._machine = name, name == "dram", machine
+        self.name = name
+        self.is_dram = name == "dram"
+        self._machine = machine
         self.lock = lock
         """The device's."""
         self.buffers: dict[int, Any] = {}
@@ -57,11 +62,12 @@ class BankedMemory:
         """The bytes after an allocation of `size` in which an access is taken to have run past its end."""
         if not self.is_dram:
             return size
-        return round_up(min(max(size, SMALLEST_GUARD), self._size // GUARDS_A_BANK))
+        return round_up(min(max(size, SMALLEST_GUARD), self._size // GUARDS_PER_BANK))
 
     def allocate(self, what: str, size: int) -> int:
-        """In DRAM the margin stays empty, if there is room for it. L1 is packed, as in Metalium."""
-        span = self.allocator.take(size + self.is_dram * self.margin(size)) or self.allocator.take(size)
+        """Gives an address. In DRAM a guard band follows, if there is room. L1 is packed, as in Metalium."""
+        guard = self.margin(size) if self.is_dram else 0
+        span = self.allocator.take(size + guard) or self.allocator.take(size)
         if span is None:
             where = "DRAM bank" if self.is_dram else "core's L1"
             raise DeviceError(
@@ -87,10 +93,8 @@ class BankedMemory:
 
     def _check_span(self, bank: CoreCoord, address: int, size: int) -> None:
         self.check_bank(bank)
-        if (
-            as_integer("address", address, 0, self._size) + as_integer("size", size, 0, self._size)
-            > self._size
-        ):
+        end = as_integer("address", address, 0, self._size) + as_integer("size", size, 0, self._size)
+        if end > self._size:
             raise DeviceError(
                 f"{size:,} bytes at {address:#x} run past the end of {self.name.upper()}, at {self._size:#x}"
             )

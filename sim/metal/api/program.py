@@ -21,7 +21,10 @@ _COMPUTE = (Processor.UNPACK, Processor.MATH, Processor.PACK)
 
 
 class Program:
-    """It belongs to no device, and can be run again. A call that is refused changes nothing."""
+    """Kernels, circular buffers and semaphores, each on some cores.
+
+    It belongs to no device, and can be run again. A call that is refused changes nothing.
+    """
 
     def __init__(self) -> None:
         self.kernels: list[Kernel] = []
@@ -43,9 +46,14 @@ class Program:
         offset: int = 0,
         filled: bool = False,
     ) -> CircularBuffer:
-        """In new memory, or `offset` bytes into an L1 `tensor` or into the buffer that it is to `share`."""
-        where, index = _some(cores), as_integer("index", index, 0, (1 << BUFFER_BITS) - 1)
-        name, base = f"cb {index}", self._base(tensor, share, offset)
+        """Declares circular buffer `index` on the cores.
+
+        It lies in new memory, or `offset` bytes into an L1 `tensor` or into the buffer that it is to `share`.
+        """
+        where = _nonempty(cores)
+        index = as_integer("index", index, 0, (1 << BUFFER_BITS) - 1)
+        name = f"cb {index}"
+        base = self._base(tensor, share, offset)
         for other in self.buffers:
             if other.index == index and (both := where & other.cores):
                 raise DeviceError(f"{name} is declared twice on {min(both)}")
@@ -65,8 +73,11 @@ class Program:
         return buffer
 
     def semaphore(self, cores: Cores, initial: int = 0) -> int:
-        """Returns the lowest id that is free on all the cores. Each run starts it at `initial`."""
-        where = _some(cores)
+        """Declares a semaphore, which each run starts at `initial`.
+
+        Returns the lowest id free on all the cores.
+        """
+        where = _nonempty(cores)
         free = set(range(SEMAPHORES)) - {number for number, others, _ in self.semaphores if where & others}
         if not free:
             raise DeviceError(f"a core has {SEMAPHORES} semaphores, and no id is free on all of these cores")
@@ -84,9 +95,11 @@ class Program:
         noc: int = 0,
         **options: Unpack[KernelOptions],
     ) -> Kernel:
-        """Any kernel that moves data. A reader and a writer differ only in their defaults."""
+        """Adds a kernel that moves data. A reader and a writer differ only in their defaults."""
         mover = as_choice("processor", getattr(processor, "name", processor), _MOVERS)
-        return self._add(Kernel(source, _some(cores), (mover,), as_integer("noc", noc, 0, 1), None, options))
+        return self._add(
+            Kernel(source, _nonempty(cores), (mover,), as_integer("noc", noc, 0, 1), None, options)
+        )
 
     def writer(
         self,
@@ -97,6 +110,7 @@ class Program:
         noc: int = 1,
         **options: Unpack[KernelOptions],
     ) -> Kernel:
+        """As `reader`, but by default on the other processor and the other NoC."""
         return self.reader(source, cores, processor=processor, noc=noc, **options)
 
     def compute(
@@ -111,7 +125,7 @@ class Program:
         math_approx_mode: bool = False,
         **options: Unpack[KernelOptions],
     ) -> Kernel:
-        """One file for the unpack, math and pack processors."""
+        """Adds a compute kernel: one file, which is built for the unpack, math and pack processors."""
         compute = ComputeOptions(
             math_fidelity=as_name("math_fidelity", math_fidelity, FIDELITIES),
             fp32_dest_acc_en=as_flag("fp32_dest_acc_en", fp32_dest_acc_en),
@@ -119,7 +133,7 @@ class Program:
             bfp8_pack_precise=as_flag("bfp8_pack_precise", bfp8_pack_precise),
             math_approx_mode=as_flag("math_approx_mode", math_approx_mode),
         )
-        return self._add(Kernel(source, _some(cores), _COMPUTE, 0, compute, options))
+        return self._add(Kernel(source, _nonempty(cores), _COMPUTE, 0, compute, options))
 
     def _add(self, kernel: Kernel) -> Kernel:
         for other in self.kernels:
@@ -146,7 +160,7 @@ class Program:
         return round_up(max(ends, default=USER_BASE))
 
 
-def _some(cores: Cores) -> CoreRangeSet:
+def _nonempty(cores: Cores) -> CoreRangeSet:
     if not (where := CoreRangeSet(cores)):
         raise DeviceError("the set of cores is empty")
     return where

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...runtime.arguments import as_name, as_shape
 from ...runtime.errors import DeviceError
-from ...runtime.sizes import round_up
+from ...runtime.sizes import ceil_div, round_up
 from ..cores import CoreCoord, CoreRangeSet, Cores, ordered
 
 Pair = tuple[int, int]
@@ -18,10 +18,11 @@ ORIENTATIONS = ("row_major", "col_major")
 
 
 @dataclass(frozen=True)
-class Spread:
-    """A matrix of `pages`, cut into shards of `shard` pages that are dealt to `banks` in turn.
+class PageMap:
+    """Where a buffer's pages are. Its matrix of `pages` is cut into shards, which go to `banks` round robin.
 
-    Interleaving is the case of shards of one page. DRAM bank n is written (n, 0).
+    A shard is a matrix of `shard` pages, so interleaving is the case of (1, 1). DRAM bank n is written (n,
+    0).
     """
 
     banks: tuple[CoreCoord, ...]
@@ -30,19 +31,20 @@ class Spread:
 
     @property
     def shards(self) -> Pair:
-        return -(-self.pages[0] // self.shard[0]), -(-self.pages[1] // self.shard[1])
+        return ceil_div(self.pages[0], self.shard[0]), ceil_div(self.pages[1], self.shard[1])
 
     @property
     def slots(self) -> int:
         """The pages that a bank has room for."""
-        return -(-math.prod(self.shards) // len(self.banks)) * math.prod(self.shard)
+        return ceil_div(math.prod(self.shards), len(self.banks)) * math.prod(self.shard)
 
     def places(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each page's number in `banks`, and its slot there."""
         row, column = np.indices(self.pages).reshape(2, -1)
         height, width = self.shard
-        turn, bank = np.divmod(row // height * self.shards[1] + column // width, len(self.banks))
-        return bank, (turn * height + row % height) * width + column % width
+        shard = row // height * self.shards[1] + column // width
+        shard_in_bank, bank = np.divmod(shard, len(self.banks))
+        return bank, (shard_in_bank * height + row % height) * width + column % width
 
 
 class Sharding:
@@ -51,7 +53,8 @@ class Sharding:
     def __init__(
         self, strategy: str, cores: Cores, shape: Pair | None = None, orientation: str = "row_major"
     ) -> None:
-        self.strategy, self.cores = as_name("sharding", strategy, STRATEGIES), CoreRangeSet(cores)
+        self.strategy = as_name("sharding", strategy, STRATEGIES)
+        self.cores = CoreRangeSet(cores)
         self.orientation = as_name("orientation", orientation, ORIENTATIONS)
         self.shape = None if shape is None else as_shape(shape)
         if self.shape is not None and (len(self.shape) != 2 or 0 in self.shape):
@@ -62,9 +65,9 @@ class Sharding:
             raise DeviceError(f"block sharding needs a rectangle of cores, not {list(self.cores)}")
 
     def shard_shape(self, matrix: Pair, unit: int) -> Pair:
-        """For a matrix of elements that can be cut only at multiples of `unit`."""
+        """A shard's shape, for a matrix of elements that can be cut only at multiples of `unit`."""
         most = self._most_shards()
-        least = [round_up(-(-side // count), unit) for side, count in zip(matrix, most, strict=True)]
+        least = [round_up(ceil_div(side, count), unit) for side, count in zip(matrix, most, strict=True)]
         height, width = self.shape or least
         if height % unit or width % unit:
             raise DeviceError(f"a shard of tiles needs sides that are multiples of {unit}, not {self.shape}")
@@ -75,16 +78,16 @@ class Sharding:
             )
         return height, width
 
-    def spread(self, pages: Pair, shard: Pair) -> Spread:
+    def page_map(self, pages: Pair, shard: Pair) -> PageMap:
         row_wise = self.orientation == "row_major"
         if self.strategy != "block":
-            return Spread(tuple(ordered(self.cores, row_wise=row_wise)), pages, shard)
+            return PageMap(tuple(ordered(self.cores, row_wise=row_wise)), pages, shard)
         x, y = self.cores.bounding_box.start
-        steps = (step[::-1] if row_wise else step for step in np.ndindex(Spread((), pages, shard).shards))
-        return Spread(tuple(CoreCoord(x + dx, y + dy) for dx, dy in steps), pages, shard)
+        steps = (step[::-1] if row_wise else step for step in np.ndindex(PageMap((), pages, shard).shards))
+        return PageMap(tuple(CoreCoord(x + dx, y + dy) for dx, dy in steps), pages, shard)
 
     def _most_shards(self) -> Pair:
-        """Down and across."""
+        """How many shards the cores can take, down and across."""
         if self.strategy != "block":
             return (len(self.cores), 1) if self.strategy == "height" else (1, len(self.cores))
         columns, rows = self.cores.bounding_box.grid

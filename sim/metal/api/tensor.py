@@ -16,7 +16,7 @@ from ...runtime.sizes import round_up
 from .buffer import Buffer
 from .encoding import encode
 from .memory import BankedMemory
-from .sharding import Sharding, Spread
+from .sharding import PageMap, Sharding
 
 LAYOUTS = ("tile", "row_major")
 
@@ -29,7 +29,10 @@ def as_numbers(values: Any) -> NDArray[Any]:
 
 
 class Tensor(Buffer):
-    """A tiled one has its last two axes padded to whole tiles. Its pages are numbered row by row."""
+    """An array on a device. A tiled one has its last two axes padded to whole tiles.
+
+    Its pages are numbered row by row.
+    """
 
     def __init__(
         self,
@@ -42,28 +45,42 @@ class Tensor(Buffer):
         layout = as_name("layout", layout, LAYOUTS)
         if 0 in shape:
             raise DeviceError(f"a tensor needs at least one element, and shape {shape} has none")
-        self.shape, self.format, self.layout, self._tiled = shape, format, layout, layout == "tile"
+        self.shape = shape
+        self.format = format
+        self.layout = layout
+        self._tiled = layout == "tile"
         if format in BLOCK_FORMATS and not self._tiled:
             raise DeviceError(f"{NAMES[format]} exists only in tiles: use layout='tile'")
-        unit, (*batch, height, width) = TILE if self._tiled else 1, (1,) * (2 - len(shape)) + shape
-        height, width = round_up(height, unit), round_up(width, unit)
+
+        # The leading axes are stacked, to make one matrix of `rows` × `width`.
+        unit = TILE if self._tiled else 1
+        *batch, height, width = self._matrices
+        height = round_up(height, unit)
+        width = round_up(width, unit)
         rows = math.prod(batch) * height
         self.shard_shape = sharding.shard_shape((rows, width), unit) if sharding else None
-        page = (TILE, TILE) if self._tiled else (1, self.shard_shape[1] if self.shard_shape else width)
-        self.padded_shape = (*batch, height, round_up(width, page[1]))
-        pages = rows // page[0], self.padded_shape[-1] // page[1]
-        spread = Spread(tuple(memory.banks), pages)
+
+        # A page is a tile, or else one row of the matrix or of a shard.
+        row_width = self.shard_shape[1] if self.shard_shape else width
+        page_height = unit
+        page_width = TILE if self._tiled else row_width
+        page_size = TILE_BYTES[format] * page_height * page_width // (TILE * TILE)
+        self.padded_shape = (*batch, height, round_up(width, page_width))
+        pages = rows // page_height, self.padded_shape[-1] // page_width
+
         if sharding and self.shard_shape:
             for core in sharding.cores:
                 memory.check_bank(core)
-            spread = sharding.spread(pages, (self.shard_shape[0] // page[0], self.shard_shape[1] // page[1]))
-        page_size = TILE_BYTES[format] * math.prod(page) // (TILE * TILE)
-        super().__init__(memory, math.prod(pages) * page_size, page_size, spread, sharded=bool(sharding))
+            shard_height, shard_width = self.shard_shape
+            page_map = sharding.page_map(pages, (shard_height // page_height, shard_width // page_width))
+        else:
+            page_map = PageMap(tuple(memory.banks), pages)
+        super().__init__(memory, math.prod(pages) * page_size, page_size, page_map, sharded=bool(sharding))
 
     @property
     def shard_pages(self) -> int:
         """The pages that it has room for in each bank."""
-        return self._spread.slots
+        return self._page_map.slots
 
     def write(self, data: Any, pad: float = 0) -> None:
         """Takes an array of its shape, or the `bytes` of its pages."""

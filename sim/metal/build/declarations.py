@@ -63,13 +63,15 @@ def _enum(name: str, kind: type[Enum]) -> str:
 def _layout(name: str, layout: data.StructLayout) -> str:
     """A struct for designated initialisers, whose `bits()` packs it."""
     types: list[tuple[str, Any]] = [*_ENUMS.items(), *_LAYOUTS.items()]
-    lines, terms = [f"struct {name} {{"], []
+    lines = [f"struct {name} {{"]
+    terms = []
     for key, field in layout:
         member = "register_" if key == "register" else key
         plain = "bool" if field.shape == 1 else "uint32_t"
         kind = next((spelling for spelling, shape in types if shape is field.shape), plain)
         lines += [f"  {kind} {member}{{}};", f"  static constexpr uint32_t {key}_shift = {field.offset};"]
-        terms.append(f"{f'{member}.bits()' if kind in _LAYOUTS else f'uint32_t({member})'} << {field.offset}")
+        bits = f"{member}.bits()" if kind in _LAYOUTS else f"uint32_t({member})"
+        terms.append(f"{bits} << {field.offset}")
     packer = f"  [[gnu::always_inline]] constexpr uint32_t bits() const {{ return {' | '.join(terms)}; }}"
     return "\n".join([*lines, packer, "};"])
 

@@ -1,4 +1,4 @@
-"""Finds the tensors that each data mover was given, and lists them for `dojix/dataflow/bounds.h`."""
+"""Encodes the table of a data mover's tensors, from which `dojix/dataflow/bounds.h` checks its transfers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class ExtentTable(NamedTuple):
 
 
 def extent_table(extents: Sequence[Extent], address: int) -> ExtentTable:
-    """For that address in L1."""
+    """The table as it is to lie at `address` in L1: a list of the tensors in L1, and one of those in DRAM."""
     words: list[int] = []
     lists = []
     for is_dram in (False, True):

@@ -1,4 +1,4 @@
-"""The headers that no one writes: the hardware's declarations, and the other paths to our own headers."""
+"""Generates headers: the hardware's declarations, and a forwarder for each other include path."""
 
 from functools import cache
 from importlib import resources

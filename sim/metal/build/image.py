@@ -17,7 +17,7 @@ from ...tools.process import in_parallel
 from . import declarations, memory_map
 from .extents import ExtentTable, extent_table
 from .headers import SOFTWARE, generated_headers
-from .kernel import OURS, Job, compile_kernel, link_kernel
+from .kernel import DEBUG_PREFIX, Job, compile_kernel, link_kernel
 from .plan import BufferPlan, CorePlan, KernelPlan
 from .sources import Sources
 
@@ -32,12 +32,12 @@ class Binary:
     executable: Executable
 
     def source_line(self, pc: int) -> str | None:
-        """As `path:line`, in the innermost function that is not from our headers."""
+        """Where a PC is, as `path:line`, in the innermost function that is not from our headers."""
         lines = [self.executable.line(pc), *(line for _, line in self.executable.inlined_calls(pc))]
         return next((line for line in lines if line and line.startswith("/") and not _is_library(line)), None)
 
     def locate(self, pc: int) -> str | None:
-        """As `read.cpp:14`."""
+        """The same with no folder, as `read.cpp:14`."""
         return PurePath(line).name if (line := self.source_line(pc)) else None
 
     def is_exit(self, pc: int) -> bool:
@@ -45,7 +45,7 @@ class Binary:
         return self.executable.function(pc) == "__exit"
 
     def string(self, address: int) -> str:
-        """A literal of the kernel."""
+        """The string literal at an address of the kernel."""
         for start, content, _ in self.executable.segments:
             if 0 <= address - start < len(content):
                 return content[address - start :].partition(b"\0")[0].decode(errors="replace")
@@ -53,7 +53,7 @@ class Binary:
 
 
 def _is_library(line: str) -> bool:
-    return line.startswith((OURS, str(ZIG_LIBRARY), str(generated_headers())))
+    return line.startswith((DEBUG_PREFIX, str(ZIG_LIBRARY), str(generated_headers())))
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,13 @@ class CoreImage:
 
 
 @contextmanager
-def _naming(kernel: KernelPlan) -> Iterator[None]:
+def _naming_kernel_in_errors(kernel: KernelPlan) -> Iterator[None]:
     try:
         yield
     except CompileError as error:
         reason = str(error).removeprefix("the program does not build:")
-        raise CompileError(
-            f"{kernel.source.name} does not build:{'' if reason[0] == chr(10) else ' '}{reason}"
-        ) from None
+        separator = "" if reason.startswith("\n") else " "
+        raise CompileError(f"{kernel.source.name} does not build:{separator}{reason}") from None
 
 
 def _words(values: Sequence[int]) -> bytes:
@@ -81,7 +80,8 @@ def _words(values: Sequence[int]) -> bytes:
 
 
 def _arguments(kernel: KernelPlan, table: ExtentTable) -> Write:
-    own, common = kernel.runtime_args, kernel.common_runtime_args
+    own = kernel.runtime_args
+    common = kernel.common_runtime_args
     if (count := len(own) + len(common)) > memory_map.MAX_RUNTIME_ARGS:
         limit = memory_map.MAX_RUNTIME_ARGS
         raise UsageError(f"{kernel.source.name} has {count} run-time arguments, but the limit is {limit}")
@@ -90,6 +90,7 @@ def _arguments(kernel: KernelPlan, table: ExtentTable) -> Write:
 
 
 def _setup_kernel(buffers: Sequence[BufferPlan]) -> KernelPlan:
+    """The firmware that sets up a core's circular buffers, with four arguments for each."""
     words = []
     for buffer in buffers:
         shape = BUFFER_SHAPE.const({name: int(getattr(buffer, name)) for name in BUFFER_SHAPE.members})
@@ -103,11 +104,12 @@ def _usual_address(processor: Processor) -> int:
     return memory_map.CODE_BASE + processor * memory_map.CODE_STEP
 
 
-class _Builder:
+class _ImageBuilder:
     """Compiles each distinct job of one launch once."""
 
     def __init__(self, config: TensixGridConfig) -> None:
-        self._config, self._sources = config, Sources()
+        self._config = config
+        self._sources = Sources()
         self._objects: dict[Job, Path] = {}
 
     def jobs(self, plan: CorePlan) -> dict[Processor, tuple[KernelPlan, Job]]:
@@ -123,7 +125,7 @@ class _Builder:
 
         def compile_one(job: Job) -> None:
             kernel, processor = distinct[job]
-            with _naming(kernel):
+            with _naming_kernel_in_errors(kernel):
                 self._objects[job] = compile_kernel(job, self._sources)
             self._link(kernel, job, processor, _usual_address(processor))
 
@@ -131,9 +133,10 @@ class _Builder:
 
     def _link(self, kernel: KernelPlan, job: Job, processor: Processor, address: int) -> Executable:
         ram_size = self._config.ram_size
-        with _naming(kernel):
+        with _naming_kernel_in_errors(kernel):
             executable = link_kernel(self._objects[job], processor, address, ram_size)
-        used, room = executable.address("__variables_size"), ram_size - memory_map.SMALLEST_STACK
+        used = executable.address("__variables_size")
+        room = ram_size - memory_map.SMALLEST_STACK
         if used > room:
             raise UsageError(
                 f"{kernel.source.name} is too large for {processor.name}'s private RAM: its variables take "
@@ -143,11 +146,14 @@ class _Builder:
 
     def place(self, plan: CorePlan) -> tuple[dict[Processor, Binary], list[Write]]:
         """Lays out a core's kernels one after another, and then their tables of extents."""
-        binaries, writes, end = {}, [], 0
+        binaries = {}
+        writes = []
+        end = 0
         for processor, (kernel, job) in sorted(self.jobs(plan).items()):
-            address = max(_usual_address(processor), end + -end % LINE_BYTES)
+            address = max(_usual_address(processor), round_up(end))
             executable = self._link(kernel, job, processor, address)
-            if (end := executable.address("__code_end")) > memory_map.USER_BASE:
+            end = executable.address("__code_end")
+            if end > memory_map.USER_BASE:
                 raise UsageError(
                     f"{kernel.source.name} is too large for {processor.name} on core {plan.core}: it takes "
                     f"{end - address:,} bytes, and {memory_map.USER_BASE - address:,} are free"
@@ -155,11 +161,13 @@ class _Builder:
             binaries[processor] = Binary(kernel, executable)
             writes += [(start, content) for start, content, _ in executable.segments if content]
         for kernel in plan.kernels:
-            table = extent_table(kernel.extents, start := round_up(end, 4))
+            start = round_up(end, 4)
+            table = extent_table(kernel.extents, start)
             writes.append(_arguments(kernel, table))
             if kernel.compute:
                 continue
-            if (end := start + 4 * len(table.words)) > memory_map.USER_BASE:
+            end = start + 4 * len(table.words)
+            if end > memory_map.USER_BASE:
                 raise UsageError(
                     f"the code on core {plan.core} leaves no room for the list of {kernel.source.name}'s "
                     f"{len(kernel.extents):,} tensors"
@@ -168,8 +176,8 @@ class _Builder:
         return binaries, writes
 
 
-def _fixed(plan: CorePlan, place: Place) -> Write:
-    """Everything from the core's coordinates to the mailboxes."""
+def _low_memory(plan: CorePlan, place: Place) -> Write:
+    """The start of a core's L1: its coordinates, its semaphores, and zeros up to the arguments."""
     low = bytearray(memory_map.ARGUMENTS_BASE)
     struct.pack_into("6B", low, memory_map.PLACE_BASE, place[0], place[0], place[1], place[1], *plan.core)
     for id, value in plan.semaphores:
@@ -178,12 +186,14 @@ def _fixed(plan: CorePlan, place: Place) -> Write:
 
 
 def build(plans: Sequence[CorePlan], config: TensixGridConfig) -> dict[Place, CoreImage]:
-    """By logical core. Raises `CompileError` with the compiler's message, or `UsageError`."""
+    """Each logical core's image. Raises `CompileError` with the compiler's message, or `UsageError`."""
     setups = {p.core: CorePlan(core=p.core, kernels=(_setup_kernel(p.buffers),)) for p in plans if p.buffers}
-    builder, places, images = _Builder(config), floorplan(config).cores, {}
+    builder = _ImageBuilder(config)
+    places = floorplan(config).cores
+    images = {}
     builder.compile([*plans, *setups.values()])
     for plan in plans:
         binaries, writes = builder.place(plan)
         setup = builder.place(setups[plan.core])[1] if plan.buffers else []
-        images[plan.core] = CoreImage(setup, [_fixed(plan, places[plan.core]), *writes], binaries)
+        images[plan.core] = CoreImage(setup, [_low_memory(plan, places[plan.core]), *writes], binaries)
     return images

@@ -16,10 +16,10 @@ from .headers import INCLUDE, SOFTWARE, generated_headers
 from .sources import Sources, is_self_contained
 
 PRELUDE = INCLUDE / "dojix/prelude.h"
-OURS = "sw/metal"
+DEBUG_PREFIX = "sw/metal"
 """How the debugging information spells `SOFTWARE`."""
 
-TARGET = Target(32, "m", (f"-fdebug-prefix-map={SOFTWARE}={OURS}",))
+TARGET = Target(32, "m", (f"-fdebug-prefix-map={SOFTWARE}={DEBUG_PREFIX}",))
 _FLAGS = (
     *("-O2", "-gline-tables-only", "-fno-threadsafe-statics", "-fno-c++-static-destructors", "-w"),
     # Kernels are written for GCC, which lets these pass, and for a memory that starts at address 0.
@@ -57,7 +57,7 @@ class Job:
 
 
 def compile_kernel(job: Job, sources: Sources) -> Path:
-    """The object file."""
+    """The job's object file, from the cache if nothing that decides it has changed."""
 
     def make(folder: Path) -> None:
         standard = TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
@@ -78,7 +78,8 @@ def compile_kernel(job: Job, sources: Sources) -> Path:
 @cache
 def _support() -> tuple[Path, list[bytes]]:
     """The library that every kernel needs, and all else that decides a link."""
-    sources, headers = [SOFTWARE / "firmware/support.c"], [COMMON / "memory.h"]
+    sources = [SOFTWARE / "firmware/support.c"]
+    headers = [COMMON / "memory.h"]
     library = archive(TARGET, "the kernels' library", sources, ("-O2", "-fno-builtin"), headers)
     return library, [
         (SOFTWARE / "firmware/link.ld").read_bytes(),
@@ -88,7 +89,7 @@ def _support() -> tuple[Path, list[bytes]]:
 
 
 def _link(inputs: list[Path], symbols: dict[str, int], product: Path) -> None:
-    """Soft float and <math.h> are slow to compile, so they wait until a kernel needs them."""
+    """Links without soft float and <math.h> if it can, as they are slow to compile."""
     arguments = (SOFTWARE / "firmware/link.ld", symbols, product, "--relax-gp")
     try:
         link(inputs, *arguments)
@@ -100,7 +101,7 @@ def _link(inputs: list[Path], symbols: dict[str, int], product: Path) -> None:
 
 @lru_cache(maxsize=1024)
 def link_kernel(kernel: Path, processor: Processor, address: int, ram_size: int) -> Executable:
-    """With its code at `address`. The name of the object file stands for its content."""
+    """Links an object with its code at `address`. The name of the object file stands for its content."""
     symbols = {
         "__boot": 4 * processor,
         "__code": address,

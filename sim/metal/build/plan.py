@@ -83,7 +83,7 @@ class KernelPlan:
     """A data mover's: those in L1 and then those in DRAM, by rising address."""
 
     def arguments(self) -> Iterator[tuple[str, int]]:
-        """Each with its name in the host's call."""
+        """Every argument's word, with its name in the host's call."""
         for kind in ("runtime_args", "common_runtime_args", "compile_args"):
             yield from ((f"{kind}[{number}]", word) for number, word in enumerate(getattr(self, kind)))
         yield from ((f"named_args[{name!r}]", word) for name, word in self.named_args)
@@ -91,7 +91,7 @@ class KernelPlan:
 
 @dataclass(frozen=True, kw_only=True)
 class CorePlan:
-    """`semaphores` has (id, initial value) pairs."""
+    """All that a program puts on one core. `semaphores` has (id, initial value) pairs."""
 
     core: Place
     kernels: tuple[KernelPlan, ...] = ()

@@ -24,7 +24,7 @@ def is_self_contained(text: bytes) -> bool:
 
 
 class Sources:
-    """Reads each file once, so it serves one launch."""
+    """A scanner of `#include` lines. It reads each file only once, so make a new one for each launch."""
 
     def __init__(self) -> None:
         self._read = cache(self._scan)
@@ -36,7 +36,7 @@ class Sources:
         return hashlib.sha256(content).hexdigest(), _INCLUDE.findall(content), is_self_contained(content)
 
     def digests(self, roots: Sequence[Path], folders: Sequence[Path]) -> dict[str, str] | None:
-        """Of `roots` and every file that they name, under any condition.
+        """The SHA-256 of `roots` and of every file that they include, under any condition.
 
         None if that may not be all, as when a macro names a file. Only the preprocessor can then tell.
         """

@@ -15,8 +15,8 @@ from ....hw.tensix.tiles import TILE_BYTES, WORD_FORMATS, DataFormat
 from ...golden.tile_formats import NAMES
 from ..build.plan import BufferPlan, Extent
 from ..diagnosis.incidents import Incident, found_in
-from ..diagnosis.warnings import Warnings
-from ..machine.calls import Call, TileOp, among, as_calls
+from ..diagnosis.warnings import WarningLog
+from ..machine.calls import Call, TileOp, as_calls, has_op
 from ..machine.history import Batch, CoreHistory, span
 from .transfers import NO_EXTENT, Transfers
 
@@ -47,7 +47,7 @@ def _holds(buffer: BufferPlan, addresses: NDArray[Any]) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class _Flow:
-    """Between a tensor and a circular buffer, one way. `call` is its first transfer."""
+    """The transfers between a tensor and a circular buffer, in one direction. `call` is the first of them."""
 
     history: CoreHistory
     processor: Processor
@@ -56,9 +56,10 @@ class _Flow:
     buffer: BufferPlan
     reads: bool
     suits: bool
+    """Whether the formats agree."""
 
     @property
-    def sentence(self) -> str:
+    def message(self) -> str:
         action = ("reads {} into {}" if self.reads else "writes {} from {}").format(
             self.extent.name, f"cb {self.buffer.index}, which holds {NAMES[self.buffer.format]}"
         )
@@ -67,21 +68,22 @@ class _Flow:
     @property
     def fault(self) -> Incident:
         return found_in(
-            self.history, self.processor, self.call, Cause.BAD_FORMAT, self.sentence, buffer=self.buffer.index
+            self.history, self.processor, self.call, Cause.BAD_FORMAT, self.message, buffer=self.buffer.index
         )
 
 
 Side = tuple[Place, int, bool]
-"""A core, a circular buffer, and whether it is the side that reads fill."""
+"""One end of a circular buffer: its core, its index, and True for the end that reads fill."""
 
 
-class Formats:
-    """A buffer's format matters once the tile engine uses it, or a kernel takes its tile for the tensor's.
+class FormatChecker:
+    """Follows which tensors flow through each circular buffer, and compares their formats.
 
+    A buffer's format matters once the tile engine uses it, or a kernel takes its tile size for the tensor's.
     Where a kernel may have meant the mismatch, it is only a warning.
     """
 
-    def __init__(self, warnings: Warnings) -> None:
+    def __init__(self, warnings: WarningLog) -> None:
         self._warnings = warnings
         self._flows: defaultdict[Side, dict[str, _Flow]] = defaultdict(dict)
         self._computed: set[Side] = set()
@@ -97,7 +99,7 @@ class Formats:
                 if side not in self._computed:
                     self._note_engine(history, batch, buffer, side)
                 if side in self._computed:
-                    yield from self._judge_computed(list(self._flows[side].values()))
+                    yield from self._check_computed(list(self._flows[side].values()))
 
     def finish(self) -> Iterator[Incident]:
         """Once every kernel has ended, judges the buffers that the tile engine did not use."""
@@ -106,7 +108,8 @@ class Formats:
                 continue
             sources = [] if reads else list(self._flows.get((core, index, True), {}).values())
             for flow in flows.values():
-                extent, buffer = flow.extent, flow.buffer
+                extent = flow.extent
+                buffer = flow.buffer
                 by_its_tiles = flow.call.b == TILE_BYTES[buffer.format] < extent.page_size
                 if not flow.suits and by_its_tiles and self._moved[extent.name, reads] < extent.size:
                     yield flow.fault
@@ -115,7 +118,8 @@ class Formats:
                     self._warn(flow, f"copies {source} to {extent.name}, and a transfer converts nothing")
 
     def _note_flows(self, transfers: Transfers) -> None:
-        history, numbers = transfers.history, transfers.remote.extent
+        history = transfers.history
+        numbers = transfers.remote.extent
         for number, reads in set(zip(numbers.tolist(), transfers.reads.tolist(), strict=True)):
             if number == NO_EXTENT:
                 continue
@@ -133,33 +137,37 @@ class Formats:
                 flows[extent.name] = _Flow(history, transfers.processor, call, extent, buffer, reads, suits)
 
     def _note_engine(self, history: CoreHistory, batch: Batch, buffer: BufferPlan, side: Side) -> None:
+        """Notes whether the tile engine has used this end of the buffer."""
         processor, ops = _ENGINE[side[-1]]
         if (events := batch.events.get(processor)) is None:
             return
-        if not len(events := events[among(events, *ops) & _holds(buffer, events["a"])]):
+        if not len(events := events[has_op(events, *ops) & _holds(buffer, events["a"])]):
             return
         self._computed.add(side)
         call = as_calls(events[:1])[0]
         sharers = [each for each in history.plan.buffers if call.a in span(each)]
         if buffer.tensor_format and not any(_agree(buffer.tensor_format, each.format) for each in sharers):
-            ours, theirs = NAMES[buffer.format], NAMES[buffer.tensor_format]
+            ours = NAMES[buffer.format]
+            theirs = NAMES[buffer.tensor_format]
             text = f"uses cb {buffer.index} as {ours}, but the tensor that it sits on holds {theirs}"
             self._warnings.note(history, history.where(processor, call.pc), text)
 
-    def _judge_computed(self, flows: Sequence[_Flow]) -> Iterator[Incident]:
+    def _check_computed(self, flows: Sequence[_Flow]) -> Iterator[Incident]:
+        """Judges the flows at an end that the tile engine uses."""
         for flow in flows:
             if flow.suits:
                 continue
             is_bit_cast = {flow.extent.format, flow.buffer.format} <= set(WORD_FORMATS)
             if is_bit_cast or _may_convert(flow) or any(other.suits for other in flows):
-                self._warn(flow, flow.sentence)
+                self._warn(flow, flow.message)
             else:
                 yield flow.fault
 
     @staticmethod
     def _copies(source: _Flow, target: _Flow) -> bool:
         """Whether the one's bytes may be right for the other."""
-        first, second = source.extent.format, target.extent.format
+        first = source.extent.format
+        second = target.extent.format
         if first is None or second is None or _may_convert(source) or _may_convert(target):
             return True
         return _agree(first, second) or _agree(second, first)

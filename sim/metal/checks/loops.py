@@ -1,7 +1,7 @@
-"""Tells a loop that only waits from one that computes, by the instructions that it has run.
+"""Tells a loop that only waits from one that computes, by value numbering over the instructions it has run.
 
-The registers cannot be seen, so each value gets a name from how it was made: equal names mean equal values,
-as long as no one else writes memory. A loop that computes keeps putting new values to its branches.
+The registers cannot be seen, so each value gets a number from how it was made: equal numbers mean equal
+values, as long as no one else writes memory. A loop that computes keeps giving its branches new values.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -14,44 +14,52 @@ from ..machine.calls import Call
 _decode = decoder(instructions(32, atomics=False), 32)
 _STACK_POINTER = 2
 Value = tuple[int, int]
-"""A name and an offset from it."""
+"""A value number, and a constant that has been added to it."""
 
 
-def _deeds(pcs: Sequence[int], fetch: Callable[[int], int]) -> list[Hashable]:
-    """Each jump, branch, call and store beyond the stack, with its operands."""
-    names: dict[Hashable, int] = {}
+def _observable_effects(pcs: Sequence[int], fetch: Callable[[int], int]) -> list[Hashable]:
+    """Executes the instructions symbolically, and lists those whose effect can be seen, with their operands.
 
-    def name(*origin: Hashable) -> Value:
-        return names.setdefault(origin, len(names)), 0
+    Those are the jumps and branches, the calls other than prints, and the stores that are not to the stack.
+    """
+    numbers: dict[Hashable, int] = {}
 
-    registers = [name("register", number) for number in range(32)]
+    def value_of(*origin: Hashable) -> Value:
+        return numbers.setdefault(origin, len(numbers)), 0
+
+    registers = [value_of("register", number) for number in range(32)]
     memory: dict[Value, Value] = {}
-    deeds: list[Hashable] = []
+    effects: list[Hashable] = []
     for step, pc in enumerate(pcs):
-        if not (decoded := _decode(word := fetch(pc))):
+        word = fetch(pc)
+        if not (decoded := _decode(word)):
             continue
         row, _, rd, rs1, rs2, immediate = decoded
-        a, b = registers[rs1], registers[rs2]
+        a = registers[rs1]
+        b = registers[rs2]
         address = a[0], a[1] + immediate
-        result = address if row.name == "addi" else name(pc, a, b)
-        seen = row.unit == Unit.BRANCH
+        result = address if row.name == "addi" else value_of(pc, a, b)
+        is_observable = row.unit == Unit.BRANCH
         if row.form == Form.STORE:
-            memory[address], seen = b, rs1 != _STACK_POINTER
+            memory[address] = b
+            is_observable = rs1 != _STACK_POINTER
         elif row.unit == Unit.MEMORY:
-            result = memory.get(address) or name("load", address)
+            result = memory.get(address) or value_of("load", address)
         elif row.unit == Unit.CUSTOM:
             fields = FIELDS.from_bits(word)
             op = Call(group=fields.funct3, function=fields.funct7).op
-            result, seen = name("time", step) if op is Control.CLOCK else result, op is not Control.NOTE
-        if seen:
-            deeds.append((pc, a, b))
+            if op is Control.CLOCK:  # No two readings are equal.
+                result = value_of("time", step)
+            is_observable = op is not Control.NOTE
+        if is_observable:
+            effects.append((pc, a, b))
         if rd:
             registers[rd] = result
-    return deeds
+    return effects
 
 
 def only_repeats(pcs: Sequence[int], fetch: Callable[[int], int]) -> bool:
     """Whether the last two thirds of the instructions at `pcs` did nothing that the first had not."""
-    deeds = _deeds(pcs, fetch)
-    first = len(deeds) // 3
-    return first > 0 and set(deeds[first:]) <= set(deeds[:first])
+    effects = _observable_effects(pcs, fetch)
+    first = len(effects) // 3
+    return first > 0 and set(effects[first:]) <= set(effects[:first])

@@ -9,7 +9,7 @@ from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ..diagnosis.incidents import Incident, found_in
 from ..diagnosis.tensor_faults import past_end
-from ..diagnosis.warnings import Warnings
+from ..diagnosis.warnings import WarningLog
 from ..machine.calls import Call
 from ..machine.history import Batch, CoreHistory
 from .transfers import NO_EXTENT, End, Flags, Transfers
@@ -23,18 +23,21 @@ def stray_stores(history: CoreHistory, batch: Batch) -> Iterator[Incident]:
             stop = min(extent.stop, history.machine.config.l1_size)
             past = (addresses >= extent.end) & (addresses < stop) & (not extent.is_dram)
             for cycle, pc in stores[past][["cycle", "pc"]][:1].tolist():
-                sentence = f"stores {past_end(extent, history, processor)}"
-                yield found_in(history, processor, Call(cycle, pc), Cause.WRITE_PAST_TENSOR, sentence)
+                message = f"stores {past_end(extent, history, processor)}"
+                yield found_in(history, processor, Call(cycle, pc), Cause.WRITE_PAST_TENSOR, message)
 
 
-class Overruns:
-    def __init__(self, warnings: Warnings) -> None:
+class OverrunChecker:
+    """Finds reads past a tensor's end, writes that run on into the next, and copies that overlap."""
+
+    def __init__(self, warnings: WarningLog) -> None:
         self._warnings = warnings
         self._filled: dict[tuple[Place, Processor, int, int], int] = {}
         """By core, processor, pc and extent, the cycle of the first write that reached that extent's end."""
 
     def feed(self, transfers: Transfers) -> Iterator[Incident]:
-        history, processor = transfers.history, transfers.processor
+        history = transfers.history
+        processor = transfers.processor
         self._note_overlaps(transfers)
         for source, target, chosen in (
             (transfers.remote, transfers.local, transfers.reads),
@@ -44,8 +47,8 @@ class Overruns:
             past = chosen & (source.extent != NO_EXTENT) & (transfers.size > source.room)
             for index in transfers.by_instruction(past):
                 extent = transfers.kernel.extents[source.extent[index]]
-                sentence = f"reads {past_end(extent, history, processor)}"
-                yield found_in(history, processor, transfers.call(index), Cause.READ_PAST_TENSOR, sentence)
+                message = f"reads {past_end(extent, history, processor)}"
+                yield found_in(history, processor, transfers.call(index), Cause.READ_PAST_TENSOR, message)
 
     def _note_overlaps(self, transfers: Transfers) -> None:
         distance = np.abs(transfers.local.address - transfers.remote.address)
@@ -59,11 +62,16 @@ class Overruns:
             )
 
     def _note_crossings(self, transfers: Transfers, target: End, chosen: Flags) -> None:
-        """A line that fills one tensor and goes on into the next. The kernel has both, so it may mean to."""
-        extents, pcs = transfers.kernel.extents, transfers.events["pc"]
+        """Warns of an instruction that fills one tensor and goes on into the next.
+
+        The kernel has both, so it may mean to.
+        """
+        extents = transfers.kernel.extents
+        pcs = transfers.events["pc"]
         mover = transfers.history.core, transfers.processor
         for number in np.unique(target.extent[chosen & (target.extent != NO_EXTENT)]).tolist():
-            extent, inside = extents[number], chosen & (target.extent == number)
+            extent = extents[number]
+            inside = chosen & (target.extent == number)
             for index in transfers.by_instruction(inside & (transfers.size == target.room)):
                 self._filled.setdefault((*mover, int(pcs[index]), number), transfers.call(index).cycle)
             for index in transfers.by_instruction(inside & (target.address == extent.start)):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ....hw.tensix.noc_ports import NOC_ADDRESS
 from ..build.plan import Extent, KernelPlan
-from ..machine.calls import Call, Events, NocOp, among, as_calls, has_flag
+from ..machine.calls import Call, Events, NocOp, as_calls, has_flag, has_op
 from ..machine.history import Batch, CoreHistory
 
 Numbers = NDArray[np.int64]
@@ -30,7 +30,7 @@ class End(NamedTuple):
 
 @dataclass(frozen=True)
 class Transfers:
-    """Each array has an element for each of `events`."""
+    """One data mover's transfers, as arrays that have an element for each of `events`."""
 
     history: CoreHistory
     processor: Processor
@@ -47,7 +47,7 @@ class Transfers:
         return self.history.binaries[self.processor].kernel
 
     def by_instruction(self, chosen: Flags) -> list[int]:
-        """The index of the first that each instruction made, of those chosen."""
+        """Of the chosen transfers, the index of the first that each instruction made."""
         return np.flatnonzero(chosen)[np.unique(self.events["pc"][chosen], return_index=True)[1]].tolist()
 
     def call(self, index: int) -> Call:
@@ -55,12 +55,12 @@ class Transfers:
 
 
 def find_transfers(history: CoreHistory, batch: Batch) -> Iterator[Transfers]:
-    """For each of the core's data movers that made any."""
+    """A `Transfers` for each of the core's data movers that made any."""
     plan = history.machine.floorplan
     for processor in DATA_MOVERS:
         if (events := batch.events.get(processor)) is None:
             continue
-        if not len(events := events[among(events, NocOp.READ, NocOp.WRITE) & (events["b"] > 0)]):
+        if not len(events := events[has_op(events, NocOp.READ, NocOp.WRITE) & (events["b"] > 0)]):
             continue
         extents = history.binaries[processor].kernel.extents
         x, y, address = (_field(events, name) for name in ("x", "y", "address"))
@@ -71,7 +71,7 @@ def find_transfers(history: CoreHistory, batch: Batch) -> Iterator[Transfers]:
             history,
             processor,
             events,
-            reads=among(events, NocOp.READ),
+            reads=has_op(events, NocOp.READ),
             size=events["b"].astype(np.int64),
             local=_end(extents, events["a"].astype(np.int64), np.zeros_like(in_dram)),
             remote=_end(extents, address, in_dram),
@@ -85,7 +85,7 @@ def _field(events: Events, name: str) -> Numbers:
 
 
 def _end(extents: tuple[Extent, ...], address: Numbers, in_dram: Flags) -> End:
-    """Extents are in the order of their addresses, if DRAM is taken to lie above L1."""
+    """Finds each address's extent by binary search. They are sorted, if DRAM is taken to lie above L1."""
     dram_base = 1 << NOC_ADDRESS["address"].width
     spans = [
         [each.is_dram * dram_base + edge for edge in (each.start, each.end, each.stop)] for each in extents

@@ -1,4 +1,4 @@
-"""Finds a hang in which some processor stays awake: it polls memory, or spins."""
+"""Finds a livelock: a hang in which some processor stays awake, because it polls memory or spins."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,18 +14,23 @@ from ..machine.calls import NocOp
 from ..machine.history import CoreHistory
 from .loops import only_repeats
 
-SHORTEST_WATCH, LONGEST_WATCH = 2048, 65_536
-_ASLEEP = 1024
+SHORTEST_WATCH = 2048
+LONGEST_WATCH = 65_536
+_ASLEEP_CYCLES = 1024
 """A processor that has been in one call for so many cycles needs no following."""
 
 
-class _Follower:
-    """Samples one processor in every cycle."""
+class _Sampler:
+    """Samples one processor's PC and loads in every cycle."""
 
     def __init__(self, history: CoreHistory, processor: Processor) -> None:
-        self._history, self._processor, self._engine = history, processor, history.machine.engine
-        self._pc, self._count = f"status_{processor:d}_pc", f"status_{processor:d}_loads"
-        self._since, self._loads = self._engine.cycle, history.get(self._count)
+        self._history = history
+        self._processor = processor
+        self._engine = history.machine.engine
+        self._pc = f"status_{processor:d}_pc"
+        self._count = f"status_{processor:d}_loads"
+        self._since = self._engine.cycle
+        self._loads = history.get(self._count)
         self._pcs: list[int] = []
         self._polls: dict[int, int] = {}
         """The pc at which each address was loaded."""
@@ -38,7 +43,9 @@ class _Follower:
             self._polls[self._history.get("status", self._processor, "loaded")] = self._pcs[-1]
 
     def loop(self) -> Loop | None:
-        history, processor = self._history, self._processor
+        """The loop that the processor is stuck in, or None if it has exited or is computing."""
+        history = self._history
+        processor = self._processor
         if processor not in history.running():
             return None
         pcs = [pc for pc, _ in groupby(self._pcs)]
@@ -62,10 +69,12 @@ class _Follower:
 
 
 class Watchdog:
-    """After `patience` cycles with no progress it watches for a while, and again as that time doubles."""
+    """After `timeout` cycles with no progress it watches for a while, and again with exponential back-off."""
 
-    def __init__(self, engine: Engine, histories: Sequence[CoreHistory], patience: int) -> None:
-        self._engine, self._histories, self._patience = engine, histories, patience
+    def __init__(self, engine: Engine, histories: Sequence[CoreHistory], timeout: int) -> None:
+        self._engine = engine
+        self._histories = histories
+        self._timeout = timeout
         self._last_watch = 0
 
     @property
@@ -74,41 +83,45 @@ class Watchdog:
 
     @property
     def due(self) -> bool:
-        wait = max(self._patience, 2 * (self._last_watch - self.progress))
+        wait = max(self._timeout, 2 * (self._last_watch - self.progress))
         return self._engine.cycle - self.progress >= wait
 
     def watch(self, limit: int) -> Loops | None:
         """Runs on, but not past cycle `limit`. Gives the loops, if they only repeat and all else sleeps."""
         engine = self._engine
         cycles = min(max((engine.cycle - self.progress) // 8, SHORTEST_WATCH), LONGEST_WATCH)
-        self._last_watch, sleepers = engine.cycle, self._sleepers()
+        self._last_watch = engine.cycle
+        sleepers = self._sleepers()
         if engine.cycle + cycles > limit:
             return None
-        followers = {
-            (history.core, processor): _Follower(history, processor)
+        samplers = {
+            (history.core, processor): _Sampler(history, processor)
             for history in self._histories
             for processor in history.running()
             if (history.core, processor) not in sleepers
         }
         for _ in engine.slices(cycles, 1):
-            for follower in followers.values():
-                follower.sample()
-        if engine.idle or not followers or not sleepers.items() <= self._sleepers().items():
+            for sampler in samplers.values():
+                sampler.sample()
+        if engine.idle or not samplers or not sleepers.items() <= self._sleepers().items():
             return None
         loops = {}
-        for key, follower in followers.items():
-            if not (loop := follower.loop()):
+        for key, sampler in samplers.items():
+            if not (loop := sampler.loop()):
                 return None
             loops[key] = loop
         return loops
 
     def _sleepers(self) -> dict[tuple[Place, Processor], int]:
-        """Each with the start of its call. One that waits for a transfer is not among them: it will wake."""
+        """The processors that have long been in one call, each with the cycle at which that began.
+
+        One that waits for a transfer is not among them, as it will wake.
+        """
         return {
             (history.core, processor): call.since
             for history in self._histories
             for processor in history.running()
             if (call := history.pending(processor))
-            and call.length >= _ASLEEP
+            and call.length >= _ASLEEP_CYCLES
             and (call.op in SEMAPHORE_WAITS or not isinstance(call.op, NocOp))
         }

@@ -60,7 +60,8 @@ def _push_into_full(incident: Incident) -> str:
 
 def _transfer(incident: Incident, op: NocOp) -> str:
     """The last read or write that started in the buffer, by its line."""
-    history, usage = incident.history, incident.history.buffers.get(incident.buffer)
+    history = incident.history
+    usage = incident.history.buffers.get(incident.buffer)
     found = [
         (call.cycle, history.where(processor, call.pc))
         for processor in history.binaries.keys() & DATA_MOVERS
@@ -83,7 +84,8 @@ def _pop_while_unsent(incident: Incident) -> str:
 
 
 def _transfer_leaves_buffer(incident: Incident) -> str:
-    start, call = incident.address, incident.call
+    start = incident.address
+    call = incident.call
     verb = "reads {} to" if call.op is NocOp.READ else "writes {} from"
     text = f"{verb.format(count(call.b, 'byte'))} {start:#x}, in cb {incident.buffer}"
     if not (usage := incident.history.buffers.get(incident.buffer)):
@@ -94,7 +96,7 @@ def _transfer_leaves_buffer(incident: Incident) -> str:
     )
 
 
-SENTENCES: dict[Cause, Callable[[Incident], str]] = {
+MESSAGES: dict[Cause, Callable[[Incident], str]] = {
     Cause.NO_SUCH_BUFFER: _no_such_buffer,
     Cause.BAD_BUFFER: lambda each: (
         f"sets up cb {each.buffer} at {each.address:#x}, where it does not fit L1 or has pages of no bytes"

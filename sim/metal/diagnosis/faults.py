@@ -1,4 +1,4 @@
-"""Each cause in words. A sentence goes on from `read.cpp:14 on (0,0)`."""
+"""The message for each cause of a fault. A message goes on from a place, such as `read.cpp:14 on (0,0)`."""
 
 from collections.abc import Callable
 
@@ -23,8 +23,9 @@ _INDEX_SHIFT = 8
 
 def _dst_index(incident: Incident) -> str:
     options = incident.history.binaries[incident.processor].kernel.compute or ComputeOptions()
+    # Full sync gives a kernel both halves of Dst, and a 32-bit tile takes the room of two.
     tiles = HALF_TILES << options.dst_full_sync_en >> options.fp32_dest_acc_en
-    mode = " with fp32_dest_acc_en" * options.fp32_dest_acc_en
+    mode = " with fp32_dest_acc_en" if options.fp32_dest_acc_en else ""
     return f"uses Dst tile {incident.address}, but a kernel has only {tiles}, tiles 0 to {tiles - 1}{mode}"
 
 
@@ -63,24 +64,28 @@ def _illegal_command(incident: Incident) -> str:
         return f"raises cause {call.a}, which does not exist"
     if call.op is None:
         return f"makes call {call.function} of group {call.group}, which does not exist"
-    group, name = Group(call.group), incident.processor.name
+    group = Group(call.group)
+    name = incident.processor.name
     if group in (Group.NOC_0, Group.NOC_1) and incident.processor < Processor.UNPACK:
         return "makes a multicast that reads or fetches, which no NoC can do"
     return f"makes the {group.name} call {call.op.name}, which the {name} processor cannot make"
 
 
 def _illegal_instruction(incident: Incident) -> str:
-    word, pc = incident.address, incident.call.pc
+    word = incident.address
+    pc = incident.call.pc
     if not word:
         return f"runs into zeros at {pc:#x}: it has jumped astray, or something has overwritten its code"
     if word == TRAP_INSTRUCTION:
         return "traps in unreachable code, as after undefined behaviour"
     text = disassemble(word, pc)
-    return f"runs the illegal instruction {word:#010x}" + f" ({text})" * (not text.startswith(".word"))
+    disassembly = "" if text.startswith(".word") else f" ({text})"
+    return f"runs the illegal instruction {word:#010x}{disassembly}"
 
 
 def _bad_access(incident: Incident) -> str:
-    address, config = incident.address, incident.history.machine.config
+    address = incident.address
+    config = incident.history.machine.config
     if 0 < RAM_BASE - address <= _LARGEST_FRAME:
         size = count(config.ram_size, "byte")
         return f"overflows its stack, by {count(RAM_BASE - address, 'byte')}: its private RAM has {size}"
@@ -91,13 +96,14 @@ def _no_such_argument(incident: Incident) -> str:
     common, index = divmod(incident.address, _COMMON)
     kernel = incident.history.binaries[incident.processor].kernel
     given = len(kernel.common_runtime_args if common else kernel.runtime_args)
-    return f"reads {'common ' * common}run-time argument {index:,}, but the host gave it {given}"
+    kind = "common run-time argument" if common else "run-time argument"
+    return f"reads {kind} {index:,}, but the host gave it {given}"
 
 
-_SENTENCES: dict[Cause, Callable[[Incident], str]] = {
-    **buffer_faults.SENTENCES,
-    **noc_faults.SENTENCES,
-    **tensor_faults.SENTENCES,
+_MESSAGES: dict[Cause, Callable[[Incident], str]] = {
+    **buffer_faults.MESSAGES,
+    **noc_faults.MESSAGES,
+    **tensor_faults.MESSAGES,
     Cause.ILLEGAL_COMMAND: _illegal_command,
     Cause.DST_INDEX: _dst_index,
     Cause.BAD_TILE_ADDRESS: _bad_tile_address,
@@ -116,4 +122,5 @@ _SENTENCES: dict[Cause, Callable[[Incident], str]] = {
 
 
 def explain(incident: Incident) -> str:
-    return f"{incident.sentence or _SENTENCES[incident.cause](incident)} [{incident.cause.name}]"
+    """The incident's message, with the name of its cause."""
+    return f"{incident.message or _MESSAGES[incident.cause](incident)} [{incident.cause.name}]"

@@ -28,10 +28,12 @@ def _name_place(plan: Floorplan, place: Place) -> str:
 
 def _action(incident: Incident) -> str:
     """As `reads 64 bytes from 0x1000 of DRAM bank 0`."""
-    call, remote = incident.call, _remote(incident)
+    call = incident.call
+    remote = _remote(incident)
     if call.op not in TRANSFERS:
         return f"uses the semaphore at {incident.address:#x}"
-    place, size = (remote.x, remote.y), count(call.b, "byte")
+    place = (remote.x, remote.y)
+    size = count(call.b, "byte")
     if call.has("multicast"):
         what = "an atomic" if call.op in ATOMICS else size
         corners = f"{name_cores((remote.start_x, remote.start_y))} to {name_cores(place)}"
@@ -63,7 +65,9 @@ def _top_tensor(incident: Incident, address: int) -> str:
 
 
 def _no_such_address(incident: Incident) -> str:
-    call, machine, remote = incident.call, incident.history.machine, _remote(incident)
+    call = incident.call
+    machine = incident.history.machine
+    remote = _remote(incident)
     l1_end = machine.config.l1_size
     if call.op not in TRANSFERS:
         return f"{_action(incident)}, but L1 ends at {l1_end:#x}"
@@ -79,7 +83,8 @@ def _no_such_address(incident: Incident) -> str:
 
 
 def _no_such_node(incident: Incident) -> str:
-    plan, remote = incident.history.machine.floorplan, _remote(incident)
+    plan = incident.history.machine.floorplan
+    remote = _remote(incident)
     if remote.reserved or (not incident.call.has("multicast") and (remote.start_x or remote.start_y)):
         return f"uses the NoC address {incident.address:#x}, whose top bits do not suit this call"
     if incident.late:
@@ -95,10 +100,10 @@ def _multicast_count(incident: Incident) -> str:
     text = f"{_action(incident)} with {claim}, but it reaches {count(cores, 'core')}"
     if wraps:
         return f"{text}: the rectangle wraps round the torus, as NoC 1 takes the corners swapped"
-    return text + ", as the sender is left out" * leaves_sender_out
+    return f"{text}, as the sender is left out" if leaves_sender_out else text
 
 
-SENTENCES: dict[Cause, Callable[[Incident], str]] = {
+MESSAGES: dict[Cause, Callable[[Incident], str]] = {
     Cause.INCONGRUENT: _incongruent,
     Cause.NO_SUCH_ADDRESS: _no_such_address,
     Cause.NO_SUCH_NODE: _no_such_node,

@@ -28,7 +28,8 @@ def _about_floats(floats: dict[str, float]) -> str:
 
 def float_hints(histories: Sequence[CoreHistory], waits: Sequence[Wait]) -> list[str]:
     """For each kernel that has not finished and has a whole number as a float, a sentence about that."""
-    by_core, hints = {history.core: history for history in histories}, {}
+    by_core = {history.core: history for history in histories}
+    hints = {}
     for wait in waits:
         kernel = by_core[wait.core].binaries[wait.processor].kernel
         if floats := {name: value for name, value in float_counts(kernel).items() if value.is_integer()}:
@@ -37,7 +38,7 @@ def float_hints(histories: Sequence[CoreHistory], waits: Sequence[Wait]) -> list
 
 
 def past_end(extent: Extent, history: CoreHistory, processor: Processor) -> str:
-    """With the likely causes that the host can see."""
+    """The words `past the end of` a tensor, with the likely causes that the host can see."""
     text = f"past the end of {extent.name}, which has {count(extent.pages, 'page')}"
     if extent.format is not None and history.buffers:
         sizes = {TILE_BYTES[buffer.format] for buffer in history.plan.buffers}
@@ -49,7 +50,7 @@ def past_end(extent: Extent, history: CoreHistory, processor: Processor) -> str:
 
 
 def _raised(incident: Incident) -> str:
-    """The headers raise these with the number of the tensor's extent."""
+    """For a fault that the kernel headers raise, with the number of the tensor's extent as its address."""
     extents = incident.history.binaries[incident.processor].kernel.extents
     if incident.address >= len(extents):
         return "uses a NoC address whose top bits do not suit this call"
@@ -60,6 +61,6 @@ def _raised(incident: Incident) -> str:
     return f"{verb} {past_end(extent, incident.history, incident.processor)}"
 
 
-SENTENCES: dict[Cause, Callable[[Incident], str]] = dict.fromkeys(
+MESSAGES: dict[Cause, Callable[[Incident], str]] = dict.fromkeys(
     (Cause.READ_PAST_TENSOR, Cause.WRITE_PAST_TENSOR, Cause.WRONG_PAGE_SIZE), _raised
 )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import DATA_MOVERS, Processor
@@ -21,7 +22,10 @@ _BARRIERS = dict(
 
 @dataclass(frozen=True)
 class Loop:
-    """It has been watched `since` that cycle. `polled` has the addresses in L1 that it loads."""
+    """A loop that a processor is stuck in. It has been watched `since` that cycle.
+
+    `polled` has the addresses in L1 that it loads.
+    """
 
     pc: int
     since: int
@@ -37,6 +41,7 @@ class Blame(IntEnum):
     CERTAIN = auto()
     """What it waits for has exited, or waits for it in turn; or it spins."""
     SIGNAL = auto()
+    """It waits for the NoC, for a word of L1, or on a buffer whose other end may have exited."""
     UNKNOWN = auto()
     FOLLOWS = auto()
     """It waits for a `peer` that is stuck itself."""
@@ -44,6 +49,8 @@ class Blame(IntEnum):
 
 @dataclass(frozen=True)
 class Wait:
+    """What one processor waits for, as an error's `waits` lists it."""
+
     core: Place
     processor: Processor
     where: str
@@ -57,52 +64,63 @@ class Wait:
         return f"{self.where} on {name_cores(self.core)} {self.reason}"
 
 
-Reason = tuple[str, Blame, Processor | None]
+class Reason(NamedTuple):
+    """The parts of a `Wait` that depend on the call that the processor is in."""
+
+    text: str
+    blame: Blame
+    peer: Processor | None = None
 
 
-def has_left(history: CoreHistory, processor: Processor) -> bool:
+def has_returned(history: CoreHistory, processor: Processor) -> bool:
     """Whether its kernel has returned, though it may still wait for what it started."""
     if not history.get("status", processor, "running"):
         return True
     return history.binaries[processor].is_exit(history.get("status", processor, "pc"))
 
 
-def _unused(history: CoreHistory, processor: Processor, text: str, *, back: bool) -> Reason:
+def _on_unused_buffer(history: CoreHistory, processor: Processor, text: str, *, at_back: bool) -> Reason:
     """Nobody has used the buffer's other end, so the candidates are the kernels next to this one."""
     if processor not in DATA_MOVERS:
         others = [each for each in DATA_MOVERS if each in history.binaries]
     elif Processor.MATH in history.binaries:
-        others = [Processor.UNPACK if back else Processor.PACK]
+        others = [Processor.UNPACK if at_back else Processor.PACK]
     else:
         others = [each for each in history.binaries if each != processor]
-    text += "; nobody has ever popped it" if back else "; nobody has ever pushed to it"
+    text += "; nobody has ever popped it" if at_back else "; nobody has ever pushed to it"
     if not others:
-        return f"{text}, and this core has no other kernel", Blame.CERTAIN, None
-    if gone := [history.kernel(each) for each in others if has_left(history, each)]:
-        return f"{text}, and {listing(gone)} {'have' if gone[1:] else 'has'} exited", Blame.SIGNAL, None
-    return (text, Blame.UNKNOWN, None) if others[1:] else (text, Blame.FOLLOWS, others[0])
+        return Reason(f"{text}, and this core has no other kernel", Blame.CERTAIN)
+    if gone := [history.kernel(each) for each in others if has_returned(history, each)]:
+        return Reason(f"{text}, and {listing(gone)} {'have' if gone[1:] else 'has'} exited", Blame.SIGNAL)
+    if len(others) > 1:
+        return Reason(text, Blame.UNKNOWN)
+    return Reason(text, Blame.FOLLOWS, others[0])
 
 
 def _on_buffer(history: CoreHistory, processor: Processor, call: Call, verb: str = "waits") -> Reason:
     if not (usage := history.buffers.get(call.a)):
-        return f"{verb} for cb {call.a}, which this core does not have", Blame.CERTAIN, None
-    back, pages = call.op in (BufferOp.RESERVE, BufferOp.RESERVABLE), usage.plan.pages
-    if back:
-        wanted, free = count(call.b, "free page"), pages - usage.level
+        return Reason(f"{verb} for cb {call.a}, which this core does not have", Blame.CERTAIN)
+    at_back = call.op in (BufferOp.RESERVE, BufferOp.RESERVABLE)
+    pages = usage.plan.pages
+    if at_back:
+        wanted = count(call.b, "free page")
+        free = pages - usage.level
         text = f"{verb} for {wanted} in cb {call.a}, which has {free:,} of {pages:,} free"
     else:
         text = f"{verb} for {count(call.b, 'page')} in cb {call.a}, which holds {max(usage.level, 0):,}"
-    role, peer = ("consumer", usage.consumer) if back else ("producer", usage.producer)
+    role, peer = ("consumer", usage.consumer) if at_back else ("producer", usage.producer)
     if call.b > pages:
-        return f"{text}; it has room for only {pages:,}", Blame.CERTAIN, None
+        return Reason(f"{text}; it has room for only {pages:,}", Blame.CERTAIN)
     if peer is None:
-        return _unused(history, processor, text, back=back)
+        return _on_unused_buffer(history, processor, text, at_back=at_back)
     if peer == processor:
-        return f"{text}; it is its own {role}", Blame.CERTAIN, None
+        return Reason(f"{text}; it is its own {role}", Blame.CERTAIN)
     text += f"; its {role} {history.kernel(peer)}"
-    if has_left(history, peer):
-        return f"{text} has exited", Blame.CERTAIN, None
-    return f"{text} is {'waiting too' if history.pending(peer) else 'still running'}", Blame.FOLLOWS, peer
+    if has_returned(history, peer):
+        return Reason(f"{text} has exited", Blame.CERTAIN)
+    return Reason(
+        f"{text} is {'waiting too' if history.pending(peer) else 'still running'}", Blame.FOLLOWS, peer
+    )
 
 
 def _read_word(history: CoreHistory, address: int) -> int:
@@ -111,28 +129,35 @@ def _read_word(history: CoreHistory, address: int) -> int:
 
 def _on_noc(history: CoreHistory, processor: Processor, call: Call) -> Reason:
     if call.op in SEMAPHORE_WAITS:
-        exact, found = call.op is NocOp.SEMAPHORE_WAIT, history.get("noc_wait", processor, "found")
+        exact = call.op is NocOp.SEMAPHORE_WAIT
+        found = history.get("noc_wait", processor, "found")
         text = f"waits for {history.name_word(call.a)} to {'be' if exact else 'reach'} {call.b:,}"
-        passed = "; it has gone past, and noc_semaphore_wait() needs equality" * (found > call.b > 0)
-        return f"{text}, but it holds {found:,}{passed}", Blame.CERTAIN if passed else Blame.SIGNAL, None
-    if call.op in _BARRIERS:
-        return f"waits in a barrier for its {_BARRIERS[call.op]} on NoC {call.noc}", Blame.SIGNAL, None  # pyright: ignore
-    return f"waits for a transfer on NoC {call.noc}", Blame.SIGNAL, None
+        text += f", but it holds {found:,}"
+        if found > call.b > 0:
+            return Reason(f"{text}; it has gone past, and noc_semaphore_wait() needs equality", Blame.CERTAIN)
+        return Reason(text, Blame.SIGNAL)
+    if isinstance(call.op, NocOp) and call.op in _BARRIERS:
+        return Reason(f"waits in a barrier for its {_BARRIERS[call.op]} on NoC {call.noc}", Blame.SIGNAL)
+    return Reason(f"waits for a transfer on NoC {call.noc}", Blame.SIGNAL)
 
 
 def _on_engine(history: CoreHistory, processor: Processor) -> Reason:
     needs = listing([f"Src {src.upper()}" for src in "ab" if history.get("math_needs", src)])
     starved = f"a tile in {needs} that was never unpacked"
     if processor == Processor.UNPACK:
-        text, peer = "waits for room in Src; the math processor has not used the tiles there", Processor.MATH
+        text = "waits for room in Src; the math processor has not used the tiles there"
+        peer = Processor.MATH
     elif processor == Processor.MATH and needs:
-        text, peer = f"waits for {starved}", Processor.UNPACK
+        text = f"waits for {starved}"
+        peer = Processor.UNPACK
     elif processor == Processor.MATH:
-        text, peer = "waits for a free half of Dst; a tile_regs_release() is missing", Processor.PACK
+        text = "waits for a free half of Dst; a tile_regs_release() is missing"
+        peer = Processor.PACK
     else:
         cause = f"the math processor needs {starved}" if needs else "a tile_regs_commit() is missing"
-        text, peer = f"waits for a committed half of Dst; {cause}", Processor.MATH
-    return text, Blame.CERTAIN, peer
+        text = f"waits for a committed half of Dst; {cause}"
+        peer = Processor.MATH
+    return Reason(text, Blame.CERTAIN, peer)
 
 
 def _in_loop(history: CoreHistory, processor: Processor, loop: Loop) -> tuple[int, Reason]:
@@ -140,17 +165,18 @@ def _in_loop(history: CoreHistory, processor: Processor, loop: Loop) -> tuple[in
         if call.cycle >= loop.since:
             return call.pc, _on_buffer(history, processor, call, "polls")
     if not loop.polled:
-        return loop.pc, ("spins forever, in a loop that nothing can end", Blame.CERTAIN, None)
+        return loop.pc, Reason("spins forever, in a loop that nothing can end", Blame.CERTAIN)
     words = [f"{history.name_word(at)}, which holds {_read_word(history, at):,}" for at in loop.polled[:3]]
-    return loop.pc, (f"polls {', and '.join(words)}; nothing is left to change that", Blame.SIGNAL, None)
+    return loop.pc, Reason(f"polls {', and '.join(words)}; nothing is left to change that", Blame.SIGNAL)
 
 
 def describe(history: CoreHistory, processor: Processor, loop: Loop | None, *, stuck: bool) -> Wait:
-    """Of a running processor, with the `loop` that the watchdog has found it in, if any.
+    """The wait of a running processor, given the `loop` that the watchdog has found it in, if any.
 
     `stuck` says that the run is in a deadlock, and has not merely been cut short.
     """
-    pc, call = history.get("status", processor, "pc"), history.pending(processor)
+    pc = history.get("status", processor, "pc")
+    call = history.pending(processor)
     if loop:
         pc, reason = _in_loop(history, processor, loop)
     elif call and call.op in (BufferOp.RESERVE, BufferOp.WAIT):
@@ -160,7 +186,7 @@ def describe(history: CoreHistory, processor: Processor, loop: Loop | None, *, s
     elif call and processor not in DATA_MOVERS and (stuck or call.length > _LONGEST_STALL):
         reason = _on_engine(history, processor)
     else:
-        reason = "is running", Blame.CERTAIN, None
+        reason = Reason("is running", Blame.CERTAIN)
     text, blame, peer = reason
     if waypoint := history.waypoints.get(processor):
         text += f" [waypoint {waypoint}]"

@@ -1,4 +1,4 @@
-"""Gathers a run's warnings and printed lines, in bounded room."""
+"""Gathers a run's warnings, and merges those that repeat."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,8 +20,8 @@ _IN_FLIGHT = {
 }
 
 
-class Warnings:
-    """One sentence for each kind of thing that a line does, however often and on however many cores."""
+class WarningLog:
+    """Keeps one warning for each kind of thing that a line does, however often and on however many cores."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[Any, ...], tuple[str, dict[Place, None]]] = {}
@@ -32,6 +32,7 @@ class Warnings:
             yield f"{where} on {name_cores(*cores)} {text}"
 
     def feed(self, history: CoreHistory, beats: Events) -> None:
+        """Adds a warning for each new kind of beat from the `incident` stream."""
         for beat in distinct(beats, self._seen.setdefault(history.core, set())):
             self.add(resolve(history, beat))
 
@@ -39,11 +40,11 @@ class Warnings:
         self._add(incident.history, (incident.where, incident.cause, incident.buffer), explain(incident))
 
     def note(self, history: CoreHistory, where: str, text: str) -> None:
-        """Of something that has no cause. A line gets one of each `text`."""
+        """Adds a warning that has no `Cause`. A line gets one of each `text`."""
         self._add(history, (where, text), text)
 
     def note_exit(self, history: CoreHistory) -> None:
-        """Of a core whose kernels have all ended."""
+        """Warns of what a core's kernels left behind: transfers in flight, and pages never popped."""
         for processor in DATA_MOVERS:
             if processor in history.binaries:
                 self._note_in_flight(history, processor)

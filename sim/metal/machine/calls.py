@@ -21,7 +21,9 @@ _WORD = 1 << 32
 class TileOp(Enum):
     """The calls on the tile engine that the math block does not take."""
 
-    UNPACK_A, UNPACK_B, PACK_WRITE = auto(), auto(), auto()
+    UNPACK_A = auto()
+    UNPACK_B = auto()
+    PACK_WRITE = auto()
 
 
 def _table() -> dict[tuple[int, int], Enum]:
@@ -41,28 +43,33 @@ _OPS = _table()
 _MASKS: dict[tuple[Enum, ...], NDArray[np.bool_]] = {}
 
 
-def among(events: Events, *ops: Enum) -> NDArray[np.bool_]:
+def has_op(events: Events, *ops: Enum) -> NDArray[np.bool_]:
+    """For each event, whether its call is one of `ops`."""
     if ops not in _MASKS:
         _MASKS[ops] = np.array([[_OPS.get((g, f)) in ops for f in range(_FUNCTIONS)] for g in range(8)])
     return _MASKS[ops][events["group"], events["function"]]
 
 
 def has_flag(events: Events, flag: str) -> NDArray[np.bool_]:
-    """A bit of `NOC_FUNCTION`."""
+    """For each event, whether that bit of `NOC_FUNCTION` is set."""
     return (events["function"] >> NOC_FUNCTION[flag].offset & 1).astype(bool)
 
 
-def ends(events: Events) -> NDArray[np.int64]:
+def end_cycles(events: Events) -> NDArray[np.int64]:
+    """The cycle in which each call ended."""
     return events["cycle"].astype(np.int64)
 
 
-def lengths(events: Events) -> NDArray[np.int64]:
+def durations(events: Events) -> NDArray[np.int64]:
     """The cycles that each call took."""
-    return (ends(events) - events["since"]) % _WORD
+    return (end_cycles(events) - events["since"]) % _WORD
 
 
 class Call(NamedTuple):
-    """An event. For a call that is still going on, `cycle` is the present one and `held` is unknown."""
+    """One event: a call with operands `a` and `b`, which began at `since` and ended at `cycle`.
+
+    For a call that is still going on, `cycle` is the present one and `held` is unknown.
+    """
 
     cycle: int = 0
     pc: int = 0
@@ -71,6 +78,7 @@ class Call(NamedTuple):
     a: int = 0
     b: int = 0
     held: int = 0
+    """For a transfer, its remote NoC address."""
     since: int = 0
     slept: int = 0
 
@@ -87,7 +95,7 @@ class Call(NamedTuple):
         return self.group - Group.NOC_0.value
 
     def has(self, flag: str) -> bool:
-        """A bit of `NOC_FUNCTION`."""
+        """Whether that bit of `NOC_FUNCTION` is set."""
         return bool(self.function >> NOC_FUNCTION[flag].offset & 1)
 
 

@@ -16,14 +16,21 @@ from ...torus import BLACKHOLE_BANK, dram_design, torus_topology, vacant_design
 
 
 class GridMachine:
-    """Each bank has a `memory` of its own. A `core` is a logical one."""
+    """The cores and DRAM banks on their torus.
+
+    Each bank has its own copy of the model `memory`. A `core` is in logical coordinates.
+    """
 
     def __init__(
         self, config: TensixGridConfig, memory: AxiMemory = BLACKHOLE_BANK, threads: int | None = None
     ) -> None:
-        self.config, self.memory, self.floorplan = config, memory, floorplan(config)
+        self.config = config
+        self.memory = memory
+        self.floorplan = floorplan(config)
         self.design = BLOCKS["tensix_core"].design(config.core)
-        columns, cores, banks = self.floorplan.columns, self.floorplan.cores, self.floorplan.banks
+        columns = self.floorplan.columns
+        cores = self.floorplan.cores
+        banks = self.floorplan.banks
         designs = dict.fromkeys(cores.values(), self.design) | dict.fromkeys(banks, dram_design(config.dram))
         topology = torus_topology(
             [
@@ -53,7 +60,7 @@ class GridMachine:
         self.engine.reset()
 
     def node(self, core: Place) -> int:
-        """Its number in the engine."""
+        """A core's number in the engine."""
         if core not in self._nodes:
             raise UsageError(f"there is no core {core} in a grid of {self.config.columns}×{self.config.rows}")
         return self._nodes[core]

@@ -13,18 +13,18 @@ from ....hw.tensix.noc_ports import Op as NocOp
 from ..build.image import Binary, CoreImage
 from ..build.memory_map import SEMAPHORES, semaphore_address
 from ..build.plan import BufferPlan, CorePlan
-from .calls import BufferOp, Call, Events, TileOp, among, as_calls, ends
+from .calls import BufferOp, Call, Events, TileOp, as_calls, end_cycles, has_op
 from .grid import GridMachine
 
 RECENT = 256
-"""The calls of each processor that outlast their batch. That covers every transfer that can be in flight."""
+"""How many of each processor's calls are kept after their batch. That covers all transfers in flight."""
 _ADVANCES = (
     *(BufferOp.PUSH, BufferOp.POP, NocOp.WRITE, NocOp.INCREMENT, NocOp.SEMAPHORE_SET),
     *(*TileOp, *MathOp, *DrainOp),
 )
 _POLL_BYTES = 256
 """A read of no more than this may be a poll of another node's memory."""
-_SLOWEST_BYTES_A_CYCLE = 8
+_SLOWEST_BYTES_PER_CYCLE = 8
 _SEMAPHORE_IDS = {semaphore_address(id): id for id in range(SEMAPHORES)}
 
 
@@ -40,7 +40,7 @@ class Batch:
 
 
 @dataclass
-class Usage:
+class BufferUsage:
     """How a circular buffer has been used. Its `level` is negative after pops of pages never pushed."""
 
     plan: BufferPlan
@@ -52,35 +52,39 @@ class Usage:
     popped: bool = False
 
 
-def moves(events: Events, buffer: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def level_changes(events: Events, buffer: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The cycles at which a buffer's level changed, and by how much."""
-    chosen = events[among(events, BufferOp.PUSH, BufferOp.POP) & (events["a"] == buffer)]
-    return ends(chosen), chosen["b"].astype(np.int64) * np.where(among(chosen, BufferOp.PUSH), 1, -1)
+    chosen = events[has_op(events, BufferOp.PUSH, BufferOp.POP) & (events["a"] == buffer)]
+    return end_cycles(chosen), chosen["b"].astype(np.int64) * np.where(has_op(chosen, BufferOp.PUSH), 1, -1)
 
 
 def place_in_source(binary: Binary, pc: int) -> str:
     """As `read.cpp:14`, or for code that has no line of the kernel's, with what is known."""
     if line := binary.locate(pc):
         return line
-    name, function = binary.kernel.source.name, binary.executable.function(pc)
+    name = binary.kernel.source.name
+    function = binary.executable.function(pc)
     return f"the end of {name}" if binary.is_exit(pc) else f"{name} (in {function or hex(pc)})"
 
 
 @dataclass
 class CoreHistory:
+    """One core during a run: its recent calls, the state of its circular buffers, and its ports."""
+
     machine: GridMachine
     plan: CorePlan
     image: CoreImage
     progress: int = 0
-    """The last cycle in which the core is known to have got on, or its transfers may have."""
+    """The last cycle in which the core is known to have made progress, or its transfers may have."""
     recent: dict[Processor, Events] = field(default_factory=dict)
     """The last batch's calls, and some before them."""
     waypoints: dict[Processor, str | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.core, self.binaries = self.plan.core, self.image.processors
+        self.core = self.plan.core
+        self.binaries = self.image.processors
         self.node = self.machine.node(self.core)
-        self.buffers = {each.index: Usage(each, each.pages * each.filled) for each in self.plan.buffers}
+        self.buffers = {each.index: BufferUsage(each, each.pages * each.filled) for each in self.plan.buffers}
         self._stored = {mover: f"stored_{n}" for n, mover in enumerate(DATA_MOVERS) if mover in self.binaries}
         events = (f"event_{number:d}" for number in self.binaries)
         for stream in ("activity", "incident", *events, *self._stored.values()):
@@ -94,39 +98,40 @@ class CoreHistory:
             self.recent[processor] = np.concatenate([self.recent.get(processor, new[:0])[-RECENT:], new])
             if len(new):
                 self._note_progress(new)
-                self._note_buffers(processor, new[among(new, *BufferOp)])
+                self._note_buffers(processor, new[has_op(new, *BufferOp)])
         stores = {mover: drain(self.node, stream) for mover, stream in self._stored.items()}
         return Batch(events, drain(self.node, "activity"), drain(self.node, "incident"), stores)
 
     def _note_progress(self, events: Events) -> None:
-        size = events["b"] * among(events, NocOp.READ, NocOp.WRITE)
-        advances = among(events, *_ADVANCES) | (size > _POLL_BYTES)
-        until = ends(events) + size // _SLOWEST_BYTES_A_CYCLE
+        size = events["b"] * has_op(events, NocOp.READ, NocOp.WRITE)
+        advances = has_op(events, *_ADVANCES) | (size > _POLL_BYTES)
+        until = end_cycles(events) + size // _SLOWEST_BYTES_PER_CYCLE
         self.progress = int(until.max(initial=self.progress, where=advances))
 
     def _note_buffers(self, processor: Processor, events: Events) -> None:
         for buffer in self.buffers.keys() & np.unique(events["a"]).tolist():
-            usage, own = self.buffers[buffer], events[events["a"] == buffer]
-            pushes, pops = (own[among(own, op) & (own["b"] > 0)] for op in (BufferOp.PUSH, BufferOp.POP))
+            usage = self.buffers[buffer]
+            own = events[events["a"] == buffer]
+            pushes, pops = (own[has_op(own, op) & (own["b"] > 0)] for op in (BufferOp.PUSH, BufferOp.POP))
             usage.level += int(pushes["b"].sum()) - int(pops["b"].sum())
             # A kernel may reserve or wait only to guard memory, so a push or a pop says more.
-            if len(pushes) or (usage.producer is None and among(own, BufferOp.RESERVE).any()):
+            if len(pushes) or (usage.producer is None and has_op(own, BufferOp.RESERVE).any()):
                 usage.producer = processor
-            if len(pops) or (usage.consumer is None and among(own, BufferOp.WAIT).any()):
+            if len(pops) or (usage.consumer is None and has_op(own, BufferOp.WAIT).any()):
                 usage.consumer = processor
             if len(pushes):
                 usage.last_push = processor, int(pushes["pc"][-1])
             usage.popped |= bool(len(pops))
 
     def level(self, buffer: int, cycle: int) -> int:
-        """As it was in a `cycle` of the last batch."""
-        changes = (moves(events, buffer) for events in self.recent.values())
+        """The pages that a circular buffer held in a `cycle` of the last batch."""
+        changes = (level_changes(events, buffer) for events in self.recent.values())
         return self.buffers[buffer].level - sum(int(pages[when > cycle].sum()) for when, pages in changes)
 
     def calls(self, processor: Processor, *ops: Enum, until: int | None = None) -> list[Call]:
         """The last few of its recent calls with those ops, the latest first."""
         events = self.recent[processor]
-        chosen = among(events, *ops) & (True if until is None else ends(events) <= until)
+        chosen = has_op(events, *ops) & (True if until is None else end_cycles(events) <= until)
         return as_calls(events[chosen][::-1][:RECENT])
 
     def get(self, *port: Any) -> int:
@@ -152,7 +157,7 @@ class CoreHistory:
         return self.binaries[processor].kernel.source.name
 
     def name_word(self, address: int) -> str:
-        """Of L1."""
+        """What messages call the word at an address of L1."""
         if address in _SEMAPHORE_IDS:
             return f"semaphore {_SEMAPHORE_IDS[address]}"
         holders = (index for index, usage in self.buffers.items() if address in span(usage.plan))
@@ -160,4 +165,5 @@ class CoreHistory:
 
 
 def span(buffer: BufferPlan) -> range:
+    """The addresses of a circular buffer."""
     return range(buffer.address, buffer.address + buffer.pages * buffer.page_size)

@@ -1,1 +1,1 @@
-"""Runs a built program on the RTL, and records what each core does."""
+"""Carries out a run of a built program, and makes its report, timeline and waves."""

@@ -1,4 +1,4 @@
-"""Measures how much of a run each of the reader, the math and the writer was at work."""
+"""Finds a run's bottleneck, from how much of it each of the reader, the math and the writer was at work."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ....hw.tensix.math.ports import MathOp
 from ....hw.tensix.noc_ports import SEMAPHORE_WAITS
 from ....hw.tensix.tiles import TILE
-from ..machine.calls import BufferOp, Events, among, ends, lengths
+from ..machine.calls import BufferOp, Events, durations, end_cycles, has_op
 from ..machine.history import Batch, CoreHistory
 
 ROLES = ("reader", "math", "writer")
@@ -19,14 +19,15 @@ _STAGES = tuple(ACTIVITY.members)
 
 
 def product_cycles(config: TensixMathConfig) -> int:
-    """Of a tile product, at the matrix engine's peak."""
+    """The cycles of one tile product, at the matrix engine's peak."""
     return TILE**3 // config.matmul.macs_per_cycle
 
 
-class _Mover:
-    """Work that leads up to a push is reading, and work that leads up to a pop is writing.
+class _MoverActivity:
+    """Divides a data mover's work between reading and writing.
 
-    Work is all but sleep on a buffer or a semaphore, which is time that another kernel takes.
+    Work that leads up to a push is reading, and work that leads up to a pop is writing. Work is every cycle
+    but those asleep on a buffer or a semaphore, which are another kernel's doing.
     """
 
     def __init__(self, processor: Processor) -> None:
@@ -35,29 +36,30 @@ class _Mover:
         self._asleep = self._work = 0
 
     def feed(self, events: Events) -> None:
-        sleeps = among(events, BufferOp.RESERVE, BufferOp.WAIT, *SEMAPHORE_WAITS) & (events["slept"] != 0)
-        asleep = self._asleep + np.cumsum(lengths(events) * sleeps)
-        work = ends(events) - asleep
-        marks = among(events, BufferOp.PUSH, BufferOp.POP)
+        sleeps = has_op(events, BufferOp.RESERVE, BufferOp.WAIT, *SEMAPHORE_WAITS) & (events["slept"] != 0)
+        asleep = self._asleep + np.cumsum(durations(events) * sleeps)
+        work = end_cycles(events) - asleep
+        marks = has_op(events, BufferOp.PUSH, BufferOp.POP)
         stretches = np.diff(work[marks], prepend=self._settled.total())
-        pushes = among(events[marks], BufferOp.PUSH)
+        pushes = has_op(events[marks], BufferOp.PUSH)
         self._settled.update(reader=int(stretches[pushes].sum()), writer=int(stretches[~pushes].sum()))
         if len(pushes):
             self._role = "reader" if pushes[-1] else "writer"
-        self._asleep, self._work = int(asleep[-1]), int(work[-1])
+        self._asleep = int(asleep[-1])
+        self._work = int(work[-1])
 
     def work(self) -> Counter[str]:
         return self._settled + Counter({self._role: self._work - self._settled.total()})
 
 
-class Tally:
-    """Of one core. `stages` has the cycles at work of each stage of the tile engine, and of `any`."""
+class CoreActivity:
+    """One core's cycles at work. `stages` has those of each stage of the tile engine, and of `any` stage."""
 
     def __init__(self, history: CoreHistory) -> None:
         self.stages: Counter[str] = Counter()
         self.products = 0
         self._history = history
-        self._movers = {processor: _Mover(processor) for processor in DATA_MOVERS}
+        self._movers = {processor: _MoverActivity(processor) for processor in DATA_MOVERS}
         self._last_activity: Events | None = None
         self._compute_end = 0
         self._asleep: Counter[tuple[Processor, int]] = Counter()
@@ -74,17 +76,18 @@ class Tally:
 
     def _feed_compute(self, processor: Processor, events: Events) -> None:
         self._compute_end = max(self._compute_end, int(events["cycle"][-1]))
-        self.products += int(among(events, MathOp.MULTIPLY).sum())
-        sleeps = events[among(events, BufferOp.RESERVE, BufferOp.WAIT) & (events["slept"] != 0)]
-        for buffer, cycles in enumerate(np.bincount(sleeps["a"], lengths(sleeps)).tolist()):
+        self.products += int(has_op(events, MathOp.MULTIPLY).sum())
+        sleeps = events[has_op(events, BufferOp.RESERVE, BufferOp.WAIT) & (events["slept"] != 0)]
+        for buffer, cycles in enumerate(np.bincount(sleeps["a"], durations(sleeps)).tolist()):
             self._asleep[processor, buffer] += int(cycles)
 
     def _feed_activity(self, beats: Events) -> None:
         if self._last_activity is not None:
             beats = np.concatenate([self._last_activity, beats])
-        spells, busy = np.diff(ends(beats)), np.stack([beats[stage][:-1] != 0 for stage in _STAGES])
-        self.stages.update(dict(zip(_STAGES, (busy @ spells).tolist(), strict=True)))
-        self.stages["any"] += int(busy.any(axis=0) @ spells)
+        stretches = np.diff(end_cycles(beats))
+        busy = np.stack([beats[stage][:-1] != 0 for stage in _STAGES])
+        self.stages.update(dict(zip(_STAGES, (busy @ stretches).tolist(), strict=True)))
+        self.stages["any"] += int(busy.any(axis=0) @ stretches)
         self._last_activity = beats[-1:].copy()
 
     def work(self) -> Counter[str]:
@@ -103,7 +106,7 @@ class Tally:
         return first | second | Counter(math=math)
 
 
-def shares(tallies: Iterable[Tally], cycles: int) -> dict[str, float]:
+def shares(activities: Iterable[CoreActivity], cycles: int) -> dict[str, float]:
     """Each role's share of the run, on the core where it is greatest."""
-    work = [tally.work() for tally in tallies]
+    work = [activity.work() for activity in activities]
     return {role: max((each[role] for each in work), default=0) / max(cycles, 1) for role in ROLES}

@@ -19,7 +19,9 @@ class RunError(tool_errors.ToolError):
 
     def __init__(self, message: str, run: Run) -> None:
         super().__init__(message)
-        self.run, self.prints, self.warnings = run, run.prints, run.warnings
+        self.run = run
+        self.prints = run.prints
+        self.warnings = run.warnings
         for warning in run.warnings[:SHOWN_WARNINGS]:
             self.add_note(f"warning: {warning}")
         if more := len(run.warnings[SHOWN_WARNINGS:]):
@@ -48,8 +50,12 @@ class Fault(RunError, errors.Fault):
         cycle: int,
     ) -> None:
         super().__init__(message, run)
-        self.cause, self.core, self.processor = cause, core, processor
-        self.file, self.line, self.cycle = file, line, cycle
+        self.cause = cause
+        self.core = core
+        self.processor = processor
+        self.file = file
+        self.line = line
+        self.cycle = cycle
 
 
 class _Unfinished(RunError):

@@ -1,4 +1,4 @@
-"""Runs a built program on a `GridMachine`."""
+"""Loads a built program into a `GridMachine`, and runs it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,7 +11,7 @@ from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ...runtime.arguments import MOST_CYCLES, File, as_choice, as_integer, check_limit
 from ...runtime.errors import DeviceError
-from ...runtime.timeline import beside, check_path
+from ...runtime.timeline import check_path, failed_run_path
 from ...tools.errors import ToolError
 from ..build.image import CoreImage
 from ..build.plan import CorePlan
@@ -28,9 +28,9 @@ _CAUSES = {cause.name: 1 << cause.value for cause in Cause if cause != Cause.NON
 
 
 def as_tolerance(tolerate: Any) -> int:
-    """A bit for each cause. It takes a name, several, or "all"."""
+    """The `tolerate` port's value, with a bit for each cause, from a name, several names, or `all`."""
     if tolerate is None or isinstance(tolerate, bool):
-        tolerate = ["all"] * bool(tolerate)
+        tolerate = ["all"] if tolerate else []
     names = tolerate if isinstance(tolerate, Iterable) and not isinstance(tolerate, str) else [tolerate]
     choices = {"all": sum(_CAUSES.values()), **_CAUSES}
     bits = 0
@@ -78,8 +78,12 @@ def execute(
     waves: Waves | File | None = None,
     timeline: Path | None = None,
 ) -> Run:
-    """It always leaves the machine just out of reset, with its memories as the kernels left them."""
-    tolerated, working = as_tolerance(tolerate), [plan for plan in plans if plan.kernels]
+    """Runs the program, and raises a `RunError` if it fails.
+
+    It always leaves the machine just out of reset, with its memories as the kernels left them.
+    """
+    tolerated = as_tolerance(tolerate)
+    working = [plan for plan in plans if plan.kernels]
     check_limit(max_cycles)
     if watchdog is not None:
         as_integer("watchdog", watchdog, 1, MOST_CYCLES)
@@ -104,7 +108,7 @@ def execute(
         if recording:
             run = replace(run, waves=recording.publish(run.cycles, failed=bool(failure)))
     if timeline:
-        run.timeline(beside(timeline) if failure else timeline)
+        run.timeline(failed_run_path(timeline) if failure else timeline)
     if failure:
         raise failure(run)
     return run

@@ -10,8 +10,8 @@ from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import Processor
 from ...runtime.words import count
 from ...tools.progress import cycle_counter
-from ..checks.formats import Formats
-from ..checks.overruns import Overruns, stray_stores
+from ..checks.formats import FormatChecker
+from ..checks.overruns import OverrunChecker, stray_stores
 from ..checks.transfers import find_transfers
 from ..checks.watchdog import Watchdog
 from ..diagnosis.deadlock import find_waits, report
@@ -19,13 +19,14 @@ from ..diagnosis.faults import explain
 from ..diagnosis.incidents import Incident, resolve
 from ..diagnosis.tensor_faults import float_counts, float_hints
 from ..diagnosis.waits import Loops
-from ..diagnosis.warnings import Warnings
+from ..diagnosis.warnings import WarningLog
 from ..diagnosis.words import name_cores
+from ..machine.calls import Events
 from ..machine.grid import GridMachine
 from ..machine.history import CoreHistory
-from .bottleneck import Tally, product_cycles, shares
+from .bottleneck import CoreActivity, product_cycles, shares
 from .errors import CycleLimitError, Deadlock, Fault, RunError
-from .prints import MOST_LINES, Prints
+from .prints import MAX_LINES, PrintLog
 from .run import Run
 from .timeline import Timeline
 
@@ -34,23 +35,33 @@ BATCH_CYCLES = 4096
 SHORTEST_SLICE = 64
 
 Failure = Callable[[Run], RunError]
+"""Makes the error, once there is a `Run` to put in it."""
 
 
 class Monitor:
-    """`tolerated` has a bit for each cause."""
+    """Runs the engine in batches, and feeds each batch to the checks.
+
+    `tolerated` has a bit for each cause.
+    """
 
     def __init__(self, machine: GridMachine, histories: Sequence[CoreHistory], tolerated: int) -> None:
-        self._engine, self._histories = machine.engine, histories
+        self._engine = machine.engine
+        self._histories = histories
         self._product_cycles = product_cycles(machine.config.math)
         self._tolerated = tolerated
-        self._tallies = [Tally(history) for history in histories]
-        self._warnings, self._prints, self._timeline = Warnings(), Prints(), Timeline()
+        self._activities = [CoreActivity(history) for history in histories]
+        self._warnings = WarningLog()
+        self._prints = PrintLog()
+        self._timeline = Timeline()
         self._faults: list[Incident] = []
-        self._overruns, self._formats = Overruns(self._warnings), Formats(self._warnings)
+        self._overruns = OverrunChecker(self._warnings)
+        self._formats = FormatChecker(self._warnings)
 
-    def follow(self, limit: int, patience: int | None) -> tuple[Run, Failure | None]:
-        engine, started = self._engine, time.perf_counter()
-        watchdog = Watchdog(engine, self._histories, patience) if patience else None
+    def follow(self, limit: int, timeout: int | None) -> tuple[Run, Failure | None]:
+        """Runs until the end, or the cycle `limit`. `timeout` is the watchdog's, or None for no watchdog."""
+        engine = self._engine
+        started = time.perf_counter()
+        watchdog = Watchdog(engine, self._histories, timeout) if timeout else None
         loops = None
         with cycle_counter() as progress:
             while True:
@@ -58,13 +69,13 @@ class Monitor:
                     progress.update(cycle - progress.n)
                     if any(history.get("fault_cause") for history in self._histories):
                         break
-                self._take()
+                self._drain()
                 if watchdog and not self._faults and not engine.idle and watchdog.due:
                     loops = self._watch(watchdog, limit)
                 if self._faults or loops or engine.idle or engine.cycle >= limit:
                     break
         if engine.idle and not self._faults and not any(history.running() for history in self._histories):
-            self._judge(self._formats.finish())
+            self._record(self._formats.finish())
         failure = self._failure(loops)
         if not failure:
             for history in self._histories:
@@ -72,42 +83,51 @@ class Monitor:
         return self._run(time.perf_counter() - started), failure
 
     def _slices(self, cycles: int) -> Iterator[int]:
-        """Each is about as much work on any grid, so that Ctrl-C and a fault are soon seen."""
+        """Runs in slices of about the same work on any grid, so that Ctrl-C and a fault are soon seen."""
         return self._engine.slices(cycles, max(BATCH_CYCLES // len(self._histories), SHORTEST_SLICE))
 
     def _watch(self, watchdog: Watchdog, limit: int) -> Loops | None:
-        before, loops = watchdog.progress, watchdog.watch(limit)
-        self._take()
+        before = watchdog.progress
+        loops = watchdog.watch(limit)
+        self._drain()
         return loops if watchdog.progress == before else None
 
-    def _take(self) -> None:
+    def _drain(self) -> None:
         batches = [(history, history.take()) for history in self._histories]
         self._timeline.feed(batches, self._engine.cycle)
-        for tally, (history, batch) in zip(self._tallies, batches, strict=True):
-            tally.feed(batch)
+        for activity, (history, batch) in zip(self._activities, batches, strict=True):
+            activity.feed(batch)
             for processor, events in batch.events.items():
                 self._timeline.mark(history.core, processor, self._prints.feed(history, processor, events))
-            if len(beats := batch.incidents):
-                fatal = np.zeros(len(beats), bool)
-                for cause, processor in set(beats[["cause", "processor"]].tolist()):
-                    if self._is_fatal(history, Cause(cause), Processor(processor)):
-                        fatal |= (beats["cause"] == cause) & (beats["processor"] == processor)
-                self._warnings.feed(history, beats[~fatal])
-                self._faults += [resolve(history, beat) for beat in beats[fatal][:1]]
-            self._judge(stray_stores(history, batch))
+            if len(batch.incidents):
+                self._record_hardware_incidents(history, batch.incidents)
+            self._record(stray_stores(history, batch))
             transfers = list(find_transfers(history, batch))
-            self._judge(self._formats.feed(history, batch, transfers))
-            self._judge(incident for each in transfers for incident in self._overruns.feed(each))
+            self._record(self._formats.feed(history, batch, transfers))
+            self._record(incident for each in transfers for incident in self._overruns.feed(each))
+
+    def _record_hardware_incidents(self, history: CoreHistory, beats: Events) -> None:
+        """The first that is fatal becomes a fault, and those that are not become warnings."""
+        fatal = np.zeros(len(beats), bool)
+        for cause, processor in set(beats[["cause", "processor"]].tolist()):
+            if self._is_fatal(history, Cause(cause), Processor(processor)):
+                fatal |= (beats["cause"] == cause) & (beats["processor"] == processor)
+        self._warnings.feed(history, beats[~fatal])
+        self._faults += [resolve(history, beat) for beat in beats[fatal][:1]]
 
     def _is_fatal(self, history: CoreHistory, cause: Cause, processor: Processor) -> bool:
-        """Working kernels read past a tensor and ignore what they get, but not with a float for a count."""
+        """Whether an incident ends the run.
+
+        Working kernels read past a tensor and ignore what they get, so that is fatal only if the kernel was
+        also given a float that looks like a count.
+        """
         if self._tolerated >> cause.value & 1:
             return False
         if cause is Cause.READ_PAST_TENSOR:
             return bool(float_counts(history.binaries[processor].kernel))
         return cause.value not in WARNINGS
 
-    def _judge(self, incidents: Iterable[Incident]) -> None:
+    def _record(self, incidents: Iterable[Incident]) -> None:
         for incident in incidents:
             if self._is_fatal(incident.history, incident.cause, incident.processor):
                 self._faults.append(incident)
@@ -117,7 +137,8 @@ class Monitor:
     def _failure(self, loops: Loops | None) -> Failure | None:
         if self._faults:
             return _fault(min(self._faults, key=lambda incident: incident.cycle))
-        cycle, stuck = self._engine.cycle, bool(loops) or self._engine.idle
+        cycle = self._engine.cycle
+        stuck = bool(loops) or self._engine.idle
         waits = find_waits(self._histories, loops or {}, stuck=stuck)
         hints = "".join(f"\n  {hint}" for hint in float_hints(self._histories, waits))
         if not stuck:
@@ -132,26 +153,31 @@ class Monitor:
         return partial(Deadlock, report(headline, waits) + hints, waits=waits) if waits else None
 
     def _run(self, seconds: float) -> Run:
-        cycles, tallies = self._engine.cycle, self._tallies
-        prints, warnings = self._prints.finish(cycles), list(self._warnings)
+        cycles = self._engine.cycle
+        activities = self._activities
+        prints = self._prints.finish(cycles)
+        warnings = list(self._warnings)
         if dropped := self._prints.dropped:
-            warnings.append(f"{count(dropped, 'printed line')} after the first {MOST_LINES:,} were dropped")
-        cores = {each.core: tally for each, tally in zip(self._histories, tallies, strict=True)}
+            warnings.append(f"{count(dropped, 'printed line')} after the first {MAX_LINES:,} were dropped")
+        cores = {each.core: activity for each, activity in zip(self._histories, activities, strict=True)}
         return Run(
             cycles=cycles,
             seconds=seconds,
             warnings=warnings,
             prints=prints,
-            shares=shares(tallies, cycles),
-            matrix_cycles={core: tally.products * self._product_cycles for core, tally in cores.items()},
-            vector_cycles={core: tally.stages["vector"] for core, tally in cores.items()},
+            shares=shares(activities, cycles),
+            matrix_cycles={
+                core: activity.products * self._product_cycles for core, activity in cores.items()
+            },
+            vector_cycles={core: activity.stages["vector"] for core, activity in cores.items()},
             waves={},
             _timeline=self._timeline,
         )
 
 
 def _fault(incident: Incident) -> Failure:
-    history, processor = incident.history, incident.processor
+    history = incident.history
+    processor = incident.processor
     file, _, line = (history.binaries[processor].locate(incident.call.pc) or "").rpartition(":")
     return partial(
         Fault,

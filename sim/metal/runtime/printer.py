@@ -38,11 +38,18 @@ class Printer:
         self.lines: list[str] = []
         self.waypoint: str | None = None
         self._binary = binary
-        self._line, self._parts, self._high = bytearray(), bytearray(), 0
-        self._width, self._precision, self._fixed, self._base = 0, 6, False, "d"
+        self._line = bytearray()
+        self._parts = bytearray()
+        self._high = 0
+        self._width = 0
+        self._precision = 6
+        self._low_memory = False
+        self._base = "d"
 
     def note(self, a: int, b: int) -> Zone | None:
-        kind, detail = a & 0xFF, a >> 8
+        """Takes the operands of one NOTE. Gives the zone, if it is the start or the end of one."""
+        kind = a & 0xFF
+        detail = a >> 8
         match kind:
             case Note.ZONE_BEGIN | Note.ZONE_END:
                 return Zone(self._binary.string(b), kind == Note.ZONE_BEGIN)
@@ -57,7 +64,7 @@ class Printer:
             case Note.PRECISION:
                 self._precision = min(b, LARGEST_FIELD)
             case Note.FIXED:
-                self._fixed = bool(b)
+                self._low_memory = bool(b)
             case Note.BASE:
                 self._base = chr(b) if b in (ord("x"), ord("o")) else "d"
             case _:
@@ -73,7 +80,8 @@ class Printer:
         whole = struct.pack("<II", b, self._high)
         match kind:
             case Note.TEXT:
-                parts, self._parts = bytes(self._parts), bytearray()
+                parts = bytes(self._parts)
+                self._parts = bytearray()
                 return self._binary.string(b).encode() if b else parts
             case Note.CHARACTER:
                 return whole[:1]
@@ -90,12 +98,15 @@ class Printer:
     def _number(self, value: float | int | None) -> bytes:
         if value is None:
             return b"?"
-        style = self._base if isinstance(value, int) else f".{self._precision}{'f' if self._fixed else 'g'}"
+        style = (
+            self._base if isinstance(value, int) else f".{self._precision}{'f' if self._low_memory else 'g'}"
+        )
         return format(value, style).encode()
 
     def _write(self, item: bytes) -> None:
         if item != b"\n":
-            item, self._width = item.rjust(self._width), 0
+            item = item.rjust(self._width)
+            self._width = 0
         self._line += item
         if b"\n" in item:
             *ended, self._line = self._line.split(b"\n")

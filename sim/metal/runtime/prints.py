@@ -2,16 +2,16 @@
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Control, Processor
-from ..machine.calls import Events, among
+from ..machine.calls import Events, has_op
 from ..machine.history import CoreHistory
 from .printer import Printer, Zone
 from .run import Line
 
-MOST_LINES = 100_000
+MAX_LINES = 100_000
 
 
-class Prints:
-    """The first `MOST_LINES` that the kernels print."""
+class PrintLog:
+    """The first `MAX_LINES` that the kernels print."""
 
     def __init__(self) -> None:
         self.dropped = 0
@@ -20,7 +20,9 @@ class Prints:
 
     def feed(self, history: CoreHistory, processor: Processor, events: Events) -> list[tuple[int, Zone]]:
         """Gives the cycles at which zones began or ended."""
-        notes, key, zones = events[among(events, Control.NOTE)], (history.core, processor), []
+        notes = events[has_op(events, Control.NOTE)]
+        key = (history.core, processor)
+        zones = []
         if not len(notes):
             return zones
         printer = self._printers.setdefault(key, Printer(history.binaries[processor]))
@@ -41,7 +43,7 @@ class Prints:
 
     def _collect(self, key: tuple[Place, Processor], cycle: int) -> None:
         lines = self._printers[key].lines
-        room = MOST_LINES - len(self._lines)
+        room = MAX_LINES - len(self._lines)
         self._lines += [Line(text, *key, cycle) for text in lines[:room]]
         self.dropped += len(lines[room:])
         lines.clear()

@@ -22,7 +22,9 @@ class Line(str):
 
     def __new__(cls, text: str, core: Place, processor: Processor, cycle: int) -> Self:
         line = super().__new__(cls, text)
-        line.core, line.processor, line.cycle = core, processor, cycle
+        line.core = core
+        line.processor = processor
+        line.cycle = cycle
         return line
 
     def __getnewargs__(self) -> tuple[str, Place, Processor, int]:  # pyright: ignore
@@ -31,6 +33,8 @@ class Line(str):
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """The figures of a run. Printed, it gives the cycles, the bottleneck and any warnings."""
+
     cycles: int
     """From the start of the kernels until the whole grid is idle."""
     seconds: float

@@ -18,8 +18,8 @@ from ...runtime.timeline import MAX_EVENTS, Event, Tracks, spans, write_trace
 from ..build.image import Binary
 from ..build.plan import BufferPlan
 from ..diagnosis.words import name_cores
-from ..machine.calls import BufferOp, Call, Events, NocOp, among, as_calls
-from ..machine.history import Batch, CoreHistory, moves, place_in_source
+from ..machine.calls import BufferOp, Call, Events, NocOp, as_calls, has_op
+from ..machine.history import Batch, CoreHistory, level_changes, place_in_source
 from .printer import Zone
 
 _UNDRAWN = (Control.NOTE, Control.DESTS, MathOp.TILES)
@@ -51,10 +51,12 @@ class _Core:
 
 
 def _span(call: Call, where: str) -> Event:
-    op, details = call.op, {"at": where, "slept": bool(call.slept)}
+    op = call.op
+    details = {"at": where, "slept": bool(call.slept)}
     name = _NAMES.get(op) or (op.name.lower().replace("_", " ") if op else "illegal call")
     if isinstance(op, BufferOp):
-        name, details = f"{name}({call.a})", details | {"pages": call.b}
+        name = f"{name}({call.a})"
+        details = details | {"pages": call.b}
     elif op in (NocOp.READ, NocOp.WRITE):
         details |= {"bytes": call.b}
     return {"ph": "X", "name": name, "ts": call.cycle - call.length, "dur": call.length, "args": details}
@@ -73,7 +75,8 @@ def _zones(marks: list[tuple[int, Zone]], end: int) -> Iterator[Event]:
 
 def _processor(core: _Core, processor: Processor, end: int) -> Iterator[Event]:
     """The kernel, with its zones and calls inside it."""
-    binary, stuck = core.binaries[processor], core.unfinished.get(processor)
+    binary = core.binaries[processor]
+    stuck = core.unfinished.get(processor)
     where = cache(lambda pc: place_in_source(binary, pc))
     parts = [part for part in core.events[processor] if len(part)]
     stop = end if processor in core.unfinished or not parts else int(parts[-1]["cycle"][-1])
@@ -86,7 +89,7 @@ def _processor(core: _Core, processor: Processor, end: int) -> Iterator[Event]:
 
 
 def _levels(buffer: BufferPlan, events: Events) -> Iterator[Event]:
-    cycles, changes = moves(events, buffer.index)
+    cycles, changes = level_changes(events, buffer.index)
     order = np.argsort(cycles, kind="stable")
     levels = buffer.pages * buffer.filled + np.cumsum(np.append(0, changes[order]))
     for cycle, level in zip([0, *cycles[order].tolist()], levels.tolist(), strict=True):
@@ -104,11 +107,12 @@ def _tracks(core: _Core, end: int) -> Tracks:
 
 
 class Timeline:
-    """It keeps whole rounds of batches, until it has `MAX_EVENTS` beats."""
+    """The events of a run's timeline. It keeps whole batches, until it has `MAX_EVENTS` beats."""
 
     def __init__(self) -> None:
         self._cores: dict[Place, _Core] = {}
-        self._room, self._end = MAX_EVENTS, 0
+        self._room = MAX_EVENTS
+        self._end = 0
         self._full = False
 
     def feed(self, batches: list[tuple[CoreHistory, Batch]], cycle: int) -> None:
@@ -119,16 +123,18 @@ class Timeline:
         for history, batch in batches:
             core = self._cores.setdefault(history.core, _Core(history.binaries, history.plan.buffers))
             core.unfinished = {processor: history.pending(processor) for processor in history.running()}
-            for kept, beats in [
-                (core.activity, batch.activity),
-                *((core.events[p], events[~among(events, *_UNDRAWN)]) for p, events in batch.events.items()),
-            ]:
-                if len(beats) or not kept:
-                    kept.append(beats)
-                    self._room -= len(beats)
+            self._keep(core.activity, batch.activity)
+            for processor, events in batch.events.items():
+                self._keep(core.events[processor], events[~has_op(events, *_UNDRAWN)])
+
+    def _keep(self, kept: list[Events], beats: Events) -> None:
+        """The first array is kept even if it is empty, so that there is always one to concatenate."""
+        if len(beats) or not kept:
+            kept.append(beats)
+            self._room -= len(beats)
 
     def mark(self, core: Place, processor: Processor, zones: list[tuple[int, Zone]]) -> None:
-        """With the zones of the round that was last fed."""
+        """Adds a processor's profiler zones from the batch that was last fed."""
         if not self._full:
             self._cores[core].zones[processor] += zones
             self._room -= len(zones)

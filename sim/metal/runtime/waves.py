@@ -17,7 +17,7 @@ from ..cores import CoreRangeSet, Cores
 from ..machine.grid import GridMachine
 
 DEFAULT_WINDOW = 10_000
-MOST_CORES = 4
+MAX_CORES = 4
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,22 @@ class Waves:
 
 
 class Recording:
-    """The files are made in a folder of their own, and take their places only when the run has ended."""
+    """The waves of one run.
+
+    They are made in a staging folder, and moved into place when the run has ended.
+    """
 
     def __init__(self, waves: Waves | File, machine: GridMachine, working: Sequence[Place]) -> None:
         waves = waves if isinstance(waves, Waves) else Waves(waves)
-        self._machine, self._folder = machine, as_paths([waves.folder])[0]
+        self._machine = machine
+        self._folder = as_paths([waves.folder])[0]
         start = as_integer("the waves' start", waves.start, 0, MOST_CYCLES - 1)
         stop = min(start + DEFAULT_WINDOW, MOST_CYCLES) if waves.stop is None else waves.stop
         stop = as_integer("the waves' stop", stop, start + 1, MOST_CYCLES)
         cores = working if waves.cores is None else CoreRangeSet(waves.cores)
-        if not 1 <= len(cores) <= MOST_CORES:
+        if not 1 <= len(cores) <= MAX_CORES:
             raise DeviceError(
-                f"waves take 1 to {MOST_CORES} cores, not {len(cores)}: choose them with Waves(folder, cores)"
+                f"waves take 1 to {MAX_CORES} cores, not {len(cores)}: choose them with Waves(folder, cores)"
             )
         self._nodes = {core: machine.node(core) for core in cores}
         if self._folder.suffix == ".fst" or self._folder.is_file():
@@ -62,8 +66,9 @@ class Recording:
         self._staging.cleanup()
 
     def publish(self, end: int, *, failed: bool) -> dict[Place, Path]:
-        """Once the engine has completed the traces. A failed run's go beside any earlier ones."""
-        start, stop = self.trace.start, min(self.trace.stop, end)
+        """Moves the finished traces into place. A failed run's go beside any earlier ones."""
+        start = self.trace.start
+        stop = min(self.trace.stop, end)
         if start >= stop:
             say(f"No waves: the run ended at cycle {end}, before cycle {start}")
             return {}
