@@ -59,7 +59,7 @@ TILE_BYTES = {
 """The size of a tile in each format."""
 
 STRIDE_BITS = 12
-"""A `stride` of 0 means a tile in faces. Any other means 32 rows of 32 elements, that many 64-byte lines
+"""A `stride` of 0 means a tile in faces. Another means 32 rows of 32 elements, that many 64-byte lines
 apart. A block float has no such form, and ignores it."""
 
 

@@ -68,7 +68,7 @@ class MatrixUnit(wiring.Component):
     """
 
     i: stream.Interface
-    """Of `MATH_JOB`. Takes a MULTIPLY, and a COMMIT while `has_run`. Any other closes the run, and waits."""
+    """Of `MATH_JOB`. Takes a MULTIPLY, and a COMMIT while `has_run`. Other jobs close the run, and wait."""
     a: SrcInterface
     """Src A."""
     b: SrcInterface

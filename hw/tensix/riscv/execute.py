@@ -27,7 +27,7 @@ class RetireOp(enum.Enum, shape=3):
     """What is left for the retire stage to do."""
 
     NOTHING = 0
-    """Any result is already in `value`."""
+    """The result, if there is one, is already in `value`."""
     RAM_LOAD = 1
     L1_LOAD = 2
     MULDIV = 3
