@@ -33,7 +33,8 @@ def _select(names: list[str]) -> list[str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names, rows = _select(arguments.names), []
+    names = _select(arguments.names)
+    rows = []
     jobs = (partial(prove, name, models(PROOFS[name].harness), arguments.output / name) for name in names)
     for name, result in zip(names, in_parallel(lambda job: job(), jobs), strict=True):
         if not (result.proved and result.covered):

@@ -48,18 +48,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        message, status = "interrupted", INTERRUPTED
+        message = "interrupted"
+        status = INTERRUPTED
     except UsageError as error:
-        message, status = str(error).replace("\n", "\\n"), 2
+        message = str(error).replace("\n", "\\n")
+        status = 2
     except ToolError as error:
-        message, status = str(error), 1
+        message = str(error)
+        status = 1
     except MemoryError as error:
-        message, status = f"out of memory: {error}".removesuffix(": "), 1
+        message = f"out of memory: {error}".removesuffix(": ")
+        status = 1
     except OSError as error:
-        message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        status = 1
     except RuntimeError as error:
         if "can't start new thread" not in str(error):  # Python has no class of error for it.
             raise
-        message, status = "out of memory or of processes: a thread could not start", 1
+        message = "out of memory or of processes: a thread could not start"
+        status = 1
     sys.stderr.write(f"dojix: {message}\n")  # One write, as threads share it.
     return status

@@ -28,7 +28,8 @@ from ..sim.tools.cache import say
 from ..sim.tools.errors import UsageError
 from . import options, run_hardware
 
-WAVE_CYCLES, MOST_WAVE_CYCLES = 2_000, 100_000
+WAVE_CYCLES = 2_000
+MOST_WAVE_CYCLES = 100_000
 MOST_WAVE_NODES = 16
 _COMPILER_FLAG = re.compile(r"-([fmW].+|g.*|std=.+|w|pedantic(-errors)?)", re.DOTALL)
 _is_elf = outputs.header(MAGIC)
@@ -200,7 +201,8 @@ def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> Non
 def run(arguments: argparse.Namespace) -> int:
     core, node = run_hardware.configs(arguments)
     _check(arguments)
-    watched, window = _watched(arguments), arguments.window or range(WAVE_CYCLES)
+    watched = _watched(arguments)
+    window = arguments.window or range(WAVE_CYCLES)
     choices = Options(arguments.level, arguments.includes, extra=arguments.flags)
     program, core = run_hardware.build_for(
         core,

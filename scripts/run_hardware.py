@@ -13,7 +13,8 @@ from ..sim.programs.elf import Executable
 from ..sim.settings import Setting
 from ..sim.tools.errors import ToolError, UsageError
 
-CORE, NODE = "d1_scalar", "d1_node"
+CORE = "d1_scalar"
+NODE = "d1_node"
 _CORE_KEYS = {entry.name for entry in fields(ScalarConfig)}
 
 
@@ -39,7 +40,8 @@ def configs(arguments: argparse.Namespace) -> tuple[ScalarConfig | None, NodeCon
     """The lone core's, unless the options ask for a node; and the node's."""
     preset, given = settings.read(arguments.preset, arguments.config, arguments.set)
     found = settings.apply(select([CORE, NODE]), preset, _with_the_cores_for_the_node(given))
-    core, node = cast(ScalarConfig, found[CORE]), cast(NodeConfig, found[NODE])
+    core = cast(ScalarConfig, found[CORE])
+    node = cast(NodeConfig, found[NODE])
     return None if arguments.mesh or arguments.timeline or _asks_for_a_node(given) else core, node
 
 

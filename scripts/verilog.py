@@ -46,7 +46,8 @@ def _convert(name: str, config: Config, prefix: str) -> Design:
 
 def _convert_all(configs: Mapping[str, Config], prefix: str) -> dict[str, Design]:
     order = sorted(configs, key=lambda name: not BLOCKS[name].is_part)[::-1]  # The slowest first.
-    workers, others = min(len(configs), len(os.sched_getaffinity(0))), set(active_children())
+    workers = min(len(configs), len(os.sched_getaffinity(0)))
+    others = set(active_children())
     with ProcessPoolExecutor(workers, initializer=_prepare_worker) as pool:
         try:
             futures = {name: pool.submit(_convert, name, configs[name], prefix) for name in order}

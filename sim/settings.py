@@ -21,6 +21,8 @@ _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 @dataclass(frozen=True)
 class Setting:
+    """One parameter's value, from a file or from the command line."""
+
     block: str | None
     """None for each selected block that has the key."""
     key: str
@@ -30,10 +32,12 @@ class Setting:
 
 
 def whole_number(text: str) -> int:
-    """Such as 4096, 0x1000, 4k or 1.25MB. A unit is a power of 1,024, as it is for any memory."""
-    if not (size := _SIZE.fullmatch(text.strip())):
+    """Parses an integer such as 4096, 0x1000, 4k or 1.25MB. Units are powers of 1,024."""
+    size = _SIZE.fullmatch(text.strip())
+    if not size:
         return int(text, 16 if re.match("0[xX]", text) else 10)
-    if (value := Fraction(size[1]) * _UNITS[(size[2] or "").lower()]).denominator != 1:
+    value = Fraction(size[1]) * _UNITS[(size[2] or "").lower()]
+    if value.denominator != 1:
         raise ValueError(f"{text} is not a whole number of bytes")
     return int(value)
 
@@ -80,7 +84,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _file_settings(document: dict[str, Any], path: Path) -> Iterator[Setting]:
-    """The keys above the first table, which name no block, come first."""
+    """Yields a TOML file's settings: its top-level keys first, so that a block's table overrides them."""
     for key, value in document.items():
         if not isinstance(value, dict):
             yield Setting(None, key, value, path)
@@ -110,7 +114,8 @@ def read(preset: str | None, file: Path | None, texts: Sequence[str]) -> tuple[s
 
 def _values(setting: Setting, selected: Sequence[Block]) -> Iterator[tuple[str, Any]]:
     """Each block that takes the setting, and its value there."""
-    name, key = setting.block, setting.key
+    name = setting.block
+    key = setting.key
     if name is not None and name not in BLOCKS:
         raise unknown("block", name, BLOCKS)
     if name is not None and not setting.file and BLOCKS[name] not in selected:
@@ -125,9 +130,10 @@ def _values(setting: Setting, selected: Sequence[Block]) -> Iterator[tuple[str, 
         keys = dict.fromkeys(known for block in candidates for known in _keys(block))
         raise unknown(f"{candidates[0].name} parameter" if len(candidates) == 1 else "parameter", key, keys)
     values = {block: _typed(setting.value, getattr(block.config, key)) for block in owners}
-    takers = [block for block in owners if block.config.takes(key, values[block])]
+    accepting = [block for block in owners if block.config.takes(key, values[block])]
     for block in owners:
-        if takers and block not in takers and len(candidates) == len(BLOCKS):
+        # With every block selected, a value that only some accept is skipped for the rest, and is no error.
+        if accepting and block not in accepting and len(candidates) == len(BLOCKS):
             say(f"{block.name} cannot have {key}={spell(setting.value)}, so it keeps its own")
         else:
             yield block.name, values[block]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,6 +27,15 @@ RESPONSE = np.dtype([("cycle", "<u4"), ("value", "<u4"), ("cause", "u1")])
 """`cycle` counts from the one in which the run's first commands were offered, which is 1."""
 
 _COMMAND_FIELDS = [(str(name), field.offset, field.width) for name, field in COMMAND]
+
+
+class _Play(NamedTuple):
+    """One client's encoded script, and the rows of its script memory that it goes into."""
+
+    place: Place
+    client: int
+    rows: range
+    content: bytes
 
 
 def _encode(command: Command) -> bytes:
@@ -57,7 +66,9 @@ def vacant_design(hop_cycles: int) -> Design:
 
 def torus_topology(designs: Sequence[Sequence[Design]]) -> Topology:
     """Joins a `TorusNode`'s design for each [y][x] into both tori. A node's number is y × columns + x."""
-    topology, columns, rows = Topology(), len(designs[0]), len(designs)
+    topology = Topology()
+    columns = len(designs[0])
+    rows = len(designs)
     for y, row in enumerate(designs):
         for x, design in enumerate(row):
             topology.add(design, x=x, y=y, columns=columns, rows=rows)
@@ -67,7 +78,10 @@ def torus_topology(designs: Sequence[Sequence[Design]]) -> Topology:
 
 
 class Torus:
-    """Has a worker at every place that is not among `banks` or `vacant`. `options` go to its `engine`."""
+    """A test system for the Tensix NoC, in which workers play scripts of NoC commands.
+
+    There is a worker at every place that is not among `banks` or `vacant`. `options` go to its `engine`.
+    """
 
     def __init__(
         self,
@@ -82,7 +96,10 @@ class Torus:
     ) -> None:
         if not (1 <= columns <= 1 << PLACE_BITS and 1 <= rows <= 1 << PLACE_BITS):
             raise UsageError(f"a torus is 1 to {1 << PLACE_BITS} places each way, not {columns}×{rows}")
-        self.columns, self.rows, self.config, self.banks = columns, rows, config, list(banks)
+        self.columns = columns
+        self.rows = rows
+        self.config = config
+        self.banks = list(banks)
         others = [self.node(place) for place in (*banks, *vacant)]
         if len(set(others)) < len(others):
             raise UsageError("a place is listed twice among banks and vacant")
@@ -106,7 +123,7 @@ class Torus:
         self.engine.close()
 
     def node(self, place: Place) -> int:
-        """Its number in the engine."""
+        """The engine's number for the node at `place`."""
         x, y = place
         if not (0 <= x < self.columns and 0 <= y < self.rows):
             raise UsageError(f"{place} is not in a torus of {self.columns}×{self.rows}")
@@ -166,15 +183,13 @@ class Torus:
             raise UsageError(f"there is no worker at {place}")
         return self.node(place)
 
-    def _prepare(
-        self, place: Place, client: int, script: Sequence[Command]
-    ) -> tuple[Place, int, range, bytes]:
+    def _prepare(self, place: Place, client: int, script: Sequence[Command]) -> _Play:
         if client >= self.config.clients:
             raise UsageError(f"{place} has more scripts than its {self.config.clients} clients")
         first = self.engine.get(self._worker(place), f"length_{client}")
         if first + len(script) > SCRIPT_ROWS:
             raise UsageError(f"a client can play {SCRIPT_ROWS} commands in all, not {first + len(script)}")
-        return place, client, range(first, first + len(script)), b"".join(map(_encode, script))
+        return _Play(place, client, range(first, first + len(script)), b"".join(map(_encode, script)))
 
     def _l1(self, place: Place) -> Banks:
         return Banks(self.engine, self._worker(place), l1_config(self.config), "noc.l1_crossbar_bank")

@@ -22,6 +22,7 @@ from .verilog.emit import Design, emit
 
 
 def _record(layout: Any) -> np.dtype[Any]:
+    """The NumPy type with the same bytes as an Amaranth layout, whose fields must be whole bytes."""
     if isinstance(layout, data.StructLayout):
         return np.dtype([(str(name), _record(shape)) for name, shape in layout.members.items()])
     return np.dtype(f"<u{Shape.cast(layout).width // 8}")
@@ -56,7 +57,10 @@ def join_mesh(
 
 @dataclass(frozen=True)
 class TrafficMesh:
-    """The engine numbers the router of node n as 2n, and its traffic node as 2n + 1."""
+    """A mesh of routers, each with a traffic node that plays a script and logs what arrives.
+
+    The engine numbers the router of node n as 2n, and its traffic node as 2n + 1.
+    """
 
     columns: int
     rows: int
@@ -88,7 +92,9 @@ class TrafficMesh:
         sources, targets, release = np.broadcast_arrays(*map(np.atleast_1d, (sources, targets, release)))
         packets = np.zeros(len(sources), PACKET)
         y, x = np.divmod(targets, self.columns)
-        packets["source"], packets["dest"], packets["release"] = sources, np.stack([x, y, x, y], 1), release
+        packets["source"] = sources
+        packets["dest"] = np.stack([x, y, x, y], 1)
+        packets["release"] = release
         return packets
 
     def start(self, packets: NDArray[Any], **options: Any) -> Engine:
@@ -130,11 +136,9 @@ class TrafficMesh:
         sources = log["source"]["y"].astype(int) * self.columns + log["source"]["x"]
         arrivals["packet"] = order[starts[sources] + log["index"]]
         arrivals["node"] = np.repeat(np.arange(self.nodes), counts)
-        arrivals["cycle"], arrivals["channel"], arrivals["intact"] = (
-            log["arrival"],
-            log["channel"],
-            log["intact"],
-        )
+        arrivals["cycle"] = log["arrival"]
+        arrivals["channel"] = log["channel"]
+        arrivals["intact"] = log["intact"]
         return arrivals
 
     def counters(self, engine: Engine, name: str) -> NDArray[np.uint32]:
@@ -144,11 +148,13 @@ class TrafficMesh:
         return np.frombuffer(content, "<u4").reshape(self.rows, self.columns, len(Direction))
 
     def _by_source(self, packets: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Sorts packets by source. Returns their order, and where each node's start in it."""
         order = np.argsort(packets["source"], kind="stable")
         return order, np.searchsorted(packets["source"][order], np.arange(self.nodes + 1))
 
     def _topology(self) -> Topology:
-        topology, routers = Topology(), {}
+        topology = Topology()
+        routers = {}
         for y in range(self.rows):
             for x in range(self.columns):
                 router = topology.add(

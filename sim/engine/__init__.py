@@ -1,1 +1,1 @@
-"""Emits Verilog, fetches the tools, and builds and measures what was emitted."""
+"""Simulates emitted Verilog: `native` runs many compiled nodes, and `streamline` makes each faster."""

@@ -10,10 +10,11 @@ Names = Mapping[str, str]
 
 
 def _numbers(file: BytesIO) -> Iterator[int]:
-    """Seven bits to a byte, the lowest first."""
+    """Decodes AIGER's variable-length integers: seven bits to a byte, the lowest first."""
     value = shift = 0
     while byte := file.read(1):
-        value, shift = value | (byte[0] & 0x7F) << shift, shift + 7
+        value = value | (byte[0] & 0x7F) << shift
+        shift = shift + 7
         if byte[0] < 0x80:
             yield value
             value = shift = 0
@@ -27,16 +28,23 @@ def names_in_map(text: str) -> Names:
 
 
 def deepest_path(graph: bytes, names: Names | None = None) -> str:
-    """As `start → end`, by `names`, or else by the graph's own symbols."""
+    """The longest path through the AND gates, as `start → end`.
+
+    The ends are named by `names`, or else by the graph's own symbols.
+    """
     file = BytesIO(graph)
     inputs, latches, outputs, gates = map(int, file.readline().split()[2:6])
+    # A literal is twice a node's number, plus 1 if it is inverted.
     ends = [(f"l{n}", int(file.readline().split()[0]) >> 1) for n in range(latches)]
     ends += [(f"o{n}", int(file.readline()) >> 1) for n in range(outputs)]
     starts = ["a constant", *(f"i{n}" for n in range(inputs)), *(f"l{n}" for n in range(latches))]
-    levels, deltas = [0] * len(starts), islice(_numbers(file), 2 * gates)
+    levels = [0] * len(starts)
+    deltas = islice(_numbers(file), 2 * gates)
+    # Gates come in topological order. Each is two deltas: from its own literal to its first input's, and from
+    # that to its second's. Every node keeps its level and the start of its longest path.
     for first, second in zip(deltas, deltas, strict=True):
         literal = 2 * len(levels) - first
-        deeper = max(literal >> 1, literal - second >> 1, key=levels.__getitem__)
+        deeper = max(literal >> 1, (literal - second) >> 1, key=levels.__getitem__)
         levels.append(levels[deeper] + 1)
         starts.append(starts[deeper])
     names = names or dict(re.findall(r"(?m)^([ilo]\d+) (\S+)", file.read().decode(errors="replace")))

@@ -15,6 +15,8 @@ from ..tools.toolchain import YOSYS, version
 from ..verilog.emit import READ_ALONE, Design, Module
 from . import aiger, blif
 
+# ABC scripts. `strash` is structural hashing, `dc2` rewrites for area, and `if -g` is SOP balancing for
+# depth.
 AREA = "strash; dc2; dc2"
 DEPTH = "strash; if -g; strash; if -g; strash; if -g; strash"
 
@@ -40,6 +42,8 @@ WRITE_GRAPHS = (
 
 @dataclass(frozen=True)
 class Report:
+    """Technology-independent figures: area in two-input AND nodes, and logic depth in levels of them."""
+
     and_nodes: int
     levels: int
     flip_flops: int
@@ -48,6 +52,7 @@ class Report:
 
 
 def _statistics(folder: Path, graph: str, script: str) -> dict[str, int]:
+    """Runs an ABC script on a graph. Returns its latches (`lat`), AND nodes (`and`) and levels (`lev`)."""
     printed = YOSYS.run("yosys-abc", "-q", f"read {graph}; {script}; print_stats", cwd=folder)
     found = {name: int(value) for name, value in re.findall(r"\b(lat|and|lev) *= *(\d+)", printed)}
     if len(found) < 3 or "non-driven" in printed:
@@ -57,12 +62,13 @@ def _statistics(folder: Path, graph: str, script: str) -> dict[str, int]:
 
 def _depth(folder: Path, graph: str, names: aiger.Names | None = None) -> dict[str, Any]:
     statistics = _statistics(folder, graph, f"{DEPTH}; write_aiger -s deep.aig")
-    path = aiger.deepest_path((deep := folder / "deep.aig").read_bytes(), names)
+    deep = folder / "deep.aig"
+    path = aiger.deepest_path(deep.read_bytes(), names)
     deep.unlink()
     return statistics | {"path": path}
 
 
-def _kept(inputs: object, compute: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+def _cached_figures(inputs: object, compute: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     def make(folder: Path) -> None:
         (folder / "figures").write_text(json.dumps(compute(folder)), encoding="utf-8")
 
@@ -84,22 +90,24 @@ def _synthesise(design: Design, module: Module) -> Path:
 
 
 def _synthesise_all(design: Design) -> dict[str, Path]:
+    """Synthesises every module but the SRAM macros, in parallel. Returns each one's folder."""
     logic = {name: module for name, module in design.modules.items() if not module.memories}
     version(YOSYS)  # Fetches the tools before the threads need them.
     return dict(zip(logic, in_parallel(partial(_synthesise, design), logic.values()), strict=True))
 
 
 def _size(folder: Path) -> dict[str, int]:
-    return _kept((folder.name, AREA), lambda _: _statistics(folder, "graph.aig", AREA))
+    return _cached_figures((folder.name, AREA), lambda _: _statistics(folder, "graph.aig", AREA))
 
 
-def _within(module: str, folder: Path) -> dict[str, Any]:
+def _depth_within(module: str, folder: Path) -> dict[str, Any]:
+    """The depth and the critical path of one module."""
     names = aiger.names_in_map((folder / "graph.map").read_text(encoding="utf-8"))
-    found = _kept((folder.name, DEPTH), lambda _: _depth(folder, "graph.aig", names))
+    found = _cached_figures((folder.name, DEPTH), lambda _: _depth(folder, "graph.aig", names))
     return found | {"path": f"{module}: {found['path']}"}
 
 
-def _across(design: Design, folders: dict[str, Path]) -> dict[str, Any]:
+def _depth_across(design: Design, folders: dict[str, Path]) -> dict[str, Any]:
     """The depth of the whole design, flattened, but with only the paths that cross a module's boundary."""
     instances = {path: module.name for path, module in design.instances.items() if module.name in folders}
 
@@ -114,7 +122,7 @@ def _across(design: Design, folders: dict[str, Path]) -> dict[str, Any]:
         flat.unlink()
         return statistics
 
-    return _kept(([(path, folders[name].name) for path, name in instances.items()], DEPTH), compute)
+    return _cached_figures(([(path, folders[name].name) for path, name in instances.items()], DEPTH), compute)
 
 
 def area(design: Design) -> tuple[int, int]:
@@ -126,10 +134,10 @@ def area(design: Design) -> tuple[int, int]:
 
 
 def worst_path(design: Design) -> tuple[int, str]:
-    """Its levels and its ends, within any module or across their boundaries."""
+    """The logic depth and the ends of the critical path, within any module or across boundaries."""
     folders = _synthesise_all(design)
-    jobs = [partial(_across, design, folders)] * (len(folders) > 1)
-    jobs += [partial(_within, name, folder) for name, folder in folders.items()]
+    jobs = [partial(_depth_across, design, folders)] if len(folders) > 1 else []
+    jobs += [partial(_depth_within, name, folder) for name, folder in folders.items()]
     return max((found["lev"], found["path"]) for found in in_parallel(lambda job: job(), jobs))
 
 
@@ -138,7 +146,7 @@ def depth(design: Design) -> int:
 
 
 def measure(design: Design, sample: Design | None = None) -> Report:
-    """The depth is that of `sample`, if there is one."""
+    """Measures `design`. If a `sample` is given, the depth is measured on that instead."""
     and_nodes, flip_flops = area(design)
     memory_bits = sum(rows * width for rows, width in design.memories.values())
     levels, path = worst_path(sample or design)

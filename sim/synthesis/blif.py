@@ -8,14 +8,19 @@ PLACE = "@"
 
 
 class _Netlist:
+    """One module's gates and latches, with `PLACE` before each net, and the nets at its boundary."""
+
     def __init__(self, text: str) -> None:
-        lines, driven, read = [], set(), set()
+        lines = []
+        driven = set()
+        read = set()
         self.outputs: list[str] = []
         for line in text.splitlines():
             keyword, *words = line.split() or [""]
             nets = [PLACE + word for word in (words[:2] if keyword == ".latch" else words)]
             if keyword in (".names", ".latch"):
-                lines.append(" ".join([keyword, *nets, *["0"] * (keyword == ".latch")]))
+                initial_value = ["0"] if keyword == ".latch" else []
+                lines.append(" ".join([keyword, *nets, *initial_value]))
                 read.update(nets[:-1])
                 driven.add(nets[-1])
             elif keyword == ".outputs":
@@ -35,12 +40,11 @@ def flatten(instances: Mapping[tuple[str, ...], str], netlists: Mapping[str, str
     """
     parsed = {name: _Netlist(text) for name, text in netlists.items()}
     placed = [("".join(f"{step}." for step in path), parsed[name]) for path, name in instances.items()]
-    inputs, outputs = (
-        dict.fromkeys(
-            net.replace(PLACE, prefix) for prefix, netlist in placed for net in getattr(netlist, side)
-        )
-        for side in ("inputs", "outputs")
-    )
+    inputs: dict[str, None] = {}  # Ordered sets.
+    outputs: dict[str, None] = {}
+    for prefix, netlist in placed:
+        inputs |= dict.fromkeys(net.replace(PLACE, prefix) for net in netlist.inputs)
+        outputs |= dict.fromkeys(net.replace(PLACE, prefix) for net in netlist.outputs)
     with target.open("w", encoding="utf-8") as file:
         file.write(".model flat\n")
         file.writelines(f".inputs {net}\n" for net in inputs if net not in outputs)

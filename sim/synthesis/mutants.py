@@ -1,8 +1,11 @@
-"""Puts single faults into a design's netlist with Yosys, so that one build has them all."""
+"""Fault injection for mutation testing, with Yosys's `mutate`.
+
+All the mutants go into one netlist and a plusarg selects one (mutant schemata), so one build serves all.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -13,8 +16,8 @@ from ..verilog.emit import READ_ALONE, Design, Module
 
 PLUSARG = "mutant"
 """A simulation's `+mutant=N` turns mutant N on. With none, the design is sound."""
-_BITS = 16
-_SPARE = 4
+_SELECT_BITS = 16
+_OVERSAMPLING = 4
 """How many are listed for each one wanted, since those on a clock are left out."""
 _PREPARE = (
     *(*READ_ALONE, "proc -norom", "opt -keepdc -nodffe -nosdff"),
@@ -47,14 +50,17 @@ def _yosys(design: Design, module: Module, script: Sequence[str], product: str) 
 
 
 def sample(design: Design, among: Iterable[Module], count: int, seed: int) -> list[Mutant]:
-    """Each module gets a share by its statements, and Yosys spreads that over its wires and lines."""
+    """Draws up to `count` mutants at random from the modules `among`, leaving out SRAM macros.
+
+    A module is weighted by its number of assignments, and Yosys spreads its share over its wires and lines.
+    """
     modules = [module for module in among if not module.memories]
     statements = [len(re.findall(r"\S <?= ", module.logic)) for module in modules]
     mutants: list[Mutant] = []
-    for index, share in sorted(
-        Counter(Random(seed).choices(range(len(modules)), statements, k=count)).items()
-    ):
-        module, listing = modules[index], f"mutate -list {_SPARE * share} -seed {seed % 2**31} -o list t:$*"
+    shares = Counter(Random(seed).choices(range(len(modules)), statements, k=count))
+    for index, share in sorted(shares.items()):
+        module = modules[index]
+        listing = f"mutate -list {_OVERSAMPLING * share} -seed {seed % 2**31} -o list t:$*"
         commands = [
             line for line in _yosys(design, module, [listing], "list").splitlines() if "CLK " not in line
         ]
@@ -66,6 +72,7 @@ def sample(design: Design, among: Iterable[Module], count: int, seed: int) -> li
 
 
 def _describe(module: Module, command: str) -> str:
+    """The file, line and signal that a `mutate` command changes, for a report."""
     options = dict(re.findall(r"-(\w+) (\S+)", command))
     wire = f", {options['wire']}[{options.get('wirebit', 0)}]" if "wire" in options else ""
     lines = [int(line) for line in re.findall(r"module\.v:(\d+)", command) if line != "0"]
@@ -74,9 +81,10 @@ def _describe(module: Module, command: str) -> str:
 
 
 def _mutated(design: Design, module: Module, mutants: Sequence[Mutant]) -> Module:
-    script = [f"{mutant.command} -ctrl {PLUSARG} {_BITS} {mutant.number}" for mutant in mutants]
+    """The module with all of `mutants` in it, each enabled by its number in the plusarg."""
+    script = [f"{mutant.command} -ctrl {PLUSARG} {_SELECT_BITS} {mutant.number}" for mutant in mutants]
     script += [f"delete -port w:{PLUSARG}", "write_verilog -noattr mutated.v"]
-    width = f"[{_BITS - 1}:0]"
+    width = f"[{_SELECT_BITS - 1}:0]"
     chosen = f'initial if (!$value$plusargs("{PLUSARG}=%d", {PLUSARG})) {PLUSARG} = 0;'
     text = _yosys(design, module, script, "mutated.v")
     text = text.replace(f"wire {width} {PLUSARG};", f"reg {width} {PLUSARG};\n  {chosen}")
@@ -87,18 +95,20 @@ def _mutated(design: Design, module: Module, mutants: Sequence[Mutant]) -> Modul
 
 
 def inject(design: Design, mutants: Sequence[Mutant]) -> Design:
-    """With those of `mutants` whose modules it has."""
-    modules: Mapping[str, Module] = {
-        name: _mutated(design, module, own)
-        if (own := [mutant for mutant in mutants if mutant.digest == design.digests[name]])
-        else module
-        for name, module in design.modules.items()
-    }
+    """Returns the design with `mutants` built in. Those of modules that it lacks are ignored."""
+    modules: dict[str, Module] = {}
+    for name, module in design.modules.items():
+        own = [mutant for mutant in mutants if mutant.digest == design.digests[name]]
+        modules[name] = _mutated(design, module, own) if own else module
     return Design(modules)
 
 
 def is_equivalent(design: Design, mutant: Mutant) -> bool:
-    """Whether SAT shows that it can change no input of a register, a memory or a submodule, and no output."""
+    """Whether SAT proves the mutant harmless, by combinational equivalence checking on a miter.
+
+    Registers, memories and submodules are cut points: none of their inputs, and no output, may differ. A
+    timeout counts as not equivalent.
+    """
     module = next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
     script = (
         *(

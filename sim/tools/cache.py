@@ -1,4 +1,4 @@
-"""The user's cache: folders named by the content of their inputs, made once even by concurrent runs."""
+"""A content-addressed cache on disk. Each entry is a folder, made once even by concurrent runs."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-_MARK = ".complete"
+_COMPLETE_MARKER = ".complete"
 _CHECKSUMS = ".checksums"
 _PACKAGE = Path(__file__).parents[2]
 _SOURCE_SUFFIXES = (".py", ".c", ".cpp", ".h", ".hpp", ".S", ".ld")
@@ -63,16 +63,16 @@ def exclusive(path: Path, activity: str) -> Iterator[None]:
         lock.release()
 
 
-def entry(kind: str, inputs: object, make: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
+def entry(kind: str, inputs: object, make: Callable[[Path], None], is_intact: Callable[[Path], bool]) -> Path:
     """The folder that `make` fills, which is named by the `repr` of `inputs`.
 
     It is marked once `make` has returned, so whatever an interrupted run left is made again.
     """
     folder = cache_root() / kind / hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]
-    mark = folder / _MARK
+    mark = folder / _COMPLETE_MARKER
     with exclusive(folder.with_suffix(".lock"), f"with {folder}"):
         if mark.exists():
-            if is_whole(folder):
+            if is_intact(folder):
                 return folder
             say(f"The cache's {folder} is damaged, and will be made again")
             mark.unlink()
@@ -93,7 +93,7 @@ def cached(kind: str, inputs: object, product: str, make: Callable[[Path], None]
         }
         (folder / _CHECKSUMS).write_text(json.dumps(files), encoding="utf-8")
 
-    def is_whole(folder: Path) -> bool:
+    def is_intact(folder: Path) -> bool:
         try:
             files = json.loads((folder / _CHECKSUMS).read_bytes())
             same = all(checksum(folder / name) == digits for name, digits in files.items())
@@ -101,4 +101,4 @@ def cached(kind: str, inputs: object, product: str, make: Callable[[Path], None]
             return False
         return same and (folder / product).exists()
 
-    return entry(kind, (product, inputs), make_and_record, is_whole) / product
+    return entry(kind, (product, inputs), make_and_record, is_intact) / product

@@ -10,7 +10,7 @@ from typing import Any
 from .cache import checksum
 
 
-def _is_whole(prefix: Path, file: Mapping[str, Any], *, thorough: bool) -> bool:
+def _is_intact(prefix: Path, file: Mapping[str, Any], *, thorough: bool) -> bool:
     path = f"{prefix}/{file['_path']}"  # There are thousands, and a string is quicker than a `Path`.
     if path.endswith(".pyc"):  # Python writes these again.
         return True
@@ -20,24 +20,27 @@ def _is_whole(prefix: Path, file: Mapping[str, Any], *, thorough: bool) -> bool:
         return False
     if file["path_type"] != "hardlink":
         return True
-    digits = file.get("sha256_in_prefix", file["sha256"])
-    return size == file["size_in_bytes"] and (not thorough or checksum(Path(path)) == digits)
+    digest = file.get("sha256_in_prefix", file["sha256"])
+    return size == file["size_in_bytes"] and (not thorough or checksum(Path(path)) == digest)
 
 
 def damaged_packages(prefix: Path, *, thorough: bool) -> Iterator[str]:
-    """Those with a file that is missing or has changed size. Only if `thorough` are the files read."""
+    """The packages with a file that is missing or has changed size, or if `thorough`, content."""
     for record in sorted(prefix.glob("conda-meta/*.json")):
         try:
             files = json.loads(record.read_bytes())["paths_data"]["paths"]
-            whole = all(_is_whole(prefix, file, thorough=thorough) for file in files)
+            intact = all(_is_intact(prefix, file, thorough=thorough) for file in files)
         except (ValueError, LookupError, TypeError):
-            whole = False
-        if not whole:
+            intact = False
+        if not intact:
             yield record.stem
 
 
 def check(prefix: Path, downloads: Path, *, thorough: bool) -> bool:
-    """Whether all is whole. A damaged package's download is dropped, as its files are the very same ones."""
+    """Returns whether every package is intact.
+
+    A damaged package's download is removed too, as the installed files are hard links to it.
+    """
     damaged = list(damaged_packages(prefix, thorough=thorough))
     for package in damaged:
         shutil.rmtree(downloads / package, ignore_errors=True)

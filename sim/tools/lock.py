@@ -8,9 +8,9 @@ from .errors import UsageError
 
 
 class ForkSafeLock:
-    """Re-entrant. A fork copies only its own thread, so what another was doing to `subject` stays half done.
+    """A re-entrant lock that raises an error, and does not deadlock, if it was held across a fork.
 
-    The child then gets an error in place of the lock.
+    A fork copies only its own thread, so in the child, another thread's work on `subject` stays half done.
     """
 
     def __init__(self, subject: str) -> None:

@@ -15,13 +15,16 @@ from hashlib import sha256
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Self
+from typing import NamedTuple, Self
 
 from .cache import checksum, say
 from .errors import UsageError
 
-CHECKSUMS, BACKUP, SCRATCH = ".dojix-checksums", ".dojix-backup", ".dojix-scratch-"
-_LABEL, _DIGITS = b"dojix-sha256:", 64
+CHECKSUMS = ".dojix-checksums"
+BACKUP = ".dojix-backup"
+SCRATCH = ".dojix-scratch-"
+_LABEL = b"dojix-sha256:"
+_DIGITS = 64
 STAMP = _LABEL.decode() + "0" * _DIGITS
 """Room in a file for its own checksum."""
 _SOURCES = (".v", ".f", ".core", ".vlt")
@@ -32,6 +35,8 @@ Recogniser = Callable[[Path], bool]
 
 
 class Owner(Enum):
+    """Who last wrote a file, which decides whether it may be replaced."""
+
     NOBODY = auto()
     DOJIX = auto()
     """It is just as Dojix wrote it."""
@@ -52,14 +57,22 @@ def header(pattern: bytes) -> Recogniser:
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
-    """Where files are made, so that each then takes its place in `folder` whole, in one step."""
+    """A temporary folder inside `folder`, from which a finished file can be renamed atomically."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=SCRATCH) as name:
         yield Path(name)
 
 
-def _stamp(path: Path) -> tuple[int, bytes, bytes] | None:
-    """Where the file's stamp has its digits, what they are, and what they should be."""
+class _Stamp(NamedTuple):
+    """The checksum that is embedded in a file."""
+
+    offset: int
+    stored: bytes
+    computed: bytes
+    """The SHA-256 of the rest of the file, in hexadecimal."""
+
+
+def _stamp(path: Path) -> _Stamp | None:
     if not path.stat().st_size:
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -67,21 +80,23 @@ def _stamp(path: Path) -> tuple[int, bytes, bytes] | None:
             return None
         start = label + len(_LABEL)
         rest = sha256(content[:start] + content[start + _DIGITS :])
-        return start, content[start : start + _DIGITS], rest.hexdigest().encode()
+        return _Stamp(start, content[start : start + _DIGITS], rest.hexdigest().encode())
 
 
 def _fill_stamp(path: Path) -> bool:
-    """Returns whether the file had one to fill."""
-    if not (stamp := _stamp(path)) or stamp[1].strip(b"0"):
+    """Writes the file's checksum into its blank `STAMP`. Returns whether it had one."""
+    stamp = _stamp(path)
+    if not stamp or stamp.stored.strip(b"0"):
         return False
     with path.open("r+b") as file:
-        file.seek(stamp[0])
-        file.write(stamp[2])
+        file.seek(stamp.offset)
+        file.write(stamp.computed)
     return True
 
 
 @cache
-def _name_backup(folder: Path) -> None:
+def _announce_backup(folder: Path) -> None:
+    """Tells the user where backups go, once for each folder."""
     say(f"Earlier files that may hold changes of yours have been moved to {folder}")
 
 
@@ -92,7 +107,9 @@ class Folder:
     """
 
     def __init__(self, path: Path, recognise: Recogniser | None = None, *, root: Path | None = None) -> None:
-        self.path, self._recognise, self._root = path, recognise, root or path
+        self.path = path
+        self._recognise = recognise
+        self._root = root or path
         self._recorded = self._read_checksums()
         self._placed: set[str] = set()
 
@@ -142,12 +159,12 @@ class Folder:
         if name in self._recorded:
             return Owner.DOJIX if checksum(path) == self._recorded[name] else Owner.USER
         if stamp := _stamp(path):
-            return Owner.DOJIX if stamp[1] == stamp[2] else Owner.USER
+            return Owner.DOJIX if stamp.stored == stamp.computed else Owner.USER
         return Owner.UNSURE if self._recognise and self._recognise(path) else Owner.USER
 
     def destination(self, name: str) -> str:
         """That name, or another beside it if the user's file has it."""
-        names = chain([name], (_beside(name, number) for number in count(1)))
+        names = chain([name], (_alternative_name(name, number) for number in count(1)))
         return next(each for each in names if self.owner(each) is not Owner.USER)
 
     def place(self, staged: Path, name: str) -> Path:
@@ -156,11 +173,12 @@ class Folder:
         if free != name:
             say(f"Kept {self.path / name}, which you wrote or changed. The new one is {self.path / free}")
         elif name.endswith(_SOURCES):
-            self.remove(_beside(name, 1))  # It was there only because the user's file had the name.
+            self.remove(_alternative_name(name, 1))  # It was there only because the user's file had the name.
         if self.owner(free) is Owner.UNSURE:
             self.back_up(free)
         digits = None if _fill_stamp(staged) else checksum(staged)
-        (path := self.path / free).parent.mkdir(parents=True, exist_ok=True)
+        path = self.path / free
+        path.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(path)
         self._placed |= {name, free}
         self._recorded.pop(free, None)
@@ -178,7 +196,7 @@ class Folder:
             return self.place(staging / "text", name)
 
     def remove(self, name: str) -> bool:
-        """Returns whether the file is gone."""
+        """Deletes Dojix's file, backs up a doubtful one, and keeps the user's. Returns whether it is gone."""
         owner = self.owner(name)
         if owner is Owner.UNSURE:
             self.back_up(name)
@@ -199,7 +217,8 @@ class Folder:
 
     def back_up(self, name: str) -> None:
         """Moves a file to the backup folder, where nothing is ever replaced."""
-        path, backups = self.path / name, self._root / BACKUP
+        path = self.path / name
+        backups = self._root / BACKUP
         first = backup = backups / path.relative_to(self._root)
         for number in count(2):
             if not os.path.lexists(backup):
@@ -209,16 +228,18 @@ class Folder:
         if path.suffix == ".core":
             (backups / "FUSESOC_IGNORE").touch()  # FuseSoC looks for cores in every folder below its root.
         path.rename(backup)
-        _name_backup(backups.absolute())
+        _announce_backup(backups.absolute())
 
 
-def _beside(name: str, number: int) -> str:
-    path, mark = Path(name), ".new" if number == 1 else f".new{number}"
+def _alternative_name(name: str, number: int) -> str:
+    """The name with `.new`, `.new2` and so on: after a source's suffix, and before any other."""
+    path = Path(name)
+    mark = ".new" if number == 1 else f".new{number}"
     return name + mark if path.suffix in _SOURCES else str(path.with_suffix(mark + path.suffix))
 
 
 def write(path: Path, text: str, recognise: Recogniser) -> Path:
-    """Returns where it went."""
+    """Writes `text` to `path`, or beside it if that is the user's file. Returns where it went."""
     with Folder(path.parent, recognise) as folder:
         return folder.write(path.name, text)
 

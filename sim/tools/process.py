@@ -19,18 +19,18 @@ R = TypeVar("R")
 TIME_LIMIT_SECONDS = 3600
 
 
-def _family(pid: int) -> Iterator[int]:
+def _process_tree(pid: int) -> Iterator[int]:
     yield pid
     with suppress(OSError):
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             for child in children.read_bytes().split():
-                yield from _family(int(child))
+                yield from _process_tree(int(child))
 
 
 def _stop(process: subprocess.Popen[str], number: signal.Signals) -> None:
-    """Signals those that it started too: a wrapper's child would run on, and keep the pipe open."""
+    """Signals the process and its descendants, as a wrapper's child would run on and keep the pipe open."""
     if process.poll() is None:
-        for pid in list(_family(process.pid)):
+        for pid in list(_process_tree(process.pid)):
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 
@@ -70,7 +70,7 @@ def run(
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map`, a core to each call, for a function that mostly waits for a program."""
+    """`map` on a pool of one thread a core, for a function that mostly waits for a program."""
     with ThreadPool(len(os.sched_getaffinity(0))) as pool:
         calls = [pool.apply_async(function, (item,)) for item in items]
         for call in calls:

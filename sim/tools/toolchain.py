@@ -48,11 +48,11 @@ class Toolchain:
             self._fetch(prefix)
             fetched.append(prefix)
 
-        def is_whole(prefix: Path) -> bool:
-            whole = conda.check(prefix, cache_root() / _DOWNLOADS, thorough=thorough)
-            return whole and (prefix / "bin" / self.program).exists()
+        def is_intact(prefix: Path) -> bool:
+            intact = conda.check(prefix, cache_root() / _DOWNLOADS, thorough=thorough)
+            return intact and (prefix / "bin" / self.program).exists()
 
-        return entry("tools", self.packages, fetch, is_whole), bool(fetched)
+        return entry("tools", self.packages, fetch, is_intact), bool(fetched)
 
     def _fetch(self, prefix: Path) -> None:
         import rattler  # Slow to import, and needed once.
@@ -84,7 +84,10 @@ class Toolchain:
             return self._run(command, cwd)
         except (ToolError, OSError):
             # Reading every file takes seconds, so it waits until a tool has failed.
-            if not (prefix and self.install(thorough=True)[1]):
+            if not prefix:
+                raise
+            _, repaired = self.install(thorough=True)
+            if not repaired:
                 raise
         return self._run(command, cwd)
 
@@ -107,6 +110,7 @@ class Toolchain:
 
 @cache
 def _checked_once(toolchain: Toolchain, _root: Path) -> Path:
+    """Installs or checks the tools once a process. `_root` is only part of the memo's key."""
     return toolchain.install(thorough=False)[0]
 
 

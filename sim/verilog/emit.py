@@ -24,13 +24,15 @@ from .tidy import tidy
 
 CLOCK, RESET = (Port(name, "", name, 1, output=False, payload=False, labels={}) for name in ("clk", "rst"))
 _AMARANTH = ForkSafeLock("Amaranth")
-"""It is not safe in threads."""
+"""Serialises elaboration, as Amaranth is not thread-safe."""
 READ_ALONE = ("read_verilog -lib boxes.v", "read_verilog module.v")
 """Has Yosys read one module, with its children as black boxes."""
 
 
 @dataclass(frozen=True)
 class Module:
+    """One emitted Verilog module: its text, and what tools need to know of its interface."""
+
     name: str
     component: str
     """The `class_path` of what it was converted from."""
@@ -46,7 +48,7 @@ class Module:
 
     @property
     def logic(self) -> str:
-        """Without its header, which has parameters that may leave it alone."""
+        """The text without its header comment, which lists parameters that may not affect the logic."""
         return self.text[self.text.index("\nmodule ") :]
 
     @property
@@ -55,11 +57,14 @@ class Module:
 
     @property
     def black_box(self) -> str:
+        """The module's declaration with an empty body."""
         return self.logic.split("\n);\n")[0] + "\n);\nendmodule\n"
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """A top module and every module below it."""
+
     modules: Mapping[str, Module]
     """Each module ahead of those that use it, so the top is last."""
 
@@ -75,13 +80,14 @@ class Design:
     def instances(self) -> dict[tuple[str, ...], Module]:
         """Every instance in the hierarchy by its path, which is empty for the top."""
         paths: list[tuple[tuple[str, ...], Module]] = [((), self.top)]
+        # Breadth first: the list grows as it is walked.
         for path, module in paths:
             paths += [((*path, name), self.modules[child]) for name, child in module.children.items()]
         return dict(paths)
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """For each module a name that only its logic decides, and so is the same in any design."""
+        """A content-addressed name for each module: a hash of its logic, the same in any design."""
         digests: dict[str, str] = {}
         for name, module in self.modules.items():
             logic = _renamed(module.logic, digests | {name: "this"})
@@ -108,12 +114,15 @@ def class_path(component: type) -> str:
 
 
 def _renamed(text: str, names: Mapping[str, str]) -> str:
-    """Where a module is declared or instantiated."""
+    """Renames modules by `names`, wherever one is declared or instantiated."""
     return re.sub(r"(?m)^(module |  )(\w+)(?=(?: \w+)? \($)", lambda m: m[1] + names.get(m[2], m[2]), text)
 
 
 class _Library(ModuleLibrary):
-    """Holds each module's RTLIL, in place of its text, until Yosys converts them all at once."""
+    """Converts each distinct shared component once, and gives an instance of it for every use.
+
+    A module's `text` is RTLIL until Yosys converts them all in one run.
+    """
 
     def __init__(self, top: str) -> None:
         self.modules: dict[str, Module] = {}
@@ -125,6 +134,7 @@ class _Library(ModuleLibrary):
         settings = {k: v for k, v in vars(component).items() if k not in component.signature.members}
         for bookkeeping in ("_MustUse__used", "_MustUse__context", "_Component__signature"):
             settings.pop(bookkeeping, None)
+        # Components with the same class, ports and attributes share a module.
         key = repr((type(component), ports, settings))
         if key not in self._names:
             self._names[key] = self._name_for(component)
@@ -134,6 +144,7 @@ class _Library(ModuleLibrary):
         return place(module.name, component, clock=CLOCK in module.ports, reset=RESET in module.ports)
 
     def _name_for(self, component: wiring.Component) -> str:
+        """The top's name, then the class's in snake case, then a number if that name is taken."""
         words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).lower().strip("_").split("_")
         if len(words) > 1 and self._top.endswith(f"_{words[0]}"):
             words.pop(0)
@@ -142,6 +153,7 @@ class _Library(ModuleLibrary):
         return f"{name}_{earlier + 1}" if earlier else name
 
     def convert(self, component: wiring.Component, name: str) -> None:
+        """Elaborates and flattens `component`, and adds its RTLIL as the module `name`."""
         fragment: Any = Fragment.get(component, self)
         flatten(fragment)
         probes = bind_probes(fragment, component)
@@ -150,6 +162,7 @@ class _Library(ModuleLibrary):
         text, _ = rtlil.convert_fragment(fragment, bind_ports(fragment, component), name, emit_src=False)  # pyright: ignore
         if memories:
             text = re.sub(r"  cell \$meminit_v2 .*?\n  end\n", "", text, flags=re.DOTALL)
+        # A submodule that declares `rst` and never reads it loses the port.
         if name != self._top and len(re.findall(r"\\rst\s", text)) == 1:
             text = re.sub(r"  wire width 1 input \d+ +\\rst\n", "", text)
         clocking = [port for port in (CLOCK, RESET) if re.search(rf"input \d+ +\\{port.name}\n", text)]

@@ -25,7 +25,7 @@ _SCOPE = re.compile(r'^lint_off .* -file "\*(\w+)_\*\.v"$', re.MULTILINE)
 
 
 def check_prefix(text: str) -> str:
-    """The start of every module's name."""
+    """Checks the prefix of the modules' names, and returns it without a trailing underscore."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*_?", text) or len(text) > 32:
         raise UsageError(
             f"prefix must be a letter, then letters, digits or single underscores, 32 at most, not {text!r}"
@@ -34,6 +34,7 @@ def check_prefix(text: str) -> str:
 
 
 def _waivers(prefixes: set[str]) -> str:
+    """The Verilator lint waivers, scoped to the files of modules with these prefixes."""
     lines = [_WAIVERS_HEADER]
     for rule, reason in WAIVERS.items():
         lines += ["", f"// {reason}"]
@@ -42,7 +43,7 @@ def _waivers(prefixes: set[str]) -> str:
 
 
 def _core(design: Design) -> str:
-    """For FuseSoC."""
+    """The design's FuseSoC core file, in CAPI2 format."""
     top = design.top
     lint = {"flow": "lint", "flow_options": {"tool": "verilator", "verilator_options": ["-Wall"]}}
     core = {
@@ -61,20 +62,27 @@ def _core(design: Design) -> str:
     return f"CAPI=2:\n{yaml.safe_dump(core, sort_keys=False)}"
 
 
-def _earlier(path: Path) -> str:
+def _existing_text(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
 def _is_users_macro(text: str, macro: Module) -> bool:
-    """Whether it has lost its storage, or is not what its parameters give."""
+    """Whether the user has replaced an SRAM macro's file, which now holds `text`.
+
+    With the same header, any difference is theirs. With another, it is theirs if it declares no memory.
+    """
     if text.startswith(macro.text.removesuffix(macro.logic)):
         return text != macro.text
     return not re.search(r"(?m)^  reg \[\d+:0\] \w+ \[\d+:0\];$", text)
 
 
 def _looks_emitted(modules: Mapping[str, Module], path: Path) -> bool:
-    """For a file with no checksum. Macros and lists are there to be changed, so they get a closer look."""
-    text, module = _earlier(path), modules.get(path.stem)
+    """Whether a file that has no checksum seems to be Dojix's own.
+
+    Users are expected to edit macros and lists, so those get a closer look.
+    """
+    text = _existing_text(path)
+    module = modules.get(path.stem)
     if path.suffix == ".core":
         names = file_list.in_core(path)
         return bool(names) and all(
@@ -93,7 +101,7 @@ def export(designs: Mapping[str, Design], path: Path, prefix: str = "dojix") -> 
     modules = {name: module for design in designs.values() for name, module in design.modules.items()}
     with Folder(path, partial(_looks_emitted, modules)) as folder, scratch(path) as staging:
         # Modules of another prefix may share the folder, and so the waiver file.
-        prefixes = {"dojix", prefix, *_SCOPE.findall(_earlier(path / "dojix.vlt"))}
+        prefixes = {"dojix", prefix, *_SCOPE.findall(_existing_text(path / "dojix.vlt"))}
         files = {f"{block}.core": f"{_core(design)}# {STAMP}\n" for block, design in designs.items()}
         files["dojix.vlt"] = f"{_waivers(prefixes)}\n// {STAMP}\n"
         files |= {f"{name}.v": f"{module.text}// {STAMP}\n" for name, module in modules.items()}

@@ -30,8 +30,9 @@ def _content(lines: list[str]) -> bytes:
 
 
 def owner(folder: Folder, block: str) -> Owner:
-    """That of the block's core, if the list agrees with it."""
-    path, core = folder.path / f"{block}.f", f"{block}.core"
+    """Who wrote the block's list: the owner of its core if the two agree, and otherwise the user."""
+    path = folder.path / f"{block}.f"
+    core = f"{block}.core"
     if not os.path.lexists(path):
         return Owner.NOBODY
     names = in_core(folder.path / core)
@@ -40,22 +41,32 @@ def owner(folder: Folder, block: str) -> Owner:
 
 
 class Update:
-    """It is planned, and written into `staging`, before anything in the folder changes."""
+    """A three-way merge of one list: what was emitted before, what is there, and what is emitted anew.
+
+    It is planned, and written into `staging`, before anything in the folder changes.
+    """
 
     def __init__(self, folder: Folder, block: str, design: Design, staging: Path) -> None:
-        self._folder, self._name, self._staged = folder, f"{block}.f", staging / f"{block}.f"
-        self._owner, path = owner(folder, block), folder.path / self._name
+        self._folder = folder
+        self._name = f"{block}.f"
+        self._staged = staging / f"{block}.f"
+        self._owner = owner(folder, block)
+        path = folder.path / self._name
         earlier = os.fsdecode(path.read_bytes()).splitlines() if path.is_file() else []
-        listed, emitted = [line.strip() for line in earlier], in_core(path.with_suffix(".core"))
-        top, lines = design.top.name, list(design.files)
+        listed = [line.strip() for line in earlier]
+        emitted = in_core(path.with_suffix(".core"))
+        top = design.top.name
+        lines = list(design.files)
         # Only modules that this block had under this prefix are ours to remove.
         self._unused = {name for name in emitted if name.startswith(f"{top}_")} - design.files.keys()
+        # A symlink, or a user's list that lacks this top, is not merged. The new list goes beside it.
         self._is_foreign = self._owner is Owner.USER and (f"{top}.v" not in listed or path.is_symlink())
         if self._is_foreign:
             lines.append(f"// {STAMP}")
         elif self._owner is Owner.USER:
             # A module that was emitted before, and is not listed, is one that the user took out.
-            known, place = {*listed, *emitted}, listed.index(f"{top}.v")
+            known = {*listed, *emitted}
+            place = listed.index(f"{top}.v")
             added = [name for name in lines if name not in known and folder.owner(name) is Owner.NOBODY]
             dropped = {name for name in self._unused if folder.owner(name) is not Owner.USER}
             lines = [
@@ -66,6 +77,7 @@ class Update:
         self._staged.write_bytes(_content(lines))
 
     def place(self) -> None:
+        """Moves the new list into the folder. One that may hold the user's changes is backed up first."""
         path = self._folder.path / self._name
         if self._is_foreign:
             self._folder.place(self._staged, self._name)

@@ -20,7 +20,11 @@ _PLACED = "placed"
 def place(module: str, component: wiring.Component, *, clock: bool, reset: bool) -> Fragment:
     """An instance of the Verilog `module`, wired to the signals of `component`."""
     fragment: Any = Fragment()
-    pins: list[Any] = [("i", "clk", ClockSignal())] * clock + [("i", "rst", ResetSignal())] * reset
+    pins: list[Any] = []
+    if clock:
+        pins.append(("i", "clk", ClockSignal()))
+    if reset:
+        pins.append(("i", "rst", ResetSignal()))
     for member in split(component):
         member.signal.name = f"{member.name}__"
         if member.parts[0][0].output and len(member.parts) == 1:
@@ -37,7 +41,8 @@ def place(module: str, component: wiring.Component, *, clock: bool, reset: bool)
 
 def flatten(fragment: Any) -> None:
     """Merges plain submodules into their parent, with their signals named after them."""
-    children, fragment.subfragments = fragment.subfragments, []
+    children = fragment.subfragments
+    fragment.subfragments = []
     for index, (child, name, location) in enumerate(children):
         if isinstance(child, Instance | MemoryInstance):
             fragment.subfragments.append((child, name, location))
@@ -54,6 +59,7 @@ def flatten(fragment: Any) -> None:
             fragment.subfragments.append((leaf, name if inner == _PLACED else f"{name}_{inner}", at))
             if isinstance(leaf, Instance):
                 signals += [pin for pin, direction in leaf.ports.values() if direction == "o"]  # pyright: ignore
+        # Each signal is renamed once. They are keyed by identity, as Amaranth's values are not hashable.
         for signal in {id(signal): signal for signal in signals}.values():
             if isinstance(signal, Signal) and signal.name:
                 signal.name = f"{name}_{signal.name}"
@@ -97,7 +103,10 @@ def bind_probes(fragment: Any, component: wiring.Component) -> tuple[Port, ...]:
 
 
 def drop_initial_contents(fragment: Any) -> dict[str, tuple[int, int]]:
-    """A macro powers up unknown, and megabytes of zeros are slow to write. Returns (rows, width) by name."""
+    """Removes the memories' initial values, and returns each one's (rows, width) by name.
+
+    An SRAM macro powers up unknown, and megabytes of zeros are slow to write.
+    """
     memories = {}
     for child, name, _ in fragment.subfragments:
         if isinstance(child, MemoryInstance):

@@ -11,6 +11,8 @@ from amaranth.lib import data, wiring
 
 @dataclass(frozen=True)
 class Port:
+    """One Verilog port."""
+
     name: str
     group: str
     """The interface or struct that it is part of; empty for a lone signal."""
@@ -25,7 +27,10 @@ class Port:
 
 
 def _fields(path: tuple[str, ...], shape: Any, value: Value) -> Iterator[tuple[tuple[str, ...], Any, Value]]:
-    """Structs, and arrays of structs, come apart. An array of numbers stays one vector."""
+    """Yields the path, shape and bits of each leaf field.
+
+    Structs, and arrays of structs, come apart. An array of numbers stays one vector.
+    """
     if isinstance(shape, type) and issubclass(shape, data.Struct):
         shape = data.Layout.cast(shape)
     array_of_structs = isinstance(shape, data.ArrayLayout) and isinstance(shape.elem_shape, data.StructLayout)
@@ -48,15 +53,19 @@ class Member:
 
 
 def _member(path: tuple[str, ...], member: wiring.Member, signal: Value) -> Member:
+    """Names the ports of one signal. A stream's `payload` is left out of its fields' names."""
     payload = path[-1] == "payload"
     parts = []
     for inner, shape, value in _fields((), member.shape, signal):
         if not inner:
-            group, field = path[:-1], path[-1:]
+            group = path[:-1]
+            field = path[-1:]
         elif len(path) == 1:
-            group, field = path, inner
+            group = path
+            field = inner
         else:
-            group, field = path[:-1], inner if payload else (path[-1], *inner)
+            group = path[:-1]
+            field = inner if payload else (path[-1], *inner)
         port = Port(
             name="_".join((*group, *field)),
             group="_".join(group),

@@ -13,6 +13,8 @@ _BARE_LABEL = re.compile(r":(?=\n *(?:endcase|.*:)$)", re.MULTILINE)
 # A signal of no bits, such as the address in a queue of one, is declared and never used.
 _NO_BITS = re.compile(r"^  wire \[-1:0\] .*;\n", re.MULTILINE)
 
+# Yosys writes a register as two blocks: a `_PROCESS` that computes its next value, and a `_LOAD` that takes
+# it.
 _LOAD = re.compile(r"^  always @\(posedge clk\)\n    (\w+) <= (_\d+_);\n", re.MULTILINE)
 _PROCESS = re.compile(
     r"^  always @\* begin\n    if \(_wake_\) begin end\n(.*?)^  end\n", re.MULTILINE | re.DOTALL
@@ -26,7 +28,11 @@ def _drop_aliases(lines: list[str]) -> list[str]:
 
     def is_unread_alias(line: str) -> bool:
         match = _ALIAS.match(line)
-        return bool(match and uses[match[1]] == 2 and assigned[match[1]] and re.search(r"__|\]", match[1]))
+        if not match:
+            return False
+        name = match[1]
+        # Its two uses are its declaration and its assignment.
+        return bool(uses[name] == 2 and assigned[name] and re.search(r"__|\]", name))
 
     assigned = Counter(m[1] for line in lines if line.startswith("  assign") and (m := _ALIAS.match(line)))
     return [line for line in lines if not is_unread_alias(line)]
@@ -57,14 +63,17 @@ def _plain_names(text: str) -> str:
 def _fold_loads(text: str) -> str:
     """Makes one clocked block of a register's load and the `always @*` block that works out its value."""
     registers = {value: register for register, value in _LOAD.findall(text)}
-    uses, folded = Counter(_IDENTIFIER.findall(text)), set()
+    uses = Counter(_IDENTIFIER.findall(text))
+    folded = set()
 
     def fold(process: re.Match[str]) -> str:
-        value, *others = targets = [name for _, name, _ in _TARGET.findall(process[1])] or [""]
+        targets = [name for _, name, _ in _TARGET.findall(process[1])] or [""]
+        value, *others = targets
         # Its declaration and the load must be the only other places that name the value.
         if value not in registers or set(others) - {value} or uses[value] != len(targets) + 2:
             return process[0]
         folded.add(value)
+        # A clocked block holds its value by default, so the assignment that says so can go.
         body = process[1].removeprefix(f"    {value} = {registers[value]};\n") or process[1]
         body = _TARGET.sub(rf"\1{registers[value]}\3 <= ", body)
         return f"  always @(posedge clk) begin\n{body}  end\n"

@@ -9,6 +9,7 @@ from ...verilog.emit import Design
 from ...verilog.ports import Port
 
 RATE_UNIT = 1024
+"""The C++ model takes its bandwidth in fixed point, as bytes a cycle times this."""
 LONGEST_LATENCY = 1_000_000
 BUS_BYTES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -23,7 +24,10 @@ PORTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class AxiMemory:
-    """`size` bytes of zeros, of which only the pages written take room. An access beyond gets DECERR."""
+    """A sparse memory of `size` bytes, zero at first, with a fixed latency and a bandwidth limit.
+
+    Only the pages that are written take room. An access beyond `size` gets DECERR.
+    """
 
     size: int
     latency: int
@@ -46,9 +50,12 @@ class AxiMemory:
 
 def master_ports(design: Design, prefix: str) -> list[Port]:
     """The design's ports for each of `PORTS`, if they make a master that the memory can serve."""
-    by_name, ports = {port.name: port for port in design.top.ports}, {}
+    by_name = {port.name: port for port in design.top.ports}
+    ports = {}
     for name in PORTS:
-        port, from_master = by_name.get(f"{prefix}_{name}"), (name[0] in "aw") != name.endswith("ready")
+        # The master drives the AW, AR and W channels, and every `ready` runs against its channel.
+        port = by_name.get(f"{prefix}_{name}")
+        from_master = (name[0] in "aw") != name.endswith("ready")
         if not port or port.output != from_master:
             way = "output" if from_master else "input"
             raise UsageError(

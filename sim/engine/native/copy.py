@@ -1,4 +1,4 @@
-"""One copy of a compiled model: its ports and its memories."""
+"""One instance of a Verilated model, whose ports and memories Python reaches in place through ctypes."""
 
 import ctypes
 import os
@@ -17,7 +17,7 @@ from . import libraries
 
 
 def storage_bytes(bits: int) -> int:
-    """Verilator keeps a value in the smallest C integer that holds it, or else in 32-bit words."""
+    """A value's size in Verilator: the smallest C integer that holds it, or else 32-bit words."""
     return next((size for size in (1, 2, 4, 8) if bits <= 8 * size), (bits + 31) // 32 * 4)
 
 
@@ -27,8 +27,12 @@ def storage_type(bits: int) -> np.dtype[Any]:
 
 
 class Copy:
+    """An instance of `design`. It runs the streamlined Verilog, unless it is to be `traced`."""
+
     def __init__(self, design: Design, *, traced: bool) -> None:
-        self.design, self.traced, self.tracing = design, traced, False
+        self.design = design
+        self.traced = traced
+        self.tracing = False
         self._built = design if traced else streamlined(design)  # Waves need the signals as they are named.
         self.library = libraries.model(self._built, traced=traced)
         self.handle = self.library.dojix_create()
@@ -56,6 +60,7 @@ class Copy:
         ctypes.memmove(self.addresses[name], int(value).to_bytes(size, "little"), size)
 
     def reset(self) -> None:
+        """Holds `rst` high for one clock cycle."""
         self.set("rst", 1)
         self.library.dojix_tick(self.handle, 0)
         self.set("rst", 0)
@@ -83,6 +88,7 @@ class Copy:
             self.memory(path)[0][:] = other.memory(path)[0]
 
     def trace(self, path: Path, start: int, stop: int) -> None:
+        """Opens an FST file for the cycles from `start` until `stop`."""
         if not self.library.dojix_trace(self.handle, os.fsencode(path), start, stop, PERIOD_NS * 1000):
             raise ToolError(f"cannot write {path}")
         self.tracing = True

@@ -1,7 +1,9 @@
-// Steps copies of compiled models and carries their streams between them. It knows no model.
+// A cycle-based, multithreaded simulator: it steps instances of compiled models and carries their streams
+// between them. It is independent of any one model.
 //
-// No model's output depends combinationally on an input. So in each cycle every node can run alone,
-// on what the others put out in the cycle before, and the threads meet just once a cycle.
+// No model's output depends combinationally on an input. So in each cycle every node can run alone, on what
+// the others put out in the cycle before: conservative parallel simulation with a lookahead of one cycle and
+// one barrier a cycle. Idle nodes are skipped, and work stealing balances the threads.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -60,9 +62,10 @@ constexpr uint64_t BROKEN = UINT64_MAX;
 
 constexpr size_t BATCHES_A_THREAD = 64;
 
-// One thread's batches of nodes in one cycle. It works up from the bottom, and a thread that has finished its
-// own takes from the top. So skipped nodes and slow cores even out, and most nodes stay in one cache.
-class alignas(64) Share {
+// A work-stealing queue of one thread's batches of nodes in one cycle. The owner takes from the bottom, and a
+// neighbour that has finished its own steals from the top. So skipped nodes and slow cores even out, and most
+// nodes stay in one core's cache.
+class alignas(64) WorkQueue {
  public:
   void reset(size_t begin, size_t end) {
     begin_ = begin;
@@ -71,6 +74,7 @@ class alignas(64) Share {
   }
 
   bool take(bool from_top, size_t& batch) {
+    // Both ends' counts share one word, so a single atomic add claims a batch.
     const uint64_t before = taken_.fetch_add(from_top ? uint64_t{1} << 32 : 1, std::memory_order_relaxed);
     const size_t at_bottom = uint32_t(before), at_top = before >> 32;
     batch = from_top ? end_ - 1 - at_top : begin_ + at_bottom;
@@ -89,19 +93,20 @@ struct Engine {
   std::vector<Channel> channels;
   // For each node, the first cycle from which it is neither awake nor awaits a beat. This is all that a sleeping
   // node costs, so it is kept apart from the rest.
-  std::vector<uint64_t> rests_from;
+  std::vector<uint64_t> asleep_from;
   uint64_t cycle = 0, quiet_from = 0, ticks = 0;
 
-  void keep_up(size_t node, uint64_t until) {
-    uint64_t known = __atomic_load_n(&rests_from[node], __ATOMIC_RELAXED);
+  // Raises the node's `asleep_from` to `until`. It is an atomic maximum, as senders run on other threads.
+  void keep_awake(size_t node, uint64_t until) {
+    uint64_t known = __atomic_load_n(&asleep_from[node], __ATOMIC_RELAXED);
     while (known < until &&
-           !__atomic_compare_exchange_n(&rests_from[node], &known, until, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+           !__atomic_compare_exchange_n(&asleep_from[node], &known, until, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
     }
   }
 
   uint64_t collect(Channel& channel, uint64_t for_cycle) {
     const uint64_t horizon = channel.collect(for_cycle);
-    if (horizon && channel.receiver != Channel::ELSEWHERE) keep_up(channel.receiver, horizon);
+    if (horizon && channel.receiver != Channel::ELSEWHERE) keep_awake(channel.receiver, horizon);
     return horizon;
   }
 
@@ -126,7 +131,7 @@ struct Engine {
 
   // Runs one node for one cycle, unless it can be skipped. Returns its part of the horizon.
   uint64_t step(size_t number, uint64_t now, uint64_t& tick_count) {
-    if (__atomic_load_n(&rests_from[number], __ATOMIC_RELAXED) <= now) return 0;
+    if (__atomic_load_n(&asleep_from[number], __ATOMIC_RELAXED) <= now) return 0;
     Node& node = nodes[number];
     const bool offered = node.offered();
     bool needed = node.awake || offered || !node.may_skip;
@@ -143,7 +148,7 @@ struct Engine {
     for (const auto& recorder : node.recorders) recorder->sample(now + 1);
     const uint64_t horizon = collect(node, now + 1);
     node.awake = horizon || offered || serving || !node.idle || !*node.idle;
-    if (node.awake) keep_up(number, now + 2);
+    if (node.awake) keep_awake(number, now + 2);
     return std::max(horizon, node.awake ? now + 2 : 0);
   }
 };
@@ -162,7 +167,7 @@ DOJIX_EXPORT void dojix_engine_add(Engine* engine, void* copy, TickFunction tick
   guarded([&] {
     Node& node = engine->nodes.emplace_back(Node{copy, tick, idle, now, now_bytes, may_skip});
     node.open_valids.assign(open_valids, open_valids + open_count);
-    engine->rests_from.push_back(may_skip ? 0 : UINT64_MAX);
+    engine->asleep_from.push_back(may_skip ? 0 : UINT64_MAX);
   });
 }
 
@@ -199,14 +204,14 @@ DOJIX_EXPORT void dojix_engine_import(Engine* engine, uint64_t first, const uint
     Channel& channel = engine->channels[first++];
     const uint64_t length = *words++;
     for (const uint64_t* const stop = words + length; words < stop; words += channel.beat_words()) {
-      engine->keep_up(channel.receiver, channel.accept(words));
+      engine->keep_awake(channel.receiver, channel.accept(words));
     }
   }
 }
 
 DOJIX_EXPORT uint64_t dojix_engine_quiet_from(const Engine* engine) { return engine->quiet_from; }
 
-// To a cycle since which all has been idle.
+// Sets the cycle count back. Everything must have been idle since `cycle`, so no state needs restoring.
 DOJIX_EXPORT void dojix_engine_go_back(Engine* engine, uint64_t cycle) { engine->cycle = cycle; }
 
 DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, uint64_t size,
@@ -245,28 +250,30 @@ DOJIX_EXPORT void dojix_drain(Recorder* recorder, uint8_t* bytes) {
 // Tells the engine that the host has changed something in a node.
 DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
   engine->nodes[node].awake = true;
-  engine->keep_up(node, engine->cycle + 1);
+  engine->keep_awake(node, engine->cycle + 1);
   engine->quiet_from = std::max(engine->quiet_from, engine->cycle + 1);
 }
 
+// Each thread steps its nodes, publishes its horizon, waits at the barrier, and takes the latest of all the
+// horizons. So every thread decides to stop in the same cycle.
 static void run(Engine* engine, uint64_t cycles, bool until_idle, size_t threads) {
   const uint64_t first = engine->cycle, last = first + cycles, quiet_at_first = engine->quiet_from;
   std::vector<Horizon> horizons(threads);
-  std::vector<Share> shares(2 * threads);  // By the cycle's parity, too.
+  std::vector<WorkQueue> queues(2 * threads);  // By the cycle's parity, too.
   Barrier barrier;
   in_team(threads, [&](size_t thread, size_t team) {
     const size_t count = engine->nodes.size();
     const size_t batch = 1 + count / (team * BATCHES_A_THREAD), batches = (count + batch - 1) / batch;
     const auto prepare = [&](uint64_t cycle) {
-      shares[(cycle & 1) * team + thread].reset(batches * thread / team, batches * (thread + 1) / team);
+      queues[(cycle & 1) * team + thread].reset(batches * thread / team, batches * (thread + 1) / team);
     };
     prepare(first);
     barrier.wait(team);
     uint64_t now = first, quiet_from = quiet_at_first, ticks = 0;
     const auto step_nodes = [&] {
-      for (size_t helped = 0; helped < std::min<size_t>(team, 2); ++helped) {
-        Share& share = shares[(now & 1) * team + (thread + helped) % team];
-        for (size_t taken; share.take(helped, taken);) {
+      for (size_t stealing = 0; stealing < std::min<size_t>(team, 2); ++stealing) {
+        WorkQueue& queue = queues[(now & 1) * team + (thread + stealing) % team];
+        for (size_t taken; queue.take(stealing, taken);) {
           for (size_t node = taken * batch; node < std::min(count, (taken + 1) * batch); ++node) {
             quiet_from = std::max(quiet_from, engine->step(node, now, ticks));
           }

@@ -1,4 +1,7 @@
-"""Runs a topology. Python sets it up and looks at it between runs, and is never in the cycle loop."""
+"""The Python interface to the cycle-based simulator in core.cpp.
+
+Python builds the system and inspects it between runs, and is never in the cycle loop.
+"""
 
 import ctypes
 import os
@@ -21,7 +24,7 @@ from .topology import Channel, Topology
 from .trace import OpenTrace, Trace
 
 SLICE_SECONDS = 0.1
-"""How long the core runs between visits to Python, which is when Ctrl-C and progress are seen to."""
+"""How long the core runs before it returns to Python, which then handles Ctrl-C and shows progress."""
 NODES_WORTH_A_THREAD = 32
 MOST_THREADS = 256
 
@@ -44,7 +47,11 @@ def _destroy(cores: list[int], copies: list[Copy], traces: list[OpenTrace]) -> N
 
 
 class Engine:
-    """A topology's nodes, just out of reset, with memories of zeros. Closing it completes the traces."""
+    """Simulates a topology, whose nodes start just out of reset with memories of zeros.
+
+    With `skip_idle`, a node is not evaluated while it is `idle` and nothing arrives for it. Closing the
+    engine completes the traces.
+    """
 
     def __init__(
         self,
@@ -60,7 +67,9 @@ class Engine:
         if trace:
             trace.check(topology)
         topology.check_links()
-        self._topology, self._threads, self._skip_idle = topology, threads, skip_idle
+        self._topology = topology
+        self._threads = threads
+        self._skip_idle = skip_idle
         self._library = libraries.core()
         self._cores: list[int] = []
         self._copies: list[Copy] = []
@@ -70,11 +79,12 @@ class Engine:
         self._closer = weakref.finalize(self, _destroy, self._cores, self._copies, self._traces)
         with self._closing_if_memory_runs_out():
             for number, node in enumerate(topology.nodes):
-                self._copies.append(copy := Copy(node.design, traced=bool(trace and number in trace.nodes)))
+                copy = Copy(node.design, traced=bool(trace and number in trace.nodes))
+                self._copies.append(copy)
                 for name, value in node.pins.items():
                     copy.set(name, value)
                 copy.reset()
-            self._begin(trace)
+            self._start_core(trace)
 
     def reset(self, *, traceable: Collection[int] = ()) -> None:
         """Resets every node, drops all that is on its way, completes the traces, and goes back to cycle 0.
@@ -86,14 +96,15 @@ class Engine:
             self._topology.node(number)
         with self._closing_if_memory_runs_out():
             for number in range(len(self._copies)):
-                if (old := self._copy(number)).traced or number in traceable:
+                old = self._copy(number)
+                if old.traced or number in traceable:
                     new = Copy(old.design, traced=number in traceable)
                     new.reset()  # Before it has anything that its power-up state could overwrite.
                     new.inherit(old)
                     self._copies[number] = new
                     old.destroy()
                 self._copies[number].reset()
-            self._begin(None)
+            self._start_core(None)
         while self._traces:
             self._traces.pop().publish()
 
@@ -103,12 +114,13 @@ class Engine:
             raise UsageError("an engine can be rewound only while it is idle, and has no trace open")
         if trace:
             trace.check(self._topology)
-            if lacking := [number for number in trace.nodes if not self._copies[number].traced]:
+            lacking = [number for number in trace.nodes if not self._copies[number].traced]
+            if lacking:
                 raise UsageError(f"nodes {lacking} were not made traceable at the last reset")
         with self._closing_if_memory_runs_out():
-            self._begin(trace)
+            self._start_core(trace)
 
-    def _begin(self, trace: Trace | None) -> None:
+    def _start_core(self, trace: Trace | None) -> None:
         """Gives the copies, as they stand, to a new core, which inherits the attached memories' contents."""
         self._cores.append(self._library.dojix_engine_create())
         self._recorders.clear()
@@ -127,10 +139,12 @@ class Engine:
             self._traces.append(OpenTrace(trace, {number: self._copies[number] for number in trace.nodes}))
 
     def _add(self, number: int) -> None:
+        """Registers a node with the core. Its optional `now` input is driven with the cycle count."""
         copy = self._copies[number]
         now_bits = copy.ports["now"].width if "now" in copy.ports else 0
         if now_bits not in (0, 8, 16, 32, 64):
             raise UsageError(f"now must have 8, 16, 32 or 64 bits, not {now_bits}")
+        # Input streams that the host drives. The node must run while one of them is valid.
         open_valids = [
             copy.addresses[name]
             for name, port in copy.ports.items()
@@ -150,7 +164,8 @@ class Engine:
         self._library.dojix_engine_wake(self._core, number)
 
     def _join(self, channel: Channel) -> None:
-        sender, receiver = self._copies[channel.sender], self._copies[channel.receiver]
+        sender = self._copies[channel.sender]
+        receiver = self._copies[channel.receiver]
         fields = [
             (sender.addresses[start], receiver.addresses[end], storage_bytes(sender.ports[start].width))
             for start, end in channel.ports
@@ -163,7 +178,8 @@ class Engine:
     def _attach(self, node: int, master: str, memory: AxiMemory) -> int:
         copy = self._copies[node]
         wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
-        table, rate = np.array(wires, np.uint64), round(memory.bytes_per_cycle * RATE_UNIT)
+        table = np.array(wires, np.uint64)
+        rate = round(memory.bytes_per_cycle * RATE_UNIT)
         return self._library.dojix_engine_attach(
             self._core, node, table.ctypes.data, memory.size, memory.latency, rate
         )
@@ -193,6 +209,7 @@ class Engine:
         return self._cores[-1]
 
     def _copy(self, node: int, *, wake: bool = False) -> Copy:
+        """A node's instance, once the engine is checked to be open. `wake` makes a skipped node run."""
         core = self._core
         self._topology.node(node)
         if wake:
@@ -255,7 +272,8 @@ class Engine:
 
     def read_bytes(self, node: int, master: str, address: int, count: int) -> NDArray[np.uint8]:
         """A copy of `count` bytes of the memory attached to `master`."""
-        memory, content = self._attached(node, master, address, count), np.empty(count, np.uint8)
+        memory = self._attached(node, master, address, count)
+        content = np.empty(count, np.uint8)
         self._library.dojix_axi_read(memory, address, content.ctypes.data, count)
         return content
 
@@ -270,9 +288,9 @@ class Engine:
     def record(self, node: int, stream: str) -> None:
         """Keeps each beat of an output stream that has no `ready`, from `cycle` on, until it is drained."""
         copy = self._copy(node)
-        readied = {port.group for port in copy.ports.values() if port.field == "ready"}
+        with_ready = {port.group for port in copy.ports.values() if port.field == "ready"}
         valids = [port for port in copy.ports.values() if port.field == "valid" and port.output]
-        streams = [port.group for port in valids if port.group not in readied]
+        streams = [port.group for port in valids if port.group not in with_ready]
         if stream not in streams:
             raise unknown("output stream with no ready", stream, streams)
         if (node, stream) not in self._recorders:
@@ -297,7 +315,8 @@ class Engine:
         """Runs until all is idle, or for `limit`, and yields `cycle` after every `cycles` and at the end."""
         if not (0 <= limit < 1 << 62 and cycles > 0):
             raise UsageError(f"limit must be 0 to 2^62 and cycles above 0, not {limit} and {cycles}")
-        last, idle = self.cycle + limit, False
+        last = self.cycle + limit
+        idle = False
         while self.cycle < last and not idle:
             idle = self._advance(min(cycles, last - self.cycle), until_idle=True)
             yield self.cycle
@@ -317,28 +336,34 @@ class Engine:
             )
 
     def _run(self, cycles: int, *, until_idle: bool) -> bool:
+        """Runs in slices of about `SLICE_SECONDS`, with a progress bar. Returns whether all is idle."""
         if not 0 <= cycles < 1 << 62:
             raise UsageError(f"cycles must be 0 to 2^62, not {cycles}")
-        first, size = self.cycle, 1
+        first = self.cycle
+        size = 1
         interval = 0.2 if sys.stderr.isatty() else 10
         total = None if until_idle else cycles
         with tqdm(
             total=total, unit="cycle", unit_scale=True, delay=2, mininterval=interval, leave=False
         ) as progress:
             while True:
-                before, started = self.cycle, time.perf_counter()
+                before = self.cycle
+                started = time.perf_counter()
                 size = min(size, first + cycles - before)
                 idle = self._advance(size, until_idle=until_idle)
                 progress.update(self.cycle - before)
                 if self.cycle == first + cycles or (idle and until_idle):
                     return idle
-                size = self._paced(size, time.perf_counter() - started)
+                size = self._next_slice(size, time.perf_counter() - started)
 
     def _advance(self, cycles: int, *, until_idle: bool) -> bool:
-        """Returns whether all is idle."""
+        """Makes one call to the core, for at most `cycles`. Returns whether all is idle."""
         return self._library.dojix_engine_run(self._core, cycles, until_idle, self._threads if cycles else 1)
 
-    def _paced(self, size: int, seconds: float) -> int:
-        """The next slice's cycles. A quiet system may turn busy, so its size bounds them too."""
+    def _next_slice(self, size: int, seconds: float) -> int:
+        """The cycles to run next, given that `size` cycles took `seconds`.
+
+        An idle system runs fast but may turn busy, so the number of nodes bounds the slice too.
+        """
         paced = size * SLICE_SECONDS / max(seconds, 1e-6)
         return max(1, int(min(paced, 4 * size, 100_000 / max(len(self._copies), 1))))

@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
 LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
-_GUARDED = {
+_ALLOCATING = {
     *("dojix_create", "dojix_tick", "dojix_trace", "dojix_axi_load"),
     *(f"dojix_engine_{name}" for name in ("create", "add", "join", "cross", "attach", "record", "run")),
 }
@@ -35,17 +35,20 @@ def _sources(*names: str) -> dict[str, str]:
 
 
 def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    """Loads a shared library. `functions` gives each one's result type, and then its arguments' types."""
     library = ctypes.CDLL(str(path), use_errno=True)
     for name, (result, *arguments) in functions.items():
         function = getattr(library, name)
-        function.restype, function.argtypes = result, arguments
-        if name in _GUARDED:
+        function.restype = result
+        function.argtypes = arguments
+        if name in _ALLOCATING:
             function.errcheck = _check_memory
     return library
 
 
 @cache
 def core() -> ctypes.CDLL:
+    """The scheduler of core.cpp, which is compiled once and serves every design."""
     sources = _sources("core.cpp", "axi_memory.h", "channel.h", "model.h", "team.h")
     command = ["g++", "-std=c++17", "-O2", "-pthread", *COMPILE, *LINK, "core.cpp", "-o", "core.so"]
 
@@ -54,7 +57,8 @@ def core() -> ctypes.CDLL:
             (folder / name).write_text(text, encoding="utf-8")
         VERILATOR.run(*command, cwd=folder)
 
-    engine, address = c_void_p, c_void_p
+    engine = c_void_p
+    address = c_void_p
     return _load(
         cached("builds", (version(VERILATOR), sources, command), "core.so", compile_in),
         {
@@ -84,6 +88,7 @@ def core() -> ctypes.CDLL:
 
 @cache
 def model(design: Design, *, traced: bool) -> ctypes.CDLL:
+    """The design, Verilated and wrapped by model.cpp. One library serves all of its instances."""
     sources = _sources("model.cpp", "model.h")
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"

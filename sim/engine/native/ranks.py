@@ -12,16 +12,20 @@ T = TypeVar("T")
 
 
 class Ranks:
-    """One process. With several, each must make the same calls in the same order."""
+    """Collective communication between processes. This base class is the case of a single process.
 
-    rank, size = 0, 1
+    With several, each must make the same calls in the same order.
+    """
+
+    rank = 0
+    size = 1
 
     def exchange(self, items: Sequence[T]) -> list[T]:
-        """Sends item n to rank n, and returns what each sent to this one."""
+        """All-to-all: sends item n to rank n, and returns what each rank sent to this one."""
         return list(items)
 
     def join(self, items: Iterable[T]) -> list[T]:
-        """The items of every rank, in turn."""
+        """All-gather: returns the items of every rank, in order of rank."""
         return [item for part in self.exchange([list(items)] * self.size) for item in part]
 
 
@@ -29,10 +33,13 @@ class _MpiRanks(Ranks):
     """A rank that ends says so in one last exchange, so that the others do not wait for it for ever."""
 
     def __init__(self, world: Any) -> None:
-        self._world, self.rank, self.size = world, world.rank, world.size
+        self._world = world
+        self.rank = world.rank
+        self.size = world.size
         atexit.register(world.alltoall, [None] * self.size)
 
     def exchange(self, items: Sequence[T]) -> list[T]:
+        # Items are wrapped in tuples, so that a bare None can only come from a rank that has ended.
         received = self._world.alltoall([(item,) for item in items])
         if None in received:
             sys.stdout.flush()

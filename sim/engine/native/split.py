@@ -1,4 +1,4 @@
-"""Runs one rank's part of a topology, in step with the others."""
+"""Conservative parallel simulation across processes, synchronised in time windows."""
 
 from itertools import groupby
 
@@ -14,9 +14,12 @@ _LONGEST_WINDOW = 1000
 
 
 class SplitEngine(Engine):
-    """Takes a `Topology.part`. Every rank must run, or ask for `idle`, together; all else is its own affair.
+    """Runs one rank's `Topology.part`, in step with the other ranks.
 
-    A beat spends its link's delay on the way, so the ranks can run that long before they must exchange.
+    A beat spends its link's delay on the way, so the shortest link between ranks gives the lookahead: the
+    window of cycles that each can run alone before all exchange beats.
+
+    Running, and asking for `idle`, are collective: every rank must do them together. All else is local.
     """
 
     def __init__(self, part: Topology, ranks: Ranks) -> None:
@@ -24,8 +27,8 @@ class SplitEngine(Engine):
         self._window = min(ranks.join([_LONGEST_WINDOW, *(each.delay + 1 for each in part.crossings)]))
         super().__init__(part, threads=default_threads(len(part.nodes), ranks.size))
 
-    def _begin(self, trace: Trace | None) -> None:
-        super()._begin(trace)
+    def _start_core(self, trace: Trace | None) -> None:
+        super()._start_core(trace)
         self._channels: dict[tuple[int, bool], range] = {}
         """By the other rank, and whether they lead to it."""
         crossings = sorted(self._topology.crossings, key=lambda each: (each.rank, each.outward))
@@ -34,9 +37,12 @@ class SplitEngine(Engine):
             self._channels[key] = range(numbers[0], numbers[-1] + 1)
 
     def _cross(self, crossing: Crossing) -> int:
+        """Adds this rank's half of a channel to the core, and returns the channel's number."""
         copy = self._copies[crossing.node]
+        # Only one end is in this process, so its address stands for both the source and the destination.
         fields = [
-            (*[copy.addresses[name]] * 2, storage_bytes(copy.ports[name].width)) for name in crossing.ports
+            (copy.addresses[name], copy.addresses[name], storage_bytes(copy.ports[name].width))
+            for name in crossing.ports
         ]
         table = np.array(fields, np.uint64)
         return self._library.dojix_engine_cross(
@@ -56,20 +62,21 @@ class SplitEngine(Engine):
             if self.cycle == last:
                 return quiet_from <= last
 
-    def _paced(self, size: int, seconds: float) -> int:
+    def _next_slice(self, size: int, seconds: float) -> int:
         return self._window
 
     def _exchange(self) -> int:
-        """Returns the first cycle from which no rank has anything to do."""
-        library, core, letters = self._library, self._core, []
+        """Swaps the window's beats with the other ranks. Returns the cycle from which all are idle."""
+        library = self._library
+        core = self._core
+        messages = []
         for rank in range(self._ranks.size):
             channels = self._channels.get((rank, True), range(0))
-            words = np.empty(
-                library.dojix_engine_export(core, channels.start, channels.stop, None), np.uint64
-            )
+            count = library.dojix_engine_export(core, channels.start, channels.stop, None)
+            words = np.empty(count, np.uint64)
             library.dojix_engine_export(core, channels.start, channels.stop, words.ctypes.data)
-            letters.append((words, library.dojix_engine_quiet_from(core)))
-        received = self._ranks.exchange(letters)
+            messages.append((words, library.dojix_engine_quiet_from(core)))
+        received = self._ranks.exchange(messages)
         for rank, (words, _) in enumerate(received):
             if words.size:
                 library.dojix_engine_import(

@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-// It soon yields. On a busy machine, spinning keeps the awaited thread off its core, and a run is twenty
-// times slower.
+// Spins briefly and then yields. On a busy machine, spinning alone keeps the awaited thread off its core, and
+// a run is twenty times slower.
 template <typename Condition>
 void wait_until(Condition condition) {
   for (int spins = 0; !condition();) {
@@ -17,6 +17,7 @@ void wait_until(Condition condition) {
   }
 }
 
+// A counting barrier that is never reset: the nth wait of a team of t threads is for n * t arrivals.
 class alignas(64) Barrier {
  public:
   void wait(uint64_t arrivals_by_now) {

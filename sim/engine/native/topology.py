@@ -57,7 +57,10 @@ def _streams(design: Design, link: str) -> dict[str, list[Port]]:
 
 @dataclass
 class Topology:
-    """Threads start from runs of consecutive nodes, so add neighbours close together."""
+    """The nodes of a system, and the channels and memories that are connected to them.
+
+    Each thread is given a range of consecutive nodes, so add neighbours close together.
+    """
 
     nodes: list[Node] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
@@ -78,34 +81,38 @@ class Topology:
         return self.nodes[number]
 
     def check_links(self) -> None:
-        """Nodes run apart, so a link's output that followed another's input would do so a cycle late."""
+        """Refuses a combinational path from an input that the engine drives to a link's output.
+
+        Each node is evaluated alone, once a cycle, so such an output would change a cycle late.
+        """
         senders = [(channel.sender, [out for out, _ in channel.ports]) for channel in self.channels]
         senders += [(crossing.node, list(crossing.ports)) for crossing in self.crossings if crossing.outward]
         for node, outputs in senders:
-            paths = combinational_paths(design := self.nodes[node].design)
-            for output, input_ in ((out, in_) for out in outputs for in_ in paths.get(out, ())):
-                if (node, input_) in self.driven:
-                    raise UsageError(
-                        f"{output} of {design.top.name} depends combinationally on {input_}, which the "
-                        "engine cannot run exactly: put a register between them"
-                    )
+            design = self.nodes[node].design
+            paths = combinational_paths(design)
+            for output in outputs:
+                for input_ in paths.get(output, ()):
+                    if (node, input_) in self.driven:
+                        raise UsageError(
+                            f"{output} of {design.top.name} depends combinationally on {input_}, which the "
+                            "engine cannot run exactly: put a register between them"
+                        )
 
     def part(self, owners: Sequence[int], rank: int) -> "Topology":
         """The nodes that `owners` gives to `rank`, numbered afresh in their order, for a `SplitEngine`."""
         if len(owners) != len(self.nodes):
             raise UsageError(f"{len(self.nodes)} nodes need an owner each, not {len(owners)}")
-        own = {old: new for new, old in enumerate(n for n, owner in enumerate(owners) if owner == rank)}
+        kept = [node for node, owner in enumerate(owners) if owner == rank]
+        own = {old: new for new, old in enumerate(kept)}
         part = Topology(
             nodes=[self.nodes[node] for node in own],
             driven={(own[node], port) for node, port in self.driven if node in own},
             memories={(own[node], name): each for (node, name), each in self.memories.items() if node in own},
         )
         for channel in self.channels:
-            sender, receiver, (outputs, inputs) = (
-                channel.sender,
-                channel.receiver,
-                zip(*channel.ports, strict=True),
-            )
+            sender = channel.sender
+            receiver = channel.receiver
+            outputs, inputs = zip(*channel.ports, strict=True)
             if sender in own and receiver in own:
                 part.channels.append(replace(channel, sender=own[sender], receiver=own[receiver]))
             elif sender in own:
@@ -129,7 +136,9 @@ class Topology:
         """Joins every stream of two interfaces, whichever way it runs, with `delay` extra cycles on each."""
         if delay not in range(LONGEST_DELAY + 1):
             raise UsageError(f"delay must be 0 to {LONGEST_DELAY}, not {delay}")
-        ours, theirs = _streams(self.node(a).design, a_link), _streams(self.node(b).design, b_link)
+        ours = _streams(self.node(a).design, a_link)
+        theirs = _streams(self.node(b).design, b_link)
+        # The two ends must have the same fields, in opposite directions.
         shapes = [
             {name: [(p.field, p.width, p.output == way) for p in ports] for name, ports in streams.items()}
             for streams, way in ((ours, True), (theirs, False))

@@ -1,4 +1,4 @@
-"""Waves of chosen nodes."""
+"""Records FST waveforms of chosen nodes."""
 
 import shutil
 from collections.abc import Collection, Mapping
@@ -30,10 +30,11 @@ class Trace:
 
 
 class OpenTrace:
-    """The files are made in a folder of their own, and take their places when they are complete."""
+    """A trace that is being written. Its files stay in a staging folder until they are complete."""
 
     def __init__(self, trace: Trace, copies: Mapping[int, Copy]) -> None:
-        self._trace, self._folder = trace, trace.folder.absolute()
+        self._trace = trace
+        self._folder = trace.folder.absolute()
         self._tops = {f"node_{number}.fst": copy.design.top for number, copy in copies.items()}
         self._folder.mkdir(parents=True, exist_ok=True)
         # A TemporaryDirectory would be gone at exit before an engine that was left open is closed.
@@ -42,7 +43,7 @@ class OpenTrace:
             copy.trace(self._staging / name, trace.start, trace.stop)
 
     def publish(self) -> None:
-        """Once the copies have been destroyed, which completes the files."""
+        """Moves the files into place. Call it after destroying the copies, which completes them."""
         if not self._staging.is_dir():  # The user has removed the folder.
             return
         with Folder(self._folder, is_waves_file) as folder:

@@ -1,4 +1,12 @@
-"""Rewrites a design's Verilog as one module that does the same, in the form that Verilator runs fastest."""
+"""An optimising compiler from emitted Verilog to one equivalent module that Verilator runs faster.
+
+The main gain is activity gating: logic is evaluated only in the cycles in which its result is used.
+
+`parse` reads each module. `flatten` inlines the hierarchy into one dataflow graph (`bits`), whose nodes
+`operators` and `logic` build and simplify. `updates` infers the enable of each register and memory.
+`schedule` orders the nodes and nests them under conditions. `statements`, `edge` and `write` generate the
+Verilog.
+"""
 
 import pickle
 import sys
@@ -16,13 +24,13 @@ from .write import Writer
 
 __all__ = ["UnsupportedError", "combinational_paths", "flat_name", "streamline", "streamlined"]
 
-_DEEPEST = 100_000  # Python's frames. Each gate on a path takes several.
+_RECURSION_LIMIT = 100_000  # Python's frames. Each gate on a path takes several.
 
 
 @contextmanager
 def _deep_recursion() -> Iterator[None]:
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _DEEPEST))
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
         yield
     finally:
@@ -31,6 +39,7 @@ def _deep_recursion() -> Iterator[None]:
 
 @_deep_recursion()
 def _rewrite(design: Design) -> tuple[Design, dict[str, list[str]]]:
+    """Returns the streamlined design and its `combinational_paths`."""
     netlist = Netlist(design)
     memories = {flat_name(path): size for path, size in design.memories.items()}
     text = Writer(netlist, list(memories)).text()
@@ -39,12 +48,17 @@ def _rewrite(design: Design) -> tuple[Design, dict[str, list[str]]]:
 
 
 def streamline(design: Design) -> Design:
-    """The top keeps its ports, and each macro's memory is called the `flat_name` of its path."""
+    """Rewrites `design` as one module, or raises `UnsupportedError`.
+
+    The top keeps its ports, and each macro's memory is called the `flat_name` of its path.
+    """
     return _rewrite(design)[0]
 
 
 @cache
 def _rewritten(design: Design) -> tuple[Design, dict[str, list[str]]]:
+    """`_rewrite` through the cache, keyed by the design and by this package's own source."""
+
     def make(folder: Path) -> None:
         (folder / "design").write_bytes(pickle.dumps(_rewrite(design)))
 

@@ -1,4 +1,8 @@
-"""A design as a graph. Wiring is no part of it: an operand is just a list of slices of other nodes."""
+"""The intermediate representation: a word-level dataflow graph.
+
+Slices, concatenations and constants are not nodes. An operand is a `Bits`, a tuple of slices of other nodes,
+so wiring costs nothing and equal wiring compares equal.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +14,8 @@ WORD = 64
 
 @dataclass(eq=False, slots=True, repr=False)
 class Node:
+    """One operation, input or register. Nodes compare by identity."""
+
     kind: str
     """A Verilog operator; or input, register, read, any, parity, copy, or a `window` on a wide `join`."""
     width: int
@@ -38,7 +44,8 @@ def constant(value: int, width: int) -> Bits:
     return (Piece(None, value & ones(width), width),) if width else ()
 
 
-FALSE, TRUE = constant(0, 1), constant(1, 1)
+FALSE = constant(0, 1)
+TRUE = constant(1, 1)
 
 
 def whole(node: Node) -> Bits:
@@ -50,22 +57,23 @@ def width_of(bits: Bits) -> int:
 
 
 def value_of(bits: Bits) -> int | None:
-    """None unless it is a constant."""
+    """The value of a constant, or None if any bit is not constant."""
     return bits[0].low if len(bits) == 1 and bits[0].node is None else None
 
 
 def node_of(bits: Bits) -> Node | None:
-    """None unless it is all of one node."""
+    """The node that `bits` is the whole of, or else None."""
     node = bits[0].node
     return node if len(bits) == 1 and node and node.width == bits[0].width else None
 
 
 def cat(parts: Iterable[Bits]) -> Bits:
-    """Merges what it can, so that the same bits always have the same pieces."""
+    """Concatenates, lowest part first. Adjacent pieces merge, which keeps `Bits` in a canonical form."""
     pieces: list[Piece] = []
     for part in parts:
         if part and pieces and pieces[-1].node is part[0].node:
-            (node, low, width), first = pieces[-1], part[0]
+            node, low, width = pieces[-1]
+            first = part[0]
             if node is None or low + width == first.low:
                 pieces[-1] = Piece(node, low if node else low | first.low << width, width + first.width)
                 part = part[1:]
@@ -88,18 +96,23 @@ def cut(bits: Bits, low: int, width: int) -> Bits:
 
 
 def resize(bits: Bits, width: int, *, signed: bool = False) -> Bits:
+    """Truncates to `width`, or extends with zeros or, if `signed`, with the sign bit."""
     present = width_of(bits)
     if present >= width:
         return bits if present == width else cut(bits, 0, width)
-    extension = [cut(bits, present - 1, 1)] * (width - present) if signed else [constant(0, width - present)]
-    return cat([bits, *extension])
+    if signed:
+        sign = cut(bits, present - 1, 1)
+        return cat([bits, *[sign] * (width - present)])
+    return cat([bits, constant(0, width - present)])
 
 
 def replace(bits: Bits, low: int, part: Bits) -> Bits:
+    """`bits` with `part` written over it from bit `low`."""
     return cat([cut(bits, 0, low), part, cut(bits, low + width_of(part), width_of(bits))])
 
 
 def words(bits: Bits) -> list[Bits]:
+    """Splits into machine words, lowest first."""
     width = width_of(bits)
     return [bits] if width <= WORD else [cut(bits, low, WORD) for low in range(0, width, WORD)]
 
@@ -111,8 +124,9 @@ def significant(bits: Bits) -> int:
 
 
 def aligned(first: Bits, second: Bits) -> list[tuple[Piece, Piece]]:
-    """The two, cut wherever either has a boundary."""
-    pairs, rest = [], [list(reversed(first)), list(reversed(second))]
+    """Pairs up the pieces of two values of one width, splitting wherever either has a boundary."""
+    pairs = []
+    rest = [list(reversed(first)), list(reversed(second))]
     while rest[0]:
         width = min(rest[0][-1].width, rest[1][-1].width)
         pair = []

@@ -1,4 +1,8 @@
-"""Turns a design's Verilog into one graph, from the top's outputs and the macros back."""
+"""Inlines a design's hierarchy into one dataflow graph.
+
+Signals are evaluated on demand, backwards from the outputs and the clocked blocks. Procedural code is
+executed symbolically, and each `if` or `case` becomes multiplexers (if-conversion).
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -24,10 +28,21 @@ from .parse import (
 
 
 class Write(NamedTuple):
+    """One write port of a memory: if `enable`, `value` goes into `row` from bit `low`."""
+
     enable: Bits
     row: Bits
     low: int
     value: Bits
+
+
+class _Driver(NamedTuple):
+    """What drives `width` bits of a signal from bit `low`."""
+
+    low: int
+    width: int
+    fetch: Callable[[int, int], Bits]
+    """Takes an offset within those bits, and a count."""
 
 
 @dataclass
@@ -60,6 +75,8 @@ def _targets(statements: list[Statement]) -> Iterator[Reference]:
 
 
 class Netlist:
+    """The flat design: its inputs, outputs and memories, and each register's initial and next value."""
+
     def __init__(self, design: Design) -> None:
         self.logic = Logic()
         self.memories: dict[str, Memory] = {}
@@ -87,11 +104,11 @@ class Netlist:
 
         def inputs_of(*operands: Bits) -> frozenset[str]:
             return frozenset().union(
-                *(behind(piece.node) for bits in operands for piece in bits if piece.node)
+                *(fan_in(piece.node) for bits in operands for piece in bits if piece.node)
             )
 
         @cache
-        def behind(node: Node) -> frozenset[str]:
+        def fan_in(node: Node) -> frozenset[str]:
             return frozenset([node.name]) if node.kind == "input" else inputs_of(*node.operands)
 
         return {port: sorted(inputs_of(bits)) for port, bits in self.outputs.items()}
@@ -101,24 +118,28 @@ class _Scope:
     """One instance. A signal's bits are worked out when they are first asked for."""
 
     def __init__(self, netlist: Netlist, module: Module, path: tuple[str, ...]) -> None:
-        self._netlist, self._logic, self._path = netlist, netlist.logic, path
+        self._netlist = netlist
+        self._logic = netlist.logic
+        self._path = path
         self._source: Source = netlist.sources[module.name]
-        self._drivers: dict[str, list[tuple[int, int, Callable[[int, int], Bits]]]] = defaultdict(list)
+        self._drivers: dict[str, list[_Driver]] = defaultdict(list)
         self._registers: dict[str, Bits] = {}
-        self._running: set[int] = set()
+        self._started: set[int] = set()
         self._settled = cache(self._settle)
         netlist.scopes.append(self)
         self._declare_state()
         for index, block in enumerate(self._source.combinational):
             self._declare_block(index, block)
         for name, pins in self._source.pins.items():
-            self._join(netlist.design.modules[module.children[name]], name, pins)
+            self._instantiate(netlist.design.modules[module.children[name]], name, pins)
 
     def _memory_name(self, name: str) -> str:
         return flat_name(".".join((*self._path, name)))
 
     def _declare_state(self) -> None:
-        source, netlist, initial = self._source, self._netlist, {}
+        source = self._source
+        netlist = self._netlist
+        initial = {}
         for name, rows in source.rows.items():
             netlist.memories[self._memory_name(name)] = Memory(rows, source.widths[name])
         for statement in source.initial:
@@ -130,10 +151,12 @@ class _Scope:
                     contents[row] = contents.get(row, 0) | value << low
                 case _:
                     raise UnsupportedError("an initial value that is not a number")
-        for name in dict.fromkeys(each.name for block in source.clocked for each in _targets(block)):
+        clocked_targets = [each.name for block in source.clocked for each in _targets(block)]
+        for name in dict.fromkeys(clocked_targets):
             if name not in source.rows:
                 register = Node("register", source.widths[name], name=name)
-                netlist.initial[register], self._registers[name] = initial.get(name, 0), whole(register)
+                netlist.initial[register] = initial.get(name, 0)
+                self._registers[name] = whole(register)
                 self.drive(Reference(name, 0, register.width), partial(cut, whole(register)))
 
     def _declare_block(self, index: int, block: list[Statement]) -> None:
@@ -142,9 +165,11 @@ class _Scope:
                 self.drive(target, partial(self._wired, value))
             case _:
                 for name, low, width, _ in dict.fromkeys(_targets(block)):
-                    self._drivers[name].append((low, width, partial(self._assigned, index, name, low)))
+                    fetch = partial(self._assigned, index, name, low)
+                    self._drivers[name].append(_Driver(low, width, fetch))
 
-    def _join(self, module: Module, name: str, pins: dict[str, Expression]) -> None:
+    def _instantiate(self, module: Module, name: str, pins: dict[str, Expression]) -> None:
+        """Makes the scope of the child instance `name`, and connects its ports."""
         child = _Scope(self._netlist, module, (*self._path, name))
         for port in module.ports:
             if port == CLOCK and pins[port.name] != Reference(CLOCK.name, 0, 1):
@@ -155,17 +180,20 @@ class _Scope:
                 child.drive(Reference(port.name, 0, port.width), partial(self._wired, pins[port.name]))
 
     def drive(self, target: Expression, fetch: Callable[[int, int], Bits]) -> None:
+        """Records `fetch` as the driver of `target`, which may be a concatenation."""
         offset = 0
         for name, low, width, _ in _references(target):
             self._drivers[name].append(
-                (low, width, lambda at, count, offset=offset: fetch(offset + at, count))
+                _Driver(low, width, lambda at, count, offset=offset: fetch(offset + at, count))
             )
             offset += width
 
     def get(self, name: str, low: int, width: int) -> Bits:
+        """Evaluates some bits of a signal. Undriven bits are 0."""
         bits = constant(0, width)
         for start, size, fetch in self._drivers[name]:
-            first, end = max(low, start), min(low + width, start + size)
+            first = max(low, start)
+            end = min(low + width, start + size)
             if first < end:
                 part = fetch(first - start, end - first)
                 if end - first == width:
@@ -178,7 +206,8 @@ class _Scope:
         parts = []
         for part in value.operands if isinstance(value, Operation) else (value,):
             assert not isinstance(part, Operation)
-            first, end = max(low, 0), min(low + width, part.width)
+            first = max(low, 0)
+            end = min(low + width, part.width)
             if first < end and isinstance(part, Literal):
                 parts.append(constant(part.value >> first, end - first))
             elif first < end and isinstance(part, Reference):
@@ -190,15 +219,17 @@ class _Scope:
         return cut(self._settled(index)[name], start + low, width)
 
     def _settle(self, index: int) -> dict[str, Bits]:
+        """Evaluates a combinational block. It is memoised, so a second entry means a loop."""
         block = self._source.combinational[index]
-        if index in self._running:
+        if index in self._started:
             raise UnsupportedError(f"{next(_targets(block)).name} depends on itself")
-        self._running.add(index)
+        self._started.add(index)
         return self._run(
             block, {each.name: constant(0, self._source.widths[each.name]) for each in _targets(block)}
         )
 
     def clock(self) -> None:
+        """Executes the clocked blocks, to find each register's next value and the memories' writes."""
         state = dict(self._registers)
         for block in self._source.clocked:
             state |= self._run(
@@ -212,26 +243,31 @@ class _Scope:
         self, statements: list[Statement], state: dict[str, Bits], enable: Bits = TRUE
     ) -> dict[str, Bits]:
         """What the statements leave in their targets. `enable` is the condition for writing to a memory."""
-        state, logic = dict(state), self._logic
+        state = dict(state)
+        logic = self._logic
         for statement in statements:
             if isinstance(statement, Assignment):
                 self._assign(statement, state, enable)
                 continue
-            outcomes, rest = [], enable
+            outcomes = []
+            rest = enable
             for test, body in statement.branches:
                 condition = logic.any(self._value(test))
                 outcomes.append((condition, self._run(body, state, logic.bitwise("&", rest, condition))))
                 rest = logic.bitwise("&", rest, logic.invert(condition))
             state = self._run(statement.otherwise, state, rest)
+            # The first branch has priority, so its multiplexer is the outermost.
             for condition, taken in reversed(outcomes):
                 state = {name: logic.mux(condition, taken[name], bits) for name, bits in state.items()}
         return state
 
     def _assign(self, assignment: Assignment, state: dict[str, Bits], enable: Bits) -> None:
         targets = _references(assignment.target)
-        value, offset = self._value(assignment.value, sum(target.width for target in targets)), 0
+        value = self._value(assignment.value, sum(target.width for target in targets))
+        offset = 0
         for name, low, width, row in targets:
-            part, offset = cut(value, offset, width), offset + width
+            part = cut(value, offset, width)
+            offset += width
             if row is None:
                 state[name] = replace(state[name], low, part)
             elif value_of(enable) != 0:
@@ -239,6 +275,7 @@ class _Scope:
                 self._netlist.memories[self._memory_name(name)].writes.append(write)
 
     def _value(self, expression: Expression, width: int = 0) -> Bits:
+        """Evaluates an expression at `width`, or at its self-determined width if that is 0."""
         if isinstance(expression, Operation):
             operands = [self._value(operand) for operand in expression.operands]
             bits = evaluate(self._logic, expression, operands, width)
@@ -247,7 +284,8 @@ class _Scope:
         elif expression.row is None:
             bits = self.get(expression.name, expression.low, expression.width)
         else:
-            name, size = self._memory_name(expression.name), self._source.widths[expression.name]
+            name = self._memory_name(expression.name)
+            size = self._source.widths[expression.name]
             bits = cut(
                 self._logic.read(name, size, self._value(expression.row)), expression.low, expression.width
             )
@@ -255,5 +293,6 @@ class _Scope:
 
 
 def _is_wiring(value: Expression) -> bool:
+    """Whether the expression only slices and concatenates signals and constants."""
     parts = value.operands if isinstance(value, Operation) and value.operator == "{" else (value,)
     return all(isinstance(part, Literal) or (isinstance(part, Reference) and not part.row) for part in parts)

@@ -1,4 +1,8 @@
-"""Builds the graph's nodes, each only once, folding constants and cutting wide arithmetic into words."""
+"""Builds the graph's nodes, simplifying as it goes.
+
+Hash-consing gives equal operations one node, which eliminates common subexpressions. Constant folding and
+algebraic identities remove others. Wide arithmetic is lowered to operations on machine words.
+"""
 
 import operator
 from functools import reduce
@@ -25,28 +29,40 @@ from .bits import (
 )
 
 _FOLDS = {
-    **{"&": operator.and_, "|": operator.or_, "^": operator.xor, "~": operator.invert},
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "==": operator.eq, "<": operator.lt},
-    **{"any": bool, "parity": int.bit_count},
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "~": operator.invert,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "==": operator.eq,
+    "<": operator.lt,
+    "any": bool,
+    "parity": int.bit_count,  # Truncation to the node's one bit leaves the parity.
 }
+"""How to evaluate each kind of node whose operands are all constant."""
 
 
 class Logic:
-    """Operands have the result's width, apart from conditions, shifts' amounts and what is compared."""
+    """The node factory, with one method for each operation. All are unsigned.
+
+    Operands have the result's width, apart from conditions, shifts' amounts and what is compared.
+    """
 
     def __init__(self) -> None:
-        self._made: dict[object, Bits] = {}
+        self._interned: dict[object, Bits] = {}
 
     def _node(self, kind: str, width: int, *operands: Bits, name: str = "") -> Bits:
         key = kind, width, operands, name
-        if key not in self._made:
+        if key not in self._interned:
             values = [value_of(operand) for operand in operands]
             if kind in _FOLDS and None not in values:
                 return constant(_FOLDS[kind](*values), width)
             if kind not in ("?", "copy"):
                 operands = tuple(map(self._packed, operands))
-            self._made[key] = whole(Node(kind, width, operands, name))
-        return self._made[key]
+            self._interned[key] = whole(Node(kind, width, operands, name))
+        return self._interned[key]
 
     def _packed(self, bits: Bits) -> Bits:
         """Gives a word of many pieces a node, so that it is put together once for all its users."""
@@ -68,10 +84,13 @@ class Logic:
             if value_of(y) == 0:
                 return y if kind == "&" else x
             if value_of(y) == ones(width):
-                return {"&": x, "|": y}.get(kind) or self.invert(x)
+                if kind == "^":
+                    return self.invert(x)
+                return x if kind == "&" else y
         return self._node(kind, width, a, b)
 
     def mux(self, condition: Bits, a: Bits, b: Bits) -> Bits:
+        """`a` if `condition`, else `b`. The node covers only the span of bits in which the two differ."""
         if a == b or value_of(condition) is not None:
             return b if condition == FALSE else a
         if (node := node_of(condition)) and node.kind == "~":
@@ -80,7 +99,8 @@ class Logic:
         differing = [index for index, (x, y) in enumerate(pairs) if x != y]
         low = sum(x.width for x, _ in pairs[: differing[0]])
         width = sum(x.width for x, _ in pairs[differing[0] : differing[-1] + 1])
-        x, y = cut(a, low, width), cut(b, low, width)
+        x = cut(a, low, width)
+        y = cut(b, low, width)
         if {x, y} == {TRUE, FALSE}:
             chosen = condition if x == TRUE else self.invert(condition)
         else:
@@ -88,46 +108,59 @@ class Logic:
         return replace(a, low, chosen)
 
     def any(self, a: Bits) -> Bits:
+        """OR reduction. Constant zeros and repeated pieces are dropped first."""
         if any(node is None and value for node, value, _ in a):
             return TRUE
         a = cat((piece,) for piece in dict.fromkeys(a) if piece.node) or FALSE
-        return a if width_of(a) == 1 else self._node("any", 1, self._folded("|", a))
+        return a if width_of(a) == 1 else self._node("any", 1, self._reduce_words("|", a))
 
     def parity(self, a: Bits) -> Bits:
-        return self._node("parity", 1, self._folded("^", a))
+        return self._node("parity", 1, self._reduce_words("^", a))
 
-    def _folded(self, kind: str, a: Bits) -> Bits:
+    def _reduce_words(self, kind: str, a: Bits) -> Bits:
         return reduce(lambda x, y: self.bitwise(kind, x, resize(y, WORD)), words(a))
 
     def equal(self, a: Bits, b: Bits) -> Bits:
         width = max(significant(a), significant(b))
-        a, b = resize(a, width), resize(b, width)
+        a = resize(a, width)
+        b = resize(b, width)
         if width == 1 or width > WORD:
             return self.invert(self.any(self.bitwise("^", a, b)))
         return self._node("==", 1, a, b)
 
     def less(self, a: Bits, b: Bits) -> Bits:
-        width, below = max(significant(a), significant(b)), FALSE
+        """`a < b`, a word at a time from the lowest, so that a higher word overrides unless it is equal."""
+        width = max(significant(a), significant(b))
+        below = FALSE
         for x, y in zip(words(resize(a, width)), words(resize(b, width)), strict=True):
             below = self.bitwise("|", self._node("<", 1, x, y), self.bitwise("&", self.equal(x, y), below))
         return below
 
     def add(self, kind: str, a: Bits, b: Bits) -> Bits:
-        """Adds or subtracts."""
+        """Adds or subtracts, as `kind` is + or -. Wide operands ripple a carry from word to word."""
         if value_of(b) == 0:
             return a
         if width_of(a) <= WORD:
             return self._node(kind, width_of(a), a, b)
-        parts, carry = [], FALSE
+        parts = []
+        carry = FALSE
         for x, y in zip(words(a), words(b), strict=True):
             partial = self.add(kind, x, y)
             total = self.add(kind, partial, resize(carry, width_of(x)))
-            steps = [(x, partial), (partial, total)][: 1 + (carry != FALSE)]
-            carry = self.any(cat(self.less(*step[:: -1 if kind == "+" else 1]) for step in steps))
+            steps = [(x, partial)]
+            if carry != FALSE:
+                steps.append((partial, total))
+            # A step has wrapped round if a sum came out smaller, or a difference larger.
+            if kind == "+":
+                wrapped = [self.less(after, before) for before, after in steps]
+            else:
+                wrapped = [self.less(before, after) for before, after in steps]
+            carry = self.any(cat(wrapped))
             parts.append(total)
         return cat(parts)
 
     def multiply(self, a: Bits, b: Bits) -> Bits:
+        """The product, truncated to the operands' width. Its lowest word has a narrow node of its own."""
         width = min(width_of(a), significant(a) + significant(b))
         product = self._node("*", min(width, WORD), *(cut(x, 0, min(width, WORD)) for x in (a, b)))
         if width > WORD:
@@ -140,16 +173,23 @@ class Logic:
             moved = cat([constant(0, min(places, width)), a]) if kind == "<<" else cut(a, places, width)
             return resize(moved, width)
         a = resize(a, significant(a))
-        bits = min(significant(amount), max(1, ((width if kind == "<<" else width_of(a)) - 1).bit_length()))
-        near, far = cut(amount, 0, bits), self.any(cut(amount, bits, width_of(amount)))
+        span = width if kind == "<<" else width_of(a)
+        # Only these low bits of the amount choose a position. A 1 above them shifts everything out.
+        bits = min(significant(amount), max(1, (span - 1).bit_length()))
+        distance = cut(amount, 0, bits)
+        shifted_out = self.any(cut(amount, bits, width_of(amount)))
         if kind == "<<":
-            moved = self._shift_right(cat([constant(0, ones(bits)), a]), self.invert(near), width)
-            moved = replace(moved, 0, self._node("<<", min(width, WORD), resize(a, min(width, WORD)), near))
+            # Padded below with 2^bits - 1 zeros, a left shift by n is a right shift by ~n.
+            moved = self._shift_right(cat([constant(0, ones(bits)), a]), self.invert(distance), width)
+            moved = replace(
+                moved, 0, self._node("<<", min(width, WORD), resize(a, min(width, WORD)), distance)
+            )
         else:
-            moved = self._shift_right(a, near, width)
-        return self.mux(far, constant(0, width), moved)
+            moved = self._shift_right(a, distance, width)
+        return self.mux(shifted_out, constant(0, width), moved)
 
     def _shift_right(self, a: Bits, amount: Bits, width: int) -> Bits:
+        """A wide value is stored whole (`join`), and each result word is a `window` on it."""
         size = width_of(a)
         if size <= WORD:
             return resize(self._node(">>", size, a, amount), width)

@@ -1,4 +1,4 @@
-"""What Verilog's operators mean, with its rules for widths and signs."""
+"""Lowers Verilog's operators to `Logic`'s unsigned ones, by Verilog's rules for widths and signs."""
 
 from .bits import Bits, cat, constant, cut, replace, resize, width_of
 from .logic import Logic
@@ -8,7 +8,10 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: int) -> Bits:
-    """`context` is the width of what it is assigned to, or 0 if that does not matter."""
+    """Builds one operation from its evaluated operands.
+
+    `context` is the width of what it is assigned to, or 0 if it is self-determined.
+    """
     operator = operation.operator
     signs = [isinstance(each, Operation) and each.operator == "$signed" for each in operation.operands]
     if operator in ("{", "$signed"):
@@ -24,6 +27,7 @@ def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: 
         a, amount = operands
         a = resize(a, max(context, width_of(a)), signed=signs[0])
         if operator == ">>>" and signs[0]:
+            # An arithmetic shift is a logical one between two XORs with the sign.
             fill = cat([cut(a, width_of(a) - 1, 1)] * width_of(a))
             return logic.bitwise(
                 "^", logic.shift(">>", logic.bitwise("^", a, fill), amount, width_of(a)), fill
@@ -42,6 +46,7 @@ def _extended(operands: list[Bits], context: int, signed: bool) -> list[Bits]:
 
 
 def _matches(logic: Logic, selector: Bits, pattern: Literal) -> Bits:
+    """Whether `selector` matches a `casez` pattern in the bits that are not wildcards."""
     cared = [bit for bit in range(pattern.width) if pattern.cared >> bit & 1]
     if not cared:
         return constant(1, 1)
@@ -59,6 +64,7 @@ def _reduce(logic: Logic, operator: str, a: Bits) -> Bits:
 
 def _compare(logic: Logic, operator: str, operands: list[Bits], signed: bool) -> Bits:
     top = width_of(operands[0]) - 1
+    # Flipping both sign bits turns a signed comparison into an unsigned one.
     a, b = (replace(x, top, logic.invert(cut(x, top, 1))) if signed else x for x in operands)
     if operator in ("==", "!="):
         holds = logic.equal(a, b)
@@ -75,5 +81,6 @@ def _arithmetic(logic: Logic, operator: str, operands: list[Bits]) -> Bits:
     if operator in "&|^":
         return logic.bitwise(operator, *operands)
     if len(operands) == 1:
+        # Negation is subtraction from zero.
         operands = [constant(0, width_of(operands[0])), *operands]
     return logic.add(operator, *operands)

@@ -1,4 +1,4 @@
-"""Reads the small part of Verilog that the emitter writes."""
+"""A recursive-descent parser for the subset of Verilog that the emitter writes."""
 
 import re
 from collections import deque
@@ -55,7 +55,7 @@ Statement = Assignment | Choice
 
 @dataclass
 class Source:
-    """One module."""
+    """One parsed module. `widths` has every signal, and `rows` the depth of every memory."""
 
     widths: dict[str, int] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
@@ -73,6 +73,7 @@ class _Parser:
         self._source = Source()
 
     def _take(self, token: str) -> bool:
+        """Consumes the next token if it is `token`, and returns whether it was."""
         return self._tokens[0] == token and bool(self._next())
 
     def _expect(self, tokens: str) -> None:
@@ -103,9 +104,11 @@ class _Parser:
             source.initial += self._statements()
         elif self._take("always"):
             self._expect("@")
-            clocked = not self._take("*")
-            self._expect("( posedge clk )" * clocked)
-            (source.clocked if clocked else source.combinational).append(self._statements())
+            if self._take("*"):
+                source.combinational.append(self._statements())
+            else:
+                self._expect("( posedge clk )")
+                source.clocked.append(self._statements())
         else:
             self._instance()
 
@@ -134,6 +137,7 @@ class _Parser:
         self._expect(") ;")
 
     def _range(self) -> tuple[int, int]:
+        """Parses what follows a `[`. Returns the lowest index and the count."""
         if self._take("-"):  # How Yosys declares a wire with no bits.
             self._expect("1 : 0 ]")
             return 0, 0
@@ -156,13 +160,15 @@ class _Parser:
             statements.append(self._case())
         elif not self._take(";"):
             target = self._primary()
-            self._expect("" if self._take("<=") else "=")
+            if not self._take("<="):
+                self._expect("=")
             statements.append(Assignment(target, self._expression()))
             self._expect(";")
         return statements
 
     def _case(self) -> Choice:
-        selector, choice = self._primary(), Choice([], [])
+        selector = self._primary()
+        choice = Choice([], [])
         while not self._take("endcase"):
             if self._take("default"):
                 self._expect(":")
@@ -179,6 +185,7 @@ class _Parser:
         return items
 
     def _expression(self, above: int = 0) -> Expression:
+        """Precedence climbing: takes the binary operators that bind tighter than `above`."""
         left = self._primary()
         while (precedence := _PRECEDENCE.get(self._tokens[0], 0)) > above:
             left = Operation(self._next(), (left, self._expression(precedence)))
@@ -190,9 +197,8 @@ class _Parser:
         token = self._next()
         if token in self._source.widths:
             row = self._list("]")[0] if token in self._source.rows and self._take("[") else None
-            return Reference(
-                token, *(self._range() if self._take("[") else (0, self._source.widths[token])), row
-            )
+            low, width = self._range() if self._take("[") else (0, self._source.widths[token])
+            return Reference(token, low, width, row)
         if token[0].isdigit():
             return _literal(token)
         if token == "(":
@@ -205,8 +211,11 @@ class _Parser:
 
 
 def _literal(token: str) -> Literal:
+    """Parses a number such as `8'b1?0?` or `12`. An unsized one has 32 bits, and `x` reads as 0."""
     size, _, number = token.partition("'") if "'" in token else ("32", "", f"d{token}")
-    width, base, digits = int(size), {"b": 2, "d": 10, "h": 16}[number[0]], number[1:]
+    width = int(size)
+    base = {"b": 2, "d": 10, "h": 16}[number[0]]
+    digits = number[1:]
     wildcards = int(re.sub(r"[?z]", f"{base - 1:x}", re.sub(r"[^?z]", "0", digits)), base)
     return Literal(int(re.sub(r"[?zx]", "0", digits), base), width, (1 << width) - 1 & ~wildcards)
 

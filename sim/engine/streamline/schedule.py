@@ -1,7 +1,8 @@
-"""Orders the work of one clock edge, and puts each part under the conditions in which it matters.
+"""Activity gating: orders the nodes, and nests each under the conditions in which its value is used.
 
-A node matters only if every multiplexer on some path from it to an update chooses that path. Its guard is
-the conditions that all its paths have in common. A value whose guard fails is stale, and nothing uses it.
+A node is observable only if every multiplexer on some path from it to an update selects that path. Its guard
+is the conditions that all its paths have in common. When the guard fails the node is an observability
+don't-care: it is not evaluated, and nothing reads its stale value.
 """
 
 from collections import Counter
@@ -12,7 +13,7 @@ from functools import cache
 from .bits import FALSE, TRUE, WORD, Bits, Node, Piece, constant, node_of, words
 from .updates import Store, Update
 
-WORTH_A_BRANCH = 12
+MIN_SKIPPED_OPERATIONS = 12
 """The operations that a condition must be able to skip, since the host may mispredict it."""
 
 Condition = tuple[Piece, bool]
@@ -24,15 +25,18 @@ _ALWAYS: Guard = frozenset()
 
 @dataclass
 class Block:
+    """The steps inside one `if`."""
+
     condition: Condition
     steps: "list[Step | Block]" = field(default_factory=list)
 
 
 def _implied(bit: Bits, holds: bool) -> Guard:
-    """What is known once `bit` is."""
+    """The conditions that follow from `bit` having the value `holds`, that one included."""
     if bit[0].node is None:
         return _ALWAYS
-    known, node = frozenset({(bit[0], holds)}), node_of(bit)
+    known = frozenset({(bit[0], holds)})
+    node = node_of(bit)
     match node and (node.kind, holds, *node.operands):
         case ("~", _, a):
             return known | _implied(a, not holds)
@@ -45,7 +49,10 @@ def _implied(bit: Bits, holds: bool) -> Guard:
 
 
 class Schedule:
-    """`steps` leaves out the nodes that are `inlined` in their one user."""
+    """The program that computes some updates: `steps`, in topological order and nested in blocks.
+
+    `steps` leaves out the nodes that are `inlined` in the expression of their one user.
+    """
 
     def __init__(self, updates: Sequence[Update]) -> None:
         self._implied = cache(_implied)
@@ -56,10 +63,11 @@ class Schedule:
         self._order = dict.fromkeys(sorted(self._order, key=lambda step: isinstance(step, Store)))
         self.inlined = self._find_inlined()
         guards = self._find_guards()
-        self._worth = self._find_worth(guards)
-        self.inlined -= {piece.node for piece, _ in self._worth}
-        shortest = cache(self._shortest)
-        self._guards = {step: shortest(guards[step]) for step in self._order if step not in self.inlined}
+        self._ranks = self._rank_conditions(guards)
+        # A condition that an `if` tests needs a variable of its own.
+        self.inlined -= {piece.node for piece, _ in self._ranks}
+        minimal_guard = cache(self._minimal_guard)
+        self._guards = {step: minimal_guard(guards[step]) for step in self._order if step not in self.inlined}
         self._needs = {step: self._needed_by(step) for step in self._guards}
         self.steps = self._cluster(list(self._guards), 0)
 
@@ -77,6 +85,7 @@ class Schedule:
             yield from ((operand, _ALWAYS) for operand in step.operands)
 
     def _visit(self, step: Step) -> None:
+        """Appends the step after all that it reads: a depth-first topological sort."""
         for node in read_by(step):
             if node not in self._order and node.kind not in _STATE:
                 self._visit(node)
@@ -109,6 +118,7 @@ class Schedule:
         }
 
     def _find_guards(self) -> dict[Step, Guard]:
+        """A backward dataflow pass: a node's guard is the intersection of those of its uses."""
         guards: dict[Step, Guard] = {}
         for step in reversed(self._order):
             outer = guards.setdefault(step, _ALWAYS)
@@ -120,10 +130,11 @@ class Schedule:
         return guards
 
     def _cost(self, step: Step) -> int:
+        """Estimates a step's work in word operations, with the nodes that are inlined in it."""
         own = -(-step.width // WORD) if isinstance(step, Node) else 1
         return own + sum(self._cost(node) for node in read_by(step) if node in self.inlined)
 
-    def _find_worth(self, guards: dict[Step, Guard]) -> dict[Condition, tuple[int, int]]:
+    def _rank_conditions(self, guards: dict[Step, Guard]) -> dict[Condition, tuple[int, int]]:
         """Ranks the conditions that are worth testing, by the work that they can skip."""
         by_guard: Counter[Guard] = Counter()
         for step in self._order:
@@ -136,14 +147,16 @@ class Schedule:
         # Ties go by first use, as the order of a set differs from run to run.
         bits = (operand[0] for step in self._order for operand, _ in self._uses(step))
         places = {bit: place for place, bit in enumerate(dict.fromkeys(bits))}
-        return {each: (-cost, places[each[0]]) for each, cost in skipped.items() if cost >= WORTH_A_BRANCH}
+        return {
+            each: (-cost, places[each[0]]) for each, cost in skipped.items() if cost >= MIN_SKIPPED_OPERATIONS
+        }
 
-    def _shortest(self, guard: Guard) -> list[Condition]:
+    def _minimal_guard(self, guard: Guard) -> list[Condition]:
         """The conditions to test, outermost first, without those that follow from the others."""
-        tested = {condition for condition in guard if condition in self._worth}
+        tested = {condition for condition in guard if condition in self._ranks}
         for bit, holds in list(tested):
             tested -= self._implied((bit,), holds) - {(bit, holds)}
-        return sorted(tested, key=self._worth.__getitem__)
+        return sorted(tested, key=self._ranks.__getitem__)
 
     def reads(self, step: Step) -> Iterator[Node]:
         """The variables in the step's statement."""
@@ -157,7 +170,10 @@ class Schedule:
         return {*self.reads(step), *(bit.node for bit, _ in self._guards[step])}
 
     def _cluster(self, steps: list[Step], depth: int) -> list[Step | Block]:
-        """A step joins the last block for its condition, unless it needs something later than that."""
+        """Groups steps into blocks by their guards' condition at `depth`, and then recurses.
+
+        A step joins the last block for its condition, unless it depends on something after that block.
+        """
         items: list[Step | Block] = []
         members: dict[int, list[Step]] = {}
         latest: dict[Condition, int] = {}
@@ -168,9 +184,8 @@ class Schedule:
                 items.append(step)
                 continue
             condition = self._guards[step][depth]
-            if latest.get(condition, -1) < max(
-                (places.get(each, 0) for each in self._needs[step]), default=0
-            ):
+            last_dependency = max((places.get(each, 0) for each in self._needs[step]), default=0)
+            if latest.get(condition, -1) < last_dependency:
                 latest[condition] = len(items)
                 items.append(Block(condition))
             places[step] = latest[condition]
@@ -182,12 +197,16 @@ class Schedule:
 
 
 def read_by(step: Step) -> list[Node]:
+    """The nodes that the step reads directly."""
     operands = (step.enable, *step.operands) if isinstance(step, Update) else step.operands
     return [piece.node for operand in operands for piece in operand if piece.node]
 
 
 def accumulation(node: Node) -> tuple[Bits, Bits] | None:
-    """For a wide OR with a term that is 0 unless it is chosen, the other term and then that one."""
+    """Recognises one stage of a wide AND-OR multiplexer, `rest | (select ? value : 0)`.
+
+    Returns `rest` and the gated term, or None for any other node.
+    """
     if node.kind == "|" and node.width > WORD:
         for rest, term in (node.operands, node.operands[::-1]):
             if (mux := node_of(term)) and mux.kind == "?" and mux.operands[2] == constant(0, node.width):

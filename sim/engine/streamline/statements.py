@@ -1,4 +1,4 @@
-"""Writes nodes as blocking assignments to variables of at most a word."""
+"""Code generation: writes nodes as blocking assignments, a machine word at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -15,6 +15,7 @@ Target = Callable[[int, int], str]
 
 
 def sliced(name: str, size: int, low: int, width: int) -> str:
+    """The text for `width` bits from `low` of the variable `name`, which has `size` bits."""
     return name if width == size else f"{name}[{low}+:{width}]"
 
 
@@ -26,7 +27,7 @@ class Variables:
         self.widths: dict[str, int] = {}
 
     def declare(self, name: str, width: int) -> str:
-        """No port's name starts with an underscore."""
+        """Returns the variable's name. Its leading underscore keeps it apart from the ports."""
         self.widths[f"_{name}"] = width
         return f"_{name}"
 
@@ -35,11 +36,13 @@ class Variables:
         if node.kind == "input":
             return [sliced(node.name, node.width, low, width)]
         number = self._numbers.setdefault(node, len(self._numbers))
-        size, parts = node.width if node.kind in _KEPT_WHOLE else WORD, []
+        size = node.width if node.kind in _KEPT_WHOLE else WORD
+        parts = []
         for start in range(low - low % size, low + width, size):
             bits = min(size, node.width - start)
             name = self.declare(f"{prefix or f'r_{node.name}'}_{number}_{start // size}", bits)
-            first, end = max(low, start), min(low + width, start + size)
+            first = max(low, start)
+            end = min(low + width, start + size)
             parts.append(sliced(name, bits, first - start, end - first))
         return parts
 
@@ -48,6 +51,7 @@ class Variables:
 
 
 def joined(parts: list[str]) -> str:
+    """A Verilog concatenation of `parts`, which are given lowest first."""
     return parts[0] if len(parts) == 1 else f"{{{', '.join(reversed(parts))}}}"
 
 
@@ -59,13 +63,16 @@ class Statements:
     """One schedule's text. Its temporary variables start with `prefix`."""
 
     def __init__(self, schedule: Schedule, variables: Variables, prefix: str) -> None:
-        self._schedule, self._variables, self._prefix = schedule, variables, prefix
+        self._schedule = schedule
+        self._variables = variables
+        self._prefix = prefix
 
     def lines(self, steps: list[Step | Block], update: Callable[[Update], Iterable[str]]) -> Iterator[str]:
         for step in steps:
             if isinstance(step, Block):
                 bit, holds = step.condition
-                yield from when("!" * (not holds) + self.value((bit,)), self.lines(step.steps, update))
+                test = self.value((bit,))
+                yield from when(test if holds else f"!{test}", self.lines(step.steps, update))
             elif isinstance(step, Update):
                 yield from update(step)
             else:
@@ -75,10 +82,11 @@ class Statements:
         return lines if enable == TRUE else when(self.value(enable), lines)
 
     def value(self, bits: Bits) -> str:
-        """Braces keep each operator at its own width."""
+        """The expression for `bits`. Braces round each operator stop Verilog from widening it."""
         parts = []
         for piece, repeats in groupby(bits):
-            text, count = self._piece(piece), len(list(repeats))
+            text = self._piece(piece)
+            count = len(list(repeats))
             parts.append(text if count == 1 else f"{{{count}{{{text}}}}}")
         return joined(parts)
 
@@ -87,7 +95,8 @@ class Statements:
         if node is None:
             return f"{width}'h{low:x}"
         if node not in self._schedule.inlined:
-            return joined(self._variables.parts(node, low, width, self._prefix * (node.kind != "register")))
+            prefix = "" if node.kind == "register" else self._prefix
+            return joined(self._variables.parts(node, low, width, prefix))
         text = f"{{{self._word(node, 0)}}}"
         return text if width == node.width else f"{width}'({text} >> {low})"
 
@@ -127,9 +136,10 @@ class Statements:
                 yield f"{target(low, min(WORD, node.width - low))} = {self._word(node, low)};"
 
     def _accumulate(self, target: Target, rest: Bits, term: Bits) -> Iterator[str]:
-        """A one-hot selection touches only the term that is chosen."""
+        """Writes one stage of an AND-OR multiplexer, which ORs in `term` only if it is selected."""
         yield from self.assign(target, rest)
-        enable, mux = TRUE, node_of(term)
+        enable = TRUE
+        mux = node_of(term)
         if mux and mux in self._schedule.inlined:
             enable, term, _ = mux.operands
         places = [target(index * WORD, width_of(word)) for index, word in enumerate(words(term))]

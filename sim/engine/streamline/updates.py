@@ -1,4 +1,7 @@
-"""Finds when each register and memory changes, so that what it would take is worked out only then."""
+"""Enable inference: finds when each register and memory changes, so that its input is computed only then.
+
+A multiplexer that feeds a register back to itself is a load enable, as it is to a synthesis tool.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +12,7 @@ from .logic import Logic
 
 @dataclass(eq=False)
 class Update:
-    """Its `operands` are needed only if `enable` holds."""
+    """A root of the graph: a change to state or to an output. Its `operands` are needed only if `enable`."""
 
     enable: Bits
     operands: tuple[Bits, ...]
@@ -35,14 +38,22 @@ class Store(Update):
 
 @dataclass(eq=False)
 class Output(Update):
+    """An output port takes the one operand."""
+
     port: str
 
 
 def without_reset(value: Bits, reset: Bits | None) -> tuple[Bits, list[tuple[int, Bits]]]:
-    """The next value while `reset` is low, and the constants that it loads, by their lowest bits."""
-    parts, constants, low = [], [], 0
+    """Separates a synchronous reset from a register's next value.
+
+    Returns the next value while `reset` is low, and each constant that reset loads with its lowest bit.
+    """
+    parts = []
+    constants = []
+    low = 0
     for piece in value:
-        node, part = piece.node, (piece,)
+        node = piece.node
+        part = (piece,)
         if node and node.kind == "?" and node.operands[0] == reset and value_of(node.operands[1]) is not None:
             constants.append((low, cut(node.operands[1], piece.low, piece.width)))
             part = cut(node.operands[2], piece.low, piece.width)
@@ -51,27 +62,33 @@ def without_reset(value: Bits, reset: Bits | None) -> tuple[Bits, list[tuple[int
     return cat(parts), constants
 
 
-def _unless_held(logic: Logic, value: Bits, held: Bits) -> tuple[Bits, Bits]:
-    """Whether `value` is chosen from anything but `held`, and what it is in that case."""
+def _split_enable(logic: Logic, value: Bits, held: Bits) -> tuple[Bits, Bits]:
+    """Splits a multiplexer tree into an enable (it does not select `held`) and the value loaded."""
     if value == held:
         return FALSE, value
     node = node_of(value)
     if not node or node.kind != "?":
         return TRUE, value
     condition = node.operands[0]
-    (if_true, a), (if_false, b) = [_unless_held(logic, arm, held) for arm in node.operands[1:]]
+    if_true, a = _split_enable(logic, node.operands[1], held)
+    if_false, b = _split_enable(logic, node.operands[2], held)
     enable = logic.mux(condition, if_true, if_false)
-    return enable, b if if_true == FALSE else a if if_false == FALSE else logic.mux(condition, a, b)
+    if if_true == FALSE:
+        return enable, b
+    if if_false == FALSE:
+        return enable, a
+    return enable, logic.mux(condition, a, b)
 
 
 def loads(logic: Logic, register: Node, value: Bits) -> list[Load]:
-    """One for each run of bits that have the same enable."""
+    """Splits a register's next value into one `Load` for each run of bits that share an enable."""
     runs: list[tuple[Bits, int, Bits]] = []
     low = 0
     for piece in value:
-        enable, part = _unless_held(logic, (piece,), cut(whole(register), low, piece.width))
+        enable, part = _split_enable(logic, (piece,), cut(whole(register), low, piece.width))
         if runs and runs[-1][0] == enable:
-            runs[-1] = enable, runs[-1][1], cat([runs[-1][2], part])
+            _, run_low, run_value = runs[-1]
+            runs[-1] = enable, run_low, cat([run_value, part])
         else:
             runs.append((enable, low, part))
         low += piece.width
@@ -81,7 +98,7 @@ def loads(logic: Logic, register: Node, value: Bits) -> list[Load]:
 
 
 def stores(netlist: Netlist, memory: str) -> list[Store]:
-    """One for each run of writes to the same row, such as a row's bytes."""
+    """Groups a memory's writes into one `Store` for each run to the same row, such as its byte lanes."""
     runs: list[list[Write]] = []
     for write in netlist.memories[memory].writes:
         if runs and runs[-1][-1].row == write.row:

@@ -1,4 +1,4 @@
-"""Writes the flat module: one block for the clock edge, and those that give the outputs."""
+"""Writes the flat module: its declarations, initial values, one clocked block and the output logic."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,14 +15,16 @@ from .updates import Load, Output, Update, loads, stores, without_reset
 class Writer:
     def __init__(self, netlist: Netlist, kept: list[str]) -> None:
         """State that neither an output nor one of the `kept` memories depends on is left out."""
-        self._netlist, self._variables = netlist, Variables()
+        self._netlist = netlist
+        self._variables = Variables()
         self._outputs = [Output(TRUE, (bits,), port) for port, bits in netlist.outputs.items()]
         self._loads: dict[Node, list[Load]] = {}
         self._resets: dict[Node, list[tuple[int, Bits]]] = {}
         self._stores = {memory: stores(netlist, memory) for memory in kept}
-        self._find_state()
+        self._find_live_state()
 
-    def _find_state(self) -> None:
+    def _find_live_state(self) -> None:
+        """Dead code elimination: walks back from the outputs and the kept memories."""
         netlist = self._netlist
         pending: list[Step] = [*self._outputs, *(store for each in self._stores.values() for store in each)]
         seen = set()
@@ -41,8 +43,9 @@ class Writer:
                 pending += self._stores[step.name]
 
     def text(self) -> str:
-        top, memories = self._netlist.design.top, self._netlist.memories
-        blocks = [*self._initial(), *self._edge(), *self._settle()]
+        top = self._netlist.design.top
+        memories = self._netlist.memories
+        blocks = [*self._initial(), *self._edge(), *self._output_blocks()]
         ports = [
             f"{'output reg' if port.output else 'input'} [{port.width - 1}:0] {port.name}"
             for port in top.ports
@@ -61,7 +64,7 @@ class Writer:
             yield f"{target(index * WORD, width)} = {width}'h{number:x};"
 
     def _initial(self) -> Iterator[str]:
-        """Verilator starts everything at 0."""
+        """Writes the initial values that are not 0, as Verilator starts everything at 0."""
         yield "initial begin"
         for register, value in self._netlist.initial.items():
             if value and register in self._loads:
@@ -81,15 +84,17 @@ class Writer:
         # Later stages are declared later. Taking them first lets most registers be written at once.
         registers = [load for each in reversed(self._netlist.next) for load in self._loads.get(each, ())]
         memories = [store for each in self._stores.values() for store in each]
-        resets = [
-            line for each, parts in self._resets.items() for part in parts for line in self._set(each, *part)
-        ]
+        resets: list[str] = []
+        for register, constants in self._resets.items():
+            for low, value in constants:
+                resets += self._set(register, low, value)
         yield f"always @(posedge {CLOCK.name}) begin"
         yield from Edge([*registers, *memories], self._variables).lines()
-        yield from when(RESET.name, resets) if resets else ()
+        if resets:  # Last, so that reset overrides the loads above.
+            yield from when(RESET.name, resets)
         yield "end"
 
-    def _settle(self) -> Iterator[str]:
+    def _output_blocks(self) -> Iterator[str]:
         """Outputs that depend on inputs have a block to themselves, as Verilator runs it more often."""
         memo: dict[Step, bool] = {}
 
@@ -100,7 +105,8 @@ class Writer:
             return memo[step]
 
         for prefix, wanted in (("o", False), ("c", True)):
-            if outputs := [output for output in self._outputs if follows_inputs(output) == wanted]:
+            outputs = [output for output in self._outputs if follows_inputs(output) == wanted]
+            if outputs:
                 schedule = Schedule(outputs)
                 statements = Statements(schedule, self._variables, prefix)
                 yield "always_comb begin"
