@@ -52,6 +52,6 @@ def run(arguments: argparse.Namespace) -> int:
         if name != CHECKSUMS
     )
     if kept:
-        more = [f"and {len(kept) - MOST_NAMED} more"] * (len(kept) > MOST_NAMED)
+        more = [f"and {len(kept) - MOST_NAMED} more"] if len(kept) > MOST_NAMED else []
         say("\n  ".join(["Kept what you may have written or changed:", *kept[:MOST_NAMED], *more]))
     return 0

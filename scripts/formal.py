@@ -26,7 +26,8 @@ def _select(names: list[str]) -> list[str]:
     for name in names or PROOFS:
         if name not in (*PROOFS, *BLOCKS):
             raise unknown("block or proof", name, (*BLOCKS, *PROOFS))
-        if not (found := [each for each, proof in PROOFS.items() if name in (each, *proof.blocks)]):
+        found = [each for each, proof in PROOFS.items() if name in (each, *proof.blocks)]
+        if not found:
             raise UsageError(f"{name} has no proof; the proofs are {', '.join(PROOFS)}")
         chosen += found
     return list(dict.fromkeys(chosen))

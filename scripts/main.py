@@ -15,7 +15,7 @@ INTERRUPTED = 128 + signal.SIGINT
 
 @contextmanager
 def _exiting_at_ctrl_c() -> Iterator[None]:
-    """For imports, which may swallow a KeyboardInterrupt or turn it into another error."""
+    """Exits at once on Ctrl-C. An import may swallow a KeyboardInterrupt, or turn it into another error."""
 
     def stop(*_: object) -> None:
         os.write(2, b"dojix: interrupted\n")

@@ -26,6 +26,7 @@ def add_parts(parser: argparse.ArgumentParser) -> None:
 
 
 def parts(arguments: argparse.Namespace) -> list[str]:
+    """The blocks that were named, or if none was, every block below node level."""
     return [block.name for block in select(arguments.blocks) if block.is_part or arguments.blocks]
 
 
@@ -104,9 +105,8 @@ def add_seed(parser: argparse.ArgumentParser, default: int | None, meaning: str 
 
 def _folder(text: str) -> Path:
     folder = Path(text)
-    if blocker := next(
-        (path for path in (folder, *folder.parents) if path.exists() and not path.is_dir()), None
-    ):
+    blocker = next((path for path in (folder, *folder.parents) if path.exists() and not path.is_dir()), None)
+    if blocker:
         raise argparse.ArgumentTypeError(f"{blocker} is not a folder")
     return folder
 

@@ -15,8 +15,9 @@ from . import options
 
 
 def count(text: str) -> int:
-    """Such as 4096, 1e9 or 1_000."""
-    if not (math.isfinite(value := float(text)) and value.is_integer()):
+    """Parses a whole number such as 4096, 1e9 or 1_000."""
+    value = float(text)
+    if not (math.isfinite(value) and value.is_integer()):
         raise ValueError(text)
     return int(value)
 

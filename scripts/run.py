@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def gather_compiler_flags(words: Sequence[str]) -> list[str]:
-    """Spells each as `--cflags=FLAG`, since argparse would take it for an option of ours."""
+    """Rewrites each compiler flag as `--cflags=FLAG`, or argparse would take it for its own."""
     gathered: list[str] = []
     rest = iter(words)
     for word in rest:
@@ -80,7 +80,8 @@ def _flags(text: str) -> list[str]:
         flags = shlex.split(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{str(error).lower()} in {text!r}") from None
-    if linkers := [flag for flag in flags if flag.startswith(("-Wl,", "-Xlinker", "-L", "-T"))]:
+    linkers = [flag for flag in flags if flag.startswith(("-Wl,", "-Xlinker", "-L", "-T"))]
+    if linkers:
         raise argparse.ArgumentTypeError(
             f"{linkers[0]} is for the linker, and these go to the compiler alone"
         )
@@ -110,7 +111,8 @@ def _mesh(text: str) -> tuple[int, int]:
 
 
 def _place(text: str) -> Place:
-    if not (place := re.fullmatch(r"(\d{1,9}), ?(\d{1,9})", text)):
+    place = re.fullmatch(r"(\d{1,9}), ?(\d{1,9})", text)
+    if not place:
         raise argparse.ArgumentTypeError(f"must be X,Y, not {text!r}")
     return int(place[1]), int(place[2])
 
@@ -134,7 +136,7 @@ def _show_trace(lines: Iterable[str]) -> None:
 
 
 def _watched(arguments: argparse.Namespace) -> dict[int, str]:
-    """The nodes for --trace and --waves, by number, with their marks."""
+    """The nodes for --trace and --waves, by number, each with the prefix for its lines of the trace."""
     places = mesh_places(arguments.mesh or (1, 1))
     for x, y in arguments.node or ():
         if (x, y) not in places:
@@ -151,6 +153,7 @@ def _is_program(path: Path) -> bool:
 
 
 def _check(arguments: argparse.Namespace) -> None:
+    """Refuses options that conflict, and output files that cannot be written, before anything is built."""
     check_limit(arguments.max_cycles)
     if arguments.window and not arguments.waves:
         raise UsageError("--window needs --waves")
@@ -160,7 +163,8 @@ def _check(arguments: argparse.Namespace) -> None:
     for option, path in (("--save-elf", arguments.save_elf), ("--timeline", arguments.timeline)):
         if path and path.resolve() in taken:
             raise UsageError(f"{option} would overwrite {path}")
-        taken += [path.resolve()] if path else []
+        if path:
+            taken.append(path.resolve())
     if arguments.save_elf:
         outputs.check_named_file(arguments.save_elf, "an ELF file", _is_program)
     if arguments.timeline:
@@ -170,8 +174,8 @@ def _check(arguments: argparse.Namespace) -> None:
         say(f"{first} is built already, so --stack and the compiler's flags change nothing")
 
 
-def _slots(outcome: Outcome) -> str:
-    """The greatest loss comes first, and one that rounds to nothing is left out."""
+def _issue_slot_summary(outcome: Outcome) -> str:
+    """How the issue slots were spent, with the greatest loss first and none that rounds to 0%."""
     total = max(outcome.retired + sum(outcome.lost.values()), 1)
     lost = sorted(outcome.lost.items(), key=lambda item: -item[1])
     shares = [f"{slots / total:.0%} {stall.name.lower()}" for stall, slots in lost if slots / total > 0.005]
@@ -194,7 +198,7 @@ def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> Non
             say(f"Waves of cycles {waves.start}:{min(waves.stop, outcome.end)}: gtkwave {save_file}")
     if timeline and not outcome.failed:  # A failed run has said where its own went.
         say(f"Timeline: open {timeline} at https://ui.perfetto.dev")
-    say(_slots(outcome))
+    say(_issue_slot_summary(outcome))
     say(f"{outcome.cycles} cycles, {outcome.retired} instructions, IPC {outcome.ipc:.2f}")
 
 

@@ -18,8 +18,12 @@ NODE = "d1_node"
 _CORE_KEYS = {entry.name for entry in fields(ScalarConfig)}
 
 
-def _with_the_cores_for_the_node(given: Sequence[Setting]) -> list[Setting]:
-    """The core's table stands in for a missing one of the node's, and its `--set` for one of that key."""
+def _copy_core_settings_to_node(given: Sequence[Setting]) -> list[Setting]:
+    """Repeats each `d1_scalar` setting for `d1_node`, unless the node has its own.
+
+    A file's setting is copied if the file sets nothing for the node, and a `--set` if none gives the node
+    that key.
+    """
     has_table = any(each.block == NODE and each.file for each in given)
     keys_set = {each.key for each in given if each.block == NODE and not each.file}
     extended = []
@@ -31,15 +35,15 @@ def _with_the_cores_for_the_node(given: Sequence[Setting]) -> list[Setting]:
 
 
 def _asks_for_a_node(given: Sequence[Setting]) -> bool:
-    """Whether the core alone would leave a setting unused, with none of its own in that one's place."""
+    """Whether a setting applies to the node alone, with no counterpart for the scalar core."""
     cores = {(each.key, each.file) for each in given if each.block in (CORE, None) and each.key in _CORE_KEYS}
     return any(each.block in (NODE, None) and (each.key, each.file) not in cores for each in given)
 
 
 def configs(arguments: argparse.Namespace) -> tuple[ScalarConfig | None, NodeConfig]:
-    """The lone core's, unless the options ask for a node; and the node's."""
+    """The configurations of the scalar core and the node. The first is None if the options need a node."""
     preset, given = settings.read(arguments.preset, arguments.config, arguments.set)
-    found = settings.apply(select([CORE, NODE]), preset, _with_the_cores_for_the_node(given))
+    found = settings.apply(select([CORE, NODE]), preset, _copy_core_settings_to_node(given))
     core = cast(ScalarConfig, found[CORE])
     node = cast(NodeConfig, found[NODE])
     return None if arguments.mesh or arguments.timeline or _asks_for_a_node(given) else core, node
@@ -48,12 +52,18 @@ def configs(arguments: argparse.Namespace) -> tuple[ScalarConfig | None, NodeCon
 def build_for(
     core: ScalarConfig | None, node: NodeConfig, build: Callable[[NodeConfig], Executable]
 ) -> tuple[Executable, ScalarConfig | None]:
-    """The program, and `core` if it can run there. Only a built program shows which of them it is for."""
+    """Builds the program. Returns it with `core` if it can run on the core alone, or else with None.
+
+    Only a built program shows whether it needs a node, so it may be built twice.
+    """
     like_core = replace(node, **asdict(core)) if core else node
     try:
         program = build(like_core)
     except (ToolError, UsageError):
-        if like_core == node or not needs_node(program := build(node)):
+        if like_core == node:
+            raise
+        program = build(node)
+        if not needs_node(program):
             raise
         return program, None
     if core and not needs_node(program):

@@ -25,22 +25,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, Path("build/sweep"))
 
 
-def _try(
-    block: str, config: Config, designs: tuple[Design, Design], arguments: argparse.Namespace
+def _simulate_and_lint(
+    block: str, config: Config, design: Design, test_design: Design, arguments: argparse.Namespace
 ) -> results.Outcome:
-    """`designs` are the block's own, and the one that its short test runs on."""
+    """Runs the block's short test on `test_design`, and lints the block's own `design`."""
     outcome = runner.simulate(
         block,
         config,
         tests=[runner.SHORT_TEST],
         seed=arguments.seed,
         folder=arguments.output,
-        design=designs[1],
+        design=test_design,
     )
     verdict = results.Verdict("lint")
     with TemporaryDirectory(prefix="dojix-") as folder:
         try:
-            sweep.lint(block, designs[0], Path(folder))
+            sweep.lint(block, design, Path(folder))
         except ToolError as error:
             verdict = replace(verdict, failure=f"{block} ({outcome.parameters}) fails lint: {error}")
     return replace(outcome, verdicts=[verdict, *outcome.verdicts])
@@ -50,13 +50,9 @@ def run(arguments: argparse.Namespace) -> int:
     def job(block: str, number: int) -> partial[results.Outcome]:
         config = sweep.draw(block, Random(f"{arguments.seed} {block} {number}"))
         top = runner.cases(runner.testbench(block), config)[runner.SHORT_TEST].top
-        return partial(
-            _try,
-            block,
-            config,
-            (BLOCKS[block].design(config), runner.design_for(block, config, top)),
-            arguments,
-        )
+        design = BLOCKS[block].design(config)
+        test_design = runner.design_for(block, config, top)
+        return partial(_simulate_and_lint, block, config, design, test_design, arguments)
 
     jobs = (job(block, number) for block in options.parts(arguments) for number in range(arguments.count))
     outcomes = list(in_parallel(lambda each: each(), jobs))

@@ -36,11 +36,9 @@ def _on_fpga(arguments: argparse.Namespace) -> Iterator[tuple[str, Config, ecp5.
 
 def _in_gates(arguments: argparse.Namespace) -> Iterator[tuple[str, Config, and_graph.Report]]:
     for name, config in options.configs(arguments, arguments.blocks).items():
-        yield (
-            name,
-            config,
-            and_graph.measure(BLOCKS[name].design(config), BLOCKS[name].design(config.sample())),
-        )
+        design = BLOCKS[name].design(config)
+        sample = BLOCKS[name].design(config.sample())
+        yield name, config, and_graph.measure(design, sample)
 
 
 def run(arguments: argparse.Namespace) -> int:

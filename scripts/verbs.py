@@ -46,6 +46,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    """Its `run` is the verb's."""
+    """Parses the command line. The result's `run` attribute is the chosen verb's function."""
     words = spread_settings(words)
     return _parser().parse_args(gather_compiler_flags(words) if words[:1] == ["run"] else words)

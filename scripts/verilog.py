@@ -45,6 +45,7 @@ def _convert(name: str, config: Config, prefix: str) -> Design:
 
 
 def _convert_all(configs: Mapping[str, Config], prefix: str) -> dict[str, Design]:
+    """Converts the blocks in parallel, in processes because Amaranth is not thread-safe."""
     order = sorted(configs, key=lambda name: not BLOCKS[name].is_part)[::-1]  # The slowest first.
     workers = min(len(configs), len(os.sched_getaffinity(0)))
     others = set(active_children())

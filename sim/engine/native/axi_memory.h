@@ -41,7 +41,7 @@ class AxiMemory {
   AxiMemory(const AxiPorts& ports, uint64_t size, uint64_t latency, uint64_t rate)
       : ports_(ports), width_(ports.rdata.bytes), size_(size), latency_(latency), rate_(rate) {}
 
-  bool busy() const { return !reads_.empty() || !writes_.empty() || !announced_.empty(); }
+  bool busy() const { return !reads_.empty() || !writes_.empty() || !write_bursts_.empty(); }
 
   // Sets the master's inputs for cycle `now`, and acts on the handshakes that they make.
   void exchange(uint64_t now) {
@@ -54,15 +54,15 @@ class AxiMemory {
         reads_.push_back(beat);
       } while (advance(beat));
     }
-    if (accept(ports_.aw.valid, ports_.aw.ready, announced_.size() < kMostBeats)) {
-      announced_.push_back(first_beat(ports_.aw));
+    if (accept(ports_.aw.valid, ports_.aw.ready, write_bursts_.size() < kMostBeats)) {
+      write_bursts_.push_back(first_beat(ports_.aw));
     }
-    if (accept(ports_.wvalid, ports_.wready, !announced_.empty() && writes_.size() < kMostBeats)) {
-      Write& write = writes_.emplace_back(Write{announced_.front()});
+    if (accept(ports_.wvalid, ports_.wready, !write_bursts_.empty() && writes_.size() < kMostBeats)) {
+      Write& write = writes_.emplace_back(Write{write_bursts_.front()});
       write.beat.due = book(now);
       std::memcpy(write.data, ports_.wdata.at, width_);
       std::memcpy(write.strobes, ports_.wstrb.at, ports_.wstrb.bytes);
-      if (!advance(announced_.front())) announced_.pop_front();
+      if (!advance(write_bursts_.front())) write_bursts_.pop_front();
     }
   }
 
@@ -162,7 +162,8 @@ class AxiMemory {
   uint64_t width_, size_, latency_, rate_;
   uint64_t free_cycle_ = 0, spent_ = 0;  // The bus is booked up to `spent_` / `rate_` into `free_cycle_`.
   bool read_offered_ = false, write_offered_ = false;
-  std::deque<Beat> reads_, announced_;
+  // Read beats that are due or waiting, and write bursts that have an address but still lack data.
+  std::deque<Beat> reads_, write_bursts_;
   std::deque<Write> writes_;
   std::unordered_map<uint64_t, std::array<uint8_t, kPageBytes>> pages_;
 };

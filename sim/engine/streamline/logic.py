@@ -160,7 +160,7 @@ class Logic:
         return cat(parts)
 
     def multiply(self, a: Bits, b: Bits) -> Bits:
-        """The product, truncated to the operands' width. Its lowest word has a narrow node of its own."""
+        """The product, truncated to the operands' width. Its lowest word is a node of its own."""
         width = min(width_of(a), significant(a) + significant(b))
         product = self._node("*", min(width, WORD), *(cut(x, 0, min(width, WORD)) for x in (a, b)))
         if width > WORD:
