@@ -16,7 +16,8 @@ def all_reduce(parts: ArrayLike, mesh: tuple[int, int]) -> Floats:
 
 def tree(count: int) -> dict[int, list[int]]:
     """The children of each of a system's workers, parents first. A range's root is its middle."""
-    children, spans = {}, [range(count)]
+    children = {}
+    spans = [range(count)]
     for span in spans:
         middle = len(span) // 2
         halves = [half for half in (span[:middle], span[middle + 1 :]) if half]

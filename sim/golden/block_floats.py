@@ -1,4 +1,7 @@
-"""Tensix's block floats, between FP32 words and the bytes of whole tiles along the last axis."""
+"""Tensix's block floating-point formats, in which each 16 elements share one exponent.
+
+The functions convert between FP32 words and the bytes of whole tiles, along the last axis.
+"""
 
 from typing import Any
 
@@ -18,33 +21,38 @@ _PACKER_BITS = 7
 
 
 def encode_as_host(words: Bits, format: DataFormat) -> Bytes:
-    """To nearest with ties to even, after an alignment that keeps no sticky bit.
+    """Encodes as the host does: round to nearest even, after an alignment that keeps no sticky bit.
 
     An infinity or a NaN is taken as a number with the exponent field 255, so it reads back as an infinity.
     """
     width = BLOCK_FORMATS[format] - 1
     shared, aligned = _align(words)
-    lost = _SIGNIFICAND_BITS - width
-    magnitudes = (aligned + ((1 << lost - 1) - 1) + (aligned >> lost & 1)) >> lost
+    dropped_bits = _SIGNIFICAND_BITS - width
+    # Adding just under a half, plus the lowest bit that is kept, sends a tie to the even neighbour.
+    magnitudes = (aligned + ((1 << dropped_bits - 1) - 1) + (aligned >> dropped_bits & 1)) >> dropped_bits
     return _encode(words, shared, np.minimum(magnitudes, 2**width - 1), format)
 
 
 def encode_as_packer(words: Bits, format: DataFormat, *, precise: bool) -> Bytes:
-    """By the rules in `docs/blocks/tensix_pack.md`."""
-    lost = _SIGNIFICAND_BITS - _PACKER_BITS
-    half = 1 << lost - 1
+    """Encodes as the packer does: rounds to 7 bits with ties away from zero, and truncates to the format.
+
+    docs/blocks/tensix_pack.md has the rules.
+    """
+    dropped_bits = _SIGNIFICAND_BITS - _PACKER_BITS
+    half = 1 << dropped_bits - 1
     sizes = np.where(words & INFINITY, np.minimum(words & ~SIGN, INFINITY - 1), np.uint32(0))
     if format is DataFormat.Bfp8_b and not precise:
-        sizes = np.minimum(sizes + half, INFINITY - 1) >> lost << lost
+        sizes = np.minimum(sizes + half, INFINITY - 1) >> dropped_bits << dropped_bits
     shared, aligned = _align(sizes.astype(np.uint32))
-    magnitudes = np.minimum((aligned + half) >> lost, 2**_PACKER_BITS - 1)
+    magnitudes = np.minimum((aligned + half) >> dropped_bits, 2**_PACKER_BITS - 1)
     kept = magnitudes >> _PACKER_BITS + 1 - BLOCK_FORMATS[format]
     return _encode(words, shared, kept.astype(np.uint32), format)
 
 
 def decode(data: Bytes, format: DataFormat) -> Bits:
-    """Exact, but for signed zeros in place of subnormals, and infinities from 2^128."""
-    bits, tiles = BLOCK_FORMATS[format], _tiles(data, TILE_BYTES[format], "bytes")
+    """Decodes exactly, except that a subnormal becomes a signed zero, and 2^128 or more an infinity."""
+    bits = BLOCK_FORMATS[format]
+    tiles = _tiles(data, TILE_BYTES[format], "bytes")
     width = bits - 1
     codes = tiles[:, EXPONENT_BYTES:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & 2**bits - 1
     codes = codes.reshape(-1, EXPONENT_BYTES, FACE)

@@ -1,4 +1,4 @@
-"""The 3×3 convolution, as the one matrix product whose terms are in its kernel's order."""
+"""The 3×3 convolution, lowered to one matrix product (im2col) that sums in the kernel's order."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,9 +20,11 @@ def conv3x3(
 
     Channels are summed four at a time. For each four, the taps go down each column, from the left.
     """
-    x, weights = np.asarray(x), np.asarray(weights)
+    x = np.asarray(x)
+    weights = np.asarray(weights)
     *batch, channels, rows, columns = x.shape
-    filters, spare = len(weights), (0, -channels % TERMS)
+    filters = len(weights)
+    spare = (0, -channels % TERMS)
     padded = np.pad(x.reshape(-1, channels, rows, columns), ((0, 0), spare, (1, 1), (1, 1)))
     groups = padded.shape[1] // TERMS
     patches = sliding_window_view(padded, (3, 3), axis=(2, 3)).reshape(-1, groups, TERMS, rows, columns, 3, 3)

@@ -35,7 +35,8 @@ class ConvertModel:
         self.reseed(0)
 
     def reseed(self, seed: int) -> None:
-        self._seed, self._count = seed, 0
+        self._seed = seed
+        self._count = 0
 
     def convert(self, conversion: Conversion, data: ArrayLike) -> tuple[NDArray[np.uint32], formats.Flags]:
         """The results and flags for `data`, which has a row of 32-bit words for each beat."""
@@ -43,22 +44,24 @@ class ConvertModel:
         if words.ndim != 2 or words.shape[1] != self._lanes:
             raise ValueError(f"data must have the shape (beats, {self._lanes}), not {words.shape}")
         ports = conversion.ports()
-        draws = self._take(len(words)) if ports["rounding"] == Rounding.STOCHASTIC.value else None
+        draws = self._next_draws(len(words)) if ports["rounding"] == Rounding.STOCHASTIC.value else None
 
         raised = np.zeros((len(formats.Flags._fields), *words.shape), bool)
         if source := _NARROW.get(ports["source"]):
             codes = words % (1 << NARROW_FORMATS[source].bits)
             values, flags = formats.decode_with_flags(codes, source, _bias(source, conversion.source_bias))
-            words, raised = values.view(np.uint32), raised | flags
+            words = values.view(np.uint32)
+            raised = raised | flags
         if target := _NARROW.get(ports["target"]):
             bias = _bias(target, conversion.target_bias)
             codes, flags = formats.encode_with_draws(words.view(np.float32), target, bias, draws)
-            words, raised = codes.astype(np.uint32), raised | flags
+            words = codes.astype(np.uint32)
+            raised = raised | flags
 
         flags = formats.Flags(*raised)
         return words, flags._replace(invalid=flags.invalid | _uses_reserved_code(ports))
 
-    def _take(self, beats: int) -> NDArray[np.uint16]:
+    def _next_draws(self, beats: int) -> NDArray[np.uint16]:
         self._count += beats
         return random_source.draws(self._seed, np.arange(self._count - beats, self._count), self._lanes)
 

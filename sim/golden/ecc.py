@@ -1,4 +1,4 @@
-"""The SRAM's SECDED code, on arrays of 64-bit words."""
+"""The SRAM's Hsiao (72, 64) SECDED code, on arrays of 64-bit words."""
 
 from typing import NamedTuple
 
@@ -29,5 +29,6 @@ def decode(words: ArrayLike, checks: ArrayLike) -> Decoded:
     """Corrects stored words. One that is `uncorrectable` comes back as it was."""
     words = np.asarray(words, np.uint64)
     syndromes = check_bits(words) ^ np.asarray(checks, np.uint8)
+    # Every column has odd weight, so one error gives an odd syndrome, and two an even one that is not 0.
     odd = np.bitwise_count(syndromes) % 2 == 1
     return Decoded(words ^ _FLIP_FOR_SYNDROME[syndromes], odd, (syndromes != 0) & ~odd)

@@ -78,7 +78,7 @@ def greatest_bias(x: ArrayLike, format: str | Format) -> int:
         return bias
     magnitudes = np.abs(_reals(x))
     largest = magnitudes.max(initial=0, where=np.isfinite(magnitudes))
-    holding = (bias for bias in BIASES if largest <= _ladder(spec, bias)[spec.greatest_code])
+    holding = (bias for bias in BIASES if largest <= _value_table(spec, bias)[spec.greatest_code])
     return max(holding, default=BIASES[0])
 
 
@@ -100,15 +100,18 @@ def encode_with_draws(
     """Rounds each element stochastically with its own 16-bit draw, or to nearest if there are none."""
     spec, bias = _resolve(format, bias)
     values = _reals(x)
-    nan, infinite, negative = np.isnan(values), np.isinf(values), np.signbit(values)
+    nan = np.isnan(values)
+    infinite = np.isinf(values)
+    negative = np.signbit(values)
     magnitude = np.abs(np.where(nan, 0, values))
 
-    ladder = _ladder(spec, bias)
-    codes = _round(magnitude, ladder, draws)
-    tiny = (magnitude > 0) & (magnitude < ladder[spec.least_normal_code])
-    inexact = ladder[codes] != magnitude
+    table = _value_table(spec, bias)
+    codes = _round(magnitude, table, draws)
+    tiny = (magnitude > 0) & (magnitude < table[spec.least_normal_code])
+    inexact = table[codes] != magnitude
     if spec.denormals is Denormals.FLUSHED:
-        codes, inexact = np.where(codes < spec.least_normal_code, 0, codes), inexact | tiny
+        codes = np.where(codes < spec.least_normal_code, 0, codes)
+        inexact = inexact | tiny
 
     invalid = nan | (negative & (magnitude > 0) & (not spec.signed))
     flags = Flags(
@@ -132,7 +135,7 @@ def decode_with_flags(
     denormal = (magnitude > 0) & (magnitude < spec.least_normal_code)
     special = magnitude > spec.greatest_code
 
-    finite = _ladder(spec, bias)[np.minimum(magnitude, spec.greatest_code)]
+    finite = _value_table(spec, bias)[np.minimum(magnitude, spec.greatest_code)]
     if spec.denormals is Denormals.FLUSHED:
         finite = np.where(magnitude < spec.least_normal_code, 0, finite)
     # Inf and NaN are built as bits, because a cast may change a NaN's payload.
@@ -145,7 +148,7 @@ def decode_with_flags(
 
 
 @cache
-def _ladder(spec: FormatSpec, bias: int) -> NDArray[np.float64]:
+def _value_table(spec: FormatSpec, bias: int) -> NDArray[np.float64]:
     """The value of each code from zero to the greatest, and of one more as if the exponent went on.
 
     A format that flushes gets one more binade of normals in place of denormals: results are rounded
@@ -158,18 +161,23 @@ def _ladder(spec: FormatSpec, bias: int) -> NDArray[np.float64]:
 
 
 def _round(
-    magnitude: NDArray[np.floating[Any]], ladder: NDArray[np.float64], draws: NDArray[np.uint16] | None
+    magnitude: NDArray[np.floating[Any]], table: NDArray[np.float64], draws: NDArray[np.uint16] | None
 ) -> NDArray[np.intp]:
-    """Picks the rung below or above each magnitude by true distance. All the arithmetic is exact."""
-    below = np.clip(np.searchsorted(ladder, magnitude, side="right") - 1, 0, len(ladder) - 2)
-    gap = ladder[below + 1] - ladder[below]
-    distance = magnitude - ladder[below]
+    """Rounds each magnitude to the code below or above it in `table`. All the arithmetic is exact.
+
+    With no `draws` it rounds to nearest even. With them it rounds stochastically: up, with a probability
+    equal to the fraction of the gap that the magnitude has covered, to the precision of a draw.
+    """
+    below = np.clip(np.searchsorted(table, magnitude, side="right") - 1, 0, len(table) - 2)
+    gap = table[below + 1] - table[below]
+    distance = magnitude - table[below]
     if draws is None:
         return below + ((distance > gap / 2) | ((distance == gap / 2) & (below % 2 == 1)))
     return below + (distance >= gap * (1 - draws / (1 << DRAW_BITS)))
 
 
 def _resolve(format: str | Format, bias: int | None) -> tuple[FormatSpec, int]:
+    """Checks a format and a bias, and fills in the default bias."""
     name = format.name.lower() if isinstance(format, Format) else format
     if name not in NAMES:
         raise ValueError(f"format must be one of {', '.join(NAMES)}, not {name!r}")
@@ -186,6 +194,7 @@ def _resolve(format: str | Format, bias: int | None) -> tuple[FormatSpec, int]:
 
 
 def _draws(shape: tuple[int, ...], rounding: str | Rounding, seed: int | None) -> NDArray[np.uint16] | None:
+    """A random number for each element if the rounding is stochastic, or else None."""
     name = rounding.name.lower() if isinstance(rounding, Rounding) else rounding
     if name not in _ROUNDINGS:
         raise ValueError(f"rounding must be {' or '.join(_ROUNDINGS)}, not {name!r}")
@@ -195,7 +204,8 @@ def _draws(shape: tuple[int, ...], rounding: str | Rounding, seed: int | None) -
         return None
     if seed is None:
         raise ValueError("stochastic rounding needs a seed")
-    size, lanes = int(np.prod(shape)), ConvertConfig().lanes
+    size = int(np.prod(shape))
+    lanes = ConvertConfig().lanes
     return random_source.draws(seed, np.arange(-(-size // lanes)), lanes).ravel()[:size].reshape(shape)
 
 
@@ -212,7 +222,8 @@ def _reals(x: ArrayLike) -> NDArray[np.floating[Any]]:
 
 
 def _codes(codes: ArrayLike, spec: FormatSpec) -> NDArray[np.int64]:
-    array, limit = np.asarray(codes), (1 << spec.bits) - 1
+    array = np.asarray(codes)
+    limit = (1 << spec.bits) - 1
     if array.size == 0:
         return np.zeros(array.shape, np.int64)
     if array.dtype.kind not in "iu":

@@ -31,17 +31,20 @@ def dot(a: ArrayLike, b: ArrayLike, c: ArrayLike) -> Floats:
 
     `a` and `b` hold BF16 values, and `c` FP32 values. The other axes broadcast.
     """
-    x, y = _bfloat16_vectors("a", a), _bfloat16_vectors("b", b)
+    x = _bfloat16_vectors("a", a)
+    y = _bfloat16_vectors("b", b)
     with np.errstate(all="ignore"):
         addend = np.asarray(c, np.float32).astype(np.float64)
         # float64 holds every value below exactly, and its own rules give the NaNs, Infs and signed zeros.
         products = x * y
         exponents = np.where(products == 0, _LEAST_EXPONENT, _exponent(x) + _exponent(y))
-        grain = np.ldexp(1.0, np.maximum(exponents.max(axis=-1), _exponent(addend)) - WINDOW)
-        grains = np.trunc(addend / grain)
+        # A fused dot product: every term is aligned to the greatest exponent and truncated `WINDOW` bits
+        # below it. The terms are then summed exactly, and the sum is rounded to nearest even.
+        quantum = np.ldexp(1.0, np.maximum(exponents.max(axis=-1), _exponent(addend)) - WINDOW)
+        quanta = np.trunc(addend / quantum)
         for k in range(TERMS):
-            grains = grains + np.trunc(products[..., k] / grain)
-        total = (grains * grain).astype(np.float32)
+            quanta = quanta + np.trunc(products[..., k] / quantum)
+        total = (quanta * quantum).astype(np.float32)
     return np.where(np.isnan(total), _QUIET_NAN, total)
 
 
@@ -61,7 +64,8 @@ def matmul(
     """
     if np.ndim(a) != 2 or np.ndim(b) != 2 or np.shape(a)[1] != np.shape(b)[0]:
         raise ValueError(f"a and b must be M×K and K×N, not of shapes {np.shape(a)} and {np.shape(b)}")
-    (rows, depth), columns = np.shape(a), np.shape(b)[1]
+    rows, depth = np.shape(a)
+    columns = np.shape(b)[1]
     total = np.zeros((rows, columns), np.float32) if c is None else np.array(c, np.float32)
     if total.shape != (rows, columns):
         raise ValueError(f"c must be of shape {(rows, columns)}, not {total.shape}")

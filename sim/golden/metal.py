@@ -75,14 +75,18 @@ def matmul(
     A 16-bit Dst rounds after each `run` of consecutive products into one tile. The default, all of them,
     suits a kernel whose innermost loop is over k. For a `matmul_block` of several tiles it is 1.
     """
-    a, b = _bits(a), _bits(b)
+    a = _bits(a)
+    b = _bits(b)
     if min(a.ndim, b.ndim) < 2 or a.shape[-1] != b.shape[-2]:
         raise ValueError(f"a and b must be M×K and K×N, not of shapes {a.shape} and {b.shape}")
     if run is not None and run < 1:
         raise ValueError(f"run must be at least 1, not {run}")
-    rows, columns = a.shape[-2], b.shape[-1]
-    a, b = _padded(a)[..., :rows, None, :], _padded(b).swapaxes(-1, -2)[..., None, :columns, :]
-    passes, total = _passes(a, b), np.asarray(dst, np.float32)
+    rows = a.shape[-2]
+    columns = b.shape[-1]
+    a = _padded(a)[..., :rows, None, :]
+    b = _padded(b).swapaxes(-1, -2)[..., None, :columns, :]
+    passes = _passes(a, b)
+    total = np.asarray(dst, np.float32)
     for done, start in enumerate(range(0, a.shape[-1], TILE), 1):
         for x, y in passes:
             for k in range(start, start + TILE, TERMS):
@@ -104,7 +108,8 @@ def reduce(
     words = np.atleast_2d(_bits(x))
     if _checked(kind) == "col":
         return reduce(words.view(np.float32).swapaxes(-1, -2), op, "row", scaler, wide=wide).swapaxes(-1, -2)
-    rows, words = words.shape[-2], _padded(words)
+    rows = words.shape[-2]
+    words = _padded(words)
     # Each step has the faces that one `reduce_tile` combines, first, and then the elements that it folds.
     if kind == "row":
         steps = np.moveaxis(
@@ -121,6 +126,7 @@ def reduce(
 
 
 def _sum(faces: Bits, scaler: Bits, dst: Bits, *, twice: bool) -> Bits:
+    """One `reduce_tile` sum: accumulates the scaled faces, adds their elements in a tree, and adds `dst`."""
     total = SIGN
     for face in np.moveaxis(faces, -2, 0):
         total = fp32.fma(face, scaler, total)[0]
@@ -131,7 +137,7 @@ def _sum(faces: Bits, scaler: Bits, dst: Bits, *, twice: bool) -> Bits:
 
 
 def _greatest(faces: Bits, scaler: Bits, dst: Bits, *, twice: bool) -> Bits:
-    """Only the scaler's exponent counts, and a zero leaves the element out."""
+    """One `reduce_tile` maximum. Only the scaler's exponent counts, and a zero leaves the element out."""
     power = scaler & INFINITY
     bias = 0 if power else SIGN | INFINITY
     best = fp32.fma(faces.reshape(*faces.shape[:-2], -1), power, bias)[0]
@@ -148,8 +154,11 @@ def _passes(a: Bits, b: Bits) -> list[tuple[Floats, Floats]]:
         return (tiles.unpack(data, DataFormat.Float32, part=which) & tiles.BF16_BITS).view(np.float32)
 
     parts = [(Part.WHOLE, Part.WHOLE)]
-    parts += [(Part.FINITE, Part.REST)] if (b & ~tiles.BF16_BITS).any() else []
-    parts += [(Part.REST, Part.FINITE)] if (a & ~tiles.BF16_BITS).any() else []
+    # An operand with more precision than BF16 takes one more pass, for its low bits.
+    if (b & ~tiles.BF16_BITS).any():
+        parts.append((Part.FINITE, Part.REST))
+    if (a & ~tiles.BF16_BITS).any():
+        parts.append((Part.REST, Part.FINITE))
     return [(part(a, of_a), part(b, of_b)) for of_a, of_b in parts]
 
 
@@ -168,5 +177,6 @@ def _padded(words: Bits) -> Bits:
 
 
 def _written(words: Bits, wide: bool) -> Floats:
+    """The values as Dst holds them: FP32 if it is `wide`, or else rounded to BF16."""
     with np.errstate(over="ignore"):
         return np.asarray(words if wide else tiles.to_bf16(words), np.uint32).view(np.float32)

@@ -11,6 +11,7 @@ from ...hw.d1.isa import LANES
 from .vector_math import Floats, add, exp, fma, multiply, reciprocal, rsqrt, subtract
 
 STRANDS = 4
+"""The vector accumulators that share the sum of a row that is longer than `LONGEST_SHORT_ROW`."""
 LONGEST_SHORT_ROW = 192
 
 
@@ -18,10 +19,12 @@ def _dot(a: Floats, b: ArrayLike = 1) -> Floats:
     """Each row's sum of products, as a column: running sums in each lane, and then a tree."""
     columns = a.shape[-1]
     strands = STRANDS if columns > LONGEST_SHORT_ROW else 1
-    width, b = strands * LANES, np.broadcast_to(b, a.shape)
+    width = strands * LANES
+    b = np.broadcast_to(b, a.shape)
     sums = np.zeros((*a.shape[:-1], width), np.float32)
     for start in range(0, columns, width):
-        step, lanes = slice(start, start + width), slice(columns - start)
+        step = slice(start, start + width)
+        lanes = slice(columns - start)
         sums[..., lanes] = fma(a[..., step], b[..., step], sums[..., lanes])
     parts = np.split(sums, strands, axis=-1)
     while len(parts) > 1:
@@ -33,6 +36,7 @@ def _dot(a: Floats, b: ArrayLike = 1) -> Floats:
 
 
 def softmax(x: ArrayLike) -> Floats:
+    """Subtracts each row's maximum first, so that exp cannot overflow."""
     x = np.asarray(x, np.float32)
     powers = exp(subtract(x, x.max(axis=-1, keepdims=True)))
     return multiply(powers, reciprocal(_dot(powers)))
@@ -41,8 +45,10 @@ def softmax(x: ArrayLike) -> Floats:
 def layer_norm(
     x: ArrayLike, gain: ArrayLike | None = None, bias: ArrayLike | None = None, *, epsilon: float = 1e-5
 ) -> Floats:
+    """Uses the corrected two-pass variance: `rest` is the mean that is left after centring."""
     x = np.asarray(x, np.float32)
-    weight, first = 1 / x.shape[-1], x[..., :1]
+    weight = 1 / x.shape[-1]
+    first = x[..., :1]
     centred = subtract(x, fma(_dot(subtract(x, first)), weight, first))
     rest = multiply(_dot(centred), weight)
     variance = fma(-rest, rest, fma(_dot(centred, centred), weight, epsilon))

@@ -29,7 +29,8 @@ class Response(NamedTuple):
 
 def atomic(op: Op, bits: int, old: int, operand: int, compare: int = 0) -> int:
     """What an atomic leaves in a memory word of `bits` bits that held `old`."""
-    operand, compare = operand % 2**bits, compare % 2**bits
+    operand = operand % 2**bits
+    compare = compare % 2**bits
 
     def signed(value: int) -> int:
         return value - 2**bits if value >= 2 ** (bits - 1) else value
@@ -52,7 +53,7 @@ def atomic(op: Op, bits: int, old: int, operand: int, compare: int = 0) -> int:
 
 
 class SramModel:
-    """Starts as zeros, as the hardware does only with ECC."""
+    """The SRAM's contents and check bits. They start as zeros, as the hardware's do only with ECC."""
 
     def __init__(self, config: SramConfig) -> None:
         self.config = config
@@ -68,7 +69,8 @@ class SramModel:
             raise ValueError(f"data must fit in {self.config.ports[port]} bytes, not {request.data:#x}")
         if request.op not in range(len(Op)):
             return Response(fault=Fault.ILLEGAL_OP)
-        op, address = Op(request.op), request.address
+        op = Op(request.op)
+        address = request.address
         size = self.config.ports[port]
         if op not in (Op.READ, Op.WRITE):
             size = 4 if AtomicSize(request.atomic_size) == AtomicSize.BITS_32 else 8
@@ -84,8 +86,11 @@ class SramModel:
         chosen[span] = [request.mask >> byte & 1 for byte in range(size)] if op == Op.WRITE else True
         touched = chosen.reshape(LINE_WORDS, WORD_BYTES).any(axis=1)
 
-        content, fault, corrected = self._words[words].copy(), Fault.NONE, False
+        content = self._words[words].copy()
+        fault = Fault.NONE
+        corrected = False
         if self.config.ecc:
+            # A word that is wholly overwritten is not read, so an error in it goes unreported.
             overwritten = chosen.reshape(LINE_WORDS, WORD_BYTES).all(axis=1) & (op == Op.WRITE)
             content, single, double = ecc.decode(content, self._checks[words])
             corrected = bool(single[touched & ~overwritten].any())

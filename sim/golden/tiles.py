@@ -60,8 +60,10 @@ def tilize(x: ArrayLike) -> NDArray[Any]:
 def untilize(x: ArrayLike, shape: Sequence[int]) -> NDArray[Any]:
     """Undoes `tilize` of an array of `shape`."""
     *leading, rows, columns = (1, 1, *shape)
-    down, across = -(-rows // TILE), -(-columns // TILE)
-    if np.size(x) != (size := int(np.prod(leading)) * down * across * ELEMENTS):
+    down = -(-rows // TILE)
+    across = -(-columns // TILE)
+    size = int(np.prod(leading)) * down * across * ELEMENTS
+    if np.size(x) != size:
         raise ValueError(f"the tiles of shape {tuple(shape)} have {size} elements, not {np.size(x)}")
     faces = np.reshape(x, (-1, across, 2, 2, FACE, FACE)).transpose(0, 2, 4, 1, 3, 5)
     return faces.reshape(-1, down * TILE, across * TILE)[:, :rows, :columns].reshape(shape)
@@ -73,7 +75,8 @@ def pack_host(values: ArrayLike, format: DataFormat) -> Bytes:
     Reals become FP32 first, and then round to nearest with ties to even. An integer format refuses a value
     that it cannot hold.
     """
-    values, kind = np.atleast_1d(values), HOST_TYPES[format]
+    values = np.atleast_1d(values)
+    kind = HOST_TYPES[format]
     if not np.can_cast(values.dtype, np.float64, "same_kind"):
         raise ValueError(f"values must be real numbers, not {values.dtype}")
     with np.errstate(all="ignore"):
@@ -116,7 +119,8 @@ def unpack(
     part: Part | int = Part.WHOLE,
 ) -> Bits:
     """The 32-bit words that an unpacker makes of bytes."""
-    data, broadcast = _data(data), Broadcast(broadcast)
+    data = _data(data)
+    broadcast = Broadcast(broadcast)
     if _in_engine(format) in BLOCK_FORMATS:
         words = block_floats.decode(data, format)
     elif format in WORD_FORMATS:
@@ -148,6 +152,10 @@ def addresses(address: int, format: DataFormat, stride: int = 0) -> NDArray[np.i
 
 
 def _part(words: Bits, part: Part) -> Bits:
+    """Splits FP32 words for a product in several BF16 passes.
+
+    `FINITE` zeroes infinities and NaNs. `REST` is the value of the seven bits that follow the BF16 ones.
+    """
     if part is Part.WHOLE:
         return words.copy()
     exponent = words & INFINITY

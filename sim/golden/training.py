@@ -34,16 +34,21 @@ class Recipe:
 
     @property
     def widths(self) -> list[int]:
-        """Whole tiles. All but the outputs have one more unit, which starts as 1 and so gives the biases."""
+        """The layers' sizes, padded to whole tiles.
+
+        All but the outputs have one more unit, which starts as 1 and so gives the biases.
+        """
         units = [size + 1 for size in self.sizes[:-1]] + [self.sizes[-1]]
         return [size + -size % LANES for size in units]
 
     def initial_weights(self) -> list[Floats]:
-        rng, layers = np.random.default_rng(self.seed), []
+        rng = np.random.default_rng(self.seed)
+        layers = []
         for number, (shape, (fan_in, fan_out)) in enumerate(
             zip(pairwise(self.widths), pairwise(self.sizes), strict=True), 2
         ):
-            layers.append(weights := np.zeros(shape, np.float32))
+            weights = np.zeros(shape, np.float32)
+            layers.append(weights)
             weights[:fan_in, :fan_out] = rng.normal(0, fan_in**-0.5, (fan_in, fan_out))
             if number < len(self.sizes):
                 weights[fan_in, fan_out] = 1
@@ -58,7 +63,7 @@ class Recipe:
         return _widen(targets, self.widths[-1])
 
     def seed_of(self, passes: int) -> int:
-        """Node 0's, after that many passes."""
+        """The seed of node 0's stochastic rounding, after that many passes."""
         return (self.seed + passes * SEED_STEP) % (1 << 32)
 
 
@@ -68,7 +73,10 @@ def _widen(values: ArrayLike, width: int) -> Floats:
 
 
 def tensor_bias(values: Floats, format: str) -> int:
-    """A CFloat8's is the one that puts the greatest magnitude in the last binade but one."""
+    """Per-tensor scaling: the exponent bias that puts the greatest magnitude in the last binade but one.
+
+    A format with a fixed bias gives that.
+    """
     spec = FORMATS[Format[format.upper()]]
     exponent = (int(np.abs(values).view(np.uint32).max()) >> FP32.fraction_bits) - FP32.bias
     chosen = np.clip(2**spec.exponent_bits - 2 - exponent, BIASES[0], BIASES[-1])
@@ -85,15 +93,18 @@ class _Tensor(NamedTuple):
 
 
 class _Arithmetic:
-    """One node's, for one pass."""
+    """One node's rounding and products for one pass, with its stream of random draws."""
 
     def __init__(self, format: str, seed: int | None) -> None:
-        self._format, self._seed, self._counts = format, seed, count()
+        self._format = format
+        self._seed = seed
+        self._counts = count()
 
     def round(self, values: Floats) -> _Tensor:
         if self._format == "float32":
             return _Tensor(values, None)
-        bias, draws = tensor_bias(values, self._format), None
+        bias = tensor_bias(values, self._format)
+        draws = None
         if self._seed is not None:
             counts = list(islice(self._counts, values.size // LANES))
             draws = random_source.draws(self._seed, counts, LANES).reshape(values.shape)
@@ -109,10 +120,12 @@ class _Arithmetic:
         """The outputs, and each layer's inputs and weights as they were rounded."""
         kept = [(inputs, self.round(layers[0]))]
         for weights in layers[1:]:
+            # ReLU. Adding 0 turns −0 into +0.
             kept.append((self.round(np.maximum(self.product(*kept[-1]), 0) + 0), self.round(weights)))
         return self.product(*kept[-1]), kept
 
     def backward(self, errors: Floats, kept: list[tuple[_Tensor, _Tensor]]) -> list[Floats]:
+        """Backpropagates the output `errors`, and returns each layer's weight gradient."""
         gradients = []
         for inputs, weights in reversed(kept):
             rounded = self.round(errors)
@@ -131,7 +144,10 @@ class Model:
     def __init__(
         self, recipe: Recipe, nodes: int, all_reduce: Callable[[Floats], Floats] = lambda parts: parts.sum(0)
     ) -> None:
-        self.recipe, self._nodes, self._all_reduce, self._passes = recipe, nodes, all_reduce, 0
+        self.recipe = recipe
+        self._nodes = nodes
+        self._all_reduce = all_reduce
+        self._passes = 0
         self._weights = [np.stack([layer] * nodes) for layer in recipe.initial_weights()]
         self._velocities = [np.zeros_like(layer) for layer in self._weights]
 
@@ -139,10 +155,16 @@ class Model:
         return [layer.copy() for layer in self._weights]
 
     def fit(self, inputs: ArrayLike, targets: ArrayLike, *, rate: float, share: bool = True) -> Floats:
-        recipe, nodes, wanted = self.recipe, range(self._nodes), self.recipe.widen_targets(targets)
+        """One pass of SGD with momentum, with gradients all-reduced if `share`. Returns losses by step and
+        node.
+        """
+        recipe = self.recipe
+        nodes = range(self._nodes)
+        wanted = self.recipe.widen_targets(targets)
         first = recipe.seed_of(self._passes)
         seeds = [(first + node) % (1 << 32) if recipe.rounding == "stochastic" else None for node in nodes]
-        units, losses = [_Arithmetic(recipe.format, seed) for seed in seeds], []
+        units = [_Arithmetic(recipe.format, seed) for seed in seeds]
+        losses = []
         self._passes += 1
         for rows, given in self._batches(inputs):
             runs = [units[n].forward(given[n], [layer[n] for layer in self._weights]) for n in nodes]
@@ -157,6 +179,7 @@ class Model:
         return np.array(losses, np.float32)
 
     def average(self) -> None:
+        """Replaces each node's weights by the mean of all the nodes'."""
         for weights in self._weights:
             weights[:] = multiply(self._all_reduce(weights), 1 / self._nodes)
 
@@ -170,7 +193,8 @@ class Model:
 
     def _batches(self, inputs: ArrayLike) -> list[tuple[slice, Sequence[_Tensor]]]:
         """The inputs are rounded once, to nearest, with one bias for all. The last batch ends in zeros."""
-        size, wide = self.recipe.batch, self.recipe.widen_inputs(inputs)
+        size = self.recipe.batch
+        wide = self.recipe.widen_inputs(inputs)
         wide = np.pad(wide, ((0, 0), (0, -wide.shape[1] % size), (0, 0)))
         values, bias = _Arithmetic(self.recipe.format, None).round(wide)
         spans = [slice(start, start + size) for start in range(0, wide.shape[1], size)]

@@ -14,14 +14,20 @@ from . import fp32
 Floats = NDArray[np.float32]
 
 NEWTON_STEPS = 3
-RECIPROCAL_SEED, RSQRT_SEED = np.uint32(0x7EF3_1000), np.uint32(0x5F37_6000)
+RECIPROCAL_SEED = np.uint32(0x7EF3_1000)
+RSQRT_SEED = np.uint32(0x5F37_6000)
 
-EXP_LEAST, EXP_MOST = -104, 89
-LOG2_E, LN2_HIGH, LN2_LOW = 1.442695, 0.6931472, -1.9046542e-09
+EXP_LEAST = -104
+EXP_MOST = 89
+LOG2_E = 1.442695
+LN2_HIGH = 0.6931472
+LN2_LOW = -1.9046542e-09
 EXP_TERMS = (0.0013821053, 0.008368675, 0.041668262, 0.16666521, 0.49999994, 1, 1)
 _ROUNDER = 1.5 * 2**23
+"""Adding and then subtracting this rounds an FP32 value to the nearest integer."""
 
-GELU_MOST, GELU_KNEE = 14.5, 3
+GELU_MOST = 14.5
+GELU_KNEE = 3
 GELU_TERMS = (
     *(-0.067806415, 0.15621966, -0.0031937568, -0.11447044, -0.2563511),
     *(0.20575057, 1.0692072, -2.090487, 1.5),
@@ -33,6 +39,7 @@ def _floats(x: ArrayLike) -> Floats:
 
 
 def _on_floats(operation: Callable[..., tuple[fp32.Bits, fp32.Flags]]) -> Callable[..., Floats]:
+    """Wraps an `fp32` operation to take and give float32 values, without its flags."""
     return lambda *operands: operation(*(_floats(x).view(np.uint32) for x in operands))[0].view(np.float32)
 
 
@@ -52,6 +59,7 @@ def polynomial(x: ArrayLike, coefficients: Sequence[float] | Floats) -> Floats:
 
 
 def _newton_reciprocal(x: Floats) -> Floats:
+    """1/x by Newton-Raphson, from a first guess that is a constant minus the bits of x."""
     y = np.subtract(RECIPROCAL_SEED, x.view(np.uint32)).view(np.float32)
     for _ in range(NEWTON_STEPS):
         y = fma(y, fma(-x, y, 1), y)
@@ -65,6 +73,7 @@ def _with_poles(x: Floats, y: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def reciprocal(x: ArrayLike) -> Floats:
+    """1/x. Scaling by a power of two keeps the iteration clear of overflow and subnormals."""
     x = _floats(x)
     scale = _floats(np.where(np.abs(x) < 2, 2.0**64, 2.0**-64))
     return _with_poles(x, multiply(_newton_reciprocal(multiply(x, scale)), scale))
@@ -72,6 +81,7 @@ def reciprocal(x: ArrayLike) -> Floats:
 
 @np.errstate(all="ignore")
 def rsqrt(x: ArrayLike) -> Floats:
+    """1/√x by Newton-Raphson, scaled as `reciprocal` is."""
     x = np.where(_floats(x) < 0, np.nan, _floats(x))
     scale = _floats(np.where(x < 1, 2.0**32, 2.0**-32))
     scaled = multiply(x, scale * scale)
@@ -83,6 +93,7 @@ def rsqrt(x: ArrayLike) -> Floats:
 
 @np.errstate(all="ignore")
 def exp(x: ArrayLike) -> Floats:
+    """2^n times a polynomial in r, where x = n·ln 2 + r by Cody and Waite's range reduction."""
     x = np.clip(_floats(x), EXP_LEAST, EXP_MOST)
     power = subtract(fma(x, LOG2_E, _ROUNDER), _ROUNDER)
     rest = fma(-power, LN2_LOW, fma(-power, LN2_HIGH, x))

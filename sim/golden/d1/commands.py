@@ -20,7 +20,8 @@ class RefusedError(Exception):
 
     def __init__(self, cause: Cause, value: int) -> None:
         super().__init__(f"{cause.name} {value:#x}")
-        self.cause, self.value = cause, value % 2**VALUE_BITS
+        self.cause = cause
+        self.value = value % 2**VALUE_BITS
 
 
 class NodeFault(NamedTuple):
@@ -36,14 +37,17 @@ def _bounding_box(rectangles: list[Rectangle]) -> Rectangle:
 
 
 class Commands:
-    """`start` is given each transfer, which the model does at once, and the hardware some time later.
+    """Executes one node's DMA and semaphore instructions, and passes each transfer to `start`.
 
-    So the model's semaphores are the most that the hardware's can hold. Between that and the least that
-    they must, an instruction's result is what the hardware has `seen`.
+    The model completes a transfer at once, and the hardware some time later. So it keeps an upper and a lower
+    bound for each of the hardware's semaphores. Within them, an instruction's result is taken from `seen`,
+    which is what the hardware returned.
     """
 
     def __init__(self, mesh: Mesh, place: Node, start: Callable[[Transfer], object]) -> None:
-        self._mesh, self._place, self._start = mesh, place, start
+        self._mesh = mesh
+        self._place = place
+        self._start = start
         self._most = mesh.semaphores[place]
         self._least = list(self._most)
         self._held: defaultdict[int, int] = defaultdict(int)
@@ -51,15 +55,17 @@ class Commands:
         self.fault: NodeFault | None = None
 
     def settle(self) -> None:
-        """Every transfer has finished in the hardware too."""
+        """Call it once the hardware has finished every transfer: the lower bounds rise to the upper."""
         self._least = list(self._most)
 
     def clear(self) -> None:
-        self._most[:], self.fault = [0] * len(self._most), None
+        self._most[:] = [0] * len(self._most)
+        self.fault = None
         self._peers.clear()
         self.settle()
 
     def execute(self, thread: int, word: int, rs1: int, rs2: int, seen: int) -> int:
+        """Runs the instruction `word`. Returns the value for rd, or raises `RefusedError`."""
         match next((row.function for row in NETWORK_TABLE if word & row.mask == row.match), None):
             case Network.DMA_SET:
                 self._held[thread] = rs2 << XLEN | rs1
@@ -67,7 +73,7 @@ class Commands:
                 self._transfer((rs2 << XLEN | rs1) << 2 * XLEN | self._held[thread])
             case Network.DMA_LIST:
                 self._check_link(rs1)
-                self._walk(rs1)
+                self._run_descriptor_list(rs1)
             case Network.MESH_SIZE:
                 return self._mesh.columns + 256 * self._mesh.rows
             case Network.DMA_PEERS:
@@ -87,6 +93,7 @@ class Commands:
             self._peers.append(transfer.rectangle)
 
     def _take_peers(self) -> int:
+        """The bounding boxes of the transfers since the last call: in this row, and elsewhere."""
         in_row = [nodes for nodes in self._peers if nodes.y0 == nodes.y1 == self._place[1]]
         elsewhere = [nodes for nodes in self._peers if nodes not in in_row]
         self._peers.clear()
@@ -96,13 +103,14 @@ class Commands:
         if address % LINE_BYTES or address >= self._mesh.size:
             raise RefusedError(Cause.BAD_LIST_ADDRESS, address)
 
-    def _walk(self, address: int) -> None:
+    def _run_descriptor_list(self, address: int) -> None:
         link = DESCRIPTOR["next"]
         try:
             while address:
                 bits = int.from_bytes(self._mesh.memory[self._place][address:][:LINE_BYTES], "little")
                 self._transfer(bits)
-                self._check_link(following := (bits >> link.offset) % 2**link.width)
+                following = (bits >> link.offset) % 2**link.width
+                self._check_link(following)
                 address = following
         except RefusedError as error:
             self.fault = self.fault or NodeFault(error.cause, error.value, address, self._place)
@@ -110,16 +118,20 @@ class Commands:
     def _semaphore(self, function: Network, number: int, count: int, seen: int) -> int:
         if number >= len(self._most):
             raise RefusedError(Cause.BAD_SEMAPHORE, number)
-        least, most = self._least[number], self._most[number]
+        least = self._least[number]
+        most = self._most[number]
         if function is Network.SEM_READ:
             self._least[number] = min(max(seen, least), most)
             return self._least[number]
-        if count + least * (function is Network.SEM_ADD) > LARGEST_COUNT:
+        needed = count + least if function is Network.SEM_ADD else count
+        if needed > LARGEST_COUNT:
             raise RefusedError(Cause.SEMAPHORE_OVERFLOW, number)
         if function is Network.SEM_ADD:
-            self._least[number], self._most[number] = least + count, most + count
+            self._least[number] = least + count
+            self._most[number] = most + count
             return 0
         taken = least >= count or (most >= count and bool(seen))
         if taken:
-            self._least[number], self._most[number] = max(least - count, 0), most - count
+            self._least[number] = max(least - count, 0)
+            self._most[number] = most - count
         return int(taken)

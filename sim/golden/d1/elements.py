@@ -46,27 +46,28 @@ class Entry(NamedTuple):
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(f"<u{FORMATS[self.type].bits // 8}")
 
-    def widen(self, codes: Elements, taking_part: Truths) -> tuple[Elements, int]:
-        """FP32 bits, and the flags of the elements that take part."""
+    def widen(self, codes: Elements, active: Truths) -> tuple[Elements, int]:
+        """Converts codes to FP32 bits. Also returns the flags that the `active` elements raise."""
         if self.type is Format.FLOAT32:
             return codes, 0
         values, flags = formats.decode_with_flags(codes, self.type, self._live_bias)
-        return values.view("<u4"), _sticky(flags, taking_part)
+        return values.view("<u4"), _sticky(flags, active)
 
-    def narrow(self, words: Elements, taking_part: Truths, draws: Elements | None) -> tuple[Elements, int]:
-        """The codes for FP32 bits, and the flags of the elements that take part."""
+    def narrow(self, words: Elements, active: Truths, draws: Elements | None) -> tuple[Elements, int]:
+        """Converts FP32 bits to codes. Also returns the flags that the `active` elements raise."""
         if self.type is Format.FLOAT32:
             return words, 0
         codes, flags = formats.encode_with_draws(words.view("<f4"), self.type, self._live_bias, draws)
-        return codes, _sticky(flags, taking_part)
+        return codes, _sticky(flags, active)
 
     @property
     def _live_bias(self) -> int | None:
         return self.bias if FORMATS[self.type].configurable else None
 
 
-def _sticky(flags: formats.Flags, taking_part: Truths) -> int:
-    raised = {name: int(each[taking_part].any()) for name, each in flags._asdict().items()}
+def _sticky(flags: formats.Flags, active: Truths) -> int:
+    """ORs each flag over the `active` elements, and packs them as `vflags` has them."""
+    raised = {name: int(each[active].any()) for name, each in flags._asdict().items()}
     return join(VECTOR_FLAGS, inexact=0, **raised)
 
 
@@ -89,7 +90,8 @@ def lines(addresses: NDArray[np.int64], data: NDArray[np.uint8]) -> list[Line]:
     numbers, places = np.divmod(addresses, LINE_BYTES)
     found = []
     for number in dict.fromkeys(numbers.tolist()):
-        here, content = numbers == number, np.zeros(LINE_BYTES, np.uint8)
+        here = numbers == number
+        content = np.zeros(LINE_BYTES, np.uint8)
         content[places[here]] = data[here]
         mask = sum(1 << place for place in places[here].tolist())
         found.append(Line(number * LINE_BYTES, mask, int.from_bytes(content.tobytes(), "little")))

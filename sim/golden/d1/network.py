@@ -1,6 +1,6 @@
 """The D1's transfers, semaphores and packets, as docs/blocks/d1_node.md specifies them.
 
-`Mesh` says what a transfer does, with no packets and no time. `Endpoint` speaks the packets.
+`Mesh` is the untimed effect of a transfer on memory. `Endpoint` models one node at the level of packets.
 """
 
 from collections.abc import Iterator, Mapping
@@ -33,6 +33,8 @@ def corner_bits(rectangle: Rectangle) -> int:
 
 @dataclass(frozen=True)
 class Transfer:
+    """A DMA descriptor: a strided copy of `rows` rows of `bytes` bytes, and the semaphores to signal."""
+
     kind: int
     nodes: Rectangle
     local: int = 0
@@ -61,7 +63,8 @@ class Transfer:
     def spans(self) -> Iterator[tuple[int, int]]:
         """Where each row starts, at its source and at its destination."""
         for row in range(self.rows if self.bytes else 0):
-            local, remote = self.local + row * self.local_stride, self.remote + row * self.remote_stride
+            local = self.local + row * self.local_stride
+            remote = self.remote + row * self.remote_stride
             yield (remote, local) if self.kind == Kind.PULL else (local, remote)
 
     def ends(self, issuer: Node) -> tuple[Node, list[Node]]:
@@ -76,12 +79,15 @@ class Mesh:
     """Every node's memory and semaphores. A transfer happens all at once."""
 
     def __init__(self, columns: int, rows: int, *, size: int, semaphores: int) -> None:
-        self.columns, self.rows, self.size, self._count = columns, rows, size, semaphores
+        self.columns = columns
+        self.rows = rows
+        self.size = size
+        self._count = semaphores
         self.nodes = Rectangle(0, 0, columns - 1, rows - 1).nodes()
         self.memory = {node: bytearray(size) for node in self.nodes}
         self.semaphores = {node: [0] * semaphores for node in self.nodes}
         self.guard = Guard()
-        """That of the node whose transfers are judged."""
+        """The memory protection of the node that issues the transfers."""
 
     def refusal(self, transfer: Transfer) -> tuple[Cause, int] | None:
         """The fault that the transfer gets, and its value."""
@@ -124,6 +130,7 @@ class Mesh:
             self.signal(node, transfer.arrived)
 
     def signal(self, node: Node, semaphore: int) -> None:
+        """Increments a semaphore, saturating. One that does not exist is ignored."""
         if semaphore < self._count:
             self.semaphores[node][semaphore] = min(self.semaphores[node][semaphore] + 1, LARGEST_COUNT)
 
@@ -156,10 +163,12 @@ class Message:
 
 
 class Endpoint:
-    """One node of a `Mesh`, as its neighbours see it. The lines at `damaged` are beyond ECC."""
+    """One node of a `Mesh`, as its neighbours see it. Lines in `damaged` have uncorrectable ECC errors."""
 
     def __init__(self, mesh: Mesh, place: Node) -> None:
-        self._mesh, self._place, self._memory = mesh, place, mesh.memory[place]
+        self._mesh = mesh
+        self._place = place
+        self._memory = mesh.memory[place]
         self.registers: dict[int, int] = {}
         self.damaged: set[int] = set()
 
@@ -178,7 +187,7 @@ class Endpoint:
             case Packet.WRITE | Packet.DATA:
                 fault = self._write(message)
                 assert message.acknowledge or fault == Fault.NONE, f"{self._place} refused {message}"
-                return [replace(answer, fault=fault)] * message.acknowledge
+                return [replace(answer, fault=fault)] if message.acknowledge else []
             case Packet.ACKNOWLEDGE:
                 return []
             case _ if message.address not in self.registers:
@@ -211,13 +220,15 @@ class Endpoint:
         failed: Message | None = None
         for start, end in transfer.spans():
             for line in range(end - end % LINE_BYTES, end + transfer.bytes, LINE_BYTES):
-                first, stop = max(line, end), min(line + LINE_BYTES, end + transfer.bytes)
+                first = max(line, end)
+                stop = min(line + LINE_BYTES, end + transfer.bytes)
                 source = range(start + first - end, start + stop - end)
                 for read in (source[0] // LINE_BYTES * LINE_BYTES, source[-1] // LINE_BYTES * LINE_BYTES):
                     if not failed and (fault := self._fault(read)) != Fault.NONE:
                         failed = Message(kind, read, fault=fault)
                 data = int.from_bytes(self._memory[source.start : source.stop], "little")
-                mask, offset = (1 << len(source)) - 1, first - line
+                mask = (1 << len(source)) - 1
+                offset = first - line
                 messages.append(failed or Message(kind, line, mask << offset, data=data << 8 * offset))
         if not failed:
             self._mesh.signal(self._place, transfer.sent)
@@ -226,6 +237,7 @@ class Endpoint:
 
 
 def _merge(memory: bytearray, address: int, message: Message, count: int) -> None:
+    """Writes those of the message's first `count` bytes that its mask enables."""
     for index, byte in enumerate(message.data.to_bytes(LINE_BYTES, "little")[:count]):
         if message.mask >> index & 1:
             memory[address + index] = byte

@@ -25,7 +25,7 @@ def coprocessor_result(instruction: int, rs1: int, rs2: int) -> int:
 class SharedWords:
     """Words that several threads change, in an order that only the hardware knows.
 
-    So the model believes what each read returned, and `check` then asks for one history that explains them
+    So the model accepts what each read returned, and `check` then asks for one history that explains them
     all. A word must always be accessed at one size. A store replaces the value that its thread last saw,
     which is so for an atomic, an `sc`, and a plain store under a lock.
     """
@@ -42,7 +42,11 @@ class SharedWords:
         self._changes[word].append((old, new))
 
     def check(self, before: bytes, after: bytes) -> None:
-        """Given the span's bytes, each word's changes must join up, from its first value to its last."""
+        """Checks the accesses against the span's bytes `before` and `after` the run.
+
+        Each word's changes must chain from its first value to its last: an Eulerian path, in a graph with an
+        edge from each old value to its new one. So the values must balance, and all must be reachable.
+        """
         untouched = bytearray(after)
         for address, size in self._read.keys() | self._changes.keys():
             place = slice(address - self.span.start, address - self.span.start + size)
@@ -79,7 +83,9 @@ class Context:
 
 
 class Thread(Hart):
-    """Before each step, set `seen` to what the hardware gave for rd.
+    """A hart with the D1's CSRs, memory protection and stack check, for lockstep comparison with the RTL.
+
+    Before each step, set `seen` to what the hardware gave for rd.
 
     It is used only where timing decides the value: for the cycle, and for shared words.
     """
@@ -99,7 +105,8 @@ class Thread(Hart):
         self.exit_status: int | None = None
         self.printed = bytearray()
         self.dispatched: list[tuple[int, int, int]] = []
-        self._context, self._shared = context, shared
+        self._context = context
+        self._shared = shared
         self._known: dict[Word, int] = {}
         self._now = 0
 
@@ -107,7 +114,8 @@ class Thread(Hart):
         if self.stack_limit:
             row, action, rd, rs1, rs2, immediate = self.fetch()
             if rd == STACK_POINTER and row.name in STACK_ARITHMETIC:
-                a, b = self.registers[rs1], self.registers[rs2]
+                a = self.registers[rs1]
+                b = self.registers[rs2]
                 sp = (action(self, a, b, immediate) or 0) % 2**XLEN
                 operands = a, b if row.form == Form.REGISTERS else immediate
                 near = all(-(2**PC_BITS) <= signed(each, XLEN) < 2**PC_BITS for each in operands)

@@ -79,7 +79,7 @@ _TO_INTEGER = {
 
 
 def mask_bits(mask: int, count: int) -> NDArray[np.bool_]:
-    """Whether each of the first `count` elements takes part."""
+    """Whether each of the first `count` elements is active under `mask`."""
     return np.unpackbits(np.array([mask], "<u8").view(np.uint8), count=count, bitorder="little").view(bool)
 
 
@@ -109,9 +109,11 @@ def execute(
     else:
         x, y, old = (operand.view(f"<u{1 << size}") for operand in (a, b, d))
         result, flags = _elementwise(function, x, y, old, scalar, step)
+        # A comparison gives all ones for true.
         result = -result.astype(old.dtype) if result.dtype == bool else result.astype(old.dtype)
-        taking_part = mask_bits(mask, len(old))
-        result, flags = np.where(taking_part, result, old), flags * taking_part
+        active = mask_bits(mask, len(old))
+        result = np.where(active, result, old)
+        flags = flags * active
     return register(result), int(np.bitwise_or.reduce(flags))
 
 
@@ -119,12 +121,17 @@ def _elementwise(
     function: Simd, a: Elements, b: Elements, d: Elements, scalar: int, step: int
 ) -> tuple[Elements, Elements | int]:
     if function in _REDUCED:
-        function, b = _REDUCED[function], a[np.arange(LANES) ^ (LANES // 2 >> step)]
+        # A butterfly reduction: each step pairs lanes half as far apart as the last did.
+        function = _REDUCED[function]
+        b = a[np.arange(LANES) ^ (LANES // 2 >> step)]
     if function in _WITH_SCALAR:
-        function, b = _WITH_SCALAR[function], np.full_like(a, scalar % 256**a.itemsize)
+        function = _WITH_SCALAR[function]
+        b = np.full_like(a, scalar % 256**a.itemsize)
     if function in _FLOAT:
         return _FLOAT[function](a, b, d)
-    return (a & d) | (b & ~d) if function is Simd.SELECT else _INTEGER[function](a, b), 0
+    if function is Simd.SELECT:
+        return (a & d) | (b & ~d), 0
+    return _INTEGER[function](a, b), 0
 
 
 def _signed(elements: Elements) -> Elements:
@@ -134,17 +141,21 @@ def _signed(elements: Elements) -> Elements:
 def _to_float(integers: Elements) -> tuple[Elements, Elements]:
     wide = integers.astype(np.uint64)
     magnitude = np.where(integers < 0, -wide, wide)
+    # Dividing by the lowest set bit strips the trailing zeros. What is left must fit the significand.
     significant = magnitude // np.maximum(magnitude & -magnitude, 1)
     return integers.astype("<f4"), fp32.INEXACT * (significant >= 2**_FP32_PRECISION)
 
 
 def _to_integer(values: Elements, dtype: np.dtype[Any], rounding: np.ufunc) -> tuple[Elements, Elements]:
+    """Converts with saturation. A value out of range, or a NaN, raises the invalid flag."""
     limits = np.iinfo(dtype)
     with np.errstate(invalid="ignore"):
         rounded = rounding(values)
         # Both bounds are 0 or powers of two, which FP32 holds exactly. A NaN counts as high.
-        low, high = rounded < float(limits.min), ~(rounded < float(limits.max + 1))
+        low = rounded < float(limits.min)
+        high = ~(rounded < float(limits.max + 1))
         flags = np.where(low | high, fp32.INVALID, fp32.INEXACT * (rounded != values))
     result = np.where(low | high, 0, rounded).astype(dtype)
-    result[low], result[high] = limits.min, limits.max
+    result[low] = limits.min
+    result[high] = limits.max
     return result, flags

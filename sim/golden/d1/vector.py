@@ -38,7 +38,8 @@ from .simd import EVERY_ELEMENT, Elements
 Fields = dict[str, int]
 
 FIRST_ENTRIES = tuple(
-    Entry(each, Rounding.NEAREST, FORMATS[each].bias * FORMATS[each].configurable) for each in ENTRY_TYPES
+    Entry(each, Rounding.NEAREST, FORMATS[each].bias if FORMATS[each].configurable else 0)
+    for each in ENTRY_TYPES
 )
 
 
@@ -81,7 +82,8 @@ class VectorContext:
 
     def __init__(self, config: VectorConfig, number: int, memory: bytearray, matrix: Engine) -> None:
         self._present = number < config.vector_threads
-        self._memory, self._matrix = np.frombuffer(memory, np.uint8), matrix
+        self._memory = np.frombuffer(memory, np.uint8)
+        self._matrix = matrix
         self.registers = np.zeros((REGISTERS, VECTOR_BYTES), np.uint8)
         self.mask = EVERY_ELEMENT
         self.formats = list(FIRST_ENTRIES)
@@ -106,7 +108,10 @@ class VectorContext:
         if not self._present:
             raise _FaultError(Cause.NO_VECTOR_CONTEXT, word)
         row = decode(word)
-        if row is None or (fields := row.fields(word)).get("set", 0) >= len(self._matrix.sets):
+        if row is None:
+            raise _FaultError(Cause.ILLEGAL_INSTRUCTION, word)
+        fields = row.fields(word)
+        if fields.get("set", 0) >= len(self._matrix.sets):
             raise _FaultError(Cause.ILLEGAL_INSTRUCTION, word)
         mask = self.mask if fields.get("masked") else EVERY_ELEMENT
         address = rs1 + LINE_BYTES * fields.get("lines", 0)
@@ -126,13 +131,15 @@ class VectorContext:
             case Query.READ:
                 self._effect.result = int(self.registers[fields["vb"]].view("<u8")[rs1 % 8])
             case _:
-                self._effect.result, self.flags = self.flags, self.flags & ~rs1
+                self._effect.result = self.flags
+                self.flags = self.flags & ~rs1
 
     def _write(self, vd: int, elements: Elements) -> None:
         self.registers[vd] = simd.register(elements)
         self._effect.writes.append((vd, int.from_bytes(self.registers[vd].tobytes(), "little")))
 
-    def _reach(self, line: int, mask: int, *, writes: bool) -> None:
+    def _access_line(self, line: int, mask: int, *, writes: bool) -> None:
+        """Records an access to a line, and raises its fault if it has one."""
         if cause := self.guard.refusal(range(line, line + LINE_BYTES), writes=writes):
             raise _FaultError(cause, line)
         self._effect.touched.append((line, mask))
@@ -153,54 +160,56 @@ class VectorContext:
         entry = self.formats[fields["format"]] if "format" in fields else None
         dtype = entry.dtype if entry else np.dtype(f"<u{1 << fields['size']}")
         count = LANES if entry else VECTOR_BYTES // dtype.itemsize
-        index, taking_part = np.arange(count), simd.mask_bits(mask, count)
+        index = np.arange(count)
+        active = simd.mask_bits(mask, count)
         strides = {Load.BROADCAST: 0, Load.STRIDED: rs2 % 2**32}
         offsets = index * strides.get(function, dtype.itemsize)
         if function is Load.GATHER:
             offsets = self.registers[fields["vb"]].view("<u4")[index % LANES]
-            taking_part &= index < LANES
+            active &= index < LANES
         elif function is Load.PADDED:
             x, y = (_signed(value, 32) for value in split(PAIR, rs2).values())
-            taking_part &= (x + index >= 0) & (x + index < self.window["x"]) & (0 <= y < self.window["y"])
+            active &= (x + index >= 0) & (x + index < self.window["x"]) & (0 <= y < self.window["y"])
 
-        addresses = byte_addresses(address, offsets[taking_part], dtype.itemsize)
+        addresses = byte_addresses(address, offsets[active], dtype.itemsize)
         masks: defaultdict[int, int] = defaultdict(int)
         for byte in addresses.tolist():
             masks[byte - byte % LINE_BYTES] |= 1 << byte % LINE_BYTES
         for line, bytes_read in masks.items():
-            self._reach(line, bytes_read, writes=False)
+            self._access_line(line, bytes_read, writes=False)
         elements = np.zeros(count, dtype)
-        elements[taking_part] = self._memory[addresses].view(dtype)
+        elements[active] = self._memory[addresses].view(dtype)
         if entry:
-            elements, flags = entry.widen(elements, taking_part)
+            elements, flags = entry.widen(elements, active)
             self.flags |= flags
         self._write(fields["vd"], elements)
 
     def _store_vector(self, fields: Fields, mask: int, address: int) -> None:
         elements = self.registers[fields["vs"]].view(f"<u{1 << fields.get('size', 2)}")[None]
-        taking_part = simd.mask_bits(mask, elements.size)[None]
-        self._store(fields, elements, taking_part, address, stride=0)
+        active = simd.mask_bits(mask, elements.size)[None]
+        self._store(fields, elements, active, address, stride=0)
 
     def _store_matrix(self, fields: Fields, address: int, shape: Fields) -> None:
         index = np.arange(LANES)
-        taking_part = (index < shape["rows"])[:, None] & (index < shape["columns"])
+        active = (index < shape["rows"])[:, None] & (index < shape["columns"])
         words = self._matrix.sets[fields["set"]].view("<u4")
-        self._store(fields, words, taking_part, address, stride=shape["stride"])
+        self._store(fields, words, active, address, stride=shape["stride"])
 
-    def _store(self, fields: Fields, rows: Elements, taking_part: Truths, address: int, stride: int) -> None:
+    def _store(self, fields: Fields, rows: Elements, active: Truths, address: int, stride: int) -> None:
         if "format" in fields:
-            entry, draws = self.formats[fields["format"]], None
+            entry = self.formats[fields["format"]]
+            draws = None
             if entry.rounding is Rounding.STOCHASTIC:
                 draws = random_source.draws(self.seed, self.count + np.arange(len(rows)), LANES)
                 self.count += len(rows)
-            rows, flags = entry.narrow(rows, taking_part, draws)
+            rows, flags = entry.narrow(rows, active, draws)
             self.flags |= flags
-        for number, (row, chosen) in enumerate(zip(rows, taking_part, strict=True)):
+        for number, (row, chosen) in enumerate(zip(rows, active, strict=True)):
             offsets = np.flatnonzero(chosen) * row.itemsize
             addresses = byte_addresses(address + number * stride, offsets, row.itemsize)
             data = row[chosen].view(np.uint8)
             for line in lines(addresses, data):
-                self._reach(line.address, line.mask, writes=True)
+                self._access_line(line.address, line.mask, writes=True)
                 here = addresses // LINE_BYTES == line.address // LINE_BYTES
                 self._memory[addresses[here]] = data[here]
                 self._effect.lines.append(line)
@@ -233,7 +242,8 @@ class VectorContext:
             case Setting.LENGTH:
                 self.mask = 2 ** min(max(_signed(rs1, XLEN), 0), VECTOR_BYTES) - 1
             case Setting.SEED:
-                self.seed, self.count = rs1 % 2**SEED_BITS, 0
+                self.seed = rs1 % 2**SEED_BITS
+                self.count = 0
             case Setting.WINDOW:
                 self.window = split(PAIR, rs1)
             case Setting.FORMAT:

@@ -1,4 +1,8 @@
-"""Which flits a router sends in each cycle, by the rules of arbitration in docs/blocks/router.md."""
+"""A cycle-exact model of a router's arbitration, by the rules in docs/blocks/router.md.
+
+Each output channel picks its oldest waiting flit, with round-robin among equals. Each output then picks a
+channel that has a credit, and each read port of an input buffer picks an output, both by round-robin.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -11,32 +15,36 @@ from ....hw.noc.topology import Direction
 T = TypeVar("T")
 Way = tuple[int, int]
 """A port and a channel."""
-Asker = TypeVar("Asker", int, Way)
+Requester = TypeVar("Requester", int, Way)
 
 
 def read_port(config: RouterConfig, entry: int, side: int) -> int:
-    """In a mesh's router."""
+    """Which read port of the input `entry` serves the output `side`, in a mesh's router.
+
+    Port 0 serves flits that go straight on, or from the node to east or west. The last port serves the rest.
+    """
     across = (Direction.EAST, Direction.WEST)
     straight = side in across if entry == Direction.LOCAL else side == Direction(entry).opposite
     return 0 if straight else config.read_ports - 1
 
 
 def _is_earlier(birth: int, other: int) -> bool:
+    """Compares two timestamps that wrap round (serial number arithmetic)."""
     return (birth - other) % (1 << TIME_BITS) >= 1 << TIME_BITS - 1
 
 
-class _Rotation:
-    """Chooses the first asker that is not behind the last one, going round."""
+class _RoundRobin:
+    """A round-robin arbiter: it grants the next requester after the last one that was served."""
 
     def __init__(self) -> None:
         self._last: tuple[Any, ...] = ()
         """Who was chosen, and whether it was served."""
 
-    def choose(self, asking: Collection[Asker]) -> Asker:
-        return min(asking, key=lambda asker: ((asker, False) < self._last, asker))
+    def choose(self, requesters: Collection[Requester]) -> Requester:
+        return min(requesters, key=lambda requester: ((requester, False) < self._last, requester))
 
     def move(self, chosen: Any, *, served: bool) -> None:
-        """One that was chosen but not served keeps its turn."""
+        """Advances the pointer. A requester that was chosen but not served keeps its priority."""
         self._last = (chosen, served)
 
 
@@ -46,58 +54,64 @@ class _Waiting(NamedTuple, Generic[T]):
 
 
 class Schedule(Generic[T]):
-    """In each cycle call `step`, and then `arrive` and `credit` for what came in that cycle.
+    """Predicts the flit that each output of one router sends in each cycle.
+
+    In each cycle call `step`, and then `arrive` and `credit` for what came in that cycle.
 
     `slots` has each output's credits a channel. `read_port` tells which one joins an input to an output.
     """
 
     def __init__(self, slots: Sequence[int], read_port: Callable[[int, int], int]) -> None:
-        self._slots, self._read_port = slots, read_port
+        self._slots = slots
+        self._read_port = read_port
         self._queues: dict[Way, dict[Way, deque[_Waiting[T]]]] = defaultdict(dict)
         """For each way out that has any, the flits from each way in."""
-        self._eldest: dict[Way, list[Way]] = {}
-        self._spent: dict[Way, int] = defaultdict(int)
-        self._rotations: dict[object, _Rotation] = defaultdict(_Rotation)
+        self._oldest: dict[Way, list[Way]] = {}
+        self._credits_used: dict[Way, int] = defaultdict(int)
+        self._arbiters: dict[object, _RoundRobin] = defaultdict(_RoundRobin)
 
     def arrive(self, flit: T, birth: int, entry: Way, exits: Iterable[Way]) -> None:
         for way in exits:
             self._queues[way].setdefault(entry, deque()).append(_Waiting(birth, flit))
 
     def credit(self, side: int, channel: int, count: int) -> None:
-        self._spent[side, channel] -= count
+        self._credits_used[side, channel] -= count
 
     def step(self) -> dict[Way, T]:
-        """The flit that each output takes from its buffer, by its way out."""
-        rotations = self._rotations
+        """Arbitrates for one cycle. Returns the flits that leave their buffers, by output and channel."""
+        arbiters = self._arbiters
+        # Each output channel chooses an input.
         entries = {
-            way: rotations[way].choose(self._eldest.get(way) or queues)
-            for way, queues in self._queues.items()
+            way: arbiters[way].choose(self._oldest.get(way) or queues) for way, queues in self._queues.items()
         }
+        # Each output chooses among its channels that have a credit.
         credited: dict[int, list[int]] = defaultdict(list)
         for side, channel in entries:
-            if self._spent[side, channel] < self._slots[side]:
+            if self._credits_used[side, channel] < self._slots[side]:
                 credited[side].append(channel)
-        offered = [(side, rotations[side].choose(channels)) for side, channels in credited.items()]
+        offered = [(side, arbiters[side].choose(channels)) for side, channels in credited.items()]
         offers: dict[tuple[str, int, int], dict[int, Way]] = defaultdict(dict)
         for way in offered:
-            side, entry = way[0], entries[way][0]
+            side = way[0]
+            entry = entries[way][0]
             offers["read", entry, self._read_port(entry, side)][side] = way
 
+        # Each read port serves one of the outputs that want it.
         taken = {}
         for port, ways in offers.items():
-            side = rotations[port].choose(ways)
-            rotations[port].move(side, served=True)
+            side = arbiters[port].choose(ways)
+            arbiters[port].move(side, served=True)
             taken[ways[side]] = self._take(entries[ways[side]], ways[side])
         for side, channel in offered:
-            rotations[side].move(channel, served=(side, channel) in taken)
+            arbiters[side].move(channel, served=(side, channel) in taken)
         for way, entry in entries.items():
-            rotations[way].move(entry, served=way in taken)
-        self._compare_births()
+            arbiters[way].move(entry, served=way in taken)
+        self._compare_ages()
         return taken
 
     def _take(self, entry: Way, way: Way) -> T:
         queues = self._queues[way]
-        self._spent[way] += 1
+        self._credits_used[way] += 1
         flit = queues[entry].popleft().flit
         if not queues[entry]:
             del queues[entry]
@@ -105,9 +119,12 @@ class Schedule(Generic[T]):
             del self._queues[way]
         return flit
 
-    def _compare_births(self) -> None:
-        """Before this cycle's arrivals, whose age counts only from their second cycle."""
-        self._eldest = {}
+    def _compare_ages(self) -> None:
+        """Finds each output channel's oldest flits, for the next cycle's arbitration.
+
+        It runs before this cycle's arrivals, whose age counts only from their second cycle.
+        """
+        self._oldest = {}
         for way, queues in self._queues.items():
             births = sorted((entry, queue[0].birth) for entry, queue in queues.items())
             beaten = {
@@ -116,4 +133,4 @@ class Schedule(Generic[T]):
                 for second, b in births[n + 1 :]
                 if a != b
             }
-            self._eldest[way] = [entry for entry in queues if entry not in beaten]
+            self._oldest[way] = [entry for entry in queues if entry not in beaten]

@@ -1,4 +1,6 @@
-"""Shows that a network cannot deadlock: no buffer waits, through others, for itself.
+"""Proves a network free of deadlock, by showing that its channel dependency graph has no cycle.
+
+This is Dally and Seitz's condition. Edges from requests to their responses cover protocol deadlock too.
 
 It holds for any topology whose packets take one slot each, and whose multicast branches leave
 independently, so that a branch holds nothing while its siblings wait.
@@ -47,7 +49,7 @@ def dependencies(
     routing: Callable[[Buffer, Destination], Iterable[Buffer]],
     responses: Iterable[tuple[Buffer, Buffer]] = (),
 ) -> nx.DiGraph:
-    """The graph of which buffer waits for which.
+    """Builds the channel dependency graph: an edge leads from a buffer to each that its packets may wait for.
 
     `packets` gives where each possible packet enters, and where it is bound. `routing` gives the buffers
     that it needs next: several at a fork, or none at its end. `responses` pairs each buffer that holds
@@ -78,6 +80,7 @@ def check(graph: nx.DiGraph) -> None:
 
 
 def xy_routing(buffer: Buffer, rectangle: Rectangle) -> list[Buffer]:
+    """The buffers that a packet in `buffer` goes to next, under dimension-order routing."""
     node, port, channel = buffer
     if port == ENDPOINT:
         return []
@@ -103,9 +106,14 @@ def mesh_dependencies(
     answered_in: Mapping[int, int],
     routing: Callable[[Buffer, Rectangle], Iterable[Buffer]] = xy_routing,
 ) -> nx.DiGraph:
-    """A mesh whose every node sends to each rectangle. `answered_in` maps requests' classes to responses'."""
-    rectangles, nodes = list(rectangles), Rectangle(0, 0, columns - 1, rows - 1).nodes()
-    if strays := [rectangle for rectangle in rectangles if not rectangle.fits(columns, rows)]:
+    """The dependency graph of a mesh in which every node sends to each rectangle.
+
+    `answered_in` maps each class of requests to the class of its responses.
+    """
+    rectangles = list(rectangles)
+    nodes = Rectangle(0, 0, columns - 1, rows - 1).nodes()
+    strays = [rectangle for rectangle in rectangles if not rectangle.fits(columns, rows)]
+    if strays:
         raise ValueError(f"{strays[0]} is outside the {columns}×{rows} mesh")
     classes = {*answered_in, *answered_in.values()} or {0}
     entries = [Buffer(node, Direction.LOCAL, channel) for node in nodes for channel in classes]

@@ -1,4 +1,4 @@
-"""A mesh with XY routing: where packets go, when they arrive in an empty mesh, and in what order.
+"""A mesh with dimension-order (XY) routing: routes, multicast trees, zero-load latency and ordering.
 
 The functions on many packets take sources as N×2 (x, y), rectangles as N×4 (x0, y0, x1, y1) and
 `skip_source` as N flags or one. They number a node y × columns + x.
@@ -17,6 +17,8 @@ Integers = NDArray[np.int64]
 
 
 class Rectangle(NamedTuple):
+    """A packet's destinations, with both corners included. A unicast's corners are the same."""
+
     x0: int
     y0: int
     x1: int
@@ -40,7 +42,8 @@ def neighbour(node: Node, side: Direction) -> Node:
 
 def route(source: Node, destination: Node) -> list[tuple[Node, Direction]]:
     """Each router that a unicast passes, and the output that it takes there."""
-    (x, y), (to_x, to_y) = source, destination
+    (x, y) = source
+    (to_x, to_y) = destination
     sides = [Direction.EAST if to_x > x else Direction.WEST] * abs(to_x - x)
     sides += [Direction.SOUTH if to_y > y else Direction.NORTH] * abs(to_y - y)
     hops = []
@@ -61,13 +64,19 @@ def tree(source: Node, rectangle: Rectangle, skip_source: bool = False) -> set[t
 
 def outputs(here: Node, entry: Direction, rectangle: Rectangle, skip_source: bool = False) -> list[Direction]:
     """One router's part of a tree, for a packet that comes in at the port `entry`."""
-    (x, y), (x0, y0, x1, y1) = here, rectangle
-    on_row, in_column = entry not in (Direction.NORTH, Direction.SOUTH), x0 <= x <= x1
-    sides = [Direction.LOCAL] * (
-        in_column and y0 <= y <= y1 and not (skip_source and entry == Direction.LOCAL)
-    )
-    sides += [Direction.EAST] * (on_row and x < x1) + [Direction.WEST] * (on_row and x > x0)
-    sides += [Direction.SOUTH] * (in_column and y < y1) + [Direction.NORTH] * (in_column and y > y0)
+    (x, y) = here
+    (x0, y0, x1, y1) = rectangle
+    on_row = entry not in (Direction.NORTH, Direction.SOUTH)
+    in_column = x0 <= x <= x1
+    wanted = {
+        Direction.LOCAL: in_column and y0 <= y <= y1 and not (skip_source and entry == Direction.LOCAL),
+        Direction.EAST: on_row and x < x1,
+        Direction.WEST: on_row and x > x0,
+        Direction.SOUTH: in_column and y < y1,
+        Direction.NORTH: in_column and y > y0,
+    }
+    sides = [side for side, is_wanted in wanted.items() if is_wanted]
+    # A packet never turns back, but a node may send to itself.
     return [side for side in sides if side != entry or side == Direction.LOCAL]
 
 
@@ -81,19 +90,33 @@ def zero_load_latency(source_xy: ArrayLike, destination_xy: ArrayLike, link_dela
     return 1 + hops(source_xy, destination_xy) * (1 + link_delay)
 
 
+class _Packets(NamedTuple):
+    sources: Integers
+    """2×N: x and y."""
+    corners: Integers
+    """4×N: x0, y0, x1 and y1."""
+    fits: NDArray[np.bool_]
+    """Whether the rectangle is well formed and inside the mesh."""
+    skips: NDArray[np.bool_]
+    """Whether the source is in the rectangle, and gets no copy."""
+
+
 def _packets(
     columns: int, rows: int, source_xy: ArrayLike, rectangles: ArrayLike, skip_source: ArrayLike
-) -> tuple[Integers, Integers, NDArray[np.bool_], NDArray[np.bool_]]:
-    """Sources and corners as columns, whether each rectangle fits, and whether it loses its source."""
-    sources, corners = np.asarray(source_xy, np.int64), np.asarray(rectangles, np.int64)
+) -> _Packets:
+    """Checks the arrays that describe N packets, and transposes them."""
+    sources = np.asarray(source_xy, np.int64)
+    corners = np.asarray(rectangles, np.int64)
     if sources.shape[1:] != (2,) or corners.shape != (len(sources), 4):
         raise ValueError(f"sources must be N×2 and rectangles N×4, not {sources.shape} and {corners.shape}")
-    if (strays := ((sources < 0) | (sources >= (columns, rows))).any(axis=1)).any():
+    strays = ((sources < 0) | (sources >= (columns, rows))).any(axis=1)
+    if strays.any():
         raise ValueError(f"source {sources[strays][0].tolist()} is outside the {columns}×{rows} mesh")
-    low, high = corners[:, :2], corners[:, 2:]
+    low = corners[:, :2]
+    high = corners[:, 2:]
     fits = np.logical_and.reduce((low >= 0) & (low <= high) & (high < (columns, rows)), axis=1)
     skips = fits & np.asarray(skip_source, bool) & ((low <= sources) & (sources <= high)).all(axis=1)
-    return sources.T, corners.T, fits, skips
+    return _Packets(sources.T, corners.T, fits, skips)
 
 
 def deliveries(
@@ -110,9 +133,12 @@ def deliveries(
     return packet[kept], node[kept]
 
 
-def _boxes(columns: int, rows: int, x0: Integers, y0: Integers, x1: Integers, y1: Integers) -> Integers:
+def _cover_counts(
+    columns: int, rows: int, x0: Integers, y0: Integers, x1: Integers, y1: Integers
+) -> Integers:
     """How many of the rectangles cover each node. An empty one covers none."""
     real = (x0 <= x1) & (y0 <= y1)
+    # A 2D difference array: mark each rectangle's corners, and take prefix sums along both axes.
     steps = np.zeros((rows + 1) * (columns + 1), np.int64)
     for x, y, sign in ((x0, y0, 1), (x1 + 1, y0, -1), (x0, y1 + 1, -1), (x1 + 1, y1 + 1, 1)):
         steps += sign * np.bincount((y * (columns + 1) + x)[real], minlength=len(steps))
@@ -124,7 +150,9 @@ def link_loads(
 ) -> Integers:
     """The flits that each output sends, indexed by y, x and `Direction`: what the `flits` counters read."""
     sources, corners, fits, skips = _packets(columns, rows, source_xy, rectangles, skip_source)
-    (x, y), (x0, y0, x1, y1) = sources[:, fits], corners[:, fits]
+    (x, y) = sources[:, fits]
+    (x0, y0, x1, y1) = corners[:, fits]
+    # The routers that send a packet's flit in each direction form a rectangle.
     senders = {
         Direction.LOCAL: (x0, y0, x1, y1),
         Direction.EAST: (x, y, x1 - 1, y),
@@ -132,8 +160,8 @@ def link_loads(
         Direction.SOUTH: (x0, y, x1, y1 - 1),
         Direction.NORTH: (x0, y0 + 1, x1, y),
     }
-    loads = np.stack([_boxes(columns, rows, *senders[side]) for side in Direction], axis=-1)
-    loads[..., Direction.LOCAL] -= _boxes(columns, rows, *sources[:, skips], *sources[:, skips])
+    loads = np.stack([_cover_counts(columns, rows, *senders[side]) for side in Direction], axis=-1)
+    loads[..., Direction.LOCAL] -= _cover_counts(columns, rows, *sources[:, skips], *sources[:, skips])
     return loads
 
 
@@ -145,7 +173,8 @@ def delivery_order(
     That is all the order that the mesh promises. With packets listed as each source sent them, a run is
     right if its arrivals, listed as each node took them, give the same result as `deliveries` does.
     """
-    packet, node = np.asarray(packet, np.int64), np.asarray(node, np.int64)
+    packet = np.asarray(packet, np.int64)
+    node = np.asarray(node, np.int64)
     x, y = np.asarray(source_xy, np.int64).T
     order = np.lexsort((np.broadcast_to(classes, x.shape)[packet], (y * columns + x)[packet], node))
     return packet[order], node[order]

@@ -1,4 +1,4 @@
-"""How routers with tables route, and the proof that a set of tables is safe to load."""
+"""Table-based routing, and the proof that a set of tables delivers every packet without deadlock."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,26 +23,29 @@ class LostError(Exception):
 
 @dataclass(frozen=True)
 class Tables:
-    """Every router's table, by its y and x. An entry is a `Direction`, or `NO_WAY`."""
+    """Every router's two-level table, by its y and x. An entry is a `Direction`, or `NO_WAY`."""
 
     dies: NDArray[np.int8]
-    """Then by a die's row and column. `LOCAL` leads on to `nodes`. A host is in one more row."""
+    """By the destination die's row and column. `LOCAL` defers to `nodes`. A host is in one more row."""
     nodes: NDArray[np.int8]
-    """Then by a node's row and column in its die."""
+    """By the destination node's row and column in its die."""
     reach: NDArray[np.uint8]
-    """Then x0, y0, x1 and y1: how far along the row, and the column, a multicast goes whole."""
+    """x0, y0, x1 and y1: how far along its row, and its column, a multicast can go as one packet."""
 
     def exits(self, x: Any, y: Any, to_x: Any, to_y: Any) -> NDArray[np.int8]:
-        """The entries at some routers for some destinations."""
-        (die_y, row), (die_x, column) = divmod(to_y, self.nodes.shape[2]), divmod(to_x, self.nodes.shape[3])
+        """Looks up the output that the routers at (x, y) take for (to_x, to_y). The arguments broadcast."""
+        die_y, row = divmod(to_y, self.nodes.shape[2])
+        die_x, column = divmod(to_x, self.nodes.shape[3])
         by_die = self.dies[y, x, die_y, die_x]
         return np.where(by_die == LOCAL, self.nodes[y, x, row, column], by_die)
 
     def route(self, source: Node, destination: Node) -> list[tuple[Node, Direction]]:
         """As `noc.route`. It ends early where there is no way, or at the edge."""
-        hops, (rows, columns) = [], self.dies.shape[:2]
+        hops = []
+        (rows, columns) = self.dies.shape[:2]
         while Rectangle.at(source).fits(columns, rows) and len(hops) <= rows * columns:
-            if (entry := int(self.exits(*source, *destination))) == NO_WAY:
+            entry = int(self.exits(*source, *destination))
+            if entry == NO_WAY:
                 break
             hops.append((source, Direction(entry)))
             if entry == LOCAL:
@@ -51,21 +54,26 @@ class Tables:
         return hops
 
     def goes_whole(self, source: Node, rectangle: Rectangle) -> bool:
-        (x, y), (x0, y0, x1, y1), reach = source, rectangle, Rectangle(*self.reach[source[::-1]].tolist())
+        """Whether a multicast can be one packet: it is in the source's row or column, within `reach`."""
+        (x, y) = source
+        (x0, y0, x1, y1) = rectangle
+        reach = Rectangle(*self.reach[source[::-1]].tolist())
         in_row = y0 == y1 == y and reach.x0 <= x0 and x1 <= reach.x1
         return in_row or (x0 == x1 == x and reach.y0 <= y0 and y1 <= reach.y1)
 
 
 def dependencies(tables: Tables, links: NDArray[np.bool_]) -> nx.DiGraph:
-    """Which buffer of one class waits for which, when every live router sends to every other.
+    """The channel dependency graph of one class, when every live router sends to every other.
 
     `links` says by y, x and `Direction` which are alive, with `LOCAL` for the router itself.
     """
-    alive, graph = links[..., LOCAL], nx.DiGraph()
+    alive = links[..., LOCAL]
+    graph = nx.DiGraph()
     rows, columns = alive.shape
     to_y, to_x = np.nonzero(alive)
     if alive[-1, 0]:  # A host is beyond this router's south link.
-        to_y, to_x = np.append(to_y, rows), np.append(to_x, 0)
+        to_y = np.append(to_y, rows)
+        to_x = np.append(to_x, 0)
     height, width = tables.nodes.shape[2:]
     die_of = to_y // height * columns + to_x // width
     _, one_of_each = np.unique(die_of, return_index=True)
@@ -75,7 +83,8 @@ def dependencies(tables: Tables, links: NDArray[np.bool_]) -> nx.DiGraph:
         near = [here, *(noc.neighbour(here, side) for side in SIDES if links[y, x, side])]
         own = np.concatenate([np.argwhere(tables.dies[n[::-1]] == LOCAL) @ (columns, 1) for n in near])
         chosen = np.union1d(one_of_each, np.flatnonzero(np.isin(die_of, own)))
-        xs, ys = to_x[chosen], to_y[chosen]
+        xs = to_x[chosen]
+        ys = to_y[chosen]
         exits = tables.exits(x, y, xs, ys)
         for_host = (ys == rows) & (here == (0, rows - 1)) & (exits == Direction.SOUTH)
         arrived = (xs == x) & (ys == y)
@@ -84,7 +93,8 @@ def dependencies(tables: Tables, links: NDArray[np.bool_]) -> nx.DiGraph:
             raise LostError(f"{here} has no way to ({xs[lost][0]}, {ys[lost][0]})")
         for side in SIDES:
             if links[y, x, side]:
-                there, going = noc.neighbour(here, side), exits == side
+                there = noc.neighbour(here, side)
+                going = exits == side
                 for onward in np.unique(tables.exits(*there, xs[going], ys[going])).tolist():
                     if onward in SIDES:
                         needed = deadlock.next_buffer(there, Direction(onward), 0)
@@ -110,9 +120,11 @@ def outputs(
     core_off: bool,
 ) -> tuple[list[Direction], bool]:
     """As `noc.outputs`, for a router whose table may be enabled; and whether it reports the packet astray."""
-    unicast, from_node = rectangle[:2] == rectangle[2:], entry == LOCAL
+    unicast = rectangle[:2] == rectangle[2:]
+    from_node = entry == LOCAL
     if tables and unicast:
-        listed, astray = int(tables.exits(*here, *rectangle[:2])), False
+        listed = int(tables.exits(*here, *rectangle[:2]))
+        astray = False
         turns_back = listed == entry and (skip_source or not from_node)
         sides = [side for side in Direction if side == listed and not turns_back]
     else:

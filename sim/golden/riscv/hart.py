@@ -1,4 +1,4 @@
-"""A RISC-V hart, one instruction at a time.
+"""An instruction-set simulator of one RISC-V hart.
 
 The instruction table says only which word is which instruction, and which operands it has. What each one
 does is written here, by its name, from the RISC-V specification.
@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from ....hw.riscv.isa import READS_RS1, READS_RS2, WRITES_RD, Form, Instruction
 
-MSCRATCH, INSTRET, MHARTID = 0x340, 0xC02, 0xF14
+MSCRATCH = 0x340
+INSTRET = 0xC02
+MHARTID = 0xF14
 RESERVATION_BYTES = 8
 SIZES = {"b": 1, "h": 2, "w": 4, "d": 8}
 
@@ -35,7 +37,8 @@ class TrapError(Exception):
 
     def __init__(self, reason: Reason, value: int = 0) -> None:
         super().__init__(f"{reason.name} {value:#x}")
-        self.reason, self.value = reason, value
+        self.reason = reason
+        self.value = value
 
 
 def signed(value: int, bits: int) -> int:
@@ -45,7 +48,11 @@ def signed(value: int, bits: int) -> int:
 
 
 def _quotient(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1) if b else -1
+    """Division as RISC-V has it: towards zero, and −1 for a divisor of zero."""
+    if not b:
+        return -1
+    magnitude = abs(a) // abs(b)
+    return -magnitude if (a < 0) != (b < 0) else magnitude
 
 
 ARITHMETIC: dict[str, Callable[[int, int, int], int]] = {
@@ -115,10 +122,11 @@ def _immediate(form: Form, word: int) -> int:
 
 def _arithmetic(row: Instruction, xlen: int) -> Action:
     bits = 32 if row.name.endswith("w") else xlen
-    function, mask = (
-        ARITHMETIC[row.name.removesuffix("w").replace("i", "", row.form != Form.REGISTERS)],
-        2**bits - 1,
-    )
+    name = row.name.removesuffix("w")
+    if row.form != Form.REGISTERS:
+        name = name.replace("i", "", 1)  # addi is add, and sltiu is sltu.
+    function = ARITHMETIC[name]
+    mask = 2**bits - 1
     if row.form == Form.REGISTERS:
         return lambda hart, a, b, i: signed(function(a & mask, b & mask, bits), bits)
     return lambda hart, a, b, i: signed(function(a & mask, i & mask, bits), bits)
@@ -140,8 +148,10 @@ def _access(name: str) -> Action:
 
 
 def _atomic(name: str) -> Action:
-    kind, size = name[:-2], SIZES[name[-1]]
-    bits, modulus = 8 * size, 256**size
+    kind = name[:-2]
+    size = SIZES[name[-1]]
+    bits = 8 * size
+    modulus = 256**size
     if kind == "lr":
         return lambda hart, a, b, i: signed(hart.load_reserved(hart.locate(a, size), size), bits)
     if kind == "sc":
@@ -158,8 +168,11 @@ def _atomic(name: str) -> Action:
 
 def _csr(name: str) -> Action:
     def action(hart: Hart, a: int, b: int, immediate: int) -> int:
-        number, operand = hart.word >> 20, immediate if name.endswith("i") else a
+        number = hart.word >> 20
+        operand = immediate if name.endswith("i") else a
         old = hart.read_csr(number)
+        # csrrs and csrrc write only if their rs1 field is not 0. A CSR whose top two bits are set is
+        # read-only.
         writes = name[4] == "w" or hart.word >> 15 & 31
         if old is None or (writes and number >> 10 == 0b11):
             raise TrapError(Reason.ILLEGAL_INSTRUCTION, hart.word)
@@ -235,26 +248,33 @@ class Hart:
         if xlen not in (32, 64):
             raise ValueError(f"xlen must be 32 or 64, not {xlen}")
         self.decode = decoder(table, xlen)
-        self.memory, self.pc, self.number = memory, pc, number
+        self.memory = memory
+        self.pc = pc
+        self.number = number
         self.registers = [0] * 32
         self.retired = self.scratch = self.word = self.address = 0
         self.reservation: tuple[int, int] | None = None
         """The address and size of the last `lr`, until an `sc` or this hart's store to its 8 bytes."""
-        self._mask, self._next_pc = 2**xlen - 1, pc
+        self._mask = 2**xlen - 1
+        self._next_pc = pc
 
     def fetch(self) -> Decoded:
         pc = self.pc
         if pc >= len(self.memory):
             raise TrapError(Reason.JUMP_OUT_OF_RANGE, pc)
         self.word = int.from_bytes(self.memory[pc : pc + 4], "little")
-        if (decoded := self.decode(self.word)) is None:
+        decoded = self.decode(self.word)
+        if decoded is None:
             raise TrapError(Reason.ILLEGAL_INSTRUCTION, self.word)
         return decoded
 
     def step(self) -> Decoded:
         """Retires one instruction, or raises `TrapError`."""
-        _, action, rd, rs1, rs2, immediate = decoded = self.fetch()
-        registers, self._next_pc, self.address = self.registers, self.pc + 4, 0
+        decoded = self.fetch()
+        _, action, rd, rs1, rs2, immediate = decoded
+        registers = self.registers
+        self._next_pc = self.pc + 4
+        self.address = 0
         value = action(self, registers[rs1], registers[rs2], immediate)
         if rd and value is not None:
             registers[rd] = value & self._mask
@@ -263,7 +283,7 @@ class Hart:
         return decoded
 
     def jump(self, target: int) -> int:
-        """Returns the link."""
+        """Makes `target` the next pc, and returns the return address."""
         target &= self._mask
         if target % 4:
             raise TrapError(Reason.MISALIGNED_JUMP, target)
@@ -273,6 +293,7 @@ class Hart:
         return self.pc + 4
 
     def locate(self, address: int, size: int) -> int:
+        """Checks the alignment and range of a data access, and returns its effective address."""
         self.address = address = address & self._mask
         if address % size:
             raise TrapError(Reason.MISALIGNED_ACCESS, address)
@@ -293,7 +314,8 @@ class Hart:
         return self.load(address, size)
 
     def store_conditional(self, address: int, size: int, value: int) -> bool:
-        held, self.reservation = self.reservation == (address, size), None
+        held = self.reservation == (address, size)
+        self.reservation = None
         if held:
             self.store(address, size, value)
         return held

@@ -1,4 +1,8 @@
-"""Tensix's circular buffers, without time: two counters a buffer, and two pointers a client and buffer."""
+"""An untimed model of Tensix's circular buffers.
+
+Each buffer counts the pages pushed (`received`) and popped (`acked`). Each client has its own write and read
+pointer into each buffer.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -13,6 +17,7 @@ WRAP = 1 << PAGE_BITS
 NUMBERS = 1 << BUFFER_BITS
 """How many buffers a command can name."""
 FRONT = (Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE)
+"""The consumer's operations, which act at the front of a buffer."""
 
 
 class Setup(NamedTuple):
@@ -86,6 +91,7 @@ class CircularBuffers:
         return level if op in FRONT else (int(self.pages[buffer]) - level) % WRAP
 
     def is_mild(self, cause: Cause) -> bool:
+        """Whether `cause` only warns, and so does not refuse the command."""
         return cause in self.tolerate or cause.value in WARNINGS
 
     def set_up(self, setup: Setup) -> Report | None:
@@ -96,12 +102,16 @@ class CircularBuffers:
         if pages and not base < base + page_size * pages <= self.config.l1_size:
             return Report(Cause.BAD_BUFFER, 0, buffer, base)
         self.base[buffer], self.page_size[buffer] = (base, page_size) if pages else (0, 0)
-        self.pages[buffer], self.on_tensor[buffer] = pages, on_tensor
-        self.received[buffer], self.acked[buffer], self.overdrawn[buffer] = pages * filled, 0, False
+        self.pages[buffer] = pages
+        self.on_tensor[buffer] = on_tensor
+        self.received[buffer] = pages if filled else 0
+        self.acked[buffer] = 0
+        self.overdrawn[buffer] = False
         self.page[:, buffer] = 0
         return None
 
     def check_transfer(self, transfer: Transfer) -> Report | None:
+        """Reports a NoC transfer that starts inside a buffer and runs past its end."""
         holders = np.flatnonzero((self.base <= transfer.start) & (transfer.start < self.ends))
         if holders.size and transfer.end > self.ends[holders].max():
             return Report(Cause.TRANSFER_LEAVES_BUFFER, transfer.client, int(holders[0]), transfer.start)
@@ -110,11 +120,11 @@ class CircularBuffers:
     def run(
         self, commands: Mapping[int, Command], in_flight: Collection[Transfer] = ()
     ) -> dict[int, Verdict]:
-        """Runs a command for each of some clients at once: all are judged, and then all act."""
+        """Runs one command for each of some clients, all checked against the state before any acts."""
         for client, (_, buffer, pages) in commands.items():
             if not (0 <= client < self.config.clients and 0 <= buffer < NUMBERS and 0 <= pages < WRAP):
                 raise ValueError(f"client {client} cannot ask for {pages} pages of buffer {buffer}")
-        verdicts = {client: self._judge(client, command, in_flight) for client, command in commands.items()}
+        verdicts = {client: self._verdict(client, command, in_flight) for client, command in commands.items()}
         balances = self._balances()
         for client, (op, buffer, pages) in commands.items():
             size = self.pages[buffer]
@@ -131,7 +141,7 @@ class CircularBuffers:
         """The levels, but below zero where more has been popped than pushed."""
         return self.levels.astype(np.int64) - WRAP * self.overdrawn
 
-    def _judge(self, client: int, command: Command, in_flight: Collection[Transfer]) -> Verdict:
+    def _verdict(self, client: int, command: Command, in_flight: Collection[Transfer]) -> Verdict:
         op, buffer, _ = command
         causes = self._misuses(client, command, in_flight) if self.config.faults else []
         faults = [cause for cause in causes if not self.is_mild(cause)]
@@ -145,15 +155,18 @@ class CircularBuffers:
         )
 
     def _misuses(self, client: int, command: Command, in_flight: Collection[Transfer]) -> list[Cause]:
+        """Every rule that the command breaks, in order of priority."""
         op, buffer, pages = command
-        size, balance = self.pages[buffer], self._balances()[buffer]
+        size = self.pages[buffer]
+        balance = self._balances()[buffer]
         if not size:
             return [Cause.NO_SUCH_BUFFER]
         if op in (Op.RESERVE, Op.WAIT) and pages > size:
             return [Cause.NEVER_MET]
         if op not in (Op.PUSH, Op.POP) or not pages:
             return []
-        push, start = op == Op.PUSH, self.pointer(client, op, buffer)
+        push = op == Op.PUSH
+        start = self.pointer(client, op, buffer)
         end = start + pages * self.page_size[buffer]
         early = pages <= size and any(
             transfer.fills == push and max(start, transfer.start) < min(end, transfer.end)

@@ -1,4 +1,4 @@
-"""A Tensix core without time: its processors take turns, and each call has its whole effect at once or waits.
+"""An untimed model of a Tensix core: its processors take turns, and each call completes at once or blocks.
 
 A program that is free of races gives the hardware's L1, and each processor's events and incidents. Queues
 have no limit, the clock stands at `now`, and a transfer counts as in flight until a barrier covers it.
@@ -30,9 +30,12 @@ SILENT = {
     Group.BUFFER: (Op.WRITE_POINTER, Op.READ_POINTER),
     Group.MATH: (MathOp.VECTOR,),
 }
+"""The calls that leave no `Event`."""
 
 
 class Event(NamedTuple):
+    """One call that a processor made, with its operands."""
+
     pc: int
     group: int
     function: int
@@ -49,7 +52,8 @@ class CoreModel:
     ) -> None:
         memory = bytearray(config.l1_size)
         self.l1 = noc.l1[place] = np.frombuffer(memory, np.uint8)
-        self.place, self._noc = place, noc
+        self.place = place
+        self._noc = noc
         self.harts = [ProcessorModel(table, config.riscv, memory, partial(self._call, p)) for p in Processor]
         self.dataflow = Dataflow(config.circular_buffer, noc, place)
         self.engine = TileEngineModel(self.l1)
@@ -58,9 +62,10 @@ class CoreModel:
         self.events: list[list[Event]] = [[] for _ in Processor]
         self.incidents: list[Incident] = []
         self.fault: Incident | None = None
-        self._held, self._dests = [0] * len(Processor), [0] * len(Processor)
-        self._judged: set[Processor] = set()
-        """Those whose call in hand has been reported."""
+        self._held = [0] * len(Processor)
+        self._dests = [0] * len(Processor)
+        self._reported: set[Processor] = set()
+        """The processors whose current call has had an incident reported, which a retry must not repeat."""
 
     def tolerate(self, causes: Collection[Cause]) -> None:
         self._noc.tolerated = self.dataflow.buffers.tolerate = set(causes)
@@ -71,7 +76,7 @@ class CoreModel:
             self.running.add(processor)
 
     def step(self) -> bool:
-        """Gives each processor one instruction. Returns whether any got on."""
+        """Gives each running processor one instruction. Returns whether any made progress."""
         return sum(self._step(processor) for processor in sorted(self.running)) > 0
 
     def _step(self, processor: Processor) -> bool:
@@ -106,25 +111,26 @@ class CoreModel:
         try:
             result = self._serve(processor, event, found)
         finally:
-            for incident in found if processor not in self._judged else ():
-                self._report(incident._replace(processor=processor, pc=event.pc))
-                self._judged.add(processor)
+            if processor not in self._reported:
+                for incident in found:
+                    self._report(incident._replace(processor=processor, pc=event.pc))
+                    self._reported.add(processor)
         if self.fault and not self.fault.late:
             raise AsleepError
-        self._judged.discard(processor)
-        if _named(Group, event.group) not in SILENT or event.function not in (
-            function.value for function in SILENT[Group(event.group)]
-        ):
+        self._reported.discard(processor)
+        silent = SILENT.get(_enum_member(Group, event.group), ())
+        if event.function not in (function.value for function in silent):
             self.events[processor].append(event)
         return result
 
     def _serve(self, processor: Processor, event: Event, found: list[Incident]) -> int:
         """Gives the result, and adds to `found` what is wrong, even if it then raises `AsleepError`."""
         _, code, function, a, b, held = event
-        group, engine = _named(Group, code), self.engine
-        if group is Group.CONTROL and (control := _named(Control, function)):
+        group = _enum_member(Group, code)
+        engine = self.engine
+        if group is Group.CONTROL and (control := _enum_member(Control, function)):
             return self._control(processor, control, a, b, found)
-        if group is Group.BUFFER and (op := _named(Op, function)):
+        if group is Group.BUFFER and (op := _enum_member(Op, function)):
             if processor is Processor.PACK and op is Op.PUSH and engine.writing:
                 raise AsleepError
             return self.dataflow.buffer_call(processor, op, a, b, found)
@@ -137,9 +143,11 @@ class CoreModel:
             found += engine.unpack(function, a, b)
         elif (group, processor, function) == (Group.PACK, Processor.PACK, PACK_WRITE):
             found += engine.pack(a, b)
-        elif (group, processor) == (Group.PACK, Processor.PACK) and (drain := _named(DrainOp, function)):
+        elif (group, processor) == (Group.PACK, Processor.PACK) and (
+            drain := _enum_member(DrainOp, function)
+        ):
             found += engine.drain(drain, a)
-        elif (group, processor) == (Group.MATH, Processor.MATH) and (math := _named(MathOp, function)):
+        elif (group, processor) == (Group.MATH, Processor.MATH) and (math := _enum_member(MathOp, function)):
             found += engine.math(math, a, b)
         else:
             found.append(Incident(Cause.ILLEGAL_COMMAND))
@@ -156,7 +164,7 @@ class CoreModel:
             case Control.FINISH if processor is Processor.PACK and not self.engine.drained:
                 raise AsleepError
             case Control.RAISE:
-                cause = _named(Cause, a) if a else None
+                cause = _enum_member(Cause, a) if a else None
                 found.append(Incident(cause, address=b) if cause else Incident(Cause.ILLEGAL_COMMAND))
             case Control.CLOCK:
                 return self.now >> 32 if a == 1 else self.now % 2**32
@@ -165,7 +173,7 @@ class CoreModel:
         return 0
 
 
-def _named(kind: Any, code: int) -> Any:
+def _enum_member(kind: Any, code: int) -> Any:
     """The member of an enum that has that code, if any."""
     return next((member for member in kind if member.value == code), None)
 

@@ -1,4 +1,4 @@
-"""What a Tensix core's calls ask of its circular buffers and its NoCs, without time."""
+"""An untimed model of a Tensix core's calls to its circular buffers and its NoCs."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -14,19 +14,23 @@ from .circular_buffer import NUMBERS, WRAP, CircularBuffers, Setup, Transfer
 from .math import fields
 from .noc import COPIES, Command, NocModel
 
-QUERIES, POINTERS = (Op.RESERVABLE, Op.AVAILABLE), (Op.WRITE_POINTER, Op.READ_POINTER)
+QUERIES = (Op.RESERVABLE, Op.AVAILABLE)
+POINTERS = (Op.WRITE_POINTER, Op.READ_POINTER)
 COVERED = {
     NocOp.READ_BARRIER: NocOp.READ,
     NocOp.WRITE_BARRIER: NocOp.WRITE,
     NocOp.WRITES_FLUSHED: NocOp.WRITE,
 }
+"""The transfers that each barrier waits for."""
 
 
 class AsleepError(Exception):
-    """A call cannot end yet. Making it again later is the same as having waited."""
+    """The call blocks. Retrying it later has the same effect as waiting would."""
 
 
 class Incident(NamedTuple):
+    """A fault or a warning. It is `late` if it is found only after its call has been accepted."""
+
     cause: Cause
     processor: int = 0
     pc: int = 0
@@ -36,31 +40,34 @@ class Incident(NamedTuple):
 
 
 class Dataflow:
-    """A call that can sleep adds its incidents to `found`, since it may have one before it does."""
+    """Serves the calls. One that can block appends its incidents to `found`, which survives the raise."""
 
     def __init__(self, config: CircularBufferConfig, noc: NocModel, place: Node) -> None:
-        self.buffers, self._noc, self._place = CircularBuffers(config), noc, place
+        self.buffers = CircularBuffers(config)
+        self._noc = noc
+        self._place = place
         self._in_flight: dict[tuple[int, int, NocOp | int], list[Transfer]] = defaultdict(list)
 
     def set_up(self, number: int, shape: int, held: int) -> list[Incident]:
         page_size, base = divmod(held, 2**32)
         pages, filled, on_tensor = fields(BUFFER_SHAPE, shape).values()
         report = self.buffers.set_up(Setup(number, base, page_size, pages, bool(filled), bool(on_tensor)))
-        return [self._blame(report.cause, number, base)] if report else []
+        return [self._incident(report.cause, number, base)] if report else []
 
     def buffer_call(self, client: int, op: Op, number: int, pages: int, found: list[Incident]) -> int:
         if number >= NUMBERS:
-            found.append(self._blame(Cause.NO_SUCH_BUFFER, number, pages))
+            found.append(self._incident(Cause.NO_SUCH_BUFFER, number, pages))
             return 0
         if pages >= WRAP and op not in POINTERS:
             cause = Cause.PAST_END if op in (Op.PUSH, Op.POP) else Cause.NEVER_MET
-            found += [] if op in QUERIES else [self._blame(cause, number, pages)]
+            if op not in QUERIES:
+                found.append(self._incident(cause, number, pages))
             return 0
         in_flight = [transfer for each in self._in_flight.values() for transfer in each]
         command = circular_buffer.Command(op, number, pages % WRAP)
         verdict = self.buffers.run({client: command}, in_flight)[client]
         if verdict.cause is not Cause.NONE:
-            found.append(self._blame(verdict.cause, number, pages))
+            found.append(self._incident(verdict.cause, number, pages))
         enough = self.buffers.count(op, number) >= pages
         if verdict.blocks and not enough:
             raise AsleepError
@@ -70,7 +77,7 @@ class Dataflow:
 
     @staticmethod
     def command(function: int, noc: int, a: int, b: int, *, held: int, dests: int) -> Command | None:
-        """None if the function is no op's."""
+        """Decodes a NoC call. Returns None if `function` names no operation."""
         code, *flags = fields(NOC_FUNCTION, function).values()
         fetch, multicast, loopback = map(bool, flags)
         if code >= len(NocOp):
@@ -78,7 +85,8 @@ class Dataflow:
         return Command(NocOp(code), noc, a, held, b, b, a, fetch, multicast, loopback, dests)
 
     def noc_call(self, client: int, command: Command, found: list[Incident]) -> int:
-        op, early = command.op, self._noc.check(self._place, command)
+        op = command.op
+        early = self._noc.check(self._place, command)
         result = self._noc.run(self._place, command)
         if result.fault:
             late = not early and result.cause is Cause.NONE
@@ -100,6 +108,6 @@ class Dataflow:
         return result.value
 
     @staticmethod
-    def _blame(cause: Cause, number: int, address: int) -> Incident:
+    def _incident(cause: Cause, number: int, address: int) -> Incident:
         address = number if cause is Cause.NO_SUCH_BUFFER else address
         return Incident(cause, buffer=number % NUMBERS, address=address)

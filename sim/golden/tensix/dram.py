@@ -1,4 +1,4 @@
-"""What a DRAM bank answers to each request, from the packet protocol."""
+"""A packet-level model of a DRAM bank: the responses that it gives to each NoC request."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ class Bank:
         self.broken: set[int] = set()
 
     def serve(self, request: Packet) -> list[Packet]:
-        status = self._judge(request)
+        status = self._check(request)
         if status is Status.OK and request.kind is Kind.READ and request.length:
             return self._read(request)
         if status is Status.OK and request.kind is Kind.WRITE:
@@ -43,7 +43,7 @@ class Bank:
         silent = request.kind is Kind.WRITE and not request.last and status in (Status.OK, Status.PASSED_OVER)
         return [] if silent else [answer]
 
-    def _judge(self, request: Packet) -> Status:
+    def _check(self, request: Packet) -> Status:
         if request.multicast:
             return Status.PASSED_OVER
         if (
@@ -57,9 +57,11 @@ class Bank:
         return Status.INCONGRUENT if (request.address - request.local) % LINE_BYTES else Status.OK
 
     def _read(self, request: Packet) -> list[Packet]:
-        end, answers = request.address + request.length, []
+        end = request.address + request.length
+        answers = []
         for line in range(request.address // LINE_BYTES, (end - 1) // LINE_BYTES + 1):
-            start, stop = max(request.address, line * LINE_BYTES), min(end, (line + 1) * LINE_BYTES)
+            start = max(request.address, line * LINE_BYTES)
+            stop = min(end, (line + 1) * LINE_BYTES)
             answers.append(
                 Packet(
                     kind=Kind.READ_DATA,

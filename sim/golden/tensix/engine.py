@@ -1,4 +1,4 @@
-"""What a Tensix core's calls ask of its tile engine, without time."""
+"""An untimed model of a Tensix core's tile engine: its unpackers, its math unit and its packer."""
 
 from collections import deque
 
@@ -18,7 +18,8 @@ class TileEngineModel:
     """Each call returns its incidents. Bytes outside `l1` read as zeros, and are not written."""
 
     def __init__(self, l1: Bytes) -> None:
-        self._l1, self._math = l1, MathModel()
+        self._l1 = l1
+        self._math = MathModel()
         self._writes: deque[tuple[int, dict[str, int]]] = deque()
 
     @property
@@ -31,9 +32,9 @@ class TileEngineModel:
 
     def unpack(self, src: int, address: int, word: int) -> list[Incident]:
         options = fields(UNPACK_OPTIONS, word)
-        places = self._places(address, options)
+        addresses = self._addresses(address, options)
         tile = tiles.unpack(
-            np.where(places < len(self._l1), self._l1.take(places, mode="clip"), 0),
+            np.where(addresses < len(self._l1), self._l1.take(addresses, mode="clip"), 0),
             tiles.engine_format(options["format"]),
             transpose=bool(options["transpose"]),
             broadcast=Broadcast(options["broadcast"]),
@@ -43,10 +44,10 @@ class TileEngineModel:
         return self._check(address, options)
 
     def math(self, op: MathOp, a: int, b: int) -> list[Incident]:
-        return self._judge(self._math.math(op, a, b), max(a, b) if op is MathOp.TILES else a)
+        return self._incidents(self._math.math(op, a, b), max(a, b) if op is MathOp.TILES else a)
 
     def drain(self, op: DrainOp, a: int) -> list[Incident]:
-        found = self._judge(self._math.drain(op, a), a)
+        found = self._incidents(self._math.drain(op, a), a)
         self._write()
         return found
 
@@ -57,24 +58,27 @@ class TileEngineModel:
         return self._check(address, options)
 
     def _write(self) -> None:
+        """Packs the oldest tile from the math unit, if a pack command is waiting for it."""
         if self._writes and self._math.o:
             address, options = self._writes.popleft()
             flags = {name: bool(options[name]) for name in ("precise", "relu")}
             content = tiles.pack(self._math.o.popleft(), tiles.engine_format(options["format"]), **flags)
-            places = self._places(address, options)
-            inside = places < len(self._l1)
-            self._l1[places[inside]] = content.ravel()[inside]
+            addresses = self._addresses(address, options)
+            inside = addresses < len(self._l1)
+            self._l1[addresses[inside]] = content.ravel()[inside]
 
     def _check(self, address: int, options: dict[str, int]) -> list[Incident]:
-        fits = address % LINE_BYTES == 0 and self._places(address, options).max() < len(self._l1)
+        fits = address % LINE_BYTES == 0 and self._addresses(address, options).max() < len(self._l1)
         return [] if fits else [Incident(Cause.BAD_TILE_ADDRESS, address=address)]
 
     @staticmethod
-    def _places(address: int, options: dict[str, int]) -> np.ndarray:
+    def _addresses(address: int, options: dict[str, int]) -> np.ndarray:
         return tiles.addresses(address, tiles.engine_format(options["format"]), options["stride"])
 
     @staticmethod
-    def _judge(cause: Cause | None, index: int) -> list[Incident]:
+    def _incidents(cause: Cause | None, index: int) -> list[Incident]:
         if cause is None:
             raise AsleepError
-        return [] if cause is Cause.NONE else [Incident(cause, address=index * (cause is Cause.DST_INDEX))]
+        if cause is Cause.NONE:
+            return []
+        return [Incident(cause, address=index if cause is Cause.DST_INDEX else 0)]

@@ -1,4 +1,4 @@
-"""The `tensix_math` block without time: each call has its whole effect at once, or has to wait.
+"""An untimed model of the `tensix_math` block: each call completes at once, or has to wait.
 
 >>> model, ones = MathModel(), np.full(1024, fp32.ONE)
 >>> model.a.append(ones), model.b.append(ones)
@@ -86,7 +86,7 @@ def fields(layout: Any, word: int) -> dict[str, int]:
 
 
 class Half:
-    """The part of Dst that a kernel holds at one time. It starts blank."""
+    """One buffer of the double-buffered Dst register, or all of Dst in `whole` mode. It starts blank."""
 
     def __init__(self, tiles: int) -> None:
         self.words = np.zeros((tiles, FACES, FACE * FACE), np.uint32)
@@ -117,13 +117,16 @@ class MathModel:
 
     @property
     def has_free_half(self) -> bool:
-        return len(self.committed) + bool(self.computing) + bool(self.draining) < 2 - self.whole
+        in_use = len(self.committed) + bool(self.computing) + bool(self.draining)
+        return in_use < (1 if self.whole else 2)
 
     def needs(self, op: MathOp | int, a: int = 0) -> list[str]:
-        """Which of "a" and "b" a math call reads or frees, and are empty."""
-        if (code := getattr(op, "value", op)) == MathOp.VECTOR.value:
+        """Which of the queues "a" and "b" are empty, though the call reads or frees them."""
+        code = getattr(op, "value", op)
+        if code == MathOp.VECTOR.value:
             i = fields(INSTRUCTION, a)
-            sources, free = (i["a"], i["b"], i["c"]), fields(FREE, i["free"])
+            sources = (i["a"], i["b"], i["c"])
+            free = fields(FREE, i["free"])
             named = [src for src in "ab" if free[src] or Source[f"SRC_{src.upper()}"].value in sources]
         else:
             named = "ab" if code == MathOp.MULTIPLY.value else ""
@@ -138,17 +141,24 @@ class MathModel:
             case MathOp.COMMIT:
                 if not self.computing:
                     return Cause.UNMATCHED_COMMIT
-                self._leave_accumulators(self.computing)
+                self._end_accumulation(self.computing)
                 self.committed.append(self.computing)
                 self.computing = None
             case MathOp.TILES:
-                self._reads, self._writes = a % self.tiles, b % self.tiles
+                self._reads = a % self.tiles
+                self._writes = b % self.tiles
                 return Cause.DST_INDEX if max(a, b) >= self.tiles else Cause.NONE
             case MathOp.MULTIPLY | MathOp.VECTOR as op:
                 cause = Cause.NONE if self.computing else Cause.MATH_WITHOUT_ACQUIRE
-                if self.needs(op, a) or not (half := self._acquire()):
+                if self.needs(op, a):
                     return None
-                (self._multiply if op is MathOp.MULTIPLY else self._vector)(half, a, b)
+                half = self._acquire()
+                if not half:
+                    return None
+                if op is MathOp.MULTIPLY:
+                    self._multiply(half, a, b)
+                else:
+                    self._vector(half, a, b)
                 return Cause.DST_INDEX if op is MathOp.MULTIPLY and a >= self.tiles else cause
         return Cause.NONE
 
@@ -158,7 +168,8 @@ class MathModel:
                 return None
             case DrainOp.SEND:
                 cause = Cause.NONE if self.draining else Cause.PACK_WITHOUT_WAIT
-                if not (half := self._wait()):
+                half = self._wait()
+                if not half:
                     return None
                 self.o.append(half.words[a % self.tiles].flatten())
                 return Cause.DST_INDEX if a >= self.tiles else cause
@@ -178,8 +189,8 @@ class MathModel:
             self.draining = self.committed.popleft()
         return self.draining
 
-    def _leave_accumulators(self, half: Half) -> None:
-        """A run of products is kept unrounded in its tile's place, until this."""
+    def _end_accumulation(self, half: Half) -> None:
+        """Ends a run of products into one tile. Only then does a 16-bit Dst round the sum."""
         if self._accumulating is not None and not self.wide:
             half.words[self._accumulating] = to_bf16(half.words[self._accumulating])
         self._accumulating = None
@@ -187,13 +198,14 @@ class MathModel:
     def _multiply(self, half: Half, index: int, free: int) -> None:
         tile = index % self.tiles
         if tile != self._accumulating:
-            self._leave_accumulators(half)
+            self._end_accumulation(half)
         half.words[tile].flat = product(self.a[0], self.b[0], half.words[tile])
-        half.written[tile], self._accumulating = True, tile
+        half.written[tile] = True
+        self._accumulating = tile
         self._free(free)
 
     def _vector(self, half: Half, instruction: int, scalar: int) -> None:
-        self._leave_accumulators(half)
+        self._end_accumulation(half)
         i = fields(INSTRUCTION, instruction)
         a, b, c = (self._read(half, i[name], i["face"], scalar) for name in "abc")
         if i["swaps"] and i["a"] < REGISTERS:
@@ -210,7 +222,8 @@ class MathModel:
         self._free(i["free"])
 
     def _read(self, half: Half, code: int, face: int, scalar: int) -> Bits:
-        match source := next((each for each in Source if each.value == code), Source.ZERO):
+        source = next((each for each in Source if each.value == code), Source.ZERO)
+        match source:
             case Source.SRC_A | Source.SRC_B:
                 return (self.a if source is Source.SRC_A else self.b)[0].reshape(FACES, -1)[face]
             case Source.DST_OR_LEAST if not half.written[self._reads, face]:

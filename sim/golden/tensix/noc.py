@@ -1,4 +1,4 @@
-"""What the Tensix NoC's commands do, each at once and whole.
+"""An untimed model of the Tensix NoC's commands, each of which completes at once.
 
 A program that keeps its transfers apart with barriers ends with the same memory on the hardware.
 """
@@ -70,7 +70,9 @@ class NocModel:
         nodes: Iterable[Node],
         banks: Collection[Node] = (),
     ) -> None:
-        self.columns, self.rows, self._size = columns, rows, config.l1_size
+        self.columns = columns
+        self.rows = rows
+        self._size = config.l1_size
         self.l1 = {node: np.zeros(config.l1_size, np.uint8) for node in (*nodes, *banks)}
         self._banks = banks
         self.tolerated: set[Cause] = set()
@@ -94,7 +96,7 @@ class NocModel:
         return self.l1[node].view("<u4")[address // SEMAPHORE_BYTES :][:1]
 
     def run(self, node: Node, command: Command) -> Result:
-        """A semaphore wait gives the word as it stands."""
+        """Runs one of `node`'s commands. A semaphore wait does not block, but returns the word's value."""
         fault = self.check(node, command)
         cause = fault.cause if fault and fault.cause not in self.tolerated else Cause.NONE
         if fault and not (fault.cause == Cause.INCONGRUENT and cause == Cause.NONE):
@@ -110,12 +112,15 @@ class NocModel:
             fetches = command.fetch and command.op in ATOMICS
             if late and fetches and late not in self.tolerated:
                 cause = late
-            return Result(cause, value * fetches, fault or (late and Fault(late, command.remote)), True)
+            fault = fault or (late and Fault(late, command.remote))
+            return Result(cause, value if fetches else 0, fault, issued=True)
         return Result(cause, 0, fault)
 
     def check(self, node: Node, command: Command) -> Fault | None:
-        """What can be seen to be wrong before the command acts."""
-        op, remote, address = command.op, command.remote, command.field("address")
+        """The fault, if any, that the issuing node finds before it sends anything."""
+        op = command.op
+        remote = command.remote
+        address = command.field("address")
         if not isinstance(op, Op):
             return Fault(Cause.ILLEGAL_COMMAND, 0)
         if op in SEMAPHORES and command.local >= self._size:
@@ -136,20 +141,25 @@ class NocModel:
             return Fault(Cause.NO_SUCH_ADDRESS, remote)
         if command.num_dests and not self.places(node, command):
             return Fault(Cause.MULTICAST_COUNT, remote)
-        if (address - command.local) % CHUNK_BYTES if op in COPIES else address % SEMAPHORE_BYTES:
+        misalignment = (address - command.local) % CHUNK_BYTES if op in COPIES else address % SEMAPHORE_BYTES
+        if misalignment:
             return Fault(Cause.INCONGRUENT, remote)
         return None
 
     def _transfer(self, node: Node, command: Command) -> tuple[int, Cause | None]:
-        """An atomic's old value, and the fault that comes back."""
-        receivers, address, local = self.receivers(node, command), command.field("address"), command.local
-        length, old = command.length, 0
+        """Moves the data. Returns an atomic's old value, and any fault that the responses show."""
+        receivers = self.receivers(node, command)
+        address = command.field("address")
+        local = command.local
+        length = command.length
+        old = 0
         if command.op == Op.READ:
             address += local % CHUNK_BYTES - address % CHUNK_BYTES
         elif command.op == Op.WRITE:
             local += address % CHUNK_BYTES - local % CHUNK_BYTES
         else:
-            address, length = address - address % SEMAPHORE_BYTES, SEMAPHORE_BYTES
+            address = address - address % SEMAPHORE_BYTES
+            length = SEMAPHORE_BYTES
         fits = address + length <= self._size
         for receiver in receivers:
             if command.op == Op.WRITE:

@@ -28,7 +28,7 @@ class Trap(NamedTuple):
 
 
 class Access(NamedTuple):
-    """One that goes to L1. `value` is None for a load."""
+    """A load or store that goes to L1. `value` is None for a load."""
 
     address: int
     size: int
@@ -46,13 +46,15 @@ class ProcessorModel(Hart):
         call: Callable[[int, int], int],
     ) -> None:
         super().__init__([row for row in table if not row.name.startswith(ABSENT)], 32, l1)
-        self.ram, self._call = bytearray(config.ram_size), call
+        self.ram = bytearray(config.ram_size)
+        self._call = call
         self.accesses: list[Access] = []
         self.refused: deque[Trap] = deque()
         """The traps of stores that have retired, which come when L1 has answered."""
 
     def start(self, boot_address: int) -> None:
-        self.pc, self.registers = boot_address & ~3, [0] * 32
+        self.pc = boot_address & ~3
+        self.registers = [0] * 32
 
     def attempt(self) -> Decoded | Trap:
         """Retires an instruction, or leaves `pc` at one that traps."""

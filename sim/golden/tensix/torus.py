@@ -1,4 +1,7 @@
-"""Tensix's two one-way tori: where a packet goes, and why they cannot deadlock.
+"""Tensix's two one-way tori: their dimension-order routes, and their channel dependency graphs.
+
+Each ring has a dateline at its wrap-round link. A packet that crosses it moves to a second virtual channel
+for the rest of that ring, which breaks the ring's cycle of dependencies.
 
 A rectangle is (x0, y0, x1, y1): on each axis, the places met in going from the first corner to the second in
 the NoC's direction, wrapping round if need be.
@@ -31,11 +34,12 @@ class Torus:
 
     def _walk(self, way: Direction, start: int, end: int) -> list[int]:
         """The places on a ring from `start` to `end`, both included."""
-        step, size = sum(way.step), self.columns if way.step[0] else self.rows
+        step = sum(way.step)
+        size = self.columns if way.step[0] else self.rows
         return ((start + step * np.arange((end - start) * step % size + 1)) % size).tolist()
 
     def receivers(self, source: Node, rectangle: Rectangle, skip_source: bool = False) -> list[Node]:
-        """Nobody, if a corner is outside the torus."""
+        """The nodes that a multicast reaches: none, if a corner is outside the torus."""
         x0, y0, x1, y1 = rectangle
         if max(x0, x1) >= self.columns or max(y0, y1) >= self.rows:
             return []
@@ -47,7 +51,9 @@ class Torus:
         """The buffers that a unicast of class `kind` passes, from its local input to its receiver."""
         buffers = [Buffer(source, Direction.LOCAL, kind)]
         for way in TRAVEL[self.noc]:
-            axis, node, crossed = int(not way.step[0]), list(buffers[-1].node), False
+            axis = int(not way.step[0])
+            node = list(buffers[-1].node)
+            crossed = False
             for place in self._walk(way, node[axis], destination[axis])[1:]:
                 crossed |= self.datelines and place != node[axis] + sum(way.step)
                 node[axis] = place
@@ -70,7 +76,10 @@ class Torus:
     def dependencies(
         self, rectangles: Iterable[Rectangle], answered_in: Mapping[int, int] | None = None
     ) -> nx.DiGraph:
-        """Every node sends to each rectangle. `answered_in` maps requests' classes to responses'."""
+        """The dependency graph when every node sends to each rectangle.
+
+        `answered_in` maps each class of requests to the class of its responses.
+        """
         answered_in = answered_in or {REQUEST: RESPONSE}
         kinds = {*answered_in, *answered_in.values()}
         trees = [self.tree(*packet) for packet in product(self.nodes, rectangles, kinds)]
