@@ -3,24 +3,29 @@
 from typing import Protocol
 
 from amaranth import Signal, Value
+from amaranth.hdl import ShapeLike
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from .interface import Interface
 
 PAGE_BYTES = 4096
-"""No burst may cross a multiple of this."""
+"""AXI's 4 KiB boundary: no burst may cross a multiple of this."""
 PLAIN_MEMORY = 0b0010
-"""`cache`: normal, not cached and not buffered, so a write's response comes from its final destination."""
+"""AxCACHE for normal, non-cacheable, non-bufferable memory: a write's response comes from its destination."""
 
 
 class Burst(enum.Enum, shape=2):
+    """AxBURST: how the address moves from one beat to the next."""
+
     FIXED = 0
     INCR = 1
     WRAP = 2
 
 
 class Response(enum.Enum, shape=2):
+    """BRESP and RRESP."""
+
     OKAY = 0
     EXOKAY = 1
     SLVERR = 2
@@ -28,14 +33,16 @@ class Response(enum.Enum, shape=2):
 
 
 class WriteChannels(Interface, Protocol):
-    """AW, W and B."""
+    """The write address (AW), write data (W) and write response (B) channels."""
 
     awvalid: Signal
     awready: Signal
     awid: Signal
     awaddr: Signal
     awlen: Signal
+    """The beats in the burst, less one."""
     awsize: Signal
+    """log2 of the bytes in a beat."""
     awburst: enum.EnumView
     awlock: Signal
     awcache: Signal
@@ -45,6 +52,7 @@ class WriteChannels(Interface, Protocol):
     wready: Signal
     wdata: Signal
     wstrb: Signal
+    """An enable for each byte of `wdata`."""
     wlast: Signal
 
     bvalid: Signal
@@ -54,14 +62,16 @@ class WriteChannels(Interface, Protocol):
 
 
 class ReadChannels(Interface, Protocol):
-    """AR and R."""
+    """The read address (AR) and read data (R) channels."""
 
     arvalid: Signal
     arready: Signal
     arid: Signal
     araddr: Signal
     arlen: Signal
+    """The beats in the burst, less one."""
     arsize: Signal
+    """log2 of the bytes in a beat."""
     arburst: enum.EnumView
     arlock: Signal
     arcache: Signal
@@ -80,11 +90,13 @@ class Bus(WriteChannels, ReadChannels, Protocol):
 
 
 def failed(response: enum.EnumView) -> Value:
+    """Whether a response reports an error."""
     return (response == Response.SLVERR) | (response == Response.DECERR)
 
 
-def _channel(name: str, flow: wiring.Flow, **fields: object) -> dict[str, wiring.Member]:
-    payload = {f"{name}{field}": flow(shape) for field, shape in fields.items()}  # pyright: ignore
+def _channel(name: str, flow: wiring.Flow, **fields: ShapeLike) -> dict[str, wiring.Member]:
+    """A channel's handshake and `fields`, each prefixed with `name`. `flow` is the payload's direction."""
+    payload = {f"{name}{field}": flow(shape) for field, shape in fields.items()}
     return {f"{name}valid": flow(1), f"{name}ready": flow.flip()(1), **payload}
 
 

@@ -1,19 +1,26 @@
-"""Two ways to build a small memory with several write ports, and reads in the same cycle."""
+"""Two ways to build a register file with several write ports and combinational reads.
+
+Both take the writes and the read addresses, and give the word at each address. A write shows from the
+next cycle, and no two writes in a cycle may have the same address.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from amaranth import Array, Module, Value
+from amaranth import Array, Const, Module, Value
 from amaranth.lib.memory import Memory
 
 
 class Write(NamedTuple):
+    """What drives one write port."""
+
     enable: Value
     address: Value
-    data: Any
+    data: Value
 
 
-def _attach(m: Module, memory: Memory, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Any]:
+def _add_ports(m: Module, memory: Memory, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
+    """Gives `memory` a port for each write and each read address, and returns the words that are read."""
     for write in writes:
         port = memory.write_port()
         m.d.comb += [port.en.eq(write.enable), port.addr.eq(write.address), port.data.eq(write.data)]
@@ -25,21 +32,25 @@ def _attach(m: Module, memory: Memory, writes: Sequence[Write], addresses: Seque
     return words
 
 
-def in_one(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Any]:
-    """Gives the words at `addresses`. It becomes flip-flops, each behind a choice of the writes."""
+def in_one(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
+    """One memory with all the ports. It synthesises to flip-flops, each with a multiplexer of the writes."""
     m.submodules.registers = memory = Memory(shape=len(writes[0].data), depth=depth, init=[])
-    return _attach(m, memory, writes, addresses)
+    return _add_ports(m, memory, writes, addresses)
 
 
-def in_copies(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Any]:
-    """The same for an FPGA, whose LUT RAM has one write port.
+def in_copies(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
+    """A live-value table (LVT) register file, for an FPGA, whose LUT RAM has only one write port.
 
-    Each write has a memory to itself, and a table says which of them has a word's latest value.
+    Each write port has a copy of the memory to itself. The table records which port last wrote each
+    address, and a read takes its word from that port's copy. Only the narrow table needs flip-flops.
     """
-    m.submodules.latest = latest = Memory(shape=range(len(writes)), depth=depth, init=[])
-    owners = _attach(m, latest, [write._replace(data=n) for n, write in enumerate(writes)], addresses)
-    words = []
+    m.submodules.live_value_table = table = Memory(shape=range(len(writes)), depth=depth, init=[])
+    table_writes = [write._replace(data=Const(number)) for number, write in enumerate(writes)]
+    live_copies = _add_ports(m, table, table_writes, addresses)
+
+    words_by_copy = []
     for number, write in enumerate(writes):
         m.submodules[f"copy_{number}"] = copy = Memory(shape=len(write.data), depth=depth, init=[])
-        words.append(_attach(m, copy, [write], addresses))
-    return [Array(choices)[owner] for owner, *choices in zip(owners, *words, strict=True)]
+        words_by_copy.append(_add_ports(m, copy, [write], addresses))
+    words_by_read = zip(*words_by_copy, strict=True)
+    return [Array(words)[live] for words, live in zip(words_by_read, live_copies, strict=True)]

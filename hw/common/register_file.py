@@ -1,6 +1,6 @@
-"""A memory with several ports, for vector registers."""
+"""A multi-ported register file, for the vector units' registers."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 from amaranth import Module, Signal
 from amaranth.lib import wiring
@@ -15,38 +15,49 @@ class RegisterAccess(Interface, Protocol):
     """A read port or a write port of the register file."""
 
     enable: Signal
+    """Reads or writes in this cycle."""
     address: Signal
+    """The register's number."""
     data: Signal
     """What is written, or what was read."""
 
 
 def read_signature(address_bits: int, width: int) -> wiring.Signature:
-    """`data` comes a cycle after `enable`, and stays until the next read."""
+    """A read port, as its user sees it. `data` comes a cycle after `enable`, and holds until the next."""
     return wiring.Signature({"enable": Out(1), "address": Out(address_bits), "data": In(width)})
 
 
 def write_signature(address_bits: int, width: int) -> wiring.Signature:
+    """A write port, as its user sees it."""
     return wiring.Signature({"enable": Out(1), "address": Out(address_bits), "data": Out(width)})
 
 
 class RegisterFile(Macro):
-    """A register file with registered reads. No result depends on two ports using one register at once."""
+    """`rows` registers of `width` bits, with synchronous reads that take one cycle. It never stalls.
 
-    reads: Any
-    writes: Any
+    No user relies on what happens when two ports use one register in the same cycle, so a macro that
+    replaces this may resolve such a collision in any way.
+    """
+
+    reads: list[RegisterAccess]
+    """The read ports."""
+    writes: list[RegisterAccess]
+    """The write ports."""
 
     def __init__(self, *, rows: int, address_bits: int, width: int, reads: int, writes: int) -> None:
-        self._rows, self._width = rows, width
-        read, write = read_signature(address_bits, width), write_signature(address_bits, width)
+        self._rows = rows
+        self._width = width
+        read = read_signature(address_bits, width)
+        write = write_signature(address_bits, width)
         super().__init__({"reads": In(read).array(reads), "writes": In(write).array(writes)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.rows = registers = Memory(shape=self._width, depth=self._rows, init=[])
-        for ours in self.writes:
+        for write in self.writes:
             port = registers.write_port()
-            m.d.comb += [port.en.eq(ours.enable), port.addr.eq(ours.address), port.data.eq(ours.data)]
-        for ours in self.reads:
+            m.d.comb += [port.en.eq(write.enable), port.addr.eq(write.address), port.data.eq(write.data)]
+        for read in self.reads:
             port = registers.read_port()
-            m.d.comb += [port.en.eq(ours.enable), port.addr.eq(ours.address), ours.data.eq(port.data)]
+            m.d.comb += [port.en.eq(read.enable), port.addr.eq(read.address), read.data.eq(port.data)]
         return m

@@ -1,17 +1,20 @@
-"""Lets a repeated component become one Verilog module, where Amaranth would write one an instance."""
+"""Lets a repeated component become one Verilog module, where Amaranth would write one for each instance."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING
 
-from amaranth import Elaboratable
+from amaranth import Elaboratable, Fragment
 from amaranth.lib import wiring
+
+if TYPE_CHECKING:
+    from amaranth_types import HasElaborate
 
 
 class ModuleLibrary(ABC):
     """The platform that the Verilog emitter elaborates with."""
 
     @abstractmethod
-    def instance(self, component: wiring.Component) -> Any:
+    def instance(self, component: wiring.Component) -> Fragment:
         """An `Instance` of `component`'s module, which is converted the first time that it is seen."""
 
 
@@ -20,15 +23,16 @@ class Macro(wiring.Component):
 
 
 class _Shared(Elaboratable):
+    """Elaborates to an instance of a library's module or, with no library, to the component itself."""
+
     def __init__(self, component: wiring.Component) -> None:
         self.shared_component = component
 
-    def elaborate(self, platform: object) -> Any:
-        return (
-            platform.instance(self.shared_component)
-            if isinstance(platform, ModuleLibrary)
-            else self.shared_component
-        )
+    def elaborate(self, platform: object) -> "HasElaborate":
+        if isinstance(platform, ModuleLibrary):
+            # Amaranth takes a `Fragment` here, but its stubs do not say so.
+            return platform.instance(self.shared_component)  # pyright: ignore[reportReturnType]
+        return self.shared_component
 
 
 def shared(component: wiring.Component) -> _Shared:

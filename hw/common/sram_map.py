@@ -1,6 +1,8 @@
-"""Where an address is stored. The RTL and host code that loads banks directly both use this."""
+"""The SRAM's address map and row format, for the RTL and for host code that loads the banks directly."""
 
-from typing import Any
+from functools import reduce
+from operator import add
+from typing import Protocol, Self, TypeVar
 
 from amaranth.utils import ceil_log2, exact_log2
 
@@ -11,19 +13,33 @@ from .sram.protocol import WORD_BITS, WORD_BYTES
 LINE_WORDS = LINE_BYTES // WORD_BYTES
 
 
-def locate(config: SramConfig, address: Any) -> tuple[Any, Any]:
+class _Integer(Protocol):
+    """The arithmetic that `locate` needs, which an int, a numpy array and an Amaranth value all have."""
+
+    def __rshift__(self, bits: int, /) -> Self: ...
+    def __and__(self, mask: int, /) -> Self: ...
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Address = TypeVar("Address", bound=_Integer)
+
+
+def locate(config: SramConfig, address: Address) -> tuple[Address, Address]:
     """The bank and row of a byte address within `config.size`: an int, a numpy array or an Amaranth value.
 
-    Write the line's number in base `banks`. The row is all but its last digit, and the bank is the sum
-    of its digits. Every power-of-two stride then walks round the banks in a regular order, so ports
-    that collide once fall into step. An XOR of the digits would keep them colliding at random.
+    The banks are interleaved by line, with a skew. Write the line's number in base `banks`: the row is all
+    but its last digit, and the bank is the sum of its digits modulo `banks`. Every power-of-two stride
+    then visits the banks in a regular order, so ports that conflict once fall into step. An XOR of the
+    digits would keep them conflicting at random.
     """
     line = address >> exact_log2(LINE_BYTES)
     digit_bits = exact_log2(config.banks)
+    digit_mask = config.banks - 1
     shifts = range(0, ceil_log2(config.size // LINE_BYTES), digit_bits) if digit_bits else [0]
-    last_digit = config.banks - 1
-    terms = [(line >> shift) & last_digit for shift in shifts]
-    return sum(terms[1:], terms[0]) & last_digit, line >> digit_bits
+    digits = [(line >> shift) & digit_mask for shift in shifts]
+    bank = reduce(add, digits) & digit_mask
+    row = line >> digit_bits
+    return bank, row
 
 
 def stored_word_bits(config: SramConfig) -> int:

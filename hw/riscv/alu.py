@@ -1,6 +1,4 @@
-"""The single-cycle arithmetic: the integer unit, branch conditions, and the lanes of loads and stores."""
-
-from typing import Any
+"""The single-cycle arithmetic: the ALU, branch conditions, and the byte lanes of loads and stores."""
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import enum, wiring
@@ -9,20 +7,33 @@ from amaranth.utils import exact_log2
 
 from .isa import Alu, Branch
 
+WORD_BITS = 32
+"""RISC-V's word: the width that RV64's `w` instructions work at."""
+
+
+def _extend(value: Value, width: int, signed: Value | int) -> Value:
+    """`value` at `width` bits: sign-extended if `signed`, and otherwise zero-extended."""
+    return Cat(value, (value[-1] & signed).replicate(width - len(value)))
+
 
 def extend_word(value: Value, word: Value, *, signed: Value | int = 1) -> Value:
     """`value`, or if `word`, its low 32 bits extended to its width."""
-    return Mux(word, Cat(value[:32], (value[31] & signed).replicate(len(value) - 32)), value)
+    return Mux(word, _extend(value[:WORD_BITS], len(value), signed), value)
 
 
 class IntegerUnit(wiring.Component):
-    """Combinational. For `ADD_PC`, give the PC as `a`."""
+    """The ALU of RV32I or RV64I. Combinational."""
 
     operation: enum.EnumView
+    """An `Alu` function."""
     word: Signal
+    """One of RV64's 32-bit forms, such as `addw`: the result is sign-extended from 32 bits."""
     a: Signal
+    """rs1, or the PC for `ADD_PC`."""
     b: Signal
+    """rs2 or the immediate."""
     result: Signal
+    """The value for rd."""
 
     def __init__(self, *, xlen: int) -> None:
         super().__init__(
@@ -31,17 +42,19 @@ class IntegerUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        a, b, xlen = self.a, self.b, len(self.a)
-        amount = Signal(exact_log2(xlen))
-        shifted_in = Signal(xlen)
-        full = Signal(xlen)
+        a = self.a
+        b = self.b
+        xlen = len(a)
+        shift_amount = Signal(exact_log2(xlen))
+        shift_input = Signal(xlen)
         arithmetic = self.operation == Alu.SRA
         m.d.comb += [
-            amount.eq(Mux(self.word, b[:5], b[: len(amount)])),
-            shifted_in.eq(extend_word(a, self.word, signed=arithmetic)),
+            shift_amount.eq(Mux(self.word, b[: exact_log2(WORD_BITS)], b[: len(shift_amount)])),
+            # A right shift of a word must bring in zeros or its sign, and not the upper half of `a`.
+            shift_input.eq(extend_word(a, self.word, signed=arithmetic)),
         ]
-        # Inverting a negative number before and after makes one right shifter serve for both kinds.
-        sign = (arithmetic & shifted_in[-1]).replicate(xlen)
+        # Inverting a negative number before and after makes one logical shifter serve for both kinds.
+        sign = (arithmetic & shift_input[-1]).replicate(xlen)
         results = {
             (Alu.ADD, Alu.ADD_PC): a + b,
             (Alu.SUB,): a - b,
@@ -50,39 +63,58 @@ class IntegerUnit(wiring.Component):
             (Alu.XOR,): a ^ b,
             (Alu.OR,): a | b,
             (Alu.AND,): a & b,
-            (Alu.SLL,): a << amount,
-            (Alu.SRL, Alu.SRA): (shifted_in ^ sign) >> amount ^ sign,
+            (Alu.SLL,): a << shift_amount,
+            (Alu.SRL, Alu.SRA): ((shift_input ^ sign) >> shift_amount) ^ sign,
         }
+        full_result = Signal(xlen)
         with m.Switch(self.operation):
             for functions, result in results.items():
                 with m.Case(*functions):
-                    m.d.comb += full.eq(result[:xlen])
-        m.d.comb += self.result.eq(extend_word(full, self.word))
+                    m.d.comb += full_result.eq(result[:xlen])
+        m.d.comb += self.result.eq(extend_word(full_result, self.word))
         return m
 
 
-def is_taken(function: Any, a: Value, b: Value) -> Value:
-    """Whether a branch or jump goes to its target."""
-    equal, less, below = a == b, a.as_signed() < b.as_signed(), a < b
-    conditions = (equal, ~equal, less, ~less, below, ~below, Const(1), Const(1))
-    return Cat((function == kind) & holds for kind, holds in zip(Branch, conditions, strict=True)).any()
+def is_taken(function: Value | enum.EnumView, a: Value, b: Value) -> Value:
+    """Whether a branch or jump, with this `Branch` function and these operands, goes to its target."""
+    equal = a == b
+    less = a.as_signed() < b.as_signed()
+    less_unsigned = a < b
+    conditions = {
+        Branch.EQ: equal,
+        Branch.NE: ~equal,
+        Branch.LT: less,
+        Branch.GE: ~less,
+        Branch.LTU: less_unsigned,
+        Branch.GEU: ~less_unsigned,
+        Branch.JAL: Const(1),
+        Branch.JALR: Const(1),
+    }
+    return Cat((function == kind) & condition for kind, condition in conditions.items()).any()
 
 
 def store_lanes(value: Value, offset: Value, log_size: Value) -> tuple[Value, Value]:
-    """The data and byte mask that write the low 2^`log_size` bytes of `value` at an aligned `offset`."""
+    """The data and byte mask that write the low 2^`log_size` bytes of `value` at an aligned `offset`.
+
+    The bytes are repeated across all the lanes, so only the mask needs a shifter.
+    """
     lanes = len(value) // 8
-    data, mask = value, Const((1 << lanes) - 1)
+    data = value
+    mask = Const((1 << lanes) - 1)
     for log in range(exact_log2(lanes)):
-        data = Mux(log_size == log, value[: 8 << log].replicate(lanes >> log), data)
-        mask = Mux(log_size == log, (1 << (1 << log)) - 1, mask)
+        size = 1 << log
+        data = Mux(log_size == log, value[: 8 * size].replicate(lanes // size), data)
+        mask = Mux(log_size == log, (1 << size) - 1, mask)
     return data, (mask << offset)[:lanes]
 
 
 def load_lanes(m: Module, word: Value, offset: Value, log_size: Value, signed: Value) -> Value:
-    """The 2^`log_size` bytes of `word` at an aligned `offset`, extended."""
-    shifted = value = Signal(len(word), name="shifted")
-    m.d.comb += shifted.eq(word >> Cat(Const(0, 3), offset))
+    """The 2^`log_size` bytes of `word` at an aligned `offset`, sign- or zero-extended to its width."""
+    bit_offset = Cat(Const(0, 3), offset)
+    load_aligned = Signal(len(word))
+    m.d.comb += load_aligned.eq(word >> bit_offset)
+    value = load_aligned
     for log in range(exact_log2(len(word) // 8)):
-        part = shifted[: 8 << log]
-        value = Mux(log_size == log, Cat(part, (part[-1] & signed).replicate(len(word) - len(part))), value)
+        size = 1 << log
+        value = Mux(log_size == log, _extend(load_aligned[: 8 * size], len(word), signed), value)
     return value

@@ -1,33 +1,54 @@
-"""Decodes an instruction by the table."""
+"""The instruction decoder, which is generated from the table in `isa.py`."""
 
 from itertools import groupby
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from .isa import FIELDS, READS_RS1, READS_RS2, WRITES_RD, Form, Instruction, Unit, instructions
 
 CONTROL = data.StructLayout(
-    {"unit": Unit, "function": 4, "word": 1, "writes_rd": 1, "reads_rs1": 1, "reads_rs2": 1, "immediate": 1}
+    {
+        "unit": Unit,
+        "function": 4,  # A member of that unit's enum, such as `Alu`.
+        "word": 1,  # 32-bit arithmetic in RV64, or a 32-bit memory access.
+        "writes_rd": 1,  # In these three, x0 counts as neither written nor read.
+        "reads_rs1": 1,
+        "reads_rs2": 1,
+        "immediate": 1,  # An immediate stands in for a source register.
+    }
 )
-"""x0 counts as neither read nor written. `word`: 32-bit arithmetic in RV64. `immediate` stands in for rs2."""
+"""A decoded instruction's control word."""
+
+_IMMEDIATE_OPERAND_FORMS = (Form.IMMEDIATE, Form.SHIFT, Form.UPPER, Form.CSR_IMMEDIATE)
+
+# The instruction formats that have an immediate, as the RISC-V specification draws them.
+# `imm_4_1` is bits 4 to 1 of the immediate.
+_I_TYPE = data.StructLayout({"opcode": 7, "rd": 5, "funct3": 3, "rs1": 5, "imm_11_0": 12})
+_S_TYPE = data.StructLayout({"opcode": 7, "imm_4_0": 5, "funct3": 3, "rs1": 5, "rs2": 5, "imm_11_5": 7})
+_B_TYPE = data.StructLayout(
+    {"opcode": 7, "imm_11": 1, "imm_4_1": 4, "funct3": 3, "rs1": 5, "rs2": 5, "imm_10_5": 6, "imm_12": 1}
+)
+_U_TYPE = data.StructLayout({"opcode": 7, "rd": 5, "imm_31_12": 20})
+_J_TYPE = data.StructLayout({"opcode": 7, "rd": 5, "imm_19_12": 8, "imm_11": 1, "imm_10_1": 10, "imm_20": 1})
 
 
 class Decoder(wiring.Component):
-    """Gives an `instruction`'s `control` and sign-extended `constant`. Combinational.
-
-    What is not in the table decodes to zeros, which is `System.ILLEGAL`. So does a custom opcode unless
-    `custom` is high.
-    """
+    """Decodes one instruction. Combinational."""
 
     instruction: data.View
+    """Of `FIELDS`."""
     custom: Signal
+    """The four custom opcodes are legal."""
     control: data.View
+    """Of `CONTROL`. It is all zeros, which is `System.ILLEGAL`, for whatever is not in the table."""
     constant: Signal
+    """The immediate, sign-extended to 32 bits. For an atomic it is zero, the offset from rs1."""
 
     def __init__(self, *, xlen: int, atomics: bool = True) -> None:
-        self._xlen, self._atomics = xlen, atomics
+        self._xlen = xlen
+        self._atomics = atomics
         super().__init__(
             {"instruction": In(FIELDS), "custom": In(1), "control": Out(CONTROL), "constant": Out(32)}
         )
@@ -36,48 +57,63 @@ class Decoder(wiring.Component):
         m = Module()
         fields = self.instruction
         bits = self.instruction.as_value()
-        listed = Signal(CONTROL)
-        constants = {
-            Form.STORE: Cat(fields.rd, fields.funct7).as_signed(),
-            Form.BRANCH: Cat(Const(0, 1), bits[8:12], bits[25:31], bits[7], bits[31]).as_signed(),
-            Form.UPPER: Cat(Const(0, 12), bits[12:]),
-            Form.JUMP: Cat(Const(0, 1), bits[21:31], bits[20], bits[12:20], bits[31]).as_signed(),
-            Form.ATOMIC: 0,
-            Form.RESERVE: 0,
-        }
+        table = sorted(instructions(self._xlen, atomics=self._atomics), key=_opcode)
+        decoded = Signal(CONTROL)
 
-        def opcode(row: Instruction) -> int:
-            return row.match % (1 << len(fields.opcode))
-
-        # By opcode first, which a simulator gets through much sooner than one long list.
+        # Switching on the opcode first lets a simulator test a few patterns, and not the whole table.
         with m.Switch(fields.opcode):
-            for value, group in groupby(
-                sorted(instructions(self._xlen, atomics=self._atomics), key=opcode), opcode
-            ):
+            for opcode, group in groupby(table, _opcode):
                 rows = list(group)
-                with m.Case(value):
-                    m.d.comb += self.constant.eq(constants.get(rows[0].form, bits[20:].as_signed()))
+                with m.Case(opcode):
+                    # All the instructions with one opcode have their immediate in the same place.
+                    m.d.comb += self.constant.eq(_immediate(rows[0].form, bits))
                     with m.Switch(bits):
                         for row in rows:
                             with m.Case(_pattern(row)):
-                                m.d.comb += listed.eq(_control(row))
-        with m.If((listed.unit != Unit.CUSTOM) | self.custom):
+                                m.d.comb += decoded.eq(_control(row))
+        with m.If((decoded.unit != Unit.CUSTOM) | self.custom):
             m.d.comb += [
-                self.control.eq(listed),
-                self.control.writes_rd.eq(listed.writes_rd & fields.rd.any()),
-                self.control.reads_rs1.eq(listed.reads_rs1 & fields.rs1.any()),
-                self.control.reads_rs2.eq(listed.reads_rs2 & fields.rs2.any()),
+                self.control.eq(decoded),
+                self.control.writes_rd.eq(decoded.writes_rd & fields.rd.any()),
+                self.control.reads_rs1.eq(decoded.reads_rs1 & fields.rs1.any()),
+                self.control.reads_rs2.eq(decoded.reads_rs2 & fields.rs2.any()),
             ]
         return m
 
 
+def _opcode(row: Instruction) -> int:
+    return row.match % (1 << FIELDS["opcode"].width)
+
+
+def _immediate(form: Form, bits: Value) -> Value:
+    """Gathers the immediate of an instruction of that form."""
+    match form:
+        case Form.STORE:
+            s = _S_TYPE(bits)
+            return Cat(s.imm_4_0, s.imm_11_5).as_signed()
+        case Form.BRANCH:
+            b = _B_TYPE(bits)
+            return Cat(Const(0, 1), b.imm_4_1, b.imm_10_5, b.imm_11, b.imm_12).as_signed()
+        case Form.UPPER:
+            return Cat(Const(0, 12), _U_TYPE(bits).imm_31_12)
+        case Form.JUMP:
+            j = _J_TYPE(bits)
+            return Cat(Const(0, 1), j.imm_10_1, j.imm_11, j.imm_19_12, j.imm_20).as_signed()
+        case Form.ATOMIC | Form.RESERVE:
+            return Const(0)
+        case _:
+            return _I_TYPE(bits).imm_11_0.as_signed()
+
+
 def _pattern(row: Instruction) -> str:
+    """The row's `Case` pattern, from the top bit down, with `-` for a bit that it does not fix."""
     return "".join(
         str(row.match >> bit & 1) if row.mask >> bit & 1 else "-" for bit in reversed(range(FIELDS.size))
     )
 
 
 def _control(row: Instruction) -> data.Const:
+    """The row's control word, before x0 is taken into account."""
     return CONTROL.const(
         {
             "unit": row.unit,
@@ -86,6 +122,6 @@ def _control(row: Instruction) -> data.Const:
             "writes_rd": row.form in WRITES_RD,
             "reads_rs1": row.form in READS_RS1,
             "reads_rs2": row.form in READS_RS2,
-            "immediate": row.form in (Form.IMMEDIATE, Form.SHIFT, Form.UPPER, Form.CSR_IMMEDIATE),
+            "immediate": row.form in _IMMEDIATE_OPERAND_FORMS,
         }
     )

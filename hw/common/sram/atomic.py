@@ -10,21 +10,31 @@ HALF_BITS = WORD_BITS // 2
 
 
 class AtomicUnit(wiring.Component):
-    """Reads `old` from `word` on `load`, then makes `updated` on `compute`. The other inputs stay steady.
+    """The ALU of a read-modify-write, in two registered steps: `load`, and then `compute`.
 
-    At 32 bits, `upper` picks the half of `word`; `old` is zero-extended and `updated` is in both halves.
+    `op`, `size`, `upper`, `operand` and `compare` must stay steady through both.
     """
 
     op: enum.EnumView
+    """The `Op`, which is one of the atomics."""
     size: enum.EnumView
+    """The `AtomicSize`."""
     upper: Signal
+    """At 32 bits, the value is the upper half of `word`."""
     operand: Signal
+    """The request's operand, in the low bits."""
     compare: Signal
+    """What `COMPARE_SWAP` expects to find."""
     word: Signal
+    """The word that was read from memory."""
     load: Signal
+    """Captures `old` from `word`."""
     compute: Signal
+    """Captures `updated`."""
     old: Signal
+    """The value that was in memory. At 32 bits it is zero-extended."""
     updated: Signal
+    """The value to write back. At 32 bits it is in both halves, and the write's mask picks one."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -44,41 +54,50 @@ class AtomicUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        half = self.size == AtomicSize.BITS_32
-        result = self._result(m, half)
+        is_32_bit = self.size == AtomicSize.BITS_32
+        result = self._result(m, self._takes_operand(m, is_32_bit))
         with m.If(self.load):
-            m.d.sync += self.old.eq(Mux(half, self.word.word_select(self.upper, HALF_BITS), self.word))
+            half = self.word.word_select(self.upper, HALF_BITS)
+            m.d.sync += self.old.eq(Mux(is_32_bit, half, self.word))
         with m.If(self.compute):
-            m.d.sync += self.updated.eq(Mux(half, result[:HALF_BITS].replicate(2), result))
+            m.d.sync += self.updated.eq(Mux(is_32_bit, result[:HALF_BITS].replicate(2), result))
         return m
 
-    def _result(self, m: Module, half: Value) -> Signal:
-        old, operand = self.old, self.operand
+    def _takes_operand(self, m: Module, is_32_bit: Value) -> Signal:
+        """Whether a swap, a minimum or a maximum replaces the old value with the operand."""
         signed = (self.op == Op.MIN) | (self.op == Op.MAX)
 
-        def rank(value: Value) -> Value:
-            """Orders as an unsigned number in the way that `value` orders at this size and signedness."""
-            top = Mux(half, value[HALF_BITS - 1], value[-1]) ^ signed
-            return Cat(value[:HALF_BITS], Mux(half, 0, value[HALF_BITS:-1]), top)
+        def sort_key(value: Value) -> Value:
+            """Moves the sign bit to the top and, if signed, inverts it. One comparator then serves all."""
+            top = Mux(is_32_bit, value[HALF_BITS - 1], value[-1]) ^ signed
+            return Cat(value[:HALF_BITS], Mux(is_32_bit, 0, value[HALF_BITS:-1]), top)
 
         less = Signal()
         equal = Signal()
-        replace = Signal()
-        difference = old ^ self.compare
+        difference = self.old ^ self.compare
+        lower_equal = ~difference[:HALF_BITS].any()
+        upper_equal = ~difference[HALF_BITS:].any()
         m.d.comb += [
-            less.eq(rank(operand) < rank(old)),
-            equal.eq(~difference[:HALF_BITS].any() & (half | ~difference[HALF_BITS:].any())),
+            less.eq(sort_key(self.operand) < sort_key(self.old)),
+            equal.eq(lower_equal & (is_32_bit | upper_equal)),
         ]
+
+        take_operand = Signal()
         with m.Switch(self.op):
             with m.Case(Op.COMPARE_SWAP):
-                m.d.comb += replace.eq(equal)
+                m.d.comb += take_operand.eq(equal)
             with m.Case(Op.MIN, Op.MIN_UNSIGNED):
-                m.d.comb += replace.eq(less)
+                m.d.comb += take_operand.eq(less)
             with m.Case(Op.MAX, Op.MAX_UNSIGNED):
-                m.d.comb += replace.eq(~less)
+                m.d.comb += take_operand.eq(~less)
             with m.Default():
-                m.d.comb += replace.eq(1)
+                m.d.comb += take_operand.eq(1)
+        return take_operand
 
+    def _result(self, m: Module, take_operand: Value) -> Signal:
+        """The new value. At 32 bits, only its lower half counts."""
+        old = self.old
+        operand = self.operand
         result = Signal(WORD_BITS)
         with m.Switch(self.op):
             with m.Case(Op.ADD):
@@ -90,5 +109,5 @@ class AtomicUnit(wiring.Component):
             with m.Case(Op.XOR):
                 m.d.comb += result.eq(old ^ operand)
             with m.Default():
-                m.d.comb += result.eq(Mux(replace, operand, old))
+                m.d.comb += result.eq(Mux(take_operand, operand, old))
         return result

@@ -8,17 +8,20 @@ from ..shared import Macro
 
 
 class Bank(Macro):
-    """A single-ported memory with a registered read. Each bit of `mask` writes an equal part of a row.
-
-    `read_data` is used only in the cycle after a read, so a replacement may drive anything at other times.
-    """
+    """A single-ported synchronous memory: one read or one masked write a cycle. A read takes one cycle."""
 
     enable: Signal
+    """Reads or writes `row` at this clock edge."""
     write: Signal
+    """The access is a write, and not a read."""
     row: Signal
+    """The address."""
     mask: Signal
+    """A write's enables. Each bit writes an equal part of the row."""
     write_data: Signal
+    """The row to write."""
     read_data: Signal
+    """The row, in the cycle after a read. Nothing uses it at other times, so a macro may drive anything."""
 
     def __init__(self, *, rows: int, width: int, mask_bits: int) -> None:
         if rows < 2:
@@ -41,14 +44,14 @@ class Bank(Macro):
         m = Module()
         width = len(self.write_data)
         m.submodules.storage = storage = Memory(shape=width, depth=self._rows, init=[])
-        writer = storage.write_port(granularity=width // len(self.mask))
-        reader = storage.read_port()
+        write_port = storage.write_port(granularity=width // len(self.mask))
+        read_port = storage.read_port()
         m.d.comb += [
-            writer.addr.eq(self.row),
-            writer.data.eq(self.write_data),
-            writer.en.eq(Mux(self.enable & self.write, self.mask, 0)),
-            reader.addr.eq(self.row),
-            reader.en.eq(self.enable & ~self.write),
-            self.read_data.eq(reader.data),
+            write_port.addr.eq(self.row),
+            write_port.data.eq(self.write_data),
+            write_port.en.eq(Mux(self.enable & self.write, self.mask, 0)),
+            read_port.addr.eq(self.row),
+            read_port.en.eq(self.enable & ~self.write),
+            self.read_data.eq(read_port.data),
         ]
         return m

@@ -12,20 +12,29 @@ from .protocol import WORD_BITS, WORD_BYTES
 class Codec(wiring.Component):
     """Decodes `words` words from a bank, and encodes as many for it. Combinational.
 
-    With ECC only whole words can be stored, so the bytes outside `write_mask` are taken from `read_data`.
-    `partial` marks the words for which that matters: they must have been read in the cycle before.
-    It, `corrected` and `uncorrectable` have a bit for each word, and are zero without ECC.
+    Without ECC it is only wires. With ECC a bank stores whole codewords, so a write to part of a word is
+    a read-modify-write: the bytes outside `write_mask` are merged in from `from_bank`.
     """
 
     from_bank: Signal
+    """The words as they were stored."""
     read_data: Signal
+    """Their data, after correction."""
     corrected: Signal
+    """A bit for each word: one error was corrected. Zero without ECC."""
     uncorrectable: Signal
+    """A bit for each word: two errors were detected. Zero without ECC."""
     write_data: Signal
+    """The data to write."""
     write_mask: Signal
+    """Its byte enables."""
     partial: Signal
+    """A bit for each word: only some of its bytes are written, so it must have been read in the cycle
+    before. Zero without ECC."""
     to_bank: Signal
+    """The words to store."""
     bank_mask: Signal
+    """Their write enables: one for each byte, or with ECC for each word."""
 
     def __init__(self, *, words: int, ecc: bool) -> None:
         self._words = words
@@ -49,7 +58,7 @@ class Codec(wiring.Component):
         m = Module()
         if self._ecc:
             for word in range(self._words):
-                self._protect(m, word)
+                self._add_ecc(m, word)
         else:
             m.d.comb += [
                 self.read_data.eq(self.from_bank),
@@ -58,25 +67,33 @@ class Codec(wiring.Component):
             ]
         return m
 
-    def _protect(self, m: Module, word: int) -> None:
-        decoder, encoder = EccDecoder(), EccEncoder()
+    def _add_ecc(self, m: Module, word: int) -> None:
+        """Corrects one word from the bank, merges the written bytes into it, and encodes the result."""
+        decoder = EccDecoder()
+        encoder = EccEncoder()
         m.submodules[f"decoder_{word}"] = shared(decoder)
         m.submodules[f"encoder_{word}"] = shared(encoder)
-        mask = self.write_mask.word_select(word, WORD_BYTES)
-        new = self.write_data.word_select(word, WORD_BITS)
-        kept = Signal(WORD_BITS, name=f"kept_{word}")
-        m.d.comb += kept.eq(Cat(Mux(mask[byte], 0x00, 0xFF) for byte in range(WORD_BYTES)))
-        fresh = new & ~kept
-        # Correcting and then encoding is too deep for a cycle. The code is linear, so the old bytes are
-        # encoded as they were stored, and the column of a bit that is flipped among them is added after.
-        check = encoder.check ^ Mux((decoder.flips & kept).any(), decoder.syndrome, 0)
         m.d.comb += [
             decoder.code.eq(self.from_bank.word_select(word, CODE_BITS)),
             self.read_data.word_select(word, WORD_BITS).eq(decoder.data),
             self.corrected[word].eq(decoder.corrected),
             self.uncorrectable[word].eq(decoder.uncorrectable),
-            encoder.data.eq(fresh | decoder.code[:WORD_BITS] & kept),
-            self.to_bank.word_select(word, CODE_BITS).eq(Cat(fresh | decoder.data & kept, check)),
-            self.bank_mask[word].eq(mask.any()),
-            self.partial[word].eq(mask.any() & ~mask.all()),
+        ]
+
+        byte_mask = self.write_mask.word_select(word, WORD_BYTES)
+        keep_mask = Signal(WORD_BITS, name=f"keep_mask_{word}")  # The bits that the write leaves alone.
+        m.d.comb += keep_mask.eq(Cat(Mux(byte_mask[byte], 0x00, 0xFF) for byte in range(WORD_BYTES)))
+        written = self.write_data.word_select(word, WORD_BITS) & ~keep_mask
+        merged = written | (decoder.data & keep_mask)
+        merged_uncorrected = written | (decoder.code[:WORD_BITS] & keep_mask)
+
+        # Correcting and then encoding is too deep for one cycle, so the two run side by side. The code is
+        # linear: if a kept bit was in error, the check bits are off by its column, which is the syndrome.
+        kept_an_error = (decoder.error_mask & keep_mask).any()
+        check = encoder.check ^ Mux(kept_an_error, decoder.syndrome, 0)
+        m.d.comb += [
+            encoder.data.eq(merged_uncorrected),
+            self.to_bank.word_select(word, CODE_BITS).eq(Cat(merged, check)),
+            self.bank_mask[word].eq(byte_mask.any()),
+            self.partial[word].eq(byte_mask.any() & ~byte_mask.all()),
         ]

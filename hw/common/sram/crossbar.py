@@ -1,6 +1,6 @@
-"""The SRAM's banks, and the switch that shares them between its ports."""
+"""The SRAM's banks, and the crossbar that shares them between its ports."""
 
-from typing import Any
+from typing import Protocol
 
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
@@ -8,24 +8,44 @@ from amaranth.lib.wiring import In, Out
 
 from ...config import SramConfig
 from ..arbiter import RoundRobin
+from ..interface import Interface
 from ..shared import shared
 from ..sram_map import LINE_WORDS, mask_bits, stored_word_bits
 from .bank import Bank
 
 
-def link_signature(config: SramConfig) -> wiring.Signature:
-    """A port's link to the crossbar.
+class CrossbarLink(Interface, Protocol):
+    """A port's link to the crossbar. Its data is a whole row as it is stored, with any check bits."""
 
-    A `bid` for `bank` is `granted` in the same cycle or not at all, and the row that it read is on
-    `read_data` in the next. A port that wins with `hold` set also wins that bank in the next cycle.
-    """
+    request: Signal
+    """The port asks for `bank` in this cycle."""
+    bank: Signal
+    """The number of the bank."""
+    lock: Signal
+    """If it is granted, the port also wins this bank in the next cycle: for a read-modify-write."""
+    grant: Signal
+    """From the crossbar, in the cycle of the `request`: the access takes place. A refusal leaves no trace."""
+    write: Signal
+    """The access is a write, and not a read."""
+    row: Signal
+    """The row within the bank."""
+    mask: Signal
+    """A write's enables: one for each byte, or with ECC for each codeword."""
+    write_data: Signal
+    """The row to write."""
+    read_data: Signal
+    """From the crossbar: the row, in the cycle after a read was granted."""
+
+
+def link_signature(config: SramConfig) -> wiring.Signature:
+    """A `CrossbarLink`, as the port sees it."""
     row_bits = LINE_WORDS * stored_word_bits(config)
     return wiring.Signature(
         {
-            "bid": Out(1),
+            "request": Out(1),
             "bank": Out(range(max(config.banks, 2))),
-            "hold": Out(1),
-            "granted": In(1),
+            "lock": Out(1),
+            "grant": In(1),
             "write": Out(1),
             "row": Out(range(config.rows)),
             "mask": Out(mask_bits(config)),
@@ -36,11 +56,14 @@ def link_signature(config: SramConfig) -> wiring.Signature:
 
 
 class Selector(wiring.Component):
-    """Passes on `choices[index]`, or zero if there is no such choice. Combinational."""
+    """A multiplexer, as a module that all of the crossbar's wide data paths can share. Combinational."""
 
     index: Signal
+    """Which of `choices` to pass on."""
     choices: list[Signal]
+    """The `count` inputs."""
     chosen: Signal
+    """`choices[index]`, or zero if there is no such choice."""
 
     def __init__(self, *, index_bits: int, count: int, width: int) -> None:
         super().__init__({"index": In(index_bits), "choices": In(width).array(count), "chosen": Out(width)})
@@ -56,6 +79,7 @@ class Selector(wiring.Component):
 
 
 def _select(m: Module, name: str, index: Value, choices: list[Signal]) -> Signal:
+    """`choices[index]`, from a `Selector` submodule of that name."""
     selector = Selector(index_bits=len(index), count=len(choices), width=len(choices[0]))
     m.submodules[name] = shared(selector)
     m.d.comb += selector.index.eq(index)
@@ -64,14 +88,16 @@ def _select(m: Module, name: str, index: Value, choices: list[Signal]) -> Signal
 
 
 class Crossbar(wiring.Component):
-    """Gives each bank to one of its bidders a cycle, in turn.
+    """The banks, each behind a round-robin arbiter that grants it to one of the ports in every cycle.
 
-    With ECC, it is `clearing` for `config.rows` cycles after a reset, so that every word is a codeword.
-    No port may bid meanwhile.
+    A grant is combinational, and read data follows it by one cycle.
     """
 
-    links: list[Any]
+    links: list[CrossbarLink]
+    """One for each of `config.ports`."""
     clearing: Signal
+    """With ECC, high for `config.rows` cycles after a reset, while zeros are written to every row so that
+    each word is a valid codeword. No port may make a request meanwhile."""
 
     def __init__(self, config: SramConfig) -> None:
         self._config = config
@@ -80,48 +106,47 @@ class Crossbar(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config = self._config
-        cleared = Signal(range(config.rows + 1))
+        clear_row = Signal(range(config.rows + 1))
         if config.ecc:
-            m.d.comb += self.clearing.eq(cleared != config.rows)
-            m.d.sync += cleared.eq(cleared + self.clearing)
+            m.d.comb += self.clearing.eq(clear_row != config.rows)
+            m.d.sync += clear_row.eq(clear_row + self.clearing)
 
-        banks, grants = [], []
-        for number in range(config.banks):
-            bank = Bank(
-                rows=config.rows, width=LINE_WORDS * stored_word_bits(config), mask_bits=mask_bits(config)
-            )
-            arbiter = RoundRobin(len(self.links))
+        row_bits = LINE_WORDS * stored_word_bits(config)
+        banks = [
+            Bank(rows=config.rows, width=row_bits, mask_bits=mask_bits(config)) for _ in range(config.banks)
+        ]
+        arbiters = [RoundRobin(len(self.links)) for _ in banks]
+        for number, (bank, arbiter) in enumerate(zip(banks, arbiters, strict=True)):
             m.submodules[f"bank_{number}"] = shared(bank)
             m.submodules[f"arbiter_{number}"] = shared(arbiter)
             m.d.comb += [
-                arbiter.requests.eq(Cat(link.bid & (link.bank == number) for link in self.links)),
-                arbiter.hold.eq((arbiter.grant & Cat(link.hold for link in self.links)).any()),
+                arbiter.requests.eq(Cat(link.request & (link.bank == number) for link in self.links)),
+                arbiter.hold.eq((arbiter.grant & Cat(link.lock for link in self.links)).any()),
             ]
-            self._drive(m, number, bank, arbiter, cleared)
-            banks.append(bank)
-            grants.append(arbiter.grant)
+            self._drive_bank(m, number, bank, arbiter, clear_row)
 
         for number, link in enumerate(self.links):
-            m.d.comb += link.granted.eq(Cat(grant[number] for grant in grants).any())
+            m.d.comb += link.grant.eq(Cat(arbiter.grant[number] for arbiter in arbiters).any())
+            # This follows the request and not the grant, as a port that lost ignores its read data.
             last_bank = Signal.like(link.bank, name=f"last_bank_{number}")
-            with m.If(link.bid):
+            with m.If(link.request):
                 m.d.sync += last_bank.eq(link.bank)
             rows = [bank.read_data for bank in banks]
             m.d.comb += link.read_data.eq(_select(m, f"to_port_{number}", last_bank, rows))
         return m
 
-    def _drive(self, m: Module, number: int, bank: Bank, arbiter: RoundRobin, cleared: Signal) -> None:
-        """Joins a bank to its winner. While clearing there is none, so the data is zero."""
+    def _drive_bank(self, m: Module, number: int, bank: Bank, arbiter: RoundRobin, clear_row: Signal) -> None:
+        """Connects a bank's inputs to the port that won it, or clears a row."""
+        # While clearing, this index is past the last port, so the selector gives the zeros to write.
         owner = Cat(arbiter.winner, self.clearing) if self._config.ecc else arbiter.winner
+        write_data = [link.write_data for link in self.links]
         m.d.comb += [
             bank.enable.eq(arbiter.requests.any() | self.clearing),
-            bank.write_data.eq(
-                _select(m, f"to_bank_{number}", owner, [link.write_data for link in self.links])
-            ),
+            bank.write_data.eq(_select(m, f"to_bank_{number}", owner, write_data)),
         ]
         with m.Switch(owner):
             for port, link in enumerate(self.links):
                 with m.Case(port):
                     m.d.comb += [bank.write.eq(link.write), bank.row.eq(link.row), bank.mask.eq(link.mask)]
         with m.If(self.clearing):
-            m.d.comb += [bank.write.eq(1), bank.row.eq(cleared), bank.mask.eq(-1)]
+            m.d.comb += [bank.write.eq(1), bank.row.eq(clear_row), bank.mask.eq(-1)]

@@ -14,7 +14,7 @@ WORD_BITS = 8 * WORD_BYTES
 
 
 class Op(enum.Enum, shape=4):
-    """All but the first two are atomics, which return the value that they found."""
+    """A request's operation. All but the first two are atomic read-modify-writes, giving the old value."""
 
     READ = 0
     WRITE = 1
@@ -31,6 +31,8 @@ class Op(enum.Enum, shape=4):
 
 
 class AtomicSize(enum.Enum, shape=1):
+    """The width of the value that an atomic works on."""
+
     BITS_32 = 0
     BITS_64 = 1
 
@@ -46,22 +48,28 @@ class Fault(enum.Enum, shape=3):
 
 
 def request_layout(width: int) -> data.StructLayout:
-    """A request on a port of `width` bytes. An atomic's operand is in the low bits of `data`."""
+    """A request on a port of `width` bytes."""
     return data.StructLayout(
         {
             "op": Op,
-            "address": ADDRESS_BITS,
-            "mask": width,
-            "data": 8 * width,
+            "address": ADDRESS_BITS,  # In bytes: a multiple of `width`, or for an atomic of its size.
+            "mask": width,  # A write's byte enables.
+            "data": 8 * width,  # A write's data. An atomic's operand is in the low bits.
             "atomic_size": AtomicSize,
-            "compare": WORD_BITS,
+            "compare": WORD_BITS,  # `COMPARE_SWAP` stores only if memory equals this.
         }
     )
 
 
 def response_layout(width: int) -> data.StructLayout:
     """The one response that every request gets."""
-    return data.StructLayout({"data": 8 * width, "fault": Fault, "corrected": 1})
+    return data.StructLayout(
+        {
+            "data": 8 * width,  # A read's data, or an atomic's old value, zero-extended. Zero for a write.
+            "fault": Fault,
+            "corrected": 1,  # ECC corrected a word that the request needed.
+        }
+    )
 
 
 class SramInterface(Interface, Protocol):

@@ -1,7 +1,5 @@
 """A banked scratchpad with several ports: the D1's SRAM and Tensix's L1."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Signal
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
@@ -10,7 +8,7 @@ from ...config import SramConfig
 from ..shared import shared
 from .crossbar import Crossbar
 from .port import Port
-from .protocol import ADDRESS_BITS, Fault, port_signature
+from .protocol import ADDRESS_BITS, Fault, SramInterface, port_signature
 
 PORT_NUMBER_BITS = 4
 
@@ -21,16 +19,18 @@ class Sram(wiring.Component):
     A request commits in the cycle in which it is accepted, so all accesses on all ports take effect in
     the order of their handshakes. Its response is offered from the next cycle, in order. A request's
     `ready` depends combinationally on every port's request, but never on a response's `ready`.
-
-    The `fault_` outputs keep the first fault until `fault_clear`. While `idle`, no state changes
-    until a request or `fault_clear` arrives.
     """
 
     fault_cause: enum.EnumView
+    """The first `Fault` on any port, or `NONE`. It is sticky until `fault_clear`."""
     fault_port: Signal
+    """The number of the port that had that fault."""
     fault_address: Signal
+    """The address of the request that had it."""
     fault_clear: Signal
+    """Forgets the recorded fault, but not one that arrives in the same cycle."""
     idle: Signal
+    """No state will change until a request or `fault_clear` arrives."""
 
     def __init__(self, config: SramConfig) -> None:
         self._config = config
@@ -45,7 +45,7 @@ class Sram(wiring.Component):
             }
         )
 
-    def port(self, number: int) -> Any:
+    def port(self, number: int) -> SramInterface:
         """The interface `port_<number>`, with its `request` and `response` streams."""
         if number not in range(len(self._config.ports)):
             raise ValueError(f"port must be 0 to {len(self._config.ports) - 1}, not {number}")
@@ -61,17 +61,18 @@ class Sram(wiring.Component):
             wiring.connect(m, port.o, wiring.flipped(self.port(number).response))
             wiring.connect(m, port.link, crossbar.links[number])
             m.d.comb += port.paused.eq(crossbar.clearing)
-        m.d.comb += self.idle.eq(
-            ~crossbar.clearing & ~Cat(port.i.valid | port.o.valid for port in ports).any()
-        )
+        busy = Cat(port.i.valid | port.o.valid for port in ports).any()
+        m.d.comb += self.idle.eq(~crossbar.clearing & ~busy)
         self._record_fault(m, ports)
         return m
 
     def _record_fault(self, m: Module, ports: list[Port]) -> None:
+        """Captures a port's fault, unless an earlier one is still recorded."""
         with m.If(self.fault_clear):
             m.d.sync += [self.fault_cause.eq(Fault.NONE), self.fault_port.eq(0), self.fault_address.eq(0)]
         with m.If(self.fault_clear | (self.fault_cause == Fault.NONE)):
-            for number, port in reversed(list(enumerate(ports))):  # The lowest port wins a tie.
+            # The last assignment wins, so the lowest port wins a tie.
+            for number, port in reversed(list(enumerate(ports))):
                 with m.If(port.fault != Fault.NONE):
                     m.d.sync += [
                         self.fault_cause.eq(port.fault),
