@@ -16,17 +16,17 @@ LATENCY = 3
 
 
 def request_layout(config: ConvertConfig) -> data.StructLayout:
-    """A beat of `i`. Each lane has 32 bits of `data`, and a narrower code sits in the low ones."""
+    """A beat of `i`."""
     return data.StructLayout(
         {
             "source": Format,
-            "source_bias": BIAS_BITS,
+            "source_bias": BIAS_BITS,  # Only a configurable format reads its bias.
             "target": Format,
             "target_bias": BIAS_BITS,
             "rounding": Rounding,
-            "reseed": 1,
+            "reseed": 1,  # The random numbers start afresh from `seed`, with this beat.
             "seed": SEED_BITS,
-            "data": data.ArrayLayout(FP32.bits, config.lanes),
+            "data": data.ArrayLayout(FP32.bits, config.lanes),  # A narrower code is in a lane's low bits.
         }
     )
 
@@ -40,12 +40,17 @@ def result_layout(config: ConvertConfig) -> data.StructLayout:
 class Convert(wiring.Component):
     """Converts every lane of a beat from its `source` format to its `target` format, rounding once.
 
+    Every conversion goes through FP32, which holds each of the other formats exactly. The three stages
+    decode to FP32, align to the target's last place, and round.
+
     Takes a beat a cycle, and gives its result `LATENCY` cycles later. The whole pipeline holds, and
     `i.ready` is low, in just the cycles when `o` stalls.
     """
 
     i: stream.Interface
+    """Of `request_layout`."""
     o: stream.Interface
+    """Of `result_layout`, from a register."""
 
     def __init__(self, config: ConvertConfig) -> None:
         self._config = config
@@ -59,16 +64,10 @@ class Convert(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         request = self.i.payload
-        advance = Signal()
+        advance = Signal()  # The enable of every pipeline register.
         m.d.comb += [advance.eq(self.o.ready | ~self.o.valid), self.i.ready.eq(advance)]
 
-        def register(value: Value, name: str) -> Signal:
-            """`value`, one stage later."""
-            later = Signal.like(value, name=name, reset_less=True)
-            with m.If(advance):
-                m.d.sync += later.eq(value)
-            return later
-
+        # A register's prefix is the stage that reads it.
         align_valid = Signal()
         round_valid = Signal()
         with m.If(advance):
@@ -78,6 +77,7 @@ class Convert(wiring.Component):
                 self.o.valid.eq(round_valid),
             ]
 
+        # Its two cycles bring a beat's draws to the rounding stage together with the beat.
         m.submodules.random = random = RandomSource(lanes=self._config.lanes)
         m.d.comb += [
             random.advance.eq(advance),
@@ -86,11 +86,20 @@ class Convert(wiring.Component):
             random.take.eq(self.i.valid & (request.rounding == Rounding.STOCHASTIC)),
         ]
 
-        align_target = register(request.target, "align_target")
-        align_bias = register(request.target_bias, "align_bias")
-        align_rounding = register(request.rounding, "align_rounding")
-        reserved = Signal(FLAGS)
-        m.d.comb += reserved.invalid.eq(
+        result = self._convert_lanes(m, advance, random.draws)
+        m.d.comb += self.o.payload.eq(_register(m, advance, result.as_value(), "output_result"))
+        return m
+
+    def _convert_lanes(self, m: Module, advance: Signal, draws: data.View) -> data.View:
+        """Builds a decoder and an encoder for each lane. Gives the result of the beat that is rounding."""
+        request = self.i.payload
+        align_target = _register(m, advance, request.target, "align_target")
+        align_bias = _register(m, advance, request.target_bias, "align_bias")
+        align_rounding = _register(m, advance, request.rounding, "align_rounding")
+
+        # A reserved format or rounding mode raises `invalid` in every lane.
+        request_flags = Signal(FLAGS)
+        m.d.comb += request_flags.invalid.eq(
             ~request.source.as_value().matches(*Format)
             | ~request.target.as_value().matches(*Format)
             | ~request.rounding.as_value().matches(*Rounding)
@@ -98,7 +107,8 @@ class Convert(wiring.Component):
 
         result = Signal(result_layout(self._config))
         for lane in range(self._config.lanes):
-            decoder, encoder = Decoder(), Encoder()
+            decoder = Decoder()
+            encoder = Encoder()
             m.submodules[f"decoder{lane}"] = shared(decoder)
             m.submodules[f"encoder{lane}"] = shared(encoder)
             m.d.comb += [
@@ -109,13 +119,22 @@ class Convert(wiring.Component):
                 encoder.format.eq(align_target),
                 encoder.bias.eq(align_bias),
                 encoder.rounding.eq(align_rounding),
-                encoder.value.eq(register(decoder.value, f"align_value{lane}")),
-                encoder.draw.eq(random.draws[lane]),
+                encoder.value.eq(_register(m, advance, decoder.value, f"align_value{lane}")),
+                encoder.draw.eq(draws[lane]),
                 result.data[lane].eq(encoder.code),
             ]
-            align_flags = register(decoder.flags.as_value() | reserved.as_value(), f"align_flags{lane}")
-            flags = FLAGS(register(align_flags, f"round_flags{lane}") | encoder.flags.as_value())
+            # The decoder's flags travel beside the value, and join the encoder's as it rounds.
+            decode_flags = decoder.flags.as_value() | request_flags.as_value()
+            align_flags = _register(m, advance, decode_flags, f"align_flags{lane}")
+            round_flags = _register(m, advance, align_flags, f"round_flags{lane}")
+            flags = FLAGS(round_flags | encoder.flags.as_value())
             m.d.comb += [result[name][lane].eq(flags[name]) for name in FLAGS.members]
+        return result
 
-        m.d.comb += self.o.payload.eq(register(result.as_value(), "held_result"))
-        return m
+
+def _register(m: Module, enable: Value, value: Value, name: str) -> Signal:
+    """A pipeline register with no reset: `value`, one stage later."""
+    register = Signal.like(value, name=name, reset_less=True)
+    with m.If(enable):
+        m.d.sync += register.eq(value)
+    return register

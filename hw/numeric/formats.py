@@ -11,7 +11,7 @@ BIASES = range(1 << BIAS_BITS)
 """The exponent biases that a configurable format takes."""
 
 DRAW_BITS = 16
-"""Random bits behind one stochastic rounding."""
+"""The width of a draw: the uniformly random number that decides one stochastic rounding."""
 
 SEED_BITS = 32
 
@@ -22,17 +22,17 @@ class Format(enum.Enum, shape=4):
     FLOAT32 = 0
     BFLOAT16 = 1
     FLOAT16 = 2
-    CFLOAT8_143 = 3
+    CFLOAT8_143 = 3  # The digits are the bits of sign, exponent and fraction.
     CFLOAT8_152 = 4
-    SHP = 5
-    UHP = 6
+    SHP = 5  # Signed half precision, with a configurable bias.
+    UHP = 6  # Unsigned half precision.
 
 
 class Rounding(enum.Enum, shape=2):
     """A rounding mode's code on a port. The other codes are reserved."""
 
-    NEAREST = 0
-    STOCHASTIC = 1
+    NEAREST = 0  # With ties to even.
+    STOCHASTIC = 1  # Up or down at random, so that the expected result is the exact value.
 
 
 FLAGS = data.StructLayout({"invalid": 1, "denormal": 1, "overflow": 1, "underflow": 1})
@@ -66,6 +66,7 @@ class FormatSpec:
 
     @property
     def magnitude_bits(self) -> int:
+        """A code's bits without the sign."""
         return self.exponent_bits + self.fraction_bits
 
     @property
@@ -79,6 +80,7 @@ class FormatSpec:
 
     @property
     def least_normal_code(self) -> int:
+        """The code of the least positive normal number."""
         return 1 << self.fraction_bits
 
     @property
@@ -94,11 +96,12 @@ class FormatSpec:
 
     @property
     def nan_code(self) -> int:
-        """What a NaN becomes, sign apart."""
+        """What a NaN becomes, sign apart: the quiet NaN, if the format has NaNs."""
         return self.greatest_code if self.saturates else self.infinity_code + self.least_normal_code // 2
 
 
 def _configurable(*, exponent_bits: int, fraction_bits: int, bias: int) -> FormatSpec:
+    """A format whose bias is chosen at run time. These all saturate, and have a hole below the normals."""
     return FormatSpec(
         exponent_bits=exponent_bits,
         fraction_bits=fraction_bits,

@@ -10,23 +10,31 @@ from .fields import Operand
 
 
 class Comparison(enum.Enum, shape=3):
-    MINIMUM, MAXIMUM, EQUAL, LESS, LESS_EQUAL = range(5)
+    MINIMUM = 0
+    MAXIMUM = 1
+    EQUAL = 2
+    LESS = 3
+    LESS_EQUAL = 4
 
 
 class Compare(wiring.Component):
-    """Gives the lesser or the greater of `a` and `b`, or all ones if a relation holds and 0 if not.
+    """Compares two FP32 values. It takes a pair in any cycle, and never stalls. Its latency is 1.
 
-    The registers `o` and `invalid` hold the result in the cycle after `valid`. The minimum and maximum
-    ignore one NaN, and put −0 below +0. They and `EQUAL` are invalid for a signalling NaN, and the other
-    two for any NaN.
+    The minimum and maximum ignore one NaN, and put −0 below +0. No relation holds with a NaN.
     """
 
     valid: Signal
+    """The inputs are to be compared."""
     comparison: Signal
+    """A `Comparison`."""
     a: Signal
+    """The left operand."""
     b: Signal
+    """The right operand."""
     o: Signal
+    """A register: the lesser or the greater operand, or for a relation all ones if it holds and 0 if not."""
     invalid: Signal
+    """A register: an operand was a signalling NaN, or for `LESS` and `LESS_EQUAL` any NaN."""
 
     def __init__(self) -> None:
         inputs = {"valid": In(1), "comparison": In(Comparison), "a": In(FP32.bits), "b": In(FP32.bits)}
@@ -35,16 +43,23 @@ class Compare(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        a, b = Operand(stage, "a", self.a), Operand(stage, "b", self.b)
-        minimum, maximum, equal, less, less_equal = (self.comparison == each for each in Comparison)
-        unordered = stage.wire("unordered", a.nan | b.nan)
-        same = stage.wire("same", (self.a == self.b) | (a.zero & b.zero))
-        # Either answer will do where the two have the same bits.
-        below = stage.wire("below", Mux(a.sign ^ b.sign, a.sign, (a.magnitude < b.magnitude) ^ a.sign))
+        a = Operand(stage, "a", self.a)
+        b = Operand(stage, "b", self.b)
+        is_minimum = self.comparison == Comparison.MINIMUM
+        is_maximum = self.comparison == Comparison.MAXIMUM
+        is_equal = self.comparison == Comparison.EQUAL
+        is_less = self.comparison == Comparison.LESS
+        is_less_equal = self.comparison == Comparison.LESS_EQUAL
 
-        takes_a = b.nan | (~a.nan & (below ^ maximum))
+        unordered = stage.wire("unordered", a.nan | b.nan)
+        equal = stage.wire("equal", (self.a == self.b) | (a.zero & b.zero))
+        # Sign and magnitude: of two negative numbers, the greater magnitude is the lesser. Either answer
+        # will do where the two have the same bits.
+        less = stage.wire("less", Mux(a.sign ^ b.sign, a.sign, (a.magnitude < b.magnitude) ^ a.sign))
+
+        takes_a = b.nan | (~a.nan & (less ^ is_maximum))
         extreme = Mux(a.nan & b.nan, FP32.nan_code, Mux(takes_a, self.a, self.b))
-        holds = ~unordered & Mux(same, ~less, below & ~equal)
-        stage.load(self.o, Mux(minimum | maximum, extreme, Mux(holds, 2**FP32.bits - 1, 0)))
-        stage.load(self.invalid, a.signalling | b.signalling | (unordered & (less | less_equal)))
+        holds = ~unordered & Mux(equal, ~is_less, less & ~is_equal)
+        stage.load(self.o, Mux(is_minimum | is_maximum, extreme, Mux(holds, 2**FP32.bits - 1, 0)))
+        stage.load(self.invalid, a.signalling | b.signalling | (unordered & (is_less | is_less_equal)))
         return m

@@ -1,4 +1,4 @@
-"""What the IEEE FP32 lanes share."""
+"""What the IEEE 754 FP32 lanes share: unpacking, exception flags, normalisation and rounding."""
 
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from ...common.stage import Stage
 from ..formats import FP32, fields
 
 PRECISION = FP32.fraction_bits + 1
+"""Bits in a significand, with the hidden one."""
 
 
 class Raised(enum.IntFlag, shape=5):
@@ -22,16 +23,17 @@ class Raised(enum.IntFlag, shape=5):
 
 def raised(**conditions: Value) -> Value:
     """The `Raised` bits, given the condition for each flag by its name."""
-    at = {Raised[name.upper()].bit_length() - 1: condition for name, condition in conditions.items()}
-    return Cat(at.get(bit, C(0, 1)) for bit in range(max(at) + 1))
+    by_position = {Raised[name.upper()].bit_length() - 1: value for name, value in conditions.items()}
+    return Cat(by_position.get(bit, C(0, 1)) for bit in range(max(by_position) + 1))
 
 
 class Operand:
-    """The parts of an FP32 value, each built when it is first asked for."""
+    """An FP32 value, unpacked and classified. Each part becomes a wire of `stage` when it is first used."""
 
     def __init__(self, stage: Stage, name: str, bits: Value) -> None:
         self._parts = data.View(fields(FP32), bits)
-        self._stage, self._name = stage, name
+        self._stage = stage
+        self._name = name
         self.sign: Value = self._parts.sign
         self.magnitude = bits[: FP32.magnitude_bits]
 
@@ -40,6 +42,7 @@ class Operand:
 
     @cached_property
     def normal(self) -> Signal:
+        """The hidden bit: the value is neither zero nor subnormal."""
         return self._wire("normal", self._parts.exponent.any())
 
     @cached_property
@@ -65,30 +68,42 @@ class Operand:
 
     @cached_property
     def signalling(self) -> Signal:
+        """A NaN whose quiet bit, the top one of the fraction, is clear."""
         return self._wire("signalling", self.nan & ~self._parts.fraction[-1])
 
 
 def leading_zeros(stage: Stage, value: Value) -> list[Signal]:
-    """The bits of the count, from the lowest. For 0, they are all ones."""
+    """A leading-zero counter. Gives the bits of the count, from the lowest. For 0, they are all ones.
+
+    It is a binary search: each step asks whether the upper half is zero, and goes on in the half that has
+    the leading one.
+    """
     steps = (len(value) - 1).bit_length()
     rest = value.shift_left(2**steps - len(value))
     count: list[Signal] = []
     for step in reversed(range(steps)):
-        lower, upper = rest[: 2**step], rest[2**step :]
-        count.insert(0, stage.wire(f"skip{2**step}", upper == 0))
+        half = 2**step
+        lower = rest[:half]
+        upper = rest[half:]
+        upper_is_zero = stage.wire(f"upper{half}_zero", upper == 0)
+        count.insert(0, upper_is_zero)
         if step:
-            rest = stage.wire(f"rest{2**step}", Mux(count[0], lower, upper))
+            rest = stage.wire(f"rest{half}", Mux(upper_is_zero, lower, upper))
     return count
 
 
-def shift_up(stage: Stage, value: Value, count: list[Signal]) -> Value:
-    """`value << count` at its own width. The longest step is first, as its bit of a count is ready first."""
+def normalise(stage: Stage, value: Value, count: list[Signal]) -> Value:
+    """`value << count` at its own width, by a logarithmic shifter. `count` is from `leading_zeros`.
+
+    The longest step is first, as its bit of the count is ready first.
+    """
     for step in reversed(range(len(count))):
-        moved = value[: -(2**step)].shift_left(2**step)
-        value = stage.wire(f"shifted{2**step}", Mux(count[step], moved, value))
+        distance = 2**step
+        shifted = value[:-distance].shift_left(distance)
+        value = stage.wire(f"shifted{distance}", Mux(count[step], shifted, value))
     return value
 
 
 def rounds_up(last: Value, guard: Value, sticky: Value) -> Value:
-    """To nearest even, given the last bit that is kept, the next, and whether any is set below that."""
+    """Round to nearest even, from the last bit that is kept, the next, and the OR of all below that."""
     return guard & (sticky | last)

@@ -3,36 +3,47 @@
 from typing import NamedTuple
 
 from amaranth import C, Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.stage import Stage
 from ..formats import FP32
-from .fields import PRECISION, Operand, Raised, leading_zeros, raised, rounds_up, shift_up
+from .fields import PRECISION, Operand, Raised, leading_zeros, normalise, raised, rounds_up
 
 LATENCY = 4
 
-# A subnormal factor leaves a product as few as 24 bits, and a subtraction may take one of those. Three
-# more hold the result's last bit, its guard bit and its sticky bit.
+# The adder's width. A subnormal factor leaves a product as few as 24 bits, and a subtraction may take one
+# of those. Three more hold the result's last bit, its guard bit and its sticky bit.
 _WINDOW = 2 * PRECISION + 3
-_DISTANCE_BITS = _WINDOW.bit_length()
-_FARTHEST = 2**_DISTANCE_BITS - 1
+_SHIFT_BITS = _WINDOW.bit_length()
+_MAX_SHIFT = 2**_SHIFT_BITS - 1
 _EXPONENT_BITS = FP32.exponent_bits + 1
+
+_SPECIALS = data.StructLayout({"pos_inf": 1, "neg_inf": 1, "invalid": 1})
+"""What overrides the finite result. A NaN is encoded as both infinities at once."""
 
 
 class _Terms(NamedTuple):
+    """The registers between stages 1 and 2. The major term is the one with the greater exponent."""
+
     product: Value
+    """The product of the significands of `a` and `b`."""
     addend: Value
-    product_leads: Value
-    distance: Value
+    """The significand of `c`."""
+    product_is_major: Value
+    shift: Value
+    """How far the minor term moves right: the exponents' difference, up to `_MAX_SHIFT`."""
     exponent: Value
     """The biased exponent of the window's top bit."""
     sign: Value
-    """The leading term's."""
+    """The major term's."""
     subtracts: Value
+    """The terms' signs differ: an effective subtraction."""
 
 
 class _Number(NamedTuple):
+    """A finite value, in sign and magnitude, between two later stages."""
+
     sign: Value
     exponent: Value
     magnitude: Value
@@ -41,25 +52,31 @@ class _Number(NamedTuple):
 class Fma(wiring.Component):
     """`o` = `a` × `b` + `c` in FP32 with subnormals, rounded once, to nearest even.
 
-    Takes operands in any cycle with `valid`, and never stalls. `done` is `valid` four cycles later, and
-    the registers `o` and `flags` then hold the result. Tininess is detected after rounding. Every NaN
-    result is 0x7FC00000, and 0 × Inf is invalid even if `c` is a quiet NaN.
+    Takes operands in any cycle, and never stalls. Its latency is 4. Tininess is detected after rounding.
+    Every NaN result is 0x7FC00000, and 0 × Inf is invalid even if `c` is a quiet NaN.
 
-    1. Multiplies the significands, and finds which term leads: the one with the greater exponent.
-    2. Shifts the other term right in a 51-bit window, with what falls out ORed into the last bit. Adds or
-       subtracts, and takes the magnitude. A term loses bits only if it is too small to cancel the other.
-    3. Shifts the leading zeros out, but not below the least exponent. Even a zero `c` has that exponent,
-       so the window is never below it, and no subnormal result needs a shift to the right.
-    4. Rounds, raises the flags, and puts in any infinity or NaN.
+    1. Multiply: multiplies the significands, and finds the major term, which has the greater exponent.
+    2. Align and add: shifts the minor term right in a 51-bit window, with a sticky bit. Adds or subtracts,
+       and takes the magnitude. A term loses bits only if it is too small to cancel the other.
+    3. Normalise: shifts the leading zeros out, but not below the least exponent. Even a zero `c` has that
+       exponent, so the window is never below it, and no subnormal result needs a shift to the right.
+    4. Round: rounds, raises the flags, and puts in any infinity or NaN.
     """
 
     valid: Signal
+    """There are operands in this cycle."""
     a: Signal
+    """One factor."""
     b: Signal
+    """The other factor."""
     c: Signal
+    """The addend."""
     done: Signal
+    """`valid`, `LATENCY` cycles later."""
     o: Signal
+    """A register: the result, from `done` until the next."""
     flags: Signal
+    """A register: the `Raised` exceptions of that result."""
 
     def __init__(self) -> None:
         operands = dict.fromkeys("abc", In(FP32.bits))
@@ -72,98 +89,121 @@ class Fma(wiring.Component):
         s2 = s1.next()
         s3 = s2.next()
         s4 = s3.next()
-        a, b, c = (Operand(s1, name, getattr(self, name)) for name in "abc")
-        specials = self._find_specials(s1, a, b, c)
-        for stage in (s1, s2, s3):
-            specials = stage.keep("specials", specials)
-        total = self._add(s2, self._multiply(s1, a, b, c))
-        finite, flags = self._round(s4, self._normalise(s3, total))
+        a = Operand(s1, "a", self.a)
+        b = Operand(s1, "b", self.b)
+        c = Operand(s1, "c", self.c)
 
-        rises, falls, invalid = specials
-        special = Mux(rises & falls, FP32.nan_code, Cat(C(FP32.infinity_code, FP32.magnitude_bits), falls))
-        s4.load(self.o, Mux(rises | falls, special, finite))
-        s4.load(self.flags, Mux(rises | falls, raised(invalid=invalid), flags))
+        terms = self._multiply(s1, a, b, c)
+        total = self._add(s2, terms)
+        normalised = self._normalise(s3, total)
+        finite, finite_flags = self._round(s4, normalised)
+
+        # Infinities and NaNs are found in stage 1, and bypass the arithmetic.
+        special_bits = self._find_specials(s1, a, b, c)
+        for stage in (s1, s2, s3):
+            special_bits = stage.keep("specials", special_bits)
+        specials = _SPECIALS(special_bits)
+        is_special = specials.pos_inf | specials.neg_inf
+        is_nan = specials.pos_inf & specials.neg_inf
+        infinity = Cat(C(FP32.infinity_code, FP32.magnitude_bits), specials.neg_inf)
+
+        s4.load(self.o, Mux(is_special, Mux(is_nan, FP32.nan_code, infinity), finite))
+        s4.load(self.flags, Mux(is_special, raised(invalid=specials.invalid), finite_flags))
         m.d.sync += self.done.eq(s4.valid)
         return m
 
     @staticmethod
     def _find_specials(stage: Stage, a: Operand, b: Operand, c: Operand) -> Value:
-        """Whether the sum holds +Inf, whether it holds −Inf, and whether it is invalid. A NaN holds both."""
-        negative = stage.wire("negative", a.sign ^ b.sign)
-        infinite = stage.wire("infinite", (a.infinite | b.infinite) & ~a.nan & ~b.nan)
-        undefined = infinite & (a.zero | b.zero | (c.infinite & (negative ^ c.sign)))
+        """Stage 1: the bits of `_SPECIALS`."""
+        product_sign = stage.wire("product_sign", a.sign ^ b.sign)
+        product_inf = stage.wire("product_inf", (a.infinite | b.infinite) & ~a.nan & ~b.nan)
+        # 0 × Inf, or Inf − Inf.
+        undefined = product_inf & (a.zero | b.zero | (c.infinite & (product_sign ^ c.sign)))
         invalid = stage.wire("invalid", undefined | a.signalling | b.signalling | c.signalling)
         nan = stage.wire("nan", invalid | a.nan | b.nan | c.nan)
-        rises = nan | (infinite & ~negative) | (c.infinite & ~c.sign)
-        falls = nan | (infinite & negative) | (c.infinite & c.sign)
-        return Cat(rises, falls, invalid)
+        pos_inf = nan | (product_inf & ~product_sign) | (c.infinite & ~c.sign)
+        neg_inf = nan | (product_inf & product_sign) | (c.infinite & c.sign)
+        return Cat(pos_inf, neg_inf, invalid)
 
     @staticmethod
     def _multiply(stage: Stage, a: Operand, b: Operand, c: Operand) -> _Terms:
+        """Stage 1: multiplies the significands and, beside that, compares the exponents."""
         # A product of significands is below 4, so its top bit is one place above its exponent.
-        exponent = stage.wire("exponent", a.exponent + b.exponent - (FP32.bias - 1))
-        lead = stage.wire("lead", exponent - c.exponent, _EXPONENT_BITS + 1)
-        behind = lead[-1]
-        distance = stage.wire("distance", Mux(behind, -lead, lead), _EXPONENT_BITS)
-        leads = stage.wire("product_leads", ~behind & ~a.zero & ~b.zero)
+        product_exponent = stage.wire("product_exponent", a.exponent + b.exponent - (FP32.bias - 1))
+        difference = stage.wire("exponent_difference", product_exponent - c.exponent, _EXPONENT_BITS + 1)
+        addend_is_greater = difference[-1]
+        distance = stage.wire("distance", Mux(addend_is_greater, -difference, difference), _EXPONENT_BITS)
+        shift = Mux(distance[_SHIFT_BITS:].any(), _MAX_SHIFT, distance)
+        # A zero product's exponent means nothing, and must not push the addend out of the window.
+        product_is_major = stage.wire("product_is_major", ~addend_is_greater & ~a.zero & ~b.zero)
         return _Terms(
             product=stage.keep("product", a.significand * b.significand),
             addend=stage.keep("addend", c.significand),
-            product_leads=stage.keep("product_leads", leads),
-            distance=stage.keep(
-                "distance", Mux(distance[_DISTANCE_BITS:].any(), _FARTHEST, distance), _DISTANCE_BITS
+            product_is_major=stage.keep("product_is_major", product_is_major),
+            shift=stage.keep("shift", shift, _SHIFT_BITS),
+            exponent=stage.keep(
+                "exponent", Mux(product_is_major, product_exponent, c.exponent), _EXPONENT_BITS
             ),
-            exponent=stage.keep("exponent", Mux(leads, exponent, c.exponent), _EXPONENT_BITS),
-            sign=stage.keep("sign", Mux(leads, a.sign ^ b.sign, c.sign)),
+            sign=stage.keep("sign", Mux(product_is_major, a.sign ^ b.sign, c.sign)),
             subtracts=stage.keep("subtracts", a.sign ^ b.sign ^ c.sign),
         )
 
     @staticmethod
     def _add(stage: Stage, terms: _Terms) -> _Number:
-        product, addend = (term.shift_left(_WINDOW - len(term)) for term in (terms.product, terms.addend))
-        leader = stage.wire("leader", Mux(terms.product_leads, product, addend))
-        trailer = stage.wire("trailer", Mux(terms.product_leads, addend, product))
-        lost = trailer & (C(2**_FARTHEST - 1) >> ~terms.distance)
-        aligned = stage.wire("aligned", trailer >> terms.distance | lost.any())
+        """Stage 2: aligns the minor term and adds it. The magnitude has a carry bit above the window."""
+        product = terms.product.shift_left(_WINDOW - len(terms.product))
+        addend = terms.addend.shift_left(_WINDOW - len(terms.addend))
+        major = stage.wire("major", Mux(terms.product_is_major, product, addend))
+        minor = stage.wire("minor", Mux(terms.product_is_major, addend, product))
+
+        # The sticky bit comes from a mask of the low `shift` bits, so it does not wait for the shifter.
+        lost_mask = C(2**_MAX_SHIFT - 1) >> ~terms.shift
+        sticky = (minor & lost_mask).any()
+        aligned = stage.wire("aligned", (minor >> terms.shift) | sticky)
+
         # ~x + y is y − x − 1: a carry shows that y is the greater, and otherwise its complement is x − y.
-        augend = stage.wire("augend", Mux(terms.subtracts, ~leader, leader))
+        augend = stage.wire("augend", Mux(terms.subtracts, ~major, major))
         total = stage.wire("total", augend + aligned)
-        overtakes = stage.wire("overtakes", terms.subtracts & total[-1])
-        difference = Mux(overtakes, (aligned - leader)[:_WINDOW], ~total[:_WINDOW])
-        cancels = terms.subtracts & (leader == aligned)
+        minor_is_greater = stage.wire("minor_is_greater", terms.subtracts & total[-1])
+        difference = Mux(minor_is_greater, (aligned - major)[:_WINDOW], ~total[:_WINDOW])
+        cancels = terms.subtracts & (major == aligned)  # An exact cancellation gives +0.
         return _Number(
-            sign=stage.keep("sign", (terms.sign ^ overtakes) & ~cancels),
+            sign=stage.keep("sign", (terms.sign ^ minor_is_greater) & ~cancels),
             exponent=stage.keep("exponent", terms.exponent),
             magnitude=stage.keep("magnitude", Mux(terms.subtracts, difference, total)),
         )
 
     @staticmethod
     def _normalise(stage: Stage, total: _Number) -> _Number:
-        """Gives the significand with three bits below it, and one less than its biased exponent."""
-        near, far = total.exponent[:_DISTANCE_BITS], total.exponent[_DISTANCE_BITS:].any()
-        floor = Mux(far, 0, C(1 << _WINDOW) >> near)
-        count = leading_zeros(stage, stage.wire("bounded", total.magnitude | floor))
-        shifted = shift_up(stage, total.magnitude, count)
+        """Stage 3: gives the significand with three bits below it, and one less than its biased exponent."""
+        # A marker bit stops the count at the least exponent, which leaves a subnormal result in place.
+        exponent_is_large = total.exponent[_SHIFT_BITS:].any()
+        marker = Mux(exponent_is_large, 0, C(1 << _WINDOW) >> total.exponent[:_SHIFT_BITS])
+        count = leading_zeros(stage, stage.wire("marked", total.magnitude | marker))
+        shifted = normalise(stage, total.magnitude, count)
         dropped = len(shifted) - (PRECISION + 2)
+        sticky = shifted[:dropped].any()
         return _Number(
             sign=stage.keep("sign", total.sign),
             exponent=stage.keep("exponent", total.exponent - Cat(count), _EXPONENT_BITS),
-            magnitude=stage.keep("magnitude", Cat(shifted[:dropped].any(), shifted[dropped:])),
+            magnitude=stage.keep("magnitude", Cat(sticky, shifted[dropped:])),
         )
 
     @staticmethod
     def _round(stage: Stage, number: _Number) -> tuple[Value, Value]:
-        """The result and its flags, if every operand is finite."""
-        below, significand = number.magnitude[:-PRECISION], number.magnitude[-PRECISION:]
+        """Stage 4: the result and its flags, if every operand is finite."""
+        round_bits = number.magnitude[:-PRECISION]
+        significand = number.magnitude[-PRECISION:]
         normal = significand[-1]
-        exponent = stage.wire("biased", Mux(normal, number.exponent + 1, 0), _EXPONENT_BITS)
-        up = rounds_up(significand[0], below[-1], below[:-1].any())
+        exponent = stage.wire("biased_exponent", Mux(normal, number.exponent + 1, 0), _EXPONENT_BITS)
+        round_up = rounds_up(significand[0], guard=round_bits[-1], sticky=round_bits[:-1].any())
         # A carry out of the fraction moves to the next binade.
-        rounded = stage.wire("rounded", Cat(significand[:-1], exponent) + up, FP32.bits)
+        rounded = stage.wire("rounded", Cat(significand[:-1], exponent) + round_up, FP32.bits)
         overflow = stage.wire("overflow", rounded >= FP32.infinity_code)
-        # With no least exponent there would be one more bit, so only 25 ones round up to a normal.
+        # Tininess is judged as if the exponent were unbounded. There would then be one more bit of
+        # precision, so only 25 ones round up to a normal.
         tiny = ~normal & ~number.magnitude[1:-1].all()
-        inexact = stage.wire("inexact", below.any())
+        inexact = stage.wire("inexact", round_bits.any())
         magnitude = Mux(overflow, FP32.infinity_code, rounded[: FP32.magnitude_bits])
         flags = raised(overflow=overflow, underflow=tiny & inexact, inexact=inexact | overflow)
         return Cat(magnitude, number.sign), flags

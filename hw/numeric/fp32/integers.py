@@ -1,15 +1,27 @@
 """Conversions between integers and IEEE 754 FP32."""
 
+from typing import NamedTuple
+
 from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.stage import Stage
 from ..formats import FP32
-from .fields import PRECISION, Operand, Raised, leading_zeros, raised, rounds_up, shift_up
+from .fields import PRECISION, Operand, Raised, leading_zeros, normalise, raised, rounds_up
 
 
-def _check(width: int) -> None:
+class _FixedPoint(NamedTuple):
+    """A magnitude split at its binary point, ready to round."""
+
+    integer: Value
+    guard: Value
+    """The first bit of the fraction."""
+    sticky: Value
+    """The OR of the rest of the fraction."""
+
+
+def _check_width(width: int) -> None:
     if width not in (32, 64):
         raise ValueError(f"width must be 32 or 64, not {width}")
 
@@ -17,18 +29,23 @@ def _check(width: int) -> None:
 class IntegerToFloat(wiring.Component):
     """Rounds an integer of `width` bits to FP32, to nearest even.
 
-    The registers `o` and `flags` hold the result three cycles after `valid`. The stages take the
-    magnitude, normalise it and round it.
+    It takes an integer in any cycle, and never stalls. Its latency is 3: the stages take the magnitude,
+    normalise it and round it.
     """
 
     valid: Signal
+    """There is an integer in this cycle."""
     is_signed: Signal
+    """It is in two's complement."""
     i: Signal
+    """The integer."""
     o: Signal
+    """A register: the FP32 result."""
     flags: Signal
+    """A register: the `Raised` exceptions, of which only `INEXACT` can occur."""
 
     def __init__(self, *, width: int) -> None:
-        _check(width)
+        _check_width(width)
         inputs = {"valid": In(1), "is_signed": In(1), "i": In(width)}
         super().__init__({**inputs, "o": Out(FP32.bits), "flags": Out(Raised)})
 
@@ -40,15 +57,17 @@ class IntegerToFloat(wiring.Component):
 
         s2 = s1.next()
         count = leading_zeros(s2, magnitude)
-        shifted = shift_up(s2, magnitude, count)
+        shifted = normalise(s2, magnitude, count)
         significand = s2.keep("significand", shifted[-PRECISION:])
         guard = s2.keep("guard", shifted[-PRECISION - 1])
         sticky = s2.keep("sticky", shifted[: -PRECISION - 1].any())
-        place = s2.keep("place", ~Cat(count))
+        # The width is a power of two, so the complement of the count is the leading one's position.
+        leading_one = s2.keep("leading_one", ~Cat(count))
         sign = s2.keep("sign", s1.keep("sign", negative))
 
         s3 = s2.next()
-        exponent = s3.wire("exponent", Mux(significand[-1], place + FP32.bias, 0), FP32.exponent_bits)
+        exponent = s3.wire("exponent", Mux(significand[-1], leading_one + FP32.bias, 0), FP32.exponent_bits)
+        # A carry out of the fraction moves to the next binade.
         rounded = Cat(significand[:-1], exponent) + rounds_up(significand[0], guard, sticky)
         s3.load(self.o, Cat(rounded[: FP32.magnitude_bits], sign))
         s3.load(self.flags, raised(inexact=guard | sticky))
@@ -56,23 +75,29 @@ class IntegerToFloat(wiring.Component):
 
 
 class FloatToInteger(wiring.Component):
-    """Rounds FP32 to an integer of 8 << `size` bits, to nearest even or, with `truncate`, towards 0.
+    """Rounds FP32 to an integer, and saturates.
 
-    The registers `o` and `flags` hold the result two cycles after `valid`, extended to `width` bits, which
-    is the most that `size` may ask for. A value that rounds to outside the range gives its nearest end, a
-    NaN gives the greatest, and both raise invalid alone.
+    It takes a value in any cycle, and never stalls. Its latency is 2. A value that rounds to outside the
+    range gives the range's nearest end, a NaN gives the greatest, and both raise invalid alone.
     """
 
     valid: Signal
+    """There is a value in this cycle."""
     is_signed: Signal
+    """The result is in two's complement."""
     truncate: Signal
+    """Rounds towards 0, and not to nearest even."""
     size: Signal
+    """The result has 8 << `size` bits, which must be at most `width`."""
     i: Signal
+    """The FP32 value."""
     o: Signal
+    """A register: the integer, extended to `width` bits."""
     flags: Signal
+    """A register: the `Raised` exceptions, `INVALID` or `INEXACT`."""
 
     def __init__(self, *, width: int) -> None:
-        _check(width)
+        _check_width(width)
         inputs = {"valid": In(1), "is_signed": In(1), "truncate": In(1), "size": In(2), "i": In(FP32.bits)}
         super().__init__({**inputs, "o": Out(width), "flags": Out(Raised)})
 
@@ -81,37 +106,49 @@ class FloatToInteger(wiring.Component):
         width = len(self.o)
         s1 = Stage(m, self.valid)
         number = Operand(s1, "i", self.i)
-        whole, guard, sticky = self._split(s1, number, width)
-        up = s1.keep("up", rounds_up(whole[0], guard, sticky) & ~self.truncate)
-        whole = s1.keep("whole", whole)
-        inexact = s1.keep("inexact", guard | sticky)
-        huge = s1.keep("huge", number.exponent >= FP32.bias + width)
+        fixed = self._to_fixed_point(s1, number, width)
+        round_up = s1.keep(
+            "round_up", rounds_up(fixed.integer[0], fixed.guard, fixed.sticky) & ~self.truncate
+        )
+        integer = s1.keep("integer", fixed.integer)
+        inexact = s1.keep("inexact", fixed.guard | fixed.sticky)
+        huge = s1.keep("huge", number.exponent >= FP32.bias + width)  # This includes Inf and NaN.
         negative = s1.keep("negative", number.sign & ~number.nan)
-        is_signed, size = s1.keep("is_signed", self.is_signed), s1.keep("size", self.size)
+        is_signed = s1.keep("is_signed", self.is_signed)
+        size = s1.keep("size", self.size)
 
         s2 = s1.next()
         # Only a number below 2^23 has a fraction, so the carry goes no further.
-        magnitude = s2.wire("magnitude", Cat((whole[:PRECISION] + up)[:PRECISION], whole[PRECISION:]))
+        rounded_low = (integer[:PRECISION] + round_up)[:PRECISION]
+        magnitude = s2.wire("magnitude", Cat(rounded_low, integer[PRECISION:]))
         negated = s2.wire("negated", -magnitude, width)
-        ones = Mux(size[1], Mux(size[0], 2**width - 1, 2**32 - 1), Mux(size[0], 2**16 - 1, 2**8 - 1))
-        greatest = s2.wire("greatest", ones >> is_signed)
-        fits_below = (magnitude == 0) | (is_signed & (negated | greatest).all())
-        fits = s2.wire("fits", ~huge & Mux(negative, fits_below, (magnitude & ~greatest) == 0))
-        end = Mux(negative, Mux(is_signed, ~greatest, 0), greatest)
-        s2.load(self.o, Mux(fits, Mux(negative, negated, magnitude), end))
+
+        all_ones = Mux(size[1], Mux(size[0], 2**width - 1, 2**32 - 1), Mux(size[0], 2**16 - 1, 2**8 - 1))
+        greatest = s2.wire("greatest", all_ones >> is_signed)
+        # A number is in range if the bits above those of `greatest` are all copies of its sign.
+        positive_fits = (magnitude & ~greatest) == 0
+        negative_fits = (magnitude == 0) | (is_signed & (negated | greatest).all())
+        fits = s2.wire("fits", ~huge & Mux(negative, negative_fits, positive_fits))
+        least = Mux(is_signed, ~greatest, 0)
+        saturated = Mux(negative, least, greatest)
+        s2.load(self.o, Mux(fits, Mux(negative, negated, magnitude), saturated))
         s2.load(self.flags, raised(invalid=~fits, inexact=fits & inexact))
         return m
 
     @staticmethod
-    def _split(stage: Stage, number: Operand, width: int) -> tuple[Value, Value, Value]:
-        """The whole part, if it fits in `width` bits; the next bit; and whether any is set below that."""
-        bits = (width - 1).bit_length()
-        place = stage.wire("place", number.exponent - FP32.bias, bits)
-        at_top = number.significand.shift_left(width - PRECISION)
-        whole = stage.wire("whole", Mux(number.exponent < FP32.bias, 0, at_top >> ~place))
+    def _to_fixed_point(stage: Stage, number: Operand, width: int) -> _FixedPoint:
+        """Stage 1: splits the magnitude at its binary point. The integer must fit in `width` bits."""
+        shift_bits = (width - 1).bit_length()
+        leading_one = stage.wire("leading_one", number.exponent - FP32.bias, shift_bits)
+        left_aligned = number.significand.shift_left(width - PRECISION)
+        # The width is a power of two, so the complement is `width - 1 - leading_one`.
+        integer = stage.wire("integer", Mux(number.exponent < FP32.bias, 0, left_aligned >> ~leading_one))
+
+        # The guard and sticky bits are picked out by a mask, so they do not wait for the shifter.
         below_half = stage.wire("below_half", number.exponent < FP32.bias - 1)
-        whole_bits = stage.wire("whole_bits", number.exponent - (FP32.bias - 1), bits + 1)
-        fraction = stage.wire("fraction", C(2**PRECISION - 1) >> whole_bits)
-        guard = ~below_half & (number.significand & fraction & ~(fraction >> 1)).any()
-        sticky = Mux(below_half, ~number.zero, (number.significand & fraction >> 1).any())
-        return whole, stage.wire("guard", guard), stage.wire("sticky", sticky)
+        integer_bits = stage.wire("integer_bits", number.exponent - (FP32.bias - 1), shift_bits + 1)
+        fraction_mask = stage.wire("fraction_mask", C(2**PRECISION - 1) >> integer_bits)
+        sticky_mask = fraction_mask >> 1
+        guard = ~below_half & (number.significand & fraction_mask & ~sticky_mask).any()
+        sticky = Mux(below_half, ~number.zero, (number.significand & sticky_mask).any())
+        return _FixedPoint(integer, guard=stage.wire("guard", guard), sticky=stage.wire("sticky", sticky))

@@ -1,7 +1,5 @@
 """The matrix engine that the D1 node and the Tensix core share."""
 
-from itertools import product
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -18,23 +16,27 @@ from .widen import Widen
 _UNIT_ROW_BITS = (UNIT - 1).bit_length()
 
 _Units = dict[tuple[int, int], MatmulUnit]
-"""Units by how far down and how far across they sit."""
+"""The array of units, by the row and the column that each has in it."""
 
 
 class Matmul(wiring.Component):
     """Multiplies BF16 or CFloat8 matrices into sets of FP32 accumulators.
 
-    Commands on `i` act as if each finished before the next began, though loads from `load` and
-    drains to `o` run beside the multiplications. No output depends combinationally on an input.
-    `refused` is high for one cycle, the one after `i` took an illegal command, which does nothing.
-    `idle` says that every command taken has finished. docs/blocks/matmul.md has the timing.
+    The dataflow is output-stationary: the sums stay in the units while operands arrive with each command.
+    Commands act as if each finished before the next began, though loads and drains run beside the
+    multiplications. No output depends combinationally on an input. docs/blocks/matmul.md has the timing.
     """
 
     i: stream.Interface
+    """Of `Geometry.command`. It stalls while the last command waits for the lanes or for a hazard."""
     load: stream.Interface
+    """Of `Geometry.loaded`: the rows that `LOAD` commands ask for, in order."""
     o: stream.Interface
+    """Of `Geometry.drained`: the rows that `DRAIN` commands give, in order."""
     refused: Signal
+    """High for one cycle, the one after `i` took an illegal command, which does nothing."""
     idle: Signal
+    """Every command taken has finished."""
 
     def __init__(self, config: MatmulConfig) -> None:
         self._config = config
@@ -53,69 +55,81 @@ class Matmul(wiring.Component):
         m = Module()
         m.submodules.control = control = MatmulControl(self._config)
         units: _Units = {}
-        for down, across in product(
-            range(self._geometry.rows // UNIT), range(self._geometry.columns // UNIT)
-        ):
-            units[down, across] = unit = MatmulUnit(self._config)
-            m.submodules[f"unit{down}_{across}"] = shared(unit)
+        for unit_row in range(self._geometry.rows // UNIT):
+            for unit_column in range(self._geometry.columns // UNIT):
+                units[unit_row, unit_column] = unit = MatmulUnit(self._config)
+                m.submodules[f"unit{unit_row}_{unit_column}"] = shared(unit)
 
         command = self._accept(m, control)
-        self._multiply(m, control, units, command)
+        issue = Signal()
+        m.d.comb += issue.eq(control.i.valid & control.i.ready & _is_multiply(command))
+        self._feed_a(m, control, units, command, issue)
+        self._feed_b(m, units, command, issue)
+        self._run_lanes(m, control, units)
         self._load(m, control, units)
         self._drain(m, control, units)
         return m
 
     def _accept(self, m: Module, control: MatmulControl) -> data.View:
-        """Holds a command until it issues."""
+        """The input register, which holds a command until it issues, and drops an illegal one."""
         command = Signal(self._geometry.command, reset_less=True)
-        held = Signal()
+        command_valid = Signal()
         with m.If(self.i.ready):
-            m.d.sync += held.eq(self.i.valid)
+            m.d.sync += command_valid.eq(self.i.valid)
             with m.If(self.i.valid):
                 m.d.sync += command.eq(self.i.payload)
 
-        formats = command.a_format.as_value().matches(*OPERAND_FORMATS)
-        formats &= command.b_format.as_value().matches(*OPERAND_FORMATS)
-        moves = command.op.as_value().matches(Op.CLEAR, Op.LOAD, Op.DRAIN)
-        legal = (command.set < self._config.sets) & (moves | (_multiplies(command) & formats))
+        a_format_legal = command.a_format.as_value().matches(*OPERAND_FORMATS)
+        b_format_legal = command.b_format.as_value().matches(*OPERAND_FORMATS)
+        legal_multiply = _is_multiply(command) & (a_format_legal & b_format_legal)
+        is_row_command = command.op.as_value().matches(Op.CLEAR, Op.LOAD, Op.DRAIN)
+        legal = (command.set < self._config.sets) & (is_row_command | legal_multiply)
         m.d.comb += [
-            self.refused.eq(held & ~legal),
-            control.i.valid.eq(held & legal),
+            self.refused.eq(command_valid & ~legal),
+            control.i.valid.eq(command_valid & legal),
             control.i.payload.op.eq(command.op),
             control.i.payload.set.eq(command.set),
             control.i.payload.rows.eq(command.rows),
             self.i.ready.eq(~control.i.valid | control.i.ready),
-            self.idle.eq(~held & control.idle & ~self.o.valid),
+            self.idle.eq(~command_valid & control.idle & ~self.o.valid),
         ]
         return command
 
-    def _multiply(self, m: Module, control: MatmulControl, units: _Units, command: data.View) -> None:
-        """Holds B still while the rows of A shift past it, a beat at a time."""
-        rows, columns, step = self._geometry.rows, self._geometry.columns, self._config.rows_per_cycle
-        wide_a = _widen(m, "a", command.a, command.a_format, command.a_bias)
-        wide_b = _widen(m, "b", command.b, command.b_format, command.b_bias)
-        issue = Signal()
-        m.d.comb += issue.eq(control.i.valid & control.i.ready & _multiplies(command))
-
-        for across in range(columns // UNIT):
-            b = Signal(UNIT * VECTOR.size, name=f"b_columns{across}", reset_less=True)
-            with m.If(issue):
-                m.d.sync += b.eq(Cat(Cat(wide_b[across * UNIT + n :: columns]) for n in range(UNIT)))
-            m.d.comb += [units[down, across].b.eq(b) for down in range(rows // UNIT)]
-
-        for down in range(rows // UNIT):
-            a = Signal(UNIT * VECTOR.size, name=f"a_rows{down}", reset_less=True)
-            blank = Signal(UNIT, name=f"blank_rows{down}", reset_less=True)
-            first = down * UNIT * TERMS
+    def _feed_a(
+        self, m: Module, control: MatmulControl, units: _Units, command: data.View, issue: Signal
+    ) -> None:
+        """Loads A into a shift register for each row of units, which feeds the lanes a beat a cycle."""
+        step = self._config.rows_per_cycle
+        elements = _widen(m, "a", command.a, command.a_format, command.a_bias)
+        for unit_row in range(self._geometry.rows // UNIT):
+            a = Signal(UNIT * VECTOR.size, name=f"a_rows{unit_row}", reset_less=True)
+            blank = Signal(UNIT, name=f"blank_rows{unit_row}", reset_less=True)  # Shifts in step with `a`.
+            first = unit_row * UNIT * TERMS
+            new_rows = Cat(elements[first : first + UNIT * TERMS])
             m.d.sync += [
-                a.eq(
-                    Mux(issue, Cat(wide_a[first : first + UNIT * TERMS]), a.shift_right(step * VECTOR.size))
-                ),
-                blank.eq(Mux(issue, control.blank.word_select(down, UNIT), blank.shift_right(step))),
+                a.eq(Mux(issue, new_rows, a.shift_right(step * VECTOR.size))),
+                blank.eq(Mux(issue, control.blank.word_select(unit_row, UNIT), blank.shift_right(step))),
             ]
-            for across in range(columns // UNIT):
-                m.d.comb += [units[down, across].a.eq(a), units[down, across].blank.eq(blank)]
+            for unit_column in range(self._geometry.columns // UNIT):
+                unit = units[unit_row, unit_column]
+                m.d.comb += [unit.a.eq(a), unit.blank.eq(blank)]
 
+    def _feed_b(self, m: Module, units: _Units, command: data.View, issue: Signal) -> None:
+        """Loads B into a register for each column of units, where it stays for all of the command's beats."""
+        elements = _widen(m, "b", command.b, command.b_format, command.b_bias)
+        # B arrives row-major, and a lane needs a column.
+        width = self._geometry.columns
+        columns = [Cat(elements[column::width]) for column in range(width)]
+        for unit_column in range(width // UNIT):
+            b = Signal(UNIT * VECTOR.size, name=f"b_columns{unit_column}", reset_less=True)
+            first = unit_column * UNIT
+            with m.If(issue):
+                m.d.sync += b.eq(Cat(columns[first : first + UNIT]))
+            for unit_row in range(self._geometry.rows // UNIT):
+                m.d.comb += units[unit_row, unit_column].b.eq(b)
+
+    def _run_lanes(self, m: Module, control: MatmulControl, units: _Units) -> None:
+        """Tells every unit which accumulators to read and write back. The units run in lockstep."""
         for unit in units.values():
             m.d.comb += [
                 unit.start_address.eq(_address(control.start)),
@@ -123,28 +137,32 @@ class Matmul(wiring.Component):
                 unit.finish.eq(control.finish.valid),
             ]
         if self._config.gated:
-            recent = Signal(STAGES - 2)
-            moving = Signal()
-            m.d.sync += recent.eq(Cat(control.start.valid, recent[:-1]))
-            m.d.comb += moving.eq(control.start.valid | recent.any())
-            m.d.comb += [unit.enable.eq(moving) for unit in units.values()]
+            # The lanes need a clock while a beat is in any stage but the last, which ends in the bank.
+            middle_stages_valid = Signal(STAGES - 2)
+            lanes_enable = Signal()
+            m.d.sync += middle_stages_valid.eq(Cat(control.start.valid, middle_stages_valid[:-1]))
+            m.d.comb += lanes_enable.eq(control.start.valid | middle_stages_valid.any())
+            m.d.comb += [unit.enable.eq(lanes_enable) for unit in units.values()]
 
     def _load(self, m: Module, control: MatmulControl, units: _Units) -> None:
+        """Joins each row on `load` with the next place in the load queue, and writes it there."""
         target = control.load.payload
         m.d.comb += [self.load.ready.eq(control.load.valid), control.load.ready.eq(self.load.valid)]
-        for (down, across), unit in units.items():
+        for (unit_row, unit_column), unit in units.items():
             m.d.comb += [
-                unit.load.eq(self.load.valid & self.load.ready & (_down(target) == down)),
+                unit.load.eq(self.load.valid & self.load.ready & (_unit_row(target) == unit_row)),
                 unit.load_address.eq(_address(target)),
-                unit.load_data.eq(self.load.payload.data.word_select(across, len(unit.load_data))),
+                unit.load_data.eq(self.load.payload.data.word_select(unit_column, len(unit.load_data))),
             ]
 
     def _drain(self, m: Module, control: MatmulControl, units: _Units) -> None:
-        source, row = control.drain.payload, Signal.like(self.o.payload.data, name="drained_row")
-        for (down, across), unit in units.items():
+        """Reads the next row in the drain queue into the output register. A blank row reads as +0."""
+        source = control.drain.payload
+        drain_row = Signal.like(self.o.payload.data)
+        for (unit_row, unit_column), unit in units.items():
             m.d.comb += unit.drain_address.eq(_address(source))
-            with m.If(~source.blank & (_down(source) == down)):
-                m.d.comb += row.word_select(across, len(unit.drain_data)).eq(unit.drain_data)
+            with m.If(~source.blank & (_unit_row(source) == unit_row)):
+                m.d.comb += drain_row.word_select(unit_column, len(unit.drain_data)).eq(unit.drain_data)
 
         drained = Signal(self._geometry.drained, reset_less=True)
         m.d.comb += [control.drain.ready.eq(~self.o.valid | self.o.ready), self.o.payload.eq(drained)]
@@ -155,26 +173,26 @@ class Matmul(wiring.Component):
                     drained.set.eq(source.set),
                     drained.row.eq(source.row),
                     drained.last.eq(source.last),
-                    drained.data.eq(row),
+                    drained.data.eq(drain_row),
                 ]
 
 
-def _multiplies(command: data.View) -> Value:
+def _is_multiply(command: data.View) -> Value:
     return command.op.as_value().matches(Op.MULTIPLY_ADD, Op.MULTIPLY)
 
 
-def _address(place: data.View) -> Value:
-    """Where a `row` of a `set` is within its unit."""
-    return Cat(place.row[:_UNIT_ROW_BITS], place.set)
+def _address(location: data.View) -> Value:
+    """The address within its unit of a `row` of a `set`."""
+    return Cat(location.row[:_UNIT_ROW_BITS], location.set)
 
 
-def _down(place: data.View) -> Value:
-    """How far down the units that hold a `row` sit."""
-    return place.row[_UNIT_ROW_BITS:]
+def _unit_row(location: data.View) -> Value:
+    """The row of units that holds a `row`."""
+    return location.row[_UNIT_ROW_BITS:]
 
 
 def _widen(m: Module, name: str, operand: Value, format: Value, bias: Value) -> list[Value]:
-    """An operand's elements as BF16."""
+    """An operand's elements as BF16: as they stand, or widened from the CFloat8 codes in its low half."""
     elements = []
     for index in range(len(operand) // BF16.size):
         widen = Widen()

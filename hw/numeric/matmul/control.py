@@ -1,4 +1,4 @@
-"""Decides when the matrix engine's commands may start, and runs loads and drains in the background."""
+"""The matrix engine's interlocks, and the queues that run its loads and drains in the background."""
 
 from itertools import pairwise
 
@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import encode_one_hot
 from ...config import MatmulConfig
 from .dot_lane import STAGES
 from .ports import UNIT, Geometry, Op
@@ -14,22 +15,26 @@ from .ports import UNIT, Geometry, Op
 class RowQueue(wiring.Component):
     """Queues commands that each name some rows of a set, and gives their rows one a cycle, lowest first.
 
-    A command reaches `o` a cycle after `i` takes it, and must name a row. `pending` has, for each set,
-    the rows that are queued; no row may be queued twice at once. `blank` only rides along.
+    A command reaches `o` a cycle after `i` takes it. `i` stalls while `sets` commands are queued.
     """
 
     i: stream.Interface
+    """A `set`, a mask of its `rows` that is not empty, and a mask of which are `blank`. No row may be in
+    the queue twice at once."""
     o: stream.Interface
+    """A `set`, one `row`, whether that is `blank`, and whether it is its command's `last`."""
     pending: data.View
+    """The scoreboard: for each set, a mask of the rows that are queued."""
 
     def __init__(self, *, sets: int, rows: int) -> None:
-        self._sets, self._rows = sets, rows
+        self._sets = sets
+        self._rows = rows
         self._entry = data.StructLayout({"set": range(sets), "rows": rows, "blank": rows})
-        step = data.StructLayout({"set": range(sets), "row": range(rows), "blank": 1, "last": 1})
+        one_row = data.StructLayout({"set": range(sets), "row": range(rows), "blank": 1, "last": 1})
         super().__init__(
             {
                 "i": In(stream.Signature(self._entry)),
-                "o": Out(stream.Signature(step)),
+                "o": Out(stream.Signature(one_row)),
                 "pending": Out(data.ArrayLayout(rows, sets)),
             }
         )
@@ -38,54 +43,66 @@ class RowQueue(wiring.Component):
         m = Module()
         m.submodules.queue = queue = fifo.SyncFIFO(width=self._entry.size, depth=self._sets)
         head = data.View(self._entry, queue.r_data)
-        done = Signal(self._rows)
-        left = Signal(self._rows)
-        lowest = Signal(self._rows)
-        step, taken = self.o.payload, self.o.valid & self.o.ready
         m.d.comb += [
             queue.w_data.eq(self.i.payload),
             queue.w_en.eq(self.i.valid),
             self.i.ready.eq(queue.w_rdy),
-            left.eq(head.rows & ~done),
-            lowest.eq(left & -left),
-            self.o.valid.eq(queue.r_rdy),
-            step.set.eq(head.set),
-            step.blank.eq((head.blank & lowest).any()),
-            step.last.eq(left == lowest),
-            queue.r_en.eq(taken & step.last),
         ]
-        for bit in range(len(step.row)):
-            rows_with_bit = sum(1 << row for row in range(self._rows) if row >> bit & 1)
-            m.d.comb += step.row[bit].eq((lowest & rows_with_bit).any())
 
+        rows_sent = Signal(self._rows)
+        rows_left = Signal(self._rows)
+        next_row = Signal(self._rows)  # One-hot.
+        offer = self.o.payload
+        taken = self.o.valid & self.o.ready
+        m.d.comb += [
+            rows_left.eq(head.rows & ~rows_sent),
+            next_row.eq(rows_left & -rows_left),  # The lowest bit that is set.
+            self.o.valid.eq(queue.r_rdy),
+            offer.set.eq(head.set),
+            offer.blank.eq((head.blank & next_row).any()),
+            offer.last.eq(rows_left == next_row),
+            queue.r_en.eq(taken & offer.last),
+        ]
+        encode_one_hot(m, next_row, index=offer.row)
         with m.If(taken):
-            m.d.sync += done.eq(Mux(step.last, 0, done | lowest))
+            m.d.sync += rows_sent.eq(Mux(offer.last, 0, rows_sent | next_row))
+
+        accepted = self.i.valid & self.i.ready
         for index in range(self._sets):
-            added = Mux(self.i.valid & self.i.ready & (self.i.payload.set == index), self.i.payload.rows, 0)
-            removed = Mux(taken & (head.set == index), lowest, 0)
-            m.d.sync += self.pending[index].eq(self.pending[index] & ~removed | added)
+            added = Mux(accepted & (self.i.payload.set == index), self.i.payload.rows, 0)
+            removed = Mux(taken & (head.set == index), next_row, 0)
+            m.d.sync += self.pending[index].eq((self.pending[index] & ~removed) | added)
         return m
 
 
 class MatmulControl(wiring.Component):
-    """Issues legal commands in order, each once the earlier ones can no longer disturb it.
+    """Issues commands in order, each once it has no hazard with an earlier one.
 
-    A multiplication then holds `start` for one beat a cycle, and each beat comes out on `finish` as
-    its sums do. `load` and `drain` offer each row at a time when it is safe to write or to read.
-    Clearing only marks rows as blank, which every reader takes as +0. So it never waits, and reset
-    clears everything. `blank` has the marks that the command on `i` must honour.
+    A multiplication goes through the lanes as beats, one a cycle, of `rows_per_cycle` rows each. Loads and
+    drains wait in queues, whose scoreboards hold back any later command that conflicts with them.
+
+    Clearing is lazy: it only marks rows as blank, which every reader takes as +0. So it never waits, and
+    a reset clears every set without writing the accumulators.
     """
 
     i: stream.Interface
+    """A legal command's `op`, `set` and mask of `rows`. The handshake is its issue."""
     blank: Signal
+    """A mask of the rows that the command on `i` must take as +0."""
     start: data.View
+    """The beat that enters the lanes: whether it is `valid`, its `set`, and its first `row` in a unit."""
     finish: data.View
+    """The same for the beat whose sums leave the lanes."""
     load: stream.Interface
+    """The next row to load, as `RowQueue` gives it, once it is safe to write."""
     drain: stream.Interface
+    """The next row to drain, as `RowQueue` gives it, once it is safe to read."""
     idle: Signal
+    """No beat is in the lanes, and no row is queued."""
 
     def __init__(self, config: MatmulConfig) -> None:
-        self._config, rows = config, Geometry(config).rows
+        self._config = config
+        rows = Geometry(config).rows
         self._loads = RowQueue(sets=config.sets, rows=rows)
         self._drains = RowQueue(sets=config.sets, rows=rows)
         command = data.StructLayout({"op": Op, "set": range(config.sets), "rows": rows})
@@ -104,32 +121,43 @@ class MatmulControl(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.loads, m.submodules.drains = loads, drains = self._loads, self._drains
-        stages = [self.start, *(Signal.like(self.start, name=f"stage{n}") for n in range(2, STAGES))]
-        stages.append(self.finish)
+        m.submodules.loads = loads = self._loads
+        m.submodules.drains = drains = self._drains
+
+        # A shift register that follows each beat through the lanes' pipeline.
+        middle_stages = [Signal.like(self.start, name=f"stage{number}") for number in range(2, STAGES)]
+        stages = [self.start, *middle_stages, self.finish]
         m.d.sync += [later.eq(earlier) for earlier, later in pairwise(stages)]
 
         self._issue(m, stages)
         self._mark_blank_rows(m)
 
-        # Whatever a queued row waits for is older: younger commands that touch it have not issued.
-        def computing(set_index: Value) -> Value:
+        def in_lanes(set_index: Value) -> Value:
             return Cat(stage.valid & (stage.set == set_index) for stage in stages).any()
 
-        load, drain = loads.o.payload, drains.o.payload
-        undrained = drains.pending[load.set].bit_select(load.row, 1)
-        self._offer(m, loads.o, self.load, unless=computing(load.set) | undrained)
-        self._offer(m, drains.o, self.drain, unless=computing(drain.set))
-        m.d.comb += self.idle.eq(~Cat(loads.o.valid, drains.o.valid, *(s.valid for s in stages)).any())
+        # A queued row waits for the sums into its set, and a load also for a drain of the same row. Those
+        # are always older than it, as a younger command that touches the row cannot have issued.
+        load = loads.o.payload
+        drain = drains.o.payload
+        awaits_drain = drains.pending[load.set].bit_select(load.row, 1)
+        self._connect(m, loads.o, self.load, stall=in_lanes(load.set) | awaits_drain)
+        self._connect(m, drains.o, self.drain, stall=in_lanes(drain.set))
+
+        busy = Cat(loads.o.valid, drains.o.valid, *(stage.valid for stage in stages)).any()
+        m.d.comb += self.idle.eq(~busy)
         return m
 
     def _issue(self, m: Module, stages: list[data.View]) -> None:
-        command, loads, drains = self.i.payload, self._loads, self._drains
-        loading = Signal.like(command.rows)
+        """Checks the command on `i` for hazards, and starts its beats or queues its rows."""
+        command = self.i.payload
+        loads = self._loads
+        drains = self._drains
+        loading = Signal.like(command.rows)  # The rows of the command's set that are queued to load.
         draining = Signal.like(command.rows)
         m.d.comb += [loading.eq(loads.pending[command.set]), draining.eq(drains.pending[command.set])]
         for queue in loads, drains:
             m.d.comb += [queue.i.payload.set.eq(command.set), queue.i.payload.rows.eq(command.rows)]
+        # A drain takes the marks with it, so a later clear need not wait for it.
         m.d.comb += drains.i.payload.blank.eq(self.blank)
 
         step = self._config.rows_per_cycle
@@ -138,45 +166,52 @@ class MatmulControl(wiring.Component):
             self.start.valid.eq(more_beats),
             self.start.row.eq(Mux(more_beats, self.start.row + step, 0)),
         ]
-        # Beats keep their spacing, so if the first is clear of the last product's first, all are clear.
-        too_soon = Cat(s.valid & (s.set == command.set) & (s.row == 0) for s in stages[:-1]).any()
+        # There is no forwarding, so a beat must not read accumulators whose sums are still in the lanes.
+        # Beats keep their spacing: if the first is clear of the last product's first, all are clear.
+        raw_hazard = Cat(
+            stage.valid & (stage.set == command.set) & (stage.row == 0) for stage in stages[:-1]
+        ).any()
 
         with m.Switch(command.op):
             with m.Case(Op.MULTIPLY_ADD, Op.MULTIPLY):
-                m.d.comb += self.i.ready.eq(~(more_beats | too_soon | loading.any() | draining.any()))
+                m.d.comb += self.i.ready.eq(~(more_beats | raw_hazard | loading.any() | draining.any()))
                 with m.If(self.i.valid & self.i.ready):
                     m.d.sync += [self.start.valid.eq(1), self.start.set.eq(command.set)]
             with m.Case(Op.LOAD):
-                self._enqueue(m, loads, unless=(loading & command.rows).any())
+                self._enqueue(m, loads, stall=(loading & command.rows).any())
             with m.Case(Op.DRAIN):
-                self._enqueue(m, drains, unless=((loading | draining) & command.rows).any())
+                self._enqueue(m, drains, stall=((loading | draining) & command.rows).any())
             with m.Default():
                 m.d.comb += self.i.ready.eq(1)
 
-    def _enqueue(self, m: Module, queue: RowQueue, *, unless: Value) -> None:
+    def _enqueue(self, m: Module, queue: RowQueue, *, stall: Value) -> None:
+        """Passes the command to `queue`. One that names no row is accepted and dropped."""
         m.d.comb += [
-            queue.i.valid.eq(self.i.valid & self.i.payload.rows.any() & ~unless),
-            self.i.ready.eq(queue.i.ready & ~unless),
+            queue.i.valid.eq(self.i.valid & self.i.payload.rows.any() & ~stall),
+            self.i.ready.eq(queue.i.ready & ~stall),
         ]
 
     def _mark_blank_rows(self, m: Module) -> None:
-        command, sets = self.i.payload, self._config.sets
+        """Keeps a mask for each set of the rows that count as +0, as of the last command to issue."""
+        command = self.i.payload
+        sets = self._config.sets
         every_row = 2 ** len(command.rows) - 1
-        marks = Signal(data.ArrayLayout(len(command.rows), sets), init=[every_row] * sets)
-        m.d.comb += self.blank.eq(Mux(command.op == Op.MULTIPLY, every_row, marks[command.set]))
+        blank_rows = Signal(data.ArrayLayout(len(command.rows), sets), init=[every_row] * sets)
+        m.d.comb += self.blank.eq(Mux(command.op == Op.MULTIPLY, every_row, blank_rows[command.set]))
         for index in range(sets):
             with m.If(self.i.valid & self.i.ready & (command.set == index)), m.Switch(command.op):
                 with m.Case(Op.MULTIPLY_ADD, Op.MULTIPLY):
-                    m.d.sync += marks[index].eq(0)
+                    m.d.sync += blank_rows[index].eq(0)
                 with m.Case(Op.CLEAR):
-                    m.d.sync += marks[index].eq(marks[index] | command.rows)
+                    m.d.sync += blank_rows[index].eq(blank_rows[index] | command.rows)
                 with m.Case(Op.LOAD):
-                    m.d.sync += marks[index].eq(marks[index] & ~command.rows)
+                    m.d.sync += blank_rows[index].eq(blank_rows[index] & ~command.rows)
 
     @staticmethod
-    def _offer(m: Module, source: stream.Interface, sink: stream.Interface, *, unless: Value) -> None:
+    def _connect(m: Module, source: stream.Interface, sink: stream.Interface, *, stall: Value) -> None:
+        """Connects two streams, with no transfer while `stall`."""
         m.d.comb += [
             sink.payload.eq(source.payload),
-            sink.valid.eq(source.valid & ~unless),
-            source.ready.eq(sink.ready & ~unless),
+            sink.valid.eq(source.valid & ~stall),
+            source.ready.eq(sink.ready & ~stall),
         ]

@@ -1,22 +1,24 @@
 """The fused four-term dot product that the matrix engine is built from."""
 
 from functools import reduce
-from operator import add
+from operator import add, or_
+from typing import NamedTuple
 
 from amaranth import C, Cat, Elaboratable, EnableInserter, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..formats import FORMATS, Format, fields
+from ..fp32.fields import rounds_up
 
 TERMS = 4
 """Products that a lane adds at once."""
 
 STAGES = 4
-"""Stages of a lane. The last ends in its user's register, so a sum can come round every fourth cycle."""
+"""Stages of a lane. The last ends in the caller's register, so a sum can be reused every fourth cycle."""
 
 WINDOW = 30
-"""Bits that every term keeps below the largest exponent."""
+"""The alignment window: the bits that every term keeps below the largest exponent."""
 
 BF16 = fields(FORMATS[Format.BFLOAT16])
 FP32 = fields(FORMATS[Format.FLOAT32])
@@ -26,27 +28,50 @@ _SCALE_BITS = 9  # A scale is an exponent with twice the bias, as a sum of two e
 _TERM_BITS = WINDOW + 2  # A product of two significands is below 4.
 _CARRY_BITS = 3  # Five terms add up to less than 32.
 _SUM_BITS = _TERM_BITS + _CARRY_BITS
-_INFINITY, _QUIET_NAN = FORMATS[Format.FLOAT32].infinity_code, FORMATS[Format.FLOAT32].nan_code
+_INFINITY = FORMATS[Format.FLOAT32].infinity_code
+_QUIET_NAN = FORMATS[Format.FLOAT32].nan_code
+
+_SPECIALS = data.StructLayout({"pos_inf": 1, "neg_inf": 1})
+"""Whether any term is +Inf, and whether any is −Inf. A NaN is encoded as both, as their sum is one."""
+
+
+class _Terms(NamedTuple):
+    """The registers between stages 1 and 2: the four products, and then `c`."""
+
+    significands: list[Value]
+    """Each has two integer bits."""
+    scales: list[Value]
+    max_scale: Value
+    signs: Value
+
+
+class _CarrySave(NamedTuple):
+    """The registers between stages 2 and 3: the terms' total in carry-save form."""
+
+    sum: Value
+    carry: Value
+    negatives: Value
+    """How many terms went in as ones' complements."""
+    all_negative: Value
+    """Every term has a minus sign, so a total of zero is −0."""
 
 
 def _wire(m: Module, name: str, value: Value, width: int | None = None) -> Signal:
+    """`value` as a named, unsigned signal, cut or extended to `width` if that is given."""
     signal = Signal(width or len(value), name=name)
     m.d.comb += signal.eq(value)
     return signal
 
 
 def _register(m: Module, name: str, value: Value, width: int | None = None) -> Signal:
+    """The same a cycle later: a pipeline register, with no reset."""
     signal = Signal(width or len(value), name=name, reset_less=True)
     m.d.sync += signal.eq(value)
     return signal
 
 
-def _any(bits: list[Value]) -> Value:
-    return reduce(lambda x, y: x | y, bits)
-
-
-class _Number:
-    """The parts of a BF16 or FP32 value. A subnormal has exponent 1 and no leading one."""
+class _Operand:
+    """A BF16 or FP32 value, unpacked and classified. A subnormal has exponent 1 and no hidden one."""
 
     def __init__(self, m: Module, name: str, layout: data.StructLayout, bits: Value) -> None:
         parts = data.View(layout, bits)
@@ -55,23 +80,34 @@ class _Number:
         self.exponent = _wire(m, f"{name}_exponent", parts.exponent | ~normal)
         self.significand = _wire(m, f"{name}_significand", Cat(parts.fraction, normal))
         self.zero = _wire(m, f"{name}_zero", self.significand == 0)
-        self.special = _wire(m, f"{name}_special", parts.exponent.all())
+        self.special = _wire(m, f"{name}_special", parts.exponent.all())  # Inf or NaN.
         self.nan: Value = self.special & parts.fraction.any()
 
 
 class DotLane(wiring.Component):
     """`o` = `c` + Σ `a[k]` × `b[k]`, with BF16 `a` and `b`, FP32 `c` and `o`, and one rounding.
 
-    Takes new inputs every cycle and never stalls. `o` shows the result three cycles later, straight
-    from the rounder. docs/blocks/matmul.md specifies the arithmetic. A signal's prefix, `s1` to `s4`,
-    is the stage that reads it. If `gated`, only the cycles in which `enable` is high count.
+    Takes new inputs every cycle and never stalls. docs/blocks/matmul.md specifies the arithmetic.
+
+    The five terms are aligned to the largest exponent and summed as integers, so they share one
+    carry-propagate adder, one normaliser and one rounder. A signal's prefix is the stage that reads it:
+
+    1. Multiply: multiplies the significands, and finds the largest exponent.
+    2. Align: shifts each term into the window, and reduces the five to two with a 3:2 carry-save tree.
+    3. Add: adds those two, takes the magnitude, and counts its leading zeros.
+    4. Round: normalises, rounds to nearest even, and puts in any infinity or NaN.
     """
 
     a: data.View
+    """An array of `TERMS` BF16 values: a row of A."""
     b: data.View
+    """The same, for a column of B."""
     c: Signal
+    """The FP32 accumulator."""
     o: Signal
+    """The FP32 result, three cycles later. It comes straight from the rounder, with no register."""
     enable: Signal
+    """Only if `gated`: the enable of every register, so only the cycles in which it is high count."""
 
     def __init__(self, *, gated: bool = False) -> None:
         self._gated = gated
@@ -81,136 +117,171 @@ class DotLane(wiring.Component):
 
     def elaborate(self, platform: object) -> Elaboratable:
         m = Module()
-        a = [_Number(m, f"s1_a{k}", BF16, self.a[k]) for k in range(TERMS)]
-        b = [_Number(m, f"s1_b{k}", BF16, self.b[k]) for k in range(TERMS)]
-        c = _Number(m, "s1_c", FP32, self.c)
-        signs = [_wire(m, f"s1_sign{k}", a[k].sign ^ b[k].sign) for k in range(TERMS)] + [c.sign]
+        a = [_Operand(m, f"s1_a{k}", BF16, self.a[k]) for k in range(TERMS)]
+        b = [_Operand(m, f"s1_b{k}", BF16, self.b[k]) for k in range(TERMS)]
+        c = _Operand(m, "s1_c", FP32, self.c)
+        product_signs = [_wire(m, f"s1_sign{k}", a[k].sign ^ b[k].sign) for k in range(TERMS)]
+        signs = Cat(*product_signs, c.sign)
 
-        rises, falls = self._find_specials(m, a, b, c, signs)
-        significands, scales, anchor = self._multiply(m, a, b, c)
-        s2_signs = _register(m, "s2_signs", Cat(signs))
-        partial_sums = self._align(m, significands, scales, anchor, s2_signs)
-        s3_all_negative = _register(m, "s3_all_negative", s2_signs.all())
-        sign, magnitude = self._add(m, partial_sums, s3_all_negative)
-        headroom = _register(m, "s3_headroom", anchor - (_BIAS + 1) + (_SUM_BITS - 1 - WINDOW), _SCALE_BITS)
-        shift = self._count_zeros(m, magnitude, headroom)
-        finite, overflow = self._round(
-            m,
-            _register(m, "s4_magnitude", magnitude),
-            _register(m, "s4_shift", shift),
-            _register(m, "s4_headroom", headroom),
-        )
+        terms = self._multiply(m, a, b, c, signs)
+        carry_save = self._align(m, terms)
+        # The longest left shift that keeps the result's exponent normal. The sum's top bit is
+        # `_SUM_BITS - 1 - WINDOW` places above the largest exponent.
+        max_shift = terms.max_scale - (_BIAS + 1) + (_SUM_BITS - 1 - WINDOW)
+        s3_max_shift = _register(m, "s3_max_shift", max_shift, _SCALE_BITS)
 
+        sign, magnitude = self._add(m, carry_save)
+        shift = self._count_leading_zeros(m, magnitude, s3_max_shift)
         s4_sign = _register(m, "s4_sign", sign)
-        special = Mux(rises & falls, _QUIET_NAN, Cat(C(_INFINITY, FP32.size - 1), falls))
-        m.d.comb += self.o.eq(Mux(rises | falls, special, Cat(Mux(overflow, _INFINITY, finite), s4_sign)))
+        s4_magnitude = _register(m, "s4_magnitude", magnitude)
+        s4_shift = _register(m, "s4_shift", shift)
+        s4_max_shift = _register(m, "s4_max_shift", s3_max_shift)
+
+        rounded, overflow = self._round(m, s4_magnitude, s4_shift, s4_max_shift)
+        arithmetic_result = Cat(Mux(overflow, _INFINITY, rounded), s4_sign)
+
+        # Infinities and NaNs among the operands bypass the arithmetic.
+        specials = self._find_specials(m, a, b, c, signs)
+        infinity = Cat(C(_INFINITY, FP32.size - 1), specials.neg_inf)
+        special_result = Mux(specials.pos_inf & specials.neg_inf, _QUIET_NAN, infinity)
+        m.d.comb += self.o.eq(Mux(specials.pos_inf | specials.neg_inf, special_result, arithmetic_result))
         return EnableInserter(self.enable)(m) if self._gated else m
 
     @staticmethod
     def _find_specials(
-        m: Module, a: list[_Number], b: list[_Number], c: _Number, signs: list[Value]
-    ) -> tuple[Value, Value]:
-        """Whether the sum holds +Inf and whether it holds −Inf, delayed to stage 4. A NaN is both."""
+        m: Module, a: list[_Operand], b: list[_Operand], c: _Operand, signs: Value
+    ) -> data.View:
+        """Stage 1: the `_SPECIALS` among the terms, delayed to stage 4."""
         pairs = list(zip(a, b, strict=True))
-        invalid = [x.nan | y.nan | (x.special & y.zero) | (x.zero & y.special) for x, y in pairs]
-        nan = _wire(m, "s1_nan", _any([*invalid, c.nan]))
-        infinite = _wire(m, "s1_infinite", Cat(*(x.special | y.special for x, y in pairs), c.special))
-        specials = Cat(nan | (infinite & ~Cat(signs)).any(), nan | (infinite & Cat(signs)).any())
+        # A product is a NaN if a factor is, or if it is Inf × 0.
+        product_nans = [x.nan | y.nan | (x.special & y.zero) | (x.zero & y.special) for x, y in pairs]
+        nan = _wire(m, "s1_nan", reduce(or_, [*product_nans, c.nan]))
+        product_infs = [x.special | y.special for x, y in pairs]
+        infinite = _wire(m, "s1_infinite", Cat(*product_infs, c.special))
+        pos_inf = nan | (infinite & ~signs).any()
+        neg_inf = nan | (infinite & signs).any()
+        specials = Cat(pos_inf, neg_inf)
         for stage in range(2, STAGES + 1):
             specials = _register(m, f"s{stage}_specials", specials)
-        return specials[0], specials[1]
+        return _SPECIALS(specials)
 
     @staticmethod
-    def _multiply(
-        m: Module, a: list[_Number], b: list[_Number], c: _Number
-    ) -> tuple[list[Value], list[Value], Value]:
-        """Stage 1: each term's significand, with two integer bits, its scale, and the largest scale."""
+    def _multiply(m: Module, a: list[_Operand], b: list[_Operand], c: _Operand, signs: Value) -> _Terms:
+        """Stage 1: each term's significand and scale, and the largest scale."""
         significands = [x.significand * y.significand for x, y in zip(a, b, strict=True)]
         significands.append(Cat(c.significand, C(0, 1)))
+        # A zero product takes the least scale, so that it cannot push other terms out of the window.
         scales = [
             _wire(m, f"s1_scale{k}", Mux(a[k].zero | b[k].zero, 0, a[k].exponent + b[k].exponent))
             for k in range(TERMS)
         ]
         # Even a zero `c` counts, so the window never sinks below FP32's and no result shifts right.
-        scales.append(_wire(m, f"s1_scale{TERMS}", c.exponent + _BIAS))
+        c_scale = _wire(m, f"s1_scale{TERMS}", c.exponent + _BIAS)
+        scales.append(c_scale)
 
-        def larger(name: str, x: Value, y: Value) -> Value:
+        def maximum(name: str, x: Value, y: Value) -> Value:
             return _wire(m, f"s1_{name}", Mux(x > y, x, y))
 
-        # The last three are compared side by side, which saves a round.
-        x, y, z = larger("larger01", *scales[:2]), larger("larger23", *scales[2:TERMS]), scales[TERMS]
-        anchor = Mux((z > x) & (z > y), z, larger("largest", x, y))
-        return (
-            [_register(m, f"s2_significand{k}", value) for k, value in enumerate(significands)],
-            [_register(m, f"s2_scale{k}", value) for k, value in enumerate(scales)],
-            _register(m, "s2_anchor", anchor),
+        # A comparator tree. Its last three values are compared in parallel, which saves a level.
+        max_01 = maximum("max_01", scales[0], scales[1])
+        max_23 = maximum("max_23", scales[2], scales[3])
+        c_is_largest = (c_scale > max_01) & (c_scale > max_23)
+        max_scale = Mux(c_is_largest, c_scale, maximum("max_product", max_01, max_23))
+        return _Terms(
+            significands=[_register(m, f"s2_significand{k}", value) for k, value in enumerate(significands)],
+            scales=[_register(m, f"s2_scale{k}", value) for k, value in enumerate(scales)],
+            max_scale=_register(m, "s2_max_scale", max_scale),
+            signs=_register(m, "s2_signs", signs),
         )
 
     @staticmethod
-    def _align(
-        m: Module, significands: list[Value], scales: list[Value], anchor: Value, signs: Value
-    ) -> tuple[Value, Value, Value]:
-        """Stage 2: two words whose sum is that of the terms' ones' complements, and the negatives' count."""
-        terms: list[Value] = []
-        for k, (significand, scale) in enumerate(zip(significands, scales, strict=True)):
-            distance = _wire(m, f"s2_distance{k}", anchor - scale, _SCALE_BITS)
-            near, far = distance[: (_TERM_BITS - 1).bit_length()], distance >= _TERM_BITS
-            kept = _wire(m, f"s2_kept{k}", Mux(far, 0, significand))
-            aligned = _wire(m, f"s2_aligned{k}", kept.shift_left(_TERM_BITS - len(kept)) >> near)
-            terms.append(_wire(m, f"s2_term{k}", Mux(signs[k], ~aligned, aligned)))
+    def _align(m: Module, terms: _Terms) -> _CarrySave:
+        """Stage 2: shifts each term into the window, dropping what falls out, and compresses them to two."""
+        shift_bits = (_TERM_BITS - 1).bit_length()
+        addends: list[Value] = []
+        for k, (significand, scale) in enumerate(zip(terms.significands, terms.scales, strict=True)):
+            distance = _wire(m, f"s2_distance{k}", terms.max_scale - scale, _SCALE_BITS)
+            in_window = _wire(m, f"s2_in_window{k}", Mux(distance >= _TERM_BITS, 0, significand))
+            left_aligned = in_window.shift_left(_TERM_BITS - len(in_window))
+            aligned = _wire(m, f"s2_aligned{k}", left_aligned >> distance[:shift_bits])
+            # A negative term is only inverted, which needs no carry. Stage 3 corrects for them all at once.
+            addends.append(_wire(m, f"s2_term{k}", Mux(terms.signs[k], ~aligned, aligned)))
 
+        # A 3:2 carry-save tree: each row of full adders turns three addends into two, with no carry chain.
         for level in range(TERMS - 1):
-            x, y, z, *rest = terms
-            odd = _wire(m, f"s2_odd{level}", x ^ y)
-            parity = _wire(m, f"s2_parity{level}", odd ^ z)
-            carry = _wire(m, f"s2_carry{level}", ((x & y) | (odd & z)).shift_left(1))
-            terms = [*rest, parity, carry]
-        return (
-            _register(m, "s3_parity", terms[0]),
-            _register(m, "s3_carry", terms[1]),
-            _register(m, "s3_negatives", reduce(add, signs), len(signs).bit_length()),
+            x, y, z, *rest = addends
+            half_sum = _wire(m, f"s2_half_sum{level}", x ^ y)
+            full_sum = _wire(m, f"s2_sum{level}", half_sum ^ z)
+            carry = _wire(m, f"s2_carry{level}", ((x & y) | (half_sum & z)).shift_left(1))
+            addends = [*rest, full_sum, carry]
+        return _CarrySave(
+            sum=_register(m, "s3_sum", addends[0]),
+            carry=_register(m, "s3_carry", addends[1]),
+            negatives=_register(m, "s3_negatives", reduce(add, terms.signs), len(terms.signs).bit_length()),
+            all_negative=_register(m, "s3_all_negative", terms.signs.all()),
         )
 
     @staticmethod
-    def _add(m: Module, partial_sums: tuple[Value, Value, Value], all_negative: Value) -> tuple[Value, Value]:
-        """Stage 3: the sum's sign and magnitude."""
-        parity, carry, negatives = partial_sums
-        # A ones' complement exceeds the negative number that it stands for by 2^_TERM_BITS − 1.
+    def _add(m: Module, carry_save: _CarrySave) -> tuple[Value, Value]:
+        """Stage 3: the carry-propagate addition. Gives the total's sign and magnitude."""
+        # A ones' complement exceeds the negative number that it stands for by 2^_TERM_BITS − 1, so this
+        # is negatives × (1 − 2^_TERM_BITS).
+        negatives = carry_save.negatives
         correction = Cat(negatives, C(0, _TERM_BITS - len(negatives)), -negatives)
-        total = _wire(m, "s3_total", parity + carry + correction, _SUM_BITS + 1)
+        total = _wire(m, "s3_total", carry_save.sum + carry_save.carry + correction, _SUM_BITS + 1)
         negative = total[-1]
         magnitude = _wire(m, "s3_magnitude", Mux(negative, ~total, total) + negative, _SUM_BITS)
-        return negative | all_negative, magnitude
+        return negative | carry_save.all_negative, magnitude
 
     @staticmethod
-    def _count_zeros(m: Module, magnitude: Value, headroom: Value) -> Value:
-        """Stage 3: the magnitude's leading zeros, up to `headroom`, where the result turns subnormal."""
-        steps = (_SUM_BITS - 1).bit_length()
-        floor = Mux(headroom[steps:].any(), 0, C(1 << (_SUM_BITS - 1)) >> headroom[:steps])
-        bounded = _wire(m, "s3_bounded", magnitude | floor).shift_left(-_SUM_BITS % 8)
-        # Whole bytes are tested side by side, and only the first that is not zero is searched by halves.
-        octets = [bounded[low : low + 8] for low in range(0, len(bounded), 8)]
-        choices = [Cat(octet, C(above, steps - 3)) for above, octet in enumerate(reversed(octets))]
-        first = reduce(lambda lower, upper: Mux(upper[:8].any(), upper, lower), reversed(choices))
-        rest, count = (first := _wire(m, "s3_first_byte", first))[:8], [first[8:]]
+    def _count_leading_zeros(m: Module, magnitude: Value, max_shift: Value) -> Value:
+        """Stage 3: the magnitude's leading zeros, up to `max_shift`, where the result turns subnormal."""
+        count_bits = (_SUM_BITS - 1).bit_length()
+        # A marker bit, `max_shift` places from the top, stops the count there.
+        marker = Mux(max_shift[count_bits:].any(), 0, C(1 << (_SUM_BITS - 1)) >> max_shift[:count_bits])
+        marked = _wire(m, "s3_marked", magnitude | marker).shift_left(-_SUM_BITS % 8)  # To whole bytes.
+
+        # The bytes are tested in parallel, and a priority multiplexer takes the highest that is not zero.
+        candidate = data.StructLayout({"byte": 8, "bytes_above": count_bits - 3})
+        byte_count = len(marked) // 8
+        candidates = [
+            Cat(marked.word_select(index, 8), C(byte_count - 1 - index, candidate["bytes_above"].width))
+            for index in range(byte_count)
+        ]
+        highest = candidates[0]
+        for higher in candidates[1:]:
+            highest = Mux(candidate(higher).byte.any(), higher, highest)
+        leading = candidate(_wire(m, "s3_leading_byte", highest))
+
+        # A binary search within that byte gives the count's low three bits.
+        rest = leading.byte
+        count = [leading.bytes_above]
         for half in (4, 2, 1):
-            lower, upper = rest[:half], rest[half:]
-            count.insert(0, _wire(m, f"s3_skip{half}", upper == 0))
+            lower = rest[:half]
+            upper = rest[half:]
+            upper_is_zero = _wire(m, f"s3_upper{half}_zero", upper == 0)
+            count.insert(0, upper_is_zero)
             if half > 1:
-                rest = _wire(m, f"s3_rest{half}", Mux(count[0], lower, upper))
+                rest = _wire(m, f"s3_rest{half}", Mux(upper_is_zero, lower, upper))
         return Cat(count)
 
     @staticmethod
-    def _round(m: Module, magnitude: Value, shift: Value, headroom: Value) -> tuple[Value, Value]:
-        """Stage 4: the exponent and fraction, to nearest even, and whether they overflow."""
+    def _round(m: Module, magnitude: Value, shift: Value, max_shift: Value) -> tuple[Value, Value]:
+        """Stage 4: the exponent and fraction, rounded to nearest even, and whether the exponent overflows."""
+        # A logarithmic shifter, written out so that no intermediate word grows past 64 bits.
         normalised = magnitude
-        for step in reversed(range(len(shift))):  # In steps, so that no word grows past 64 bits.
-            moved = normalised[: -(2**step)].shift_left(2**step)
-            normalised = _wire(m, f"s4_shifted{2**step}", Mux(shift[step], moved, normalised))
+        for step in reversed(range(len(shift))):
+            distance = 2**step
+            shifted = normalised[:-distance].shift_left(distance)
+            normalised = _wire(m, f"s4_shifted{distance}", Mux(shift[step], shifted, normalised))
+
         dropped = _SUM_BITS - 1 - FP32["fraction"].width
-        below, fraction, normal = normalised[:dropped], normalised[dropped:-1], normalised[-1]
-        round_up = _wire(m, "s4_round_up", below[-1] & (below[:-1].any() | fraction[0]))
-        exponent = _wire(m, "s4_exponent", Mux(normal, headroom - shift + 1, 0), _SCALE_BITS)
+        normal = normalised[-1]
+        fraction = normalised[dropped:-1]
+        guard = normalised[dropped - 1]
+        sticky = normalised[: dropped - 1].any()
+        round_up = _wire(m, "s4_round_up", rounds_up(fraction[0], guard, sticky))
+        exponent = _wire(m, "s4_exponent", Mux(normal, max_shift - shift + 1, 0), _SCALE_BITS)
         # A carry out of the fraction moves to the next binade, or from the last one to infinity.
-        finite = _wire(m, "s4_finite", Cat(fraction, exponent) + round_up, FP32.size - 1)
-        return finite, exponent >= 2 * _BIAS + 1
+        rounded = _wire(m, "s4_rounded", Cat(fraction, exponent) + round_up, FP32.size - 1)
+        return rounded, exponent >= 2 * _BIAS + 1

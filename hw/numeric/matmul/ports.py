@@ -12,8 +12,10 @@ UNIT = 8
 """Rows, and columns, of one unit's accumulator."""
 
 SET_BITS = 3
+"""The width of a set's number on the ports, however many sets there are."""
 
 OPERAND_FORMATS = (Format.BFLOAT16, Format.CFLOAT8_143, Format.CFLOAT8_152)
+"""The formats that A and B may have."""
 
 
 class Op(enum.Enum, shape=3):
@@ -53,10 +55,10 @@ class Geometry:
         return data.StructLayout(
             {
                 "op": Op,
-                "set": SET_BITS,
-                "rows": self.rows,
+                "set": SET_BITS,  # C
+                "rows": self.rows,  # A bit for each row to clear, load or drain.
                 "a_format": Format,
-                "a_bias": BIAS_BITS,
+                "a_bias": BIAS_BITS,  # Only a CFloat8 operand reads its bias.
                 "b_format": Format,
                 "b_bias": BIAS_BITS,
                 "a": self.rows * TERMS * BF16.size,

@@ -20,23 +20,34 @@ class MatmulUnit(wiring.Component):
     """`rows_per_cycle` rows of eight lanes, each row beside the bank of accumulators that it works on.
 
     An address is `8 × set + row`, and row r lives in bank r mod `rows_per_cycle`. Each cycle the lanes
-    start on the rows from `start_address` up, taking those marked in `blank` as +0. The caller gives
-    the same address as `finish_address` three cycles later, and keeps all hazards away.
-    `drain_data` follows `drain_address` combinationally. If `gated`, the lanes move only while `enable`.
+    start on one row from every bank, and their sums are written back three cycles later. The unit has no
+    interlocks and never stalls: `MatmulControl` keeps every hazard away.
     """
 
     a: data.View
+    """The rows of A for this cycle: a `VECTOR` for each row of lanes."""
     b: data.View
+    """The eight columns of B, each a `VECTOR`."""
     blank: Signal
+    """A bit for each row of lanes: its accumulators count as +0, whatever the bank holds."""
     start_address: Signal
+    """The first of the rows that enter the lanes in this cycle."""
     finish: Signal
+    """Writes the lanes' sums back."""
     finish_address: Signal
+    """Where to: the `start_address` of three cycles ago."""
     load: Signal
+    """Writes `load_data` to one row."""
     load_address: Signal
+    """That row."""
     load_data: Signal
+    """Eight FP32 values."""
     drain_address: Signal
+    """The row to read."""
     drain_data: Signal
+    """Its eight FP32 values, combinationally."""
     enable: Signal
+    """Only if `config.gated`: the enable of the lanes' registers."""
 
     def __init__(self, config: MatmulConfig) -> None:
         self._config = config
@@ -64,8 +75,11 @@ class MatmulUnit(wiring.Component):
         depth = self._config.sets * Geometry(self._config).beats
         for index in range(self._config.rows_per_cycle):
             m.submodules[f"bank{index}"] = bank = memory.Memory(shape=_ROW_BITS, depth=depth, init=[])
-            start, drain = bank.read_port(domain="comb"), bank.read_port(domain="comb")
-            finish, load = bank.write_port(), bank.write_port()
+            # Loads and drains have ports of their own, so they never take a cycle from the lanes.
+            start = bank.read_port(domain="comb")
+            drain = bank.read_port(domain="comb")
+            finish = bank.write_port()
+            load = bank.write_port()
             m.d.comb += [
                 start.addr.eq(self.start_address[bank_bits:]),
                 finish.addr.eq(self.finish_address[bank_bits:]),
@@ -81,6 +95,7 @@ class MatmulUnit(wiring.Component):
         return m
 
     def _lanes(self, m: Module, row: int, addends: Value) -> Value:
+        """Builds one row of lanes, which share a row of A and add to `addends`. Gives their sums."""
         sums = []
         for column in range(UNIT):
             lane = DotLane(gated=self._config.gated)
