@@ -1,4 +1,4 @@
-"""What every configuration is: parameters with legal values, checked as they are made."""
+"""The base of every block's configuration: a frozen dataclass whose fields have legal values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -13,7 +13,10 @@ class ConfigError(ValueError):
 
 
 def parameter(default: T, meaning: str, legal: Sequence[object] = (False, True)) -> T:
-    """Declares a field of a `Config`. For a tuple, `legal` holds the values of one element."""
+    """Declares a field of a `Config`, with the `meaning` that the command line shows for it.
+
+    For a tuple, `legal` holds the values of one element. Without `legal`, the parameter is a boolean.
+    """
     return field(default=default, metadata={"meaning": meaning, "legal": legal})
 
 
@@ -41,12 +44,12 @@ def _plain(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Parameters that are checked as they are made, so that an illegal configuration never exists."""
+    """A block's parameters. They are checked on construction, so an illegal configuration never exists."""
 
     def __post_init__(self) -> None:
         for entry in fields(self):
             value, legal = _plain(getattr(self, entry.name)), entry.metadata["legal"]
-            object.__setattr__(self, entry.name, value)
+            object.__setattr__(self, entry.name, value)  # The dataclass is frozen.
             if not self.takes(entry.name, value):
                 given = repr(value) if isinstance(value, str) else spell(value)
                 raise ConfigError(f"{entry.name} must be {spell_legal(entry.default, legal)}, not {given}")
@@ -54,21 +57,22 @@ class Config:
 
     @classmethod
     def takes(cls, name: str, value: object) -> bool:
-        """Whether that value of a parameter is legal alone."""
+        """Whether `value` is legal for the parameter `name`, whatever the other parameters are."""
         entry = next(entry for entry in fields(cls) if entry.name == name)
         legal, items = entry.metadata["legal"], value if isinstance(value, tuple) else (value,)
+        # Types must match exactly, as Python finds `True` and `1.0` equal to 1.
         return type(value) is type(entry.default) and all(
             type(item) is type(legal[0]) and item in legal for item in items
         )
 
     def check(self) -> None:
-        """Refuses combinations of values that are each legal alone."""
+        """Raises `ConfigError` for an illegal combination of legal values. Subclasses override it."""
 
     def sample(self) -> Self:
-        """What its depth is measured on: itself, or a corner of an array that is too large to flatten."""
+        """The configuration to measure logic depth on: this, or a corner of an array too large to flatten."""
         return self
 
     def part(self, kind: type[C], **changes: Any) -> C:
-        """A part's configuration: the parameters that it shares with this by name, and then `changes`."""
+        """A sub-block's configuration: the parameters that `kind` shares by name, and then `changes`."""
         shared = {entry.name for entry in fields(kind)} & {entry.name for entry in fields(self)}
         return kind(**{name: getattr(self, name) for name in shared} | changes)

@@ -7,11 +7,15 @@ from .base import Config, ConfigError, parameter
 
 @dataclass(frozen=True, kw_only=True)
 class ConvertConfig(Config):
+    """`convert`: lanes of conversion between number formats."""
+
     lanes: int = parameter(16, "Values converted a cycle", range(1, 65))
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatmulConfig(Config):
+    """`matmul`: the matrix engine."""
+
     units: int = parameter(4, "8×8×4 units, arranged 1×1, 1×2 or 2×2", (1, 2, 4))
     rows_per_cycle: int = parameter(2, "Rows of its 8×8 result that a unit computes a cycle", (1, 2, 4, 8))
     sets: int = parameter(4, "Accumulator sets in a unit", range(2, 9))
@@ -19,17 +23,22 @@ class MatmulConfig(Config):
 
     @property
     def macs_per_cycle(self) -> int:
+        """The peak rate. A row of a unit is 8 lanes, and a lane does 4 multiply-adds a cycle."""
         return self.units * self.rows_per_cycle * 8 * 4
 
 
 LINE_BYTES = 64
 """The width of an SRAM bank, and of its wide ports."""
 SRAM_SIZES = range(128, 16 * 1024 * 1024 + 1)
+"""In bytes. `check_stripes` narrows these to the sizes that fit the banks."""
 BANKS = (1, 2, 4, 8, 16, 32)
+"""The legal numbers of SRAM banks."""
 ICACHE_SIZES = tuple(128 << n for n in range(9))
+"""In bytes: 128 to 32 KiB."""
 
 
 def check_stripes(name: str, size: int, banks: int) -> None:
+    """Checks that the parameter `name` is two or more whole stripes. A stripe is one row of every bank."""
     stripe = banks * LINE_BYTES
     if size % stripe or size < 2 * stripe:
         raise ConfigError(
@@ -39,6 +48,8 @@ def check_stripes(name: str, size: int, banks: int) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class SramConfig(Config):
+    """`sram`: the banked scratchpad."""
+
     size: int = parameter(1280 * 1024, "Capacity in bytes", SRAM_SIZES)
     banks: int = parameter(16, "Single-ported banks, each 64 bytes wide", BANKS)
     ports: tuple[int, ...] = parameter((64, 64, 64, 64, 64, 8, 8, 64), "Each port's width in bytes", (8, 64))

@@ -10,6 +10,8 @@ from .noc import LinkBridgeConfig, LongLinkConfig, RouterConfig, TableConfig, Ta
 
 @dataclass(frozen=True, kw_only=True)
 class ScalarConfig(Config):
+    """`d1_scalar`: the multithreaded, superscalar RV64 core, with its SRAM."""
+
     threads: int = parameter(4, "Hardware threads", range(1, 5))
     issue_width: int = parameter(4, "Instructions issued a cycle, in all", range(1, 5))
     thread_width: int = parameter(3, "Instructions issued a cycle from one thread", range(1, 5))
@@ -35,13 +37,15 @@ class ScalarConfig(Config):
 
     @property
     def sram(self) -> SramConfig:
-        """The address units' ports, then the instruction cache's, then the host's."""
+        """The SRAM. It has the address units' ports, then the instruction cache's, then the host's."""
         ports = (8,) * self.memory_ports + (LINE_BYTES, LINE_BYTES)
         return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
 
 
 @dataclass(frozen=True, kw_only=True)
 class VectorConfig(Config):
+    """`d1_vector`: the vector and matrix unit, with its SRAM."""
+
     vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
     rows_per_cycle: int = parameter(2, "Rows that each matrix unit computes a cycle", (1, 2, 4, 8))
     sets: int = parameter(4, "Accumulator sets", range(2, 9))
@@ -54,20 +58,23 @@ class VectorConfig(Config):
 
     @property
     def matmul(self) -> MatmulConfig:
+        """The matrix engine, which always has four units."""
         return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=self.sets)
 
     @property
     def sram(self) -> SramConfig:
-        """The two load ports, the store port, then the host's."""
+        """The SRAM. It has the two load ports, the store port, and then the host's."""
         return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=(LINE_BYTES,) * 4, ecc=self.ecc)
 
 
 HEADER_BITS = 112
-"""What a D1 node's flit carries beside its line."""
+"""The width of the header that a D1 node's flit carries beside its line of data."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class NodeConfig(ScalarConfig):
+    """`d1_node`: the scalar core, the vector unit, the DMA and a router, around one SRAM."""
+
     vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
     rows_per_cycle: int = parameter(2, "Rows that each matrix unit computes a cycle", (1, 2, 4, 8))
     sets: int = parameter(4, "Accumulator sets", range(2, 9))
@@ -78,10 +85,12 @@ class NodeConfig(ScalarConfig):
 
     @property
     def vector(self) -> VectorConfig:
+        """The vector unit. It has no more contexts than the core has threads."""
         return self.part(VectorConfig, vector_threads=min(self.vector_threads, self.threads))
 
     @property
     def router(self) -> RouterConfig:
+        """The router, whose flits carry a line and a D1 header."""
         return RouterConfig(header_bits=HEADER_BITS, slots=self.slots, read_ports=self.read_ports)
 
     @property
@@ -106,6 +115,8 @@ class DieNodeConfig(TableConfig, NodeConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class DieConfig(LongLinkConfig, DieNodeConfig):
+    """`d1_die`: a mesh of nodes with table routers, and the links at its edges."""
+
     spares: int = parameter(6, "Nodes of the last row that route but do not compute", range(32))
 
     def check(self) -> None:
@@ -114,29 +125,34 @@ class DieConfig(LongLinkConfig, DieNodeConfig):
             raise ConfigError(f"spares must be under die_columns, {self.die_columns}, not {self.spares}")
 
     def sample(self) -> Self:
+        """A die of one node."""
         return replace(self, die_columns=1, die_rows=1, spares=0)
 
     @property
     def spare_places(self) -> list[tuple[int, int]]:
-        """Evenly spaced, so that each one's neighbours can share what it would have done."""
+        """Each spare's (x, y). They are evenly spaced, so that each one's neighbours can share its work."""
         columns = ((2 * n + 1) * self.die_columns // (2 * self.spares) for n in range(self.spares))
         return [(x, self.die_rows - 1) for x in columns]
 
     @property
     def node(self) -> DieNodeConfig:
+        """Each node's configuration."""
         return self.part(DieNodeConfig)
 
     @property
     def link(self) -> LinkBridgeConfig:
+        """The configuration of a link to another die."""
         return self.part(LinkBridgeConfig, header_bits=HEADER_BITS)
 
 
 OFFSET_BITS = 25
-"""Of a host's address within a D1 node: the largest SRAM, and then the control registers."""
+"""The bits of a host's address that lie within a node: the largest SRAM, and then the control registers."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BridgeConfig(Config):
+    """`d1_bridge`: lets a host on AXI4 read and write the nodes of a mesh."""
+
     data_bytes: int = parameter(64, "The width of the AXI data bus", (4, 8, 16, 32, 64))
     id_bits: int = parameter(4, "The width of AXI's IDs", range(1, 17))
     column_bits: int = parameter(5, "Bits of the address that give the node's x", range(1, 9))
@@ -148,4 +164,5 @@ class BridgeConfig(Config):
 
     @property
     def address_bits(self) -> int:
+        """The width of an AXI address, which names a node and an offset within it."""
         return OFFSET_BITS + self.column_bits + self.row_bits

@@ -1,4 +1,4 @@
-"""The named sets of parameters."""
+"""The presets: named sets of parameters, which `--preset` chooses among."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +17,7 @@ from .tensix import (
     TensixRiscvConfig,
 )
 
+# The parts of the `tiny` preset that several blocks share.
 _TINY_ROUTER = {"data_bytes": 4, "header_bits": 8, "slots": 4, "read_ports": 1}
 _TINY_SCALAR = {
     "threads": 2,

@@ -7,11 +7,15 @@ from .base import Config, ConfigError, parameter
 from .common import BANKS, ICACHE_SIZES, LINE_BYTES, MatmulConfig, check_stripes
 
 L1_SIZES = range(2048, 2 * 1024 * 1024 + 1)
+"""In bytes, up to 2 MiB."""
 HOP_CYCLES = range(1, 17)
+"""The legal latencies of one hop of the NoC."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CircularBufferConfig(Config):
+    """`circular_buffer`: the circular buffers in L1, through which a core's kernels pass pages."""
+
     buffers: int = parameter(64, "Circular buffers", range(1, 65))
     clients: int = parameter(5, "Clients that use them at once", range(1, 9))
     l1_size: int = parameter(1536 * 1024, "Bytes of L1 that the buffers may lie in", L1_SIZES)
@@ -21,6 +25,8 @@ class CircularBufferConfig(Config):
 
 @dataclass(frozen=True, kw_only=True)
 class TensixNocConfig(Config):
+    """`tensix_noc`: a core's L1, with its interfaces and routers on the two NoCs."""
+
     l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
     l1_banks: int = parameter(16, "Banks of L1", BANKS)
     l1_ports: tuple[int, ...] = parameter((64, 8), "The width in bytes of each L1 port for the core", (8, 64))
@@ -37,44 +43,58 @@ class TensixNocConfig(Config):
 
 @dataclass(frozen=True, kw_only=True)
 class TensixDramConfig(Config):
+    """`tensix_dram`: a DRAM bank's node on the NoCs, with an AXI4 master."""
+
     address_bits: int = parameter(32, "The bank holds 2^address_bits bytes", range(12, 37))
     bursts: int = parameter(16, "Read bursts in flight on AXI", (1, 2, 4, 8, 16, 32, 64))
     hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
 
 
 RAM_SIZES = tuple(1024 << n for n in range(7))
+"""Of a RISC-V core's private RAM, in bytes: 1 KiB to 64 KiB."""
 QUEUE_DEPTHS = (2, 4, 8, 16)
+"""Of the unpacker's, the math unit's and the packer's command queues."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensixRiscvConfig(Config):
+    """`tensix_riscv`: one of a Tensix core's five RV32 processors."""
+
     icache_size: int = parameter(4096, "Bytes of instruction cache", ICACHE_SIZES)
     ram_size: int = parameter(8192, "Bytes of private RAM", RAM_SIZES)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensixUnpackConfig(Config):
+    """`tensix_unpack`: the unpacker, which reads tiles from L1 for the math unit."""
+
     queue: int = parameter(2, "Commands that can wait to start", QUEUE_DEPTHS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensixMathConfig(Config):
+    """`tensix_math`: the matrix and vector units, with their registers."""
+
     rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
     queue: int = parameter(4, "Commands that can wait to start", QUEUE_DEPTHS)
 
     @property
     def matmul(self) -> MatmulConfig:
-        """With the accumulators of two tiles."""
+        """The matrix engine. Its eight 16×16 accumulator sets hold two tiles."""
         return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8, gated=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensixPackConfig(Config):
+    """`tensix_pack`: the packer, which writes the math unit's results to L1 as tiles."""
+
     queue: int = parameter(2, "Commands that can wait to start", QUEUE_DEPTHS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensixCoreConfig(TensixRiscvConfig):
+    """`tensix_core`: a whole core. The properties give its sub-blocks' configurations."""
+
     l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
     l1_banks: int = parameter(16, "Banks of L1", BANKS)
     buffers: int = parameter(64, "Circular buffers", range(1, 65))
@@ -105,6 +125,8 @@ class TensixCoreConfig(TensixRiscvConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TensixGridConfig(TensixCoreConfig):
+    """`tensix_grid`: cores and DRAM banks on a torus."""
+
     columns: int = parameter(2, "Tensix cores from west to east", range(1, 15))
     rows: int = parameter(2, "Tensix cores from north to south", range(1, 11))
     dram_banks: int = parameter(4, "DRAM banks", range(1, 9))
@@ -113,13 +135,15 @@ class TensixGridConfig(TensixCoreConfig):
     floorplan: str = parameter("compact", "Where the cores and banks stand", ("compact", "blackhole"))
 
     def sample(self) -> Self:
-        """On so small a torus the core is its own neighbour, and the bank's."""
+        """One core and one bank. On so small a torus the core is its own neighbour, and the bank's."""
         return replace(self, columns=1, rows=1, dram_banks=1, floorplan="compact")
 
     @property
     def core(self) -> TensixCoreConfig:
+        """Each core's configuration."""
         return self.part(TensixCoreConfig)
 
     @property
     def dram(self) -> TensixDramConfig:
+        """Each DRAM bank's configuration."""
         return self.part(TensixDramConfig)
