@@ -1,13 +1,10 @@
 """Lets a repeated component become one Verilog module, where Amaranth would write one for each instance."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import Any
 
 from amaranth import Elaboratable, Fragment
 from amaranth.lib import wiring
-
-if TYPE_CHECKING:
-    from amaranth_types import HasElaborate
 
 
 class ModuleLibrary(ABC):
@@ -28,10 +25,9 @@ class _Shared(Elaboratable):
     def __init__(self, component: wiring.Component) -> None:
         self.shared_component = component
 
-    def elaborate(self, platform: object) -> "HasElaborate":
+    def elaborate(self, platform: object) -> Any:  # The stubs allow neither result, though Amaranth does.
         if isinstance(platform, ModuleLibrary):
-            # Amaranth takes a `Fragment` here, but its stubs do not say so.
-            return platform.instance(self.shared_component)  # pyright: ignore[reportReturnType]
+            return platform.instance(self.shared_component)
         return self.shared_component
 
 

@@ -1,6 +1,7 @@
 """The single-cycle arithmetic: the ALU, branch conditions, and the byte lanes of loads and stores."""
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -75,7 +76,7 @@ class IntegerUnit(wiring.Component):
         return m
 
 
-def is_taken(function: Value | enum.EnumView, a: Value, b: Value) -> Value:
+def is_taken(function: ValueLike, a: Value, b: Value) -> Value:
     """Whether a branch or jump, with this `Branch` function and these operands, goes to its target."""
     equal = a == b
     less = a.as_signed() < b.as_signed()
@@ -90,7 +91,7 @@ def is_taken(function: Value | enum.EnumView, a: Value, b: Value) -> Value:
         Branch.JAL: Const(1),
         Branch.JALR: Const(1),
     }
-    return Cat((function == kind) & condition for kind, condition in conditions.items()).any()
+    return Cat((Value.cast(function) == kind) & condition for kind, condition in conditions.items()).any()
 
 
 def store_lanes(value: Value, offset: Value, log_size: Value) -> tuple[Value, Value]:

@@ -6,7 +6,9 @@ from amaranth.lib import wiring
 from .protocol import SramInterface
 
 
-def connect_client(m: Module, name: str, client: SramInterface, port: SramInterface, *, ecc: bool) -> None:
+def connect_client(
+    m: Module, name: str, client: SramInterface, port: SramInterface | wiring.FlippedInterface, *, ecc: bool
+) -> None:
     """Connects the two directly, or with `ecc` through a pipeline register on the response.
 
     Error correction leaves too little of the cycle for the client to use the data, so the response then

@@ -24,7 +24,7 @@ class CrossbarLink(Interface, Protocol):
     lock: Signal
     """If it is granted, the port also wins this bank in the next cycle: for a read-modify-write."""
     grant: Signal
-    """From the crossbar, in the cycle of the `request`: the access takes place. A refusal leaves no trace."""
+    """From the crossbar, in the same cycle: the access takes place. If not, the port asks again."""
     write: Signal
     """The access is a write, and not a read."""
     row: Signal
