@@ -15,6 +15,7 @@ from .scalar.pipeline import FAULT, ISSUED, OPERANDS, raise_first
 from .scalar.ports import PC_BITS, XLEN, Cause
 
 STACK_POINTER = 2
+"""The number of the register sp."""
 LINE_SHIFT = exact_log2(LINE_BYTES)
 LINE_BITS = PC_BITS - LINE_SHIFT
 
@@ -32,17 +33,19 @@ def is_read_only(guard: data.View, line: Value) -> Value:
 
 def _is_far(value: Value) -> Value:
     """Whether a signed number is beyond ±2^`PC_BITS`, which is twice the largest SRAM."""
-    high = value[PC_BITS:]
+    high = value[PC_BITS:]  # In a small number these are all copies of the sign.
     return high.any() & ~high.all()
 
 
 def sum_is_below(base: Value, offset: Value, line: Value) -> Value:
     """Whether `base` + `offset`, if that is in the SRAM, is below a line.
 
-    A three-input sum beside the address's adder is shallower than a comparison after it.
+    This is a fused add-compare: the sign of a three-input sum, beside the address's adder, is shallower
+    than a comparison after it.
     """
     bits = PC_BITS + 1
-    return (base[:bits] + offset - (line << LINE_SHIFT))[bits - 1]
+    difference = base[:bits] + offset - (line << LINE_SHIFT)
+    return difference[bits - 1]
 
 
 def sum_is_outside(base: Value, offset: Value, size: int) -> Value:
@@ -52,7 +55,9 @@ def sum_is_outside(base: Value, offset: Value, size: int) -> Value:
     """
     bits = PC_BITS + 2
     total = base[:bits] + offset
-    return _is_far(base) | total[bits - 1] | ~(total - size)[bits - 1]
+    negative = total[bits - 1]
+    below_size = (total - size)[bits - 1]
+    return _is_far(base) | negative | ~below_size
 
 
 class StackCheck(wiring.Component):
@@ -63,31 +68,46 @@ class StackCheck(wiring.Component):
     """
 
     op: data.View
+    """The `ISSUED` instruction in the integer unit."""
     operands: data.View
-    """As the integer unit gets them, with any immediate in `b`."""
+    """Its `OPERANDS`, as the integer unit gets them, with any immediate in `b`."""
     result: Signal
     """The integer unit's, which is the fault's value."""
     limit: Signal
+    """The least that the thread's sp may be."""
     fault: data.View
+    """A `FAULT`, whose cause is `STACK_OVERFLOW` or none."""
 
     def __init__(self) -> None:
-        inputs = {"op": In(ISSUED), "operands": In(OPERANDS), "result": In(XLEN), "limit": In(PC_BITS)}
-        super().__init__({**inputs, "fault": Out(FAULT)})
+        super().__init__(
+            {
+                "op": In(ISSUED),
+                "operands": In(OPERANDS),
+                "result": In(XLEN),
+                "limit": In(PC_BITS),
+                "fault": Out(FAULT),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        entry, operands = self.op.entry, self.operands
+        entry = self.op.entry
+        operands = self.operands
         function = Alu(entry.control.function)
         subtracts = function == Alu.SUB
         writes_sp = self.op.valid & (entry.instruction.rd == STACK_POINTER)
-        checked = writes_sp & ((function == Alu.ADD) | subtracts) & ~entry.control.word & self.limit.any()
+        adds_or_subtracts = (function == Alu.ADD) | subtracts
+        checked = writes_sp & adds_or_subtracts & ~entry.control.word & self.limit.any()
 
+        # The new sp less the limit, from the operands, so that it need not wait for the unit's adder.
         headroom = Signal(PC_BITS + 3)
-        a, b = operands.a[: len(headroom)], operands.b[: len(headroom)]
+        a = operands.a[: len(headroom)]
+        b = operands.b[: len(headroom)]
         far = _is_far(operands.a) | _is_far(operands.b)
         m.d.comb += [
             headroom.eq(a + Mux(subtracts, ~b, b) + subtracts - self.limit),
             self.fault.value.eq(self.result),
         ]
-        raise_first(m, self.fault, {Cause.STACK_OVERFLOW: checked & (headroom[-1] | far)})
+        below_limit = headroom[-1]
+        raise_first(m, self.fault, {Cause.STACK_OVERFLOW: checked & (below_limit | far)})
         return m

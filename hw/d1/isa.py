@@ -1,4 +1,8 @@
-"""The D1's own instructions. The decoders, disassembler, intrinsics and ISA page come from this table."""
+"""The D1's own instructions. The decoders, disassembler, intrinsics and ISA page come from this table.
+
+They use RISC-V's four custom opcodes, and the opcode tells the scalar core which registers it must supply:
+`custom0` has none, `custom1` reads rs1, `custom2` reads rs1 and rs2, and `custom3` also writes rd.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +13,17 @@ from ..riscv.isa import Opcode
 
 VECTOR_BYTES = 64
 REGISTERS = 32
+"""Vector registers of one thread."""
 LANES = 16
 """FP32 values in a register, and the rows and columns of an accumulator set."""
 FORMAT_ENTRIES = 16
+"""Entries in a thread's format table, each a type with its bias and rounding."""
 
 
 @dataclass(frozen=True)
 class Field:
+    """`width` bits of an instruction word, from bit `low` up."""
+
     low: int
     width: int
     meaning: str
@@ -26,6 +34,7 @@ class Field:
 
     @property
     def bits(self) -> slice:
+        """For indexing an Amaranth value."""
         return slice(self.low, self.low + self.width)
 
     def read(self, word: int) -> int:
@@ -59,6 +68,8 @@ FIELDS: Mapping[str, Field] = {
 
 # What an instruction does. The class of its function is the unit that runs it.
 class Simd(enum.Enum, shape=6):
+    """Each value is also the instruction's `function` field."""
+
     FADD, FSUB, FMUL, FMADD, FNMADD, FHORNER, FMIN, FMAX, FEQ, FLT, FLE = range(11)
     FREDSUM, FREDMIN, FREDMAX = range(12, 15)
     ADD, SUB, MUL, MIN, MINU, MAX, MAXU, EQ, LT, LTU = range(16, 26)
@@ -71,27 +82,37 @@ class Simd(enum.Enum, shape=6):
 
 
 class Load(enum.Enum, shape=3):
+    """A vector load's addressing mode."""
+
     PLAIN, BROADCAST, STRIDED, GATHER, PADDED = range(5)
 
 
 class Store(enum.Enum, shape=1):
+    """What is stored: a vector register, or an accumulator set."""
+
     VECTOR, MATRIX = range(2)
 
 
 class Matrix(enum.Enum, shape=3):
+    """An operation on an accumulator set."""
+
     MULTIPLY_ADD, MULTIPLY, CLEAR, PUT, GET = range(5)
 
 
 class Setting(enum.Enum, shape=3):
+    """Which part of a thread's vector state is set from rs1."""
+
     MASK, LENGTH, FORMAT, SEED, WINDOW = range(5)
 
 
 class Query(enum.Enum, shape=1):
+    """What is read back into a scalar register: an element, or the flags."""
+
     READ, FLAGS = range(2)
 
 
 class Network(enum.Enum, shape=4):
-    """These are the node's, and need no vector context."""
+    """The network interface runs these, so they need no vector context. Each value is the `minor` field."""
 
     DMA_SET, DMA_START, DMA_LIST, SEM_TAKE, SEM_READ, SEM_ADD, MESH_SIZE, DMA_PEERS = range(8)
 
@@ -100,10 +121,11 @@ Function = Simd | Load | Store | Matrix | Setting | Query | Network
 
 REDUCTIONS = (Simd.FREDSUM, Simd.FREDMIN, Simd.FREDMAX)
 REDUCTION_STEPS = 4
+"""A reduction combines the `LANES` in pairs, so it takes log2 of them in steps."""
 READS_VD = (Simd.FMADD, Simd.FNMADD, Simd.FHORNER, Simd.SELECT)
-"""A masked SIMD instruction reads it too."""
+"""The instructions for which vd is also a source. So it is for any SIMD instruction that is masked."""
 NETWORK_GROUP = 7
-"""With `custom3`, the group that goes to the node and not to the vector pipeline."""
+"""With `custom3`, the group that goes to the network interface and not to the vector pipeline."""
 
 
 @dataclass(frozen=True)
@@ -123,19 +145,23 @@ class Instruction:
 
     @property
     def pattern(self) -> str:
-        """As `Case` takes it."""
-        return "".join(str(self.match >> n & 1) if self.mask >> n & 1 else "-" for n in reversed(range(32)))
+        """As Amaranth's `Case` takes it: the highest bit first, with "-" for each bit of an operand."""
+        bits = zip(f"{self.match:032b}", f"{self.mask:032b}", strict=True)
+        return "".join(bit if fixed == "1" else "-" for bit, fixed in bits)
 
     def encode(self, **operands: int) -> int:
+        """The instruction word with these operands."""
         if set(operands) != set(self.operands):
             raise ValueError(f"{self.name} takes {', '.join(self.operands)}, not {', '.join(operands)}")
-        return self.match | _place(operands)
+        return self.match | _pack(operands)
 
     def fields(self, word: int) -> dict[str, int]:
+        """The operands of an instruction word."""
         return {name: FIELDS[name].read(word) for name in self.operands}
 
 
-def _place(values: Mapping[str, int]) -> int:
+def _pack(values: Mapping[str, int]) -> int:
+    """A word with these values in their `FIELDS`."""
     for name, value in values.items():
         if value not in range(1 << FIELDS[name].width):
             raise ValueError(f"{name} must be 0 to {(1 << FIELDS[name].width) - 1}, not {value}")
@@ -143,10 +169,12 @@ def _place(values: Mapping[str, int]) -> int:
 
 
 def _row(name: str, function: Function, operands: str, summary: str, /, **fixed: int) -> Instruction:
+    """A row of the table. `fixed` gives the fields that identify it, and its operands decide its opcode."""
     names = tuple(operands.split())
-    scalars = 3 if "rd" in names else ("rs1" in names) + ("rs2" in names)
-    opcode = int(Opcode[f"CUSTOM_{scalars}"])
-    return Instruction(name, function, names, _place({"opcode": opcode, **fixed}), summary)
+    scalar_sources = ("rs1" in names) + ("rs2" in names)
+    custom = 3 if "rd" in names else scalar_sources
+    opcode = int(Opcode[f"CUSTOM_{custom}"])
+    return Instruction(name, function, names, _pack({"opcode": opcode, **fixed}), summary)
 
 
 def _simd() -> list[Instruction]:
@@ -305,4 +333,5 @@ TABLE: Mapping[str, Instruction] = {row.name: row for row in (*VECTOR_TABLE, *NE
 
 
 def lookup(word: int) -> Instruction | None:
+    """The row that a word matches, if any does."""
     return next((row for row in TABLE.values() if word & row.mask == row.match), None)

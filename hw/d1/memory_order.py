@@ -1,7 +1,7 @@
 """Keeps a thread's scalar accesses behind its earlier vector accesses to the same lines.
 
 This is memory disambiguation, as in a load-store queue. The scalar core runs ahead of the vector pipeline, so
-the lines of each unfinished vector access are kept in a content-addressed table, which every scalar access
+the lines of each unfinished vector access are kept in a content-addressable table, which every scalar access
 searches on its way to the SRAM. The other order needs no table: a vector access is not dispatched until its
 thread's scalar accesses have finished, so all that a search finds is earlier in the program.
 """
@@ -15,38 +15,46 @@ from .vector.decode import SPAN
 
 ENTRIES = 24
 """A full queue of instructions, and what the ports usually hold beside it."""
-TICKET_BITS = 5
-"""More than the accesses that one thread can have for one port."""
+SEQUENCE_BITS = 5
+"""A sequence number wraps, but has more values than the accesses that one thread can have for one port."""
 
 PORTS = data.StructLayout({"load_0": 1, "load_1": 1, "store": 1})
+"""A bit for each of the vector pipeline's memory ports."""
 ACCESS = data.StructLayout({"span": SPAN, "port": PORTS})
-"""A vector load or store. `port` is one-hot, or 0 for none."""
+"""A vector load or store, and the lines that it may touch. `port` is one-hot, or 0 for no access."""
 
 PROGRESS = data.StructLayout(
-    {"arriving": data.ArrayLayout(ACCESS, DISPATCH_WIDTH), "finished": PORTS, "empty": 1}
+    {
+        "arriving": data.ArrayLayout(ACCESS, DISPATCH_WIDTH),  # Those that are being dispatched, in order.
+        "finished": PORTS,  # The port has finished its oldest. Each port finishes them in order.
+        "empty": 1,  # None is left from earlier cycles, though after a fault not all will have finished.
+    }
 )
-"""What becomes of one thread's vector accesses in a cycle. Each port finishes them in order.
-
-`empty`: none is left from earlier cycles, though after a fault not all will have finished.
-"""
+"""What becomes of one thread's vector accesses in a cycle."""
 
 PROBE = data.StructLayout({"valid": 1, "line": SPAN["first"].shape, "writes": 1})
 """A scalar access that is ready to go."""
 
-_ENTRY = data.StructLayout({"access": ACCESS, "ticket": TICKET_BITS})
-_TICKETS = data.StructLayout(dict.fromkeys(PORTS.members, TICKET_BITS))
+_ENTRY = data.StructLayout({"access": ACCESS, "sequence": SEQUENCE_BITS})
+_SEQUENCE_NUMBERS = data.StructLayout(dict.fromkeys(PORTS.members, SEQUENCE_BITS))
 
 
 class AccessTable(wiring.Component):
-    """One thread's unfinished vector accesses. `conflict` answers `probe` in the same cycle.
+    """One thread's unfinished vector accesses, which a scalar access searches in the same cycle.
 
     Two loads never conflict. An access that is only now arriving, or that found the table full, is taken to
     cover every line: the first for that cycle, and the second until the thread's pipeline is empty.
+
+    The ports finish out of order with each other, so the table is no FIFO. Each entry has a sequence
+    number within its port, and is freed when that port finishes the access with that number.
     """
 
     progress: data.View
+    """The thread's `PROGRESS`, from the vector pipeline."""
     probe: data.View
+    """The thread's scalar access, as a `PROBE`."""
     conflict: Signal
+    """That access must wait."""
 
     def __init__(self) -> None:
         super().__init__({"progress": In(PROGRESS), "probe": In(PROBE), "conflict": Out(1)})
@@ -56,75 +64,74 @@ class AccessTable(wiring.Component):
         entries = [Signal(_ENTRY, name=f"entry_{n}", reset_less=True) for n in range(ENTRIES)]
         valid = Signal(ENTRIES)
         overflowed = Signal()
-
-        tickets, serving = self._count_tickets(m)
-        kept = Signal(ENTRIES)
-        m.d.comb += kept.eq(Mux(self.progress.empty, 0, valid & ~self._finishing(entries, serving)))
         with m.If(self.progress.empty):
             m.d.sync += overflowed.eq(0)
-        self._allocate(m, entries, tickets, valid, kept, overflowed)
 
-        probe = self.probe
-        hits = Cat(
-            (entry.access.port.store | probe.writes)
-            & (entry.access.span.first <= probe.line)
-            & (entry.access.span.last >= probe.line)
-            for entry in entries
-        )
-        arriving = Cat(
-            access.port.store | probe.writes & access.port.as_value().any()
-            for access in self.progress.arriving
-        )
-        with m.If(probe.valid):
-            m.d.comb += self.conflict.eq((hits & valid).any() | arriving.any() | overflowed)
+        sequences, oldest = self._number_accesses(m)
+        kept = Signal(ENTRIES)
+        m.d.comb += kept.eq(Mux(self.progress.empty, 0, valid & ~self._finishing(entries, oldest)))
+        allocated = self._allocate(m, entries, sequences, valid, overflowed)
+        m.d.sync += valid.eq(kept | allocated)
+
+        self._search(m, entries, valid, overflowed)
         return m
 
-    def _count_tickets(self, m: Module) -> tuple[list[Signal], data.View]:
-        """Numbers each port's accesses. Returns the arriving ones' tickets, and the next to finish."""
-        issued = Signal(_TICKETS)
-        serving = Signal(_TICKETS)
-        tickets = [Signal(TICKET_BITS, name=f"ticket_{lane}") for lane in range(DISPATCH_WIDTH)]
+    def _number_accesses(self, m: Module) -> tuple[list[Signal], data.View]:
+        """Returns the arriving accesses' sequence numbers, and that of each port's oldest access."""
+        next_sequence = Signal(_SEQUENCE_NUMBERS)
+        oldest = Signal(_SEQUENCE_NUMBERS)
+        sequences = [Signal(SEQUENCE_BITS, name=f"sequence_{lane}") for lane in range(DISPATCH_WIDTH)]
         for port in PORTS.members:
-            count = issued[port]
-            for access, ticket in zip(self.progress.arriving, tickets, strict=True):
+            count = next_sequence[port]
+            for access, sequence in zip(self.progress.arriving, sequences, strict=True):
                 with m.If(access.port[port]):
-                    m.d.comb += ticket.eq(count)
+                    m.d.comb += sequence.eq(count)
                 count = count + access.port[port]
+            # A fault discards accesses that never finish, so `empty` brings the two counts together again.
+            advanced = oldest[port] + self.progress.finished[port]
             m.d.sync += [
-                issued[port].eq(count),
-                serving[port].eq(
-                    Mux(self.progress.empty, issued[port], serving[port] + self.progress.finished[port])
-                ),
+                next_sequence[port].eq(count),
+                oldest[port].eq(Mux(self.progress.empty, next_sequence[port], advanced)),
             ]
-        return tickets, serving
+        return sequences, oldest
 
-    def _finishing(self, entries: list[data.View], serving: data.View) -> Value:
+    def _finishing(self, entries: list[data.View], oldest: data.View) -> Value:
         """A bit for each entry whose access finishes in this cycle."""
         finishing = 0
         for port in PORTS.members:
-            oldest = Cat(entry.access.port[port] & (entry.ticket == serving[port]) for entry in entries)
-            finishing |= Mux(self.progress.finished[port], oldest, 0)
+            is_oldest = Cat(entry.access.port[port] & (entry.sequence == oldest[port]) for entry in entries)
+            finishing |= Mux(self.progress.finished[port], is_oldest, 0)
         return Value.cast(finishing)
 
     def _allocate(
-        self,
-        m: Module,
-        entries: list[data.View],
-        tickets: list[Signal],
-        valid: Signal,
-        kept: Signal,
-        overflowed: Signal,
-    ) -> None:
-        """Each arriving access takes the lowest entry that is still free."""
+        self, m: Module, entries: list[data.View], sequences: list[Signal], valid: Signal, overflowed: Signal
+    ) -> Value:
+        """Each arriving access takes the lowest entry that is still free. Returns a bit for each of those."""
         taken: Value = valid
-        chosen = [Signal(ENTRIES, name=f"chosen_{lane}") for lane in range(DISPATCH_WIDTH)]
-        for access, ticket, choice in zip(self.progress.arriving, tickets, chosen, strict=True):
+        for lane, (access, sequence) in enumerate(zip(self.progress.arriving, sequences, strict=True)):
+            first_free = Signal(ENTRIES, name=f"first_free_{lane}")
             with m.If(access.port.as_value().any()):
-                m.d.comb += choice.eq(~taken & taken + 1)
+                m.d.comb += first_free.eq(~taken & (taken + 1))  # The lowest zero, one-hot.
                 with m.If(taken.all()):
                     m.d.sync += overflowed.eq(1)
-                for entry, is_chosen in zip(entries, choice, strict=True):
-                    with m.If(is_chosen):
-                        m.d.sync += entry.eq(Cat(access, ticket))
-            taken = taken | choice
-        m.d.sync += valid.eq(kept | taken & ~valid)
+                for entry, selected in zip(entries, first_free, strict=True):
+                    with m.If(selected):
+                        m.d.sync += entry.eq(Cat(access, sequence))
+            taken = taken | first_free
+        return taken & ~valid
+
+    def _search(self, m: Module, entries: list[data.View], valid: Signal, overflowed: Signal) -> None:
+        """Compares the probe with every entry in parallel."""
+        probe = self.probe
+        matches = []
+        for entry in entries:
+            either_writes = entry.access.port.store | probe.writes
+            span = entry.access.span
+            matches.append(either_writes & (span.first <= probe.line) & (span.last >= probe.line))
+        hit = (Cat(matches) & valid).any()
+        may_hit_arriving = Cat(
+            access.port.store | (probe.writes & access.port.as_value().any())
+            for access in self.progress.arriving
+        ).any()
+        with m.If(probe.valid):
+            m.d.comb += self.conflict.eq(hit | may_hit_arriving | overflowed)

@@ -1,10 +1,9 @@
 """The `d1_node` block: both cores, their SRAM, the network interface and a router."""
 
 from types import SimpleNamespace
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import data, stream, wiring
 
 from ..common.arbiter import RoundRobin
 from ..common.forward import forward
@@ -12,15 +11,16 @@ from ..common.shared import shared
 from ..common.sram.protocol import Op
 from ..common.sram.top import Sram
 from ..config import DieNodeConfig, NodeConfig
+from ..noc.link.flit import LinkInterface
 from ..noc.router.top import Router
 from ..noc.table.top import TableRouter
-from ..noc.topology import Direction
+from ..noc.topology import SIDES, Direction
 from ..riscv.isa import Opcode
 from .dma.top import NETWORK_PORTS, NetworkInterface
 from .guard import LINE_SHIFT
 from .isa import FIELDS, NETWORK_GROUP
 from .memory_order import AccessTable
-from .node_ports import ACTIVITY, SCALAR_PORTS, SIDES, VECTOR_PORTS, node_members
+from .node_ports import ACTIVITY, SCALAR_PORTS, VECTOR_PORTS, node_members
 from .registers import ControlRegisters
 from .scalar.ports import Cause
 from .scalar.top import ScalarCore
@@ -31,24 +31,93 @@ from .vector.top import VectorCore
 class Node(wiring.Component):
     """A D1 node: the scalar and vector cores, their SRAM, and a router with its network interface.
 
-    No output depends combinationally on an input. While `idle`, no state changes until an input does.
+    The scalar core runs the threads, and dispatches the D1's own instructions to the vector pipeline or to
+    the network interface. No output depends combinationally on an input, and no port has a `ready`.
     """
 
     x: Signal
+    """This node's column."""
     y: Signal
+    """This node's row."""
     columns: Signal
+    """The mesh's width."""
     rows: Signal
+    """The mesh's height."""
     now: Signal
+    """A cycle count that is the same at every node."""
     start: Signal
+    """A bit for each thread to start. The control registers can do the same."""
     entry: Signal
+    """The address at which they start."""
     clear: Signal
-    status: Any
-    active: Any
-    activity: Any
-    router_fault: Any
-    router_flits: Any
-    router_stalls: Any
+    """Zeroes the semaphores, `fault` and `router_fault`, forgets the peers, and ends the current DMA list."""
+
+    # The router's links to its four neighbours.
+    east_in: LinkInterface
+    east_out: LinkInterface
+    west_in: LinkInterface
+    west_out: LinkInterface
+    south_in: LinkInterface
+    south_out: LinkInterface
+    north_in: LinkInterface
+    north_out: LinkInterface
+
+    # From the scalar core.
+    status: list[data.View]
+    """Each thread's `STATUS`."""
+    counters: data.View
+    """The cycles run, and the issue slots lost to each kind of stall."""
+    console: stream.Interface
+    """The bytes that the threads print."""
+    retire: list[stream.Interface]
+    """For each unit, the instructions that it retires."""
+    complete: list[stream.Interface]
+    """The values of rd that come after their instructions have retired."""
+
+    # From the vector pipeline.
+    vector_counters: data.View
+    """The `VECTOR_COUNTERS`."""
+    active: data.View
+    """Which of its units have work."""
+    written: list[stream.Interface]
+    """For each write port of the vector registers, the values written."""
+    stored: stream.Interface
+    """The lines that it stores."""
+    accessed: list[stream.Interface]
+    """For each load port and then the store port, the bytes touched."""
+
+    # From the network interface.
+    watch: list[data.View]
+    """Each thread's `WATCH`."""
+    fault: data.View
+    """The first `NODE_FAULT` since `clear`."""
+    dma_counters: data.View
+    """The `DMA_COUNTERS`."""
+    queued: stream.Interface
+    """`QUEUED`: a thread's transfer or list has joined the queue."""
+    launched: stream.Interface
+    """`LAUNCHED`: a transfer has reached the head of the queue."""
+    transferred: list[stream.Interface]
+    """`TRANSFERRED`: a push or a multicast (0), or another node's pull (1), has been read here."""
+    arrival: stream.Interface
+    """`ARRIVAL`: a transfer's last flit has committed here."""
+
+    # From the router.
+    router_fault: data.View
+    """The first flit that it has dropped since `clear`."""
+    router_flits: data.View
+    """For each output, the flits sent."""
+    router_stalls: data.View
+    """For each output, the cycles in which a flit waited and none was sent."""
+
+    activity: stream.Interface
+    """The `ACTIVITY`, in the cycle after any of it changes."""
     idle: Signal
+    """No state changes until a flit, a credit, `start` or `clear` comes. Sleeping threads are idle."""
+    table: stream.Interface
+    """Writes to the `TableRouter`'s table. Only a die's node has this port and the next."""
+    core_off: Signal
+    """The node routes, and does not compute."""
 
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
@@ -58,45 +127,67 @@ class Node(wiring.Component):
         m = Module()
         config = self._config
         scalar = ScalarCore(config, snoops=2)
-        vector, network = VectorCore(config.vector), NetworkInterface(config)
-        sram, registers = Sram(config.sram), ControlRegisters(config)
+        vector = VectorCore(config.vector)
+        sram = Sram(config.sram)
+        network = NetworkInterface(config)
         router = TableRouter(config.router) if isinstance(config, DieNodeConfig) else Router(config.router)
-        m.submodules.scalar, m.submodules.vector, m.submodules.sram = map(shared, (scalar, vector, sram))
-        m.submodules.network, m.submodules.router = map(shared, (network, router))
+        registers = ControlRegisters(config)
+        m.submodules.scalar = shared(scalar)
+        m.submodules.vector = shared(vector)
+        m.submodules.sram = shared(sram)
+        m.submodules.network = shared(network)
+        m.submodules.router = shared(router)
         m.submodules.registers = shared(registers)
+
+        self._expose(m, scalar, "x", "y", "now", *SCALAR_PORTS)
+        self._expose(m, vector, "accessed", **VECTOR_PORTS)
+        self._expose(m, network, *NETWORK_PORTS)
+        self._connect_memory(m, sram, scalar, vector, network)
+        self._order_accesses(m, sram, scalar, vector)
+        self._dispatch(m, scalar, vector, network)
+        self._merge_results(m, scalar, vector, network)
+        self._connect_router(m, router, network)
+        self._connect_registers(m, registers, scalar, network)
+        activity_reported = self._report_activity(m)
+
+        parts_idle = Cat(part.idle for part in (scalar, vector, network, sram, router, registers)).all()
+        m.d.comb += [
+            registers.quiet.eq(scalar.idle & vector.idle & network.quiet),
+            self.idle.eq(parts_idle & activity_reported),
+        ]
+        return m
+
+    def _expose(self, m: Module, part: wiring.Component, *names: str, **renamed: str) -> None:
+        """Joins the node's ports to a part's: `names` at both, and `renamed` as the node's = the part's."""
+        inner_names = {name: name for name in names} | renamed
+        members = node_members(self._config)
+        inner = SimpleNamespace(**{ours: getattr(part, theirs) for ours, theirs in inner_names.items()})
+        forward(m, {name: members[name] for name in inner_names}, outer=self, inner=inner)
+
+    @staticmethod
+    def _connect_memory(
+        m: Module, sram: Sram, scalar: ScalarCore, vector: VectorCore, network: NetworkInterface
+    ) -> None:
         clients = (*scalar.data, scalar.code, *vector.load, vector.store, network.read, network.write)
         for number, client in enumerate(clients):
             wiring.connect(m, client, sram.port(number))
-        self._keep_order(m, scalar, vector, sram)
-        snoops = snoop(m, "vector", vector.store.request), snoop(m, "network", network.write.request)
+        vector_writes = snoop(m, "vector", vector.store.request)
+        network_writes = snoop(m, "network", network.write.request)
         m.d.comb += [
-            scalar.snoops.eq(Cat(snoops)),
+            scalar.snoops.eq(Cat(vector_writes, network_writes)),
+            # The bounds are the scalar core's CSRs, and each client checks its own accesses against them.
             vector.guard.eq(scalar.guard),
             network.guard.eq(scalar.guard),
         ]
 
-        self._show(m, scalar, {name: name for name in ("x", "y", "now", *SCALAR_PORTS)})
-        self._show(m, vector, VECTOR_PORTS | {"accessed": "accessed"})
-        self._show(m, network, {name: name for name in NETWORK_PORTS})
-        self._dispatch(m, scalar, vector, network)
-        self._route(m, router, network)
-        self._control(m, registers, scalar, network)
-        settled = self._report_activity(m)
-        m.d.comb += [
-            registers.quiet.eq(scalar.idle & vector.idle & network.quiet),
-            self.idle.eq(
-                Cat(part.idle for part in (scalar, vector, network, sram, router, registers)).all() & settled
-            ),
-        ]
-        return m
-
     @staticmethod
-    def _keep_order(m: Module, scalar: ScalarCore, vector: VectorCore, sram: Sram) -> None:
+    def _order_accesses(m: Module, sram: Sram, scalar: ScalarCore, vector: VectorCore) -> None:
         """Holds a scalar access back from the SRAM while an earlier vector access may touch its line."""
         conflicts: list[list[Value]] = [[] for _ in scalar.data]
         for thread, progress in enumerate(vector.progress):
-            port = thread % len(scalar.data)
-            request, table = scalar.data[port].request, AccessTable()
+            port = thread % len(scalar.data)  # A thread always uses the same data port.
+            request = scalar.data[port].request
+            table = AccessTable()
             m.submodules[f"access_table_{thread}"] = shared(table)
             m.d.comb += [
                 table.progress.eq(progress),
@@ -105,53 +196,57 @@ class Node(wiring.Component):
                 table.probe.writes.eq(request.payload.op != Op.READ),
             ]
             conflicts[port].append(table.conflict)
+        # These override the handshake that `_connect_memory` made, so they must come after it.
         for port, client in enumerate(scalar.data):
             with m.If(Cat(conflicts[port]).any()):
                 m.d.comb += [sram.port(port).request.valid.eq(0), client.request.ready.eq(0)]
 
-    def _show(self, m: Module, part: Any, names: dict[str, str]) -> None:
-        """Joins our ports to a part's, whose names are the values of `names`."""
-        members = node_members(self._config)
-        inner = SimpleNamespace(**{ours: getattr(part, theirs) for ours, theirs in names.items()})
-        forward(m, {name: members[name] for name in names}, outer=self, inner=inner)
-
     @staticmethod
-    def _dispatch(m: Module, scalar: Any, vector: VectorCore, network: NetworkInterface) -> None:
+    def _dispatch(m: Module, scalar: ScalarCore, vector: VectorCore, network: NetworkInterface) -> None:
         """Makes one coprocessor of the vector pipeline and the network interface."""
-        for lane, to_vector, to_network in zip(
-            scalar.dispatch, vector.dispatch, network.dispatch, strict=True
-        ):
-            opcode, group = (lane.payload.instruction[FIELDS[name].bits] for name in ("opcode", "group"))
+        lanes = zip(scalar.dispatch, vector.dispatch, network.dispatch, strict=True)
+        for lane, to_vector, to_network in lanes:
+            opcode = lane.payload.instruction[FIELDS["opcode"].bits]
+            group = lane.payload.instruction[FIELDS["group"].bits]
             for_network = (opcode == Value.cast(Opcode.CUSTOM_3)) & (group == NETWORK_GROUP)
-            for port, chosen in ((to_vector, ~for_network), (to_network, for_network)):
-                m.d.comb += [port.valid.eq(lane.valid & chosen), port.payload.eq(lane.payload)]
+            m.d.comb += [
+                to_vector.valid.eq(lane.valid & ~for_network),
+                to_vector.payload.eq(lane.payload),
+                to_network.valid.eq(lane.valid & for_network),
+                to_network.payload.eq(lane.payload),
+            ]
         for thread, stop in enumerate(scalar.dispatch_stop):
+            vector_faulted = vector.stop[thread].cause != Cause.NONE
             m.d.comb += [
                 scalar.dispatch_credits[thread].eq(vector.credits[thread] + network.credits[thread]),
-                stop.eq(
-                    Mux(vector.stop[thread].cause != Cause.NONE, vector.stop[thread], network.stop[thread])
-                ),
+                stop.eq(Mux(vector_faulted, vector.stop[thread], network.stop[thread])),
             ]
         m.d.comb += [
+            # Every thread may dispatch, as the network's instructions need no vector context.
             scalar.dispatch_enable.eq(-1),
             scalar.dispatch_busy.eq(vector.busy | network.busy),
             scalar.wake.eq(network.wake),
             vector.start.eq(scalar.starting),
             network.starting.eq(scalar.starting),
         ]
-        m.submodules.results = turns = RoundRobin(2)
+
+    @staticmethod
+    def _merge_results(m: Module, scalar: ScalarCore, vector: VectorCore, network: NetworkInterface) -> None:
+        """The two share the scalar core's one port for results, round-robin."""
+        m.submodules.result_arbiter = arbiter = RoundRobin(2)
         m.d.comb += [
-            turns.requests.eq(Cat(vector.result.valid, network.result.valid)),
-            turns.hold.eq(~scalar.result.ready),
-            scalar.result.valid.eq(turns.requests.any()),
-            scalar.result.payload.eq(Mux(turns.winner, network.result.payload, vector.result.payload)),
-            Cat(vector.result.ready, network.result.ready).eq(Mux(scalar.result.ready, turns.grant, 0)),
+            arbiter.requests.eq(Cat(vector.result.valid, network.result.valid)),
+            arbiter.hold.eq(~scalar.result.ready),
+            scalar.result.valid.eq(arbiter.requests.any()),
+            scalar.result.payload.eq(Mux(arbiter.winner, network.result.payload, vector.result.payload)),
+            Cat(vector.result.ready, network.result.ready).eq(Mux(scalar.result.ready, arbiter.grant, 0)),
         ]
 
-    def _route(self, m: Module, router: Router, network: NetworkInterface) -> None:
-        links = [f"{side.label}_{end}" for side in SIDES for end in ("in", "out")]
-        self._show(m, router, {name: name for name in ("x", "y", "columns", "now", *links)})
-        self._show(m, router, {f"router_{name}": name for name in ("fault", "flits", "stalls")})
+    def _connect_router(self, m: Module, router: Router, network: NetworkInterface) -> None:
+        self._expose(m, router, "x", "y", "columns", "now")
+        for side in SIDES:
+            self._expose(m, router, f"{side.label}_in", f"{side.label}_out")
+        self._expose(m, router, router_fault="fault", router_flits="flits", router_stalls="stalls")
         wiring.connect(m, network.o, router.link_in(Direction.LOCAL))
         wiring.connect(m, router.link_out(Direction.LOCAL), network.i)
         m.d.comb += [
@@ -161,29 +256,33 @@ class Node(wiring.Component):
             network.mesh.eq(Cat(self.columns, self.rows)),
         ]
         if isinstance(router, TableRouter):
-            self._show(m, router, {name: name for name in ("table", "core_off")})
+            self._expose(m, router, "table", "core_off")
             m.d.comb += network.mode.eq(router.mode)
 
-    def _control(self, m: Module, registers: Any, scalar: ScalarCore, network: NetworkInterface) -> None:
-        """The registers watch the ports whose names they share, and act beside the pins."""
-        ours = node_members(self._config)
-        watched = {name: port for name, port in registers.signature.members.items() if port.flow == wiring.In}
-        forward(
-            m, {name: port for name, port in watched.items() if name in ours}, outer=self, inner=registers
-        )
-        wiring.connect(m, network.access, registers.access)
+    def _connect_registers(
+        self, m: Module, registers: ControlRegisters, scalar: ScalarCore, network: NetworkInterface
+    ) -> None:
+        """The registers read the node's ports whose names they share, and act beside its pins."""
+        node_ports = node_members(self._config)
+        mirrored = {
+            name: member
+            for name, member in registers.signature.members.items()
+            if member.flow == wiring.In and name in node_ports
+        }
+        forward(m, mirrored, outer=self, inner=registers)
+        wiring.connect(m, network.register_request, registers.request)
         m.d.comb += [
-            network.answer.eq(registers.answer),
+            network.register_response.eq(registers.response),
             network.clear.eq(self.clear | registers.clear),
             scalar.start.eq(self.start | registers.start),
             scalar.entry.eq(Mux(registers.start.any(), registers.entry, self.entry)),
         ]
 
     def _report_activity(self, m: Module) -> Value:
-        """Returns whether there is nothing left to report."""
-        present = Signal(ACTIVITY)
+        """Sends `activity` when it changes. Returns whether there is nothing left to report."""
+        current = Signal(ACTIVITY)
         reported = self.activity
-        m.d.comb += [present[f"thread_{n}"].eq(status.state) for n, status in enumerate(self.status)]
-        m.d.comb += [present[unit].eq(self.active[unit]) for unit in self.active.shape().members]
-        m.d.sync += [reported.valid.eq(present != reported.payload), reported.payload.eq(present)]
-        return (present == reported.payload) & ~reported.valid
+        m.d.comb += [current[f"thread_{n}"].eq(status.state) for n, status in enumerate(self.status)]
+        m.d.comb += [current[unit].eq(self.active[unit]) for unit in self.active.shape().members]
+        m.d.sync += [reported.valid.eq(current != reported.payload), reported.payload.eq(current)]
+        return (current == reported.payload) & ~reported.valid

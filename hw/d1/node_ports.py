@@ -8,81 +8,112 @@ from ..config import DieNodeConfig, NodeConfig
 from ..noc.link.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, link_signature
 from ..noc.router import top as router
 from ..noc.table.lookup import table_members
-from ..noc.topology import Direction
+from ..noc.topology import SIDES
 from .dma.packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS, TRANSFER
 from .scalar.ports import COUNTER_BITS, THREAD_BITS, Cause, State, core_members, pulse
 from .vector.ports import ACCESSED, ACTIVE, LOAD_PORTS, vector_members
-
-SIDES = tuple(side for side in Direction if side != Direction.LOCAL)
 
 MESH_SIZE = data.StructLayout({"columns": COORDINATE_BITS, "rows": COORDINATE_BITS})
 """What `mesh_size` gives."""
 
 WATCH = data.StructLayout(
-    {"armed": 1, "semaphore": SEMAPHORE_BITS, "wanted": COUNT_BITS, "value": COUNT_BITS}
+    {
+        "armed": 1,  # The other fields mean something only while this is set.
+        "semaphore": SEMAPHORE_BITS,
+        "wanted": COUNT_BITS,  # What the thread tried to take.
+        "value": COUNT_BITS,  # What the semaphore holds.
+    }
 )
-"""What a thread last failed to take, and what that semaphore holds now."""
+"""The semaphore that a thread failed to take, and on which it will be woken."""
 
 NODE_FAULT = data.StructLayout(
-    {"cause": Cause, "value": ADDRESS_BITS, "descriptor": ADDRESS_BITS, "node": COORDINATE}
+    {
+        "cause": Cause,
+        "value": ADDRESS_BITS,  # docs/blocks/d1_node.md gives it for each cause.
+        "descriptor": ADDRESS_BITS,  # The address of the descriptor at fault in a list, or else 0.
+        "node": COORDINATE,  # Where the address or the semaphore is.
+    }
 )
-"""The first fault that no instruction waited for. `descriptor` is 0 unless the list parser found it.
-
-`node` is where the address or the semaphore is.
-"""
+"""An asynchronous fault: one that no instruction waited for, and so stops no thread."""
 
 DMA_COUNTERS = data.StructLayout(
-    dict.fromkeys(("transfers", "descriptors", "sent", "served", "received", "blocked"), COUNTER_BITS)
+    {
+        "transfers": COUNTER_BITS,  # Transfers started.
+        "descriptors": COUNTER_BITS,  # Descriptors fetched.
+        "sent": COUNTER_BITS,  # Flits sent as requests.
+        "served": COUNTER_BITS,  # Flits sent as responses.
+        "received": COUNTER_BITS,  # Flits received.
+        "blocked": COUNTER_BITS,  # Cycles in which a flit waited for the router, and none went.
+    }
 )
-"""Transfers started and descriptors fetched; flits sent as requests, sent as responses, and received.
 
-Then the cycles in which a flit waited for the router and none went.
-"""
-
-REGISTER_ACCESS = data.StructLayout(
+REGISTER_REQUEST = data.StructLayout(
     {"write": 1, "address": ADDRESS_BITS, "mask": WORD_BYTES, "data": WORD_BITS}
 )
-REGISTER_ANSWER = data.StructLayout({"data": WORD_BITS, "refused": 1})
-"""Due in the cycle after the access."""
+"""An access to a control register. `mask` has a write enable for each byte."""
+REGISTER_RESPONSE = data.StructLayout({"data": WORD_BITS, "refused": 1})
+"""Due in the cycle after the request. `refused`: there is no such register, or it cannot be written."""
+
+# The events. A host draws timelines from them, and finds races.
 
 QUEUED = data.StructLayout({"thread": THREAD_BITS})
-"""A transfer or a list has joined the queue."""
+"""A thread's transfer or list has joined the queue."""
 
-LAUNCHED = data.StructLayout({**TRANSFER.members, "descriptor": ADDRESS_BITS, "last": 1})
-"""A transfer has reached the head of the queue. `descriptor` is its address in a list, or else 0.
-
-`last` is 0 if its list goes on.
-"""
+LAUNCHED = data.StructLayout(
+    {
+        **TRANSFER.members,
+        "descriptor": ADDRESS_BITS,  # Its address in a list, or else 0.
+        "last": 1,  # 0 if its list goes on.
+    }
+)
+"""A transfer has reached the head of the queue."""
 
 TRANSFERRED = data.StructLayout(
-    {"kind": 2, "nodes": RECTANGLE, "bytes": ADDRESS_BITS, "rows": ROW_BITS, "cycles": 32}
+    {
+        "kind": 2,  # A `Kind`.
+        "nodes": RECTANGLE,  # Where the data went.
+        "bytes": ADDRESS_BITS,  # In a row.
+        "rows": ROW_BITS,
+        "cycles": 32,  # How long before this event it began to be read.
+    }
 )
-"""A transfer whose source is this node, and which began to be read `cycles` before this event."""
+"""A transfer whose source is this node has been read."""
 
 ARRIVAL = data.StructLayout({"source": COORDINATE, "semaphore": SEMAPHORE_BITS, "pulled": 1})
-"""A transfer whose last flit has committed here."""
+"""A transfer's last flit has committed here. `semaphore` is its `arrived`."""
 
-ACTIVITY = data.StructLayout(
-    {**{f"thread_{thread}": State for thread in range(1 << THREAD_BITS)}, **ACTIVE.members}
-)
-"""Sent in the cycle after any of it changes. It is all zeros at reset."""
+_THREAD_STATES = {f"thread_{thread}": State for thread in range(1 << THREAD_BITS)}
+ACTIVITY = data.StructLayout({**_THREAD_STATES, **ACTIVE.members})
+"""Every thread's state, and which vector units have work. It is all zeros at reset."""
 
 SCALAR_PORTS = ("status", "counters", "console", "retire", "complete")
+"""The scalar core's outputs that are also the node's."""
 VECTOR_PORTS = {"vector_counters": "counters", "active": "active", "written": "written", "stored": "stored"}
-"""The cores' outputs that are also the node's: by the node's name, the core's."""
+"""The vector pipeline's outputs that are also the node's: for each name at the node, the pipeline's own."""
 
 
 def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
-    """The node's ports. docs/blocks/d1_node.md describes them."""
-    scalar, vector = core_members(config), vector_members()
+    """The node's ports. `Node` gives their meanings."""
+    scalar = core_members(config)
+    vector = vector_members()
     link = link_signature(router.router_flit(config.router), CLASSES)
+    links = {}
+    for side in SIDES:
+        links[f"{side.label}_in"] = In(link)
+        links[f"{side.label}_out"] = Out(link)
+    routing_table = table_members(config) if isinstance(config, DieNodeConfig) else {}
     return {
-        **dict.fromkeys(("x", "y", "columns", "rows"), In(COORDINATE_BITS)),
-        **{name: scalar[name] for name in ("now", "start", "entry")},
+        "x": In(COORDINATE_BITS),
+        "y": In(COORDINATE_BITS),
+        "columns": In(COORDINATE_BITS),
+        "rows": In(COORDINATE_BITS),
+        "now": scalar["now"],
+        "start": scalar["start"],
+        "entry": scalar["entry"],
         "clear": In(1),
-        **{f"{side.label}_{end}": flow(link) for side in SIDES for end, flow in (("in", In), ("out", Out))},
+        **links,
         **{name: scalar[name] for name in SCALAR_PORTS},
-        **{name: vector[theirs] for name, theirs in VECTOR_PORTS.items()},
+        **{name: vector[inner_name] for name, inner_name in VECTOR_PORTS.items()},
         "watch": Out(WATCH).array(config.threads),
         "fault": Out(NODE_FAULT),
         "dma_counters": Out(DMA_COUNTERS),
@@ -96,5 +127,5 @@ def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
         "transferred": Out(pulse(TRANSFERRED)).array(CLASSES),
         "arrival": Out(pulse(ARRIVAL)),
         "idle": Out(1),
-        **(table_members(config) if isinstance(config, DieNodeConfig) else {}),
+        **routing_table,
     }

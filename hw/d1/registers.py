@@ -1,40 +1,42 @@
-"""A node's control registers. The RTL, the host's driver and the docs all come from `GROUPS`."""
+"""A node's control and status registers. The RTL, the host's driver and the docs all come from `GROUPS`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
-from typing import Any
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import data, memory, wiring
+from amaranth.hdl import ValueLike
+from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ..common.sram.protocol import WORD_BITS, WORD_BYTES
 from ..config import LINE_BYTES, NodeConfig
 from ..noc.topology import Direction
-from .node_ports import DMA_COUNTERS, REGISTER_ACCESS, REGISTER_ANSWER, WATCH, node_members
+from .node_ports import DMA_COUNTERS, REGISTER_REQUEST, REGISTER_RESPONSE, WATCH, node_members
 from .scalar.ports import COUNTERS, PC_BITS, STATUS, THREAD_BITS, pulse
 from .vector.ports import VECTOR_COUNTERS
 
 STRIDE = LINE_BYTES
 """Each register starts a line, so that one beat of any bus touches only one."""
 THREAD_STRIDE = 0x400
-CONSOLE, CONSOLE_BYTES = 0x8000, 1024
-"""A ring of the bytes that were printed last, eight to a register."""
+"""From one thread's copy of a group to the next thread's."""
+CONSOLE = 0x8000
+"""The offset of a ring buffer of the bytes that were printed last, eight to a register."""
+CONSOLE_BYTES = 1024
 CONSOLE_END = CONSOLE + CONSOLE_BYTES // WORD_BYTES * STRIDE
-LINE_SHIFT, WORD_SHIFT = exact_log2(STRIDE), exact_log2(WORD_BYTES)
+LINE_SHIFT = exact_log2(STRIDE)
+WORD_SHIFT = exact_log2(WORD_BYTES)
 
 
 @dataclass(frozen=True)
 class Group:
-    """Registers in a row. One that is named as a port of the node shows that port's fields."""
+    """Consecutive registers, one for each field. A group with the name of a node's port mirrors that port."""
 
     name: str
     offset: int
     fields: tuple[str, ...]
     meaning: str
+    """For the register map in the docs."""
     per_thread: bool = False
 
 
@@ -58,8 +60,11 @@ GROUPS = (
 
 @dataclass(frozen=True)
 class Register:
+    """One field of a group, at its offset among the control registers."""
+
     group: str
     thread: int | None
+    """None unless the group is `per_thread`."""
     field: str
     offset: int
 
@@ -71,7 +76,8 @@ class Register:
 
 def _registers() -> Iterator[Register]:
     for group in GROUPS:
-        for thread in range(1 << THREAD_BITS) if group.per_thread else (None,):
+        threads = range(1 << THREAD_BITS) if group.per_thread else (None,)
+        for thread in threads:
             first = group.offset + (thread or 0) * THREAD_STRIDE
             for index, field in enumerate(group.fields):
                 yield Register(group.name, thread, field, first + index * STRIDE)
@@ -81,38 +87,56 @@ REGISTERS: Mapping[str, Register] = {register.name: register for register in _re
 
 
 def console_offset(position: int) -> int:
-    """Where the byte is that was printed after `position` others."""
+    """The offset of the byte that was printed after `position` others."""
     word, byte = divmod(position % CONSOLE_BYTES, WORD_BYTES)
     return CONSOLE + word * STRIDE + byte
 
 
-class ControlRegisters(wiring.Component):
-    """Answers each `access` in the next cycle, when `start` and `clear` also pulse. A read changes nothing.
+def _mirrored_ports(config: NodeConfig) -> dict[str, wiring.Member]:
+    """The node's ports that the registers show, each as an input."""
+    ports = node_members(config)
+    mirrored = {}
+    for group in GROUPS:
+        # Each field of the group `node` is a port by itself.
+        names = group.fields if group.name == "node" else (group.name,)
+        for name in names:
+            if name in ports:
+                mirrored[name] = ports[name] if ports[name].flow == In else ports[name].flip()
+    return mirrored
 
-    It refuses an address with no register, and a write to one that is read-only.
+
+class ControlRegisters(wiring.Component):
+    """Answers each request in the next cycle, when `start` and `clear` also pulse. A read changes nothing.
+
+    It refuses an address with no register, and a write to one that is read-only. Beside the ports below,
+    it has an input for each port of the node that `GROUPS` mirrors, with the same name.
     """
 
-    access: Any
-    answer: data.View
-    console: Any
+    request: stream.Interface
+    """Of `REGISTER_REQUEST`, with no back-pressure."""
+    response: data.View
+    """The `REGISTER_RESPONSE` to the latest request."""
+    console: stream.Interface
+    """The bytes that the threads print."""
     quiet: Signal
+    """Both cores are idle, and all that the node queued has left. It is read as `progress_quiet`."""
     entry: Signal
+    """`control_entry`, as last written."""
     start: Signal
+    """What is written to `control_start`, for one cycle."""
     clear: Signal
+    """What is written to `control_clear`, for one cycle."""
     idle: Signal
+    """No pulse is under way, and no byte is being printed."""
 
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
-        ports = node_members(config)
-        shown = [
-            name for g in GROUPS for name in (g.fields if g.name == "node" else [g.name]) if name in ports
-        ]
         super().__init__(
             {
-                "access": In(pulse(REGISTER_ACCESS)),
-                "answer": Out(REGISTER_ANSWER),
-                **{name: ports[name] if ports[name].flow == In else ports[name].flip() for name in shown},
-                "console": ports["console"].flip(),
+                "request": In(pulse(REGISTER_REQUEST)),
+                "response": Out(REGISTER_RESPONSE),
+                **_mirrored_ports(config),
+                "console": node_members(config)["console"].flip(),
                 "quiet": In(1),
                 "entry": Out(PC_BITS),
                 "start": Out(config.threads),
@@ -123,29 +147,35 @@ class ControlRegisters(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        access, answer = self.access.payload, self.answer
+        request = self.request.payload
+        response = self.response
         printed = Signal(32)
-        ring = self._keep_console(m, printed)
+        console_word = self._buffer_console(m, printed)
+        in_console = (request.address >= CONSOLE) & (request.address < CONSOLE_END)
+        present = [each for each in REGISTERS.values() if (each.thread or 0) < self._config.threads]
+
         m.d.comb += self.idle.eq(~self.start.any() & ~self.clear & ~self.console.valid)
         m.d.sync += [self.start.eq(0), self.clear.eq(0)]
-        with m.If(self.access.valid):
-            m.d.sync += [answer.data.eq(0), answer.refused.eq(access.write)]
-            with m.Switch(access.address[LINE_SHIFT:]):
-                for register in REGISTERS.values():
-                    if (register.thread or 0) < self._config.threads:
-                        with m.Case(register.offset // STRIDE):
-                            m.d.sync += answer.data.eq(self._value(register, printed))
-                            if register.group == "control":
-                                self._write(m, getattr(self, register.field))
+        with m.If(self.request.valid):
+            # A write is refused unless `_write` takes it.
+            m.d.sync += [response.data.eq(0), response.refused.eq(request.write)]
+            with m.Switch(request.address[LINE_SHIFT:]):
+                for register in present:
+                    with m.Case(register.offset // STRIDE):
+                        m.d.sync += response.data.eq(self._read(register, printed))
+                        if register.group == "control":
+                            self._write(m, getattr(self, register.field))
                 with m.Default():
-                    with m.If((access.address >= CONSOLE) & (access.address < CONSOLE_END)):
-                        m.d.sync += answer.data.eq(ring)
+                    with m.If(in_console):
+                        m.d.sync += response.data.eq(console_word)
                     with m.Else():
-                        m.d.sync += answer.refused.eq(1)
+                        m.d.sync += response.refused.eq(1)
         return m
 
-    def _value(self, register: Register, printed: Value) -> Any:
-        config, field = self._config, register.field
+    def _read(self, register: Register, printed: Value) -> ValueLike:
+        """What a register reads as."""
+        config = self._config
+        field = register.field
         match register.group:
             case "control":
                 return self.entry if field == "entry" else 0
@@ -157,26 +187,31 @@ class ControlRegisters(wiring.Component):
                 return self.quiet if field == "quiet" else printed
             case "router_flits" | "router_stalls":
                 return getattr(self, register.group)[_SIDES.index(field)]
-            case port:
-                path = [field] if register.thread is None else [register.thread, field]
-                return reduce(getitem, path, getattr(self, port))
+            case name:
+                port = getattr(self, name)
+                return port[field] if register.thread is None else port[register.thread][field]
 
     def _write(self, m: Module, target: Signal) -> None:
-        access = self.access.payload
-        chosen = Cat(access.mask[bit // 8] for bit in range(len(target)))
-        with m.If(access.write):
-            kept = target & ~chosen if target is self.entry else 0
-            m.d.sync += [target.eq(access.data & chosen | kept), self.answer.refused.eq(0)]
+        """Writes the bytes that the mask enables. `entry` keeps its other bytes, and a pulse has none."""
+        request = self.request.payload
+        bit_mask = Cat(request.mask[bit // 8] for bit in range(len(target)))
+        kept = (target & ~bit_mask) if target is self.entry else 0
+        with m.If(request.write):
+            m.d.sync += [target.eq((request.data & bit_mask) | kept), self.response.refused.eq(0)]
 
-    def _keep_console(self, m: Module, printed: Signal) -> Value:
-        """Returns the word of the ring that `access` points at."""
+    def _buffer_console(self, m: Module, printed: Signal) -> Value:
+        """The ring buffer, whose write pointer is `printed`. Returns the word that `request` points at.
+
+        It overwrites its oldest byte, so that no thread ever waits for the host.
+        """
         m.submodules.ring = ring = memory.Memory(shape=WORD_BITS, depth=CONSOLE_BYTES // WORD_BYTES, init=[])
-        write, read = ring.write_port(granularity=8), ring.read_port(domain="comb")
+        write = ring.write_port(granularity=8)
+        read = ring.read_port(domain="comb")
         m.d.comb += [
             write.addr.eq(printed[WORD_SHIFT:]),
             write.en.eq(self.console.valid << printed[:WORD_SHIFT]),
             write.data.eq(self.console.payload.byte.replicate(WORD_BYTES)),
-            read.addr.eq(self.access.payload.address[LINE_SHIFT:]),
+            read.addr.eq(self.request.payload.address[LINE_SHIFT:]),
         ]
         m.d.sync += printed.eq(printed + self.console.valid)
         return read.data

@@ -1,4 +1,4 @@
-"""Shows the scalar core what the SRAM's other users write, so that a write ends a reservation."""
+"""Write snooping: shows the scalar core what the SRAM's other users write, to end an LR/SC reservation."""
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream
@@ -15,15 +15,16 @@ SNOOP = data.StructLayout({"words": LINE_WORDS, "line": ADDRESS_BITS - LINE_SHIF
 
 
 def snoop(m: Module, name: str, request: stream.Interface) -> data.View:
-    """Watches the requests of a 64-byte port."""
+    """Watches the requests of a 64-byte port. Returns a registered `SNOOP`."""
     seen = Signal(SNOOP, name=f"{name}_snoop")
     access = request.payload
-    masked = Cat(access.mask.word_select(word, WORD_BYTES).any() for word in range(LINE_WORDS))
-    of_atomic = 1 << access.address[WORD_SHIFT:LINE_SHIFT]
+    # A write touches the words that its byte mask reaches, and an atomic the word at its address.
+    write_words = Cat(access.mask.word_select(word, WORD_BYTES).any() for word in range(LINE_WORDS))
+    atomic_word = 1 << access.address[WORD_SHIFT:LINE_SHIFT]
     m.d.sync += seen.words.eq(0)
     with m.If(request.valid & request.ready & (access.op != Op.READ)):
         m.d.sync += [
-            seen.words.eq(Mux(access.op == Op.WRITE, masked, of_atomic)),
+            seen.words.eq(Mux(access.op == Op.WRITE, write_words, atomic_word)),
             seen.line.eq(access.address[LINE_SHIFT:]),
         ]
     return seen

@@ -1,49 +1,65 @@
 """The `d1_bridge` block: a host's way into a mesh of D1 nodes."""
 
-from typing import Any
-
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ...common import axi
 from ...common.arbiter import RoundRobin
+from ...common.axi import Bus
 from ...config import HEADER_BITS, LINE_BYTES, BridgeConfig
-from ...noc.link.flit import COORDINATE_BITS, TIME_BITS, flit_layout, link_signature
+from ...noc.link.flit import COORDINATE_BITS, TIME_BITS, LinkInterface, flit_layout, link_signature
 from ...noc.link.sender import Credits
 from ..dma.packets import CLASSES, HEADER, NO_SEMAPHORE, REQUESTS, TRANSFER, Kind, Packet
-from .bursts import Bursts, burst_layout
-from .lane import LINE_SHIFT, Lane, queue
+from .bursts import BurstSplitter, burst_layout
+from .fifo import StreamFifo
+from .lane import LINE_SHIFT, Lane
 
-SKID = 2
-"""The depth of a queue that runs at full rate with a registered `ready`."""
+SKID_DEPTH = 2
+"""The depth of a FIFO that runs at full rate with a registered `ready`."""
+
+_PULL_ONE_LINE = TRANSFER.const(
+    {"kind": Kind.PULL, "rows": 1, "bytes": LINE_BYTES, "arrived": NO_SEMAPHORE, "sent": NO_SEMAPHORE}
+)
+"""A read's `TRANSFER`, apart from its node and its address."""
 
 
 class Bridge(wiring.Component):
     """An AXI4 slave that turns each beat into one request to a node. It stands at (0, `rows`).
 
-    Every output depends on registers alone. While `idle`, no state changes until AXI or a link brings
-    something.
+    Beats go at one a cycle. Reads are answered in order, and so are writes, whatever their IDs; neither
+    waits for the other. Every output depends on registers alone.
     """
 
     columns: Signal
+    """The mesh's width."""
     rows: Signal
+    """The mesh's height."""
     now: Signal
-    axi: Any
-    requests: Any
-    responses: Any
+    """The low bits of the nodes' cycle count, which become each request's `birth`."""
+    axi: Bus
+    """From the host. `address_layout` gives the addresses. Lock, cache, prot and `wlast` are ignored."""
+    requests: LinkInterface
+    """To `west_in` of the south-west node."""
+    responses: LinkInterface
+    """From that node's `south_out`, as XY routing never turns back."""
     idle: Signal
+    """No state changes until AXI or a link brings something."""
 
     def __init__(self, config: BridgeConfig) -> None:
         self._config = config
-        sizes = {name: getattr(config, name) for name in ("address_bits", "data_bytes", "id_bits")}
-        link = link_signature(
-            flit_layout(data_bytes=LINE_BYTES, header=HEADER_BITS, channels=CLASSES), CLASSES
-        )
+        sizes = {
+            "address_bits": config.address_bits,
+            "data_bytes": config.data_bytes,
+            "id_bits": config.id_bits,
+        }
+        flit = flit_layout(data_bytes=LINE_BYTES, header=HEADER_BITS, channels=CLASSES)
+        link = link_signature(flit, CLASSES)
         super().__init__(
             {
-                **dict.fromkeys(("columns", "rows"), In(COORDINATE_BITS)),
+                "columns": In(COORDINATE_BITS),
+                "rows": In(COORDINATE_BITS),
                 "now": In(TIME_BITS),
                 "axi": In(wiring.Signature(axi.write_members(**sizes) | axi.read_members(**sizes))),
                 "requests": Out(link),
@@ -58,10 +74,13 @@ class Bridge(wiring.Component):
         m.submodules.writes = writes = Lane(self._config, reads=False)
         for lane in (reads, writes):
             m.d.comb += [lane.columns.eq(self.columns), lane.rows.eq(self.rows)]
-        ar, aw = self._beats(m, "ar"), self._beats(m, "aw")
-        w = self._take(m, "w", data.StructLayout({"data": len(self.axi.wdata), "strb": len(self.axi.wstrb)}))
+        ar = self._split_bursts(m, "ar")
+        aw = self._split_bursts(m, "aw")
+        w_layout = data.StructLayout({"data": len(self.axi.wdata), "strb": len(self.axi.wstrb)})
+        w = self._skid_buffer(m, "w", w_layout)
 
         wiring.connect(m, ar.o, reads.i)
+        # A write beat is a join of its address and its data.
         m.d.comb += [
             writes.i.valid.eq(aw.o.valid & w.valid),
             writes.i.payload.eq(aw.o.payload),
@@ -69,111 +88,131 @@ class Bridge(wiring.Component):
             w.ready.eq(aw.o.ready),
         ]
         self._send(m, reads.request, writes.request, w.payload)
-        self._receive(m, reads.answer, writes.answer)
-        self._give_r(m, reads.o)
-        self._give_b(m, writes.o)
+        self._receive(m, reads.response, writes.response)
+        self._drive_r(m, reads.o)
+        self._drive_b(m, writes.o)
 
         streams = (ar.i, ar.o, aw.i, aw.o, w, self.requests.flit, self.responses.credit)
         m.d.comb += self.idle.eq(reads.empty & writes.empty & ~Cat(each.valid for each in streams).any())
         return m
 
-    def _take(self, m: Module, channel: str, layout: data.StructLayout) -> Any:
-        """An incoming channel, as a stream."""
-        entry, out = queue(m, f"{channel}_queue", layout, SKID)
+    def _skid_buffer(self, m: Module, channel: str, layout: data.StructLayout) -> stream.Interface:
+        """Registers an incoming AXI channel, and returns it as a stream of the signals in `layout`."""
+        m.submodules[f"{channel}_skid_buffer"] = fifo = StreamFifo(layout, depth=SKID_DEPTH)
         m.d.comb += [
-            entry.valid.eq(getattr(self.axi, f"{channel}valid")),
-            entry.payload.eq(Cat(getattr(self.axi, f"{channel}{field}") for field in layout.members)),
-            getattr(self.axi, f"{channel}ready").eq(entry.ready),
+            fifo.i.valid.eq(getattr(self.axi, f"{channel}valid")),
+            fifo.i.payload.eq(Cat(getattr(self.axi, f"{channel}{field}") for field in layout.members)),
+            getattr(self.axi, f"{channel}ready").eq(fifo.i.ready),
         ]
-        return out
+        return fifo.o
 
-    def _beats(self, m: Module, channel: str) -> Bursts:
-        m.submodules[f"{channel}_bursts"] = bursts = Bursts(self._config)
-        taken = self._take(m, channel, burst_layout(self._config))
-        m.d.comb += [bursts.i.valid.eq(taken.valid), bursts.i.payload.eq(taken.payload)]
-        m.d.comb += taken.ready.eq(bursts.i.ready)
-        return bursts
+    def _split_bursts(self, m: Module, channel: str) -> BurstSplitter:
+        """Turns AR or AW into beats."""
+        m.submodules[f"{channel}_splitter"] = splitter = BurstSplitter(self._config)
+        wiring.connect(m, self._skid_buffer(m, channel, burst_layout(self._config)), splitter.i)
+        return splitter
 
-    def _send(self, m: Module, read: Any, write: Any, written: Any) -> None:
-        """Reads and writes take turns."""
+    def _send(self, m: Module, read: stream.Interface, write: stream.Interface, w: data.View) -> None:
+        """Registers a flit on `requests` when there is a credit, round-robin between reads and writes."""
         m.submodules.credits = credits = Credits(channels=CLASSES, slots=self._config.slots)
-        m.submodules.turn = turn = RoundRobin(2)
+        m.submodules.arbiter = arbiter = RoundRobin(2)
         wiring.connect(m, wiring.flipped(self.requests.credit), credits.returned)
-        flit, sending = self.requests.flit.payload, turn.requests.any()
-        place = Signal.like(read.payload)
+        sending = arbiter.requests.any()
+        address = Signal.like(read.payload)
         m.d.comb += [
-            turn.requests.eq(Mux(credits.available[REQUESTS], Cat(read.valid, write.valid), 0)),
-            Cat(read.ready, write.ready).eq(turn.grant),
+            arbiter.requests.eq(Mux(credits.available[REQUESTS], Cat(read.valid, write.valid), 0)),
+            Cat(read.ready, write.ready).eq(arbiter.grant),
             credits.spend[REQUESTS].eq(sending),
-            place.eq(Mux(write.ready, write.payload, read.payload)),
+            address.eq(Mux(write.ready, write.payload, read.payload)),
         ]
+
+        flit = self.requests.flit.payload
+        header = data.View(HEADER, flit.header)
         m.d.sync += self.requests.flit.valid.eq(sending)
-        header, address = data.View(HEADER, flit.header), place.line << LINE_SHIFT
         with m.If(sending):
             m.d.sync += [
-                flit.dest.eq(self._only(place)),
+                flit.dest.eq(_unicast_to(address)),
+                # A router stamps only what comes from its own node, so the bridge stamps its own flits.
                 flit.source.y.eq(self.rows),
                 flit.birth.eq(self.now),
                 flit.channel.eq(REQUESTS),
-                header.address.eq(address),
+                header.address.eq(address.line << LINE_SHIFT),
                 header.semaphore.eq(NO_SEMAPHORE),
                 header.acknowledge.eq(write.ready),
-                header.last.eq(read.ready),  # It comes back, and tells a register's value from a write's end.
+                # An `ACKNOWLEDGE` echoes `last`, which so tells a register's value from a write's end.
+                header.last.eq(read.ready),
             ]
         with m.If(write.ready):
-            width = self._config.data_bytes
-            word = place.byte[exact_log2(width) :]
-            m.d.sync += [
-                header.kind.eq(Mux(place.register, Packet.REGISTER_WRITE, Packet.WRITE)),
-                header.mask.eq(Cat(Mux(word == n, written.strb, 0) for n in range(LINE_BYTES // width))),
-                flit.data.eq(written.data.replicate(LINE_BYTES // width)),
-            ]
+            self._pack_write(m, flit, address, w)
         with m.If(read.ready):
-            fixed: dict[Any, Any] = {"kind": Kind.PULL, "rows": 1, "bytes": LINE_BYTES}
-            fixed |= dict.fromkeys(("arrived", "sent"), NO_SEMAPHORE)
-            pull = data.View(TRANSFER, flit.data[: TRANSFER.size])
-            m.d.sync += [
-                header.kind.eq(Mux(place.register, Packet.REGISTER_READ, Packet.READ)),
-                pull.eq(TRANSFER.const(fixed)),
-                pull.remote.eq(address),
-                pull.nodes.eq(self._only(place)),
-            ]
+            self._pack_read(m, flit, address)
+
+    def _pack_write(self, m: Module, flit: data.View, address: data.View, w: data.View) -> None:
+        """The beat's data is copied into every word of the line, and the mask selects one."""
+        header = data.View(HEADER, flit.header)
+        words = LINE_BYTES // self._config.data_bytes
+        word = address.byte[exact_log2(self._config.data_bytes) :]
+        m.d.sync += [
+            header.kind.eq(Mux(address.register, Packet.REGISTER_WRITE, Packet.WRITE)),
+            header.mask.eq(Cat(Mux(word == n, w.strb, 0) for n in range(words))),
+            flit.data.eq(w.data.replicate(words)),
+        ]
 
     @staticmethod
-    def _only(place: Any) -> Value:
-        """The rectangle of one node."""
-        x, y = (Cat(part, *[0] * (COORDINATE_BITS - len(part))) for part in (place.x, place.y))
-        return Cat(x, y, x, y)
+    def _pack_read(m: Module, flit: data.View, address: data.View) -> None:
+        """A read of the SRAM is a pull of the whole line. A register's read ignores the data."""
+        header = data.View(HEADER, flit.header)
+        pull = data.View(TRANSFER, flit.data[: TRANSFER.size])
+        m.d.sync += [
+            header.kind.eq(Mux(address.register, Packet.REGISTER_READ, Packet.READ)),
+            pull.eq(_PULL_ONE_LINE),
+            pull.remote.eq(address.line << LINE_SHIFT),
+            pull.nodes.eq(_unicast_to(address)),
+        ]
 
-    def _receive(self, m: Module, read: Any, write: Any) -> None:
-        """Every answer has room waiting, so its credit goes straight back."""
-        flit, credit = self.responses.flit, self.responses.credit
+    def _receive(self, m: Module, read: stream.Interface, write: stream.Interface) -> None:
+        """Steers each response to its lane. Room is reserved there, so its credit goes straight back."""
+        flit = self.responses.flit
+        credit = self.responses.credit
         header = data.View(HEADER, flit.payload.header)
         for_read = (header.kind == Packet.DATA) | header.last
-        for answer, chosen in ((read, for_read), (write, ~for_read)):
+        for response, selected in ((read, for_read), (write, ~for_read)):
             m.d.comb += [
-                answer.valid.eq(flit.valid & chosen),
-                answer.payload.fault.eq(header.fault),
-                answer.payload.data.eq(flit.payload.data),
+                response.valid.eq(flit.valid & selected),
+                response.payload.fault.eq(header.fault),
+                response.payload.data.eq(flit.payload.data),
             ]
         m.d.sync += credit.valid.eq(flit.valid)
         for channel in range(CLASSES):
             m.d.sync += credit.payload.count[channel].eq(flit.valid & (flit.payload.channel == channel))
 
-    def _give_r(self, m: Module, beats: Any) -> None:
-        m.d.comb += [self.axi.rvalid.eq(beats.valid), beats.ready.eq(self.axi.rready)]
-        for field in ("id", "data", "resp", "last"):
-            m.d.comb += getattr(self.axi, f"r{field}").eq(beats.payload[field])
+    def _drive_r(self, m: Module, results: stream.Interface) -> None:
+        m.d.comb += [
+            self.axi.rvalid.eq(results.valid),
+            self.axi.rid.eq(results.payload.id),
+            self.axi.rdata.eq(results.payload.data),
+            self.axi.rresp.eq(results.payload.resp),
+            self.axi.rlast.eq(results.payload.last),
+            results.ready.eq(self.axi.rready),
+        ]
 
-    def _give_b(self, m: Module, beats: Any) -> None:
-        """A burst's response is the worst of its beats'."""
-        beat = beats.payload
+    def _drive_b(self, m: Module, results: stream.Interface) -> None:
+        """A burst has one response, which is the worst of its beats'."""
+        beat = results.payload
         worst = Signal(axi.Response)
         m.d.comb += [
-            self.axi.bvalid.eq(beats.valid & beat.last),
+            self.axi.bvalid.eq(results.valid & beat.last),
             self.axi.bid.eq(beat.id),
+            # OKAY, SLVERR and DECERR are 00, 10 and 11, so an OR gives the worse of two.
             self.axi.bresp.eq(Value.cast(worst) | Value.cast(beat.resp)),
-            beats.ready.eq(~beat.last | self.axi.bready),
+            results.ready.eq(~beat.last | self.axi.bready),
         ]
-        with m.If(beats.valid & beats.ready):
+        with m.If(results.valid & results.ready):
             m.d.sync += worst.eq(Mux(beat.last, axi.Response.OKAY, self.axi.bresp))
+
+
+def _unicast_to(address: data.View) -> Value:
+    """The `RECTANGLE` of the one node that an AXI address names."""
+    x = Cat(address.x, Const(0, COORDINATE_BITS - len(address.x)))
+    y = Cat(address.y, Const(0, COORDINATE_BITS - len(address.y)))
+    return Cat(x, y, x, y)

@@ -1,8 +1,7 @@
-"""Runs the instructions of the network group."""
-
-from typing import Any
+"""Executes the instructions of the network group, as a coprocessor of the scalar core."""
 
 from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,43 +12,85 @@ from ..guard import GUARD
 from ..isa import FIELDS, NETWORK_TABLE, Network
 from ..node_ports import MESH_SIZE, QUEUED
 from ..scalar.ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, XLEN, Cause, pulse
-from .list_parser import ORDER
+from .list_parser import QUEUE_ENTRY
 from .packets import COUNT_BITS, LARGEST_COUNT
 from .peers import PEERS
 from .semaphores import CHANGE
 from .transfer_check import TransferCheck, is_bad_list_address
 
 PATTERNS = {row.function: row.pattern for row in NETWORK_TABLE}
-_NEEDS = data.StructLayout({"queue": 1, "drained": 1})
-"""Whether an instruction uses the queue, and if so whether it needs it empty rather than with room."""
+
+_NEEDS = data.StructLayout(
+    {
+        "queue": 1,  # It waits for the transfer queue: for room in it, unless the next bit is set.
+        "empty_queue": 1,  # It waits until that queue is empty.
+    }
+)
+"""What an instruction must wait for, predecoded as it arrives."""
+
+
+class _Completion:
+    """How the executing instruction ends, in the cycle in which it is `done`."""
+
+    def __init__(self, m: Module) -> None:
+        self._m = m
+        self.done = Signal()
+        self.rd_value = Signal(XLEN)
+        self.cause = Signal(Cause)
+        self.fault_value = Signal(STOP["value"].shape)
+
+    def succeed(self, rd_value: ValueLike) -> None:
+        self._m.d.comb += [self.done.eq(1), self.rd_value.eq(rd_value)]
+
+    def fail(self, cause: ValueLike, fault_value: Value) -> None:
+        """It writes 0 to rd. If `cause` turns out to be `NONE`, that is all, and there is no fault."""
+        self._m.d.comb += [self.done.eq(1), self.cause.eq(cause), self.fault_value.eq(fault_value)]
 
 
 class Commands(wiring.Component):
-    """Holds one instruction for each thread, and runs one at a time.
+    """Holds one instruction for each thread, and executes one at a time, round-robin.
 
-    One that needs the queue is not chosen until `orders` is ready, so it delays no other thread's.
-    `dma_peers` takes its turn among those, and waits until the queue is `drained`.
+    An instruction executes in one cycle, but `dma_start` takes two, and a semaphore instruction waits for
+    `change`. One that needs the transfer queue is not issued until the queue is ready for it, so it delays
+    no other thread's. Nothing issues while `result` is waiting.
     """
 
     mesh: data.View
+    """The `MESH_SIZE`."""
     guard: data.View
+    """The node's `GUARD`."""
     starting: Signal
-    dispatch: Any
+    """A bit for each thread that is being started, which clears its `stop`."""
+    dispatch: list[stream.Interface]
+    """Of `DISPATCH`, with no back-pressure. A thread sends none while it is `busy`."""
     credits: Signal
+    """A bit for each thread, which returns its dispatch credit in the cycle after an instruction comes."""
     busy: Signal
-    result: Any
-    stop: Any
-    orders: Any
-    change: Any
-    value: Signal
-    refused: Signal
-    queued: Any
-    drained: Signal
+    """A bit for each thread: it has an instruction here whose result has not been taken."""
+    result: stream.Interface
+    """Of `RESULT`: one for every instruction, even one that faults."""
+    stop: list[data.View]
+    """For each thread, the `STOP` of its first fault."""
+    orders: stream.Interface
+    """Of `QUEUE_ENTRY`, to the transfer queue. Once `ready` is high, it must stay so until it is used."""
+    change: stream.Interface
+    """Of `CHANGE`, to the semaphores."""
+    semaphore_value: Signal
+    """While `change` is accepted, what its semaphore held."""
+    change_refused: Signal
+    """While `change` is accepted: the result would not fit, so the semaphore stays as it is."""
+    queued: stream.Interface
+    """A `QUEUED` event, in the cycle after each of `orders`."""
+    queue_empty: Signal
+    """Every transfer that was queued has started, and is in `peers`."""
     peers: data.View
-    peers_taken: Signal
+    """The `PEERS` that `dma_peers` gives."""
+    clear_peers: Signal
+    """`dma_peers` is reading them."""
 
     def __init__(self, config: NodeConfig) -> None:
-        self._config, threads = config, config.threads
+        self._config = config
+        threads = config.threads
         super().__init__(
             {
                 "mesh": In(MESH_SIZE),
@@ -60,78 +101,34 @@ class Commands(wiring.Component):
                 "busy": Out(threads),
                 "result": Out(stream.Signature(RESULT)),
                 "stop": Out(STOP).array(threads),
-                "orders": Out(stream.Signature(ORDER)),
+                "orders": Out(stream.Signature(QUEUE_ENTRY)),
                 "change": Out(stream.Signature(CHANGE)),
-                "value": In(COUNT_BITS),
-                "refused": In(1),
+                "semaphore_value": In(COUNT_BITS),
+                "change_refused": In(1),
                 "queued": Out(pulse(QUEUED)),
-                "drained": In(1),
+                "queue_empty": In(1),
                 "peers": In(PEERS),
-                "peers_taken": Out(1),
+                "clear_peers": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        threads = range(self._config.threads)
-        waiting = [Signal(DISPATCH, name=f"waiting_{thread}") for thread in threads]
-        halves = Array(Signal(2 * XLEN, name=f"first_half_{thread}") for thread in threads)
         current = Signal(DISPATCH)
-        running = Signal()
-        begins = Signal()
-        m.submodules.rotation = rotation = RoundRobin(len(threads))
-        # Other instructions move `rotation` on, so those that need the queue keep a line of their own.
-        m.submodules.line = line = RoundRobin(len(threads))
-        needs = [self._hold(m, thread, waiting[thread]) for thread in threads]
-        queues = Cat(need.queue for need in needs)
-        served = Cat(Mux(need.drained, self.drained, self.orders.ready) for need in needs)
-        m.d.comb += [line.requests.eq(self.busy & queues), line.hold.eq(1)]
-        able = self.busy & ~queues | served & line.grant
-        m.d.comb += rotation.requests.eq(Mux(running | self.result.valid, 0, able))
-        m.d.sync += begins.eq(rotation.requests.any())
-        for thread in threads:
-            with m.If(rotation.grant[thread]):
-                m.d.sync += [current.eq(waiting[thread]), running.eq(1)]
+        executing = Signal()
+        first_cycle = self._issue(m, current, executing)
+        completion = self._execute(m, current, executing, first_cycle)
+        with m.If(completion.done):
+            m.d.sync += executing.eq(0)
+        self._write_back(m, current, completion)
 
-        check = TransferCheck(sram_size=self._config.sram_size, semaphores=self._config.semaphores)
-        m.submodules.check = shared(check)
-        m.d.comb += [
-            check.mesh.eq(self.mesh),
-            check.guard.eq(self.guard),
-            check.transfer.eq(Cat(halves[current.thread], current.rs1, current.rs2)),
-            check.load.eq(begins),
-            self.orders.payload.transfer.eq(check.transfer),
-        ]
-        outcome = _Outcome(m)
-        with m.If(running), m.Switch(current.instruction):
-            with m.Case(PATTERNS[Network.DMA_SET]):
-                m.d.sync += halves[current.thread].eq(Cat(current.rs1, current.rs2))
-                outcome.give(0)
-            with m.Case(PATTERNS[Network.DMA_START]), m.If(~begins):
-                m.d.comb += self.orders.valid.eq(check.verdict.cause == Cause.NONE)
-                outcome.fail(check.verdict.cause, check.verdict.value)
-            with m.Case(PATTERNS[Network.DMA_LIST]):
-                self._list(m, current, outcome)
-            for function in (Network.SEM_TAKE, Network.SEM_READ, Network.SEM_ADD):
-                with m.Case(PATTERNS[function]):
-                    self._semaphore(m, function, current, outcome)
-            with m.Case(PATTERNS[Network.MESH_SIZE]):
-                outcome.give(self.mesh)
-            with m.Case(PATTERNS[Network.DMA_PEERS]):
-                m.d.comb += self.peers_taken.eq(1)
-                outcome.give(self.peers)
-            with m.Default():
-                outcome.fail(Cause.ILLEGAL_INSTRUCTION, current.instruction)
-        with m.If(outcome.done):
-            m.d.sync += running.eq(0)
-        self._answer(m, current, outcome)
         m.d.sync += self.queued.valid.eq(self.orders.valid)
         with m.If(self.orders.valid):
             m.d.sync += self.queued.payload.thread.eq(current.thread)
         return m
 
-    def _hold(self, m: Module, thread: int, waiting: Any) -> data.View:
-        """Keeps a thread's instruction until its result is taken. Returns its `_NEEDS`."""
+    def _accept(self, m: Module, thread: int, pending: data.View) -> data.View:
+        """Keeps a thread's instruction in `pending` until its result is taken. Returns its `_NEEDS`."""
         needs = Signal(_NEEDS, name=f"needs_{thread}")
         m.d.sync += self.credits[thread].eq(0)
         with m.If(self.result.valid & self.result.ready & (self.result.payload.thread == thread)):
@@ -140,73 +137,126 @@ class Commands(wiring.Component):
             with m.If(lane.valid & (lane.payload.thread == thread)):
                 minor = lane.payload.instruction[FIELDS["minor"].bits]
                 m.d.sync += [
-                    waiting.eq(lane.payload),
+                    pending.eq(lane.payload),
                     needs.queue.eq(minor.matches(Network.DMA_START, Network.DMA_LIST, Network.DMA_PEERS)),
-                    needs.drained.eq(minor.matches(Network.DMA_PEERS)),
+                    needs.empty_queue.eq(minor.matches(Network.DMA_PEERS)),
                     self.busy[thread].eq(1),
                     self.credits[thread].eq(1),
                 ]
         return needs
 
-    def _list(self, m: Module, current: Any, outcome: "_Outcome") -> None:
-        """rs1 is already where a transfer has its `local` address."""
+    def _issue(self, m: Module, current: data.View, executing: Signal) -> Signal:
+        """Moves one thread's instruction to `current`. Returns whether that is in its first cycle."""
+        threads = range(self._config.threads)
+        pending = [Signal(DISPATCH, name=f"pending_{thread}") for thread in threads]
+        needs = [self._accept(m, thread, pending[thread]) for thread in threads]
+        needs_queue = Cat(need.queue for need in needs)
+        queue_ready = Cat(Mux(need.empty_queue, self.queue_empty, self.orders.ready) for need in needs)
+
+        # Other instructions move `issue_arbiter` on, so it alone could starve a thread that waits for the
+        # queue. Those threads first win an arbiter of their own, which holds its grant until they finish.
+        m.submodules.issue_arbiter = issue_arbiter = RoundRobin(len(threads))
+        m.submodules.queue_arbiter = queue_arbiter = RoundRobin(len(threads))
+        eligible = (self.busy & ~needs_queue) | (queue_ready & queue_arbiter.grant)
+        m.d.comb += [
+            queue_arbiter.requests.eq(self.busy & needs_queue),
+            queue_arbiter.hold.eq(1),
+            issue_arbiter.requests.eq(Mux(executing | self.result.valid, 0, eligible)),
+        ]
+
+        first_cycle = Signal()
+        m.d.sync += first_cycle.eq(issue_arbiter.requests.any())
+        for thread in threads:
+            with m.If(issue_arbiter.grant[thread]):
+                m.d.sync += [current.eq(pending[thread]), executing.eq(1)]
+        return first_cycle
+
+    def _execute(self, m: Module, current: data.View, executing: Signal, first_cycle: Signal) -> _Completion:
+        config = self._config
+        # A transfer is four words and an instruction has two operands, so `dma_set` stages the first two.
+        staged = Array(Signal(2 * XLEN, name=f"staged_{thread}") for thread in range(config.threads))
+        check = TransferCheck(sram_size=config.sram_size, semaphores=config.semaphores)
+        m.submodules.check = shared(check)
+        m.d.comb += [
+            check.mesh.eq(self.mesh),
+            check.guard.eq(self.guard),
+            check.transfer.eq(Cat(staged[current.thread], current.rs1, current.rs2)),
+            check.start.eq(first_cycle),
+            self.orders.payload.transfer.eq(check.transfer),
+        ]
+
+        completion = _Completion(m)
+        with m.If(executing), m.Switch(current.instruction):
+            with m.Case(PATTERNS[Network.DMA_SET]):
+                m.d.sync += staged[current.thread].eq(Cat(current.rs1, current.rs2))
+                completion.succeed(0)
+            with m.Case(PATTERNS[Network.DMA_START]), m.If(~first_cycle):  # The check takes a cycle.
+                m.d.comb += self.orders.valid.eq(check.fault.cause == Cause.NONE)
+                completion.fail(check.fault.cause, check.fault.value)
+            with m.Case(PATTERNS[Network.DMA_LIST]):
+                self._execute_list(m, current, completion)
+            for function in (Network.SEM_TAKE, Network.SEM_READ, Network.SEM_ADD):
+                with m.Case(PATTERNS[function]):
+                    self._execute_semaphore(m, function, current, completion)
+            with m.Case(PATTERNS[Network.MESH_SIZE]):
+                completion.succeed(self.mesh)
+            with m.Case(PATTERNS[Network.DMA_PEERS]):
+                m.d.comb += self.clear_peers.eq(1)
+                completion.succeed(self.peers)
+            with m.Default():
+                completion.fail(Cause.ILLEGAL_INSTRUCTION, current.instruction)
+        return completion
+
+    def _execute_list(self, m: Module, current: data.View, completion: _Completion) -> None:
+        """`dma_list`. Its rs1 is already where a `QUEUE_ENTRY` has the list's address."""
         m.d.comb += self.orders.payload.is_list.eq(1)
         with m.If(is_bad_list_address(current.rs1, self._config.sram_size)):
-            outcome.fail(Cause.BAD_LIST_ADDRESS, current.rs1)
+            completion.fail(Cause.BAD_LIST_ADDRESS, current.rs1)
         with m.Else():
-            m.d.comb += self.orders.valid.eq(current.rs1.any())
-            outcome.give(0)
+            m.d.comb += self.orders.valid.eq(current.rs1.any())  # 0 is the empty list.
+            completion.succeed(0)
 
-    def _semaphore(self, m: Module, function: Network, current: Any, outcome: "_Outcome") -> None:
-        change, reads = self.change.payload, function == Network.SEM_READ
+    def _execute_semaphore(
+        self, m: Module, function: Network, current: data.View, completion: _Completion
+    ) -> None:
+        """`sem_take`, `sem_read` or `sem_add`. rs1 is the semaphore, and rs2 the amount."""
+        change = self.change.payload
+        is_read = function == Network.SEM_READ
         m.d.comb += [
             change.thread.eq(current.thread),
             change.semaphore.eq(current.rs1),
             change.take.eq(function == Network.SEM_TAKE),
-            change.amount.eq(0 if reads else current.rs2),
+            change.amount.eq(0 if is_read else current.rs2),
         ]
+        amount_too_large = 0 if is_read else current.rs2 > LARGEST_COUNT
         with m.If(current.rs1 >= self._config.semaphores):
-            outcome.fail(Cause.BAD_SEMAPHORE, current.rs1)
-        with m.Elif(0 if reads else current.rs2 > LARGEST_COUNT):
-            outcome.fail(Cause.SEMAPHORE_OVERFLOW, current.rs1)
+            completion.fail(Cause.BAD_SEMAPHORE, current.rs1)
+        with m.Elif(amount_too_large):
+            completion.fail(Cause.SEMAPHORE_OVERFLOW, current.rs1)
         with m.Else():
             m.d.comb += self.change.valid.eq(1)
             with m.If(self.change.ready):
-                if function == Network.SEM_ADD:
-                    outcome.fail(Mux(self.refused, Cause.SEMAPHORE_OVERFLOW, Cause.NONE), current.rs1)
+                if is_read:
+                    completion.succeed(self.semaphore_value)
+                elif function == Network.SEM_TAKE:
+                    completion.succeed(~self.change_refused)
                 else:
-                    outcome.give(self.value if reads else ~self.refused)
+                    cause = Mux(self.change_refused, Cause.SEMAPHORE_OVERFLOW, Cause.NONE)
+                    completion.fail(cause, current.rs1)
 
-    def _answer(self, m: Module, current: Any, outcome: "_Outcome") -> None:
+    def _write_back(self, m: Module, current: data.View, completion: _Completion) -> None:
+        """Registers the result, and keeps each thread's first fault until the thread starts again."""
         with m.If(self.result.ready):
             m.d.sync += self.result.valid.eq(0)
-        with m.If(outcome.done):
+        with m.If(completion.done):
             rd = current.instruction[FIELDS["rd"].bits]
             m.d.sync += [
                 self.result.valid.eq(1),
-                self.result.payload.eq(Cat(current.thread, rd, outcome.value)),
+                self.result.payload.eq(Cat(current.thread, rd, completion.rd_value)),
             ]
         for thread, stop in enumerate(self.stop):
-            fails = (outcome.cause != Cause.NONE) & (current.thread == thread)
+            faults = (completion.cause != Cause.NONE) & (current.thread == thread)
             with m.If(self.starting[thread]):
                 m.d.sync += stop.cause.eq(Cause.NONE)
-            with m.Elif(fails & (stop.cause == Cause.NONE)):
-                m.d.sync += stop.eq(Cat(outcome.cause, current.pc, outcome.culprit))
-
-
-class _Outcome:
-    """How the running instruction ends, in the cycle in which it is `done`."""
-
-    def __init__(self, m: Module) -> None:
-        self._m = m
-        self.done = Signal()
-        self.value = Signal(XLEN, name="answer")
-        self.cause = Signal(Cause)
-        self.culprit = Signal(STOP["value"].shape)
-
-    def give(self, value: Any) -> None:
-        self._m.d.comb += [self.done.eq(1), self.value.eq(value)]
-
-    def fail(self, cause: Any, culprit: Value) -> None:
-        """It gives 0, and that is all if `cause` turns out to be none."""
-        self._m.d.comb += [self.done.eq(1), self.cause.eq(cause), self.culprit.eq(culprit)]
+            with m.Elif(faults & (stop.cause == Cause.NONE)):
+                m.d.sync += stop.eq(Cat(completion.cause, current.pc, completion.fault_value))

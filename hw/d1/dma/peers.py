@@ -1,7 +1,5 @@
 """Remembers which nodes a node's transfers have involved, so that software can wait for them all."""
 
-from typing import Any
-
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -11,14 +9,16 @@ from .packets import TRANSFER
 from .transfer_check import other_nodes
 
 PEERS = data.StructLayout({"in_row": RECTANGLE, "elsewhere": RECTANGLE})
-"""What `dma_peers` gives. An empty rectangle has its corners swapped, as far apart as they go."""
+"""What `dma_peers` gives: the peers within this node's row, and the rest."""
 
-_FAR = (1 << COORDINATE_BITS) - 1
-_NONE: Any = {name: {"x0": _FAR, "y0": _FAR} for name in PEERS.members}
+_LARGEST = (1 << COORDINATE_BITS) - 1
+_EMPTY_BOX = RECTANGLE.const({"x0": _LARGEST, "y0": _LARGEST, "x1": 0, "y1": 0})
+"""Its corners are swapped, as far apart as they go, so the first rectangle to be added replaces it."""
+_NO_PEERS = PEERS.const({"in_row": _EMPTY_BOX, "elsewhere": _EMPTY_BOX})
 
 
 class Peers(wiring.Component):
-    """Two bounding boxes, which grow to hold the other end of each `transfer` that moves bytes.
+    """Two bounding boxes, which grow to hold the other end of each transfer that moves bytes.
 
     A multicast cannot be acknowledged by counting, as its sender does not know how many of its nodes are
     alive. Software does, and asks each. The node's own row has a box to itself, so that multicasts along a
@@ -26,14 +26,26 @@ class Peers(wiring.Component):
     """
 
     here: data.View
+    """This node's `COORDINATE`."""
     valid: Signal
+    """`transfer` is starting. It is in the boxes from the next cycle."""
     transfer: data.View
+    """A `TRANSFER`."""
     clear: Signal
+    """Empties both boxes. It wins over `valid`."""
     boxes: data.View
+    """The `PEERS`."""
 
     def __init__(self) -> None:
-        inputs = {"here": In(COORDINATE), "valid": In(1), "transfer": In(TRANSFER), "clear": In(1)}
-        super().__init__({**inputs, "boxes": Out(PEERS, init=_NONE)})
+        super().__init__(
+            {
+                "here": In(COORDINATE),
+                "valid": In(1),
+                "transfer": In(TRANSFER),
+                "clear": In(1),
+                "boxes": Out(PEERS, init=_NO_PEERS),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -41,11 +53,11 @@ class Peers(wiring.Component):
         m.d.comb += nodes.eq(other_nodes(self.transfer))
         in_row = (nodes.y0 == self.here.y) & (nodes.y1 == self.here.y)
         moves_bytes = self.valid & self.transfer.bytes.any() & self.transfer.rows.any()
-        for box, chosen in ((self.boxes.in_row, in_row), (self.boxes.elsewhere, ~in_row)):
-            least = (Mux(nodes[side] < box[side], nodes[side], box[side]) for side in ("x0", "y0"))
-            greatest = (Mux(nodes[side] > box[side], nodes[side], box[side]) for side in ("x1", "y1"))
-            with m.If(moves_bytes & chosen):
+        for box, selected in ((self.boxes.in_row, in_row), (self.boxes.elsewhere, ~in_row)):
+            least = [Mux(nodes[edge] < box[edge], nodes[edge], box[edge]) for edge in ("x0", "y0")]
+            greatest = [Mux(nodes[edge] > box[edge], nodes[edge], box[edge]) for edge in ("x1", "y1")]
+            with m.If(moves_bytes & selected):
                 m.d.sync += box.eq(Cat(*least, *greatest))
         with m.If(self.clear):
-            m.d.sync += self.boxes.eq(PEERS.const(_NONE))
+            m.d.sync += self.boxes.eq(_NO_PEERS)
         return m

@@ -1,20 +1,26 @@
-"""A node's network interface: DMA, the list parser and semaphores, between its cores, SRAM and router."""
+"""A node's network interface: DMA, the list parser and semaphores, between its cores, SRAM and router.
 
-from typing import Any
+dispatch ─► Commands ─► ListParser ─► Walker (pushes) ─┬─► Sender ─► Injector ─► o
+                │                     Walker (pulls) ──┘     │
+                ▼                        ▲                   │ sent
+wake ◄───── Semaphores ◄─────────────────│───────────────────┘
+                ▲ arrived                │
+                └──────────────────── Receiver ◄──────────── Ejector ◄────────── i
+"""
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.shared import shared
-from ...common.sram.protocol import port_signature
+from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES, DieNodeConfig, NodeConfig
 from ...noc.link.endpoint import Ejector, Injector
-from ...noc.link.flit import COORDINATE, link_signature
+from ...noc.link.flit import COORDINATE, LinkInterface, link_signature
 from ...noc.router.top import router_flit
 from ...noc.table.lookup import MODE
 from ..guard import GUARD
-from ..node_ports import MESH_SIZE, REGISTER_ACCESS, REGISTER_ANSWER, node_members
+from ..node_ports import MESH_SIZE, REGISTER_REQUEST, REGISTER_RESPONSE, node_members
 from ..scalar.ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, Cause, pulse
 from .commands import Commands
 from .list_parser import ListParser
@@ -25,65 +31,103 @@ from .semaphores import Semaphores
 from .sender import Sender
 from .splitter import MulticastSplitter
 from .transfer_check import other_nodes
-from .walker import Walker, describe_job
+from .walker import Walker, drive_job
 
 NETWORK_PORTS = ("watch", "fault", "dma_counters", "queued", "launched", "transferred", "arrival")
 """Its outputs that are also the node's."""
 
 
 class NetworkInterface(wiring.Component):
-    """`credits`, `busy` and `wake` have a bit a thread. `quiet`: all that this node queued has left."""
+    """A remote DMA engine with counting semaphores, which the scalar core drives as a coprocessor.
+
+    It reads one line of the SRAM a cycle and writes one. It serves other nodes' pushes, pulls and register
+    accesses with no help from this node's threads.
+    """
 
     here: data.View
+    """This node's `COORDINATE`."""
     mesh: data.View
+    """The `MESH_SIZE`."""
     mode: data.View
+    """The `MODE` of the router's table. Only a die's node has this port."""
     guard: data.View
+    """The node's `GUARD`, against which transfers are checked."""
     clear: Signal
+    """Zeroes the semaphores and `fault`, forgets the peers, and ends the list that is being followed."""
     starting: Signal
-    dispatch: Any
+    """A bit for each thread that is being started."""
+    dispatch: list[stream.Interface]
+    """Of `DISPATCH`: the network group's instructions, with no back-pressure."""
     credits: Signal
+    """A bit for each thread, which returns a dispatch credit."""
     busy: Signal
-    result: Any
-    stop: Any
+    """A bit for each thread that has an unfinished instruction here."""
     wake: Signal
-    read: Any
-    write: Any
-    i: Any
-    o: Any
-    access: Any
-    answer: data.View
-    watch: Any
+    """A pulse for each thread, when the semaphore that it watches holds enough."""
+    result: stream.Interface
+    """Of `RESULT`: one for each instruction."""
+    stop: list[data.View]
+    """For each thread, the `STOP` of its first fault."""
+    read: SramInterface
+    """Reads the sources of transfers, and descriptors."""
+    write: SramInterface
+    """Writes what arrives."""
+    i: LinkInterface
+    """From the router's `local_out`."""
+    o: LinkInterface
+    """To the router's `local_in`."""
+    register_request: stream.Interface
+    """Of `REGISTER_REQUEST`, to the control registers, with no back-pressure."""
+    register_response: data.View
+    """Their `REGISTER_RESPONSE`, in the next cycle."""
+    watch: list[data.View]
+    """Each thread's `WATCH`."""
     fault: data.View
+    """The first `NODE_FAULT` since `clear`."""
     dma_counters: data.View
-    queued: Any
-    launched: Any
-    transferred: Any
-    arrival: Any
+    """The `DMA_COUNTERS`."""
+    queued: stream.Interface
+    """`QUEUED` events."""
+    launched: stream.Interface
+    """`LAUNCHED` events."""
+    transferred: list[stream.Interface]
+    """`TRANSFERRED` events: for this node's pushes and multicasts, and for the pulls that it serves."""
+    arrival: stream.Interface
+    """`ARRIVAL` events."""
     quiet: Signal
+    """All that this node queued has left. It may still be serving other nodes."""
     idle: Signal
+    """No state changes until an input does."""
 
     def __init__(self, config: NodeConfig) -> None:
-        self._config, threads, node = config, config.threads, node_members(config)
+        self._config = config
+        threads = config.threads
+        node = node_members(config)
         link = link_signature(router_flit(config.router), CLASSES)
+        table_mode = {"mode": In(MODE)} if isinstance(config, DieNodeConfig) else {}
         super().__init__(
             {
                 "here": In(COORDINATE),
                 "mesh": In(MESH_SIZE),
-                **({"mode": In(MODE)} if isinstance(config, DieNodeConfig) else {}),
+                **table_mode,
                 "guard": In(GUARD),
                 "clear": In(1),
                 "starting": In(threads),
                 "dispatch": In(pulse(DISPATCH)).array(DISPATCH_WIDTH),
-                **dict.fromkeys(("credits", "busy", "wake"), Out(threads)),
+                "credits": Out(threads),
+                "busy": Out(threads),
+                "wake": Out(threads),
                 "result": Out(stream.Signature(RESULT)),
                 "stop": Out(STOP).array(threads),
-                **dict.fromkeys(("read", "write"), Out(port_signature(LINE_BYTES))),
+                "read": Out(port_signature(LINE_BYTES)),
+                "write": Out(port_signature(LINE_BYTES)),
                 "i": In(link),
                 "o": Out(link),
-                "access": Out(pulse(REGISTER_ACCESS)),
-                "answer": In(REGISTER_ANSWER),
+                "register_request": Out(pulse(REGISTER_REQUEST)),
+                "register_response": In(REGISTER_RESPONSE),
                 **{name: node[name] for name in NETWORK_PORTS},
-                **dict.fromkeys(("quiet", "idle"), Out(1)),
+                "quiet": Out(1),
+                "idle": Out(1),
             }
         )
 
@@ -95,59 +139,106 @@ class NetworkInterface(wiring.Component):
         m.submodules.parser = parser = ListParser(config)
         m.submodules.sender = sender = Sender()
         m.submodules.receiver = receiver = Receiver(config)
-        walkers = [Walker() for _ in range(CLASSES)]
-        m.submodules.push_walker, m.submodules.pull_walker = map(shared, walkers)
-        for ends in (
-            *zip(map(wiring.flipped, self.dispatch), commands.dispatch, strict=True),
-            (commands.result, wiring.flipped(self.result)),
-            (commands.orders, parser.i),
-            (commands.queued, wiring.flipped(self.queued)),
-            (parser.launched, wiring.flipped(self.launched)),
-            (commands.change, semaphores.change),
-            (parser.fetch, sender.fetch),
-            (sender.fetched, parser.fetched),
-            *((walker.o, steps) for walker, steps in zip(walkers, sender.steps, strict=True)),
-            *((w.transferred, wiring.flipped(out)) for w, out in zip(walkers, self.transferred, strict=True)),
-            (sender.memory, wiring.flipped(self.read)),
-            (sender.sent, semaphores.raises[0]),
-            (receiver.arrived, semaphores.raises[1]),
-            (receiver.memory, wiring.flipped(self.write)),
-            (receiver.pulls, walkers[RESPONSES].i),
-            (receiver.answers, sender.whole[RESPONSES]),
-            (receiver.access, wiring.flipped(self.access)),
-            (receiver.arrival, wiring.flipped(self.arrival)),
-        ):
-            wiring.connect(m, *ends)
-        self._launch(m, self._split(m, parser.o), walkers[REQUESTS], sender.whole[REQUESTS])
+        # Each class has a walker of its own, so that a response never waits behind a blocked request.
+        push_walker = self._add_walker(m, "push_walker", sender, REQUESTS)
+        pull_walker = self._add_walker(m, "pull_walker", sender, RESPONSES)
+
+        self._connect_commands(m, commands, parser)
+        self._connect_semaphores(m, semaphores, commands, sender, receiver)
+        self._connect_transmit(m, parser, push_walker, sender)
+        self._connect_receive(m, receiver, pull_walker, sender)
         self._track_peers(m, commands, parser)
-        link_idle = self._link(m, sender, receiver)
+        link_idle = self._connect_link(m, sender, receiver)
         self._record_fault(m, parser, sender, receiver, semaphores)
         self._count(m, parser, sender, receiver)
 
-        serving = Cat(walkers[RESPONSES].busy, *(event.valid for event in self.transferred)).any()
+        none_queued = ~self.busy.any() & parser.idle
+        serving = Cat(pull_walker.busy, *(event.valid for event in self.transferred)).any()
         m.d.comb += [
-            *(part.mesh.eq(self.mesh) for part in (commands, parser)),
-            *(part.guard.eq(self.guard) for part in (commands, parser)),
-            *(part.clear.eq(self.clear) for part in (semaphores, parser, receiver)),
-            *(part.starting.eq(self.starting) for part in (commands, semaphores)),
-            *(ours.eq(theirs) for ours, theirs in zip(self.stop, commands.stop, strict=True)),
-            *(ours.eq(theirs) for ours, theirs in zip(self.watch, semaphores.watch, strict=True)),
-            commands.value.eq(semaphores.value),
-            commands.refused.eq(semaphores.refused),
-            receiver.answer.eq(self.answer),
-            self.credits.eq(commands.credits),
-            self.busy.eq(commands.busy),
-            self.wake.eq(semaphores.wake),
-            self.quiet.eq(
-                ~self.busy.any()
-                & parser.idle
-                & ~walkers[REQUESTS].busy
-                & sender.drained[REQUESTS]
-                & semaphores.idle
-            ),
+            self.quiet.eq(none_queued & ~push_walker.busy & sender.drained[REQUESTS] & semaphores.idle),
             self.idle.eq(self.quiet & ~serving & sender.drained.all() & receiver.idle & link_idle),
         ]
         return m
+
+    def _add_walker(self, m: Module, name: str, sender: Sender, channel: int) -> Walker:
+        walker = Walker()
+        m.submodules[name] = shared(walker)
+        wiring.connect(m, walker.o, sender.steps[channel])
+        wiring.connect(m, walker.transferred, wiring.flipped(self.transferred[channel]))
+        return walker
+
+    def _connect_commands(self, m: Module, commands: Commands, parser: ListParser) -> None:
+        """From the scalar core to the transfer queue."""
+        for outer, inner in zip(self.dispatch, commands.dispatch, strict=True):
+            wiring.connect(m, wiring.flipped(outer), inner)
+        wiring.connect(m, commands.result, wiring.flipped(self.result))
+        wiring.connect(m, commands.orders, parser.i)
+        wiring.connect(m, commands.queued, wiring.flipped(self.queued))
+        m.d.comb += [outer.eq(inner) for outer, inner in zip(self.stop, commands.stop, strict=True)]
+        m.d.comb += [
+            commands.mesh.eq(self.mesh),
+            commands.guard.eq(self.guard),
+            commands.starting.eq(self.starting),
+            self.credits.eq(commands.credits),
+            self.busy.eq(commands.busy),
+        ]
+
+    def _connect_semaphores(
+        self, m: Module, semaphores: Semaphores, commands: Commands, sender: Sender, receiver: Receiver
+    ) -> None:
+        wiring.connect(m, commands.change, semaphores.change)
+        wiring.connect(m, sender.sent, semaphores.increments[0])
+        wiring.connect(m, receiver.arrived, semaphores.increments[1])
+        m.d.comb += [outer.eq(inner) for outer, inner in zip(self.watch, semaphores.watch, strict=True)]
+        m.d.comb += [
+            semaphores.clear.eq(self.clear),
+            semaphores.starting.eq(self.starting),
+            commands.semaphore_value.eq(semaphores.value),
+            commands.change_refused.eq(semaphores.refused),
+            self.wake.eq(semaphores.wake),
+        ]
+
+    def _connect_transmit(self, m: Module, parser: ListParser, push_walker: Walker, sender: Sender) -> None:
+        """From the transfer queue to the sender."""
+        wiring.connect(m, parser.launched, wiring.flipped(self.launched))
+        wiring.connect(m, parser.fetch, sender.fetch)
+        wiring.connect(m, sender.fetched, parser.fetched)
+        wiring.connect(m, sender.memory, wiring.flipped(self.read))
+        m.d.comb += [parser.mesh.eq(self.mesh), parser.guard.eq(self.guard), parser.clear.eq(self.clear)]
+
+        transfers = parser.o
+        if isinstance(self._config, DieNodeConfig):  # Only a router with a table needs multicasts split.
+            m.submodules.splitter = splitter = MulticastSplitter()
+            wiring.connect(m, parser.o, splitter.i)
+            m.d.comb += [splitter.here.eq(self.here), splitter.mode.eq(self.mode)]
+            transfers = splitter.o
+        self._launch(m, transfers, push_walker, sender.bypass[REQUESTS])
+
+    @staticmethod
+    def _launch(m: Module, transfers: stream.Interface, walker: Walker, bypass: stream.Interface) -> None:
+        """A push goes to the walker. A pull is one `READ`, which waits for the pushes before it."""
+        transfer = transfers.payload
+        flit = bypass.payload
+        is_pull = transfer.kind == Kind.PULL
+        drive_job(m, walker.i.payload, transfer, other_nodes(transfer), pull=False)
+        m.d.comb += [
+            walker.i.valid.eq(transfers.valid & ~is_pull),
+            bypass.valid.eq(transfers.valid & is_pull & ~walker.busy),
+            flit.data.eq(transfer),
+            flit.header.kind.eq(Packet.READ),
+            flit.header.semaphore.eq(NO_SEMAPHORE),
+            flit.dest.eq(other_nodes(transfer)),
+            transfers.ready.eq(Mux(is_pull, bypass.ready & ~walker.busy, walker.i.ready)),
+        ]
+
+    def _connect_receive(self, m: Module, receiver: Receiver, pull_walker: Walker, sender: Sender) -> None:
+        """From the receiver to the SRAM and the registers, and to the sender for the responses."""
+        wiring.connect(m, receiver.memory, wiring.flipped(self.write))
+        wiring.connect(m, receiver.pulls, pull_walker.i)
+        wiring.connect(m, receiver.acks, sender.bypass[RESPONSES])
+        wiring.connect(m, receiver.register_request, wiring.flipped(self.register_request))
+        wiring.connect(m, receiver.arrival, wiring.flipped(self.arrival))
+        m.d.comb += [receiver.clear.eq(self.clear), receiver.register_response.eq(self.register_response)]
 
     def _track_peers(self, m: Module, commands: Commands, parser: ListParser) -> None:
         m.submodules.peers = peers = Peers()
@@ -155,43 +246,20 @@ class NetworkInterface(wiring.Component):
             peers.here.eq(self.here),
             peers.valid.eq(parser.launched.valid),
             peers.transfer.eq(parser.launched.payload.as_value()[: TRANSFER.size]),
-            peers.clear.eq(commands.peers_taken | self.clear),
+            peers.clear.eq(commands.clear_peers | self.clear),
             commands.peers.eq(peers.boxes),
-            commands.drained.eq(parser.idle),
+            commands.queue_empty.eq(parser.idle),
         ]
 
-    def _split(self, m: Module, transfers: Any) -> Any:
-        """Only a router with a table needs its multicasts split."""
-        if not isinstance(self._config, DieNodeConfig):
-            return transfers
-        m.submodules.splitter = splitter = MulticastSplitter()
-        wiring.connect(m, transfers, splitter.i)
-        m.d.comb += [splitter.here.eq(self.here), splitter.mode.eq(self.mode)]
-        return splitter.o
-
-    @staticmethod
-    def _launch(m: Module, transfers: Any, walker: Walker, whole: Any) -> None:
-        """A push goes to the walker. A pull is one flit, which follows the pushes before it."""
-        transfer, flit = transfers.payload, whole.payload
-        pulls = transfer.kind == Kind.PULL
-        m.d.comb += [
-            *describe_job(walker.i.payload, transfer, other_nodes(transfer), pull=False),
-            walker.i.valid.eq(transfers.valid & ~pulls),
-            whole.valid.eq(transfers.valid & pulls & ~walker.busy),
-            flit.data.eq(transfer),
-            flit.header.kind.eq(Packet.READ),
-            flit.header.semaphore.eq(NO_SEMAPHORE),
-            flit.dest.eq(other_nodes(transfer)),
-            transfers.ready.eq(Mux(pulls, whole.ready & ~walker.busy, walker.i.ready)),
-        ]
-
-    def _link(self, m: Module, sender: Sender, receiver: Receiver) -> Signal:
+    def _connect_link(self, m: Module, sender: Sender, receiver: Receiver) -> Signal:
+        """Joins each class's streams to the router. Returns whether no flit or credit is held there."""
         flit = router_flit(self._config.router)
         sizes = {"classes": CLASSES, "channels": CLASSES, "slots": self._config.slots}
         m.submodules.injector = injector = Injector(flit, **sizes)
         m.submodules.ejector = ejector = Ejector(flit, **sizes)
         wiring.connect(m, injector.o, wiring.flipped(self.o))
         wiring.connect(m, wiring.flipped(self.i), ejector.i)
+        # The router's header is plain bits and `FLIT`'s has fields, so `wiring.connect` is not used.
         for source, sink in zip((*sender.o, *ejector.o), (*injector.i, *receiver.i), strict=True):
             m.d.comb += [
                 sink.valid.eq(source.valid),
@@ -203,35 +271,39 @@ class NetworkInterface(wiring.Component):
     def _record_fault(
         self, m: Module, parser: ListParser, sender: Sender, receiver: Receiver, semaphores: Semaphores
     ) -> None:
+        """A sticky register, which keeps the first fault until `clear`."""
+
+        def record(report: data.View, node: data.View, descriptor: Value | int = 0) -> None:
+            with m.If(report.cause != Cause.NONE):
+                m.d.sync += [
+                    self.fault.cause.eq(report.cause),
+                    self.fault.value.eq(report.value),
+                    self.fault.descriptor.eq(descriptor),
+                    self.fault.node.eq(node),
+                ]
+
         with m.If(self.clear):
             m.d.sync += self.fault.eq(0)
         with m.Elif(self.fault.cause == Cause.NONE):
-            for report, descriptor, node in (
-                (semaphores.fault, 0, self.here),
-                (receiver.far_fault, 0, receiver.source),
-                (receiver.fault, 0, self.here),
-                (sender.fault, 0, self.here),
-                (parser.fault, parser.fetch.payload, self.here),
-            ):
-                with m.If(report.cause != Cause.NONE):
-                    m.d.sync += [
-                        self.fault.cause.eq(report.cause),
-                        self.fault.value.eq(report.value),
-                        self.fault.descriptor.eq(descriptor),
-                        self.fault.node.eq(node),
-                    ]
+            # Of several in one cycle, the last here wins.
+            record(semaphores.fault, self.here)
+            record(receiver.remote_fault, receiver.source)
+            record(receiver.fault, self.here)
+            record(sender.fault, self.here)
+            record(parser.fault, self.here, descriptor=parser.fetch.payload)
 
     def _count(self, m: Module, parser: ListParser, sender: Sender, receiver: Receiver) -> None:
-        def moves(*streams: Any) -> Any:
+        def handshake(*streams: stream.Interface) -> Value:
             return Cat(each.valid & each.ready for each in streams).any()
 
-        for name, event in {
-            "transfers": moves(parser.o),
+        events = {
+            "transfers": handshake(parser.o),
             "descriptors": parser.fetched.valid,
-            "sent": moves(sender.o[REQUESTS]),
-            "served": moves(sender.o[RESPONSES]),
-            "received": moves(*receiver.i),
+            "sent": handshake(sender.o[REQUESTS]),
+            "served": handshake(sender.o[RESPONSES]),
+            "received": handshake(*receiver.i),
             "blocked": Cat(out.valid for out in sender.o).any() & ~self.o.flit.valid,
-        }.items():
+        }
+        for name, event in events.items():
             with m.If(event):
                 m.d.sync += self.dma_counters[name].eq(self.dma_counters[name] + 1)

@@ -1,8 +1,9 @@
-"""Refuses a bad transfer before any of it happens."""
+"""Checks a whole transfer before it starts, so that a bad one has no effect."""
 
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -14,94 +15,128 @@ from ..node_ports import MESH_SIZE
 from ..scalar.ports import PC_BITS, Cause
 from .packets import MOST_ROWS, NO_SEMAPHORE, ROW_BITS, TRANSFER, Kind
 
-VERDICT = data.StructLayout({"cause": Cause, "value": ADDRESS_BITS})
-_HAZARDS = data.StructLayout({"overruns": 1, "null": 1, "read_only": 1})
+FAULT_REPORT = data.StructLayout({"cause": Cause, "value": ADDRESS_BITS})
+"""A fault, unless `cause` is `NONE`. docs/blocks/d1_node.md gives the `value` of each cause."""
+
 STRIDE_BITS = (SRAM_SIZES[-1] - 1).bit_length()
 """A longer stride takes the second row out of any SRAM."""
 OFFSET_BITS = (LINE_BYTES - 1).bit_length()
+"""The width of a byte's offset in its line."""
+
+_VIOLATIONS = data.StructLayout({"out_of_range": 1, "null": 1, "read_only": 1})
+"""What one end of a transfer runs into: the end of the SRAM, the null page, or the read-only region."""
 
 
-def other_nodes(transfer: Any) -> Value:
-    """The transfer's rectangle. That of a push or a pull is its first corner."""
+class _Check(NamedTuple):
+    fails: Value
+    cause: Cause
+    value: ValueLike
+
+
+def other_nodes(transfer: data.View) -> Value:
+    """The `RECTANGLE` at the far end of a transfer. That of a push or a pull is its first corner."""
     nodes = transfer.nodes
     return Mux(transfer.kind == Kind.MULTICAST, nodes, Cat(nodes.x0, nodes.y0, nodes.x0, nodes.y0))
 
 
 def is_bad_list_address(address: Value, sram_size: int) -> Value:
+    """Whether a descriptor's address is misaligned, or beyond the SRAM."""
     return address[:OFFSET_BITS].any() | (address >= sram_size)
 
 
 class TransferCheck(wiring.Component):
-    """Gives the `verdict` on a `transfer` that is held steady, from the cycle after `load`."""
+    """Checks a transfer's fields, and the bounds of both its ends. It takes one cycle, for a multiply."""
 
     mesh: data.View
+    """The `MESH_SIZE`."""
     guard: data.View
-    """This node's, which stands for the other's too, as all run the same program."""
+    """This node's `GUARD`, which stands for the other's too, as all run the same program."""
     transfer: data.View
-    load: Signal
-    verdict: data.View
+    """A `TRANSFER`. Hold it steady from `start` until `fault` has been used."""
+    start: Signal
+    fault: data.View
+    """The `FAULT_REPORT` of the first check that fails, from the cycle after `start`."""
 
     def __init__(self, *, sram_size: int, semaphores: int) -> None:
-        self._size, self._semaphores = sram_size, semaphores
-        inputs = {"mesh": In(MESH_SIZE), "guard": In(GUARD), "transfer": In(TRANSFER), "load": In(1)}
-        super().__init__({**inputs, "verdict": Out(VERDICT)})
+        self._sram_size = sram_size
+        self._semaphores = semaphores
+        super().__init__(
+            {
+                "mesh": In(MESH_SIZE),
+                "guard": In(GUARD),
+                "transfer": In(TRANSFER),
+                "start": In(1),
+                "fault": Out(FAULT_REPORT),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         transfer = self.transfer
         nodes = Signal(RECTANGLE)
         m.d.comb += nodes.eq(other_nodes(transfer))
-        swapped = (nodes.x0 > nodes.x1) | (nodes.y0 > nodes.y1)
-        outside = swapped | (nodes.x1 >= self.mesh.columns) | (nodes.y1 >= self.mesh.rows)
-        local, remote = (self._judge_end(m, end) for end in ("local", "remote"))
-        pulls = transfer.kind == Kind.PULL
+        corners_swapped = (nodes.x0 > nodes.x1) | (nodes.y0 > nodes.y1)
+        outside = corners_swapped | (nodes.x1 >= self.mesh.columns) | (nodes.y1 >= self.mesh.rows)
+        local = self._check_bounds(m, "local")
+        remote = self._check_bounds(m, "remote")
+        is_pull = transfer.kind == Kind.PULL
         checks = [
-            (~transfer.kind.matches(*Kind), Cause.BAD_DESCRIPTOR, transfer.kind),
-            (transfer.rows > MOST_ROWS, Cause.BAD_DESCRIPTOR, transfer.rows),
-            (outside, Cause.OUTSIDE_MESH, nodes),
-            *(
-                ((number >= self._semaphores) & (number != NO_SEMAPHORE), Cause.BAD_SEMAPHORE, number)
-                for number in (transfer.arrived, transfer.sent)
-            ),
-            (local.overruns, Cause.LOCAL_OUT_OF_RANGE, transfer.local),
-            (remote.overruns, Cause.REMOTE_OUT_OF_RANGE, transfer.remote),
-            (local.null, Cause.NULL_POINTER, transfer.local),
-            (remote.null, Cause.NULL_POINTER, transfer.remote),
-            (local.read_only & pulls, Cause.READ_ONLY, transfer.local),
-            (remote.read_only & ~pulls, Cause.READ_ONLY, transfer.remote),
+            _Check(~transfer.kind.matches(*Kind), Cause.BAD_DESCRIPTOR, transfer.kind),
+            _Check(transfer.rows > MOST_ROWS, Cause.BAD_DESCRIPTOR, transfer.rows),
+            _Check(outside, Cause.OUTSIDE_MESH, nodes),
+            _Check(self._is_bad_semaphore(transfer.arrived), Cause.BAD_SEMAPHORE, transfer.arrived),
+            _Check(self._is_bad_semaphore(transfer.sent), Cause.BAD_SEMAPHORE, transfer.sent),
+            _Check(local.out_of_range, Cause.LOCAL_OUT_OF_RANGE, transfer.local),
+            _Check(remote.out_of_range, Cause.REMOTE_OUT_OF_RANGE, transfer.remote),
+            _Check(local.null, Cause.NULL_POINTER, transfer.local),
+            _Check(remote.null, Cause.NULL_POINTER, transfer.remote),
+            # Only the destination is written.
+            _Check(local.read_only & is_pull, Cause.READ_ONLY, transfer.local),
+            _Check(remote.read_only & ~is_pull, Cause.READ_ONLY, transfer.remote),
         ]
-        for applies, cause, value in reversed(checks):
-            with m.If(applies):
-                m.d.comb += [self.verdict.cause.eq(cause), self.verdict.value.eq(value)]
+        for check in reversed(checks):  # The last assignment wins, so the first check has priority.
+            with m.If(check.fails):
+                m.d.comb += [self.fault.cause.eq(check.cause), self.fault.value.eq(check.value)]
         return m
 
-    def _judge_end(self, m: Module, end: str) -> data.View:
-        """What the bytes from the start of the first row to the end of the last run into, as `_HAZARDS`.
+    def _is_bad_semaphore(self, number: Value) -> Value:
+        return (number >= self._semaphores) & (number != NO_SEMAPHORE)
 
-        Both sides of each comparison have a stride added, to save a decrement.
+    def _check_bounds(self, m: Module, end: str) -> data.View:
+        """The `_VIOLATIONS` of one end, from the start of its first row to the end of its last.
+
+        The last row ends at address + bytes + (rows − 1) × stride. Both sides of each comparison have a
+        stride added, to save the decrement.
         """
-        transfer, stride, guard = self.transfer, self.transfer[f"{end}_stride"], self.guard
+        transfer = self.transfer
+        guard = self.guard
+        address = transfer[end]
+        stride = transfer[f"{end}_stride"]
+        short_stride = stride[:STRIDE_BITS]
+
         span = Signal(ROW_BITS + STRIDE_BITS, name=f"{end}_span")
-        first_end = Signal(ADDRESS_BITS + 1, name=f"{end}_first_end")
-        limit = Signal(STRIDE_BITS + 1, name=f"{end}_limit")
+        first_row_end = Signal(ADDRESS_BITS + 1, name=f"{end}_first_row_end")
+        sram_limit = Signal(STRIDE_BITS + 1, name=f"{end}_sram_limit")
         read_only_limit = Signal(PC_BITS + 1, name=f"{end}_read_only_limit")
-        with m.If(self.load):
+        with m.If(self.start):
             m.d.sync += [
-                span.eq(transfer.rows[:ROW_BITS] * stride[:STRIDE_BITS]),
-                first_end.eq(transfer[end] + transfer.bytes),
-                limit.eq(stride[:STRIDE_BITS] + self._size),
-                read_only_limit.eq(stride[:STRIDE_BITS] + (guard.read_only_start << OFFSET_BITS)),
+                span.eq(transfer.rows[:ROW_BITS] * short_stride),
+                first_row_end.eq(address + transfer.bytes),
+                sram_limit.eq(short_stride + self._sram_size),
+                read_only_limit.eq(short_stride + (guard.read_only_start << OFFSET_BITS)),
             ]
-        leaps = (transfer.rows > 1) & stride[STRIDE_BITS:].any()
-        first_line, beyond = transfer[end][OFFSET_BITS:], first_end + span
-        guarded = guard.read_only_start < guard.read_only_end
-        hazards = Signal(_HAZARDS, name=f"{end}_hazards")
-        with m.If(transfer.rows.any() & transfer.bytes.any()):
+
+        stride_too_long = (transfer.rows > 1) & stride[STRIDE_BITS:].any()
+        first_line = address[OFFSET_BITS:]
+        end_plus_stride = first_row_end + span
+        has_read_only = guard.read_only_start < guard.read_only_end
+        starts_below_its_end = first_line < guard.read_only_end
+        ends_above_its_start = end_plus_stride > read_only_limit
+        violations = Signal(_VIOLATIONS, name=f"{end}_violations")
+        with m.If(transfer.rows.any() & transfer.bytes.any()):  # An empty transfer touches nothing.
             m.d.comb += [
-                hazards.overruns.eq(leaps | (beyond > limit)),
-                hazards.null.eq(in_null_page(guard, first_line)),
-                hazards.read_only.eq(
-                    guarded & (first_line < guard.read_only_end) & (beyond > read_only_limit)
-                ),
+                violations.out_of_range.eq(stride_too_long | (end_plus_stride > sram_limit)),
+                violations.null.eq(in_null_page(guard, first_line)),
+                violations.read_only.eq(has_read_only & starts_below_its_end & ends_above_its_start),
             ]
-        return hazards
+        return violations

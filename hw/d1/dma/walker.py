@@ -1,6 +1,4 @@
-"""Breaks a transfer into lines."""
-
-from typing import Any
+"""The DMA's address generator, which breaks a strided transfer into steps of one line."""
 
 from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -14,63 +12,86 @@ from .packets import ROW_BITS, SEMAPHORE_BITS, Kind
 from .transfer_check import OFFSET_BITS
 
 LINE_BITS = ADDRESS_BITS - OFFSET_BITS
-PLACE = data.StructLayout({"offset": OFFSET_BITS, "line": LINE_BITS})
+BYTE_ADDRESS = data.StructLayout({"offset": OFFSET_BITS, "line": LINE_BITS})
 
-LABEL = data.StructLayout({"kind": 2, "nodes": RECTANGLE, "arrived": SEMAPHORE_BITS, "sent": SEMAPHORE_BITS})
+TRANSFER_CONTEXT = data.StructLayout(
+    {
+        "kind": 2,  # A `Kind`.
+        "nodes": RECTANGLE,  # Where the flits go.
+        "arrived": SEMAPHORE_BITS,
+        "sent": SEMAPHORE_BITS,
+    }
+)
 """What all of a transfer's flits have in common."""
 
 JOB = data.StructLayout(
     {
-        **dict.fromkeys(("source", "target", "source_stride", "target_stride", "bytes"), ADDRESS_BITS),
+        "source": ADDRESS_BITS,  # In this node.
+        "target": ADDRESS_BITS,  # In the nodes that the flits go to.
+        "source_stride": ADDRESS_BITS,
+        "target_stride": ADDRESS_BITS,
+        "bytes": ADDRESS_BITS,  # In a row.
         "rows": ROW_BITS,
-        "label": LABEL,
+        "context": TRANSFER_CONTEXT,
     }
 )
-"""A transfer, as the node that has its source sees it."""
+"""A transfer, as the node that has its source sees it: its own push or multicast, or another's pull."""
 
 STEP = data.StructLayout(
     {
-        "source": LINE_BITS,
-        "target": LINE_BITS,
-        **dict.fromkeys(("shift", "first_byte", "last_byte"), OFFSET_BITS),
-        **dict.fromkeys(("empty", "primes", "last"), 1),
-        "label": LABEL,
+        "source": LINE_BITS,  # The line to read.
+        "target": LINE_BITS,  # The line that the flit writes.
+        "shift": OFFSET_BITS,  # The flit starts `shift` + 1 bytes into the line that was read before.
+        "first_byte": OFFSET_BITS,  # The first byte of the target line to write.
+        "last_byte": OFFSET_BITS,  # The last.
+        "empty": 1,  # The transfer has no bytes: read nothing, and send a flit only for its semaphore.
+        "preload": 1,  # Send nothing: the row's first flit needs both this line and the next.
+        "last": 1,  # The transfer's last step.
+        "context": TRANSFER_CONTEXT,
     }
 )
-"""Reads a line, unless it is `empty`, and sends a flit, unless it only `primes`.
-
-The flit starts `shift` + 1 bytes into the line that was read before, and runs on into this one.
-"""
+"""One cycle's work for the sender: read a line, and send a flit that is aligned to the target's lines."""
 
 
 def line_address(line: Value) -> Value:
+    """The address of a line's first byte."""
     return Cat(Const(0, OFFSET_BITS), line)
 
 
-def describe_job(job: Any, transfer: Any, nodes: Any, *, pull: bool) -> list[Any]:
-    """The assignments that fill in `job`."""
-    source, target = ("remote", "local") if pull else ("local", "remote")
-    return [
+def drive_job(m: Module, job: data.View, transfer: data.View, nodes: Value, *, pull: bool) -> None:
+    """Drives a `JOB` from a `TRANSFER` whose data goes to `nodes`. A pull's source is its `remote` end."""
+    source = "remote" if pull else "local"
+    target = "local" if pull else "remote"
+    m.d.comb += [
         job.source.eq(transfer[source]),
         job.target.eq(transfer[target]),
         job.source_stride.eq(transfer[f"{source}_stride"]),
         job.target_stride.eq(transfer[f"{target}_stride"]),
         job.bytes.eq(transfer.bytes),
         job.rows.eq(transfer.rows),
-        job.label.kind.eq(Kind.PULL if pull else transfer.kind),
-        job.label.nodes.eq(nodes),
-        job.label.arrived.eq(transfer.arrived),
-        job.label.sent.eq(transfer.sent),
+        job.context.kind.eq(Kind.PULL if pull else transfer.kind),
+        job.context.nodes.eq(nodes),
+        job.context.arrived.eq(transfer.arrived),
+        job.context.sent.eq(transfer.sent),
     ]
 
 
 class Walker(wiring.Component):
-    """Gives a step a cycle, from two cycles after it takes a job, with no gap between rows."""
+    """A 2D address generator. It gives a step a cycle, from two cycles after it takes a job.
 
-    i: Any
-    o: Any
-    transferred: Any
+    There is no gap between rows. A row takes a step for each line that it touches at the target, and one
+    more if it starts further into a line at the source than there. `i` stalls until the last row of the
+    job before has begun.
+    """
+
+    i: stream.Interface
+    """Of `JOB`."""
+    o: stream.Interface
+    """Of `STEP`."""
+    transferred: stream.Interface
+    """A `TRANSFERRED` event, in the cycle after a job's last step is taken."""
     busy: Signal
+    """It has steps left to give."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -83,41 +104,32 @@ class Walker(wiring.Component):
         )
 
     def elaborate(self, platform: object) -> Module:
+        """The outer loop, over rows."""
         m = Module()
-        job = Signal(JOB)  # It has the next row's places.
-        has_job = Signal()
+        job = Signal(JOB)  # Its addresses advance, and are those of the next row to begin.
+        job_valid = Signal()
         rows_left = Signal(ROW_BITS)
-        with m.If(self.i.valid & ~has_job):
-            m.d.sync += [job.eq(self.i.payload), has_job.eq(1), rows_left.eq(self.i.payload.rows)]
-
-        step = Signal(STEP)
-        source_end = Signal(PLACE)
-        target_end = Signal(PLACE)
-        last_row = Signal()
-        ends_row = Signal()
         empty = Signal()
         m.d.comb += [
-            self.i.ready.eq(~has_job),
-            self.busy.eq(has_job | self.o.valid),
+            self.i.ready.eq(~job_valid),
+            self.busy.eq(job_valid | self.o.valid),
             empty.eq((job.bytes == 0) | (job.rows == 0)),
-            ends_row.eq(step.empty | ~step.primes & (step.target == target_end.line)),
-            self.o.payload.eq(step),
-            self.o.payload.last_byte.eq(target_end.offset | (~ends_row).replicate(OFFSET_BITS)),
-            self.o.payload.last.eq(ends_row & last_row),
         ]
-        moves = self.o.valid & self.o.ready
-        with m.If(moves):
-            m.d.sync += [step.primes.eq(0), self.o.valid.eq(~ends_row)]
-            # The last flit may need no new line. The next one may not exist, so the last is read again.
-            with m.If(step.source != source_end.line):
-                m.d.sync += step.source.eq(step.source + 1)
-            with m.If(~step.primes):
-                m.d.sync += [step.target.eq(step.target + 1), step.first_byte.eq(0)]
+        with m.If(self.i.valid & ~job_valid):
+            m.d.sync += [job.eq(self.i.payload), job_valid.eq(1), rows_left.eq(self.i.payload.rows)]
+
+        # The row in progress. Its ends are the addresses of its last byte.
+        step = Signal(STEP)
+        source_end = Signal(BYTE_ADDRESS)
+        target_end = Signal(BYTE_ADDRESS)
+        last_row = Signal()
+        ends_row = self._walk_row(m, step, source_end, target_end, last_row)
 
         begins_row = Signal()
-        m.d.comb += begins_row.eq(has_job & (~self.o.valid | self.o.ready & ends_row))
+        m.d.comb += begins_row.eq(job_valid & (~self.o.valid | (self.o.ready & ends_row)))
+        source = data.View(BYTE_ADDRESS, job.source)
+        target = data.View(BYTE_ADDRESS, job.target)
         with m.If(begins_row):
-            source, target = data.View(PLACE, job.source), data.View(PLACE, job.target)
             m.d.sync += [
                 self.o.valid.eq(1),
                 step.source.eq(source.line),
@@ -125,26 +137,49 @@ class Walker(wiring.Component):
                 step.shift.eq(source.offset - target.offset - 1),
                 step.first_byte.eq(target.offset),
                 step.empty.eq(empty),
-                step.primes.eq(~empty & (source.offset > target.offset)),
-                step.label.eq(job.label),
+                step.preload.eq(~empty & (source.offset > target.offset)),
+                step.context.eq(job.context),
                 source_end.eq(job.source + job.bytes - 1),
                 target_end.eq(job.target + job.bytes - 1),
                 last_row.eq(empty | (rows_left == 1)),
-                has_job.eq(~empty & (rows_left != 1)),
+                job_valid.eq(~empty & (rows_left != 1)),
                 rows_left.eq(rows_left - 1),
                 job.source.eq(job.source + job.source_stride),
                 job.target.eq(job.target + job.target_stride),
             ]
-        self._report(m, job, begins_row & (rows_left == job.rows))
+        self._report(m, job, begins_job=begins_row & (rows_left == job.rows))
         return m
 
-    def _report(self, m: Module, job: Any, begins: Value) -> None:
-        current = Signal(TRANSFERRED)
-        ends = self.o.valid & self.o.ready & self.o.payload.last
-        m.d.sync += self.transferred.valid.eq(ends)
-        with m.If(ends):
-            m.d.sync += self.transferred.payload.eq(current)
-        with m.If(begins):
-            m.d.sync += current.eq(Cat(job.label.kind, job.label.nodes, job.bytes, job.rows, 1))
+    def _walk_row(
+        self, m: Module, step: data.View, source_end: data.View, target_end: data.View, last_row: Signal
+    ) -> Signal:
+        """The inner loop, over a row's lines. Returns whether `step` is the row's last."""
+        ends_row = Signal()
+        m.d.comb += [
+            ends_row.eq(step.empty | (~step.preload & (step.target == target_end.line))),
+            self.o.payload.eq(step),
+            # Every flit but the row's last is written to the end of its line.
+            self.o.payload.last_byte.eq(target_end.offset | (~ends_row).replicate(OFFSET_BITS)),
+            self.o.payload.last.eq(ends_row & last_row),
+        ]
+        with m.If(self.o.valid & self.o.ready):
+            m.d.sync += [step.preload.eq(0), self.o.valid.eq(~ends_row)]
+            # The last flit may need no new line. The next one may not exist, so the last is read again.
+            with m.If(step.source != source_end.line):
+                m.d.sync += step.source.eq(step.source + 1)
+            with m.If(~step.preload):
+                m.d.sync += [step.target.eq(step.target + 1), step.first_byte.eq(0)]
+        return ends_row
+
+    def _report(self, m: Module, job: data.View, *, begins_job: Value) -> None:
+        """Times each job, from its first step to its last."""
+        event = Signal(TRANSFERRED)
+        ends_job = self.o.valid & self.o.ready & self.o.payload.last
+        m.d.sync += self.transferred.valid.eq(ends_job)
+        with m.If(ends_job):
+            m.d.sync += self.transferred.payload.eq(event)
+        with m.If(begins_job):
+            cycles = 1
+            m.d.sync += event.eq(Cat(job.context.kind, job.context.nodes, job.bytes, job.rows, cycles))
         with m.Elif(self.o.valid):
-            m.d.sync += current.cycles.eq(current.cycles + 1)
+            m.d.sync += event.cycles.eq(event.cycles + 1)

@@ -16,7 +16,7 @@ from ..link.flit import COORDINATE, RECTANGLE
 from ..topology import Direction
 
 ENTRY_BITS = 3
-"""An entry is 1 + a `Direction`. Any other value means no route. For a die, `LOCAL` means this die."""
+"""An entry is 1 + a `Direction`. Other values mean no route. For a die, `LOCAL` means this die."""
 ROW_BITS = 5
 
 MODE = data.StructLayout(
