@@ -37,7 +37,9 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 def show(reports: Mapping[str, Mapping[str, object]], arguments: argparse.Namespace) -> None:
     """Prints each block's figures."""
     rows = [{"block": name, **report} for name, report in reports.items()]
-    print(json.dumps(reports, indent=2) if arguments.json else tabulate(rows, "keys", intfmt=","))
+    # A seed is there to be copied into a command, so it has no commas.
+    formats = ["" if name == "seed" else "," for row in rows[:1] for name in row]
+    print(json.dumps(reports, indent=2) if arguments.json else tabulate(rows, "keys", intfmt=formats))
 
 
 def add_record(parser: argparse.ArgumentParser) -> None:

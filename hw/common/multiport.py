@@ -32,13 +32,13 @@ def _add_ports(m: Module, memory: Memory, writes: Sequence[Write], addresses: Se
     return words
 
 
-def in_one(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
+def flop_regfile(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
     """One memory with all the ports. It synthesises to flip-flops, each with a multiplexer of the writes."""
     m.submodules.registers = memory = Memory(shape=len(writes[0].data), depth=depth, init=[])
     return _add_ports(m, memory, writes, addresses)
 
 
-def in_copies(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
+def lvt_regfile(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
     """A live-value table (LVT) register file, for an FPGA, whose LUT RAM has only one write port.
 
     Each write port has a copy of the memory to itself. The table records which port last wrote each

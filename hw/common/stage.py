@@ -22,7 +22,7 @@ class Stage:
         self.m.d.comb += signal.eq(value)
         return signal
 
-    def keep(self, name: str, value: ValueLike, width: int | None = None) -> Signal:
+    def register(self, name: str, value: ValueLike, width: int | None = None) -> Signal:
         """A pipeline register, with no reset, that holds `value` for the next stage."""
         signal = Signal(width or len(Value.cast(value)), name=f"s{self._number + 1}_{name}", reset_less=True)
         self.load(signal, value)

@@ -4,7 +4,7 @@ from .base import Config, ConfigError, parameter, spell, spell_legal
 from .common import BANKS, ICACHE_SIZES, LINE_BYTES, SRAM_SIZES, ConvertConfig, MatmulConfig, SramConfig
 from .d1 import (
     HEADER_BITS,
-    OFFSET_BITS,
+    NODE_ADDRESS_BITS,
     BridgeConfig,
     DieConfig,
     DieNodeConfig,
@@ -46,7 +46,7 @@ __all__ = [
     "ICACHE_SIZES",
     "L1_SIZES",
     "LINE_BYTES",
-    "OFFSET_BITS",
+    "NODE_ADDRESS_BITS",
     "PRESETS",
     "QUEUE_DEPTHS",
     "RAM_SIZES",

@@ -145,7 +145,7 @@ class DieConfig(LongLinkConfig, DieNodeConfig):
         return self.part(LinkBridgeConfig, header_bits=HEADER_BITS)
 
 
-OFFSET_BITS = 25
+NODE_ADDRESS_BITS = 25
 """The bits of a host's address that lie within a node: the largest SRAM, and then the control registers."""
 
 
@@ -165,4 +165,4 @@ class BridgeConfig(Config):
     @property
     def address_bits(self) -> int:
         """The width of an AXI address, which names a node and an offset within it."""
-        return OFFSET_BITS + self.column_bits + self.row_bits
+        return NODE_ADDRESS_BITS + self.column_bits + self.row_bits

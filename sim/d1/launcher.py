@@ -197,7 +197,9 @@ class Launcher(BaseDevice):
             outcome = mesh.run(program, launch.threads, launch.max_cycles, Watchers())
             _raise_if_failed(outcome, launch.permissions)
             counters = dict(zip(self.nodes, mesh.counters(), strict=True))
-            buffers[:] = mesh.ranks.join(mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes)
+            buffers[:] = mesh.ranks.all_gather(
+                mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes
+            )
         products = sum(counts["vector_products"] for counts in counters.values())
         return Run(
             cycles=mesh.history.end - (mesh.history.start or first_cycle),

@@ -17,7 +17,7 @@ from ...hw.noc.topology import Direction
 from ..engine.native import Engine
 from ..golden.noc import mesh as noc
 from ..golden.noc.mesh import Node, Rectangle
-from ..golden.noc.tables import LOCAL, NO_WAY, SIDES, Tables, prove
+from ..golden.noc.tables import LOCAL, NO_ROUTE, SIDES, Tables, prove
 from .dead import Layout
 
 _UNREACHED = 1 << 20
@@ -60,7 +60,7 @@ def _up_down_exits(
         neighbours.append(
             [(side, rank[other]) for side, other in adjacent.items() if other in live and other in rank]
         )
-    exits = np.full((len(order), len(goals)), NO_WAY, np.int8)
+    exits = np.full((len(order), len(goals)), NO_ROUTE, np.int8)
     hops = np.full(exits.shape, _UNREACHED)
     for goal, places in enumerate(goals):
         exits[[rank[place] for place in places], goal] = LOCAL
@@ -69,7 +69,7 @@ def _up_down_exits(
     # second goes the other way, and gives an upward link to each router that still has no exit.
     for downward in (True, False):
         for here in range(len(order))[:: -1 if downward else 1]:
-            undecided = exits[here] == NO_WAY
+            undecided = exits[here] == NO_ROUTE
             for side, there in neighbours[here]:
                 if (there > here) == downward:
                     better = undecided & (hops[there] + 1 < hops[here])
@@ -109,8 +109,8 @@ def routing_tables(layout: Layout) -> Tables:
     sizes = layout.sizes
     ranked = _rank_routers(layout)
     tables = Tables(
-        dies=np.full((rows, columns, sizes.dies_down + 1, sizes.dies_across), NO_WAY, np.int8),
-        nodes=np.full((rows, columns, sizes.die_rows, sizes.die_columns), NO_WAY, np.int8),
+        dies=np.full((rows, columns, sizes.dies_down + 1, sizes.dies_across), NO_ROUTE, np.int8),
+        nodes=np.full((rows, columns, sizes.die_rows, sizes.die_columns), NO_ROUTE, np.int8),
         reach=np.zeros((rows, columns, len(Rectangle._fields)), np.uint8),
     )
 

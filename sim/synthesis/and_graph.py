@@ -78,7 +78,7 @@ def _cached_figures(inputs: object, compute: Callable[[Path], dict[str, Any]]) -
 def _synthesise(design: Design, module: Module) -> Path:
     """One module, with the others as black boxes. Returns the folder of its graphs."""
     script = [*READ_ALONE, f"synth -noabc -top {design.digests[module.name]}", *WRITE_GRAPHS]
-    files = {**design.alone(module), "script.ys": "\n".join(script)}
+    files = {**design.standalone_files(module), "script.ys": "\n".join(script)}
 
     def make(folder: Path) -> None:
         say(f"Synthesising {module.name}")

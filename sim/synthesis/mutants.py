@@ -39,7 +39,7 @@ class Mutant:
 
 def _yosys(design: Design, module: Module, script: Sequence[str], product: str) -> str:
     """Runs on the module alone, and gives the file that the script writes."""
-    files = {**design.alone(module), "script.ys": "\n".join([*_PREPARE, *script])}
+    files = {**design.standalone_files(module), "script.ys": "\n".join([*_PREPARE, *script])}
 
     def make(folder: Path) -> None:
         for name, text in files.items():

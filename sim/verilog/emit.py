@@ -94,7 +94,7 @@ class Design:
             digests[name] = f"module_{sha256(logic.encode()).hexdigest()[:16]}"
         return digests
 
-    def alone(self, module: Module) -> dict[str, str]:
+    def standalone_files(self, module: Module) -> dict[str, str]:
         """The files for `READ_ALONE`. Modules have their digests for names, so designs share the work."""
         boxes = "".join(self.modules[child].black_box for child in dict.fromkeys(module.children.values()))
         return {"boxes.v": _renamed(boxes, self.digests), "module.v": _renamed(module.logic, self.digests)}

@@ -33,7 +33,7 @@ def test_two_threads_share_a_full_transfer_queue_while_a_third_polls():
         free_for = [0] * len(programs)
         for cycle in range(600):
             if cycle % 60 == 0:
-                context.set(commands.orders.ready, 1)
+                context.set(commands.enqueue.ready, 1)
             free_for = [0 if context.get(commands.busy[t]) else n + 1 for t, n in enumerate(free_for)]
             thread = next((t for t, n in enumerate(free_for) if n > 4), None)
             context.set(commands.dispatch[0].valid, thread is not None)
@@ -42,10 +42,10 @@ def test_two_threads_share_a_full_transfer_queue_while_a_third_polls():
                 beat = {"thread": thread, "instruction": TABLE[name].match, "rs1": rs1}
                 context.set(commands.dispatch[0].payload, beat)
             done[context.get(commands.result.payload.thread)] += context.get(commands.result.valid)
-            filled = context.get(commands.orders.valid)
+            filled = context.get(commands.enqueue.valid)
             await context.tick()
             if filled:
-                context.set(commands.orders.ready, 0)
+                context.set(commands.enqueue.ready, 0)
 
     simulate(commands, bench)
     assert done[0] == done[1] == 5 < done[2]

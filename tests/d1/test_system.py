@@ -100,7 +100,9 @@ def test_a_multicast_reaches_each_live_node_once_and_before_a_later_push(system,
         expected = -senders if node == last else senders * (node in covered) * (senders != number + 1)
         assert slots.read(node).tolist() == expected.tolist()
         copies = (
-            1 if not system.tables or system.tables.goes_whole(node, Rectangle(*corners)) else len(covered)
+            1
+            if not system.tables or system.tables.is_single_packet(node, Rectangle(*corners))
+            else len(covered)
         )
         assert run.counters[node]["dma_sent"] == copies + 1
         assert run.counters[node]["dma_received"] == np.count_nonzero(expected) + (len(nodes) - 1) * (

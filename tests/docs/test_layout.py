@@ -196,3 +196,8 @@ def test_the_golden_model_uses_no_hardware_logic(root):
                 issubclass(value, Elaboratable) if isclass(value) else isfunction(value) or ismodule(value)
             )
             assert not is_logic, f"{path} imports {name}"
+
+
+@pytest.mark.parametrize("folder", ["common", "dram", "noc", "numeric", "riscv"])
+def test_shared_hardware_imports_neither_chip(root, folder):
+    assert_never_imports(root, f"hw/{folder}", "dojix.hw.d1", "dojix.hw.tensix")

@@ -11,7 +11,7 @@ from dojix.hw.noc.topology import Direction
 from dojix.sim.golden.noc import mesh as noc
 from dojix.sim.golden.noc.deadlock import DeadlockError
 from dojix.sim.golden.noc.mesh import Rectangle
-from dojix.sim.golden.noc.tables import NO_WAY, LostError, dependencies, prove
+from dojix.sim.golden.noc.tables import NO_ROUTE, UnroutableError, dependencies, prove
 from dojix.sim.routing.dead import CutOff, Dead, Layout
 from dojix.sim.routing.tables import routing_tables
 from dojix.sim.tools.errors import UsageError
@@ -50,7 +50,8 @@ def test_a_multicast_goes_whole_exactly_as_far_as_its_unicasts_go_straight(seed)
         while Rectangle.at(target := noc.neighbour(target, side)).fits(*layout.mesh):
             straight &= tables.route(source, target) == noc.route(source, target)
             assert (
-                tables.goes_whole(source, Rectangle(*min(source, target), *max(source, target))) == straight
+                tables.is_single_packet(source, Rectangle(*min(source, target), *max(source, target)))
+                == straight
             )
 
 
@@ -70,12 +71,12 @@ def test_the_proof_finds_a_cycle():
         prove(tables, layout.link_map)
 
 
-@pytest.mark.parametrize("entry", [NO_WAY, LOCAL, EAST, NORTH])
+@pytest.mark.parametrize("entry", [NO_ROUTE, LOCAL, EAST, NORTH])
 def test_the_proof_finds_a_packet_that_would_be_lost(entry):
     layout = Layout(SMALL, dead=Dead(links=[((1, 0), (2, 0))]))
     tables = routing_tables(layout)
     tables.nodes[0, 1, 2, 3] = entry
-    with pytest.raises(LostError, match=r"\(1, 0\) has no way to \(3, 2\)"):
+    with pytest.raises(UnroutableError, match=r"\(1, 0\) has no way to \(3, 2\)"):
         prove(tables, layout.link_map)
 
 

@@ -13,7 +13,7 @@ from amaranth.sim import Simulator
 from dojix.hw.common.shared import shared
 from dojix.sim import metal
 from dojix.sim.catalogue import BLOCKS, select
-from dojix.sim.engine.native.copy import Copy
+from dojix.sim.engine.native.copy import ModelInstance
 from dojix.sim.engine.streamline import streamline, streamlined
 from dojix.sim.metal import matmul
 from dojix.sim.settings import resolve
@@ -164,7 +164,7 @@ def test_random_logic_runs_as_in_amaranths_simulator(seed):
     depth = 3 if seed else 1
     design, inputs = emit(Tangle(seed, depth), "tangle"), stimulus(seed)
     assert streamlined(design) is not design
-    copy, expected = Copy(design, traced=False), in_amaranth(Tangle(seed, depth), inputs)
+    copy, expected = ModelInstance(design, traced=False), in_amaranth(Tangle(seed, depth), inputs)
     for cycle, values in enumerate(inputs):
         for name, value in values.items():
             copy.set(name, value)

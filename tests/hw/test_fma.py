@@ -6,7 +6,7 @@ import softfloatpy as softfloat
 
 from dojix.hw.d1.vector.ports import VECTOR_FLAGS
 from dojix.hw.numeric.fp32 import fma
-from dojix.hw.numeric.fp32.fields import Raised
+from dojix.hw.numeric.fp32.fields import ExceptionFlag
 from dojix.sim.golden import fp32
 from dojix.tb.kit.player import Player
 from dojix.tb.numeric.fma_stimulus import SPECIALS, corners
@@ -114,5 +114,5 @@ def test_the_lane_equals_softfloat_on_a_million_more(lane, seed):
 
 
 def test_every_layout_of_the_flags_agrees():
-    for flag in Raised:
+    for flag in ExceptionFlag:
         assert flag == getattr(fp32, flag.name) == 1 << VECTOR_FLAGS[flag.name.lower()].offset

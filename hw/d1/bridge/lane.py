@@ -7,14 +7,14 @@ from amaranth.utils import exact_log2
 
 from ...common.axi import Response
 from ...common.sram.protocol import Fault
-from ...config import LINE_BYTES, OFFSET_BITS, BridgeConfig
+from ...config import LINE_BYTES, NODE_ADDRESS_BITS, BridgeConfig
 from ...noc.link.flit import COORDINATE_BITS
 from ..scalar.ports import pulse
 from .bursts import beat_layout
 from .fifo import StreamFifo
 
 LINE_SHIFT = exact_log2(LINE_BYTES)
-REGISTER_BASE = 1 << (OFFSET_BITS - 1)
+REGISTER_BASE = 1 << (NODE_ADDRESS_BITS - 1)
 """Where the control registers start, within a node's addresses."""
 RESPONSE = data.StructLayout({"fault": Fault, "data": 8 * LINE_BYTES})
 """A node's response to one request."""
@@ -25,7 +25,7 @@ def address_layout(config: BridgeConfig) -> data.StructLayout:
     return data.StructLayout(
         {
             "byte": LINE_SHIFT,
-            "line": OFFSET_BITS - 1 - LINE_SHIFT,
+            "line": NODE_ADDRESS_BITS - 1 - LINE_SHIFT,
             "register": 1,  # The node's control registers, rather than its SRAM.
             "x": config.column_bits,
             "y": config.row_bits,

@@ -71,7 +71,7 @@ class Commands(wiring.Component):
     """Of `RESULT`: one for every instruction, even one that faults."""
     stop: list[data.View]
     """For each thread, the `STOP` of its first fault."""
-    orders: stream.Interface
+    enqueue: stream.Interface
     """Of `QUEUE_ENTRY`, to the transfer queue. Once `ready` is high, it must stay so until it is used."""
     change: stream.Interface
     """Of `CHANGE`, to the semaphores."""
@@ -80,7 +80,7 @@ class Commands(wiring.Component):
     change_refused: Signal
     """While `change` is accepted: the result would not fit, so the semaphore stays as it is."""
     queued: stream.Interface
-    """A `QUEUED` event, in the cycle after each of `orders`."""
+    """A `QUEUED` event, in the cycle after each of `enqueue`."""
     queue_empty: Signal
     """Every transfer that was queued has started, and is in `peers`."""
     peers: data.View
@@ -101,7 +101,7 @@ class Commands(wiring.Component):
                 "busy": Out(threads),
                 "result": Out(stream.Signature(RESULT)),
                 "stop": Out(STOP).array(threads),
-                "orders": Out(stream.Signature(QUEUE_ENTRY)),
+                "enqueue": Out(stream.Signature(QUEUE_ENTRY)),
                 "change": Out(stream.Signature(CHANGE)),
                 "semaphore_value": In(COUNT_BITS),
                 "change_refused": In(1),
@@ -122,8 +122,8 @@ class Commands(wiring.Component):
             m.d.sync += executing.eq(0)
         self._write_back(m, current, completion)
 
-        m.d.sync += self.queued.valid.eq(self.orders.valid)
-        with m.If(self.orders.valid):
+        m.d.sync += self.queued.valid.eq(self.enqueue.valid)
+        with m.If(self.enqueue.valid):
             m.d.sync += self.queued.payload.thread.eq(current.thread)
         return m
 
@@ -151,7 +151,7 @@ class Commands(wiring.Component):
         pending = [Signal(DISPATCH, name=f"pending_{thread}") for thread in threads]
         needs = [self._accept(m, thread, pending[thread]) for thread in threads]
         needs_queue = Cat(need.queue for need in needs)
-        queue_ready = Cat(Mux(need.empty_queue, self.queue_empty, self.orders.ready) for need in needs)
+        queue_ready = Cat(Mux(need.empty_queue, self.queue_empty, self.enqueue.ready) for need in needs)
 
         # Other instructions move `issue_arbiter` on, so it alone could starve a thread that waits for the
         # queue. Those threads first win an arbiter of their own, which holds its grant until they finish.
@@ -182,7 +182,7 @@ class Commands(wiring.Component):
             check.guard.eq(self.guard),
             check.transfer.eq(Cat(staged[current.thread], current.rs1, current.rs2)),
             check.start.eq(first_cycle),
-            self.orders.payload.transfer.eq(check.transfer),
+            self.enqueue.payload.transfer.eq(check.transfer),
         ]
 
         completion = _Completion(m)
@@ -191,7 +191,7 @@ class Commands(wiring.Component):
                 m.d.sync += staged[current.thread].eq(Cat(current.rs1, current.rs2))
                 completion.succeed(0)
             with m.Case(PATTERNS[Network.DMA_START]), m.If(~first_cycle):  # The check takes a cycle.
-                m.d.comb += self.orders.valid.eq(check.fault.cause == Cause.NONE)
+                m.d.comb += self.enqueue.valid.eq(check.fault.cause == Cause.NONE)
                 completion.fail(check.fault.cause, check.fault.value)
             with m.Case(PATTERNS[Network.DMA_LIST]):
                 self._execute_list(m, current, completion)
@@ -209,11 +209,11 @@ class Commands(wiring.Component):
 
     def _execute_list(self, m: Module, current: data.View, completion: _Completion) -> None:
         """`dma_list`. Its rs1 is already where a `QUEUE_ENTRY` has the list's address."""
-        m.d.comb += self.orders.payload.is_list.eq(1)
+        m.d.comb += self.enqueue.payload.is_list.eq(1)
         with m.If(is_bad_list_address(current.rs1, self._config.sram_size)):
             completion.fail(Cause.BAD_LIST_ADDRESS, current.rs1)
         with m.Else():
-            m.d.comb += self.orders.valid.eq(current.rs1.any())  # 0 is the empty list.
+            m.d.comb += self.enqueue.valid.eq(current.rs1.any())  # 0 is the empty list.
             completion.succeed(0)
 
     def _execute_semaphore(

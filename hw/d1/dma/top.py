@@ -172,7 +172,7 @@ class NetworkInterface(wiring.Component):
         for outer, inner in zip(self.dispatch, commands.dispatch, strict=True):
             wiring.connect(m, wiring.flipped(outer), inner)
         wiring.connect(m, commands.result, wiring.flipped(self.result))
-        wiring.connect(m, commands.orders, parser.i)
+        wiring.connect(m, commands.enqueue, parser.i)
         wiring.connect(m, commands.queued, wiring.flipped(self.queued))
         m.d.comb += [outer.eq(inner) for outer, inner in zip(self.stop, commands.stop, strict=True)]
         m.d.comb += [

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.multiport import Write, in_copies, in_one
+from ...common.multiport import Write, flop_regfile, lvt_regfile
 from .pipeline import REGISTER_BITS, REGISTERS, WRITEBACK
 from .ports import THREAD_BITS, XLEN
 
@@ -28,7 +28,7 @@ class RegisterFile(wiring.Component):
     """The value of each source."""
 
     def __init__(self, *, reads: int, writes: int, lvt: bool = False) -> None:
-        self._storage = in_copies if lvt else in_one
+        self._storage = lvt_regfile if lvt else flop_regfile
         super().__init__(
             {
                 "thread": In(THREAD_BITS),

@@ -10,7 +10,7 @@ from ...numeric.formats import Format, Rounding
 from .. import isa
 from ..isa import LANES, REGISTERS, VECTOR_BYTES, Load, Matrix, Query, Setting, Simd, Store
 from ..scalar.ports import DISPATCH, PC_BITS, XLEN, Cause
-from .ports import ENTRY, SHAPE
+from .ports import FORMAT_ENTRY, SHAPE
 
 OFFSET_BITS = (VECTOR_BYTES - 1).bit_length()
 ADDRESS = data.StructLayout({"offset": OFFSET_BITS, "line": ADDRESS_BITS - OFFSET_BITS})
@@ -206,7 +206,7 @@ class InstructionDecoder(wiring.Component):
         """The faults that the instruction and its operands alone decide."""
         set_index = field(op, "set")
         no_such_set = op.control.set & set_index.matches(*range(self._sets, 1 << len(set_index)))
-        entry = ENTRY(self.i.rs1[: ENTRY.size])
+        entry = FORMAT_ENTRY(self.i.rs1[: FORMAT_ENTRY.size])
         known_type = entry.type.as_value().matches(*Format)
         known_rounding = entry.rounding.as_value().matches(*Rounding)
         with m.If((op.control.kind == Kind.ILLEGAL) | no_such_set):

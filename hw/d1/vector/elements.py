@@ -18,7 +18,7 @@ def thermometer(count: Value, width: int) -> Value:
 
 
 def format_size(entry: data.View) -> Value:
-    """The size of the elements that a format table `ENTRY` has in memory."""
+    """The size of the elements that a format table `FORMAT_ENTRY` has in memory."""
 
     def has_bits(bits: int) -> Value:
         return entry.type.as_value().matches(*(code for code, spec in FORMATS.items() if spec.bits == bits))

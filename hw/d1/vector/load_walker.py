@@ -13,7 +13,7 @@ from ..isa import LANES, VECTOR_BYTES, Load
 from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
 from .elements import broadcast_first, byte_mask, format_size, thermometer
 from .line_port import ORIGIN
-from .ports import ENTRY, PAIR, REGISTER_BITS, SIZE_BITS
+from .ports import FORMAT_ENTRY, PAIR, REGISTER_BITS, SIZE_BITS
 from .registers import READ, read
 from .scheduler import ISSUE, IssueInterface
 
@@ -23,7 +23,7 @@ WRITEBACK_CONTROL = data.StructLayout(
         "size": SIZE_BITS,  # Of the elements in memory.
         "broadcast": 1,  # The first element fills the register.
         "converts": 1,  # The elements are widened to FP32,
-        "format": ENTRY,  # from this format.
+        "format": FORMAT_ENTRY,  # from this format.
     }
 )
 """What becomes of a load's bytes."""

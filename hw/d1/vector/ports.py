@@ -17,10 +17,10 @@ SIZE_BITS = 2
 """The width of a `size`, which says that elements have 1 << size bytes."""
 LOAD_PORTS = 2
 
-ENTRY = data.StructLayout({"type": Format, "rounding": Rounding, "bias": BIAS_BITS})
+FORMAT_ENTRY = data.StructLayout({"type": Format, "rounding": Rounding, "bias": BIAS_BITS})
 """An entry of the format table, and the low bits of `vformat`'s rs1."""
 
-ENTRY_TYPES = tuple(Format(n) if n < len(Format) else Format.FLOAT32 for n in range(FORMAT_ENTRIES))
+INITIAL_FORMATS = tuple(Format(n) if n < len(Format) else Format.FLOAT32 for n in range(FORMAT_ENTRIES))
 """What the table holds when a thread starts, each with its default bias and nearest rounding."""
 
 PAIR = data.StructLayout({"x": 32, "y": 32})

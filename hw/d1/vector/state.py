@@ -8,7 +8,7 @@ from ...numeric.formats import FORMATS, SEED_BITS, Rounding
 from ..isa import FORMAT_ENTRIES, LANES, VECTOR_BYTES, Query, Setting, Store
 from .decode import DECODED, OFFSET_BITS, field, is_op
 from .elements import thermometer
-from .ports import ENTRY, ENTRY_TYPES, PAIR, VECTOR_FLAGS
+from .ports import FORMAT_ENTRY, INITIAL_FORMATS, PAIR, VECTOR_FLAGS
 from .queue import WINDOW
 
 STATE = data.StructLayout(
@@ -22,13 +22,14 @@ STATE = data.StructLayout(
 )
 """All but the format table."""
 
-FORMAT_PAIR = data.StructLayout({"a": ENTRY, "b": ENTRY})
+FORMAT_PAIR = data.StructLayout({"a": FORMAT_ENTRY, "b": FORMAT_ENTRY})
 """The entries of the format table that an instruction's `format` and `format_b` name."""
 
-_TABLE = data.ArrayLayout(ENTRY, FORMAT_ENTRIES)
+_TABLE = data.ArrayLayout(FORMAT_ENTRY, FORMAT_ENTRIES)
 _INITIAL_STATE = STATE.const({"mask": (1 << VECTOR_BYTES) - 1})
 _INITIAL_TABLE = [
-    {"type": code, "bias": FORMATS[code].bias if FORMATS[code].configurable else 0} for code in ENTRY_TYPES
+    {"type": code, "bias": FORMATS[code].bias if FORMATS[code].configurable else 0}
+    for code in INITIAL_FORMATS
 ]
 
 

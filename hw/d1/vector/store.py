@@ -20,7 +20,7 @@ from ..scalar.ports import STOP, THREAD_BITS, pulse
 from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
 from .elements import byte_mask, format_size, thermometer
 from .line_port import ORIGIN, LinePort
-from .ports import ACCESSED, ENTRY, SHAPE, SIZE_BITS, STORED, VECTOR_BITS, VECTOR_FLAGS
+from .ports import ACCESSED, FORMAT_ENTRY, SHAPE, SIZE_BITS, STORED, VECTOR_BITS, VECTOR_FLAGS
 from .registers import READ, read
 from .scheduler import ISSUE, IssueInterface
 
@@ -35,7 +35,7 @@ _CONTROL = data.StructLayout(
         "mask": VECTOR_BYTES,  # A bit for each element to store.
         "address": ADDRESS,
         "origin": ORIGIN,
-        "format": ENTRY,
+        "format": FORMAT_ENTRY,
         "size": SIZE_BITS,  # Of the elements in memory.
         "converts": 1,
     }
@@ -225,7 +225,7 @@ class StoreUnit(wiring.Component):
             control.address.eq(op.scalar),
             control.origin.eq(Cat(self.issue.thread, op.pc)),
             # A plain store passes the encoders as FP32, which they copy bit for bit.
-            control.format.eq(Mux(converts, entry, ENTRY.const({"type": Format.FLOAT32}))),
+            control.format.eq(Mux(converts, entry, FORMAT_ENTRY.const({"type": Format.FLOAT32}))),
             control.size.eq(Mux(converts, format_size(entry), field(op, "size"))),
             control.converts.eq(converts),
             command.seed.eq(state.seed),

@@ -12,7 +12,7 @@ PRECISION = FP32.fraction_bits + 1
 """Bits in a significand, with the hidden one."""
 
 
-class Raised(enum.IntFlag, shape=5):
+class ExceptionFlag(enum.IntFlag, shape=5):
     """IEEE 754's exceptions. The first three have the places that they have in a conversion's `FLAGS`."""
 
     INVALID = 1
@@ -22,8 +22,8 @@ class Raised(enum.IntFlag, shape=5):
 
 
 def raised(**conditions: Value) -> Value:
-    """The `Raised` bits, given the condition for each flag by its name."""
-    by_position = {Raised[name.upper()].bit_length() - 1: value for name, value in conditions.items()}
+    """The `ExceptionFlag` bits, given the condition for each flag by its name."""
+    by_position = {ExceptionFlag[name.upper()].bit_length() - 1: value for name, value in conditions.items()}
     return Cat(by_position.get(bit, C(0, 1)) for bit in range(max(by_position) + 1))
 
 

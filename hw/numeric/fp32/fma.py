@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.stage import Stage
 from ..formats import FP32
-from .fields import PRECISION, Operand, Raised, leading_zeros, normalise, raised, rounds_up
+from .fields import PRECISION, ExceptionFlag, Operand, leading_zeros, normalise, raised, rounds_up
 
 LATENCY = 4
 
@@ -76,11 +76,11 @@ class Fma(wiring.Component):
     o: Signal
     """A register: the result, from `done` until the next."""
     flags: Signal
-    """A register: the `Raised` exceptions of that result."""
+    """A register: the `ExceptionFlag` exceptions of that result."""
 
     def __init__(self) -> None:
         operands = dict.fromkeys("abc", In(FP32.bits))
-        outputs = {"done": Out(1), "o": Out(FP32.bits), "flags": Out(Raised)}
+        outputs = {"done": Out(1), "o": Out(FP32.bits), "flags": Out(ExceptionFlag)}
         super().__init__({"valid": In(1), **operands, **outputs})
 
     def elaborate(self, platform: object) -> Module:
@@ -101,7 +101,7 @@ class Fma(wiring.Component):
         # Infinities and NaNs are found in stage 1, and bypass the arithmetic.
         special_bits = self._find_specials(s1, a, b, c)
         for stage in (s1, s2, s3):
-            special_bits = stage.keep("specials", special_bits)
+            special_bits = stage.register("specials", special_bits)
         specials = _SPECIALS(special_bits)
         is_special = specials.pos_inf | specials.neg_inf
         is_nan = specials.pos_inf & specials.neg_inf
@@ -137,15 +137,15 @@ class Fma(wiring.Component):
         # A zero product's exponent means nothing, and must not push the addend out of the window.
         product_is_major = stage.wire("product_is_major", ~addend_is_greater & ~a.zero & ~b.zero)
         return _Terms(
-            product=stage.keep("product", a.significand * b.significand),
-            addend=stage.keep("addend", c.significand),
-            product_is_major=stage.keep("product_is_major", product_is_major),
-            shift=stage.keep("shift", shift, _SHIFT_BITS),
-            exponent=stage.keep(
+            product=stage.register("product", a.significand * b.significand),
+            addend=stage.register("addend", c.significand),
+            product_is_major=stage.register("product_is_major", product_is_major),
+            shift=stage.register("shift", shift, _SHIFT_BITS),
+            exponent=stage.register(
                 "exponent", Mux(product_is_major, product_exponent, c.exponent), _EXPONENT_BITS
             ),
-            sign=stage.keep("sign", Mux(product_is_major, a.sign ^ b.sign, c.sign)),
-            subtracts=stage.keep("subtracts", a.sign ^ b.sign ^ c.sign),
+            sign=stage.register("sign", Mux(product_is_major, a.sign ^ b.sign, c.sign)),
+            subtracts=stage.register("subtracts", a.sign ^ b.sign ^ c.sign),
         )
 
     @staticmethod
@@ -168,9 +168,9 @@ class Fma(wiring.Component):
         difference = Mux(minor_is_greater, (aligned - major)[:_WINDOW], ~total[:_WINDOW])
         cancels = terms.subtracts & (major == aligned)  # An exact cancellation gives +0.
         return _Number(
-            sign=stage.keep("sign", (terms.sign ^ minor_is_greater) & ~cancels),
-            exponent=stage.keep("exponent", terms.exponent),
-            magnitude=stage.keep("magnitude", Mux(terms.subtracts, difference, total)),
+            sign=stage.register("sign", (terms.sign ^ minor_is_greater) & ~cancels),
+            exponent=stage.register("exponent", terms.exponent),
+            magnitude=stage.register("magnitude", Mux(terms.subtracts, difference, total)),
         )
 
     @staticmethod
@@ -184,9 +184,9 @@ class Fma(wiring.Component):
         dropped = len(shifted) - (PRECISION + 2)
         sticky = shifted[:dropped].any()
         return _Number(
-            sign=stage.keep("sign", total.sign),
-            exponent=stage.keep("exponent", total.exponent - Cat(count), _EXPONENT_BITS),
-            magnitude=stage.keep("magnitude", Cat(sticky, shifted[dropped:])),
+            sign=stage.register("sign", total.sign),
+            exponent=stage.register("exponent", total.exponent - Cat(count), _EXPONENT_BITS),
+            magnitude=stage.register("magnitude", Cat(sticky, shifted[dropped:])),
         )
 
     @staticmethod

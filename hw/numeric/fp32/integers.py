@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.stage import Stage
 from ..formats import FP32
-from .fields import PRECISION, Operand, Raised, leading_zeros, normalise, raised, rounds_up
+from .fields import PRECISION, ExceptionFlag, Operand, leading_zeros, normalise, raised, rounds_up
 
 
 class _FixedPoint(NamedTuple):
@@ -42,28 +42,28 @@ class IntegerToFloat(wiring.Component):
     o: Signal
     """A register: the FP32 result."""
     flags: Signal
-    """A register: the `Raised` exceptions, of which only `INEXACT` can occur."""
+    """A register: the `ExceptionFlag` exceptions, of which only `INEXACT` can occur."""
 
     def __init__(self, *, width: int) -> None:
         _check_width(width)
         inputs = {"valid": In(1), "is_signed": In(1), "i": In(width)}
-        super().__init__({**inputs, "o": Out(FP32.bits), "flags": Out(Raised)})
+        super().__init__({**inputs, "o": Out(FP32.bits), "flags": Out(ExceptionFlag)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         s1 = Stage(m, self.valid)
         negative = s1.wire("negative", self.is_signed & self.i[-1])
-        magnitude = s1.keep("magnitude", Mux(negative, ~self.i[:-1] + 1, self.i))
+        magnitude = s1.register("magnitude", Mux(negative, ~self.i[:-1] + 1, self.i))
 
         s2 = s1.next()
         count = leading_zeros(s2, magnitude)
         shifted = normalise(s2, magnitude, count)
-        significand = s2.keep("significand", shifted[-PRECISION:])
-        guard = s2.keep("guard", shifted[-PRECISION - 1])
-        sticky = s2.keep("sticky", shifted[: -PRECISION - 1].any())
+        significand = s2.register("significand", shifted[-PRECISION:])
+        guard = s2.register("guard", shifted[-PRECISION - 1])
+        sticky = s2.register("sticky", shifted[: -PRECISION - 1].any())
         # The width is a power of two, so the complement of the count is the leading one's position.
-        leading_one = s2.keep("leading_one", ~Cat(count))
-        sign = s2.keep("sign", s1.keep("sign", negative))
+        leading_one = s2.register("leading_one", ~Cat(count))
+        sign = s2.register("sign", s1.register("sign", negative))
 
         s3 = s2.next()
         exponent = s3.wire("exponent", Mux(significand[-1], leading_one + FP32.bias, 0), FP32.exponent_bits)
@@ -94,12 +94,12 @@ class FloatToInteger(wiring.Component):
     o: Signal
     """A register: the integer, extended to `width` bits."""
     flags: Signal
-    """A register: the `Raised` exceptions, `INVALID` or `INEXACT`."""
+    """A register: the `ExceptionFlag` exceptions, `INVALID` or `INEXACT`."""
 
     def __init__(self, *, width: int) -> None:
         _check_width(width)
         inputs = {"valid": In(1), "is_signed": In(1), "truncate": In(1), "size": In(2), "i": In(FP32.bits)}
-        super().__init__({**inputs, "o": Out(width), "flags": Out(Raised)})
+        super().__init__({**inputs, "o": Out(width), "flags": Out(ExceptionFlag)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -107,15 +107,15 @@ class FloatToInteger(wiring.Component):
         s1 = Stage(m, self.valid)
         number = Operand(s1, "i", self.i)
         fixed = self._to_fixed_point(s1, number, width)
-        round_up = s1.keep(
+        round_up = s1.register(
             "round_up", rounds_up(fixed.integer[0], fixed.guard, fixed.sticky) & ~self.truncate
         )
-        integer = s1.keep("integer", fixed.integer)
-        inexact = s1.keep("inexact", fixed.guard | fixed.sticky)
-        huge = s1.keep("huge", number.exponent >= FP32.bias + width)  # This includes Inf and NaN.
-        negative = s1.keep("negative", number.sign & ~number.nan)
-        is_signed = s1.keep("is_signed", self.is_signed)
-        size = s1.keep("size", self.size)
+        integer = s1.register("integer", fixed.integer)
+        inexact = s1.register("inexact", fixed.guard | fixed.sticky)
+        huge = s1.register("huge", number.exponent >= FP32.bias + width)  # This includes Inf and NaN.
+        negative = s1.register("negative", number.sign & ~number.nan)
+        is_signed = s1.register("is_signed", self.is_signed)
+        size = s1.register("size", self.size)
 
         s2 = s1.next()
         # Only a number below 2^23 has a fraction, so the carry goes no further.

@@ -18,7 +18,7 @@ def share_port(
     The caller adds the result as a submodule.
     """
     width = len(port.request.payload.mask)
-    access = access_signature(width=width, fields=fields, note=1)
+    access = access_signature(width=width, fields=fields, context=1)
     shared_port = SharedPort(access, width=width, users=len(clients))
     wiring.connect(m, shared_port.port, port)
     for client, user in zip(clients, shared_port.users, strict=True):

@@ -67,13 +67,13 @@ class Lanes(wiring.Component):
         # Every other operation is short: it has its result in one cycle.
         stage = Stage(m, self.valid & ~is_fma)
         compare_result = self._add_comparators(m, self.valid & is_compare)
-        integer_result = Stage(m, stage.valid & ~is_compare).keep("integer_result", self._add_alus(m))
-        short_result = Mux(stage.keep("is_compare", is_compare), compare_result, integer_result)
+        integer_result = Stage(m, stage.valid & ~is_compare).register("integer_result", self._add_alus(m))
+        short_result = Mux(stage.register("is_compare", is_compare), compare_result, integer_result)
 
         # A delay line pads those to the FMA's latency, so that all results are written in order.
         for _ in range(LATENCY - 1):
             stage = stage.next()
-            short_result = stage.keep("short_result", short_result)
+            short_result = stage.register("short_result", short_result)
         m.d.comb += self.o.eq(Mux(stage.next().valid, short_result, fma_result))
         return m
 

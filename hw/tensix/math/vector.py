@@ -175,9 +175,9 @@ class VectorUnit(wiring.Component):
     ) -> None:
         """Stage 1: chooses each operand among what was read, negates it, and registers it for the lanes."""
         s0 = Stage(m, self.working, 0)
-        instruction = data.View(INSTRUCTION, s0.keep("instruction", job.instruction.as_value()))
-        scalar = s0.keep("scalar", job.scalar)
-        odd_beat = s0.keep("odd_beat", beat[0])
+        instruction = data.View(INSTRUCTION, s0.register("instruction", job.instruction.as_value()))
+        scalar = s0.register("scalar", job.scalar)
+        odd_beat = s0.register("odd_beat", beat[0])
         # These stages have a valid bit of their own, which a COMMIT leaves low.
         s1 = Stage(m, Signal(name="s1_computes"))
         m.d.sync += [s1.valid.eq(self.working), lanes.valid.eq(s1.valid)]
@@ -235,9 +235,9 @@ class VectorUnit(wiring.Component):
         """Carries `control` to stage 6, which masks the results, and to stage 7, which writes them."""
         *earlier, masking, writing = stages
         for stage in earlier:
-            control = data.View(WRITEBACK_CONTROL, stage.keep("writeback", control.as_value()))
-        results = masking.keep("results", _mask_results(data.View(BEAT, lanes.o), control))
-        control = data.View(WRITEBACK_CONTROL, masking.keep("writeback", control.as_value()))
+            control = data.View(WRITEBACK_CONTROL, stage.register("writeback", control.as_value()))
+        results = masking.register("results", _mask_results(data.View(BEAT, lanes.o), control))
+        control = data.View(WRITEBACK_CONTROL, masking.register("writeback", control.as_value()))
 
         port = registers.writes[0]
         m.d.comb += [

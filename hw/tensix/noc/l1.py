@@ -29,12 +29,12 @@ class L1Access(Interface, Protocol):
     It has no back-pressure."""
 
 
-def access_signature(*, width: int, fields: tuple[str, ...], note: ShapeLike) -> wiring.Signature:
-    """An `L1Access` of `width` bytes, as its user sees it. `note` is the shape of its `context`."""
+def access_signature(*, width: int, fields: tuple[str, ...], context: ShapeLike) -> wiring.Signature:
+    """An `L1Access` of `width` bytes, as its user sees it. `context` is the shape of its `context`."""
     members = request_layout(width).members
     sram_fields = {name: members[name] for name in fields}
-    request = data.StructLayout({**sram_fields, "context": note})
-    done = data.StructLayout({"data": 8 * width, "context": note})
+    request = data.StructLayout({**sram_fields, "context": context})
+    done = data.StructLayout({"data": 8 * width, "context": context})
     return wiring.Signature(
         {"request": Out(stream.Signature(request)), "done": In(stream.Signature(done, always_ready=True))}
     )

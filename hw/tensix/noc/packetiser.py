@@ -37,7 +37,7 @@ READ_CONTEXT = data.StructLayout(
         "priming": 1,  # This line only loads the funnel shifter, and makes no flit.
     }
 )
-READ_ACCESS = access_signature(width=LINE_BYTES, fields=("address",), note=READ_CONTEXT)
+READ_ACCESS = access_signature(width=LINE_BYTES, fields=("address",), context=READ_CONTEXT)
 
 
 def _chunk_in_line(address: Value) -> Value:

@@ -20,7 +20,7 @@ COMPLETION = data.StructLayout({**WRITE_CONTEXT.members, "value": VALUE_BITS})
 """A response that has had its effect. `value` is what an atomic found."""
 
 WRITE_ACCESS = access_signature(
-    width=LINE_BYTES, fields=("op", "address", "mask", "data", "compare"), note=WRITE_CONTEXT
+    width=LINE_BYTES, fields=("op", "address", "mask", "data", "compare"), context=WRITE_CONTEXT
 )
 ATOMIC_OPS = {
     Kind.INCREMENT: sram.Op.ADD,

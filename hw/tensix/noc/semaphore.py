@@ -12,7 +12,7 @@ from ..torus.packet import L1_ADDRESS_BITS
 from .l1 import OFFSET_BITS, L1Access, access_signature
 from .receivers import VALUE_BITS
 
-WORD_ACCESS = access_signature(width=sram.WORD_BYTES, fields=("op", "address", "mask", "data"), note=1)
+WORD_ACCESS = access_signature(width=sram.WORD_BYTES, fields=("op", "address", "mask", "data"), context=1)
 SEMAPHORES_PER_WORD = sram.WORD_BYTES // SEMAPHORE_BYTES
 ADDRESS = data.StructLayout(
     {

@@ -51,14 +51,14 @@ class Encoder(wiring.Component):
             m.d.sync += [s2_valid.eq(self.i.valid), self.o.valid.eq(s2_valid)]
 
         s1 = Stage(m, self.i.valid & self.o.ready)
-        s2_step = STEP(s1.keep("step", self.i.payload.as_value()))
-        s2_line = s1.keep("line", self._convert(s1))
+        s2_step = STEP(s1.register("step", self.i.payload.as_value()))
+        s2_line = s1.register("line", self._convert(s1))
 
         s2 = Stage(m, s2_valid & self.o.ready, 2)
         s2_block = Stage(m, s2.valid & s2_step.block, 2)
-        s3_exponents = s2_block.keep("exponents", self._find_exponents(m, s2_line))
-        s3_step = STEP(s2.keep("step", s2_step.as_value()))
-        s3_line = s2.keep("line", s2_line)
+        s3_exponents = s2_block.register("exponents", self._find_exponents(m, s2_line))
+        s3_step = STEP(s2.register("step", s2_step.as_value()))
+        s3_line = s2.register("line", s2_line)
 
         self._align(m, s3_step, s3_line, s3_exponents)
         return m

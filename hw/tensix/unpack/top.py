@@ -122,10 +122,10 @@ class Unpacker(wiring.Component):
         s1_step = STEP(steps.r_data)
         beat_number = s1_step.index[1:]
         row_words = FACE >> s1_step.size.as_value()
-        step = STEP(s1.keep("step", steps.r_data))
-        row_exponents = s1.keep("exponents", exponents.word_select(beat_number, 2 * EXPONENT_BITS))
+        step = STEP(s1.register("step", steps.r_data))
+        row_exponents = s1.register("exponents", exponents.word_select(beat_number, 2 * EXPONENT_BITS))
         # When a line has both of a beat's rows, the first is an even one, so OR does for an addition.
-        second_position = s1.keep("second_position", s1_step.position | row_words)
+        second_position = s1.register("second_position", s1_step.position | row_words)
 
         s2 = s1.next()
         positions = (step.position, second_position)

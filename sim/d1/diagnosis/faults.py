@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ....hw.d1.dma.packets import LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE
 from ....hw.d1.scalar.ports import Cause
-from ....hw.d1.vector.ports import ENTRY
+from ....hw.d1.vector.ports import FORMAT_ENTRY
 from ....hw.noc.router import top as router
 from ....hw.numeric.formats import Format, Rounding
 from ...programs.compiler import TRAP_INSTRUCTION
@@ -43,7 +43,9 @@ def name_rectangle(corners: Sequence[int]) -> str:
 
 
 def _bad_format(entry: int) -> str:
-    type_, rounding = (entry >> ENTRY[f].offset & (1 << ENTRY[f].width) - 1 for f in ("type", "rounding"))
+    type_, rounding = (
+        entry >> FORMAT_ENTRY[f].offset & (1 << FORMAT_ENTRY[f].width) - 1 for f in ("type", "rounding")
+    )
     if type_ >= len(Format):
         return f"a format of type {type_}, which does not exist"
     if rounding >= len(Rounding):

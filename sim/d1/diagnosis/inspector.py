@@ -56,7 +56,7 @@ class Inspector:
     ) -> None:
         """Takes the slice that ends at `now`: the threads' accesses, and the transfers' `STREAMS`."""
         fresh = self._tracker.feed(streams)
-        horizon = min(self._ranks.join([self._tracker.oldest_pending_cycle(now)]))
+        horizon = min(self._ranks.all_gather([self._tracker.oldest_pending_cycle(now)]))
         for node, beats in enumerate(zip(retired, loaded, stored, strict=True)):
             accesses = Accesses(from_trace(*beats, size=self._size), now) if any(map(len, beats)) else None
             claims = fresh.get(node, ())
@@ -69,7 +69,7 @@ class Inspector:
     def warnings(self) -> tuple[str, ...]:
         """The warnings of every MPI rank, the earliest first."""
         earliest: dict[object, str] = {}
-        by_cycle = sorted(self._ranks.join(self._warnings.items()), key=lambda item: item[1])
+        by_cycle = sorted(self._ranks.all_gather(self._warnings.items()), key=lambda item: item[1])
         for key, (_, place, text) in by_cycle:
             earliest.setdefault(key, f"node {place}: {text}")
         return tuple(earliest.values())[:MAX_WARNINGS]

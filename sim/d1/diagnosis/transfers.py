@@ -105,7 +105,7 @@ class TransferTracker:
 
     def feed(self, streams: Mapping[str, Beats]) -> dict[int, list[Claim]]:
         """Takes a slice's `STREAMS`. Ends claims, and returns each node's new ones, in order of launch."""
-        launched = self._ranks.join(
+        launched = self._ranks.all_gather(
             transfer
             for node, (queued, beats) in enumerate(zip(streams["queued"], streams["launched"], strict=True))
             for transfer in self._launch(node, queued, beats)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.d1.isa import LANES
-from ....hw.d1.vector.ports import ENTRY
+from ....hw.d1.vector.ports import FORMAT_ENTRY
 from ....hw.numeric.formats import FORMATS, Format
 from ....hw.numeric.matmul.dot_lane import TERMS
 from ....hw.numeric.matmul.ports import OPERAND_FORMATS
@@ -86,7 +86,7 @@ class Encoding:
     def entry(self) -> int:
         """Its entry of the format table, as `vformat` takes it."""
         bias = int(self.bias) if FORMATS[self.format].configurable else 0
-        return ENTRY.const({"type": self.format, "bias": bias}).as_bits()
+        return FORMAT_ENTRY.const({"type": self.format, "bias": bias}).as_bits()
 
     def encode(self, name: str, x: NDArray[Any]) -> tuple[formats.Codes, Clipping]:
         """Rounds `x` to the format. `name` is the operand's, for warnings."""

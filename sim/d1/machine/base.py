@@ -62,7 +62,7 @@ class Machine:
         self.places = places
         self.nodes = range(len(places))
         self.config = config
-        self._all_places = self.ranks.join(places)
+        self._all_places = self.ranks.all_gather(places)
         self.first = self._all_places.index(places[0])
         """The cores in earlier ranks."""
         self.ports = topology.nodes[0].design.top.ports
@@ -115,7 +115,7 @@ class Machine:
                     watchers.output(printed)
 
             for _ in self._timed(self._slices(max_cycles)):
-                show(console.feed(self.ranks.join(self.drain("console"))))
+                show(console.feed(self.ranks.all_gather(self.drain("console"))))
                 retired = self.drain(*retires)
                 for calls, beats in zip(self.calls, retired, strict=True):
                     calls.follow(beats)
@@ -124,7 +124,7 @@ class Machine:
                     watchers.trace(retired, self.drain(*completes))
                 self._observe(retired)
                 progress.update(SLICE_CYCLES)
-                if any(self.ranks.join([self._any_fault(threads)])):
+                if any(self.ranks.all_gather([self._any_fault(threads)])):
                     break
             show(console.finish())
         return self._outcome(program, threads, bytes(output), max_cycles)
@@ -176,11 +176,13 @@ class Machine:
 
     def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
         def counts(name: str) -> list[int]:
-            return self.ranks.join(self.engine.get(node, f"counters_{name}") for node in self.nodes)
+            return self.ranks.all_gather(self.engine.get(node, f"counters_{name}") for node in self.nodes)
 
         return Outcome(
             program,
-            tuple(self.ranks.join(self._thread(node, n) for node in self.nodes for n in range(threads))),
+            tuple(
+                self.ranks.all_gather(self._thread(node, n) for node in self.nodes for n in range(threads))
+            ),
             output,
             max(counts("cycles")),
             {stall: sum(counts(f"lost_{stall.name.lower()}")) for stall in Stall},

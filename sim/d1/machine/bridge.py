@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ....hw.common.axi import PAGE_BYTES, Burst, Response
 from ....hw.common.sram.protocol import WORD_BYTES
-from ....hw.config import OFFSET_BITS, BridgeConfig
+from ....hw.config import NODE_ADDRESS_BITS, BridgeConfig
 from ....hw.d1.bridge.lane import REGISTER_BASE
 from ....hw.d1.registers import CONSOLE_BYTES, REGISTERS, console_offset
 from ...catalogue import BLOCKS
@@ -27,9 +27,9 @@ def axi_address(config: BridgeConfig, node: Place, address: int) -> int:
         raise UsageError(
             f"node {node} does not fit {config.column_bits} bits of x and {config.row_bits} of y"
         )
-    if address not in range(1 << OFFSET_BITS):
-        raise UsageError(f"an address in a node must be below {1 << OFFSET_BITS:#x}, not {address:#x}")
-    return (y << config.column_bits | x) << OFFSET_BITS | address
+    if address not in range(1 << NODE_ADDRESS_BITS):
+        raise UsageError(f"an address in a node must be below {1 << NODE_ADDRESS_BITS:#x}, not {address:#x}")
+    return (y << config.column_bits | x) << NODE_ADDRESS_BITS | address
 
 
 def register_address(offset: int) -> int:

@@ -93,7 +93,7 @@ class Mesh(Machine):
             permissions=self.permissions,
         )
         outcome = super().run(program, threads, max_cycles, watchers)
-        last_event = max(self.ranks.join([self.history.last_event]))
+        last_event = max(self.ranks.all_gather([self.history.last_event]))
         self.history.finish(self.engine.cycle if outcome.failed else last_event)
         if self._timeline is not None:
             path = failed_run_path(self._timeline) if outcome.failed else self._timeline
@@ -103,11 +103,13 @@ class Mesh(Machine):
     def counters(self) -> list[dict[str, int]]:
         """Each node's performance counters by name, counted from the mark."""
         pairs = zip(self._counts(), self._counts_at_start, strict=True)
-        return self.ranks.join({name: n - before[name] for name, n in now.items()} for now, before in pairs)
+        return self.ranks.all_gather(
+            {name: n - before[name] for name, n in now.items()} for now, before in pairs
+        )
 
     def activity(self) -> dict[str, int]:
         """Every cycle of every node, by what it was doing."""
-        totals = sum(self.ranks.join([self.history.tally.sum(axis=0)]))
+        totals = sum(self.ranks.all_gather([self.history.tally.sum(axis=0)]))
         return dict(zip(ACTIVITIES, np.asarray(totals).tolist(), strict=True))
 
     def _places(self, mesh: tuple[int, int]) -> list[Place]:
@@ -129,7 +131,7 @@ class Mesh(Machine):
         ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
         if self._mark is not None:
             for cycle in self.engine.slices(limit, 1):
-                if any(self.ranks.join(self.engine.get(0, port) == self._mark for port in ports)):
+                if any(self.ranks.all_gather(self.engine.get(0, port) == self._mark for port in ports)):
                     self._counts_at_start = self._counts()
                     break
                 if (cycle - first) % SLICE_CYCLES == 0:
@@ -142,7 +144,7 @@ class Mesh(Machine):
     def _observe(self, retired: Beats) -> None:
         if self._mark is not None and self.history.start is None:
             entries = (calls.first_retired.get(self._mark) for calls in self.calls)
-            self.history.start = min(self.ranks.join(filter(None, entries)), default=None)
+            self.history.start = min(self.ranks.all_gather(filter(None, entries)), default=None)
         streams = {name: self.drain(name) for name in ("activity", *transfers.STREAMS)}
         self.history.feed(
             {name: streams[name] for name in ("activity", "arrival", *self.streams("transferred"))}
@@ -190,7 +192,9 @@ class Mesh(Machine):
     def _outcome(self, program: Executable, threads: int, output: bytes, max_cycles: int) -> Outcome:
         return replace(
             super()._outcome(program, threads, output, max_cycles),
-            late_faults=tuple(self.ranks.join(self._all_late_faults(program))),
+            late_faults=tuple(self.ranks.all_gather(self._all_late_faults(program))),
             warnings=self._inspector.warnings(),
-            busy=tuple(self.ranks.join(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))),
+            busy=tuple(
+                self.ranks.all_gather(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))
+            ),
         )

@@ -26,7 +26,7 @@ def storage_type(bits: int) -> np.dtype[Any]:
     return np.dtype(f"<u{storage_bytes(bits)}") if bits <= 64 else np.dtype((np.uint8, storage_bytes(bits)))
 
 
-class Copy:
+class ModelInstance:
     """An instance of `design`. It runs the streamlined Verilog, unless it is to be `traced`."""
 
     def __init__(self, design: Design, *, traced: bool) -> None:
@@ -79,7 +79,7 @@ class Copy:
         storage = (ctypes.c_uint8 * (rows * storage_bytes(width))).from_address(address)
         return np.ctypeslib.as_array(storage).reshape(rows, -1)[:, : (width + 7) // 8], width
 
-    def inherit(self, other: "Copy") -> None:
+    def inherit(self, other: "ModelInstance") -> None:
         """Takes the inputs and the macros' contents of another copy of the same design."""
         for name, port in self.ports.items():
             if not port.output:

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from ...tools.errors import CycleLimitError, UsageError, unknown
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
-from .copy import Copy, storage_bytes, storage_type
+from .copy import ModelInstance, storage_bytes, storage_type
 from .topology import Channel, Topology
 from .trace import OpenTrace, Trace
 
@@ -37,7 +37,7 @@ def as_bytes(values: ArrayLike | bytes) -> NDArray[np.uint8]:
     return np.frombuffer(values if isinstance(values, bytes) else np.asarray(values).tobytes(), np.uint8)
 
 
-def _destroy(cores: list[int], copies: list[Copy], traces: list[OpenTrace]) -> None:
+def _destroy(cores: list[int], copies: list[ModelInstance], traces: list[OpenTrace]) -> None:
     for core in cores:
         libraries.core().dojix_engine_destroy(core)
     for copy in copies:
@@ -72,14 +72,14 @@ class Engine:
         self._skip_idle = skip_idle
         self._library = libraries.core()
         self._cores: list[int] = []
-        self._copies: list[Copy] = []
+        self._copies: list[ModelInstance] = []
         self._axi: dict[tuple[int, str], tuple[int, AxiMemory]] = {}
         self._recorders: dict[tuple[int, str], tuple[int, np.dtype[Any]]] = {}
         self._traces: list[OpenTrace] = []
         self._closer = weakref.finalize(self, _destroy, self._cores, self._copies, self._traces)
         with self._closing_if_memory_runs_out():
             for number, node in enumerate(topology.nodes):
-                copy = Copy(node.design, traced=bool(trace and number in trace.nodes))
+                copy = ModelInstance(node.design, traced=bool(trace and number in trace.nodes))
                 self._copies.append(copy)
                 for name, value in node.pins.items():
                     copy.set(name, value)
@@ -98,7 +98,7 @@ class Engine:
             for number in range(len(self._copies)):
                 old = self._copy(number)
                 if old.traced or number in traceable:
-                    new = Copy(old.design, traced=number in traceable)
+                    new = ModelInstance(old.design, traced=number in traceable)
                     new.reset()  # Before it has anything that its power-up state could overwrite.
                     new.inherit(old)
                     self._copies[number] = new
@@ -208,7 +208,7 @@ class Engine:
             raise UsageError("the engine is closed")
         return self._cores[-1]
 
-    def _copy(self, node: int, *, wake: bool = False) -> Copy:
+    def _copy(self, node: int, *, wake: bool = False) -> ModelInstance:
         """A node's instance, once the engine is checked to be open. `wake` makes a skipped node run."""
         core = self._core
         self._topology.node(node)

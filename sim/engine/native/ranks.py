@@ -20,13 +20,13 @@ class Ranks:
     rank = 0
     size = 1
 
-    def exchange(self, items: Sequence[T]) -> list[T]:
+    def all_to_all(self, items: Sequence[T]) -> list[T]:
         """All-to-all: sends item n to rank n, and returns what each rank sent to this one."""
         return list(items)
 
-    def join(self, items: Iterable[T]) -> list[T]:
+    def all_gather(self, items: Iterable[T]) -> list[T]:
         """All-gather: returns the items of every rank, in order of rank."""
-        return [item for part in self.exchange([list(items)] * self.size) for item in part]
+        return [item for part in self.all_to_all([list(items)] * self.size) for item in part]
 
 
 class _MpiRanks(Ranks):
@@ -38,7 +38,7 @@ class _MpiRanks(Ranks):
         self.size = world.size
         atexit.register(world.alltoall, [None] * self.size)
 
-    def exchange(self, items: Sequence[T]) -> list[T]:
+    def all_to_all(self, items: Sequence[T]) -> list[T]:
         # Items are wrapped in tuples, so that a bare None can only come from a rank that has ended.
         received = self._world.alltoall([(item,) for item in items])
         if None in received:

@@ -24,7 +24,7 @@ class SplitEngine(Engine):
 
     def __init__(self, part: Topology, ranks: Ranks) -> None:
         self._ranks = ranks
-        self._window = min(ranks.join([_LONGEST_WINDOW, *(each.delay + 1 for each in part.crossings)]))
+        self._window = min(ranks.all_gather([_LONGEST_WINDOW, *(each.delay + 1 for each in part.crossings)]))
         super().__init__(part, threads=default_threads(len(part.nodes), ranks.size))
 
     def _start_core(self, trace: Trace | None) -> None:
@@ -76,7 +76,7 @@ class SplitEngine(Engine):
             words = np.empty(count, np.uint64)
             library.dojix_engine_export(core, channels.start, channels.stop, words.ctypes.data)
             messages.append((words, library.dojix_engine_quiet_from(core)))
-        received = self._ranks.exchange(messages)
+        received = self._ranks.all_to_all(messages)
         for rank, (words, _) in enumerate(received):
             if words.size:
                 library.dojix_engine_import(

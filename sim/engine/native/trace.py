@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 from ...tools.errors import UsageError
 from ...tools.outputs import SCRATCH, Folder
 from ...verilog.gtkwave import is_waves_file, write_save_file
-from .copy import Copy
+from .copy import ModelInstance
 from .topology import Topology
 
 
@@ -32,7 +32,7 @@ class Trace:
 class OpenTrace:
     """A trace that is being written. Its files stay in a staging folder until they are complete."""
 
-    def __init__(self, trace: Trace, copies: Mapping[int, Copy]) -> None:
+    def __init__(self, trace: Trace, copies: Mapping[int, ModelInstance]) -> None:
         self._trace = trace
         self._folder = trace.folder.absolute()
         self._tops = {f"node_{number}.fst": copy.design.top for number, copy in copies.items()}

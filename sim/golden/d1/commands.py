@@ -86,8 +86,8 @@ class Commands:
 
     def _transfer(self, bits: int) -> None:
         transfer = Transfer.decode(bits)
-        if refusal := self._mesh.refusal(transfer):
-            raise RefusedError(*refusal)
+        if fault_for := self._mesh.fault_for(transfer):
+            raise RefusedError(*fault_for)
         self._start(transfer)
         if transfer.bytes and transfer.rows:
             self._peers.append(transfer.rectangle)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ....hw.common.sram.protocol import ADDRESS_BITS
 from ....hw.config import LINE_BYTES
-from ....hw.d1.vector.ports import ENTRY, VECTOR_FLAGS
+from ....hw.d1.vector.ports import FORMAT_ENTRY, VECTOR_FLAGS
 from ....hw.numeric.formats import FORMATS, Format, Rounding
 from .. import formats
 from .simd import Elements
@@ -35,12 +35,12 @@ class Entry(NamedTuple):
     @classmethod
     def from_bits(cls, bits: int) -> "Entry":
         """Raises `ValueError` for a reserved type or rounding."""
-        fields = split(ENTRY, bits)
+        fields = split(FORMAT_ENTRY, bits)
         return cls(Format(fields["type"]), Rounding(fields["rounding"]), fields["bias"])
 
     @property
     def bits(self) -> int:
-        return join(ENTRY, type=self.type.value, rounding=self.rounding.value, bias=self.bias)
+        return join(FORMAT_ENTRY, type=self.type.value, rounding=self.rounding.value, bias=self.bias)
 
     @property
     def dtype(self) -> np.dtype[Any]:

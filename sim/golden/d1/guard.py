@@ -16,7 +16,7 @@ class Guard:
     def clear(self) -> None:
         self.null_end = self.read_only_start = self.read_only_end = 0
 
-    def refusal(self, touched: range, *, writes: bool) -> Cause | None:
+    def fault_for(self, touched: range, *, writes: bool) -> Cause | None:
         """The fault that an access to the bytes `touched` gets, if any."""
         if touched and touched.start < self.null_end:
             return Cause.NULL_POINTER

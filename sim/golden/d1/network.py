@@ -89,7 +89,7 @@ class Mesh:
         self.guard = Guard()
         """The memory protection of the node that issues the transfers."""
 
-    def refusal(self, transfer: Transfer) -> tuple[Cause, int] | None:
+    def fault_for(self, transfer: Transfer) -> tuple[Cause, int] | None:
         """The fault that the transfer gets, and its value."""
         x0, y0, x1, y1 = transfer.rectangle
         missing = [n for n in (transfer.arrived, transfer.sent) if self._count <= n != NO_SEMAPHORE]
@@ -115,7 +115,7 @@ class Mesh:
             return Cause.REMOTE_OUT_OF_RANGE, transfer.remote
         destination = local if transfer.kind == Kind.PULL else remote
         for touched, writes in ((local, False), (remote, False), (destination, True)):
-            if cause := self.guard.refusal(touched, writes=writes):
+            if cause := self.guard.fault_for(touched, writes=writes):
                 return cause, touched.start
         return None
 

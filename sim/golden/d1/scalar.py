@@ -134,7 +134,7 @@ class Thread(Hart):
         return address
 
     def _check_guard(self, address: int, *, writes: bool) -> None:
-        if cause := self._context.guard.refusal(range(address, address + 1), writes=writes):
+        if cause := self._context.guard.fault_for(range(address, address + 1), writes=writes):
             raise TrapError(Reason[cause.name], address)
 
     def load(self, address: int, size: int) -> int:

@@ -24,7 +24,7 @@ from ....hw.d1.isa import (
     Store,
 )
 from ....hw.d1.scalar.ports import XLEN, Cause
-from ....hw.d1.vector.ports import ENTRY, ENTRY_TYPES, PAIR, SHAPE
+from ....hw.d1.vector.ports import FORMAT_ENTRY, INITIAL_FORMATS, PAIR, SHAPE
 from ....hw.numeric.formats import FORMATS, SEED_BITS, Rounding
 from ....hw.numeric.matmul.dot_lane import TERMS
 from ....hw.numeric.matmul.ports import OPERAND_FORMATS, Op
@@ -39,7 +39,7 @@ Fields = dict[str, int]
 
 FIRST_ENTRIES = tuple(
     Entry(each, Rounding.NEAREST, FORMATS[each].bias if FORMATS[each].configurable else 0)
-    for each in ENTRY_TYPES
+    for each in INITIAL_FORMATS
 )
 
 
@@ -140,7 +140,7 @@ class VectorContext:
 
     def _access_line(self, line: int, mask: int, *, writes: bool) -> None:
         """Records an access to a line, and raises its fault if it has one."""
-        if cause := self.guard.refusal(range(line, line + LINE_BYTES), writes=writes):
+        if cause := self.guard.fault_for(range(line, line + LINE_BYTES), writes=writes):
             raise _FaultError(cause, line)
         self._effect.touched.append((line, mask))
         if line >= len(self._memory):
@@ -250,4 +250,4 @@ class VectorContext:
                 try:
                     self.formats[fields["format"]] = Entry.from_bits(rs1)
                 except ValueError:
-                    raise _FaultError(Cause.BAD_FORMAT, rs1 % 2**ENTRY.size) from None
+                    raise _FaultError(Cause.BAD_FORMAT, rs1 % 2**FORMAT_ENTRY.size) from None

@@ -13,9 +13,9 @@ from ....hw.noc.link.flit import TIME_BITS
 from ....hw.noc.topology import Direction
 
 T = TypeVar("T")
-Way = tuple[int, int]
+PortChannel = tuple[int, int]
 """A port and a channel."""
-Requester = TypeVar("Requester", int, Way)
+Requester = TypeVar("Requester", int, PortChannel)
 
 
 def read_port(config: RouterConfig, entry: int, side: int) -> int:
@@ -64,20 +64,20 @@ class Schedule(Generic[T]):
     def __init__(self, slots: Sequence[int], read_port: Callable[[int, int], int]) -> None:
         self._slots = slots
         self._read_port = read_port
-        self._queues: dict[Way, dict[Way, deque[_Waiting[T]]]] = defaultdict(dict)
+        self._queues: dict[PortChannel, dict[PortChannel, deque[_Waiting[T]]]] = defaultdict(dict)
         """For each way out that has any, the flits from each way in."""
-        self._oldest: dict[Way, list[Way]] = {}
-        self._credits_used: dict[Way, int] = defaultdict(int)
+        self._oldest: dict[PortChannel, list[PortChannel]] = {}
+        self._credits_used: dict[PortChannel, int] = defaultdict(int)
         self._arbiters: dict[object, _RoundRobin] = defaultdict(_RoundRobin)
 
-    def arrive(self, flit: T, birth: int, entry: Way, exits: Iterable[Way]) -> None:
+    def arrive(self, flit: T, birth: int, entry: PortChannel, exits: Iterable[PortChannel]) -> None:
         for way in exits:
             self._queues[way].setdefault(entry, deque()).append(_Waiting(birth, flit))
 
     def credit(self, side: int, channel: int, count: int) -> None:
         self._credits_used[side, channel] -= count
 
-    def step(self) -> dict[Way, T]:
+    def step(self) -> dict[PortChannel, T]:
         """Arbitrates for one cycle. Returns the flits that leave their buffers, by output and channel."""
         arbiters = self._arbiters
         # Each output channel chooses an input.
@@ -90,7 +90,7 @@ class Schedule(Generic[T]):
             if self._credits_used[side, channel] < self._slots[side]:
                 credited[side].append(channel)
         offered = [(side, arbiters[side].choose(channels)) for side, channels in credited.items()]
-        offers: dict[tuple[str, int, int], dict[int, Way]] = defaultdict(dict)
+        offers: dict[tuple[str, int, int], dict[int, PortChannel]] = defaultdict(dict)
         for way in offered:
             side = way[0]
             entry = entries[way][0]
@@ -109,7 +109,7 @@ class Schedule(Generic[T]):
         self._compare_ages()
         return taken
 
-    def _take(self, entry: Way, way: Way) -> T:
+    def _take(self, entry: PortChannel, way: PortChannel) -> T:
         queues = self._queues[way]
         self._credits_used[way] += 1
         flit = queues[entry].popleft().flit

@@ -13,17 +13,17 @@ from . import mesh as noc
 from .deadlock import Buffer
 from .mesh import Node, Rectangle
 
-NO_WAY = -1
+NO_ROUTE = -1
 LOCAL, *SIDES = Direction
 
 
-class LostError(Exception):
+class UnroutableError(Exception):
     """A packet for a live router would be dropped, misdelivered or sent down a dead link."""
 
 
 @dataclass(frozen=True)
 class Tables:
-    """Every router's two-level table, by its y and x. An entry is a `Direction`, or `NO_WAY`."""
+    """Every router's two-level table, by its y and x. An entry is a `Direction`, or `NO_ROUTE`."""
 
     dies: NDArray[np.int8]
     """By the destination die's row and column. `LOCAL` defers to `nodes`. A host is in one more row."""
@@ -45,7 +45,7 @@ class Tables:
         (rows, columns) = self.dies.shape[:2]
         while Rectangle.at(source).fits(columns, rows) and len(hops) <= rows * columns:
             entry = int(self.exits(*source, *destination))
-            if entry == NO_WAY:
+            if entry == NO_ROUTE:
                 break
             hops.append((source, Direction(entry)))
             if entry == LOCAL:
@@ -53,7 +53,7 @@ class Tables:
             source = noc.neighbour(source, Direction(entry))
         return hops
 
-    def goes_whole(self, source: Node, rectangle: Rectangle) -> bool:
+    def is_single_packet(self, source: Node, rectangle: Rectangle) -> bool:
         """Whether a multicast can be one packet: it is in the source's row or column, within `reach`."""
         (x, y) = source
         (x0, y0, x1, y1) = rectangle
@@ -88,9 +88,9 @@ def dependencies(tables: Tables, links: NDArray[np.bool_]) -> nx.DiGraph:
         exits = tables.exits(x, y, xs, ys)
         for_host = (ys == rows) & (here == (0, rows - 1)) & (exits == Direction.SOUTH)
         arrived = (xs == x) & (ys == y)
-        lost = ((exits == NO_WAY) | ~links[y, x, exits] | (arrived != (exits == LOCAL))) & ~for_host
+        lost = ((exits == NO_ROUTE) | ~links[y, x, exits] | (arrived != (exits == LOCAL))) & ~for_host
         if lost.any():
-            raise LostError(f"{here} has no way to ({xs[lost][0]}, {ys[lost][0]})")
+            raise UnroutableError(f"{here} has no way to ({xs[lost][0]}, {ys[lost][0]})")
         for side in SIDES:
             if links[y, x, side]:
                 there = noc.neighbour(here, side)
@@ -103,7 +103,7 @@ def dependencies(tables: Tables, links: NDArray[np.bool_]) -> nx.DiGraph:
 
 
 def prove(tables: Tables, links: NDArray[np.bool_]) -> None:
-    """Raises `LostError` or `DeadlockError`, unless every packet must arrive.
+    """Raises `UnroutableError` or `DeadlockError`, unless every packet must arrive.
 
     With no cycle among the buffers, no packet can go round in circles either. Each class has buffers of its
     own, and a multicast that goes whole takes only the turns of its unicasts, so one graph serves for all.

@@ -90,7 +90,7 @@ class CircularBuffers:
         level = int(self.levels[buffer])
         return level if op in FRONT else (int(self.pages[buffer]) - level) % WRAP
 
-    def is_mild(self, cause: Cause) -> bool:
+    def only_warns(self, cause: Cause) -> bool:
         """Whether `cause` only warns, and so does not refuse the command."""
         return cause in self.tolerate or cause.value in WARNINGS
 
@@ -144,7 +144,7 @@ class CircularBuffers:
     def _verdict(self, client: int, command: Command, in_flight: Collection[Transfer]) -> Verdict:
         op, buffer, _ = command
         causes = self._misuses(client, command, in_flight) if self.config.faults else []
-        faults = [cause for cause in causes if not self.is_mild(cause)]
+        faults = [cause for cause in causes if not self.only_warns(cause)]
         return Verdict(
             cause=(faults or causes or [Cause.NONE])[0],
             refused=bool(faults),

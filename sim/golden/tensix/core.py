@@ -19,7 +19,7 @@ from ....hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import DESTS_BITS
 from ..noc.mesh import Node
-from .dataflow import AsleepError, Dataflow, Incident
+from .dataflow import BlockedError, Dataflow, Incident
 from .engine import TileEngineModel
 from .math import fields
 from .noc import NocModel
@@ -85,7 +85,7 @@ class CoreModel:
             return False
         try:
             outcome = hart.attempt()
-        except AsleepError:
+        except BlockedError:
             return False
         traps: deque[Trap] = hart.refused
         if isinstance(outcome, Trap):
@@ -116,7 +116,7 @@ class CoreModel:
                     self._report(incident._replace(processor=processor, pc=event.pc))
                     self._reported.add(processor)
         if self.fault and not self.fault.late:
-            raise AsleepError
+            raise BlockedError
         self._reported.discard(processor)
         silent = SILENT.get(_enum_member(Group, event.group), ())
         if event.function not in (function.value for function in silent):
@@ -124,7 +124,7 @@ class CoreModel:
         return result
 
     def _serve(self, processor: Processor, event: Event, found: list[Incident]) -> int:
-        """Gives the result, and adds to `found` what is wrong, even if it then raises `AsleepError`."""
+        """Gives the result, and adds to `found` what is wrong, even if it then raises `BlockedError`."""
         _, code, function, a, b, held = event
         group = _enum_member(Group, code)
         engine = self.engine
@@ -132,7 +132,7 @@ class CoreModel:
             return self._control(processor, control, a, b, found)
         if group is Group.BUFFER and (op := _enum_member(Op, function)):
             if processor is Processor.PACK and op is Op.PUSH and engine.writing:
-                raise AsleepError
+                raise BlockedError
             return self.dataflow.buffer_call(processor, op, a, b, found)
         if group in (Group.NOC_0, Group.NOC_1) and processor in DATA_MOVERS:
             noc = int(group is Group.NOC_1)
@@ -162,7 +162,7 @@ class CoreModel:
             case Control.SETUP:
                 found += self.dataflow.set_up(a, b, self._held[processor])
             case Control.FINISH if processor is Processor.PACK and not self.engine.drained:
-                raise AsleepError
+                raise BlockedError
             case Control.RAISE:
                 cause = _enum_member(Cause, a) if a else None
                 found.append(Incident(cause, address=b) if cause else Incident(Cause.ILLEGAL_COMMAND))

@@ -24,7 +24,7 @@ COVERED = {
 """The transfers that each barrier waits for."""
 
 
-class AsleepError(Exception):
+class BlockedError(Exception):
     """The call blocks. Retrying it later has the same effect as waiting would."""
 
 
@@ -70,7 +70,7 @@ class Dataflow:
             found.append(self._incident(verdict.cause, number, pages))
         enough = self.buffers.count(op, number) >= pages
         if verdict.blocks and not enough:
-            raise AsleepError
+            raise BlockedError
         if verdict.cause is not Cause.NONE:
             return 0
         return verdict.address if op in POINTERS else int(op in QUERIES and enough)
@@ -97,7 +97,7 @@ class Dataflow:
             NocOp.SEMAPHORE_WAIT_MIN: result.value < command.value,
         }
         if acts and unmet.get(NocOp(op)):
-            raise AsleepError
+            raise BlockedError
         if op in COVERED:
             self._in_flight[client, command.noc, COVERED[NocOp(op)]].clear()
         if result.issued and op in COPIES:

@@ -10,7 +10,7 @@ from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS, Broadcast, Part
 from .. import tiles
 from ..tiles import Bytes
-from .dataflow import AsleepError, Incident
+from .dataflow import BlockedError, Incident
 from .math import MathModel, fields
 
 
@@ -78,7 +78,7 @@ class TileEngineModel:
     @staticmethod
     def _incidents(cause: Cause | None, index: int) -> list[Incident]:
         if cause is None:
-            raise AsleepError
+            raise BlockedError
         if cause is Cause.NONE:
             return []
         return [Incident(cause, address=index if cause is Cause.DST_INDEX else 0)]

@@ -85,7 +85,7 @@ def fields(layout: Any, word: int) -> dict[str, int]:
     return {str(name): word >> field.offset & (1 << field.width) - 1 for name, field in layout}
 
 
-class Half:
+class DstHalf:
     """One buffer of the double-buffered Dst register, or all of Dst in `whole` mode. It starts blank."""
 
     def __init__(self, tiles: int) -> None:
@@ -109,9 +109,9 @@ class MathModel:
     def _configure(self, mode: int) -> None:
         self.wide, self.whole = map(bool, fields(DST_MODE, mode).values())
         self.tiles = HALF_TILES << self.whole >> self.wide
-        self.computing: Half | None = None
-        self.committed: deque[Half] = deque()
-        self.draining: Half | None = None
+        self.computing: DstHalf | None = None
+        self.committed: deque[DstHalf] = deque()
+        self.draining: DstHalf | None = None
         self._reads = self._writes = 0
         self._accumulating: int | None = None
 
@@ -179,23 +179,23 @@ class MathModel:
                 self.draining = None
         return Cause.NONE
 
-    def _acquire(self) -> Half | None:
+    def _acquire(self) -> DstHalf | None:
         if not self.computing and self.has_free_half:
-            self.computing = Half(self.tiles)
+            self.computing = DstHalf(self.tiles)
         return self.computing
 
-    def _wait(self) -> Half | None:
+    def _wait(self) -> DstHalf | None:
         if not self.draining and self.committed:
             self.draining = self.committed.popleft()
         return self.draining
 
-    def _end_accumulation(self, half: Half) -> None:
+    def _end_accumulation(self, half: DstHalf) -> None:
         """Ends a run of products into one tile. Only then does a 16-bit Dst round the sum."""
         if self._accumulating is not None and not self.wide:
             half.words[self._accumulating] = to_bf16(half.words[self._accumulating])
         self._accumulating = None
 
-    def _multiply(self, half: Half, index: int, free: int) -> None:
+    def _multiply(self, half: DstHalf, index: int, free: int) -> None:
         tile = index % self.tiles
         if tile != self._accumulating:
             self._end_accumulation(half)
@@ -204,7 +204,7 @@ class MathModel:
         self._accumulating = tile
         self._free(free)
 
-    def _vector(self, half: Half, instruction: int, scalar: int) -> None:
+    def _vector(self, half: DstHalf, instruction: int, scalar: int) -> None:
         self._end_accumulation(half)
         i = fields(INSTRUCTION, instruction)
         a, b, c = (self._read(half, i[name], i["face"], scalar) for name in "abc")
@@ -221,7 +221,7 @@ class MathModel:
             self.registers[i["register"]] = result
         self._free(i["free"])
 
-    def _read(self, half: Half, code: int, face: int, scalar: int) -> Bits:
+    def _read(self, half: DstHalf, code: int, face: int, scalar: int) -> Bits:
         source = next((each for each in Source if each.value == code), Source.ZERO)
         match source:
             case Source.SRC_A | Source.SRC_B:

@@ -7,7 +7,7 @@ from ....hw.common.sram_map import locate
 from ....hw.config import LINE_BYTES, VectorConfig
 from ....hw.d1.isa import FIELDS, LANES, TABLE, VECTOR_TABLE, Instruction, Load, Store
 from ....hw.d1.scalar.ports import DISPATCH_CREDITS, Cause
-from ....hw.d1.vector.ports import ENTRY, THREADS
+from ....hw.d1.vector.ports import FORMAT_ENTRY, THREADS
 from ....hw.numeric.formats import FORMATS, Format, Rounding
 from ....hw.riscv.isa import Opcode
 from ....sim.golden.d1.elements import join
@@ -24,7 +24,9 @@ ILLEGAL = Op(TABLE["vfadd"].match ^ FIELDS["size"].mask)
 
 def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
     end, sets = config.sram_size, range(config.sets, 1 << FIELDS["set"].width)
-    fp16, shp = (op("vformat", format=n, rs1=join(ENTRY, type=n, rounding=1, bias=9 * n)) for n in (2, 5))
+    fp16, shp = (
+        op("vformat", format=n, rs1=join(FORMAT_ENTRY, type=n, rounding=1, bias=9 * n)) for n in (2, 5)
+    )
     bf16 = op("vformat", format=BF16, rs1=BF16)
     by_cause = {
         Cause.ILLEGAL_INSTRUCTION: [
@@ -33,8 +35,13 @@ def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
             *([op(name, set=sets[0])] for name in ("mma", "mget", "mput", "mclear", "mstore") if sets),
         ],
         Cause.BAD_FORMAT: [
-            [op("vformat", rs1=join(ENTRY, type=len(Format), rounding=0, bias=5) - 2**ENTRY.size)],
-            [op("vformat", rs1=join(ENTRY, type=BF16, rounding=len(Rounding), bias=63))],
+            [
+                op(
+                    "vformat",
+                    rs1=join(FORMAT_ENTRY, type=len(Format), rounding=0, bias=5) - 2**FORMAT_ENTRY.size,
+                )
+            ],
+            [op("vformat", rs1=join(FORMAT_ENTRY, type=BF16, rounding=len(Rounding), bias=63))],
             [bf16, fp16, op("mma", format=2, format_b=BF16)],
             [bf16, shp, op("mmul", format=BF16, format_b=5)],
             [fp16, shp, op("mma", format=5, format_b=2)],

@@ -18,7 +18,7 @@ from ....hw.d1.isa import (
     Store,
 )
 from ....hw.d1.scalar.ports import XLEN
-from ....hw.d1.vector.ports import ENTRY
+from ....hw.d1.vector.ports import FORMAT_ENTRY
 from ....hw.numeric.formats import BIASES, FORMATS, Format, Rounding
 from ....sim.golden.d1.elements import Entry
 from ....sim.golden.d1.vector import FIRST_ENTRIES
@@ -144,7 +144,7 @@ class Generator:
         number = random.choice([number for number in range(FORMAT_ENTRIES) if number not in taken])
         bias = random.choice((BIASES[0], BIASES[-1], random.choice(BIASES), *random.sample(range(5, 25), 3)))
         entry = self._formats[number] = Entry(type, rounding, bias)
-        self._emit("vformat", format=number, rs1=entry.bits | random.getrandbits(XLEN) << ENTRY.size)
+        self._emit("vformat", format=number, rs1=entry.bits | random.getrandbits(XLEN) << FORMAT_ENTRY.size)
         return number
 
     def _set(self, function: Setting) -> None:

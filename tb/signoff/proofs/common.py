@@ -6,7 +6,7 @@ from typing import Any
 from amaranth import Array, Cat, Module, Mux, Signal, Value
 
 from ....hw.common.arbiter import RoundRobin
-from ....hw.common.multiport import Write, in_copies, in_one
+from ....hw.common.multiport import Write, flop_regfile, lvt_regfile
 from ....hw.common.queue import BypassQueue
 from ....hw.common.sram.ecc import CODE_BITS, DATA_BITS, EccDecoder, EccEncoder
 from ....hw.common.sram.protocol import WORD_BYTES, Fault, Op
@@ -61,7 +61,7 @@ class CopiesReadAsOneMemory(Harness):
         for first, second in combinations(writes, 2):
             self.assume(~(first.enable & second.enable & (first.address == second.address)))
         addresses = [self.free(f"source_{n}", places) for n in range(2)]
-        one, copies = (Cat(build(m, self.DEPTH, writes, addresses)) for build in (in_one, in_copies))
+        one, copies = (Cat(build(m, self.DEPTH, writes, addresses)) for build in (flop_regfile, lvt_regfile))
 
         self.claim("same_words", one == copies)
         self.cover("all_write_at_once", Cat(write.enable for write in writes).all())

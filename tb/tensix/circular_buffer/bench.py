@@ -201,7 +201,7 @@ class Bench:
         for client, (job, verdict, count) in sleepers.items():
             if self.config.faults:
                 cause = Cause.NO_SUCH_BUFFER
-                verdict = verdict._replace(cause=cause, refused=not self.model.is_mild(cause))
+                verdict = verdict._replace(cause=cause, refused=not self.model.only_warns(cause))
                 reports[client] = Report(cause, client, setup.buffer, verdict.address)
             self._offer(client, job, verdict, count)
         return None
@@ -210,7 +210,7 @@ class Bench:
         if self.rig.read("fault_clear"):
             self._kept, self._warnings = dict.fromkeys(self._kept, Report()), 0
         for report in filter(None, reports if self.config.faults else ()):
-            mild = self.model.is_mild(report.cause)
+            mild = self.model.only_warns(report.cause)
             self.seen[report.cause, mild] += 1
             self._warnings |= mild << report.cause.value
             port = "warning" if mild else "fault"

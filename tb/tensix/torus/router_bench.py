@@ -10,7 +10,7 @@ from ....hw.tensix.torus.packet import CHANNELS, CLASSES
 from ....hw.tensix.torus.router import LOCAL_SLOTS, ring_slots
 from ....hw.tensix.torus.routing import FIRST, LOCAL, SECOND
 from ....hw.tensix.torus.topology import TRAVEL, link_names
-from ....sim.golden.noc.arbitration import Schedule, Way
+from ....sim.golden.noc.arbitration import PortChannel, Schedule
 from ....sim.golden.noc.mesh import Node, neighbour
 from ....sim.golden.tensix.torus import Torus
 from ...kit import Beat, Rig, unpack
@@ -23,7 +23,7 @@ RINGS = (FIRST, SECOND)
 @dataclass
 class Visit:
     flit: Beat
-    entry: Way
+    entry: PortChannel
     branches: int
     """Those that it has still to take."""
 
@@ -55,7 +55,7 @@ class Bench:
         self._unsent: list[deque[Beat]] = [deque() for _ in CLASSES]
         self._credits, self._next_class = [LOCAL_SLOTS] * len(CLASSES), 0
         self._held = 0
-        self._freed: Counter[Way] = Counter()
+        self._freed: Counter[PortChannel] = Counter()
         """The slots that came free in the cycle before."""
         self._on_links: dict[tuple[int, int], Beat] = {}
         """By ring, and the cycle in which it should leave."""

@@ -48,7 +48,7 @@ class IntToFloatUnit(FunctionalUnit):
         # Whether the integers have 64 bits is delayed, to arrive with the results.
         widest: Value = size.all()
         for _ in range(self.LATENCY):
-            widest = stage.keep("widest", widest)
+            widest = stage.register("widest", widest)
             stage = stage.next()
         results = [lane.o for lane in lanes]
         m.d.comb += [
@@ -92,8 +92,8 @@ class FloatToIntUnit(FunctionalUnit):
             ]
 
         # The size is delayed, to arrive with the results.
-        size = stage.keep("size", self.operation.size)
-        size = stage.next().keep("size", size)
+        size = stage.register("size", self.operation.size)
+        size = stage.next().register("size", size)
 
         def packed(width: int) -> Value:
             return Cat(lane.o[:width] for lane in lanes[: VECTOR_BITS // width])

@@ -105,7 +105,7 @@ class CompareUnit(FunctionalUnit):
                 lane.b.eq(b),
                 Value.cast(lane.comparison).eq(comparison),
             ]
-        invalid = Cat(lane.invalid for lane in lanes) & stage.keep("mask", self.operation.mask[:LANES])
+        invalid = Cat(lane.invalid for lane in lanes) & stage.register("mask", self.operation.mask[:LANES])
         m.d.comb += [
             self.result.eq(Cat(lane.o for lane in lanes)),
             self.flags.eq(raised(invalid=invalid.any())),

@@ -77,11 +77,11 @@ class IntegerLane(wiring.Component):
         stage = Stage(m, self.valid)
         multiplies = stage.wire("multiplies", self._is(Simd.MUL))
         choices = {_ARITHMETIC: self._arithmetic(stage), _SHIFTS: self._shift(stage)}
-        value = stage.keep("value", mux_by_function(self.operation, choices, self._logic()))
+        value = stage.register("value", mux_by_function(self.operation, choices, self._logic()))
         # The multipliers' registers load only for a multiplication.
         multiplier_stage = Stage(m, stage.wire("multiplier_valid", self.valid & multiplies))
         product = self._multiply(multiplier_stage)
-        m.d.comb += self.o.eq(Mux(stage.keep("multiplies", multiplies), product, value))
+        m.d.comb += self.o.eq(Mux(stage.register("multiplies", multiplies), product, value))
         return m
 
     def _is(self, *functions: Simd) -> Value:
@@ -171,11 +171,11 @@ class IntegerLane(wiring.Component):
             if bits == _HALF:
                 other_half = self.b[_HALF:] if low == 0 else self.b[:_HALF]
                 b = Mux(self.size.all(), other_half, b)
-            products[low] = stage.keep(f"product_{low}", a * b, bits)
-        low_term = stage.keep("low_term", self.a[:_HALF] * self.b[:_HALF])
+            products[low] = stage.register(f"product_{low}", a * b, bits)
+        low_term = stage.register("low_term", self.a[:_HALF] * self.b[:_HALF])
         upper_half = (low_term[_HALF:] + products[0] + products[_HALF])[:_HALF]
         whole = Cat(low_term[:_HALF], upper_half)
-        size = stage.keep("size", self.size)
+        size = stage.register("size", self.size)
         return mux_by_size(size, lambda width: whole if width == _WORD else _packed(products, width))
 
 

@@ -72,8 +72,8 @@ class PermuteUnit(FunctionalUnit):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        source = stage.keep("source", self._source())
-        indices = elements(stage.keep("indices", self._indices(stage)), _INDEX_BITS)
+        source = stage.register("source", self._source())
+        indices = elements(stage.register("indices", self._indices(stage)), _INDEX_BITS)
         bit_offsets = [index.shift_left(3) for index in indices]
         m.d.comb += self.result.eq(Cat(source.bit_select(offset, 8) for offset in bit_offsets))
         return m

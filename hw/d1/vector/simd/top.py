@@ -66,10 +66,10 @@ class SimdUnit(SimdPorts, wiring.Component):
         mask = byte_mask(m, self.operation.mask, self.operation.size)
         flags = Value.cast(0)
         for cycles in range(1, LATENCY):
-            uses = {name: stage.keep(f"uses_{name}", used) for name, used in uses.items()}
-            value = stage.keep("value", value)
-            mask = stage.keep("mask", mask)
-            flags = stage.keep("flags", flags, VECTOR_FLAGS.size)
+            uses = {name: stage.register(f"uses_{name}", used) for name, used in uses.items()}
+            value = stage.register("value", value)
+            mask = stage.register("mask", mask)
+            flags = stage.register("flags", flags, VECTOR_FLAGS.size)
             stage = stage.next()
 
             result = value
