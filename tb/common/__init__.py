@@ -1,1 +1,1 @@
-"""Testbenches of the common blocks."""
+"""Testbenches of the blocks in `hw/common`, which both chips use. `sram/` tests the banked SRAM."""

@@ -1,1 +1,9 @@
-"""Testbenches of the D1's blocks."""
+"""Testbenches of the D1's blocks, in folders that mirror `hw/d1`.
+
+- `scalar/`, `vector/`: the multithreaded RISC-V core, and the vector pipeline.
+- `bridge/`: the host bridge, from AXI4 to the mesh.
+- `node/`: a whole node. It reuses the checkers and drivers of those three.
+- `die/`: a small die of nodes.
+- `assembler.py`: the assembler for test programs.
+- `model_nodes.py`: a bus functional model of the other nodes of a mesh.
+"""

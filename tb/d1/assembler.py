@@ -1,4 +1,8 @@
-"""The assembler, with the D1's threads and the names of its CSRs."""
+"""The assembler for the D1's test programs, which the scalar and node testbenches use.
+
+It extends `tb/riscv/assembler.py` with the names of the D1's CSRs, an `exit` pseudo-instruction, and a jump
+table that sends each hardware thread to its own code.
+"""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -12,10 +16,12 @@ __all__ = ["Assembler", "Program", "assemble", "encode"]
 
 
 class Assembler(assembler.Assembler):
+    """The RISC-V assembler, with the D1's CSR names, `exit` and `fork`."""
+
     ALIASES: ClassVar[Mapping[str, str]] = {**assembler.Assembler.ALIASES, "exit": "csrrw x0 exit"}
 
     def fork(self, threads: int) -> None:
-        """Sends thread t to the label thread_t."""
+        """Emits a jump table, indexed by `mhartid`, that sends thread t to the label `thread_t`."""
         self.text("csrrs x6, mhartid, x0; slli x6, x6, 2; auipc x7, 0; add x6, x6, x7; jalr x0, 12(x6)")
         for thread in range(threads):
             self.op("jal", 0, f"thread_{thread}")
@@ -25,7 +31,11 @@ class Assembler(assembler.Assembler):
 
 
 def assemble(*sources: str, rest: str = "", shared: range = range(0)) -> Program:
-    """One source for all the threads, or one for each, which starts a line of memory. `rest` follows them."""
+    """Assembles one source that all threads run, or one source for each thread.
+
+    Each source starts on a line of memory, and `rest` is assembled after them. `shared` is the range of
+    addresses that several threads change.
+    """
     code = Assembler()
     if len(sources) > 1:
         code.fork(len(sources))

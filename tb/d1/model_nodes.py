@@ -1,4 +1,8 @@
-"""Nodes that are played by the golden model, behind the links of a block under test."""
+"""A bus functional model of the other nodes of a D1 mesh, attached to the links of a block under test.
+
+It decodes the flits that leave the block, applies them to the network's reference model, and sends the
+responses back after a random delay. The `d1_bridge` and `d1_node` testbenches use it.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
@@ -15,10 +19,12 @@ from ..noc.links import Receiver, Sender
 
 
 class ModelNodes:
-    """Each packet takes up to `latency` cycles each way, and keeps only the order that the network promises.
+    """Plays the nodes of `mesh` that lie beyond the block's links.
 
-    `exits` gives each link out of the block, and the nodes that lie beyond it. `entry` names the link by
-    which a node's packets come in. Nothing reaches or leaves a node while it is in `held`.
+    Each packet is delayed, each way, by a number of cycles drawn from `latency`, and keeps only the order
+    that the network promises. `exits` maps each link out of the block to the nodes that lie beyond it.
+    `entries` maps each link into the block to the nodes whose packets arrive by it. Nothing reaches or leaves
+    a node while it is in `held`.
     """
 
     def __init__(
@@ -69,6 +75,7 @@ class ModelNodes:
                         self.endpoints[node].take(response)
 
     def send(self, node: Node, to: Rectangle, message: Message) -> None:
+        """Queues `message` as a flit from `node` into the block."""
         flit = {"header": message.header, "data": message.data, "channel": int(message.is_response)}
         flit |= {"source_x": node[0], "source_y": node[1], "birth": self._rig.cycle % 2**16}
         flit |= {f"dest_{corner}": value for corner, value in to._asdict().items()}
@@ -83,6 +90,7 @@ class ModelNodes:
             end.reset()
 
     def _route(self, beyond: set[Node], flit: Beat) -> None:
+        """Checks a flit that left the block, and schedules its arrival at each destination in `beyond`."""
         message, source = Message.decode(flit["header"], flit["data"]), (flit["source_x"], flit["source_y"])
         nodes = [node for node in rectangle_of(flit).nodes() if node in beyond]
         assert nodes, f"{message} left for {rectangle_of(flit)}, which is not that way"
@@ -96,6 +104,7 @@ class ModelNodes:
         self.on_packet(node, message)
 
     def _later(self, node: Node, way: object, action: Callable[[], object]) -> None:
+        """Schedules `action` after a random delay. Actions with the same `node` and `way` stay in order."""
         self._flows[node, way].append((self._rig.cycle + self._random.choice(self.latency), action))
 
     def _deliver(self) -> None:

@@ -1,4 +1,8 @@
-"""The two ends of a credit link, for any block that has one. Both hold the block to the credit rules."""
+"""Bus functional models of the two ends of a link with credit-based flow control.
+
+`Sender` drives a block's input link, and `Receiver` terminates an output link. Both assert that the block
+obeys the credit protocol. The mesh, D1 and Tensix testbenches all use them.
+"""
 
 from collections import deque
 from collections.abc import Mapping
@@ -63,7 +67,7 @@ class Sender:
         self._source.send(flit)
 
     def reset(self) -> None:
-        """Call it with `Rig.reset`."""
+        """Restores the credits and drops the queued flits. Call it with `Rig.reset`."""
         self.credits = [self._slots] * len(self.credits)
         for queue in self._queues:
             queue.clear()
@@ -116,7 +120,7 @@ class Receiver:
         self._source.send({"count": count << (channel * CREDIT_BITS)})
 
     def reset(self) -> None:
-        """Call it with `Rig.reset`."""
+        """Forgets the credits that are owed. Call it with `Rig.reset`."""
         self.held, self._returning = [0] * len(self.held), [0] * len(self.held)
 
     def _take_flit(self, flit: Beat) -> None:

@@ -1,4 +1,8 @@
-"""The native engine against the whole emitted mesh: every link compared in every cycle."""
+"""Lock-step comparison of the native engine with the emitted Verilog of a whole `mesh`.
+
+The engine simulates separate routers that it joins itself. Both get the same random traffic, and every link
+is compared in every cycle. `tests/engine/test_engine.py` runs this test; it is not in the mesh's regression.
+"""
 
 from ...hw.config import MeshConfig
 from ...hw.noc.topology import mesh_links

@@ -1,4 +1,8 @@
-"""The `convert` sweeps that are too long for the regression."""
+"""Exhaustive sweeps of the `convert` block that are too long for its regression.
+
+They cover every code and every rounding boundary of the 16-bit SHP format, at every exponent bias.
+`tests/hw/test_convert.py` runs them.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""FP32 operands that aim at the corners of a fused multiply-add."""
+"""A constrained-random generator of FP32 operands for the corner cases of a fused multiply-add.
+
+It aims at cancellation, rounding ties, subnormals, overflow and special values. `tests/hw/test_fma.py` and
+`tests/hw/test_simd_soak.py` use it.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +20,10 @@ SPECIALS = np.array([sign | code for sign in (0, fp32.SIGN) for code in _MAGNITU
 
 
 def _numbers(random: np.random.Generator, exponents: ArrayLike) -> Bits:
-    """Half have fractions made of long runs, which give ties and long carries. Any below 1 is subnormal."""
+    """Random FP32 numbers with these biased exponents. An exponent below 1 gives a subnormal.
+
+    Half have fractions made of long runs of ones and zeros, which give ties and long carries.
+    """
     exponents = np.asarray(exponents)
     count = len(exponents)
     edges = (1 << random.integers(_PRECISION + 1, size=(3, count))) - 1
@@ -36,11 +43,12 @@ def _factors(random: np.random.Generator, exponents: np.ndarray) -> tuple[Bits, 
 
 
 def _nudged(random: np.random.Generator, values: Bits) -> Bits:
+    """`values`, each moved by up to two units in the last place."""
     return (values + random.integers(-2, 3, len(values))).astype(np.uint32)
 
 
 def corners(random: np.random.Generator, count: int) -> Bits:
-    """`count` columns of a, b and c, in equal shares from each family."""
+    """A 3 × `count` array of the operands a, b and c, in equal shares from each family of corner cases."""
     share = -(-count // 10)
 
     def between(low: int, high: int) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""A small assembler, which encodes by the instruction table."""
+"""A small RISC-V assembler, with which the D1 and Tensix testbenches build programs in Python.
+
+It takes opcodes from the instruction table in `hw/riscv/isa.py`, and gives a `Program`: a sparse memory image
+and its labels.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -44,11 +48,12 @@ IMMEDIATES = {
 
 @cache
 def rows(xlen: int) -> Mapping[str, Instruction]:
+    """The instruction table for RV32 or RV64, by mnemonic."""
     return {row.name: row for row in instructions(xlen)}
 
 
 def encode(row: Instruction, *operands: int) -> int:
-    """A branch's or jump's last operand is its distance."""
+    """Encodes one instruction. The last operand of a branch or jump is its offset from the PC."""
     names, word = OPERANDS[row.form].split(), row.match
     if len(operands) != len(names):
         raise ValueError(f"{row.name} takes {len(names)} operands, not {len(operands)}")
@@ -64,6 +69,8 @@ def encode(row: Instruction, *operands: int) -> int:
 
 @dataclass(frozen=True)
 class Program:
+    """An assembled program."""
+
     lines: Mapping[int, bytes]
     """Every line of memory that it uses, by address."""
     labels: Mapping[str, int]
@@ -71,6 +78,7 @@ class Program:
     """The bytes that several threads change."""
 
     def image(self, size: int) -> bytearray:
+        """The program as a flat memory of `size` bytes."""
         memory = bytearray(size)
         for address, line in self.lines.items():
             if address >= size:
@@ -80,7 +88,7 @@ class Program:
 
 
 class Assembler:
-    """Puts words at `here`, and moves on. Wherever a label is allowed, it may be defined later."""
+    """Emits words at the location counter, `here`. Labels may be used before they are defined."""
 
     ALIASES: ClassVar[Mapping[str, str]] = {"nop": "addi x0 x0 0", "j": "jal x0", "ret": "jalr x0 0 x1"}
 
@@ -95,13 +103,14 @@ class Assembler:
         self.labels[name] = self.here
 
     def word(self, value: int | Callable[[], int]) -> None:
+        """Emits a word. A callable is evaluated in `program`, once every label is known."""
         if self.here in self._words:
             raise ValueError(f"there is a word at {self.here:#x} already")
         self._words[self.here] = value
         self.here += 4
 
     def op(self, name: str, *operands: int | str) -> None:
-        """A label stands for its distance."""
+        """Emits one instruction. A label as an operand stands for its offset from the PC."""
         row, pc = self.rows[name], self.here
         self.word(lambda: encode(row, *(self.labels[o] - pc if isinstance(o, str) else o for o in operands)))
 
@@ -136,6 +145,7 @@ class Assembler:
         return int(text.removeprefix("x"), 0) if re.match(r"[x-]?\d", text) else text
 
     def program(self, shared: range = range(0)) -> Program:
+        """Resolves the labels, and returns the finished program."""
         lines: dict[int, bytearray] = {}
         for address, word in self._words.items():
             offset = address % LINE_BYTES

@@ -1,7 +1,9 @@
-"""The pieces of a random program that change the flow of control.
+"""The control flow of the constrained-random RISC-V program generator: branches, jumps, loops and calls.
 
-A program is a tree of snippets. A snippet leaves the reserved registers as it found them, and control
-leaves it only at its end, so every program finishes.
+A program is a tree of "snippets", short sequences that each come from one method. A snippet leaves the
+reserved registers as it found them, and control leaves it only at its end, so every program finishes.
+`snippets.py` has the straight-line ones. The `d1_scalar` and `tensix_riscv` testbenches each subclass
+`FlowWriter`.
 """
 
 from abc import ABC, abstractmethod
@@ -19,7 +21,7 @@ DEEPEST_RECURSION = 20
 
 
 class FlowWriter(Writer, ABC):
-    """A subclass adds a chip's own snippets, and lays the program out."""
+    """Emits random control flow. A subclass adds its core's own snippets, and lays the program out."""
 
     JUNK: tuple[str, ...] = ("ecall", "sw 1, 0(0)", "lw 1, 1(0)")
 
@@ -32,7 +34,7 @@ class FlowWriter(Writer, ABC):
 
     @abstractmethod
     def _usual_mix(self) -> Mix:
-        """A function must not loop, recurse or rewrite itself."""
+        """The weight of each snippet. Inside a function, `loop`, `recurse` and `rewrite` must have none."""
 
     def _choose_mix(self) -> None:
         """Each stretch of code favours some snippets, so that units fill up as well as take turns."""
@@ -42,6 +44,7 @@ class FlowWriter(Writer, ABC):
         }
 
     def block(self, most: int) -> None:
+        """Emits from one to `most` snippets, chosen by weight."""
         self._nesting += 1
         for _ in range(self.random.randint(1, most)):
             snippet = self.random.choices(list(self._weights), list(self._weights.values()))[0]
@@ -49,7 +52,7 @@ class FlowWriter(Writer, ABC):
         self._nesting -= 1
 
     def _junk(self) -> None:
-        """What must never run: faults, stores over the entry point, and noise."""
+        """Emits code that must never run: faults, stores over the entry point, and random words."""
         for _ in range(self.random.randrange(3)):
             self.code.text(self.random.choice((*self.JUNK, f".word {self.random.getrandbits(32)}")))
 
@@ -75,7 +78,7 @@ class FlowWriter(Writer, ABC):
         self.code.label(over)
 
     def switch(self) -> None:
-        """Jumps to one of four places, by the data."""
+        """Emits a computed jump to one of four places, chosen by a register's value."""
         self.op("andi", index := self.temporary(), self.source(), 12)
         self.op("auipc", target := self.temporary(index), 0)
         self.op("add", target, target, index)
@@ -109,7 +112,7 @@ class FlowWriter(Writer, ABC):
         self.op("jal", 1, "recursive")
 
     def rewrite(self) -> None:
-        """Swaps an instruction just ahead, which has been fetched, with a spare: perhaps a jump."""
+        """Emits self-modifying code: it swaps a fetched instruction with a spare, perhaps a jump."""
         spare, slot, over = (self.new_label() for _ in range(3))
         self.code.constant(pointer := self.temporary(), spare)
         old = self.temporary(pointer)
@@ -141,6 +144,7 @@ class FlowWriter(Writer, ABC):
         self._junk()
 
     def _library(self) -> None:
+        """Emits the functions that `call` and `recurse` use."""
         self._in_function = True
         self.code.text("empty: ret")
         self._functions.append(("empty", 1))
@@ -154,7 +158,7 @@ class FlowWriter(Writer, ABC):
         self._in_function = False
 
     def _data(self) -> None:
-        """What `base` points at."""
+        """Emits the random data and constants that the register `base` points at."""
         for _ in range(DATA_BYTES // self.bytes + CONSTANTS):
             value = interesting(self.random, self.recipe.xlen)
             for shift in range(0, self.recipe.xlen, 32):
@@ -170,6 +174,7 @@ class FlowWriter(Writer, ABC):
             )
 
     def _repeat(self, thread: int, top: str) -> None:
+        """Emits a thread's body in a loop, counted down in the register `passes`."""
         self.code.label(top)
         self._body(thread)
         self.code.text(f"addi {self.passes}, {self.passes}, -1; beq {self.passes}, 0, 8; j {top}")

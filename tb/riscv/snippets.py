@@ -1,4 +1,9 @@
-"""The pieces of a random program that run straight through, and the choice of their operands."""
+"""The base of the constrained-random RISC-V program generator: straight-line code, and its operands.
+
+A "snippet" is a method that emits a short, self-contained sequence of instructions. Operands are biased
+towards recently written registers, to make hazards, and towards corner values. `generator.py` adds control
+flow.
+"""
 
 from collections import deque
 from dataclasses import dataclass
@@ -14,6 +19,8 @@ DATA_BYTES, CONSTANTS, STACK_BYTES = 128, 48, 512
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """The parameters of a random program."""
+
     threads: int = 1
     length: int = 500
     """Roughly how many instructions each thread's code has."""
@@ -34,7 +41,11 @@ def interesting(random: Random, xlen: int) -> int:
 
 
 class Writer:
-    """Each snippet adds a few instructions to `code`."""
+    """Emits straight-line snippets into `code`.
+
+    Six random registers are reserved: the data pointer `base`, `stack`, the recursion `depth`, `passes`, and
+    two loop `counters`. Random results go only to the others, in `free`.
+    """
 
     def __init__(self, recipe: Recipe, seed: int, code: Assembler) -> None:
         self.recipe, self.random, self.code = recipe, Random(seed), code
@@ -59,6 +70,7 @@ class Writer:
         return deck.pop()
 
     def source(self) -> int:
+        """A register to read, which is often one that was written just now."""
         return self.random.choice(self._recent) if self.random.random() < 0.6 else self.random.randrange(32)
 
     def temporary(self, *taken: int) -> int:
@@ -69,6 +81,7 @@ class Writer:
         return rd
 
     def destination(self, *taken: int) -> int:
+        """A register to write, other than those `taken`. It is occasionally x0."""
         return 0 if self.random.random() < 0.04 else self.temporary(*taken)
 
     def computation(self, row: Instruction, *taken: int) -> int:
@@ -91,6 +104,7 @@ class Writer:
         self.code.word(self.computation(self.row(Unit.ALU), *taken))
 
     def constant(self, *taken: int) -> int:
+        """Emits a load of one of the corner-case constants, and returns its register."""
         rd = self.temporary(*taken)
         self.op(self.load_word, rd, DATA_BYTES + self.bytes * self.random.randrange(CONSTANTS), self.base)
         return rd
@@ -132,7 +146,7 @@ class Writer:
             )
 
     def far_access(self) -> None:
-        """Uses every bit of the offset."""
+        """Emits a load or store whose offset may use every bit of its field."""
         row, offset = self.row(Unit.MEMORY, Form.OFFSET, Form.STORE), self.random.randrange(-2000, 2048)
         self.op("addi", base := self.temporary(), self.base, self.random.randrange(0, 32, row.size) - offset)
         self.op(row.name, self.source() if row.form == Form.STORE else self.destination(), offset, base)

@@ -1,4 +1,8 @@
-"""What the tile engine's testbenches share: a check of `idle`, and the L1 behind an unpacker or a packer."""
+"""Testbench parts for the tile engine: a checker of `idle`, and a bus functional model of L1.
+
+The `tensix_unpack`, `tensix_math` and `tensix_pack` testbenches all use `IdleCheck`. The first and last also
+use `L1`, and the lists of tile formats and rates.
+"""
 
 from collections import deque
 from collections.abc import Sequence
@@ -27,9 +31,10 @@ KINDS = [(FP32, 0), (FP32, 3), (BF16, 0), (BF16, 1), *((format, 0) for format in
 
 
 class IdleCheck:
-    """Once `idle` is high, it and `outputs` must stand still until something moves on one of `wakers`.
+    """Checks that an idle block stays still.
 
-    On those that are also in `offers`, `idle` may fall as soon as a beat is offered.
+    Once `idle` is high, it and the ports in `outputs` must not change until a beat moves on one of the
+    streams in `wakers`. On those that are also in `offers`, `idle` may fall as soon as a beat is offered.
     """
 
     def __init__(
@@ -67,9 +72,10 @@ class Place(NamedTuple):
 
 
 class L1:
-    """Stands for a port of an `sram` that is full of noise, and that responds after `latency` cycles.
+    """A model of one port of L1, filled with random data, which responds after `latency` cycles.
 
-    It holds the block's `refused` to the lines that it refuses.
+    It accepts only `op`, and only at the lines of a placed tile. It answers "broken" lines with a fault, and
+    checks that the block reports each such refusal on `refused`.
     """
 
     def __init__(self, rig: Rig[Any], op: Op) -> None:
@@ -86,8 +92,10 @@ class L1:
         rig.each_cycle(self._step)
 
     def place(self, format: DataFormat, stride: int, address: int | None, broken: float) -> Place:
-        """Sets a tile's lines aside until `settle`, and breaks a share of them. Without an `address`, it
-        picks one at random, with noise in its low bits."""
+        """Reserves a tile's lines until `settle`, and marks a fraction `broken` of them to be refused.
+
+        Without an `address`, it picks one at random, with noise in its low bits.
+        """
         rng, offsets = self._rig.rng, tiles.addresses(0, format, stride)
         start = int(rng.integers(L1_SIZE - offsets.max())) if address is None else address
         where = tiles.addresses(start, format, stride)
@@ -146,7 +154,7 @@ def random_kind(rng: np.random.Generator) -> tuple[DataFormat, int]:
 
 
 def tile_cycles(format: DataFormat, stride: int) -> int:
-    """The longest that a tile may take, among others like it, by the two blocks' pages."""
+    """The most cycles that a tile may take in a stream of its kind, as the two blocks' docs state it."""
     if format in BLOCK_FORMATS:
         return TILE_BEATS + 1
     return 2 * TILE_BEATS if stride else TILE_BYTES[format] // LINE_BYTES

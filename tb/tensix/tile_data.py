@@ -1,4 +1,7 @@
-"""Tiles for the tile engine's testbenches, and their beats."""
+"""Tile stimulus for the `tensix_unpack`, `tensix_math` and `tensix_pack` testbenches.
+
+It generates random tiles of 32-bit words, and splits tiles into beats for a driver or a scoreboard.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ CORNERS = np.array([sign | size for size in (*_SIZES, 0x7FFF_FFFF) for sign in (
 
 
 def hard_words(rng: np.random.Generator, tiles: int) -> Bits:
-    """Tiles aimed at roundings: ties at every bit and their neighbours, carries, and both ends of the range.
+    """Random tiles that stress rounding: ties at every bit, their neighbours, carries, and extreme exponents.
 
     The exponents in a row of a face lie close enough to one another to matter in a block float.
     """

@@ -1,4 +1,8 @@
-"""A client on every port of the SRAM, with each response checked against the model."""
+"""The test environment of the `sram` block: a driver, monitors and a scoreboard on every port.
+
+The tests in this folder queue requests through `Clients`, which checks each response against the reference
+model, `SramModel`. It also has back-door access to the banks, to preload them and to compare them.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -25,7 +29,11 @@ def limit(fixed: int, *, per_port: int = 0, resets: int = 1) -> Any:
 
 
 class Clients:
-    """The model takes each request in the cycle of its handshake, which is the ordering rule under test."""
+    """Drives every port of the SRAM, and checks each response against the reference model.
+
+    The model executes each request in the cycle of its handshake, which is the ordering rule under test.
+    `idle` and `stall` are the fractions of cycles in which a request is withheld and a response is refused.
+    """
 
     def __init__(self, rig: Rig[SramConfig], *, idle: float = 0.2, stall: float = 0.2) -> None:
         self.rig, self.config = rig, rig.config
@@ -42,6 +50,7 @@ class Clients:
             self.requests[port].on_beat(partial(self._commit, port))
 
     def _commit(self, port: int, beat: Beat) -> None:
+        """Executes an accepted request on the model, and gives its response to the port's scoreboard."""
         request = Request(**beat)
         response = self.model.access(port, request)
         self._boards[port].expect(response._asdict(), inputs=request)
@@ -72,6 +81,7 @@ class Clients:
             self.model = SramModel(self.config)
 
     def pace(self, *, idle: float, stall: float) -> None:
+        """Changes the rates of idle cycles and of back-pressure on every port."""
         for source, sink in zip(self.sources, self.sinks, strict=True):
             source.idle, sink.stall = idle, stall
 
@@ -116,6 +126,7 @@ class Clients:
             self.send(port, self.choose(ATOMICS), address, atomic_size=size)
 
     def bits(self, count: int) -> int:
+        """A random number of `count` bits."""
         return int.from_bytes(self.rig.rng.bytes(-(-count // 8)), "little") % 2**count
 
     def choose(self, choices: Sequence[T]) -> T:

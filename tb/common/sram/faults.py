@@ -1,4 +1,8 @@
-"""Bad requests, and errors injected into the banks."""
+"""Error-handling tests of the `sram` block: illegal requests, and ECC error injection.
+
+Bit errors are injected through the back door, into a bank and into the reference model alike. The tests drive
+and check the block through `Clients`, in `clients.py`.
+"""
 
 from itertools import product
 
@@ -23,7 +27,7 @@ def damage(clients: Clients, address: int, *bits: int) -> None:
 
 @case(cycles=limit(2000, per_port=2000))
 async def bad_requests_fault_and_change_nothing(rig: Rig[SramConfig]) -> None:
-    """Each is mixed with good ones, and aims at a line that would show it if it got through."""
+    """Illegal requests alternate with legal ones, and target lines where a stray write would be seen."""
     clients = Clients(rig)
     clients.watch_faults()
     size = rig.config.size
@@ -64,7 +68,7 @@ async def unwritten_words_read_as_zero(rig: Rig[SramConfig]) -> None:
 
 @case(cycles=limit(5000), when=has_ecc)
 async def single_errors_are_corrected(rig: Rig[SramConfig]) -> None:
-    """In each of a codeword's bits. A read leaves the error there; a partial write or atomic removes it."""
+    """Flips each bit of a codeword in turn. A read leaves the error; a partial write or atomic removes it."""
     clients = Clients(rig, idle=0)
     clients.watch_faults()
     [line] = clients.lines(1)
@@ -87,7 +91,7 @@ async def single_errors_are_corrected(rig: Rig[SramConfig]) -> None:
 
 @case(cycles=limit(5000), when=has_ecc)
 async def double_errors_are_detected(rig: Rig[SramConfig]) -> None:
-    """They stop whatever needs the word, spare its neighbours, and go when it is written whole."""
+    """A double error fails every access that needs the word, and no other, until the word is overwritten."""
     clients = Clients(rig, idle=0)
     clients.watch_faults()
     [line] = clients.lines(1)

@@ -1,4 +1,7 @@
-"""The SRAM's latency, throughput, fairness and `idle` output."""
+"""Directed timing tests of the `sram` block: latency, throughput, fair arbitration and `idle`.
+
+They measure cycles with the monitors of `Clients`, in `clients.py`, which checks the data at the same time.
+"""
 
 from itertools import product
 
@@ -61,7 +64,7 @@ async def waiting_for_a_bank_is_bounded(rig: Rig[SramConfig]) -> None:
 
 @case(cycles=limit(500, per_port=1000), when=lambda config: len(config.ports) > 1)
 async def a_stalled_port_blocks_no_other(rig: Rig[SramConfig]) -> None:
-    """Not even with an atomic waiting for the bank that the others use."""
+    """This holds even when the stalled port has an atomic waiting for the bank that the others use."""
     clients = Clients(rig, idle=0, stall=0)
     [line] = clients.lines(1)
     await clients.load([line])

@@ -1,1 +1,7 @@
-"""The testbench of `d1_bridge`."""
+"""The testbench of `d1_bridge`, which gives a host on AXI4 access to the nodes of a mesh.
+
+- `host.py`: the AXI4 master, a bus functional model built on cocotbext-axi.
+- `bursts.py`: a beat-level AXI4 driver, for the bursts that that master does not make.
+- `bench.py`: the modelled nodes on the mesh side, random traffic, and the memory scoreboard.
+- `regression.py`: the tests.
+"""

@@ -1,4 +1,8 @@
-"""The model nodes behind a bridge, and random traffic for them."""
+"""The test environment of `d1_bridge`: modelled nodes, constrained-random traffic and a scoreboard.
+
+The tests in `regression.py` pair a `Bench`, on the bridge's mesh side, with an AXI4 master from `host.py` or
+`bursts.py`.
+"""
 
 from random import Random
 from typing import Any
@@ -17,7 +21,10 @@ HOME = (0, 0)
 
 
 class Bench:
-    """A mesh of up to 3×3 with random memories. `expected` is what AXI says that they hold."""
+    """Puts a modelled mesh of up to 3×3 nodes, with random memory contents, behind the bridge.
+
+    `expected` is the scoreboard: what each node's memory should hold after the AXI writes so far.
+    """
 
     def __init__(self, rig: BridgeRig) -> None:
         config = rig.config
@@ -37,7 +44,10 @@ class Bench:
         assert not self.rig.read("idle"), "idle is high as a flit leaves"
 
     def begin_random(self, host: Host, count: int) -> tuple[list[Any], dict[Any, bytes]]:
-        """Writes to one page of the nodes while it reads the other. Returns the writes, and what to read."""
+        """Starts `count` random accesses, which write one page of the nodes and read the other.
+
+        Returns the pending writes, and each pending read with the data that it should return.
+        """
         random, width = self.random, self.rig.config.data_bytes
         page, node, writes, reads = random.randrange(PAGES), HOME, [], {}
         for _ in range(count):

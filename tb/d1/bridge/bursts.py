@@ -1,4 +1,7 @@
-"""Bursts that cocotbext-axi's master does not make, sent a beat at a time, and what AXI says they do."""
+"""A beat-level AXI4 driver for `d1_bridge`, and a reference model of AXI's burst addressing.
+
+`regression.py` uses them for the bursts that cocotbext-axi's master does not make.
+"""
 
 from dataclasses import dataclass
 from random import Random
@@ -16,6 +19,8 @@ from .host import FIELDS, Channels
 
 @dataclass(frozen=True)
 class Shape:
+    """An AXI burst: its type (FIXED, INCR or WRAP), start address, length, and log2 of the bytes a beat."""
+
     kind: int
     address: int
     beats: int
@@ -47,6 +52,8 @@ def random_shape(random: Random, config: BridgeConfig, pages: int) -> Shape:
 
 
 class RawHost(Channels):
+    """An AXI4 master that drives each of the five channels directly, a beat at a time."""
+
     def __init__(self, rig: Rig[BridgeConfig]) -> None:
         bus: Any = AxiBus.from_prefix(rig.dut, "axi")
         channels = {}
@@ -57,10 +64,12 @@ class RawHost(Channels):
         super().__init__(rig, channels)
 
     def offer(self, channel: str, **fields: int) -> None:
+        """Queues one beat on a channel. Fields are named without the channel's prefix."""
         beat = getattr(axi_channels, f"Axi{channel.upper()}Transaction")
         self.channels[channel].send_nowait(beat(**{channel + name: value for name, value in fields.items()}))
 
     def announce(self, channel: str, node: Node, shape: Shape, tag: int = 0) -> None:
+        """Queues a burst's address beat on `aw` or `ar`, with `tag` as its ID."""
         address = axi_address(self._rig.config, node, shape.address)
         self.offer(channel, id=tag, addr=address, len=shape.beats - 1, size=shape.size, burst=shape.kind)
 

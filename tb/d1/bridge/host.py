@@ -1,4 +1,8 @@
-"""A host on the bridge's AXI port, made of cocotbext-axi's parts."""
+"""A bus functional model of the host: an AXI4 master, built on cocotbext-axi, with protocol monitors.
+
+The `d1_bridge` testbench drives its block with it. The `d1_node` testbench uses it to load programs and to
+read memory and control registers.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -25,9 +29,10 @@ FIELDS = {
 
 
 class Channels:
-    """Each of cocotbext-axi's `channels` pauses in the fraction of cycles that `stall` gives it.
+    """Adds random stalls and a handshake monitor to each of the five AXI channels.
 
-    `monitors` hold every channel to the rule that an offer stays until it is taken.
+    Each of cocotbext-axi's `channels` pauses in the fraction of cycles that `stall` gives it. `monitors`
+    check that a valid beat stays on its channel until it is accepted.
     """
 
     def __init__(self, rig: Rig[Any], channels: Mapping[str, Any]) -> None:
@@ -40,7 +45,7 @@ class Channels:
         self.stall = dict.fromkeys(FIELDS, rate)
 
     def reset(self) -> None:
-        """Call it with `Rig.reset`."""
+        """Resets the monitors. Call it with `Rig.reset`."""
         for monitor in self.monitors.values():
             monitor.reset()
 
@@ -60,7 +65,10 @@ class Channels:
 
 
 class Host(Channels):
-    """cocotbext-axi's master, which takes a node and an address in it."""
+    """cocotbext-axi's master, addressed by a node's coordinates and an address in that node.
+
+    `begin_write` and `begin_read` start an access and return at once; `results` or `succeed` waits for it.
+    """
 
     def __init__(self, rig: Rig[Any], config: BridgeConfig) -> None:
         logging.getLogger(f"cocotb.{rig.dut._name}.axi").setLevel(logging.ERROR)
@@ -81,6 +89,7 @@ class Host(Channels):
         return [event.data for event in begun]
 
     async def succeed(self, begun: Sequence[Any]) -> list[Any]:
+        """Waits for the accesses, checks that each response is OKAY, and returns their results."""
         results = await self.results(begun)
         for result in results:
             assert result.resp == AxiResp.OKAY, f"{result.resp.name} at {result.address:#x}"
@@ -93,8 +102,10 @@ class Host(Channels):
         return (await self.succeed([self.begin_read(node, address, count)]))[0].data
 
     async def set(self, node: Node, name: str, value: int) -> None:
+        """Writes a node's control register, by name."""
         await self.write(node, register_address(REGISTERS[name].offset), value.to_bytes(4, "little"))
 
     async def get(self, node: Node, *names: str) -> list[int]:
+        """Reads a node's control registers, by name."""
         begun = [self.begin_read(node, register_address(REGISTERS[name].offset), 8) for name in names]
         return [int.from_bytes(result.data, "little") for result in await self.succeed(begun)]

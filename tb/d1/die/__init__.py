@@ -1,1 +1,5 @@
-"""The testbench of `d1_die`."""
+"""The testbench of `d1_die`, a mesh of D1 nodes.
+
+`regression.py` holds both the environment and the tests. It puts a small die in the middle of a larger
+system, and models the nodes beyond the die's edges.
+"""

@@ -1,4 +1,9 @@
-"""Runs programs on a node among model nodes, and checks all that it does against the models."""
+"""The test environment of `d1_node`, which every test in this folder builds on.
+
+`Bench` loads a program through the host bridge and starts its threads. While they run, the checkers in
+`checker.py` compare the node's traces with the reference models. At the end it compares the thread status,
+faults and memories.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -34,7 +39,7 @@ SMALLEST_SRAM = 64 * 1024
 def node_case(
     *, cycles: int, when: Callable[[NodeConfig], object] = lambda config: True, smallest: int = SMALLEST_SRAM
 ) -> Any:
-    """A case on the one top, for an SRAM of at least `smallest` bytes."""
+    """Declares a test that runs on `Corner`, in configurations with at least `smallest` bytes of SRAM."""
     return case(
         cycles=with_clearing(cycles),
         when=lambda config: config.sram_size >= smallest and when(config),
@@ -43,9 +48,11 @@ def node_case(
 
 
 class Bench(Tracer):
-    """`load`, `start` and `finish` a program, or `run` it. All loading and reading goes through the bridge.
+    """Runs programs on the node: `load`, `start` and `finish` one, or `run` it.
 
-    `model` does each transfer as it is issued. `others` are the rest of the mesh, as packets leave them.
+    All loading and reading goes through the bridge. There are two models of the mesh. `model` is the
+    reference, which performs each transfer at once when it is issued. `others` plays the other nodes, and
+    changes only as packets reach them. `finish` compares the two.
     """
 
     def __init__(self, rig: NodeRig) -> None:
@@ -80,10 +87,11 @@ class Bench(Tracer):
         rig.monitor("stored").on_beat(self.vector.stored)
 
     def noise(self, *spans: range) -> dict[int, bytes]:
+        """Random contents for each line of `spans`, by address."""
         return {line: self.random.randbytes(LINE_BYTES) for span in spans for line in span[::LINE_BYTES]}
 
     async def load(self, code: Code | Program, *filled: range) -> None:
-        """`filled` are spans of whole lines, which get noise wherever the program has nothing."""
+        """Writes a program into the node. The whole lines in `filled` get random data where it has none."""
         if isinstance(code, Code):
             code.close()
             code = code.program(code.shared)
@@ -98,6 +106,7 @@ class Bench(Tracer):
         )
 
     def expect_start(self, threads: int, entry: int) -> None:
+        """Starts the reference models of the threads whose bits are set, but not the hardware."""
         self.context = replace(self.context, started=self.context.started | threads)
         if not self.any_alive():
             self.context.guard.clear()
@@ -148,6 +157,7 @@ class Bench(Tracer):
         self._check_slots()
 
     async def finish(self) -> None:
+        """Does `settle`, and then compares the program's memory and the other nodes with the model."""
         await self.settle()
         seen = self.others.mesh
         for node in self.peers:
@@ -171,17 +181,21 @@ class Bench(Tracer):
         await self.finish()
 
     async def check_semaphores(self, numbers: Iterable[int]) -> None:
-        """Once all has settled, the model allows only one result for each."""
+        """Runs a program that reads these semaphores. Once all has settled, each has one legal value."""
         code = Code()
         code.text("; ".join(f"addi 1, 0, {number}; sem_read 2, 1" for number in numbers) + "; exit 0")
         await self.run(code)
 
     async def clear(self) -> None:
+        """Pulses the node's `clear` input, and clears the model likewise."""
         await self.pulse("clear", 1)
         self.commands.clear()
 
     async def reset(self) -> None:
-        """Transfers are cut short, so the others are taken as they are. This node must be loaded again."""
+        """Resets the node and the models. The node must be loaded again.
+
+        A reset cuts transfers short, so the reference model adopts the other nodes' state as it stands.
+        """
         await self.rig.reset()
         for part in (self.host, self.others, self.vector):
             part.reset()
@@ -226,6 +240,7 @@ class Bench(Tracer):
 
 
 def _runs(lines: Iterable[int]) -> list[range]:
+    """Merges the addresses of lines into contiguous ranges."""
     runs: list[range] = []
     for line in sorted(lines):
         start = runs.pop().start if runs and runs[-1].stop == line else line

@@ -1,4 +1,8 @@
-"""Holds a whole node's trace to the scalar, vector and network models together."""
+"""Lock-step comparison of a whole `d1_node` with the scalar, vector and network reference models.
+
+It extends the scalar core's checker: each custom instruction that retires is also executed on the vector
+model or the network model. `bench.py` makes a `NodeChecker` for each program that it loads.
+"""
 
 from collections import Counter
 
@@ -15,7 +19,10 @@ from .events import Touched
 
 
 class NodeThread(Thread):
-    """`stop` is the cause, PC and value of the first of its custom instructions to fault."""
+    """The reference model of a thread, which passes custom instructions to the vector and network models.
+
+    `stop` is the cause, PC and value of the first of its custom instructions to fault.
+    """
 
     vector: VectorChecker
     commands: Commands
@@ -44,8 +51,10 @@ class NodeThread(Thread):
 
 
 class NodeThreadChecker(ThreadChecker):
+    """The lock-step checker of one thread, which allows for the imprecise faults of custom instructions."""
+
     def finish(self, status: Status) -> None:
-        """A custom instruction's fault stops the thread wherever it has got to, but short of its exit."""
+        """Checks the final status. A custom instruction's fault may come late, but before the exit."""
         self.advance()
         model = self.model
         assert isinstance(model, NodeThread)
@@ -59,7 +68,7 @@ class NodeThreadChecker(ThreadChecker):
 
 
 class NodeChecker(Checker):
-    """One program, in the memory that `vector` and `commands` keep from one program to the next."""
+    """The checker for one program. `vector` and `commands` keep their state from one program to the next."""
 
     def __init__(
         self,

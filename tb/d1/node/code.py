@@ -1,4 +1,8 @@
-"""Assembles programs that use the D1's own instructions beside RISC-V's."""
+"""The assembler for `d1_node`'s test programs: RISC-V with the D1's vector, DMA and semaphore instructions.
+
+`Code` also has macros that load a 64-bit constant, start a transfer or a descriptor list, and wait on a
+semaphore. The directed tests in this folder and `generator.py` build their programs with it.
+"""
 
 from collections.abc import Sequence
 from itertools import count
@@ -16,7 +20,11 @@ SPARE = (28, 29, 30, 31)
 
 
 class Code(Assembler):
-    """A D1 instruction's operands are written in the table's order. Constants and lists follow the code."""
+    """A node's program under construction.
+
+    A D1 instruction's operands are written in the order of the instruction table. The literal pool and the
+    DMA descriptor lists follow the code.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,6 +44,7 @@ class Code(Assembler):
         return f"_own_{next(self._numbers)}"
 
     def value(self, rd: int, value: int) -> None:
+        """Loads any 64-bit value into `rd`, from the literal pool if it is negative or large."""
         if not 0 <= value < 2**30:
             self.constant(rd, self._constants.setdefault(value % 2**XLEN, self.new_label()))
             self.op("ld", rd, 0, rd)
@@ -45,7 +54,7 @@ class Code(Assembler):
             self.constant(rd, value)
 
     def issue(self, *ops: Op, registers: Sequence[int] = SPARE) -> None:
-        """Sets all the operands first, so that the instructions come together. Each takes two registers."""
+        """Emits `ops` back to back, after code that loads all their operands. Each takes two `registers`."""
         free, words = list(registers), []
         for word, rs1, rs2 in ops:
             row, first, second = lookup(word), free.pop(), free.pop()
@@ -59,7 +68,7 @@ class Code(Assembler):
             self.word(word)
 
     def prepare(self, transfer: Transfer, registers: Sequence[int] = SPARE) -> str:
-        """Does all but start the transfer, and returns the instruction that does."""
+        """Emits the set-up of a transfer, and returns the text of the instruction that starts it."""
         a, b, c, d = registers
         for index, register in enumerate(registers):
             self.value(register, (transfer.encode() >> index * XLEN) % 2**XLEN)
@@ -76,12 +85,13 @@ class Code(Assembler):
             self.issue(step)
 
     def chain(self, transfers: Sequence[Transfer], registers: Sequence[int] = SPARE) -> str:
-        """Starts a list, and returns the label of its first descriptor."""
+        """Emits the start of a descriptor list, and returns the label of its first descriptor."""
         self._lists[label := self.new_label()] = transfers
         self.text(f"li {registers[0]}, {label}; dma_list {registers[0]}, {registers[0]}")
         return label
 
     def wait(self, semaphore: int, count: int = 1, registers: Sequence[int] = SPARE) -> None:
+        """Emits a loop that takes `count` from a semaphore, and sleeps in `wfi` until it can."""
         a, b, taken, *_ = registers
         self.value(a, semaphore)
         self.value(b, count)
@@ -89,10 +99,11 @@ class Code(Assembler):
         self.text(f"{again}: sem_take {taken}, {a}, {b}; bne {taken}, 0, 12; wfi; j {again}")
 
     def descriptor(self, transfer: Transfer, following: int) -> None:
+        """Places a DMA descriptor here, linked to the one at the address `following`."""
         self._data(transfer.encode() | following << DESCRIPTOR["next"].offset, LINE_BYTES)
 
     def close(self) -> None:
-        """Places the constants and the lists so far. A list runs backwards through memory."""
+        """Places the pending constants and descriptor lists here. A list runs backwards through memory."""
         self.here += -self.here % 8
         for value, label in self._constants.items():
             self.label(label)

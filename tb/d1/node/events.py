@@ -1,4 +1,8 @@
-"""Holds the events from which a host finds races, `accessed`, `queued` and `launched`, to the models."""
+"""The scoreboard for `d1_node`'s event ports: `accessed`, `queued` and `launched`.
+
+A host finds data races from these events, so they must report exactly the vector accesses and the transfers
+that the reference models perform. `bench.py` checks them after every program.
+"""
 
 from collections import Counter, defaultdict
 from functools import partial
@@ -13,7 +17,10 @@ Touched = defaultdict[tuple[int, int, int, bool], int]
 
 
 class EventChecker:
-    """The models fill in `touched` and `transfers`, and `check` compares them once the node is idle."""
+    """Collects the node's events, and compares them with the reference models' predictions.
+
+    The models fill in `touched` and `transfers`, and `check` compares them once the node is idle.
+    """
 
     def __init__(self, rig: Rig) -> None:
         self.touched: Touched = defaultdict(int)
@@ -27,7 +34,11 @@ class EventChecker:
         self._touched[beat["thread"], beat["pc"], beat["address"], writes] |= beat["mask"]
 
     def check(self, *, faulted: bool) -> None:
-        """After a fault, a few more accesses may have run, and a list may have launched nothing."""
+        """Compares the events so far, and clears them.
+
+        After a fault only the launches are compared: a few more accesses may have run, and a descriptor list
+        may have launched nothing.
+        """
         launched = Counter(map(_transfer, self._launched))
         assert launched == self.transfers, (
             f"launched {launched - self.transfers} for {self.transfers - launched}"
@@ -48,6 +59,7 @@ class EventChecker:
 
 
 def _transfer(beat: Beat) -> Transfer:
+    """The transfer that a beat of `launched` describes."""
     nodes = Rectangle(*(beat[f"nodes_{corner}"] for corner in Rectangle._fields))
     names = (name for name in Transfer.__dataclass_fields__ if name != "nodes")
     return Transfer(nodes=nodes, **{name: beat[name] for name in names})

@@ -1,4 +1,8 @@
-"""Faults: those that stop a thread, each beside its near miss, and those that the node finds later."""
+"""Directed tests of `d1_node`'s faults: those that stop a thread, and those that the node finds later.
+
+Most are boundary tests. Each faulting transfer or instruction is paired with a "near miss": the closest legal
+one, which must not fault. Such a pair, with its cause, is a `Trial`. The tests run on `bench.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,6 +31,7 @@ Trial = tuple[Cause, Transfer | Op, Transfer | Op]
 
 
 def transfer_trials(config: NodeConfig) -> list[Trial]:
+    """A faulting transfer and its near miss, for each check that the node makes of a transfer."""
     size, far = config.sram_size, Rectangle.at((COLUMNS - 1, ROWS - 1))
 
     def trial(cause: Cause, base: Transfer, **changes: tuple[object, object]) -> Trial:
@@ -54,6 +59,7 @@ def transfer_trials(config: NodeConfig) -> list[Trial]:
 
 
 def instruction_trials(config: NodeConfig) -> list[Trial]:
+    """Faulting network and vector instructions, each with its near miss."""
     size, count = config.sram_size, config.semaphores
     taking = op("sem_take", rs1=5, rs2=LARGEST_COUNT)
     sizing, loading = op("mesh_size"), op("vload", vd=3, rs1=size - LINE_BYTES)
@@ -73,7 +79,10 @@ def instruction_trials(config: NodeConfig) -> list[Trial]:
 
 
 async def run_trials(bench: Bench, trials: Sequence[Trial], thread: int) -> None:
-    """After a fault the thread tries to exit, or else to spin for ever. Each start must forget the last."""
+    """Runs both halves of each trial on `thread`, and checks the cause with which it stops.
+
+    After a fault the program either tries to exit or spins for ever. Each start must clear the last fault.
+    """
     code, size = Code(), bench.config.sram_size
     for number, (_, *steps) in enumerate(trials):
         for name, step in zip(("bad", "good"), steps, strict=True):

@@ -1,4 +1,8 @@
-"""Random transfers, and random programs that mix them with scalar and vector code."""
+"""The constrained-random generator for `d1_node`: DMA transfers, and whole programs.
+
+A program mixes the scalar generator's code with vector instructions, transfers and semaphore operations.
+`regression.py` runs the programs, and `transfers.py` uses `random_transfer` alone.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +29,10 @@ def random_node(random: Random) -> Node:
 
 
 def random_transfer(random: Random, kind: Kind, other: Node, source: range, destination: range) -> Transfer:
-    """Of any shape that fits those spans. Rows may overlap. A multicast's rectangle holds `other`."""
+    """A random transfer between this node and `other`, within the spans `source` and `destination`.
+
+    Its rows may overlap. A multicast's rectangle includes `other`.
+    """
     size = random.choice((0, 1, 8, 63, 64, 65, 128, 256, *random.sample(range(1, 256), 5)))
     rows = random.choice((0, 1, 1, 1, 1, 1, 1, 2, 3, 4))
     strides = [random.choice((0, size, size, 64, 320, random.randrange(320))) for _ in range(2)]
@@ -43,7 +50,9 @@ def random_transfer(random: Random, kind: Kind, other: Node, source: range, dest
 
 
 class NodeGenerator(Generator):
-    """Each thread runs its `ops` once, in order, among scalar snippets and transfers that it waits for.
+    """Generates a random program for all of a node's threads.
+
+    Each thread runs its `ops` once, in order, among scalar snippets and transfers that it waits for.
 
     A thread has three semaphores, and its own scratch space of the arena in every node.
     """
@@ -78,7 +87,7 @@ class NodeGenerator(Generator):
         return self.random.sample(self.free, 4)
 
     def _share(self, thread: int) -> None:
-        """Scalar accesses to the vector code's memory."""
+        """Emits scalar loads and stores to the memory that the thread's vector code uses."""
         self.own.value(base := self.temporary(), self.random.choice(self._arena.scratch(thread)[:-256:8]))
         for _ in range(4):
             row = self.row(Unit.MEMORY, Form.OFFSET, Form.STORE)
@@ -86,6 +95,7 @@ class NodeGenerator(Generator):
             self.op(row.name, register, self.random.randrange(0, 256, row.size), base)
 
     def _send(self, thread: int) -> None:
+        """Emits up to three pushes or multicasts to other nodes."""
         random, scratch, transfers = self.random, self._arena.scratch(thread), []
         for _ in range(random.choice((1, 1, 2, 3))):
             kind, node = random.choice((Kind.PUSH, Kind.MULTICAST)), (random.randrange(1, COLUMNS), HERE[1])
@@ -94,7 +104,7 @@ class NodeGenerator(Generator):
         self._move(transfers, 3 * thread)
 
     def _fetch(self, thread: int) -> None:
-        """From this node, the source is one that nothing changes."""
+        """Emits a transfer into this node. A source in this node is memory that nothing writes."""
         node, scratch = (
             self.random.choice((HERE, *(random_node(self.random),) * 3)),
             self._arena.scratch(thread),
@@ -105,6 +115,7 @@ class NodeGenerator(Generator):
         self._move([replace(transfer, arrived=3 * thread + 1)], 3 * thread + 1)
 
     def _move(self, transfers: list[Transfer], semaphore: int) -> None:
+        """Emits the transfers, singly or as a descriptor list, and then a wait for them on `semaphore`."""
         if len(transfers) > 1 or self.random.random() < 0.2:
             self.own.chain(transfers, self._registers())
         else:
@@ -113,6 +124,7 @@ class NodeGenerator(Generator):
         self.own.wait(semaphore, len(transfers), self._registers())
 
     def _count(self, thread: int) -> None:
+        """Emits semaphore operations and queries of the network."""
         number, amount = 3 * thread + 2, self.random.randrange(200)
         ops = (
             op("sem_add", rs1=number, rs2=amount),

@@ -1,4 +1,8 @@
-"""Memory protection, as the vector pipeline and the transfers meet it."""
+"""Directed tests of memory protection (the "guard") in `d1_node`, for vector accesses and DMA transfers.
+
+Each access to the null region or the read-only region is paired with the closest legal one, which must not
+fault. `tb/d1/scalar/guard.py` tests the same bounds for scalar accesses.
+"""
 
 from dataclasses import replace
 
@@ -22,6 +26,7 @@ SET_BOUNDS = f"""
 
 
 def _trials() -> list[Trial]:
+    """Each protection fault, with an access that raises it and a similar one that does not."""
     start, stop, null = READ_ONLY.start, READ_ONLY.stop, Cause.NULL_POINTER
     rows = replace(PUSH, rows=3, remote=start - 500)
     tile = shape(LINE_BYTES, 2, 16)

@@ -1,7 +1,8 @@
-"""Each cell of the table of order in docs/blocks/d1_vector.md, while other threads fight for the bank.
+"""Directed memory-ordering tests of `d1_node`: each cell of the table of order in docs/blocks/d1_vector.md.
 
-The two accesses touch the same bytes, and are as close as the rules allow. The model runs them one
-after the other, so any other outcome differs from it.
+Each pair of scalar, vector or DMA accesses touches the same bytes, as close together as the rules allow,
+while the other threads contend for the bank. The reference model runs the two in program order, so any
+reordering shows as a mismatch.
 """
 
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ REMOTE = 0x8000
 
 @dataclass(frozen=True)
 class Access:
+    """One access of a pair: assembly `text` for a scalar or vector access, or else a `transfer`."""
+
     text: str
     transfer: Transfer | None = None
     wait: int | None = None
@@ -35,12 +38,20 @@ class Access:
 
 
 class Pairs:
-    """x5 points at the lines, x6 at the last, and x7 and v8 hold what a scalar or vector access writes."""
+    """Emits pairs of conflicting accesses into a program.
+
+    x5 points at the contested lines and x6 at the last of them. x7 and v8 hold the data that a scalar or
+    vector access writes.
+    """
 
     def __init__(self, code: Code) -> None:
         self._code, self._remote = code, REMOTE
 
     def pair(self, earlier: str, later: str, writes: tuple[bool, bool], variety: int) -> None:
+        """Emits an access by the unit `earlier` and then one by `later`.
+
+        `writes` says which of the two write. `variety`, 0 or 1, chooses between two forms of each access.
+        """
         code = self._code
         first, second = (
             self._access(earlier, writes[0], LINES, variety),

@@ -1,4 +1,8 @@
-"""A scalar access beside its thread's unfinished vector accesses: it waits if it must, and only then."""
+"""Directed tests of memory ordering between a thread's scalar and vector accesses in `d1_node`.
+
+A scalar access must wait for its thread's unfinished vector accesses if they conflict, and only then. The
+last test checks that a vector store or a transfer breaks an `lr`/`sc` reservation. They run on `bench.py`.
+"""
 
 from ....hw.config import LINE_BYTES
 from ....hw.d1.dma.packets import Kind

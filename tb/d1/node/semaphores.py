@@ -1,4 +1,7 @@
-"""Semaphores: when they rise, and the threads that sleep on them."""
+"""Directed tests of `d1_node`'s semaphores: when they are incremented, and how threads sleep and wake.
+
+The tests run on `bench.py`. `hammer`, which makes background bank contention, is also used by `order.py`.
+"""
 
 from dataclasses import replace
 
@@ -18,7 +21,10 @@ STOP_HAMMERING = f"addi 1, 0, {STOP_LINE.start}; amoswap.w 2, 1, (1); exit 0"
 
 
 def hammer(bench: Bench, code: Code, victim: int) -> None:
-    """Until thread 0 does `STOP_HAMMERING`, the others keep `victim`'s bank busy. Its code comes next."""
+    """Emits code with which every thread but 0 keeps the bank of the address `victim` busy.
+
+    They loop until thread 0 runs `STOP_HAMMERING`. The caller emits thread 0's code next.
+    """
     sram = bench.config.sram
     lines = [line for line in HAMMERED[::LINE_BYTES] if locate(sram, line)[0] == locate(sram, victim)[0]]
     code.fork(bench.config.threads)

@@ -1,4 +1,8 @@
-"""What every case of `d1_node`'s regression runs on: the south-west node of a mesh, and the host bridge."""
+"""The RTL top level of the `d1_node` testbench: the south-west node of a mesh, joined to a host bridge.
+
+Every test in this folder runs on it. The bridge lets `bench.py` reach the node over AXI4, and the node's east
+and north links lead to modelled nodes.
+"""
 
 from typing import Any
 
@@ -21,7 +25,10 @@ def bridge_config(config: NodeConfig) -> BridgeConfig:
 
 
 class Corner(wiring.Component):
-    """The node's own ports, with `axi` in place of its links to the west and the south."""
+    """A node at `HERE`, with a host bridge on its outer links.
+
+    The node's own ports, with `axi` in place of its links to the west and the south.
+    """
 
     def __init__(self, config: NodeConfig) -> None:
         self._node: Any = Node(config)

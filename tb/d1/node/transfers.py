@@ -1,4 +1,8 @@
-"""Transfers in both directions, under back-pressure."""
+"""Tests of `d1_node`'s DMA engine: constrained-random transfers in both directions, under back-pressure.
+
+`Traffic` is their generator and scoreboard, and they run on `bench.py`. The other tests in this folder share
+the address ranges `SOURCES` and `DESTINATIONS`.
+"""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import replace
@@ -20,7 +24,7 @@ USED = (0, 1, 2, 30, 31)
 
 
 class Traffic:
-    """Makes transfers that do not race, and checks each as its last packet comes to another node."""
+    """Generates race-free transfers, and checks each one's data as its last packet reaches another node."""
 
     def __init__(self, bench: Bench) -> None:
         self._bench, self._next = bench, DESTINATIONS.start
@@ -34,7 +38,7 @@ class Traffic:
         return range(DESTINATIONS.start, self._next + LINE_BYTES)
 
     def transfer(self, kind: Kind, other: Node) -> Transfer:
-        """Its destination is often in the same word as the last one's."""
+        """A random transfer to unused memory, often starting in the word where the previous one ended."""
         random = self._bench.random
         transfer = random_transfer(random, kind, other, SOURCES, range(LONGEST_SPAN))
         start = self._next + random.choice((0, -self._next % LINE_BYTES, random.randrange(LINE_BYTES)))
@@ -61,6 +65,7 @@ class Traffic:
         return code
 
     def incoming(self, count: int) -> list[tuple[Node, Transfer]]:
+        """Random transfers for other nodes to issue to this one, each with its issuer."""
         random = self._bench.random
         return [
             (random.choice(self._bench.peers), self.transfer(random.choice(list(Kind)), HERE))

@@ -1,4 +1,9 @@
-"""Runs programs on the core, and checks all that it does against the model."""
+"""The test environment of `d1_scalar`, which runs programs and checks them against the reference model.
+
+`Bench` joins the trace monitor (`tracer.py`), the lock-step checker (`checker.py`) and the bus functional
+models (`surroundings.py`). It works on either of two top levels: the "block", which is the core with its
+SRAM, or the "core" alone. Tests choose with `on_block` and `on_core`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,16 +27,20 @@ SMALLEST_SRAM = 32 * 1024
 
 
 def on_block(config: ScalarConfig) -> bool:
-    """Each configuration of the regression builds one top. Any other runs on both."""
+    """Whether tests of the core with its SRAM run in this configuration.
+
+    Each configuration of the regression builds only one of the two top levels. Any other runs on both.
+    """
     return config != FULL_PIPELINE and config.sram_size >= SMALLEST_SRAM
 
 
 def on_core(config: ScalarConfig) -> bool:
+    """Whether tests of the core alone run in this configuration."""
     return config != TINY and config.sram_size >= SMALLEST_SRAM
 
 
 def with_clearing(cycles: int) -> Callable[[ScalarConfig | VectorConfig], int]:
-    """A limit that allows for an SRAM with ECC clearing itself after each of a few resets."""
+    """A test's cycle limit, plus the time for an SRAM with ECC to clear itself after a few resets."""
     return lambda config: cycles + 8 * config.ecc * config.sram_size // (LINE_BYTES * config.sram_banks)
 
 
@@ -41,7 +50,7 @@ def _unit(word: int) -> Unit | None:
 
 
 class Bench(Tracer):
-    """`load`, `start` and `finish` a program, or `run` it."""
+    """Runs programs on the scalar core: `load`, `start` and `finish` one, or `run` it."""
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         self.memory = HostMemory(rig) if hasattr(rig.dut, "host_request_valid") else ModelMemory(rig)
@@ -51,6 +60,7 @@ class Bench(Tracer):
         self.context = Context(x=x, y=y, started=0, dispatch_enable=self.everyone)
 
     def disturb(self, rate: float) -> None:
+        """Sets the rate of random stalls from the memory and the coprocessor."""
         self.memory.disturb(rate, self.checker)
         self.coprocessor.stall = min(2 * rate, 0.9)
 

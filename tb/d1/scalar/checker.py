@@ -1,4 +1,9 @@
-"""Holds a core's trace to the model, an instruction at a time."""
+"""Lock-step comparison of the D1's scalar core with its reference model, an instruction at a time.
+
+For each retired instruction it steps the model, and compares the PC, instruction, result and address. It uses
+no simulator itself: `tracer.py` feeds it under cocotb, and `soak.py` from the native engine. The `d1_node`
+testbench extends it.
+"""
 
 from collections import Counter, deque
 from collections.abc import Mapping
@@ -18,6 +23,8 @@ LATE = frozenset(row.name for row in TABLE if row.unit not in (Unit.ALU, Unit.BR
 
 
 class Retired(NamedTuple):
+    """One instruction of the retirement trace."""
+
     cycle: int
     pc: int
     instruction: int
@@ -26,6 +33,8 @@ class Retired(NamedTuple):
 
 
 class Status(NamedTuple):
+    """A thread's status outputs."""
+
     state: State
     cause: Cause
     pc: int
@@ -48,6 +57,7 @@ class ThreadChecker:
         self._history: deque[Retired] = deque(maxlen=6)
 
     def advance(self) -> None:
+        """Steps the model through the retired instructions, up to the first whose result has not yet come."""
         model, registers, queue = self.model, self.model.registers, self.retired
         while queue:
             _, pc, word, value, address = record = queue[0]
@@ -73,7 +83,7 @@ class ThreadChecker:
             self._history.append(queue.popleft())
 
     def finish(self, status: Status) -> None:
-        """The thread has stopped, and the core is idle."""
+        """Checks a thread's final status against the model, once it has stopped and the core is idle."""
         self.advance()
         model = self.model
         if self.retired:
@@ -103,7 +113,7 @@ class ThreadChecker:
 
 
 class Checker:
-    """The model of one run of a program. `names` counts the instructions that have been checked."""
+    """The lock-step checker for one run of a program. `names` counts the instructions checked, by name."""
 
     def __init__(self, program: Program, memory: bytearray, names: Counter[str]) -> None:
         self._program, self._names = program, names
@@ -117,7 +127,7 @@ class Checker:
         self.threads[thread] = ThreadChecker(model, self._names)
 
     def check_memory(self, lines: Mapping[int, bytes]) -> None:
-        """Takes what the hardware holds in the program's lines, once every thread has finished."""
+        """Compares the hardware's `lines` of memory with the model's, once every thread has finished."""
         span = self._program.shared
         for address in self._program.lines:
             got, expected = lines[address], bytes(self.memory[address : address + LINE_BYTES])

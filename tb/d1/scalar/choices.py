@@ -1,4 +1,8 @@
-"""The predictor and the scheduler alone. A program's results do not show what they choose."""
+"""Constrained-random unit tests of the scalar core's branch predictor and issue scheduler.
+
+Their choices change a program's timing but not its results, so lock-step comparison cannot check them. Here
+each is driven alone, and compared with a reference model in every cycle.
+"""
 
 from itertools import accumulate
 from random import Random
@@ -28,6 +32,8 @@ POOL_OF = {
 
 
 class Choosers(wiring.Component):
+    """The top level for these tests: the predictor and the scheduler, side by side and unconnected."""
+
     def __init__(self, config: ScalarConfig) -> None:
         self._parts: dict[str, Any] = {"predictor": Predictor(config), "scheduler": Scheduler(config)}
         super().__init__({name: wiring.Out(part.signature) for name, part in self._parts.items()})
@@ -41,7 +47,11 @@ class Choosers(wiring.Component):
 
 
 def lanes_taken(config: ScalarConfig, first: int, windows: list[list[Unit]]) -> list[list[int]]:
-    """For each thread, the lanes of those of its ready instructions that issue."""
+    """The scheduler's reference model: for each thread, the lanes to which its instructions issue.
+
+    `first` is the thread with the highest priority, and `windows` gives the unit that each of a thread's
+    ready instructions needs.
+    """
     sizes, taken = pools(config), [[] for _ in windows]
     starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
     sizes["slots"] = config.issue_width
@@ -90,7 +100,7 @@ async def each_thread_in_turn_issues_what_still_fits(rig: Rig[ScalarConfig]) -> 
 
 
 def random_word(random: Random) -> int:
-    """Often a transfer, or one bit away from one."""
+    """A random instruction word whose opcode is a branch's or a jump's, or one bit away from that."""
     opcode = random.choice((Opcode.BRANCH, Opcode.BRANCH, Opcode.JAL, Opcode.JALR))
     opcode ^= random.getrandbits(1) << random.randrange(7)
     rd, rs1 = (random.choice((*predictor.LINKS, *random.choices(range(32), k=3))) for _ in range(2))
@@ -98,7 +108,7 @@ def random_word(random: Random) -> int:
 
 
 class Trainer:
-    """Gives the predictor and its model the same fetches and outcomes."""
+    """Drives the predictor and its reference model with the same fetches and branch outcomes."""
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         self._rig = rig
@@ -106,6 +116,7 @@ class Trainer:
         self._resolved: predictor.Outcome | None = None
 
     def resolve(self, thread: int, pc: int, word: int, taken: bool, target: int, valid: bool = True) -> None:
+        """Presents a resolved instruction to the predictor, for the cycle that the next `fetch` runs."""
         self._resolved = (
             predictor.Outcome(thread, pc, predictor.kind_of(word), taken, target) if valid else None
         )
@@ -123,6 +134,7 @@ class Trainer:
         )
 
     async def fetch(self, thread: int, pc: int, words: list[int], follow: bool, flush: int) -> None:
+        """Presents a fetched block for one cycle, and compares the prediction with the model's."""
         rig, expected = self._rig, self._model.predict(thread, pc, words)
         block = {"pc": pc, "words": pack(words, FIELDS.size)}
         for name, value in {**block, "thread": thread, "follow": follow, "flush": flush}.items():

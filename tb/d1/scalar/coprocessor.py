@@ -1,4 +1,8 @@
-"""The core's side of dispatch: credits, what waits for what, and the coprocessor's faults."""
+"""Directed tests of the scalar core's dispatch port, which sends custom instructions to a coprocessor.
+
+They cover credit-based flow control, which instructions wait for which, and faults that the coprocessor
+reports. The coprocessor is the bus functional model in `surroundings.py`.
+"""
 
 from itertools import product
 
@@ -95,6 +99,7 @@ async def one_threads_busy_holds_up_no_other(rig: Rig[ScalarConfig]) -> None:
 
 
 def report(rig: Rig[ScalarConfig], thread: int, cause: Cause, pc: int = 0, value: int = 0) -> None:
+    """Drives a coprocessor fault for `thread` on `dispatch_stop`. `Cause.NONE` withdraws it."""
     for field, content in (("cause", cause), ("pc", pc), ("value", value)):
         rig.write(f"dispatch_stop_{thread}_{field}", content)
 

@@ -1,4 +1,9 @@
-"""Faults are precise, near misses are not faults, and nothing on a wrong path has any effect."""
+"""Directed tests of the scalar core's faults, which run on `bench.py`.
+
+They check that every fault is precise and stops only its own thread, and that no instruction on a
+mispredicted path has any effect. "Near misses" are legal instructions just inside each limit, which must not
+fault.
+"""
 
 from dataclasses import replace
 
@@ -17,7 +22,7 @@ BYSTANDER = "addi x8, x0, 8; addi x8, x8, -1; mul x9, x8, x8; bne x8, x0, -8; ex
 
 
 def faults(size: int) -> list[tuple[str, Cause, int | None]]:
-    """Sources that fault at `here`, each with its cause and value. None stands for `here` + 6."""
+    """Sources that fault at the label `here`, each with its cause and value. None stands for `here` + 6."""
     table: list[tuple[str, Cause, int | None]] = [
         ("here: ecall", Cause.ECALL, 0),
         ("sw x9, 8(x8); here: ebreak", Cause.EBREAK, 0),
@@ -59,7 +64,10 @@ def faults(size: int) -> list[tuple[str, Cause, int | None]]:
 
 
 async def run_one_among_bystanders(bench: Bench, thread: int, source: str, rest: str = "") -> int:
-    """Returns the address of `here`."""
+    """Runs `source` on `thread`, and checks that the other threads finish a harmless loop meanwhile.
+
+    Returns the address of the label `here`.
+    """
     sources = [BYSTANDER] * bench.config.threads
     sources[thread] = f"{PROLOGUE}; {source}; {AFTERMATH}"
     program = assemble(*sources, rest=f".org {DATA}; .word 5; {rest}")
@@ -70,6 +78,7 @@ async def run_one_among_bystanders(bench: Bench, thread: int, source: str, rest:
 
 
 async def faults_are_precise(rig: Rig[ScalarConfig]) -> None:
+    """Runs every faulting source, and checks the cause, PC and value. Both top levels share this body."""
     bench, size, threads = Bench(rig), rig.config.sram_size, rig.config.threads
     for number, (source, cause, value) in enumerate(faults(size)):
         here = await run_one_among_bystanders(bench, number % threads, source)

@@ -1,4 +1,9 @@
-"""Seeded random programs. Each thread has its own code and data, and they share functions and a few words."""
+"""The constrained-random program generator for the D1's scalar core.
+
+It lays out a multithreaded program from the snippets in `snippets.py` and `tb/riscv`. Each thread has its own
+code and data, and they share functions and a few words. `regression.py` and `soak.py` run the programs, and
+the `d1_node` testbench extends the generator.
+"""
 
 from ....hw.config import LINE_BYTES
 from ...riscv.generator import Mix
@@ -8,7 +13,7 @@ from .snippets import COUNTER, SHARED, Recipe, Writer
 
 
 class Generator(Writer):
-    """Lays the program out."""
+    """Lays out a program: the entry jump table, the shared words, the functions, and then each thread."""
 
     def program(self) -> Program:
         code = self.code
@@ -34,6 +39,7 @@ class Generator(Writer):
         }
 
     def _thread(self, thread: int) -> None:
+        """Emits a thread's stack, data and code. The code ends by storing every register."""
         code, top = self.code, self.new_label()
         code.here += -code.here % LINE_BYTES
         for _ in range(STACK_BYTES // 4):

@@ -1,4 +1,8 @@
-"""Memory protection: each bound to the byte, and how long the bounds last."""
+"""Directed tests of memory protection (the "guard") in the scalar core, which run on `bench.py`.
+
+They probe the null region, the read-only region and the stack limit to the byte, and check when the bounds
+are cleared. `NEAR_MISSES` is code that stays just inside every bound, and must not fault.
+"""
 
 from ....hw.config import ScalarConfig
 from ....hw.d1.scalar.ports import Cause, State
@@ -60,6 +64,7 @@ NEAR_MISSES = f"""
 
 
 async def bounds_are_exact(rig: Rig[ScalarConfig]) -> None:
+    """Runs each of `FAULTS`, and then `NEAR_MISSES`. Both top levels share this body."""
     bench = Bench(rig)
     for number, (source, cause, value) in enumerate([*FAULTS, (NEAR_MISSES, Cause.NONE, 0)]):
         thread = number % rig.config.threads

@@ -1,4 +1,8 @@
-"""The pieces of a random program that only the D1 runs: atomics, CSRs, and what its threads share."""
+"""The D1's additions to the random program generator in `tb/riscv`: atomics, CSRs and shared memory.
+
+A "snippet" is a method that emits a short, self-contained sequence of instructions. `generator.py` chooses
+among them by weight, and lays the program out.
+"""
 
 from ....hw.config import LINE_BYTES
 from ....hw.d1.scalar.ports import Csr
@@ -15,6 +19,8 @@ COUNTER, LOCK, GUARDED = SHARED.start + 24, SHARED.start + 32, SHARED.start + 40
 
 
 class Writer(FlowWriter):
+    """The snippets that only the D1's core can run."""
+
     code: Assembler
     JUNK = (*FlowWriter.JUNK, "amoadd.w 1, 1, (0)", "exit 0", "csrrwi 0, console, 7")
 
@@ -22,7 +28,7 @@ class Writer(FlowWriter):
         super().__init__(recipe, seed, Assembler(recipe.xlen))
 
     def ordered(self, name: str, *operands: int) -> None:
-        """An atomic, with any aq and rl."""
+        """Emits an atomic instruction with random `aq` and `rl` bits."""
         self.code.word(encode(self.code.rows[name], *operands) | self.random.randrange(4) << 25)
 
     def atomic(self) -> None:
@@ -57,7 +63,7 @@ class Writer(FlowWriter):
             self.op(random.choice(("csrrs", "csrrc", "csrrsi", "csrrci")), self.destination(), number, 0)
 
     def nap(self) -> None:
-        """Wakes itself, and then waits."""
+        """Emits a wake of the thread itself and then a `wfi`, which therefore does not sleep for good."""
         self.op("csrrs", number := self.temporary(), Csr.MHARTID, 0)
         self.op("addi", bit := self.temporary(number), 0, 1)
         self.op("sll", bit, bit, number)
@@ -65,6 +71,7 @@ class Writer(FlowWriter):
         self.op("wfi")
 
     def contend(self) -> None:
+        """Emits an atomic on a word that all the threads share."""
         while (row := self.row(Unit.MEMORY, Form.ATOMIC)).name.startswith("sc"):
             pass
         self.op("addi", pointer := self.temporary(), 0, self.random.choice(CONTENDED[row.name[-1]]))

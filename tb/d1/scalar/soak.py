@@ -1,4 +1,8 @@
-"""Random programs on the block in the native engine, which is much quicker than cocotb."""
+"""The soak test of `d1_scalar`: random programs in lock-step with the reference model.
+
+It uses the regression's generator and checker, but on the native engine, which is much quicker than cocotb.
+`tests/hw/test_scalar_soak.py` calls it.
+"""
 
 from collections import Counter
 from random import Random
@@ -34,6 +38,7 @@ def soak(config: ScalarConfig, instructions: int) -> Counter[str]:
 
 
 def _run(config: ScalarConfig, design: Design, seed: int, names: Counter[str]) -> None:
+    """Generates the program for `seed`, runs it to its end, and checks its trace, status and memory."""
     random, threads = Random(seed), range(config.threads)
     length = random.choice((100, 400, 1500))  # From well inside the instruction cache to far beyond it.
     program = generate(Recipe(threads=len(threads), length=length, passes=6000 // length, custom=False), seed)
@@ -77,6 +82,7 @@ def _run(config: ScalarConfig, design: Design, seed: int, names: Counter[str]) -
 
 
 def _follow(checker: Checker, engine: Engine, retires: list[str], completes: list[str]) -> None:
+    """Drains the engine's recorded trace into the checker, in retirement order."""
     retired, completed = (
         np.concatenate([engine.drain(NODE, stream) for stream in streams]) for streams in (retires, completes)
     )

@@ -1,4 +1,8 @@
-"""What the core is joined to: its memory, a model or the real one, and a model coprocessor."""
+"""Bus functional models of what the scalar core connects to: memory, a host and a coprocessor.
+
+`bench.py` uses `ModelMemory` when the core is tested alone, and `HostMemory` when it has its real SRAM. The
+`d1_vector` testbench uses `HostMemory` too.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -19,7 +23,10 @@ WHOLE_LINE = 2**LINE_BYTES - 1
 
 
 class ModelMemory:
-    """Serves `ScalarCore`'s ports. A read of a word or line in `damaged` reports an uncorrectable error."""
+    """A memory model that answers `ScalarCore`'s data and instruction ports.
+
+    A read of a word or line in `damaged` reports an uncorrectable error.
+    """
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         self._rig, self._model = rig, SramModel(rig.config.sram)
@@ -56,7 +63,7 @@ class ModelMemory:
 
 
 class HostMemory:
-    """Reaches the block's own SRAM through `host`."""
+    """Drives the block's `host` port, to load and read its real SRAM and to make bank contention."""
 
     def __init__(self, rig: Rig[ScalarConfig] | Rig[VectorConfig]) -> None:
         self._rig, self._random = rig, Random(int(rig.rng.integers(2**32)))
@@ -73,7 +80,7 @@ class HostMemory:
         self._rate, self._checker = rate, checker or self._checker
 
     def forget(self) -> None:
-        """After a reset."""
+        """Drops the requests in flight. Call it after a reset."""
         self._sent.clear()
 
     async def load(self, lines: Mapping[int, bytes]) -> None:
@@ -115,9 +122,10 @@ class HostMemory:
 
 
 class Coprocessor:
-    """Takes up to three of each thread's instructions a cycle, but rests in a fraction `stall` of them.
+    """A bus functional model of the coprocessor, which records what the core dispatches and answers queries.
 
-    It returns their credits at once, and if it stalls at all it then stays busy for a few cycles.
+    It consumes up to three of each thread's instructions a cycle, but pauses in a fraction `stall` of the
+    cycles. It returns their credits at once. If `stall` is not zero, it may then stay busy for a few cycles.
     """
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
@@ -134,7 +142,7 @@ class Coprocessor:
         rig.each_cycle(self._work)
 
     def forget(self) -> None:
-        """After a reset."""
+        """Drops all queued work. Call it after a reset."""
         for thread, queue in enumerate(self.held):
             queue.clear()
             self.busy[thread] = 0

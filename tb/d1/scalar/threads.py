@@ -1,4 +1,8 @@
-"""Starting, sleeping, waking and reserving."""
+"""Directed tests of thread control in the scalar core, which run on `bench.py`.
+
+They cover starting and restarting a thread, sleeping in `wfi` and waking, `lr`/`sc` reservations, and the
+`idle` output.
+"""
 
 from ....hw.common.sram.protocol import Op
 from ....hw.config import LINE_BYTES, ScalarConfig
@@ -18,7 +22,7 @@ def with_two_threads(config: ScalarConfig) -> bool:
 
 
 async def assert_rests(bench: Bench) -> None:
-    """Once `idle` is high, it stays so, and no status or counter moves."""
+    """Waits for `idle`, and checks that it stays high and that no status or counter changes."""
     rig = bench.rig
 
     def outputs() -> object:

@@ -1,4 +1,8 @@
-"""The stall table's costs and counters, and the core's widths."""
+"""Directed timing tests of the scalar core: the documented cost of each stall, and the issue widths.
+
+They time short loops from the retirement trace, and check that each kind of stall goes to its own performance
+counter. `bench.py` checks the programs' results as usual.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -17,14 +21,14 @@ PASSES = 12
 
 
 def is_full_width(config: ScalarConfig) -> bool:
-    """The default pipeline, with caches that hold these programs."""
+    """Whether this is the default pipeline, with caches that are large enough for these programs."""
     sizes = {name: getattr(FULL_PIPELINE, name) for name in ("icache_size", "btb_entries", "sram_size")}
     same_pipeline = replace(config, sram_banks=FULL_PIPELINE.sram_banks, **sizes) == FULL_PIPELINE
     return same_pipeline and all(getattr(config, name) >= least for name, least in sizes.items())
 
 
 def looped(body: str, passes: int = PASSES, name: str = "top") -> str:
-    """x8 points at data, x9 is 1, and x31 counts down to 0."""
+    """The source of a loop around `body`, in which x8 points at data, x9 is 1, and x31 counts down to 0."""
     return f"""
         li x8, {DATA}; addi x9, x0, 1; addi x31, x0, {passes}
         {name}: addi x31, x31, -1; {body}; bne x31, x0, {name}; exit x0
@@ -32,20 +36,27 @@ def looped(body: str, passes: int = PASSES, name: str = "top") -> str:
 
 
 class Stopwatch(Bench):
-    """Puts each program at a new address, because the predictor remembers earlier ones."""
+    """A bench that measures the cycles between two instructions.
+
+    Puts each program at a new address, because the predictor remembers earlier ones.
+    """
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
         super().__init__(rig)
         self._origins = count(DATA + 0x1000, 0x80)
 
     async def cost(self, source: str, setup: str = "") -> int:
-        """The empty cycles between `a` and `b` in a loop's last pass. A division lets the queues fill."""
+        """The empty cycles between the labels `a` and `b` of `source`, in the last pass of a loop.
+
+        A division before it lets the instruction queues fill.
+        """
         body = f"{setup}; div x30, x9, x9; csrrw x0, mscratch, x30; {source}"
         await self.run(assemble(f"j new; .org {next(self._origins)}; new: {looped(body, 3)}", rest=REST), 1)
         return self.cycles_at("b")[-1] - self.cycles_at("a")[-1] - 1
 
 
 async def costs_are_the_tables(bench: Stopwatch, *more: tuple[str, int]) -> None:
+    """Checks the stall costs that both top levels share. `more` adds instructions, each with its cost."""
     use = "b: add x11, x10, x10"
     for source, expected in (
         (f"a: addi x10, x9, 1; {use}", 0),

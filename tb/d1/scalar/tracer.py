@@ -1,4 +1,7 @@
-"""Follows a scalar core's trace and status, whichever block the core is in."""
+"""The monitor of a D1 scalar core's trace and status ports, which feeds the lock-step checker.
+
+It is the base class of the benches of both `d1_scalar` and `d1_node`, which have the same trace ports.
+"""
 
 from collections import Counter
 from operator import itemgetter
@@ -14,7 +17,10 @@ FIRST_NOW = 0xFEDC_BA98_0000_0000
 
 
 class Tracer:
-    """Feeds `checker`, and drives `now`. `trace` has what each thread has retired."""
+    """Passes each retired instruction and late result to `checker`, and drives the time input, `now`.
+
+    `trace` keeps what each thread has retired, and `printed` its console output.
+    """
 
     def __init__(self, rig: Rig[Any]) -> None:
         self.rig, self.config = rig, rig.config
@@ -43,6 +49,7 @@ class Tracer:
         return any(self.state(n) in (State.RUNNING, State.SLEEPING) for n in range(self.config.threads))
 
     def lost(self) -> Counter[Stall]:
+        """The performance counters of lost issue slots, by cause of stall."""
         return Counter({stall: self.rig.read(f"counters_lost_{stall.name.lower()}") for stall in Stall})
 
     def cycles_at(self, label: str, thread: int = 0) -> list[int]:
@@ -55,6 +62,7 @@ class Tracer:
         self.rig.write(port, 0)
 
     def _check_slots(self) -> None:
+        """Checks that every issue slot was counted, either as a retired instruction or as lost."""
         rig = self.rig
         retired = sum(self.status(thread).retired for thread in range(self.config.threads))
         lost, cycles = self.lost().total(), rig.read("counters_cycles")
@@ -63,7 +71,7 @@ class Tracer:
         )
 
     def _watch(self, thread: int, record: Retired) -> None:
-        """Sees each instruction as it retires."""
+        """A hook for subclasses, called with each instruction as it retires."""
 
     def _follow(self) -> None:
         rig, retiring, completing = self.rig, self._retiring, self._completing

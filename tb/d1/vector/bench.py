@@ -1,4 +1,8 @@
-"""Runs programs on the vector pipeline, and checks all that it does against the model."""
+"""The test environment of `d1_vector`, which every test in this folder builds on.
+
+`Bench` joins the instruction driver (`dispatcher.py`), the scoreboard (`checker.py`), a random program
+generator for each thread (`generator.py`), and a driver on the SRAM's host port.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,7 +32,7 @@ def with_two_contexts(config: VectorConfig) -> bool:
 
 
 class Bench:
-    """`load` memory, `start` threads, `send` them instructions, and let them `settle`."""
+    """Runs programs: `load` memory, `start` threads, `send` them instructions, and let them `settle`."""
 
     def __init__(self, rig: Rig[VectorConfig]) -> None:
         self.rig, self.config = rig, rig.config
@@ -48,7 +52,11 @@ class Bench:
         rig.monitor("stored").on_beat(self.checker.stored)
 
     def disturb(self, rate: float, gaps: float = 0) -> None:
-        """`rate` is how often the host takes a bank, and how often `result` is refused."""
+        """Sets the random stalls.
+
+        `rate` is how often the host takes a bank, and how often `result` is refused. `gaps` is how often a
+        dispatch lane is left empty.
+        """
         self.memory.disturb(rate)
         self.rig.sink("result", stall=rate)
         self.dispatcher.gaps = gaps
@@ -80,6 +88,7 @@ class Bench:
         await self.run(*[loads] * len(self.contexts))
 
     def program(self, thread: int, length: int) -> list[Op]:
+        """A random program of about `length` instructions, for a thread that has just started."""
         return self._generators[thread].program(length)
 
     def send(self, thread: int, ops: Iterable[Op]) -> None:
@@ -123,7 +132,7 @@ class Bench:
             assert counted == counts, f"the counters are {counted}, not {counts}"
 
     async def reset(self) -> None:
-        """Afterwards memory must be loaded again, because stores were cut short."""
+        """Resets the block and the models. Memory must be loaded again, because stores were cut short."""
         self.disturb(0)
         await self.rig.reset()
         self.memory.forget()

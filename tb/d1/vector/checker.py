@@ -1,4 +1,9 @@
-"""Holds the vector pipeline's `written` and `stored` traces to the model. It needs no simulator."""
+"""The scoreboard of the D1's vector pipeline: its register writes and stores against the reference model.
+
+It takes the instructions and the beats of the `written` and `stored` traces from its caller, and needs no
+simulator. Both the `d1_vector` and the `d1_node` testbench use it. It also collects functional coverage of
+the instruction variants in `ops.py`.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Mapping
@@ -20,6 +25,8 @@ Place = int | str
 
 
 class Expected(NamedTuple):
+    """A register write or a stored line that the model predicts."""
+
     number: int
     """The instruction's, among its thread's."""
     value: int | Line
@@ -32,7 +39,10 @@ def _spell(value: int | Line) -> str:
 
 
 class ThreadTrace:
-    """A thread since its start. The model and the hardware may each be ahead of the other."""
+    """One thread's expected and observed writes since its start, matched in order for each destination.
+
+    The model and the hardware may each be ahead of the other.
+    """
 
     def __init__(self, number: int, model: VectorContext, covered: set[Variant]) -> None:
         self.number, self.model, self._covered = number, model, covered
@@ -79,9 +89,11 @@ def _name(place: Place) -> str:
 
 
 class VectorChecker:
-    """Give it each thread's `start`, its instructions in order, every beat of the traces, and its `finish`.
+    """Checks every thread of a vector pipeline against its reference model.
 
-    Threads must not race for memory or accumulator sets, because each instruction runs as it is given.
+    Give it each thread's `start`, its instructions in order, every beat of the traces, and its `finish`.
+    Threads must not race for memory or accumulator sets, because the model runs each instruction as it is
+    given.
     """
 
     def __init__(self, config: VectorConfig, memory: bytearray) -> None:
@@ -110,7 +122,10 @@ class VectorChecker:
         self._trace(beat).see(MEMORY, Line(beat["address"], beat["mask"], beat["data"] & enabled))
 
     def finish(self, thread: int) -> None:
-        """The thread is no longer busy. What it stored after a late fault goes into the model's memory."""
+        """Checks that a thread that is no longer busy made every write that the model did, and no others.
+
+        After a fault in `LATE_CAUSES`, extra writes are allowed, and extra stores go into the model's memory.
+        """
         trace = self.threads[thread]
         assert trace.finished == len(trace.ops), (
             f"thread {thread}'s last instruction here never finished{trace.history(trace.finished)}"

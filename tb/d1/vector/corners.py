@@ -1,4 +1,8 @@
-"""What random programs seldom reach: each flag from one element alone, and the host's atomics."""
+"""Directed tests of `d1_vector` for corner cases that the random programs seldom reach.
+
+One gives a fused multiply-add every combination of special FP32 values, and reads the exception flags after
+each. The other tries every atomic on the host port. Both run on `bench.py`.
+"""
 
 from itertools import product
 

@@ -1,4 +1,9 @@
-"""The memory that vector programs work on: constants from the corners of arithmetic, and scratch space."""
+"""Operand data for the vector pipeline's tests, and the map of the memory that holds it.
+
+The "arena" is the region of SRAM that a test uses. It has read-only "pools" of random constants, biased
+towards the corner cases of arithmetic, and scratch space for each thread. The `d1_vector` and `d1_node`
+testbenches both use it.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,7 +21,10 @@ REACH = 200
 
 
 def _float(random: Random, exponent: int, bits: int = 32) -> int:
-    """FP32, or its top half. Many fractions are short, or next to a tie at some narrower width."""
+    """Random FP32 bits with this exponent field, or their top half if `bits` is 16.
+
+    Many fractions are short, or next to a rounding tie at some narrower width.
+    """
     width = FP32.fraction_bits
     noise, cut = (
         random.getrandbits(width),
@@ -76,7 +84,7 @@ class Arena:
         return range(self.base, self.scratch(self.threads).start)
 
     def lines(self, seed: int) -> dict[int, bytes]:
-        """What it first holds, by address."""
+        """The arena's random initial contents, by line address."""
         random, lines = Random(seed), {}
         for address in self.span[::LINE_BYTES]:
             own = [name for name in POOLS if address in self.pool(name)]

@@ -1,4 +1,8 @@
-"""Stands in for the scalar core: it dispatches under the credit rules, and checks what comes back."""
+"""A bus functional model of the scalar core, which drives `d1_vector`'s dispatch port.
+
+It sends each thread's instructions under credit-based flow control, and checks what comes back: credits,
+`busy`, faults, query results and `idle`. `bench.py` owns one.
+"""
 
 from collections import Counter, deque
 from operator import itemgetter
@@ -17,7 +21,7 @@ NO_STOP: tuple[Cause, int, int] = (Cause.NONE, 0, 0)
 
 
 class Sender:
-    """A thread of the scalar core, since its start."""
+    """One thread's queue of unsent instructions and its credit count, since its start."""
 
     def __init__(self) -> None:
         self.waiting: deque[Op] = deque()
@@ -52,16 +56,17 @@ class Dispatcher:
             rig.each_cycle(observer)
 
     def forget(self) -> None:
-        """After a reset."""
+        """Drops every thread, and zeroes the expected counts. Call it after a reset."""
         self.senders.clear()
         self.counts = Counter()
 
     def stop(self, thread: int) -> tuple[Cause, int, int]:
+        """The fault that the pipeline reports for `thread`: its cause, PC and value."""
         cause, pc, value = (self._rig.read(f"stop_{thread}_{field}") for field in ("cause", "pc", "value"))
         return (Cause(cause), pc, value) if cause else NO_STOP
 
     def _watch(self) -> None:
-        """Holds `credits`, `busy` and `stop` to their contracts."""
+        """Checks the protocol of `credits`, `busy` and `stop` in this cycle."""
         credits, busy = self._rig.read("credits"), self._rig.read("busy")
         for thread in range(THREADS):
             returned, is_busy, sender = (
@@ -122,6 +127,7 @@ class Dispatcher:
 
 
 def _counted(each: Op) -> Counter[str]:
+    """What one instruction should add to the performance counters."""
     function = (row := decode(each.word)) and row.function
     units = {
         "issued": True,

@@ -1,4 +1,8 @@
-"""Each fault of the vector pipeline, its near misses, and the restart after it."""
+"""Tests of `d1_vector`'s faults, and of restarting a thread after one. They run on `bench.py`.
+
+They cover illegal instructions, bad formats, threads with no vector context, accesses out of range and ECC
+errors. Accesses are tried on both sides of each end of memory, so that a false fault is caught as well.
+"""
 
 from itertools import product
 from random import Random
@@ -23,6 +27,7 @@ ILLEGAL = Op(TABLE["vfadd"].match ^ FIELDS["size"].mask)
 
 
 def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
+    """Short instruction sequences that fault, each with its cause."""
     end, sets = config.sram_size, range(config.sets, 1 << FIELDS["set"].width)
     fp16, shp = (
         op("vformat", format=n, rs1=join(FORMAT_ENTRY, type=n, rounding=1, bias=9 * n)) for n in (2, 5)
@@ -136,7 +141,10 @@ async def only_a_few_instructions_run_after_the_sram_refuses_a_line(rig: Rig[Vec
 
 
 def at_an_end(row: Instruction, size: int, end: int, excess: int, random: Random) -> list[Op]:
-    """An access whose first or last few elements reach `excess` bytes past `end`. The rest take no part."""
+    """A sequence with an access whose first or last active elements reach `excess` bytes past `end`.
+
+    `end` is 0 or the size of memory. The access's other elements are masked off or outside its window.
+    """
     format = (CFLOAT8, BF16, Format.FLOAT32.value, Format.UHP.value)[size]
     width = FORMATS[Format(format)].bits // 8 if "format" in row.operands else 1 << size
     count = min(

@@ -1,4 +1,9 @@
-"""Random vector programs, dense in hazards. They never fault, and no thread's results depend on another's."""
+"""The constrained-random program generator for the D1's vector pipeline.
+
+Its programs are dense in register and memory hazards. They never fault, and no thread's results depend on
+another's. It draws from a shuffled list of every instruction variant in `ops.py`, so that all are covered.
+The `d1_vector` and `d1_node` testbenches both use it.
+"""
 
 from collections import deque
 from random import Random
@@ -48,7 +53,7 @@ COMMON = (
 
 
 class Generator:
-    """One thread's programs. Of the accumulator sets, it has every `vector_threads`th."""
+    """Generates one thread's programs. The thread owns every `vector_threads`th accumulator set."""
 
     def __init__(self, config: VectorConfig, thread: int, arena: Arena, seed: int) -> None:
         self._random, self._arena, self._scratch = Random(seed), arena, arena.scratch(thread)
@@ -62,9 +67,9 @@ class Generator:
         self._ops: list[Op] = []
 
     def program(self, length: int) -> list[Op]:
-        """For a thread that has just started: it defines every register, then runs about `length` more.
+        """A program for a thread that has just started: a load of each register, and about `length` more.
 
-        No variant has a second turn until all have had one, which takes about 2,500 instructions.
+        The shuffled list repeats no variant until all have been drawn, which takes about 2,500 instructions.
         """
         random, self._ops, self._formats = self._random, [], list(FIRST_ENTRIES)
         for vd in range(REGISTERS):
@@ -82,7 +87,7 @@ class Generator:
         self._ops.append(op(name, **operands))
 
     def _run(self, variant: Variant) -> None:
-        """The instruction, straight after what sets its state and its operands."""
+        """Emits one instruction of this variant, straight after those that set up its state and operands."""
         random, row = self._random, TABLE[variant.name]
         operands = {name: self._operand(name) for name in row.operands if name != "rd"} | dict(
             variant.choices
@@ -130,13 +135,14 @@ class Generator:
         return self._registers[-1]
 
     def _refresh(self, registers: list[int], pools: tuple[str, ...], chance: float) -> None:
-        """Without fresh data, every register would decay to NaNs or zeros."""
+        """Reloads each of `registers` with this `chance`. Otherwise they would all decay to NaNs or zeros."""
         for vd in registers:
             if self._random.random() < chance:
                 pool = self._arena.pool(self._random.choice(pools))
                 self._emit("vload", vd=vd, rs1=self._random.choice(pool[:-LINE_BYTES:8]), size=2)
 
     def _entry(self, type: Format, rounding: Rounding, taken: list[int]) -> int:
+        """The number of a format-table entry with this type and rounding. A new one avoids those `taken`."""
         random = self._random
         fitting = [number for number, entry in enumerate(self._formats) if entry[:2] == (type, rounding)]
         if fitting and random.random() < 0.6:
@@ -148,6 +154,7 @@ class Generator:
         return number
 
     def _set(self, function: Setting) -> None:
+        """Emits a write of a random value to the mask, length, seed, window or format table."""
         random, wild = self._random, interesting(self._random, XLEN)
         if function is Setting.FORMAT:
             self._entry(random.choice(list(Format)), random.choice(list(Rounding)), [])
@@ -201,7 +208,7 @@ class Generator:
         operands["rs1"] = self._wrapped(self._address(legal, width) - LINE_BYTES * operands.get("lines", 0))
 
     def _address(self, legal: range, width: int) -> int:
-        """Often one that overlaps a recent access, or only just misses it."""
+        """An address in `legal`, often one that overlaps a recent access or only just misses it."""
         random = self._random
         near = random.choice(self._addresses) + random.choice(
             (0, 0, 64, -64, 63, -63, random.randint(-130, 260))
@@ -213,4 +220,5 @@ class Generator:
         return address
 
     def _wrapped(self, value: int) -> int:
+        """`value`, sometimes with random bits added above its low 32."""
         return value + (self._random.choice((0, self._random.getrandbits(32))) << 32)

@@ -1,4 +1,9 @@
-"""Vector instructions with their scalar operands, and the variants of them that a regression must run."""
+"""Vector instructions as test stimulus, and the functional coverage bins for them.
+
+Tests build an instruction, with the values of its scalar operands, by calling `op`. `VARIANTS` lists every
+combination of instruction, element size, masking and number format: `generator.py` draws from it, and
+`checker.py` records which have run.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -21,7 +26,7 @@ BF16, CFLOAT8 = Format.BFLOAT16.value, Format.CFLOAT8_143.value
 
 
 class Op(NamedTuple):
-    """What the scalar core dispatches."""
+    """An instruction as the scalar core dispatches it: its word, and the values of rs1 and rs2."""
 
     word: int
     rs1: int = 0
@@ -29,6 +34,7 @@ class Op(NamedTuple):
 
     @property
     def is_query(self) -> bool:
+        """Whether it is a custom-3 instruction, which returns a result to the scalar core."""
         return FIELDS["opcode"].read(self.word) == Opcode.CUSTOM_3
 
     def __str__(self) -> str:
@@ -36,21 +42,23 @@ class Op(NamedTuple):
 
 
 def op(name: str, **operands: int) -> Op:
-    """`rs1` and `rs2` are the registers' values. Other operands that are left out are 0."""
+    """Builds an instruction by name. `rs1` and `rs2` are register values, and omitted operands are 0."""
     row, values = TABLE[name], [operands.pop(register, 0) % 2**XLEN for register in ("rs1", "rs2")]
     return Op(row.encode(**{key: SCALAR_REGISTERS.get(key, 0) for key in row.operands} | operands), *values)
 
 
 def pair(x: int, y: int) -> int:
+    """Packs the scalar operand that gives a window's size, or a padded load's position."""
     return join(PAIR, x=x, y=y)
 
 
 def shape(stride: int, rows: int, columns: int) -> int:
+    """Packs the scalar operand of `mstore`."""
     return join(SHAPE, stride=stride, rows=rows, columns=columns)
 
 
 class Variant(NamedTuple):
-    """A row of the table, with its size and mask bit, and the type and rounding of each format it uses."""
+    """A coverage bin: an instruction, its size and mask bit, and the type and rounding of each format."""
 
     name: str
     choices: tuple[tuple[str, int], ...]
@@ -62,7 +70,7 @@ class Variant(NamedTuple):
 
 
 def format_operands(row: Instruction) -> list[str]:
-    """Those that name an entry which the instruction reads."""
+    """The names of the operands that select an entry of the format table for the instruction to read."""
     return [name for name in row.operands if name.startswith("format") and row.function is not Setting.FORMAT]
 
 
@@ -71,6 +79,7 @@ def _choices(row: Instruction) -> list[str]:
 
 
 def variant(row: Instruction, word: int, table: Sequence[Entry]) -> Variant:
+    """The coverage bin of an instruction word, given the thread's format table."""
     fields = row.fields(word)
     entries = [table[fields[name]] for name in format_operands(row)]
     choices = tuple((name, fields[name]) for name in _choices(row))

@@ -1,4 +1,8 @@
-"""A thread's loads and stores keep their order, however little they overlap."""
+"""A memory-ordering test of `d1_vector`: a thread's loads and stores stay in program order.
+
+It pairs each of `STORES` with each of `LOADS`, placed so that they overlap by only a few bytes at one end.
+The scoreboard in `bench.py` sees any reordering as wrong data.
+"""
 
 from itertools import product
 from typing import NamedTuple
@@ -15,7 +19,10 @@ OVERLAP = 4
 
 
 class Access(NamedTuple):
-    """`span` runs from the first byte that it touches to the last, when rs1 is 0."""
+    """A load or store, with its footprint in memory.
+
+    `span` runs from the first byte that it touches to the last, when rs1 is 0.
+    """
 
     op: Op
     span: range
@@ -28,6 +35,7 @@ class Access(NamedTuple):
 
 
 def spread(each: Op, stride: int, width: int) -> Access:
+    """An access of `LANES` pieces, each `width` bytes long and `stride` bytes after the last."""
     last = (LANES - 1) * stride
     return Access(each, range(min(last, 0), max(last, 0) + width))
 

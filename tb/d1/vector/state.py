@@ -1,4 +1,8 @@
-"""What a start resets, what threads share, and what `busy` and `idle` promise."""
+"""Directed tests of `d1_vector`'s per-thread state and status outputs, which run on `bench.py`.
+
+They check that a start resets only its own thread, that a thread's results are visible to others once `busy`
+falls, and that `active` and `idle` are accurate.
+"""
 
 from ....hw.config import LINE_BYTES, VectorConfig
 from ....hw.d1.isa import FORMAT_ENTRIES, LANES

@@ -1,4 +1,7 @@
-"""The timing table, the scheduler's width, and the counters of lost cycles."""
+"""Directed timing tests of `d1_vector`: the documented rates and latencies, dual issue, and stall counters.
+
+They measure the steady-state period of short loops. `bench.py` checks the results as usual.
+"""
 
 from collections.abc import Sequence
 
@@ -17,7 +20,10 @@ BODY = 12
 
 
 class Stopwatch(Bench):
-    """Its instructions are independent: registers from 24 up are only read."""
+    """A bench that times loops, and builds loop bodies of independent instructions.
+
+    Registers from 24 up are only read.
+    """
 
     async def period(self, *bodies: Sequence[Op]) -> float:
         """The cycles that one of a body's `BODY` steps takes in a long loop, with a body for each thread."""
@@ -43,7 +49,7 @@ class Stopwatch(Bench):
 
     @property
     def product_period(self) -> float:
-        """A set takes a product at most every fourth cycle."""
+        """The expected cycles between matrix products. An accumulator set takes one at most every fourth."""
         return max(8 / self.config.rows_per_cycle, 4 / min(self.config.sets, 4))
 
 
@@ -52,6 +58,7 @@ def interleave(*bodies: Sequence[Op]) -> list[Op]:
 
 
 def assert_all_equal(figures: dict[str, tuple[float, float]]) -> None:
+    """Checks named (measured, expected) pairs, and reports all that differ together."""
     wrong = [
         f"{name} takes {got}, not {expected}" for name, (got, expected) in figures.items() if got != expected
     ]

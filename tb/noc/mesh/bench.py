@@ -1,4 +1,8 @@
-"""Puts a sender and a receiver on each node of a mesh, and holds it to the model whatever a case sends."""
+"""The test environment of `mesh`: a link driver, a receiver and a scoreboard at every node.
+
+Whatever a test in `regression.py` sends, the reference model predicts which nodes receive it and which links
+carry it.
+"""
 
 from functools import partial
 from random import Random
@@ -20,7 +24,10 @@ def prefix(node: Node) -> str:
 
 
 class Bench:
-    """Checks flits and `idle` each cycle, and link loads in `settle`. Make it straight after a reset."""
+    """Checks deliveries and `idle` in every cycle, and each link's flit count in `settle`.
+
+    Create it straight after a reset, as it predicts the flits' timestamps from that cycle.
+    """
 
     def __init__(self, rig: Rig[MeshConfig], *, idle: float = 0, stall: float = 0) -> None:
         config = rig.config
@@ -87,6 +94,7 @@ class Bench:
         return sum(board.pending for board in self._boards.values())
 
     def _enter(self, source: Node, flit: Beat) -> None:
+        """Expects a flit that has entered at `source`, with its source and timestamp, at each receiver."""
         config, rectangle, skip = self.rig.config, rectangle_of(flit), flit["skip_source"]
         birth = (self.rig.cycle - self._epoch) % (1 << TIME_BITS)
         flit = flit | {"source_x": source[0], "source_y": source[1], "birth": birth}

@@ -1,4 +1,8 @@
-"""A mesh's router taken out of the mesh, where its place and its flits' births can be anything."""
+"""Tests one router, with a mesh's parameters, alone on the cycle-accurate `router` testbench.
+
+Inside a mesh, a router's coordinates are fixed and the hardware sets each flit's "birth", the timestamp that
+arbitration compares. Alone, the test can choose both. The `table_router` testbench reuses `try_every_rule`.
+"""
 
 from typing import Any
 
@@ -13,6 +17,8 @@ from ..router.regression import PLACES
 
 
 class LoneRouter(Router):
+    """The top level for this test: a `Router` built from a mesh's configuration."""
+
     def __init__(self, config: MeshConfig) -> None:
         super().__init__(config.router)
 
@@ -23,6 +29,7 @@ async def its_router_alone_keeps_every_rule_to_the_cycle(rig: Rig[RouterConfig])
 
 
 async def try_every_rule(rig: Rig[Any]) -> None:
+    """Runs input overflows, contended arbitration, and random traffic with faults at several coordinates."""
     bench = Bench(rig)
     await overflow_each_input(bench)
     for receiver in bench.receivers.values():

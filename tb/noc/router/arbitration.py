@@ -1,4 +1,8 @@
-"""Who waits for whom in the router."""
+"""Directed tests of the `router`'s arbitration, which run on `bench.py`.
+
+They check that a blocked class or output delays no other traffic, that classes take turns, and that the
+oldest flit wins. A flit's "birth" is the timestamp of its injection, which wraps round.
+"""
 
 from collections import Counter
 from itertools import product
@@ -105,6 +109,7 @@ async def queue_by_age(bench: Bench, side: Direction, channel: int, span: int) -
 
 
 def signed_birth(visit: Visit) -> int:
+    """The flit's timestamp as a signed number, so that those on either side of the wrap sort by age."""
     return (visit.birth + PERIOD // 2) % PERIOD - PERIOD // 2
 
 

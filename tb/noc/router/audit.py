@@ -1,4 +1,8 @@
-"""Derives a router's credits, counters and `idle`, to the cycle, from when its flits came and went."""
+"""The end-of-traffic checker of the `router` testbench: credits, read ports, counters and `idle`.
+
+`bench.py` records in a `History` when each flit arrived and left. Once the router is empty, `History.audit`
+derives from that record what those outputs should have been, to the cycle.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
@@ -25,11 +29,15 @@ class Visit:
 
     @property
     def freed(self) -> int:
+        """The cycle in which the flit's last branch left, which frees its buffer slot."""
         return max(self.left.values(), default=self.arrived)
 
 
 def left_promptly(config: RouterConfig, visit: Visit, but: Direction | None = None) -> bool:
-    """Whether each read port sent one of its branches a cycle, from the cycle after it came."""
+    """Whether a flit left without waiting, from the cycle after it came, a branch a cycle on each read port.
+
+    A branch is the copy of a multicast flit for one output. The branch to `but` is ignored.
+    """
     waits: dict[int, list[int]] = defaultdict(list)
     for side in visit.left.keys() - {but}:
         waits[read_port(config, visit.entry, side)].append(visit.left[side] - visit.arrived)

@@ -1,4 +1,9 @@
-"""Surrounds a router with links, and holds it to the model whatever a case sends."""
+"""The test environment of `router`: link drivers and scoreboards on all five ports.
+
+Whatever a test sends, the reference model predicts each flit's outputs, the cycle in which it leaves
+(`departures.py`) and any fault. `audit.py` checks the rest. The tests in this folder and
+`tb/noc/mesh/lone_router.py` build on it.
+"""
 
 from random import Random
 
@@ -17,7 +22,7 @@ LOCAL = Direction.LOCAL
 
 
 class Bench:
-    """Checks flits and the fault as they come out, and the rest in `settle`."""
+    """Checks flits and the fault report in every cycle, and the credits, counters and `idle` in `settle`."""
 
     def __init__(self, rig: Rig[RouterConfig], *, idle: float = 0, stall: float = 0) -> None:
         self.rig, self.random = rig, Random(int(rig.rng.integers(1 << 32)))
@@ -54,7 +59,10 @@ class Bench:
         return Rectangle(min(xs), min(ys), max(xs), max(ys))
 
     def flit(self, entry: Direction, rectangle: Rectangle, channel: int = 0, **fields: int) -> Beat:
-        """Random but for what is given. No two inputs share a source, so a flit's source tells its way in."""
+        """A flit for the input `entry`, random except for what is given.
+
+        No two inputs share a source, so a departing flit's source tells which input it came by.
+        """
         while True:
             flit = random_flit(self.random, self.rig.config, rectangle, channel) | fields
             if entry == LOCAL or self._entries.setdefault(flow_of(flit)[0], entry) == entry:
@@ -75,11 +83,13 @@ class Bench:
                 self.send(entry, rectangle, channel, skip_source=self.random.getrandbits(1))
 
     def _coordinate(self, axis: int) -> int:
+        """A random coordinate on an axis, biased towards this router and the edge of the mesh."""
         size, here = (self.columns, self.rows)[axis], self.here[axis]
         choices = (here - 1, here, here, here + 1, size - 1, size, self.random.randrange(size))
         return self.random.choice(choices) % (1 << COORDINATE_BITS)
 
     def _routable(self, entry: Direction) -> Rectangle | None:
+        """A random destination that is legal at the input `entry`, or None if that side has no neighbour."""
         while Rectangle.at(noc.neighbour(self.here, entry)).fits(self.columns, self.rows):
             (x0, x1), (y0, y1) = (sorted(self._coordinate(axis) for _ in range(2)) for axis in range(2))
             rectangle = Rectangle(x0, y0, x1, y1) if self.random.getrandbits(1) else Rectangle.at((x0, y1))

@@ -1,4 +1,8 @@
-"""The model's schedule at a mesh router's ports: which flit each output must give in each cycle."""
+"""Predicts which flit each output of a mesh router must send in each cycle.
+
+It wraps the reference model of arbitration, `Schedule`, adding the link delays and the credits seen on the
+ports. The `router` and `table_router` testbenches compare every departure with it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,7 +21,10 @@ T = TypeVar("T")
 
 
 class Departures(Generic[T]):
-    """In each cycle call `step`, and then `arrive` for what reached the switch. It watches the credits."""
+    """The expected departures from one router. It reads the returning credits from `receivers`.
+
+    In each cycle call `step`, and then `arrive` for each flit that reached the switch.
+    """
 
     def __init__(self, config: RouterConfig, receivers: Iterable[Receiver]) -> None:
         self._config, self._receivers = config, list(receivers)

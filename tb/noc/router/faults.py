@@ -1,4 +1,8 @@
-"""Each of the router's faults beside its near miss. The bench compares the whole report in every cycle."""
+"""Tests of the `router`'s faults: a destination outside the mesh, a misrouted flit, and a buffer overflow.
+
+Each is tried beside the closest legal flit, which must not fault. `bench.py` compares the whole fault report
+with the reference model in every cycle.
+"""
 
 from itertools import product
 
@@ -15,7 +19,7 @@ TOO_WIDE = Rectangle(0, 0, 5, 3)
 
 
 async def take_fault(rig: Rig[RouterConfig]) -> tuple[int, int | None]:
-    """Gives the cause and the port, and clears them."""
+    """Returns the reported fault's cause and port, and clears the report."""
     rig.write("fault_clear", 1)
     await rig.step()
     rig.write("fault_clear", 0)
@@ -24,6 +28,7 @@ async def take_fault(rig: Rig[RouterConfig]) -> tuple[int, int | None]:
 
 
 async def try_flit(bench: Bench, entry: Direction, rectangle: Rectangle, cause: int, **fields: int) -> None:
+    """Sends one flit, and checks that it raises `cause`, which may be NONE. A faulty flit must not leave."""
     bench.send(entry, rectangle, bench.random.randrange(bench.rig.config.classes), **fields)
     (visit,) = await bench.settle()
     assert await take_fault(bench.rig) == (cause, entry if cause else None), f"{entry.label} to {rectangle}"
@@ -58,6 +63,7 @@ async def a_flit_without_a_credit_overflows(rig: Rig[RouterConfig]) -> None:
 
 
 async def overflow_each_input(bench: Bench) -> None:
+    """Fills each class of each input buffer, and checks that a flit sent without a credit is reported."""
     rig = bench.rig
     for (entry, sender), channel in product(bench.senders.items(), range(rig.config.classes)):
         await bench.exhaust(LOCAL, channel)

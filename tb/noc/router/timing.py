@@ -1,4 +1,7 @@
-"""The router's latencies and rates."""
+"""Directed timing tests of the `router`: hop latency, credit turnaround and throughput.
+
+They read arrival and departure cycles from the records that `Bench.settle`, in `bench.py`, returns.
+"""
 
 from itertools import product
 

@@ -1,1 +1,6 @@
-"""The testbench of `convert`."""
+"""The testbench of `convert`, which converts between FP32 and the narrow floating-point formats.
+
+- `driver.py`: the driver and scoreboard.
+- `stimulus.py`: corner-case and random operands.
+- `regression.py`: the tests. The longest sweeps are in `tb/numeric/convert_soak.py`.
+"""

@@ -1,4 +1,8 @@
-"""Drives arrays through `convert`, checking every beat against the golden model."""
+"""The driver and scoreboard of the `convert` block.
+
+It splits arrays of operands into beats, and compares each output beat, flags included, with the reference
+model, `ConvertModel`. `regression.py` and `tb/numeric/convert_soak.py` use it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from ...kit import Rig, pack, unpack
 
 
 class Driver:
-    """A source, a sink, a scoreboard and the model, kept in step."""
+    """Sends each beat to the block and to its reference model, and expects the model's result."""
 
     def __init__(self, rig: Rig[ConvertConfig], *, idle: float = 0.02, stall: float = 0.02) -> None:
         self._rig = rig
@@ -47,7 +51,7 @@ class Driver:
     async def run(
         self, conversion: Conversion, words: ArrayLike, *, seed: int | None = None
     ) -> NDArray[np.uint32]:
-        """What the RTL makes of `words`."""
+        """Converts `words` on the RTL, checking every beat, and returns the RTL's results."""
         await self._rig.drain()
         self._results.clear()
         self.send(conversion, words, seed=seed)
@@ -60,6 +64,7 @@ class Driver:
         self._model.reseed(0)
 
     def _masks(self, flag: NDArray[np.bool_]) -> list[int]:
+        """Packs each row of per-lane flags into a bit mask."""
         return (flag.astype(np.uint64) << np.arange(self._lanes, dtype=np.uint64)).sum(axis=1).tolist()
 
     def _describe(self, beat: Mapping[str, int]) -> str:
@@ -69,7 +74,7 @@ class Driver:
 
 @dataclass(frozen=True, repr=False)
 class _Inputs:
-    """A beat, put into words only if it fails."""
+    """A beat's inputs, which are formatted only if a mismatch must be reported."""
 
     conversion: Conversion
     words: NDArray[np.uint32]

@@ -1,4 +1,9 @@
-"""Operands that `convert` is likely to get wrong, and the measurement of its stochastic bias."""
+"""Stimulus for the `convert` block: rounding boundaries, special values and constrained-random beats.
+
+It also samples stochastic rounding, so that `regression.py` can measure its bias. A "gap" is the interval
+between two neighbouring values of a format, and "the hole" is the gap between the greatest denormal and the
+least normal, in a format where that is wider than the others.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,25 +23,29 @@ SIXTEEN_BIT = tuple(format for format, spec in NARROW_FORMATS.items() if spec.bi
 
 
 def biases(format: Format) -> range:
+    """Every exponent bias that the format can have."""
     spec = FORMATS[format]
     return BIASES if spec.configurable else range(spec.bias, spec.bias + 1)
 
 
 def widening(format: Format, bias: int) -> Conversion:
+    """The conversion from `format` to FP32."""
     return Conversion(source=format, source_bias=bias % len(BIASES))
 
 
 def narrowing(format: Format, bias: int, rounding: Rounding = Rounding.NEAREST) -> Conversion:
+    """The conversion from FP32 to `format`."""
     return Conversion(target=format, target_bias=bias % len(BIASES), rounding=rounding)
 
 
 def fp32(values: ArrayLike) -> Words:
+    """The bit patterns of `values` as FP32."""
     with np.errstate(over="ignore"):
         return np.asarray(values).astype(np.float32).view(np.uint32)
 
 
 def rungs(format: Format, bias: int) -> NDArray[np.float64]:
-    """Each finite magnitude by code, and the one that would follow the greatest."""
+    """The format's finite magnitudes in order of code, and then the one that would follow the greatest."""
     values = formats.decode(np.arange(FORMATS[format].greatest_code + 1), format, bias).astype(np.float64)
     return np.append(values, 2 * values[-1] - values[-2])
 
@@ -72,7 +81,7 @@ def powers_of_two() -> Words:
 
 
 def ties_broken_by_one_bit(format: Format, bias: int) -> Words:
-    """A tie and a code at each shift that loses bits, with each one bit set that might be overlooked."""
+    """Sticky-bit tests: a tie and an exact value at each shift that loses bits, with each one bit set."""
     ladder = rungs(format, bias)
     codes = 1 << np.arange(FORMATS[format].fraction_bits + 2)
     ties = (ladder[codes] + ladder[codes + 1]) / 2

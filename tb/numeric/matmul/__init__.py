@@ -1,1 +1,7 @@
-"""The testbench of `matmul`."""
+"""The testbench of `matmul`, the matrix engine.
+
+- `driver.py`: the driver and scoreboard.
+- `programs.py`: command sequences, for whole matrix products and at random.
+- `data.py`: corner-case operands.
+- `regression.py`: the tests.
+"""

@@ -1,4 +1,9 @@
-"""Operands that steer the matrix engine's lanes into their corners."""
+"""Corner-case operands for the dot-product lanes of the `matmul` block.
+
+`RULES` holds directed vectors with their expected results, and `corner_step` is a constrained-random
+generator. The "window" is the range of bits, below the largest term, that a lane keeps when it aligns its
+terms. `regression.py` and `tests/golden/test_matmul_model.py` use both.
+"""
 
 from collections.abc import Sequence
 from math import inf, nan

@@ -1,4 +1,8 @@
-"""Sends commands to the matrix engine and to its model together."""
+"""The driver and scoreboard of the `matmul` block, which the tests in `regression.py` use.
+
+Each command goes both to the RTL and to the reference model, `Engine`. Results are compared when a DRAIN
+command reads rows out of the accumulators.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,7 +27,7 @@ def payload(command: Command) -> dict[str, Any]:
 
 
 class Driver:
-    """Checks every drained row against the model, bit for bit."""
+    """Sends commands, and checks every drained row against the reference model, bit for bit."""
 
     def __init__(self, rig: Rig[MatmulConfig], *, idle: float = 0.2, stall: float = 0.2) -> None:
         self.rig, self.geometry = rig, Geometry(rig.config)

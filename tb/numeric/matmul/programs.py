@@ -1,4 +1,7 @@
-"""Command sequences for the matrix engine: whole matrix products, and random mixes."""
+"""Command sequences for the `matmul` block: tiled matrix products, and constrained-random mixes.
+
+The tests in `regression.py` send them through the driver in `driver.py`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +18,7 @@ from ....sim.golden.matmul import Command, Floats, Operand
 
 
 def operand(x: Floats, format: Format = Format.BFLOAT16, bias: int | None = None) -> Operand:
-    """`x`, rounded to nearest."""
+    """Encodes `x` as an operand in `format`, rounded to nearest."""
     return Operand(formats.encode(x, format, bias), format, bias or 0)
 
 

@@ -1,4 +1,9 @@
-"""Drives the circular buffers, and holds every output to the model in every cycle."""
+"""The test environment of `circular_buffer`: drivers, and lock-step comparison with the reference model.
+
+Every test in this folder builds on `Bench`. The model gives each command's result; the bench adds the timing,
+and checks the outputs in every cycle. A "sleeper" is a client that is blocked in a wait or a reserve, and a
+setup "lands" in the cycle in which it takes effect.
+"""
 
 from collections import Counter
 from collections.abc import Generator
@@ -27,13 +32,18 @@ SETUP_CYCLES = 2
 
 @dataclass
 class Job:
+    """A client's command in progress, with the model's verdict and whether its response is on offer."""
+
     command: Command
     verdict: Verdict | None = None
     offered: bool = False
 
 
 class Bench:
-    """Client `producer` is the first and `consumer` the last, so with one client they are the same."""
+    """Drives the clients, the setup port and the NoC's transfer reports, and checks the outputs.
+
+    `producer` is the first client and `consumer` the last, so with one client they are the same.
+    """
 
     def __init__(self, rig: Rig[CircularBufferConfig], idle: float = 0, stall: float = 0) -> None:
         self.rig, self.config = rig, rig.config
@@ -68,6 +78,7 @@ class Bench:
         self._start_afresh()
 
     def tolerate(self, *causes: Cause) -> None:
+        """Makes these causes warnings instead of faults, in the block and in the model."""
         self.model.tolerate = causes
         self.rig.write("tolerate", sum(1 << cause.value for cause in causes))
 
@@ -80,7 +91,7 @@ class Bench:
         self.sources[client].send({"op": op, "buffer": buffer, "pages": pages})
 
     async def answer(self, client: int) -> Beat:
-        """The response to the last command sent."""
+        """Waits for the response to the client's last command, and returns it."""
         await self.rig.until(lambda: not self.sources[client].pending and client not in self.jobs)
         return self.responses[client].beats[-1]
 
@@ -89,7 +100,7 @@ class Bench:
         return await self.answer(client)
 
     def launch(self, client: int, kernel: Kernel) -> None:
-        """It stays in `kernels` until it ends."""
+        """Runs `kernel` on a client in the background. It stays in `kernels` until it ends."""
         self.kernels[client] = kernel
         self.send(client, *next(kernel))
 
@@ -116,7 +127,7 @@ class Bench:
         return Report(Cause(cause), client, buffer, address)
 
     async def take_reports(self) -> tuple[Report, Report]:
-        """The fault and the warning, which it clears."""
+        """Returns the reported fault and warning, and clears them."""
         self.rig.write("fault_clear", 1)
         await self.rig.step()
         self.rig.write("fault_clear", 0)
@@ -160,6 +171,7 @@ class Bench:
             assert got[port] == value, f"{port} is {got[port]}, and the model has {value}; jobs: {self.jobs}"
 
     def _act(self) -> dict[int, Report]:
+        """Runs the newly accepted commands on the model, and returns their faults and warnings by client."""
         commands = {client: job.command for client, job in self.jobs.items() if not job.verdict}
         if not commands:
             return {}
@@ -186,7 +198,7 @@ class Bench:
         return self.model.check_transfer(self._transfers[beat["tag"]])
 
     def _land(self, reports: dict[int, Report]) -> Report | None:
-        """Applies a setup that is due. Whoever sleeps on its buffer is turned away."""
+        """Applies a setup that is due, which ends the wait of any client that is blocked on its buffer."""
         if not self._landing or self._landing[0] != self.rig.cycle:
             return None
         setup, self._landing = self._landing[1], None
@@ -207,6 +219,7 @@ class Bench:
         return None
 
     def _record(self, reports: list[Report | None]) -> None:
+        """Updates the expected sticky fault and warning with this cycle's reports."""
         if self.rig.read("fault_clear"):
             self._kept, self._warnings = dict.fromkeys(self._kept, Report()), 0
         for report in filter(None, reports if self.config.faults else ()):

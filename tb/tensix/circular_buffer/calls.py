@@ -1,4 +1,8 @@
-"""What each call does and when, and the habits of working kernels. The figures here are not the model's."""
+"""Directed tests of each `circular_buffer` call: its result, its latency, and the idioms that kernels use.
+
+The expected values are written out here, so these tests check the reference model as well as the RTL. They
+run on `bench.py`. A "sleeper" is a client that is blocked in a wait or a reserve.
+"""
 
 from ....hw.tensix.circular_buffer.ports import Need, Op
 from ....hw.tensix.faults import Cause
@@ -12,6 +16,7 @@ RING = Setup(buffer=0, base=1000, page_size=100, pages=5)
 
 
 async def with_ring(rig: BufferRig, **changes: int) -> Bench:
+    """A bench with buffer 0 set up as `RING`, but for `changes`."""
     bench = Bench(rig)
     await bench.set_up(RING._replace(**changes))
     return bench
@@ -96,7 +101,7 @@ async def queries_never_block_or_fault(rig: BufferRig) -> None:
 
 @case(cycles=200, when=several_clients)
 async def pointers_are_private(rig: BufferRig) -> None:
-    """So a consumer that takes the write pointer gets the base, as on silicon."""
+    """Each client has its own pointers, so a consumer's write pointer stays at the base, as on silicon."""
     bench = await with_ring(rig)
     await bench.ask(bench.producer, Op.PUSH, 0, 3)
     await bench.ask(bench.consumer, Op.POP, 0, 2)

@@ -1,4 +1,8 @@
-"""Probes each of the circular buffers' many comparators, one byte to either side of random edges."""
+"""Boundary tests of `circular_buffer`'s comparators, for every buffer, client and transfer tag.
+
+They choose random address ranges, and probe one byte to either side of each end. `bench.py` compares every
+outcome with the reference model.
+"""
 
 from ....hw.config import CircularBufferConfig
 from ....hw.tensix.circular_buffer.ports import Op

@@ -1,4 +1,8 @@
-"""Each fault beside its near miss."""
+"""Directed tests of each fault that `circular_buffer` detects, which run on `bench.py`.
+
+Each misuse is tried beside the closest legal use, which must not fault. A "tolerated" cause gives a warning
+instead of a fault, and its command still takes effect.
+"""
 
 from ....hw.config import CircularBufferConfig
 from ....hw.tensix.circular_buffer.ports import Need, Op
@@ -17,12 +21,13 @@ def checked(config: CircularBufferConfig) -> bool:
 
 
 async def passes(bench: Bench, op: Op, pages: int, buffer: int = 0) -> None:
+    """Sends a command, and checks that it raises neither a fault nor a warning."""
     assert (await bench.ask(bench.consumer, op, buffer, pages))["cause"] == Cause.NONE.value
     assert await bench.take_reports() == (NOTHING, NOTHING)
 
 
 async def faults(bench: Bench, op: Op, pages: int, cause: Cause, address: int, buffer: int = 0) -> None:
-    """The command is refused, and leaves the level and the pointer as they were."""
+    """Sends a command, and checks that it is refused with `cause` and changes neither level nor pointer."""
     await bench.rig.step()
     level = bench.rig.read("levels_0")
     for _ in range(2):
@@ -94,7 +99,7 @@ async def a_push_needs_room_but_no_reserve(rig: BufferRig) -> None:
 
 
 async def pages_in_flight(rig: BufferRig, op: Op, cause: Cause) -> None:
-    """Moves bytes 1100 up to 1300, beside and across one transfer after another."""
+    """Pushes or pops bytes 1100 up to 1300 during NoC transfers that overlap them or just miss them."""
     bench, fills, tags = Bench(rig), op == Op.PUSH, 2 * rig.config.transfers
 
     async def begin(tag: int, transfer: Transfer) -> None:

@@ -1,4 +1,8 @@
-"""Random schedules: kernels that keep the rules, and clients that keep none."""
+"""Constrained-random generators for `circular_buffer`, and the tests that run them on `bench.py`.
+
+`Pipeline` plays well-behaved producer and consumer kernels, and checks end to end that every page arrives.
+`Chaos` sends arbitrary stimulus, legal or not, and relies on the bench's comparison with the reference model.
+"""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -75,7 +79,7 @@ class Pipeline:
 
 
 class Chaos:
-    """Commands, setups, transfers, tolerances and clears, aimed at and just beside every limit."""
+    """Drives random commands, setups, transfers, tolerances and clears, at and just beside every limit."""
 
     def __init__(self, bench: Bench) -> None:
         self._bench, self._rng = bench, bench.rig.rng
@@ -102,13 +106,14 @@ class Chaos:
             await bench.rig.step()
 
     async def finish(self) -> None:
-        """Turns every sleeper away."""
+        """Releases every blocked client, by removing the buffer that it waits on."""
         bench = self._bench
         while bench.jobs or any(source.pending for source in bench.sources):
             await bench.set_up(*(Setup(job.command.buffer, 0, 0, 0) for job in bench.jobs.values()))
             await bench.rig.step()
 
     def _change_scene(self, with_last: bool) -> None:
+        """Picks a few buffers to concentrate on, sets them up again, and changes the stall rates."""
         bench, rng = self._bench, self._rng
         self._buffers = rng.integers(bench.config.buffers, size=rng.integers(1, 4)).tolist()
         self._buffers += [bench.config.buffers - 1] * with_last

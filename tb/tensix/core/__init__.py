@@ -1,1 +1,12 @@
-"""The testbench of `tensix_core`."""
+"""The testbench of `tensix_core`: a whole core, whose five RISC-V processors run assembled programs.
+
+- `top.py`: the RTL top level, a core with its links looped back.
+- `bench.py`: loads and runs programs on the RTL and on the reference model.
+- `checker.py`: the scoreboard for one core.
+- `host.py`: the driver for the host port.
+- `code.py`: assembly macros for the core's calls.
+- `programs.py`, `generator.py`: a directed tile pipeline, and constrained-random programs.
+- `regression.py`, `faults.py`: the tests.
+
+The `tensix_grid` testbench reuses the scoreboard, the driver and the programs.
+"""

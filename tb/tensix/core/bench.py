@@ -1,4 +1,8 @@
-"""Runs programs on a core that is alone on its tori, and on its model."""
+"""The test environment of `tensix_core`, which the tests in `regression.py` and `faults.py` build on.
+
+A program runs first on the reference model, which fills the scoreboards in `checker.py`, and then on the RTL.
+Once the core is idle, L1 and the circular buffers' levels are compared too.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from random import Random
@@ -29,11 +33,15 @@ def has_room(config: TensixCoreConfig) -> bool:
 
 
 def core_case(*, cycles: int) -> Any:
+    """Declares a test that runs on `Alone`, in configurations with enough L1 and circular buffers."""
     return case(cycles=cycles, when=has_room, top=Alone)
 
 
 class Bench:
-    """`load`, `start` and `settle` a program, or `run` it. L1 is loaded and compared in its banks."""
+    """Runs programs on the core: `load`, `start` and `settle` one, or `run` it.
+
+    L1 is loaded and compared through the back door, directly in its banks.
+    """
 
     def __init__(self, rig: CoreRig) -> None:
         self.rig, self.host, self.random = rig, Host(rig), Random(int(rig.rng.integers(2**32)))
@@ -52,13 +60,14 @@ class Bench:
         return self.core.model
 
     def put(self, address: int, content: bytes) -> None:
+        """Writes bytes into L1, in both the model and the RTL."""
         l1 = self.model.l1
         l1[address : address + len(content)] = np.frombuffer(content, np.uint8)
         for line in range(address // LINE_BYTES, -(-(address + len(content)) // LINE_BYTES)):
             self._rows[line].value = int.from_bytes(l1[line * LINE_BYTES :][:LINE_BYTES].tobytes(), "little")
 
     def set_clock(self, now: int) -> None:
-        """Stops it there, as the model's does not run."""
+        """Freezes the time input at `now`, because the model's clock does not run."""
         self._clock_runs, self.model.now = False, now
         self.rig.write("now", now)
 
@@ -67,7 +76,7 @@ class Bench:
         self.model.tolerate(causes)
 
     def load(self, sources: Sources) -> list[Cause]:
-        """Also runs the program on the model, and returns the causes that it met."""
+        """Loads a program, runs it on the model, and returns the causes of the model's incidents."""
         for address, line in assemble(sources).lines.items():
             self.put(address, line)
         self.model.start(sources)
@@ -82,6 +91,7 @@ class Bench:
         self.core.start(())
 
     def peek(self) -> bytes:
+        """The RTL's L1, as far as the programs use it."""
         return b"".join(int(row.value).to_bytes(LINE_BYTES, "little") for row in self._rows)
 
     async def settle(self) -> None:
@@ -98,7 +108,7 @@ class Bench:
         return causes
 
     async def reset(self) -> None:
-        """Whatever had been written stays in L1, and nothing is tolerated."""
+        """Resets the core and the model. L1 keeps its contents, and no cause is tolerated."""
         await self.rig.reset()
         await self.rig.step()
         self.core.reset()

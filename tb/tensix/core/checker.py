@@ -1,4 +1,8 @@
-"""Holds one core's ports to its model, whether the core is alone or in a grid."""
+"""The scoreboard for one Tensix core, which the `tensix_core` and `tensix_grid` testbenches share.
+
+The reference model runs a program to its end first. The RTL's events and "incidents" (reports of faults and
+warnings) are then matched with the model's as they come, and its status is compared once it is idle.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -21,7 +25,7 @@ STILL_CYCLES = 8
 
 
 class CoreChecker:
-    """The core at `place`, whose ports start with `prefix`. Its `model` runs before the hardware."""
+    """Checks the core at `place`, whose port names start with `prefix`, against its reference `model`."""
 
     def __init__(
         self, rig: Rig[Any], config: TensixCoreConfig, noc: NocModel, place: Node, prefix: str = ""
@@ -42,7 +46,7 @@ class CoreChecker:
         self._rig.write(f"{self._prefix}start", sum(1 << processor for processor in processors))
 
     def reset(self) -> None:
-        """Call it with `Rig.reset`. L1 keeps its contents."""
+        """Starts a new model with the same contents of L1. Call it with `Rig.reset`."""
         old = self.model
         self.model = CoreModel(instructions(32), self._config, self._noc, old.place)
         self.model.l1[:] = old.l1
@@ -60,7 +64,7 @@ class CoreChecker:
         self.model.incidents.clear()
 
     def compare(self) -> None:
-        """Call it once the core is idle."""
+        """Once the core is idle, checks that nothing is owed, and compares the fault, status and stores."""
         for board in (*self._events, self._incidents):
             assert not board.pending, f"idle is high, but {board.stream.name} owes {board.pending} beats"
         model = self.model
@@ -82,7 +86,7 @@ class CoreChecker:
 
 
 def compare_memory(name: str, start: int, got: bytes, memory: Bytes) -> None:
-    """`got` was read from `start`, and `memory` is all of the model's."""
+    """Compares `got`, read from the address `start`, with the same bytes of the model's whole `memory`."""
     expected = memory[start : start + len(got)]
     for offset in np.flatnonzero(np.frombuffer(got, np.uint8) != expected)[:1]:
         raise AssertionError(
@@ -92,7 +96,7 @@ def compare_memory(name: str, start: int, got: bytes, memory: Bytes) -> None:
 
 
 async def come_to_rest(rig: Rig[Any], cores: Iterable[CoreChecker]) -> None:
-    """The cores must have done everything by the first cycle of `idle`, and no output may move after it."""
+    """Waits for `idle`, checks that the cores have finished by then, and that no output changes after it."""
     await rig.step()
     await rig.until(lambda: rig.read("idle"))
     for core in cores:

@@ -1,4 +1,9 @@
-"""Writes a Tensix core's calls as assembly, and lays out a program for its five processors."""
+"""Assembly macros for a Tensix core's test programs, and the layout of a program for its five processors.
+
+A "call" is a custom-3 instruction with which a processor commands another unit: the circular buffers, a NoC
+or the tile engine. Each macro returns assembly text, so tests join them with `+`. The `tensix_core` and
+`tensix_grid` testbenches use them.
+"""
 
 from collections.abc import Mapping
 from itertools import count
@@ -25,10 +30,12 @@ _labels = count()
 
 
 def bits(layout: Any, **fields: Any) -> int:
+    """Packs `fields` into an integer, by an Amaranth layout."""
     return layout.const(fields).as_bits()
 
 
 def call(group: Group | int, function: Any, a: Operand = 0, b: Operand = 0) -> str:
+    """The text of one call, after instructions that load any constant operands."""
     text, registers = "", []
     for scratch, operand in ((10, a), (11, b)):
         if isinstance(operand, str):
@@ -48,11 +55,12 @@ def control(function: Control, a: Operand = 0, b: Operand = 0) -> str:
 
 
 def note(value: Operand) -> str:
-    """Shows a value in an event."""
+    """A call that reports `value` in an event, where the scoreboard checks it."""
     return control(Control.NOTE, value)
 
 
 def set_up(number: int, base: int, page_size: int, pages: int, **flags: bool) -> str:
+    """The calls that configure circular buffer `number`."""
     shape = bits(BUFFER_SHAPE, pages=pages, **flags)
     return control(Control.HOLD, base, page_size) + control(Control.SETUP, number, shape)
 
@@ -62,11 +70,12 @@ def buffer(op: circular_buffer_ports.Op, number: int, pages: int = 1) -> str:
 
 
 def aim(remote: int) -> str:
-    """Holds a NoC address."""
+    """A call that sets the remote address for the NoC call that follows."""
     return control(Control.HOLD, remote % 2**32, remote >> 32)
 
 
 def noc(op: noc_ports.Op, a: Operand = 0, b: Operand = 0, *, on: int = 0, **flags: bool) -> str:
+    """A call to the NoC numbered `on`."""
     return call((Group.NOC_0, Group.NOC_1)[on], bits(NOC_FUNCTION, op=op, **flags), a, b)
 
 
@@ -91,6 +100,7 @@ def pack(address: Operand, format: DataFormat, **options: Any) -> str:
 
 
 def repeat(times: int, body: str, counter: str = "x20") -> str:
+    """A loop that runs `body` this many `times`."""
     label = f"again_{next(_labels)}"
     return (
         f"li {counter}, {times}; {label}: {body}; addi {counter}, {counter}, -1; bne {counter}, x0, {label};"
@@ -98,7 +108,7 @@ def repeat(times: int, body: str, counter: str = "x20") -> str:
 
 
 def assemble(sources: Mapping[Processor, str]) -> Program:
-    """Each source is followed by `wfi`, and has its processor's name as a label."""
+    """Assembles a source for each processor, labelled with the processor's name and followed by `wfi`."""
     code = Assembler(32)
     for processor in Processor:
         code.text(f"j {processor.name}" if processor in sources else "wfi")

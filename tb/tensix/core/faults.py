@@ -1,4 +1,9 @@
-"""The `tensix_core` cases about faults and warnings."""
+"""Directed tests of `tensix_core`'s faults and warnings, which run on `bench.py`.
+
+A "mistake" is a short program that misuses one unit, with the cause that the core must report. Those with
+`Cause.NONE` are legal programs just inside a limit. Each fault is tried both as fatal and as "tolerated",
+which makes it a warning.
+"""
 
 from collections.abc import Iterator
 
@@ -39,7 +44,10 @@ TWO_PAGES = set_up(1, BUFFERS, LONG, 2)
 
 
 def then_sleep(mistake: str) -> str:
-    """For one that is found late, as how far its processor gets by then depends on timing."""
+    """Adds an endless wait after a mistake that is detected late.
+
+    Without it, how far the processor gets before the fault would depend on timing.
+    """
     return set_up(3, SCRATCH, 4, 1) + mistake + buffer(Op.WAIT, 3)
 
 
@@ -113,7 +121,10 @@ def engine_mistakes(config: TensixCoreConfig) -> Iterator[Mistake]:
 
 
 async def try_each(bench: Bench, mistakes: list[Mistake]) -> None:
-    """The last processor of each makes the mistake, and then a note, which shows whether it went on."""
+    """Runs each mistake from reset, and checks the cause. A fault is run again with its cause tolerated.
+
+    The last processor of each makes the mistake, and then a `note`, which shows whether it went on.
+    """
     for cause, sources in mistakes:
         *_, (last, source) = sources.items()
         is_fault = cause is not Cause.NONE and cause.value not in WARNINGS
@@ -145,6 +156,7 @@ async def the_tile_engine_s_mistakes_are_named(rig: CoreRig) -> None:
 
 
 def exists(processor: Processor, group: int, function: int) -> bool:
+    """Whether this group and function make a legal call for `processor`."""
     nocs = (Group.NOC_0.value, Group.NOC_1.value)
     if processor in DATA_MOVERS and group in nocs:
         return function % 16 < len(NocOp)

@@ -1,4 +1,8 @@
-"""Random programs for a Tensix core. Each processor has its own buffer and memory, so that none races."""
+"""The constrained-random program generator for `tensix_core`, which `regression.py` uses.
+
+A program mixes circular-buffer, control and NoC calls with loads and stores. Each processor has its own
+buffer and memory, so that there are no races and the reference model's result is the only correct one.
+"""
 
 from random import Random
 
@@ -24,7 +28,7 @@ def _buffer(random: Random, processor: Processor) -> str:
 
 
 def _memory(random: Random, processor: Processor) -> str:
-    """By way of the private RAM. A few accesses are misaligned."""
+    """Copies a word of L1 by way of the processor's private RAM. A few accesses are misaligned."""
     load, store = (random.randrange(0, 2 * SPAN - 4, random.choice((2, 4, 4))) for _ in range(2))
     return f"lw x5, {load}(x1); sw x5, 0(x2); lw x6, 0(x2); add x7, x7, x6; sw x7, {store}(x1);"
 
@@ -35,7 +39,7 @@ def _control(random: Random, processor: Processor) -> str:
 
 
 def _noc(random: Random, processor: Processor) -> str:
-    """A few are incongruent. A copy's first word has just been stored."""
+    """A NoC atomic, or a copy whose first word has just been stored. A few have misaligned addresses."""
     op, on = random.choice((NocOp.READ, NocOp.WRITE, *noc_ports.ATOMICS)), random.randrange(2)
     here, there = (DATA + SPAN * (2 * processor + n) + 16 * random.randrange(4) for n in range(2))
     start = aim(there + random.choice((0, 0, 0, 1)))
@@ -47,7 +51,7 @@ def _noc(random: Random, processor: Processor) -> str:
 
 
 def random_source(random: Random, processor: Processor, steps: int) -> str:
-    """Many of its steps are mistakes, so every cause must be tolerated."""
+    """A random program for one processor. Many steps are illegal, so every cause must be tolerated."""
     kinds = [_set_up, _buffer, _buffer, _memory, _control, *[_noc] * 3 * (processor in DATA_MOVERS)]
     start = f"li x1, {DATA + 2 * SPAN * processor}; li x2, {RAM_BASE};" + _set_up(random, processor)
     return start + "".join(random.choice(kinds)(random, processor) for _ in range(steps))

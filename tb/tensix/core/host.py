@@ -1,4 +1,7 @@
-"""A host on the `host` port of a core or a grid."""
+"""The driver and scoreboard for the `host` port, through which a host reads and writes L1.
+
+The `tensix_core` and `tensix_grid` testbenches both use it.
+"""
 
 from typing import Any
 
@@ -16,7 +19,7 @@ class Host:
         self._board = rig.scoreboard("host_response")
 
     def pace(self, *, requests: float = 0, responses: float = 0) -> None:
-        """The share of the cycles in which each is held up."""
+        """Sets the fraction of cycles in which requests are withheld, and in which responses are refused."""
         self._requests.idle, self._sink.stall = requests, responses
 
     def write(self, address: int, content: bytes, fault: Fault = Fault.NONE) -> None:

@@ -1,4 +1,8 @@
-"""A pipeline for all five processors: read two tiles, multiply them, take a vector step, pack and write."""
+"""A directed program that uses all five processors of a Tensix core as a tile pipeline.
+
+It reads two tiles over the NoC, unpacks and multiplies them, applies a vector instruction, and then packs and
+writes the result. The `tensix_core` and `tensix_grid` regressions both run it.
+"""
 
 from dataclasses import dataclass
 
@@ -33,7 +37,10 @@ HALF = 0x3F00_0000
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Gives a·b / 2 + 1 for each of `tiles` pairs. From `remote` lie every a, every b and the results."""
+    """A program that computes a·b / 2 + 1 for each of `tiles` pairs of tiles.
+
+    Its data starts at the NoC address `remote`: every a, then every b, then the results.
+    """
 
     tiles: int
     remote: int = DATA
@@ -52,11 +59,12 @@ class Pipeline:
         return self.offset(len(NUMBERS))
 
     def operands(self, rng: np.random.Generator) -> bytes:
+        """Random input tiles, to be stored at `remote`."""
         values = (tilize(rng.standard_normal((self.tiles * TILE, TILE), np.float32)) for _ in (A, B))
         return b"".join(pack_host(each, self.formats[n]).tobytes() for n, each in enumerate(values))
 
     def check(self, data: bytes) -> None:
-        """Without the model: that what lies from `remote` is right to within BF16's roundings."""
+        """Checks the `data` read from `remote` against NumPy, not the model, to within BF16's roundings."""
         a, b, out = (
             untilize(
                 unpack_host(data[self.offset(n) : self.offset(n + 1)], self.formats[n]),
@@ -67,10 +75,12 @@ class Pipeline:
         np.testing.assert_allclose(out, a @ b / 2 + 1, rtol=2**-6, atol=2**-6)
 
     def setup(self) -> dict[Processor, str]:
+        """The program that configures the three circular buffers. It must run before `kernels`."""
         bases = [BUFFERS + self.pages * sum(map(self.size, range(number))) for number in NUMBERS]
         return {Processor.BRISC: "".join(set_up(n, bases[n], self.size(n), self.pages) for n in NUMBERS)}
 
     def kernels(self) -> dict[Processor, str]:
+        """Each processor's source: the reader, the three compute kernels and the writer."""
         places = "".join(
             f"li x{21 + n}, {remote % 2**32}; li x{24 + n}, {remote >> 32}; li x{27 + n}, {self.size(n)};"
             for n, remote in enumerate(self.remote + self.offset(n) for n in NUMBERS)

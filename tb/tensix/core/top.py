@@ -1,4 +1,7 @@
-"""What every case of `tensix_core`'s regression runs on: a core that is alone on its tori."""
+"""The RTL top level of the `tensix_core` testbench: one core on a 1×1 torus.
+
+Its links are looped back, so its NoC transfers reach its own L1. `core_case`, in `bench.py`, selects it.
+"""
 
 from typing import Any
 
@@ -15,7 +18,7 @@ HERE = (0, 0)
 
 
 class Alone(wiring.Component):
-    """The core's own ports, with each link joined to its opposite."""
+    """A core with each outgoing link joined to its own incoming one. Its other ports are passed through."""
 
     def __init__(self, config: TensixCoreConfig) -> None:
         self._core: Any = TensixCore(config)

@@ -1,4 +1,7 @@
-"""The memory on an AXI4 master's ports, and a checker of the master's side of the rules."""
+"""A bus functional model of an AXI4 memory, and a protocol checker for the master that drives it.
+
+The `tensix_dram` and `tensix_grid` testbenches attach one of each to every DRAM port.
+"""
 
 import logging
 from collections import deque
@@ -24,9 +27,10 @@ FIELDS = {
 
 
 class StallingRam:
-    """cocotbext-axi's RAM, as `ram`. Each channel pauses in the fraction of cycles that `stall` gives it.
+    """cocotbext-axi's RAM, as `ram`, with random stalls and error injection.
 
-    An access to a line whose number is in `broken` gets SLVERR or DECERR, and noise for data.
+    Each channel pauses in the fraction of cycles that `stall` gives it. An access to a line whose number is
+    in `broken` gets SLVERR or DECERR, and random data.
     """
 
     def __init__(
@@ -57,7 +61,7 @@ class StallingRam:
             channel.pause = self._random.random() < self.stall[name]
 
     def _break(self, side: Any, method: str, name: str) -> None:
-        """The RAM answers an access that raises with SLVERR."""
+        """Wraps one side of the RAM so that broken lines fail. The RAM turns an exception into SLVERR."""
         access, send = getattr(side, method), self._channels[name].send
 
         async def checked(address: int, argument: Any) -> Any:
@@ -76,10 +80,10 @@ class StallingRam:
 
 
 class AxiChecker:
-    """Watches the five channels, as `monitors`, knowing nothing of the master or the memory.
+    """A passive protocol checker on the five AXI channels, whose monitors are in `monitors`.
 
-    Beside the rules for handshakes and bursts, no read may overlap a write while both are in flight,
-    since AXI would leave their order open.
+    It checks the rules for handshakes and bursts. It also checks that no read overlaps a write while both are
+    in flight, since AXI would leave their order open.
     """
 
     def __init__(self, rig: Rig[Any], prefix: str = "axi") -> None:
@@ -104,7 +108,7 @@ class AxiChecker:
         return not (self.reads or self.writes or self._beats_announced or self._beats_written or self._beat)
 
     def reset(self) -> None:
-        """Call it with `Rig.reset`."""
+        """Forgets the bursts in flight. Call it with `Rig.reset`."""
         for queue in (self.reads, self.writes, self._beats_announced, self._beats_written):
             queue.clear()
         for monitor in self.monitors.values():

@@ -1,4 +1,8 @@
-"""A DRAM bank in the middle of a 3×3 torus, with its neighbours, its memory and its model."""
+"""The test environment of `tensix_dram`: one DRAM endpoint, placed in the middle of a 3×3 torus.
+
+Link drivers play its neighbours, and `axi.py` supplies its memory. Scoreboards compare each response with the
+reference model, `Bank`. The tests in `regression.py` build on it.
+"""
 
 from dataclasses import asdict, replace
 
@@ -19,16 +23,18 @@ PEERS = ((0, 1), (1, 0), (2, 2))
 
 
 def corners(x: int, y: int) -> Beat:
+    """The destination fields of a flit for the single node (x, y)."""
     return {"dest_x0": x, "dest_x1": x, "dest_y0": y, "dest_y1": y}
 
 
 def fields(packet: Packet) -> Beat:
+    """A packet as a flit's header and data fields."""
     header = {f"header_{name}": value for name, value in asdict(packet).items() if name != "data"}
     return header | {"data": int.from_bytes(packet.data, "little")}
 
 
 def _order(flit: Beat) -> object:
-    """To each peer, the lines from memory keep their order, and so do all the other responses."""
+    """The scoreboard's ordering key. To each peer, lines from memory stay in order, as do other responses."""
     if flit["header_kind"] == Kind.READ.value:  # It is only passing through.
         return flit["data"]
     served = flit["header_status"] in (Status.OK.value, Status.BUS_ERROR.value) and flit["header_length"] > 0
@@ -36,7 +42,10 @@ def _order(flit: Beat) -> object:
 
 
 class DramBench:
-    """The model takes requests as they are queued, so the two NoCs must not race for a line."""
+    """Sends requests on both NoCs, and expects the reference model's responses.
+
+    The model executes each request as it is queued, so the two NoCs must not race for a line.
+    """
 
     def __init__(self, rig: Rig[TensixDramConfig], *, stall: float = 0.2) -> None:
         self.rig, self.model = rig, Bank(1 << rig.config.address_bits)
@@ -58,7 +67,7 @@ class DramBench:
         rig.each_cycle(self._check_idle)
 
     def fill(self, address: int, length: int) -> None:
-        """Puts noise in those lines."""
+        """Puts the same random data into these lines of the memory and of the model."""
         for line in range(address // LINE_BYTES, -(-(address + length) // LINE_BYTES)):
             self.model.lines[line][:] = self.rig.rng.bytes(LINE_BYTES)
             self.memory.ram.write(line * LINE_BYTES, self.model.lines[line])
@@ -122,6 +131,7 @@ class DramBench:
         return responses
 
     def owed(self, noc: int) -> int:
+        """How many expected flits have yet to leave on this NoC."""
         return sum(board.pending for board in self._boards[noc])
 
     async def settle(self) -> None:
@@ -134,7 +144,7 @@ class DramBench:
             )
 
     async def reset(self) -> None:
-        """Writes that were in flight may or may not have landed, so the model takes the memory's word."""
+        """Resets the block. Writes in flight may or may not have landed, so the model copies the memory."""
         await self.rig.reset()
         for agent in (self.axi, *self.senders, *self.receivers[0], *self.receivers[1]):
             agent.reset()

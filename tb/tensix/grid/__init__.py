@@ -1,1 +1,5 @@
-"""The testbench of `tensix_grid`."""
+"""The testbench of `tensix_grid`: Tensix cores and DRAM endpoints, joined by the two NoCs.
+
+- `bench.py`: the environment, built from parts of the `tensix_core` and `tensix_dram` testbenches.
+- `regression.py`: the tests.
+"""

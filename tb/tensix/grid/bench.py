@@ -1,4 +1,8 @@
-"""Runs programs on a grid, through its ports alone, and on its model."""
+"""The test environment of `tensix_grid`, which the tests in `regression.py` build on.
+
+It has a scoreboard for each core, and an AXI4 memory and protocol checker for each DRAM bank. Programs run
+first on the reference model and then on the RTL. L1 is reached only through the host port, with no back door.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -22,13 +26,16 @@ GridRig = Rig[TensixGridConfig]
 
 
 def suits(config: TensixGridConfig) -> bool:
-    """Verilator builds every place apart, so larger grids are left to the native engine."""
+    """Whether these tests run in this configuration: a compact grid of up to four cores, with enough memory.
+
+    Verilator builds every position of the grid separately, so larger grids are left to the native engine.
+    """
     is_small = config.columns * config.rows <= 4 and config.floorplan == "compact"
     return is_small and has_room(config) and 1 << config.address_bits >= SMALLEST_L1
 
 
 def grid_case(*, cycles: int) -> Any:
-    """`cycles` is for each core."""
+    """Declares a test whose cycle limit is `cycles` for each core, multiplied by the cycles of a hop."""
     return case(
         cycles=lambda config: cycles * config.columns * config.rows * config.hop_cycles,
         when=suits,
@@ -36,7 +43,10 @@ def grid_case(*, cycles: int) -> Any:
 
 
 class Bench:
-    """Cores are numbered as the host numbers them, and banks as their ports are."""
+    """Loads and runs programs on the grid's cores, and compares the results with the reference model.
+
+    Cores are numbered as the host numbers them, and banks as their ports are.
+    """
 
     def __init__(self, rig: GridRig) -> None:
         config = rig.config
@@ -95,7 +105,7 @@ class Bench:
         await self.settle()
 
     async def reset(self) -> None:
-        """Writes that were in flight may or may not have landed, so the model takes the banks' word."""
+        """Resets the grid. Writes in flight may or may not have landed, so the model copies the DRAM."""
         await self.rig.reset()
         for agent in (*self.cores, *self._checkers):
             agent.reset()

@@ -1,4 +1,8 @@
-"""A math block with its two callers and its model."""
+"""The test environment of `tensix_math`, which every test in this folder builds on.
+
+It drives the two call ports, `math` and `drain`, and supplies tiles for the input registers, Src A and Src B.
+A scoreboard compares each output tile with the reference model, `MathModel`.
+"""
 
 from collections import deque
 from collections.abc import Callable
@@ -25,11 +29,13 @@ STATUS = [
 
 
 def word(layout: Any, **fields: Any) -> int:
-    """Fields left out are zero. A code need not be one that its enum lists."""
+    """Packs `fields` by `layout`. Those left out are zero, and a code need not be one that its enum lists."""
     return sum(int(getattr(value, "value", value)) << layout[name].offset for name, value in fields.items())
 
 
 class Call(NamedTuple):
+    """A queued call, with the cause that the model expects it to return."""
+
     op: MathOp | DrainOp | int
     a: int
     b: int
@@ -39,7 +45,7 @@ class Call(NamedTuple):
 
 
 class Caller:
-    """Makes queued calls, resting in a share `idle` of the cycles, and checks each cause."""
+    """The driver of one call port. It idles in a fraction `idle` of the cycles, and checks each cause."""
 
     def __init__(self, rig: MathRig, side: str, done: str) -> None:
         self.calls: deque[Call] = deque()
@@ -83,9 +89,10 @@ class Caller:
 
 
 class Bench:
-    """The model takes each call as it is queued, so a case makes them in an order in which none has to wait.
+    """Queues calls for the block, and expects the reference model's results.
 
-    The two callers then run as far ahead of each other as the block lets them. When a call needs a Src
+    The model executes each call as it is queued, so a test must queue them in an order in which none has to
+    wait. The two callers then run as far ahead of each other as the block lets them. When a call needs a Src
     that is empty, `supply` makes a tile for it.
     """
 
@@ -102,7 +109,7 @@ class Bench:
         IdleCheck(rig, ["math", "drain", "a", "b", "o"], ["a_ready", "b_ready", "o_valid", *STATUS])
 
     def pace(self, *, a: float = 0, b: float = 0, math: float = 0, drain: float = 0, o: float = 0) -> None:
-        """The share of the cycles in which each is held up."""
+        """Sets the fraction of cycles in which each port is stalled."""
         self.sources["a"].idle, self.sources["b"].idle = a, b
         self.mather.idle, self.drainer.idle, self.sink.stall = math, drain, o
 
@@ -130,18 +137,18 @@ class Bench:
         return cause
 
     def vector(self, op: VectorOp, scalar: int = 0, **fields: Any) -> Cause:
-        """Sources left out are ZERO."""
+        """Queues a vector instruction. Sources left out are ZERO."""
         instruction = word(INSTRUCTION, op=op, **dict.fromkeys("abc", Source.ZERO) | fields)
         return self.math(MathOp.VECTOR, instruction, scalar)
 
     def fill_registers(self) -> None:
-        """They have no value until they are written."""
+        """Writes every vector register, since they are undefined until then."""
         for register in range(REGISTERS):
             source = Source.SRC_A if register < FACES else Source.SRC_B
             self.vector(VectorOp.OR, a=source, face=register % FACES, register=register)
 
     def hand_over(self, *tiles: int) -> None:
-        """Commits the half, sends those of its tiles, and releases it."""
+        """Commits the current half of Dst, sends these of its tiles, and releases it."""
         self.math(MathOp.COMMIT)
         self.drain(DrainOp.WAIT)
         for tile in tiles:
@@ -149,7 +156,7 @@ class Bench:
         self.drain(DrainOp.RELEASE)
 
     async def configure(self, *, wide: bool, whole: bool = False) -> None:
-        """Comes straight after the calls before it, while their commands may still be running."""
+        """Changes Dst's mode straight after the earlier calls, while their commands may still be running."""
         await self.rig.until(lambda: not self.drainer.calls)
         self.math(MathOp.CONFIGURE, word(DST_MODE, wide=wide, whole=whole))
         await self.rig.until(lambda: not self.mather.calls)

@@ -1,4 +1,8 @@
-"""Random programs for the math block, crowded onto a few tiles, faces and registers to make hazards."""
+"""The constrained-random generator for `tensix_math`, which `regression.py` uses.
+
+Its calls are concentrated on a few tiles, faces and registers, to make hazards. A "half" is one half of the
+result register, Dst, which is acquired, filled, committed and drained as a unit.
+"""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -17,7 +21,7 @@ _UNLISTED_SOURCE = 15
 
 
 class Program:
-    """Queues calls on a bench. With `careless`, that share of them are left out, repeated or out of range."""
+    """Queues random calls on a bench. A fraction `careless` of them are omitted, repeated or out of range."""
 
     def __init__(self, bench: Bench, *, careless: float = 0) -> None:
         self._bench, self._rng, self._careless = bench, bench.rig.rng, careless
@@ -27,9 +31,10 @@ class Program:
         self._wild = False
 
     def half(self, runs: int, products: float) -> None:
-        """Fills a half with runs of products or vector instructions, and drains it.
+        """Fills a half with `runs` runs of products or vector instructions, and drains it.
 
-        A half with no products is wild: it has any operation on any bits, which would drown a product.
+        `products` is the chance that a run is of matrix products. A half with none is "wild": it applies any
+        operation to any bit pattern, which would hide an error in a product.
         """
         bench, self._wild = self._bench, not products
         bench.supply = hard_words if self._wild else plain_words
@@ -61,10 +66,12 @@ class Program:
             bench.drain(self._pick([DrainOp.RELEASE, 3]))
 
     def _protocol(self, op: MathOp | DrainOp) -> None:
+        """Makes a call that the protocol requires: once, or when careless twice or not at all."""
         for _ in range(self._pick([0, 0, 2]) if self._chance(self._careless) else 1):
             self._bench.math(op) if isinstance(op, MathOp) else self._bench.drain(op)
 
     def _slip(self, *ops: MathOp | int) -> None:
+        """When careless, makes one of these calls out of turn, with random operands."""
         if self._chance(self._careless):
             self._bench.math(self._pick(ops), *self._rng.integers(1 << WORD_BITS, size=2).tolist())
 
@@ -107,7 +114,7 @@ class Program:
         )
 
     def _show_registers(self) -> None:
-        """Folds them into the first tile, so that a wrong one is seen."""
+        """XORs every vector register into the first tile, so that a wrong one reaches the output."""
         self._bench.math(MathOp.TILES, self._tiles[0], self._tiles[0])
         for register in range(REGISTERS):
             self._bench.vector(VectorOp.XOR, a=register, b=Source.DST, face=register % FACES, to_dst=1)
@@ -116,6 +123,7 @@ class Program:
         return self._beyond(self._pick(self._tiles))
 
     def _beyond(self, tile: int) -> int:
+        """`tile`, or when careless an index that is out of range."""
         tiles = self._bench.model.tiles
         high = self._pick([tiles, tiles, 1 << int(self._rng.integers(tiles.bit_length(), WORD_BITS))])
         return tile + high * self._chance(self._careless / 2)

@@ -1,4 +1,7 @@
-"""The math block's rates, what its calls wait for, and its status."""
+"""Directed timing tests of `tensix_math`: its throughput, what each call blocks on, and its status.
+
+They run on `bench.py`, which checks the results as usual.
+"""
 
 from collections import Counter
 
@@ -11,7 +14,7 @@ from .bench import FREE_A, FREE_B, FREE_BOTH, Bench, MathRig
 
 
 async def sleep(bench: Bench) -> set[str]:
-    """Runs until nothing moves, and gives the status then."""
+    """Runs until the block has been idle for eight cycles, and returns the status flags that are set."""
     rig, quiet = bench.rig, 0
     while quiet < 8:
         await rig.step()

@@ -1,4 +1,9 @@
-"""Drives the `tensix_noc` block, alone or several on a torus, beside its model."""
+"""The drivers and scoreboards of `tensix_noc`, for one node alone or several on a torus.
+
+A test makes a `Fabric`, which has a `Tile` for each node, which has a `Client` for each command port. Every
+command also runs on the reference model, `NocModel`, which predicts the responses and the contents of L1.
+Here a tile is a node of the grid, not a block of data.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -30,7 +35,10 @@ def limit(cycles: int) -> Callable[[TensixNocConfig], int]:
 
 
 class Client:
-    """Sends commands, and expects each response, and each `issued` beat, as the model gives it."""
+    """The driver and scoreboard of one command port.
+
+    Sends commands, and expects each response, and each `issued` beat, as the model gives it.
+    """
 
     def __init__(self, tile: "Tile", number: int) -> None:
         rig, self._name = tile.rig, f"{tile.prefix}client_{number}"
@@ -55,19 +63,21 @@ class Client:
         return not self._board.pending
 
     async def call(self, *commands: Command, check_value: bool = True) -> int:
-        """Returns, in the cycle of the last response, its value."""
+        """Sends `commands`, and returns the value of the last response, in the cycle in which it comes."""
         for command in commands:
             self.send(command, check_value=check_value)
         await self.tile.rig.until(self.answered)
         return self.responses.beats[-1]["value"]
 
     def fence(self) -> None:
+        """Queues every kind of barrier on both NoCs."""
         for noc in range(NOCS):
             for op in BARRIERS:
                 self.send(Command(op, noc))
 
     @property
     def wait(self) -> dict[str, int]:
+        """The status outputs that say what the client is blocked on."""
         fields = ("blocked", "op", "noc", "address", "wanted", "found")
         return {field: self.tile.rig.read(f"{self._name}_wait_{field}") for field in fields}
 
@@ -145,7 +155,10 @@ class Tile:
 
 @dataclass
 class Fabric:
-    """All the nodes of a test. It holds `idle` to its promise in every cycle."""
+    """All the nodes of a test, with their reference model.
+
+    Unless the test itself drives the links, it checks in every cycle that `idle` never falls without a cause.
+    """
 
     rig: Rig[TensixNocConfig]
     model: NocModel
@@ -153,7 +166,7 @@ class Fabric:
 
     @classmethod
     async def alone(cls, rig: Rig[TensixNocConfig], *, columns: int = 1) -> "Fabric":
-        """The block at (0, 0). Any other column needs an agent on the links."""
+        """A fabric of the block alone, at (0, 0). With more `columns`, the test must drive the links."""
         rig.write("columns", columns)
         rig.write("rows", 1)
         model = NocModel(rig.config, columns=columns, rows=1, nodes=[(0, 0)])
@@ -161,6 +174,7 @@ class Fabric:
 
     @classmethod
     async def torus(cls, rig: Rig[TensixNocConfig]) -> "Fabric":
+        """A fabric for the top level `Nodes`, in `torus.py`."""
         model = NocModel(rig.config, columns=noc_torus.COLUMNS, rows=noc_torus.ROWS, nodes=noc_torus.NODES)
         tiles = {node: Tile(rig, model, node, noc_torus.prefix(node)) for node in noc_torus.NODES}
         return await cls(rig, model, tiles)._start(closed=True)
@@ -205,6 +219,7 @@ class Fabric:
             client.source.idle, client.sink.stall = idle, stall
 
     async def run(self, programs: Iterable[Program]) -> None:
+        """Runs `programs` concurrently, resuming each when the condition that it yielded holds."""
         waiting: dict[Program, Callable[[], object] | None] = dict.fromkeys(programs, lambda: True)
         while waiting:
             for program in list(waiting):

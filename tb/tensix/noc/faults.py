@@ -1,4 +1,9 @@
-"""Each of the NoC's faults, as a fault and as a warning, beside its near miss."""
+"""Directed tests of each fault that `tensix_noc` detects, both as a fault and tolerated as a warning.
+
+Each "mistake" is a legal command and a small change that makes it illegal. The legal one, its "near miss",
+must not fault. "Incongruent" means that a copy's two addresses are not aligned alike, or that a word is
+misaligned. The tests run on `driver.py`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,11 +27,14 @@ Mistake = tuple[Cause, Command, dict[str, Any]]
 
 
 def _barrier(command: Command) -> Command:
+    """The barrier that waits for `command` to complete."""
     after: dict[Op | int, Op] = {Op.READ: Op.READ_BARRIER, **dict.fromkeys(ATOMICS, Op.ATOMIC_BARRIER)}
     return Command(after.get(command.op, Op.WRITE_BARRIER), command.noc)
 
 
 def _address_mistakes(base: int, size: int, noc: int) -> Iterator[Mistake]:
+    """Commands whose addresses are misaligned or out of range."""
+
     def far(address: int) -> int:
         return noc_address(*THERE, address)
 
@@ -55,6 +63,7 @@ def _address_mistakes(base: int, size: int, noc: int) -> Iterator[Mistake]:
 
 
 def _place_mistakes(base: int, size: int, noc: int) -> Iterator[Mistake]:
+    """Commands with a wrong destination node, multicast count or combination of options."""
     address = base + 0x200
     for op in (Op.READ, Op.WRITE, Op.INCREMENT):
         unicast = Command(op, noc, base, noc_address(*THERE, address), 70, value=1, fetch=True)
@@ -83,7 +92,10 @@ def _place_mistakes(base: int, size: int, noc: int) -> Iterator[Mistake]:
 
 
 async def _expect(client: Client, cause: Cause, address: int, *, tolerated: bool = False) -> None:
-    """The registers hold just this, in the cycle of the barrier's response. Clears them."""
+    """Checks that the fault and warning registers hold just this report, and clears them.
+
+    Call it in the cycle of the barrier's response.
+    """
     tile, report = client.tile, (cause, client.number, address)
     got = tile.kept("fault"), tile.kept("warning"), tile.read("warnings")
     assert got == ((CLEAN, report, 1 << cause.value) if tolerated else (report, CLEAN, 0)), (got, report)

@@ -1,4 +1,8 @@
-"""A scripted place beside the block, which answers when and how a test says."""
+"""A bus functional model of the node next to a `tensix_noc` block, under the test's direct control.
+
+It answers a request only when and how the test says. `waits.py` uses it to hold responses back, and
+`faults.py` to inject errors.
+"""
 
 from collections import deque
 
@@ -15,7 +19,7 @@ BLOCK, PLACE = (0, 0), (1, 0)
 
 
 class Neighbour:
-    """The place (1, 0) of a 2×1 torus, on one NoC. It keeps the `requests` and `responses` that reach it."""
+    """Plays the node (1, 0) of a 2×1 torus on one NoC, and queues the `requests` and `responses` it gets."""
 
     def __init__(self, rig: Rig[TensixNocConfig], noc: int) -> None:
         out, in_ = link_names(noc, next(way for way in TRAVEL[noc] if way.step[0]))
@@ -28,10 +32,11 @@ class Neighbour:
         self.receiver.monitor.on_beat(lambda flit: queues[flit["channel"] % len(CLASSES)].append(flit))
 
     def refuse_requests(self) -> None:
-        """Keeps their credits until `receiver.blocked` is cleared."""
+        """Withholds the credits for requests, until `receiver.blocked` is cleared."""
         self.receiver.blocked.add(self._torus.path(BLOCK, PLACE, REQUEST)[-2].channel)
 
     async def take(self) -> Beat:
+        """Waits for the next request from the block, and returns it."""
         await self._rig.until(lambda: self.requests)
         return self.requests.popleft()
 
@@ -42,13 +47,14 @@ class Neighbour:
         self.sender.send({"data": data, "source_x": PLACE[0], "channel": channel, **fields})
 
     def answer(self, request: Beat, status: Status = Status.OK, **changes: int) -> None:
+        """Sends the response to `request`, with zeros for data. `changes` overrides its header fields."""
         kind = Kind.READ_DATA if request["header_kind"] == Kind.READ.value else Kind.ACK
         kept = {name: request[f"header_{name}"] for name in ("last", "tag", "address", "local", "length")}
         self.send(kind, status=status.value, **kept | changes)
 
 
 async def beside_neighbours(rig: Rig[TensixNocConfig]) -> tuple[Fabric, list[Neighbour]]:
-    """The model takes the neighbour for a Tensix node whose L1 is all zeros."""
+    """The block's fabric, and a neighbour on each NoC, which the model treats as a node with L1 all zeros."""
     fabric = await Fabric.alone(rig, columns=2)
     fabric.model.l1[PLACE] = 0 * fabric.model.l1[BLOCK]
     return fabric, [Neighbour(rig, noc) for noc in range(len(TRAVEL))]

@@ -1,4 +1,8 @@
-"""The NoC, the circular buffers and a DRAM bank together, driven as Metalium's kernels drive them."""
+"""Integration tests of `tensix_noc` with the circular buffers and a DRAM endpoint.
+
+Python generators play three kernels, and make the calls that Metalium's kernels would. They move an image
+from DRAM, through two nodes and back to DRAM. The RTL top level is in `pipeline_top.py`.
+"""
 
 import logging
 from collections.abc import Generator
@@ -56,6 +60,7 @@ def _noc(kernel: str, op: Op, **fields: int) -> tuple[str, dict[str, Any]]:
 
 
 def reader(tiles: int, *, barrier: bool = True, length: int = TILE_BYTES) -> Kernel:
+    """The kernel that reads tiles from DRAM into the circular buffer. Its options let a test misuse it."""
     for tile in range(tiles):
         yield _buffer("reader", BufferOp.RESERVE)
         page = (yield _buffer("reader", BufferOp.WRITE_POINTER))["address"]
@@ -73,6 +78,7 @@ def reader(tiles: int, *, barrier: bool = True, length: int = TILE_BYTES) -> Ker
 
 
 def writer(tiles: int, *, flush: bool = True) -> Kernel:
+    """The kernel that sends each tile from the circular buffer to the relay, once the relay has room."""
     for tile in range(tiles):
         yield _buffer("writer", BufferOp.WAIT)
         page = (yield _buffer("writer", BufferOp.READ_POINTER))["address"]
@@ -87,6 +93,7 @@ def writer(tiles: int, *, flush: bool = True) -> Kernel:
 
 
 def relay(tiles: int) -> Kernel:
+    """The kernel on the second node, which writes each tile to DRAM and then signals the writer."""
     for tile in range(tiles):
         yield _noc("relay", Op.SEMAPHORE_WAIT_MIN, local=SEMAPHORE, value=tile + 1)
         yield _noc(
@@ -140,7 +147,7 @@ def _dram(rig: Rig[Any]) -> AxiRam:
 
 @case(cycles=20_000, when=_fits, top=Pipeline)
 async def image_pipeline(rig: Rig[TensixNocConfig]) -> None:
-    """DRAM, reader, circular buffer, writer, another node's L1, and DRAM again."""
+    """An image passes through the reader, the circular buffer, the writer and the relay, and is unchanged."""
     content, dram = _tiles(_photograph()), _dram(rig)
     dram.write(SOURCE, content)
     seen: set[tuple[int, int]] = set()

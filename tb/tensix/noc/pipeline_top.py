@@ -1,4 +1,8 @@
-"""Three places of a torus, for the pipeline test: a DRAM bank, a node with circular buffers, and a relay."""
+"""The RTL top level for the integration tests in `pipeline.py`.
+
+It is a 3×1 torus: a DRAM endpoint, a `tensix_noc` node with circular buffers (the "core"), and a second node
+(the "relay").
+"""
 
 from typing import Any
 
@@ -46,7 +50,10 @@ OVERVIEW = data.StructLayout(
 
 
 class Pipeline(wiring.Component):
-    """The reader and the writer are the core's clients of its NoC and of its buffers. The relay has one."""
+    """The three nodes, with a command port for each kernel that the test plays.
+
+    The reader and the writer are clients of the core's NoC and of its buffers. The relay has one NoC client.
+    """
 
     overview: data.View
     setup: stream.Interface

@@ -1,4 +1,8 @@
-"""Random programs that have one right result, however the hardware schedules them."""
+"""The constrained-random generator for `tensix_noc`, which `regression.py` uses.
+
+It tracks the accesses in flight, and inserts a barrier before any command that would race with one. So a
+program has only one correct result, however the hardware schedules it.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +18,10 @@ MIX = (*[Op.READ] * 4, *[Op.WRITE] * 6, *ATOMICS, Op.SEMAPHORE_SET, Op.SEMAPHORE
 
 
 class Access(NamedTuple):
-    """Bytes that a command may touch until `barrier` returns. On one NoC, `served` ones keep their order."""
+    """Bytes that a command may touch until `barrier` returns.
+
+    `served` accesses are those made at the remote end. On one NoC they keep their order.
+    """
 
     node: Node
     start: int
@@ -25,15 +32,17 @@ class Access(NamedTuple):
     noc: int
 
     def races(self, other: "Access") -> bool:
+        """Whether the two conflict, and nothing guarantees their order."""
         return self.clashes(other) and not (self.served and other.served and self.noc == other.noc)
 
     def clashes(self, other: "Access") -> bool:
+        """Whether the two overlap, and at least one of them writes."""
         overlap = max(self.start, other.start) < min(self.start + self.length, other.start + other.length)
         return self.node == other.node and overlap and (self.writes or other.writes)
 
 
 class RandomProgram:
-    """One client's. It owns a stripe of every L1, and uses the weakest barrier that averts each race."""
+    """One client's program. It owns a stripe of every L1, and averts each race with the weakest barrier."""
 
     def __init__(self, fabric: Fabric, client: Client) -> None:
         self._fabric, self._client, self._rng = fabric, client, fabric.rig.rng
@@ -57,7 +66,7 @@ class RandomProgram:
                 self._client.send(self._count())
 
     def _barrier(self, op: Op, noc: int) -> Program:
-        """Half the time it waits for the response, and checks what the barrier has promised by then."""
+        """Sends a barrier. Half the time it waits for the response, and checks the writes that it covers."""
         self._client.send(Command(op, noc))
         ops = (op, Op.WRITES_FLUSHED) if op == Op.WRITE_BARRIER else (op,)
         covered = [access for access in self._flying if access.barrier in ops and access.noc == noc]
@@ -69,6 +78,7 @@ class RandomProgram:
                     self._fabric.tiles[access.node].compare(access.start, access.length)
 
     def _draw(self) -> tuple[Command, list[Access]]:
+        """A random command that does not conflict with itself, and its accesses."""
         while True:
             accesses = self._accesses(command := self._command())
             if not any(a.clashes(b) for index, a in enumerate(accesses) for b in accesses[:index]):
@@ -91,7 +101,7 @@ class RandomProgram:
         ]
 
     def _command(self) -> Command:
-        """Fields that the op ignores hold noise."""
+        """A random command within the client's stripe. The fields that its op ignores are random too."""
         op, rng = self._choose(MIX), self._rng
         length, low = SEMAPHORE_BYTES, SEMAPHORE_BYTES * self._below(CHUNK_BYTES // SEMAPHORE_BYTES)
         if op in (Op.READ, Op.WRITE):
@@ -151,5 +161,6 @@ def bank_conflicts(fabric: Fabric, rate: float) -> Callable[[], None]:
 
 
 async def run_random(fabric: Fabric, commands: int) -> None:
+    """Runs a random program of this many `commands` on every client at once, and then checks L1."""
     await fabric.run([RandomProgram(fabric, client).run(commands) for client in fabric.clients])
     await fabric.settle()

@@ -1,4 +1,8 @@
-"""The NoC's order and rate, between whole nodes."""
+"""Directed tests of `tensix_noc`'s ordering guarantees and throughput, between whole nodes.
+
+They run on the torus in `torus.py`. The ordering tests keep an L1 bank busy, to delay data that must not be
+overtaken.
+"""
 
 from dataclasses import replace
 from itertools import product

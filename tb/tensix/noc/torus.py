@@ -1,4 +1,7 @@
-"""The test design of the `tensix_noc` block: a few whole nodes on a small torus."""
+"""An RTL top level for the `tensix_noc` testbench: three whole nodes on a 3×2 torus.
+
+The tests that need traffic between nodes run on it, and drive it through `Fabric.torus`, in `driver.py`.
+"""
 
 from itertools import product
 from typing import Any
@@ -24,7 +27,10 @@ def prefix(node: tuple[int, int]) -> str:
 
 
 class Nodes(wiring.Component):
-    """Each of `NODES` has its ports, apart from its pins and links, as `node_<x>_<y>_…`."""
+    """A `TensixNoc` at each of `NODES`, and a vacant node at every other position.
+
+    Each of `NODES` has its ports, apart from its pins and links, as `node_<x>_<y>_…`.
+    """
 
     idle: Signal
 

@@ -1,4 +1,8 @@
-"""Barriers and semaphores: each waits for just what it should, asleep, and holds up no other client."""
+"""Directed tests of `tensix_noc`'s blocking commands: barriers and semaphore waits.
+
+Each must wait for exactly what it covers, let the block go idle meanwhile, and delay no other client. Some
+tests use the scripted node in `neighbour.py` to decide when a transfer completes.
+"""
 
 from itertools import product
 
@@ -16,7 +20,7 @@ COVERED_BY = {Op.READ: Op.READ_BARRIER, Op.WRITE: Op.WRITE_BARRIER, Op.SWAP: Op.
 
 
 async def _sleeps(client: Client, op: Op, **wait: int) -> None:
-    """Once the block is idle, the client is still waiting, and says for what."""
+    """Waits for `idle`, and checks that the client is still blocked in `op` and reports what it waits for."""
     rig = client.tile.rig
     await rig.step(3)
     await rig.until(lambda: rig.read("idle"))

@@ -1,4 +1,8 @@
-"""A packer with its L1 and its model."""
+"""The test environment of `tensix_pack`, which the tests in `regression.py` build on.
+
+It sends commands and tiles, and serves the packer's writes from a model of L1. The reference model,
+`tiles.pack`, gives the bytes that must end up there.
+"""
 
 from collections import deque
 from typing import NamedTuple
@@ -27,7 +31,7 @@ class Write(NamedTuple):
 
 
 class Bench:
-    """Compares all of L1 with the model in the first cycle in which `writing` is low."""
+    """Drives the packer, and compares all of L1 with the model as soon as `writing` is low."""
 
     def __init__(self, rig: PackRig) -> None:
         self.rig, self.l1 = rig, L1(rig, Op.WRITE)
@@ -39,7 +43,7 @@ class Bench:
         IdleCheck(rig, ["command", "i"], ["writing", "refused", "l1_request_valid"], offers=["i"])
 
     def pace(self, *, commands: float = 0, i: float = 0, l1: float = 0) -> None:
-        """The share of the cycles in which each is held up."""
+        """Sets the fraction of cycles in which each port is stalled."""
         self.commands.idle, self.beats.idle, self.l1.sink.stall = commands, i, l1
 
     def pack(
@@ -72,7 +76,7 @@ class Bench:
         self._compare()
 
     async def reset(self) -> None:
-        """Whatever part of a tile was written stays."""
+        """Resets the packer. Whatever part of a tile it had written is accepted as it stands."""
         await self.l1.reset()
         for write in self._taken:
             self._expected[write.where] = self.l1.memory[write.where]

@@ -1,4 +1,8 @@
-"""A Tensix processor with an L1 and a call port of any speed."""
+"""The test environment of `tensix_riscv`, which every test in this folder builds on.
+
+It has bus functional models of L1 and of the call port, on which the processor commands the core's other
+units. Both have adjustable stalls. `checker.py` compares the processor with its reference model as it runs.
+"""
 
 from collections import deque
 from collections.abc import Iterable
@@ -20,7 +24,7 @@ TRAPS = (Cause.ILLEGAL_INSTRUCTION, Cause.BAD_ACCESS, Cause.MISALIGNED_ACCESS, C
 
 @dataclass(frozen=True, kw_only=True)
 class Pace:
-    """The fractions are of all cycles."""
+    """The stalls and latency of the processor's surroundings. The rates are fractions of all cycles."""
 
     l1_stall: float = 0
     l1_latency: int = 1
@@ -40,7 +44,10 @@ def assemble(source: str) -> Program:
 
 
 class RiscvBench:
-    """L1 commits a request as it accepts it. The model has its own copy of L1."""
+    """Loads and runs programs on the processor, and answers its requests and calls.
+
+    L1 commits a request as it accepts it. The model has its own copy of L1.
+    """
 
     def __init__(self, rig: RiscvRig, pace: Pace = UNEVEN, *, l1_size: int = L1_BYTES) -> None:
         self.rig = rig

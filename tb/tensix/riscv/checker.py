@@ -1,4 +1,8 @@
-"""Holds a Tensix processor to its model and to the rules of its ports, in every cycle."""
+"""Lock-step comparison of a Tensix processor with its reference model, and protocol checks on its ports.
+
+It compares each retired instruction, trap, call and L1 access, and checks `running` and `idle` in every
+cycle. `bench.py` attaches one to every test.
+"""
 
 from collections import Counter
 
@@ -16,7 +20,7 @@ WAIT_FOR_STORES = ("fence", "fence.i", "wfi")
 
 
 def _access(request: Beat) -> Access:
-    """A request on `data`. A load shows only which word it is in."""
+    """Decodes a request on the `data` port. A load shows only which word it is in."""
     if request["op"] == Op.READ.value:
         return Access(request["address"], WORD_BYTES, None)
     chosen = [byte for byte in range(WORD_BYTES) if request["mask"] >> byte & 1]
@@ -25,7 +29,7 @@ def _access(request: Beat) -> Access:
 
 
 class Checker:
-    """The model takes a step for each beat of `retired` or `trap`."""
+    """Steps the reference model for each beat of `retired` or `trap`, and compares the two."""
 
     def __init__(self, rig: RiscvRig, l1: bytearray) -> None:
         self.rig = rig
@@ -72,6 +76,7 @@ class Checker:
         self._was_halted = halted
 
     def _count_one(self) -> None:
+        """Counts an instruction against the number that may still end after a halt or a stop."""
         if self._allowed is not None:
             assert self._allowed, f"the instruction at {self.model.pc:#x} ran while it was halted or stopped"
             self._allowed -= 1
@@ -108,13 +113,17 @@ class Checker:
             self._active, self._allowed = False, 0
 
     def _call(self, a: int, b: int) -> int:
+        """The model's hook for a call: checks the RTL's call, and returns the result that it got."""
         fields = FIELDS.from_bits(self.model.word)
         expected = {"pc": self.model.pc, "group": fields.funct3, "function": fields.funct7, "a": a, "b": b}
         assert self._beat("call") == expected, f"the call is {self._beat('call')}, not {expected}"
         return self.rig.read("call_result")
 
     def _follow_accesses(self) -> None:
-        """A load's request comes before its step of the model, and a store's perhaps after."""
+        """Matches the RTL's data requests with the model's accesses, in order.
+
+        A load's request comes before its step of the model, and a store's may come after.
+        """
         for port in self._in_flight:
             self._in_flight[port] += bool(self._beat(f"{port}_request")) - bool(
                 self._beat(f"{port}_response")
@@ -129,7 +138,7 @@ class Checker:
             assert sent == expected, f"L1 got {sent}, not {expected}"
 
     def _check_status(self, halted: bool, calling: bool, trapped: bool) -> None:
-        """`running` and `idle` are neither early nor late."""
+        """Checks that `running` and `idle` change neither early nor late."""
         rig = self.rig
         idle, running = rig.read("idle"), rig.read("running")
         storing = self._in_flight["data"] or rig.read("data_request_valid")

@@ -1,4 +1,8 @@
-"""Seeded random programs for a Tensix processor. The stack is in its RAM, and data there and in L1."""
+"""The constrained-random program generator for `tensix_riscv`, which `regression.py` uses.
+
+It extends the generator in `tb/riscv` with bursts of stores and deliberate traps. The stack is in the
+processor's private RAM, and there is data both there and in L1.
+"""
 
 from ....hw.config import LINE_BYTES
 from ....hw.riscv.isa import Form, Opcode, Unit
@@ -14,7 +18,7 @@ ALL_DATA = DATA_BYTES + 4 * CONSTANTS
 
 
 class Generator(FlowWriter):
-    """With `traps`, a program finishes only if they are all tolerated."""
+    """Generates one RV32 program. With `traps`, it finishes only if every trap is tolerated."""
 
     JUNK = (*FlowWriter.JUNK, "wfi", "ebreak", "custom3 1, 2, 3", "div 1, 2, 3", "fence.i")
 
@@ -57,17 +61,18 @@ class Generator(FlowWriter):
         return weights | {self.custom: 3, self.move: 4, self.stores: 1.5, self.mistake: 5 * self._traps}
 
     def move(self) -> None:
-        """Changes from the data in L1 to that in the RAM, or back."""
+        """Emits code that switches the data pointer between the copy in L1 and the copy in the RAM."""
         self.code.constant(difference := self.temporary(), L1_DATA ^ self._ram_data)
         self.op("xor", self.base, self.base, difference)
 
     def stores(self) -> None:
-        """Enough to fill the way to L1."""
+        """Emits a burst of stores, enough to fill the path to L1."""
         for _ in range(self.random.randint(2, 7)):
             row = self.row(Unit.MEMORY, Form.STORE)
             self.op(row.name, self.source(), self.random.randrange(0, 32, row.size), self.base)
 
     def mistake(self) -> None:
+        """Emits a bad access, a misaligned jump or branch, or an instruction that traps."""
         self.random.choice((self._bad_access, self._bad_access, self._bad_jump, self._bad_instruction))()
 
     def _bad_access(self) -> None:

@@ -1,4 +1,7 @@
-"""The stall table of docs/blocks/tensix_riscv.md, to the cycle."""
+"""Directed timing tests of `tensix_riscv`: the stall table of docs/blocks/tensix_riscv.md, to the cycle.
+
+They run short sequences on `bench.py`, and time them from the `retired` and `call` ports.
+"""
 
 from ....hw.config import LINE_BYTES, TensixRiscvConfig
 from ....hw.tensix.isa import RAM_BASE

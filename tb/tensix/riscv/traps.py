@@ -1,4 +1,8 @@
-"""Each trap of a Tensix processor beside its near miss, both fatal and tolerated."""
+"""Directed tests of each trap of `tensix_riscv`, which run on `bench.py`.
+
+A trap stops the processor, unless its cause is "tolerated", when the instruction is skipped instead. The
+tests try both, and also legal code just inside the limits, which must not trap.
+"""
 
 from ....hw.config import LINE_BYTES
 from ....hw.tensix.faults import Cause
@@ -13,7 +17,7 @@ UNIMP, RV64_SHIFT = 0xC000_1073, 0x0201_1113
 
 
 def mistakes(ram_size: int) -> list[tuple[str, int, Cause, int]]:
-    """An instruction, its x1, and its trap's cause and address."""
+    """Instructions that trap, each with the value for x1, and the trap's cause and address."""
     outside = (LARGEST_L1, RAM_BASE - 4, RAM_BASE + ram_size, 2**32 - 4)
     return [
         *((f"{name} x2, 0(x1)", address, BAD, address) for name in ("lw", "sb") for address in outside),

@@ -1,4 +1,9 @@
-"""The two routers of a place on the tori, with nothing behind them, so that any flit can come at any time."""
+"""A constrained-random test of one position's two torus routers, with no node attached.
+
+With the routers alone, any flit can arrive at any time. `router_bench.py` checks every cycle, and the
+`tensix_noc` and `tensix_dram` regressions both run `try_every_rule` on `LoneRouters`. A flit's "birth" is the
+timestamp that arbitration compares.
+"""
 
 from collections.abc import Callable
 from random import Random
@@ -22,6 +27,8 @@ PLACES = (((0, 0), 4, 4), ((3, 3), 4, 4), ((2, 1), 5, 4), ((128, 127), 255, 200)
 
 
 class LoneRouters(TorusNode):
+    """The top level: a router for each NoC, with its local send and receive streams as ports."""
+
     def __init__(self, config: Any) -> None:
         streams = {"send": In(stream.Signature(FLIT)), "receive": Out(stream.Signature(FLIT))}
         members = {name: member.array(len(CLASSES)) for name, member in streams.items()} | {"idle": Out(1)}
@@ -41,7 +48,10 @@ class LoneRouters(TorusNode):
 
 
 def routes(bench: Bench, random: Random) -> dict[int, list[Beat]]:
-    """For each input, sources and rectangles that come that way. Some of the node's own are for nobody."""
+    """For each router input, random sources and destinations whose route passes through it.
+
+    Some of those for the local input have no receiver.
+    """
     torus, found = bench.torus, {port: [] for port in PORTS}
     onwards = -1 if torus.noc else 1
     while min(map(len, found.values())) < 30:
@@ -62,7 +72,11 @@ def routes(bench: Bench, random: Random) -> dict[int, list[Beat]]:
 
 
 async def try_every_rule(rig: Rig[Any]) -> None:
-    """Births in a crowd are equal or differ in one bit. A reset cuts each place's traffic short."""
+    """Runs light and then contended traffic at each of `PLACES`.
+
+    Contending flits have timestamps that are equal or differ in one bit. The reset between places comes while
+    flits are still in flight.
+    """
     benches, random = [Bench(rig, noc) for noc in NOCS], Random(int(rig.rng.integers(1 << 32)))
 
     async def run(count: int, forks: int, birth: Callable[[], int]) -> None:

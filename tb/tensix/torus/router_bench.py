@@ -1,4 +1,8 @@
-"""Surrounds one torus router with links and streams, and holds it to the model in every cycle."""
+"""Drivers and a cycle-accurate checker for one router of a Tensix torus, which `lone_routers.py` uses.
+
+The reference models of routing (`Torus`) and of arbitration (`Schedule`) predict each flit's outputs, virtual
+channel and cycle of departure, as well as each credit and `idle`.
+"""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
@@ -22,6 +26,8 @@ RINGS = (FIRST, SECOND)
 
 @dataclass
 class Visit:
+    """A flit in the router's buffers, with the input and channel by which it came."""
+
     flit: Beat
     entry: PortChannel
     branches: int
@@ -29,7 +35,7 @@ class Visit:
 
 
 class Bench:
-    """For the streams `noc<n>_send` and `noc<n>_receive`, the output `noc<n>_idle`, and that NoC's links."""
+    """Drives and checks the router of NoC n: its links, `noc<n>_send`, `noc<n>_receive` and `noc<n>_idle`."""
 
     def __init__(self, rig: Rig[Any], noc: int) -> None:
         self._rig, self._noc, self._random = rig, noc, Random(int(rig.rng.integers(1 << 32)))
@@ -44,7 +50,7 @@ class Bench:
         rig.each_cycle(self._observe)
 
     def start(self, here: Node, columns: int, rows: int) -> None:
-        """Call it with `Rig.reset`."""
+        """Restarts the model, for a router at `here` in a torus of this size. Call it with `Rig.reset`."""
         for agent in (*self._senders.values(), *self._receivers.values()):
             agent.reset()
         self.here, self.torus = here, Torus(self._noc, columns, rows)
@@ -78,7 +84,7 @@ class Bench:
             sink.stall = stall * self._random.uniform(0.5, 1.15)
 
     def exits(self, flit: Beat) -> dict[int, list[int]]:
-        """The outputs that the model's tree takes at this place, by the input at which it comes."""
+        """The outputs that the flit's multicast tree takes at this router, for each input that it uses."""
         packet = flow_of(flit)[0], rectangle_of(flit), 0, bool(flit["skip_source"])
         if packet not in self._exits:
             ports = defaultdict(
@@ -92,7 +98,7 @@ class Bench:
         return self._exits[packet]
 
     def send(self, entry: int, flit: Beat) -> None:
-        """What a flit leaves out is noise, as is what the router must fill in."""
+        """Queues a flit at an input. Omitted fields are random, as are those that the router must fill in."""
         ports = self._rig.monitor(f"noc{self._noc}_send_0").stream.ports
         noise = {field: self._random.getrandbits(port.width) for field, port in ports.items()}
         if entry == LOCAL:
@@ -156,7 +162,10 @@ class Bench:
                     self._schedule.credit(ring, channel, count)
 
     def _inject(self) -> None:
-        """The classes that have a credit take turns. A flit for nobody needs neither a credit nor a turn."""
+        """Checks the round-robin choice among the local classes that have a credit.
+
+        A flit with no receiver needs neither a credit nor a turn.
+        """
         names = [f"noc{self._noc}_send_{kind}" for kind in CLASSES]
         offered = [kind for kind in CLASSES if self._rig.read(f"{names[kind]}_valid")]
         discarded = [kind for kind in offered if not self.exits(self._unsent[kind][0])]
@@ -180,5 +189,6 @@ class Bench:
         self._schedule.arrive(visit, flit["birth"], visit.entry, exits)
 
     def _wraps(self, ring: int) -> bool:
+        """Whether this router's link on `ring` is the wrap-around link, which crosses the dateline."""
         x, y = neighbour(self.here, TRAVEL[self._noc][RINGS.index(ring)])
         return not (0 <= x < self.torus.columns and 0 <= y < self.torus.rows)

@@ -1,4 +1,8 @@
-"""Tensix's routers alone, on small tori, against the model: every link, every channel, every arrival."""
+"""Tests of small tori made of Tensix routers alone, with their own top level and scoreboard.
+
+They compare every delivery, and the load on every link and virtual channel, with the reference model,
+`Torus`. `tests/hw/test_torus.py` runs them; they are in no block's regression.
+"""
 
 from collections import Counter
 from itertools import product
@@ -66,7 +70,10 @@ class Routers(wiring.Component):
 
 
 class Traffic:
-    """Sends flits, and expects them as the model does: in order at each receiver, and once on each link."""
+    """The driver and scoreboard for one torus.
+
+    Sends flits, and expects them as the model does: in order at each receiver, and once on each link.
+    """
 
     def __init__(self, rig: Rig[Any], torus: Torus, *, idle: float, stall: float) -> None:
         self._rig, self.torus = rig, torus

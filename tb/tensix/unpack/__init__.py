@@ -1,1 +1,5 @@
-"""The testbench of `tensix_unpack`."""
+"""The testbench of `tensix_unpack`, the unpacker, which reads tiles from L1 and expands their format.
+
+- `bench.py`: the driver and the scoreboard, around the L1 model in `tb/tensix/tile_bench.py`.
+- `regression.py`: the tests.
+"""

@@ -1,4 +1,8 @@
-"""An unpacker with its L1 and its model."""
+"""The test environment of `tensix_unpack`, which the tests in `regression.py` build on.
+
+It places tiles in a model of L1 and sends the commands that read them. A scoreboard compares each output beat
+with the reference model, `tiles.unpack`.
+"""
 
 from collections import deque
 
@@ -16,7 +20,11 @@ UnpackRig = Rig[TensixUnpackConfig]
 
 
 class Bench:
-    """Spoils the pages of the commands taken in the first cycle in which `reading` is low."""
+    """Drives the unpacker, and checks its output, its reads and its status.
+
+    In the first cycle in which `reading` is low, it corrupts the tiles of the commands accepted so far, so
+    that a late read gives wrong data.
+    """
 
     def __init__(self, rig: UnpackRig) -> None:
         self.rig, self.l1 = rig, L1(rig, Op.READ)
@@ -29,7 +37,7 @@ class Bench:
         IdleCheck(rig, ["command", "o"], ["o_valid", "reading", "refused", "l1_request_valid"])
 
     def pace(self, *, commands: float = 0, l1: float = 0, o: float = 0) -> None:
-        """The share of the cycles in which each is held up."""
+        """Sets the fraction of cycles in which each port is stalled."""
         self.commands.idle, self.l1.sink.stall, self.sink.stall = commands, l1, o
 
     def unpack(
@@ -68,6 +76,7 @@ class Bench:
         self._taken.clear()
 
     def _noise(self, format: DataFormat) -> tiles.Bytes:
+        """The bytes of a random tile in `format`."""
         rng = self.rig.rng
         data = tiles.pack(hard_words(rng, 1)[0], format)
         if format in BLOCK_FORMATS:  # Any bytes are legal, not only those that a packer writes.
