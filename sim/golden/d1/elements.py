@@ -10,19 +10,10 @@ from ....hw.config import LINE_BYTES
 from ....hw.d1.vector.ports import FORMAT_ENTRY, VECTOR_FLAGS
 from ....hw.numeric.formats import FORMATS, Format, Rounding
 from .. import formats
+from ..bit_fields import join, split
 from .simd import Elements
 
 Truths = NDArray[np.bool_]
-
-
-def split(layout: Any, bits: int) -> dict[str, int]:
-    """The fields of a packed operand, unsigned."""
-    return {name: (bits >> field.offset) % 2**field.width for name, field in layout}
-
-
-def join(layout: Any, **fields: int) -> int:
-    """A packed operand. Negative fields wrap."""
-    return sum(fields[name] % 2**field.width << field.offset for name, field in layout)
 
 
 class Entry(NamedTuple):

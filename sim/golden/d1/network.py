@@ -11,6 +11,7 @@ from ....hw.common.sram.protocol import WORD_BYTES, Fault
 from ....hw.config import LINE_BYTES
 from ....hw.d1.dma.packets import HEADER, LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE, TRANSFER, Kind, Packet
 from ....hw.d1.scalar.ports import Cause
+from ..bit_fields import split
 from ..noc.mesh import Node, Rectangle
 from .guard import Guard
 
@@ -21,10 +22,6 @@ def _pack(layout: Any, values: Mapping[str, Any]) -> int:
         for name, place in layout
         if name in values
     )
-
-
-def _unpack(layout: Any, bits: int) -> dict[str, int]:
-    return {name: bits >> place.offset & (1 << place.width) - 1 for name, place in layout}
 
 
 def corner_bits(rectangle: Rectangle) -> int:
@@ -48,7 +45,7 @@ class Transfer:
 
     @classmethod
     def decode(cls, bits: int) -> Self:
-        values: dict[str, Any] = _unpack(TRANSFER, bits)
+        values: dict[str, Any] = split(TRANSFER, bits)
         del values["unused"]
         values["nodes"] = Rectangle(*values["nodes"].to_bytes(4, "little"))
         return cls(**values)
@@ -150,7 +147,7 @@ class Message:
 
     @classmethod
     def decode(cls, header: int, data: int) -> Self:
-        values: dict[str, Any] = _unpack(HEADER, header)
+        values: dict[str, Any] = split(HEADER, header)
         return cls(**values | {"kind": Packet(values["kind"]), "fault": Fault(values["fault"])}, data=data)
 
     @property

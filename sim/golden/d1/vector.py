@@ -29,9 +29,10 @@ from ....hw.numeric.formats import FORMATS, SEED_BITS, Rounding
 from ....hw.numeric.matmul.dot_lane import TERMS
 from ....hw.numeric.matmul.ports import OPERAND_FORMATS, Op
 from .. import random_source
+from ..bit_fields import split
 from ..matmul import Command, Engine, Operand
 from . import simd
-from .elements import Entry, Line, Truths, byte_addresses, lines, split
+from .elements import Entry, Line, Truths, byte_addresses, lines
 from .guard import Guard
 from .simd import EVERY_ELEMENT, Elements
 

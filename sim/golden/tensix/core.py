@@ -18,10 +18,10 @@ from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import DESTS_BITS
+from ..bit_fields import split
 from ..noc.mesh import Node
 from .dataflow import BlockedError, Dataflow, Incident
 from .engine import TileEngineModel
-from .math import fields
 from .noc import NocModel
 from .riscv import ProcessorModel, Trap
 
@@ -105,7 +105,7 @@ class CoreModel:
 
     def _call(self, processor: Processor, a: int, b: int) -> int:
         hart = self.harts[processor]
-        word = fields(FIELDS, hart.word)
+        word = split(FIELDS, hart.word)
         event = Event(hart.pc, word["funct3"], word["funct7"], a, b, self._held[processor])
         found: list[Incident] = []
         try:

@@ -8,10 +8,10 @@ from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import BUFFER_SHAPE, NOC_FUNCTION
 from ....hw.tensix.noc_ports import Op as NocOp
+from ..bit_fields import split
 from ..noc.mesh import Node
 from . import circular_buffer
 from .circular_buffer import NUMBERS, WRAP, CircularBuffers, Setup, Transfer
-from .math import fields
 from .noc import COPIES, Command, NocModel
 
 QUERIES = (Op.RESERVABLE, Op.AVAILABLE)
@@ -50,7 +50,7 @@ class Dataflow:
 
     def set_up(self, number: int, shape: int, held: int) -> list[Incident]:
         page_size, base = divmod(held, 2**32)
-        pages, filled, on_tensor = fields(BUFFER_SHAPE, shape).values()
+        pages, filled, on_tensor = split(BUFFER_SHAPE, shape).values()
         report = self.buffers.set_up(Setup(number, base, page_size, pages, bool(filled), bool(on_tensor)))
         return [self._incident(report.cause, number, base)] if report else []
 
@@ -78,7 +78,7 @@ class Dataflow:
     @staticmethod
     def command(function: int, noc: int, a: int, b: int, *, held: int, dests: int) -> Command | None:
         """Decodes a NoC call. Returns None if `function` names no operation."""
-        code, *flags = fields(NOC_FUNCTION, function).values()
+        code, *flags = split(NOC_FUNCTION, function).values()
         fetch, multicast, loopback = map(bool, flags)
         if code >= len(NocOp):
             return None

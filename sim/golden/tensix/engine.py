@@ -9,9 +9,10 @@ from ....hw.tensix.faults import Cause
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS, Broadcast, Part
 from .. import tiles
+from ..bit_fields import split
 from ..tiles import Bytes
 from .dataflow import BlockedError, Incident
-from .math import MathModel, fields
+from .math import MathModel
 
 
 class TileEngineModel:
@@ -31,7 +32,7 @@ class TileEngineModel:
         return not self._writes and not self._math.o
 
     def unpack(self, src: int, address: int, word: int) -> list[Incident]:
-        options = fields(UNPACK_OPTIONS, word)
+        options = split(UNPACK_OPTIONS, word)
         addresses = self._addresses(address, options)
         tile = tiles.unpack(
             np.where(addresses < len(self._l1), self._l1.take(addresses, mode="clip"), 0),
@@ -52,7 +53,7 @@ class TileEngineModel:
         return found
 
     def pack(self, address: int, word: int) -> list[Incident]:
-        options = fields(PACK_OPTIONS, word)
+        options = split(PACK_OPTIONS, word)
         self._writes.append((address, options))
         self._write()
         return self._check(address, options)

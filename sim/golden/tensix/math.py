@@ -14,7 +14,6 @@ True
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -34,6 +33,7 @@ from ....hw.tensix.math.ports import (
 )
 from ....hw.tensix.tiles import FACE, FACES, TILE, WORD_BITS
 from .. import fp32
+from ..bit_fields import split
 from ..fp32 import Bits, Truths
 from ..matmul import dot
 from ..tiles import BF16_BITS, tilize, to_bf16, untilize
@@ -80,11 +80,6 @@ def product(a: Bits, b: Bits, c: Bits) -> Bits:
     return tilize(total.view(np.uint32))[0]
 
 
-def fields(layout: Any, word: int) -> dict[str, int]:
-    """A word's fields as plain integers, since a code need not be one that an enum lists."""
-    return {str(name): word >> field.offset & (1 << field.width) - 1 for name, field in layout}
-
-
 class DstHalf:
     """One buffer of the double-buffered Dst register, or all of Dst in `whole` mode. It starts blank."""
 
@@ -107,7 +102,7 @@ class MathModel:
         self._configure(0)
 
     def _configure(self, mode: int) -> None:
-        self.wide, self.whole = map(bool, fields(DST_MODE, mode).values())
+        self.wide, self.whole = map(bool, split(DST_MODE, mode).values())
         self.tiles = HALF_TILES << self.whole >> self.wide
         self.computing: DstHalf | None = None
         self.committed: deque[DstHalf] = deque()
@@ -124,9 +119,9 @@ class MathModel:
         """Which of the queues "a" and "b" are empty, though the call reads or frees them."""
         code = getattr(op, "value", op)
         if code == MathOp.VECTOR.value:
-            i = fields(INSTRUCTION, a)
+            i = split(INSTRUCTION, a)
             sources = (i["a"], i["b"], i["c"])
-            free = fields(FREE, i["free"])
+            free = split(FREE, i["free"])
             named = [src for src in "ab" if free[src] or Source[f"SRC_{src.upper()}"].value in sources]
         else:
             named = "ab" if code == MathOp.MULTIPLY.value else ""
@@ -206,7 +201,7 @@ class MathModel:
 
     def _vector(self, half: DstHalf, instruction: int, scalar: int) -> None:
         self._end_accumulation(half)
-        i = fields(INSTRUCTION, instruction)
+        i = split(INSTRUCTION, instruction)
         a, b, c = (self._read(half, i[name], i["face"], scalar) for name in "abc")
         if i["swaps"] and i["a"] < REGISTERS:
             a = a[_ELEMENT ^ 1 << i["swap_bit"]]
@@ -237,6 +232,6 @@ class MathModel:
         return np.full(FACE * FACE, word, np.uint32)
 
     def _free(self, free: int) -> None:
-        for src, freed in fields(FREE, free).items():
+        for src, freed in split(FREE, free).items():
             if freed:
                 getattr(self, src).popleft()

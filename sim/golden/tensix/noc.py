@@ -13,6 +13,7 @@ from ....hw.config import TensixNocConfig
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.noc_ports import ATOMICS, CHUNK_BYTES, NOC_ADDRESS, SEMAPHORE_BYTES, SEMAPHORE_WAITS, Op
 from ....hw.tensix.torus.packet import REMOTE_ADDRESS_BITS
+from ..bit_fields import split
 from ..noc.mesh import Node, Rectangle
 from .torus import Torus
 
@@ -38,7 +39,7 @@ class Command:
 
     def field(self, name: str) -> int:
         """A part of `remote`."""
-        return self.remote >> NOC_ADDRESS[name].offset & (1 << NOC_ADDRESS[name].width) - 1
+        return split(NOC_ADDRESS, self.remote)[name]
 
 
 class Fault(NamedTuple):

@@ -14,7 +14,7 @@ from ....hw.d1.scalar.ports import DISPATCH_CREDITS, Cause
 from ....hw.d1.vector.ports import FORMAT_ENTRY, THREADS
 from ....hw.numeric.formats import FORMATS, Format, Rounding
 from ....hw.riscv.isa import Opcode
-from ....sim.golden.d1.elements import join
+from ....sim.golden.bit_fields import join
 from ....sim.golden.d1.vector import decode
 from ...kit import Rig, case
 from ..scalar.bench import with_clearing

@@ -15,7 +15,8 @@ from ....hw.d1.vector.ports import PAIR, SHAPE
 from ....hw.numeric.formats import Format, Rounding
 from ....hw.numeric.matmul.ports import OPERAND_FORMATS
 from ....hw.riscv.isa import Opcode
-from ....sim.golden.d1.elements import Entry, join
+from ....sim.golden.bit_fields import join
+from ....sim.golden.d1.elements import Entry
 from ....sim.programs.disassembler import disassemble
 
 SCALAR_REGISTERS = {"rd": 10, "rs1": 11, "rs2": 12}
