@@ -1,4 +1,4 @@
-"""The blocks. Every verb of the command, and the tests, read this list: a new block is one entry."""
+"""The blocks. Every verb of the command, and the tests, read this list: a block is listed once."""
 
 import pickle
 from collections.abc import Mapping, Sequence

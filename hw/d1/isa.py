@@ -68,7 +68,7 @@ FIELDS: Mapping[str, Field] = {
 
 # What an instruction does. The class of its function is the unit that runs it.
 class Simd(enum.Enum, shape=6):
-    """Each value is also the instruction's `function` field."""
+    """Each value is also the instruction's `function` field. Those below 64 that are not listed are free."""
 
     FADD, FSUB, FMUL, FMADD, FNMADD, FHORNER, FMIN, FMAX, FEQ, FLT, FLE = range(11)
     FREDSUM, FREDMIN, FREDMAX = range(12, 15)

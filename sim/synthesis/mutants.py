@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+from textwrap import shorten
 
 from ..tools.cache import cached
 from ..tools.toolchain import YOSYS, version
@@ -75,9 +76,12 @@ def _describe(module: Module, command: str) -> str:
     """The file, line and signal that a `mutate` command changes, for a report."""
     options = dict(re.findall(r"-(\w+) (\S+)", command))
     wire = f", {options['wire']}[{options.get('wirebit', 0)}]" if "wire" in options else ""
-    lines = [int(line) for line in re.findall(r"module\.v:(\d+)", command) if line != "0"]
-    place = f"{module.name}.v" + (f":{max(lines) + module.header_lines}" if lines else "")
-    return f"{place}: {options['mode']} on {options['port']}[{options['portbit']}]{wire}"
+    fault = f"{options['mode']} on {options['port']}[{options['portbit']}]{wire}"
+    line = max(map(int, re.findall(r"module\.v:(\d+)", command)), default=0)
+    if not line:
+        return f"{module.name}.v: {fault}"
+    statement = shorten(module.logic.splitlines()[line - 1], 120, placeholder=" …")
+    return f"{module.name}.v:{line + module.header_lines}: {fault}, in `{statement}`"
 
 
 def _mutated(design: Design, module: Module, mutants: Sequence[Mutant]) -> Module:

@@ -28,7 +28,8 @@ HEADLINES = (
     Headline(
         "Matmul on 2×2 Tensix cores",
         "{tensix_dram_utilisation:.1%} of peak",
-        "512³ in BF16, from DRAM to DRAM. The cycles are this RTL's, and not a card's",
+        "512³ in BF16, from tiled operands in a DRAM that is modelled by bandwidth and latency alone. "
+        "The cycles are this RTL's, and not a card's",
     ),
     Headline(
         "The mesh router",

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, fields
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pytest
 from dojix.scripts.verbs import parse
 from dojix.sim.catalogue import BLOCKS, select
 from dojix.sim.settings import resolve
+from dojix.tb.harness import runner
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -22,11 +24,6 @@ PAGES = {
     for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 }
 TUTORIALS = [page for page in PAGES if page.startswith("docs/tutorial/")]
-
-FRAGMENTS = [
-    ("docs/guides/verification.md", "async def keeps_order"),
-]
-"""The Python blocks that cannot run alone, each as its page and some of its text. Every other one is run."""
 
 SOURCE_FOLDERS = ("hw", "sim", "sw", "tb", "tests", "scripts", "examples", "docs")
 FENCED = re.compile(r"^(?P<indent> *)```(?P<language>\w*)\n(?P<text>.*?)^ *```$", re.DOTALL | re.MULTILINE)
@@ -58,10 +55,6 @@ def listings(pages, *languages):
             text = re.sub(f"(?m)^{block['indent']}", "", block["text"])
             found.append(Listing(page, line, block["language"], text))
     return [listing for listing in found if not languages or listing.language in languages]
-
-
-def is_fragment(listing):
-    return any(page == listing.page and text in listing.text for page, text in FRAGMENTS)
 
 
 # The site
@@ -176,17 +169,8 @@ def test_no_python_block_is_overlooked():
     fences = re.findall(r"(?i)(?:```|~~~) *py", "".join(PAGES.values()))
     assert len(python) == len(fences)
 
-    fragments = [listing for listing in python if is_fragment(listing)]
-    assert sorted(listing.page for listing in fragments) == sorted(page for page, _ in FRAGMENTS)
-    for fragment in fragments:
-        fragment.compiled()
 
-
-EXAMPLES = [
-    listing
-    for listing in listings(PAGES, "python")
-    if listing.page not in TUTORIALS and not is_fragment(listing)
-]
+EXAMPLES = [listing for listing in listings(PAGES, "python") if listing.page not in TUTORIALS]
 
 
 @pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
@@ -194,6 +178,15 @@ EXAMPLES = [
 def test_an_example_runs(example, in_copy):
     """To keep this quick, an example should use a configuration that another test builds too."""
     exec(example.compiled(), {})
+
+
+def test_the_example_of_a_testbench_passes(tmp_path, monkeypatch):
+    (example,) = (each for each in EXAMPLES if "@case(" in each.text)
+    (tmp_path / "from_the_docs.py").write_text(example.text, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    (config,) = import_module("from_the_docs").REGRESSION
+    outcome = runner.simulate("convert", config, module="from_the_docs", folder=tmp_path)
+    assert outcome.passed, outcome.failures
 
 
 def shows(shown, printed):

@@ -134,6 +134,8 @@ class Walker(wiring.Component):
                 self.o.valid.eq(1),
                 step.source.eq(source.line),
                 step.target.eq(target.line),
+                # This wraps round. With equal offsets it is 63, so the flit starts 64 bytes into the line
+                # before, which makes it just the line that is read now.
                 step.shift.eq(source.offset - target.offset - 1),
                 step.first_byte.eq(target.offset),
                 step.empty.eq(empty),
@@ -180,6 +182,7 @@ class Walker(wiring.Component):
             m.d.sync += self.transferred.payload.eq(event)
         with m.If(begins_job):
             cycles = 1
+            # These are the fields of `TRANSFERRED`, in their order.
             m.d.sync += event.eq(Cat(job.context.kind, job.context.nodes, job.bytes, job.rows, cycles))
         with m.Elif(self.o.valid):
             m.d.sync += event.cycles.eq(event.cycles + 1)

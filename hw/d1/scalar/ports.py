@@ -69,7 +69,7 @@ class Cause(enum.Enum, shape=5):
 
     NONE = 0
     ILLEGAL_INSTRUCTION = 1  # The status's value is the instruction.
-    MISALIGNED_ACCESS = 2  # For the next five it is the address. Misaligned comes before out of range.
+    MISALIGNED_ACCESS = 2  # For causes 2 to 6 it is the address. Misaligned comes before out of range.
     ACCESS_OUT_OF_RANGE = 3
     MISALIGNED_JUMP = 4
     JUMP_OUT_OF_RANGE = 5  # Or the thread ran off the end of the SRAM.
@@ -210,9 +210,9 @@ class ScalarCorePorts(ScalarPorts):
     requesters: View
     """For each of `data`, the thread whose access it offers."""
     snoops: View
-    """A `SNOOP` for each of the SRAM's other users: what it has written."""
+    """A `SNOOP` (hw/d1/snoop.py) for each of the SRAM's other users: what it has written."""
     guard: View
-    """The `GUARD` that programs have set, for the node's other units to enforce."""
+    """The `GUARD` (hw/d1/guard.py) that programs have set, for the node's other units to enforce."""
 
 
 def core_members(config: ScalarConfig) -> dict[str, wiring.Member]:
@@ -232,7 +232,7 @@ def core_members(config: ScalarConfig) -> dict[str, wiring.Member]:
         "console": Out(pulse(CONSOLE)),
         "dispatch_enable": In(threads),
         "dispatch": Out(pulse(DISPATCH)).array(DISPATCH_WIDTH),
-        "dispatch_credits": In(data.ArrayLayout(2, threads)),
+        "dispatch_credits": In(data.ArrayLayout(2, threads)),  # A two-bit count for each thread.
         "dispatch_busy": In(threads),
         "dispatch_stop": In(STOP).array(threads),
         "starting": Out(threads),

@@ -18,7 +18,10 @@ STAGES = 4
 """Stages of a lane. The last ends in the caller's register, so a sum can be reused every fourth cycle."""
 
 WINDOW = 30
-"""The alignment window: the bits that every term keeps below the largest exponent."""
+"""The alignment window: the bits that every term keeps below the largest exponent.
+
+That is more than an FP32 significand's 24, so the largest term is exact. docs/blocks/matmul.md has the rule.
+"""
 
 BF16 = fields(FORMATS[Format.BFLOAT16])
 FP32 = fields(FORMATS[Format.FLOAT32])
@@ -26,7 +29,7 @@ FP32 = fields(FORMATS[Format.FLOAT32])
 _BIAS = FORMATS[Format.FLOAT32].bias
 _SCALE_BITS = 9  # A scale is an exponent with twice the bias, as a sum of two exponent fields has.
 _TERM_BITS = WINDOW + 2  # A product of two significands is below 4.
-_CARRY_BITS = 3  # Five terms add up to less than 32.
+_CARRY_BITS = 3  # The four products and the accumulator are each below 4, so their sum is below 32.
 _SUM_BITS = _TERM_BITS + _CARRY_BITS
 _INFINITY = FORMATS[Format.FLOAT32].infinity_code
 _QUIET_NAN = FORMATS[Format.FLOAT32].nan_code

@@ -13,10 +13,10 @@ STEP = data.StructLayout(
         "exponents": 1,  # The line is a block float's exponents, and the step makes no row.
         "index": ROW_INDEX.size,  # The row of the tile in L1 that is decoded.
         "position": POSITION_BITS,  # Where that row starts in the line.
-        "size": Size,
-        "part": Part,
+        "size": Size,  # The width of the format's elements.
+        "part": Part,  # Which part of each value the command asks for.
         "broadcast_column": 1,  # Each row is filled with its first element.
-        "same_rows": 1,  # The beat's second row is also row `index`, and not the next.
+        "same_rows": 1,  # A beat is two rows of a face. Its second is also row `index`, and not the next.
         "row_mask": 2,  # Which of the beat's two rows the step makes.
         "transpose": 1,
     }
@@ -56,11 +56,12 @@ class Walker(wiring.Component):
         broadcast_column = options.broadcast.as_value().matches(Broadcast.COLUMN, Broadcast.SCALAR)
 
         # `index` counts the rows that are made, and `source` is the row in L1 that each comes from.
+        # A tile is 2×2 faces of 16×16, and `right` and `lower` choose the face.
         index = Signal(ROW_INDEX)
         source = locator.index
         next_index = Signal(ROW_INDEX.size + 1)
         is_last_row = next_index[-1]  # The carry out.
-        has_exponents = Signal()
+        has_exponents = Signal()  # A block float's line of exponents has been fetched already.
         m.d.comb += [
             locator.address.eq(self.i.payload.address),
             locator.format.eq(options.format),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 _TOKEN = re.compile(r"\d+'[bdh][\w?]+|[\w$]+|>>>|<<|>>|[<>=!]=|&&|\S")
 _COMMENT = re.compile(r"//.*|/\*.*?\*/")
 _PRECEDENCE = {"&&": 1, **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "<<", ">>", ">>>", *"&|^+-*"), 2)}
+"""Yosys writes one of these operators in an expression, or `&&` between such, so two levels are enough."""
 
 
 class UnsupportedError(Exception):

@@ -13,6 +13,10 @@ OPERANDS = {
 }
 
 
+def test_every_ready_made_kernel_is_listed_here():
+    assert {name for name in vars(d1.Device) if not name.startswith("_")} == OPERANDS.keys()
+
+
 @pytest.mark.parametrize("kernel", OPERANDS)
 @pytest.mark.parametrize("option", ["threads", "axis"])
 def test_an_option_that_it_lacks_is_refused(device, kernel, option):

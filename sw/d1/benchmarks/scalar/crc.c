@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // CRC-32 a bit at a time and from a table, and CRC-16/CCITT.
 #include "random.h"
 

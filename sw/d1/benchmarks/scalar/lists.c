@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // Builds a linked list, then searches, reverses, sorts and filters it.
 #include "random.h"
 

@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // Integer matrices: a product, a transpose, a blur and all shortest paths.
 #include "random.h"
 

@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // Threads share a queue of ranges. Each takes one, and either puts back its halves or follows the Collatz
 // sequence of every number in it. A thread with nothing to take sleeps.
 #include <d1.h>

@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // Floating point, in software: a linear system and an integral in double, and statistics in float.
 #include "random.h"
 

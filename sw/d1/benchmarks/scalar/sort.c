@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // Sorts the same numbers by quicksort, merge sort and heapsort.
 #include "random.h"
 

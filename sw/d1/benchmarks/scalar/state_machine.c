@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // A scanner that sorts the tokens of a made-up source text into kinds, a character at a time.
 #include "random.h"
 

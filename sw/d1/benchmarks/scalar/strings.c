@@ -1,3 +1,4 @@
+// A workload of `dojix bench scalar`.
 // Makes up a text, then searches it, counts its words, and measures edit distances.
 #include <ctype.h>
 

@@ -1,4 +1,5 @@
-// Multiplies two matrices that are already in L1, a block of the product at a time. Each buffer sits on a tensor.
+// Multiplies two matrices that are already in L1, a block of the product at a time.
+// Each circular buffer is placed over a sharded tensor, so no data mover is needed. All sizes are in tiles.
 #include "api/compute/matmul.h"
 
 void kernel_main() {
@@ -9,19 +10,20 @@ void kernel_main() {
     constexpr uint32_t block_height = get_named_compile_time_arg_val("block_height");
     constexpr uint32_t block_width = get_named_compile_time_arg_val("block_width");
 
-    mm_block_init(cb_a, cb_b, cb_out, false, block_width, block_height, depth);
+    mm_block_init(cb_a, cb_b, cb_out, /*transpose=*/false, block_width, block_height, depth);
     for (uint32_t row = 0; row < height; row += block_height) {
         cb_reserve_back(cb_out, block_height * width);
         for (uint32_t column = 0; column < width; column += block_width) {
             tile_regs_acquire();
             for (uint32_t k = 0; k < depth; k++) {
-                matmul_block(cb_a, cb_b, row * depth + k, k * width + column, 0, false, block_width, block_height, depth);
+                matmul_block(cb_a, cb_b, row * depth + k, k * width + column, /*dst=*/0, /*transpose=*/false,
+                             block_width, block_height, depth);
             }
             tile_regs_commit();
 
             tile_regs_wait();
             for (uint32_t tile = 0; tile < block_height * block_width; tile++) {
-                pack_tile<true>(tile, cb_out, tile / block_width * width + column + tile % block_width);
+                pack_tile</*out_of_order_output=*/true>(tile, cb_out, tile / block_width * width + column + tile % block_width);
             }
             tile_regs_release();
         }

@@ -1,4 +1,6 @@
-// The NoC's calls. `noc` is nearly always a constant, which leaves one instruction of each.
+// Issues NoC commands as the processor's call instructions, below Metalium's data-movement API. `noc` is nearly
+// always a constant, so each choice between the two NoCs compiles to one instruction. `NocFunction`, `NocOp`,
+// `Group` and `Control` are generated from hw/tensix/isa.py, by sim/metal/build/declarations.py.
 #pragma once
 
 #include <dojix/dataflow/bounds.h>
@@ -38,6 +40,7 @@ DOJIX_INLINE void local_call(uint8_t noc, uint32_t local = 0, uint32_t value = 0
   noc_call<NocFunction{.op = op}>(noc, local, value);
 }
 
+// A call has only two 32-bit operands, so the 64-bit remote address goes first, and the core holds it for the next.
 DOJIX_INLINE void hold(uint64_t remote) { command<Group::CONTROL, Control::HOLD>(remote, remote >> 32); }
 
 template <NocOp op>
@@ -46,7 +49,8 @@ DOJIX_INLINE void unchecked_unicast(uint8_t noc, uint64_t remote, uint32_t local
   noc_call<NocFunction{.op = op}>(noc, local, length_or_value);
 }
 
-// A read that has no mark harms nothing at its remote end, so the host checks that from the events.
+// The address of a page past a tensor's end carries a mark: see bounds.h. Any other stray read harms nothing at its
+// remote end, so the host finds it from the events, and the kernel spends no cycles on it.
 template <NocOp op>
 DOJIX_INLINE void unicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value) {
   if constexpr (op == NocOp::READ) {
