@@ -5,4 +5,5 @@
 - `generator.py`: the constrained-random program generator.
 - `regression.py`: the general tests, random programs among them.
 - `timing.py`, `traps.py`: directed tests of stalls and of traps.
+- `sweeps.py`: sweeps over what random programs seldom reach: high addresses, illegal words and long operands.
 """

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ....hw.common.sram.protocol import WORD_BYTES
 from ....hw.config import LINE_BYTES, SramConfig
-from ....hw.tensix.faults import Cause
+from ....hw.tensix.faults import CAUSES, Cause
 from ....sim.golden.sram import Request, SramModel
 from ....sim.golden.tensix.riscv import Trap
 from ...kit import Beat
@@ -73,7 +73,9 @@ class RiscvBench:
 
     async def start(self, boot_address: int = 0, tolerate: Iterable[Cause] = ()) -> None:
         rig = self.rig
-        rig.write("tolerate", sum(1 << cause.value for cause in tolerate))
+        # The bits for other blocks' causes must make no difference.
+        noise = int(rig.rng.integers(1 << CAUSES)) & ~sum(1 << cause.value for cause in TRAPS)
+        rig.write("tolerate", noise | sum(1 << cause.value for cause in tolerate))
         rig.write("boot_address", boot_address)
         rig.write("start", 1)
         await rig.step()

@@ -1,13 +1,13 @@
 """Lock-step comparison of a Tensix processor with its reference model, and protocol checks on its ports.
 
-It compares each retired instruction, trap, call and L1 access, and checks `running` and `idle` in every
-cycle. `bench.py` attaches one to every test.
+It compares each retired instruction, trap, call and L1 access, and checks `stored`, `running` and `idle` in
+every cycle. `bench.py` attaches one to every test.
 """
 
 from collections import Counter
 
 from ....hw.common.sram.protocol import WORD_BYTES, Op
-from ....hw.config import TensixRiscvConfig
+from ....hw.config import LINE_BYTES, TensixRiscvConfig
 from ....hw.riscv.isa import FIELDS, instructions
 from ....hw.tensix.faults import Cause
 from ....sim.golden.tensix.riscv import Access, ProcessorModel, Trap
@@ -20,10 +20,12 @@ WAIT_FOR_STORES = ("fence", "fence.i", "wfi")
 
 
 def _access(request: Beat) -> Access:
-    """Decodes a request on the `data` port. A load shows only which word it is in."""
-    if request["op"] == Op.READ.value:
-        return Access(request["address"], WORD_BYTES, None)
+    """Decodes a request on the `data` port. A load's mask names its bytes, as a store's does."""
     chosen = [byte for byte in range(WORD_BYTES) if request["mask"] >> byte & 1]
+    assert chosen and chosen[-1] - chosen[0] + 1 == len(chosen), f"the mask is {request['mask']:#010b}"
+    if request["op"] == Op.READ.value:
+        return Access(request["address"] + chosen[0], len(chosen), None)
+    assert request["op"] == Op.WRITE.value, f"op {request['op']} is neither a read nor a write"
     value = bytes(request["data"] >> 8 * byte & 255 for byte in chosen)
     return Access(request["address"] + chosen[0], len(chosen), int.from_bytes(value, "little"))
 
@@ -67,8 +69,12 @@ class Checker:
         self._check_status(halted, calling, bool(trap))
         assert not (calling and self._in_flight["data"]), "a call overtook a store"
         assert self._beat("retired") or not self._beat("call"), "a call was taken but did not retire"
+        pc, earlier = self.model.pc, len(self.model.accesses)
         if retired := self._beat("retired"):
             self._retire(retired)
+        self._check_stored(pc, self.model.accesses[earlier:])
+        if fetch := self._beat("fetch_request"):
+            assert fetch["op"] == Op.READ.value and not fetch["address"] % LINE_BYTES, f"it fetched {fetch}"
         self._follow_accesses()
         if rig.read("start") and not rig.read("running"):
             self.model.start(rig.read("boot_address"))
@@ -112,6 +118,12 @@ class Checker:
         if name == "wfi":
             self._active, self._allowed = False, 0
 
+    def _check_stored(self, pc: int, accesses: list[Access]) -> None:
+        """`stored` has a beat just as a store to L1 retires. `accesses` are those of this cycle's step."""
+        stores = ({"pc": pc, "address": access.address} for access in accesses if access.value is not None)
+        expected = next(stores, None)
+        assert self._beat("stored") == expected, f"stored is {self._beat('stored')}, not {expected}"
+
     def _call(self, a: int, b: int) -> int:
         """The model's hook for a call: checks the RTL's call, and returns the result that it got."""
         fields = FIELDS.from_bits(self.model.word)
@@ -133,8 +145,6 @@ class Checker:
             self._requests += 1
         while self._sent and (index := self._requests - len(self._sent)) < len(self.model.accesses):
             sent, expected = self._sent.pop(0), self.model.accesses[index]
-            if expected.value is None:
-                expected = Access(expected.address & -WORD_BYTES, WORD_BYTES, None)
             assert sent == expected, f"L1 got {sent}, not {expected}"
 
     def _check_status(self, halted: bool, calling: bool, trapped: bool) -> None:

@@ -58,7 +58,7 @@ class Generator(FlowWriter):
         weights |= {self.multiply: 4, self.divide: 2}
         weights |= {self.fence: 1, self.branch: 9, self.jump: 2, self.switch: 1, self.call: 1}
         weights |= {self.loop: 2 * own, self.recurse: 0.1 * own, self.rewrite: 0.8 * own}
-        return weights | {self.custom: 3, self.move: 4, self.stores: 1.5, self.mistake: 5 * self._traps}
+        return weights | {self.custom: 3, self.move: 4, self.stores: 1.5, self.trap: 5 * self._traps}
 
     def move(self) -> None:
         """Emits code that switches the data pointer between the copy in L1 and the copy in the RAM."""
@@ -71,7 +71,7 @@ class Generator(FlowWriter):
             row = self.row(Unit.MEMORY, Form.STORE)
             self.op(row.name, self.source(), self.random.randrange(0, 32, row.size), self.base)
 
-    def mistake(self) -> None:
+    def trap(self) -> None:
         """Emits a bad access, a misaligned jump or branch, or an instruction that traps."""
         self.random.choice((self._bad_access, self._bad_access, self._bad_jump, self._bad_instruction))()
 

@@ -4,6 +4,7 @@ They run short sequences on `bench.py`, and time them from the `retired` and `ca
 """
 
 from ....hw.config import LINE_BYTES, TensixRiscvConfig
+from ....hw.riscv.isa import FIELDS, READS_RS1, READS_RS2, Unit, instructions
 from ....hw.tensix.isa import RAM_BASE
 from ...kit import case
 from .bench import FULL_SPEED, Pace, RiscvBench, assemble
@@ -33,6 +34,9 @@ LOST_CYCLES = {
     "mul x1, x12, x13; mulhu x2, x12, x13": 2,
     "mul x1, x12, x13; addi x1, x1, 1": 2,
     "divu x1, x13, x13": 6,
+    "srli x1, x12, 12; divu x1, x1, x13": 10,
+    "srli x1, x12, 4; div x1, x1, x13": 14,
+    "sub x1, x0, x13; div x1, x1, x13": 6,
     "rem x1, x12, x13": 18,
     "divu x1, x13, x13; remu x2, x13, x13": 13,
 }
@@ -57,6 +61,49 @@ async def each_stall_lasts_as_long_as_the_table_says(rig: RiscvRig) -> None:
         first, last = program.labels["first"], program.labels["last"]
         measured = cycles[last] - cycles[first] - (last - first) // 4
         assert measured == lost, f"{source} lost {measured} cycles, not {lost}"
+
+
+@case(cycles=3000)
+async def only_an_instruction_that_reads_a_loaded_register_waits_for_it(rig: RiscvRig) -> None:
+    """Each arithmetic instruction follows a load, whose register is in its rs1 field, and then in rs2."""
+    bench, retired = RiscvBench(rig, FULL_SPEED), rig.monitor("retired")
+    rows = [row for row in instructions(32) if row.unit == Unit.ALU]
+    lines, waits = [f"{SET_UP}; j pairs; .org {LINE_BYTES}; pairs:"], []
+    for row in rows:
+        for field, readers in (("rs1", READS_RS1), ("rs2", READS_RS2)):
+            register = int(rig.rng.integers(14, 32))
+            lines.append(f"lw x{register}, 0(x10); .word {row.match | register << FIELDS[field].offset}")
+            waits.append(row.form in readers)
+    await bench.run(";".join((*lines, "wfi")))
+    # Each pair lies in one line, so no miss comes between its two.
+    cycles = retired.cycles[-1 - 2 * len(waits) : -1]
+    for line, wait, load, use in zip(lines[1:], waits, cycles[::2], cycles[1::2], strict=True):
+        assert use - load == 1 + wait, f"{line} lost {use - load - 1} cycles, not {int(wait)}"
+
+
+@case(cycles=500)
+async def stores_go_on_until_four_are_in_flight_or_two_are_not_accepted(rig: RiscvRig) -> None:
+    bench, stored = RiscvBench(rig, Pace(l1_latency=20)), rig.monitor("stored")
+    bench.load(assemble("sw x0, 256(x0);" * 6 + "wfi"))
+    for stall, limit in ((0, 4), (1, 2)):
+        bench.requests["data"].stall = stall
+        stored.beats.clear()
+        await bench.start()
+        await rig.until(lambda: stored.beats)
+        await rig.step(12)
+        assert len(stored.beats) == limit, f"{len(stored.beats)} stores went ahead, not {limit}"
+        bench.requests["data"].stall = 0
+        await bench.finish()
+
+
+@case(cycles=lambda config: 200 + config.icache_size // 4)
+async def the_cache_holds_as_many_lines_as_its_size_says(rig: RiscvRig) -> None:
+    """A loop with a jump in each line of the cache fetches each line once."""
+    bench, size = RiscvBench(rig, FULL_SPEED), rig.config.icache_size
+    hops = (f".org {line}; j {LINE_BYTES}" for line in range(0, size - LINE_BYTES, LINE_BYTES))
+    last = f".org {size - LINE_BYTES}; xori x1, x1, 1; beq x1, x0, 8; jalr x0, 0(x0); wfi"
+    await bench.run(";".join((*hops, last)))
+    assert [beat["address"] for beat in rig.monitor("fetch_request").beats] == [*range(0, size, LINE_BYTES)]
 
 
 @case(cycles=1000)

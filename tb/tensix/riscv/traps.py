@@ -16,7 +16,7 @@ ILLEGAL, BAD, MISALIGNED, ASSERTION = TRAPS
 UNIMP, RV64_SHIFT = 0xC000_1073, 0x0201_1113
 
 
-def mistakes(ram_size: int) -> list[tuple[str, int, Cause, int]]:
+def trapping_instructions(ram_size: int) -> list[tuple[str, int, Cause, int]]:
     """Instructions that trap, each with the value for x1, and the trap's cause and address."""
     outside = (LARGEST_L1, RAM_BASE - 4, RAM_BASE + ram_size, 2**32 - 4)
     return [
@@ -38,7 +38,7 @@ def mistakes(ram_size: int) -> list[tuple[str, int, Cause, int]]:
 async def a_trap_stops_it_or_if_tolerated_skips_the_instruction(rig: RiscvRig) -> None:
     bench = RiscvBench(rig, FULL_SPEED)
     await bench.run(f"li x1, {RAM_BASE}; sw x0, 0(x1); wfi")
-    for source, x1, cause, address in mistakes(rig.config.ram_size):
+    for source, x1, cause, address in trapping_instructions(rig.config.ram_size):
         program = assemble(
             f"""li x3, {RAM_BASE}; lw x4, 0(x3); li x1, {x1}; addi x2, x4, 1
             bad: {source}; sw x2, 0(x3); sw x2, 64(x0); custom3 x0, x2, x2; wfi; end:"""
