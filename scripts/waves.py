@@ -1,13 +1,10 @@
 """Trace a short test of a block, and open it in GTKWave."""
 
 import argparse
-import os
 import shlex
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+from ..sim.tools import gtkwave
 from ..sim.tools.errors import ToolError, unknown
 from ..tb.harness import runner
 from . import options
@@ -34,13 +31,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise ToolError("\n".join(["the simulation wrote no trace", *outcome.failures]))
     # The save file that has the usual name is the user's own, if they have arranged and saved it.
     trace, save_file = outcome.files[f"{name}.fst"], outcome.folder / f"{name}.gtkw"
-    command = ["gtkwave", str(trace.absolute()), str(save_file.absolute())]
     print(*outcome.failures, f"Trace:     {trace}", f"Save file: {save_file}", sep="\n")
-    print(f"Open with: {shlex.join(command)}", flush=True)
-    if not shutil.which("gtkwave"):
-        print("GTKWave is not installed, so it was not opened.")
-    elif not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") or sys.platform == "darwin"):
-        print("There is no display, so GTKWave was not opened.")
-    elif subprocess.run(command).returncode:
-        print("GTKWave could not show it here.")
+    print(f"Open with: {shlex.join(gtkwave.command(trace, save_file))}", flush=True)
+    try:
+        gtkwave.show(trace, save_file)
+    except ToolError as reason:  # The files are still of use, so this is no failure.
+        print(reason)
     return 0 if outcome.passed else 1

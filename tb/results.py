@@ -27,6 +27,8 @@ class Verdict:
     seconds: float = 0.0
     figures: Mapping[str, float] = field(default_factory=dict)
     covered: Sequence[str] = ()
+    transaction: Sequence[int] | None = None
+    """The first and last cycles that the case marked with `Rig.in_view`, if it passed."""
     is_error: bool = False
     """The failure is that the test could not run to its end."""
 

@@ -20,13 +20,15 @@ from ...sim.catalogue import BLOCKS
 from ...sim.settings import differences
 from ...sim.tools.cache import cache_root, say
 from ...sim.tools.errors import ToolError
+from ...sim.tools.gtkwave import is_waves_file
 from ...sim.tools.outputs import Folder, header, scratch
-from ...sim.verilog import gtkwave
-from ...sim.verilog.emit import Design, Module, emit
+from ...sim.verilog.emit import Design, emit
 from ..kit.cases import CASES, JOB_VARIABLE, Case, Job, Top
+from ..kit.view import Section
 from ..results import Outcome, Verdict, read_verdicts
 from .discovery import FIRST_MODULE, declared_in
 from .simulator import SIMULATORS, Icarus, Prebuilt, Simulator
+from .waves import write_save_file
 
 DEFAULT_SEED = 1
 SHORT_TEST = "showcase"
@@ -73,6 +75,15 @@ def design_for(block: str, config: Config, top: Top | None) -> Design:
     return emit(top(config), f"{block}_{top.__name__.lower()}") if top else BLOCKS[block].design(config)
 
 
+def view(block: str, config: Config) -> Sequence[Section]:
+    """What the block's waves open on, from the `view.py` of its testbench."""
+    return import_module(f"{testbench(block)}.view").view(config)
+
+
+def short_test_top(block: str) -> Top | None:
+    return next((case.top for case in declared_in(testbench(block)) if case.name == SHORT_TEST), None)
+
+
 def replay_command(block: str, config: Config, seed: int, test: str) -> str:
     parameters = [word for text in differences(config) for word in ("--set", text)] or ["--preset", "default"]
     # After `make sim` the command is in .venv/, and not on PATH.
@@ -92,16 +103,17 @@ def _show_progress(block: str, line: str) -> None:
 
 
 def _is_of_a_run(path: Path) -> bool:
-    return path.name in _RUN_FILES or gtkwave.is_waves_file(path) or header(rb'{"covered": ')(path)
+    return path.name in _RUN_FILES or is_waves_file(path) or header(rb'{"covered": ')(path)
 
 
-def _publish(staging: Path, outcome: Outcome, top: Module) -> Outcome:
+def _publish(staging: Path, outcome: Outcome, design: Design, sections: Sequence[Section]) -> Outcome:
     """Moves a run's files to its folder, and gives any trace a save file."""
     with Folder(outcome.folder, _is_of_a_run, root=outcome.folder.parent) as folder:
         files = folder.place_all(staging)
         if trace := files.get(f"{outcome.block}.fst"):
-            cycles = sum(verdict.cycles for verdict in outcome.verdicts)
-            files[f"{outcome.block}.gtkw"] = gtkwave.write_save_file(folder, top, trace, cycles)
+            files[f"{outcome.block}.gtkw"] = write_save_file(
+                folder, trace, design, sections, outcome.verdicts
+            )
         folder.remove_earlier()
     return replace(outcome, files=files)
 
@@ -185,7 +197,10 @@ def simulate(
             )
             outcome = replace(outcome, verdicts=verdicts, stopped=stopped)
         finally:
-            outcome = _publish(staging, outcome, design.top)
+            # A view is for the top that the short test runs on, and a trace that was cut short is unreadable.
+            is_complete = bool(outcome.verdicts) and not any(each.is_error for each in outcome.verdicts)
+            has_view = waves and own_testbench and is_complete and top is short_test_top(block)
+            outcome = _publish(staging, outcome, design, view(block, config) if has_view else [])
 
     def explained(verdict: Verdict) -> Verdict:
         if not verdict.failure:

@@ -20,6 +20,7 @@ from ...sim.tools.toolchain import ICARUS
 from ...sim.verilog.emit import Design
 from ...sim.verilog.visibility import verilator_files
 from ..kit.cases import FOUR_STATE_VARIABLE
+from .taps import with_taps
 
 COCOTB = Path(cocotb.__file__).parent
 VPI_LIBRARY = "libcocotbvpi_verilator.so"
@@ -68,7 +69,8 @@ class Verilator:
         return {"COCOTB_TRUST_INERTIAL_WRITES": "1", "COCOTB_MAX_FAILURES": str(int(self.brief))}
 
     def command(self, design: Design, *, seed: int, trace: str | None) -> list[str]:
-        model = build(without_initial_values(design), waves=bool(trace), coverage=self.coverage)
+        design = without_initial_values(design)
+        model = build(with_taps(design) if trace else design, waves=bool(trace), coverage=self.coverage)
         random = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 0x7FFFFFFF + 1}"]
         return [str(model), *random, *self.arguments, *(["--trace", "--trace-file", trace] if trace else [])]
 

@@ -87,6 +87,7 @@ def case(
                 await rig.start()
                 report["figures"] = dict(await body(rig) or {})
                 await rig.finish()
+                report["transaction"] = rig.transaction
             except Exception as error:
                 cause = str(error) if isinstance(error, AssertionError) and str(error) else repr(error)
                 report["failure"] = f"cycle {rig.cycle}: {cause}"

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from random import Random
 from typing import Any, Generic, TypeVar
 
@@ -29,6 +30,15 @@ def _axi_valid(port: Port, ports: Sequence[Port]) -> str | None:
     return next((other.name for other in ports if (other.group, other.field) == wanted), None)
 
 
+def qualifier(port: Port, ports: Sequence[Port]) -> str | None:
+    """The name of the `valid` without which a port means nothing, if there is one."""
+    if port.field in ("valid", "ready"):
+        return None
+    wanted = port.group, "valid"
+    own = next((other.name for other in ports if (other.group, other.field) == wanted), None)
+    return own or _axi_valid(port, ports)
+
+
 class Rig(Generic[C]):
     """Steps a block a cycle at a time. Every stream has a monitor, whether the case asks for one or not."""
 
@@ -38,6 +48,8 @@ class Rig(Generic[C]):
         self.dut, self.config = dut, config
         self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self.cycle = 0
+        self.transaction: tuple[int, int] | None = None
+        """The first and last cycles of `in_view`."""
         self._limit = limit
         self._random = Random(f"{seed} {name}")
         self._edge = RisingEdge(dut.clk)
@@ -88,6 +100,13 @@ class Rig(Generic[C]):
     def each_cycle(self, observer: Callable[[], object]) -> None:
         """Calls `observer` at every clock edge outside reset, after the monitors."""
         self._observers.append(observer)
+
+    @contextmanager
+    def in_view(self) -> Iterator[None]:
+        """Marks the cycles that pass inside it as one transaction, on which the waves open."""
+        first = self.cycle + 1
+        yield
+        self.transaction = (first, self.cycle)
 
     def read(self, port: str) -> int:
         """A port's value in the cycle that has just ended."""

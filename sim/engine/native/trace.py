@@ -7,8 +7,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ...tools.errors import UsageError
+from ...tools.gtkwave import is_waves_file
 from ...tools.outputs import SCRATCH, Folder
-from ...verilog.gtkwave import is_waves_file, write_save_file
+from ...verilog.gtkwave import write_save_file
 from .copy import ModelInstance
 from .topology import Topology
 

@@ -11,8 +11,9 @@ from ...engine.native import Trace
 from ...runtime.arguments import MOST_CYCLES, File, as_integer, as_paths
 from ...runtime.errors import DeviceError
 from ...tools.cache import say
+from ...tools.gtkwave import is_waves_file
 from ...tools.outputs import SCRATCH, Folder
-from ...verilog.gtkwave import is_waves_file, write_save_file
+from ...verilog.gtkwave import write_save_file
 from ..cores import CoreRangeSet, Cores
 from ..machine.grid import GridMachine
 

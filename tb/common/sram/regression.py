@@ -19,10 +19,22 @@ REGRESSION = (
 
 @case(cycles=limit(100, per_port=20))
 async def showcase(rig: Rig[SramConfig]) -> None:
-    """Each port writes and reads a line, all add to one counter, and the first strays out of range."""
-    clients = Clients(rig, idle=0, stall=0.1)
+    """A port writes 40 and another adds 2, while the first waits to read the sum.
+
+    Then each port writes and reads a line, all add to one counter, and the first strays out of range.
+    """
+    clients = Clients(rig, idle=0, stall=0)
     lines = [port * LINE_BYTES % rig.config.size for port in clients.ports]
     await clients.load(lines, bytes(LINE_BYTES))
+    with rig.in_view():
+        clients.write(0, 0, (40).to_bytes(4, "little"))
+        await rig.drain()
+        clients.send(1 % len(clients.ports), Op.ADD, 0, data=2, atomic_size=AtomicSize.BITS_32)
+        await rig.step()
+        clients.read(0, 0)
+        await rig.drain()
+
+    clients.pace(idle=0, stall=0.1)
     for port, line in enumerate(lines):
         clients.write(port, line, bytes(range(rig.config.ports[port])))
         clients.read(port, line)

@@ -25,8 +25,15 @@ REGRESSION = (BridgeConfig(), BridgeConfig(**PRESETS["tiny"][BridgeConfig]))
 
 @case(cycles=1500)
 async def showcase(rig: BridgeRig) -> None:
+    """The host writes a word to a node and reads it back. Then a burst that is not aligned."""
     bench, host = Bench(rig), Host(rig, rig.config)
     bench.nodes.latency = range(4, 5)
+    with rig.in_view():
+        word = (42).to_bytes(4, "little")
+        await host.write(bench.mesh.nodes[-1], 0x40, word)
+        assert await host.read(bench.mesh.nodes[-1], 0x40, len(word)) == word
+        await rig.step()
+
     content = bench.random.randbytes(5 * rig.config.data_bytes)
     await host.write(bench.mesh.nodes[-1], 0x103, content)
     assert await host.read(bench.mesh.nodes[-1], 0x103, len(content)) == content

@@ -83,9 +83,9 @@ class Bench:
         for edge, entering in self._crossings(source, to):
             (self._senders[edge].send if entering else self._boards[edge].expect)(flit)
 
-    def ask(self, node: Node, request: Message, data: int | None = None) -> None:
-        """From anywhere outside. A node that computes answers, with `data` if that is given."""
-        source = self.random.choice(self.outside)
+    def ask(self, node: Node, request: Message, data: int | None = None, source: Node | None = None) -> None:
+        """From `source`, or anywhere outside. A node that computes answers, with `data` if that is given."""
+        source = source or self.random.choice(self.outside)
         self.send(source, node, request)
         answer = self._flit(node, source, Message(Packet.ACKNOWLEDGE, request.address, data=data or 0))
         if node not in self.off:
@@ -147,7 +147,14 @@ async def read_pins(bench: Bench) -> None:
 
 @die_case()
 async def showcase(rig: Rig[DieConfig]) -> None:
+    """The neighbour to the west asks the first node for its x. Then all are asked, amid other traffic."""
     bench = Bench(rig)
+    x, y = bench.origin
+    await rig.step()
+    await bench.settle()
+    with rig.in_view():
+        bench.ask((x, y), Message(Packet.REGISTER_READ, REGISTERS["node_x"].offset), x, source=(x - 1, y))
+        await bench.settle()
     traffic(bench, 10)
     await read_pins(bench)
 

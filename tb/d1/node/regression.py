@@ -1,5 +1,6 @@
 """The `d1_node` testbench. Every case runs on one top: a node and the host bridge, among model nodes."""
 
+import numpy as np
 from cocotbext.axi import AxiResp
 
 from ....hw.config import LINE_BYTES, NodeConfig
@@ -27,6 +28,8 @@ from .transfers import (
 
 REGRESSION = (NodeConfig(sram_size=SMALLEST_SRAM, sram_banks=2, ecc=True),)
 """One alone, as a node takes minutes to build. ECC makes a partial write slow, and has faults of its own."""
+
+EAST = (HERE[0] + 1, HERE[1])
 
 
 class Programs:
@@ -67,9 +70,31 @@ def small_product(operands: int, result: int, entry: int = 0) -> Code:
     return code
 
 
-@node_case(cycles=1000, smallest=2048)
+def squares_for_a_neighbour(line: int) -> Code:
+    """Pulls a line of FP32 from the node to the east, squares it, and pushes it back."""
+    code = Code()
+    code.transfer(Transfer(Kind.PULL, Rectangle.at(EAST), line, 0, LINE_BYTES, arrived=0))
+    code.wait(0)
+    code.issue(op("vload", vd=1, rs1=line), op("vfmul", vd=2, va=1, vb=1))
+    code.issue(op("vstore", vs=2, rs1=line))
+    code.transfer(Transfer(Kind.PUSH, Rectangle.at(EAST), line, 0, LINE_BYTES))
+    code.text("exit 0")
+    return code
+
+
+@node_case(cycles=1500, smallest=2048)
 async def showcase(rig: NodeRig) -> None:
+    """A neighbour's 2, 3, 4 and so on are squared. Then comes a product of matrices."""
     bench = Bench(rig)
+    for mesh in (bench.model, bench.others.mesh):
+        mesh.memory[EAST][:LINE_BYTES] = np.arange(2, 2 + LINE_BYTES // 4, dtype="<f4").tobytes()
+    await bench.load(squares_for_a_neighbour(0x400), range(0x400, 0x400 + LINE_BYTES))
+    with rig.in_view():
+        await bench.start()
+        await bench.quiet()
+        await rig.step(4)
+    await bench.finish()
+
     await bench.run(small_product(0x400, 0x500), range(0x400, 0x600))
     assert bench.printed[0] == b"product sent"
 

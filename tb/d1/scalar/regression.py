@@ -19,7 +19,20 @@ def random_program(rig: Rig[ScalarConfig], length: int) -> Program:
 
 @case(cycles=with_clearing(1000), when=lambda config: config != FULL_PIPELINE)
 async def showcase(rig: Rig[ScalarConfig]) -> None:
-    """Each thread sums some squares in its own word, prints a letter, and exits with the sum."""
+    """One thread multiplies 6 by 7, stores and loads the product, and exits with it.
+
+    Then each thread sums some squares in its own word, prints a letter, and exits with the sum.
+    """
+    bench = Bench(rig)
+    product = "addi x5, x0, 6; addi x6, x0, 7; mul x7, x5, x6; sd x7, 32(x0); ld x8, 32(x0); exit x8"
+    await bench.load(assemble(product))
+    with rig.in_view():
+        await bench.start(threads=1)
+        await rig.until(lambda: bench.state(0) == State.EXITED)
+        await rig.step()
+    await bench.finish()
+    assert bench.status(0).value == 42
+
     source = """
         csrrs x10, mhartid, x0; slli x11, x10, 3; addi x12, x10, 4
         again: mul x13, x12, x12; ld x14, 96(x11); addi x12, x12, -1; add x14, x14, x13; sd x14, 96(x11)
@@ -27,7 +40,6 @@ async def showcase(rig: Rig[ScalarConfig]) -> None:
         addi x10, x10, 65; csrrw x0, console, x10; exit x14
         .org 96; .word 0
     """
-    bench = Bench(rig)
     await bench.run(assemble(source))
     assert bench.status(0).value == 16 + 9 + 4 + 1
 

@@ -15,12 +15,20 @@ from .ops import BF16, op, shape
 REGRESSION = (VectorConfig(sram_size=SMALLEST_SRAM, sram_banks=4),)
 
 
-@case(cycles=with_clearing(300))
+@case(cycles=with_clearing(400))
 async def showcase(rig: Rig[VectorConfig]) -> None:
-    """Multiplies a 16×4 matrix by a 4×16, and stores a corner of the product, then a row of it after ReLU."""
+    """Loads 1, 2, 3 and so on, squares them, and stores the squares.
+
+    Then it multiplies a 16×4 matrix by a 4×16, and stores a corner of the product, and a row after ReLU.
+    """
     bench, (a, b) = Bench(rig), rig.rng.integers(-7, 8, size=(2, 2 * LANES))
-    await bench.load({0: encode(a, "bfloat16").tobytes(), LINE_BYTES: encode(b, "bfloat16").tobytes()})
+    await bench.load({0: np.arange(1, LANES + 1, dtype="<f4").tobytes()})
     await bench.start(0)
+    with rig.in_view():
+        await bench.run([op("vload", vd=1), op("vfmul", vd=2, va=1, vb=1), op("vstore", vs=2)])
+    await bench.finish()
+
+    await bench.load({0: encode(a, "bfloat16").tobytes(), LINE_BYTES: encode(b, "bfloat16").tobytes()})
     await bench.run(
         [
             *(op("vload", vd=vd, lines=vd // 2, size=1) for vd in range(4)),

@@ -41,11 +41,11 @@ class Bench:
         self._was_idle = False
         rig.each_cycle(self._carry)
 
-    def send(self, count: int, channel: int | None = None) -> None:
+    def send(self, count: int, channel: int | None = None, **fields: int) -> None:
         for _ in range(count):
             chosen = self.random.randrange(self.rig.config.classes) if channel is None else channel
             flit = random_flit(self.random, self._flits, Rectangle(*self.random.randbytes(4)), chosen)
-            self.sender.send(flit | {"skip_source": self.random.getrandbits(1)})
+            self.sender.send(flit | {"skip_source": self.random.getrandbits(1)} | fields)
 
     async def settle(self) -> None:
         await self.rig.until(
@@ -76,7 +76,13 @@ class Bench:
 
 @case(cycles=patience)
 async def showcase(rig: Rig[LinkBridgeConfig]) -> None:
+    """Three flits go down the long link and come back. Then twenty, in any class."""
     bench = Bench(rig, stall=0.2)
+    with rig.in_view():
+        for number in (1, 2, 3):
+            bench.send(1, channel=0, data=number)
+        await rig.until(lambda: len(bench.receiver.monitor.beats) == 3)
+        await rig.step(2)
     bench.send(20)
     await bench.settle()
 

@@ -33,10 +33,13 @@ def corners(bench: Bench) -> list[noc.Node]:
 
 @case(cycles=patience)
 async def showcase(rig: Rig[MeshConfig]) -> None:
+    """Two flits cross the mesh from corner to corner. Then a broadcast, and random traffic."""
     bench = Bench(rig, stall=0.2)
     first, last = bench.nodes[0], bench.nodes[-1]
-    bench.send(first, Rectangle.at(last))
-    await bench.settle()
+    with rig.in_view():
+        bench.send(first, Rectangle.at(last), data=11)
+        bench.send(first, Rectangle.at(last), data=22)
+        await bench.settle()
     bench.send(last, bench.whole, rig.config.classes - 1, skip_source=1)
     await bench.settle()
     bench.send_random(3)

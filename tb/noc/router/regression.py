@@ -18,11 +18,14 @@ PLACES = (((0, 0), 1, 1), ((0, 2), 1, 4), ((0, 0), 3, 2), ((128, 127), 255, 200)
 
 @case(cycles=400)
 async def showcase(rig: Rig[RouterConfig]) -> None:
+    """Two flits contend for the east output, and one is multicast. Then every link sends to this node."""
     bench = Bench(rig, stall=0.3)
-    bench.send(WEST, bench.beyond(EAST))
-    await rig.step(4)
-    bench.send(LOCAL, Rectangle(0, 0, 4, 3), skip_source=1)
-    await rig.step(6)
+    with rig.in_view():
+        bench.send(WEST, bench.beyond(EAST), data=11)
+        bench.send(LOCAL, bench.beyond(EAST), data=22)
+        await rig.step(4)
+        bench.send(LOCAL, Rectangle(0, 0, 4, 3), skip_source=1, data=33)
+        await rig.step(6)
     for entry in (EAST, WEST, SOUTH, NORTH) * 2:
         bench.send(entry, bench.beyond(LOCAL), rig.config.classes - 1)
     await bench.settle()

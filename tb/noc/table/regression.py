@@ -166,9 +166,16 @@ class Bench:
 
 @case(cycles=2000)
 async def showcase(rig: Rig[TableRouterConfig]) -> None:
+    """Traffic by XY routing, then by a table that sends all of it north, and then by a random table."""
     bench = Bench(rig)
     bench.send_random(3)
     await bench.settle()
+    await bench.load(bench.all_to(Direction.NORTH))
+    channel = {"channel": 0} if rig.config.classes > 1 else {}
+    with rig.in_view():
+        bench.send(Direction.WEST, Rectangle.at(bench.place()), data=11, **channel)
+        bench.send(LOCAL, Rectangle.at(bench.place()), data=22, **channel)
+        await bench.settle()
     await bench.load(bench.random_tables())
     bench.send_random(6)
     await bench.settle()

@@ -31,7 +31,17 @@ def send_mixed_beats(rig: Rig[ConvertConfig], driver: Driver, beats: int) -> Non
 
 @case(cycles=200)
 async def showcase(rig: Rig[ConvertConfig]) -> None:
-    driver = Driver(rig, idle=0.2, stall=0.2)
+    """Some numbers go to BF16 and back, and to CFloat8 and back. Then every format, with stalls."""
+    driver = Driver(rig, idle=0, stall=0)
+    plain = np.resize(np.array([1.3, -0.011, 1000], np.float32), rig.config.lanes)
+    with rig.in_view():
+        for format in (Format.BFLOAT16, Format.CFLOAT8_143):
+            driver.send(narrowing(format, FORMATS[format].bias), fp32(plain))
+            driver.send(widening(format, FORMATS[format].bias), formats.encode(plain, format))
+        await rig.drain()
+
+    rig.source("i", idle=0.2)
+    rig.sink("o", stall=0.2)
     operands = fp32(np.resize([1.3, -0.011, 1e6, np.nan, 1e-40, -0.0, np.inf, 448], rig.config.lanes))
     for format, spec in NARROW_FORMATS.items():
         driver.send(narrowing(format, spec.bias), operands)

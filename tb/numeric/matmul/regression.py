@@ -44,8 +44,17 @@ def _send_step(driver: Driver, index: int, a: Operand, b: Operand, c: Floats) ->
 
 @case(cycles=400)
 async def showcase(rig: Rig[MatmulConfig]) -> None:
-    """Three blocks of C + A·B, with A in BF16 and B in CFloat8."""
-    driver = Driver(rig, idle=0, stall=0.1)
+    """One product of small whole numbers. Then three blocks of C + A·B, with A in BF16 and B in CFloat8."""
+    driver = Driver(rig, idle=0, stall=0)
+    counting = np.add.outer(driver.every_row, range(1, TERMS + 1)).astype(np.float32)
+    factors = np.tile(np.arange(1, driver.geometry.columns + 1, dtype=np.float32), (TERMS, 1))
+    with rig.in_view():
+        driver.send(Command(Op.MULTIPLY, 0, a=operand(counting), b=operand(factors)))
+        await rig.step(4)
+        driver.send(Command(Op.DRAIN, 0, driver.every_row))
+        await rig.drain()
+
+    driver.sink.stall = 0.1
     height, width = 3 * driver.geometry.rows, driver.geometry.columns
     a, b = operand(_normal(rig, height, 16)), operand(_normal(rig, 16, width), Format.CFLOAT8_143, 7)
     await driver.multiply(a, b, _normal(rig, height, width))

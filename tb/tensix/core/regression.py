@@ -1,5 +1,7 @@
 """The `tensix_core` testbench. In every case the bench checks each event and incident, and then L1."""
 
+import numpy as np
+
 from ....hw.common.sram.protocol import Fault
 from ....hw.config import TensixCoreConfig
 from ....hw.tensix import noc_ports
@@ -9,6 +11,7 @@ from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import Control, Processor
 from ....hw.tensix.math.ports import MathOp
 from ....hw.tensix.tiles import DataFormat
+from ....sim.golden.tiles import ELEMENTS, pack_host
 from .bench import FEWEST_BUFFERS, Bench, CoreRig, core_case
 from .code import (
     BUFFERS,
@@ -57,11 +60,25 @@ async def run_pipeline(bench: Bench, pipeline: Pipeline) -> None:
     pipeline.check(bench.peek()[DATA:])
 
 
-@core_case(cycles=3_000)
+def plain_operands() -> bytes:
+    """A tile of twos and a tile of threes, from which a `Pipeline` makes 32 × 2 × 3 / 2 + 1 = 97."""
+    return b"".join(pack_host(np.full(ELEMENTS, value, np.float32), BF16).tobytes() for value in (2, 3))
+
+
+@core_case(cycles=4_500)
 async def showcase(rig: CoreRig) -> None:
-    """Three pairs of tiles are read, unpacked, multiplied, scaled, packed and written."""
-    await run_pipeline(Bench(rig), Pipeline(tiles=3))
-    beats = rig.monitor("activity").beats
+    """A pair of tiles is read, unpacked, multiplied, scaled, packed and written. Then three, overlapped."""
+    bench = Bench(rig)
+    pipeline = Pipeline(tiles=1)
+    bench.put(DATA, plain_operands())
+    await bench.run(pipeline.setup())
+    with rig.in_view():
+        assert not await bench.run(pipeline.kernels())
+    pipeline.check(bench.peek()[DATA:])
+
+    earlier = len(rig.monitor("activity").beats)
+    await run_pipeline(bench, Pipeline(tiles=3))
+    beats = rig.monitor("activity").beats[earlier:]
     assert all(any(beat[stage] for beat in beats) for stage in ACTIVITY.members)
     assert any(beat["matrix"] and beat["pack"] for beat in beats), "math and pack never overlapped"
     assert not any(beats[-1].values())

@@ -58,8 +58,17 @@ def queue_random(bench: DramBench, count: int) -> None:
 
 @case(cycles=400)
 async def showcase(rig: DramRig) -> None:
+    """A line is written, and read back. Then come longer transfers that are not aligned, on both NoCs."""
     bench = DramBench(rig, stall=0)
     bench.fill(0, 1024)
+    with rig.in_view():
+        line = (42).to_bytes(LINE_BYTES, "little")
+        bench.send(0, Packet(kind=Kind.WRITE, address=0x100, length=LINE_BYTES, last=True, data=line))
+        await rig.drain()
+        bench.read(0, 0x100, LINE_BYTES)
+        await rig.drain()
+        await rig.step(4)
+
     bench.write(0, 0x30, 200)
     bench.read(0, 0x10, 300)
     bench.read(1, 0x200, 256)

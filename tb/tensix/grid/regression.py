@@ -11,7 +11,7 @@ from ....hw.tensix.isa import DATA_MOVERS, Control, Processor
 from ....hw.tensix.noc_ports import noc_address
 from ..core.code import DATA, RESULT, SCRATCH, aim, control, noc, note
 from ..core.programs import Pipeline
-from ..core.regression import SMALLEST
+from ..core.regression import SMALLEST, plain_operands
 from .bench import Bench, GridRig, grid_case
 
 REGRESSION = (
@@ -24,30 +24,42 @@ NocOp = noc_ports.Op
 BLOCK = 256
 
 
-async def start_pipelines(bench: Bench, tiles: int) -> list[tuple[Pipeline, int, int]]:
+async def start_pipelines(
+    bench: Bench, tiles: int, operands: bytes | None = None
+) -> list[tuple[Pipeline, int, int]]:
     """Gives each of up to four cores its own tiles in DRAM. Returns each pipeline, its bank and address."""
     jobs, size = [], Pipeline(tiles=tiles).data_size
     for number in range(min(len(bench.cores), 4)):
         bank, address = number % len(bench.rams), number * size
         pipeline = Pipeline(tiles=tiles, remote=noc_address(*bench.plan.banks[bank], address))
-        bench.put_in_bank(bank, address, pipeline.operands(bench.rig.rng))
+        bench.put_in_bank(bank, address, operands or pipeline.operands(bench.rig.rng))
         jobs.append((pipeline, bank, address))
     await bench.run({number: job[0].setup() for number, job in enumerate(jobs)})
     await bench.start({number: job[0].kernels() for number, job in enumerate(jobs)})
     return jobs
 
 
-async def run_pipelines(bench: Bench, tiles: int) -> None:
-    jobs = await start_pipelines(bench, tiles)
+async def finish_pipelines(bench: Bench, jobs: list[tuple[Pipeline, int, int]]) -> None:
     await bench.settle()
     for pipeline, bank, address in jobs:
         pipeline.check(bench.rams[bank].read(address, pipeline.data_size))
 
 
-@grid_case(cycles=3_000)
+async def run_pipelines(bench: Bench, tiles: int) -> None:
+    await finish_pipelines(bench, await start_pipelines(bench, tiles))
+
+
+@grid_case(cycles=4_500)
 async def showcase(rig: GridRig) -> None:
-    """The host loads the cores, and each multiplies tiles from DRAM and writes the products back."""
-    await run_pipelines(Bench(rig), 2)
+    """The host loads the cores, and each multiplies tiles from DRAM and writes the products back.
+
+    The first time each has one pair of plain tiles, and the second time two pairs of random ones.
+    """
+    bench = Bench(rig)
+    jobs = await start_pipelines(bench, 1, plain_operands())
+    with rig.in_view():
+        await finish_pipelines(bench, jobs)
+    await run_pipelines(bench, 2)
 
 
 @grid_case(cycles=1_000)

@@ -7,8 +7,9 @@ import numpy as np
 from ....hw.config import TensixMathConfig
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.math.ports import DrainOp, Keep, MathOp, Source, VectorOp
-from ....hw.tensix.tiles import FACES
+from ....hw.tensix.tiles import FACES, TILE
 from ....sim.golden.fp32 import Bits
+from ....sim.golden.tiles import tilize
 from ...kit import case
 from ..tile_data import CORNERS, hard_words, plain_words
 from .bench import FREE_BOTH, Bench, MathRig
@@ -23,10 +24,37 @@ def with_corners(words: Bits, rng: np.random.Generator, share: float) -> Bits:
     return np.where(rng.random(words.shape) < share, rng.choice(CORNERS, words.shape), words)
 
 
-@case(cycles=1_500)
+async def one_product(bench: Bench) -> None:
+    """Every element of A is 2, and B's columns count from 1. The calls are spaced out, to be read."""
+    rig = bench.rig
+    pause = 20
+    columns = tilize(np.tile(np.arange(1, TILE + 1, dtype=np.float32), (TILE, 1)))
+    operands = iter([np.full_like(columns, 2), columns])
+    bench.supply = lambda rng, count: next(operands).reshape(count, -1).view(np.uint32)
+    bench.math(MathOp.ACQUIRE)
+    await rig.step(pause)
+    bench.math(MathOp.MULTIPLY, 0, FREE_BOTH)
+    await rig.step(pause)
+    await rig.until(lambda: rig.read("status_finished"))
+    bench.math(MathOp.COMMIT)
+    bench.drain(DrainOp.WAIT)
+    await rig.until(lambda: not bench.drainer.calls)
+    bench.drain(DrainOp.SEND, 0)
+    await rig.drain()
+    bench.drain(DrainOp.RELEASE)
+    await rig.step(pause)
+    bench.supply = plain_words
+
+
+@case(cycles=2_500)
 async def showcase(rig: MathRig) -> None:
-    """Two products into one tile and a ReLU of it, which is sent while the other half takes a product."""
+    """One product alone.
+
+    Then two into one tile and a ReLU of it, which is sent while the other half takes a product.
+    """
     bench = Bench(rig)
+    with rig.in_view():
+        await one_product(bench)
     bench.math(MathOp.ACQUIRE)
     for _ in range(2):
         bench.math(MathOp.MULTIPLY, 0, FREE_BOTH)

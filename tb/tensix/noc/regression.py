@@ -14,11 +14,23 @@ from .torus import COLUMNS, NODES, ROWS, Nodes
 REGRESSION = (TensixNocConfig(l1_size=12 * 1024, l1_banks=4, clients=3, transfers=4),)
 
 
-@case(cycles=200)
+@case(cycles=300)
 async def showcase(rig: Rig[TensixNocConfig]) -> None:
-    """One client sends data and then a flag, on which the last one sleeps before it reads the data back."""
+    """One client copies three lines of L1 over the NoC, and waits for the acknowledgement.
+
+    Then it sends data and a flag, on which the last client sleeps before it reads the data back.
+    """
     fabric = await Fabric.alone(rig)
     sender, sleeper, base = fabric.clients[0], fabric.clients[-1], fabric.base
+    lines = b"".join(word.to_bytes(LINE_BYTES, "little") for word in (11, 22, 33))
+    sender.tile.load(base + 0x100, lines)
+    with rig.in_view():
+        copy = Command(
+            Op.WRITE, local=base + 0x100, remote=noc_address(0, 0, base + 0x200), length=len(lines)
+        )
+        await sender.call(copy)
+        await sender.call(Command(Op.WRITE_BARRIER))
+
     await sender.call(Command(Op.SEMAPHORE_SET, local=base))
     sender.send(Command(Op.WRITE, local=base + 0x54, remote=noc_address(0, 0, base + 0x224), length=300))
     sender.send(Command(Op.INCREMENT, remote=noc_address(0, 0, base), value=1))

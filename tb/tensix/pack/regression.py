@@ -20,6 +20,7 @@ from ..tile_bench import (
     tile_cycles,
 )
 from ..tile_data import CORNERS, plain_words
+from ..view import staircase_tile
 from .bench import Bench, PackRig
 
 REGRESSION = (TensixPackConfig(),)
@@ -34,8 +35,11 @@ def pack_any(bench: Bench, count: int, broken: float = 0) -> None:
 
 @case(cycles=300)
 async def showcase(rig: PackRig) -> None:
-    """A BF16 tile, a BFP8 one, and an FP32 one, which takes two lines for a beat."""
+    """Two BF16 tiles, a BFP8 one, and an FP32 one, which takes two lines for a beat."""
     bench = Bench(rig)
+    with rig.in_view():
+        bench.pack(BF16, address=0x800, words=staircase_tile())
+        await bench.settle()
     for number, format in enumerate((BF16, BFP8, FP32), start=1):
         bench.pack(format, address=0x1000 * number, words=plain_words(rig.rng, 1)[0])
     await bench.settle()

@@ -32,8 +32,13 @@ def random_program(rig: RiscvRig, length: int, *, traps: bool) -> Program:
 
 @case(cycles=400)
 async def showcase(rig: RiscvRig) -> None:
-    """Sums the squares of some words of L1, passes each sum to a call, and then overflows its stack."""
+    """Multiplies 6 by 7, and stores and loads the product.
+
+    Then it sums the squares of some words of L1, passes each sum to a call, and overflows its stack.
+    """
     bench = RiscvBench(rig, Pace(call_stall=0.6))
+    with rig.in_view():
+        await bench.run("addi x5, x0, 6; addi x6, x0, 7; mul x7, x5, x6; sw x7, 32(x0); lw x8, 32(x0); wfi")
     traps = await bench.run(
         f"""li x2, {RAM_BASE}; li x10, numbers; addi x11, x10, 12
         next: lw x5, 0(x10); mul x5, x5, x5; add x6, x6, x5; sw x6, 0(x10); addi x10, x10, 4

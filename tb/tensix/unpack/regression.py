@@ -15,6 +15,7 @@ from ....hw.tensix.tiles import (
     Broadcast,
     DataFormat,
 )
+from ....sim.golden import tiles
 from ...kit import case
 from ..tile_bench import (
     BF16,
@@ -28,6 +29,7 @@ from ..tile_bench import (
     random_kind,
     tile_cycles,
 )
+from ..view import staircase_tile
 from .bench import Bench, UnpackRig
 
 REGRESSION = (TensixUnpackConfig(),)
@@ -49,8 +51,11 @@ def unpack_any(bench: Bench, count: int, broken: float = 0) -> None:
 
 @case(cycles=300)
 async def showcase(rig: UnpackRig) -> None:
-    """A BF16 tile, a transposed BFP8 one, and an FP32 one, which takes two lines for a beat."""
+    """Two BF16 tiles, a transposed BFP8 one, and an FP32 one, which takes two lines for a beat."""
     bench = Bench(rig)
+    with rig.in_view():
+        bench.unpack(BF16, address=0x800, data=tiles.pack(staircase_tile(), BF16))
+        await bench.settle()
     bench.unpack(BF16, address=0x1000)
     bench.unpack(BFP8, address=0x2000, transpose=True)
     bench.unpack(FP32, address=0x3000)

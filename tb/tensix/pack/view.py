@@ -1,0 +1,31 @@
+"""What the waves of `tensix_pack` open on."""
+
+from ....hw.config import TensixPackConfig
+from ...kit.view import Section, handshake, hexadecimal, row, signals
+from ..view import bf16_elements, fp32_lanes, line_number
+
+
+def view(config: TensixPackConfig) -> list[Section]:
+    command = [
+        *handshake("command"),
+        row("address", "command_address", text=hexadecimal, hold=True),
+        row("format", "command_options_format", hold=True),
+        row("relu", "command_options_relu", hold=True),
+    ]
+    writes = [
+        *handshake("l1_request"),
+        line_number("l1_request"),
+        bf16_elements("line", "l1_request_data"),
+        *signals("l1_response_valid"),
+    ]
+    state = [
+        *signals("walker_locator_index", "encoder_s2_valid"),
+        row("writes outstanding", "outstanding"),
+        *signals("writing", "idle"),
+    ]
+    return [
+        ("Command", command),
+        ("Tile in, in FP32", [*handshake("i"), *fp32_lanes("i")]),
+        ("Writes to L1", writes),
+        ("State", state),
+    ]
