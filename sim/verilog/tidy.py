@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from .keywords import KEYWORDS
 from .ports import Port
 
 _IDENTIFIER = re.compile(r"\\\S+ |(?<![\w'$])[A-Za-z_][\w$]*")
@@ -46,13 +47,13 @@ def _plain_names(text: str) -> str:
     for name in names:
         if name.startswith("\\$auto"):
             base = "_wake_"  # Yosys's constant that starts each `always @*` block at time zero.
-        elif re.fullmatch(r"\\(?!.*__)\w+ |wait", name):
-            base = name.strip("\\ ") + "_"  # A keyword. Yosys escapes all but `wait`.
-        elif name.startswith("\\") or "__" in name:
+        elif name.startswith("\\") or "__" in name or name == "wait":  # Yosys escapes every other keyword.
             base = re.sub(r"[\W_]+", "_", name).strip("_")
         else:
             continue
         plain = base if not base[0].isdigit() else f"_{base}"
+        if plain in KEYWORDS:
+            plain += "_"
         while plain in taken:
             plain += "_r"
         taken.add(plain)

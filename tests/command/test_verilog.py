@@ -7,9 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from amaranth import Module, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
 
 from dojix.sim.catalogue import BLOCKS
 from dojix.sim.tools.toolchain import VERILATOR
+from dojix.sim.verilog.emit import emit as emit_design
 
 COMMAND = Path(sys.executable).with_name("dojix")
 
@@ -144,3 +148,21 @@ def test_a_failed_write_leaves_earlier_output_whole(dojix, tmp_path, monkeypatch
     assert result.status == 1
     assert "No space left" in result.err
     assert contents(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("word", ["wait", "table", "logic", "always_ff"])
+def test_a_struct_port_or_a_wire_may_be_named_by_a_keyword(tmp_path, word):
+    class Swap(wiring.Component):
+        def __init__(self):
+            super().__init__({"i": In(2), word: Out(data.StructLayout({"low": 1, "high": 1}))})
+
+        def elaborate(self, platform):
+            m = Module()
+            wire = Signal(2, name=word)
+            m.d.comb += wire.eq(~self.i)
+            with m.If(wire.any()):
+                m.d.comb += getattr(self, word).eq(wire[::-1])
+            return m
+
+    (tmp_path / "swap.v").write_text(emit_design(Swap(), "swap").top.text)
+    VERILATOR.run("verilator", "--lint-only", "-Wno-lint", "swap.v", cwd=tmp_path)
