@@ -6,4 +6,5 @@
 - `die/`: a small die of nodes.
 - `assembler.py`: the assembler for test programs.
 - `model_nodes.py`: a bus functional model of the other nodes of a mesh.
+- `view.py`: rows of waves that several blocks' views share.
 """

@@ -5,4 +5,5 @@
 - `unpack/`, `math/`, `pack/`: the three stages of the tile engine.
 - `core/`, `grid/`: a whole core, and a grid of cores with DRAM.
 - `tile_bench.py`, `tile_data.py`: the models and stimulus that the tile engine's testbenches share.
+- `view.py`: rows of waves that several blocks' views share.
 """

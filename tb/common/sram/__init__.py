@@ -4,4 +4,6 @@
 - `regression.py`: tests of data, ordering and atomics.
 - `faults.py`: tests of illegal requests, and ECC error injection.
 - `timing.py`: tests of latency, throughput and fairness.
+
+`view.py` lists the rows that its waves open on.
 """

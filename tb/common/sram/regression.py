@@ -1,4 +1,4 @@
-"""The SRAM's testbench: data, ordering and atomics here, and the rest imported."""
+"""The SRAM's tests of data, ordering and atomics."""
 
 from itertools import product
 

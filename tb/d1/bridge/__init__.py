@@ -4,4 +4,6 @@
 - `bursts.py`: a beat-level AXI4 driver, for the bursts that that master does not make.
 - `bench.py`: the modelled nodes on the mesh side, random traffic, and the memory scoreboard.
 - `regression.py`: the tests.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -2,4 +2,6 @@
 
 `regression.py` holds both the environment and the tests. It puts a small die in the middle of a larger
 system, and models the nodes beyond the die's edges.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -14,4 +14,6 @@ The tests:
 - `transfers.py`, `semaphores.py`: DMA transfers and semaphores.
 - `order.py`, `overlap.py`: memory ordering among scalar, vector and DMA accesses.
 - `faults.py`, `guard.py`: faults and memory protection.
+
+`view.py` lists the rows that its waves open on.
 """

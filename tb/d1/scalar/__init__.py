@@ -5,7 +5,7 @@ model. The environment:
 
 - `bench.py`: loads and runs programs, and checks the final state.
 - `tracer.py`, `checker.py`: the trace monitor, and lock-step comparison with the reference model.
-- `surroundings.py`: bus functional models of the memory, the host and the coprocessor.
+- `bus_models.py`: bus functional models of the memory, the host and the coprocessor.
 - `generator.py`, `snippets.py`: the constrained-random program generator.
 
 The tests:
@@ -13,5 +13,7 @@ The tests:
 - `regression.py`: random programs. `soak.py` runs many more on the native engine.
 - `faults.py`, `guard.py`: precise faults and memory protection.
 - `threads.py`, `coprocessor.py`: thread control, and dispatch to the coprocessor.
-- `timing.py`, `choices.py`: stall costs, and unit tests of the predictor and the scheduler.
+- `timing.py`, `units.py`: stall costs, and unit tests of the predictor and the scheduler.
+
+`view.py` lists the rows that its waves open on.
 """

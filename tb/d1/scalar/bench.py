@@ -1,7 +1,7 @@
 """The test environment of `d1_scalar`, which runs programs and checks them against the reference model.
 
 `Bench` joins the trace monitor (`tracer.py`), the lock-step checker (`checker.py`) and the bus functional
-models (`surroundings.py`). It works on either of two top levels: the "block", which is the core with its
+models (`bus_models.py`). It works on either of two top levels: the "block", which is the core with its
 SRAM, or the "core" alone. Tests choose with `on_block` and `on_core`.
 """
 
@@ -16,8 +16,8 @@ from ....sim.golden.d1.scalar import Context
 from ....sim.programs.disassembler import identify
 from ...kit import Rig
 from ..assembler import Program
+from .bus_models import Coprocessor, HostMemory, ModelMemory
 from .checker import Checker, Retired
-from .surroundings import Coprocessor, HostMemory, ModelMemory
 from .tracer import Tracer
 
 TINY = ScalarConfig(**PRESETS["tiny"][ScalarConfig])

@@ -1,7 +1,7 @@
 """Directed tests of the scalar core's dispatch port, which sends custom instructions to a coprocessor.
 
 They cover credit-based flow control, which instructions wait for which, and faults that the coprocessor
-reports. The coprocessor is the bus functional model in `surroundings.py`.
+reports. The coprocessor is the bus functional model in `bus_models.py`.
 """
 
 from itertools import product
@@ -13,7 +13,7 @@ from ...kit import Rig, case
 from ...riscv.assembler import rows
 from ..assembler import assemble, encode
 from .bench import Bench, on_core
-from .surroundings import ModelMemory
+from .bus_models import ModelMemory
 from .threads import with_two_threads
 
 DATA = 0x4000

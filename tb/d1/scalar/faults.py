@@ -13,7 +13,7 @@ from ....hw.d1.scalar.top import ScalarCore
 from ...kit import Rig, case
 from ..assembler import assemble
 from .bench import Bench, on_block, on_core, with_clearing
-from .surroundings import ModelMemory
+from .bus_models import ModelMemory
 
 DATA = 0x4000
 PROLOGUE = f"li x8, {DATA}; addi x9, x0, 77; addi x10, x0, 0; addi x11, x0, 1"

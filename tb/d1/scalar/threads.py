@@ -11,7 +11,7 @@ from ....hw.d1.scalar.top import ScalarCore
 from ...kit import Rig, case
 from ..assembler import assemble
 from .bench import Bench, on_block, on_core, with_clearing
-from .surroundings import HostMemory
+from .bus_models import HostMemory
 from .tracer import FIRST_NOW
 
 SHARED = range(0x4000, 0x4000 + LINE_BYTES)

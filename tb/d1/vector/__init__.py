@@ -13,4 +13,6 @@ The tests:
 - `regression.py`: random programs.
 - `corners.py`, `faults.py`: floating-point flags, host atomics, and faults.
 - `order.py`, `state.py`, `timing.py`: memory ordering, per-thread state, and cycle counts.
+
+`view.py` lists the rows that its waves open on.
 """

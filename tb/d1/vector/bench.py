@@ -12,7 +12,7 @@ from ....hw.config import LINE_BYTES, VectorConfig
 from ....hw.d1.isa import REGISTERS
 from ....hw.d1.vector.ports import ACTIVE, VECTOR_COUNTERS, Writer
 from ...kit import Rig
-from ..scalar.surroundings import HostMemory
+from ..scalar.bus_models import HostMemory
 from .checker import VectorChecker
 from .data import Arena
 from .dispatcher import Dispatcher, Sender

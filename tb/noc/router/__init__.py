@@ -5,4 +5,6 @@
 - `audit.py`: checks the credits, counters and `idle` against a record of the traffic.
 - `regression.py`: the general tests, random traffic among them.
 - `arbitration.py`, `faults.py`, `timing.py`: directed tests.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -2,4 +2,6 @@
 
 `regression.py` holds both the environment and the tests. It loads random tables, and reuses the `router`
 testbench's model of arbitration.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -4,4 +4,6 @@
 - `programs.py`: command sequences, for whole matrix products and at random.
 - `data.py`: corner-case operands.
 - `regression.py`: the tests.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -5,4 +5,6 @@
 - `calls.py`, `faults.py`: directed tests of each call and each fault.
 - `edges.py`: boundary tests of the address comparators.
 - `regression.py`: the showcase test.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -1,7 +1,7 @@
 """Constrained-random generators for `circular_buffer`, and the tests that run them on `bench.py`.
 
 `Pipeline` plays well-behaved producer and consumer kernels, and checks end to end that every page arrives.
-`Chaos` sends arbitrary stimulus, legal or not, and relies on the bench's comparison with the reference model.
+`RandomStimulus` sends anything, legal or not, and relies on the bench's comparison with the reference model.
 """
 
 from collections.abc import Sequence
@@ -78,7 +78,7 @@ class Pipeline:
                 self.arrived += numbers.tolist()
 
 
-class Chaos:
+class RandomStimulus:
     """Drives random commands, setups, transfers, tolerances and clears, at and just beside every limit."""
 
     def __init__(self, bench: Bench) -> None:
@@ -206,9 +206,9 @@ async def the_longest_buffer_fills_and_wraps(rig: BufferRig) -> None:
 @case(cycles=8_000)
 async def any_commands_setups_and_transfers_match_the_model(rig: BufferRig) -> None:
     bench = Bench(rig)
-    chaos = Chaos(bench)
-    await chaos.run(4_000)
-    await chaos.finish()
+    stimulus = RandomStimulus(bench)
+    await stimulus.run(4_000)
+    await stimulus.finish()
     met = {cause for cause, _ in bench.seen}
     assert met == ({*FAULTS, Cause.POP_OF_UNPUSHED} if rig.config.faults else set())
 
@@ -216,8 +216,8 @@ async def any_commands_setups_and_transfers_match_the_model(rig: BufferRig) -> N
 @case(cycles=2_000)
 async def a_reset_in_mid_traffic_leaves_nothing(rig: BufferRig) -> None:
     bench = Bench(rig)
-    chaos = Chaos(bench)
+    stimulus = RandomStimulus(bench)
     for _ in range(6):
-        await chaos.run(int(rig.rng.integers(40, 120)))
+        await stimulus.run(int(rig.rng.integers(40, 120)))
         await bench.reset()
     assert (await bench.ask(bench.consumer, Op.READ_POINTER, rig.config.buffers - 1))["end"] == 0

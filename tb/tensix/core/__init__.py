@@ -9,4 +9,6 @@
 - `regression.py`, `faults.py`: the tests.
 
 The `tensix_grid` testbench reuses the scoreboard, the driver and the programs.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -3,4 +3,6 @@
 - `axi.py`: the AXI4 memory model and protocol checker.
 - `bench.py`: the link drivers and scoreboards.
 - `regression.py`: the tests.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -2,4 +2,6 @@
 
 - `bench.py`: the environment, built from parts of the `tensix_core` and `tensix_dram` testbenches.
 - `regression.py`: the tests.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -6,4 +6,6 @@
 
 "Src" is an input tile register, A or B. "Dst" holds the results, in two halves: the math side fills one while
 the drain side sends the other to the packer.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -100,7 +100,7 @@ class Bench:
         self.rig, self.model = rig, MathModel()
         self.supply: Callable[[np.random.Generator, int], Bits] = plain_words
         self.sources, self.sink = {src: rig.source(src, 0) for src in "ab"}, rig.sink("o", 0)
-        self.mather, self.drainer = (
+        self.math_driver, self.drain_driver = (
             Caller(rig, "math", "status_finished"),
             Caller(rig, "drain", "status_drained"),
         )
@@ -111,7 +111,7 @@ class Bench:
     def pace(self, *, a: float = 0, b: float = 0, math: float = 0, drain: float = 0, o: float = 0) -> None:
         """Sets the fraction of cycles in which each port is stalled."""
         self.sources["a"].idle, self.sources["b"].idle = a, b
-        self.mather.idle, self.drainer.idle, self.sink.stall = math, drain, o
+        self.math_driver.idle, self.drain_driver.idle, self.sink.stall = math, drain, o
 
     def math(self, op: MathOp | int, a: int = 0, b: int = 0) -> Cause:
         for src in self.model.needs(op, a):
@@ -121,7 +121,7 @@ class Bench:
             self._beats[src] += TILE_BEATS
         cause = self.model.math(op, a, b)
         assert cause is not None, f"the case's {op} would wait for a later call"
-        self.mather.calls.append(Call(op, a, b, cause, {src: self._beats[src] for src in "ab"}))
+        self.math_driver.calls.append(Call(op, a, b, cause, {src: self._beats[src] for src in "ab"}))
         return cause
 
     def drain(self, op: DrainOp | int, a: int = 0) -> Cause:
@@ -133,7 +133,7 @@ class Bench:
             expect_tile(self._board, self.model.o.popleft(), origin)
             self._beats["o"] += TILE_BEATS
         noise = int(self.rig.rng.integers(1 << WORD_BITS))
-        self.drainer.calls.append(Call(op, a, noise, cause, {"o": self._beats["o"]}))
+        self.drain_driver.calls.append(Call(op, a, noise, cause, {"o": self._beats["o"]}))
         return cause
 
     def vector(self, op: VectorOp, scalar: int = 0, **fields: Any) -> Cause:
@@ -157,13 +157,13 @@ class Bench:
 
     async def configure(self, *, wide: bool, whole: bool = False) -> None:
         """Changes Dst's mode straight after the earlier calls, while their commands may still be running."""
-        await self.rig.until(lambda: not self.drainer.calls)
+        await self.rig.until(lambda: not self.drain_driver.calls)
         self.math(MathOp.CONFIGURE, word(DST_MODE, wide=wide, whole=whole))
-        await self.rig.until(lambda: not self.mather.calls)
+        await self.rig.until(lambda: not self.math_driver.calls)
 
     async def settle(self) -> None:
         rig = self.rig
-        await rig.until(lambda: not self.mather.calls and not self.drainer.calls)
+        await rig.until(lambda: not self.math_driver.calls and not self.drain_driver.calls)
         await rig.drain()
         await rig.step()
         await rig.until(lambda: rig.read("idle"))
@@ -173,8 +173,8 @@ class Bench:
         return {port.removeprefix("status_") for port in STATUS if self.rig.read(port)}
 
     async def reset(self) -> None:
-        self.mather.reset()
-        self.drainer.reset()
+        self.math_driver.reset()
+        self.drain_driver.reset()
         await self.rig.reset()
         self.model = MathModel()
         self._beats = {stream: len(self.rig.monitor(stream).beats) for stream in "abo"}

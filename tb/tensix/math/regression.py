@@ -38,7 +38,7 @@ async def one_product(bench: Bench) -> None:
     await rig.until(lambda: rig.read("status_finished"))
     bench.math(MathOp.COMMIT)
     bench.drain(DrainOp.WAIT)
-    await rig.until(lambda: not bench.drainer.calls)
+    await rig.until(lambda: not bench.drain_driver.calls)
     bench.drain(DrainOp.SEND, 0)
     await rig.drain()
     bench.drain(DrainOp.RELEASE)

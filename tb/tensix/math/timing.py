@@ -55,7 +55,7 @@ async def dependent_vector_instructions_and_sends_keep_their_rates(rig: MathRig)
         bench.vector(VectorOp.FMA, a=Source.DST, b=Source.SRC_B, c=Source.R0, to_dst=1)
         bench.vector(VectorOp.MINIMUM, a=Source.DST, b=Source.R1, to_dst=n % 2)
     await bench.settle()
-    gaps = np.diff(bench.mather.cycles[-36:]).tolist()
+    gaps = np.diff(bench.math_driver.cycles[-36:]).tolist()
     assert set(gaps) == {FACE_BEATS}, f"vector instructions took {gaps} cycles"
     assert busy["vectoring"] >= 60 * FACE_BEATS and not busy["multiplying"]
 
@@ -98,9 +98,11 @@ async def each_side_sleeps_until_the_other_hands_it_a_half(rig: MathRig) -> None
 
         bench.pace(math=1)
         assert await sleep(bench) == {"finished", "drained"}
-        assert len(bench.drainer.calls) == 3 * (halves + 1), "WAIT was taken before any COMMIT"
+        assert len(bench.drain_driver.calls) == 3 * (halves + 1), "WAIT was taken before any COMMIT"
         bench.pace(o=1)
         assert "drained" not in await sleep(bench)
-        assert len(bench.mather.calls) == 3, "ACQUIRE must wait until a half has been sent, and no longer"
+        assert len(bench.math_driver.calls) == 3, (
+            "ACQUIRE must wait until a half has been sent, and no longer"
+        )
         bench.pace()
         await bench.settle()

@@ -12,4 +12,6 @@ The tests:
 - `regression.py`: the general tests, random programs among them.
 - `faults.py`, `timing.py`, `waits.py`: faults, order and throughput, and barriers and semaphores.
 - `pipeline.py`: integration with circular buffers and DRAM, on the top level in `pipeline_top.py`.
+
+`view.py` lists the rows that its waves open on.
 """

@@ -139,7 +139,7 @@ class Tile:
                 f"not {expected[offset:][:16].tobytes().hex()}"
             )
 
-    def hog(self, address: int, turns: int = 1) -> None:
+    def occupy_bank(self, address: int, turns: int = 1) -> None:
         """From every port of the core, keeps the bank of `address` busy with atomics that change nothing."""
         for port in self.ports:
             for _ in range(turns):

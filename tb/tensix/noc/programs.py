@@ -148,14 +148,14 @@ class RandomProgram:
 
 
 def bank_conflicts(fabric: Fabric, rate: float) -> Callable[[], None]:
-    """An observer for `Rig.each_cycle`, with which the cores hog random banks while any client is busy."""
+    """An observer for `Rig.each_cycle`, with which the cores occupy random banks while any client is busy."""
 
     def provoke() -> None:
         rng = fabric.rig.rng
         for tile in fabric.tiles.values():
             busy = not all(client.answered() for client in tile.clients)
             if busy and not any(port.pending for port in tile.ports) and rng.random() < rate:
-                tile.hog(fabric.base + int(rng.integers(fabric.size)))
+                tile.occupy_bank(fabric.base + int(rng.integers(fabric.size)))
 
     return provoke
 

@@ -19,7 +19,7 @@ NEAR, FAR = NODES[:2]
 
 @case(cycles=limit(5000), top=Nodes)
 async def a_flag_never_overtakes_its_data(rig: Rig[TensixNocConfig]) -> None:
-    """The receiver's core hogs the bank of one of the data's lines. The flag is looked at in every cycle."""
+    """The receiver's core occupies the bank of one of the data's lines. The flag is read in every cycle."""
     fabric = await Fabric.torus(rig)
     sender, receiver, base = fabric.tiles[NEAR].clients[0], fabric.tiles[FAR], fabric.base
     flag, target, length = base + 11 * LINE_BYTES, base + 8 * LINE_BYTES, 2 * LINE_BYTES
@@ -27,7 +27,7 @@ async def a_flag_never_overtakes_its_data(rig: Rig[TensixNocConfig]) -> None:
     for noc, op, spread_data, spread_flag, line in product(range(NOCS), flag_ops, either, either, range(2)):
         sender.tile.load(base, rig.rng.bytes(length + 4))
         old = receiver.peek(flag, 4)
-        receiver.hog(target + line * LINE_BYTES, turns=6 + rig.config.hop_cycles)
+        receiver.occupy_bank(target + line * LINE_BYTES, turns=6 + rig.config.hop_cycles)
         data = Command(Op.WRITE, noc, base, noc_address(*FAR, target), length)
         signal = Command(op, noc, base + length, noc_address(*FAR, flag), 4, 1 + int(rig.rng.integers(2**31)))
         for command, spread in ((data, spread_data), (signal, spread_flag)):
@@ -46,7 +46,7 @@ async def a_read_is_busy_until_its_data_has_committed(rig: Rig[TensixNocConfig])
     fabric = await Fabric.torus(rig)
     tile, length = fabric.tiles[NEAR], 2 * LINE_BYTES
     for index, (noc, line) in enumerate(product(range(NOCS), range(2))):
-        tile.hog(fabric.base + line * LINE_BYTES, turns=12 + 2 * rig.config.hop_cycles)
+        tile.occupy_bank(fabric.base + line * LINE_BYTES, turns=12 + 2 * rig.config.hop_cycles)
         remote = noc_address(*FAR, fabric.base + index * length)
         await tile.clients[0].call(Command(Op.READ, noc, fabric.base, remote, length))
         await rig.until(lambda: not tile.busy(tile.tags[-1]))

@@ -6,4 +6,6 @@
 - `regression.py`: the general tests, random programs among them.
 - `timing.py`, `traps.py`: directed tests of stalls and of traps.
 - `sweeps.py`: sweeps over what random programs seldom reach: high addresses, illegal words and long operands.
+
+`view.py` lists the rows that its waves open on.
 """

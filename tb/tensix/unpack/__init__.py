@@ -2,4 +2,6 @@
 
 - `bench.py`: the driver and the scoreboard, around the L1 model in `tb/tensix/tile_bench.py`.
 - `regression.py`: the tests.
+
+`view.py` lists the rows that its waves open on.
 """
