@@ -20,6 +20,7 @@ PLUSARG = "mutant"
 _SELECT_BITS = 16
 _OVERSAMPLING = 4
 """How many are listed for each one wanted, since those on a clock are left out."""
+_ON_A_CLOCK = re.compile(r"CLK |-port clk ")
 _PREPARE = (
     *(*READ_ALONE, "proc -norom", "opt -keepdc -nodffe -nosdff"),
     *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
@@ -50,26 +51,44 @@ def _yosys(design: Design, module: Module, script: Sequence[str], product: str) 
     return cached("mutants", (version(YOSYS), files), product, make).read_text(encoding="utf-8")
 
 
+def _candidates(design: Design, module: Module, outside: Sequence[str], count: int, seed: int) -> list[str]:
+    """Up to `count` of Yosys's commands, shuffled: for the module's gates, and its instances of `outside`."""
+    cells = " ".join(["t:$*", *(f"t:{design.digests[name]}" for name in outside)])
+    listing = f"mutate -list {count} -seed {seed % 2**31} -o list {cells}"
+    commands = _yosys(design, module, [listing], "list").splitlines()
+    commands = [command for command in commands if not _ON_A_CLOCK.search(command)]
+    Random(seed).shuffle(commands)
+    return commands
+
+
 def sample(design: Design, among: Iterable[Module], count: int, seed: int) -> list[Mutant]:
-    """Draws up to `count` mutants at random from the modules `among`, leaving out SRAM macros.
+    """Draws `count` mutants at random from the modules `among`, or all that there are if that is fewer.
 
     A module is weighted by its number of assignments, and Yosys spreads its share over its wires and lines.
+    SRAM macros are left out. The pins of a submodule that is not `among` them are included, as that wiring
+    is in no other sample.
     """
-    modules = [module for module in among if not module.memories]
-    statements = [len(re.findall(r"\S <?= ", module.logic)) for module in modules]
-    mutants: list[Mutant] = []
-    shares = Counter(Random(seed).choices(range(len(modules)), statements, k=count))
-    for index, share in sorted(shares.items()):
-        module = modules[index]
-        listing = f"mutate -list {_OVERSAMPLING * share} -seed {seed % 2**31} -o list t:$*"
-        commands = [
-            line for line in _yosys(design, module, [listing], "list").splitlines() if "CLK " not in line
-        ]
-        for command in Random(seed).sample(commands, min(share, len(commands))):
-            mutants.append(
-                Mutant(len(mutants) + 1, design.digests[module.name], command, _describe(module, command))
-            )
-    return mutants
+    names = {module.name for module in among}
+    modules = [module for name, module in design.modules.items() if name in names and not module.memories]
+    weights = {module.name: len(re.findall(r"\S <?= ", module.logic)) + 1 for module in modules}
+    random = Random(seed)
+    shares: Counter[str] = Counter()
+    drawn: dict[str, list[str]] = {}
+    # A module that has too few gates for its share drops out, and the others make up the number.
+    while weights and (missing := count - sum(map(len, drawn.values()))):
+        added = Counter(random.choices(list(weights), list(weights.values()), k=missing))
+        shares += added
+        for name in added:
+            module, share = design.modules[name], shares[name]
+            outside = [child for child in dict.fromkeys(module.children.values()) if child not in names]
+            drawn[name] = _candidates(design, module, outside, _OVERSAMPLING * share, seed)[:share]
+            if len(drawn[name]) < share:
+                del weights[name]
+    chosen = [(module, command) for module in modules for command in drawn.get(module.name, [])]
+    return [
+        Mutant(number, design.digests[module.name], command, _describe(module, command))
+        for number, (module, command) in enumerate(chosen, start=1)
+    ]
 
 
 def _describe(module: Module, command: str) -> str:

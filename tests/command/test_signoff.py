@@ -13,6 +13,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from dojix.hw.common.queue import BypassQueue
+from dojix.hw.common.shared import shared
 from dojix.hw.config import ConfigError, ConvertConfig
 from dojix.sim.catalogue import BLOCKS
 from dojix.sim.synthesis import mutants
@@ -228,6 +229,33 @@ def test_only_a_mutant_that_changes_nothing_is_equivalent():
         mutants.is_equivalent(design, mutant) for mutant in at_the_register if "cnot" not in mutant.place
     )
     assert any(mutants.is_equivalent(design, mutant) for mutant in found)
+
+
+class Wired(wiring.Component):
+    """Assignments and an instance, with no gate."""
+
+    def __init__(self):
+        super().__init__({"i": In(4), "o": Out(3)})
+
+    def elaborate(self, platform):
+        m = Module()
+        adder = Sum()
+        m.submodules.adder = shared(adder)
+        m.d.comb += [adder.a.eq(self.i[:2]), adder.b.eq(self.i[2:]), self.o.eq(adder.o)]
+        return m
+
+
+def test_a_module_with_no_gates_gives_its_share_to_the_others():
+    design = emit(Wired(), "wired")
+    found = mutants.sample(design, design.modules.values(), 20, seed=1)
+    assert len({mutant.command for mutant in found}) == 20
+    assert {mutant.digest for mutant in found} == {design.digests["wired_sum"]}
+
+
+def test_the_pins_of_a_block_that_is_signed_off_apart_are_mutated_but_for_its_clock():
+    design = emit(Wired(), "wired")
+    found = mutants.sample(design, [design.top], 100, seed=1)
+    assert {re.search(r" on (\w+)", mutant.place)[1] for mutant in found} == {"a", "b", "o", "rst"}
 
 
 @pytest.mark.parametrize("block", some(PARTS, quick=("convert",)))
