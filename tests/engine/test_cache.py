@@ -106,7 +106,7 @@ def test_a_damaged_tool_is_fetched_again_and_one_that_only_fails_is_not(fetches,
 def test_what_a_killed_run_left_is_made_again():
     script = """
 import os, signal
-from dojix.sim.engine.cache import cached
+from dojix.sim.tools.cache import cached
 def make(folder):
     (folder / "product").write_text("half")
     (folder / "litter").touch()

@@ -94,7 +94,7 @@ def test_a_run_that_fills_the_memory_raises_and_the_engine_can_be_reset(threads)
     script = f"""
 from amaranth import Module
 from amaranth.lib import data, stream, wiring
-from dojix.sim.engine.emit import emit
+from dojix.sim.verilog.emit import emit
 
 class Chatter(wiring.Component):
     o: wiring.Out(stream.Signature(data.StructLayout({{"count": 8192}}), always_ready=True))
