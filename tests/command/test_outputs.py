@@ -193,7 +193,7 @@ def test_a_timeline_with_no_checksum_is_backed_up_and_replaced():
 def test_a_failed_runs_timeline_goes_round_the_users_file():
     write_timeline(Path("t.json"), 1)
     Path("t.failed.json").write_text("mine")
-    assert timeline.beside(Path("t.json")) == Path("t.failed.new.json")
+    assert timeline.failed_run_path(Path("t.json")) == Path("t.failed.new.json")
 
 
 def test_a_chart_is_backed_up_replaced_or_kept():

@@ -53,12 +53,24 @@ def test_a_test_that_does_not_run_to_its_end_fails(simulate, test):
     assert not simulate("faulty", [test]).passed
 
 
+FUSSY = """
+import cocotb
+from dojix.tb.kit import case
+
+assert not cocotb.is_simulation
+
+@case(cycles=10)
+async def steps(rig):
+    await rig.step()
+"""
+
+
 @pytest.mark.parametrize(
     ("name", "source", "words"),
     [
         ("broken", "import no_such_module", "cannot start"),
         ("empty", "", "no test to run"),
-        ("fussy", "import cocotb\nfrom faulty import sound\nassert not cocotb.is_simulation", "no result"),
+        ("fussy", FUSSY, "no result"),
     ],
 )
 def test_a_testbench_that_cannot_start_or_has_no_test_fails(simulate, tmp_path, name, source, words):
