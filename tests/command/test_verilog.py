@@ -112,6 +112,14 @@ def test_the_top_gives_its_parameters_and_has_named_ports_in_order(default):
 
 
 def test_the_bytes_are_the_same_on_every_run(default, tmp_path):
+    """These two hold nearly every other block."""
+    again = contents(emit(tmp_path, "d1_node", "tensix_core", hash_seed="2"))
+    assert len(again) > 100
+    assert again == {name: (default / name).read_bytes() for name in again}
+
+
+@pytest.mark.soak
+def test_every_blocks_bytes_are_the_same_on_every_run(default, tmp_path):
     assert contents(emit(tmp_path, *reversed(BLOCKS), hash_seed="2")) == contents(default)
 
 

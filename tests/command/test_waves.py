@@ -44,18 +44,13 @@ TRANSACTIONS = {
     "d1_bridge": {"axi_wdata word 0": ["42"], "axi_rdata word 0": ["42"]},
     "d1_die": {"in kind": ["REGISTER_READ"], "out word 0": ["2"]},
 }
-SLOW_TO_TRACE = ("d1_vector", "d1_node", "d1_die", "tensix_core", "tensix_grid")
-SLOW_TO_CONVERT = ("d1_node", "tensix_core")
-"""Their showcases run on tops of their own, which no other test converts at these configurations."""
+SLOW = ("d1_vector", "d1_node", "d1_die", "tensix_core", "tensix_grid")
+EVERY_BLOCK = [pytest.param(name, marks=pytest.mark.soak if name in SLOW else ()) for name in BLOCKS]
 
 # GTKWave in a window of 1500 × 950, as measured on screenshots.
 WAVES_PIXELS = 1160
 CHARACTER_PIXELS = 7
 LINES_ON_SCREEN = 35
-
-
-def blocks(slow):
-    return [pytest.param(name, marks=pytest.mark.soak if name in slow else ()) for name in BLOCKS]
 
 
 @pytest.fixture(autouse=True)
@@ -118,7 +113,7 @@ class Screen:
         ]
 
 
-@pytest.mark.parametrize("block", blocks(SLOW_TO_TRACE))
+@pytest.mark.parametrize("block", EVERY_BLOCK)
 def test_the_view_opens_on_a_whole_transaction_whose_numbers_can_be_read(dojix, block):
     result = dojix("waves", block)
     screen = Screen(result)
@@ -158,7 +153,7 @@ def check_fits(block, config):
         assert not each.hold or slices[-1].signal in has_tap, each.label
 
 
-@pytest.mark.parametrize("block", blocks(SLOW_TO_CONVERT))
+@pytest.mark.parametrize("block", EVERY_BLOCK)
 def test_the_view_fits_other_configurations(block):
     presets = [resolve(select([block]), preset)[block] for preset in ("tiny", "default")]
     for config in dict.fromkeys([*runner.regression(block), *presets]):
