@@ -21,6 +21,8 @@ _SELECT_BITS = 16
 _OVERSAMPLING = 4
 """How many are listed for each one wanted, since those on a clock are left out."""
 _ON_A_CLOCK = re.compile(r"CLK |-port clk ")
+_ON_A_READ_CONTROL = re.compile(r"-port RD_(EN|[AS]RST) ")
+"""A memory's asynchronous read port has these pins only as constants, and Yosys aborts if they change."""
 _PREPARE = (
     *(*READ_ALONE, "proc -norom", "opt -keepdc -nodffe -nosdff"),
     *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
@@ -58,7 +60,7 @@ def _candidates(design: Design, module: Module, outside: Sequence[str], count: i
     commands = _yosys(design, module, [listing], "list").splitlines()
     commands = [command for command in commands if not _ON_A_CLOCK.search(command)]
     Random(seed).shuffle(commands)
-    return commands
+    return [command for command in commands if not _ON_A_READ_CONTROL.search(command)]
 
 
 def sample(design: Design, among: Iterable[Module], count: int, seed: int) -> list[Mutant]:

@@ -10,6 +10,7 @@ from random import Random
 import pytest
 from amaranth import Module
 from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from dojix.hw.common.queue import BypassQueue
@@ -256,6 +257,26 @@ def test_the_pins_of_a_block_that_is_signed_off_apart_are_mutated_but_for_its_cl
     design = emit(Wired(), "wired")
     found = mutants.sample(design, [design.top], 100, seed=1)
     assert {re.search(r" on (\w+)", mutant.place)[1] for mutant in found} == {"a", "b", "o", "rst"}
+
+
+class Table(wiring.Component):
+    def __init__(self):
+        super().__init__({"address": In(1), "write": In(1), "o": Out(1)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.rows = rows = Memory(shape=1, depth=2, init=[])
+        write, read = rows.write_port(), rows.read_port(domain="comb")
+        m.d.comb += [write.addr.eq(self.address), write.data.eq(1), write.en.eq(self.write)]
+        m.d.comb += [read.addr.eq(self.address), self.o.eq(read.data)]
+        return m
+
+
+def test_every_mutant_of_a_memory_with_an_asynchronous_read_can_be_built():
+    design = emit(Table(), "rows")
+    found = mutants.sample(design, [design.top], 1000, seed=1)
+    assert any("RD_DATA" in mutant.place for mutant in found)
+    assert "$value$plusargs" in mutants.inject(design, found).top.text
 
 
 @pytest.mark.parametrize("block", some(PARTS, quick=("convert",)))
