@@ -146,6 +146,21 @@ async def classes_that_wait_take_turns_at_both_ends(rig: Rig[LinkBridgeConfig]) 
 
 
 @case(cycles=patience)
+async def queues_fill_and_drain_while_flits_arrive(rig: Rig[LinkBridgeConfig]) -> None:
+    """A receive queue is then read in the cycles in which it is written, so its banks conflict."""
+    bench, config = Bench(rig), rig.config
+    half_a_queue = int(config.depth / 2 / config.flits_per_cycle)
+    for channel in range(config.classes):
+        bench.send(8 * config.depth, channel)
+        while bench.sender.queued(channel):
+            bench.receiver.blocked = {channel}
+            await rig.step(bench.random.randint(half_a_queue, 2 * half_a_queue))
+            bench.receiver.blocked = set()
+            await rig.step(bench.random.randint(1, config.depth))
+        await bench.settle()
+
+
+@case(cycles=patience)
 async def random_traffic_and_resets(rig: Rig[LinkBridgeConfig]) -> None:
     bench = Bench(rig)
     for bench.sender.idle, bench.receiver.stall in ((0, 0.8), (0.5, 0.5), (0.9, 0)):
