@@ -20,7 +20,7 @@ from ..harness.simulator import Verilator, without_initial_values
 from ..results import Outcome
 from .scope import own_modules
 
-DEFAULT_COUNT = 110
+DEFAULT_COUNT = 120
 """Enough that 100 are left when the equivalent ones are set aside."""
 LEAST_SCORE = 0.90
 CONFIDENCE = 0.95

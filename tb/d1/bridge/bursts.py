@@ -43,8 +43,10 @@ def random_shape(random: Random, config: BridgeConfig, pages: int) -> Shape:
     """A legal burst, which often ends at the end of its page."""
     kind, size = random.choice(list(Burst)), random.randrange(config.data_bytes.bit_length())
     beats = 2 << random.randrange(4) if kind == Burst.WRAP else random.randint(1, 16)
-    if kind == Burst.INCR and random.random() < 0.05:
-        beats = min(256, PAGE_BYTES >> size)
+    if kind == Burst.INCR and random.random() < 0.4:
+        # Narrow beats show their addresses only by crossing into another line, which takes a long burst.
+        longest = min(256, PAGE_BYTES >> size)
+        beats = random.choice((longest, random.randint(1, longest)))
     last = (PAGE_BYTES >> size) - (beats if kind == Burst.INCR else 1)
     start = random.choice((last, random.randint(0, last))) << size
     skew = 0 if kind == Burst.WRAP else random.randrange(1 << size)
