@@ -24,7 +24,7 @@ _ON_A_CLOCK = re.compile(r"CLK |-port clk ")
 _ON_A_READ_CONTROL = re.compile(r"-port RD_(EN|[AS]RST) ")
 """A memory's asynchronous read port has these pins only as constants, and Yosys aborts if they change."""
 _PREPARE = (
-    *(*READ_ALONE, "proc -norom", "opt -keepdc -nodffe -nosdff"),
+    *("proc -norom", "opt -keepdc -nodffe -nosdff"),
     *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
 )
 _EQUIVALENCE_SECONDS = 20
@@ -43,7 +43,10 @@ class Mutant:
 
 def _yosys(design: Design, module: Module, script: Sequence[str], product: str) -> str:
     """Runs on the module alone, and gives the file that the script writes."""
-    files = {**design.standalone_files(module), "script.ys": "\n".join([*_PREPARE, *script])}
+    # Only a testbench reads a probe, so Yosys would remove it.
+    keep_probes = [f"setattr -set keep 1 w:{probe.name}" for probe in module.probes]
+    commands = [*READ_ALONE, *keep_probes, *_PREPARE, *script]
+    files = {**design.standalone_files(module), "script.ys": "\n".join(commands)}
 
     def make(folder: Path) -> None:
         for name, text in files.items():

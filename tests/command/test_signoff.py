@@ -259,6 +259,19 @@ def test_the_pins_of_a_block_that_is_signed_off_apart_are_mutated_but_for_its_cl
     assert {re.search(r" on (\w+)", mutant.place)[1] for mutant in found} == {"a", "b", "o", "rst"}
 
 
+def test_a_mutated_module_keeps_its_probes():
+    class Probed(Sum):
+        def elaborate(self, platform):
+            m = super().elaborate(platform)
+            self.probes = {"watched": wiring.Signature({"parity": Out(1)}).create()}
+            m.d.comb += self.probes["watched"].parity.eq(self.a.xor())
+            return m
+
+    design = emit(Probed(), "probed")
+    mutated = mutants.inject(design, mutants.sample(design, [design.top], 3, seed=1))
+    assert "assign watched_parity = " in mutated.top.text
+
+
 class Table(wiring.Component):
     def __init__(self):
         super().__init__({"address": In(1), "write": In(1), "o": Out(1)})
