@@ -147,13 +147,15 @@ async def classes_that_wait_take_turns_at_both_ends(rig: Rig[LinkBridgeConfig]) 
 
 @case(cycles=patience)
 async def queues_fill_and_drain_while_flits_arrive(rig: Rig[LinkBridgeConfig]) -> None:
-    """A receive queue is then read in the cycles in which it is written, so its banks conflict."""
+    """A receive queue is then read as it is written, so its banks conflict, and two are read at once."""
     bench, config = Bench(rig), rig.config
     half_a_queue = int(config.depth / 2 / config.flits_per_cycle)
-    for channel in range(config.classes):
-        bench.send(8 * config.depth, channel)
-        while bench.sender.queued(channel):
-            bench.receiver.blocked = {channel}
+    classes = list(range(config.classes))
+    for busy in (*([each] for each in classes), classes):
+        for _ in range(8 * config.depth):
+            bench.send(1, bench.random.choice(busy))
+        while any(map(bench.sender.queued, busy)):
+            bench.receiver.blocked = {bench.random.choice(busy)}
             await rig.step(bench.random.randint(half_a_queue, 2 * half_a_queue))
             bench.receiver.blocked = set()
             await rig.step(bench.random.randint(1, config.depth))
