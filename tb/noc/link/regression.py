@@ -156,7 +156,7 @@ async def queues_fill_and_drain_while_flits_arrive(rig: Rig[LinkBridgeConfig]) -
             bench.send(1, bench.random.choice(busy))
         while any(map(bench.sender.queued, busy)):
             bench.receiver.blocked = {bench.random.choice(busy)}
-            await rig.step(bench.random.randint(half_a_queue, 2 * half_a_queue))
+            await rig.step(len(busy) * bench.random.randint(half_a_queue, 2 * half_a_queue))
             bench.receiver.blocked = set()
             await rig.step(bench.random.randint(1, config.depth))
         await bench.settle()
