@@ -98,6 +98,7 @@ class Campaign:
             _Group(set(design.digests.values()), mutants.inject(design, self.mutants), tests)
             for design, tests in sound
         ]
+        self._groups.sort(key=lambda group: len(group.module_digests))  # A unit's own tests are quickest.
 
     def _simulate(self, group: _Group, tests: Sequence[str], mutant: Mutant | None) -> Outcome:
         simulator = Verilator(arguments=(f"+{mutants.PLUSARG}={mutant.number if mutant else 0}",), brief=True)

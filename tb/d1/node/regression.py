@@ -1,4 +1,4 @@
-"""The `d1_node` testbench. Every case runs on one top: a node and the host bridge, among model nodes."""
+"""The general tests of `d1_node`, on a node and the host bridge, among model nodes."""
 
 import numpy as np
 from cocotbext.axi import AxiResp
