@@ -14,7 +14,7 @@ The tests:
 - `transfers.py`, `semaphores.py`: DMA transfers and semaphores.
 - `order.py`, `overlap.py`: memory ordering among scalar, vector and DMA accesses.
 - `faults.py`, `guard.py`: faults and memory protection.
-- `units.py`: the DMA's address generator and its check of a transfer, each alone.
+- `units.py`, `registers.py`: the DMA's address generator and check, and the control registers, each alone.
 
 `view.py` lists the rows that its waves open on.
 """

@@ -1,6 +1,6 @@
 """The RTL top level of the `d1_node` testbench: the south-west node of a mesh, joined to a host bridge.
 
-Every test but those of `units.py` runs on it. The bridge lets `bench.py` reach the node over AXI4, and the
+Every test but the unit tests runs on it. The bridge lets `bench.py` reach the node over AXI4, and the
 node's east and north links lead to modelled nodes.
 """
 

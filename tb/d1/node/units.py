@@ -7,12 +7,7 @@ coordinate at 0. Here each unit is driven alone, over the whole width of every f
 from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
-from typing import Any
 
-from amaranth import Module
-from amaranth.lib import wiring
-
-from ....hw.common.shared import shared
 from ....hw.common.sram.protocol import ADDRESS_BITS
 from ....hw.config import LINE_BYTES, NodeConfig
 from ....hw.d1.dma.packets import NO_SEMAPHORE, ROW_BITS, SEMAPHORE_BITS, TRANSFER, Kind
@@ -25,25 +20,18 @@ from ....sim.golden.d1.guard import Guard
 from ....sim.golden.d1.network import Mesh, Transfer
 from ....sim.golden.noc.mesh import Rectangle
 from ...kit import Beat, Rig, case
+from ...kit.side_by_side import SideBySide
 
 ADDRESSES = 1 << ADDRESS_BITS
 CORNERS = tuple(f"nodes_{corner}" for corner in Rectangle._fields)
 
 
-class DmaUnits(wiring.Component):
-    """The top level for these tests: a walker and a check, side by side and unconnected."""
+class DmaUnits(SideBySide):
+    """The top level for these tests: a walker and a check."""
 
     def __init__(self, config: NodeConfig) -> None:
         check = TransferCheck(sram_size=config.sram_size, semaphores=config.semaphores)
-        self._parts: dict[str, Any] = {"walker": Walker(), "check": check}
-        super().__init__({name: wiring.Out(part.signature) for name, part in self._parts.items()})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        for name, part in self._parts.items():
-            m.submodules[name] = shared(part)
-            wiring.connect(m, wiring.flipped(getattr(self, name)), part)
-        return m
+        super().__init__(walker=Walker(), check=check)
 
 
 def any_size(random: Random, bits: int) -> int:

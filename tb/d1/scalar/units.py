@@ -6,13 +6,9 @@ each is driven alone, and compared with a reference model in every cycle.
 
 from itertools import accumulate
 from random import Random
-from typing import Any
 
-from amaranth import Module
-from amaranth.lib import wiring
 from amaranth.utils import exact_log2
 
-from ....hw.common.shared import shared
 from ....hw.config import ScalarConfig
 from ....hw.d1.scalar.pipeline import FETCH_BYTES, FETCH_WORDS
 from ....hw.d1.scalar.ports import PC_BITS
@@ -21,6 +17,7 @@ from ....hw.d1.scalar.scheduler import Scheduler, pools
 from ....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, Opcode, Unit
 from ....sim.golden.d1 import predictor
 from ...kit import Rig, case, pack
+from ...kit.side_by_side import SideBySide
 from .bench import on_core
 
 POOL_OF = {
@@ -31,19 +28,11 @@ POOL_OF = {
 }
 
 
-class Choosers(wiring.Component):
-    """The top level for these tests: the predictor and the scheduler, side by side and unconnected."""
+class Choosers(SideBySide):
+    """The top level for these tests: the predictor and the scheduler."""
 
     def __init__(self, config: ScalarConfig) -> None:
-        self._parts: dict[str, Any] = {"predictor": Predictor(config), "scheduler": Scheduler(config)}
-        super().__init__({name: wiring.Out(part.signature) for name, part in self._parts.items()})
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        for name, part in self._parts.items():
-            m.submodules[name] = shared(part)
-            wiring.connect(m, wiring.flipped(getattr(self, name)), part)
-        return m
+        super().__init__(predictor=Predictor(config), scheduler=Scheduler(config))
 
 
 def lanes_taken(config: ScalarConfig, first: int, windows: list[list[Unit]]) -> list[list[int]]:
