@@ -1,6 +1,7 @@
 """The docs' tables follow docs/figures.json, and its quick figures are still what the RTL gives."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,13 @@ def test_every_table_is_on_one_page():
     text = "".join(pages.pages(ROOT).values())
     assert [text.count(f"<!-- figures: {name} -->\n") for name in tables.TABLES] == [1] * len(tables.TABLES)
     assert SUMMARIES.keys() == BLOCKS.keys()
+
+
+def test_each_mutation_score_under_95_percent_says_why():
+    page = (ROOT / "docs/reference/signoff.md").read_text()
+    section = page.split("### Scores under 95%")[1].split("\n#")[0]
+    low = {block for block, each in FIGURES["mutation"].items() if each["mutation_score"] < 0.95}
+    assert set(re.findall(r"(?m)^\| `(\w+)`", section)) == low
 
 
 def test_a_changed_figure_changes_both_kinds_of_table():
