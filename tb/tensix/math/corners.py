@@ -25,6 +25,11 @@ def _one_in_each_row_and_column(rng: np.random.Generator) -> Bits:
     return np.where(chosen != 0, hard_words(rng, 1), 0).astype(np.uint32)
 
 
+def _nans_of_one_bit(rng: np.random.Generator, tiles: int) -> Bits:
+    signs = rng.integers(2, size=(tiles, ELEMENTS)) << 31
+    return (signs | _EXPONENT | 1 << rng.integers(_FRACTION_BITS, size=signs.shape)).astype(np.uint32)
+
+
 @case(cycles=lambda config: 3_000 + 6_000 // config.rows_per_cycle)
 async def products_of_zeros_subnormals_and_extremes(rig: MathRig) -> None:
     """A tiny operand meets a huge one, so that an error in it reaches the result."""
@@ -46,10 +51,7 @@ async def products_of_zeros_subnormals_and_extremes(rig: MathRig) -> None:
 @case(cycles=2_000)
 async def a_nan_with_any_one_bit_stays_a_nan_in_a_16_bit_dst(rig: MathRig) -> None:
     bench = Bench(rig)
-    bench.supply = lambda rng, tiles: (
-        _scaled(rng, 0xFF) >> _FRACTION_BITS << _FRACTION_BITS
-        | np.uint32(1) << rng.integers(_FRACTION_BITS, size=ELEMENTS, dtype=np.uint32)
-    )
+    bench.supply = _nans_of_one_bit
     bench.math(MathOp.ACQUIRE)
     for tile in range(4):
         bench.math(MathOp.TILES, 0, tile)
