@@ -5,7 +5,7 @@ import numpy as np
 from ...hw.config import LINE_BYTES
 from ...hw.tensix.tiles import LANES, TILE_BEATS, WORD_BITS
 from ...sim.golden.fp32 import Bits
-from ..kit.view import Row, bf16, fp32, lane, lanes, row
+from ..kit.view import Row, bf16, fp32, handshake, hexadecimal, lane, lanes, row
 
 LANES_SHOWN = 3
 BEATS_A_STEP = 4
@@ -30,3 +30,12 @@ def bf16_elements(label: str, signal: str, count: int = 2, *, hold: bool = False
 def line_number(stream: str) -> Row:
     """An address, in lines: it changes every cycle, and must be short."""
     return row(f"address / {LINE_BYTES}", f"{stream}_address", text=lambda address: address // LINE_BYTES)
+
+
+def tile_command(option: str) -> list[Row]:
+    """The packer's or an unpacker's command, with one of its options beside the format."""
+    return [
+        *handshake("command"),
+        row("address", "command_address", text=hexadecimal, hold=True),
+        *(row(name, f"command_options_{name}", hold=True) for name in ("format", option)),
+    ]

@@ -1,17 +1,11 @@
 """What the waves of `tensix_pack` open on."""
 
 from ....hw.config import TensixPackConfig
-from ...kit.view import Section, handshake, hexadecimal, row, signals
-from ..view import bf16_elements, fp32_lanes, line_number
+from ...kit.view import Section, handshake, row, signals
+from ..view import bf16_elements, fp32_lanes, line_number, tile_command
 
 
 def view(config: TensixPackConfig) -> list[Section]:
-    command = [
-        *handshake("command"),
-        row("address", "command_address", text=hexadecimal, hold=True),
-        row("format", "command_options_format", hold=True),
-        row("relu", "command_options_relu", hold=True),
-    ]
     writes = [
         *handshake("l1_request"),
         line_number("l1_request"),
@@ -24,7 +18,7 @@ def view(config: TensixPackConfig) -> list[Section]:
         *signals("writing", "idle"),
     ]
     return [
-        ("Command", command),
+        ("Command", tile_command("relu")),
         ("Tile in, in FP32", [*handshake("i"), *fp32_lanes("i")]),
         ("Writes to L1", writes),
         ("State", state),

@@ -1,17 +1,11 @@
 """What the waves of `tensix_unpack` open on."""
 
 from ....hw.config import TensixUnpackConfig
-from ...kit.view import Section, handshake, hexadecimal, row, signals
-from ..view import bf16_elements, fp32_lanes, line_number
+from ...kit.view import Section, handshake, row, signals
+from ..view import bf16_elements, fp32_lanes, line_number, tile_command
 
 
 def view(config: TensixUnpackConfig) -> list[Section]:
-    command = [
-        *handshake("command"),
-        row("address", "command_address", text=hexadecimal, hold=True),
-        row("format", "command_options_format", hold=True),
-        row("transpose", "command_options_transpose", hold=True),
-    ]
     reads = [
         *handshake("l1_request"),
         line_number("l1_request"),
@@ -25,7 +19,7 @@ def view(config: TensixUnpackConfig) -> list[Section]:
         *signals("reading", "idle"),
     ]
     return [
-        ("Command", command),
+        ("Command", tile_command("transpose")),
         ("Reads of L1", reads),
         ("Tile out, in FP32", [*handshake("o"), *fp32_lanes("o")]),
         ("State", state),
