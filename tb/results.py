@@ -25,6 +25,8 @@ class Verdict:
     failure: str | None = None
     cycles: int = 0
     seconds: float = 0.0
+    started: int = 0
+    """The simulator's time when the case began, in its own steps."""
     figures: Mapping[str, float] = field(default_factory=dict)
     covered: Sequence[str] = ()
     transaction: Sequence[int] | None = None

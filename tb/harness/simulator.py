@@ -38,7 +38,7 @@ def without_initial_values(design: Design) -> Design:
     )
 
 
-def build(design: Design, *, waves: bool, coverage: bool = False) -> Path:
+def build(design: Design, *, waves: bool, coverage: bool = False, taped: bool = False) -> Path:
     # The library is copied, so that the build depends on content alone and not on where Python is.
     sources = {
         "main.cpp": (COCOTB / "share/lib/verilator/verilator.cpp").read_bytes(),
@@ -48,6 +48,10 @@ def build(design: Design, *, waves: bool, coverage: bool = False) -> Path:
     options = ["--vpi", "-LDFLAGS", "-L. -lcocotbvpi_verilator -Wl,--allow-shlib-undefined"]
     options += verilator.TRACE_OPTIONS if waves else ()
     options += verilator.COVERAGE_OPTIONS if coverage else ()
+    if taped:
+        sources["cocotb_main.h"] = sources["main.cpp"]
+        sources["main.cpp"] = Path(__file__).with_name("tape.cpp").read_bytes()
+        options += ["-CFLAGS", "-Dvpi_get_value=unrecorded_get_value -Dvpi_put_value=unrecorded_put_value"]
     # Python takes most of a cocotb run's time, so a quick build matters more than a quick model.
     return verilator.build(
         design.top.name, verilator_files(design, ports=True) | sources, options, optimise=False
@@ -59,6 +63,8 @@ class Verilator:
     """Registers and memories start at random values, whatever their initial ones."""
 
     coverage: bool = False
+    taped: bool = False
+    """The simulator can record a run and replay it, as `tape.cpp` describes."""
     arguments: tuple[str, ...] = ()
     brief: bool = False
     """The run shows no progress, and ends at its first failure."""
@@ -70,7 +76,8 @@ class Verilator:
 
     def command(self, design: Design, *, seed: int, trace: str | None) -> list[str]:
         design = without_initial_values(design)
-        model = build(with_taps(design) if trace else design, waves=bool(trace), coverage=self.coverage)
+        design = with_taps(design) if trace else design
+        model = build(design, waves=bool(trace), coverage=self.coverage, taped=self.taped)
         random = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % 0x7FFFFFFF + 1}"]
         return [str(model), *random, *self.arguments, *(["--trace", "--trace-file", trace] if trace else [])]
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import cocotb
 from amaranth.lib import wiring
+from cocotb.simtime import get_sim_time
 
 from ...hw.config import Config
 from ...sim.verilog.ports import Port
@@ -82,7 +83,7 @@ def case(
             rig.each_cycle(points.sample)
             if FOUR_STATE_VARIABLE in os.environ:
                 rig.each_cycle(rig.check_known)
-            report: dict[str, Any] = {"covered": points.hit}
+            report: dict[str, Any] = {"covered": points.hit, "started": get_sim_time("step")}
             try:
                 await rig.start()
                 report["figures"] = dict(await body(rig) or {})

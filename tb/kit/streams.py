@@ -14,7 +14,8 @@ Beat = dict[str, int]
 def known(wire: Any) -> int:
     """Its value, which may have no X or Z."""
     try:
-        return int(str(wire.value), 2)
+        # `wire.value` would wrap this text in a `LogicArray`, which costs a fifth of a simulation's time.
+        return int(wire._handle.get_signal_val_binstr(), 2)
     except ValueError:
         raise AssertionError(f"{wire._name} is {wire.value}") from None
 

@@ -1,12 +1,14 @@
 """Mutation testing: runs a block's regression against single faults in its netlist."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 
 from ...sim.synthesis import mutants
 from ...sim.synthesis.mutants import Mutant
@@ -17,6 +19,7 @@ from ...sim.verilog.emit import Design
 from ..harness import runner
 from ..harness.discovery import sources_digest
 from ..harness.simulator import Verilator, without_initial_values
+from ..harness.tape import Tape
 from ..results import Outcome
 from .scope import own_modules
 
@@ -24,6 +27,9 @@ DEFAULT_COUNT = 120
 """Enough that 100 are left when the equivalent ones are set aside."""
 LEAST_SCORE = 0.90
 CONFIDENCE = 0.95
+_SIMULATOR = Verilator(taped=True, brief=True)
+_Screen = Callable[[str], list[str]]
+"""Takes the plusarg that turns a mutant on, and gives the cases of a group that could catch it."""
 
 
 class Fate(StrEnum):
@@ -100,42 +106,38 @@ class Campaign:
         ]
         self._groups.sort(key=lambda group: len(group.module_digests))  # A unit's own tests are quickest.
 
-    def _simulate(self, group: _Group, tests: Sequence[str], mutant: Mutant | None) -> Outcome:
-        simulator = Verilator(arguments=(f"+{mutants.PLUSARG}={mutant.number if mutant else 0}",), brief=True)
+    def _simulate(self, group: _Group, tests: Sequence[str], plusarg: str) -> Outcome:
         with TemporaryDirectory(prefix="dojix-") as folder:
             outcome = runner.simulate(
                 self._block,
                 self._config,
                 tests=tests,
                 design=group.design,
-                simulator=simulator,
+                simulator=replace(_SIMULATOR, arguments=(plusarg,)),
                 folder=Path(folder),
             )
         if outcome.stopped:
             raise ToolError(f"a simulation of {self._block} was killed: run again to go on from there")
         return outcome
 
-    def _shortest_first(self, group: _Group) -> list[str]:
-        """The group's tests by their cycles, so that most mutants are caught early.
+    def _record(self, group: _Group, folder: Path) -> _Screen:
+        """Runs the group with no mutant turned on. That must pass, or a failure would say nothing."""
+        path = folder / group.design.top.name
+        outcome = self._simulate(group, group.tests, f"+record={path}")
+        if not outcome.passed:
+            raise ToolError(f"{self._block} fails with no mutant turned on:\n{outcome.failures[0]}")
+        tape = Tape(path, outcome.verdicts)
+        command = _SIMULATOR.command(group.design, seed=runner.DEFAULT_SEED, trace=None)
+        if differing := tape.disturbed(command):
+            raise ToolError(f"{self._block}'s {differing[0]} does not replay as it was recorded")
+        return lambda plusarg: tape.disturbed([*command, plusarg])
 
-        That takes a run with no mutant turned on, which must pass, or a failure would say nothing.
-        """
-
-        def make(folder: Path) -> None:
-            outcome = self._simulate(group, group.tests, None)
-            if not outcome.passed:
-                raise ToolError(f"{self._block} fails with no mutant turned on:\n{outcome.failures[0]}")
-            verdicts = sorted(outcome.verdicts, key=lambda verdict: verdict.cycles)
-            (folder / "order").write_text(" ".join(verdict.test for verdict in verdicts), encoding="utf-8")
-
-        order = cached("verdicts", (self._key, group.tests, self.mutants), "order", make)
-        return order.read_text(encoding="utf-8").split()
-
-    def _try(self, mutant: Mutant, orders: Sequence[Sequence[str]]) -> Fate:
+    def _try(self, mutant: Mutant, screens: Sequence[_Screen]) -> Fate:
+        plusarg = f"+{mutants.PLUSARG}={mutant.number}"
         crashed = False
-        for group, tests in zip(self._groups, orders, strict=True):
-            if mutant.digest in group.module_digests:
-                outcome = self._simulate(group, tests, mutant)
+        for group, screen in zip(self._groups, screens, strict=True):
+            if mutant.digest in group.module_digests and (tests := screen(plusarg)):
+                outcome = self._simulate(group, tests, plusarg)
                 if any(verdict.failure and not verdict.is_error for verdict in outcome.verdicts):
                     return Fate.CAUGHT
                 crashed |= not outcome.passed
@@ -144,14 +146,24 @@ class Campaign:
         return Fate.EQUIVALENT if mutants.is_equivalent(self._design, mutant) else Fate.SURVIVED
 
     def run(self) -> Iterator[tuple[Mutant, Fate]]:
-        """Each verdict is kept in the cache, so a run that was stopped goes on from there."""
-        orders = list(in_parallel(self._shortest_first, self._groups))
+        """Each verdict is kept in the cache, so a run that was stopped goes on from there.
+
+        Tapes are large, so they are not kept, and are recorded only once a mutant needs them.
+        """
+        recording = Lock()
+
+        @cache
+        def screens() -> list[_Screen]:
+            return list(in_parallel(lambda group: self._record(group, Path(tapes)), self._groups))
 
         def judge(mutant: Mutant) -> Fate:
             def make(folder: Path) -> None:
-                (folder / "fate").write_text(self._try(mutant, orders), encoding="utf-8")
+                with recording:
+                    recorded = screens()
+                (folder / "fate").write_text(self._try(mutant, recorded), encoding="utf-8")
 
             fate = cached("verdicts", (self._key, mutant.digest, mutant.command), "fate", make)
             return Fate(fate.read_text(encoding="utf-8"))
 
-        return zip(self.mutants, in_parallel(judge, self.mutants), strict=True)
+        with TemporaryDirectory(prefix="dojix-") as tapes:
+            yield from zip(self.mutants, in_parallel(judge, self.mutants), strict=True)
