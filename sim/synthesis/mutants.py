@@ -131,13 +131,17 @@ def inject(design: Design, mutants: Sequence[Mutant]) -> Design:
     return Design(modules)
 
 
+def _module_of(design: Design, mutant: Mutant) -> Module:
+    return next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
+
+
 def is_equivalent(design: Design, mutant: Mutant) -> bool:
     """Whether SAT proves the mutant harmless, by combinational equivalence checking on a miter.
 
     Registers, memories and submodules are cut points: none of their inputs, and no output, may differ. A
     timeout counts as not equivalent.
     """
-    module = next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
+    module = _module_of(design, mutant)
     script = (
         *(
             f"copy {mutant.digest} sound",
@@ -152,3 +156,18 @@ def is_equivalent(design: Design, mutant: Mutant) -> bool:
         f"tee -o verdict sat -prove trigger 0 -timeout {_EQUIVALENCE_SECONDS} miter",
     )
     return "SUCCESS!" in _yosys(design, module, script, "verdict")
+
+
+def unobservable(design: Design, mutants: Sequence[Mutant]) -> set[Mutant]:
+    """Those of one module's `mutants` that are outside the cone of influence of its outputs and submodules.
+
+    Such as one on a field of a queue's entry that nothing reads, which `is_equivalent` takes for a change.
+    Each gets an input to turn it on, and the module is cut into single bits. Removing the dead ones then
+    leaves those inputs unread.
+    """
+    module = _module_of(design, mutants[0])
+    script = [f"{mutant.command} -ctrl {PLUSARG}_{mutant.number} 1 1" for mutant in mutants]
+    script += ["memory_map", "pmuxtree", "simplemap", "opt_clean"]
+    script.append(f"tee -o read select -list t:* %ci1 i:{PLUSARG}_* %i")
+    read = set(map(int, re.findall(rf"/{PLUSARG}_(\d+)", _yosys(design, module, script, "read"))))
+    return {mutant for mutant in mutants if mutant.number not in read}

@@ -7,7 +7,6 @@ responses back after a random delay. The `d1_bridge` and `d1_node` testbenches u
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from random import Random
 from typing import Any
 
 from ...hw.d1.dma.packets import CLASSES, Kind, Packet
@@ -35,7 +34,7 @@ class ModelNodes:
         exits: Mapping[str, Iterable[Node]],
         entries: Mapping[str, Iterable[Node]],
     ) -> None:
-        self._rig, self._random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self._rig, self._random = rig, rig.new_random()
         self.mesh, self.latency = mesh, range(1, 2)
         self.held: set[Node] = set()
         self.on_packet: Callable[[Node, Message], object] = lambda node, message: None

@@ -24,6 +24,7 @@ from ...sim.tools.gtkwave import is_waves_file
 from ...sim.tools.outputs import Folder, header, scratch
 from ...sim.verilog.emit import Design, emit
 from ..kit.cases import CASES, JOB_VARIABLE, Case, Job, Top
+from ..kit.shell import Shell
 from ..kit.view import Section
 from ..results import Outcome, Verdict, read_verdicts
 from .discovery import FIRST_MODULE, declared_in
@@ -72,7 +73,10 @@ def plan(block: str, config: Config) -> list[tuple[Config, Top | None, list[str]
 
 
 def design_for(block: str, config: Config, top: Top | None) -> Design:
-    return emit(top(config), f"{block}_{top.__name__.lower()}") if top else BLOCKS[block].design(config)
+    """A shell's is the whole block's, which `simulate` stubs out."""
+    if top is None or isinstance(top, Shell):
+        return BLOCKS[block].design(config)
+    return emit(top(config), f"{block}_{top.__name__.lower()}")
 
 
 def view(block: str, config: Config) -> Sequence[Section]:
@@ -161,6 +165,8 @@ def simulate(
 
     top = declared[tests[0]].top if tests[0] in declared else None
     design = design or design_for(block, config, top)
+    if isinstance(top, Shell):
+        design = top.around(design)
     run = folder / f"{block}-{zlib.crc32(repr((config, module, design.top.name)).encode()):08x}"
     outcome = replace(outcome, folder=run, top=top.__name__ if top else None)
     model, *arguments = simulator.command(design, seed=seed, trace=f"{block}.fst" if waves else None)

@@ -17,11 +17,12 @@ from ...hw.config import Config
 from ...sim.verilog.ports import Port
 from .cover import CoverPoints
 from .rig import Rig
+from .shell import Shell
 
 JOB_VARIABLE = "DOJIX_JOB"
 FOUR_STATE_VARIABLE = "DOJIX_FOUR_STATE"
 """Set if the simulator has X."""
-Top = Callable[[Any], wiring.Component]
+Top = Callable[[Any], wiring.Component] | Shell
 Body = Callable[[Rig[Any]], Awaitable[Mapping[str, float] | None]]
 
 
@@ -70,7 +71,8 @@ def case(
 
     The case starts after a reset, fails if it passes `cycles`, and is drained at its end. It runs only
     at the configurations that `when` accepts. With `top`, it runs not on the block alone but on the
-    component that `top` makes from the block's configuration, such as several nodes joined together.
+    component that `top` makes from the block's configuration, such as several nodes joined together, or
+    on the block's `Shell`.
     """
 
     def declare(body: Body) -> Any:

@@ -45,7 +45,7 @@ class Rig(Generic[C]):
     def __init__(
         self, dut: Any, config: C, ports: Sequence[Port], *, seed: int, name: str, limit: int
     ) -> None:
-        self.dut, self.config = dut, config
+        self.dut, self.config, self.ports = dut, config, ports
         self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self.cycle = 0
         self.transaction: tuple[int, int] | None = None
@@ -66,6 +66,10 @@ class Rig(Generic[C]):
         self._sinks: dict[str, Sink] = {}
         self._scoreboards: list[Scoreboard] = []
         self._observers: list[Callable[[], object]] = []
+
+    def new_random(self) -> Random:
+        """A generator of single values and wide integers, seeded from `rng`, which is for arrays."""
+        return Random(int(self.rng.integers(1 << 32)))
 
     async def start(self) -> None:
         for port in self._inputs:

@@ -6,7 +6,6 @@ obeys the credit protocol. The mesh, D1 and Tensix testbenches all use them.
 
 from collections import deque
 from collections.abc import Mapping
-from random import Random
 from typing import Any
 
 from ...hw.noc.link.flit import CREDIT_BITS
@@ -31,7 +30,7 @@ class Sender:
         self._slots, self._serial = slots, 0
         self._queues: list[deque[tuple[int, Mapping[str, int]]]] = [deque() for _ in range(classes)]
         self._source = rig.source(f"{link}_flit", idle=0)
-        self._random = Random(int(rig.rng.integers(1 << 32)))
+        self._random = rig.new_random()
         self.credit_monitor.on_beat(self._take_credits)
         rig.each_cycle(self._offer)
 
@@ -105,7 +104,7 @@ class Receiver:
         self._slots = slots
         self._returning = [0] * classes
         self._source = rig.source(f"{link}_credit", idle=0)
-        self._random = Random(int(rig.rng.integers(1 << 32)))
+        self._random = rig.new_random()
         self.monitor.on_beat(self._take_flit)
         rig.each_cycle(self._return_credits)
 

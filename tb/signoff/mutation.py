@@ -20,8 +20,10 @@ from ..harness import runner
 from ..harness.discovery import sources_digest
 from ..harness.simulator import Verilator, without_initial_values
 from ..harness.tape import Tape
+from ..kit.cases import Top
+from ..kit.shell import Shell
 from ..results import Outcome
-from .scope import own_modules
+from .scope import SIGNED_OFF_APART, own_modules
 
 DEFAULT_COUNT = 120
 """Enough that 100 are left when the equivalent ones are set aside."""
@@ -36,7 +38,7 @@ class Fate(StrEnum):
     CAUGHT = auto()
     """A test case failed one of its checks."""
     EQUIVALENT = auto()
-    """SAT shows that the mutant changes nothing, so it is left out of the score."""
+    """The mutant is proved to change nothing that is read, so it is left out of the score."""
     SURVIVED = auto()
     CRASHED = auto()
     """The simulator ended with no check failed. That counts against the score, as a survivor does."""
@@ -68,14 +70,27 @@ class Score:
 class _Group:
     """The tests that share one design, which has every mutant of its modules built in."""
 
-    module_digests: set[str]
+    sound: Design
     design: Design
+    top: Top | None
     tests: Sequence[str]
+
+    @property
+    def module_digests(self) -> set[str]:
+        """Of the modules whose logic runs."""
+        names = self.top.kept(self.sound) if isinstance(self.top, Shell) else self.sound.modules
+        return {self.sound.digests[name] for name in names}
+
+    @property
+    def command(self) -> list[str]:
+        design = self.top.around(self.design) if isinstance(self.top, Shell) else self.design
+        return _SIMULATOR.command(design, seed=runner.DEFAULT_SEED, trace=None)
 
 
 class Campaign:
     """Mutates the design that the block's largest group of tests runs on, at that group's configuration.
 
+    For a block that is made of others it is the block itself, whatever wrappers its tests run in.
     The other groups at that configuration join in where their designs have the mutant's module. With no
     `seed`, the sample is drawn from a digest of the design and the testbench. Any change to the tests then
     draws new mutants, so a score is never for mutants that the tests were fitted to.
@@ -87,11 +102,12 @@ class Campaign:
         self._block = block
         self._config = plans[0][0]
         sound = [
-            (without_initial_values(runner.design_for(block, config, top)), tests)
+            (without_initial_values(runner.design_for(block, config, top)), top, tests)
             for config, top, tests in plans
             if config == self._config
         ]
-        self._design = sound[0][0]
+        whole = [design for design, top, _ in sound if top is None or isinstance(top, Shell)]
+        self._design = whole[0] if block in SIGNED_OFF_APART else sound[0][0]
         self._key = (
             block,
             self._design.digests[self._design.top.name],
@@ -100,10 +116,11 @@ class Campaign:
         self.seed = int(sha256(repr(self._key).encode()).hexdigest()[:7], 16) if seed is None else seed
         say(f"Mutating {self._design.top.name}, seed {self.seed}")
         self.mutants = mutants.sample(self._design, own_modules(block, self._design), count, self.seed)
-        self._groups = [
-            _Group(set(design.digests.values()), mutants.inject(design, self.mutants), tests)
-            for design, tests in sound
+        groups = [
+            _Group(design, mutants.inject(design, self.mutants), top, tests) for design, top, tests in sound
         ]
+        mutated = {mutant.digest for mutant in self.mutants}
+        self._groups = [group for group in groups if group.module_digests & mutated]
         self._groups.sort(key=lambda group: len(group.module_digests))  # A unit's own tests are quickest.
 
     def _simulate(self, group: _Group, tests: Sequence[str], plusarg: str) -> Outcome:
@@ -127,7 +144,7 @@ class Campaign:
         if not outcome.passed:
             raise ToolError(f"{self._block} fails with no mutant turned on:\n{outcome.failures[0]}")
         tape = Tape(path, outcome.verdicts)
-        command = _SIMULATOR.command(group.design, seed=runner.DEFAULT_SEED, trace=None)
+        command = group.command
         if differing := tape.disturbed(command):
             raise ToolError(f"{self._block}'s {differing[0]} does not replay as it was recorded")
         return lambda plusarg: tape.disturbed([*command, plusarg])
@@ -143,7 +160,12 @@ class Campaign:
                 crashed |= not outcome.passed
         if crashed:
             return Fate.CRASHED
-        return Fate.EQUIVALENT if mutants.is_equivalent(self._design, mutant) else Fate.SURVIVED
+        return Fate.EQUIVALENT if self._is_harmless(mutant) else Fate.SURVIVED
+
+    def _is_harmless(self, mutant: Mutant) -> bool:
+        design = self._design
+        siblings = [each for each in self.mutants if each.digest == mutant.digest]
+        return mutant in mutants.unobservable(design, siblings) or mutants.is_equivalent(design, mutant)
 
     def run(self) -> Iterator[tuple[Mutant, Fate]]:
         """Each verdict is kept in the cache, so a run that was stopped goes on from there.

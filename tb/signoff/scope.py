@@ -21,6 +21,7 @@ from ...hw.tensix.math.top import TileMath
 from ...hw.tensix.noc.top import TensixNoc
 from ...hw.tensix.pack.top import Packer
 from ...hw.tensix.riscv.top import TensixRiscv
+from ...hw.tensix.torus.router import TorusRouter
 from ...hw.tensix.unpack.top import Unpacker
 from ...sim.verilog.emit import Design, Module, class_path
 
@@ -28,16 +29,19 @@ SIGNED_OFF_APART: Mapping[str, tuple[type, ...]] = {
     "d1_node": (ScalarCore, VectorCore, Sram, Router, Bridge),
     "d1_die": (Node, LinkBridge),
     "tensix_core": (TensixNoc, CircularBuffers, Unpacker, TileMath, Packer, TensixRiscv),
-    "tensix_grid": (TensixCore, DramNode),
+    "tensix_grid": (TensixCore, DramNode, TorusRouter),
 }
 """For each block that is made of others, the components in its test designs that belong to those others."""
 
 
 def own_modules(block: str, design: Design) -> list[Module]:
-    """Those with an instance that is not inside a component that is signed off apart."""
+    """Those with an instance that is not inside a component that is signed off apart.
+
+    A testbench's wrapper round such a block is left out too, as no user gets it.
+    """
     apart = {class_path(component) for component in SIGNED_OFF_APART.get(block, ())}
     reached = [design.top]
     for module in reached:
         children = (design.modules[name] for name in dict.fromkeys(module.children.values()))
         reached += [child for child in children if child.component not in apart and child not in reached]
-    return reached
+    return [module for module in reached if not (apart and module.component.startswith("dojix.tb."))]

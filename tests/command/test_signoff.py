@@ -8,7 +8,7 @@ from inspect import getsource
 from random import Random
 
 import pytest
-from amaranth import Module
+from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -158,10 +158,10 @@ def test_mutants_are_caught_and_a_second_run_repeats_none(dojix, monkeypatch):
 def test_a_mutant_whose_simulator_was_killed_gets_no_verdict(monkeypatch, tmp_path):
     campaign = mutation.Campaign("tensix_pack", 4, runner.DEFAULT_SEED)
     monkeypatch.setenv("DOJIX_CACHE", str(tmp_path))
+    monkeypatch.setattr(campaign, "_record", lambda group, folder: lambda plusarg: ["test"])
 
-    def simulate(block, config, *, simulator, **_):
-        killed = simulator.arguments != ("+mutant=0",)
-        return Outcome(block, config, [Verdict("test", "no result" * killed)], tmp_path, stopped=killed)
+    def simulate(block, config, **_):
+        return Outcome(block, config, [Verdict("test", "no result")], tmp_path, stopped=True)
 
     monkeypatch.setattr(runner, "simulate", simulate)
     with pytest.raises(ToolError, match="killed"):
@@ -173,10 +173,10 @@ def test_a_mutant_whose_simulator_was_killed_gets_no_verdict(monkeypatch, tmp_pa
 def test_only_a_failed_check_is_a_catch(monkeypatch, tmp_path, is_error, fate):
     campaign = mutation.Campaign("tensix_pack", 4, runner.DEFAULT_SEED)
     monkeypatch.setenv("DOJIX_CACHE", str(tmp_path))
+    monkeypatch.setattr(campaign, "_record", lambda group, folder: lambda plusarg: ["test"])
 
-    def simulate(block, config, *, simulator, **_):
-        failure = None if simulator.arguments == ("+mutant=0",) else "wrong"
-        return Outcome(block, config, [Verdict("test", failure, is_error=is_error)], tmp_path)
+    def simulate(block, config, **_):
+        return Outcome(block, config, [Verdict("test", "wrong", is_error=is_error)], tmp_path)
 
     monkeypatch.setattr(runner, "simulate", simulate)
     assert {each for _, each in campaign.run()} == {fate}
@@ -230,6 +230,42 @@ def test_only_a_mutant_that_changes_nothing_is_equivalent():
         mutants.is_equivalent(design, mutant) for mutant in at_the_register if "cnot" not in mutant.place
     )
     assert any(mutants.is_equivalent(design, mutant) for mutant in found)
+
+
+class HalfRead(wiring.Component):
+    """Registers two bits, and reads only the upper one."""
+
+    def __init__(self):
+        super().__init__({"i": In(2), "o": Out(1)})
+
+    def elaborate(self, platform):
+        m = Module()
+        held = Signal(2)
+        m.d.sync += held.eq(self.i)
+        m.d.comb += self.o.eq(held[1])
+        return m
+
+
+def test_only_a_mutant_on_a_bit_that_nothing_reads_is_unobservable():
+    design = emit(HalfRead(), "half")
+    found = [
+        m for m in mutants.sample(design, [design.top], 200, seed=1) if re.search(r": inv on [DQ]", m.place)
+    ]
+    on_bit_0 = {mutant for mutant in found if re.search(r"on [DQ]\[0\]", mutant.place)}
+    assert on_bit_0 and len(found) > len(on_bit_0)
+    assert mutants.unobservable(design, found) == on_bit_0
+
+
+def test_a_replay_names_exactly_the_cases_that_can_catch_a_mutant(tmp_path):
+    campaign = mutation.Campaign("tensix_pack", 4, runner.DEFAULT_SEED)
+    (group,) = campaign._groups
+    screen = campaign._record(group, tmp_path)
+    assert screen("+mutant=0") == []
+    plusarg = next(each for each in (f"+mutant={n}" for n in range(1, 5)) if screen(each))
+    disturbed = screen(plusarg)
+    assert not campaign._simulate(group, disturbed, plusarg).passed
+    others = [test for test in group.tests if test not in disturbed]
+    assert not others or campaign._simulate(group, others, plusarg).passed
 
 
 class Wired(wiring.Component):

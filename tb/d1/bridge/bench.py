@@ -4,7 +4,6 @@ The tests in `regression.py` pair a `Bench`, on the bridge's mesh side, with an 
 `bursts.py`.
 """
 
-from random import Random
 from typing import Any
 
 from ....hw.common.axi import PAGE_BYTES
@@ -28,7 +27,7 @@ class Bench:
 
     def __init__(self, rig: BridgeRig) -> None:
         config = rig.config
-        self.rig, self.random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self.rig, self.random = rig, rig.new_random()
         columns, rows = (min(3, (1 << bits) - 1) for bits in (config.column_bits, config.row_bits))
         rig.write("columns", columns)
         rig.write("rows", rows)

@@ -6,7 +6,6 @@ read memory and control registers.
 
 import logging
 from collections.abc import Mapping, Sequence
-from random import Random
 from typing import Any
 
 from cocotbext.axi import AxiBus, AxiMaster, AxiResp
@@ -36,7 +35,7 @@ class Channels:
     """
 
     def __init__(self, rig: Rig[Any], channels: Mapping[str, Any]) -> None:
-        self._rig, self._random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self._rig, self._random = rig, rig.new_random()
         self.channels, self.stall = channels, dict.fromkeys(FIELDS, 0.0)
         self.monitors = {name: self._monitor(name) for name in FIELDS}
         rig.each_cycle(self._cycle)

@@ -1,7 +1,6 @@
 """Directed tests of `d1_bridge` with full queues, and of the order in which it makes its requests."""
 
 from itertools import pairwise, product
-from random import Random
 
 from ....hw.common.axi import Burst
 from ....hw.config import NODE_ADDRESS_BITS, BridgeConfig
@@ -58,7 +57,7 @@ async def it_keeps_exactly_its_limit_of_beats_in_flight(rig: BridgeRig) -> None:
 @case(cycles=10_000, when=lambda config: min(config.column_bits, config.row_bits) > 1)
 async def a_beat_waits_for_the_one_before_only_if_its_target_differs(rig: BridgeRig) -> None:
     """A target is a node and one of its two address spaces. Each of its bits is the only one to differ."""
-    config, host, random = rig.config, RawHost(rig), Random(int(rig.rng.integers(1 << 32)))
+    config, host, random = rig.config, RawHost(rig), rig.new_random()
     link = {"classes": CLASSES, "slots": config.slots}
     requests, responses = Receiver(rig, "requests", **link).monitor.beats, Sender(rig, "responses", **link)
     columns, rows = (1 << config.column_bits) - 1, (1 << config.row_bits) - 1

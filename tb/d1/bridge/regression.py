@@ -1,7 +1,6 @@
 """The `d1_bridge` testbench: cocotbext-axi on one side, and the model's nodes on the other."""
 
 from itertools import product
-from random import Random
 
 from cocotbext.axi import AxiResp
 
@@ -156,7 +155,7 @@ async def a_burst_reports_an_error_that_its_last_beat_did_not_have(rig: BridgeRi
 @case(cycles=10_000)
 async def it_reaches_any_node_of_the_largest_mesh(rig: BridgeRig) -> None:
     """Every bit of a request's envelope is checked, and the answers come in either class."""
-    config, host, random = rig.config, RawHost(rig), Random(int(rig.rng.integers(1 << 32)))
+    config, host, random = rig.config, RawHost(rig), rig.new_random()
     link = {"classes": CLASSES, "slots": config.slots}
     requests, responses = Receiver(rig, "requests", **link), Sender(rig, "responses", **link)
     for _ in range(100):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from random import Random
 
 from ....hw.config import LINE_BYTES, PRESETS, DieConfig
 from ....hw.d1.die import edges
@@ -47,7 +46,7 @@ class Bench:
     """Holds every flit that leaves the die to the link that its route gives, and to its content."""
 
     def __init__(self, rig: Rig[DieConfig]) -> None:
-        config, self.rig, self.random = rig.config, rig, Random(int(rig.rng.integers(1 << 32)))
+        config, self.rig, self.random = rig.config, rig, rig.new_random()
         self.layout, self.tables = Layout(config, (3, 3)), None
         self.inside = self.layout.by_die[1, 1]
         self.outside = [place for place in self.layout.graph if place not in self.inside]

@@ -7,7 +7,6 @@ faults and memories.
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from random import Random
 from typing import Any
 
 from ....hw.common.sram.protocol import WORD_BITS, WORD_BYTES
@@ -57,7 +56,7 @@ class Bench(Tracer):
 
     def __init__(self, rig: NodeRig) -> None:
         super().__init__(rig)
-        self.random, self.host = Random(int(rig.rng.integers(2**32))), Host(rig, bridge_config(rig.config))
+        self.random, self.host = rig.new_random(), Host(rig, bridge_config(rig.config))
         sizes = {"size": self.config.sram_size, "semaphores": self.config.semaphores}
         self.model, seen = (Mesh(COLUMNS, ROWS, **sizes) for _ in range(2))
         self.peers = [node for node in seen.nodes if node != HERE]

@@ -3,8 +3,6 @@
 Many mirror a fault or a counter that a short program leaves at 0. Here every input is random in every cycle.
 """
 
-from random import Random
-
 from ....hw.common.sram.protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
 from ....hw.config import NodeConfig
 from ....hw.d1.registers import CONSOLE_BYTES, REGISTERS, STRIDE, ControlRegisters, Register, console_offset
@@ -29,7 +27,7 @@ class Bench:
     """Makes one request at a time, and models what the registers hold."""
 
     def __init__(self, rig: Rig[NodeConfig]) -> None:
-        self.rig, self.random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self.rig, self.random = rig, rig.new_random()
         self.present = [each for each in REGISTERS.values() if (each.thread or 0) < rig.config.threads]
         self.entry = 0
         self.printed = bytearray()

@@ -89,7 +89,7 @@ def random_job(random: Random) -> Beat:
 
 @case(cycles=40_000, top=DmaUnits)
 async def the_walker_steps_through_any_addresses(rig: Rig[NodeConfig]) -> None:
-    random = Random(int(rig.rng.integers(1 << 32)))
+    random = rig.new_random()
     source, taken = rig.source("walker_i"), rig.monitor("walker_o")
     rig.sink("walker_o")
     steps, events = rig.scoreboard("walker_o"), rig.scoreboard("walker_transferred")
@@ -159,7 +159,7 @@ def near_a_limit(random: Random, mesh: Mesh, semaphores: int) -> Transfer:
 @case(cycles=13_000, top=DmaUnits)
 async def the_check_gives_the_models_fault_on_each_side_of_every_limit(rig: Rig[NodeConfig]) -> None:
     """Half of the transfers have one bit of their descriptor flipped, and a few are empty."""
-    random = Random(int(rig.rng.integers(1 << 32)))
+    random = rig.new_random()
     for _ in range(6000):
         mesh = random_mesh(random, rig.config)
         transfer = near_a_limit(random, mesh, rig.config.semaphores)

@@ -7,7 +7,6 @@
 from collections import deque
 from collections.abc import Iterable, Mapping
 from functools import partial
-from random import Random
 
 from ....hw.common.sram.protocol import AtomicSize, Fault, Op
 from ....hw.config import LINE_BYTES, ScalarConfig, VectorConfig
@@ -66,7 +65,7 @@ class HostMemory:
     """Drives the block's `host` port, to load and read its real SRAM and to make bank contention."""
 
     def __init__(self, rig: Rig[ScalarConfig] | Rig[VectorConfig]) -> None:
-        self._rig, self._random = rig, Random(int(rig.rng.integers(2**32)))
+        self._rig, self._random = rig, rig.new_random()
         self._requests, self._responses = rig.source("host_request", idle=0), rig.monitor("host_response")
         self._rate, self._checker = 0.0, None
         self._sent: deque[Beat] = deque()
@@ -129,7 +128,7 @@ class Coprocessor:
     """
 
     def __init__(self, rig: Rig[ScalarConfig]) -> None:
-        self._rig, self._random = rig, Random(int(rig.rng.integers(2**32)))
+        self._rig, self._random = rig, rig.new_random()
         self._results, self._driven = rig.source("result", idle=0), (0, 0)
         self.stall = 0.0
         self.held: list[deque[Beat]] = [deque() for _ in range(rig.config.threads)]

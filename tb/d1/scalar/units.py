@@ -63,7 +63,7 @@ def lanes_taken(config: ScalarConfig, first: int, windows: list[list[Unit]]) -> 
 
 @case(cycles=10_000, when=on_core, top=Choosers)
 async def each_thread_in_turn_issues_what_still_fits(rig: Rig[ScalarConfig]) -> None:
-    config, random, first = rig.config, Random(int(rig.rng.integers(1 << 32))), 0
+    config, random, first = rig.config, rig.new_random(), 0
     for _ in range(9000):
         # A few units at a time, so that they run out.
         popular = random.sample(list(Unit), random.choice((1, 2, 3, len(Unit))))
@@ -140,7 +140,7 @@ class Trainer:
 @case(cycles=13_000, when=on_core, top=Choosers)
 async def predictions_follow_the_model(rig: Rig[ScalarConfig]) -> None:
     """Fetches and outcomes come at random from a few blocks, whose addresses differ in one bit."""
-    threads, random, trainer = rig.config.threads, Random(int(rig.rng.integers(1 << 32))), Trainer(rig)
+    threads, random, trainer = rig.config.threads, rig.new_random(), Trainer(rig)
 
     def address() -> int:
         return random.randrange(0, 1 << PC_BITS, INSTRUCTION_BYTES)

@@ -6,7 +6,6 @@ generator for each thread (`generator.py`), and a driver on the SRAM's host port
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from random import Random
 
 from ....hw.config import LINE_BYTES, VectorConfig
 from ....hw.d1.isa import REGISTERS
@@ -36,7 +35,7 @@ class Bench:
 
     def __init__(self, rig: Rig[VectorConfig]) -> None:
         self.rig, self.config = rig, rig.config
-        self.random = Random(int(rig.rng.integers(2**32)))
+        self.random = rig.new_random()
         self.contexts = range(self.config.vector_threads)
         room = self.config.sram_size - len(Arena(0, len(self.contexts)).span)
         self.arena = Arena(self.random.randrange(0, max(room, 1), LINE_BYTES), len(self.contexts))

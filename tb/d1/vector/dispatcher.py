@@ -6,7 +6,6 @@ It sends each thread's instructions under credit-based flow control, and checks 
 
 from collections import Counter, deque
 from operator import itemgetter
-from random import Random
 
 from ....hw.config import VectorConfig
 from ....hw.d1.isa import FIELDS, REDUCTION_STEPS, REDUCTIONS, REGISTERS, Load, Matrix, Simd, Store
@@ -41,7 +40,7 @@ class Dispatcher:
     """Sends what waits in `senders`, and gives each instruction to the checker as it goes."""
 
     def __init__(self, rig: Rig[VectorConfig], checker: VectorChecker) -> None:
-        self._rig, self._checker, self._random = rig, checker, Random(int(rig.rng.integers(2**32)))
+        self._rig, self._checker, self._random = rig, checker, rig.new_random()
         self.senders: dict[int, Sender] = {}
         self.gaps = 0.0
         """The chance that a lane rests although it could send."""

@@ -2,7 +2,6 @@
 
 from collections import deque
 from itertools import product
-from random import Random
 
 from ....hw.config import LinkBridgeConfig, RouterConfig
 from ....sim.golden.noc.mesh import Rectangle
@@ -28,7 +27,7 @@ class Bench:
     """Checks that every flit comes back once, intact and in order, that no buffer overflows, and `idle`."""
 
     def __init__(self, rig: Rig[LinkBridgeConfig], *, idle: float = 0, stall: float = 0) -> None:
-        config, self.rig, self.random = rig.config, rig, Random(int(rig.rng.integers(1 << 32)))
+        config, self.rig, self.random = rig.config, rig, rig.new_random()
         self.sender = Sender(rig, "near_in", classes=config.classes, slots=config.slots, idle=idle)
         self.receiver = Receiver(rig, "near_out", classes=config.classes, slots=config.slots, stall=stall)
         self.far, self._flits = rig.monitor("far_out_flit"), config.part(RouterConfig)

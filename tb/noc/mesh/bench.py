@@ -5,7 +5,6 @@ carry it.
 """
 
 from functools import partial
-from random import Random
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Bench:
 
     def __init__(self, rig: Rig[MeshConfig], *, idle: float = 0, stall: float = 0) -> None:
         config = rig.config
-        self.rig, self.random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self.rig, self.random = rig, rig.new_random()
         self.whole = Rectangle(0, 0, config.columns - 1, config.rows - 1)
         self.nodes = self.whole.nodes()
         size = {"classes": config.classes, "slots": config.slots}

@@ -5,8 +5,6 @@ Whatever a test sends, the reference model predicts each flit's outputs, the cyc
 `tb/noc/mesh/lone_router.py` build on it.
 """
 
-from random import Random
-
 from ....hw.config import RouterConfig
 from ....hw.noc.link.flit import COORDINATE_BITS, TIME_BITS
 from ....hw.noc.topology import Direction
@@ -25,7 +23,7 @@ class Bench:
     """Checks flits and the fault report in every cycle, and the credits, counters and `idle` in `settle`."""
 
     def __init__(self, rig: Rig[RouterConfig], *, idle: float = 0, stall: float = 0) -> None:
-        self.rig, self.random = rig, Random(int(rig.rng.integers(1 << 32)))
+        self.rig, self.random = rig, rig.new_random()
         size = {"classes": rig.config.classes, "slots": rig.config.slots}
         self.senders = {side: Sender(rig, f"{side.label}_in", idle=idle, **size) for side in Direction}
         self.receivers = {side: Receiver(rig, f"{side.label}_out", stall=stall, **size) for side in Direction}

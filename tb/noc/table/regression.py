@@ -2,7 +2,6 @@
 
 from functools import partial
 from itertools import product
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ class Bench:
     """Checks each output, the fault and `idle` in each cycle. `source_y` tells the inputs' flits apart."""
 
     def __init__(self, rig: Rig[TableRouterConfig], *, idle: float = 0.2, stall: float = 0.2) -> None:
-        config, self.rig, self.random = rig.config, rig, Random(int(rig.rng.integers(1 << 32)))
+        config, self.rig, self.random = rig.config, rig, rig.new_random()
         self.size = config.die_columns * config.dies_across, config.die_rows * config.dies_down + 1
         link = {"classes": config.classes, "slots": config.slots}
         self.senders = [Sender(rig, f"{side.label}_in", idle=idle, **link) for side in Direction]

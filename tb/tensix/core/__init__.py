@@ -8,6 +8,11 @@
 - `programs.py`, `generator.py`: a directed tile pipeline, and constrained-random programs.
 - `regression.py`, `faults.py`: the tests.
 
+With the blocks in it stubbed out, by `shell.py`:
+
+- `wiring.py`: tests of its plain wires, and of its sharing of L1.
+- `glue.py`: tests of its calls and incidents, with `callers.py` to play each side.
+
 The `tensix_grid` testbench reuses the scoreboard, the driver and the programs.
 
 `view.py` lists the rows that its waves open on.

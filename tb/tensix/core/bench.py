@@ -5,7 +5,6 @@ Once the core is idle, L1 and the circular buffers' levels are compared too.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,7 @@ class Bench:
     """
 
     def __init__(self, rig: CoreRig) -> None:
-        self.rig, self.host, self.random = rig, Host(rig), Random(int(rig.rng.integers(2**32)))
+        self.rig, self.host, self.random = rig, Host(rig), rig.new_random()
         noc = NocModel(rig.config.noc, columns=1, rows=1, nodes=())
         self.core = CoreChecker(rig, rig.config, noc, HERE)
         l1 = l1_config(rig.config.noc)

@@ -6,7 +6,6 @@ The `tensix_dram` and `tensix_grid` testbenches attach one of each to every DRAM
 import logging
 from collections import deque
 from collections.abc import Collection
-from random import Random
 from typing import Any
 
 from cocotbext.axi import AxiBurstType, AxiBus, AxiRam, AxiResp
@@ -45,7 +44,7 @@ class StallingRam:
         logging.getLogger(f"cocotb.{rig.dut._name}.{prefix}").setLevel(logging.ERROR)
         self.ram: Any = AxiRam(AxiBus.from_prefix(rig.dut, prefix), rig.dut.clk, rig.dut.rst, size=size)
         self.stall = dict.fromkeys(FIELDS, stall)
-        self._broken, self._random = broken, Random(int(rig.rng.integers(1 << 32)))
+        self._broken, self._random = broken, rig.new_random()
         writer, reader = self.ram.write_if, self.ram.read_if
         self._channels = {
             name: getattr(reader if "r" in name else writer, f"{name}_channel") for name in FIELDS

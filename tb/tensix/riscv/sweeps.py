@@ -5,7 +5,6 @@ model checks each result and trap.
 """
 
 from itertools import pairwise, product
-from random import Random
 
 from amaranth.utils import exact_log2
 
@@ -22,14 +21,10 @@ JAL_REACH = 2**20
 BRANCH_REACH = 2**12
 
 
-def _random(rig: RiscvRig) -> Random:
-    return Random(int(rig.rng.integers(2**32)))
-
-
 @case(cycles=3000)
 async def code_runs_anywhere_in_the_largest_l1(rig: RiscvRig) -> None:
     """It hops among random addresses by each kind of jump, and shows its `pc` in every way at each."""
-    bench, random = RiscvBench(rig, FULL_SPEED, l1_size=LARGEST_L1), _random(rig)
+    bench, random = RiscvBench(rig, FULL_SPEED, l1_size=LARGEST_L1), rig.new_random()
     # Each hop has a region to itself, in which it also branches from one half to the other.
     regions = random.sample(range(BRANCH_REACH, LARGEST_L1, BRANCH_REACH), 32)
     lines = []
@@ -56,7 +51,7 @@ async def code_runs_anywhere_in_the_largest_l1(rig: RiscvRig) -> None:
 @case(cycles=3000)
 async def a_refused_store_is_named_at_any_pc_and_address(rig: RiscvRig) -> None:
     size = LARGEST_L1 * 3 // 4
-    bench, random = RiscvBench(rig, FULL_SPEED, l1_size=size), _random(rig)
+    bench, random = RiscvBench(rig, FULL_SPEED, l1_size=size), rig.new_random()
     for _ in range(16):
         boot, address = random.randrange(0, size - LINE_BYTES, 4), random.randrange(size, LARGEST_L1)
         traps = await bench.run(f".org {boot}; li x1, {address}; sb x1, 0(x1); wfi", boot=boot)
@@ -66,7 +61,7 @@ async def a_refused_store_is_named_at_any_pc_and_address(rig: RiscvRig) -> None:
 @case(cycles=3000)
 async def the_pc_has_all_32_bits(rig: RiscvRig) -> None:
     """Beyond L1 every word is illegal. If that is tolerated, the `pc` counts on, here through each carry."""
-    bench, random = RiscvBench(rig, FULL_SPEED), _random(rig)
+    bench, random = RiscvBench(rig, FULL_SPEED), rig.new_random()
     for bit in range(exact_log2(L1_BYTES) + 1, 33):
         target = random.randrange(L1_BYTES, 2**32, INSTRUCTION_BYTES)
         assert await bench.run(f"li x1, {target}; ret") == [Trap(Cause.ILLEGAL_INSTRUCTION, target, 0)]
@@ -78,7 +73,7 @@ async def the_pc_has_all_32_bits(rig: RiscvRig) -> None:
 
 @case(cycles=3000)
 async def an_address_one_bit_outside_a_memory_traps(rig: RiscvRig) -> None:
-    bench, random = RiscvBench(rig, FULL_SPEED), _random(rig)
+    bench, random = RiscvBench(rig, FULL_SPEED), rig.new_random()
     addresses = [RAM_BASE ^ 1 << bit for bit in range(exact_log2(rig.config.ram_size), 32)]
     addresses += [1 << bit for bit in range(exact_log2(L1_BYTES), 32)]
     lines = []
@@ -94,7 +89,7 @@ async def an_address_one_bit_outside_a_memory_traps(rig: RiscvRig) -> None:
 @case(cycles=5000)
 async def every_word_near_an_instruction_is_illegal(rig: RiscvRig) -> None:
     """Flips each fixed bit of each instruction, and tries each opcode with each `funct3`."""
-    bench, random = RiscvBench(rig, FULL_SPEED), _random(rig)
+    bench, random = RiscvBench(rig, FULL_SPEED), rig.new_random()
     table = instructions(32)
     words = [
         (row.match | random.getrandbits(32) & ~row.mask) ^ 1 << bit
@@ -118,7 +113,7 @@ async def every_word_near_an_instruction_is_illegal(rig: RiscvRig) -> None:
 @case(cycles=5000)
 async def long_divisors_meet_every_quotient_digit(rig: RiscvRig) -> None:
     """Only a remainder shows a low bit of a long divisor's multiples, as the quotient has so few digits."""
-    random, lines = _random(rig), []
+    random, lines = rig.new_random(), []
     for size, digit, _ in product(range(24, 33), (1, 2, 3), range(3)):
         divisor = min(random.getrandbits(size), random.randrange(2**32 // (digit + 1), 2**32 // digit)) or 1
         quotient = random.randrange(0, max(2**32 // divisor - digit, 1), 4) + digit

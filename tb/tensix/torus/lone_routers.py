@@ -77,7 +77,7 @@ async def try_every_rule(rig: Rig[Any]) -> None:
     Contending flits have timestamps that are equal or differ in one bit. The reset between places comes while
     flits are still in flight.
     """
-    benches, random = [Bench(rig, noc) for noc in NOCS], Random(int(rig.rng.integers(1 << 32)))
+    benches, random = [Bench(rig, noc) for noc in NOCS], rig.new_random()
 
     async def run(count: int, forks: int, birth: Callable[[], int]) -> None:
         """Each flit is the one with the most branches, of `forks` that are drawn."""

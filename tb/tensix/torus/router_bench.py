@@ -6,7 +6,6 @@ channel and cycle of departure, as well as each credit and `idle`.
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
-from random import Random
 from typing import Any
 
 from ....hw.noc.link.flit import CREDIT_BITS
@@ -38,7 +37,7 @@ class Bench:
     """Drives and checks the router of NoC n: its links, `noc<n>_send`, `noc<n>_receive` and `noc<n>_idle`."""
 
     def __init__(self, rig: Rig[Any], noc: int) -> None:
-        self._rig, self._noc, self._random = rig, noc, Random(int(rig.rng.integers(1 << 32)))
+        self._rig, self._noc, self._random = rig, noc, rig.new_random()
         self._slots = ring_slots(rig.config.hop_cycles)
         size = {"classes": CHANNELS, "slots": self._slots}
         links = {ring: link_names(noc, way) for ring, way in zip(RINGS, TRAVEL[noc], strict=True)}

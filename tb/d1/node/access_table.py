@@ -1,0 +1,103 @@
+"""A constrained-random unit test of the table that keeps scalar accesses behind vector ones."""
+
+from collections import deque
+from random import Random
+from typing import NamedTuple
+
+from ....hw.config import NodeConfig
+from ....hw.d1.memory_order import ENTRIES, PORTS, PROBE, SEQUENCE_BITS, AccessTable
+from ....hw.d1.scalar.ports import DISPATCH_WIDTH
+from ...kit import Rig, case
+from ...kit.pins import Pins
+from ...kit.side_by_side import SideBySide
+
+LINE_BITS = PROBE["line"].width
+LINES = 1 << LINE_BITS
+
+
+class LoneTable(SideBySide):
+    """The top level for this test."""
+
+    def __init__(self, config: NodeConfig) -> None:
+        super().__init__(table=AccessTable())
+
+
+class Access(NamedTuple):
+    port: str
+    first: int
+    last: int
+    has_entry: bool
+
+
+class Model:
+    """The unfinished accesses of each port, oldest first."""
+
+    def __init__(self) -> None:
+        self.ports: dict[str, deque[Access]] = {port: deque() for port in PORTS.members}
+        self.overflowed = False
+
+    @property
+    def entries(self) -> list[Access]:
+        return [access for queue in self.ports.values() for access in queue if access.has_entry]
+
+    def conflicts(self, line: int, writes: bool, arriving: list[Access]) -> bool:
+        overlapping = [access for access in self.entries if access.first <= line <= access.last]
+        return self.overflowed or any(writes or access.port == "store" for access in overlapping + arriving)
+
+    def step(self, arriving: list[Access], finished: list[str], empty: bool) -> None:
+        for port in finished:
+            self.ports[port].popleft()
+        if empty:
+            self.__init__()
+        for access in arriving:
+            self.ports[access.port].append(access)
+            self.overflowed |= not access.has_entry
+
+
+def random_span(random: Random) -> tuple[int, int]:
+    """Short enough that most probes of one miss the others, and often across a high power of two."""
+    boundary = random.getrandbits(LINE_BITS) & -(1 << random.choice((0, 0, random.randrange(LINE_BITS))))
+    before, after = (random.getrandbits(random.randrange(LINE_BITS - 6)) for _ in range(2))
+    return max(boundary - before, 0), min(boundary + after, LINES - 1)
+
+
+def random_line(random: Random, accesses: list[Access]) -> int:
+    """An end of an access, the line beside it, or a line that differs from it in one bit."""
+    if not accesses:
+        return random.getrandbits(LINE_BITS)
+    access = random.choice(accesses)
+    end = random.choice((access.first, access.last))
+    return random.choice((end, end - 1, end + 1, end ^ 1 << random.randrange(LINE_BITS))) % LINES
+
+
+@case(cycles=41_000, top=LoneTable)
+async def a_probe_conflicts_exactly_with_the_accesses_that_are_unfinished(rig: Rig[NodeConfig]) -> None:
+    """The table is kept nearly full, as its last entries are used only then, and now and then overflows."""
+    random, model = rig.new_random(), Model()
+    lanes = [Pins(rig, f"table_progress_arriving_{lane}_") for lane in range(DISPATCH_WIDTH)]
+    progress, probe = Pins(rig, "table_progress_"), Pins(rig, "table_probe_")
+    gone: deque[Access] = deque(maxlen=4)
+    for _ in range(40_000):
+        arriving: list[Access] = []
+        rate = random.choice((0.02, 0.1, 0.5))
+        for lane in lanes:
+            port, (first, last) = random.choice(list(model.ports)), random_span(random)
+            has_entry = len(model.entries) + len(arriving) < ENTRIES
+            has_number = len(model.ports[port]) + DISPATCH_WIDTH < 1 << SEQUENCE_BITS
+            arrives = random.random() < rate * (1 if has_entry else 0.005) and has_number
+            lane.write(
+                span_first=first, span_last=last, **{f"port_{n}": arrives and n == port for n in model.ports}
+            )
+            arriving += [Access(port, first, last, has_entry)] * arrives
+        finished = [port for port, queue in model.ports.items() if queue and random.random() < 0.06]
+        empty = random.random() < (0.1 if model.overflowed else 0.0005)
+        progress.write(empty=empty, **{f"finished_{port}": port in finished for port in model.ports})
+        line, writes = random_line(random, [*model.entries, *gone]), random.random() < 0.7
+        valid = random.random() < 0.97
+        probe.write(valid=valid, line=line, writes=writes)
+        await rig.step()
+
+        expected = valid and model.conflicts(line, writes, arriving)
+        assert rig.read("table_conflict") == expected, f"line {line:#x} among {model.entries}"
+        gone.extend(model.entries if empty else (model.ports[port][0] for port in finished))
+        model.step(arriving, finished, empty)
