@@ -20,7 +20,8 @@ COVERAGE_OPTIONS = ("--coverage-line", "--coverage-toggle", "--coverage-max-widt
 def build(top: str, files: Mapping[str, str | bytes], options: Sequence[str], *, optimise: bool) -> Path:
     """Compiles `top`, as the class `Vtop`, with the C++ among `files`, and returns what was linked.
 
-    Unless it is to `optimise`, the model is one unoptimised file, which takes a fraction of the work.
+    Unless it is to `optimise`, the model is one file at `-Og`, which takes a fraction of the work. That
+    compiles no slower than `-O0`, and runs about three times as fast, as it inlines Verilator's accessors.
     """
     prefix = VERILATOR.prefix()
     command = ["verilator", "--top-module", top, *OPTIONS, *options]
@@ -29,7 +30,7 @@ def build(top: str, files: Mapping[str, str | bytes], options: Sequence[str], *,
         "make",
         "-f",
         "Vtop.mk",
-        *(["OPT_FAST=-O2"] if optimise else ["OPT_FAST=-O0", "VM_PARALLEL_BUILDS=0"]),
+        *(["OPT_FAST=-O2"] if optimise else ["OPT_FAST=-Og", "VM_PARALLEL_BUILDS=0"]),
     ]
     if prefix:
         command += ["-CFLAGS", f"-I{prefix}/include", "-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
