@@ -25,7 +25,7 @@ from ..kit.shell import Shell
 from ..results import Outcome
 from .scope import SIGNED_OFF_APART, own_modules
 
-DEFAULT_COUNT = 120
+DEFAULT_COUNT = 135
 """Enough that 100 are left when the equivalent ones are set aside."""
 LEAST_SCORE = 0.90
 CONFIDENCE = 0.95

@@ -17,7 +17,7 @@ The tests:
 
 The unit tests, which reach the high bits that a small node's programs leave at 0:
 
-- `interface.py`: the network interface, on `interface_bench.py`.
+- `interface.py`, `interface_timing.py`: the network interface, on `interface_bench.py`.
 - `units.py`: the DMA's address generator, and its check of a transfer.
 - `registers.py`, `access_table.py`: the control registers, and the ordering of scalar and vector accesses.
 - `wiring.py`: the node with all of its parts stubbed out.
