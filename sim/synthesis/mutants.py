@@ -5,7 +5,7 @@ All the mutants go into one netlist and a plusarg selects one (mutant schemata),
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -28,6 +28,9 @@ _PREPARE = (
     *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
 )
 _EQUIVALENCE_SECONDS = 20
+_SWITCH = "switch_of_mutant_"
+_DEEPEST_QUEUE = 16
+"""A memory of up to this many rows is cut into bits, to find its dead columns. A deeper one is too slow."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,11 @@ def _yosys(design: Design, module: Module, script: Sequence[str], product: str) 
     # Only a testbench reads a probe, so Yosys would remove it.
     keep_probes = [f"setattr -set keep 1 w:{probe.name}" for probe in module.probes]
     commands = [*READ_ALONE, *keep_probes, *_PREPARE, *script]
-    files = {**design.standalone_files(module), "script.ys": "\n".join(commands)}
+    return _run_script(design.standalone_files(module), commands, product)
+
+
+def _run_script(sources: Mapping[str, str], commands: Sequence[str], product: str) -> str:
+    files = {**sources, "script.ys": "\n".join(commands)}
 
     def make(folder: Path) -> None:
         for name, text in files.items():
@@ -108,16 +115,21 @@ def _describe(module: Module, command: str) -> str:
     return f"{module.name}.v:{line + module.header_lines}: {fault}, in `{statement}`"
 
 
+def _rewritten(design: Design, module: Module, script: Sequence[str]) -> str:
+    """The module's Verilog after `script`, under its own name."""
+    text = _yosys(design, module, [*script, "write_verilog -noattr mutated.v"], "mutated.v")
+    for name in (module.name, *module.children.values()):
+        text = text.replace(design.digests[name], name)
+    return text
+
+
 def _mutated(design: Design, module: Module, mutants: Sequence[Mutant]) -> Module:
     """The module with all of `mutants` in it, each enabled by its number in the plusarg."""
     script = [f"{mutant.command} -ctrl {PLUSARG} {_SELECT_BITS} {mutant.number}" for mutant in mutants]
-    script += [f"delete -port w:{PLUSARG}", "write_verilog -noattr mutated.v"]
     width = f"[{_SELECT_BITS - 1}:0]"
     chosen = f'initial if (!$value$plusargs("{PLUSARG}=%d", {PLUSARG})) {PLUSARG} = 0;'
-    text = _yosys(design, module, script, "mutated.v")
+    text = _rewritten(design, module, [*script, f"delete -port w:{PLUSARG}"])
     text = text.replace(f"wire {width} {PLUSARG};", f"reg {width} {PLUSARG};\n  {chosen}")
-    for name in (module.name, *module.children.values()):
-        text = text.replace(design.digests[name], name)
     # A mutant's bit is cut out of a vector, which can look like a loop.
     return replace(module, text=f"/* verilator lint_off UNOPTFLAT */\n{text}")
 
@@ -131,17 +143,13 @@ def inject(design: Design, mutants: Sequence[Mutant]) -> Design:
     return Design(modules)
 
 
-def _module_of(design: Design, mutant: Mutant) -> Module:
-    return next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
-
-
 def is_equivalent(design: Design, mutant: Mutant) -> bool:
     """Whether SAT proves the mutant harmless, by combinational equivalence checking on a miter.
 
     Registers, memories and submodules are cut points: none of their inputs, and no output, may differ. A
     timeout counts as not equivalent.
     """
-    module = _module_of(design, mutant)
+    module = next(module for name, module in design.modules.items() if design.digests[name] == mutant.digest)
     script = (
         *(
             f"copy {mutant.digest} sound",
@@ -158,16 +166,31 @@ def is_equivalent(design: Design, mutant: Mutant) -> bool:
     return "SUCCESS!" in _yosys(design, module, script, "verdict")
 
 
-def unobservable(design: Design, mutants: Sequence[Mutant]) -> set[Mutant]:
-    """Those of one module's `mutants` that are outside the cone of influence of its outputs and submodules.
+def _with_switches(design: Design, module: Module, mutants: Sequence[Mutant]) -> str:
+    """The module's text, with an undriven wire to turn each of `mutants` on."""
+    if not mutants:
+        return module.logic
+    script = [f"{mutant.command} -ctrl {_SWITCH}{mutant.number} 1 1" for mutant in mutants]
+    return _rewritten(design, module, [*script, f"delete -port w:{_SWITCH}*"])
+
+
+def unobservable(design: Design, among: Sequence[Module], mutants: Sequence[Mutant]) -> set[Mutant]:
+    """Those of `mutants` that are outside the cone of influence of every output and every other module.
 
     Such as one on a field of a queue's entry that nothing reads, which `is_equivalent` takes for a change.
-    Each gets an input to turn it on, and the module is cut into single bits. Removing the dead ones then
-    leaves those inputs unread.
+    The modules `among` are flattened into the first, with an input to turn each mutant on, and cut into
+    single bits. Removing the dead logic then leaves those mutants' inputs unread.
     """
-    module = _module_of(design, mutants[0])
-    script = [f"{mutant.command} -ctrl {PLUSARG}_{mutant.number} 1 1" for mutant in mutants]
-    script += ["memory_map", "pmuxtree", "simplemap", "opt_clean"]
-    script.append(f"tee -o read select -list t:* %ci1 i:{PLUSARG}_* %i")
-    read = set(map(int, re.findall(rf"/{PLUSARG}_(\d+)", _yosys(design, module, script, "read"))))
+    inside = {module.name: module for module in among if not module.memories}
+    outside = {child for module in inside.values() for child in module.children.values()} - inside.keys()
+    files = {"boxes.v": "".join(design.modules[name].black_box for name in sorted(outside))}
+    files["module.v"] = "".join(
+        _with_switches(design, module, [each for each in mutants if each.digest == design.digests[name]])
+        for name, module in inside.items()
+    )
+    script = [*READ_ALONE, f"hierarchy -top {among[0].name}", "proc -norom", "flatten -noscopeinfo"]
+    script += [f"expose -input w:*{_SWITCH}*", "opt_expr -keepdc", "opt_clean", "memory_collect"]
+    script += [f"memory_map r:SIZE<={_DEEPEST_QUEUE}", "pmuxtree", "simplemap", "opt_clean -purge"]
+    script.append(f"tee -o read select -list t:* %ci1 i:*{_SWITCH}* %i")
+    read = set(map(int, re.findall(rf"{_SWITCH}(\d+)", _run_script(files, script, "read"))))
     return {mutant for mutant in mutants if mutant.number not in read}

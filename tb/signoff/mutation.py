@@ -115,7 +115,8 @@ class Campaign:
         )
         self.seed = int(sha256(repr(self._key).encode()).hexdigest()[:7], 16) if seed is None else seed
         say(f"Mutating {self._design.top.name}, seed {self.seed}")
-        self.mutants = mutants.sample(self._design, own_modules(block, self._design), count, self.seed)
+        self._modules = own_modules(block, self._design)
+        self.mutants = mutants.sample(self._design, self._modules, count, self.seed)
         groups = [
             _Group(design, mutants.inject(design, self.mutants), top, tests) for design, top, tests in sound
         ]
@@ -163,9 +164,9 @@ class Campaign:
         return Fate.EQUIVALENT if self._is_harmless(mutant) else Fate.SURVIVED
 
     def _is_harmless(self, mutant: Mutant) -> bool:
-        design = self._design
-        siblings = [each for each in self.mutants if each.digest == mutant.digest]
-        return mutant in mutants.unobservable(design, siblings) or mutants.is_equivalent(design, mutant)
+        if mutants.is_equivalent(self._design, mutant):
+            return True
+        return mutant in mutants.unobservable(self._design, self._modules, self.mutants)
 
     def run(self) -> Iterator[tuple[Mutant, Fate]]:
         """Each verdict is kept in the cache, so a run that was stopped goes on from there.

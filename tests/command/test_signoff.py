@@ -253,7 +253,28 @@ def test_only_a_mutant_on_a_bit_that_nothing_reads_is_unobservable():
     ]
     on_bit_0 = {mutant for mutant in found if re.search(r"on [DQ]\[0\]", mutant.place)}
     assert on_bit_0 and len(found) > len(on_bit_0)
-    assert mutants.unobservable(design, found) == on_bit_0
+    assert mutants.unobservable(design, [design.top], found) == on_bit_0
+
+
+class TopBitOfSum(wiring.Component):
+    def __init__(self):
+        super().__init__({"i": In(4), "o": Out(1)})
+
+    def elaborate(self, platform):
+        m = Module()
+        adder = Sum()
+        m.submodules.adder = shared(adder)
+        m.d.comb += [adder.a.eq(self.i[:2]), adder.b.eq(self.i[2:]), self.o.eq(adder.o[2])]
+        return m
+
+
+def test_so_is_one_on_an_output_that_the_modules_parent_leaves_unread():
+    design = emit(TopBitOfSum(), "top")
+    modules = scope.own_modules("", design)
+    found = [each for each in mutants.sample(design, modules, 200, seed=1) if ": inv on Q" in each.place]
+    unread = {mutant for mutant in found if "Q[2]" not in mutant.place}
+    assert unread and len(found) > len(unread)
+    assert mutants.unobservable(design, modules, found) == unread
 
 
 def test_a_replay_names_exactly_the_cases_that_can_catch_a_mutant(tmp_path):

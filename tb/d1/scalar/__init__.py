@@ -11,7 +11,7 @@ model. The environment:
 The tests:
 
 - `regression.py`: random programs. `soak.py` runs many more on the native engine.
-- `faults.py`, `guard.py`: precise faults and memory protection.
+- `faults.py`, `random_faults.py`, `guard.py`: precise faults and memory protection.
 - `threads.py`, `coprocessor.py`: thread control, and dispatch to the coprocessor.
 - `timing.py`, `units.py`: stall costs, and unit tests of the predictor and the scheduler.
 

@@ -21,7 +21,8 @@ from .checker import Checker, Retired
 from .tracer import Tracer
 
 TINY = ScalarConfig(**PRESETS["tiny"][ScalarConfig])
-FULL_PIPELINE = ScalarConfig(icache_size=1024, btb_entries=64, sram_size=96 * 1024)
+FULL_PIPELINE = ScalarConfig(icache_size=1024, btb_entries=64, sram_size=15 << 20)
+"""It runs on a model of the memory, so it can have enough to use the high bits of an address or a PC."""
 SMALLEST_SRAM = 32 * 1024
 """What the programs need, other than the showcase."""
 
@@ -58,6 +59,11 @@ class Bench(Tracer):
         super().__init__(rig)
         x, y = map(int, rig.rng.integers(256, size=2))
         self.context = Context(x=x, y=y, started=0, dispatch_enable=self.everyone)
+
+    def any_origin(self, room: int) -> int:
+        """A random line of the SRAM with `room` bytes after it, above the words that programs share."""
+        lines = range(SMALLEST_SRAM // 8, self.config.sram_size - room, LINE_BYTES)
+        return lines[self.rig.rng.integers(len(lines))]
 
     def disturb(self, rate: float) -> None:
         """Sets the rate of random stalls from the memory and the coprocessor."""
@@ -112,10 +118,12 @@ class Bench(Tracer):
         self.checker.check_memory(await self.memory.read(self._program.lines))
         self._check_slots()
 
-    async def run(self, program: Program, threads: int | None = None, *, stall: float = 0) -> None:
+    async def run(
+        self, program: Program, threads: int | None = None, *, stall: float = 0, entry: int = 0
+    ) -> None:
         await self.load(program)
         self.disturb(stall)
-        await self.start(threads)
+        await self.start(threads, entry)
         await self.finish()
 
     async def reset(self) -> None:

@@ -15,12 +15,15 @@ from .snippets import COUNTER, SHARED, Recipe, Writer
 class Generator(Writer):
     """Lays out a program: the entry jump table, the shared words, the functions, and then each thread."""
 
-    def program(self) -> Program:
+    def program(self, origin: int = 0) -> Program:
+        """It starts at `origin`. The shared words stay low in memory, where an immediate reaches them."""
         code = self.code
+        code.here = origin
         code.fork(self.recipe.threads)
         code.here = SHARED.start
         for address in SHARED[::4]:
             code.word(0 if address >= COUNTER else self.random.getrandbits(32))
+        code.here += origin
         self._library()
         for thread in range(self.recipe.threads):
             self._thread(thread)
@@ -29,7 +32,7 @@ class Generator(Writer):
     def _usual_mix(self) -> Mix:
         recipe, own = self.recipe, not self._in_function
         weights: Mix = {self.integer: 36, self.constant: 7, self.access: 12, self.far_access: 2}
-        weights |= {self.multiply: 4, self.divide: 2}
+        weights |= {self.multiply: 4, self.divide: 2, self.close_comparison: 2}
         weights |= {self.atomic: 4, self.csr: 2, self.fence: 0.6, self.contend: 1.5}
         weights |= {self.count: 0.7, self.branch: 9, self.jump: 2, self.switch: 1, self.call: 1.5}
         weights |= {self.loop: 2 * own, self.recurse: 0.2 * own, self.rewrite: 0.8 * own}
@@ -57,5 +60,5 @@ class Generator(Writer):
         code.text(f"end_{thread}: exit {self.source()}")
 
 
-def generate(recipe: Recipe, seed: int) -> Program:
-    return Generator(recipe, seed).program()
+def generate(recipe: Recipe, seed: int, origin: int = 0) -> Program:
+    return Generator(recipe, seed).program(origin)

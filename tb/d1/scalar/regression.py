@@ -5,7 +5,7 @@ from ....hw.d1.scalar.ports import State
 from ....hw.d1.scalar.top import ScalarCore
 from ...kit import Rig, case
 from ..assembler import Program, assemble
-from .bench import FULL_PIPELINE, TINY, Bench, on_block, on_core, with_clearing
+from .bench import FULL_PIPELINE, SMALLEST_SRAM, TINY, Bench, on_block, on_core, with_clearing
 from .checker import TABLE
 from .generator import generate
 from .snippets import Recipe
@@ -62,6 +62,16 @@ async def random_programs_match_the_model_beside_host_traffic(rig: Rig[ScalarCon
 @case(cycles=150_000, when=on_core, top=ScalarCore)
 async def random_programs_match_the_model_under_memory_stalls(rig: Rig[ScalarConfig]) -> None:
     await random_programs(rig)
+
+
+@case(cycles=150_000, when=on_core, top=ScalarCore)
+async def random_programs_match_the_model_anywhere_in_memory(rig: Rig[ScalarConfig]) -> None:
+    """With no stalls, the threads compete for every lane from every place in their queues."""
+    bench = Bench(rig)
+    recipe = Recipe(threads=rig.config.threads, length=400 // rig.config.threads, passes=3)
+    for _ in range(8):
+        origin = bench.any_origin(SMALLEST_SRAM // 2)
+        await bench.run(generate(recipe, int(rig.rng.integers(2**32)), origin), entry=origin)
 
 
 async def resets_in_mid_traffic(rig: Rig[ScalarConfig]) -> None:

@@ -62,6 +62,18 @@ class Writer(FlowWriter):
             number = Csr.MHARTID if self.recipe.portable else random.choice(list(Csr))
             self.op(random.choice(("csrrs", "csrrc", "csrrsi", "csrrci")), self.destination(), number, 0)
 
+    def close_comparison(self) -> None:
+        """Compares two numbers that differ in one bit, which random ones hardly ever do."""
+        random = self.random
+        a = self.constant()
+        self.op("addi", b := self.temporary(a), 0, 1)
+        self.op("slli", b, b, random.randrange(self.recipe.xlen))
+        self.op("xor", b, b, a)
+        for name in ("slt", "sltu"):
+            self.op(name, self.destination(a, b), *random.sample((a, b), 2))
+        self.op(self.row(Unit.BRANCH, Form.BRANCH).name, *random.sample((a, b), 2), 8)
+        self.integer()
+
     def nap(self) -> None:
         """Emits a wake of the thread itself and then a `wfi`, which therefore does not sleep for good."""
         self.op("csrrs", number := self.temporary(), Csr.MHARTID, 0)

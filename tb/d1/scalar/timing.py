@@ -18,12 +18,14 @@ from .bench import FULL_PIPELINE, Bench, on_block, with_clearing
 DATA = 0x4000
 REST = f".org {DATA}; .word 0"
 PASSES = 12
+LEAST_SRAM = 96 * 1024
 
 
 def is_full_width(config: ScalarConfig) -> bool:
     """Whether this is the default pipeline, with caches that are large enough for these programs."""
     sizes = {name: getattr(FULL_PIPELINE, name) for name in ("icache_size", "btb_entries", "sram_size")}
     same_pipeline = replace(config, sram_banks=FULL_PIPELINE.sram_banks, **sizes) == FULL_PIPELINE
+    sizes["sram_size"] = LEAST_SRAM
     return same_pipeline and all(getattr(config, name) >= least for name, least in sizes.items())
 
 
@@ -68,9 +70,12 @@ async def costs_are_the_tables(bench: Stopwatch, *more: tuple[str, int]) -> None
     ):
         assert (got := await bench.cost(source)) == expected, f"{source!r} costs {got}, not {expected}"
 
-    for dividend, size in (("addi x12, x0, -255", 1), ("addi x12, x0, 256", 2), ("slli x12, x9, 62", 8)):
-        got = await bench.cost(f"a: div x10, x12, x9; {use}", dividend)
-        assert got == 3 + 4 * size, f"a quotient of {size} bytes costs {got}"
+    for size in range(1, 9):
+        least = f"slli x12, x9, {8 * size - 8}"
+        most_negative = f"slli x12, x9, {min(8 * size, 63)}; sub x12, x9, x12"
+        for dividend in (least, most_negative):
+            got = await bench.cost(f"a: div x10, x12, x9; {use}", dividend)
+            assert got == 3 + 4 * size, f"a quotient of {size} bytes costs {got}"
 
     far = 0x2000
     await bench.run(assemble(f"div x9, x0, x0; a: bne x9, x0, 8; nop; c: j b; .org {far}; b: exit x0"), 1)
