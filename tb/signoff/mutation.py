@@ -161,18 +161,14 @@ class Campaign:
                 crashed |= not outcome.passed
         if crashed:
             return Fate.CRASHED
-        return Fate.EQUIVALENT if self._is_harmless(mutant) else Fate.SURVIVED
-
-    def _is_harmless(self, mutant: Mutant) -> bool:
-        if mutants.is_equivalent(self._design, mutant):
-            return True
-        return mutant in mutants.unobservable(self._design, self._modules, self.mutants)
+        return Fate.EQUIVALENT if mutants.is_equivalent(self._design, mutant) else Fate.SURVIVED
 
     def run(self) -> Iterator[tuple[Mutant, Fate]]:
         """Each verdict is kept in the cache, so a run that was stopped goes on from there.
 
         Tapes are large, so they are not kept, and are recorded only once a mutant needs them.
         """
+        dead = mutants.unobservable(self._design, self._modules, self.mutants)
         recording = Lock()
 
         @cache
@@ -180,6 +176,9 @@ class Campaign:
             return list(in_parallel(lambda group: self._record(group, Path(tapes)), self._groups))
 
         def judge(mutant: Mutant) -> Fate:
+            if mutant in dead:
+                return Fate.EQUIVALENT
+
             def make(folder: Path) -> None:
                 with recording:
                     recorded = screens()
