@@ -14,6 +14,7 @@ from ...hw.d1.scalar.top import ScalarCore
 from ...hw.d1.vector.top import VectorCore
 from ...hw.noc.link.bridge import LinkBridge
 from ...hw.noc.router.top import Router
+from ...hw.numeric.matmul import Matmul
 from ...hw.tensix.circular_buffer.top import CircularBuffers
 from ...hw.tensix.core.top import TensixCore
 from ...hw.tensix.dram.top import DramNode
@@ -28,6 +29,7 @@ from ...sim.verilog.emit import Design, Module, class_path
 SIGNED_OFF_APART: Mapping[str, tuple[type, ...]] = {
     "d1_node": (ScalarCore, VectorCore, Sram, Router, Bridge),
     "d1_die": (Node, LinkBridge),
+    "tensix_math": (Matmul,),
     "tensix_core": (TensixNoc, CircularBuffers, Unpacker, TileMath, Packer, TensixRiscv),
     "tensix_grid": (TensixCore, DramNode, TorusRouter),
 }

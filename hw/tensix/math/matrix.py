@@ -4,6 +4,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.shared import shared
 from ...config import MatmulConfig
 from ...numeric.formats import Format
 from ...numeric.matmul import Matmul
@@ -113,7 +114,8 @@ class MatrixUnit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.engine = engine = Matmul(self._config)
+        engine = Matmul(self._config)
+        m.submodules.engine = shared(engine)
         m.submodules.sequencer = sequencer = ProductSequencer()
         m.submodules.reader = reader = TileReader()
         wiring.connect(m, sequencer.a, wiring.flipped(self.a))
