@@ -14,12 +14,7 @@ The tests:
 - `transfers.py`, `semaphores.py`: DMA transfers and semaphores.
 - `order.py`, `overlap.py`: memory ordering among scalar, vector and DMA accesses.
 - `faults.py`, `guard.py`: faults and memory protection.
-
-The unit tests, which reach the high bits that a small node's programs leave at 0:
-
-- `interface.py`, `interface_timing.py`: the network interface, on `interface_bench.py`.
-- `units.py`: the DMA's address generator, and its check of a transfer.
-- `registers.py`, `access_table.py`: the control registers, and the ordering of scalar and vector accesses.
+- `units/`: each of its parts alone.
 - `wiring.py`: the node with all of its parts stubbed out.
 
 `view.py` lists the rows that its waves open on.

@@ -4,12 +4,12 @@ from collections import deque
 from random import Random
 from typing import NamedTuple
 
-from ....hw.config import NodeConfig
-from ....hw.d1.memory_order import ENTRIES, PORTS, PROBE, SEQUENCE_BITS, AccessTable
-from ....hw.d1.scalar.ports import DISPATCH_WIDTH
-from ...kit import Rig, case
-from ...kit.pins import Pins
-from ...kit.side_by_side import SideBySide
+from .....hw.config import NodeConfig
+from .....hw.d1.memory_order import ENTRIES, PORTS, PROBE, SEQUENCE_BITS, AccessTable
+from .....hw.d1.scalar.ports import DISPATCH_WIDTH
+from ....kit import Rig, case
+from ....kit.pins import Pins
+from ....kit.side_by_side import SideBySide
 
 LINE_BITS = PROBE["line"].width
 LINES = 1 << LINE_BITS

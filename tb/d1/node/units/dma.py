@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from ....hw.common.sram.protocol import ADDRESS_BITS
-from ....hw.config import LINE_BYTES, NodeConfig
-from ....hw.d1.dma.packets import NO_SEMAPHORE, ROW_BITS, SEMAPHORE_BITS, TRANSFER, Kind
-from ....hw.d1.dma.transfer_check import TransferCheck
-from ....hw.d1.dma.walker import Walker
-from ....hw.d1.guard import LINE_BITS
-from ....hw.d1.scalar.ports import Cause
-from ....hw.noc.link.flit import COORDINATE_BITS
-from ....sim.golden.d1.guard import Guard
-from ....sim.golden.d1.network import Mesh, Transfer
-from ....sim.golden.noc.mesh import Rectangle
-from ...kit import Beat, Rig, case
-from ...kit.side_by_side import SideBySide
+from .....hw.common.sram.protocol import ADDRESS_BITS
+from .....hw.config import LINE_BYTES, NodeConfig
+from .....hw.d1.dma.packets import NO_SEMAPHORE, ROW_BITS, SEMAPHORE_BITS, TRANSFER, Kind
+from .....hw.d1.dma.transfer_check import TransferCheck
+from .....hw.d1.dma.walker import Walker
+from .....hw.d1.guard import LINE_BITS
+from .....hw.d1.scalar.ports import Cause
+from .....hw.noc.link.flit import COORDINATE_BITS
+from .....sim.golden.d1.guard import Guard
+from .....sim.golden.d1.network import Mesh, Transfer
+from .....sim.golden.noc.mesh import Rectangle
+from ....kit import Beat, Rig, case
+from ....kit.side_by_side import SideBySide
 
 ADDRESSES = 1 << ADDRESS_BITS
 CORNERS = tuple(f"nodes_{corner}" for corner in Rectangle._fields)

@@ -10,21 +10,21 @@ from functools import partial
 from hashlib import shake_128
 from typing import Any
 
-from ....hw.common.sram.protocol import WORD_BYTES, Fault, Op
-from ....hw.config import LINE_BYTES, NodeConfig
-from ....hw.d1.dma.packets import CLASSES, HEADER, LARGEST_COUNT, REQUESTS, RESPONSES, TRANSFER, Kind, Packet
-from ....hw.d1.dma.top import NetworkInterface
-from ....hw.d1.isa import FIELDS, lookup
-from ....hw.d1.scalar.ports import DISPATCH_WIDTH, PC_BITS, Cause
-from ....sim.golden.bit_fields import split
-from ....sim.golden.d1.commands import Commands, NodeFault, RefusedError
-from ....sim.golden.d1.network import Endpoint, Mesh, Message, Transfer
-from ....sim.golden.noc.mesh import Node, Rectangle
-from ...kit import Beat, Rig
-from ...kit.pins import Pins
-from ...noc.flits import rectangle_of
-from ...noc.links import Receiver, Sender
-from ..vector.ops import Op as Instruction
+from .....hw.common.sram.protocol import WORD_BYTES, Fault, Op
+from .....hw.config import LINE_BYTES, NodeConfig
+from .....hw.d1.dma.packets import CLASSES, HEADER, LARGEST_COUNT, REQUESTS, RESPONSES, TRANSFER, Kind, Packet
+from .....hw.d1.dma.top import NetworkInterface
+from .....hw.d1.isa import FIELDS, lookup
+from .....hw.d1.scalar.ports import DISPATCH_WIDTH, PC_BITS, Cause
+from .....sim.golden.bit_fields import split
+from .....sim.golden.d1.commands import Commands, NodeFault, RefusedError
+from .....sim.golden.d1.network import Endpoint, Mesh, Message, Transfer
+from .....sim.golden.noc.mesh import Node, Rectangle
+from ....kit import Beat, Rig
+from ....kit.pins import Pins
+from ....noc.flits import rectangle_of
+from ....noc.links import Receiver, Sender
+from ...vector.ops import Op as Instruction
 
 MEMORY_BYTES = 0xF000_0000
 

@@ -2,13 +2,13 @@
 
 from itertools import groupby, pairwise
 
-from ....hw.config import LINE_BYTES, NodeConfig
-from ....hw.d1.dma.packets import DESCRIPTOR, HEADER, REQUESTS, RESPONSES, Kind, Packet
-from ....hw.d1.scalar.ports import XLEN
-from ....sim.golden.bit_fields import split
-from ....sim.golden.d1.network import Message, Transfer
-from ....sim.golden.noc.mesh import Rectangle
-from ...kit import Rig, case
+from .....hw.config import LINE_BYTES, NodeConfig
+from .....hw.d1.dma.packets import DESCRIPTOR, HEADER, REQUESTS, RESPONSES, Kind, Packet
+from .....hw.d1.scalar.ports import XLEN
+from .....sim.golden.bit_fields import split
+from .....sim.golden.d1.network import Message, Transfer
+from .....sim.golden.noc.mesh import Rectangle
+from ....kit import Rig, case
 from .interface import instructions, op
 from .interface_bench import Bench, lone_interface
 

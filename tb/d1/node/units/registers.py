@@ -3,13 +3,13 @@
 Many mirror a fault or a counter that a short program leaves at 0. Here every input is random in every cycle.
 """
 
-from ....hw.common.sram.protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
-from ....hw.config import NodeConfig
-from ....hw.d1.registers import CONSOLE_BYTES, REGISTERS, STRIDE, ControlRegisters, Register, console_offset
-from ....hw.d1.scalar.ports import PC_BITS
-from ....hw.noc.topology import Direction
-from ...kit import Rig, case
-from ...kit.side_by_side import SideBySide
+from .....hw.common.sram.protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
+from .....hw.config import NodeConfig
+from .....hw.d1.registers import CONSOLE_BYTES, REGISTERS, STRIDE, ControlRegisters, Register, console_offset
+from .....hw.d1.scalar.ports import PC_BITS
+from .....hw.noc.topology import Direction
+from ....kit import Rig, case
+from ....kit.side_by_side import SideBySide
 
 SIDES = [side.label for side in Direction]
 SUBFIELDS = {"node": ("x", "y"), "source": ("x", "y"), "dest": ("x0", "y0", "x1", "y1")}

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from random import Random
 
-from ....hw.common.sram.protocol import ADDRESS_BITS, Fault
-from ....hw.config import LINE_BYTES, NodeConfig
-from ....hw.d1.dma.packets import (
+from .....hw.common.sram.protocol import ADDRESS_BITS, Fault
+from .....hw.config import LINE_BYTES, NodeConfig
+from .....hw.d1.dma.packets import (
     COUNT_BITS,
     DESCRIPTOR,
     LARGEST_COUNT,
@@ -15,15 +15,15 @@ from ....hw.d1.dma.packets import (
     Kind,
     Packet,
 )
-from ....hw.d1.isa import TABLE
-from ....hw.d1.scalar.ports import XLEN
-from ....sim.golden.d1.network import Message, Transfer
-from ....sim.golden.noc.mesh import Rectangle
-from ...kit import Beat, Rig, case
-from ...kit.pins import Pins
-from ..vector.ops import Op
+from .....hw.d1.isa import TABLE
+from .....hw.d1.scalar.ports import XLEN
+from .....sim.golden.d1.network import Message, Transfer
+from .....sim.golden.noc.mesh import Rectangle
+from ....kit import Beat, Rig, case
+from ....kit.pins import Pins
+from ...vector.ops import Op
+from .dma import any_size
 from .interface_bench import MEMORY_BYTES, Bench, lone_interface
-from .units import any_size
 
 MOST_LINES = 40
 
