@@ -35,6 +35,12 @@ def op(random: Random, name: str, rs1: int | None = None, rs2: int | None = None
     return Op(word, *(random.getrandbits(XLEN) if value is None else value for value in (rs1, rs2)))
 
 
+def starting(random: Random, bits: int) -> list[Op]:
+    """The two instructions that start the transfer with these bits."""
+    words = [(bits >> XLEN * index) % 2**XLEN for index in range(4)]
+    return [op(random, "dma_set", *words[:2]), op(random, "dma_start", *words[2:])]
+
+
 def any_semaphore(bench: Bench) -> int:
     return bench.random.choice((NO_SEMAPHORE, *bench.random.choices(range(bench.rig.config.semaphores), k=3)))
 
@@ -108,9 +114,7 @@ def instructions(bench: Bench, *, flawed: float) -> list[Op]:
     semaphore = random.randrange(bench.rig.config.semaphores)
     match random.randrange(8):
         case 0 | 1 | 2:
-            bits = own_transfer(bench, flawed=flawed)
-            words = [(bits >> XLEN * index) % 2**XLEN for index in range(4)]
-            return [op(random, "dma_set", *words[:2]), op(random, "dma_start", *words[2:])]
+            return starting(random, own_transfer(bench, flawed=flawed))
         case 3 | 4:
             beyond = (random.random() < flawed) << random.randrange(ADDRESS_BITS, XLEN)
             return [op(random, "dma_list", descriptor_list(bench, flawed=flawed) | beyond)]

@@ -4,12 +4,11 @@ from itertools import groupby, pairwise
 
 from .....hw.config import LINE_BYTES, NodeConfig
 from .....hw.d1.dma.packets import DESCRIPTOR, HEADER, REQUESTS, RESPONSES, Kind, Packet
-from .....hw.d1.scalar.ports import XLEN
 from .....sim.golden.bit_fields import split
 from .....sim.golden.d1.network import Message, Transfer
 from .....sim.golden.noc.mesh import Rectangle
 from ....kit import Rig, case
-from .interface import instructions, op
+from .interface import instructions, op, starting
 from .interface_bench import Bench, lone_interface
 
 LINES = 48
@@ -35,8 +34,7 @@ def long_push(bench: Bench, *, descriptor: int = 0, last: bool = True) -> Transf
 
 
 def start(bench: Bench, transfer: Transfer) -> None:
-    words = [(transfer.encode() >> XLEN * index) % 2**XLEN for index in range(4)]
-    bench.issue(0, op(bench.random, "dma_set", *words[:2]), op(bench.random, "dma_start", *words[2:]))
+    bench.issue(0, *starting(bench.random, transfer.encode()))
 
 
 def serve_pull(bench: Bench, lines: int) -> None:
