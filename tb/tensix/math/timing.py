@@ -37,7 +37,10 @@ async def products_keep_their_rate_in_any_order_and_across_commits(rig: MathRig)
     # From the third on, a tile comes in when a product frees its place. The pipeline takes a cycle to settle.
     gaps = np.diff(rig.monitor("a").cycles[2 * TILE_BEATS :: TILE_BEATS]).tolist()
     assert sum(gaps) <= period * len(gaps) + 1, f"products took {gaps} cycles"
-    assert busy["multiplying"] >= period * sum(map(len, halves)) and not busy["vectoring"]
+    # The flag may fall once the engine has taken a product's last step, while the lanes still work on it.
+    last_step = 8 // rig.config.rows_per_cycle
+    assert busy["multiplying"] >= (period - last_step) * sum(map(len, halves))
+    assert not busy["vectoring"]
 
 
 @case(cycles=1_500)
