@@ -24,10 +24,12 @@ async def a_flag_never_overtakes_its_data(rig: Rig[TensixNocConfig]) -> None:
     sender, receiver, base = fabric.tiles[NEAR].clients[0], fabric.tiles[FAR], fabric.base
     flag, target, length = base + 11 * LINE_BYTES, base + 8 * LINE_BYTES, 2 * LINE_BYTES
     flag_ops, either = (Op.WRITE, Op.INCREMENT, Op.SWAP), (False, True)
+    # With one tag, the flag leaves only once the data has been acknowledged.
+    crossings = 3 if rig.config.transfers == 1 else 1
     for noc, op, spread_data, spread_flag, line in product(range(NOCS), flag_ops, either, either, range(2)):
         sender.tile.load(base, rig.rng.bytes(length + 4))
         old = receiver.peek(flag, 4)
-        receiver.occupy_bank(target + line * LINE_BYTES, turns=6 + rig.config.hop_cycles)
+        receiver.occupy_bank(target + line * LINE_BYTES, turns=crossings * (6 + rig.config.hop_cycles))
         data = Command(Op.WRITE, noc, base, noc_address(*FAR, target), length)
         signal = Command(op, noc, base + length, noc_address(*FAR, flag), 4, 1 + int(rig.rng.integers(2**31)))
         for command, spread in ((data, spread_data), (signal, spread_flag)):
