@@ -80,11 +80,13 @@ class Bench(Tracer):
     async def start(self, threads: int | None = None, entry: int = 0) -> None:
         """Starts the threads whose bits are set, or all of them."""
         threads = self.everyone if threads is None else threads
+        # Straight after a reset, `rig.read` still gives the states from before it.
+        joins_others = self.context.started and self.any_alive()
         self.context = replace(self.context, started=self.context.started | threads)
         for port in ("x", "y", "dispatch_enable"):
             self.rig.write(port, getattr(self.context, port))
         self.rig.write("entry", entry)
-        if not self.any_alive():
+        if not joins_others:
             self.context.guard.clear()
         await self.pulse("start", threads)
         for thread in range(self.config.threads):
