@@ -113,7 +113,10 @@ class Rig(Generic[C]):
         self.transaction = (first, self.cycle)
 
     def read(self, port: str) -> int:
-        """A port's value in the cycle that has just ended."""
+        """A port's value in the cycle that has just ended.
+
+        Before a case's first step, that is the cycle of the reset, in which outputs have power-up values.
+        """
         return known(self.dut[port])
 
     def check_known(self) -> None:

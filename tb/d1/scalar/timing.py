@@ -134,6 +134,7 @@ async def each_kind_of_stall_goes_to_its_counter(rig: Rig[ScalarConfig]) -> None
         Stall.DISPATCH: "custom0;" * 8,
         Stall.THREAD_WIDTH: "nop; nop; custom0;" * 12,
     }
+    await rig.step()  # To see the counters as the reset left them.
     for stall, body in bodies.items():
         before = bench.lost()
         rate = 0.7 if stall in (Stall.MEMORY, Stall.DISPATCH) else 0

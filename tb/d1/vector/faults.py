@@ -95,6 +95,7 @@ async def every_word_one_bit_from_an_instruction_is_illegal(rig: Rig[VectorConfi
         words |= {word ^ 1 << bit for bit in range(FIELDS["opcode"].width, 32)}
         words |= {word & ~FIELDS["opcode"].mask | opcode for opcode in CUSTOM_OPCODES}
     illegal = [Op(word) for word in sorted(words) if not decode(word)]
+    await rig.step()  # To see `idle` as the reset left it.
     await rig.until(lambda: rig.read("idle"))
     for first in range(0, len(illegal), len(bench.contexts)):
         await bench.start()
