@@ -48,15 +48,33 @@ def utilisation(size: int, cores: int, cycles: int) -> float:
     return (size // TILE) ** 3 * PRODUCT_CYCLES / (cores * cycles)
 
 
-def vector_cycles(device: metal.Device, call: str) -> float:
-    """For a tile that stays in Dst. The difference of two runs leaves the start and the end out."""
-    program, few, many = metal.Program(), 4, 36
-    kernel = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines={"CALL": call})
+def cycles_per_repeat(
+    device: metal.Device, program: metal.Program, kernel: metal.Kernel, few: int, many: int
+) -> float:
+    """For a kernel whose argument is a count. The difference of two runs leaves the start and the end out."""
     cycles = {}
     for times in (few, many):
         kernel.set_runtime_args([times])
         cycles[times] = device.run(program).cycles
     return (cycles[many] - cycles[few]) / (many - few)
+
+
+def vector_cycles(device: metal.Device, call: str) -> float:
+    """For a tile that stays in Dst."""
+    program = metal.Program()
+    kernel = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines={"CALL": call})
+    return cycles_per_repeat(device, program, kernel, few=4, many=36)
+
+
+def l1_accumulation_cycles(device: metal.Device) -> float:
+    """For the packer to add a BF16 tile of random values to one in L1."""
+    values = np.random.default_rng(0).standard_normal((TILE, TILE), np.float32)
+    addend, total = (device.tensor(values, "bfloat16", memory="l1") for _ in range(2))
+    program = metal.Program()
+    program.circular_buffer(device.cores, matmul.CB_A, tensor=addend, filled=True)
+    program.circular_buffer(device.cores, matmul.CB_OUT, tensor=total)
+    kernel = program.compute(matmul.KERNELS / "accumulate.cpp", device.cores)
+    return cycles_per_repeat(device, program, kernel, few=1, many=3)
 
 
 def measure(folder: Path) -> dict[str, float]:
@@ -67,10 +85,12 @@ def measure(folder: Path) -> dict[str, float]:
     with metal.Device((1, 1)) as device:
         naive, seconds = multiply(device, NAIVE_SIZE, matmul.tile_at_a_time)
         vector = {name: vector_cycles(device, call) for name, call in VECTOR_CALLS.items()}
+        accumulation = l1_accumulation_cycles(device)
     return {
         "tensix_l1_utilisation": utilisation(L1_SIZE, 1, l1),
         "tensix_dram_utilisation": utilisation(DRAM_SIZE, 4, dram),
         "tensix_naive_640_utilisation": utilisation(NAIVE_SIZE, 1, naive),
         "tensix_naive_640_seconds": seconds,
+        "tensix_l1_accumulation_cycles": accumulation,
         **{f"tensix_{name}_cycles_per_tile": cycles for name, cycles in vector.items()},
     }
