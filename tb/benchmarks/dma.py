@@ -14,12 +14,13 @@ ROUNDS = 20
 
 def cycles(device: Device, function: str, *arguments: object) -> int:
     """From when node (0, 0) begins until the last node ends."""
-    took = device.empty(2, np.int64)
+    took = device.empty(2, np.int64)  # Each node leaves here the cycles at which it began and ended.
     device.run(SOURCE, *arguments, took, function=function)
     return int(took.read_each()[:, 1].max() - took.read()[0])
 
 
 def bytes_per_cycle(count: int, size: int, *, pull: bool = False, listed: bool = False) -> float:
+    """For `count` transfers of `size` bytes between neighbours. `listed` starts them as one DMA list."""
     content = np.random.default_rng(1).integers(256, size=count * size, dtype=np.uint8)
     with Device((2, 1)) as device:
         source, target = device.buffer(content), device.empty(content.size, np.uint8)

@@ -1,4 +1,4 @@
-"""The model of `dojix project`, against the RTL on meshes that it was not fitted to."""
+"""`dojix bench project`: the projection model against the RTL, on meshes that it was not fitted to."""
 
 from pathlib import Path
 

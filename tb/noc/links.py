@@ -2,6 +2,7 @@
 
 `Sender` drives a block's input link, and `Receiver` terminates an output link. Both assert that the block
 obeys the credit protocol. The mesh, D1 and Tensix testbenches all use them.
+A class is a virtual channel, which a flit names in its field `channel`.
 """
 
 from collections import deque

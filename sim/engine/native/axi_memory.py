@@ -20,6 +20,7 @@ PORTS = (
     *("bvalid", "bready", "bid", "bresp"),
     *("rvalid", "rready", "rid", "rdata", "rresp", "rlast"),
 )
+"""The master's ports, in the order in which axi_memory.h takes them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,5 @@
-// Reads, writes, multicasts and barriers. A transfer of any length is one call, and every write is acknowledged.
+// Metalium's NoC reads, writes, multicasts and barriers. A transfer of any length is one call, and every write is
+// acknowledged. `auto...` takes and ignores the template arguments that only tune silicon.
 #pragma once
 
 #include <dojix/dataflow/addresses.h>
@@ -45,6 +46,7 @@ DOJIX_INLINE void noc_async_write_page(uint32_t id, const Generator& generator, 
   dojix::write_page(generator, id, from, size ? size : dojix::page_size_of(generator), offset, noc);
 }
 
+// These two drop `DRAM`, which the generator already knows, and call the overloads above.
 template <bool DRAM, typename... Arguments>
 DOJIX_INLINE void noc_async_read_page(const Arguments&... arguments) {
   noc_async_read_page(arguments...);
