@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module
+from amaranth import Const, Module, Value
 from amaranth.lib import wiring
 
 from ...hw.common.shared import shared
@@ -22,5 +22,10 @@ class SideBySide(wiring.Component):
         m = Module()
         for name, part in self._parts.items():
             m.submodules[name] = shared(part)
-            wiring.connect(m, wiring.flipped(getattr(self, name)), part)
+            # `wiring.connect` would do, but for a part that has an array of interfaces.
+            inner, outer = part.signature.flatten(part), part.signature.flatten(getattr(self, name))
+            for (_, member, pin), (_, _, port) in zip(inner, outer, strict=True):
+                sink, source = (pin, port) if member.flow == wiring.In else (port, pin)
+                if not isinstance(sink, Const):
+                    m.d.comb += Value.cast(sink).eq(source)
         return m

@@ -12,6 +12,9 @@ The tests:
 - `regression.py`: the general tests, random programs among them.
 - `faults.py`, `timing.py`, `waits.py`: faults, order and throughput, and barriers and semaphores.
 - `pipeline.py`: integration with circular buffers and DRAM, on the top level in `pipeline_top.py`.
+- `l1_ports.py`: the core's ports of L1.
+- `glue.py`, `arbitration.py`: the logic between the parts, with the parts stubbed out.
+- `units/`: a NoC interface and a client unit by themselves.
 
 `view.py` lists the rows that its waves open on.
 """
