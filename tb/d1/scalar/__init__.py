@@ -7,6 +7,7 @@ model. The environment:
 - `tracer.py`, `checker.py`: the trace monitor, and lock-step comparison with the reference model.
 - `bus_models.py`: bus functional models of the memory, the host and the coprocessor.
 - `generator.py`, `snippets.py`: the constrained-random program generator.
+- `wires.py`: drives and checks groups of pins.
 
 The tests:
 
@@ -14,6 +15,7 @@ The tests:
 - `faults.py`, `random_faults.py`, `guard.py`: precise faults and memory protection.
 - `threads.py`, `coprocessor.py`: thread control, and dispatch to the coprocessor.
 - `timing.py`, `units.py`: stall costs, and unit tests of the predictor and the scheduler.
+- `glue/`, `parts/`: the logic between the units, and the other units alone, against cycle-exact models.
 
 `view.py` lists the rows that its waves open on.
 """

@@ -54,6 +54,8 @@ class Model:
         self._outstanding: deque[Access] = deque()
         self._reservations: dict[int, tuple[int, int]] = {}
         """The address and size, by thread."""
+        self._to_try: dict[int, tuple[int, int]] = {}
+        """Those that an `sc` is still to try, whether or not they have been lost."""
         self._lr_values = [0] * wires.config.threads
         self._ready = False
         self._bounds: Fields = {}
@@ -92,8 +94,11 @@ class Model:
             self._outstanding.append(access)
             if access.function == Memory.LR:
                 self._reservations[access.thread] = (access.address, access.size)
+                self._to_try[access.thread] = (access.address, access.size)
             elif access.function == Memory.SC:
                 self._reservations.pop(access.thread, None)
+                if wires.chance(0.8):
+                    self._to_try.pop(access.thread, None)
 
     def _play_op(self) -> Access:
         """An access that is often at a bound, or at its thread's reservation or one bit from it."""
@@ -101,9 +106,9 @@ class Model:
         random = wires.random
         sram_size = wires.config.sram_size
         thread = random.randrange(wires.config.threads)
-        held = self._reservations.get(thread)
+        held = self._to_try.get(thread)
         function = random.choice(list(Memory)) if wires.chance(0.4) else random.choice(WITH_OFFSET)
-        if wires.chance(0.45):
+        if wires.chance(0.6):
             function = Memory.SC if held else Memory.LR
         log_size = random.randrange(4) if function in WITH_OFFSET else random.choice((2, 3, 3))
         address = random.randrange(sram_size)
@@ -112,7 +117,7 @@ class Model:
         address &= -1 << log_size
         if held and function == Memory.SC:
             log_size = (held[1].bit_length() - 1) ^ wires.chance(0.1)
-            address = wires.near(held[0], PC_BITS) if wires.chance(0.6) else held[0]
+            address = wires.near(held[0], PC_BITS) if wires.chance(0.4) else held[0]
         elif wires.chance(0.4):
             address = wires.near(address, random.choice((3, XLEN, XLEN)))
         offset = random.randrange(-2048, 2048) if function in WITH_OFFSET else 0
@@ -131,7 +136,7 @@ class Model:
             size=1 << log_size,
             rd=entry["instruction_rd"] * entry["control_writes_rd"],
             data=wires.word("address_operands_b"),
-            reserved=held == (address, 1 << log_size),
+            reserved=self._reservations.get(thread) == (address, 1 << log_size),
         )
 
     def _cause(self, access: Access) -> Cause:
@@ -201,20 +206,20 @@ class Model:
         targets = [address for address, _ in self._reservations.values()] or [0]
         written = set()
         for port in range(wires.config.memory_ports):
-            address = random.choice(targets) ^ wires.chance(0.85) << random.randrange(PC_BITS)
-            if wires.noise(f"address_stores_{port}_", valid=wires.chance(0.15), address=address)["valid"]:
+            address = random.choice(targets) ^ wires.chance(0.9) << random.randrange(PC_BITS)
+            if wires.noise(f"address_stores_{port}_", valid=wires.chance(0.25), address=address)["valid"]:
                 written.add(address // WORD_BYTES)
-        line = (random.choice(targets) ^ wires.chance(0.8) << random.randrange(ADDRESS_BITS)) // LINE_BYTES
+        line = (random.choice(targets) ^ wires.chance(0.95) << random.randrange(ADDRESS_BITS)) // LINE_BYTES
         count = LINE_BYTES // WORD_BYTES
-        words = wires.bits(count, 0.2)
+        words = wires.bits(count, 0.35)
         wires.drive("address_snoops_0_", line=line, words=words)
         return written | {line * count + word for word in range(count) if words >> word & 1}
 
 
-@case(cycles=9000, when=on_core, top=Parts)
+@case(cycles=14_000, when=on_core, top=Parts)
 async def an_address_unit_follows_its_model(rig: Rig[ScalarConfig]) -> None:
     wires = Wires(rig)
-    for _ in range(10):
+    for _ in range(16):
         model = Model(wires)
         for _ in range(16):
             for _ in range(50):
