@@ -13,6 +13,7 @@ The tests:
 - `regression.py`: random programs.
 - `corners.py`, `faults.py`: floating-point flags, host atomics, and faults.
 - `order.py`, `state.py`, `timing.py`: memory ordering, per-thread state, and cycle counts.
+- `units/`: the pipeline's parts, each on its own.
 
 `view.py` lists the rows that its waves open on.
 """
