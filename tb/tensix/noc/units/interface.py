@@ -108,7 +108,7 @@ def request_to_serve(bench: Bench) -> Fields:
     if kind == Kind.READ:
         fitting = size - address
         length = 1 + random.randrange(random.choice((LINE_BYTES,) * 5 + (300,) * 10 + (min(fitting, 9000),)))
-        too_long = length + (1 << random.randrange(size.bit_length() - 1, L1_ADDRESS_BITS))
+        too_long = min(fitting + (1 << random.randrange(L1_ADDRESS_BITS)), L1_SPAN - 1)
         length = random.choice((length,) * 8 + (too_long,) + (fitting, fitting + 1) * (fitting < 100))
         flit["header_local"] += address % CHUNK_BYTES - flit["header_local"] % CHUNK_BYTES
     elif kind == Kind.WRITE:
