@@ -1,6 +1,5 @@
 """Cycle-exact rules for `glue.py`: who wins a NoC, a bank of L1, and the semaphores' port."""
 
-from collections.abc import Iterable
 from functools import partial
 
 from ....hw.config import TensixNocConfig
@@ -8,28 +7,19 @@ from ....hw.tensix.noc.top import SEMAPHORE_PORT
 from ....hw.tensix.noc_ports import NOCS, l1_config
 from ....hw.tensix.torus.packet import Kind
 from ...kit.connectivity import Connectivity, Values
+from ...kit.turns import Turns
 
 
-class Arbiter:
-    """A model of round robin. A winner that is not served keeps the highest priority."""
-
-    def __init__(self) -> None:
-        self._first = 0
-
-    def choose(self, asking: Iterable[int]) -> int | None:
-        return min(asking, key=lambda requester: (requester < self._first, requester), default=None)
-
-    def move_on(self, values: Values, winner: int | None, *, served: bool) -> None:
-        if values["rst"]:
-            self._first = 0
-        elif winner is not None:
-            self._first = winner + served
+def _clock(arbiter: Turns, values: Values, winner: int | None, *, hold: bool) -> None:
+    arbiter.move_on(winner, hold=hold)
+    if values["rst"]:
+        arbiter.reset()
 
 
 def add_bank_grants(table: Connectivity, config: TensixNocConfig) -> None:
     """Each bank goes to its ports in turn, and stays with one that locks it."""
     ports = range(len(l1_config(config).ports))
-    arbiters = [Arbiter() for _ in range(config.l1_banks)]
+    arbiters = [Turns() for _ in range(config.l1_banks)]
 
     def winners(values: Values) -> list[int | None]:
         wanted = {n: values[f"l1_port_{n}__link_bank"] for n in ports if values[f"l1_port_{n}__link_request"]}
@@ -40,7 +30,7 @@ def add_bank_grants(table: Connectivity, config: TensixNocConfig) -> None:
 
     def move_on(values: Values) -> None:
         for arbiter, port in zip(arbiters, winners(values), strict=True):
-            arbiter.move_on(values, port, served=not values.get(f"l1_port_{port}__link_lock"))
+            _clock(arbiter, values, port, hold=bool(values.get(f"l1_port_{port}__link_lock")))
 
     table.after_each_cycle(move_on)
     for port in ports:
@@ -53,8 +43,8 @@ class Issue:
 
     def __init__(self, table: Connectivity, config: TensixNocConfig) -> None:
         self._config = config
-        self._among_nocs = Arbiter()
-        self._among_clients = [Arbiter() for _ in range(NOCS)]
+        self._among_nocs = Turns()
+        self._among_clients = [Turns() for _ in range(NOCS)]
         table.after_each_cycle(self._move_on)
         for noc in range(NOCS):
             issue = f"interface_{noc}__issue"
@@ -94,8 +84,8 @@ class Issue:
     def _move_on(self, values: Values) -> None:
         winner, _ = self._winner(values)
         for noc, client in enumerate(self._candidates(values)):
-            self._among_clients[noc].move_on(values, client, served=noc == winner)
-        self._among_nocs.move_on(values, winner, served=True)
+            _clock(self._among_clients[noc], values, client, hold=noc != winner)
+        _clock(self._among_nocs, values, winner, hold=False)
 
     @staticmethod
     def _uses_l1(values: Values) -> bool:
@@ -125,7 +115,7 @@ class SemaphorePort:
 
     def __init__(self, table: Connectivity, clients: range) -> None:
         self._clients = clients
-        self._arbiter = Arbiter()
+        self._arbiter = Turns()
         self._queue: list[dict[str, int]] = []
         self._answered: dict[str, int] = {}
         table.after_each_cycle(self._move_on)
@@ -160,7 +150,7 @@ class SemaphorePort:
 
     def _move_on(self, values: Values) -> None:
         client, has_room = self._winner(values), self._has_room
-        self._arbiter.move_on(values, client, served=has_room)
+        _clock(self._arbiter, values, client, hold=not has_room)
         self._answered = self._queue.pop(0) if self._queue and values[f"{self.PINS}i_ready"] else {}
         if client is not None and has_room:
             request = f"client_unit_{client}__l1_request_"

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from .....hw.d1.scalar.counters import REFILL_CYCLES
 from .....hw.d1.scalar.ports import COUNTERS, Stall
+from ....kit.turns import Turns
 from ..wires import Wires
-from .arbiter import Turns
 from .retire import Retirement
 
 LATENCY = 3

@@ -9,8 +9,8 @@ from .....hw.d1.scalar.pipeline import FETCH_BYTES
 from .....hw.d1.scalar.ports import PC_BITS
 from .....hw.riscv.icache import RefillState
 from .....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES
+from ....kit.turns import Turns
 from ..wires import Wires, prefixed
-from .arbiter import Turns
 from .retire import Retirement
 
 LINE_BITS = 8 * LINE_BYTES
