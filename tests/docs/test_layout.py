@@ -24,6 +24,7 @@ INNER_LAYERS = {
         "settings routing runtime",
         "traffic torus",
         "d1 metal",
+        "nn",
     ],
     "sim/d1": [
         "types library intrinsics",

@@ -1,0 +1,1 @@
+"""Compiles a neural network for a chip, and runs it from DRAM to DRAM."""
