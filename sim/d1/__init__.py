@@ -13,7 +13,9 @@ from ..runtime.errors import Deadlock, DeviceError, DeviceWarning, Fault
 from ..tools.errors import CycleLimitError
 from .buffers import Buffer
 from .device import Device
-from .report import Run
+from .dram import Dram
+from .dram_buffers import DramBuffer
+from .report import Execution, Run
 from .system.device import System
 from .trainer import Trainer
 
@@ -27,6 +29,9 @@ __all__ = [
     "DeviceError",
     "DeviceWarning",
     "DieConfig",
+    "Dram",
+    "DramBuffer",
+    "Execution",
     "Fault",
     "NodeConfig",
     "Recipe",

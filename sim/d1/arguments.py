@@ -14,6 +14,7 @@ from ..programs.dwarf import Type
 from ..runtime.arguments import as_array
 from ..runtime.errors import DeviceError
 from .buffers import Buffer
+from .dram_buffers import DramBuffer
 
 MAX_ARGUMENTS = 16
 """As many as launch.S passes."""
@@ -26,6 +27,8 @@ def inferred_type(value: Any) -> Type:
         return Type("float", "float", 4)
     if isinstance(value, Integral):
         return Type("long", "signed" if int(value) < 0 else "unsigned", 8)
+    if isinstance(value, DramBuffer):
+        return Type("d1_dram_address", "unsigned", 8)
     return Type("void*", "pointer", 8)
 
 
@@ -75,6 +78,10 @@ def _pointer(value: Any, wanted: Type) -> int:
 
 
 def _word(value: Any, wanted: Type) -> int:
+    if isinstance(value, DramBuffer):
+        if wanted.kind not in ("signed", "unsigned") or 8 * wanted.size != XLEN:
+            raise DeviceError("a buffer in DRAM is passed as a d1_dram_address, which only transfers can use")
+        return value.dram_address
     if wanted.kind == "pointer":
         return _pointer(value, wanted)
     if wanted.kind == "float" and wanted.size in _FLOATS:

@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -14,7 +14,7 @@ from ..runtime.allocator import Allocator
 from ..runtime.arguments import as_array, as_shape
 from ..runtime.device import DeviceLock
 from ..runtime.errors import DeviceError
-from ..runtime.sizes import round_up
+from ..runtime.sizes import ceil_div, round_up
 from .types import Place
 
 PROGRAM_BYTES = 128 * 1024
@@ -28,19 +28,68 @@ WIDE_GAPS_IN_ROOM = 32
 GAPS_AHEAD = 8
 """`free_bytes` leaves room for the gaps of this many more buffers."""
 
+T = TypeVar("T")
 
-class _ScratchScopes(threading.local):
+
+class ScratchScopes(threading.local, Generic[T]):
     """The buffers that this thread has made in each `scratch` that it is inside."""
 
     def __init__(self) -> None:
-        self.open: list[list[Buffer]] = []
+        self._open: list[list[T]] = []
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _ScratchScopes, ()
+        return ScratchScopes, ()
+
+    def add(self, buffer: T) -> None:
+        if self._open:
+            self._open[-1].append(buffer)
+
+    @contextmanager
+    def scope(self, free: Callable[[T], None]) -> Iterator[None]:
+        self._open.append([])
+        try:
+            yield
+        finally:
+            for buffer in self._open.pop():
+                free(buffer)
+
+
+def as_dtype(dtype: DTypeLike, *, refused_kinds: str = "") -> np.dtype[Any]:
+    """The type of a buffer's elements."""
+    try:
+        dtype = np.dtype(dtype)
+    except TypeError as error:
+        raise DeviceError(f"a buffer needs a shape of integers and a dtype: {error}") from None
+    is_plain = dtype.isnative and dtype.itemsize and not (dtype.hasobject or dtype.shape)
+    if dtype.kind in refused_kinds or not is_plain:
+        raise DeviceError(f"a buffer holds little-endian numbers, not {dtype}")
+    return dtype
+
+
+def as_content(values: ArrayLike, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[np.uint8]:
+    """The bytes of `values` for a buffer of that shape and dtype. A contiguous array's are not copied."""
+    array = as_array(values)
+    if not isinstance(values, np.ndarray):
+        truncates = dtype.kind in "iub" and array.dtype.kind in "fc" and np.any(array != array.round())
+        array = array if truncates else as_array(values, dtype)
+    if (array.shape, array.dtype) != (shape, dtype):
+        raise DeviceError(
+            f"the buffer has shape {shape} and dtype {dtype}, not {array.shape} and {array.dtype}"
+        )
+    return array.ravel().view(np.uint8)
+
+
+def line_spans(flags: NDArray[np.bool_], start: int) -> list[range]:
+    """The addresses of each run of flagged lines, from the address `start` on."""
+    edges = np.flatnonzero(np.diff(flags[start // LINE_BYTES :], prepend=False, append=False))
+    return [range(*pair) for pair in (start + LINE_BYTES * edges).reshape(-1, 2).tolist()]
 
 
 class SramImage:
-    """The host's copy of what every node's SRAM holds between runs. Buffers fill it from the top down.
+    """The buffers of every node's SRAM, as the last good run left them. They fill it from the top down.
+
+    The engine has them too, so only the lines that one side has written are copied to the other. After a run
+    that fails, the engine's are replaced by these.
 
     Whatever reads or changes it holds `lock`, so threads take turns.
     """
@@ -56,7 +105,9 @@ class SramImage:
         self._allocator = Allocator(lowest, size + GAP, downward=True)
         self._image: NDArray[np.uint8] | None = np.zeros((len(places), size), np.uint8)
         self.buffers: list[Buffer] = []
-        self._scratches = _ScratchScopes()
+        self.stale = np.ones(size // LINE_BYTES, bool)
+        """For each line, whether the engine's may differ from the image's, in any node."""
+        self._scratches: ScratchScopes[Buffer] = ScratchScopes()
 
     @property
     def floor(self) -> int:
@@ -109,38 +160,33 @@ class SramImage:
     def allocate(self, shape: Any, dtype: DTypeLike, *, gap: int = GAP) -> "Buffer":
         """A buffer of zeros, with `gap` empty bytes after it."""
         sides = as_shape(shape)
-        try:
-            dtype = np.dtype(dtype)
-        except TypeError as error:
-            raise DeviceError(f"a buffer needs a shape of integers and a dtype: {error}") from None
-        if dtype.hasobject or dtype.kind in "SU" or not dtype.isnative or not dtype.itemsize or dtype.shape:
-            raise DeviceError(f"a buffer holds little-endian numbers, not {dtype}")
+        dtype = as_dtype(dtype, refused_kinds="SU")
         size = math.prod(sides) * dtype.itemsize
         with self.lock:
-            image = self.image
+            self.check_open()
             if size > self._room(gaps=1) or (span := self._allocator.take(size + gap)) is None:
                 raise DeviceError(
                     f"an array of shape {sides} and dtype {dtype} needs {size:,} bytes of each node's SRAM, "
                     f"but {self.free_bytes:,} are free"
                 )
-            image[:, span.start : span.stop] = 0
+            self.write(slice(None), span, 0)
             buffer = Buffer(self, span.start, sides, dtype)
             self.buffers.append(buffer)
-        if self._scratches.open:
-            self._scratches.open[-1].append(buffer)
+        self._scratches.add(buffer)
         return buffer
 
-    @contextmanager
-    def scratch(self) -> Iterator[None]:
+    def write(self, nodes: int | slice, span: range, content: ArrayLike) -> None:
+        self.stale[span.start // LINE_BYTES : ceil_div(span.stop, LINE_BYTES)] = True
+        self.image[nodes, span.start : span.stop] = content
+
+    def scratch(self) -> AbstractContextManager[None]:
         """Frees at its end the buffers that this thread allocates inside it."""
-        self._scratches.open.append([])
-        try:
-            yield
-        finally:
-            with self.lock:
-                for buffer in self._scratches.open.pop():
-                    self._allocator.release(buffer.address)
-                    self.buffers.remove(buffer)
+        return self._scratches.scope(self._free)
+
+    def _free(self, buffer: "Buffer") -> None:
+        with self.lock:
+            self._allocator.release(buffer.address)
+            self.buffers.remove(buffer)
 
 
 class Buffer:
@@ -162,45 +208,39 @@ class Buffer:
         An array must have the buffer's shape and dtype, and a list its shape.
         """
         with self._sram.lock:
-            self._bytes[slice(None) if node is None else self._number(node)] = self._content(values)
+            content = as_content(values, self.shape, self.dtype)
+            self._sram.write(slice(None) if node is None else self._number(node), self._span, content)
 
     def read(self, node: Place | None = None) -> NDArray[Any]:
         """A copy of one node's values: by default, the first's."""
         with self._sram.lock:
-            content = self._bytes[0 if node is None else self._number(node)].copy()
+            span = self._span
+            content = self._sram.image[
+                0 if node is None else self._number(node), span.start : span.stop
+            ].copy()
         return content.view(self.dtype).reshape(self.shape)
 
     def write_each(self, arrays: Iterable[ArrayLike]) -> None:
         """Writes one array to each of `device.nodes`."""
-        contents = [self._content(values) for values in arrays] if np.iterable(arrays) else []
+        # Each is copied at once, as a generator may give the same array again with other values.
+        each = arrays if np.iterable(arrays) else []
+        contents = [as_content(values, self.shape, self.dtype).copy() for values in each]
         if len(contents) != len(self._sram.places):
             raise DeviceError(f"{len(self._sram.places)} nodes need an array each, not {len(contents)}")
         with self._sram.lock:
-            self._bytes[:] = contents
+            self._sram.write(slice(None), self._span, contents)
 
     def read_each(self) -> NDArray[Any]:
         """The values of each of `device.nodes`, along a new first axis."""
         with self._sram.lock:
             return np.stack([self.read(node) for node in self._sram.places])
 
-    def _content(self, values: ArrayLike) -> NDArray[np.uint8]:
-        array = as_array(values)
-        truncates = self.dtype.kind in "iub" and array.dtype.kind in "fc" and np.any(array != array.round())
-        if not (isinstance(values, np.ndarray) or truncates):
-            array = as_array(values, self.dtype)
-        if (array.shape, array.dtype) != (self.shape, self.dtype):
-            raise DeviceError(
-                f"the buffer has shape {self.shape} and dtype {self.dtype}, "
-                f"not {array.shape} and {array.dtype}"
-            )
-        return np.frombuffer(array.tobytes(), np.uint8)
-
     @property
-    def _bytes(self) -> NDArray[np.uint8]:
-        image = self._sram.image
+    def _span(self) -> range:
+        self._sram.check_open()
         if not self._sram.holds(self):
             raise DeviceError(f"{self} was freed when its scratch() ended")
-        return image[:, self.address : self.address + self.nbytes]
+        return range(self.address, self.address + self.nbytes)
 
     def _number(self, node: Place) -> int:
         places = self._sram.places

@@ -99,17 +99,22 @@ def build(
     *,
     threads: int = 1,
     stack: int | None = None,
+    memory: int | None = None,
 ) -> Executable:
-    """Compiles and links sources, with `stack` bytes for each of `threads`; or reads one ready ELF file."""
+    """Compiles and links sources, with `stack` bytes for each of `threads`; or reads one ready ELF file.
+
+    The heap ends at the address `memory`, or by default where the SRAM does.
+    """
     files = _paths(files)
     check_threads(config, threads)
     if elves := [file for file in files if _is_elf(file)]:
         if len(files) > 1:
             raise UsageError(f"{elves[0]} is an ELF file, which runs alone")
         return Executable.read(elves[0], XLEN)
-    sizes = _size_symbols(
-        config.sram_size, threads, default_stack(config, threads) if stack is None else stack
-    )
+    memory = config.sram_size if memory is None else memory
+    if not 0 < memory <= config.sram_size:
+        raise UsageError(f"memory must be 1 to {config.sram_size} bytes, not {memory}")
+    sizes = _size_symbols(memory, threads, default_stack(config, threads) if stack is None else stack)
     with TemporaryDirectory(prefix="dojix-") as folder:
         objects = TARGET.compile(files, _flags(config, options), Path(folder))
         program = _link(files, objects, config, sizes)

@@ -1,13 +1,13 @@
 """A mesh of D1 nodes that takes numpy arrays, runs a kernel in C on them, and gives arrays back."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ...hw.config import NodeConfig
 from ..runtime.errors import DeviceError, as_device_errors
+from .dram import Dram
 from .kernels.all_reduce import all_reduce
 from .kernels.conv3x3 import conv3x3
 from .kernels.elementwise import gelu
@@ -36,6 +36,7 @@ class Device(Launcher):
         self,
         mesh: tuple[int, int] = (1, 1),
         config: NodeConfig = NodeConfig(),  # noqa: B008 - it is frozen
+        dram: Dram | None = Dram(),  # noqa: B008
         *,
         load: str = "direct",
     ) -> None:
@@ -43,10 +44,14 @@ class Device(Launcher):
             raise DeviceError(f"load must be {' or '.join(map(repr, MACHINES))}, not {load!r}")
         if not isinstance(config, NodeConfig):
             raise DeviceError(f"config must be a NodeConfig, not {type(config).__name__}")
+        if not isinstance(dram, Dram | None):
+            raise DeviceError(f"dram must be a Dram or None, not {type(dram).__name__}")
         with as_device_errors():
             nodes = self._workers(mesh)
         columns, rows = mesh
-        super().__init__(nodes, (int(columns), int(rows)), config)
+        if dram:
+            dram.check_fits(rows)
+        super().__init__(nodes, (int(columns), int(rows)), config, dram)
         self._machine_type = MACHINES[load]
 
     def matmul(
@@ -117,5 +122,5 @@ class Device(Launcher):
         """The nodes that compute: in a plain mesh, all of them."""
         return mesh_places(mesh)
 
-    def _open(self, timeline: Path | None, mark: int) -> Mesh:
-        return self._machine_type(self.mesh, self.config, timeline=timeline, mark=mark)
+    def _open(self) -> Mesh:
+        return self._machine_type(self.mesh, self.config, dram=self.dram, storages=self._dram_space.storages)

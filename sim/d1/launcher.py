@@ -1,13 +1,13 @@
-"""Holds buffers in the SRAM of some D1 nodes, and runs a kernel in C on them.
+"""Holds buffers in the SRAM and the DRAM of some D1 nodes, and runs a kernel in C on them.
 
 This is the layer beneath `Device`. The ready-made kernels in kernels/ need no more than this, and `Device`
 adds them as its methods.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -19,19 +19,23 @@ from ...hw.config import NodeConfig
 from ...hw.d1.scalar.ports import Cause, State
 from ..programs.compiler import Options
 from ..programs.elf import Executable
-from ..runtime.arguments import File, as_array, as_definitions, as_paths, check_limit
+from ..runtime.arguments import MOST_CYCLES, File, as_array, as_definitions, as_integer, as_paths, check_limit
 from ..runtime.device import BaseDevice
 from ..runtime.errors import Deadlock, DeviceError, Fault, as_device_errors, warn
+from ..runtime.timeline import check_path
 from ..tools.errors import CycleLimitError
 from .arguments import check_apart, copy_back, pack
 from .buffers import Buffer, SramImage
 from .build import build_kernel, check_threads
 from .diagnosis.permissions import Permissions
-from .machine.base import DEFAULT_MAX_CYCLES, Watchers
+from .dram import Dram
+from .dram_buffers import DramBuffer, DramSpace
+from .machine.base import DEFAULT_MAX_CYCLES, Watchers, check_program
 from .machine.mesh import Mesh
 from .machine.outcome import Outcome
+from .machine.resident import ResidentMesh
 from .regions import regions_of
-from .report import MACS_PER_PRODUCT, Run
+from .report import MACS_PER_PRODUCT, Execution, Run
 from .types import Place
 
 STACKS_IN_RESERVE = 8
@@ -44,36 +48,39 @@ _CHANGES_LOST = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Launch:
-    """A call of a kernel, compiled and checked."""
-
-    program: Executable
-    launch_block: list[int]
-    """The words that launch.S reads: the arguments, and then the kernel's address."""
-    permissions: Permissions
-    threads: int
-    max_cycles: int
-    timeline: Path | None
-
-
 class Launcher(BaseDevice):
     """Buffers last from run to run. All else starts from reset, and a run that fails changes no buffer.
 
     A subclass says how its nodes are put together in the engine, in `_open`.
     """
 
-    def __init__(self, nodes: list[Place], mesh: tuple[int, int], config: NodeConfig) -> None:
+    _no_dram = "the device has no DRAM, as it was made with dram=None"
+
+    def __init__(
+        self, nodes: list[Place], mesh: tuple[int, int], config: NodeConfig, dram: Dram | None
+    ) -> None:
         super().__init__()
         self.nodes = nodes
         """The (x, y) of each node that computes."""
         self.mesh = mesh
         """The mesh's columns and rows."""
         self.config = config
+        self.dram = dram
         self._sram = SramImage(nodes, config.sram_size, self._lock)
+        self._dram_space = DramSpace(dram, self._lock, absent=self._no_dram)
+        self._resident = ResidentMesh(self._sram, self._dram_space)
 
     def close(self) -> None:
-        self._sram.close()
+        with self.exclusive():
+            self._resident.close()
+            self._sram.close()
+            self._dram_space.close()
+
+    @property
+    def buffer_floor(self) -> int:
+        """The lowest address of the SRAM that a buffer has. A program may use all that is below it."""
+        with self.exclusive():
+            return self._sram.floor
 
     @property
     def free_bytes(self) -> int:
@@ -91,9 +98,28 @@ class Launcher(BaseDevice):
         buffer.write(array)
         return buffer
 
-    def scratch(self) -> AbstractContextManager[None]:
-        """Buffers that this thread makes inside this `with` are freed at its end."""
-        return self._sram.scratch()
+    def dram_free_bytes(self, port: int = 0) -> int:
+        """The size of the largest buffer that the port still has room for. `port` indexes `dram.rows`."""
+        return self._dram_space.free_bytes(port)
+
+    def dram_empty(
+        self, shape: int | Sequence[int], dtype: DTypeLike = np.float32, port: int = 0
+    ) -> DramBuffer:
+        """A buffer of zeros in the DRAM of one port."""
+        return self._dram_space.allocate(shape, dtype, port)
+
+    def dram_buffer(self, values: ArrayLike, port: int = 0) -> DramBuffer:
+        """A buffer that holds a copy of `values` in the DRAM of one port."""
+        array = as_array(values)
+        buffer = self.dram_empty(array.shape, array.dtype, port)
+        buffer.write(array)
+        return buffer
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """Buffers that this thread makes inside this `with`, in SRAM or DRAM, are freed at its end."""
+        with self._sram.scratch(), self._dram_space.scratch():
+            yield
 
     def run(
         self,
@@ -146,15 +172,24 @@ class Launcher(BaseDevice):
             read_only = [copies[key] for key, array in arrays.items() if not array.flags.writeable]
             regions = regions_of(sram.buffers, parameters, values, defines=definitions, read_only=read_only)
 
-            launch = _Launch(
-                program=program,
-                launch_block=[*words, address],
-                permissions=Permissions(regions, floor=sram.floor, size=sram.size),
-                threads=int(threads),
-                max_cycles=int(max_cycles),
-                timeline=timeline,
-            )
-            run = self._simulate(launch, macs)
+            permissions = Permissions(regions, floor=sram.floor, size=sram.size)
+            self._check_below_buffers(program)
+            with self._resident.launch(self._open, permissions.written) as mesh:
+                mesh.load_program(program)
+                for node in mesh.nodes:
+                    mesh.load(node, program.address("__launch_block"), np.array([*words, address], "<u8"))
+                first_cycle = mesh.engine.cycle
+                outcome = mesh.run(
+                    program,
+                    int(threads),
+                    int(max_cycles),
+                    Watchers(),
+                    timeline=timeline,
+                    mark=program.address("__launch_call"),
+                    permissions=permissions,
+                )
+                _raise_if_failed(outcome, permissions)
+                run = self._report(mesh, outcome, first_cycle, macs)
 
             names = {region.span.start: region.name for region in regions}
             for key, copy in copies.items():
@@ -163,9 +198,55 @@ class Launcher(BaseDevice):
         warn(run.warnings)
         return run
 
+    def execute(
+        self,
+        program: Executable,
+        *,
+        threads: int,
+        loads: Mapping[Place, Sequence[tuple[int, bytes]]],
+        max_cycles: int,
+        expected_cycles: int | None = None,
+    ) -> Execution:
+        """Runs a whole program, from `build`, in the first `threads` of every node, with no checks for races.
+
+        Each node's `loads`, as (address, bytes), go into its SRAM after the program. Both must lie below
+        `buffer_floor`. Progress is shown against `expected_cycles`.
+        """
+        with as_device_errors(), self.exclusive():
+            self._sram.check_open()
+            if not isinstance(program, Executable):
+                raise DeviceError(f"program must be an Executable, not {type(program).__name__}")
+            check_program(program, self.config, threads)
+            check_limit(max_cycles)
+            if expected_cycles is not None:
+                expected_cycles = as_integer("expected_cycles", expected_cycles, 0, MOST_CYCLES)
+            self._check_below_buffers(program)
+            self._check_loads(loads)
+            with self._resident.launch(self._open, None) as mesh:
+                mesh.load_program(program)
+                for node, place in enumerate(mesh.places):
+                    for address, content in loads.get(place, ()):
+                        mesh.load(node, int(address), bytes(content))
+                start = mesh.engine.cycle
+                outcome = mesh.run_unchecked(program, int(threads), int(max_cycles), expected_cycles)
+                _raise_if_failed(outcome, None)
+                printed = zip(self.nodes, mesh.ranks.all_gather(mesh.drain("console")), strict=True)
+                return Execution(
+                    start=start,
+                    end=outcome.end,
+                    seconds=mesh.seconds,
+                    counters=dict(zip(self.nodes, mesh.counters(), strict=True)),
+                    dram_bytes=mesh.engine.axi_bytes,
+                    marks={
+                        (place, thread): beats["cycle"][beats["thread"] == thread].astype(np.int64)
+                        for place, beats in printed
+                        for thread in range(threads)
+                    },
+                )
+
     @abstractmethod
-    def _open(self, timeline: Path | None, mark: int) -> Mesh:
-        """The nodes in a new engine, just out of reset. `mark` is the PC from which cycles are counted."""
+    def _open(self) -> Mesh:
+        """The nodes in a new engine, just out of reset."""
 
     @property
     def _definitions(self) -> Mapping[str, object]:
@@ -176,30 +257,34 @@ class Launcher(BaseDevice):
         for value in values:
             if isinstance(value, Buffer) and not self._sram.holds(value):
                 raise DeviceError(f"{value} is another device's, or was freed when its scratch() ended")
+            if isinstance(value, DramBuffer) and not self._dram_space.holds(value):
+                raise DeviceError(f"{value} is another device's, or was freed")
 
-    def _simulate(self, launch: _Launch, macs: int | None) -> Run:
-        """Loads the program and the buffers, runs, and reads the buffers back if all went well."""
-        program = launch.program
+    def _check_below_buffers(self, program: Executable) -> None:
         floor = self._sram.floor
         end = max(segment.address + segment.size for segment in program.segments)
         if end > floor:
             raise DeviceError(
                 f"{program.name} needs {end:,} bytes of SRAM with its stacks, but the buffers leave {floor:,}"
             )
-        buffers = self._sram.image[:, floor:]
-        with self._open(launch.timeline, mark=program.address("__launch_call")) as mesh:
-            mesh.permissions = launch.permissions
-            mesh.load_program(program)
-            for node in mesh.nodes:
-                mesh.load(node, program.address("__launch_block"), np.array(launch.launch_block, "<u8"))
-                mesh.load(node, floor, buffers[mesh.first + node])
-            first_cycle = mesh.engine.cycle
-            outcome = mesh.run(program, launch.threads, launch.max_cycles, Watchers())
-            _raise_if_failed(outcome, launch.permissions)
-            counters = dict(zip(self.nodes, mesh.counters(), strict=True))
-            buffers[:] = mesh.ranks.all_gather(
-                mesh.read(node, floor, buffers.shape[1]) for node in mesh.nodes
-            )
+        if program.symbol("malloc") and (program.symbol("__heap_end") or 0) > floor:
+            raise DeviceError(f"{program.name}'s heap runs into the buffers: build it with memory={floor}")
+
+    def _check_loads(self, loads: Mapping[Place, Sequence[tuple[int, bytes]]]) -> None:
+        floor = self._sram.floor
+        for place, parts in loads.items():
+            if place not in self._sram.numbers:
+                raise DeviceError(f"loads names {place!r}, which is not one of `nodes`")
+            for address, content in parts:
+                size = memoryview(content).nbytes
+                if not 0 <= address <= floor - size:
+                    raise DeviceError(
+                        f"a load of {size:,} bytes at {address:#x} in node {place} is not within "
+                        f"the SRAM below the buffers, which ends at {floor:#x}"
+                    )
+
+    def _report(self, mesh: Mesh, outcome: Outcome, first_cycle: int, macs: int | None) -> Run:
+        counters = dict(zip(self.nodes, mesh.counters(), strict=True))
         products = sum(counts["vector_products"] for counts in counters.values())
         return Run(
             cycles=mesh.history.end - (mesh.history.start or first_cycle),
@@ -225,17 +310,20 @@ def _timeline_path(timeline: File | None, sources: Sequence[Path]) -> Path | Non
     (path,) = as_paths([timeline])
     if path.resolve() in [source.resolve() for source in sources]:
         raise DeviceError(f"the timeline would overwrite {path}")
+    check_path(path)
     return path
 
 
-def _raise_if_failed(outcome: Outcome, permissions: Permissions) -> None:
+def _raise_if_failed(outcome: Outcome, permissions: Permissions | None) -> None:
     """The error's notes have the run's warnings and output, as there is no `Run` to hold them."""
     if not (outcome.failed or any(thread.value for thread in outcome.threads)):
         return
     error_type = _ERRORS.get(outcome.failed or State.EXITED, Fault)
     error = error_type(outcome.explain("max_cycles=", "stack="))
+    if isinstance(error, Fault):
+        error.status = outcome.exit_status
     out_of_range = (thread.value for thread in outcome.threads if thread.cause == Cause.ACCESS_OUT_OF_RANGE)
-    if address := next(filter(permissions.is_just_beyond, out_of_range), None):
+    if permissions and (address := next(filter(permissions.is_just_beyond, out_of_range), None)):
         error.add_note(f"Address {address:#x} is {permissions.describe(address)}")
     for warning in outcome.warnings:
         error.add_note(f"Warning: {warning}")

@@ -7,6 +7,8 @@ from ..engine.native import Trace
 from ..programs.elf import Executable
 from ..runtime.arguments import check_limit
 from ..runtime.errors import warn
+from ..runtime.timeline import check_path
+from .dram import Dram
 from .machine.base import DEFAULT_MAX_CYCLES, Watchers, check_program
 from .machine.mesh import Mesh
 from .machine.outcome import Outcome
@@ -17,6 +19,7 @@ def run(
     mesh: tuple[int, int] = (1, 1),
     config: NodeConfig = NodeConfig(),  # noqa: B008 - it is frozen
     *,
+    dram: Dram | None = Dram(),  # noqa: B008
     threads: int = 1,
     max_cycles: int = DEFAULT_MAX_CYCLES,
     watchers: Watchers = Watchers(),  # noqa: B008
@@ -26,8 +29,10 @@ def run(
     """Runs the same program on every node. Otherwise it is as `scalar.run`."""
     check_program(program, config, threads)
     check_limit(max_cycles)
-    with Mesh(mesh, config, waves=waves, timeline=timeline) as machine:
+    if timeline is not None:
+        check_path(timeline)
+    with Mesh(mesh, config, dram=dram, waves=waves) as machine:
         machine.load_program(program)
-        outcome = machine.run(program, threads, max_cycles, watchers)
+        outcome = machine.run(program, threads, max_cycles, watchers, timeline=timeline)
     warn(outcome.warnings)
     return outcome

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ...hw.config import NodeConfig
 from ...hw.d1.isa import LANES
 from ...hw.d1.scalar.ports import Stall
@@ -11,6 +14,24 @@ from .types import Place
 MACS_PER_PRODUCT = LANES * LANES * 4
 VECTOR_STALLS = ("dependency", "unit", "order")
 SMALLEST_SHARE_SHOWN = 0.005
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What `execute` gives back. Its cycles are counted from reset, as `cycles()` counts them."""
+
+    start: int
+    """The cycle in which the threads were started."""
+    end: int
+    """The first cycle in which every thread had exited, and the mesh and the DRAM were idle."""
+    seconds: float
+    """The host's time in the engine."""
+    counters: Mapping[Place, Mapping[str, int]] = field(repr=False)
+    """Each node's performance counters, by name."""
+    dram_bytes: int
+    """The bytes read and written on the AXI buses of all the DRAM ports, in whole beats."""
+    marks: dict[tuple[Place, int], NDArray[np.int64]] = field(repr=False)
+    """For each node and thread, the cycles at which it wrote a byte to the console, in order."""
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,11 @@ class Banks:
     def read(self, address: int, count: int) -> NDArray[np.uint8]:
         return self._lines(address, count).ravel()[address % LINE_BYTES :][:count]
 
+    def rows_from(self, address: int) -> dict[str, slice]:
+        """By each bank's memory, its rows from `address` on, which must be the first of a row of them all."""
+        _, row = locate(self.config, address)
+        return {f"{self.prefix}_{bank}.storage": slice(row, None) for bank in range(self.config.banks)}
+
     def _lines(self, address: int, count: int) -> NDArray[np.uint8]:
         """The whole lines that hold those bytes."""
         if not 0 <= address <= address + count <= self.config.size:

@@ -22,13 +22,18 @@ class Allocator:
         """The most bytes that `take` can give."""
         return max(map(len, self._gaps()))
 
-    def take(self, size: int) -> range | None:
-        """Allocates at least `size` bytes, or gives None if no gap is large enough."""
+    def largest_aligned(self, alignment: int) -> int:
+        """The most bytes that `take` can give with that `alignment`."""
+        return max(0, *(gap.stop - round_up(gap.start, alignment) for gap in self._gaps()))
+
+    def take(self, size: int, alignment: int = 1) -> range | None:
+        """Allocates at least `size` bytes at a multiple of `alignment`, or gives None if no gap has room."""
         size = round_up(size)
-        gaps = [gap for gap in self._gaps() if len(gap) >= size]
+        aligned = (range(round_up(gap.start, alignment), gap.stop) for gap in self._gaps())
+        gaps = [gap for gap in aligned if gap.stop - gap.start >= size]
         if not gaps:
             return None
-        start = gaps[-1].stop - size if self._downward else gaps[0].start
+        start = (gaps[-1].stop - size) // alignment * alignment if self._downward else gaps[0].start
         span = range(start, start + size)
         if span:
             self._taken.append(span)

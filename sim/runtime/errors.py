@@ -18,6 +18,9 @@ class DeviceError(UsageError):
 class Fault(ToolError):
     """A kernel made a mistake that ended the run. On the D1, so does an exit with a status that is not 0."""
 
+    status: int | None = None
+    """That status, or None for any other mistake."""
+
 
 class Deadlock(ToolError):
     """Some kernels have not finished, and none of them can ever go on."""

@@ -27,8 +27,9 @@ INNER_LAYERS = {
         "nn",
     ],
     "sim/d1": [
-        "types library intrinsics",
+        "types library intrinsics dram",
         "build manual buffers report",
+        "dram_buffers",
         "diagnosis arguments",
         "machine regions",
         "scalar mesh launcher",

@@ -61,6 +61,8 @@ class Inspector:
             accesses = Accesses(from_trace(*beats, size=self._size), now) if any(map(len, beats)) else None
             claims = fresh.get(node, ())
             if self._permissions:
+                written = (claim.rows for claim in claims if claim.writes)
+                self._permissions.note_writes(accesses.all if accesses else None, written)
                 self._check_permissions(self._permissions, node, accesses, claims)
             for race in self._detectors[node].feed(claims, accesses, now, horizon):
                 self._report(node, race)

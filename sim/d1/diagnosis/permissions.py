@@ -1,12 +1,13 @@
 """Bounds checks on a kernel's accesses, from a shadow map of the bytes that it may read and write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....hw.config import LINE_BYTES
+from ...runtime.sizes import ceil_div
 from .accesses import each_byte
 from .transfers import Rows
 
@@ -48,6 +49,14 @@ class Permissions:
         self._reached_masks = _line_masks(self._reached)
         self._writable_masks = _line_masks(self._writable)
         self._overrun_masks = _line_masks(overrun)
+        self.written = np.zeros(size // LINE_BYTES, bool)
+        """For each line, whether it may have been written in any node, as far as `note_writes` was told."""
+
+    def note_writes(self, accesses: NDArray[Any] | None, transfers: Iterable[Rows]) -> None:
+        if accesses is not None:
+            self.written[accesses["line"][accesses["writes"]] // LINE_BYTES] = True
+        for rows in transfers:
+            self.written[rows.span.start // LINE_BYTES : ceil_div(rows.span.stop, LINE_BYTES)] = True
 
     def first_stray(self, accesses: NDArray[Any], *, fatal: bool) -> tuple[np.void, int] | None:
         """The earliest fatal access if `fatal`, or else the earliest stray; and the address at fault."""

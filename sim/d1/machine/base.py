@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ....hw.config import ScalarConfig
+from ....hw.config import LINE_BYTES, ScalarConfig
 from ....hw.d1.scalar.ports import Cause, Stall, State
 from ...engine.banks import Banks
 from ...engine.native import Engine, Ranks, Topology, Trace
 from ...programs.elf import Executable
+from ...runtime.sizes import round_up
 from ...tools.errors import UsageError
 from ...tools.progress import cycle_counter
 from ..build import check_threads
@@ -46,7 +47,7 @@ def check_program(program: Executable, config: ScalarConfig, threads: int) -> No
 
 
 class Machine:
-    """Cores just out of reset, for one run. The topology's first nodes are those at `places`.
+    """Cores just out of reset, for one run until `restart`. The topology's first nodes are those at `places`.
 
     Only `load`, `read` and `start` act on them, so a subclass that has those three can take another way in.
     With several `ranks`, each has some of the cores, and all get the same outcome.
@@ -66,17 +67,31 @@ class Machine:
         self.first = self._all_places.index(places[0])
         """The cores in earlier ranks."""
         self.ports = topology.nodes[0].design.top.ports
-        self.calls = [CallStacks(config.threads, keep=self.keeps_calls) for _ in places]
-        self.seconds = 0.0
-        """Spent in the engine while the program ran."""
         self.engine = self._engine(topology, waves)
-        self.engine.run_until_idle(config.sram_size)  # With ECC, the SRAM first clears itself.
+        self._boot()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.engine.close()
+
+    def restart(self, floor: int) -> int:
+        """Makes the cores as new, whatever they were doing, but for their SRAM from `floor` on.
+
+        Returns the address from which the SRAM has really kept its contents. All below that is zeros.
+        """
+        sram = self.config.sram
+        kept = sram.size if sram.ecc else min(round_up(floor, sram.banks * LINE_BYTES), sram.size)
+        self.engine.power_cycle(self._banks(0).rows_from(kept) if kept < sram.size else {})
+        self._boot()
+        return kept
+
+    def _boot(self) -> None:
+        self.calls = [CallStacks(self.config.threads, keep=self.keeps_calls) for _ in self.places]
+        self.seconds = 0.0
+        """Spent in the engine while the program ran."""
+        self.engine.run_until_idle(self.config.sram_size)  # With ECC, the SRAM first clears itself.
 
     def load(self, node: int, address: int, content: ArrayLike | bytes) -> None:
         self._banks(node).load(address, content)

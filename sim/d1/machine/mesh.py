@@ -1,6 +1,7 @@
 """A mesh of `d1_node` blocks in the native engine, whose events are checked and tallied as it runs."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -10,18 +11,21 @@ import numpy as np
 
 from ....hw.config import NodeConfig
 from ....hw.d1.node_ports import WATCH
-from ....hw.d1.scalar.ports import Cause
+from ....hw.d1.scalar.ports import Cause, State
 from ....hw.noc.router import top as router
 from ...catalogue import BLOCKS
-from ...engine.native import Topology, Trace
+from ...engine.native import Storage, Topology, Trace
+from ...engine.native.tuner import ThreadTuner
 from ...programs.elf import Executable
-from ...runtime.timeline import check_path, failed_run_path
+from ...runtime.timeline import failed_run_path
 from ...tools.errors import UsageError
+from ...tools.progress import cycle_counter
 from ...traffic import join_mesh
 from ..diagnosis import faults, transfers
 from ..diagnosis.frames import locate
 from ..diagnosis.inspector import Inspector
 from ..diagnosis.permissions import Permissions
+from ..dram import Dram
 from ..types import Beats, Place
 from .base import SLICE_CYCLES, Machine, Watchers
 from .history import ACTIVITIES, ActivityHistory
@@ -42,34 +46,23 @@ def mesh_places(mesh: Any) -> list[Place]:
 
 
 class Mesh(Machine):
-    """A `Machine` of whole nodes.
-
-    `mark` is the PC of a call. With it, the history and the counters begin when a thread first gets there, so
-    that start-up code is not counted.
-    """
+    """A `Machine` of whole nodes, and the ports of `dram`, whose contents are in `storages` or else zeros."""
 
     keeps_calls = True
-    permissions: Permissions | None = None
-    """The bytes that the program may touch. Set it before `run` to have them checked."""
 
     def __init__(
         self,
         mesh: tuple[int, int],
         config: NodeConfig,
         *,
+        dram: Dram | None = None,
+        storages: Sequence[Storage] = (),
         waves: Trace | None = None,
-        timeline: Path | None = None,
-        mark: int | None = None,
     ) -> None:
+        self._dram = dram
+        self._storages = storages
         places = self._places(mesh)
-        if timeline is not None:
-            check_path(timeline)
         super().__init__(self.topology(mesh, config), places, config, waves)
-        self.history = ActivityHistory(len(places), keep=timeline is not None)
-        self._timeline = timeline
-        self._mark = mark
-        self._counts_at_start = self._counts()
-        self.record("activity", *transfers.STREAMS, *self.streams("accessed"))
 
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
         design = BLOCKS["d1_node"].design(config)
@@ -81,7 +74,28 @@ class Mesh(Machine):
         join_mesh(topology, nodes)
         return topology
 
-    def run(self, program: Executable, threads: int, max_cycles: int, watchers: Watchers) -> Outcome:
+    def run(
+        self,
+        program: Executable,
+        threads: int,
+        max_cycles: int,
+        watchers: Watchers,
+        *,
+        timeline: Path | None = None,
+        mark: int | None = None,
+        permissions: Permissions | None = None,
+    ) -> Outcome:
+        """Also looks for races and, given `permissions`, for accesses beyond them.
+
+        `mark` is the PC of a call. With it, the history and the counters begin when a thread first gets
+        there, so that start-up code is not counted.
+        """
+        if timeline is not None and self.ranks.size > 1:
+            raise UsageError("a timeline needs every node in one process")
+        self.history = ActivityHistory(len(self.places), keep=timeline is not None)
+        self._mark = mark
+        self._counts_at_start = self._counts()
+        self.record("activity", *transfers.STREAMS, *self.streams("accessed"))
         if self._mark is None:
             self.history.start = self.engine.cycle
         self._inspector = Inspector(
@@ -90,14 +104,34 @@ class Mesh(Machine):
             self.calls,
             self.ranks,
             size=self.config.sram_size,
-            permissions=self.permissions,
+            permissions=permissions,
         )
         outcome = super().run(program, threads, max_cycles, watchers)
         last_event = max(self.ranks.all_gather([self.history.last_event]))
         self.history.finish(self.engine.cycle if outcome.failed else last_event)
-        if self._timeline is not None:
-            path = failed_run_path(self._timeline) if outcome.failed else self._timeline
+        if timeline is not None:
+            path = failed_run_path(timeline) if outcome.failed else timeline
             write_timeline(path, self.places, threads, self.history)
+        return outcome
+
+    def run_unchecked(
+        self, program: Executable, threads: int, max_cycles: int, expected_cycles: int | None
+    ) -> Outcome:
+        """Records only `console`, for the caller to drain. A status that is not 0 ends it as a fault does."""
+        self._counts_at_start = self._counts()
+        self.record("console")
+        self.start(program.entry, threads)
+        team = min(len(os.sched_getaffinity(0)), len(self.nodes))
+        tuner = ThreadTuner(team) if team > 1 and self.ranks.size == 1 else None
+        with cycle_counter(expected_cycles) as progress:
+            for _ in self._timed(self.engine.slices(max_cycles, SLICE_CYCLES, tuner)):
+                progress.update(SLICE_CYCLES)
+                if any(self.ranks.all_gather([self._any_fault(threads) or self._any_status(threads)])):
+                    break
+        outcome = self._outcome(program, threads, b"", max_cycles)
+        if outcome.exit_status and outcome.failed != State.FAULTED:  # The others were only cut short.
+            exited = tuple(thread for thread in outcome.threads if thread.state == State.EXITED)
+            return replace(outcome, threads=exited, busy=())
         return outcome
 
     def counters(self) -> list[dict[str, int]]:
@@ -111,6 +145,22 @@ class Mesh(Machine):
         """Every cycle of every node, by what it was doing."""
         totals = sum(self.ranks.all_gather([self.history.tally.sum(axis=0)]))
         return dict(zip(ACTIVITIES, np.asarray(totals).tolist(), strict=True))
+
+    def _boot(self) -> None:
+        super()._boot()
+        self._inspector: Inspector | None = None
+
+    def _any_status(self, threads: int) -> bool:
+        get = self.engine.get
+        return any(
+            State(get(node, f"status_{n}_state")) == State.EXITED and get(node, f"status_{n}_value")
+            for node in self.nodes
+            for n in range(threads)
+        )
+
+    @property
+    def _forbidden_writes(self) -> Mapping[int, str]:
+        return self._inspector.faults if self._inspector else {}
 
     def _places(self, mesh: tuple[int, int]) -> list[Place]:
         return mesh_places(mesh)
@@ -155,13 +205,14 @@ class Mesh(Machine):
             for node, beats in enumerate(streams["launched"])
         ]
         *load_ports, store_port = self.streams("accessed")
+        assert self._inspector
         self._inspector.feed(
             retired, self.drain(*load_ports), self.drain(store_port), streams, self.engine.cycle
         )
 
     def _faulted(self, node: int, threads: int) -> bool:
         late = (self.engine.get(node, port) for port in ("fault_cause", "router_fault_cause"))
-        return any(late) or node in self._inspector.faults or super()._faulted(node, threads)
+        return any(late) or node in self._forbidden_writes or super()._faulted(node, threads)
 
     def _all_late_faults(self, program: Executable) -> Iterator[tuple[Place, str]]:
         return ((self.places[n], text) for n in self.nodes for text in self._late_faults(n, program))
@@ -172,8 +223,8 @@ class Mesh(Machine):
         def values(prefix: str, fields: str) -> list[int]:
             return [self.engine.get(node, f"{prefix}_{field}") for field in fields.split()]
 
-        if node in self._inspector.faults:
-            yield self._inspector.faults[node]
+        if node in self._forbidden_writes:
+            yield self._forbidden_writes[node]
         if cause := self.engine.get(node, "fault_cause"):
             value, descriptor, x, y = values("fault", "value descriptor node_x node_y")
             text = faults.describe_transfer_fault(Cause(cause), value, descriptor, (x, y))
@@ -193,7 +244,7 @@ class Mesh(Machine):
         return replace(
             super()._outcome(program, threads, output, max_cycles),
             late_faults=tuple(self.ranks.all_gather(self._all_late_faults(program))),
-            warnings=self._inspector.warnings(),
+            warnings=self._inspector.warnings() if self._inspector else (),
             busy=tuple(
                 self.ranks.all_gather(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))
             ),

@@ -104,6 +104,12 @@ class Outcome:
         """The command's exit status: 1 for a failure, or else the first thread's low byte that is not 0."""
         return 1 if self.failed else next((t.value % 256 for t in self.threads if t.value % 256), 0)
 
+    @property
+    def exit_status(self) -> int | None:
+        """The first status that is not 0 among the threads that exited, whole and signed."""
+        statuses = (thread.value for thread in self.threads if thread.state == State.EXITED)
+        return next((ctypes.c_int64(status).value for status in statuses if status), None)
+
     def explain(self, limit_option: str, stack_option: str) -> str:
         """A headline, and then where the threads were. Nodes that were in the same case share a line."""
         headline = {

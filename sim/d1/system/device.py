@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -30,6 +29,8 @@ class System(Device):
     makes the same calls and gets the same results, and simulates some of the dies.
     """
 
+    _no_dram = "a System of dies has no DRAM: use a Device"
+
     def __init__(
         self,
         dies: tuple[int, int] = (1, 1),
@@ -37,7 +38,10 @@ class System(Device):
         *,
         dead: Dead = Dead(),  # noqa: B008
         mpi: bool = False,
+        dram: None = None,
     ) -> None:
+        if dram is not None:
+            raise DeviceError(self._no_dram)
         if not isinstance(config, DieConfig):
             raise DeviceError(f"config must be a DieConfig, not {type(config).__name__}")
         self.ranks = mpi_ranks() if mpi else Ranks()
@@ -47,7 +51,7 @@ class System(Device):
             self.tables = None if layout.is_whole else routing_tables(layout)
             """What the routers are loaded with, or None if they route by XY."""
             self._assembly.check()
-        super().__init__(layout.mesh, config)
+        super().__init__(layout.mesh, config, dram=None)
 
     def matmul(
         self, a: ArrayLike, b: ArrayLike, *, format: Formats = "bfloat16", bias: Biases = None, **options: Any
@@ -69,5 +73,5 @@ class System(Device):
             "D1_SYSTEM_PLACES": math.prod(self.mesh),
         }
 
-    def _open(self, timeline: Path | None, mark: int) -> Dies:
-        return Dies(self._assembly, self.tables, timeline=timeline, mark=mark)
+    def _open(self) -> Dies:
+        return Dies(self._assembly, self.tables)

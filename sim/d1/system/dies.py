@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -112,22 +111,12 @@ class Assembly:
 class Dies(Mesh):
     """A machine whose `places` are this rank's workers."""
 
-    def __init__(
-        self,
-        assembly: Assembly,
-        tables: Tables | None,
-        *,
-        timeline: Path | None = None,
-        mark: int | None = None,
-    ) -> None:
+    def __init__(self, assembly: Assembly, tables: Tables | None) -> None:
         self._assembly = assembly
+        self._tables = tables
         self.ranks = assembly.ranks
-        if timeline is not None and self.ranks.size > 1:
-            raise UsageError("a timeline needs every node in one process")
         self._routers = assembly.own(assembly.routers)
-        super().__init__(assembly.layout.mesh, assembly.config, timeline=timeline, mark=mark)
-        if tables:
-            load_tables(self.engine, {place: node for node, place in enumerate(self._routers)}, tables)
+        super().__init__(assembly.layout.mesh, assembly.config)
 
     def topology(self, mesh: tuple[int, int], config: object) -> Topology:
         return self._assembly.topology()
@@ -142,6 +131,11 @@ class Dies(Mesh):
             bits = self._assembly.worker_map()
             for node in self.nodes:
                 self.load(node, address, bits)
+
+    def _boot(self) -> None:
+        super()._boot()
+        if self._tables:
+            load_tables(self.engine, {place: node for node, place in enumerate(self._routers)}, self._tables)
 
     def _places(self, mesh: tuple[int, int]) -> list[Place]:
         return self._assembly.own(self._assembly.workers)

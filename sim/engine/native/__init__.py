@@ -4,7 +4,8 @@ from .axi_memory import AxiMemory
 from .engine import Engine
 from .ranks import Ranks, mpi_ranks
 from .split import SplitEngine
+from .storage import Storage
 from .topology import Topology
 from .trace import Trace
 
-__all__ = ["AxiMemory", "Engine", "Ranks", "SplitEngine", "Topology", "Trace", "mpi_ranks"]
+__all__ = ["AxiMemory", "Engine", "Ranks", "SplitEngine", "Storage", "Topology", "Trace", "mpi_ranks"]

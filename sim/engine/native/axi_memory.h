@@ -1,12 +1,11 @@
 // A sparse memory behind a node's AXI4 master, with a fixed latency and a limit on bandwidth.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <deque>
-#include <unordered_map>
+
+#include "storage.h"
 
 // A port of up to 64 bits, or the bytes of a wider one.
 struct Wire {
@@ -38,8 +37,11 @@ class AxiMemory {
  public:
   static constexpr uint64_t kRateUnit = 1024;  // `rate` is in bytes for this many cycles.
 
-  AxiMemory(const AxiPorts& ports, uint64_t size, uint64_t latency, uint64_t rate)
-      : ports_(ports), width_(ports.rdata.bytes), size_(size), latency_(latency), rate_(rate) {}
+  AxiMemory(const AxiPorts& ports, Storage& storage, uint64_t size, uint64_t latency, uint64_t rate)
+      : ports_(ports), storage_(storage), width_(ports.rdata.bytes), size_(size), latency_(latency), rate_(rate) {}
+
+  // The bytes of all the beats so far, read or written.
+  uint64_t traffic() const { return beats_ * width_; }
 
   bool busy() const { return !reads_.empty() || !writes_.empty() || !write_bursts_.empty(); }
 
@@ -66,27 +68,8 @@ class AxiMemory {
     }
   }
 
-  void load(uint64_t address, const uint8_t* bytes, uint64_t count) {
-    for (uint64_t done = 0, part; done < count; done += part, address += part) {
-      part = std::min(count - done, kPageBytes - address % kPageBytes);
-      std::memcpy(&pages_[address / kPageBytes][address % kPageBytes], bytes + done, part);
-    }
-  }
-
-  void read(uint64_t address, uint8_t* bytes, uint64_t count) const {
-    for (uint64_t done = 0, part; done < count; done += part, address += part) {
-      part = std::min(count - done, kPageBytes - address % kPageBytes);
-      const auto page = pages_.find(address / kPageBytes);
-      if (page == pages_.end()) std::memset(bytes + done, 0, part);
-      else std::memcpy(bytes + done, &page->second[address % kPageBytes], part);
-    }
-  }
-
-  // Takes another memory's contents, and none of its queues.
-  void inherit(AxiMemory& other) { pages_ = std::move(other.pages_); }
-
  private:
-  static constexpr uint64_t kPageBytes = 4096, kWidestBus = 128, kMostBeats = 1 << 16, kIncr = 1;
+  static constexpr uint64_t kPageBytes = Storage::kPageBytes, kWidestBus = 128, kMostBeats = 1 << 16, kIncr = 1;
   enum Response : uint8_t { kOkay = 0, kSlverr = 2, kDecerr = 3 };
 
   struct Beat {
@@ -118,6 +101,7 @@ class AxiMemory {
 
   // Takes the data bus for one beat. Returns the cycle in which that beat is due.
   uint64_t book(uint64_t now) {
+    ++beats_;
     if (free_cycle_ < now) free_cycle_ = now, spent_ = 0;
     const uint64_t due = free_cycle_ + latency_;
     spent_ += width_ * kRateUnit;
@@ -131,7 +115,7 @@ class AxiMemory {
     if (!*ports_.rvalid.at) return;
     const Beat& beat = reads_.front();
     if (!read_offered_) {
-      if (beat.response == kOkay) read(beat.address, ports_.rdata.at, width_);
+      if (beat.response == kOkay) storage_.read(beat.address, ports_.rdata.at, width_);
       else std::memset(ports_.rdata.at, 0, width_);
       ports_.rid.set(beat.id);
       ports_.rresp.set(beat.response);
@@ -146,7 +130,7 @@ class AxiMemory {
     if (writes_.empty() || writes_.front().beat.due > now) return;
     const Write& write = writes_.front();
     if (!write_offered_ && write.beat.response == kOkay) {
-      uint8_t* line = &pages_[write.beat.address / kPageBytes][write.beat.address % kPageBytes];
+      uint8_t* line = storage_.writable(write.beat.address);
       for (uint64_t lane = 0; lane < width_; ++lane) {
         if (write.strobes[lane / 8] >> lane % 8 & 1) line[lane] = write.data[lane];
       }
@@ -159,11 +143,12 @@ class AxiMemory {
   }
 
   AxiPorts ports_;
+  Storage& storage_;
   uint64_t width_, size_, latency_, rate_;
+  uint64_t beats_ = 0;
   uint64_t free_cycle_ = 0, spent_ = 0;  // The bus is booked up to `spent_` / `rate_` into `free_cycle_`.
   bool read_offered_ = false, write_offered_ = false;
   // Read beats that are due or waiting, and write bursts that have an address but still lack data.
   std::deque<Beat> reads_, write_bursts_;
   std::deque<Write> writes_;
-  std::unordered_map<uint64_t, std::array<uint8_t, kPageBytes>> pages_;
 };

@@ -214,20 +214,34 @@ DOJIX_EXPORT uint64_t dojix_engine_quiet_from(const Engine* engine) { return eng
 // Sets the cycle count back. Everything must have been idle since `cycle`, so no state needs restoring.
 DOJIX_EXPORT void dojix_engine_go_back(Engine* engine, uint64_t cycle) { engine->cycle = cycle; }
 
-DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, uint64_t size,
-                                            uint64_t latency, uint64_t rate) {
+DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, Storage* storage,
+                                            uint64_t size, uint64_t latency, uint64_t rate) {
   auto& memories = engine->nodes[node].memories;
-  return guarded([&] { return memories.emplace_back(std::make_unique<AxiMemory>(*ports, size, latency, rate)).get(); });
+  return guarded([&] {
+    return memories.emplace_back(std::make_unique<AxiMemory>(*ports, *storage, size, latency, rate)).get();
+  });
 }
 
-DOJIX_EXPORT void dojix_axi_inherit(AxiMemory* memory, AxiMemory* other) { memory->inherit(*other); }
+DOJIX_EXPORT uint64_t dojix_axi_traffic(const AxiMemory* memory) { return memory->traffic(); }
 
-DOJIX_EXPORT void dojix_axi_load(AxiMemory* memory, uint64_t address, const uint8_t* bytes, uint64_t count) {
-  guarded([&] { memory->load(address, bytes, count); });
+DOJIX_EXPORT Storage* dojix_storage_create() {
+  return guarded([] { return new Storage; });
 }
 
-DOJIX_EXPORT void dojix_axi_read(const AxiMemory* memory, uint64_t address, uint8_t* bytes, uint64_t count) {
-  memory->read(address, bytes, count);
+DOJIX_EXPORT void dojix_storage_destroy(Storage* storage) { delete storage; }
+DOJIX_EXPORT void dojix_storage_begin(Storage* storage) { storage->begin(); }
+DOJIX_EXPORT void dojix_storage_end(Storage* storage, bool keep_changes) { storage->end(keep_changes); }
+
+DOJIX_EXPORT void dojix_storage_load(Storage* storage, uint64_t address, const uint8_t* bytes, uint64_t count) {
+  guarded([&] { storage->load(address, bytes, count); });
+}
+
+DOJIX_EXPORT void dojix_storage_read(const Storage* storage, uint64_t address, uint8_t* bytes, uint64_t count) {
+  storage->read(address, bytes, count);
+}
+
+DOJIX_EXPORT void dojix_storage_clear(Storage* storage, uint64_t address, uint64_t count) {
+  guarded([&] { storage->clear(address, count); });
 }
 
 // The first of `fields` is the valid bit.

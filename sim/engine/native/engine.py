@@ -8,7 +8,7 @@ import os
 import sys
 import time
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -20,8 +20,10 @@ from ...tools.errors import CycleLimitError, UsageError, unknown
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
 from .copy import ModelInstance, storage_bytes, storage_type
+from .storage import Storage
 from .topology import Channel, Topology
 from .trace import OpenTrace, Trace
+from .tuner import ThreadTuner
 
 SLICE_SECONDS = 0.1
 """How long the core runs before it returns to Python, which then handles Ctrl-C and shows progress."""
@@ -37,11 +39,15 @@ def as_bytes(values: ArrayLike | bytes) -> NDArray[np.uint8]:
     return np.frombuffer(values if isinstance(values, bytes) else np.asarray(values).tobytes(), np.uint8)
 
 
-def _destroy(cores: list[int], copies: list[ModelInstance], traces: list[OpenTrace]) -> None:
+def _destroy(
+    cores: list[int], copies: list[ModelInstance], storages: list[Storage], traces: list[OpenTrace]
+) -> None:
     for core in cores:
         libraries.core().dojix_engine_destroy(core)
     for copy in copies:
         copy.destroy()
+    for storage in storages:
+        storage.close()
     while traces:
         traces.pop().publish()
 
@@ -73,18 +79,43 @@ class Engine:
         self._library = libraries.core()
         self._cores: list[int] = []
         self._copies: list[ModelInstance] = []
-        self._axi: dict[tuple[int, str], tuple[int, AxiMemory]] = {}
+        self._axi: dict[tuple[int, str], int] = {}
+        own_storages = {key: Storage() for key in topology.memories if key not in topology.storages}
+        self._storages = topology.storages | own_storages
         self._recorders: dict[tuple[int, str], tuple[int, np.dtype[Any]]] = {}
         self._traces: list[OpenTrace] = []
-        self._closer = weakref.finalize(self, _destroy, self._cores, self._copies, self._traces)
+        self._closer = weakref.finalize(
+            self, _destroy, self._cores, self._copies, [*own_storages.values()], self._traces
+        )
         with self._closing_if_memory_runs_out():
-            for number, node in enumerate(topology.nodes):
-                copy = ModelInstance(node.design, traced=bool(trace and number in trace.nodes))
-                self._copies.append(copy)
-                for name, value in node.pins.items():
-                    copy.set(name, value)
-                copy.reset()
+            for number in range(len(topology.nodes)):
+                self._copies.append(self._power_up(number, traced=bool(trace and number in trace.nodes)))
             self._start_core(trace)
+
+    def _power_up(self, number: int, *, traced: bool) -> ModelInstance:
+        node = self._topology.nodes[number]
+        copy = ModelInstance(node.design, traced=traced)
+        for name, value in node.pins.items():
+            copy.set(name, value)
+        copy.reset()
+        return copy
+
+    def power_cycle(self, retained: Mapping[str, slice]) -> None:
+        """As `reset`, but inputs, and the state that a reset does not reach, are as in a new engine too.
+
+        Only the attached memories keep their contents, and the `retained` rows of the macros of those names.
+        """
+        with self._closing_if_memory_runs_out():
+            for number in range(len(self._copies)):
+                old = self._copy(number)
+                new = self._power_up(number, traced=False)
+                for path in retained.keys() & old.design.memories.keys():
+                    new.memory(path)[0][retained[path]] = old.memory(path)[0][retained[path]]
+                self._copies[number] = new
+                old.destroy()
+            self._start_core(None)
+        while self._traces:
+            self._traces.pop().publish()
 
     def reset(self, *, traceable: Collection[int] = ()) -> None:
         """Resets every node, drops all that is on its way, completes the traces, and goes back to cycle 0.
@@ -121,7 +152,7 @@ class Engine:
             self._start_core(trace)
 
     def _start_core(self, trace: Trace | None) -> None:
-        """Gives the copies, as they stand, to a new core, which inherits the attached memories' contents."""
+        """Gives the copies, as they stand, to a new core."""
         self._cores.append(self._library.dojix_engine_create())
         self._recorders.clear()
         for number in range(len(self._copies)):
@@ -129,10 +160,7 @@ class Engine:
         for channel in self._topology.channels:
             self._join(channel)
         for key, memory in self._topology.memories.items():
-            handle = self._attach(*key, memory)
-            if key in self._axi:
-                self._library.dojix_axi_inherit(handle, self._axi[key][0])
-            self._axi[key] = handle, memory
+            self._axi[key] = self._attach(*key, memory)
         while len(self._cores) > 1:
             self._library.dojix_engine_destroy(self._cores.pop(0))
         if trace and trace.nodes:
@@ -180,8 +208,9 @@ class Engine:
         wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
         table = np.array(wires, np.uint64)
         rate = round(memory.bytes_per_cycle * RATE_UNIT)
+        storage = self._storages[node, master].handle
         return self._library.dojix_engine_attach(
-            self._core, node, table.ctypes.data, memory.size, memory.latency, rate
+            self._core, node, table.ctypes.data, storage, memory.size, memory.latency, rate
         )
 
     @contextmanager
@@ -231,6 +260,12 @@ class Engine:
         """The cycles that nodes have really run, in all, leaving out those skipped."""
         return self._library.dojix_engine_ticks(self._core)
 
+    @property
+    def axi_bytes(self) -> int:
+        """The bytes that all the attached memories have read and written since cycle 0, in whole beats."""
+        self._copy(0)
+        return sum(map(self._library.dojix_axi_traffic, self._axi.values()))
+
     def get(self, node: int, port: str) -> int:
         """An output, as it is in `cycle`."""
         return self._copy(node).get(port)
@@ -267,23 +302,18 @@ class Engine:
     def load_bytes(self, node: int, master: str, address: int, values: ArrayLike | bytes) -> None:
         """Writes the bytes of `values` into the memory attached to `master`, from `address` on."""
         content = as_bytes(values)
-        memory = self._attached(node, master, address, content.size)
-        self._library.dojix_axi_load(memory, address, content.ctypes.data, content.size)
+        self._attached(node, master, address, content.size).load(address, content)
 
     def read_bytes(self, node: int, master: str, address: int, count: int) -> NDArray[np.uint8]:
         """A copy of `count` bytes of the memory attached to `master`."""
-        memory = self._attached(node, master, address, count)
-        content = np.empty(count, np.uint8)
-        self._library.dojix_axi_read(memory, address, content.ctypes.data, count)
-        return content
+        return self._attached(node, master, address, count).read(address, count)
 
-    def _attached(self, node: int, master: str, address: int, count: int) -> int:
+    def _attached(self, node: int, master: str, address: int, count: int) -> Storage:
         self._copy(node)
         if (node, master) not in self._axi:
             raise UsageError(f"no memory is attached to {master} of node {node}")
-        handle, memory = self._axi[node, master]
-        memory.check_span(address, count)
-        return handle
+        self._topology.memories[node, master].check_span(address, count)
+        return self._storages[node, master]
 
     def record(self, node: int, stream: str) -> None:
         """Keeps each beat of an output stream that has no `ready`, from `cycle` on, until it is drained."""
@@ -311,14 +341,18 @@ class Engine:
         self._library.dojix_drain(handle, beats.ctypes.data)
         return beats
 
-    def slices(self, limit: int, cycles: int) -> Iterator[int]:
-        """Runs until all is idle, or for `limit`, and yields `cycle` after every `cycles` and at the end."""
+    def slices(self, limit: int, cycles: int, tuner: ThreadTuner | None = None) -> Iterator[int]:
+        """Runs until all is idle, or for `limit`, and yields `cycle` after every `cycles` and at the end.
+
+        A `tuner` chooses the number of threads, in place of the engine's own.
+        """
         if not (0 <= limit < 1 << 62 and cycles > 0):
             raise UsageError(f"limit must be 0 to 2^62 and cycles above 0, not {limit} and {cycles}")
         last = self.cycle + limit
         idle = False
         while self.cycle < last and not idle:
-            idle = self._advance(min(cycles, last - self.cycle), until_idle=True)
+            size = min(cycles, last - self.cycle)
+            idle = self._advance_tuned(size, tuner) if tuner else self._advance(size, until_idle=True)
             yield self.cycle
 
     def run(self, cycles: int) -> None:
@@ -359,6 +393,18 @@ class Engine:
     def _advance(self, cycles: int, *, until_idle: bool) -> bool:
         """Makes one call to the core, for at most `cycles`. Returns whether all is idle."""
         return self._library.dojix_engine_run(self._core, cycles, until_idle, self._threads if cycles else 1)
+
+    def _advance_tuned(self, cycles: int, tuner: ThreadTuner) -> bool:
+        """As `_advance` until idle, in calls that `tuner` sizes and times."""
+        last = self.cycle + cycles
+        idle = False
+        while self.cycle < last and not idle:
+            size = min(tuner.cycles, last - self.cycle)
+            before = self.node_cycles
+            started = time.perf_counter()
+            idle = self._library.dojix_engine_run(self._core, size, True, tuner.threads)
+            tuner.observe(size, self.node_cycles - before, time.perf_counter() - started)
+        return idle
 
     def _next_slice(self, size: int, seconds: float) -> int:
         """The cycles to run next, given that `size` cycles took `seconds`.

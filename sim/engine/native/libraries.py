@@ -18,7 +18,8 @@ COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
 LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
 _ALLOCATING = {
-    *("dojix_create", "dojix_tick", "dojix_trace", "dojix_axi_load"),
+    *("dojix_create", "dojix_tick", "dojix_trace"),
+    *(f"dojix_storage_{name}" for name in ("create", "load", "clear")),
     *(f"dojix_engine_{name}" for name in ("create", "add", "join", "cross", "attach", "record", "run")),
 }
 """The functions that allocate. They report through errno: see `guarded` in model.h."""
@@ -49,7 +50,7 @@ def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
 @cache
 def core() -> ctypes.CDLL:
     """The scheduler of core.cpp, which is compiled once and serves every design."""
-    sources = _sources("core.cpp", "axi_memory.h", "channel.h", "model.h", "team.h")
+    sources = _sources("core.cpp", "axi_memory.h", "channel.h", "model.h", "storage.h", "team.h")
     command = ["g++", "-std=c++17", "-O2", "-pthread", *COMPILE, *LINK, "core.cpp", "-o", "core.so"]
 
     def compile_in(folder: Path) -> None:
@@ -58,6 +59,7 @@ def core() -> ctypes.CDLL:
         VERILATOR.run(*command, cwd=folder)
 
     engine = c_void_p
+    storage = c_void_p
     address = c_void_p
     return _load(
         cached("builds", (version(VERILATOR), sources, command), "core.so", compile_in),
@@ -73,10 +75,15 @@ def core() -> ctypes.CDLL:
             "dojix_engine_import": (None, engine, c_uint64, address, c_uint64),
             "dojix_engine_quiet_from": (c_uint64, engine),
             "dojix_engine_go_back": (None, engine, c_uint64),
-            "dojix_engine_attach": (address, engine, c_uint64, address, *[c_uint64] * 3),
-            "dojix_axi_inherit": (None, address, address),
-            "dojix_axi_load": (None, address, c_uint64, address, c_uint64),
-            "dojix_axi_read": (None, address, c_uint64, address, c_uint64),
+            "dojix_engine_attach": (address, engine, c_uint64, address, storage, *[c_uint64] * 3),
+            "dojix_axi_traffic": (c_uint64, address),
+            "dojix_storage_create": (storage,),
+            "dojix_storage_destroy": (None, storage),
+            "dojix_storage_begin": (None, storage),
+            "dojix_storage_end": (None, storage, c_bool),
+            "dojix_storage_load": (None, storage, c_uint64, address, c_uint64),
+            "dojix_storage_read": (None, storage, c_uint64, address, c_uint64),
+            "dojix_storage_clear": (None, storage, c_uint64, c_uint64),
             "dojix_engine_record": (address, engine, c_uint64, address, c_uint64),
             "dojix_recorded_bytes": (c_uint64, address),
             "dojix_drain": (None, address, address),

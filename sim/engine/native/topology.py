@@ -9,6 +9,7 @@ from ...verilog.emit import Design
 from ...verilog.ports import Port
 from ..streamline import combinational_paths
 from .axi_memory import AxiMemory, master_ports
+from .storage import Storage
 
 LONGEST_DELAY = 65_535
 
@@ -68,6 +69,8 @@ class Topology:
     """The (node, port) of every input that a channel or a memory drives."""
     memories: dict[tuple[int, str], AxiMemory] = field(default_factory=dict)
     """By node, and the prefix of its master's ports."""
+    storages: dict[tuple[int, str], Storage] = field(default_factory=dict)
+    """The contents of those `memories` that the caller keeps."""
     crossings: list[Crossing] = field(default_factory=list)
 
     def add(self, design: Design, **pins: int) -> int:
@@ -108,6 +111,7 @@ class Topology:
             nodes=[self.nodes[node] for node in own],
             driven={(own[node], port) for node, port in self.driven if node in own},
             memories={(own[node], name): each for (node, name), each in self.memories.items() if node in own},
+            storages={(own[node], name): each for (node, name), each in self.storages.items() if node in own},
         )
         for channel in self.channels:
             sender = channel.sender
@@ -121,8 +125,11 @@ class Topology:
                 part.crossings.append(Crossing(owners[sender], False, own[receiver], inputs, channel.delay))
         return part
 
-    def attach(self, node: int, master: str, memory: AxiMemory) -> None:
-        """Gives a memory of its own to the AXI4 master whose ports are `<master>_awaddr` and so on."""
+    def attach(self, node: int, master: str, memory: AxiMemory, storage: Storage | None = None) -> None:
+        """Gives a memory of its own to the AXI4 master whose ports are `<master>_awaddr` and so on.
+
+        Its contents are in `storage`, or else in one that lasts as long as the engine.
+        """
         ports = master_ports(self.node(node).design, master)
         if (node, master) in self.memories:
             raise UsageError(f"{master} of node {node} has a memory already")
@@ -130,6 +137,8 @@ class Topology:
         if memory.bytes_per_cycle > width:
             raise UsageError(f"{master} carries {width} bytes a cycle, not {memory.bytes_per_cycle}")
         self.memories[node, master] = memory
+        if storage:
+            self.storages[node, master] = storage
         self.driven |= {(node, port.name) for port in ports if not port.output}
 
     def join(self, a: int, a_link: str, b: int, b_link: str, *, delay: int = 0) -> None:
