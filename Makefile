@@ -3,9 +3,13 @@ BIN := .venv/bin
 
 # The shell takes these from its environment, so that their text is never read as a command.
 export BLOCK SEED NAME TARGET
+# Unlike those, these may hold a $, which make would expand.
+$(foreach name,MODEL TEXT IMAGE TOKENS,$(eval override $(name) := $$(value $(name))))
+export MODEL TEXT IMAGE TOKENS
 DOJIX := set -f; $(BIN)/dojix
 
-.PHONY: verilog sim waves synth formal coverage mutate sweep bench tables docs lint test soak clean venv venv-dev
+.PHONY: verilog sim waves synth formal coverage mutate sweep bench infer tables docs lint test soak clean
+.PHONY: venv venv-nn venv-dev
 
 verilog: venv
 	@$(DOJIX) verilog $$BLOCK
@@ -25,8 +29,11 @@ formal: venv-dev
 coverage mutate sweep: venv
 	@$(DOJIX) $@ $$BLOCK $${SEED:+--seed "$$SEED"}
 
-bench: venv
+bench: venv-nn
 	@$(DOJIX) bench $$NAME
+
+infer: venv-nn
+	@$(DOJIX) infer $${TEXT:+"--text=$$TEXT"} $${IMAGE:+"--image=$$IMAGE"} $${TOKENS:+"--tokens=$$TOKENS"} $${MODEL:+-- "$$MODEL"}
 
 docs: venv-dev
 	$(BIN)/python docs/build_site.py
@@ -50,6 +57,9 @@ clean: $(if $(wildcard build),venv)
 
 venv:
 	@$(PYTHON) bootstrap.py
+
+venv-nn:
+	@$(PYTHON) bootstrap.py nn
 
 venv-dev:
 	@$(PYTHON) bootstrap.py dev

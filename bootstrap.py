@@ -1,4 +1,4 @@
-"""Makes `.venv/` for the Makefile: `python3 bootstrap.py [dev]`. Uses the standard library alone."""
+"""Makes `.venv/` for the Makefile: `python3 bootstrap.py [nn|dev]`. Uses the standard library alone."""
 
 import fcntl
 import hashlib
@@ -46,14 +46,16 @@ def back_up() -> None:
     print(f"The earlier .venv/ may hold changes of yours, so it has been moved to {backup}", file=sys.stderr)
 
 
-def ensure(*, dev: bool) -> None:
-    wanted = [fingerprint(), "dev"] if dev else [fingerprint()]
+def ensure(*, dev: bool, nn: bool = False) -> None:
+    extras = ["nn", "dev"] if dev else ["nn"] if nn else []  # Each includes those before it.
+    wanted = [fingerprint(), *extras]
     present = (
         STAMP.read_text(encoding="utf-8").split() if STAMP.exists() and (VENV / "bin/python").exists() else []
     )
     if present[: len(wanted)] == wanted:
         return
-    print(f"Installing Python packages into .venv/{' for development' if dev else ''}", file=sys.stderr)
+    purpose = " for development" if dev else " for neural networks" if nn else ""
+    print(f"Installing Python packages into .venv/{purpose}", file=sys.stderr)
     afresh, ours = present[:1] != wanted[:1], not os.path.lexists(VENV) or is_ours()
     if afresh and not ours:
         back_up()
@@ -71,7 +73,8 @@ def ensure(*, dev: bool) -> None:
     try:
         if afresh:
             subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
-        subprocess.run([*pip, "-c", "constraints.txt", "-e", ".[dev]" if dev else "."], cwd=ROOT, check=True)
+        project = f".[{extras[-1]}]" if extras else "."
+        subprocess.run([*pip, "-c", "constraints.txt", "-e", project], cwd=ROOT, check=True)
     finally:
         if (afresh or ours) and VENV.is_dir():
             CONTENTS.write_text(contents(), encoding="utf-8")
@@ -86,7 +89,7 @@ def main() -> None:
     try:
         with (ROOT / ".venv.lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            ensure(dev="dev" in sys.argv[1:])
+            ensure(dev="dev" in sys.argv[1:], nn="nn" in sys.argv[1:])
     except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"Could not set up .venv/: {error}")
     except KeyboardInterrupt:

@@ -168,6 +168,22 @@ def test_an_interrupted_install_starts_the_environment_afresh(bootstrap):
     assert not bootstrap.BACKUP.exists()
 
 
+def test_an_extra_is_installed_when_it_is_first_needed_and_dev_includes_nn(bootstrap):
+    installs = []
+    for dev, nn in (
+        (False, False),
+        (False, True),
+        (False, True),
+        (True, False),
+        (False, True),
+        (False, False),
+    ):
+        bootstrap.ensure(dev=dev, nn=nn)
+        installs.append(bootstrap.steps.count("pip"))
+    assert installs == [1, 2, 2, 3, 3, 3]
+    assert bootstrap.steps.count("venv") == 1
+
+
 @pytest.mark.parametrize("made_by_us", [False, True])
 def test_an_environment_that_the_user_made_or_added_to_is_not_cleared(
     bootstrap, tmp_path, capsys, made_by_us
