@@ -20,6 +20,7 @@ class MatmulConfig(Config):
     rows_per_cycle: int = parameter(2, "Rows of its 8×8 result that a unit computes a cycle", (1, 2, 4, 8))
     sets: int = parameter(4, "Accumulator sets in a unit", range(2, 9))
     gated: bool = parameter(False, "Give the lanes' registers an enable, so that they rest between products")
+    masked_products: bool = parameter(True, "Add a product of only some rows, which skips the others' cycles")
 
     @property
     def macs_per_cycle(self) -> int:

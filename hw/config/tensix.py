@@ -81,7 +81,7 @@ class TensixMathConfig(Config):
     @property
     def matmul(self) -> MatmulConfig:
         """The matrix engine. Its eight 16×16 accumulator sets hold two tiles."""
-        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8, gated=True)
+        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8, gated=True, masked_products=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,6 +63,7 @@ FIELDS: Mapping[str, Field] = {
     "minor": Field(25, 4, "Chooses within a group"),
     "access": Field(12, 2, "Chooses among the loads and stores that convert"),
     "clear": Field(11, 1, "Tells `mclear` from `mput`"),
+    "masked_rows": Field(11, 1, "Tells `mma_m` from `mma`"),
 }
 
 
@@ -96,7 +97,7 @@ class Store(enum.Enum, shape=1):
 class Matrix(enum.Enum, shape=3):
     """An operation on an accumulator set."""
 
-    MULTIPLY_ADD, MULTIPLY, CLEAR, PUT, GET = range(5)
+    MULTIPLY_ADD, MULTIPLY, CLEAR, PUT, GET, MULTIPLY_ADD_MASKED = range(6)
 
 
 class Setting(enum.Enum, shape=3):
@@ -119,6 +120,7 @@ class Network(enum.Enum, shape=4):
 
 Function = Simd | Load | Store | Matrix | Setting | Query | Network
 
+PRODUCTS = (Matrix.MULTIPLY_ADD, Matrix.MULTIPLY_ADD_MASKED, Matrix.MULTIPLY)
 REDUCTIONS = (Simd.FREDSUM, Simd.FREDMIN, Simd.FREDMAX)
 REDUCTION_STEPS = 4
 """A reduction combines the `LANES` in pairs, so it takes log2 of them in steps."""
@@ -281,9 +283,11 @@ def _memory() -> list[Instruction]:
 
 def _matrix() -> list[Instruction]:
     product = "set va vb format format_b"
+    masked = "The same, in only the rows whose bits are set in the mask"
     stored = "Stores C at rs1 in `format`. rs2 is the stride in bytes, the rows and the columns"
     return [
         _row("mma", Matrix.MULTIPLY_ADD, product, "C += A·B, where A is 16×4 and B is 4×16", group=4),
+        _row("mma_m", Matrix.MULTIPLY_ADD_MASKED, product, masked, group=4, masked_rows=1),
         _row("mmul", Matrix.MULTIPLY, product, "C = A·B", group=5),
         _row("mget", Matrix.GET, "vd set row", "Copies a row of C to vd", group=6),
         _row("mput", Matrix.PUT, "set row va", "Copies va to a row of C", group=7),

@@ -107,6 +107,7 @@ class Engine:
 
     def __init__(self, config: MatmulConfig) -> None:
         geometry = Geometry(config)
+        self._products = geometry.products
         self.sets: Floats = np.zeros((config.sets, geometry.rows, geometry.columns), np.float32)
 
     def execute(self, command: Command) -> Floats:
@@ -120,10 +121,14 @@ class Engine:
 
         accumulators = self.sets[command.set]
         match command.op:
-            case Op.MULTIPLY | Op.MULTIPLY_ADD:
+            case Op.MULTIPLY | Op.MULTIPLY_ADD | Op.MULTIPLY_ADD_MASKED:
+                if command.op not in self._products:
+                    raise ValueError(f"{command.op.name} needs masked_products")
                 a = _shaped("a", command.a and command.a.values(), (height, TERMS))
                 b = _shaped("b", command.b and command.b.values(), (TERMS, width))
-                accumulators[:] = dot(a[:, None], b.T, accumulators if command.op is Op.MULTIPLY_ADD else 0)
+                sums = dot(a[:, None], b.T, 0 if command.op is Op.MULTIPLY else accumulators)
+                chosen = rows if command.op is Op.MULTIPLY_ADD_MASKED else slice(None)
+                accumulators[chosen] = sums[chosen]
             case Op.CLEAR:
                 accumulators[rows] = 0
             case Op.LOAD:

@@ -39,10 +39,14 @@ POINTS: dict[str, Points] = {
     },
     "matmul": {
         **beats(
-            "i", op="MULTIPLY_ADD MULTIPLY CLEAR LOAD DRAIN", a_format="BFLOAT16 CFLOAT8_143 CFLOAT8_152"
+            "i",
+            op="MULTIPLY_ADD MULTIPLY CLEAR LOAD DRAIN MULTIPLY_ADD_MASKED",
+            a_format="BFLOAT16 CFLOAT8_143 CFLOAT8_152",
         ),
         **stalls("i", "load", "o"),
         "a product starts while another set drains": "i_valid i_ready i_op=MULTIPLY_ADD o_valid o_ready",
+        "a masked product has no row": "i_valid i_ready i_op=MULTIPLY_ADD_MASKED !i_rows",
+        "a one-row product is held up": "i_valid !i_ready i_op=MULTIPLY_ADD_MASKED i_rows=1",
         "one set loads while another drains": "load_valid load_ready o_valid o_ready",
         "a command is refused": "refused",
     },

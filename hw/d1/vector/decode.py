@@ -52,7 +52,7 @@ CONTROL = data.StructLayout(
         "kind": Kind,
         # Whether the instruction has each of these operands, which are named as in `isa.FIELDS`.
         **dict.fromkeys(("vd", "vs", "va", "vb", "amount", "lines", "set", "masked", "format"), 1),
-        "product": 1,  # It is `mma` or `mmul`.
+        "product": 1,  # It is `mma`, `mma_m` or `mmul`.
         "reduction": 1,
         "reads_vd": 1,  # Even when it is not masked.
     }
@@ -100,7 +100,7 @@ def _control_word(row: isa.Instruction) -> data.Const:
             "function": row.function.value,
             "kind": _KINDS[type(row.function)],
             **{name: 1 for name in row.operands if name in CONTROL.members},
-            "product": row.function in (Matrix.MULTIPLY_ADD, Matrix.MULTIPLY),
+            "product": row.function in isa.PRODUCTS,
             "reduction": row.function in isa.REDUCTIONS,
             "reads_vd": row.function in isa.READS_VD,
         }

@@ -22,6 +22,7 @@ from .store import ROW
 
 _ENGINE_OPS = {
     Matrix.MULTIPLY_ADD: Op.MULTIPLY_ADD,
+    Matrix.MULTIPLY_ADD_MASKED: Op.MULTIPLY_ADD_MASKED,
     Matrix.MULTIPLY: Op.MULTIPLY,
     Matrix.CLEAR: Op.CLEAR,
     Matrix.PUT: Op.LOAD,
@@ -138,12 +139,13 @@ class MatrixUnit(wiring.Component):
         is_mstore = is_op(decoded, Store.MATRIX)
         stored_rows = thermometer(SHAPE(decoded.rs2).rows[: LANES.bit_length()], LANES)
         named_rows = Mux(is_op(decoded, Matrix.CLEAR), -1, 1 << field(decoded, "row"))
+        chosen_rows = Mux(is_op(decoded, Matrix.MULTIPLY_ADD_MASKED), issue.state.mask[:LANES], named_rows)
         with m.If(issue.free):
             m.d.sync += valid.eq(issue.valid)
         with m.If(issue.valid):
             m.d.sync += [
                 set_index.eq(field(decoded, "set")),
-                row_mask.eq(Mux(is_mstore, stored_rows, named_rows)),
+                row_mask.eq(Mux(is_mstore, stored_rows, chosen_rows)),
                 formats.eq(issue.formats),
                 drain.eq(Cat(field(decoded, "vd"), issue.thread, is_mstore)),
             ]

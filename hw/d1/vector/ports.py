@@ -62,7 +62,7 @@ VECTOR_COUNTERS = data.StructLayout(
     {
         "issued": COUNTER_BITS,
         "simd": COUNTER_BITS,
-        "products": COUNTER_BITS,  # `mma` and `mmul`.
+        "products": COUNTER_BITS,  # `mma`, `mma_m` and `mmul`.
         "loads": COUNTER_BITS,
         "stores": COUNTER_BITS,
         "lost_dependency": COUNTER_BITS,

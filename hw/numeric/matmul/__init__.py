@@ -62,13 +62,16 @@ class Matmul(wiring.Component):
 
         command = self._accept(m, control)
         issue = Signal()
-        m.d.comb += issue.eq(control.i.valid & control.i.ready & _is_multiply(command))
+        m.d.comb += issue.eq(control.i.valid & control.i.ready & self._is_multiply(command))
         self._feed_a(m, control, units, command, issue)
         self._feed_b(m, units, command, issue)
         self._run_lanes(m, control, units)
         self._load(m, control, units)
         self._drain(m, control, units)
         return m
+
+    def _is_multiply(self, command: data.View) -> Value:
+        return command.op.as_value().matches(*self._geometry.products)
 
     def _accept(self, m: Module, control: MatmulControl) -> data.View:
         """The input register, which holds a command until it issues, and drops an illegal one."""
@@ -81,7 +84,7 @@ class Matmul(wiring.Component):
 
         a_format_legal = command.a_format.as_value().matches(*OPERAND_FORMATS)
         b_format_legal = command.b_format.as_value().matches(*OPERAND_FORMATS)
-        legal_multiply = _is_multiply(command) & (a_format_legal & b_format_legal)
+        legal_multiply = self._is_multiply(command) & (a_format_legal & b_format_legal)
         is_row_command = command.op.as_value().matches(Op.CLEAR, Op.LOAD, Op.DRAIN)
         legal = (command.set < self._config.sets) & (is_row_command | legal_multiply)
         m.d.comb += [
@@ -130,11 +133,14 @@ class Matmul(wiring.Component):
 
     def _run_lanes(self, m: Module, control: MatmulControl, units: _Units) -> None:
         """Tells every unit which accumulators to read and write back. The units run in lockstep."""
-        for unit in units.values():
+        for (unit_row, _), unit in units.items():
+            finish = control.finish.valid
+            if self._config.masked_products:
+                finish = control.finish_rows.word_select(unit_row, len(unit.finish))
             m.d.comb += [
                 unit.start_address.eq(_address(control.start)),
                 unit.finish_address.eq(_address(control.finish)),
-                unit.finish.eq(control.finish.valid),
+                unit.finish.eq(finish),
             ]
         if self._config.gated:
             # The lanes need a clock while a beat is in any stage but the last, which ends in the bank.
@@ -175,10 +181,6 @@ class Matmul(wiring.Component):
                     drained.last.eq(source.last),
                     drained.data.eq(drain_row),
                 ]
-
-
-def _is_multiply(command: data.View) -> Value:
-    return command.op.as_value().matches(Op.MULTIPLY_ADD, Op.MULTIPLY)
 
 
 def _address(location: data.View) -> Value:

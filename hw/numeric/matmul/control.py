@@ -78,8 +78,9 @@ class RowQueue(wiring.Component):
 class MatmulControl(wiring.Component):
     """Issues commands in order, each once it has no hazard with an earlier one.
 
-    A multiplication goes through the lanes as beats, one a cycle, of `rows_per_cycle` rows each. Loads and
-    drains wait in queues, whose scoreboards hold back any later command that conflicts with them.
+    A multiplication goes through the lanes as beats, one a cycle, of `rows_per_cycle` rows each. A masked
+    one ends with the last beat that has one of its rows. Loads and drains wait in queues, whose scoreboards
+    hold back any later command that conflicts with them.
 
     Clearing is lazy: it only marks rows as blank, which every reader takes as +0. So it never waits, and
     a reset clears every set without writing the accumulators.
@@ -93,6 +94,8 @@ class MatmulControl(wiring.Component):
     """The beat that enters the lanes: whether it is `valid`, its `set`, and its first `row` in a unit."""
     finish: data.View
     """The same for the beat whose sums leave the lanes."""
+    finish_rows: Signal
+    """Only with `masked_products`: which of that beat's rows to write back, for each row of units in turn."""
     load: stream.Interface
     """The next row to load, as `RowQueue` gives it, once it is safe to write."""
     drain: stream.Interface
@@ -102,7 +105,8 @@ class MatmulControl(wiring.Component):
 
     def __init__(self, config: MatmulConfig) -> None:
         self._config = config
-        rows = Geometry(config).rows
+        self._geometry = geometry = Geometry(config)
+        rows = geometry.rows
         self._loads = RowQueue(sets=config.sets, rows=rows)
         self._drains = RowQueue(sets=config.sets, rows=rows)
         command = data.StructLayout({"op": Op, "set": range(config.sets), "rows": rows})
@@ -113,6 +117,7 @@ class MatmulControl(wiring.Component):
                 "blank": Out(rows),
                 "start": Out(beat),
                 "finish": Out(beat),
+                **({"finish_rows": Out(rows // geometry.beats)} if config.masked_products else {}),
                 "load": Out(self._loads.o.signature),
                 "drain": Out(self._drains.o.signature),
                 "idle": Out(1),
@@ -161,7 +166,11 @@ class MatmulControl(wiring.Component):
         m.d.comb += drains.i.payload.blank.eq(self.blank)
 
         step = self._config.rows_per_cycle
-        more_beats = self.start.valid & (self.start.row != UNIT - step)
+        if self._config.masked_products:
+            any_beats, more_beats = self._follow_row_mask(m)
+        else:
+            any_beats = 1
+            more_beats = self.start.valid & (self.start.row != UNIT - step)
         m.d.sync += [
             self.start.valid.eq(more_beats),
             self.start.row.eq(Mux(more_beats, self.start.row + step, 0)),
@@ -173,16 +182,46 @@ class MatmulControl(wiring.Component):
         ).any()
 
         with m.Switch(command.op):
-            with m.Case(Op.MULTIPLY_ADD, Op.MULTIPLY):
+            with m.Case(*self._geometry.products):
                 m.d.comb += self.i.ready.eq(~(more_beats | raw_hazard | loading.any() | draining.any()))
                 with m.If(self.i.valid & self.i.ready):
-                    m.d.sync += [self.start.valid.eq(1), self.start.set.eq(command.set)]
+                    m.d.sync += [self.start.valid.eq(any_beats), self.start.set.eq(command.set)]
             with m.Case(Op.LOAD):
                 self._enqueue(m, loads, stall=(loading & command.rows).any())
             with m.Case(Op.DRAIN):
                 self._enqueue(m, drains, stall=((loading | draining) & command.rows).any())
             with m.Default():
                 m.d.comb += self.i.ready.eq(1)
+
+    def _follow_row_mask(self, m: Module) -> tuple[Value, Value]:
+        """Shifts a product's mask of rows through the lanes beside its beats, to end as `finish_rows`.
+
+        Gives whether the product on `i` has any beat, and whether the one in the lanes has more to start.
+        """
+        command = self.i.payload
+        step = self._config.rows_per_cycle
+        width = len(self.finish_rows)
+        issue = self.i.valid & self.i.ready & command.op.as_value().matches(*self._geometry.products)
+
+        # The rows of units run in lockstep, so each beat takes `step` rows from every one of them.
+        in_beat_order = Cat(
+            command.rows[first + row : first + row + step]
+            for row in range(0, UNIT, step)
+            for first in range(0, len(command.rows), UNIT)
+        )
+        new_rows = Signal.like(command.rows)
+        rows_left = Signal.like(command.rows)  # The lowest are those of `start`.
+        more_beats = Signal()  # A register of its own, as it is on the path to `i.ready`.
+        m.d.comb += new_rows.eq(Mux(command.op == Op.MULTIPLY_ADD_MASKED, in_beat_order, -1))
+        m.d.sync += [
+            rows_left.eq(Mux(issue, new_rows, rows_left.shift_right(width))),
+            more_beats.eq(Mux(issue, new_rows[width:].any(), rows_left.shift_right(2 * width).any())),
+        ]
+
+        middle_stages = [Signal(width, name=f"stage{number}_rows") for number in range(2, STAGES)]
+        stages = [rows_left[:width], *middle_stages, self.finish_rows]
+        m.d.sync += [later.eq(earlier) for earlier, later in pairwise(stages)]
+        return new_rows.any(), more_beats
 
     def _enqueue(self, m: Module, queue: RowQueue, *, stall: Value) -> None:
         """Passes the command to `queue`. One that names no row is accepted and dropped."""
@@ -198,13 +237,14 @@ class MatmulControl(wiring.Component):
         every_row = 2 ** len(command.rows) - 1
         blank_rows = Signal(data.ArrayLayout(len(command.rows), sets), init=[every_row] * sets)
         m.d.comb += self.blank.eq(Mux(command.op == Op.MULTIPLY, every_row, blank_rows[command.set]))
+        masked = (Op.MULTIPLY_ADD_MASKED,) if self._config.masked_products else ()
         for index in range(sets):
             with m.If(self.i.valid & self.i.ready & (command.set == index)), m.Switch(command.op):
                 with m.Case(Op.MULTIPLY_ADD, Op.MULTIPLY):
                     m.d.sync += blank_rows[index].eq(0)
                 with m.Case(Op.CLEAR):
                     m.d.sync += blank_rows[index].eq(blank_rows[index] | command.rows)
-                with m.Case(Op.LOAD):
+                with m.Case(Op.LOAD, *masked):
                     m.d.sync += blank_rows[index].eq(blank_rows[index] & ~command.rows)
 
     @staticmethod

@@ -26,6 +26,13 @@ class Op(enum.Enum, shape=3):
     CLEAR = 2  # The chosen rows become +0
     LOAD = 3  # The chosen rows come from `load`, lowest first
     DRAIN = 4  # The chosen rows go to `o`, lowest first, and keep their values
+    MULTIPLY_ADD_MASKED = 5  # C += A·B in the chosen rows. Only with `masked_products`
+
+
+class UnmaskedOp(enum.Enum, shape=3):
+    """`Op` on the port of an engine without `masked_products`, whose Verilog lists just the legal codes."""
+
+    MULTIPLY_ADD, MULTIPLY, CLEAR, LOAD, DRAIN = range(5)
 
 
 @dataclass(frozen=True)
@@ -50,13 +57,19 @@ class Geometry:
         return UNIT // self.config.rows_per_cycle
 
     @property
+    def products(self) -> tuple[Op, ...]:
+        """The commands that multiply."""
+        masked = (Op.MULTIPLY_ADD_MASKED,) if self.config.masked_products else ()
+        return (Op.MULTIPLY_ADD, Op.MULTIPLY, *masked)
+
+    @property
     def command(self) -> data.StructLayout:
         """The payload of `i`. `a` and `b` are row-major; CFloat8 codes fill their low halves."""
         return data.StructLayout(
             {
-                "op": Op,
+                "op": Op if self.config.masked_products else UnmaskedOp,
                 "set": SET_BITS,  # C
-                "rows": self.rows,  # A bit for each row to clear, load or drain.
+                "rows": self.rows,  # A bit for each row that is chosen.
                 "a_format": Format,
                 "a_bias": BIAS_BITS,  # Only a CFloat8 operand reads its bias.
                 "b_format": Format,

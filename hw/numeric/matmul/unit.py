@@ -33,7 +33,7 @@ class MatmulUnit(wiring.Component):
     start_address: Signal
     """The first of the rows that enter the lanes in this cycle."""
     finish: Signal
-    """Writes the lanes' sums back."""
+    """Writes the lanes' sums back. With `config.masked_products`, it has a bit for each row of lanes."""
     finish_address: Signal
     """Where to: the `start_address` of three cycles ago."""
     load: Signal
@@ -58,7 +58,7 @@ class MatmulUnit(wiring.Component):
                 "b": In(data.ArrayLayout(VECTOR.size, UNIT)),
                 "blank": In(config.rows_per_cycle),
                 "start_address": In(address),
-                "finish": In(1),
+                "finish": In(config.rows_per_cycle if config.masked_products else 1),
                 "finish_address": In(address),
                 "load": In(1),
                 "load_address": In(address),
@@ -83,7 +83,7 @@ class MatmulUnit(wiring.Component):
             m.d.comb += [
                 start.addr.eq(self.start_address[bank_bits:]),
                 finish.addr.eq(self.finish_address[bank_bits:]),
-                finish.en.eq(self.finish),
+                finish.en.eq(self.finish[index] if self._config.masked_products else self.finish),
                 finish.data.eq(self._lanes(m, index, start.data)),
                 load.addr.eq(self.load_address[bank_bits:]),
                 load.en.eq(self.load & (self.load_address[:bank_bits] == index)),

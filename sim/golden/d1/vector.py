@@ -227,7 +227,8 @@ class VectorContext:
         else:
             a = self._operand(fields["va"], fields["format"], (LANES, TERMS))
             b = self._operand(fields["vb"], fields["format_b"], (TERMS, LANES))
-            self._matrix.execute(Command(Op[function.name], number, a=a, b=b))
+            rows = [row for row in range(LANES) if self.mask >> row & 1]  # Only `mma_m` heeds them.
+            self._matrix.execute(Command(Op[function.name], number, rows, a, b))
 
     def _operand(self, first: int, format: int, shape: tuple[int, int]) -> Operand:
         entry = self.formats[format]

@@ -801,6 +801,14 @@
   D1_CHECK(format, 15, "mma: format must be a constant from 0 to 15") \
   D1_CHECK(format_b, 15, "mma: format_b must be a constant from 0 to 15"), 0x8000000b | D1_PLACE(set, 12) | D1_PLACE(va, 15) | D1_PLACE(vb, 20) | D1_PLACE(format, 25) | D1_PLACE(format_b, 7))
 
+// mma_m: The same, in only the rows whose bits are set in the mask
+#define mma_m(set, va, vb, format, format_b) D1_CUSTOM_0( \
+  D1_CHECK(set, 7, "mma_m: set must be a constant from 0 to 7") \
+  D1_CHECK(va, 31, "mma_m: va must be a constant from 0 to 31") \
+  D1_CHECK(vb, 31, "mma_m: vb must be a constant from 0 to 31") \
+  D1_CHECK(format, 15, "mma_m: format must be a constant from 0 to 15") \
+  D1_CHECK(format_b, 15, "mma_m: format_b must be a constant from 0 to 15"), 0x8000080b | D1_PLACE(set, 12) | D1_PLACE(va, 15) | D1_PLACE(vb, 20) | D1_PLACE(format, 25) | D1_PLACE(format_b, 7))
+
 // mmul: C = A·B
 #define mmul(set, va, vb, format, format_b) D1_CUSTOM_0( \
   D1_CHECK(set, 7, "mmul: set must be a constant from 0 to 7") \

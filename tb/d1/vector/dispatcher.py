@@ -8,7 +8,7 @@ from collections import Counter, deque
 from operator import itemgetter
 
 from ....hw.config import VectorConfig
-from ....hw.d1.isa import FIELDS, REDUCTION_STEPS, REDUCTIONS, REGISTERS, Load, Matrix, Simd, Store
+from ....hw.d1.isa import FIELDS, PRODUCTS, REDUCTION_STEPS, REDUCTIONS, REGISTERS, Load, Simd, Store
 from ....hw.d1.scalar.ports import DISPATCH_CREDITS, DISPATCH_WIDTH, PC_BITS, Cause
 from ....hw.d1.vector.ports import THREADS
 from ....sim.golden.d1.vector import decode
@@ -131,7 +131,7 @@ def _counted(each: Op) -> Counter[str]:
     units = {
         "issued": True,
         "simd": isinstance(function, Simd),
-        "products": function in (Matrix.MULTIPLY, Matrix.MULTIPLY_ADD),
+        "products": function in PRODUCTS,
         "loads": isinstance(function, Load),
         "stores": isinstance(function, Store),
     }

@@ -37,7 +37,11 @@ def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
         Cause.ILLEGAL_INSTRUCTION: [
             [ILLEGAL],
             [op("sem_read")],
-            *([op(name, set=sets[0])] for name in ("mma", "mget", "mput", "mclear", "mstore") if sets),
+            *(
+                [op(name, set=sets[0])]
+                for name in ("mma", "mma_m", "mget", "mput", "mclear", "mstore")
+                if sets
+            ),
         ],
         Cause.BAD_FORMAT: [
             [
@@ -50,6 +54,7 @@ def faults(config: VectorConfig) -> list[tuple[Cause, list[Op]]]:
             [bf16, fp16, op("mma", format=2, format_b=BF16)],
             [bf16, shp, op("mmul", format=BF16, format_b=5)],
             [fp16, shp, op("mma", format=5, format_b=2)],
+            [bf16, fp16, op("vmask"), op("mma_m", format=BF16, format_b=2)],  # Even with no row enabled.
         ],
         Cause.ACCESS_OUT_OF_RANGE: [
             [op("vload", vd=1, rs1=end)],

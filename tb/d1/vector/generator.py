@@ -13,6 +13,7 @@ from ....hw.d1.isa import (
     FIELDS,
     FORMAT_ENTRIES,
     LANES,
+    PRODUCTS,
     REGISTERS,
     TABLE,
     VECTOR_BYTES,
@@ -41,7 +42,7 @@ COMMON = (
     "mput",
     "mclear",
     "mma",
-    "mma",
+    "mma_m",
     "vread",
     "vflags",
     "vseed",
@@ -96,7 +97,8 @@ class Generator:
         for type, rounding in variant.formats:
             entries.append(self._entry(type, rounding, entries))
         operands |= zip(format_operands(row), entries, strict=True)
-        if operands.get("masked") and random.random() < 0.4:
+        masked = operands.get("masked") or row.function is Matrix.MULTIPLY_ADD_MASKED
+        if masked and random.random() < 0.4:
             self._set(random.choice((Setting.MASK, Setting.MASK, Setting.LENGTH)))
         # Sticky flags soon fill up, so some instructions have theirs read alone.
         if alone := random.random() < 0.08:
@@ -112,7 +114,7 @@ class Generator:
                 )
             case Load() | Store() as function:
                 self._aim(function, operands)
-            case Matrix.MULTIPLY | Matrix.MULTIPLY_ADD:
+            case function if function in PRODUCTS:
                 registers = [(operands[name] + half) % REGISTERS for name in ("va", "vb") for half in (0, 1)]
                 self._refresh(registers, ("bfloat16",), random.choice((0.2, 0.9)))
         self._emit(row.name, **operands)

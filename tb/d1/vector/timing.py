@@ -3,6 +3,7 @@
 They measure the steady-state period of short loops. `bench.py` checks the results as usual.
 """
 
+import math
 from collections.abc import Sequence
 
 from ....hw.config import LINE_BYTES, VectorConfig
@@ -25,12 +26,12 @@ class Stopwatch(Bench):
     Registers from 24 up are only read.
     """
 
-    async def period(self, *bodies: Sequence[Op]) -> float:
+    async def period(self, *bodies: Sequence[Op], setup: Sequence[Op] = ()) -> float:
         """The cycles that one of a body's `BODY` steps takes in a long loop, with a body for each thread."""
         cycles = []
         for passes in (2, 4):
             await self.rig.until(lambda: self.rig.read("idle"))  # Products outlast `busy`.
-            cycles.append(await self.run(*([*body] * passes for body in bodies)))
+            cycles.append(await self.run(*([*setup] + [*body] * passes for body in bodies)))
         return (cycles[1] - cycles[0]) / (2 * BODY)
 
     def sums(self) -> list[Op]:
@@ -43,9 +44,22 @@ class Stopwatch(Bench):
     def stores(self, name: str = "vstore", offset: int = 0, **operands: int) -> list[Op]:
         return [op(name, rs1=self.arena.scratch(0).start + offset, **operands)] * BODY
 
-    def products(self, format: int = BF16) -> list[Op]:
+    def products(self, format: int = BF16, name: str = "mma") -> list[Op]:
         sets = min(self.config.sets, 4)
-        return [op("mma", set=n % sets, va=26, vb=28, format=format, format_b=format) for n in range(BODY)]
+        return [op(name, set=n % sets, va=26, vb=28, format=format, format_b=format) for n in range(BODY)]
+
+    def gemv(self, format_b: int) -> list[Op]:
+        """Products into two sets in turn, each after the loads of the operands for two steps later.
+
+        A product waits for the register after each operand, used or not, so a step has four to itself.
+        """
+        body, base = [], self.arena.base
+        for n in range(BODY):
+            now, later = 4 * (n % 3), 4 * ((n + 2) % 3)
+            registers = (later, later + 2, later + 3) if format_b == BF16 else (later, later + 2)
+            body += [op("vload", vd=vd, rs1=base, lines=line) for line, vd in enumerate(registers)]
+            body.append(op("mma_m", set=n % 2, va=now, vb=now + 2, format=BF16, format_b=format_b))
+        return body
 
     @property
     def product_period(self) -> float:
@@ -118,6 +132,23 @@ async def one_thread_issues_two_a_cycle_and_keeps_units_at_full_rate_together(ri
     assert_all_equal({name: (await bench.period(body), cycles) for name, (body, cycles) in loops.items()})
     for writer, parity in ((Writer.LOAD_0, 0), (Writer.LOAD_1, 1)):
         assert {beat["vd"] % 2 for beat in rig.monitor(f"written_{writer.value}").beats} == {parity}
+    await bench.finish()
+
+
+@case(cycles=with_clearing(10_000), when=lambda config: has_room(config) and config.sram_banks > 1)
+async def a_masked_product_takes_only_the_cycles_of_its_rows(rig: Rig[VectorConfig]) -> None:
+    bench = Stopwatch(rig)
+    await bench.prepare()
+    figures, config = {}, rig.config
+    for rows in (1, 2, 3, 5, 7, LANES):
+        beats = math.ceil(min(rows, 8) / config.rows_per_cycle)
+        period = await bench.period(bench.products(name="mma_m"), setup=[op("vlength", rs1=rows)])
+        figures[f"mma_m of {rows} rows"] = (period, max(beats, 4 / min(config.sets, 4)))
+    if not config.ecc:  # Its loads are a cycle slower, and would have to be further ahead.
+        for name, format in (("BF16", BF16), ("CFloat8", CFLOAT8)):
+            period = await bench.period(bench.gemv(format), setup=[op("vlength", rs1=1)])
+            figures[f"a step of a GEMV in {name}"] = (period, 2)
+    assert_all_equal(figures)
     await bench.finish()
 
 

@@ -3,7 +3,7 @@
 The tests in `regression.py` send them through the driver in `driver.py`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -12,7 +12,7 @@ import numpy as np
 from ....hw.config import MatmulConfig
 from ....hw.numeric.formats import BIASES, FORMATS, Format
 from ....hw.numeric.matmul.dot_lane import STAGES, TERMS
-from ....hw.numeric.matmul.ports import OPERAND_FORMATS, Geometry, Op
+from ....hw.numeric.matmul.ports import OPERAND_FORMATS, UNIT, Geometry, Op
 from ....sim.golden import formats
 from ....sim.golden.matmul import Command, Floats, Operand
 
@@ -20,6 +20,13 @@ from ....sim.golden.matmul import Command, Floats, Operand
 def operand(x: Floats, format: Format = Format.BFLOAT16, bias: int | None = None) -> Operand:
     """Encodes `x` as an operand in `format`, rounded to nearest."""
     return Operand(formats.encode(x, format, bias), format, bias or 0)
+
+
+def beats_of(config: MatmulConfig, op: Op, rows: Iterable[int]) -> int:
+    """The cycles for which a product occupies the lanes."""
+    if op is not Op.MULTIPLY_ADD_MASKED:
+        return Geometry(config).beats
+    return max((row % UNIT // config.rows_per_cycle + 1 for row in rows), default=0)
 
 
 def gemm(config: MatmulConfig, a: Operand, b: Operand, c: Floats | None = None) -> list[Command]:
@@ -85,9 +92,11 @@ def random_commands(config: MatmulConfig, rng: np.random.Generator, count: int) 
 
     for _ in range(count):
         index = int(rng.integers(config.sets)) if rng.random() < 0.5 else index
-        op = Op(rng.choice(len(Op), p=[0.3, 0.05, 0.1, 0.2, 0.35]))
+        op = Op(rng.choice(len(Op), p=[0.15, 0.05, 0.1, 0.15, 0.3, 0.25]))
+        if op is Op.MULTIPLY_ADD_MASKED and not config.masked_products:
+            op = Op.MULTIPLY_ADD
         rows = np.flatnonzero(rng.random(geometry.rows) < rng.choice([0.1, 0.1, 0.5, 1])).tolist()
-        if op in (Op.MULTIPLY, Op.MULTIPLY_ADD):
+        if op in geometry.products:
             a, b = random_operand(geometry.rows, TERMS), random_operand(TERMS, geometry.columns)
             yield Command(op, index, rows, a, b)
         else:

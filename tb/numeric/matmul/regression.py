@@ -1,5 +1,7 @@
 """The matrix engine against its golden model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -13,10 +15,10 @@ from ....sim.golden.matmul import Command, Floats, Operand, matmul
 from ...kit import Rig, case
 from .data import KINDS, RULES, corner_step
 from .driver import Driver, payload
-from .programs import operand, random_commands
+from .programs import beats_of, operand, random_commands
 
 REGRESSION = (
-    MatmulConfig(units=1, rows_per_cycle=1, sets=2),
+    MatmulConfig(units=1, rows_per_cycle=1, sets=2, masked_products=False),
     MatmulConfig(units=1, rows_per_cycle=4, sets=3, gated=True),
     MatmulConfig(),
 )
@@ -34,6 +36,14 @@ def _product(driver: Driver, index: int) -> Command:
         _normal(driver.rig, TERMS, driver.geometry.columns),
     )
     return Command(Op.MULTIPLY_ADD, index, a=operand(a), b=operand(b))
+
+
+def _masked_product(driver: Driver, index: int, rows: Sequence[int]) -> Command:
+    return replace(_product(driver, index), op=Op.MULTIPLY_ADD_MASKED, rows=rows)
+
+
+def _has_masked_products(config: MatmulConfig) -> bool:
+    return config.masked_products
 
 
 def _send_step(driver: Driver, index: int, a: Operand, b: Operand, c: Floats) -> None:
@@ -180,14 +190,57 @@ async def keeps_the_documented_timing(rig: Rig[MatmulConfig]) -> None:
     driver.drain_every_set()
 
 
+@case(cycles=10_000, when=_has_masked_products)
+async def a_masked_product_leaves_the_other_rows_alone(rig: Rig[MatmulConfig]) -> None:
+    """A has NaNs in those rows. They hold any bits, or are blank with old sums behind them."""
+    driver = Driver(rig, idle=0, stall=0)
+    every_row, columns = driver.every_row, driver.geometry.columns
+    masks = [[], *([row] for row in every_row), *([n for n in every_row if n != row] for row in every_row)]
+    for step, (rows, blank) in enumerate(product(masks, (False, True))):
+        index = step // 2 % rig.config.sets
+        a = np.full((len(every_row), TERMS), np.nan, np.float32)
+        a[rows] = _normal(rig, len(rows), TERMS)
+        c = rig.rng.integers(2**32, size=(len(every_row), columns), dtype=np.uint32).view(np.float32)
+        c[rows] = _normal(rig, len(rows), columns)
+        driver.send(
+            Command(Op.CLEAR, index, every_row) if blank else Command(Op.LOAD, index, every_row, data=c)
+        )
+        driver.send(replace(_masked_product(driver, index, rows), a=operand(a)))
+        driver.send(Command(Op.DRAIN, index, every_row))
+
+
+@case(cycles=10_000, when=_has_masked_products)
+async def a_masked_product_ends_with_its_last_beat(rig: Rig[MatmulConfig]) -> None:
+    driver = Driver(rig, idle=0, stall=0)
+    taken, drained = (rig.monitor(stream).cycles for stream in ("i", "o"))
+    for rows in (*([row] for row in driver.every_row), driver.every_row):
+        beats = beats_of(rig.config, Op.MULTIPLY_ADD_MASKED, rows)
+        driver.send_all([_masked_product(driver, 0, rows), Command(Op.DRAIN, 0, [0])])
+        await rig.drain()
+        assert drained[-1] == taken[-2] + beats + 6
+        for ways in range(1, rig.config.sets + 1):
+            driver.send_all(_masked_product(driver, step % ways, rows) for step in range(3 * ways + 1))
+            await rig.drain()
+            assert taken[-1] - taken[-1 - ways] == max(ways * beats, STAGES)
+            await rig.until(lambda: rig.read("idle"))
+    driver.send_all(_masked_product(driver, 0, []) for _ in range(4))
+    await rig.drain()
+    assert taken[-1] - taken[-4] == 3, "a product of no rows took the lanes"
+    driver.drain_every_set()
+
+
 @case(cycles=5_000)
 async def refuses_illegal_commands_and_changes_nothing(rig: Rig[MatmulConfig]) -> None:
     driver, pulses = Driver(rig), []
     rig.each_cycle(lambda: rig.read("refused") and pulses.append(rig.cycle))
     formats = sorted(set(range(16)) - {format.value for format in OPERAND_FORMATS})
-    mistakes = [{"op": op} for op in range(len(Op), 8)]
+    legal_ops = {op.value for op in (*driver.geometry.products, Op.CLEAR, Op.LOAD, Op.DRAIN)}
+    mistakes = [{"op": op} for op in range(8) if op not in legal_ops]
     mistakes += [{"op": op, "set": index} for op in Op for index in range(rig.config.sets, 2**SET_BITS)]
-    mistakes += [{field: code} for field in ("a_format", "b_format") for code in formats]
+    mistakes += [
+        {"op": op, field: code}
+        for op, field, code in product(driver.geometry.products, ("a_format", "b_format"), formats)
+    ]
     for mistake in mistakes:
         driver.send(legal := _product(driver, 0))
         driver.commands.send(payload(legal) | {"rows": 1} | mistake)

@@ -15,7 +15,7 @@ def _operand(label: str, port: str, elements: Sequence[int]) -> Row:
     """Some elements of A or B, which are BF16, or else CFloat8 codes in the port's low half."""
 
     def text(op: int, format: int, bias: int, *codes: int) -> str | None:
-        if op not in (Op.MULTIPLY.value, Op.MULTIPLY_ADD.value):
+        if op not in (Op.MULTIPLY.value, Op.MULTIPLY_ADD.value, Op.MULTIPLY_ADD_MASKED.value):
             return None
         wide, narrow = codes[: len(elements)], codes[len(elements) :]
         return in_format(format, bias, *(wide if format == Format.BFLOAT16.value else narrow))
@@ -43,10 +43,11 @@ def view(config: MatmulConfig) -> list[Section]:
         *(row(f"o_data column {n}", lane("o_data", n, FP32.bits), text=fp32) for n in COLUMNS_SHOWN),
     ]
     beat_starts = lane("control_start", 0, 1)  # Its `valid`.
+    beat_finishes = lane("control_finish", 0, 1)
     state = [
         *signals("command_valid", "issue"),
         row("row into lanes", "unit0_0.start_address", text=_unit_row, when=beat_starts),
-        row("row written back", "unit0_0.finish_address", text=_unit_row, when="unit0_0.finish"),
+        row("row written back", "unit0_0.finish_address", text=_unit_row, when=beat_finishes),
         row("rows to drain", "control_drains_pending", text=lambda mask: mask.bit_count() or None),
         *signals("idle"),
     ]

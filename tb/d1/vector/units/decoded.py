@@ -20,7 +20,7 @@ Fields = dict[str, int]
 
 LARGEST_SRAM = SRAM_SIZES[-1]
 SPAN_LINES = 1 << SPAN["last"].width
-PRODUCTS = (Matrix.MULTIPLY, Matrix.MULTIPLY_ADD)
+PRODUCTS = (Matrix.MULTIPLY, Matrix.MULTIPLY_ADD, Matrix.MULTIPLY_ADD_MASKED)
 
 
 def prefixed(prefix: str, fields: Fields) -> Fields:

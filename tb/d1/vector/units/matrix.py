@@ -20,14 +20,14 @@ from .....sim.golden.matmul import Engine
 from ....kit import Beat, Rig, case, pack
 from ....kit.pins import Pins
 from ....numeric.matmul.driver import Driver
-from ....numeric.matmul.programs import random_commands
+from ....numeric.matmul.programs import beats_of, random_commands
 from ..ops import Op, shape
 from .decoded import Fields, any_word, predecode, prefixed
 from .offered import Issuer, Offer, Offered
 from .parts import engine
 
 OPERAND_PORTS = [f"operands_{n}" for n in range(4)]
-NAMES = ("mma", "mmul", "mget", "mget", "mput", "mput", "mclear", "mstore")
+NAMES = ("mma", "mma_m", "mma_m", "mmul", "mget", "mget", "mput", "mput", "mclear", "mstore")
 
 
 class MatrixAlone(Offered):
@@ -64,7 +64,10 @@ class MatrixBench:
         ]
         model.formats = [entries[n % 2] for n in range(FORMAT_ENTRIES)]
 
-        fields = {"thread": thread} | prefixed("op", predecode(op, 0, sets))
+        sparse = random.getrandbits(VECTOR_BYTES) & random.getrandbits(VECTOR_BYTES)
+        model.mask = random.choice((sparse, ~sparse % 2**VECTOR_BYTES, 1 << random.randrange(LANES + 1)))
+
+        fields = {"thread": thread, "state_mask": model.mask} | prefixed("op", predecode(op, 0, sets))
         reads = []
         for side, format, ports in (("a", "format", OPERAND_PORTS[:2]), ("b", "format_b", OPERAND_PORTS[2:])):
             if format in operands:
@@ -128,7 +131,8 @@ class Interlocks:
         self._held: Beat | None = None
         self._queues: dict[EngineOp, deque[list[int]]] = {EngineOp.LOAD: deque(), EngineOp.DRAIN: deque()}
         """Each queued command's set, and its rows that are left."""
-        self._multiplied = [-STAGES - Geometry(rig.config).beats] * rig.config.sets
+        self._multiplied = [-STAGES] * rig.config.sets
+        self._lanes_free = 0
         self._row_is_waiting = False
         rig.each_cycle(self._clock)
 
@@ -147,7 +151,7 @@ class Interlocks:
         if op in self._queues:
             conflicts = loading | draining * (op is EngineOp.DRAIN)
             return not conflicts & command["rows"] and len(self._queues[op]) < rig.config.sets
-        lanes_are_free = rig.cycle >= max(self._multiplied) + Geometry(rig.config).beats
+        lanes_are_free = rig.cycle >= self._lanes_free
         sums_are_written = rig.cycle >= self._multiplied[index] + STAGES
         return op is EngineOp.CLEAR or (lanes_are_free and sums_are_written and not loading | draining)
 
@@ -165,8 +169,11 @@ class Interlocks:
             op = EngineOp(held["op"])
             if op in self._queues and held["rows"]:
                 self._queues[op].append([held["set"], held["rows"]])
-            elif op in (EngineOp.MULTIPLY, EngineOp.MULTIPLY_ADD):
-                self._multiplied[held["set"]] = rig.cycle
+            elif op in Geometry(rig.config).products:
+                rows = (row for row in range(LANES) if held["rows"] >> row & 1)
+                if beats := beats_of(rig.config, op, rows):
+                    self._multiplied[held["set"]] = rig.cycle
+                    self._lanes_free = rig.cycle + beats
         if ready:
             self._held = rig.monitor("i").beats[-1] if rig.monitor("i").transferred else None
 
