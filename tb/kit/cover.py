@@ -17,11 +17,13 @@ def _parse(term: str, ports: Mapping[str, Port]) -> Term | None:
     if name not in ports:
         return None
     codes = {label: code for code, label in ports[name].labels.items()}
+    if value.isidentifier() and value not in codes:
+        return None
     return name, codes[value] if value in codes else int(value or 0), bool(value) or term[0] == "!"
 
 
 class CoverPoints:
-    """Watches those of `points` whose ports the design has."""
+    """Watches those of `points` whose ports and labels the design has."""
 
     def __init__(self, points: Mapping[str, str], ports: Sequence[Port], read: Callable[[str], int]) -> None:
         by_name = {port.name: port for port in ports}
