@@ -82,6 +82,7 @@ nav:
               - blocks/d1_vector.md
               - blocks/d1_node.md
               - blocks/d1_bridge.md
+              - blocks/d1_dram.md
               - blocks/d1_die.md
           - Tensix:
               - blocks/circular_buffer.md

@@ -16,6 +16,7 @@ from ..hw.config import (
     Config,
     ConvertConfig,
     DieConfig,
+    DramConfig,
     LinkBridgeConfig,
     MatmulConfig,
     MeshConfig,
@@ -210,6 +211,13 @@ BLOCKS: Mapping[str, Block] = {
         ),
         Block(
             "d1_bridge", "A host's AXI4 way into a D1 mesh", BridgeConfig, "d1.bridge.top:Bridge", "d1.bridge"
+        ),
+        Block(
+            "d1_dram",
+            "A D1 mesh's DRAM port, as an AXI4 master",
+            DramConfig,
+            "d1.dram.top:DramPort",
+            "d1.dram",
         ),
         Block(
             "d1_die",

@@ -145,6 +145,26 @@ class DieConfig(LongLinkConfig, DieNodeConfig):
         return self.part(LinkBridgeConfig, header_bits=HEADER_BITS)
 
 
+@dataclass(frozen=True, kw_only=True)
+class DramConfig(Config):
+    """`d1_dram`: a DRAM port at the east edge of a mesh, with a router and an AXI4 master."""
+
+    address_bits: int = parameter(32, "The port's memory holds 2^address_bits bytes", range(12, 33))
+    jobs: int = parameter(
+        64, "Pulls and multicasts that can wait or be in flight", (2, 4, 8, 16, 32, 64, 128)
+    )
+    lines: int = parameter(
+        256, "Lines in flight on AXI, of reads and of writes each", tuple(2 << n for n in range(12))
+    )
+    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+    read_ports: int = parameter(2, "Flits that can leave one router input in a cycle", (1, 2))
+
+    @property
+    def router(self) -> RouterConfig:
+        """The router, which is a node's. A place of the ports' column that has no port has one too."""
+        return RouterConfig(header_bits=HEADER_BITS, slots=self.slots, read_ports=self.read_ports)
+
+
 NODE_ADDRESS_BITS = 25
 """The bits of a host's address that lie within a node: the largest SRAM, and then the control registers."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .base import Config
 from .common import ConvertConfig, MatmulConfig, SramConfig
-from .d1 import BridgeConfig, DieConfig, NodeConfig, ScalarConfig, VectorConfig
+from .d1 import BridgeConfig, DieConfig, DramConfig, NodeConfig, ScalarConfig, VectorConfig
 from .noc import LinkBridgeConfig, MeshConfig, RouterConfig, TableRouterConfig
 from .tensix import (
     CircularBufferConfig,
@@ -95,6 +95,7 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         VectorConfig: _TINY_VECTOR,
         NodeConfig: _TINY_NODE,
         DieConfig: _TINY_NODE | _TINY_TABLE | {"spares": 1, "link_latency": 20},
+        DramConfig: {"jobs": 4, "lines": 8, "slots": 4, "read_ports": 1},
         BridgeConfig: {
             "data_bytes": 4,
             "id_bits": 1,

@@ -115,7 +115,7 @@ class Query(enum.Enum, shape=1):
 class Network(enum.Enum, shape=4):
     """The network interface runs these, so they need no vector context. Each value is the `minor` field."""
 
-    DMA_SET, DMA_START, DMA_LIST, SEM_TAKE, SEM_READ, SEM_ADD, MESH_SIZE, DMA_PEERS = range(8)
+    DMA_SET, DMA_START, DMA_LIST, SEM_TAKE, SEM_READ, SEM_ADD, MESH_SIZE, DMA_PEERS, DMA_PORTS = range(9)
 
 
 Function = Simd | Load | Store | Matrix | Setting | Query | Network
@@ -323,6 +323,10 @@ def _network() -> list[Instruction]:
         Network.DMA_PEERS: (
             "rd",
             "Gives two rectangles that hold the other ends of its transfers, and empties them",
+        ),
+        Network.DMA_PORTS: (
+            "rd",
+            "Gives the DRAM ports that its transfers have used, which it forgets, and those that exist",
         ),
     }
     return [

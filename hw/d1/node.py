@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 
 from ..common.arbiter import RoundRobin
@@ -43,6 +43,8 @@ class Node(wiring.Component):
     """The mesh's width."""
     rows: Signal
     """The mesh's height."""
+    dram_ports: Signal
+    """A bit for each row that ends in a DRAM port. A die's node has no such port."""
     now: Signal
     """A cycle count that is the same at every node."""
     start: Signal
@@ -243,17 +245,19 @@ class Node(wiring.Component):
         ]
 
     def _connect_router(self, m: Module, router: Router, network: NetworkInterface) -> None:
-        self._expose(m, router, "x", "y", "columns", "now")
+        self._expose(m, router, "x", "y", "now")
         for side in SIDES:
             self._expose(m, router, f"{side.label}_in", f"{side.label}_out")
         self._expose(m, router, router_fault="fault", router_flits="flits", router_stalls="stalls")
         wiring.connect(m, network.o, router.link_in(Direction.LOCAL))
         wiring.connect(m, router.link_out(Direction.LOCAL), network.i)
+        dram_ports = Const(0) if isinstance(router, TableRouter) else self.dram_ports
         m.d.comb += [
+            router.columns.eq(self.columns + dram_ports.any()),  # They are in the column beyond the last.
             router.rows.eq(self.rows + 1),  # A host bridge is in the row beyond the last.
             router.fault_clear.eq(network.clear),
             network.here.eq(Cat(self.x, self.y)),
-            network.mesh.eq(Cat(self.columns, self.rows)),
+            network.mesh.eq(Cat(self.columns, self.rows, dram_ports)),
         ]
         if isinstance(router, TableRouter):
             self._expose(m, router, "table", "core_off")

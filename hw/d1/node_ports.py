@@ -9,12 +9,12 @@ from ..noc.link.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, link_signatu
 from ..noc.router import top as router
 from ..noc.table.lookup import table_members
 from ..noc.topology import SIDES
-from .dma.packets import CLASSES, COUNT_BITS, ROW_BITS, SEMAPHORE_BITS, TRANSFER
+from .dma.packets import CLASSES, COUNT_BITS, DRAM_ROWS, ROW_BITS, SEMAPHORE_BITS, TRANSFER
 from .scalar.ports import COUNTER_BITS, THREAD_BITS, Cause, State, core_members, pulse
 from .vector.ports import ACCESSED, ACTIVE, LOAD_PORTS, vector_members
 
-MESH_SIZE = data.StructLayout({"columns": COORDINATE_BITS, "rows": COORDINATE_BITS})
-"""What `mesh_size` gives."""
+MESH = data.StructLayout({"columns": COORDINATE_BITS, "rows": COORDINATE_BITS, "dram_ports": DRAM_ROWS})
+"""The mesh's size, and a bit for each row that ends in a DRAM port."""
 
 WATCH = data.StructLayout(
     {
@@ -80,7 +80,7 @@ TRANSFERRED = data.StructLayout(
 """A transfer whose source is this node has been read."""
 
 ARRIVAL = data.StructLayout({"source": COORDINATE, "semaphore": SEMAPHORE_BITS, "pulled": 1})
-"""A transfer's last flit has committed here. `semaphore` is its `arrived`."""
+"""A transfer's last flit has committed here, or this node's push has in DRAM. `semaphore` is `arrived`."""
 
 _THREAD_STATES = {f"thread_{thread}": State for thread in range(1 << THREAD_BITS)}
 ACTIVITY = data.StructLayout({**_THREAD_STATES, **ACTIVE.members})
@@ -101,7 +101,8 @@ def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
     for side in SIDES:
         links[f"{side.label}_in"] = In(link)
         links[f"{side.label}_out"] = Out(link)
-    routing_table = table_members(config) if isinstance(config, DieNodeConfig) else {}
+    # A routing table has no entries for a column of DRAM ports, so a node has one or the other.
+    routing = table_members(config) if isinstance(config, DieNodeConfig) else {"dram_ports": In(DRAM_ROWS)}
     return {
         "x": In(COORDINATE_BITS),
         "y": In(COORDINATE_BITS),
@@ -127,5 +128,5 @@ def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
         "transferred": Out(pulse(TRANSFERRED)).array(CLASSES),
         "arrival": Out(pulse(ARRIVAL)),
         "idle": Out(1),
-        **routing_table,
+        **routing,
     }

@@ -27,6 +27,13 @@ def write_request_layout(*, address_bits: int, data_bytes: int, context: ShapeLi
     )
 
 
+def masked_write_layout(*, address_bits: int, data_bytes: int, context: ShapeLike) -> data.StructLayout:
+    """Likewise, but of those bytes of the beat at `address` whose bits are set in `mask`."""
+    return data.StructLayout(
+        {"address": address_bits, "mask": data_bytes, "data": 8 * data_bytes, "context": context}
+    )
+
+
 class AxiWriter(wiring.Component):
     """Makes a one-beat burst with byte strobes of each request, and completes the requests in order.
 
@@ -39,7 +46,7 @@ class AxiWriter(wiring.Component):
     """
 
     i: stream.Interface
-    """Of `request`, a `write_request_layout`. Any bits of its address above `address_bits` are dropped."""
+    """Of `request`, in either layout above. Any bits of its address above `address_bits` are dropped."""
     o: stream.Interface
     """A completion: whether the write `failed`, and the request's `context`. It has no `ready`, and is valid
     only with `o_room`."""
@@ -105,13 +112,17 @@ class AxiWriter(wiring.Component):
             bus.awvalid.eq(start | bus.awvalid & ~bus.awready),
             bus.wvalid.eq(start | bus.wvalid & ~bus.wready),
         ]
-        all_lanes = Const((1 << self._data_bytes) - 1)
-        first_lanes = ~(all_lanes << request.length)[: self._data_bytes]  # `length` ones, from lane 0.
+        if "mask" in request.shape().members:
+            strobes = request.mask
+        else:
+            all_lanes = Const((1 << self._data_bytes) - 1)
+            first_lanes = ~(all_lanes << request.length)[: self._data_bytes]  # `length` ones, from lane 0.
+            strobes = first_lanes << request.address[:offset_bits]
         with m.If(start):
             m.d.sync += [
                 bus.awaddr.eq(request.address[offset_bits:] << offset_bits),
                 bus.wdata.eq(request.data),
-                bus.wstrb.eq(first_lanes << request.address[:offset_bits]),
+                bus.wstrb.eq(strobes),
             ]
 
     def _complete(self, m: Module, outstanding: SyncFIFOBuffered) -> None:

@@ -105,6 +105,7 @@ SUMMARIES = {
         "Both cores, SRAM, router, DMA, list parser and semaphores",
         "GEMM from tiled operands in SRAM at {gemm_256_utilisation:.1%} of peak",
     ),
+    "d1_dram": Summary("D1", "A DRAM port at the edge of the mesh, as an AXI4 master", "64 bytes a cycle"),
     "d1_bridge": Summary("D1", "An AXI4 slave through which a host reaches any node", "64 bytes a cycle"),
     "d1_die": Summary(
         "D1",

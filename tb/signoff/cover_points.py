@@ -159,6 +159,18 @@ POINTS: dict[str, Points] = {
         "the SIMD and matrix units work at once": "active_simd active_matrix",
         "a load beside a store": "active_load active_store",
     },
+    "d1_dram": {
+        **axi_stalls("aw w ar"),
+        **beats("transferred", kind="2 3"),
+        "a read gets SLVERR": "axi_rvalid axi_rresp=SLVERR",
+        "a read gets DECERR": "axi_rvalid axi_rresp=DECERR",
+        "a write gets SLVERR": "axi_bvalid axi_bresp=SLVERR",
+        "a write gets DECERR": "axi_bvalid axi_bresp=DECERR",
+        "read data waits for the mesh": "axi_rvalid !axi_rready",
+        "a burst of a whole page": "axi_arvalid axi_arlen=63",
+        "a read beside a write": "axi_rvalid axi_rready axi_wvalid axi_wready",
+        "a fence": "transferred_valid !transferred_bytes",
+    },
     "d1_bridge": {
         **each("axi_awburst", "FIXED INCR WRAP", "axi_awvalid"),
         **each("axi_arburst", "FIXED INCR WRAP", "axi_arvalid"),

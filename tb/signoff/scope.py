@@ -28,6 +28,7 @@ from ...sim.verilog.emit import Design, Module, class_path
 
 SIGNED_OFF_APART: Mapping[str, tuple[type, ...]] = {
     "d1_node": (ScalarCore, VectorCore, Sram, Router, Bridge),
+    "d1_dram": (Router,),
     "d1_die": (Node, LinkBridge),
     "tensix_math": (Matmul,),
     "tensix_core": (TensixNoc, CircularBuffers, Unpacker, TileMath, Packer, TensixRiscv),

@@ -41,6 +41,7 @@ TRANSACTIONS = {
     "d1_scalar": {"retire_0_value": ["6", "7"], "exit value": ["0", "42"]},
     "d1_vector": {"dispatch_0": ["vload", "vstore"], "store as FP32": ["1 4 9"]},
     "d1_node": {"east_in word 0": ["2"], "east_out word 0": ["4"]},
+    "d1_dram": {"request word 0": ["42"], "response word 0": ["42"]},
     "d1_bridge": {"axi_wdata word 0": ["42"], "axi_rdata word 0": ["42"]},
     "d1_die": {"in kind": ["REGISTER_READ"], "out word 0": ["2"]},
 }

@@ -16,7 +16,7 @@ ARRIVED, SENT = range(2)
 DESCRIPTOR = np.dtype(
     [
         *((name, "<u4") for name in ("local_stride", "remote_stride", "rows")),
-        *((name, "u1") for name in ("kind", "arrived", "sent", "unused")),
+        *((name, "u1") for name in ("kind", "arrived", "sent", "dram")),
         *((name, "<u4") for name in ("local", "remote", "bytes")),
         ("nodes", "u1", 4),
         ("next", "<u4"),

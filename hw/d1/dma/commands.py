@@ -10,10 +10,10 @@ from ...common.shared import shared
 from ...config import NodeConfig
 from ..guard import GUARD
 from ..isa import FIELDS, NETWORK_TABLE, Network
-from ..node_ports import MESH_SIZE, QUEUED
+from ..node_ports import MESH, QUEUED
 from ..scalar.ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, XLEN, Cause, pulse
 from .list_parser import QUEUE_ENTRY
-from .packets import COUNT_BITS, LARGEST_COUNT
+from .packets import COUNT_BITS, DRAM_ROWS, LARGEST_COUNT
 from .peers import PEERS
 from .semaphores import CHANGE
 from .transfer_check import TransferCheck, is_bad_list_address
@@ -56,7 +56,7 @@ class Commands(wiring.Component):
     """
 
     mesh: data.View
-    """The `MESH_SIZE`."""
+    """The `MESH`."""
     guard: data.View
     """The node's `GUARD`."""
     starting: Signal
@@ -87,13 +87,17 @@ class Commands(wiring.Component):
     """The `PEERS` that `dma_peers` gives."""
     clear_peers: Signal
     """`dma_peers` is reading them."""
+    used_ports: Signal
+    """The DRAM ports that `dma_ports` gives as used, a bit for each row."""
+    clear_ports: Signal
+    """`dma_ports` is reading them."""
 
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
         threads = config.threads
         super().__init__(
             {
-                "mesh": In(MESH_SIZE),
+                "mesh": In(MESH),
                 "guard": In(GUARD),
                 "starting": In(threads),
                 "dispatch": In(pulse(DISPATCH)).array(DISPATCH_WIDTH),
@@ -109,6 +113,8 @@ class Commands(wiring.Component):
                 "queue_empty": In(1),
                 "peers": In(PEERS),
                 "clear_peers": Out(1),
+                "used_ports": In(DRAM_ROWS),
+                "clear_ports": Out(1),
             }
         )
 
@@ -136,10 +142,11 @@ class Commands(wiring.Component):
         for lane in self.dispatch:
             with m.If(lane.valid & (lane.payload.thread == thread)):
                 minor = lane.payload.instruction[FIELDS["minor"].bits]
+                reads_peers = minor.matches(Network.DMA_PEERS, Network.DMA_PORTS)
                 m.d.sync += [
                     pending.eq(lane.payload),
-                    needs.queue.eq(minor.matches(Network.DMA_START, Network.DMA_LIST, Network.DMA_PEERS)),
-                    needs.empty_queue.eq(minor.matches(Network.DMA_PEERS)),
+                    needs.queue.eq(minor.matches(Network.DMA_START, Network.DMA_LIST) | reads_peers),
+                    needs.empty_queue.eq(reads_peers),
                     self.busy[thread].eq(1),
                     self.credits[thread].eq(1),
                 ]
@@ -199,10 +206,13 @@ class Commands(wiring.Component):
                 with m.Case(PATTERNS[function]):
                     self._execute_semaphore(m, function, current, completion)
             with m.Case(PATTERNS[Network.MESH_SIZE]):
-                completion.succeed(self.mesh)
+                completion.succeed(Cat(self.mesh.columns, self.mesh.rows))
             with m.Case(PATTERNS[Network.DMA_PEERS]):
                 m.d.comb += self.clear_peers.eq(1)
                 completion.succeed(self.peers)
+            with m.Case(PATTERNS[Network.DMA_PORTS]):
+                m.d.comb += self.clear_ports.eq(1)
+                completion.succeed(Cat(self.used_ports, self.mesh.dram_ports))
             with m.Default():
                 completion.fail(Cause.ILLEGAL_INSTRUCTION, current.instruction)
         return completion

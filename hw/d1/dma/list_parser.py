@@ -10,7 +10,7 @@ from ...common.shared import shared
 from ...common.sram.protocol import ADDRESS_BITS
 from ...config import NodeConfig
 from ..guard import GUARD
-from ..node_ports import LAUNCHED, MESH_SIZE
+from ..node_ports import LAUNCHED, MESH
 from ..scalar.ports import Cause, pulse
 from .packets import DESCRIPTOR, TRANSFER
 from .transfer_check import FAULT_REPORT, TransferCheck, is_bad_list_address
@@ -29,7 +29,7 @@ class ListParser(wiring.Component):
     """
 
     mesh: data.View
-    """The `MESH_SIZE`."""
+    """The `MESH`."""
     guard: data.View
     """The node's `GUARD`."""
     clear: Signal
@@ -53,7 +53,7 @@ class ListParser(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "mesh": In(MESH_SIZE),
+                "mesh": In(MESH),
                 "guard": In(GUARD),
                 "clear": In(1),
                 "i": In(stream.Signature(QUEUE_ENTRY)),

@@ -23,10 +23,12 @@ LARGEST_COUNT = (1 << COUNT_BITS) - 1
 ROW_BITS = 16
 """The width of a transfer's number of rows, once it has been checked."""
 MOST_ROWS = (1 << ROW_BITS) - 1
+DRAM_ROWS = 32
+"""A DRAM port can stand in any of the first this many rows of a mesh."""
 
 
 class Packet(enum.Enum, shape=3):
-    """What a flit asks for. The first four are requests, and the last two responses."""
+    """What a flit asks for. The first four are requests, and the rest responses."""
 
     WRITE = 0  # Writes a line: one flit of a push or a multicast, or a host's write.
     READ = 1  # A pull, whose `TRANSFER` is the data. It is answered by `DATA`.
@@ -34,6 +36,7 @@ class Packet(enum.Enum, shape=3):
     REGISTER_READ = 3
     DATA = 4  # One line of a pull. It is written as a `WRITE` is.
     ACKNOWLEDGE = 5  # Answers a register access, or a `WRITE` with `acknowledge`.
+    COMMITTED = 6  # From a DRAM port: a push is in its memory, or a line of it has failed.
 
 
 HEADER = data.StructLayout(
@@ -58,7 +61,7 @@ class Kind(IntEnum):
 
     PUSH = 1  # Copies `local` to `remote`.
     PULL = 2  # Copies `remote` to `local`.
-    MULTICAST = 3  # Pushes to every node of a rectangle but the sender.
+    MULTICAST = 3  # Pushes to every node of a rectangle but the sender, or from DRAM to all of it.
 
 
 TRANSFER = data.StructLayout(
@@ -69,7 +72,7 @@ TRANSFER = data.StructLayout(
         "kind": 8,  # A `Kind`.
         "arrived": SEMAPHORE_BITS,  # Rises at each destination, once all the data has committed there.
         "sent": SEMAPHORE_BITS,  # Rises at the source, once all the data has been read.
-        "unused": 8,
+        "dram": 8,  # 0, or 1 + the row of a DRAM port, in whose memory `remote` then is.
         "local": ADDRESS_BITS,  # The first row's address in this node.
         "remote": ADDRESS_BITS,  # Likewise in the other.
         "bytes": ADDRESS_BITS,  # In a row.

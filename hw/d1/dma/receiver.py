@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from ...common.arbiter import RoundRobin
 from ...common.sram.protocol import ADDRESS_BITS, WORD_BITS, Fault, Op, SramInterface, port_signature
 from ...config import LINE_BYTES, NodeConfig
-from ...noc.link.flit import COORDINATE
+from ...noc.link.flit import COORDINATE, COORDINATE_BITS
 from ..node_ports import ARRIVAL, REGISTER_REQUEST, REGISTER_RESPONSE
 from ..scalar.ports import Cause, pulse
 from .packets import CLASSES, FLIT, HEADER, NO_SEMAPHORE, REQUESTS, RESPONSES, TRANSFER, Packet
@@ -22,6 +22,7 @@ ACK = data.StructLayout(
 """The fields of an `ACKNOWLEDGE` that vary, which are all that its queue stores."""
 ACK_SLOTS = 4
 REGISTER_PACKETS = (Packet.REGISTER_WRITE, Packet.REGISTER_READ)
+REPLY_PACKETS = (Packet.DATA, Packet.COMMITTED)
 
 
 class _Stages:
@@ -60,12 +61,14 @@ class Receiver(wiring.Component):
     """The `REGISTER_RESPONSE`, in the cycle after the request."""
     arrival: stream.Interface
     """An `ARRIVAL` event for each transfer whose last flit has committed."""
+    dram_column: Signal
+    """The x of the DRAM ports, whose faults have causes of their own."""
     clear: Signal
     """Forgets which semaphores are poisoned by a failed write."""
     fault: data.View
     """A `FAULT_REPORT`, for one cycle, of a write that failed here and is not acknowledged."""
     remote_fault: data.View
-    """A `FAULT_REPORT`, for one cycle, of a pull whose data could not be read at `source`."""
+    """A `FAULT_REPORT`, for one cycle, of a pull, or a push to DRAM, that failed at `source`."""
     source: data.View
     """The `COORDINATE` of the node that sent the flit in stage 2."""
     idle: Signal
@@ -84,6 +87,7 @@ class Receiver(wiring.Component):
                 "register_request": Out(pulse(REGISTER_REQUEST)),
                 "register_response": In(REGISTER_RESPONSE),
                 "arrival": Out(pulse(ARRIVAL)),
+                "dram_column": In(COORDINATE_BITS),
                 "clear": In(1),
                 "fault": Out(FAULT_REPORT),
                 "remote_fault": Out(FAULT_REPORT),
@@ -148,7 +152,7 @@ class Receiver(wiring.Component):
                 ]
 
         load(request, Packet.WRITE, Packet.READ, *REGISTER_PACKETS)
-        load(response, Packet.DATA)
+        load(response, Packet.DATA, Packet.COMMITTED)
 
     def _request(self, m: Module, stages: _Stages) -> None:
         """Stage 1 presents its flit to the SRAM and to the registers."""
@@ -218,7 +222,8 @@ class Receiver(wiring.Component):
     def _complete(self, m: Module, stages: _Stages, write_fault: "enum.EnumView[Fault]") -> None:
         """Raises a transfer's semaphore when its last flit commits, unless any of its writes failed."""
         header = stages.s2_header
-        failed = write_fault != Fault.NONE
+        failed_in_dram = stages.s2_valid & (header.kind == Packet.COMMITTED) & (header.fault != Fault.NONE)
+        failed = (write_fault != Fault.NONE) | failed_in_dram
         # Many transfers arrive interleaved, so a failed write is remembered by poisoning its semaphore.
         poisoned = Signal(self._semaphores)
         number = header.semaphore[: (self._semaphores - 1).bit_length()]
@@ -227,10 +232,10 @@ class Receiver(wiring.Component):
         with m.Elif(failed & (header.semaphore < self._semaphores)):
             m.d.sync += poisoned.eq(poisoned | (1 << number))
 
-        carries_data = stages.s2_valid & header.kind.as_value().matches(Packet.WRITE, Packet.DATA)
+        of_transfer = stages.s2_valid & header.kind.as_value().matches(Packet.WRITE, *REPLY_PACKETS)
         ends_transfer = Signal()
         m.d.comb += [
-            ends_transfer.eq(carries_data & header.last & ~failed & (header.fault == Fault.NONE)),
+            ends_transfer.eq(of_transfer & header.last & ~failed & (header.fault == Fault.NONE)),
             self.arrived.valid.eq(ends_transfer & ~poisoned.bit_select(number, 1)),
             self.arrived.semaphore.eq(header.semaphore),
         ]
@@ -242,17 +247,19 @@ class Receiver(wiring.Component):
     def _report_faults(self, m: Module, stages: _Stages, write_fault: "enum.EnumView[Fault]") -> None:
         """An acknowledged write's fault goes in its answer, and is not reported here."""
         header = stages.s2_header
+        posted = (header.kind == Packet.DATA) | ~header.acknowledge
+        is_reply = stages.s2_valid & header.kind.as_value().matches(*REPLY_PACKETS)
+        m.d.comb += [self.fault.value.eq(header.address), self.remote_fault.value.eq(header.address)]
 
         def report(
-            port: data.View, applies: Value, fault: "enum.EnumView[Fault]", out_of_range: Cause
+            port: data.View, fault: "enum.EnumView[Fault]", damaged: Cause, out_of_range: Cause
         ) -> None:
-            m.d.comb += port.value.eq(header.address)
-            with m.If(applies & (fault != Fault.NONE)):
-                m.d.comb += port.cause.eq(
-                    Mux(fault == Fault.UNCORRECTABLE, Cause.UNCORRECTABLE, out_of_range)
-                )
+            with m.If(fault != Fault.NONE):
+                m.d.comb += port.cause.eq(Mux(fault == Fault.UNCORRECTABLE, damaged, out_of_range))
 
-        pulled = header.kind == Packet.DATA
-        posted = pulled | ~header.acknowledge
-        report(self.fault, (write_fault != Fault.NONE) & posted, write_fault, Cause.LOCAL_OUT_OF_RANGE)
-        report(self.remote_fault, stages.s2_valid & pulled, header.fault, Cause.REMOTE_OUT_OF_RANGE)
+        with m.If(posted):
+            report(self.fault, write_fault, Cause.UNCORRECTABLE, Cause.LOCAL_OUT_OF_RANGE)
+        with m.If(is_reply & (self.source.x == self.dram_column)):
+            report(self.remote_fault, header.fault, Cause.DRAM_ERROR, Cause.DRAM_OUT_OF_RANGE)
+        with m.Elif(is_reply):
+            report(self.remote_fault, header.fault, Cause.UNCORRECTABLE, Cause.REMOTE_OUT_OF_RANGE)

@@ -1,6 +1,6 @@
 """The transmit path: shares the network's read port of the SRAM, and packs lines into flits."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
@@ -13,7 +13,7 @@ from .list_parser import FETCHED
 from .packets import CLASSES, FLIT, REQUESTS, RESPONSES, Kind, Packet
 from .semaphores import INCREMENT, IncrementInterface
 from .transfer_check import FAULT_REPORT, OFFSET_BITS
-from .walker import STEP, line_address
+from .walker import STEP, byte_mask, funnel_shift, line_address
 
 SLOTS = 4
 """Flits of a class between the choice of their steps and the router: just enough for one a cycle."""
@@ -156,25 +156,19 @@ class Sender(wiring.Component):
             with m.If(stages.s2_client[channel]):
                 m.d.sync += register.eq(line)
         previous_line = Mux(stages.s2_client[RESPONSES], previous[RESPONSES], previous[REQUESTS])
-        # The shift is 1 to 64 bytes, so the first byte is never needed.
-        window = Cat(previous_line[8:], line)
-        return window.bit_select(stages.s2_step.shift * 8, len(line))
+        return funnel_shift(stages.s2_step, previous_line, line)
 
     def _pack(self, m: Module, stages: _Stages) -> data.View:
         """The `FLIT` of the step in stage 2."""
         step = stages.s2_step
         read_fault = self._track_read_fault(m, stages)
         read_ok = read_fault.fault == Fault.NONE
-        # The byte mask is the overlap of two thermometer codes.
-        up_to_last = Const(2**LINE_BYTES - 1) >> ~step.last_byte
-        below_first = (Const(1) << step.first_byte)[:LINE_BYTES] - 1
-        mask = up_to_last & ~below_first[:LINE_BYTES]
         aligned = self._align(m, stages)
         flit = Signal(FLIT)
         m.d.comb += [
             flit.data.eq(aligned),
             flit.header.kind.eq(Mux(stages.s2_client[RESPONSES], Packet.DATA, Packet.WRITE)),
-            flit.header.mask.eq(Mux(step.empty, 0, mask)),
+            flit.header.mask.eq(byte_mask(step)),
             flit.header.address.eq(Mux(read_ok, line_address(step.target), read_fault.address)),
             flit.header.fault.eq(read_fault.fault),
             flit.header.semaphore.eq(step.context.arrived),

@@ -16,21 +16,21 @@ from ...common.shared import shared
 from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES, DieNodeConfig, NodeConfig
 from ...noc.link.endpoint import Ejector, Injector
-from ...noc.link.flit import COORDINATE, LinkInterface, link_signature
+from ...noc.link.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, LinkInterface, link_signature
 from ...noc.router.top import router_flit
 from ...noc.table.lookup import MODE
 from ..guard import GUARD
-from ..node_ports import MESH_SIZE, REGISTER_REQUEST, REGISTER_RESPONSE, node_members
+from ..node_ports import MESH, REGISTER_REQUEST, REGISTER_RESPONSE, node_members
 from ..scalar.ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, Cause, pulse
 from .commands import Commands
 from .list_parser import ListParser
-from .packets import CLASSES, NO_SEMAPHORE, REQUESTS, RESPONSES, TRANSFER, Kind, Packet
+from .packets import CLASSES, NO_SEMAPHORE, REQUESTS, RESPONSES, TRANSFER, Packet
 from .peers import Peers
 from .receiver import Receiver
 from .semaphores import Semaphores
 from .sender import Sender
 from .splitter import MulticastSplitter
-from .transfer_check import other_nodes
+from .transfer_check import is_fetched, other_nodes
 from .walker import Walker, drive_job
 
 NETWORK_PORTS = ("watch", "fault", "dma_counters", "queued", "launched", "transferred", "arrival")
@@ -47,7 +47,7 @@ class NetworkInterface(wiring.Component):
     here: data.View
     """This node's `COORDINATE`."""
     mesh: data.View
-    """The `MESH_SIZE`."""
+    """The `MESH`."""
     mode: data.View
     """The `MODE` of the router's table. Only a die's node has this port."""
     guard: data.View
@@ -108,7 +108,7 @@ class NetworkInterface(wiring.Component):
         super().__init__(
             {
                 "here": In(COORDINATE),
-                "mesh": In(MESH_SIZE),
+                "mesh": In(MESH),
                 **table_mode,
                 "guard": In(GUARD),
                 "clear": In(1),
@@ -214,21 +214,28 @@ class NetworkInterface(wiring.Component):
             transfers = splitter.o
         self._launch(m, transfers, push_walker, sender.bypass[REQUESTS])
 
-    @staticmethod
-    def _launch(m: Module, transfers: stream.Interface, walker: Walker, bypass: stream.Interface) -> None:
-        """A push goes to the walker. A pull is one `READ`, which waits for the pushes before it."""
+    def _launch(
+        self, m: Module, transfers: stream.Interface, walker: Walker, bypass: stream.Interface
+    ) -> None:
+        """A push goes to the walker. A pull is one `READ`, which waits for the pushes before it.
+
+        A multicast from DRAM is a `READ` too, as it is the port that sends the data.
+        """
         transfer = transfers.payload
         flit = bypass.payload
-        is_pull = transfer.kind == Kind.PULL
-        drive_job(m, walker.i.payload, transfer, other_nodes(transfer), pull=False)
+        is_read = is_fetched(transfer)
+        port = Cat(self.mesh.columns, (transfer.dram - 1)[:COORDINATE_BITS])
+        dest = Signal(RECTANGLE)
+        m.d.comb += dest.eq(Mux(transfer.dram.any(), Cat(port, port), other_nodes(transfer)))
+        drive_job(m, walker.i.payload, transfer, dest, pull=False)
         m.d.comb += [
-            walker.i.valid.eq(transfers.valid & ~is_pull),
-            bypass.valid.eq(transfers.valid & is_pull & ~walker.busy),
+            walker.i.valid.eq(transfers.valid & ~is_read),
+            bypass.valid.eq(transfers.valid & is_read & ~walker.busy),
             flit.data.eq(transfer),
             flit.header.kind.eq(Packet.READ),
             flit.header.semaphore.eq(NO_SEMAPHORE),
-            flit.dest.eq(other_nodes(transfer)),
-            transfers.ready.eq(Mux(is_pull, bypass.ready & ~walker.busy, walker.i.ready)),
+            flit.dest.eq(dest),
+            transfers.ready.eq(Mux(is_read, bypass.ready & ~walker.busy, walker.i.ready)),
         ]
 
     def _connect_receive(self, m: Module, receiver: Receiver, pull_walker: Walker, sender: Sender) -> None:
@@ -238,7 +245,11 @@ class NetworkInterface(wiring.Component):
         wiring.connect(m, receiver.acks, sender.bypass[RESPONSES])
         wiring.connect(m, receiver.register_request, wiring.flipped(self.register_request))
         wiring.connect(m, receiver.arrival, wiring.flipped(self.arrival))
-        m.d.comb += [receiver.clear.eq(self.clear), receiver.register_response.eq(self.register_response)]
+        m.d.comb += [
+            receiver.clear.eq(self.clear),
+            receiver.dram_column.eq(self.mesh.columns),
+            receiver.register_response.eq(self.register_response),
+        ]
 
     def _track_peers(self, m: Module, commands: Commands, parser: ListParser) -> None:
         m.submodules.peers = peers = Peers()
@@ -247,7 +258,9 @@ class NetworkInterface(wiring.Component):
             peers.valid.eq(parser.launched.valid),
             peers.transfer.eq(parser.launched.payload.as_value()[: TRANSFER.size]),
             peers.clear.eq(commands.clear_peers | self.clear),
+            peers.clear_ports.eq(commands.clear_ports | self.clear),
             commands.peers.eq(peers.boxes),
+            commands.used_ports.eq(peers.ports),
             commands.queue_empty.eq(parser.idle),
         ]
 

@@ -1,10 +1,11 @@
 """The DMA's address generator, which breaks a strided transfer into steps of one line."""
 
-from amaranth import Cat, Const, Module, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.sram.protocol import ADDRESS_BITS
+from ...config import LINE_BYTES
 from ...noc.link.flit import RECTANGLE
 from ..node_ports import TRANSFERRED
 from ..scalar.ports import pulse
@@ -56,6 +57,19 @@ STEP = data.StructLayout(
 def line_address(line: Value) -> Value:
     """The address of a line's first byte."""
     return Cat(Const(0, OFFSET_BITS), line)
+
+
+def byte_mask(step: data.View) -> Value:
+    """The write enables of a `STEP`'s flit, which are the overlap of two thermometer codes."""
+    up_to_last = Const(2**LINE_BYTES - 1) >> ~step.last_byte
+    below_first = (Const(1) << step.first_byte)[:LINE_BYTES] - 1
+    return Mux(step.empty, 0, up_to_last & ~below_first[:LINE_BYTES])
+
+
+def funnel_shift(step: data.View, previous_line: Value, line: Value) -> Value:
+    """The data of a `STEP`'s flit: 64 bytes from the line that it reads and the one before."""
+    # The shift is 1 to 64 bytes, so the first byte is never needed.
+    return Cat(previous_line[8:], line).bit_select(step.shift * 8, len(line))
 
 
 def drive_job(m: Module, job: data.View, transfer: data.View, nodes: Value, *, pull: bool) -> None:

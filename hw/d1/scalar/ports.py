@@ -89,6 +89,9 @@ class Cause(enum.Enum, shape=5):
     REMOTE_OUT_OF_RANGE = 20
     SEMAPHORE_OVERFLOW = 21
     BAD_LIST_ADDRESS = 22
+    NO_DRAM_PORT = 23
+    DRAM_OUT_OF_RANGE = 24
+    DRAM_ERROR = 25
 
 
 class Stall(enum.Enum, shape=4):

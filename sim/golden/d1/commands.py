@@ -52,6 +52,7 @@ class Commands:
         self._least = list(self._most)
         self._held: defaultdict[int, int] = defaultdict(int)
         self._peers: list[Rectangle] = []
+        self._used_ports = 0
         self.fault: NodeFault | None = None
 
     def settle(self) -> None:
@@ -62,6 +63,7 @@ class Commands:
         self._most[:] = [0] * len(self._most)
         self.fault = None
         self._peers.clear()
+        self._used_ports = 0
         self.settle()
 
     def execute(self, thread: int, word: int, rs1: int, rs2: int, seen: int) -> int:
@@ -78,6 +80,10 @@ class Commands:
                 return self._mesh.columns + 256 * self._mesh.rows
             case Network.DMA_PEERS:
                 return self._take_peers()
+            case Network.DMA_PORTS:
+                ports = self._used_ports | self._mesh.dram_ports << 32
+                self._used_ports = 0
+                return ports
             case Network() as function:
                 return self._semaphore(function, rs1, rs2, seen)
             case _:
@@ -89,7 +95,11 @@ class Commands:
         if fault_for := self._mesh.fault_for(transfer):
             raise RefusedError(*fault_for)
         self._start(transfer)
-        if transfer.bytes and transfer.rows:
+        if not transfer.bytes * transfer.rows:
+            return
+        if transfer.dram:
+            self._used_ports |= 1 << transfer.dram - 1
+        else:
             self._peers.append(transfer.rectangle)
 
     def _take_peers(self) -> int:

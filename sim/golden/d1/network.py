@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from ....hw.common.sram.protocol import WORD_BYTES, Fault
+from ....hw.common.sram.protocol import ADDRESS_BITS, WORD_BYTES, Fault
 from ....hw.config import LINE_BYTES
 from ....hw.d1.dma.packets import HEADER, LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE, TRANSFER, Kind, Packet
 from ....hw.d1.scalar.ports import Cause
@@ -42,11 +42,12 @@ class Transfer:
     remote_stride: int = 0
     arrived: int = NO_SEMAPHORE
     sent: int = NO_SEMAPHORE
+    dram: int = 0
+    """0, or 1 + the row of the DRAM port that has `remote`."""
 
     @classmethod
     def decode(cls, bits: int) -> Self:
         values: dict[str, Any] = split(TRANSFER, bits)
-        del values["unused"]
         values["nodes"] = Rectangle(*values["nodes"].to_bytes(4, "little"))
         return cls(**values)
 
@@ -57,12 +58,17 @@ class Transfer:
     def rectangle(self) -> Rectangle:
         return self.nodes if self.kind == Kind.MULTICAST else Rectangle.at((self.nodes.x0, self.nodes.y0))
 
+    @property
+    def is_fetched(self) -> bool:
+        """Whether `remote` is its source, and `local` its destination."""
+        return self.kind == Kind.PULL or (self.kind == Kind.MULTICAST and self.dram > 0)
+
     def spans(self) -> Iterator[tuple[int, int]]:
         """Where each row starts, at its source and at its destination."""
         for row in range(self.rows if self.bytes else 0):
             local = self.local + row * self.local_stride
             remote = self.remote + row * self.remote_stride
-            yield (remote, local) if self.kind == Kind.PULL else (local, remote)
+            yield (remote, local) if self.is_fetched else (local, remote)
 
     def ends(self, issuer: Node) -> tuple[Node, list[Node]]:
         """Its source and its destinations."""
@@ -85,6 +91,12 @@ class Mesh:
         self.semaphores = {node: [0] * semaphores for node in self.nodes}
         self.guard = Guard()
         """The memory protection of the node that issues the transfers."""
+        self.dram_ports = 0
+        """A bit for each row that ends in a DRAM port."""
+
+    def route(self, transfer: Transfer) -> Rectangle:
+        """Where a transfer's requests go."""
+        return Rectangle.at((self.columns, transfer.dram - 1)) if transfer.dram else transfer.rectangle
 
     def fault_for(self, transfer: Transfer) -> tuple[Cause, int] | None:
         """The fault that the transfer gets, and its value."""
@@ -102,15 +114,22 @@ class Mesh:
             return Cause.BAD_DESCRIPTOR, transfer.kind
         if transfer.rows > MOST_ROWS:
             return Cause.BAD_DESCRIPTOR, transfer.rows
-        if not (x0 <= x1 < self.columns and y0 <= y1 < self.rows):
+        names_nodes = not transfer.dram or transfer.kind == Kind.MULTICAST
+        if names_nodes and not (x0 <= x1 < self.columns and y0 <= y1 < self.rows):
             return Cause.OUTSIDE_MESH, corner_bits(transfer.rectangle)
+        if transfer.dram and not (transfer.dram <= self.rows and self.dram_ports >> transfer.dram - 1 & 1):
+            return Cause.NO_DRAM_PORT, transfer.dram - 1
         if missing:
             return Cause.BAD_SEMAPHORE, missing[0]
         if local.stop > self.size:
             return Cause.LOCAL_OUT_OF_RANGE, transfer.local
+        if transfer.dram:
+            if remote.stop > 1 << ADDRESS_BITS:
+                return Cause.DRAM_OUT_OF_RANGE, transfer.remote
+            remote = range(0)  # DRAM has no protection.
         if remote.stop > self.size:
             return Cause.REMOTE_OUT_OF_RANGE, transfer.remote
-        destination = local if transfer.kind == Kind.PULL else remote
+        destination = local if transfer.is_fetched else remote
         for touched, writes in ((local, False), (remote, False), (destination, True)):
             if cause := self.guard.fault_for(touched, writes=writes):
                 return cause, touched.start
@@ -156,7 +175,7 @@ class Message:
 
     @property
     def is_response(self) -> bool:
-        return self.kind in (Packet.DATA, Packet.ACKNOWLEDGE)
+        return self.kind in (Packet.DATA, Packet.ACKNOWLEDGE, Packet.COMMITTED)
 
 
 class Endpoint:
@@ -170,8 +189,8 @@ class Endpoint:
         self.damaged: set[int] = set()
 
     def issue(self, transfer: Transfer) -> list[Message]:
-        """The requests that go to `transfer.rectangle`."""
-        if transfer.kind == Kind.PULL:
+        """The requests that go to `Mesh.route`."""
+        if transfer.is_fetched:
             return [Message(Packet.READ, data=transfer.encode())]
         return self._lines(Packet.WRITE, transfer)
 

@@ -947,3 +947,12 @@
 #define d1_dma_peers() D1_CUSTOM_3( \
   , 0xee00007b, 0)
 #endif
+
+// dma_ports: Gives the DRAM ports that its transfers have used, which it forgets, and those that exist
+#ifdef __ASSEMBLER__
+#define d1_dma_ports(rd) D1_CUSTOM_3( \
+  , 0xf000007b, rd, 0)
+#else
+#define d1_dma_ports() D1_CUSTOM_3( \
+  , 0xf000007b, 0)
+#endif

@@ -134,3 +134,4 @@ class NodeGenerator(Generator):
         )
         self.own.issue(*ops, registers=self.random.sample(self.free, 2 * len(ops)))
         self.op("dma_peers", 0)  # What it gives depends on how the threads' transfers interleave.
+        self.op("dma_ports", 0)

@@ -27,7 +27,7 @@ def bridge_config(config: NodeConfig) -> BridgeConfig:
 class Corner(wiring.Component):
     """A node at `HERE`, with a host bridge on its outer links.
 
-    The node's own ports, with `axi` in place of its links to the west and the south.
+    The node's own ports, with `axi` in place of its links to the west and the south. Its mesh has no DRAM.
     """
 
     def __init__(self, config: NodeConfig) -> None:
@@ -36,7 +36,7 @@ class Corner(wiring.Component):
         self._shown = {
             name: member
             for name, member in self._node.signature.members.items()
-            if name not in PINS and not name.startswith(("west", "south"))
+            if name not in PINS and not name.startswith(("west", "south", "dram_ports"))
         }
         super().__init__({**self._shown, "axi": self._bridge.signature.members["axi"]})
 

@@ -6,6 +6,7 @@ from random import Random
 from ....hw.common.sram.protocol import WORD_BYTES, Op
 from ....hw.common.sram.top import Sram
 from ....hw.config import LINE_BYTES, NodeConfig
+from ....hw.d1.dma.packets import DRAM_ROWS
 from ....hw.d1.dma.top import NETWORK_PORTS, NetworkInterface
 from ....hw.d1.isa import FIELDS, NETWORK_GROUP
 from ....hw.d1.memory_order import AccessTable
@@ -42,7 +43,7 @@ def add_plain_wires(table: Connectivity) -> None:
         table.wire(outer, f"vector__{inner}")
     for name in NETWORK_PORTS:
         table.wire(name, f"network__{name}")
-    for name in ("x", "y", "columns", "now", *(side.label for side in SIDES)):
+    for name in ("x", "y", "now", *(side.label for side in SIDES)):
         table.wire(f"router__{name}", name)
     for name in ("fault", "flits", "stalls"):
         table.wire(f"router_{name}", f"router__{name}")
@@ -56,6 +57,7 @@ def add_plain_wires(table: Connectivity) -> None:
         "network__here_y": "y",
         "network__mesh_columns": "columns",
         "network__mesh_rows": "rows",
+        "network__mesh_dram_ports": "dram_ports",
         "network__register_request": "registers__request",
         "network__register_response": "registers__response",
         "network__guard": "scalar__guard",
@@ -70,7 +72,8 @@ def add_plain_wires(table: Connectivity) -> None:
 
 
 def add_control(table: Connectivity) -> None:
-    """The control registers act beside the pins, and a host bridge is in the row beyond the last."""
+    """The control registers act beside the pins, and a host bridge and DRAM are beyond the mesh's edges."""
+    table.derive("router__columns", lambda values: values["columns"] + bool(values["dram_ports"]))
     table.derive("router__rows", lambda values: values["rows"] + 1)
     table.derive("network__clear", lambda values: values["clear"] | values["registers__clear"])
     table.derive("scalar__start", lambda values: values["start"] | values["registers__start"])
@@ -225,6 +228,7 @@ class Bias:
             name = random.choice(list(self._activity))
             self._activity[name] = inputs[name]
         inputs |= self._activity
+        inputs["dram_ports"] = random.getrandbits(1) << random.randrange(DRAM_ROWS)
         for client in ("vector__store", "network__write"):
             inputs[f"{client}_request_op"] = random.choice((Op.WRITE.value, inputs[f"{client}_request_op"]))
 

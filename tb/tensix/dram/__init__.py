@@ -1,6 +1,5 @@
 """The testbench of `tensix_dram`, the endpoint that serves NoC requests from a memory on AXI4.
 
-- `axi.py`: the AXI4 memory model and protocol checker.
 - `bench.py`: the link drivers and scoreboards.
 - `regression.py`: the tests.
 

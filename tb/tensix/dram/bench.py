@@ -1,7 +1,7 @@
 """The test environment of `tensix_dram`: one DRAM endpoint, placed in the middle of a 3×3 torus.
 
-Link drivers play its neighbours, and `axi.py` supplies its memory. Scoreboards compare each response with the
-reference model, `Bank`. The tests in `regression.py` build on it.
+Link drivers play its neighbours, and `tb/dram/axi.py` supplies its memory. Scoreboards compare each
+response with the reference model, `Bank`. The tests in `regression.py` build on it.
 """
 
 from dataclasses import asdict, replace
@@ -13,9 +13,9 @@ from ....hw.tensix.torus.topology import TRAVEL, link_names
 from ....sim.golden.noc.mesh import Node
 from ....sim.golden.tensix.dram import Bank, Packet
 from ....sim.golden.tensix.torus import Torus
+from ...dram.axi import AxiChecker, StallingRam
 from ...kit import Beat, Rig
 from ...noc.links import Receiver, Sender
-from .axi import AxiChecker, StallingRam
 
 HERE = (1, 1)
 PEERS = ((0, 1), (1, 0), (2, 2))

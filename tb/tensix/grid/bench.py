@@ -15,12 +15,12 @@ from ....hw.tensix.grid.floorplan import Place, floorplan
 from ....hw.tensix.grid.host import CORE_BYTES
 from ....sim.golden.tensix import core as tensix_core
 from ....sim.golden.tensix.noc import NocModel
+from ...dram.axi import AxiChecker, StallingRam
 from ...kit import Rig, case
 from ..core.bench import Sources, has_room
 from ..core.checker import CoreChecker, come_to_rest, compare_memory
 from ..core.code import SMALLEST_L1, assemble
 from ..core.host import Host
-from ..dram.axi import AxiChecker, StallingRam
 
 GridRig = Rig[TensixGridConfig]
 

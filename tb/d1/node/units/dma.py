@@ -10,7 +10,7 @@ from random import Random
 
 from .....hw.common.sram.protocol import ADDRESS_BITS
 from .....hw.config import LINE_BYTES, NodeConfig
-from .....hw.d1.dma.packets import NO_SEMAPHORE, ROW_BITS, SEMAPHORE_BITS, TRANSFER, Kind
+from .....hw.d1.dma.packets import DRAM_ROWS, NO_SEMAPHORE, ROW_BITS, SEMAPHORE_BITS, TRANSFER, Kind
 from .....hw.d1.dma.transfer_check import TransferCheck
 from .....hw.d1.dma.walker import Walker
 from .....hw.d1.guard import LINE_BITS
@@ -125,6 +125,7 @@ def random_mesh(random: Random, config: NodeConfig) -> Mesh:
     """A mesh of any size, with guards that mostly lie in the SRAM. Only its first node has memory."""
     mesh = Mesh(1, 1, size=config.sram_size, semaphores=config.semaphores)
     mesh.columns, mesh.rows = (random.randrange(1, 1 << COORDINATE_BITS) for _ in range(2))
+    mesh.dram_ports = random.getrandbits(DRAM_ROWS) | random.getrandbits(DRAM_ROWS)
 
     def bound() -> int:
         in_sram = random.randrange(config.sram_size // LINE_BYTES)
@@ -153,6 +154,12 @@ def near_a_limit(random: Random, mesh: Mesh, semaphores: int) -> Transfer:
         if end == tight:
             start = random.choice(bounds) - random.choice((0, extent)) + random.randint(-1, 1)
         fields |= {end: max(start, 0), f"{end}_stride": stride}
+    if random.random() < 0.3:
+        stride = random.randrange(ADDRESSES // rows)
+        last_start = max(ADDRESSES - (rows - 1) * stride - length, 0)
+        start = random.choice((last_start + random.randint(-1, 1), random.randint(0, last_start)))
+        fields |= {"dram": random.randint(1, DRAM_ROWS + 1), "remote_stride": stride}
+        fields["remote"] = random.choice((fields["remote"], start % ADDRESSES))
     return Transfer(random.choice(list(Kind)), Rectangle(x0, y0, x1, y1), bytes=length, rows=rows, **fields)
 
 
@@ -175,6 +182,7 @@ async def the_check_gives_the_models_fault_on_each_side_of_every_limit(rig: Rig[
             rig.write(f"check_guard_{name}", address // LINE_BYTES)
         rig.write("check_mesh_columns", mesh.columns)
         rig.write("check_mesh_rows", mesh.rows)
+        rig.write("check_mesh_dram_ports", mesh.dram_ports)
         for start in (1, 0):
             rig.write("check_start", start)
             await rig.step()

@@ -70,20 +70,28 @@ def legal_transfer(bench: Bench, size: int) -> Transfer:
     return transfer
 
 
+def with_dram(bench: Bench, transfer: Transfer) -> Transfer:
+    """The same, but with its remote end in a DRAM port, if the mesh has one."""
+    random, mesh = bench.random, bench.mesh
+    if not (rows := [row for row in range(mesh.rows) if mesh.dram_ports >> row & 1]):
+        return transfer
+    ends = {name: random.getrandbits(ADDRESS_BITS - 3) for name in ("remote", "remote_stride")}
+    noise = Rectangle(*random.randbytes(4))
+    nodes = transfer.nodes if transfer.kind == Kind.MULTICAST else noise
+    return replace(transfer, dram=1 + random.choice(rows), nodes=nodes, **ends)
+
+
 def own_transfer(bench: Bench, *, flawed: float, descriptor: int = 0, last: bool = True) -> int:
     """The bits of a transfer for a thread to start. A share `flawed` have one of them flipped."""
     random = bench.random
     while True:
-        bits = (
-            legal_transfer(bench, bench.mesh.size).encode()
-            | random.getrandbits(8) << TRANSFER["unused"].offset
-        )
+        transfer = legal_transfer(bench, bench.mesh.size)
+        bits = (with_dram(bench, transfer) if random.random() < 0.3 else transfer).encode()
         bits ^= (random.random() < flawed) << random.randrange(TRANSFER.size)
         transfer = Transfer.decode(bits)
         if bench.mesh.fault_for(transfer) or transfer.rows * -(-transfer.bytes // LINE_BYTES) <= MOST_LINES:
             break
-    unused = bits >> TRANSFER["unused"].offset & 0xFF
-    bench.extras[transfer] = {"unused": unused, "descriptor": descriptor, "last": last}
+    bench.extras[transfer] = {"descriptor": descriptor, "last": last}
     line = transfer.local - transfer.local % LINE_BYTES
     if random.random() < flawed / 4 and line not in bench.memory.lines:
         bench.damaged.add(line)
@@ -119,7 +127,7 @@ def instructions(bench: Bench, *, flawed: float) -> list[Op]:
             beyond = (random.random() < flawed) << random.randrange(ADDRESS_BITS, XLEN)
             return [op(random, "dma_list", descriptor_list(bench, flawed=flawed) | beyond)]
         case 5:
-            return [op(random, random.choice(("mesh_size", "dma_peers")))]
+            return [op(random, random.choice(("mesh_size", "dma_peers", "dma_ports")))]
         case 6:
             word, *operands = op(random, "mesh_size")
             fixed = [bit for bit in range(32) if TABLE["mesh_size"].mask >> bit & 1 and not 25 <= bit < 29]
@@ -145,7 +153,7 @@ def packet(bench: Bench, *, flawed: float, parity: int) -> Message:
         kind,
         address,
         mask=random.choice((0, 1 << random.randrange(LINE_BYTES), *(random.getrandbits(LINE_BYTES),) * 4)),
-        semaphore=number & ~1 | parity ^ (kind == Packet.DATA),
+        semaphore=number & ~1 | parity ^ Message(kind).is_response,
         fault=random.choice(list(Fault)) if random.random() < flawed else Fault.NONE,
         last=random.getrandbits(1),
         acknowledge=random.getrandbits(1),
@@ -159,7 +167,7 @@ async def read_semaphores(bench: Bench) -> None:
     for number, count in enumerate(bench.mesh.semaphores[bench.here]):
         if count or number in bench.poisoned or random.random() < 0.05:
             bench.issue(random.randrange(len(bench.programs)), op(random, "sem_read", number))
-    bench.issue(0, op(random, "dma_peers"))
+    bench.issue(0, op(random, "dma_peers"), op(random, "dma_ports"))
     await bench.settle()
 
 
@@ -176,7 +184,7 @@ async def any_instructions_amid_any_packets_match_the_model(rig: Rig[NodeConfig]
             for _ in range(random.choice((0, count // 2, count // 2))):
                 bench.issue(random.randrange(rig.config.threads), *instructions(bench, flawed=flawed))
             for _ in range(random.choice((0, count, count))):
-                source = (random.getrandbits(8), random.getrandbits(8))
+                source = (random.choice((bench.mesh.columns, random.getrandbits(8))), random.getrandbits(8))
                 bench.receive(source, packet(bench, flawed=flawed, parity=parity))
             await bench.settle()
         await read_semaphores(bench)

@@ -12,7 +12,16 @@ from typing import Any
 
 from .....hw.common.sram.protocol import WORD_BYTES, Fault, Op
 from .....hw.config import LINE_BYTES, NodeConfig
-from .....hw.d1.dma.packets import CLASSES, HEADER, LARGEST_COUNT, REQUESTS, RESPONSES, TRANSFER, Kind, Packet
+from .....hw.d1.dma.packets import (
+    CLASSES,
+    DRAM_ROWS,
+    HEADER,
+    LARGEST_COUNT,
+    REQUESTS,
+    RESPONSES,
+    Kind,
+    Packet,
+)
 from .....hw.d1.dma.top import NetworkInterface
 from .....hw.d1.isa import FIELDS, lookup
 from .....hw.d1.scalar.ports import DISPATCH_WIDTH, PC_BITS, Cause
@@ -125,6 +134,7 @@ class Bench:
         """Clears it, and gives it another place in a mesh of another size, with other back-pressure."""
         rig, random, mesh = self.rig, self.random, self.mesh
         mesh.columns, mesh.rows = (random.choice((255, random.randint(1, 255))) for _ in range(2))
+        mesh.dram_ports = random.getrandbits(DRAM_ROWS)
         self.here: Node = (random.randrange(mesh.columns), random.randrange(mesh.rows))
         mesh.memory = {self.here: self.memory}  # pyright: ignore[reportAttributeAccessIssue]
         mesh.semaphores = {self.here: [0] * rig.config.semaphores}
@@ -135,7 +145,7 @@ class Bench:
         self.faults, self.poisoned = [], set()
         self.memory.lines.clear()
         Pins(rig, "here_").write(x=self.here[0], y=self.here[1])
-        Pins(rig, "mesh_").write(columns=mesh.columns, rows=mesh.rows)
+        Pins(rig, "mesh_").write(columns=mesh.columns, rows=mesh.rows, dram_ports=mesh.dram_ports)
         rig.write("guard_null_end", mesh.guard.null_end // LINE_BYTES)
         for sink in self._sinks:
             sink.stall = random.choice((0, 0.3, 0.6))
@@ -257,11 +267,10 @@ class Bench:
         self._launched.expect(fields | corners(transfer.nodes) | extras)
         self.counts.update(transfers=1, descriptors=bool(extras["descriptor"]))
         messages = self.endpoint.issue(transfer)
-        if transfer.kind == Kind.PULL:
-            read = replace(messages[0], data=messages[0].data | extras["unused"] << TRANSFER["unused"].offset)
-            self._expected["requests"].append((read, transfer.rectangle, False))
+        if transfer.is_fetched:
+            self._expected["requests"].append((messages[0], self.mesh.route(transfer), False))
             return
-        self._expect_lines(messages, transfer, transfer.rectangle, Kind(transfer.kind))
+        self._expect_lines(messages, transfer, self.mesh.route(transfer), Kind(transfer.kind))
         if messages[-1].fault != Fault.NONE:
             self.faults.append(NodeFault(Cause.UNCORRECTABLE, messages[-1].address, 0, self.here))
 
@@ -281,6 +290,10 @@ class Bench:
                     self._expected["acks"].append((replace(answer, fault=fault), Rectangle.at(source), False))
                 elif fault != Fault.NONE:
                     self._expect_fault(fault, Cause.LOCAL_OUT_OF_RANGE, message, self.here)
+            case Packet.COMMITTED:
+                if message.fault != Fault.NONE:
+                    self.poisoned.add(message.semaphore)
+                self._write(source, replace(message, mask=0))
             case Packet.REGISTER_WRITE | Packet.REGISTER_READ:
                 request = {"write": message.kind == Packet.REGISTER_WRITE, "address": message.address}
                 self._registers.expect(request | {"mask": message.mask % 2**8, "data": message.data % 2**64})
@@ -292,7 +305,10 @@ class Bench:
     def _write(self, source: Node, message: Message) -> Fault:
         """Returns the SRAM's fault."""
         if message.fault != Fault.NONE:
-            if message.kind == Packet.DATA:
+            if message.is_response and source[0] == self.mesh.columns:
+                cause = Cause.DRAM_ERROR if message.fault == Fault.UNCORRECTABLE else Cause.DRAM_OUT_OF_RANGE
+                self.faults.append(NodeFault(cause, message.address, 0, source))
+            elif message.is_response:
                 self._expect_fault(message.fault, Cause.REMOTE_OUT_OF_RANGE, message, source)
             return Fault.NONE
         if message.mask:

@@ -29,7 +29,7 @@ async def unhindered(bench: Bench, *, memory_stall: float = 0) -> None:
 def long_push(bench: Bench, *, descriptor: int = 0, last: bool = True) -> Transfer:
     start = bench.mesh.size // 2 + descriptor
     push = Transfer(Kind.PUSH, Rectangle.at(PEER), local=start, remote=start, bytes=LINES * LINE_BYTES)
-    bench.extras[push] = {"unused": 0, "descriptor": descriptor, "last": last}
+    bench.extras[push] = {"descriptor": descriptor, "last": last}
     return push
 
 

@@ -1,6 +1,6 @@
 """A bus functional model of an AXI4 memory, and a protocol checker for the master that drives it.
 
-The `tensix_dram` and `tensix_grid` testbenches attach one of each to every DRAM port.
+The `d1_dram`, `tensix_dram` and `tensix_grid` testbenches attach one of each to every DRAM port.
 """
 
 import logging
@@ -10,10 +10,10 @@ from typing import Any
 
 from cocotbext.axi import AxiBurstType, AxiBus, AxiRam, AxiResp
 
-from ....hw.config import LINE_BYTES
-from ....sim.verilog.ports import Port
-from ...kit import Beat, Monitor, Rig
-from ...kit.streams import Stream
+from ...hw.config import LINE_BYTES
+from ...sim.verilog.ports import Port
+from ..kit import Beat, Monitor, Rig
+from ..kit.streams import Stream
 
 ADDRESS_FIELDS = ("id", "addr", "len", "size", "burst", "lock", "cache", "prot")
 FIELDS = {
@@ -29,7 +29,8 @@ class StallingRam:
     """cocotbext-axi's RAM, as `ram`, with random stalls and error injection.
 
     Each channel pauses in the fraction of cycles that `stall` gives it. An access to a line whose number is
-    in `broken` gets SLVERR or DECERR, and random data.
+    in `broken` gets random data, and DECERR if that number is odd or else SLVERR. Each response is held back
+    for `latency` cycles.
     """
 
     def __init__(
@@ -44,6 +45,9 @@ class StallingRam:
         logging.getLogger(f"cocotb.{rig.dut._name}.{prefix}").setLevel(logging.ERROR)
         self.ram: Any = AxiRam(AxiBus.from_prefix(rig.dut, prefix), rig.dut.clk, rig.dut.rst, size=size)
         self.stall = dict.fromkeys(FIELDS, stall)
+        self.latency = 0
+        self._rig = rig
+        self._delayed: dict[str, deque[tuple[int, Any]]] = {"b": deque(), "r": deque()}
         self._broken, self._random = broken, rig.new_random()
         writer, reader = self.ram.write_if, self.ram.read_if
         self._channels = {
@@ -54,6 +58,17 @@ class StallingRam:
         self._break(writer, "_write", "b")
         self._break(reader, "_read", "r")
         rig.each_cycle(self._pause)
+        rig.each_cycle(self._release)
+
+    def reset(self) -> None:
+        """Drops the responses that `latency` holds. Call it with `Rig.reset`."""
+        for responses in self._delayed.values():
+            responses.clear()
+
+    def _release(self) -> None:
+        for name, responses in self._delayed.items():
+            while responses and responses[0][0] <= self._rig.cycle:
+                self._channels[name].send_nowait(responses.popleft()[1])
 
     def _pause(self) -> None:
         for name, channel in self._channels.items():
@@ -62,17 +77,23 @@ class StallingRam:
     def _break(self, side: Any, method: str, name: str) -> None:
         """Wraps one side of the RAM so that broken lines fail. The RAM turns an exception into SLVERR."""
         access, send = getattr(side, method), self._channels[name].send
+        error = AxiResp.SLVERR
 
         async def checked(address: int, argument: Any) -> Any:
+            nonlocal error
             if address // LINE_BYTES in self._broken:
+                error = AxiResp.DECERR if address // LINE_BYTES % 2 else AxiResp.SLVERR
                 raise OSError(f"{address:#x} is broken")
             return await access(address, argument)
 
         async def varied(response: Any) -> None:
             if getattr(response, f"{name}resp") == AxiResp.SLVERR:
-                setattr(response, f"{name}resp", self._random.choice((AxiResp.SLVERR, AxiResp.DECERR)))
+                setattr(response, f"{name}resp", error)
                 response.rdata = self._random.getrandbits(8 * LINE_BYTES)
-            await send(response)
+            if self.latency or self._delayed[name]:
+                self._delayed[name].append((self._rig.cycle + self.latency, response))
+            else:
+                await send(response)
 
         setattr(side, method, checked)
         self._channels[name].send = varied
