@@ -4,7 +4,10 @@ BIN := .venv/bin
 # The shell takes these from its environment, so that their text is never read as a command.
 export BLOCK SEED NAME TARGET
 # Unlike those, these may hold a $, which make would expand.
-$(foreach name,MODEL TEXT IMAGE TOKENS,$(eval override $(name) := $$(value $(name))))
+override MODEL := $(value MODEL)
+override TEXT := $(value TEXT)
+override IMAGE := $(value IMAGE)
+override TOKENS := $(value TOKENS)
 export MODEL TEXT IMAGE TOKENS
 DOJIX := set -f; $(BIN)/dojix
 

@@ -7,10 +7,11 @@ import onnx
 from ..graph import ModelError
 from .image import image_inputs
 from .llama import LlamaSource
+from .llama_checkpoint import FAMILY
 from .onnx_file import OnnxModel, read_onnx
 from .onnx_source import OnnxSource
 from .operators import CONVERTERS
-from .repository import Folder, locate
+from .repository import Folder, locate, read_json
 from .source import InputSpec, Source
 from .text import detokenise, text_inputs
 
@@ -31,8 +32,12 @@ _SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt", ".pkl", ".pickle")
 
 
-def open_source(model: str | Path | onnx.ModelProto) -> Source:
-    """`model` is an ONNX model or its file, a folder, or a Hugging Face name such as `owner/model`."""
+def open_source(model: str | Path | onnx.ModelProto, *, prefer_llama: bool = False) -> Source:
+    """`model` is an ONNX model or its file, a folder, or a Hugging Face name such as `owner/model`.
+
+    Of a repository that has both, the ONNX file is taken, and not the safetensors. `prefer_llama` takes those
+    of a Llama-family model, which is what generating text needs.
+    """
     if isinstance(model, onnx.ModelProto):
         name = model.graph.name or "the model"
         return OnnxSource(name, OnnxModel(name, model), None)
@@ -52,10 +57,13 @@ def open_source(model: str | Path | onnx.ModelProto) -> Source:
         is_below = place.absolute().parent.name == "onnx" and not folder.file("config.json")
         companions = Folder(place.absolute().parents[1]) if is_below else folder
         return OnnxSource(name, read_onnx(folder, place.name), companions)
+    has_weights = any(file in place.names for file in _SAFETENSORS)
+    if prefer_llama and has_weights and read_json(place.file("config.json")).get("model_type") in FAMILY:
+        return LlamaSource(name, place)
     for file in _ONNX_FILES:
         if file in place.names:
             return OnnxSource(name, read_onnx(place, file), place)
-    if any(file in place.names for file in _SAFETENSORS):
+    if has_weights:
         return LlamaSource(name, place)
     raise place.lacks(_what_is_missing(place.names))
 

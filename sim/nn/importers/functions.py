@@ -40,6 +40,6 @@ def function_body(node: Node, opset: int) -> onnx.FunctionProto:
                 inner.attribute.remove(attribute)
                 if (value := node.get(attribute.ref_attr_name)) is not None:
                     inner.attribute.append(
-                        helper.make_attribute(attribute.name, value, attr_type=attribute.type)
+                        helper.make_attribute(attribute.name, value, attr_type=attribute.type or None)
                     )
     return body

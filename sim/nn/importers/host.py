@@ -16,7 +16,7 @@ from .repository import first_line
 
 FOLDED_BY_ONNX: Mapping[str, int] = {
     **dict.fromkeys(("Cast", "CastLike", "Reshape", "Transpose", "QuantizeLinear", "DequantizeLinear"), 16),
-    **dict.fromkeys(("Asin", "Acos", "Atan", "Asinh", "Acosh", "Atanh", "Log1p", "Mod", "CumProd"), 16),
+    **dict.fromkeys(("Asin", "Acos", "Atan", "Asinh", "Acosh", "Atanh", "Mod", "CumProd"), 16),
     **dict.fromkeys(("BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot"), 16),
     **dict.fromkeys(("NonZero", "Compress", "TopK", "Unique"), 256),
     **dict.fromkeys(("ScatterND", "ScatterElements", "Resize"), PYTHON_STEPS),
@@ -65,15 +65,20 @@ def find_schema(node: onnx.NodeProto, opsets: Mapping[str, int]) -> onnx.defs.Op
     return onnx.defs.get_schema(node.op_type, opsets[domain], domain)
 
 
-def infer(node: onnx.NodeProto, opsets: Mapping[str, int], inputs: Mapping[str, Tensor]) -> list[Type | None]:
-    """The types of a node's outputs. It also checks the node's attributes, and the types of its inputs."""
+def infer(
+    node: onnx.NodeProto, opsets: Mapping[str, int], inputs: Mapping[str, Tensor], *, by_value: bool = True
+) -> list[Type | None]:
+    """The types of a node's outputs. It also checks the node's attributes, and the types of its inputs.
+
+    With `by_value`, ONNX reads the constants too, about which it is stricter than exporters are.
+    """
     schema = find_schema(node, opsets)
     if schema is None or schema.deprecated:
         return [None] * len(node.output)
     data = {
         name: numpy_helper.from_array(tensor.value)
         for name, tensor in inputs.items()
-        if tensor.value is not None and tensor.size <= MAX_SHAPE_ELEMENTS
+        if by_value and tensor.value is not None and tensor.size <= MAX_SHAPE_ELEMENTS
     }
     types = {name: type_proto(tensor) for name, tensor in inputs.items()}
     imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
@@ -91,8 +96,10 @@ class Evaluator:
         self._name = name
         self._inputs = reads(node)
         self._types = list(outputs.values())
-        declared = [[onnx.ValueInfoProto(name=name) for name in names] for names in (self._inputs, outputs)]
-        self._evaluator = ReferenceEvaluator(helper.make_graph([node], name, *declared), dict(opsets))
+        given, wanted = (
+            [onnx.ValueInfoProto(name=each) for each in names] for names in (self._inputs, outputs)
+        )
+        self._evaluator = ReferenceEvaluator(helper.make_graph([node], name, given, wanted), dict(opsets))
 
     def __call__(self, *arrays: Array) -> tuple[Array, ...]:
         feeds = dict(zip(self._inputs, arrays, strict=True))

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from ..graph import BFLOAT16, Array, ModelError, Shape, Tensor
 from ..passes.folding import read_only
-from .repository import Repository, first_line, read_json
+from .repository import Repository, checked, first_line, read_json
 
 FAMILY = ("llama", "mistral", "qwen2")
 
@@ -178,15 +178,15 @@ def _shapes(config: LlamaConfig) -> Iterator[tuple[str, Shape]]:
 
 
 def _read_tensors(repository: Repository) -> dict[str, Array]:
-    files = ["model.safetensors"]
-    if files[0] not in repository.names:
+    if whole := repository.file("model.safetensors"):
+        files = {"model.safetensors": checked(whole)}
+    else:
         index = read_json(repository.file("model.safetensors.index.json")).get("weight_map")
         if not isinstance(index, dict):
-            raise repository.lacks("has a damaged model.safetensors.index.json")
-        files = sorted(set(map(str, index.values())))
+            raise repository.lacks("has no model.safetensors that can be read, nor a sound index of shards")
+        files = {file: repository.data(file) for file in sorted(set(map(str, index.values())))}
     tensors = {}
-    for file in files:
-        path = repository.data(file)
+    for file, path in files.items():
         try:
             with safe_open(path, "numpy") as stored:
                 for name in stored.keys():  # noqa: SIM118 - it is not a dictionary

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import onnx
 import onnx.inliner
+import onnx.version_converter
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
@@ -13,9 +14,11 @@ from ..graph import Array, ModelError
 from ..passes.folding import read_only
 from .repository import Repository, checked, first_line
 
-MIN_OPSET = 7
-MAX_NODES = 200_000
+MAX_NODES = 100_000
 """Once functions are inlined. A few that call each other twice would otherwise fill any memory."""
+
+_OLDEST_OPSET = 7
+"""Before it, operators broadcast differently. ONNX converts an older model, if it can."""
 
 _MAX_CALL_DEPTH = 64
 _MAX_INLINE_ELEMENTS = 1024
@@ -71,10 +74,10 @@ class OnnxModel:
         if not model.graph.output or not self.opsets:
             raise ModelError(f"{self._name} is damaged, cut short, or not an ONNX model")
         latest = onnx.defs.onnx_opset_version()
-        if not MIN_OPSET <= self.opsets.get("", latest) <= latest:
+        if not 1 <= self.opsets.get("", latest) <= latest:
             raise ModelError(
                 f"{self._name} uses ONNX's operator set {self.opsets['']}, "
-                f"and only {MIN_OPSET} to {latest} are supported"
+                f"and only those up to {latest} are supported"
             )
         if _inlined_size(model) > MAX_NODES:
             raise ModelError(f"{self._name} has more than {MAX_NODES:,} nodes, with its functions inlined")
@@ -101,7 +104,15 @@ class OnnxModel:
         self._embed(self.structure, has_sparse=bool(source.sparse_initializer))
         if model.functions:
             self.structure = onnx.inliner.inline_local_functions(self.structure, convert_version=True)
-            self.opsets = opsets_of(self.structure)
+        if self.opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
+            try:
+                self.structure = onnx.version_converter.convert_version(self.structure, _OLDEST_OPSET)
+            except (RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError):
+                raise ModelError(
+                    f"{self._name} uses ONNX's operator set {self.opsets['']}, "
+                    f"and cannot be converted to {_OLDEST_OPSET}, the oldest that is supported"
+                ) from None
+        self.opsets = opsets_of(self.structure)
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
 
     def _embed(self, model: onnx.ModelProto, *, has_sparse: bool) -> None:

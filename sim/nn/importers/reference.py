@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 from ..graph import BFLOAT16, Array, ModelError
 from .repository import first_line
@@ -17,7 +18,11 @@ _FATAL_ERRORS_ONLY = 4
 
 
 def run_reference(model: onnx.ModelProto, feeds: Mapping[str, Any], names: Sequence[str]) -> dict[str, Array]:
-    """The values called `names`, which become the outputs of `model`."""
+    """The values called `names`, which become the outputs of `model`.
+
+    onnxruntime lags ONNX by an operator set or two, and lacks some types. ONNX's own evaluator, which is far
+    slower, runs those models.
+    """
     for name, value in feeds.items():
         if is_buffer(value):
             raise ModelError(
@@ -27,19 +32,28 @@ def run_reference(model: onnx.ModelProto, feeds: Mapping[str, Any], names: Seque
         return {}
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    arrays = {name: np.require(value, requirements="C") for name, value in feeds.items()}
+    try:
+        results = _in_onnxruntime(model, arrays, names)
+    except Exception as error:  # onnxruntime's errors have no common base.
+        try:
+            with np.errstate(all="ignore"):
+                results = ReferenceEvaluator(model).run(None, arrays)
+        except Exception:  # Nor have those of ONNX's operators.
+            raise ModelError(f"onnxruntime cannot run the model for reference: {first_line(error)}") from None
+    return {name: np.asarray(result) for name, result in zip(names, results, strict=True)}
+
+
+def _in_onnxruntime(model: onnx.ModelProto, arrays: Mapping[str, Array], names: Sequence[str]) -> list[Array]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _FATAL_ERRORS_ONLY
     # An arena would keep the peak of memory, and more threads would make the sums depend on the machine.
     options.enable_cpu_mem_arena = False
     options.intra_op_num_threads = 1
-    arrays = {name: np.require(value, requirements="C") for name, value in feeds.items()}
-    try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        results = session.run_with_ort_values(names, {name: _wrap(array) for name, array in arrays.items()})
-    except Exception as error:  # onnxruntime's errors have no common base.
-        raise ModelError(f"onnxruntime cannot run the model for reference: {first_line(error)}") from None
-    return {name: _unwrap(result) for name, result in zip(names, results, strict=True)}
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    values = {name: _wrap(array) for name, array in arrays.items()}
+    return [_unwrap(result) for result in session.run_with_ort_values(names, values)]
 
 
 def _wrap(array: Array) -> onnxruntime.OrtValue:

@@ -49,7 +49,10 @@ class Source(ABC):
 
     @abstractmethod
     def reference(self, inputs: Mapping[str, Any], names: Iterable[str]) -> dict[str, Array]:
-        """onnxruntime's values for the outputs and tensors among `names` that the model has."""
+        """onnxruntime's values for the outputs and tensors among `names` that the model has.
+
+        Where onnxruntime cannot run the model, they are those of ONNX's own evaluator.
+        """
 
     def check(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """`inputs` as arrays of the model's types. A buffer on a device is checked and passed through."""

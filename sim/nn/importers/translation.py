@@ -90,7 +90,8 @@ class Translation:
         except ModelError:
             raise
         except _MALFORMED as error:
-            given = ", ".join(f"{tensor.dtype} {list(tensor.shape)}" for tensor in inputs.values())
+            operands = [inputs[each] for each in node.input if each in inputs]
+            given = ", ".join(f"{tensor.dtype} {list(tensor.shape)}" for tensor in operands)
             raise ModelError(
                 f"{name} ({node.op_type}) cannot take {given or 'no input'}: {first_line(error)}"
             ) from None
@@ -106,8 +107,7 @@ class Translation:
         if schema is None or domain_of(proto):
             raise UnsupportedError
         inputs = {name: cast(Tensor, scope[name]) for name in reads(proto)}
-        is_constant = proto.op_type == "Constant"
-        types = [] if is_constant or proto.op_type == "If" else infer(proto, opsets, inputs)
+        types = [] if proto.op_type in ("Constant", "If") else infer(proto, opsets, inputs, by_value=False)
         node = Node(proto, schema, [inputs.get(name) for name in proto.input], used, self._value)
         try:
             if proto.op_type not in ("Shape", "Size", "Identity"):
@@ -123,18 +123,19 @@ class Translation:
             outputs = [name if is_used else "" for name, is_used in zip(body.output, used, strict=False)]
             return self._inline(body.node, outputs, arguments, opsets_of(body))
         except UnsupportedError:
-            if (folded := self._leftovers.fold(proto, opsets, inputs, types)) is None:
+            if (folded := self._leftovers.fold(proto, opsets, inputs)) is None:
                 raise
             return folded
 
     def _inline(
         self, nodes: Iterable[onnx.NodeProto], outputs: list[str], scope: _Scope, opsets: Mapping[str, int]
     ) -> list[Tensor | None]:
-        try:
-            for node, used in needed(nodes, outputs):
+        for node, used in needed(nodes, outputs):
+            try:
                 _bind(scope, node, self._convert(node, used, scope, opsets))
-        except UnsupportedError:
-            raise UnsupportedError from None  # The reason is about a node that the user does not see.
+            except UnsupportedError as error:
+                cause = str(error) if node.op_type == "If" else f"by way of {node.op_type} {error}".strip()
+                raise UnsupportedError(cause) from None
         return [scope.get(name) for name in outputs]
 
     def _branch(self, node: Node, scope: _Scope, opsets: Mapping[str, int]) -> list[Tensor | None]:

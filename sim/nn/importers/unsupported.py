@@ -11,7 +11,7 @@ import onnx
 from ..graph import HOST, Array, ModelError, Operator, Tensor
 from ..passes.builder import Builder
 from .functions import is_function
-from .host import FOLDED_BY_ONNX, SIZED_BY_DATA, Evaluator, Type, find_schema
+from .host import FOLDED_BY_ONNX, SIZED_BY_DATA, Evaluator, Type, find_schema, infer
 from .onnx_file import domain_of, walk
 from .operators import CONVERTERS
 from .operators.node import TYPES
@@ -30,12 +30,13 @@ class Leftovers:
         node: onnx.NodeProto,
         opsets: Mapping[str, int],
         inputs: Mapping[str, Tensor],
-        types: Sequence[Type | None],
     ) -> list[Tensor | None] | None:
         """The node's results, if it is one that ONNX's evaluator may fold."""
         if node.op_type not in FOLDED_BY_ONNX or any(tensor.value is None for tensor in inputs.values()):
             return None
-        outputs = {name: each for name, each in zip(node.output, types, strict=True) if name}
+        outputs = {
+            name: each for name, each in zip(node.output, infer(node, opsets, inputs), strict=True) if name
+        }
         if node.op_type not in SIZED_BY_DATA and not all(map(_is_static, outputs.values())):
             return None
         return self._evaluate(node, opsets, inputs, outputs)

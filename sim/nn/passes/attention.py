@@ -50,8 +50,8 @@ def recognise_attention(root: Operator, matcher: Matcher) -> Tensor | None:
         return None
 
     builder = matcher.builder
-    frame = _frame([root.output, softmax.output, product.output])
-    scale, mask = _scale_and_mask(steps, matcher)
+    frame = _frame([root.output, softmax.output, *(scores for _, scores in steps)])
+    scale, mask = _scale_and_mask(builder, steps, frame)
     q, q_scale = _unscaled(q, matcher)
     k, k_scale = _keys(k, matcher)
     scale *= q_scale * k_scale
@@ -63,8 +63,6 @@ def recognise_attention(root: Operator, matcher: Matcher) -> Tensor | None:
         _in_frame(builder, v, root.output.shape[:-2], frame),
         builder,
     )
-    if mask:
-        mask = _mask_in_frame(builder, mask, softmax.output.shape[:-2], frame)
     inputs = [q, k, v, mask] if mask else [q, k, v]
     y = builder.emit("Attention", inputs, (*q.shape[:3], v.shape[3]), scale=scale)
     return builder.reshape(zero_masked_rows(builder, y, mask) if guard else y, root.output.shape)
@@ -144,23 +142,22 @@ def _masks_add(steps: list[_Step]) -> bool:
     return len(masks) == 1 or all(_fill(step) <= _ABSORBING for step in masks if step[0].kind == "Where")
 
 
-def _scale_and_mask(steps: list[_Step], matcher: Matcher) -> tuple[float, Tensor | None]:
-    builder = matcher.builder
+def _scale_and_mask(builder: Builder, steps: list[_Step], frame: Shape) -> tuple[float, Tensor | None]:
     scale = 1.0
     mask: Tensor | None = None
     for operator, scores in steps:
         if operator.kind in ("Mul", "Div") and (scaled := _scaling(operator)):
             scale *= scaled[1]
             mask = mask and builder.apply("Mul", mask, scaled[1])
-        elif operator.kind == "Reshape" and mask:
-            mask = _mask_in_frame(builder, mask, scores.shape[:-2], operator.output.shape[:-2])
         elif operator.kind == "Where":
             kept = mask or builder.constant(0, np.float32)
             fill = min(_fill((operator, scores)), _ABSORBING)
             choices = (kept, fill) if operator.inputs[1] is scores else (fill, kept)
-            mask = builder.apply("Where", operator.inputs[0], *choices)
+            condition = _mask_in_frame(builder, operator.inputs[0], scores.shape[:-2], frame)
+            mask = builder.apply("Where", condition, *choices)
         elif operator.kind in ("Add", "Sub"):
             term = builder.cast(next(each for each in operator.inputs if each is not scores), np.float32)
+            term = _mask_in_frame(builder, term, scores.shape[:-2], frame)
             term = builder.apply("Neg", term) if operator.kind == "Sub" else term
             mask = builder.apply("Add", mask, term) if mask else term
     return scale, None if mask and mask.value is not None and not mask.value.any() else mask

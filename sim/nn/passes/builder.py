@@ -175,13 +175,14 @@ class Builder:
         self, x: Tensor, pads: Mapping[int, tuple[int, int]], mode: str = "constant", value: float = 0
     ) -> Tensor:
         """`pads` is by axis. A negative one crops."""
-        crops = {
-            axis: slice(max(-before, 0), min(after, 0) or None) for axis, (before, after) in pads.items()
-        }
-        x = self.slice(x, crops)
         pairs = [(0, 0)] * len(x.shape)
+        crops = {}
         for axis, (before, after) in pads.items():
-            pairs[axis] = (max(before, 0), max(after, 0))
+            crops[axis] = slice(max(-before, 0), min(after, 0) or None)
+            # A crop that is longer than the axis also takes from the padding at its other end.
+            excess = min(x.shape[axis] + min(before, after, 0), 0)
+            pairs[axis] = (max(before + excess, 0), max(after + excess, 0))
+        x = self.slice(x, crops)
         shape = tuple(size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True))
         return (
             x if shape == x.shape else self.emit("Pad", [x], shape, pads=tuple(pairs), mode=mode, value=value)

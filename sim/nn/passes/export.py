@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..graph import BFLOAT16, ELEMENTWISE, Array, Graph, Operator, Tensor
+from ..graph import BFLOAT16, Array, Graph, Operator, Tensor
 
 _OPSET = 24
 _IR_VERSION = 12
@@ -21,6 +21,7 @@ def to_onnx(graph: Graph) -> tuple[onnx.ModelProto, dict[str, Array]]:
     """The model, and the constants to feed it: they are inputs, so that no weight is copied.
 
     Values have their tensors' names. BF16 is widened to FP32 as it is read, and nothing is rounded to it.
+    The graph must have no `HOST` operator.
     """
     writer = _Writer()
     for tensor in graph.inputs.values():
@@ -108,6 +109,11 @@ class _Writer:
                 return self._node(kind, *inputs, self._literal(attributes["axes"]), keepdims=keepdims)
             case "ArgMax" | "ArgMin":
                 return self._node(kind, *inputs, keepdims=len(result.shape) == len(shape), **attributes)
+            case "MaxPool":  # ONNX's evaluator mistakes uneven pads.
+                lowest = np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
+                pads, axes = attributes.pop("pads"), range(2, len(shape))
+                extra = (self._literal(pads), self._literal(lowest, dtype), self._literal(axes))
+                return self._node(kind, self._node("Pad", *inputs, *extra), **attributes)
             case "AveragePool":
                 factors = prod(attributes["kernel_shape"]) / attributes.pop("divisors")
                 means = self._node(kind, *inputs, count_include_pad=1, **attributes)
@@ -121,7 +127,6 @@ class _Writer:
                 return self._node(kind, *inputs[:3], *masks, **attributes)
             case "RotaryEmbedding":
                 return self._rotate(inputs, result, interleaved=attributes["interleaved"])
-        assert kind in ELEMENTWISE or "evaluate" not in attributes, "the host's operators cannot be exported"
         return self._node(kind, *inputs, **attributes)
 
     def _rotate(self, inputs: list[str], result: Tensor, *, interleaved: bool) -> str:

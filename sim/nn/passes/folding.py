@@ -37,7 +37,7 @@ class Constants:
 
     def charge(self, name: str, size: int, steps: int = 0) -> None:
         """Called before `size` bytes are allocated for the node `name`."""
-        self._bytes += size
+        self._bytes += max(size, 0)  # A damaged model may ask for a negative size.
         self._steps += steps
         if self._bytes > self._max_bytes:
             raise ModelError(

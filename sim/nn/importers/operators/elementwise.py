@@ -103,6 +103,16 @@ def _exponential_less_one(builder: Builder, node: Node) -> Tensor:
     return builder.apply("Mul", tanh, builder.apply("Add", builder.apply("Exp", node.x), 1))
 
 
+@CONVERTERS.of("Log1p")
+def _logarithm_of_one_more(builder: Builder, node: Node) -> Tensor:
+    """Near zero, it takes off what rounding 1 + x has added."""
+    x = node.x
+    total = builder.apply("Add", x, 1)
+    rounding = builder.apply("Div", builder.apply("Sub", builder.apply("Sub", total, 1), x), total)
+    is_small = builder.apply("Less", builder.apply("Abs", x), 0.5)
+    return builder.apply("Sub", builder.apply("Log", total), builder.apply("Where", is_small, rounding, 0))
+
+
 @CONVERTERS.of("Identity")
 def _identity(builder: Builder, node: Node) -> Tensor:
     return node.x

@@ -11,6 +11,8 @@ from onnx import helper
 from ...graph import BFLOAT16, Array, Tensor
 from ...passes.builder import Builder
 
+_MAX_SETTING = 1 << 16
+
 TYPES = frozenset(
     (
         BFLOAT16,
@@ -27,6 +29,11 @@ class UnsupportedError(Exception):
 def check_type(dtype: np.dtype[Any]) -> None:
     if dtype not in TYPES:
         raise UnsupportedError(f"on {'strings' if dtype.kind in 'OUS' else dtype}")
+
+
+def at_least_float32(builder: Builder, x: Tensor) -> Tensor:
+    """For the steps inside an operator, which may overflow a narrower type though its result does not."""
+    return x if x.dtype == np.float64 else builder.cast(x, np.float32)
 
 
 class Node:
@@ -91,8 +98,6 @@ class Node:
         """The attribute, as an axis of the first input."""
         return normalize_axis_index(self.get("axis", default), len(self.x.shape))
 
-
-_MAX_SETTING = 1 << 16
 
 Converter = Callable[[Builder, Node], Tensor | Sequence[Tensor | None]]
 """Gives the node's results. It may give None for one that is not used, or leave it off the end."""

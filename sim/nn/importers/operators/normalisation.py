@@ -6,7 +6,7 @@ import numpy as np
 
 from ...graph import Tensor
 from ...passes.builder import Builder
-from .node import Converters, Node, UnsupportedError
+from .node import Converters, Node, UnsupportedError, at_least_float32
 
 CONVERTERS = Converters()
 
@@ -57,7 +57,7 @@ def _batch_norm(builder: Builder, node: Node) -> Tensor:
     if node.get("training_mode") or len(node.proto.output) > 1:
         raise UnsupportedError("in training mode")
     x, *statistics = node.tensors
-    wide = np.float64 if x.dtype == np.float64 else np.float32
+    wide = np.float64 if x.dtype == np.float64 else np.float32  # FP16 would lose epsilon.
     gain, bias, mean, variance = (builder.cast(each, wide) for each in statistics)
     scale = builder.apply("Div", gain, builder.apply("Sqrt", builder.apply("Add", variance, node["epsilon"])))
     shift = builder.apply("Sub", bias, builder.apply("Mul", mean, scale))
@@ -77,7 +77,7 @@ def _unit_length(builder: Builder, node: Node) -> Tensor:
 
 @CONVERTERS.of("LRN")
 def _local_response(builder: Builder, node: Node) -> Tensor:
-    x = node.x
+    x = at_least_float32(builder, node.x)
     size = node["size"]
     batch, channels, *image = x.shape
     squares = builder.reshape(builder.apply("Mul", x, x), (batch, 1, channels, prod(image)))
@@ -95,4 +95,4 @@ def _local_response(builder: Builder, node: Node) -> Tensor:
     base = builder.apply(
         "Add", builder.apply("Mul", builder.reshape(means, x.shape), node["alpha"]), node["bias"]
     )
-    return builder.apply("Div", x, builder.apply("Pow", base, node["beta"]))
+    return builder.cast(builder.apply("Div", x, builder.apply("Pow", base, node["beta"])), node.x.dtype)

@@ -11,7 +11,11 @@ CONVERTERS = Converters()
 
 @CONVERTERS.of("MatMul")
 def _matmul(builder: Builder, node: Node) -> Tensor:
-    a, b = node.tensors
+    return _product(builder, *node.tensors)
+
+
+def _product(builder: Builder, a: Tensor, b: Tensor) -> Tensor:
+    """As numpy's, which takes vectors too."""
     is_row, is_column = len(a.shape) == 1, len(b.shape) == 1
     product = builder.matmul(
         builder.reshape(a, (1, a.size)) if is_row else a, builder.reshape(b, (b.size, 1)) if is_column else b
@@ -23,10 +27,8 @@ def _matmul(builder: Builder, node: Node) -> Tensor:
 @CONVERTERS.of("Gemm")
 def _gemm(builder: Builder, node: Node) -> Tensor:
     a, b, *bias = node.tensors
-    y = builder.matmul(
-        builder.transpose_matrices(a) if node["transA"] else a,
-        builder.transpose_matrices(b) if node["transB"] else b,
-    )
+    a = builder.transpose_matrices(a) if node["transA"] and len(a.shape) > 1 else a
+    y = _product(builder, a, builder.transpose_matrices(b) if node["transB"] else b)
     if y.dtype.kind in "iu" and (node["alpha"] % 1 or node["beta"] % 1):
         raise UnsupportedError("on integers, with a fractional scale")
     if node["alpha"] != 1:

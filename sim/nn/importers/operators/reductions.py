@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...graph import Tensor
-from ...passes.builder import Builder, is_float
+from ...passes.builder import Builder
 from .indexing import one_hot
-from .node import Converters, Node
+from .node import Converters, Node, at_least_float32
 
 CONVERTERS = Converters()
 
@@ -25,18 +25,18 @@ def _reduce(builder: Builder, node: Node) -> Tensor:
 
 @CONVERTERS.of("ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum")
 def _sum_of(builder: Builder, node: Node) -> Tensor:
-    x = node.x
+    x = at_least_float32(builder, node.x) if node.kind in ("ReduceL2", "ReduceLogSum") else node.x
     if node.kind != "ReduceLogSum":
         x = builder.apply("Abs", x) if node.kind == "ReduceL1" else builder.apply("Mul", x, x)
     total = builder.reduce("ReduceSum", x, _axes(node), keep=node["keepdims"])
     if last := {"ReduceL2": "Sqrt", "ReduceLogSum": "Log"}.get(node.kind):
-        return builder.cast(builder.apply(last, _as_float(builder, total)), x.dtype)
+        return builder.cast(builder.apply(last, total), node.x.dtype)
     return total
 
 
 @CONVERTERS.of("ReduceLogSumExp")
 def _log_sum_exp(builder: Builder, node: Node) -> Tensor:
-    x = _as_float(builder, node.x)
+    x = at_least_float32(builder, node.x)
     axes = _axes(node)
     peak = builder.reduce("ReduceMax", x, axes)
     # Subtracting an infinite peak would give NaN.
@@ -46,10 +46,6 @@ def _log_sum_exp(builder: Builder, node: Node) -> Tensor:
     )
     result = builder.apply("Add", builder.apply("Log", total), builder.reshape(peak, total.shape))
     return builder.cast(result, node.x.dtype)
-
-
-def _as_float(builder: Builder, x: Tensor) -> Tensor:
-    return x if is_float(x.dtype) else builder.cast(x, np.float32)
 
 
 def _index_of(builder: Builder, kind: str, x: Tensor, axis: int, *, keep: bool, last: bool) -> Tensor:
