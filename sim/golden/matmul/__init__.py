@@ -1,5 +1,7 @@
 """Multiplies matrices exactly as the `matmul` block does.
 
+`dot`, in `lane.py`, specifies the arithmetic. `products`, in `blocked.py`, gives the same bits quickly.
+
 >>> matmul([[1, 2, 3]], [[4], [5], [6]]).tolist()
 [[32.0]]
 >>> matmul([[0.3]], [[1.0]], [[100.0]], format="cfloat8_143", bias=7).tolist()
@@ -11,41 +13,17 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ...hw.config import MatmulConfig
-from ...hw.numeric.formats import FORMATS, FP32, Format
-from ...hw.numeric.matmul.dot_lane import TERMS, WINDOW
-from ...hw.numeric.matmul.ports import OPERAND_FORMATS, Geometry, Op
-from . import formats
+from ....hw.config import MatmulConfig
+from ....hw.numeric.formats import FORMATS, Format
+from ....hw.numeric.matmul.dot_lane import TERMS
+from ....hw.numeric.matmul.ports import OPERAND_FORMATS, Geometry, Op
+from .. import formats
+from .blocked import products
+from .lane import Floats, dot
 
 T = TypeVar("T")
-Floats = NDArray[np.float32]
-
-_LEAST_EXPONENT = 1 - FP32.bias
-_QUIET_NAN = np.uint32(FP32.nan_code).view(np.float32)
-
-
-def dot(a: ArrayLike, b: ArrayLike, c: ArrayLike) -> Floats:
-    """One lane's step: `c` plus the four products along the last axis of `a` and `b`, rounded once.
-
-    `a` and `b` hold BF16 values, and `c` FP32 values. The other axes broadcast.
-    """
-    x = _bfloat16_vectors("a", a)
-    y = _bfloat16_vectors("b", b)
-    with np.errstate(all="ignore"):
-        addend = np.asarray(c, np.float32).astype(np.float64)
-        # float64 holds every value below exactly, and its own rules give the NaNs, Infs and signed zeros.
-        products = x * y
-        exponents = np.where(products == 0, _LEAST_EXPONENT, _exponent(x) + _exponent(y))
-        # A fused dot product: every term is aligned to the greatest exponent and truncated `WINDOW` bits
-        # below it. The terms are then summed exactly, and the sum is rounded to nearest even.
-        quantum = np.ldexp(1.0, np.maximum(exponents.max(axis=-1), _exponent(addend)) - WINDOW)
-        quanta = np.trunc(addend / quantum)
-        for k in range(TERMS):
-            quanta = quanta + np.trunc(products[..., k] / quantum)
-        total = (quanta * quantum).astype(np.float32)
-    return np.where(np.isnan(total), _QUIET_NAN, total)
 
 
 def matmul(
@@ -72,9 +50,7 @@ def matmul(
 
     x, y = map(_quantise, (a, np.transpose(b)), _pair("format", format), _pair("bias", bias))
     x, y = (np.pad(operand, ((0, 0), (0, -depth % TERMS))) for operand in (x, y))
-    for k in range(0, depth, TERMS):
-        total = dot(x[:, None, k : k + TERMS], y[None, :, k : k + TERMS], total)
-    return total
+    return products(x, y.T, total)
 
 
 @dataclass(frozen=True)
@@ -136,23 +112,6 @@ class Engine:
             case Op.DRAIN:
                 return accumulators[rows]
         return accumulators[:0]
-
-
-def _exponent(x: NDArray[np.float64]) -> NDArray[np.int32]:
-    """The exponent that a number is stored with, which for zeros and subnormals is the least."""
-    return np.frexp(np.maximum(np.abs(x), 2.0**_LEAST_EXPONENT))[1] - 1
-
-
-def _bfloat16_vectors(name: str, x: ArrayLike) -> NDArray[np.float64]:
-    if np.shape(x)[-1:] != (TERMS,):
-        raise ValueError(f"{name} must have a last axis of {TERMS}, not shape {np.shape(x)}")
-    with np.errstate(all="ignore"):
-        values = np.asarray(x).astype(np.float64)
-        truncated = (values.astype(np.float32).view(np.uint32) & 0xFFFF_0000).view(np.float32)
-        wrong = (truncated != values) & ~np.isnan(values)
-    if wrong.any():
-        raise ValueError(f"{name} must hold BF16 values, not {values[wrong][0]}")
-    return values
 
 
 def _operand_format(format: str | Format) -> Format:
