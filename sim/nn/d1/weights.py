@@ -1,0 +1,97 @@
+"""Rounds constants to the formats that the device reads, once for all the runs of a model."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ....hw.numeric.formats import Format
+from ...golden import formats
+from ...runtime.sizes import round_up
+from ..graph import BFLOAT16, Array
+from .steps import SUM_UNIT, Weights
+
+T = TypeVar("T")
+
+FORMATS: Mapping[str, Format] = {
+    "bfloat16": Format.BFLOAT16,
+    "cfloat8_143": Format.CFLOAT8_143,
+    "cfloat8_152": Format.CFLOAT8_152,
+    "cfloat8": Format.CFLOAT8_143,
+}
+"""The formats of weights, by the names that users give."""
+
+LEAST_KEPT_BYTES = 1024
+_MAGNITUDE = 0x7FFF
+_INFINITY = 0x7F80
+
+
+class Constants:
+    """Remembers what was made from a model's arrays, so that each later graph finds it already in DRAM.
+
+    Small arrays are not remembered: a graph may bring new ones each time, such as a row of a table.
+    """
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[int, Hashable], tuple[Array, Any]] = {}
+
+    def made(self, array: Array, purpose: Hashable, make: Callable[[], T]) -> T:
+        if array.nbytes < LEAST_KEPT_BYTES:
+            return make()
+        key = id(array), purpose
+        if key not in self._made:
+            self._made[key] = array, make()  # Holding the array keeps its id from being reused.
+        return self._made[key][1]
+
+
+def quantise(name: str, runs: Array, format: Format) -> Weights:
+    """Weights from [matrices, runs of K, a run's length, N] floats, rounded to nearest.
+
+    A CFloat8 takes the greatest bias that holds them all, which is the most precise.
+    """
+    if format is Format.BFLOAT16:
+        with np.errstate(over="ignore", invalid="ignore"):
+            codes = runs.astype(BFLOAT16, copy=False).view(np.uint16)
+        overflowed = (codes & _MAGNITUDE) == _INFINITY
+        bias, clipped = 0, np.isfinite(runs[overflowed]).sum()
+    else:
+        halves = _high_halves(runs)
+        counts = sum(np.bincount(part, minlength=1 << 16) for part in _pieces(halves))
+        bias = formats.greatest_bias(_every_bfloat16()[np.nonzero(counts)], format)
+        table, flags = _encoding(format, bias)
+        codes, clipped = table[halves], np.sum(counts, where=flags.overflow | flags.invalid)
+    matrices, count, length, columns = runs.shape
+    padded = round_up(length, SUM_UNIT)
+    if padded > length:
+        codes = np.pad(codes, ((0, 0), (0, 0), (0, padded - length), (0, 0)))
+    return Weights(name, codes.reshape(matrices, count * padded, columns), format, bias, int(clipped))
+
+
+def values_of(codes: Array, weights: Weights) -> Array:
+    """Some of the weights' codes as float32."""
+    if weights.format is Format.BFLOAT16:
+        return codes.view(BFLOAT16).astype(np.float32)
+    return formats.decode(np.arange(256), weights.format, weights.bias)[codes]
+
+
+def _high_halves(values: Array) -> Array:
+    """The BF16 codes that round to odd, so that rounding them again to 8 bits is as rounding only once."""
+    if values.dtype == BFLOAT16:
+        return values.view(np.uint16)
+    bits = values.astype(np.float32, copy=False).view(np.uint32)
+    return (bits >> 16).astype(np.uint16) | (bits.astype(np.uint16) != 0)
+
+
+def _pieces(array: Array) -> list[Array]:
+    """`bincount` widens its argument to 64 bits, so it is given a little at a time."""
+    return np.array_split(array.ravel(order="K"), 1 + array.size // 2**20)
+
+
+def _every_bfloat16() -> Array:
+    return np.arange(1 << 16, dtype=np.uint16).view(BFLOAT16).astype(np.float32)
+
+
+@cache
+def _encoding(format: Format, bias: int) -> tuple[Array, formats.Flags]:
+    return formats.encode_with_flags(_every_bfloat16(), format, bias)
