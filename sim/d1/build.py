@@ -126,6 +126,27 @@ def build(
     return program
 
 
+def compile_cached(source: Path, config: ScalarConfig, options: Options) -> Path:
+    """An object file, which is kept in the user's cache."""
+    return TARGET.cached_object(source, _flags(config, options))
+
+
+def link_objects(
+    sources: Sequence[Path],
+    objects: Sequence[Path],
+    config: ScalarConfig,
+    *,
+    threads: int,
+    stack: int,
+    keep: Sequence[str],
+) -> Executable:
+    """A program of `objects` and `sources`. It has the functions in `keep`, although nothing calls them."""
+    with TemporaryDirectory(prefix="dojix-") as folder:
+        objects = [*objects, *TARGET.compile(sources, _flags(config, Options()), Path(folder))]
+        sizes = _size_symbols(config.sram_size, threads, stack)
+        return _link(sources, objects, config, sizes, *(f"--undefined={name}" for name in keep))
+
+
 def build_kernel(
     files: Sequence[Path | str],
     function: str,
