@@ -115,6 +115,10 @@ class Launcher(BaseDevice):
         buffer.write(array)
         return buffer
 
+    def holds(self, buffer: DramBuffer) -> bool:
+        """Whether a buffer is in this device's DRAM, and has not been freed."""
+        return self._dram_space.holds(buffer)
+
     @contextmanager
     def scratch(self) -> Iterator[None]:
         """Buffers that this thread makes inside this `with`, in SRAM or DRAM, are freed at its end."""

@@ -22,7 +22,7 @@ Event = dict[str, Any]
 Tracks = Iterable[tuple[str, Iterable[Event]]]
 """The rows of one node or core: each has a name and its events."""
 _is_timeline = header(
-    rb'{"traceEvents":\[{"ph":"M","name":"process_name","pid":1,"args":{"name":"(node|core) '
+    rb'{"traceEvents":\[{"ph":"M","name":"process_name","pid":1,"args":{"name":"(model|node |core )'
 )
 
 
