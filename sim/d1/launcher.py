@@ -16,21 +16,21 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ...hw.config import NodeConfig
-from ...hw.d1.scalar.ports import Cause, State
 from ..programs.compiler import Options
 from ..programs.elf import Executable
 from ..runtime.arguments import MOST_CYCLES, File, as_array, as_definitions, as_integer, as_paths, check_limit
 from ..runtime.device import BaseDevice
-from ..runtime.errors import Deadlock, DeviceError, Fault, as_device_errors, warn
+from ..runtime.errors import DeviceError, as_device_errors, warn
 from ..runtime.timeline import check_path
-from ..tools.errors import CycleLimitError
 from .arguments import check_apart, copy_back, pack
 from .buffers import Buffer, SramImage
 from .build import build_kernel, check_threads
 from .diagnosis.permissions import Permissions
 from .dram import Dram
 from .dram_buffers import DramBuffer, DramSpace
+from .execution import Loads, check_below, check_loads, execute_on
 from .machine.base import DEFAULT_MAX_CYCLES, Watchers, check_program
+from .machine.failure import raise_if_failed
 from .machine.mesh import Mesh
 from .machine.outcome import Outcome
 from .machine.resident import ResidentMesh
@@ -41,7 +41,6 @@ from .types import Place
 STACKS_IN_RESERVE = 8
 """By default a thread's stack is one part in this many of the memory that is kept for the program."""
 
-_ERRORS = {State.RUNNING: CycleLimitError, State.SLEEPING: Deadlock}
 _CHANGES_LOST = (
     "other nodes changed {}, but an array takes only the first node's changes: "
     "pass a buffer, and use its read_each()"
@@ -177,7 +176,7 @@ class Launcher(BaseDevice):
             regions = regions_of(sram.buffers, parameters, values, defines=definitions, read_only=read_only)
 
             permissions = Permissions(regions, floor=sram.floor, size=sram.size)
-            self._check_below_buffers(program)
+            check_below(program, sram.floor)
             with self._resident.launch(self._open, permissions.written) as mesh:
                 mesh.load_program(program)
                 for node in mesh.nodes:
@@ -192,7 +191,7 @@ class Launcher(BaseDevice):
                     mark=program.address("__launch_call"),
                     permissions=permissions,
                 )
-                _raise_if_failed(outcome, permissions)
+                raise_if_failed(outcome, permissions)
                 run = self._report(mesh, outcome, first_cycle, macs)
 
             names = {region.span.start: region.name for region in regions}
@@ -207,7 +206,7 @@ class Launcher(BaseDevice):
         program: Executable,
         *,
         threads: int,
-        loads: Mapping[Place, Sequence[tuple[int, bytes]]],
+        loads: Loads,
         max_cycles: int,
         expected_cycles: int | None = None,
     ) -> Execution:
@@ -224,28 +223,16 @@ class Launcher(BaseDevice):
             check_limit(max_cycles)
             if expected_cycles is not None:
                 expected_cycles = as_integer("expected_cycles", expected_cycles, 0, MOST_CYCLES)
-            self._check_below_buffers(program)
-            self._check_loads(loads)
+            check_below(program, self._sram.floor)
+            check_loads(loads, set(self.nodes), self._sram.floor)
             with self._resident.launch(self._open, None) as mesh:
-                mesh.load_program(program)
-                for node, place in enumerate(mesh.places):
-                    for address, content in loads.get(place, ()):
-                        mesh.load(node, int(address), bytes(content))
-                start = mesh.engine.cycle
-                outcome = mesh.run_unchecked(program, int(threads), int(max_cycles), expected_cycles)
-                _raise_if_failed(outcome, None)
-                printed = zip(self.nodes, mesh.ranks.all_gather(mesh.drain("console")), strict=True)
-                return Execution(
-                    start=start,
-                    end=outcome.end,
-                    seconds=mesh.seconds,
-                    counters=dict(zip(self.nodes, mesh.counters(), strict=True)),
-                    dram_bytes=mesh.engine.axi_bytes,
-                    marks={
-                        (place, thread): beats["cycle"][beats["thread"] == thread].astype(np.int64)
-                        for place, beats in printed
-                        for thread in range(threads)
-                    },
+                return execute_on(
+                    mesh,
+                    program,
+                    loads,
+                    threads=int(threads),
+                    max_cycles=int(max_cycles),
+                    expected_cycles=expected_cycles,
                 )
 
     @abstractmethod
@@ -263,29 +250,6 @@ class Launcher(BaseDevice):
                 raise DeviceError(f"{value} is another device's, or was freed when its scratch() ended")
             if isinstance(value, DramBuffer) and not self._dram_space.holds(value):
                 raise DeviceError(f"{value} is another device's, or was freed")
-
-    def _check_below_buffers(self, program: Executable) -> None:
-        floor = self._sram.floor
-        end = max(segment.address + segment.size for segment in program.segments)
-        if end > floor:
-            raise DeviceError(
-                f"{program.name} needs {end:,} bytes of SRAM with its stacks, but the buffers leave {floor:,}"
-            )
-        if program.symbol("malloc") and (program.symbol("__heap_end") or 0) > floor:
-            raise DeviceError(f"{program.name}'s heap runs into the buffers: build it with memory={floor}")
-
-    def _check_loads(self, loads: Mapping[Place, Sequence[tuple[int, bytes]]]) -> None:
-        floor = self._sram.floor
-        for place, parts in loads.items():
-            if place not in self._sram.numbers:
-                raise DeviceError(f"loads names {place!r}, which is not one of `nodes`")
-            for address, content in parts:
-                size = memoryview(content).nbytes
-                if not 0 <= address <= floor - size:
-                    raise DeviceError(
-                        f"a load of {size:,} bytes at {address:#x} in node {place} is not within "
-                        f"the SRAM below the buffers, which ends at {floor:#x}"
-                    )
 
     def _report(self, mesh: Mesh, outcome: Outcome, first_cycle: int, macs: int | None) -> Run:
         counters = dict(zip(self.nodes, mesh.counters(), strict=True))
@@ -316,21 +280,3 @@ def _timeline_path(timeline: File | None, sources: Sequence[Path]) -> Path | Non
         raise DeviceError(f"the timeline would overwrite {path}")
     check_path(path)
     return path
-
-
-def _raise_if_failed(outcome: Outcome, permissions: Permissions | None) -> None:
-    """The error's notes have the run's warnings and output, as there is no `Run` to hold them."""
-    if not (outcome.failed or any(thread.value for thread in outcome.threads)):
-        return
-    error_type = _ERRORS.get(outcome.failed or State.EXITED, Fault)
-    error = error_type(outcome.explain("max_cycles=", "stack="))
-    if isinstance(error, Fault):
-        error.status = outcome.exit_status
-    out_of_range = (thread.value for thread in outcome.threads if thread.cause == Cause.ACCESS_OUT_OF_RANGE)
-    if permissions and (address := next(filter(permissions.is_just_beyond, out_of_range), None)):
-        error.add_note(f"Address {address:#x} is {permissions.describe(address)}")
-    for warning in outcome.warnings:
-        error.add_note(f"Warning: {warning}")
-    if outcome.output:
-        error.add_note(f"The kernel printed:\n{outcome.output.decode(errors='replace').rstrip()}")
-    raise error

@@ -9,7 +9,8 @@ CALL_SECONDS = 0.02
 FIRST_CALL_CYCLES = 8
 SAMPLE_SECONDS = 0.1
 """A measurement spans several of the operating system's time slices."""
-SAMPLES_BETWEEN_TRIALS = 20
+LONGEST_WAIT = 32
+"""The most samples between trials of the other choice. The wait doubles each time that a trial loses."""
 SPEEDUP_WORTH_A_TEAM = 1.15
 
 
@@ -26,6 +27,7 @@ class ThreadTuner:
         self._node_cycles = 0
         self._samples = 0
         """Since the last change of `threads`."""
+        self._wait = 1
 
     def observe(self, cycles: int, node_cycles: int, seconds: float) -> None:
         """Takes the figures of a call. `node_cycles` measures its work, as idle nodes are skipped."""
@@ -40,7 +42,10 @@ class ThreadTuner:
         self._node_cycles = 0
         self._samples += 1
         other = self._team if self.threads == 1 else 1
-        if self._costs.get(other, 0) < cost or self._samples >= SAMPLES_BETWEEN_TRIALS:
+        loses = self._costs.get(other, 0) < cost
+        if loses:  # One that has been the faster for a while may only have been held up for a moment.
+            self._wait = min(2 * self._wait, LONGEST_WAIT) if self._samples == 1 else 1
+        if loses or self._samples >= self._wait:
             self.threads = other
             self.cycles = FIRST_CALL_CYCLES
             self._samples = 0
