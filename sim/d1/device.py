@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ...hw.config import NodeConfig
 from ..runtime.errors import DeviceError, as_device_errors
-from .dram import Dram
+from .dram import Dram, dram_for
 from .kernels.all_reduce import all_reduce
 from .kernels.conv3x3 import conv3x3
 from .kernels.elementwise import gelu
@@ -44,14 +44,10 @@ class Device(Launcher):
             raise DeviceError(f"load must be {' or '.join(map(repr, MACHINES))}, not {load!r}")
         if not isinstance(config, NodeConfig):
             raise DeviceError(f"config must be a NodeConfig, not {type(config).__name__}")
-        if not isinstance(dram, Dram | None):
-            raise DeviceError(f"dram must be a Dram or None, not {type(dram).__name__}")
         with as_device_errors():
             nodes = self._workers(mesh)
         columns, rows = mesh
-        if dram:
-            dram.check_fits(rows)
-        super().__init__(nodes, (int(columns), int(rows)), config, dram)
+        super().__init__(nodes, (int(columns), int(rows)), config, dram_for(dram, rows, config))
         self._machine_type = MACHINES[load]
 
     def matmul(

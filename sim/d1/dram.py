@@ -8,13 +8,13 @@ import numpy as np
 
 from ...hw.common.axi import PAGE_BYTES
 from ...hw.common.sram.protocol import ADDRESS_BITS
-from ...hw.config import LINE_BYTES
+from ...hw.config import LINE_BYTES, DieNodeConfig, NodeConfig
+from ...hw.d1.dma.packets import DRAM_ROWS
 from ..engine.native.axi_memory import LONGEST_LATENCY, AxiMemory
 from ..runtime.arguments import as_integer
 from ..runtime.errors import DeviceError
 
 LARGEST_SIZE = 1 << ADDRESS_BITS
-_LAST_ROW = 253
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Dram:
     def __post_init__(self) -> None:
         if not np.iterable(self.rows):
             raise DeviceError(f"rows must list the row of each DRAM port, as [0] does, not {self.rows!r}")
-        rows = tuple(as_integer("a DRAM port's row", row, 0, _LAST_ROW) for row in self.rows)
+        rows = tuple(as_integer("a DRAM port's row", row, 0, DRAM_ROWS - 1) for row in self.rows)
         if not rows:
             raise DeviceError("rows must list at least one DRAM port: for none, pass dram=None")
         if len(set(rows)) < len(rows):
@@ -53,8 +53,15 @@ class Dram:
         """The engine's model of one port's memory."""
         return AxiMemory(size=self.size, latency=self.latency, bytes_per_cycle=float(self.bytes_per_cycle))
 
-    def check_fits(self, mesh_rows: int) -> None:
-        if max(self.rows) >= mesh_rows:
-            raise DeviceError(
-                f"a DRAM port is in row {max(self.rows)}, but the mesh's last is {mesh_rows - 1}"
-            )
+
+def dram_for(dram: Dram | None, mesh_rows: int, config: NodeConfig) -> Dram | None:
+    """The DRAM that a mesh gets when it is asked for `dram`. A die's nodes go without the default one."""
+    if not isinstance(dram, Dram | None):
+        raise DeviceError(f"dram must be a Dram or None, not {type(dram).__name__}")
+    if dram and isinstance(config, DieNodeConfig):
+        if dram != Dram():
+            raise DeviceError("a die's nodes cannot have DRAM: use a NodeConfig")
+        return None
+    if dram and max(dram.rows) >= mesh_rows:
+        raise DeviceError(f"a DRAM port is in row {max(dram.rows)}, but the mesh's last is {mesh_rows - 1}")
+    return dram

@@ -34,7 +34,7 @@ from .machine.failure import raise_if_failed
 from .machine.mesh import Mesh
 from .machine.outcome import Outcome
 from .machine.resident import ResidentMesh
-from .regions import regions_of
+from .regions import dram_permissions_of, regions_of
 from .report import MACS_PER_PRODUCT, Execution, Run
 from .types import Place
 
@@ -53,7 +53,7 @@ class Launcher(BaseDevice):
     A subclass says how its nodes are put together in the engine, in `_open`.
     """
 
-    _no_dram = "the device has no DRAM, as it was made with dram=None"
+    _no_dram = "the device has no DRAM: it was made with dram=None, or of a die's nodes"
 
     def __init__(
         self, nodes: list[Place], mesh: tuple[int, int], config: NodeConfig, dram: Dram | None
@@ -176,6 +176,7 @@ class Launcher(BaseDevice):
             regions = regions_of(sram.buffers, parameters, values, defines=definitions, read_only=read_only)
 
             permissions = Permissions(regions, floor=sram.floor, size=sram.size)
+            dram_permissions = dram_permissions_of(self._dram_space, parameters, values)
             check_below(program, sram.floor)
             with self._resident.launch(self._open, permissions.written) as mesh:
                 mesh.load_program(program)
@@ -190,6 +191,7 @@ class Launcher(BaseDevice):
                     timeline=timeline,
                     mark=program.address("__launch_call"),
                     permissions=permissions,
+                    dram_permissions=dram_permissions,
                 )
                 raise_if_failed(outcome, permissions)
                 run = self._report(mesh, outcome, first_cycle, macs)
@@ -264,6 +266,7 @@ class Launcher(BaseDevice):
             simulated_cycles=outcome.end - first_cycle,
             config=self.config,
             warnings=outcome.warnings,
+            dram_bytes=mesh.engine.axi_bytes,
         )
 
 

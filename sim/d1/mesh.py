@@ -8,9 +8,9 @@ from ..programs.elf import Executable
 from ..runtime.arguments import check_limit
 from ..runtime.errors import warn
 from ..runtime.timeline import check_path
-from .dram import Dram
+from .dram import Dram, dram_for
 from .machine.base import DEFAULT_MAX_CYCLES, Watchers, check_program
-from .machine.mesh import Mesh
+from .machine.mesh import Mesh, mesh_places
 from .machine.outcome import Outcome
 
 
@@ -31,7 +31,9 @@ def run(
     check_limit(max_cycles)
     if timeline is not None:
         check_path(timeline)
-    with Mesh(mesh, config, dram=dram, waves=waves) as machine:
+    with Mesh(
+        mesh, config, dram=dram_for(dram, mesh_places(mesh)[-1][1] + 1, config), waves=waves
+    ) as machine:
         machine.load_program(program)
         outcome = machine.run(program, threads, max_cycles, watchers, timeline=timeline)
     warn(outcome.warnings)

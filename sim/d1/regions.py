@@ -1,5 +1,6 @@
 """Works out from a kernel's arguments which buffers it can reach, which it may write, and their names."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 from typing import Any
@@ -9,8 +10,9 @@ import numpy as np
 from ..programs.dwarf import Type
 from ..runtime.arguments import numbers_in
 from .arguments import inferred_type
-from .buffers import Buffer
-from .diagnosis.permissions import Region
+from .buffers import GAP, Buffer
+from .diagnosis.permissions import DramPermissions, Region
+from .dram_buffers import DramBuffer, DramSpace
 
 
 def regions_of(
@@ -31,6 +33,22 @@ def regions_of(
         _region(each, declared, values, read_only=each in read_only)._replace(reached=each in reached)
         for each in buffers
     ]
+
+
+def dram_permissions_of(
+    space: DramSpace, parameters: Sequence[tuple[str, Type]] | None, values: Sequence[Any]
+) -> dict[int, DramPermissions]:
+    """By the row of each port that has buffers. One that is a whole argument has that argument's name."""
+    names = {
+        value: f"`{name}`"
+        for value, (name, _) in zip(values, parameters or (), strict=False)
+        if isinstance(value, DramBuffer) and name
+    }
+    regions: defaultdict[int, list[Region]] = defaultdict(list)
+    for buffer in space.buffers:
+        span = range(buffer.address, buffer.address + buffer.nbytes)
+        regions[space.rows[buffer.port]].append(Region(span, names.get(buffer, repr(buffer))))
+    return {row: DramPermissions(each, guard=GAP) for row, each in regions.items()}
 
 
 def _holds_any(buffer: Buffer, addresses: Iterable[int]) -> bool:

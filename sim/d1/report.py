@@ -57,6 +57,8 @@ class Run:
     """Why the result may be wrong. Each is issued as a `DeviceWarning` too."""
     clipped: int = 0
     """The operands that their format could not hold."""
+    dram_bytes: int = 0
+    """The bytes read and written on the AXI buses of all the DRAM ports, in whole beats."""
 
     @property
     def node_cycles(self) -> int:
@@ -104,6 +106,10 @@ class Run:
             blocked = stalls["network"] / self.node_cycles
             lines.append(
                 f"Transfers:      {transfers:,} in {flits:,} flits, blocked in {blocked:.0%} of cycles"
+            )
+        if self.dram_bytes:
+            lines.append(
+                f"DRAM:           {self.dram_bytes:,} bytes, {self.dram_bytes / self.cycles:.1f} a cycle"
             )
         lines += (f"Warning:        {warning}" for warning in self.warnings)
         return "\n  ".join(lines)

@@ -1,4 +1,4 @@
-"""The rate and the latency of transfers between D1 nodes, and a barrier's cost, as programs in C see them."""
+"""The rates and latency of the D1's transfers, and a barrier's cost, as programs in C see them."""
 
 from pathlib import Path
 
@@ -31,12 +31,27 @@ def bytes_per_cycle(count: int, size: int, *, pull: bool = False, listed: bool =
     return content.size / took
 
 
+def dram_bytes_per_cycle(count: int, size: int, *, push: bool) -> float:
+    """For `count` transfers of `size` bytes between a node and the default DRAM port, latency included."""
+    content = np.random.default_rng(1).integers(256, size=count * size, dtype=np.uint8)
+    with Device((2, 1)) as device:
+        near, far = device.empty(content.size, np.uint8), device.dram_empty(content.size, np.uint8)
+        source, target = (near, far) if push else (far, near)
+        source.write(content)
+        took = cycles(device, "dram_blocks", near, far, count, size, push)
+        if not np.array_equal(target.read(), content):
+            raise ToolError(f"transfers of {size} bytes with DRAM gave wrong data")
+    return content.size / took
+
+
 def measure(folder: Path) -> dict[str, float]:
     figures = {
         "dma_push_bytes_per_cycle_4k": bytes_per_cycle(64, 4096),
         "dma_pull_bytes_per_cycle_4k": bytes_per_cycle(64, 4096, pull=True),
         "dma_push_bytes_per_cycle_512": bytes_per_cycle(256, 512),
         "dma_list_bytes_per_cycle_512": bytes_per_cycle(256, 512, listed=True),
+        "dram_pull_bytes_per_cycle_4k": dram_bytes_per_cycle(256, 4096, push=False),
+        "dram_push_bytes_per_cycle_4k": dram_bytes_per_cycle(256, 4096, push=True),
     }
     with Device((2, 1)) as device:
         there_and_back = cycles(device, "ping_pong", device.empty(64, np.uint8), ROUNDS) / ROUNDS

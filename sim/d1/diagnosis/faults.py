@@ -28,6 +28,9 @@ _PLAIN = {
     Cause.REMOTE_OUT_OF_RANGE: "a transfer runs off the end of the other node's SRAM from address {:#x}",
     Cause.SEMAPHORE_OVERFLOW: f"a count of semaphore {{}} is over {LARGEST_COUNT:,}",
     Cause.BAD_LIST_ADDRESS: "a descriptor at address {:#x}, which is not a 64-byte line of the SRAM",
+    Cause.NO_DRAM_PORT: "a transfer names the DRAM port of row {}, which has none",
+    Cause.DRAM_OUT_OF_RANGE: "a transfer runs off the end of the DRAM from address {:#x}",
+    Cause.DRAM_ERROR: "the DRAM answered with an error at address {:#x}",
 }
 _DROPPED = {
     router.Cause.OUTSIDE: "is not in the mesh",
@@ -40,6 +43,10 @@ def name_rectangle(corners: Sequence[int]) -> str:
     first = tuple(corners[:2])
     last = tuple(corners[2:])
     return f"node {first}" if first == last else f"nodes {first} to {last}"
+
+
+def name_port(row: int) -> str:
+    return f"the DRAM of row {row}"
 
 
 def _bad_format(entry: int) -> str:
@@ -73,6 +80,8 @@ def describe_thread_fault(cause: Cause, value: int) -> str:
             return f"a semaphore below 0 or above {value - 1} does not exist"
         case Cause.BAD_SEMAPHORE:
             return f"semaphore {ctypes.c_int32(value).value} does not exist"
+        case Cause.NO_DRAM_PORT if value == _SATURATED_COORDINATE - 1:  # Likewise.
+            return "a transfer's d1_dram_address names no port: take it from a DramBuffer or d1_dram_at()"
         case Cause.OUTSIDE_MESH if _SATURATED_COORDINATE in value.to_bytes(4, "little"):
             largest = _SATURATED_COORDINATE - 1
             return f"a transfer names a node outside the mesh, with x or y below 0 or above {largest}"
@@ -86,6 +95,8 @@ def describe_thread_fault(cause: Cause, value: int) -> str:
 
 def describe_transfer_fault(cause: Cause, value: int, descriptor: int, node: tuple[int, int]) -> str:
     """For a transfer that faulted after its instruction had retired."""
+    if not descriptor and cause == Cause.DRAM_OUT_OF_RANGE:
+        return f"a transfer reaches address {value:#x}, which is beyond the end of {name_port(node[1])}"
     where = (
         f"in a list's descriptor at address {descriptor:#x}"
         if descriptor

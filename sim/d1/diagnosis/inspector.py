@@ -1,16 +1,19 @@
 """Watches a mesh's events for the mistakes that only history shows, and puts them in words."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ...engine.native import Ranks
 from ...programs.elf import Executable
+from ..dram import Dram
 from ..types import Beats, Place
 from .accesses import Accesses, from_trace
 from .calls import CallStacks, Site
+from .faults import name_port
 from .frames import locate_in_program
-from .permissions import Permissions
+from .permissions import DramPermissions, Permissions
 from .races import Race, RaceDetector
 from .transfers import Claim, Transfer, TransferTracker, Use
 
@@ -36,7 +39,10 @@ class Inspector:
         ranks: Ranks,
         *,
         size: int,
+        columns: int,
+        dram: Dram | None,
         permissions: Permissions | None,
+        dram_permissions: Mapping[int, DramPermissions],
     ) -> None:
         self._program = program
         self._places = places
@@ -44,12 +50,18 @@ class Inspector:
         self._ranks = ranks
         self._size = size
         self._permissions = permissions
-        self._tracker = TransferTracker(places, calls, ranks)
+        self._tracker = TransferTracker(places, calls, ranks, columns)
         self._detectors = [RaceDetector() for _ in places]
+        self._dram_size = dram.size if dram else 0
+        self._dram_permissions = dram_permissions
+        self._dram_detectors: defaultdict[int, RaceDetector] = defaultdict(RaceDetector)
+        """By the port's row."""
         self._warnings: dict[object, tuple[int, Place, str]] = {}
         """One for each place in the program, with its cycle."""
         self.faults: dict[int, str] = {}
         """Each node's first."""
+        self.beyond_dram: dict[int, str] = {}
+        """Each node's first transfer that runs off the end of a DRAM: the port's fault does not name it."""
 
     def feed(
         self, retired: Beats, loaded: Beats, stored: Beats, streams: Mapping[str, Beats], now: int
@@ -59,7 +71,7 @@ class Inspector:
         horizon = min(self._ranks.all_gather([self._tracker.oldest_pending_cycle(now)]))
         for node, beats in enumerate(zip(retired, loaded, stored, strict=True)):
             accesses = Accesses(from_trace(*beats, size=self._size), now) if any(map(len, beats)) else None
-            claims = fresh.get(node, ())
+            claims = [claim for claim in fresh.get(node, ()) if not claim.in_dram]
             if self._permissions:
                 written = (claim.rows for claim in claims if claim.writes)
                 self._permissions.note_writes(accesses.all if accesses else None, written)
@@ -67,6 +79,9 @@ class Inspector:
             for race in self._detectors[node].feed(claims, accesses, now, horizon):
                 self._report(node, race)
             self._calls[node].forget_before(horizon)
+        in_dram = [(node, claim) for node, claims in fresh.items() for claim in claims if claim.in_dram]
+        for node, claim in sorted(in_dram, key=lambda pair: pair[1].transfer.launched):
+            self._check_dram(node, claim, horizon)
 
     def warnings(self) -> tuple[str, ...]:
         """The warnings of every MPI rank, the earliest first."""
@@ -95,13 +110,30 @@ class Inspector:
                 site = self._site(node, accessor)
                 self._warnings.setdefault(site.path, (site.cycle, self._places[node], text))
 
-    def _report(self, node: int, race: Race) -> None:
+    def _check_dram(self, node: int, claim: Claim, horizon: int) -> None:
+        """Takes a claim on DRAM by a transfer that `node` issued. They come in order of launch."""
+        transfer = claim.transfer
+        assert transfer.port
+        _, row = transfer.port
+        permissions = self._dram_permissions.get(row)
+        if claim.rows.span.stop > self._dram_size:
+            self.beyond_dram.setdefault(node, self._name(node, transfer))
+        elif permissions and (address := permissions.first_stray_in(claim.rows)) is not None:
+            text = f"{self._describe_access(node, claim)} {permissions.describe(address)}"
+            if claim.writes:
+                self.faults.setdefault(node, text)
+            else:
+                self._warnings.setdefault(transfer.site.path, (transfer.site.cycle, self._places[node], text))
+        for race in self._dram_detectors[row].feed([claim], None, transfer.launched, horizon):
+            self._report(node, race, f" of {name_port(row)}")
+
+    def _report(self, node: int, race: Race, memory: str = "") -> None:
         claim, conflicting, address = race
         site = self._site(node, conflicting)
         key = site.path, claim.transfer.site.path, claim.use
         if key in self._warnings and self._warnings[key][:2] <= (site.cycle, self._places[node]):
             return
-        access = f"{self._describe_access(node, conflicting)} address {address:#x}"
+        access = f"{self._describe_access(node, conflicting)} address {address:#x}{memory}"
         if isinstance(conflicting, Claim) and conflicting.transfer is claim.transfer:
             text = f"{access}, which is also in its own source"
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....hw.config import LINE_BYTES
-from ...runtime.sizes import ceil_div
+from ...runtime.sizes import ceil_div, round_up
 from .accesses import each_byte
 from .transfers import Rows
 
@@ -91,10 +91,34 @@ class Permissions:
 
     def describe(self, address: int) -> str:
         """Where a refused address is, by the nearest buffer."""
-        span, name, forbidden, _ = min(
-            self._regions, key=lambda region: max(region.span.start - address, address - region.span.stop + 1)
-        )
-        if address in span:
-            return f"byte {address - span.start:,} of {name}, {forbidden or 'which no argument leads to'}"
-        where = "past the end" if address >= span.stop else "before the start"
-        return f"{where} of {name}, at byte {address - span.start:,} of its {len(span):,}"
+        return _describe(self._regions, address)
+
+
+class DramPermissions:
+    """Transfers may use a port's buffers, and all that is above the `guard` bytes after the last of them."""
+
+    def __init__(self, regions: Sequence[Region], *, guard: int) -> None:
+        self._regions = regions
+        spans = sorted((region.span for region in regions), key=lambda span: span.start)
+        starts = np.array([0, *(span.stop for span in spans)])
+        stops = np.array([*(span.start for span in spans), round_up(spans[-1].stop) + guard])
+        self._gap_starts = starts[starts < stops]
+        self._gap_sizes = (stops - starts)[starts < stops]
+
+    def first_stray_in(self, rows: Rows) -> int | None:
+        """The lowest address of a transfer's rows that is in a gap between buffers."""
+        strays = rows.first_shared(self._gap_starts, self._gap_sizes)
+        return next(iter(strays[strays >= 0].tolist()), None)
+
+    def describe(self, address: int) -> str:
+        return _describe(self._regions, address)
+
+
+def _describe(regions: Sequence[Region], address: int) -> str:
+    span, name, forbidden, _ = min(
+        regions, key=lambda region: max(region.span.start - address, address - region.span.stop + 1)
+    )
+    if address in span:
+        return f"byte {address - span.start:,} of {name}, {forbidden or 'which no argument leads to'}"
+    where = "past the end" if address >= span.stop else "before the start"
+    return f"{where} of {name}, at byte {address - span.start:,} of its {len(span):,}"

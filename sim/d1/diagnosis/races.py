@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....hw.d1.dma.packets import Kind
 from .accesses import Accesses, AccessLog, each_byte, extents
 from .transfers import Claim, Use
 
@@ -24,7 +23,7 @@ class Race(NamedTuple):
 
 
 class RaceDetector:
-    """Finds the races in one node's SRAM."""
+    """Finds the races in one node's SRAM, or one port's DRAM."""
 
     def __init__(self) -> None:
         self._claims: list[Claim] = []
@@ -64,7 +63,7 @@ class RaceDetector:
 
 
 def _ordered(earlier: Claim, later: Claim) -> bool:
-    """Whether the hardware keeps the two in order, as docs/blocks/d1_node.md promises."""
+    """Whether the hardware keeps the two in order, as the pages of d1_node and d1_dram promise."""
     first = earlier.transfer
     second = later.transfer
     if first is second:
@@ -72,10 +71,10 @@ def _ordered(earlier: Claim, later: Claim) -> bool:
         return earlier.use is Use.DESCRIPTOR or copies_in_place
     if first.issuer != second.issuer or later.use is Use.DESCRIPTOR:
         return False
-    if first.kind == Kind.PULL:
-        return second.kind == Kind.PULL and first.others == second.others and earlier.writes == later.writes
+    if first.fetches:
+        return second.fetches and first.source == second.source and earlier.writes == later.writes
     # A push has read its source before the next transfer starts, and commits before any request behind it.
-    is_request = later.writes != (second.kind == Kind.PULL)
+    is_request = later.writes != second.fetches
     return not earlier.writes or is_request
 
 

@@ -51,7 +51,10 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Transfer:
-    """A DMA transfer. `local` is in the SRAM of its `issuer`, and `remote` in that of the `others`."""
+    """A DMA transfer. `local` is in the SRAM of its `issuer`, and `remote` in that of the `others`.
+
+    With a `port`, `remote` is in its DRAM. It is then the `others` too, unless those are a multicast's nodes.
+    """
 
     kind: Kind
     issuer: Place
@@ -63,6 +66,18 @@ class Transfer:
     local: Rows
     remote: Rows
     descriptor: int
+    arrived: int
+    """Its semaphore."""
+    port: Place | None
+
+    @property
+    def fetches(self) -> bool:
+        """Whether it copies from `remote` to `local`: a pull, or a multicast from DRAM."""
+        return self.kind == Kind.PULL or (self.kind == Kind.MULTICAST and self.port is not None)
+
+    @property
+    def source(self) -> Place:
+        return (self.port or self.others.nodes()[0]) if self.fetches else self.issuer
 
 
 class Use(Enum):
@@ -79,6 +94,8 @@ class Claim:
     use: Use
     rows: Rows
     until: float = math.inf
+    in_dram: bool = False
+    """The bytes are in the transfer's port, and the claim is filed under the node that issued it."""
 
     @property
     def writes(self) -> bool:
@@ -89,10 +106,13 @@ class TransferTracker:
     """Turns the DMA's events into claims, for the nodes at `places`, which are this rank's.
 
     An event does not say which transfer it is of. Transfers between two nodes keep their order, so each event
-    is matched with the oldest open claim in a queue for that pair.
+    is matched with the oldest open claim in a queue for that pair. The DRAM ports are at x = `columns`.
     """
 
-    def __init__(self, places: Sequence[Place], calls: Sequence[CallStacks], ranks: Ranks) -> None:
+    def __init__(
+        self, places: Sequence[Place], calls: Sequence[CallStacks], ranks: Ranks, columns: int
+    ) -> None:
+        self._columns = columns
         self._places = places
         self._calls = calls
         self._ranks = ranks
@@ -102,6 +122,8 @@ class TransferTracker:
         """By node, and the node that pulls or None for its own pushes."""
         self._arriving: defaultdict[tuple[int, Place, bool], deque[Claim]] = defaultdict(deque)
         """By node, source, and whether it is a pull."""
+        self._fetching: defaultdict[tuple[Place, Place], deque[Claim]] = defaultdict(deque)
+        """The claims on DRAM that is being read, by issuer and port."""
 
     def feed(self, streams: Mapping[str, Beats]) -> dict[int, list[Claim]]:
         """Takes a slice's `STREAMS`. Ends claims, and returns each node's new ones, in order of launch."""
@@ -118,6 +140,9 @@ class TransferTracker:
         for node in range(len(self._places)):
             self._end_reads(node, streams["transferred_0"][node], streams["transferred_1"][node])
             self._end_writes(node, streams["arrival"][node])
+        for reads in self._fetching.values():
+            while reads and reads[0].until < math.inf:
+                reads.popleft()
         return fresh
 
     def oldest_pending_cycle(self, now: int) -> int:
@@ -145,25 +170,44 @@ class TransferTracker:
                 for end in ("local", "remote")
             )
             issuer = self._places[node]
-            others = Rectangle(*first, *last)
-            yield Transfer(kind, issuer, site, beat["cycle"], others, local, remote, beat["descriptor"])
+            port = (self._columns, beat["dram"] - 1) if beat["dram"] else None
+            others = Rectangle(*port, *port) if port and kind != Kind.MULTICAST else Rectangle(*first, *last)
+            yield Transfer(
+                kind,
+                issuer,
+                site,
+                beat["cycle"],
+                others,
+                local,
+                remote,
+                beat["descriptor"],
+                beat["arrived"],
+                port,
+            )
 
     def _claims(self, transfer: Transfer) -> Iterator[tuple[int, Claim]]:
         """A transfer's claims on this rank's nodes: on its descriptor, its source and its destinations."""
         issuer = transfer.issuer
+        source = transfer.source
         others = transfer.others.nodes()
-        pulls = transfer.kind == Kind.PULL
+        pulls = transfer.fetches
         if pulls:
-            source = others[0]
-            destinations = [issuer]
+            destinations = [issuer] if transfer.kind == Kind.PULL else others
             read = transfer.remote
             written = transfer.local
         else:
-            source = issuer
             read = transfer.local
             written = transfer.remote
             destinations = [place for place in others if place != issuer or transfer.kind == Kind.PUSH]
 
+        if transfer.port:
+            node = self._numbers[issuer]
+            claim = Claim(transfer, Use.SOURCE if pulls else Use.DESTINATION, transfer.remote, in_dram=True)
+            # A push that has committed in DRAM is an arrival in the node that sent it.
+            (self._fetching[issuer, source] if pulls else self._arriving[node, transfer.port, False]).append(
+                claim
+            )
+            yield node, claim
         if transfer.descriptor and issuer in self._numbers:
             rows = Rows(transfer.descriptor, DESCRIPTOR.size // 8)
             yield self._numbers[issuer], Claim(transfer, Use.DESCRIPTOR, rows, transfer.launched)
@@ -188,6 +232,30 @@ class TransferTracker:
     def _end_writes(self, node: int, beats: NDArray[Any]) -> None:
         if not len(beats):
             return
-        for cycle, x, y, pulled in beats[["cycle", "source_x", "source_y", "pulled"]].tolist():
-            if claims := self._arriving[node, (x, y), bool(pulled)]:
+        fields = ["cycle", "source_x", "source_y", "pulled", "semaphore"]
+        for cycle, x, y, pulled, semaphore in beats[fields].tolist():
+            claims = self._arriving[node, (x, y), bool(pulled)]
+            if pulled and x == self._columns:
+                self._end_fetch(claims, semaphore, cycle)
+            elif claims:
                 claims.popleft().until = cycle
+
+    def _end_fetch(self, claims: deque[Claim], semaphore: int, cycle: int) -> None:
+        """Takes an arrival from DRAM. Several nodes may have asked, and the port keeps only each one's order.
+
+        So the semaphore picks the claim. Where two share one, the program cannot tell them apart either.
+        """
+        found = next((claim for claim in claims if claim.transfer.arrived == semaphore), None)
+        if not found:
+            return
+        transfer = found.transfer
+        for claim in claims:  # An earlier one stays queued, for the arrival of the one that it was taken for.
+            if claim.transfer.issuer == transfer.issuer:
+                claim.until = min(claim.until, cycle)
+            if claim is found:
+                break
+        claims.remove(found)
+        for read in self._fetching[transfer.issuer, transfer.source]:
+            if read.transfer.launched > transfer.launched:
+                break
+            read.until = min(read.until, cycle)  # Its first arrival, in whichever node.

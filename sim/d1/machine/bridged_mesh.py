@@ -17,12 +17,13 @@ class BridgedMesh(Mesh):
 
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
         topology = super().topology(mesh, config)
-        attach(topology, mesh_places(mesh).index((0, mesh[1] - 1)), BridgeConfig(slots=config.slots))
+        corner = mesh_places(mesh).index((0, mesh[1] - 1))
+        self._bridge = attach(topology, corner, BridgeConfig(slots=config.slots))
         return topology
 
     @cached_property
     def host(self) -> BridgeHost:
-        return BridgeHost(self.engine, len(self.places), BridgeConfig())
+        return BridgeHost(self.engine, self._bridge, BridgeConfig())
 
     def load(self, node: int, address: int, content: ArrayLike | bytes) -> None:
         self.host.write(self.places[node], address, as_bytes(content).tobytes())

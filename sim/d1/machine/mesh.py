@@ -24,10 +24,11 @@ from ...traffic import join_mesh
 from ..diagnosis import faults, transfers
 from ..diagnosis.frames import locate
 from ..diagnosis.inspector import Inspector
-from ..diagnosis.permissions import Permissions
+from ..diagnosis.permissions import DramPermissions, Permissions
 from ..dram import Dram
 from ..types import Beats, Place
 from .base import SLICE_CYCLES, Machine, Watchers
+from .dram_column import add_dram_column
 from .history import ACTIVITIES, ActivityHistory
 from .outcome import Outcome, SemaphoreWait, Thread
 from .timeline import write_timeline
@@ -59,19 +60,25 @@ class Mesh(Machine):
         storages: Sequence[Storage] = (),
         waves: Trace | None = None,
     ) -> None:
+        places = self._places(mesh)
+        self._columns = mesh[0]
         self._dram = dram
         self._storages = storages
-        places = self._places(mesh)
+        self._dram_column: Mapping[Place, int] = {}
+        """The engine's number for each port, and for each router between them."""
         super().__init__(self.topology(mesh, config), places, config, waves)
 
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
         design = BLOCKS["d1_node"].design(config)
         topology = Topology()
         columns, rows = mesh
-        nodes = {
-            (x, y): topology.add(design, x=x, y=y, columns=columns, rows=rows) for x, y in mesh_places(mesh)
-        }
-        join_mesh(topology, nodes)
+        pins = {"columns": columns, "rows": rows}
+        if self._dram:
+            pins["dram_ports"] = sum(1 << row for row in self._dram.rows)
+        nodes = {(x, y): topology.add(design, x=x, y=y, **pins) for x, y in mesh_places(mesh)}
+        if self._dram:
+            self._dram_column = add_dram_column(topology, mesh, config, self._dram, self._storages)
+        join_mesh(topology, {**nodes, **self._dram_column})
         return topology
 
     def run(
@@ -84,8 +91,9 @@ class Mesh(Machine):
         timeline: Path | None = None,
         mark: int | None = None,
         permissions: Permissions | None = None,
+        dram_permissions: Mapping[int, DramPermissions] | None = None,
     ) -> Outcome:
-        """Also looks for races and, given `permissions`, for accesses beyond them.
+        """Also looks for races and, given permissions, for accesses beyond them. The DRAM's are by row.
 
         `mark` is the PC of a call. With it, the history and the counters begin when a thread first gets
         there, so that start-up code is not counted.
@@ -104,14 +112,22 @@ class Mesh(Machine):
             self.calls,
             self.ranks,
             size=self.config.sram_size,
+            columns=self._columns,
+            dram=self._dram,
             permissions=permissions,
+            dram_permissions=dram_permissions or {},
         )
+        rows = self._dram.rows if self._dram and timeline is not None else ()
+        ports = {row: self._dram_column[self._columns, row] for row in rows}
+        for port in ports.values():
+            self.engine.record(port, "transferred")
         outcome = super().run(program, threads, max_cycles, watchers)
         last_event = max(self.ranks.all_gather([self.history.last_event]))
         self.history.finish(self.engine.cycle if outcome.failed else last_event)
         if timeline is not None:
             path = failed_run_path(timeline) if outcome.failed else timeline
-            write_timeline(path, self.places, threads, self.history)
+            served = {row: self.engine.drain(port, "transferred") for row, port in ports.items()}
+            write_timeline(path, self.places, threads, self.history, served)
         return outcome
 
     def run_unchecked(
@@ -131,7 +147,7 @@ class Mesh(Machine):
         outcome = self._outcome(program, threads, b"", max_cycles)
         if outcome.exit_status and outcome.failed != State.FAULTED:  # The others were only cut short.
             exited = tuple(thread for thread in outcome.threads if thread.state == State.EXITED)
-            return replace(outcome, threads=exited, busy=())
+            return replace(outcome, threads=exited, busy=(), dram_busy=False)
         return outcome
 
     def counters(self) -> list[dict[str, int]]:
@@ -230,6 +246,12 @@ class Mesh(Machine):
             text = faults.describe_transfer_fault(Cause(cause), value, descriptor, (x, y))
             if descriptor and (last := self.calls[node].last_list):
                 text += f"; the last dma_list was thread {last[0]}'s, {locate(program, last[1])}"
+            if (
+                self._inspector
+                and Cause(cause) == Cause.DRAM_OUT_OF_RANGE
+                and node in self._inspector.beyond_dram
+            ):
+                text += f", in {self._inspector.beyond_dram[node]}"
             yield text
         if cause := self.engine.get(node, "router_fault_cause"):
             x, y, *corners = values("router_fault", "source_x source_y dest_x0 dest_y0 dest_x1 dest_y1")
@@ -245,6 +267,7 @@ class Mesh(Machine):
             super()._outcome(program, threads, output, max_cycles),
             late_faults=tuple(self.ranks.all_gather(self._all_late_faults(program))),
             warnings=self._inspector.warnings() if self._inspector else (),
+            dram_busy=not all(self.engine.get(number, "idle") for number in self._dram_column.values()),
             busy=tuple(
                 self.ranks.all_gather(self.places[n] for n in self.nodes if not self.engine.get(n, "idle"))
             ),

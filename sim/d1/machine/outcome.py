@@ -73,6 +73,8 @@ class Outcome:
     """The faults that stop no thread: those of transfers and routers, and stray writes among buffers."""
     busy: tuple[Place, ...] = ()
     """The nodes that were not idle."""
+    dram_busy: bool = False
+    """Whether a DRAM port, or a router between them, was not idle."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -90,7 +92,7 @@ class Outcome:
         states = {thread.state for thread in self.threads}
         if self.late_faults:
             states.add(State.FAULTED)
-        elif self.busy:
+        elif self.busy or self.dram_busy:
             states.add(State.RUNNING)
         return next((s for s in (State.FAULTED, State.RUNNING, State.SLEEPING) if s in states), None)
 
@@ -128,7 +130,10 @@ class Outcome:
         for node, text in self.late_faults:
             reports[f": {text}"].append(node)
         if self.failed == State.RUNNING and all(thread.state != State.RUNNING for thread in self.threads):
-            reports[": still transferring, as for a list that leads back into itself"] += self.busy
+            if self.busy:
+                reports[": still transferring, as for a list that leads back into itself"] += self.busy
+            if self.dram_busy:
+                reports["the DRAM was still serving transfers"] = []
         exited_last = sorted(alike.items(), key=lambda item: item[0].state == State.EXITED and bool(item[1]))
         for thread, nodes in exited_last:
             separator = ", " if nodes else ""

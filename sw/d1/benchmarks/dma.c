@@ -22,6 +22,17 @@ void blocks(const uint8_t* from, uint8_t* to, long count, long bytes, int pull, 
   took[1] = cycles();
 }
 
+// Node (0, 0) fetches `count` blocks from DRAM, or writes them there, and waits for them all.
+void dram_blocks(uint8_t* near, d1_dram_address far, long count, long bytes, int push, long* took) {
+  took[0] = cycles();
+  for (long n = 0; node_x() == 0 && n < count; n++) {
+    if (push) dma_dram_push(far + n * bytes, near + n * bytes, bytes, ARRIVED, D1_NO_SEMAPHORE);
+    else dma_dram_pull(near + n * bytes, far + n * bytes, bytes, ARRIVED);
+  }
+  if (node_x() == 0) semaphore_wait(ARRIVED, count);
+  took[1] = cycles();
+}
+
 // Two neighbours send a line to and fro, and each sleeps until it comes.
 void ping_pong(uint8_t* line, long rounds, long* took) {
   const int x = node_x();

@@ -1,4 +1,4 @@
-// Transfers between nodes, semaphores and the mesh's barrier. docs/blocks/d1_node.md is the manual.
+// Transfers between nodes and with DRAM, semaphores and the mesh's barrier. docs/blocks/d1_node.md is the manual.
 #pragma once
 
 #include <stddef.h>
@@ -26,7 +26,8 @@ enum { D1_PUSH = 1, D1_PULL, D1_MULTICAST };
 typedef struct __attribute__((aligned(64))) d1_descriptor {
   uint32_t local_stride, remote_stride;
   uint32_t rows;
-  uint8_t kind, arrived, sent, unused;
+  uint8_t kind, arrived, sent;
+  uint8_t dram;  // 0, or 1 + the row of the DRAM port that `remote` is in.
   uint32_t local, remote;
   uint32_t bytes;
   d1_node first, last;
@@ -73,6 +74,38 @@ D1_INLINE d1_descriptor d1_multicast(d1_node first, d1_node last, void* remote, 
   return __d1_describe(D1_MULTICAST, first, last, local, remote, bytes, arrived, sent);
 }
 
+// A byte of DRAM: 1 + its port's row in the top 8 bits, and its address in that port's memory below. Add to it to
+// move along. Only transfers can use it.
+typedef uint64_t d1_dram_address;
+#define __D1_PORT_SHIFT 56
+
+D1_INLINE d1_dram_address d1_dram_at(int row, uint32_t address) {
+  return (uint64_t)((unsigned)row < UINT8_MAX ? row + 1 : UINT8_MAX) << __D1_PORT_SHIFT | address;
+}
+
+D1_INLINE d1_descriptor __d1_with_dram(d1_descriptor descriptor, d1_dram_address remote) {
+  const uint8_t port = remote >> __D1_PORT_SHIFT;
+  descriptor.dram = port ? port : UINT8_MAX;
+  descriptor.remote = __d1_size(remote << 8 >> 8);
+  return descriptor;
+}
+
+D1_INLINE d1_descriptor d1_dram_pull(void* local, d1_dram_address from, size_t bytes, int arrived) {
+  return __d1_with_dram(d1_pull(d1_at(0, 0), local, NULL, bytes, arrived), from);
+}
+
+// Both semaphores are this node's. `arrived` rises once all the data is in DRAM.
+D1_INLINE d1_descriptor d1_dram_push(d1_dram_address to, const void* local, size_t bytes, int arrived, int sent) {
+  return __d1_with_dram(d1_push(d1_at(0, 0), NULL, local, bytes, arrived, sent), to);
+}
+
+// Reads DRAM once, into `local` in every node of the rectangle: this one too, if it is inside. Each of them must
+// wait for its own `arrived`, as nothing else tells it that the data has come.
+D1_INLINE d1_descriptor d1_dram_multicast(d1_node first, d1_node last, void* local, d1_dram_address from,
+                                          size_t bytes, int arrived) {
+  return __d1_with_dram(d1_multicast(first, last, NULL, local, bytes, arrived, D1_NO_SEMAPHORE), from);
+}
+
 // Repeats a transfer for up to 65,535 rows. Its semaphores still rise once.
 D1_INLINE d1_descriptor d1_rows(d1_descriptor row, size_t rows, size_t local_stride, size_t remote_stride) {
   row.rows = __d1_size(rows);
@@ -93,7 +126,7 @@ D1_INLINE const d1_descriptor* d1_chain(d1_descriptor* descriptors, size_t count
 
 // These return once the transfer or the list is queued. A node's transfers start in order.
 D1_INLINE void dma_start(d1_descriptor d) {
-  const uint64_t options = d.kind | d.arrived << 8 | d.sent << 16;
+  const uint64_t options = d.kind | d.arrived << 8 | d.sent << 16 | (uint64_t)d.dram << 24;
   const uint64_t nodes = d.first.x | d.first.y << 8 | d.last.x << 16 | (uint64_t)d.last.y << 24;
   (void)d1_dma_set(d.local_stride | (uint64_t)d.remote_stride << 32, d.rows | options << 32);
   (void)d1_dma_start(d.local | (uint64_t)d.remote << 32, d.bytes | nodes << 32);
@@ -115,6 +148,19 @@ D1_INLINE void dma_multicast(d1_node first, d1_node last, void* remote, const vo
   dma_start(d1_multicast(first, last, remote, local, bytes, arrived, sent));
 }
 
+D1_INLINE void dma_dram_pull(void* local, d1_dram_address from, size_t bytes, int arrived) {
+  dma_start(d1_dram_pull(local, from, bytes, arrived));
+}
+
+D1_INLINE void dma_dram_push(d1_dram_address to, const void* local, size_t bytes, int arrived, int sent) {
+  dma_start(d1_dram_push(to, local, bytes, arrived, sent));
+}
+
+D1_INLINE void dma_dram_multicast(d1_node first, d1_node last, void* local, d1_dram_address from, size_t bytes,
+                                  int arrived) {
+  dma_start(d1_dram_multicast(first, last, local, from, bytes, arrived));
+}
+
 // Sleeps until the semaphore holds `count`, then takes that.
 D1_INLINE void semaphore_wait(int semaphore, unsigned count) {
   while (!d1_sem_take((int64_t)semaphore, (uint64_t)count)) __asm__ volatile("wfi" : : : "memory");
@@ -128,6 +174,7 @@ D1_INLINE void semaphore_signal(d1_node at, int semaphore) {
 D1_INLINE unsigned semaphore_value(int semaphore) { return d1_sem_read((int64_t)semaphore); }
 
 // Sleeps until every byte of the transfers that this node has queued so far, from any thread, has committed.
+// The exception is what a multicast from DRAM brings to other nodes.
 D1_WAITS void d1_finish_transfers(void);
 
 // A node's place in the tree of a system's workers, which the host fills in. The root is the middle one.
