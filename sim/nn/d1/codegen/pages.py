@@ -1,4 +1,7 @@
-"""Lays a thread's commands out in DRAM, in pages. Each ends by turning to the next, and fetching the one after."""
+"""Lays a thread's commands out in DRAM, in pages.
+
+Each page ends by turning to the next, and by fetching the one after that in its own place.
+"""
 
 from collections.abc import Iterable
 from functools import cache
