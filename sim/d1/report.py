@@ -41,7 +41,8 @@ class Run:
     cycles: int
     """From the first entry into the kernel, on any node, to the end of the last store or transfer."""
     macs_done: int
-    """The useful multiply-adds, if the call gave `macs`. Otherwise all that the matrix units did."""
+    """The useful multiply-adds, if the call gave `macs`. Otherwise `MACS_PER_PRODUCT` for each product,
+    even an `mma_m` that skips rows."""
     activity: Mapping[str, int] = field(repr=False)
     """Every cycle of every node, by what it was doing."""
     counters: Mapping[Place, Mapping[str, int]] = field(repr=False)
