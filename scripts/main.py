@@ -5,28 +5,10 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from ..sim.tools.errors import ToolError, UsageError
-
-INTERRUPTED = 128 + signal.SIGINT
-
-
-@contextmanager
-def _exiting_at_ctrl_c() -> Iterator[None]:
-    """Exits at once on Ctrl-C. An import may swallow a KeyboardInterrupt, or turn it into another error."""
-
-    def stop(*_: object) -> None:
-        os.write(2, b"dojix: interrupted\n")
-        os._exit(INTERRUPTED)
-
-    before = signal.getsignal(signal.SIGINT)
-    signal.signal(signal.SIGINT, before if before == signal.SIG_IGN else stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
+from .interrupts import INTERRUPTED, exiting_at_ctrl_c
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # As stderr does, for a locale that lacks "×".
     try:
-        with _exiting_at_ctrl_c():
+        with exiting_at_ctrl_c():
             from .verbs import parse
 
             arguments = parse(sys.argv[1:] if argv is None else argv)
@@ -53,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         message = str(error).replace("\n", "\\n")
         status = 2
-    except ToolError as error:
+    except (ToolError, ModuleNotFoundError) as error:  # The second is for an extra that is not installed.
         message = str(error)
         status = 1
     except MemoryError as error:

@@ -10,7 +10,8 @@ from tabulate import tabulate
 
 from ..hw.config import PRESETS, Config
 from ..sim.catalogue import select
-from ..sim.settings import resolve
+from ..sim.d1.machine.mesh import LONGEST_SIDE
+from ..sim.settings import resolve, whole_number
 from ..sim.tools.errors import UsageError
 from ..tb.figures import store
 
@@ -103,6 +104,20 @@ def add_output(parser: argparse.ArgumentParser, default: Path) -> None:
 
 def add_seed(parser: argparse.ArgumentParser, default: int | None, meaning: str = "%(default)s") -> None:
     parser.add_argument("--seed", type=_seed, default=default, metavar="N", help=f"default: {meaning}")
+
+
+def size(text: str) -> int:
+    try:
+        return whole_number(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be whole bytes, such as 4096 or 64k, not {text!r}") from None
+
+
+def mesh(text: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)
+    if not (sides and all(1 <= int(side) <= LONGEST_SIDE for side in sides.groups())):
+        raise argparse.ArgumentTypeError(f"must be WxH, each 1 to {LONGEST_SIDE}, not {text!r}")
+    return int(sides[1]), int(sides[2])
 
 
 def _folder(text: str) -> Path:

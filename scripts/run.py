@@ -12,7 +12,7 @@ from pathlib import Path
 from ..sim.d1 import mesh, scalar
 from ..sim.d1.build import build
 from ..sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
-from ..sim.d1.machine.mesh import LONGEST_SIDE, mesh_places
+from ..sim.d1.machine.mesh import mesh_places
 from ..sim.d1.machine.outcome import Outcome
 from ..sim.d1.machine.trace import Tracer
 from ..sim.d1.types import Place
@@ -22,7 +22,6 @@ from ..sim.programs.elf import MAGIC
 from ..sim.runtime.arguments import MOST_CYCLES, check_limit
 from ..sim.runtime.errors import DeviceWarning
 from ..sim.runtime.timeline import check_path
-from ..sim.settings import whole_number
 from ..sim.tools import outputs
 from ..sim.tools.cache import say
 from ..sim.tools.errors import UsageError
@@ -38,10 +37,10 @@ _is_elf = outputs.header(MAGIC)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="PROGRAM", help=".c, .cpp and .S files, or one ELF file")
-    add("--mesh", type=_mesh, metavar="WxH", help="run main on every node of W columns and H rows")
+    add("--mesh", type=options.mesh, metavar="WxH", help="run main on every node of W columns and H rows")
     add("--threads", type=int, default=1, metavar="N", help="how many threads run main; default: 1")
     add("--max-cycles", type=int, default=DEFAULT_MAX_CYCLES, metavar="N", help="default: %(default)s")
-    add("--stack", type=_size, metavar="BYTES", help="for each thread, such as 4096 or 64k")
+    add("--stack", type=options.size, metavar="BYTES", help="for each thread, such as 4096 or 64k")
     add("-I", dest="includes", action="append", default=[], type=Path, metavar="DIR", help="look for headers")
     flags = partial(add, dest="flags", action="extend", default=[])  # One list keeps them in order.
     flags("-D", type=_define, metavar="NAME[=VALUE]", help="define a macro")
@@ -94,20 +93,6 @@ def _define(text: str) -> list[str]:
     except UsageError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     return [f"-D{text}"]
-
-
-def _size(text: str) -> int:
-    try:
-        return whole_number(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"must be whole bytes, such as 4096 or 64k, not {text!r}") from None
-
-
-def _mesh(text: str) -> tuple[int, int]:
-    sides = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)
-    if not (sides and all(1 <= int(side) <= LONGEST_SIDE for side in sides.groups())):
-        raise argparse.ArgumentTypeError(f"must be WxH, each 1 to {LONGEST_SIDE}, not {text!r}")
-    return int(sides[1]), int(sides[2])
 
 
 def _place(text: str) -> Place:

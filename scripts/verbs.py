@@ -16,6 +16,7 @@ VERBS = (
     "sim",
     "waves",
     "run",
+    "infer",
     "mpiexec",
     "project",
     "synth",

@@ -1,7 +1,8 @@
 """What a run of a model gives beside its outputs: where the cycles and the bytes went, by operator."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,11 @@ from tabulate import tabulate
 from ..runtime.arguments import File
 from . import report_files
 from .graph import ModelError
+
+LONGEST_UNFOLDED = 40
+"""A report of more rows than this is shortened by `folded`."""
+_TOTALS = ("cycles", "macs", "utilisation", "dram_bytes", "mesh_bytes", "clipped", "peak_macs", "dram_rate")
+_MISMATCH = "the RTL and the golden back end differ"
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,11 @@ class Report:
         """Those that `fallback="host"` ran in numpy. They take no cycles."""
         return tuple(row for row in self.operators if row.bound == "host")
 
+    @property
+    def matches_golden(self) -> bool:
+        """False if the RTL's outputs were not the golden back end's bits. A warning then names them."""
+        return not any(warning.startswith(_MISMATCH) for warning in self.warnings)
+
     def followed_by(self, later: "Report") -> "Report":
         """The report of both runs, one after the other."""
         spans = {
@@ -107,20 +118,25 @@ class Report:
             spans=spans,
         )
 
+    def folded(self) -> "Report":
+        """A long report with one row for each operator of a repeated layer. Its totals are the same.
+
+        Rows are joined if they are of one kind, and their names differ only in their first number.
+        """
+        if len(self.operators) <= LONGEST_UNFOLDED:
+            return self
+        alike: dict[tuple[str, str], list[Row]] = {}
+        for row in self.operators:
+            alike.setdefault((re.sub(r"\d+", "*", row.name, count=1), row.kind), []).append(row)
+        return replace(self, operators=tuple(self._joined(name, rows) for (name, _), rows in alike.items()))
+
+    def totals(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _TOTALS}
+
     def as_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
-        totals = (
-            "cycles",
-            "macs",
-            "utilisation",
-            "dram_bytes",
-            "mesh_bytes",
-            "clipped",
-            "peak_macs",
-            "dram_rate",
-        )
         return {
-            **{name: getattr(self, name) for name in totals},
+            **self.totals(),
             "operators": [asdict(row) for row in self.operators],
             "host_operators": [row.name for row in self.host_operators],
             "warnings": list(self.warnings),
@@ -131,18 +147,18 @@ class Report:
 
     def csv(self, path: File) -> None:
         """A line for each row."""
-        report_files.write_csv(Path(path), [asdict(row) for row in self.operators])
+        report_files.write_csv(Path(path), [each.name for each in fields(Row)], map(astuple, self.operators))
 
     def timeline(self, path: File) -> None:
         """A Chrome trace, which Perfetto opens, of the operators and of each thread's tasks."""
         self._check_measured("a timeline")
         report_files.write_timeline(Path(path), self.spans)
 
-    def roofline(self, path: File) -> Path:
-        """A chart of each operator's rate against its multiply-adds for each byte of DRAM. Gives where it went."""
+    def roofline(self, path: File) -> None:
+        """A chart of each operator's rate against its multiply-adds for each byte of DRAM."""
         self._check_measured("a roofline")
         points = [(row.kind, row.macs, row.dram_bytes or 0, row.cycles or 0) for row in self.operators]
-        return report_files.draw_roofline(Path(path), points, self.peak_macs, self.dram_rate)
+        report_files.draw_roofline(Path(path), points, self.peak_macs, self.dram_rate)
 
     def summary(self) -> str:
         if self.cycles is None:
@@ -156,6 +172,7 @@ class Report:
         columns = {
             "Operator": ("name", ""),
             "Kind": ("kind", ""),
+            "Multiply-adds": ("macs", ","),
             "Cycles": ("cycles", ","),
             "Utilisation": ("utilisation", ".1%"),
             "DRAM bytes": ("dram_bytes", ","),
@@ -166,11 +183,30 @@ class Report:
         table: dict[str, list[str]] = {}
         for title, (name, style) in columns.items():
             values = [getattr(row, name) for row in self.operators]
-            if any(value is not None for value in values):
-                table[title] = ["" if value is None else _printable(format(value, style)) for value in values]
+            is_shown = name != "macs" or self.cycles is None  # The utilisation says more in less room.
+            if is_shown and any(value is not None for value in values):
+                table[title] = ["" if value is None else printable(format(value, style)) for value in values]
         alignment = ["right" if columns[title][1] else "left" for title in table]
         lines = [tabulate(table, "keys", colalign=alignment, disable_numparse=True)] if table else []
         return "\n".join([*lines, self.summary()])
+
+    def _joined(self, name: str, rows: Sequence[Row]) -> Row:
+        """It has the greatest of their errors, and the bound that holds for most of their cycles."""
+        if len(rows) == 1:
+            return rows[0]
+        sums = replace(self, operators=tuple(rows))
+        longest = max(rows, key=lambda row: sum(each.cycles or 0 for each in rows if each.bound == row.bound))
+        return Row(
+            f"{name} (×{len(rows)})",
+            longest.kind,
+            sums.macs,
+            sums.cycles,
+            None if sums.cycles is None else sums.utilisation or 0.0,
+            sums.dram_bytes,
+            sums.mesh_bytes,
+            longest.bound,
+            max((row.error for row in rows if row.error is not None), default=None),
+        )
 
     def _total(self, name: str) -> int | None:
         values = [value for row in self.operators if (value := getattr(row, name)) is not None]
@@ -181,6 +217,6 @@ class Report:
             raise ModelError(f"{what} needs cycles, which only the RTL back end counts")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A model's names may hold anything, such as a terminal's escape codes."""
     return text if text.isprintable() else repr(text)[1:-1]

@@ -1,22 +1,24 @@
-"""Writes a report's files. None of them replaces a file that Dojix did not write, or that has been changed."""
+"""Writes a report's files. None replaces a file that Dojix did not write, or that has been changed."""
 
 import csv
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..charts import save_chart
 from ..runtime import timeline
+from ..tools.errors import UsageError
 from ..tools.outputs import check_named_file, header, named_file
 
 _is_csv = header(rb"name,kind,macs,cycles,")
 _is_json = header(rb'{\n "cycles": (\d+|null),\n "macs": ')
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_CHART_SUFFIXES = (".png", ".svg", ".pdf")
+_CHART_TITLE = "A roofline by Dojix"
 
 
 def check_csv_path(path: Path) -> None:
@@ -24,19 +26,15 @@ def check_csv_path(path: Path) -> None:
     check_named_file(path, "a report", _is_csv)
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """A name that a spreadsheet would take for a formula gets an apostrophe."""
+def write_csv(path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     check_csv_path(path)
     with named_file(path, _is_csv) as staged, staged.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerows(list(row) for row in rows[:1])
-        for row in rows:
-            is_formula = (
-                isinstance(cell, str) and cell.startswith(_STARTS_A_FORMULA) for cell in row.values()
-            )
-            writer.writerow(
-                f"'{cell}" if escape else cell for cell, escape in zip(row.values(), is_formula, strict=True)
-            )
+        csv.writer(file).writerows([titles, *(map(_inert, row) for row in rows)])
+
+
+def _inert(cell: Any) -> Any:
+    """A name that a spreadsheet would take for a formula gets an apostrophe."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_STARTS_A_FORMULA) else cell
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -57,8 +55,19 @@ def write_timeline(path: Path, spans: Mapping[str, Mapping[str, Sequence[tuple[s
     timeline.write_trace(path, processes, {}, None)
 
 
-def draw_roofline(path: Path, rows: Sequence[tuple[str, int, int, int]], peak: int, dram_rate: float) -> Path:
+def _is_roofline(path: Path) -> bool:
+    return path.suffix.lower() in _CHART_SUFFIXES and _CHART_TITLE.encode() in path.read_bytes()
+
+
+def check_roofline_path(path: Path) -> None:
+    if path.suffix.lower() not in _CHART_SUFFIXES:
+        raise UsageError(f"cannot write a roofline to {path}: its name must end in .png, .svg or .pdf")
+    check_named_file(path, "a roofline", _is_roofline)
+
+
+def draw_roofline(path: Path, rows: Sequence[tuple[str, int, int, int]], peak: int, dram_rate: float) -> None:
     """Each row is a kind, its multiply-adds, its bytes of DRAM and its cycles."""
+    check_roofline_path(path)
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.add_subplot(xscale="log", yscale="log")
     axes.set(xlabel="Multiply-adds for each byte of DRAM", ylabel="Multiply-adds a cycle")
@@ -74,4 +83,5 @@ def draw_roofline(path: Path, rows: Sequence[tuple[str, int, int, int]], peak: i
     for kind, each in points.items():
         axes.scatter(*zip(*each, strict=True), label=kind, marker="*" if kind.startswith("The") else "o")
     axes.legend()
-    return save_chart(figure, path)
+    with named_file(path, _is_roofline) as staged:
+        figure.savefig(staged, format=path.suffix[1:].lower(), metadata={"Title": _CHART_TITLE})
