@@ -3,6 +3,8 @@
 import argparse
 import json
 import pkgutil
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -11,28 +13,51 @@ from tabulate import tabulate
 from ..sim.tools.errors import unknown
 from ..tb import benchmarks
 from . import options
+from .interrupts import exiting_at_ctrl_c
 
 MODULES = {
     module.name.replace("_", "-"): module.name
     for module in pkgutil.iter_modules(benchmarks.__path__)
     if not module.ispkg
 }
+NAMED_ONLY = ("models",)
+"""These need an extra and a network, so they run only when asked for."""
+
+Measure = Callable[[], dict[str, float]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(MODULES)}; default: all")
+    choices = f"{', '.join(MODULES)}, or a part such as models.decode"
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"{choices}; default: all but {', '.join(NAMED_ONLY)}"
+    )
     parser.add_argument("--json", action="store_true", help="print one flat object of figures")
     options.add_record(parser)
     options.add_output(parser, Path("build/bench"))
 
 
+def _select(name: str, folder: Path) -> dict[str, Measure]:
+    """What a name asks for, by the names under which the figures are recorded."""
+    benchmark = name.partition(".")[0]
+    if benchmark not in MODULES:
+        raise unknown("benchmark", name, MODULES)
+    module = import_module(f".{MODULES[benchmark]}", benchmarks.__name__)
+    parts = {f"{benchmark}.{part}": measure for part, measure in getattr(module, "PARTS", {}).items()}
+    if name == benchmark:
+        return parts or {name: partial(module.measure, folder)}
+    if name not in parts:
+        raise unknown("benchmark", name, [benchmark, *parts])
+    return {name: parts[name]}
+
+
 def run(arguments: argparse.Namespace) -> int:
-    for name in arguments.names:
-        if name not in MODULES:
-            raise unknown("benchmark", name, MODULES)
+    chosen: dict[str, Measure] = {}
+    with exiting_at_ctrl_c():
+        for name in arguments.names or [name for name in MODULES if name not in NAMED_ONLY]:
+            chosen |= _select(name, arguments.output)
     figures: dict[str, float] = {}
-    for name in dict.fromkeys(arguments.names or MODULES):
-        measured = import_module(f".{MODULES[name]}", benchmarks.__name__).measure(arguments.output)
+    for name, measure in chosen.items():
+        measured = measure()
         options.record(arguments, "bench", name, measured)
         figures |= measured
     rows = [(name, f"{value:,.{6 if abs(value) >= 1000 else 4}g}") for name, value in figures.items()]

@@ -1,14 +1,10 @@
 """Real models, from Hugging Face, give the graphs and the answers that they should."""
 
-from importlib.resources import files
-
 import pytest
-from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
 from tiny_models import checked_graph, kinds
 
+from dojix.sim.nn import resnet18
 from dojix.sim.nn.importers import detokenise, image_inputs, open_source, text_inputs
-from dojix.tb.benchmarks.workloads.resnet import resnet18_onnx
 
 pytestmark = pytest.mark.soak
 
@@ -28,9 +24,9 @@ def test_smollm2_continues_a_text():
 
 
 def test_resnet18_has_its_batch_norms_folded_and_sees_a_tower():
-    model = resnet18_onnx(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
+    model = resnet18.pretrained()
     source = open_source(model)
-    inputs = image_inputs(source, files("sklearn.datasets") / "images/china.jpg")
+    inputs = image_inputs(source, resnet18.PHOTOGRAPHS[0])
     found = kinds(checked_graph(model, inputs))
     assert (found["Conv"], found["Mul"]) == (20, 0)
     assert source.reference(inputs, ["logits"])["logits"].argmax() == IMAGENET_BELL_COTE

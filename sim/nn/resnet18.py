@@ -2,13 +2,23 @@
 
 import json
 from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import onnx
 from onnx import helper, numpy_helper
+from safetensors.numpy import load_file
 
-from ....sim.nn.graph import Array
-from ....sim.nn.importers.image import PREPROCESSING
+from .graph import Array, ModelError
+from .importers.image import PREPROCESSING
+from .importers.repository import Repository, locate
+
+REPOSITORY = "timm/resnet18.a1_in1k"
+PHOTOGRAPHS = tuple(
+    Path(str(files("sklearn.datasets") / "images" / name)) for name in ("china.jpg", "flower.jpg")
+)
+"""Two that come with scikit-learn: a temple, and a dahlia."""
 
 _PREPROCESSING = {
     "input_size": [3, 224, 224],
@@ -21,6 +31,14 @@ _PREPROCESSING = {
 
 _STAGES = 4
 _BLOCKS_IN_A_STAGE = 2
+
+
+def pretrained() -> onnx.ModelProto:
+    """Downloads the weights, unless they have been downloaded before."""
+    repository = locate(REPOSITORY)
+    if not (isinstance(repository, Repository) and (path := repository.file("model.safetensors"))):
+        raise ModelError(f"{REPOSITORY} has no model.safetensors")
+    return resnet18_onnx(load_file(path))
 
 
 def resnet18_onnx(weights: Mapping[str, Array]) -> onnx.ModelProto:
