@@ -105,11 +105,13 @@ class Profile:
                 Span(names[leader], edges[numbers[0]], edges[numbers[-1] + 1] - edges[numbers[0]])
             )
         spans: dict[str, dict[str, list[Span]]] = {"model": {"operators": operators}}
-        for (node, _), tasks in sorted(self._compiled.plan.threads.items()):
+        for (node, thread), tasks in sorted(self._compiled.plan.threads.items()):
             tracks = spans.setdefault(f"node {self._compiled.machine.place(node)}", {})
-            for task in (task for task in tasks if task.calls):
-                start, end = self._times[task]
-                tracks.setdefault(task.role.value, []).append(Span(task.group.name, start, end - start))
+            times = ((task, *self._times[task]) for task in tasks if task.calls)
+            tracks[f"thread {thread}"] = [
+                Span(f"{task.group.name} ({task.role.value})", start, end - start)
+                for task, start, end in times
+            ]
         return spans
 
     def _during(self, tasks: list[Task]) -> Array:

@@ -19,7 +19,10 @@ Place = tuple[int, int]
 
 
 class Role(Enum):
-    """What a thread does. Each has its own thread, in this order, if the node has enough."""
+    """What a task does. Each role has its own thread, in this order, if the node has enough.
+
+    The matrix thread also takes vector tasks, when it would otherwise wait for them.
+    """
 
     MATRIX = "matrix"
     VECTOR = "vector"

@@ -42,18 +42,22 @@ enum { B_FORMAT = 14, RESULT_FORMAT = 15, OTHER_SETS = NN_SETS >= 4 ? 2 : 0 };
     LOAD_B((step + 2) % 4, 1, step + 2, b_lines); \
   }
 
-#define PUT_ROW(set, row) if (row < rows) mput(set, row, 16 + row);
-#define GET_ROW(set, row) if (row < rows) { vload_32(16 + row, sums, 0); sums += stride; }
-#define EACH_ROW(action, set)                                                                                   \
-  action(set, 0) if (rows > 1) { action(set, 1) action(set, 2) action(set, 3) action(set, 4) action(set, 5)      \
-  action(set, 6) action(set, 7) action(set, 8) action(set, 9) action(set, 10) action(set, 11) action(set, 12)    \
-  action(set, 13) action(set, 14) action(set, 15) }
+#define EACH_ROW(row, ...) D1_EACH(half, 2, D1_EACH(i, 8, enum { row = 8 * half + i }; __VA_ARGS__))
 
-// Starts a set from the sums that the block of K before this one left.
-#define DEFINE_RESUME(set)                                                                 \
-  __attribute__((noinline)) static void resume_##set(uintptr_t sums, long stride, long rows) { \
-    EACH_ROW(GET_ROW, set)                                                                 \
-    EACH_ROW(PUT_ROW, set)                                                                 \
+// Starts a set from the sums that the block of K before this one left. Rows past the last repeat it.
+#define DEFINE_RESUME(set)                                                                        \
+  __attribute__((noinline)) static void resume_##set(uintptr_t sums, long stride, long rows) {    \
+    if (rows == 1) {                                                                              \
+      vload_32(16, sums, 0);                                                                      \
+      mput(set, 0, 16);                                                                           \
+      return;                                                                                     \
+    }                                                                                             \
+    if (rows >= LANES) {                                                                          \
+      EACH_ROW(row, vload_32(16 + row, sums, 0); sums += stride);                                 \
+    } else {                                                                                      \
+      EACH_ROW(row, vload_32(16 + row, sums, 0); sums += stride & -(row + 1 < rows));             \
+    }                                                                                             \
+    EACH_ROW(row, mput(set, row, 16 + row));                                                      \
   }
 DEFINE_RESUME(0)
 DEFINE_RESUME(1)
@@ -65,58 +69,75 @@ DEFINE_RESUME(3)
 #define resume_3 resume_1
 #endif
 
-#define TILES(set, strips, a_lines, b_lines)                                                   \
-  do {                                                                                         \
-    LOAD(0, strips, a_lines, b_lines)                                                          \
-    LOAD(1, strips, a_lines, b_lines)                                                          \
-    if (sums) {                                                                                \
-      (set ? resume_2 : resume_0)(sums + 4 * column, m.sums_stride, rows);                     \
+// An `mstore` holds up the thread until the one before it has finished. So a pair's two are put off, and go among
+// the first products of the next pair. `unstored` counts those that are left.
+#define STORE_ONE(set)                                          \
+  if (unstored == 2) {                                          \
+    mstore(set + 1, second_tile, second_shape, RESULT_FORMAT);  \
+    unstored = 1;                                               \
+  } else if (unstored) {                                        \
+    mstore(set, first_tile, first_shape, RESULT_FORMAT);        \
+    unstored = 0;                                               \
+  }
+#define STORE_ALL(set) while (unstored) { STORE_ONE(set) }
+
+#define TILES(set, strips, a_lines, b_lines)                                                       \
+  do {                                                                                             \
+    if (!OTHER_SETS) STORE_ALL(0)                                                                  \
+    LOAD(0, strips, a_lines, b_lines)                                                              \
+    LOAD(1, strips, a_lines, b_lines)                                                              \
+    if (sums) {                                                                                    \
+      (set ? resume_2 : resume_0)(sums + 4 * column, m.sums_stride, rows);                         \
       if (strips == 2) (set ? resume_3 : resume_1)(sums + 4 * column + LINE, m.sums_stride, rows); \
-    } else {                                                                                   \
-      mclear(set);                                                                             \
-      if (strips == 2) mclear(set + 1);                                                        \
-    }                                                                                          \
-    for (long left = m.steps;;) {                                                              \
-      STEP(set, 0, strips, a_lines, b_lines)                                                   \
-      STEP(set, 1, strips, a_lines, b_lines)                                                   \
-      if (left == 2) break;                                                                    \
-      STEP(set, 2, strips, a_lines, b_lines)                                                   \
-      STEP(set, 3, strips, a_lines, b_lines)                                                   \
-      a += 4 * STEP_BYTES, b0 += 4 * LINE * b_lines, b1 += 4 * LINE * b_lines;                 \
-      if (!(left -= 4)) break;                                                                 \
-    }                                                                                          \
-    mstore(set, tile, strips == 2 ? whole : last, RESULT_FORMAT);                              \
-    if (strips == 2) mstore(set + 1, tile + LANES * m.result_size, last, RESULT_FORMAT);       \
+    } else {                                                                                       \
+      mclear(set);                                                                                 \
+      if (strips == 2) mclear(set + 1);                                                            \
+    }                                                                                              \
+    for (long left = m.steps;;) {                                                                  \
+      STEP(set, 0, strips, a_lines, b_lines)                                                       \
+      STEP(set, 1, strips, a_lines, b_lines)                                                       \
+      if (__builtin_expect(unstored, 0)) { STORE_ONE(OTHER_SETS - set) }                           \
+      if (left == 2) break;                                                                        \
+      STEP(set, 2, strips, a_lines, b_lines)                                                       \
+      STEP(set, 3, strips, a_lines, b_lines)                                                       \
+      a += 4 * STEP_BYTES, b0 += 4 * LINE * b_lines, b1 += 4 * LINE * b_lines;                     \
+      if (!(left -= 4)) break;                                                                     \
+    }                                                                                              \
+    STORE_ALL(OTHER_SETS - set)                                                                    \
+    unstored = strips, first_shape = strips == 2 ? whole : last;                                   \
   } while (0)
 
-#define DEFINE_MULTIPLY(name, a_lines, b_lines)                                                \
-  const void* name(const Multiply* command) {                                                  \
-    const Multiply m = *command;                                                               \
-    const uintptr_t a_bytes = m.steps * STEP_BYTES, b_bytes = m.steps * LINE * b_lines;        \
-    uintptr_t strip = m.a, sums = m.sums, result = m.result;                                   \
-    bool other = false;                                                                        \
-    vformat(B_FORMAT, m.b_format);                                                             \
-    vformat(RESULT_FORMAT, m.result_format);                                                   \
-    for (long rows = m.rows; rows > 0; rows -= LANES) {                                        \
-      const uint64_t some_rows = m.result_stride | (uint64_t)least(rows, LANES) << 32;         \
-      const uint64_t whole = some_rows | (uint64_t)LANES << 48;                                \
-      uintptr_t b = m.b, tile = result;                                                        \
-      vlength(rows);                                                                           \
-      for (long column = 0; column < m.columns; column += 2 * LANES) {                         \
-        const long columns = least(m.columns - column, 2 * LANES);                             \
-        const uint64_t last = some_rows | (uint64_t)((columns - 1) % LANES + 1) << 48;         \
-        uintptr_t a = strip, b0 = b, b1 = b + b_bytes;                                         \
-        if (columns > LANES) {                                                                 \
+#define DEFINE_MULTIPLY(name, a_lines, b_lines)                                                  \
+  const void* name(const Multiply* command) {                                                    \
+    const Multiply m = *command;                                                                 \
+    const uintptr_t a_bytes = m.steps * STEP_BYTES, b_bytes = m.steps * LINE * b_lines;          \
+    uintptr_t strip = m.a, sums = m.sums, result = m.result, first_tile = 0, second_tile = 0;    \
+    uint64_t first_shape = 0, second_shape = 0;                                                  \
+    long unstored = 0, other = 0;                                                                \
+    vformat(B_FORMAT, m.b_format);                                                               \
+    vformat(RESULT_FORMAT, m.result_format);                                                     \
+    for (long rows = m.rows; rows > 0; rows -= LANES) {                                          \
+      const uint64_t some_rows = m.result_stride | (uint64_t)least(rows, LANES) << 32;           \
+      const uint64_t whole = some_rows | (uint64_t)LANES << 48;                                  \
+      uintptr_t b = m.b, tile = result;                                                          \
+      vlength(rows);                                                                             \
+      for (long column = 0; column < m.columns; column += 2 * LANES) {                           \
+        const long columns = least(m.columns - column, 2 * LANES);                               \
+        const uint64_t last = some_rows | (uint64_t)(((columns - 1) & (LANES - 1)) + 1) << 48;       \
+        uintptr_t a = strip, b0 = b, b1 = b + b_bytes;                                           \
+        if (columns > LANES) {                                                                   \
           if (other) TILES(OTHER_SETS, 2, a_lines, b_lines); else TILES(0, 2, a_lines, b_lines); \
-        } else {                                                                               \
+        } else {                                                                                 \
           if (other) TILES(OTHER_SETS, 1, a_lines, b_lines); else TILES(0, 1, a_lines, b_lines); \
-        }                                                                                      \
-        other = !other, b += 2 * b_bytes, tile += 2 * LANES * m.result_size;                   \
-      }                                                                                        \
-      strip += a_bytes, result += LANES * m.result_stride;                                     \
-      if (sums) sums += LANES * m.sums_stride;                                                 \
-    }                                                                                          \
-    return command + 1;                                                                        \
+        }                                                                                        \
+        first_tile = tile, second_tile = tile + LANES * m.result_size, second_shape = last;      \
+        other ^= 1, b += 2 * b_bytes, tile += 2 * LANES * m.result_size;                         \
+      }                                                                                          \
+      strip += a_bytes, result += LANES * m.result_stride;                                       \
+      if (sums) sums += LANES * m.sums_stride;                                                   \
+    }                                                                                            \
+    if (other) { STORE_ALL(0) } else { STORE_ALL(OTHER_SETS) }                                   \
+    return command + 1;                                                                          \
   }
 
 DEFINE_MULTIPLY(nn_multiply_16, 2, 2)

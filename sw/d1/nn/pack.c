@@ -24,7 +24,11 @@ enum { LOADED = 0, ONCE = 8, TWICE = 16, DONE = 24 };
 #define STORE_STEPS(i) vstore_8(DONE + 2 * i, target, 4 * i); vstore_8(DONE + 2 * i + 1, target, 4 * i + 2)
 
 static inline __attribute__((always_inline)) void store_steps(uintptr_t target, long elements) {
-  D1_EACH(i, 4, if (elements > i * SUM_UNIT) { STORE_STEPS(i); });
+  if (elements > CHUNK - SUM_UNIT) {
+    D1_EACH(i, 4, STORE_STEPS(i));
+  } else {
+    D1_EACH(i, 3, if (elements > i * SUM_UNIT) { STORE_STEPS(i); });
+  }
 }
 
 // The loop is software-pipelined: each turn loads a chunk and shuffles it twice, and finishes the one before.
@@ -35,12 +39,16 @@ const void* nn_pack_rows(const PackRows* command) {
   uintptr_t line = p.source, row = line + column * p.column_stride, waiting_at = 0;
   for (long first = 0; first < p.rows; first += HALF) {
     uintptr_t rows[HALF];
-    // Rows past the last repeat it. The product leaves them out.
-    D1_EACH(i, HALF, rows[i] = row; if (first + i + 1 < p.rows) {
-      row += p.column_stride;
-      if (++column == p.width) column = 0, row = line += p.line_stride;
-    });
-    uintptr_t run_target = p.target + first / LANES * p.runs * run_bytes + first % LANES / HALF * LINE;
+    if (column + HALF < p.width && first + HALF < p.rows) {
+      D1_EACH(i, HALF, rows[i] = row; row += p.column_stride);
+      column += HALF;
+    } else {  // Rows past the last repeat it. The product leaves them out.
+      D1_EACH(i, HALF, rows[i] = row; if (first + i + 1 < p.rows) {
+        row += p.column_stride;
+        if (++column == p.width) column = 0, row = line += p.line_stride;
+      });
+    }
+    uintptr_t run_target = p.target + (first >> 4) * p.runs * run_bytes + (first & HALF ? LINE : 0);
     for (long run = 0, run_offset = 0; run < p.runs; run++, run_offset += p.run_stride, run_target += run_bytes) {
       uintptr_t target = run_target, offset = run_offset;
       for (long left = p.length; left > 0; left -= CHUNK, offset += LINE, target += HALF * STEP_BYTES) {

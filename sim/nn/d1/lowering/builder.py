@@ -89,6 +89,17 @@ class Builder:
         """Any rearrangement, as `Moved` has it."""
         return Value.of(Moved(function, tuple(map(self.view, values)), shape), is_float=values[0].is_float)
 
+    def copy(self, value: Value, storage: Storage) -> Value:
+        """The value in an array of its own shape, which the DMA alone can make."""
+        view = self.view(value, storage)
+        copy = Stored(self.operator.name, value.shape, storage)
+        self.steps.append(self._map(self.group, read(view), value.shape, [(copy, None)]))
+        return Value.of(copy, is_float=value.is_float)
+
+    def is_product(self, value: Value) -> bool:
+        """Whether the value is made from a product that has no epilogue yet."""
+        return any(view in self._waiting for view in views_of(value.expression))
+
     def export(self, value: Value, name: str, storage: Storage) -> Stored:
         """A copy of its own, with the elements in row-major order."""
         view = value.expression.view

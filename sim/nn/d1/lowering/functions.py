@@ -23,7 +23,6 @@ from .expression import (
 LOG2_E = 1.4426950408889634
 ONE = 0x3F80_0000
 FRACTION_BITS = 23
-FRACTION = (1 << FRACTION_BITS) - 1
 ROUNDER = 1.5 * 2**23
 """Adding this rounds a float to a whole number, and leaves that in the low bits of the sum."""
 
@@ -42,10 +41,10 @@ _ERFC_TERMS = (
 )
 """ln(erfc a) / a, for a up to 4."""
 _TAIL_TERMS = (
-    *(-1.8348113e-06, 6.1598286e-05, -0.0009305247, 0.008507891),
-    *(-0.053960066, -0.45846438, -1.1512511, -0.9999953),
+    *(2.9365083e-07, -1.5869571e-05, 0.00025960337, -0.0009128411),
+    *(-0.009407166, -0.024404462, 0.97857225),
 )
-"""log₂ Φ(−a), for a up to 6. Beyond that it goes on falling."""
+"""The 32nd root of Φ(−a), for a up to 6.5. Beyond that it goes on falling, to nearly 0 at 13."""
 _SINE_TERMS = (-2.3554994e-08, 2.7504439e-06, -0.00019840419, 0.008333327, -0.16666667)
 """(sin r − r) / r³, in r², for |r| a little past π/2."""
 _PI_PARTS = (3.1415927410125732, -8.742277657347586e-08, -3.4302490200117637e-15)
@@ -161,7 +160,7 @@ def rough_exp_nonpositive(x: Expression) -> Expression:
     cubic in the fraction takes out the chord's error. The conversion saturates, which gives 0 for −Inf.
     """
     chord = apply("ftouz", fma(x, LOG2_E * 2**FRACTION_BITS, float(ONE)))
-    return chord * polynomial((chord & FRACTION) | ONE, _CHORD_TERMS)
+    return chord * polynomial(chord | ONE, _CHORD_TERMS)  # No other bit of the exponent is set.
 
 
 def _times_exp2(factor: Expression, power: Expression) -> Expression:
@@ -219,9 +218,15 @@ def erf(x: Expression) -> Expression:
 
 
 def gelu(x: Expression) -> Expression:
-    """x Φ(x) = max(x, 0) − a Φ(−a), for a = |x|. It is within 10⁻⁵ down to x = −6, where it is −6 × 10⁻⁹."""
-    size = at_most(abs(x), 12)
-    return relu(x) - _times_exp2(size, polynomial(size, _TAIL_TERMS))
+    """x Φ(x) = max(x, 0) − a Φ(−a), for a = |x|. It is within 2 × 10⁻⁵, or else within 10⁻¹⁰ absolutely.
+
+    Squaring a root five times takes fewer operations than an exponential, and fewer registers.
+    """
+    size = at_most(abs(x), 13)
+    tail = polynomial(size, _TAIL_TERMS)
+    for _ in range(5):
+        tail = tail * tail
+    return fnma(size, tail, relu(x))
 
 
 def gelu_by_tanh(x: Expression) -> Expression:

@@ -48,7 +48,9 @@ def pool(builder: Builder, operator: Operator, x: Value) -> Value:
     if not x.is_float:  # Only the 8-bit types are pooled, and FP32 holds them exactly.
         image = builder.compute(lambda x: apply("itof", x), image)
     fill = (-inf if x.is_float else np.iinfo(dtype.str).min) if is_maximum else 0
-    windows = Value.of(_windows(builder, operator, image, taps, Storage.FLOAT32, fill), is_float=True)
+    # A product's result is only as precise as its BF16 operands, and this is the largest array of most networks.
+    storage = Storage.BFLOAT16 if is_maximum and builder.is_product(image) else Storage.FLOAT32
+    windows = Value.of(_windows(builder, operator, image, taps, storage, fill), is_float=True)
     result = _reduce_taps(builder, windows, "fmax" if is_maximum else "fadd", len(taps))
     if not is_maximum:
         weights = 1 / np.asarray(operator.attributes["divisors"], np.float32)[..., None]
@@ -115,6 +117,8 @@ def _convolve(builder: Builder, operator: Operator, x: Value, filters: Value, ch
     images, _, *extents = x.shape
     count, depth, *taps = filters.shape
     image = x.reshape(images * groups, depth, *extents).move_axis(1, -1)
+    if not image.has_consecutive_rows:  # Transposing it once costs less than for each overlapping patch.
+        image = builder.copy(image, Storage.BFLOAT16)
     grouped = filters.reshape(groups, count // groups, depth, *taps)
     if channels != slice(0, depth):
         image = sliced(builder, image, -1, channels)

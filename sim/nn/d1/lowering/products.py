@@ -111,6 +111,7 @@ def attention(builder: Builder, operator: Operator, q: Value, k: Value, v: Value
     stacked = (batch, groups, heads // groups * queries)
     products = multiply(builder, q.reshape(*stacked, size), k.transpose(0, 1, 3, 2))
     products = builder.store(products).reshape(batch, heads, queries, keys).settled()
+    v = builder.store(v, Storage.BFLOAT16)
     scores = builder.compute(lambda x, *mask: fma(x, scale, *mask) if mask else x * scale, products, *mask)
     most = reduce_rows(builder, scores, "fmax")
     weights, sums = store_and_sum(

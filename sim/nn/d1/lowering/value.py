@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from math import prod
 
+import numpy as np
+
 from ...graph import Operator, Shape
 from ..views import Permutation, Reshape, Transpose, View, broadcast, permuted
 from .expression import Expression, read, with_views
@@ -41,6 +43,14 @@ class Value:
     def keeps_order(self) -> bool:
         """Whether its elements are in the row-major order of `space`."""
         return all(isinstance(permutation, Reshape) for permutation in self.permutations)
+
+    @property
+    def has_consecutive_rows(self) -> bool:
+        """Whether its last axis is also the last of `space`."""
+        array = np.empty(self.space, np.uint8)
+        for permutation in self.permutations:
+            array = permutation(array)
+        return array.shape[-1] == 1 or array.strides[-1] == 1
 
     def reshape(self, *shape: int) -> "Value":
         """One size may be −1."""

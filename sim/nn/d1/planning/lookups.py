@@ -22,8 +22,8 @@ def plan_gather(planner: Planner, step: Gather, wanted: Mapping[Stored, bool]) -
     blocks = share(planner, shape, (1, 1, None), (), work=size / 64)
     destination = Destination(planner, step.result, shape, blocks, in_dram=wanted[step.result])
     region = planner.region(step.table)
-    pieces = planner.pieces_in(planner.locations(step.table)) if planner.is_created(step.table) else []
-    table = Tile(0, (), frozenset(), frozenset(piece.writer for piece in pieces if piece.writer))
+    is_computed = planner.is_created(step.table)
+    table = [Tile.across(planner.pieces_in(planner.locations(step.table)))] if is_computed else []
     outer_stride, item_stride, _ = dense_strides(step.table_shape, size)
     with Scope() as step_scope:
         operand = Operand(planner, step.indices, step_scope)
@@ -50,6 +50,6 @@ def plan_gather(planner: Planner, step: Gather, wanted: Mapping[Stored, bool]) -
                     )
                     cycles = transfer_cycles([first] * count)
                     task = planner.add(
-                        node, Role.MOVE, [lookup], cycles, reads=[indices, table], writes=[tile]
+                        node, Role.MOVE, [lookup], cycles, reads=[indices, *table], writes=[tile]
                     )
                     destination.close(box, tile, task)

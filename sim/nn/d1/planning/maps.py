@@ -11,9 +11,9 @@ from .....hw.d1.isa import LANES
 from ....runtime.sizes import ceil_div
 from ...graph import Array, Shape
 from ..codegen.kernel_body import MOST_ROWS, cycles_of
-from ..steps import Map, Result
+from ..steps import Map, Result, Term
 from ..tasks import Role
-from ..views import Stored, View, Windows, resolve
+from ..views import Stored, View, Windows, resolve, storage_of
 from .boxes import Box, cut, extents, factorings, length, tiles, whole
 from .loop_nests import LoopNest
 from .memory import Buffer, Scope
@@ -27,6 +27,8 @@ TASK_CYCLES = 100
 _HOP_CYCLES = 300
 """About what it adds to wait for another node, and then to pull from it."""
 _MOST_TILE_ELEMENTS = 8192
+_LEAST_TILE_ELEMENTS = 3072
+_LEAST_TILES = 12
 _SAMPLES = 32
 
 
@@ -49,8 +51,13 @@ class MapTiles:
         self._results = [result for result in step.results if result.stored in wanted]
         self._nest = LoopNest(step, self._results)
         self._operands = [Operand(planner, view, scope) for view in step.inputs[supplied:]]
+        kinds = [(result.stored.storage, result.reducer) for result in self._results]
+        is_identity = not supplied and step.formula == (Term("input"),)
+        self._is_copy = is_identity and kinds == [(storage_of(step.inputs[0]), None)]
         self._constants = {
-            node: [operand.small_constant(node, block, scope) for operand in self._operands]
+            node: [
+                None if self._is_copy else each.fetch_if_small(node, block, scope) for each in self._operands
+            ]
             for node, block in blocks.items()
         }
         shape = whole(step.shape or (1,))
@@ -72,6 +79,10 @@ class MapTiles:
 
     def add(self, node: int, box: Box, *supplied: Tile) -> None:
         with Scope() as scope:
+            if self._is_copy and self._operands[0].suits_the_dma(box):
+                target = self.destinations[0].open(node, box, scope)
+                self.destinations[0].close(box, target, self._operands[0].copy_to(node, box, target))
+                return
             inputs = [
                 constant.part(box, self._blocks[node]) if constant else operand.fetch(node, box, scope)
                 for operand, constant in zip(self._operands, self._constants[node], strict=True)
@@ -166,5 +177,7 @@ def plan_map(planner: Planner, step: Map, wanted: Mapping[Stored, bool]) -> None
         map_tiles = MapTiles(planner, step, blocks, wanted, scope)
         most = min(_MOST_TILE_ELEMENTS, planner.scratch_bytes // 4 // map_tiles.bytes_per_element)
         for node, block in blocks.items():
-            for box in tiles(block, max(1, most) * _overlap(step), units):
+            # Both vector threads may take tiles, and a reader need not wait for all of a small block.
+            size = min(most * _overlap(step), max(_LEAST_TILE_ELEMENTS, prod(extents(block)) // _LEAST_TILES))
+            for box in tiles(block, max(1, size), units):
                 map_tiles.add(node, box)

@@ -13,15 +13,17 @@ from ..views import Stored, View, Windows, resolve, roots, storage_of
 from .boxes import Box
 from .memory import Buffer, Scope
 from .planner import Piece, Planner, Tile, addresses, dense_strides
-from .runs import ADDRESS_BITS, ADDRESS_MASK, copies_of
+from .runs import ADDRESS_BITS, ADDRESS_MASK, Copy, copies_of
 
 TRANSFER_CYCLES = 100
 DESCRIPTOR_CYCLES = 12
 _MOST_KEPT_BYTES = 8192
+_MANY_REPEATS = 8
 
 
 def transfer_cycles(transfers: list[Transfer]) -> float:
-    lines = (each.rows * max(1, each.bytes / LINE_BYTES) for each in transfers)
+    """A row that is not whole lines mostly takes a cycle more, to be realigned."""
+    lines = (each.rows * (each.bytes // LINE_BYTES + 2 * bool(each.bytes % LINE_BYTES)) for each in transfers)
     return TRANSFER_CYCLES + sum(max(DESCRIPTOR_CYCLES, count) for count in lines)
 
 
@@ -46,6 +48,10 @@ def _is_static(piece: Piece) -> bool:
     return isinstance(piece.home, Region) and piece.writer is None
 
 
+def _is_in(node: int, piece: Piece) -> bool:
+    return isinstance(piece.home, Buffer) and piece.home.arena.node == node
+
+
 class Operand:
     """A view that a step reads. `scope` lasts as long as the step."""
 
@@ -64,15 +70,34 @@ class Operand:
     def is_consecutive(self, axis: int) -> bool:
         return _step(self.locations, axis) == self.size
 
-    def small_constant(self, node: int, box: Box, scope: Scope) -> Tile | None:
+    def fetch_if_small(self, node: int, box: Box, scope: Scope) -> Tile | None:
         """Fetches a whole block of something such as a bias, which is not worth a transfer for each tile."""
         if self._windows:
             return None
         locations = _without_repeats(self.locations[box], range(len(box)))
-        limit = min(_MOST_KEPT_BYTES, self._planner.stream_bytes // 32)
-        is_small = locations.size * self.size <= limit
-        is_wanted = is_small and all(map(_is_static, self._planner.pieces_in(locations)))
+        if locations.size * self.size > min(_MOST_KEPT_BYTES, self._planner.stream_bytes // 32):
+            return None
+        pieces = self._planner.pieces_in(locations)
+        is_repeated = locations.size * _MANY_REPEATS <= self.locations[box].size
+        # What the node computes itself is read tile by tile, so that no tile waits for the rest.
+        is_foreign = not all(_is_in(node, piece) for piece in pieces)
+        is_wanted = all(map(_is_static, pieces)) or (is_repeated and is_foreign)
         return self.fetch(node, box, scope) if is_wanted else None
+
+    def suits_the_dma(self, box: Box) -> bool:
+        """Whether transfers alone can copy a box well. DRAM would give a line for each scattered element."""
+        if self._windows:
+            return False
+        locations = self.locations[box].squeeze()
+        if not locations.ndim or _step(locations, locations.ndim - 1) == self.size:
+            return True
+        homes = (piece.home for piece in self._planner.pieces_in(locations))
+        return _step(locations, locations.ndim - 1) != 0 and all(isinstance(home, Buffer) for home in homes)
+
+    def copy_to(self, node: int, box: Box, target: Tile) -> Task:
+        sources = self._with_local_padding(node, self.locations[box].ravel())
+        targets = addresses(target.address, self.locations[box].shape, target.strides).ravel()
+        return self._pull(node, Role.MOVE, copies_of(sources, targets, self.size), target)
 
     def fetch(self, node: int, box: Box, scope: Scope, *, consecutive: Shape = ()) -> Tile:
         """The axes in `consecutive`, taken in that order, have no gaps between their elements."""
@@ -109,9 +134,7 @@ class Operand:
         return replace(tile, strides=tuple(kept))
 
     def _in_place(self, node: int, locations: Array, pieces: list[Piece], consecutive: Shape) -> Tile | None:
-        homes = [piece.home for piece in pieces]
-        buffers = [home for home in homes if isinstance(home, Buffer) and home.arena.node == node]
-        if len(buffers) < len(homes):
+        if not all(_is_in(node, piece) for piece in pieces):
             return None
         found = locations & ADDRESS_MASK
         strides = tuple(_step(found, axis) for axis in range(found.ndim))
@@ -124,44 +147,42 @@ class Operand:
         start = int(found.flat[0])
         if not np.array_equal(found, addresses(start, found.shape, strides)):
             return None
-        return Tile(start, strides, frozenset(buffers), frozenset(p.writer for p in pieces if p.writer))
+        return Tile.across(pieces, start, strides)
 
     def _copy(self, node: int, locations: Array, scope: Scope) -> Tile:
         """What was in DRAM from the start is streamed in, and need not wait for the rest."""
         planner = self._planner
         sources = self._with_local_padding(node, locations.ravel())
         copies = copies_of(sources, np.arange(sources.size) * self.size, self.size)
-        origins = [planner.pieces[copy.source >> ADDRESS_BITS] for copy in copies]
-        static = sum(
-            copy.bytes * copy.rows for copy, piece in zip(copies, origins, strict=True) if _is_static(piece)
-        )
+        static = [copy for copy in copies if _is_static(planner.pieces[copy.source >> ADDRESS_BITS])]
         nbytes = sources.size * self.size
-        streams = 2 * static > nbytes and 4 * nbytes <= planner.stream_bytes
-        buffer = scope.take((planner.stream if streams else planner.scratch)[node], nbytes)
+        if 2 * sum(copy.bytes * copy.rows for copy in static) <= nbytes or 4 * nbytes > planner.stream_bytes:
+            static = []
+        buffer = scope.take((planner.stream if static else planner.scratch)[node], nbytes)
         tile = Tile.filling(buffer, locations.shape, self.size)
-        tasks: list[Task] = []
-        for role in Role.STREAM, Role.MOVE:
-            chosen = [
-                (copy, piece)
-                for copy, piece in zip(copies, origins, strict=True)
-                if (streams and _is_static(piece)) == (role is Role.STREAM)
-            ]
-            transfers = [
-                Transfer(
-                    Kind.PULL,
-                    piece.home.arena.node if isinstance(piece.home, Buffer) else piece.home,
-                    *(copy.source & ADDRESS_MASK, buffer.address + copy.target, copy.bytes, copy.rows),
-                    *(copy.source_stride, copy.target_stride),
-                )
-                for copy, piece in chosen
-            ]
-            if transfers:
-                read = {piece for _, piece in chosen}
-                homes = frozenset(piece.home for piece in read if isinstance(piece.home, Buffer))
-                source = Tile(0, (), homes, frozenset(piece.writer for piece in read if piece.writer))
-                cycles = transfer_cycles(transfers)
-                tasks.append(planner.add(node, role, transfers, cycles, reads=[source], writes=[tile]))
+        streamed = set(static)
+        tasks = (
+            self._pull(
+                node, role, [copy._replace(target=buffer.address + copy.target) for copy in some], tile
+            )
+            for role, some in ((Role.STREAM, static), (Role.MOVE, [c for c in copies if c not in streamed]))
+            if some
+        )
         return tile.written_by(*tasks)
+
+    def _pull(self, node: int, role: Role, copies: list[Copy], target: Tile) -> Task:
+        pieces = [self._planner.pieces[copy.source >> ADDRESS_BITS] for copy in copies]
+        pulls = [
+            Transfer(
+                Kind.PULL,
+                piece.home.arena.node if isinstance(piece.home, Buffer) else piece.home,
+                *(copy.source & ADDRESS_MASK, copy.target, copy.bytes, copy.rows),
+                *(copy.source_stride, copy.target_stride),
+            )
+            for copy, piece in zip(copies, pieces, strict=True)
+        ]
+        cycles = transfer_cycles(pulls)
+        return self._planner.add(node, role, pulls, cycles, reads=[Tile.across(pieces)], writes=[target])
 
     def _with_local_padding(self, node: int, sources: Array) -> Array:
         """Padding is one element of a constant, repeated. Each run of it becomes a run of the node's own copy."""

@@ -38,6 +38,13 @@ class Tile:
     def filling(buffer: Buffer, shape: Shape, size: int) -> "Tile":
         return Tile(buffer.address, dense_strides(shape, size), frozenset([buffer]))
 
+    @staticmethod
+    def across(pieces: Iterable[Piece], address: int = 0, strides: Shape = ()) -> "Tile":
+        """With no address, it only stands for what a reader of those pieces depends on."""
+        homes, writers = zip(*pieces, strict=True)
+        buffers = frozenset(home for home in homes if isinstance(home, Buffer))
+        return Tile(address, strides, buffers, frozenset(filter(None, writers)))
+
     def part(self, box: Box, within: Box) -> "Tile":
         """The part that is `box`, if the whole is `within`."""
         offsets = (inner.start - outer.start for inner, outer in zip(box, within, strict=True))

@@ -120,9 +120,9 @@ class Blocking:
 
     @property
     def tile_columns(self) -> int:
-        """The width of one fetch of B. The stream's ring holds five or more."""
+        """The width of one fetch of B. The stream's ring holds four or more."""
         columns = min(
-            self.stream_bytes // 5 // (self.depth * element_bytes(self.step)), self.scratch_bytes // 1024
+            self.stream_bytes // 4 // (self.depth * element_bytes(self.step)), self.scratch_bytes // 1024
         )
         return min(_MOST_COLUMNS, max(PAIR, columns // PAIR * PAIR))
 

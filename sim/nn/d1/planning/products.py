@@ -18,7 +18,7 @@ from .packing import LeftOperand, PackedOperand, StreamedOperand
 from .planner import Planner, Tile
 from .product_shapes import PAIR, Blocking, Depth, Team, product_cycles, teams
 
-_GOOD_TASK_CYCLES = 3000
+_GOOD_TASK_CYCLES = 4000
 """A task this long hides its overhead, and a longer one only delays its epilogue."""
 
 

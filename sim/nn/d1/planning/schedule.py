@@ -1,65 +1,123 @@
 """Orders each thread's tasks, by list scheduling on their estimated times.
 
-A thread that falls free takes the earliest of its tasks that can start. So a later product runs while an
-earlier softmax does, if it needs nothing from that. The estimates decide only the speed: every thread's order
-is part of one order that respects all the dependencies, so no timing can deadlock.
+A thread that falls free takes, of its tasks that can start, the one that the matrix units will need first. So
+a later product runs while an earlier softmax does, if it needs nothing from that. While the matrix thread
+would only wait for vector work, it takes a share of it, and the two threads fill each other's stalls.
+
+The estimates decide only the speed. Every thread's order is part of one order that respects all the
+dependencies, so no timing can deadlock.
 """
 
 from collections import defaultdict
 from heapq import heappop, heappush
 
 from ..machine import Machine
-from ..tasks import Region, Task, Thread
+from ..tasks import Region, Role, Task, Thread
 
 SIGNAL_CYCLES = 60
 """About how long another node takes to hear that a task has finished."""
+_SHARED_SLOWDOWN = 1.35
+"""About how much longer a vector task takes while the other thread runs one too."""
+_ISSUE_SLOWDOWN = 1.15
+"""Likewise while the other runs a product."""
+
+
+class _Scheduler:
+    def __init__(self, machine: Machine, tasks: list[Task]) -> None:
+        self._machine = machine
+        self._tasks = tasks
+        self._threads = machine.threads
+        self._followers: list[list[Task]] = [[] for _ in tasks]
+        for task in tasks:
+            for earlier in (*task.after, *task.behind):
+                self._followers[earlier.number].append(task)
+        self._deadlines = [len(tasks)] * len(tasks)
+        """For each task, the number of the first product that needs it."""
+        self._products: dict[int, list[Task]] = defaultdict(list)
+        """Each node's, with the first last."""
+        for task in reversed(tasks):
+            if task.role is Role.MATRIX:
+                self._deadlines[task.number] = task.number
+                self._products[task.node].append(task)
+            elif followers := self._followers[task.number]:
+                self._deadlines[task.number] = min(self._deadlines[each.number] for each in followers)
+        self._unfinished = [len(task.after) + len(task.behind) for task in tasks]
+        self._ready_at = [0.0] * len(tasks)
+        self._events = [(0.0, False, task.number) for task in tasks if not self._unfinished[task.number]]
+        """Each is a cycle, whether a task finishes or else becomes ready then, and the task's number."""
+        self._ready: dict[Thread, list[tuple[int, int]]] = defaultdict(list)
+        self._running: dict[Thread, Task] = {}
+        self._started: dict[Task, Thread] = {}
+        self._port_free = [0.0] * machine.ports
+        self.order: dict[Thread, list[Task]] = defaultdict(list)
+        self.now = 0.0
+
+    def run(self) -> None:
+        events = self._events
+        while events:
+            self.now = events[0][0]
+            nodes: dict[int, None] = {}
+            while events and events[0][0] == self.now:
+                _, finishes, number = heappop(events)
+                task = self._tasks[number]
+                nodes[task.node] = None
+                if finishes:
+                    self._finish(task)
+                else:
+                    heappush(
+                        self._ready[task.node, self._threads[task.role]], (self._deadlines[number], number)
+                    )
+            for node in nodes:
+                self._dispatch(node)
+
+    def _dispatch(self, node: int) -> None:
+        for number in range(self._machine.config.threads):
+            if (node, number) not in self._running and self._ready[node, number]:
+                self._start((node, number), self._ready[node, number])
+        matrix, vector = (node, self._threads[Role.MATRIX]), (node, self._threads[Role.VECTOR])
+        products, waiting = self._products[node], self._ready[vector]
+        while products and products[-1] in self._started:
+            products.pop()
+        if matrix not in self._running and waiting and self._tasks[waiting[0][1]].role is Role.VECTOR:
+            if not products or waiting[0][0] <= products[-1].number:
+                self._start(matrix, waiting)
+
+    def _start(self, thread: Thread, ready: list[tuple[int, int]]) -> None:
+        machine = self._machine
+        task = self._tasks[heappop(ready)[1]]
+        end = self.now + task.cycles * self._slowdown(task, thread, has_more=bool(ready))
+        for transfer, nbytes in task.traffic():
+            if isinstance(region := transfer.peer, Region):
+                free = max(self._port_free[region.port], self.now) + nbytes / machine.dram_rate
+                self._port_free[region.port] = free
+                end = max(end, free + machine.dram_latency * task.is_awaited)
+        self.order[thread].append(task)
+        self._running[thread] = task
+        self._started[task] = thread
+        heappush(self._events, (end, True, task.number))
+
+    def _slowdown(self, task: Task, thread: Thread, *, has_more: bool) -> float:
+        """If the matrix thread is free, and there is more vector work, it is about to take some."""
+        if task.role is not Role.VECTOR or not self._threads[Role.VECTOR]:
+            return 1
+        other = self._running.get((task.node, 1 - thread[1]))
+        if other and other.role is Role.MATRIX:
+            return _ISSUE_SLOWDOWN
+        return _SHARED_SLOWDOWN if other or has_more else 1
+
+    def _finish(self, task: Task) -> None:
+        del self._running[self._started[task]]
+        for follower in self._followers[task.number]:
+            number = follower.number
+            heard = self.now + SIGNAL_CYCLES * (follower.node != task.node)
+            self._ready_at[number] = max(self._ready_at[number], heard)
+            self._unfinished[number] -= 1
+            if not self._unfinished[number]:
+                heappush(self._events, (self._ready_at[number], False, number))
 
 
 def schedule(machine: Machine, tasks: list[Task]) -> tuple[dict[Thread, list[Task]], int]:
     """Each thread's tasks in order, and an estimate of the cycles that they all take."""
-    threads = [(task.node, machine.threads[task.role]) for task in tasks]
-    followers: list[list[Task]] = [[] for _ in tasks]
-    unfinished = [len(task.after) + len(task.behind) for task in tasks]
-    for task in tasks:
-        for earlier in (*task.after, *task.behind):
-            followers[earlier.number].append(task)
-
-    # An event is a cycle, whether a task finishes or else becomes ready then, and the task's number.
-    events = [(0.0, False, task.number) for task in tasks if not unfinished[task.number]]
-    ready_at = [0.0] * len(tasks)
-    ready: dict[Thread, list[int]] = defaultdict(list)
-    busy: set[Thread] = set()
-    port_free = [0.0] * machine.ports
-    order: dict[Thread, list[Task]] = defaultdict(list)
-
-    def start(task: Task, now: float) -> None:
-        end = now + task.cycles
-        for transfer, nbytes in task.traffic():
-            if isinstance(region := transfer.peer, Region):
-                port_free[region.port] = max(port_free[region.port], now) + nbytes / machine.dram_rate
-                end = max(end, port_free[region.port] + machine.dram_latency * task.is_awaited)
-        order[threads[task.number]].append(task)
-        busy.add(threads[task.number])
-        heappush(events, (end, True, task.number))
-
-    now = 0.0
-    while events:
-        now = events[0][0]
-        changed: dict[Thread, None] = {}
-        while events and events[0][0] == now:
-            _, finishes, number = heappop(events)
-            changed[threads[number]] = None
-            if not finishes:
-                heappush(ready[threads[number]], number)
-                continue
-            busy.remove(threads[number])
-            for task in followers[number]:
-                delay = SIGNAL_CYCLES * (task.node != tasks[number].node)
-                ready_at[task.number] = max(ready_at[task.number], now + delay)
-                unfinished[task.number] -= 1
-                if not unfinished[task.number]:
-                    heappush(events, (ready_at[task.number], False, task.number))
-        for thread in changed:
-            if thread not in busy and ready[thread]:
-                start(tasks[heappop(ready[thread])], now)
-    return dict(order), round(now)
+    scheduler = _Scheduler(machine, tasks)
+    scheduler.run()
+    return dict(scheduler.order), round(scheduler.now)
