@@ -195,6 +195,8 @@ class Task:
     """Those that must have finished before it starts."""
     behind: list["Task"] = field(default_factory=list, repr=False)
     """Those that must come earlier in the schedule, but that it need not be told of."""
+    due: float = 0
+    """Of a product: when it would start, if the matrix units waited for nothing but each other's steps."""
     is_awaited: bool = True
     """False if it writes DRAM that no task reads. It then finishes once its data has left."""
 

@@ -7,7 +7,7 @@ loads that the next operation needs go in between. Registers are allocated by li
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain, count, zip_longest
+from itertools import chain, count, product, zip_longest
 from math import prod
 
 from .....hw.d1.isa import LANES, REGISTERS
@@ -37,7 +37,7 @@ class Instruction:
 @dataclass
 class Body:
     before: list[Instruction] = field(default_factory=list)
-    """Starts the reductions."""
+    """Starts the reductions, and loads what every turn shares."""
     turn: list[Instruction] = field(default_factory=list)
     after: list[Instruction] = field(default_factory=list)
     """Finishes and stores them."""
@@ -54,7 +54,10 @@ def _interleaved(first: Sequence[Instruction], second: Sequence[Instruction]) ->
 class _Selector:
     """Chooses instructions. A value that is the same in every row has one register, and others one a row."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, *, hoists: bool) -> None:
+        """If it `hoists`, inputs that are the same along the lanes are loaded before the lanes' loop."""
+        self._hoists = hoists and not kernel.depth
+        self._body = Body()
         self._kernel = kernel
         self._names = count()
         self._registers: dict[int, list[int]] = {}
@@ -77,7 +80,7 @@ class _Selector:
         for number, term in enumerate(kernel.formula):
             if term.operands and number in self._last_use:
                 self._operation(number, term)
-        body = Body()
+        body = self._body
         for number, output in enumerate(kernel.outputs):
             loads: list[Instruction] = []
             values = self._spread(self._value(output.term, loads), kernel.rows)
@@ -114,8 +117,13 @@ class _Selector:
         if term.op == "constant":
             return self._load(term, 1, loads)
         if number not in self._registers:
-            self._registers[number] = self._load(term, self._widths[number], loads)
+            place = self._body.before if self._is_hoisted(number) else loads
+            self._registers[number] = self._load(term, self._widths[number], place)
         return self._registers[number]
+
+    def _is_hoisted(self, number: int) -> bool:
+        term = self._kernel.formula[number]
+        return self._hoists and term.op == "input" and self._kernel.inputs[term.immediate].lanes == "repeated"
 
     def _operation(self, number: int, term: Term) -> None:
         width = self._widths[number]
@@ -125,7 +133,7 @@ class _Selector:
 
         def is_spare(operand: int) -> bool:
             is_last = self._last_use[operand] == number and formula[operand].op != "constant"
-            return is_last and self._widths[operand] == width
+            return is_last and self._widths[operand] == width and not self._is_hoisted(operand)
 
         def is_constant(operand: int) -> bool:
             return formula[operand].op == "constant"
@@ -189,6 +197,8 @@ def _allocated(body: Body) -> Body | None:
     """Gives None if the registers are too few. The one that has been free the longest is taken first."""
     code = [*body.before, *body.turn, *body.after]
     last_use = {name: at for at, each in enumerate(code) for name in (each.target, *each.sources)}
+    for each in body.before:  # Every turn needs these.
+        last_use[each.target] = max(last_use[each.target], len(body.before) + len(body.turn))
     free = list(range(REGISTERS))
     real: dict[int, int] = {}
     done: list[Instruction] = []
@@ -208,8 +218,8 @@ def _allocated(body: Body) -> Body | None:
 
 
 def _attempts(kernel: Kernel) -> Iterator[Body | None]:
-    for loads_ahead in True, False:
-        yield _allocated(_Selector(kernel).body(loads_ahead=loads_ahead))
+    for hoists, loads_ahead in product((True, False), repeat=2):
+        yield _allocated(_Selector(kernel, hoists=hoists).body(loads_ahead=loads_ahead))
 
 
 @cache

@@ -56,7 +56,7 @@ class _Writer:
         registers = iter(_SCALAR_REGISTERS)
         self._counters = [next(registers) for _ in range(self._levels)]
         self._addresses = [next(registers) for _ in range(self._operands)]
-        code = (*self._body.turn, *self._body.after)
+        code = (*self._body.before, *self._body.turn, *self._body.after)
         stepped = {self._operand(each) for each in code if each.row and each.op != "constant"}
         self._row_strides = {operand: next(registers) for operand in sorted(stepped)}
         used = (*self._counters, *self._addresses, *self._row_strides.values())

@@ -28,8 +28,8 @@ ROUNDER = 1.5 * 2**23
 
 _EXP2_TERMS = (0.009582853, 0.055906426, 0.24024099, 0.6931242, 1)
 """2^f, for |f| ≤ 1/2."""
-_CHORD_TERMS = (-0.1064456, 0.7074755, -1.3773073, 1.7756147)
-"""2^(m − 1) / m, for m from 1 to 2."""
+_CHORD_TERMS = (6.646357, -12.93907, 16.68096)
+"""9.39 × 2^(m − 1) / m, for m from 1 to 2, after a first term of −m³."""
 _LOG_TERMS = (
     *(0.089873806, -0.14422129, 0.14878976, -0.16552444),
     *(0.19964017, -0.2500255, 0.33333915, -0.49999985),
@@ -153,14 +153,16 @@ def exp_nonpositive(x: Expression) -> Expression:
     return polynomial(rest, [term * 2**-64 for term in EXP_TERMS]) * (k << FRACTION_BITS)
 
 
-def rough_exp_nonpositive(x: Expression) -> Expression:
-    """Within 7 × 10⁻⁴, for a result that is about to be rounded to BF16, which costs up to 4 × 10⁻³.
+def softmax_weight(x: Expression) -> Expression:
+    """A constant times exp(x), for x ≤ 0, within 7 × 10⁻⁴. Rounding it to BF16 then costs up to 4 × 10⁻³.
 
     This is Schraudolph's method: as a float's bits, the integer (x log₂e + 127) 2^23 is a chord of exp. A
     cubic in the fraction takes out the chord's error. The conversion saturates, which gives 0 for −Inf.
     """
     chord = apply("ftouz", fma(x, LOG2_E * 2**FRACTION_BITS, float(ONE)))
-    return chord * polynomial(chord | ONE, _CHORD_TERMS)  # No other bit of the exponent is set.
+    significand = chord | ONE  # No other bit of the exponent is set.
+    square, linear, constant = _CHORD_TERMS
+    return chord * fma(fma(square - significand, significand, linear), significand, constant)
 
 
 def _times_exp2(factor: Expression, power: Expression) -> Expression:

@@ -108,6 +108,7 @@ def attention(builder: Builder, operator: Operator, q: Value, k: Value, v: Value
     batch, heads, queries, size = q.shape
     _, groups, keys, _ = k.shape
     scale = operator.attributes["scale"]
+    mask = tuple(map(builder.store, mask))
     stacked = (batch, groups, heads // groups * queries)
     products = multiply(builder, q.reshape(*stacked, size), k.transpose(0, 1, 3, 2))
     products = builder.store(products).reshape(batch, heads, queries, keys).settled()
@@ -115,7 +116,7 @@ def attention(builder: Builder, operator: Operator, q: Value, k: Value, v: Value
     scores = builder.compute(lambda x, *mask: fma(x, scale, *mask) if mask else x * scale, products, *mask)
     most = reduce_rows(builder, scores, "fmax")
     weights, sums = store_and_sum(
-        builder, builder.compute(lambda x, most: functions.rough_exp_nonpositive(x - most), scores, most)
+        builder, builder.compute(lambda x, most: functions.softmax_weight(x - most), scores, most)
     )
     inverse = builder.store(builder.compute(functions.reciprocal, sums))
     mixed = multiply(builder, weights.reshape(*stacked, keys), v).reshape(batch, heads, queries, -1)

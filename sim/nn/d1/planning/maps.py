@@ -27,8 +27,8 @@ TASK_CYCLES = 100
 _HOP_CYCLES = 300
 """About what it adds to wait for another node, and then to pull from it."""
 _MOST_TILE_ELEMENTS = 8192
-_LEAST_TILE_ELEMENTS = 3072
-_LEAST_TILES = 12
+_GOOD_TILE_ELEMENTS = 3072
+_MOST_TILES = 12
 _SAMPLES = 32
 
 
@@ -178,6 +178,7 @@ def plan_map(planner: Planner, step: Map, wanted: Mapping[Stored, bool]) -> None
         most = min(_MOST_TILE_ELEMENTS, planner.scratch_bytes // 4 // map_tiles.bytes_per_element)
         for node, block in blocks.items():
             # Both vector threads may take tiles, and a reader need not wait for all of a small block.
-            size = min(most * _overlap(step), max(_LEAST_TILE_ELEMENTS, prod(extents(block)) // _LEAST_TILES))
-            for box in tiles(block, max(1, size), units):
+            count = prod(extents(block))
+            size = min(most * _overlap(step), max(count // _MOST_TILES, min(count // 2, _GOOD_TILE_ELEMENTS)))
+            for box in tiles(block, max(1, size, min(most, LANES)), units):
                 map_tiles.add(node, box)

@@ -24,11 +24,12 @@ from .product_shapes import PACK_CYCLES, PAIR, Depth
 STEP_BYTES = LANES * TERMS * 2
 """Those of one step of a strip of BF16."""
 _STEPS_TRANSPOSED_AT_ONCE = 4
+_ROW_CYCLES = 3
 
 
 def _pack_cycles(rows: int, depth: Depth) -> float:
     elements = round_up(rows, LANES // 2) * length(depth.runs) * round_up(length(depth.part), PAIR)
-    return TASK_CYCLES + elements * PACK_CYCLES
+    return TASK_CYCLES + elements * PACK_CYCLES + rows * _ROW_CYCLES
 
 
 class LeftOperand:
@@ -63,7 +64,7 @@ class LeftOperand:
         return box, self._operand.fetch(node, box, scope, consecutive=(4, 5))
 
     def pack(
-        self, node: int, item: int, rows: slice, depth: Depth, patch: tuple[Box, Tile] | None, scope: Scope
+        self, node: int, item: int, rows: slice, depth: Depth, patch: tuple[Box, Tile] | None, strips: Tile
     ) -> Tile:
         planner = self._planner
         count = length(rows)
@@ -82,11 +83,8 @@ class LeftOperand:
                     node, (slice(item, item + 1), rows, depth.part), staging, consecutive=(2,)
                 )
                 address, grid, run_stride = source.address, (0, count, source.strides[1], 0), 0
-            buffer = scope.take(planner.scratch[node], ceil_div(count, LANES) * depth.steps * STEP_BYTES)
-            strips = Tile.filling(buffer, (), 2)
-            call = PackRows(
-                address, buffer.address, count, *grid, length(depth.runs), run_stride, length(depth.part)
-            )
+            runs = length(depth.runs), run_stride, length(depth.part)
+            call = PackRows(address, strips.address, count, *grid, *runs)
             task = planner.add(
                 node, Role.VECTOR, [call], _pack_cycles(count, depth), reads=[source], writes=[strips]
             )
@@ -123,7 +121,7 @@ class PackedOperand:
         part = slice(depth.start, min(depth.start + depth.padded, operand.locations.shape[1]))
         count = length(columns)
         steps = round_up(ceil_div(count, LANES) * depth.steps, _STEPS_TRANSPOSED_AT_ONCE)
-        buffer = scope.take(planner.stream[node], steps * STEP_BYTES)
+        buffer = scope.take(planner.scratch[node], steps * STEP_BYTES)
         strips = Tile.filling(buffer, (), 2)
         is_transposed = operand.is_consecutive(1) and not operand.is_consecutive(2)
         with Scope() as staging:

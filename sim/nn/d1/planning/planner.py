@@ -10,7 +10,7 @@ import numpy as np
 
 from ...graph import Array, Shape
 from ..machine import Machine
-from ..steps import Group, Lowered, Weights
+from ..steps import Group, Lowered, Step, Weights
 from ..tasks import Call, Region, Role, Task
 from ..views import Stored
 from .boxes import Box
@@ -84,6 +84,11 @@ class Planner:
         self._locations: dict[Stored, Array] = {}
         self._ports = cycle(range(machine.ports))
         self._last_streamed: dict[int, Task] = {}
+        self._matrix_cycles = [0.0] * machine.nodes
+
+    def begin(self, step: Step) -> None:
+        self.group = step.group
+        self._matrix_cycles = [max(self._matrix_cycles)] * self.machine.nodes
 
     def add(
         self,
@@ -103,6 +108,9 @@ class Planner:
         for buffer in (buffer for tile in writes for buffer in tile.buffers):
             task.after |= buffer.earlier
             buffer.users.add(task)
+        if role is Role.MATRIX:
+            task.due = self._matrix_cycles[node]
+            self._matrix_cycles[node] += cycles
         if role is Role.STREAM:
             task.behind += [self._last_streamed[node]] if node in self._last_streamed else []
             self._last_streamed[node] = task

@@ -106,7 +106,7 @@ class Blocking:
         """A block is some whole runs, or else a part of one."""
         runs, run = self.step.runs
         padded = round_up(run, SUM_UNIT)
-        most = max(SUM_UNIT, min(_MOST_DEPTH, self.stream_bytes // 5 // (2 * PAIR)))
+        most = max(SUM_UNIT, min(_MOST_DEPTH, self.b_bytes // 5 // (2 * PAIR)))
         parts = cut_within(slice(0, run), most, PAIR if most >= PAIR else SUM_UNIT)
         return [
             Depth(some, part, some.start * padded + part.start)
@@ -119,17 +119,25 @@ class Blocking:
         return max(depth.padded for depth in self.depths)
 
     @property
+    def b_bytes(self) -> int:
+        """The room for tiles of B. Weights have the stream's ring, and what is packed shares the scratch."""
+        return self.stream_bytes if isinstance(self.step.b, Weights) else self.scratch_bytes // 3
+
+    @property
     def tile_columns(self) -> int:
-        """The width of one fetch of B. The stream's ring holds four or more."""
-        columns = min(
-            self.stream_bytes // 4 // (self.depth * element_bytes(self.step)), self.scratch_bytes // 1024
-        )
+        """The width of one fetch of B. There is room for four or more."""
+        columns = min(self.b_bytes // 4 // (self.depth * element_bytes(self.step)), self.scratch_bytes // 1024)
         return min(_MOST_COLUMNS, max(PAIR, columns // PAIR * PAIR))
+
+    @property
+    def tiles_at_once(self) -> int:
+        """How many tiles of B can be in use together, and leave as much room for the next."""
+        return max(1, self.b_bytes // 2 // (self.tile_columns * self.depth * element_bytes(self.step)))
 
     def keeps_b(self, columns: int) -> bool:
         """Whether all of a node's B stays in SRAM, for each block of rows to use."""
         depth = sum(depth.padded for depth in self.depths)
-        return round_up(columns, LANES) * depth * element_bytes(self.step) <= self.stream_bytes // 2
+        return round_up(columns, LANES) * depth * element_bytes(self.step) <= self.b_bytes // 2
 
     def block_rows(self, columns: int) -> int:
         """The rows that are packed at once. With more of them, B is fetched less often."""

@@ -1,37 +1,50 @@
-"""Plans a `Product`, as a blocked GEMM: for each block of rows and of K, pack A once, and stream B past it."""
+"""Plans a `Product` as a blocked GEMM: for each block of rows and of K, pack A once, and stream B past it."""
 
-from collections.abc import Mapping
-from itertools import zip_longest
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby, zip_longest
 
 from .....hw.d1.isa import LANES
 from .....hw.numeric.formats import Format
-from ....runtime.sizes import round_up
+from ....runtime.sizes import ceil_div, round_up
 from ..steps import Product, Term, Weights
 from ..tasks import Multiply, Role, Task
 from ..views import Storage, Stored
-from .boxes import Box, cut_within, length
+from .boxes import Box, cut, cut_within, length
 from .maps import TASK_CYCLES, MapTiles
 from .memory import Scope
 from .operands import Operand
-from .packing import LeftOperand, PackedOperand, StreamedOperand
+from .packing import STEP_BYTES, LeftOperand, PackedOperand, StreamedOperand
 from .planner import Planner, Tile
 from .product_shapes import PAIR, Blocking, Depth, Team, product_cycles, teams
 
 _GOOD_TASK_CYCLES = 4000
 """A task this long hides its overhead, and a longer one only delays its epilogue."""
+_PAIR_CYCLES = 35
+_RESUME_CYCLES = 110
+"""About what it costs to begin a pair of tiles from zero, and from earlier sums."""
 
 
-class _Band(NamedTuple):
-    """The rows that one node packs in one task, and multiplies in one task for each tile of B."""
+@dataclass(eq=False)
+class _Band:
+    """The rows that one node multiplies in one task, for each tile of B."""
 
     node: int
-    start: int
-    stop: int
+    item: int
+    rows: slice
+    halves: list[slice]
+    """The parts in which it is packed. A band that has all of its node's rows has two."""
+    patch: tuple[Box, Tile] | None
+    packed: list[Tile] = field(default_factory=list)
+    """Each half of A, for the present block of K. The second follows the first in SRAM."""
+    sums: dict[int, Tile] = field(default_factory=dict)
+    """What the earlier blocks of K have left, by the first column."""
 
-    @property
-    def rows(self) -> slice:
-        return slice(self.start, self.stop)
+    def parts(self, *, in_halves: bool) -> list[tuple[slice, Tile]]:
+        if in_halves:
+            return list(zip(self.halves, self.packed, strict=True))
+        writers = (writer for half in self.packed for writer in half.writers)
+        return [(self.rows, self.packed[0].written_by(*writers))]
 
 
 class _ProductPlanner:
@@ -56,97 +69,112 @@ class _ProductPlanner:
         """Whether the matrix units can store the result themselves."""
         self._kept: dict[tuple[int, int, int], dict[int, Tile]] = {}
         """The tiles of B that stay in SRAM, by their first row, and their columns."""
+        self._keep_in: Scope | None = None
 
     def plan_team(self, team: Team) -> None:
         """Neighbouring items of the batch that have one matrix of weights share what is kept of it."""
-        matrices = self._step.matrices or range(team.items.stop)
-        item = team.items.start
-        while item < team.items.stop:
-            first = item
-            self._kept = {}
-            with Scope() as scope:
-                while item < team.items.stop and matrices[item] == matrices[first]:
-                    self._plan_item(team, item, scope, is_repeated=item + 1 < team.items.stop or item > first)
-                    item += 1
-
-    def _plan_item(self, team: Team, item: int, scope: Scope, *, is_repeated: bool) -> None:
         width = length(team.columns)
         most = self._blocking.block_rows(width)
         blocks = list(zip_longest(*(self._a.blocks(rows, most) for rows in team.rows.values())))
-        keeps = self._blocking.keeps_b(width) and (len(blocks) > 1 or is_repeated)
-        for block in blocks:
-            rows = {node: part for node, part in zip(team.rows, block, strict=True) if part}
-            self._plan_block(team, item, rows, scope if keeps else None)
+        matrices = self._step.matrices or range(team.items.stop)
+        for _, neighbours in groupby(range(team.items.start, team.items.stop), matrices.__getitem__):
+            items = list(neighbours)
+            with Scope() as scope:
+                self._kept = {}
+                is_reused = len(items) * len(blocks) > 1
+                self._keep_in = scope if is_reused and self._blocking.keeps_b(width) else None
+                for item in items:
+                    for block in blocks:
+                        rows = {node: part for node, part in zip(team.rows, block, strict=True) if part}
+                        self._plan_block(team, item, rows)
 
-    def _plan_block(self, team: Team, item: int, rows: dict[int, slice], keep_in: Scope | None) -> None:
-        blocking = self._blocking
-        width = min(blocking.tile_columns, round_up(length(team.columns), LANES))
-        strip_cycles = product_cycles(self._planner.machine, LANES, width, blocking.depth)
-        room = self._planner.scratch_bytes // 6 // (width * (4 + self._epilogue.bytes_per_element))
-        height = min(round_up(int(LANES * _GOOD_TASK_CYCLES / strip_cycles), LANES), room)
-        bands = [
-            _Band(node, part.start, part.stop)
-            for node in rows
-            for part in cut_within(rows[node], height, LANES)
-        ]
+    def _plan_block(self, team: Team, item: int, rows: dict[int, slice]) -> None:
         tallest = max(map(length, rows.values()))
+        width = self._blocking.block_columns(tallest, round_up(length(team.columns), PAIR))
         with Scope() as scope:
-            patches = {node: self._a.fetch_patch(node, item, part, scope) for node, part in rows.items()}
-            for columns in cut_within(
-                team.columns, blocking.block_columns(tallest, round_up(length(team.columns), PAIR)), PAIR
-            ):
-                sums: dict[tuple[_Band, int], Tile] = {}
+            bands = [band for node in rows for band in self._bands(team, node, item, rows[node], scope)]
+            for columns in cut_within(team.columns, width, PAIR):
                 with Scope() as sums_scope:
                     for depth in self._depths:
-                        with Scope() as a_scope:
-                            a = {
-                                band: self._a.pack(
-                                    band.node, item, band.rows, depth, patches[band.node], a_scope
-                                )
-                                for band in bands
-                            }
-                            for part in cut_within(columns, blocking.tile_columns, PAIR):
-                                with Scope() as b_scope:
-                                    b = self._tile_of_b(team, item, depth, part, keep_in, b_scope)
-                                    for band in bands:
-                                        box = slice(item, item + 1), band.rows, part
-                                        self._multiply(
-                                            band, box, depth, a[band], b[band.node], sums, sums_scope
-                                        )
+                        self._plan_depth(team, bands, depth, columns, sums_scope)
 
-    def _tile_of_b(
-        self, team: Team, item: int, depth: Depth, columns: slice, keep_in: Scope | None, scope: Scope
-    ) -> dict[int, Tile]:
+    def _bands(self, team: Team, node: int, item: int, rows: slice, scope: Scope) -> Iterator[_Band]:
+        planner, blocking = self._planner, self._blocking
+        width = min(blocking.tile_columns, round_up(length(team.columns), LANES))
+        strip_cycles = product_cycles(planner.machine, LANES, width, blocking.depth)
+        room = planner.scratch_bytes // 6 // (width * (4 + self._epilogue.bytes_per_element))
+        height = min(round_up(int(LANES * _GOOD_TASK_CYCLES / strip_cycles), LANES), room)
+        patch = self._a.fetch_patch(node, item, rows, scope)
+        for part in cut_within(rows, height, LANES):
+            yield _Band(node, item, part, cut(part, 1 + (part == team.rows[node]), LANES), patch)
+
+    def _rounds(self, depth: Depth, columns: slice) -> list[tuple[list[slice], bool]]:
+        """The tiles of B that are used together, and whether each half of a band takes all of them in turn.
+
+        At the product's start and end they are, which skews the halves. Then the vector work between two
+        products, such as a norm, is done for one half while the other is being multiplied.
+        """
+        tiles = cut_within(columns, self._blocking.tile_columns, PAIR)
+        count = self._blocking.tiles_at_once
+        first = count * (depth is self._depths[0])
+        last = max(first, len(tiles) - count * (depth is self._depths[-1]))
+        rounds = [(tiles[:first], True), *(([tile], False) for tile in tiles[first:last]), (tiles[last:], True)]
+        return [(some, is_skewed) for some, is_skewed in rounds if some]
+
+    def _plan_depth(
+        self, team: Team, bands: list[_Band], depth: Depth, columns: slice, sums_scope: Scope
+    ) -> None:
+        with Scope() as scope:
+            for band in bands:
+                self._pack(band, depth, scope)
+            for tiles, is_skewed in self._rounds(depth, columns):
+                with Scope() as b_scope:
+                    fetched = [self._tile_of_b(team, bands[0].item, depth, part, b_scope) for part in tiles]
+                    for band in bands:
+                        for rows, a in band.parts(in_halves=is_skewed):
+                            for part, b in zip(tiles, fetched, strict=True):
+                                box = slice(band.item, band.item + 1), rows, part
+                                self._multiply(band, box, depth, a, b[band.node], sums_scope)
+
+    def _pack(self, band: _Band, depth: Depth, scope: Scope) -> None:
+        strip_bytes = depth.steps * STEP_BYTES
+        buffer = scope.take(self._planner.scratch[band.node], ceil_div(length(band.rows), LANES) * strip_bytes)
+        band.packed = []
+        for rows in band.halves:
+            address = buffer.address + (rows.start - band.rows.start) // LANES * strip_bytes
+            strips = replace(Tile.filling(buffer, (), 2), address=address)
+            band.packed.append(self._a.pack(band.node, band.item, rows, depth, band.patch, strips))
+
+    def _tile_of_b(self, team: Team, item: int, depth: Depth, columns: slice, scope: Scope) -> dict[int, Tile]:
         key = depth.start, columns.start, columns.stop
-        tiles = self._kept.get(key) or self._b.fetch(list(team.rows), item, depth, columns, keep_in or scope)
-        if keep_in:
+        tiles = self._kept.get(key) or self._b.fetch(list(team.rows), item, depth, columns, self._keep_in or scope)
+        if self._keep_in:
             self._kept[key] = tiles
         return tiles
 
-    def _multiply(
-        self,
-        band: _Band,
-        box: Box,
-        depth: Depth,
-        a: Tile,
-        b: Tile,
-        waiting: dict[tuple[_Band, int], Tile],
-        waiting_scope: Scope,
-    ) -> None:
-        """One tile, for one block of K. `waiting` has the sums that the blocks before it have left."""
+    def _new_sums(self, node: int, rows: slice, columns: slice, scope: Scope) -> Tile:
+        shape = 1, length(rows), round_up(length(columns), LANES)
+        return Tile.filling(scope.take(self._planner.scratch[node], 4 * shape[1] * shape[2]), shape, 4)
+
+    def _multiply(self, band: _Band, box: Box, depth: Depth, a: Tile, b: Tile, sums_scope: Scope) -> None:
+        """One tile, for one block of K."""
         planner, node = self._planner, band.node
-        _, rows, columns = map(length, box)
-        key = band, box[2].start
-        earlier = waiting.pop(key, None)
-        is_last = depth is self._depths[-1]
+        item, rows, columns = box
+        is_first, is_last = depth is self._depths[0], depth is self._depths[-1]
+        if is_first and not is_last and rows.start == band.rows.start:
+            band.sums[columns.start] = self._new_sums(node, band.rows, columns, sums_scope)
+        kept = None if is_first and is_last else band.sums[columns.start].part(box, (item, band.rows, columns))
+        earlier = None if is_first else kept
 
         def add(result: Tile, storage: Storage) -> Task:
             sums = (earlier.address, earlier.strides[1]) if earlier else (0, 0)
             call = Multiply(
-                *(a.address, b.address, rows, columns, depth.steps, *self._format),
+                *(a.address, b.address, length(rows), length(columns), depth.steps, *self._format),
                 *(*sums, result.address, result.strides[1], storage),
             )
-            cycles = TASK_CYCLES + product_cycles(planner.machine, rows, columns, depth.padded)
+            cycles = product_cycles(planner.machine, length(rows), length(columns), depth.padded)
+            pairs = ceil_div(length(rows), LANES) * ceil_div(length(columns), PAIR)
+            cycles += TASK_CYCLES + pairs * (_RESUME_CYCLES if earlier else _PAIR_CYCLES)
             reads = [a, b, earlier] if earlier else [a, b]
             return planner.add(node, Role.MATRIX, [call], cycles, reads=reads, writes=[result])
 
@@ -156,17 +184,12 @@ class _ProductPlanner:
                 result = destination.open(node, box, scope)
                 destination.close(box, result, add(result, destination.stored.storage))
                 return
-            if not (sums := earlier):
-                shape = 1, rows, round_up(columns, LANES)
-                buffer = (scope if is_last else waiting_scope).take(
-                    planner.scratch[node], 4 * rows * shape[2]
-                )
-                sums = Tile.filling(buffer, shape, 4)
-            sums = sums.written_by(add(sums, Storage.FLOAT32))
+            sums = kept or self._new_sums(node, rows, columns, scope)
+            task = add(sums, Storage.FLOAT32)
             if is_last:
-                self._epilogue.add(node, box, sums)
+                self._epilogue.add(node, box, sums.written_by(task))
             else:
-                waiting[key] = sums
+                band.sums[columns.start] = band.sums[columns.start].written_by(task, *sums.writers)
 
 
 def plan_product(planner: Planner, step: Product, wanted: Mapping[Stored, bool]) -> None:

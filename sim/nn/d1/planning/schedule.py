@@ -10,6 +10,7 @@ dependencies, so no timing can deadlock.
 
 from collections import defaultdict
 from heapq import heappop, heappush
+from math import inf
 
 from ..machine import Machine
 from ..tasks import Region, Role, Task, Thread
@@ -31,21 +32,21 @@ class _Scheduler:
         for task in tasks:
             for earlier in (*task.after, *task.behind):
                 self._followers[earlier.number].append(task)
-        self._deadlines = [len(tasks)] * len(tasks)
-        """For each task, the number of the first product that needs it."""
+        self._deadlines = [inf] * len(tasks)
+        """For each task, when the first product that needs it is due."""
         self._products: dict[int, list[Task]] = defaultdict(list)
         """Each node's, with the first last."""
         for task in reversed(tasks):
             if task.role is Role.MATRIX:
-                self._deadlines[task.number] = task.number
+                self._deadlines[task.number] = task.due
                 self._products[task.node].append(task)
             elif followers := self._followers[task.number]:
-                self._deadlines[task.number] = min(self._deadlines[each.number] for each in followers)
+                self._deadlines[task.number] = min(self._deadlines[each.number] - SIGNAL_CYCLES * (each.node != task.node) for each in followers)
         self._unfinished = [len(task.after) + len(task.behind) for task in tasks]
         self._ready_at = [0.0] * len(tasks)
         self._events = [(0.0, False, task.number) for task in tasks if not self._unfinished[task.number]]
         """Each is a cycle, whether a task finishes or else becomes ready then, and the task's number."""
-        self._ready: dict[Thread, list[tuple[int, int]]] = defaultdict(list)
+        self._ready: dict[Thread, list[tuple[float, int]]] = defaultdict(list)
         self._running: dict[Thread, Task] = {}
         self._started: dict[Task, Thread] = {}
         self._port_free = [0.0] * machine.ports
@@ -79,10 +80,10 @@ class _Scheduler:
         while products and products[-1] in self._started:
             products.pop()
         if matrix not in self._running and waiting and self._tasks[waiting[0][1]].role is Role.VECTOR:
-            if not products or waiting[0][0] <= products[-1].number:
+            if not products or waiting[0][0] <= products[-1].due:
                 self._start(matrix, waiting)
 
-    def _start(self, thread: Thread, ready: list[tuple[int, int]]) -> None:
+    def _start(self, thread: Thread, ready: list[tuple[float, int]]) -> None:
         machine = self._machine
         task = self._tasks[heappop(ready)[1]]
         end = self.now + task.cycles * self._slowdown(task, thread, has_more=bool(ready))

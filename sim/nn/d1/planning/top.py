@@ -34,7 +34,7 @@ def _needed(lowered: Lowered) -> tuple[list[Step], dict[Stored, bool]]:
 def _plan_steps(planner: Planner, steps: list[Step], wanted: dict[Stored, bool]) -> None:
     last_reader = {stored: step for step in steps for stored in step.reads}
     for step in step_counter(steps, "planning"):
-        planner.group = step.group
+        planner.begin(step)
         if isinstance(step, Product):
             plan_product(planner, step, wanted)
         elif isinstance(step, Gather):
