@@ -13,8 +13,6 @@ LEAST_SRAM = 64 * 1024
 
 _STREAM_SHARE = 0.25
 _SCRATCH_SHARE = 0.32
-_OVERRUN_BYTES = 512
-"""The product's loop loads operands two steps ahead, even at the end of the last strip."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +58,12 @@ class Machine:
 
     @property
     def arenas(self) -> tuple[range, range, range]:
-        """For what streams in from DRAM, for tiles in passing, and for results that later steps read."""
+        """For what streams in from DRAM, for tiles in passing, and for results that later steps read.
+
+        The product's kernel loads a little past its operands, which are in the first two, and ignores it.
+        """
         start = round_up(self.mailbox(self.nodes, 0))
-        stop = max(start, self.sram_bytes // LINE_BYTES * LINE_BYTES - _OVERRUN_BYTES)
+        stop = max(start, self.sram_bytes // LINE_BYTES * LINE_BYTES)
         scratch = start + round_up(int((stop - start) * _STREAM_SHARE))
         resident = scratch + round_up(int((stop - start) * _SCRATCH_SHARE))
         return range(start, scratch), range(scratch, resident), range(resident, stop)

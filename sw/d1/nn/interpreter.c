@@ -5,8 +5,6 @@
 // same node wakes it directly, and one in another by raising its doorbell, which is a semaphore.
 #include "commands.h"
 
-typedef const void* (*Routine)(const void* command);
-
 typedef struct {
   uint64_t words[4];
 } Descriptor;
@@ -49,9 +47,11 @@ typedef COMMAND {
 // The host writes each thread's first commands here. They fetch its first page, and turn to it.
 uint64_t nn_boot[4][16];
 
+// It never returns, and keeps nothing in a register, so a routine need not save any.
 int main(void) {
-  const void* command = nn_boot[thread_id()];
-  for (;;) command = ((Routine)(uintptr_t)*(const address*)command)(command);
+  register const void* command __asm__("a0") = nn_boot[thread_id()];
+  __asm__ volatile("1: lwu t1, 0(a0)\n jalr t1\n j 1b" : : "r"(command) : "memory");
+  __builtin_unreachable();
 }
 
 // The host times each task by these writes to the console.

@@ -1,4 +1,4 @@
-// Rearranges BF16 operands into the strips that multiply.c reads.
+// Rearranges BF16 operands into the strips that multiply.S reads.
 #include "commands.h"
 
 typedef COMMAND {

@@ -59,22 +59,13 @@ class _Writer:
         code = (*self._body.before, *self._body.turn, *self._body.after)
         stepped = {self._operand(each) for each in code if each.row and each.op != "constant"}
         self._row_strides = {operand: next(registers) for operand in sorted(stepped)}
-        used = (*self._counters, *self._addresses, *self._row_strides.values())
-        self._saved = [register for register in used if register.startswith("s")]
 
     def lines(self) -> Iterator[str]:
-        frame = round_up(8 * len(self._saved), 16)
         yield from (f".globl {self._name}", f".type {self._name}, @function", f"{self._name}:")
-        if frame:
-            yield f"addi sp, sp, -{frame}"
-        yield from (f"sd {register}, {8 * n}(sp)" for n, register in enumerate(self._saved))
         yield f"lla {_POOL}, constants"
         yield from (self._fetch(register, n) for n, register in enumerate(self._addresses))
         yield from (self._fetch(register, self._operands + n) for n, register in self._row_strides.items())
         yield from self._loop(0)
-        yield from (f"ld {register}, {8 * n}(sp)" for n, register in enumerate(self._saved))
-        if frame:
-            yield f"addi sp, sp, {frame}"
         yield f"addi {_COMMAND}, {_COMMAND}, {round_up(_WORD * (1 + self._word_of(self._levels)), 8)}"
         yield from ("ret", f".size {self._name}, . - {self._name}")
 

@@ -17,7 +17,7 @@ from .kernels import assembly
 BAD_INDEX = 3
 """The exit status of a thread that finds a gather's index out of range."""
 
-_FIRMWARE = ("interpreter.c", "multiply.c", "pack.c")
+_FIRMWARE = ("interpreter.c", "multiply.S", "pack.c")
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from .product_shapes import PAIR, Blocking, Depth, Team, product_cycles, teams
 
 _GOOD_TASK_CYCLES = 4000
 """A task this long hides its overhead, and a longer one only delays its epilogue."""
-_PAIR_CYCLES = 35
-_RESUME_CYCLES = 110
+_PAIR_CYCLES = 12
+_RESUME_CYCLES = 60
 """About what it costs to begin a pair of tiles from zero, and from earlier sums."""
 
 
