@@ -27,6 +27,7 @@ TASK_CYCLES = 100
 _HOP_CYCLES = 300
 """About what it adds to wait for another node, and then to pull from it."""
 _MOST_TILE_ELEMENTS = 8192
+_LEAST_TILE_ELEMENTS = 512
 _GOOD_TILE_ELEMENTS = 3072
 _MOST_TILES = 12
 _SAMPLES = 32
@@ -162,6 +163,16 @@ def _overlap(step: Map) -> int:
     return max(1, min(spread, default=1)) if len(windows) == len(step.inputs) else 1
 
 
+def _good_tile(block: Shape) -> int:
+    """Two or more tiles let both vector threads work, and let a reader start before the block is finished.
+
+    That is not worth the tasks for a small block, unless it holds a figure for each of many rows.
+    """
+    count = prod(block)
+    least = LANES if block[-1] == 1 else _LEAST_TILE_ELEMENTS
+    return max(least, count // _MOST_TILES, min(ceil_div(count, 2), _GOOD_TILE_ELEMENTS))
+
+
 def plan_map(planner: Planner, step: Map, wanted: Mapping[Stored, bool]) -> None:
     shape = step.shape or (1,)
     last = max((axis for axis, size in enumerate(shape) if size > 1), default=0)
@@ -177,8 +188,6 @@ def plan_map(planner: Planner, step: Map, wanted: Mapping[Stored, bool]) -> None
         map_tiles = MapTiles(planner, step, blocks, wanted, scope)
         most = min(_MOST_TILE_ELEMENTS, planner.scratch_bytes // 4 // map_tiles.bytes_per_element)
         for node, block in blocks.items():
-            # Both vector threads may take tiles, and a reader need not wait for all of a small block.
-            count = prod(extents(block))
-            size = min(most * _overlap(step), max(count // _MOST_TILES, min(count // 2, _GOOD_TILE_ELEMENTS)))
-            for box in tiles(block, max(1, size, min(most, LANES)), units):
+            size = min(most * _overlap(step), _good_tile(extents(block)))
+            for box in tiles(block, max(1, size), units):
                 map_tiles.add(node, box)

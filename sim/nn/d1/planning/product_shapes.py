@@ -15,6 +15,8 @@ PAIR = 2 * LANES
 """The columns that the product's kernel works on at once."""
 PACK_CYCLES = 0.15
 """About what packing costs, for each element."""
+_PACK_SLOWDOWN = 1.3
+"""It shares the issue slots with the product, and the vector thread with the epilogue."""
 _MOST_DEPTH = 768
 _MOST_COLUMNS = 256
 _ROWS_IN_A_BLOCK = 112
@@ -78,7 +80,9 @@ def _cost(machine: Machine, step: Product, counts: tuple[int, ...]) -> float:
     else:
         packed, pulled = packed + columns, pulled + columns
     matrix = items * product_cycles(machine, rows, columns, depth)
-    return max(matrix, dram) + dram / 10 + items * depth * (packed * PACK_CYCLES / 2 + pulled / 32)
+    # The three overlap, but not perfectly.
+    times = matrix, dram, items * depth * packed * PACK_CYCLES * _PACK_SLOWDOWN
+    return max(times) + sum(times) / 8 + items * depth * pulled / 32
 
 
 def teams(machine: Machine, step: Product) -> Iterator[Team]:
@@ -126,7 +130,9 @@ class Blocking:
     @property
     def tile_columns(self) -> int:
         """The width of one fetch of B. There is room for four or more."""
-        columns = min(self.b_bytes // 4 // (self.depth * element_bytes(self.step)), self.scratch_bytes // 1024)
+        columns = min(
+            self.b_bytes // 4 // (self.depth * element_bytes(self.step)), self.scratch_bytes // 1024
+        )
         return min(_MOST_COLUMNS, max(PAIR, columns // PAIR * PAIR))
 
     @property

@@ -118,7 +118,11 @@ class _ProductPlanner:
         count = self._blocking.tiles_at_once
         first = count * (depth is self._depths[0])
         last = max(first, len(tiles) - count * (depth is self._depths[-1]))
-        rounds = [(tiles[:first], True), *(([tile], False) for tile in tiles[first:last]), (tiles[last:], True)]
+        rounds = [
+            (tiles[:first], True),
+            *(([tile], False) for tile in tiles[first:last]),
+            (tiles[last:], True),
+        ]
         return [(some, is_skewed) for some, is_skewed in rounds if some]
 
     def _plan_depth(
@@ -138,16 +142,22 @@ class _ProductPlanner:
 
     def _pack(self, band: _Band, depth: Depth, scope: Scope) -> None:
         strip_bytes = depth.steps * STEP_BYTES
-        buffer = scope.take(self._planner.scratch[band.node], ceil_div(length(band.rows), LANES) * strip_bytes)
+        buffer = scope.take(
+            self._planner.scratch[band.node], ceil_div(length(band.rows), LANES) * strip_bytes
+        )
         band.packed = []
         for rows in band.halves:
             address = buffer.address + (rows.start - band.rows.start) // LANES * strip_bytes
             strips = replace(Tile.filling(buffer, (), 2), address=address)
             band.packed.append(self._a.pack(band.node, band.item, rows, depth, band.patch, strips))
 
-    def _tile_of_b(self, team: Team, item: int, depth: Depth, columns: slice, scope: Scope) -> dict[int, Tile]:
+    def _tile_of_b(
+        self, team: Team, item: int, depth: Depth, columns: slice, scope: Scope
+    ) -> dict[int, Tile]:
         key = depth.start, columns.start, columns.stop
-        tiles = self._kept.get(key) or self._b.fetch(list(team.rows), item, depth, columns, self._keep_in or scope)
+        tiles = self._kept.get(key) or self._b.fetch(
+            list(team.rows), item, depth, columns, self._keep_in or scope
+        )
         if self._keep_in:
             self._kept[key] = tiles
         return tiles
@@ -163,7 +173,9 @@ class _ProductPlanner:
         is_first, is_last = depth is self._depths[0], depth is self._depths[-1]
         if is_first and not is_last and rows.start == band.rows.start:
             band.sums[columns.start] = self._new_sums(node, band.rows, columns, sums_scope)
-        kept = None if is_first and is_last else band.sums[columns.start].part(box, (item, band.rows, columns))
+        kept = (
+            None if is_first and is_last else band.sums[columns.start].part(box, (item, band.rows, columns))
+        )
         earlier = None if is_first else kept
 
         def add(result: Tile, storage: Storage) -> Task:

@@ -41,7 +41,10 @@ class _Scheduler:
                 self._deadlines[task.number] = task.due
                 self._products[task.node].append(task)
             elif followers := self._followers[task.number]:
-                self._deadlines[task.number] = min(self._deadlines[each.number] - SIGNAL_CYCLES * (each.node != task.node) for each in followers)
+                self._deadlines[task.number] = min(
+                    self._deadlines[each.number] - SIGNAL_CYCLES * (each.node != task.node)
+                    for each in followers
+                )
         self._unfinished = [len(task.after) + len(task.behind) for task in tasks]
         self._ready_at = [0.0] * len(tasks)
         self._events = [(0.0, False, task.number) for task in tasks if not self._unfinished[task.number]]
