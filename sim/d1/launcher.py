@@ -75,6 +75,10 @@ class Launcher(BaseDevice):
             self._sram.close()
             self._dram_space.close()
 
+    def check_open(self) -> None:
+        """Raises `DeviceError` if the device has been closed."""
+        self._sram.check_open()
+
     @property
     def buffer_floor(self) -> int:
         """The lowest address of the SRAM that a buffer has. A program may use all that is below it."""

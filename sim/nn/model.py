@@ -80,6 +80,10 @@ class Model:
         report = chip.empty_report()
         probes: dict[int, tuple[str, Array]] = {}
         *earlier, last = segments(graph)
+
+        def is_compared(name: str) -> bool:
+            return compare and self.source.has_tensor(name)
+
         for segment in (*earlier, last):
             if isinstance(segment, Operator):
                 report = report.followed_by(
@@ -88,7 +92,7 @@ class Model:
                 continue
             fed = {name: values[tensor] for name, tensor in segment.inputs.items()}
             kept = into if segment is last else {}
-            outcome = chip.run(segment, fed, kept, on_rtl=backend == "rtl", probe=compare)
+            outcome = chip.run(segment, fed, kept, on_rtl=backend == "rtl", is_compared=is_compared)
             outputs = outcome.outputs
             values |= {segment.outputs[name]: array for name, array in outputs.items()}
             probes |= {len(report.operators) + number: probe for number, probe in outcome.probes.items()}
@@ -110,6 +114,7 @@ class Model:
         _check_choice("format", format, tuple(FORMATS))
         if not isinstance(device, Launcher):
             raise ModelError(f"a model runs on a d1.Device, not on {type(device).__name__}")
+        device.check_open()
         return Backend(device, FORMATS[format], self.constants)
 
     def _with_errors(

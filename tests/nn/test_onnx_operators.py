@@ -1,13 +1,10 @@
 """Each converter means what ONNX says: on ONNX's own node tests, and against onnxruntime."""
 
-import warnings
-
 import numpy as np
 import onnx
 import pytest
 from evaluate import evaluate, widened
 from onnx import numpy_helper
-from onnx.backend.test.case.node import collect_testcases
 from tiny_models import checked_graph, model_of, normal
 
 from dojix.sim.nn.graph import ModelError
@@ -25,9 +22,8 @@ def as_array(value):
 
 
 @pytest.fixture(scope="module")
-def cases():
-    with warnings.catch_warnings(action="ignore"):
-        return [case for case in collect_testcases() if case.name not in EXCLUDED]
+def cases(onnx_cases):
+    return [case for case in onnx_cases if case.name not in EXCLUDED]
 
 
 def passes(case, *, as_constants):

@@ -1,6 +1,6 @@
 """Runs a graph on a D1 device: on its RTL, or on the golden back end, which gives the same bits."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,18 +11,17 @@ from ....hw.numeric.matmul.dot_lane import TERMS
 from ....hw.numeric.matmul.ports import Geometry
 from ...d1 import DramBuffer
 from ...d1.launcher import Launcher
-from ...tools.progress import step_counter
-from ..graph import Array, Graph, ModelError
+from ..graph import Array, Graph, ModelError, Operator, Tensor
 from ..report import Report, Row
 from .elements import from_storage, storage_for, to_storage
-from .golden import Golden
+from .golden import Watch, run_golden
 from .launch import Launch, compile_for, machine_of
+from .limits import limits_of
 from .lowering.top import lower
 from .planning.top import plan
 from .profile import Profile
 from .steps import Group, Lowered
 from .tasks import Plan
-from .views import Stored, roots
 from .weights import Constants
 
 
@@ -57,9 +56,12 @@ class Backend:
         into: Mapping[str, DramBuffer],
         *,
         on_rtl: bool,
-        probe: bool,
+        is_compared: Callable[[str], bool],
     ) -> Outcome:
-        """The golden back end always runs, so a run on the RTL is checked against it."""
+        """The golden back end always runs, so a run on the RTL is checked against it.
+
+        `is_compared` tells by its name whether a tensor is of use as a row's probe.
+        """
         lowered = self._lower(graph)
         tensors = {**graph.inputs, **graph.outputs}
         buffers = {name: value for name, value in inputs.items() if isinstance(value, DramBuffer)}
@@ -83,17 +85,22 @@ class Backend:
                 report, warnings=(f"{clipped:,} of the weights do not fit in {self._format.name.lower()}",)
             )
 
+        probes: dict[int, tuple[str, Array]] = {}
+
+        def keeping(number: int, tensor: Tensor) -> Watch:
+            return Watch((tensor,), lambda array: probes.update({number: (tensor.name, array)}))
+
+        watches = [*limits_of(graph), *(keeping(*each) for each in _ends(graph, groups, is_compared))]
         with self._device.exclusive():
             compiled = compile_for(lowered, machine_of(self._device)) if on_rtl else None
             launch = Launch(self._device, compiled, given) if compiled else None
-            results, probes = self._run_golden(graph, lowered, arrays, probe=probe)
+            results = run_golden(lowered, arrays, watches)
             if compiled and launch:
                 fed = {lowered.inputs[name]: array for name, array in arrays.items()}
                 measured, execution = launch.run(fed, list(results))
-                if wrong := [
-                    each.name for each in results if measured[each].tobytes() != results[each].tobytes()
-                ]:
-                    warning = f"the RTL and the golden back end differ in {', '.join(wrong)}: this is a bug in Dojix"
+                differing = (each for each in results if measured[each].tobytes() != results[each].tobytes())
+                if names := ", ".join(each.name for each in differing):
+                    warning = f"the RTL and the golden back end differ in {names}: this is a bug in Dojix"
                     report = replace(report, warnings=(*report.warnings, warning))
                 results = measured
                 profile = Profile(compiled, execution, groups)
@@ -110,23 +117,25 @@ class Backend:
             else np.empty(tensor.shape, tensor.dtype)
             for name, tensor in graph.outputs.items()
         }
-        numbered = {number: probes[group] for number, group in enumerate(groups) if group in probes}
-        return Outcome(outputs, replace(report, operators=tuple(rows)), numbered)
+        return Outcome(outputs, replace(report, operators=tuple(rows)), probes)
 
     def _lower(self, graph: Graph) -> Lowered:
         return lower(graph, self._format, self._constants, len(self._device.nodes))
 
-    def _run_golden(
-        self, graph: Graph, lowered: Lowered, inputs: Mapping[str, Array], *, probe: bool
-    ) -> tuple[dict[Stored, Array], dict[Group, tuple[str, Array]]]:
-        golden = Golden(lowered, inputs)
-        dtypes = {operator.output.name: operator.output.dtype for operator in graph.operators}
-        probes: dict[Group, tuple[str, Array]] = {}
-        for step in step_counter(lowered.steps, "golden back end"):
-            golden.run(step)
-            if probe and step.group.probe:
-                name, view = step.group.probe
-                if any(result.stored in roots(view) for result in step.results):
-                    probes[step.group] = name, from_storage(golden.read(view), dtypes[name])
-            golden.forget(step)
-        return {stored: golden.read(stored) for stored in lowered.outputs.values()}, probes
+
+def _ends(
+    graph: Graph, groups: list[Group], is_compared: Callable[[str], bool]
+) -> Iterator[tuple[int, Tensor]]:
+    """The number of each group, and the last of its tensors that can be compared.
+
+    A group that has none takes the result of its node, whose last operators were fused into another group.
+    """
+    places = {operator: place for place, operator in enumerate(graph.operators)}
+    nodes: dict[str, list[Operator]] = {}
+    for operator in graph.operators:
+        nodes.setdefault(operator.name, []).append(operator)
+    for number, group in enumerate(groups):
+        own = sorted(group.operators, key=lambda operator: places.get(operator, 0), reverse=True)
+        others = [operator for each in own for operator in reversed(nodes.get(each.name, []))]
+        if end := next((each for each in (*own, *others) if is_compared(each.output.name)), None):
+            yield number, end.output

@@ -3,8 +3,9 @@
 It knows nothing of the plan. Inside a formula every value is its 32 bits, as in a register.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from ....hw.d1.isa import LANES
 from ...golden import fp32
 from ...golden.matmul import products
 from ...runtime.sizes import round_up
-from ..graph import Array, ModelError, Shape
-from .steps import IDENTITIES, SUM_UNIT, Formula, Gather, Lowered, Map, Product, Step, Weights
-from .views import Storage, View, resolve
+from ...tools.progress import step_counter
+from ..graph import Array, ModelError, Shape, Tensor
+from .elements import from_storage, is_float
+from .steps import IDENTITIES, SUM_UNIT, Formula, Gather, Lowered, Map, Probe, Product, Step, Weights
+from .views import Storage, Stored, View, resolve
 from .weights import values_of
 
 _COLUMNS_AT_ONCE = 2048
@@ -150,33 +153,74 @@ def _padded_runs(values: Array, shape: Shape, axis: int) -> Array:
     return np.pad(values.astype(np.float32).reshape(shape), padding)
 
 
-class Golden:
-    """Runs steps, and holds their results for as long as they are needed."""
+class Watch(NamedTuple):
+    """`look` is called with the values of some of the graph's tensors, as soon as they can be computed."""
 
-    def __init__(self, lowered: Lowered, inputs: Mapping[str, Array]) -> None:
-        self._lowered = lowered
-        self._arrays = {stored: inputs[name].reshape(stored.shape) for name, stored in lowered.inputs.items()}
-        self._last_reader = {root: step for step in lowered.steps for root in step.reads}
-        self._kept = set(lowered.outputs.values())
+    tensors: tuple[Tensor, ...]
+    look: Callable[..., None]
+
+
+def run_golden(
+    lowered: Lowered, inputs: Mapping[str, Array], watches: Iterable[Watch] = ()
+) -> dict[Stored, Array]:
+    """Gives the outputs. Each other array is dropped once its last step, or its last watch, has read it."""
+    steps = lowered.steps
+    made_at = {stored: at for at, step in enumerate(steps, 1) for stored in _made_by(step)}
+    last_use = made_at | {stored: at for at, step in enumerate(steps, 1) for stored in step.reads}
+    due: list[list[tuple[Watch, list[Probe]]]] = [[] for _ in range(len(steps) + 1)]
+    for watch in watches:
+        probes = [lowered.probe(tensor) for tensor in watch.tensors]
+        reads = [stored for probe in probes for stored in probe.reads if stored in made_at]
+        at = max((made_at[stored] for stored in reads), default=0)
+        last_use |= {stored: max(at, last_use[stored]) for stored in reads}
+        due[at].append((watch, probes))
+
+    golden = _Golden({stored: inputs[name].reshape(stored.shape) for name, stored in lowered.inputs.items()})
+    kept = {*lowered.inputs.values(), *lowered.outputs.values()}
+
+    def look(at: int) -> None:
+        for watch, probes in due[at]:
+            watch.look(*map(golden.tensor, watch.tensors, probes))
+
+    look(0)
+    for at, step in enumerate(step_counter(steps, "golden back end"), 1):
+        golden.run(step)
+        look(at)
+        for stored in [stored for stored in golden.arrays if stored not in kept and last_use[stored] == at]:
+            del golden.arrays[stored]
+    return {stored: golden.read(stored) for stored in lowered.outputs.values()}
+
+
+def _made_by(step: Step) -> list[Stored]:
+    return [result.stored for result in step.results] + ([step.sums] if isinstance(step, Product) else [])
+
+
+class _Golden:
+    def __init__(self, arrays: dict[Stored, Array]) -> None:
+        self.arrays = arrays
 
     def read(self, view: View) -> Array:
-        return resolve(view, lambda stored: self._arrays[stored] if stored.value is None else stored.value)
+        return resolve(view, lambda stored: self.arrays[stored] if stored.value is None else stored.value)
 
     def run(self, step: Step) -> None:
         if isinstance(step, Gather):
             self._gather(step)
         elif isinstance(step, Product):
-            self._arrays[step.sums] = self._multiply(step)
+            self.arrays[step.sums] = self._multiply(step)
             self._map(step.epilogue)
-            del self._arrays[step.sums]
         else:
             self._map(step)
 
-    def forget(self, step: Step) -> None:
-        """Drops the arrays that no step after this one needs."""
-        for stored in (*step.reads, *(result.stored for result in step.results)):
-            if self._last_reader.get(stored, step) is step and stored not in self._kept:
-                self._arrays.pop(stored, None)
+    @np.errstate(all="ignore")
+    def tensor(self, tensor: Tensor, probe: Probe) -> Array:
+        """Unlike a step's, a probe's view may mix storages. So it is taken of what registers would hold."""
+        inputs = [np.atleast_1d(resolve(view, lambda root: load(self.read(root)))) for view in probe.inputs]
+        last = len(probe.formula) - 1
+        bits = np.broadcast_to(evaluate(probe.formula, inputs, {last})[last], probe.shape or (1,))
+        bits = bits.reshape(probe.shape)
+        for permutation in probe.permutations:
+            bits = permutation(bits)
+        return from_storage(_float(bits) if is_float(tensor.dtype) else _signed(bits), tensor.dtype)
 
     def _map(self, step: Map) -> None:
         inputs = [load(np.atleast_1d(self.read(view))) for view in step.inputs]
@@ -186,7 +230,7 @@ class Golden:
             if reducer:
                 bits = reduce(bits, reducer, step.depth)
             with np.errstate(all="ignore"):
-                self._arrays[stored] = store(bits, stored.storage).reshape(stored.shape)
+                self.arrays[stored] = store(bits, stored.storage).reshape(stored.shape)
 
     def _multiply(self, step: Product) -> Array:
         batch, rows, columns = step.sums.shape
@@ -205,4 +249,4 @@ class Golden:
         count = step.table_shape[1]
         if (wrong := indices[(indices < -count) | (indices >= count)]).size:
             raise ModelError(f"{step.group.name} was given the index {wrong[0]}, but has only {count} items")
-        self._arrays[step.result] = self.read(step.table).reshape(step.table_shape)[:, indices]
+        self.arrays[step.result] = self.read(step.table).reshape(step.table_shape)[:, indices]

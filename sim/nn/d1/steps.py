@@ -3,13 +3,13 @@
 They say nothing of tiles, nodes or addresses, which are the planner's to choose.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....hw.numeric.formats import Format
-from ..graph import MOVEMENTS, Array, Operator, Shape
-from .views import Stored, View, Windows, roots
+from ..graph import MOVEMENTS, Array, Operator, Shape, Tensor
+from .views import Permutation, Stored, View, Windows, roots
 
 SUM_UNIT = 8
 """Each run of a product's K is padded with zeros to a multiple of this: two steps of `mma`."""
@@ -56,8 +56,6 @@ class Group:
     operators: list[Operator]
     """The first is the one that it is named after."""
     macs: int = 0
-    probe: tuple[str, View] | None = None
-    """The name of the last tensor that it makes, and where that is, to compare with the reference."""
 
     @property
     def name(self) -> str:
@@ -172,6 +170,22 @@ class Gather:
 Step = Map | Product | Gather
 
 
+class Probe(NamedTuple):
+    """One of the graph's tensors, as `permutations` of the last term of a formula, at each index of `shape`.
+
+    Fusion leaves most tensors unstored. With this, the golden back end can still compute any of them.
+    """
+
+    shape: Shape
+    inputs: tuple[View, ...]
+    formula: Formula
+    permutations: tuple[Permutation, ...]
+
+    @property
+    def reads(self) -> Iterator[Stored]:
+        return (root for view in self.inputs for root in roots(view))
+
+
 @dataclass(frozen=True, eq=False)
 class Lowered:
     """A graph as steps, in an order in which they can run."""
@@ -180,6 +194,7 @@ class Lowered:
     outputs: Mapping[str, Stored]
     """No step reads these. Each holds its tensor's elements in row-major order, whatever its own shape."""
     steps: tuple[Step, ...]
+    probe: Callable[[Tensor], Probe]
 
     @property
     def groups(self) -> list[Group]:

@@ -111,6 +111,11 @@ def roots(view: View) -> Iterator[Stored]:
             yield from roots(source)
 
 
+def view_count(view: View) -> int:
+    """How many views `resolve` visits. One that is reached in several ways counts for each."""
+    return 1 if isinstance(view, Stored) else 1 + sum(map(view_count, view.sources))
+
+
 def with_roots(view: View, replace: Callable[[Stored], Stored]) -> View:
     """The same view of other arrays, of the same shapes."""
     if isinstance(view, Stored):

@@ -1,8 +1,9 @@
 """Rounds constants to the formats that the device reads, once for all the runs of a model."""
 
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
+from weakref import ref
 
 import numpy as np
 
@@ -30,19 +31,24 @@ _INFINITY = 0x7F80
 class Constants:
     """Remembers what was made from a model's arrays, so that each later graph finds it already in DRAM.
 
-    Small arrays are not remembered: a graph may bring new ones each time, such as a row of a table.
+    It does so for as long as the array lives, so what is made may hold a view of the array, but not the array
+    itself. Small arrays are not remembered: a graph may bring new ones each time, such as a row of a table.
     """
 
     def __init__(self) -> None:
-        self._made: dict[tuple[int, Hashable], tuple[Array, Any]] = {}
+        self._made: dict[tuple[int, Hashable], tuple[ref[Array], Any]] = {}
 
     def made(self, array: Array, purpose: Hashable, make: Callable[[], T]) -> T:
+        """`purpose` names all that `make` depends on, apart from the array."""
         if array.nbytes < LEAST_KEPT_BYTES:
             return make()
         key = id(array), purpose
-        if key not in self._made:
-            self._made[key] = array, make()  # Holding the array keeps its id from being reused.
+        if key not in self._made or self._made[key][0]() is not array:  # A dead array's id can be reused.
+            self._made[key] = ref(array), make()
         return self._made[key][1]
+
+    def forget_dead(self) -> None:
+        self._made = {key: entry for key, entry in self._made.items() if entry[0]() is not None}
 
 
 def quantise(name: str, runs: Array, format: Format) -> Weights:
@@ -57,7 +63,7 @@ def quantise(name: str, runs: Array, format: Format) -> Weights:
         bias, clipped = 0, np.isfinite(runs[overflowed]).sum()
     else:
         halves = _high_halves(runs)
-        counts = sum(np.bincount(part, minlength=1 << 16) for part in _pieces(halves))
+        counts = reduce(np.add, (np.bincount(part, minlength=1 << 16) for part in _pieces(halves)))
         bias = formats.greatest_bias(_every_bfloat16()[np.nonzero(counts)], format)
         table, flags = _encoding(format, bias)
         codes, clipped = table[halves], np.sum(counts, where=flags.overflow | flags.invalid)

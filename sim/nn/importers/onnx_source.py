@@ -26,6 +26,7 @@ class OnnxSource(Source):
         graph = model.structure.graph
         self.inputs = {each.name: self._spec(each) for each in graph.input if each.name not in model.weights}
         self.outputs = tuple(dict.fromkeys(each.name for each in graph.output))
+        self._computed = {name for node in graph.node for name in node.output if name}
         weight_bytes = sum(weight.nbytes for weight in model.weights.values())
         self._constants = Constants(weight_bytes + model.structure.ByteSize())
         # For each set of shapes, the graphs, each with the values of the inputs that are built into it.
@@ -49,11 +50,13 @@ class OnnxSource(Source):
         model = onnx.ModelProto()
         model.CopyFrom(self._model.structure)
         values = {**self._model.weights, **self.check(inputs)}
-        computed = {name for node in model.graph.node for name in node.output if name}
         names = list(dict.fromkeys(names))
         feeds = {each.name: values[each.name] for each in model.graph.input}
-        results = run_reference(model, feeds, [name for name in names if name in computed])
+        results = run_reference(model, feeds, [name for name in names if name in self._computed])
         return {name: values[name] for name in names if name in values} | results
+
+    def has_tensor(self, name: str) -> bool:
+        return name in self._computed or name in self.inputs or name in self._model.weights
 
     def _spec(self, declared: onnx.ValueInfoProto) -> InputSpec:
         tensor = declared.type.tensor_type

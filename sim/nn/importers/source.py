@@ -54,6 +54,10 @@ class Source(ABC):
         Where onnxruntime cannot run the model, they are those of ONNX's own evaluator.
         """
 
+    def has_tensor(self, name: str) -> bool:
+        """Whether `reference` knows a tensor of the graph. An importer may have had to invent it."""
+        return True
+
     def check(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """`inputs` as arrays of the model's types. A buffer on a device is checked and passed through."""
         if not isinstance(inputs, Mapping):

@@ -13,10 +13,10 @@ import numpy as np
 from .....hw.numeric.formats import Format
 from ...graph import ELEMENTWISE, MOVEMENTS, Array, Operator, Shape
 from ..elements import is_float, to_storage
-from ..steps import Gather, Group, Map, Product, Result, Step, Weights
-from ..views import Moved, Storage, Stored, View, permuted, roots, with_roots
+from ..steps import Gather, Group, Map, Probe, Product, Result, Step, Weights
+from ..views import Moved, Storage, Stored, View, permuted, roots, view_count, with_roots
 from ..weights import Constants
-from .expression import Expression, bits, formula_of, read, terms_of, views_of, with_views
+from .expression import Expression, bits, formula_of, most_alive, read, terms_of, views_of, with_views
 from .value import Value
 
 MOST_INPUTS = 5
@@ -24,6 +24,10 @@ MOST_RESULTS = 4
 """A kernel keeps each operand's address and stride in scalar registers, so it can have only so many."""
 MOST_TERMS = 64
 """A longer expression is stored before it is used again."""
+MOST_ALIVE = 16
+"""The vector registers that an operator's operands may need. Its own arithmetic has the rest."""
+MOST_VIEWS = 100
+"""Views of views can double with each operator. A value that has more is copied."""
 
 
 class Builder:
@@ -40,6 +44,8 @@ class Builder:
         """The products that have no epilogue yet, by their sums."""
         self._makers: dict[Stored, Map] = {}
         self._copies: dict[tuple[Stored, Storage], Stored] = {}
+        self._stored: dict[tuple[Expression, Shape], Stored] = {}
+        """What has been stored is not computed again. It could not be, once its product's sums are gone."""
 
     @property
     def group(self) -> Group:
@@ -48,7 +54,7 @@ class Builder:
 
     def constant(self, name: str, array: Array) -> Value:
         def make() -> Stored:
-            elements = to_storage(name, array)
+            elements = to_storage(name, array).view()
             return Stored(name, array.shape, Storage(elements.dtype), elements)
 
         floats = is_float(array.dtype)
@@ -61,8 +67,8 @@ class Builder:
         """An elementwise function of values that broadcast. Nothing is stored unless it must be."""
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
         values = [self._ready_for(shape, operand) for operand in operands]
-        while len(views_of(*(value.expression for value in values))) > MOST_INPUTS or not self._fit(values):
-            widest = max(values, key=lambda value: len(views_of(value.expression)))
+        while not self._fit(values):
+            widest = max(values, key=lambda value: self._width(value.expression))
             stored = self.store(widest)
             values = [stored if value is widest else value for value in values]
         whole = [value for value in values if value.shape == shape and views_of(value.expression)]
@@ -73,12 +79,24 @@ class Builder:
 
     def store(self, value: Value, storage: Storage | None = None) -> Value:
         """The value as a view of memory. If `storage` is given, it is first rounded to that."""
+        value = self._recalled(value)
         view = value.expression.view
         if view is None or any(root in self._waiting for root in roots(view)):
             view = self._store_anew(value)
         if storage:
             view = with_roots(view, lambda root: self._copy(root, storage))
         return replace(value, expression=read(view), operators=())
+
+    def untangled(self, value: Value) -> Value:
+        """The value, or a copy of it if it is behind too many views."""
+        if sum(map(view_count, views_of(value.expression))) + len(value.permutations) <= MOST_VIEWS:
+            return value
+        return Value.of(self._store_anew(value.settled()), is_float=value.is_float)
+
+    def probe(self, value: Value) -> Probe:
+        expression = self._recalled(value).expression
+        inputs = views_of(expression)
+        return Probe(value.space, tuple(inputs), formula_of([expression], inputs)[0], value.permutations)
 
     def view(self, value: Value, storage: Storage | None = None) -> View:
         value = self.store(value, storage)
@@ -102,6 +120,7 @@ class Builder:
 
     def export(self, value: Value, name: str, storage: Storage) -> Stored:
         """A copy of its own, with the elements in row-major order."""
+        value = self._recalled(value)
         view = value.expression.view
         if not (value.keeps_order and (view is None or view in self._waiting or view in self._makers)):
             value = value.settled()
@@ -133,15 +152,25 @@ class Builder:
         self.steps.append(Gather(self.group, table, table_shape, view, result))
         return result
 
+    def _recalled(self, value: Value) -> Value:
+        stored = self._stored.get((value.expression, value.space))
+        return replace(value, expression=read(stored), operators=()) if stored else value
+
     def _ready_for(self, shape: Shape, value: Value) -> Value:
         """Stores a value whose arithmetic is long, or would be repeated by broadcasting."""
+        value = self._recalled(value)
         is_repeated = value.size < prod(shape) and views_of(value.expression)
         return self.store(value) if is_repeated or len(terms_of([value.expression])) > MOST_TERMS else value
 
     def _fit(self, values: list[Value]) -> bool:
-        """Values in different spaces share no views, so each of those counts."""
-        spaces = {(value.space, value.permutations) for value in values}
-        return len(spaces) == 1 or sum(len(views_of(value.expression)) for value in values) <= MOST_INPUTS
+        """Whether one kernel has the registers for them all. Values in different spaces share no views."""
+        expressions = [value.expression for value in values]
+        is_one_space = len({(value.space, value.permutations) for value in values}) == 1
+        inputs = len(views_of(*expressions)) if is_one_space else sum(len(views_of(e)) for e in expressions)
+        return inputs <= MOST_INPUTS and most_alive(expressions) <= MOST_ALIVE
+
+    def _width(self, expression: Expression) -> tuple[int, int]:
+        return len(views_of(expression)), len(terms_of([expression]))
 
     def _claim_to_lead(self, value: Value) -> tuple[bool, bool]:
         """Others adopt the space of a product, or else of an array that some step has written."""
@@ -162,6 +191,8 @@ class Builder:
         return group
 
     def _store_anew(self, value: Value) -> Stored:
+        if stored := self._stored.get((value.expression, value.space)):
+            return stored
         sums = next((view for view in views_of(value.expression) if view in self._waiting), None)
         product = self._waiting[sums] if isinstance(sums, Stored) and self._is_alone(sums, value) else None
         group = self._group_of((*(product.group.operators[:1] if product else ()), *value.operators))
@@ -170,9 +201,7 @@ class Builder:
             del self._waiting[product.sums]
             product.epilogue = self._map(group, value.expression, value.space, [(stored, None)], first=sums)
         self.steps.append(product or self._map(group, value.expression, value.space, [(stored, None)]))
-        if value.tensor:
-            name, permutations = value.tensor
-            group.probe = name, permuted(stored, value.permutations[:permutations])
+        self._stored[value.expression, value.space] = stored
         return stored
 
     def _is_alone(self, sums: Stored, value: Value) -> bool:
@@ -227,7 +256,7 @@ class Builder:
             with np.errstate(all="ignore"):
                 return replace(stored, storage=storage, value=value.astype(np.float32).astype(storage.dtype))
 
-        return self.constants.made(value, storage, make)
+        return self.constants.made(value, ("converted", storage), make)
 
     def _new_copy(self, stored: Stored, name: str, storage: Storage) -> Stored:
         """If it can, the step that makes the array stores it twice. A copy that nothing reads is dropped."""

@@ -1,7 +1,7 @@
 """Each elementwise operator as an expression. Attributes arrive as keyword arguments."""
 
 from collections.abc import Callable, Mapping
-from operator import add, and_, invert, le, lt, mul, neg, or_, sub, xor
+from operator import and_, le, lt, mul, or_, sub, xor
 
 import numpy as np
 
@@ -30,9 +30,10 @@ def _extreme(op: str) -> Definition:
 
 def _add(a: Expression, b: Expression) -> Expression:
     """Contracts a product and a sum to one fused multiply-add."""
-    if a.op == "fmul":
-        return fma(*a.operands, b)  # pyright: ignore[reportCallIssue]
-    return fma(*b.operands, a) if b.op == "fmul" else add(a, b)  # pyright: ignore[reportCallIssue]
+    for product, other in (a, b), (b, a):
+        if product.op == "fmul":
+            return fma(product.operands[0], product.operands[1], other)
+    return a + b
 
 
 def _hard_sigmoid(x: Expression, alpha: float, beta: float) -> Expression:
@@ -45,8 +46,10 @@ def _elu(x: Expression, alpha: float) -> Expression:
 
 
 def _celu(x: Expression, alpha: float) -> Expression:
-    scaled = x * (1 / alpha)
-    return select(x < 0, (expm1_nonpositive(scaled) if alpha > 0 else functions.exp(scaled) - 1) * alpha, x)
+    """For a negative alpha, exp(s) − 1 = −exp(s) (exp(−s) − 1), which does not cancel."""
+    scaled = x * (1 / abs(alpha))
+    less = expm1_nonpositive(scaled) * abs(alpha)
+    return select(x < 0, less if alpha > 0 else less * functions.exp(-scaled), x)
 
 
 def _swish(x: Expression, alpha: float) -> Expression:
@@ -64,8 +67,8 @@ _ON_FLOATS: Mapping[str, Definition] = {
     "Less": lt,
     "LessOrEqual": le,
     "IsNaN": is_nan,
-    "Neg": neg,
-    "Abs": abs,
+    "Neg": lambda x: -x,
+    "Abs": lambda x: abs(x),
     "Sign": lambda x: select(abs(x) > 0, functions.with_sign_of(x, number(1)), abs(x)),
     "Floor": functions.floor,
     "Ceil": lambda x: -functions.floor(-x),
@@ -95,7 +98,13 @@ _ON_FLOATS: Mapping[str, Definition] = {
     "Gelu": lambda x, approximate: (functions.gelu_by_tanh if approximate == "tanh" else functions.gelu)(x),
 }
 
-_ON_BOOLS: Mapping[str, Definition] = {"And": and_, "Or": or_, "Xor": xor, "Not": invert, "Where": select}
+_ON_BOOLS: Mapping[str, Definition] = {
+    "And": and_,
+    "Or": or_,
+    "Xor": xor,
+    "Not": lambda x: ~x,
+    "Where": select,
+}
 
 
 def _on_integers(dtype: DType) -> Mapping[str, Definition]:

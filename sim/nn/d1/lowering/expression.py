@@ -6,7 +6,7 @@ A value has no type. `+`, `-`, `*` and the comparisons are FP32's, and take a Py
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import accumulate, count
 
 import numpy as np
 
@@ -142,6 +142,19 @@ def terms_of(results: Iterable[Expression]) -> list[Expression]:
             found.add(expression)
             waiting += expression.operands
     return sorted(found, key=lambda expression: expression.serial)
+
+
+def most_alive(results: Sequence[Expression]) -> int:
+    """The most values that wait in registers at once. A constant does not: it is loaded for each use."""
+    terms = terms_of(results)
+    last_use = {operand: at for at, term in enumerate(terms) for operand in term.operands}
+    last_use |= dict.fromkeys(results, len(terms))
+    changes = [0] * (len(terms) + 1)
+    for at, term in enumerate(terms):
+        if term.op != "constant":
+            changes[at] += 1
+            changes[last_use[term]] -= 1
+    return max(accumulate(changes))
 
 
 def views_of(*results: Expression) -> list[View]:

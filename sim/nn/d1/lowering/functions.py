@@ -1,7 +1,7 @@
 """Elementary functions, built from the SIMD unit's operations.
 
-The polynomials are minimax fits. Unless it says otherwise, a function is within about 10⁻⁶ of the true value,
-relatively, and gives IEEE 754's results for zeros, infinities and NaN.
+The polynomials are minimax fits. Unless it says otherwise, a function is within 10⁻⁶ of the true value,
+relatively, or within the least subnormal. It gives IEEE 754's results for zeros, infinities and NaN.
 """
 
 from math import inf, log2, nan, pi, sqrt
@@ -23,6 +23,8 @@ from .expression import (
 LOG2_E = 1.4426950408889634
 ONE = 0x3F80_0000
 FRACTION_BITS = 23
+SINE_LIMIT = 2**20
+"""From here on, three parts of π are too few to reduce an angle."""
 ROUNDER = 1.5 * 2**23
 """Adding this rounds a float to a whole number, and leaves that in the low bits of the sum."""
 
@@ -61,6 +63,11 @@ def with_sign_of(x: Expression, magnitude: Expression) -> Expression:
 def relu(x: Expression) -> Expression:
     """A maximum of integers, which keeps a NaN where `vfmax` would drop it."""
     return apply("max", canonical(x), 0)
+
+
+def is_rectified(x: Expression) -> bool:
+    """Whether a float is a result of `relu`. Those sort as integers do, with NaN at the top."""
+    return x.op == "max" and x.operands[1].float_value == 0
 
 
 def at_most(magnitude: Expression, limit: float) -> Expression:
@@ -197,6 +204,12 @@ def log(x: Expression) -> Expression:
     return select((x > 0) & (x < inf), result, special)
 
 
+def log1p_nonnegative(u: Expression) -> Expression:
+    """What 1 + u loses in rounding is added back. That matters only while the sum is near 1."""
+    rounded = u + 1
+    return _log_of_normal(rounded) + (u - (rounded - 1)) * apply("fmax", fma(rounded, -0.5, 1.5), 0)
+
+
 def softplus(x: Expression) -> Expression:
     """max(x, 0) + ln(1 + u), for u = exp(−|x|). What 1 + u loses in rounding is added back."""
     u = exp_nonpositive(x | SIGN)
@@ -232,7 +245,10 @@ def gelu(x: Expression) -> Expression:
 
 
 def gelu_by_tanh(x: Expression) -> Expression:
-    """The same, with the tail that the usual approximation has: the logistic function of a cubic."""
+    """The same, with the usual approximation's tail: the logistic function of a cubic.
+
+    It is within 2 × 10⁻⁵ of that approximation, or within 10⁻³⁰.
+    """
     size = at_most(abs(x), 9.5)
     slope = -2 * sqrt(2 / pi) * LOG2_E
     u = _times_exp2(number(1), fma(size * size, 0.044715 * slope, slope) * size)
@@ -250,7 +266,7 @@ def floor(x: Expression) -> Expression:
 
 
 def sine(x: Expression, *, quarter_turns: int) -> Expression:
-    """sin(x + `quarter_turns` × π/2), for 0 or 1 of them. From |x| = 2^20 on, it is NaN."""
+    """sin(x + `quarter_turns` × π/2), for 0 or 1 of them. From |x| = `SINE_LIMIT` on, it is NaN."""
     rounded = fma(x, 1 / pi, quarter_turns / 2) + ROUNDER
     turns = rounded - ROUNDER - quarter_turns / 2
     rest = x
@@ -258,11 +274,16 @@ def sine(x: Expression, *, quarter_turns: int) -> Expression:
         rest = fnma(turns, part, rest)
     square = rest * rest
     result = fma(polynomial(square, _SINE_TERMS) * square, rest, rest) ^ (rounded << 31)
-    return select(abs(x) < 2**20, result, nan)
+    if not quarter_turns:
+        result = select(x.equals(0), x, result)
+    return select(abs(x) < SINE_LIMIT, result, nan)
 
 
 def power(x: Expression, y: Expression) -> Expression:
-    """Within |y ln x| × 10⁻⁷ more than the others, unless y is a small constant."""
+    """Within 10⁻⁶ + 3 |y ln x| × 10⁻⁷, or 2 × 10⁻⁶ if y is a whole constant from −16 to 16.
+
+    A constant y of ±½ takes a square root, and so gives what that does for −0 and −Inf.
+    """
     exponent = y.float_value
     if exponent in (0.5, -0.5):
         return square_root(x) if exponent > 0 else rsqrt(x)

@@ -50,7 +50,7 @@ def power(x: Expression, exponent: Expression) -> Expression:
         result = select(exponent << (31 - place) >> 31, apply("mul", result, square), result)
         square = apply("mul", square, square)
     is_small = apply("ltu", exponent, 1 << _EXPONENT_BITS)
-    return result & (is_small | apply("eq", apply("mul", x, x), 1))
+    return result & (is_small | apply("eq", x, 1) | apply("eq", x, ALL_ONES))
 
 
 def cast(x: Expression, source: DType, target: DType) -> Expression:

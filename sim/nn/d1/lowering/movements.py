@@ -66,9 +66,7 @@ def _gather(builder: Builder, operator: Operator, table: Value, indices: Value) 
         stored = builder.export(table, operator.name, storage_for(operator.output.dtype))
     shape = (prod(table.shape[:axis]), count, prod(table.shape[axis + 1 :]))
     gathered = Value.of(builder.gather(stored, shape, indices), is_float=table.is_float)
-    result = gathered.reshape(*operator.output.shape)
-    builder.group.probe = operator.output.name, builder.view(result)
-    return result
+    return gathered.reshape(*operator.output.shape)
 
 
 def lower(builder: Builder, operator: Operator, *values: Value) -> Value:

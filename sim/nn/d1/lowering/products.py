@@ -1,5 +1,6 @@
 """Lowers matrix products, and attention, which is two of them round a softmax."""
 
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -12,13 +13,16 @@ from ..views import Storage
 from ..weights import quantise
 from . import functions
 from .builder import Builder
-from .expression import Expression, fma
+from .expression import apply, fma
 from .movements import expanded, padded
 from .reductions import LONGEST_COLUMN, reduce, reduce_rows, store_and_sum
 from .value import Value
 
 SHORTEST_SHARE = 256
 """The least length of K that is worth a node of its own."""
+_MANY_MATRICES = 64
+_FEW_RESULTS = 32
+"""In so large a batch, a matrix with so few is not worth the tasks that the matrix units would need."""
 
 
 def _parts_of_k(builder: Builder, tiles: int, depth: int) -> int:
@@ -50,7 +54,16 @@ def _weights(builder: Builder, name: str, array: Array, parts: int) -> Weights:
             )
         return quantise(name, matrices[:, None], builder.format)
 
-    return builder.constants.made(array, (builder.format, parts), make)
+    return builder.constants.made(array, ("matrices", builder.format, parts), make)
+
+
+def _on_the_simd_unit(builder: Builder, a: Value, b: Value) -> Value:
+    """Nothing is rounded to BF16, so it is exact for integers."""
+    times, plus = ("fmul", "fadd") if a.is_float else ("mul", "add")
+    rows = a.reshape(*a.shape, 1)
+    columns = b.reshape(*b.shape[:-2], 1, *b.shape[-2:])
+    terms = builder.compute(partial(apply, times), rows, columns, is_float=a.is_float)
+    return reduce(builder, terms, plus, [len(terms.shape) - 2])
 
 
 def multiply(builder: Builder, a: Value, b: Value, weights: tuple[str, Array] | None = None) -> Value:
@@ -64,6 +77,8 @@ def multiply(builder: Builder, a: Value, b: Value, weights: tuple[str, Array] | 
         a, b, batch = a.reshape(-1, depth), b.reshape(depth, columns), ()
         rows = a.shape[0]
     count = prod(batch)
+    if not a.is_float or (count >= _MANY_MATRICES and rows * columns <= _FEW_RESULTS):
+        return _on_the_simd_unit(builder, a, b).reshape(*shape)
     parts = _parts_of_k(builder, count * ceil_div(rows, LANES) * ceil_div(columns, LANES), depth)
 
     def operand(x: Value, axis: int) -> Value:
@@ -84,19 +99,8 @@ def multiply(builder: Builder, a: Value, b: Value, weights: tuple[str, Array] | 
 
 
 def matmul(builder: Builder, operator: Operator, a: Value, b: Value) -> Value:
-    if not a.is_float:
-        return _integer_matmul(builder, operator, a, b)
     right = operator.inputs[1]
     return multiply(builder, a, b, None if right.value is None else (right.name, right.value))
-
-
-def _integer_matmul(builder: Builder, operator: Operator, a: Value, b: Value) -> Value:
-    """On the SIMD unit, where it is exact."""
-    rows = a.reshape(*a.shape, 1)
-    columns = b.reshape(*b.shape[:-2], 1, *b.shape[-2:])
-    terms = builder.compute(lambda a, b: Expression("mul", (a, b)), rows, columns, is_float=False)
-    builder.group.macs += terms.size
-    return reduce(builder, terms, "add", [len(terms.shape) - 2])
 
 
 def attention(builder: Builder, operator: Operator, q: Value, k: Value, v: Value, *mask: Value) -> Value:
@@ -124,7 +128,7 @@ def attention(builder: Builder, operator: Operator, q: Value, k: Value, v: Value
 
 
 def rotate(builder: Builder, operator: Operator, x: Value, cos: Value, sin: Value) -> Value:
-    """x × cos + x′ × ±sin, where x′ is a view of x with the two elements of each pair swapped."""
+    """x × cos + y × ±sin, where y is a view of x with the two elements of each pair swapped."""
     *outer, size = x.shape
     axis = -1 if operator.attributes["interleaved"] else -2
     pairs = builder.store(x).reshape(*outer, *((size // 2, 2) if axis == -1 else (2, size // 2))).settled()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from operator import sub
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def _flip(x: Expression) -> Expression:
     return x ^ abs(x >> 31)
 
 
-def _key(x: Expression, dtype: DType, *, greatest: bool) -> Expression:
+def key_of(x: Expression, dtype: DType, *, greatest: bool) -> Expression:
     """A signed integer that is greatest for the element that is wanted. A NaN beats every number."""
     if is_float(dtype):
         return _flip(canonical(x) if greatest else x * -1)
@@ -63,17 +64,17 @@ def _key(x: Expression, dtype: DType, *, greatest: bool) -> Expression:
     return x ^ flipped if flipped else x
 
 
-def _from_key(key: Expression, dtype: DType, *, greatest: bool) -> Expression:
+def from_key(key: Expression, dtype: DType, *, greatest: bool) -> Expression:
     if is_float(dtype):
         return _flip(key) if greatest else _flip(key) * -1
-    return _key(key, dtype, greatest=greatest)
+    return key_of(key, dtype, greatest=greatest)
 
 
 def _extreme(builder: Builder, operator: Operator, x: Value) -> Value:
     dtype, greatest = operator.inputs[0].dtype, operator.kind == "ReduceMax"
-    keys = builder.compute(lambda x: _key(x, dtype, greatest=greatest), x, is_float=False)
+    keys = builder.compute(lambda x: key_of(x, dtype, greatest=greatest), x, is_float=False)
     best = reduce(builder, keys, "max", operator.attributes["axes"])
-    return builder.compute(lambda key: _from_key(key, dtype, greatest=greatest), best, is_float=x.is_float)
+    return builder.compute(lambda key: from_key(key, dtype, greatest=greatest), best, is_float=x.is_float)
 
 
 def _index_of_extreme(builder: Builder, operator: Operator, x: Value) -> Value:
@@ -82,7 +83,7 @@ def _index_of_extreme(builder: Builder, operator: Operator, x: Value) -> Value:
     x = builder.store(x).move_axis(operator.attributes["axis"], -1)
     # Adding 0 makes −0 equal to 0.
     keys = builder.compute(
-        lambda x: _key(x + 0 if is_float(dtype) else x, dtype, greatest=greatest), x, is_float=False
+        lambda x: key_of(x + 0 if is_float(dtype) else x, dtype, greatest=greatest), x, is_float=False
     )
     best = reduce_rows(builder, keys, "max")
     reducer = "max" if operator.attributes["select_last_index"] else "min"
@@ -127,15 +128,21 @@ def store_and_sum(builder: Builder, x: Value) -> tuple[Value, Value]:
     return stored, sums
 
 
+def _log_sum_exp(builder: Builder, shifted: Value) -> Value:
+    """Of rows whose greatest is 0. Their ones are summed apart, or they would swallow the small terms."""
+    small = builder.compute(lambda x: apply("andn", functions.exp_nonpositive(x), x.equals(0)), shifted)
+    ones = builder.compute(lambda x: x.equals(0) & functions.ONE, shifted)
+    sums = (reduce_rows(builder, terms, "fadd") for terms in (small, ones))
+    return builder.compute(lambda small, ones: functions.log1p_nonnegative(small + (ones - 1)), *sums)
+
+
 def softmax(builder: Builder, operator: Operator, x: Value) -> Value:
     axis = operator.attributes["axis"]
     x = builder.store(x).move_axis(axis, -1)
     shifted = builder.compute(lambda x, most: x - most, x, reduce_rows(builder, x, "fmax"))
-    powers = builder.compute(functions.exp_nonpositive, shifted)
     if operator.kind == "LogSoftmax":
-        logarithm = builder.compute(functions.log, reduce_rows(builder, powers, "fadd"))
-        return builder.compute(lambda x, logarithm: x - logarithm, shifted, logarithm).move_axis(-1, axis)
-    powers, sums = store_and_sum(builder, powers)
+        return builder.compute(sub, shifted, _log_sum_exp(builder, shifted)).move_axis(-1, axis)
+    powers, sums = store_and_sum(builder, builder.compute(functions.exp_nonpositive, shifted))
     inverse = builder.compute(functions.reciprocal, sums)
     return builder.compute(lambda x, inverse: x * inverse, powers, inverse).move_axis(-1, axis)
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 
 from .....hw.numeric.formats import Format
@@ -42,6 +41,7 @@ _LOWERINGS: Mapping[str, Callable[..., Value]] = {
 
 def lower(graph: Graph, format: Format, constants: Constants, nodes: int) -> Lowered:
     """`nodes` matters only to a product with so few results that its K is split among them."""
+    constants.forget_dead()
     builder = Builder(format, constants, nodes)
     inputs = {
         name: Stored(name, tensor.shape, storage_for(tensor.dtype))
@@ -68,7 +68,7 @@ def lower(graph: Graph, format: Format, constants: Constants, nodes: int) -> Low
             values |= {x: builder.store(value_of(x)) for x in operator.inputs}
         value = _LOWERINGS[operator.kind](builder, operator, *map(value_of, operator.inputs))
         assert value.shape == operator.output.shape, f"{operator.name} gave {value.shape}"
-        value = replace(value, tensor=(operator.output.name, len(value.permutations)))
+        value = builder.untangled(value)
         values[operator.output] = builder.store(value) if uses[operator.output] > 1 else value
 
     outputs = {}
@@ -76,4 +76,4 @@ def lower(graph: Graph, format: Format, constants: Constants, nodes: int) -> Low
         if tensor.size:
             builder.operator = makers.get(tensor) or Operator(name, "Reshape", (tensor,), (tensor,))
             outputs[name] = builder.export(value_of(tensor), name, storage_for(tensor.dtype))
-    return Lowered(inputs, outputs, tuple(builder.steps))
+    return Lowered(inputs, outputs, tuple(builder.steps), lambda tensor: builder.probe(value_of(tensor)))

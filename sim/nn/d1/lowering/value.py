@@ -24,8 +24,6 @@ class Value:
     permutations: tuple[Permutation, ...] = ()
     operators: tuple[Operator, ...] = ()
     """Those whose work it holds."""
-    tensor: tuple[str, int] | None = None
-    """The name of the graph's tensor that it is, after that many of its permutations."""
 
     @staticmethod
     def of(view: View, *, is_float: bool) -> "Value":
@@ -80,14 +78,7 @@ class Value:
 
     def settled(self) -> "Value":
         """The same, with its permutations applied to its inputs, so that its `space` is its `shape`."""
-        is_tensor = self.tensor is not None and self.tensor[1] == len(self.permutations)
-        return replace(
-            self,
-            expression=self.seen_from(self.shape, ()),
-            space=self.shape,
-            permutations=(),
-            tensor=(self.tensor[0], 0) if self.tensor and is_tensor else None,
-        )
+        return replace(self, expression=self.seen_from(self.shape, ()), space=self.shape, permutations=())
 
     def _then(self, permutation: Permutation) -> "Value":
         return replace(self, permutations=(*self.permutations, permutation))
