@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
+from dojix.hw.config import PRESETS
 from dojix.sim import d1
 from dojix.sim.d1.build import build
 from dojix.sim.d1.machine.mesh import Mesh
@@ -68,6 +69,16 @@ def test_nothing_but_the_buffers_is_left_from_the_last_run(device, source):
     first, second = (node.run(source(text), out) for _ in range(2))
     assert not out.any()
     assert (first.cycles, first.counters) == (second.cycles, second.counters)
+
+
+def test_buffers_outlast_the_reset_that_clears_an_sram_with_ecc(source):
+    config = d1.NodeConfig(**PRESETS["tiny"][d1.NodeConfig] | {"ecc": True})
+    text = "void kernel(long* x, d1_dram_address far) { x[99] += x[0]; dma_dram_push(far, x + 99, 8, 0, 1); }"
+    with d1.Device(config=config) as device:
+        x, far = device.buffer(np.arange(1, 101)), device.dram_empty((), np.int64)
+        for _ in range(3):
+            device.run(source(text), x, far)
+        assert (x.read()[-1], far.read()) == (103, 103)
 
 
 def test_ctrl_c_changes_no_buffer_and_the_next_run_works(device, source, monkeypatch):
