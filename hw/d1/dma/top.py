@@ -227,7 +227,7 @@ class NetworkInterface(wiring.Component):
         port = Cat(self.mesh.columns, (transfer.dram - 1)[:COORDINATE_BITS])
         dest = Signal(RECTANGLE)
         m.d.comb += dest.eq(Mux(transfer.dram.any(), Cat(port, port), other_nodes(transfer)))
-        drive_job(m, walker.i.payload, transfer, dest, pull=False)
+        drive_job(m, walker.i.payload, transfer, dest.as_value(), pull=False)
         m.d.comb += [
             walker.i.valid.eq(transfers.valid & ~is_read),
             bypass.valid.eq(transfers.valid & is_read & ~walker.busy),

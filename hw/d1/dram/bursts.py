@@ -57,7 +57,7 @@ class BurstSplitter(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        layout = self.i.payload.shape()
+        layout = rows_layout(len(self.ticket))
         rest = Signal(layout)  # The rows after the one in progress.
         upcoming = Signal(layout)  # The rows from the next to begin, of this job or of a new one.
         line = Signal(LINE)

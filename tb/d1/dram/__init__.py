@@ -2,7 +2,8 @@
 
 - `bench.py`: the link drivers and the scoreboard.
 - `regression.py`: the tests of the whole port.
-- `units.py`: each of its parts alone, to the cycle.
+- `units.py`: the parts of its control alone, to the cycle.
+- `wiring.py`: the pins of its router.
 
 `view.py` lists the rows that its waves open on.
 """

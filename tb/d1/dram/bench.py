@@ -20,6 +20,7 @@ from ...noc.links import Receiver, Sender
 
 SIDES = ("west", "north", "south")
 WEST, NORTH, SOUTH = range(len(SIDES))
+BURST_ATTRIBUTES = {"id": 0, "size": 6, "cache": 0b0010, "prot": 0}
 
 
 def corners(prefix: str, nodes: Rectangle) -> Beat:
@@ -40,6 +41,10 @@ def _flow(flit: Beat) -> tuple[Packet, int]:
     """The scoreboard's ordering key. A request's semaphore tells which link it came by."""
     message = Message.decode(flit["header"], flit["data"])
     return message.kind, message.semaphore % len(SIDES)
+
+
+def _check_attributes(burst: Beat) -> None:
+    assert burst == burst | BURST_ATTRIBUTES and burst["addr"] % LINE_BYTES == 0, f"a burst has {burst}"
 
 
 class DramBench:
@@ -67,7 +72,11 @@ class DramBench:
         self._answered: Counter[int] = Counter()
         self._fences: list[deque[int]] = [deque() for _ in SIDES]
         """For each link's reads, how many answers to its pushes must have come before the read ends."""
+        self._last_event = 0
+        self._at_rest = False
         rig.monitor("transferred").on_beat(self._note_event)
+        for channel in ("aw", "ar"):
+            self.axi.monitors[channel].on_beat(_check_attributes)
         rig.each_cycle(self._check_idle)
 
     def place(self, *, columns: int, rows: int, y: int) -> None:
@@ -179,8 +188,15 @@ class DramBench:
     def _note_event(self, event: Beat) -> None:
         nodes = (event[f"nodes_{corner}"] for corner in Rectangle._fields)
         self._events[event["kind"], *nodes, event["bytes"], event["rows"]] -= 1
+        lines = event["rows"] * -(-event["bytes"] // LINE_BYTES)
+        assert max(lines, 1) <= event["cycles"] <= self.rig.cycle - self._last_event, f"{event} is mistimed"
+        self._last_event = self.rig.cycle
 
     def _check_idle(self) -> None:
-        if self.rig.read("idle"):
+        """The engine skips an idle port, so it must have no work, and get none but from a flit."""
+        idle = self.rig.read("idle")
+        assert idle or not self._at_rest, "it was idle, and found work with no flit"
+        if idle:
             streams = ("axi_awvalid", "axi_wvalid", "axi_arvalid", "transferred_valid", "west_out_flit_valid")
             assert self.axi.settled and not any(map(self.rig.read, streams)), "idle with work in flight"
+        self._at_rest = idle and not any(sender.monitor.transferred for sender in self.senders)

@@ -1,11 +1,11 @@
 """The DRAM port, against its model and cocotbext-axi's RAM."""
 
-from itertools import product
+from itertools import pairwise, product
 
 from ....hw.common.axi import PAGE_BYTES
 from ....hw.common.sram.protocol import ADDRESS_BITS, Fault
 from ....hw.config import LINE_BYTES, DramConfig
-from ....hw.d1.dma.packets import RESPONSES, Packet
+from ....hw.d1.dma.packets import RESPONSES, ROW_BITS, Packet
 from ....hw.noc.router.top import Cause
 from ....sim.golden.d1.dram import Response
 from ....sim.golden.d1.network import Message
@@ -18,6 +18,7 @@ REGRESSION = (DramConfig(address_bits=28, jobs=4, lines=8, slots=4, read_ports=1
 
 DramRig = Rig[DramConfig]
 LATENCY = 200
+ADDRESSES = 1 << ADDRESS_BITS
 ARENA = 3 * PAGE_BYTES
 
 
@@ -42,10 +43,12 @@ def any_rectangle(bench: DramBench) -> Rectangle:
 def queue_random(bench: DramBench, count: int) -> None:
     """Each link works on a few pages of its own, and reads what it has just written."""
     random, share = bench.random, bench.model.size // 4
-    bases = [side * share + random.randrange(0, share - ARENA, PAGE_BYTES) for side in range(len(SIDES))]
+    quarters = random.sample(range(4), len(SIDES))
+    bases = [quarter * share + random.randrange(0, share - ARENA, PAGE_BYTES) for quarter in quarters]
     for base in bases:
         bench.fill(base, ARENA)
-        bench.damage(base + random.randrange(ARENA))
+        for offset in (random.randrange(ARENA), PAGE_BYTES + random.randint(-500, 500)):
+            bench.damage(base + offset)
     being_read: set[int] = set()
     for _ in range(count):
         side, draw = random.randrange(len(SIDES)), random.random()
@@ -59,7 +62,12 @@ def queue_random(bench: DramBench, count: int) -> None:
             bench.write(side, first, length, unreadable_from=random.randrange(3) if draw < 0.05 else -1)
         if draw > 0.3:
             being_read |= lines
-            local = {name: random.getrandbits(ADDRESS_BITS - 4) for name in ("local", "local_stride")}
+            step = random.randrange(ADDRESSES // max(rows, 1) - length)
+            local = {"local": random.randrange(ADDRESSES - rows * step - length), "local_stride": step}
+            if not rows:
+                length = random.getrandbits(ADDRESS_BITS)
+            elif not length:
+                rows = random.getrandbits(ROW_BITS)
             to = any_rectangle(bench) if random.random() < 0.3 else None
             bench.read(side, first, length, to=to, rows=rows, remote_stride=stride, **local)
 
@@ -85,7 +93,7 @@ async def showcase(rig: DramRig) -> None:
 async def any_transfers_from_anywhere_match_the_model(rig: DramRig) -> None:
     bench = DramBench(rig)
     random = bench.random
-    for _ in range(8):
+    for _ in range(16):
         rows = random.randint(3, 254)
         bench.place(columns=random.randint(1, 254), rows=rows, y=random.randint(1, rows - 2))
         bench.memory.latency = random.choice((0, 5, 30))
@@ -122,6 +130,7 @@ async def lines_beyond_the_memory_are_refused_and_stay_off_the_bus(rig: DramRig)
     assert faults(bench.read(WEST, end, 0)) == [fine]
     for bit in range(rig.config.address_bits, ADDRESS_BITS):
         assert faults(bench.write(WEST, 1 << bit, 65)) == [beyond, beyond]
+        assert faults(bench.read(WEST, (1 << bit) + bench.random.randrange(end), 1)) == [beyond]
         assert faults(bench.read(WEST, 0, 8, rows=2, remote_stride=1 << bit)) == [fine, beyond]
     await bench.settle()
 
@@ -188,7 +197,7 @@ async def it_moves_a_line_a_cycle_behind_a_long_latency(rig: DramRig) -> dict[st
     for length, rows, jobs in ((8192, 1, 6), (256, 1, 120), (256, 16, 9), (64, 64, 9)):
         for job in range(jobs):
             shape = {"rows": rows, "remote_stride": 1536, "local_stride": length}
-            bench.read(job % len(SIDES), job * 5 * LINE_BYTES, length, **shape)
+            bench.read(job % len(SIDES), job * 5 * LINE_BYTES, length, to=None, **shape)
         rates[f"pulls_of_{rows}x{length}_bytes"] = await rate(bench, bench.responses.cycles)
     for page in range(120):
         bench.write(page % len(SIDES), page * PAGE_BYTES, 256)
@@ -196,6 +205,34 @@ async def it_moves_a_line_a_cycle_behind_a_long_latency(rig: DramRig) -> dict[st
     # A job whose rows are single lines leaves a gap of one cycle after it.
     assert rates == dict.fromkeys(rates, 1) | {"pulls_of_64x64_bytes": 9 * 64 / (9 * 65 - 1)}
     return rates
+
+
+@case(cycles=5000, when=lambda config: config.lines <= 16 and has_many_pages(config))
+async def no_more_than_its_lines_are_in_flight_either_way(rig: DramRig) -> None:
+    bench = DramBench(rig, stall=0)
+    config, top = rig.config, bench.model.size - PAGE_BYTES
+    for length in (LINE_BYTES, 3 * LINE_BYTES):
+        bench.memory.stall |= {"r": 1, "b": 1}
+        await rig.step()
+        bench.read(WEST, 0, length, rows=config.lines + 2, remote_stride=4 * LINE_BYTES)
+        bench.write(WEST, top, (config.lines + 2) * LINE_BYTES)
+        await rig.step(60)
+        assert len(bench.axi.reads) == -(-config.lines * LINE_BYTES // length)
+        assert len(bench.axi.writes) == config.lines
+        bench.memory.stall |= {"r": 0, "b": 0}
+        await bench.settle()
+
+
+@case(cycles=3000, when=lambda config: config.slots >= 4 and config.lines >= 8)
+async def data_and_answers_take_turns(rig: DramRig) -> None:
+    bench = DramBench(rig, stall=0)
+    bench.receivers[WEST].stall = 0.8
+    bench.read(WEST, 0, 48 * LINE_BYTES)
+    for _ in range(48):
+        bench.write(WEST, 63 * LINE_BYTES, 8)
+    await bench.settle()
+    kinds = [Message.decode(flit["header"], 0).kind for flit in bench.responses.beats]
+    assert all(one != other for one, other in pairwise(kinds[20:76])), f"they came as {kinds}"
 
 
 @case(cycles=5000)

@@ -6,7 +6,9 @@ coordinate at 0. Here each unit is driven alone, over the whole width of every f
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from random import Random
+from typing import Any
 
 from .....hw.common.sram.protocol import ADDRESS_BITS
 from .....hw.config import LINE_BYTES, NodeConfig
@@ -87,8 +89,8 @@ def random_job(random: Random) -> Beat:
     return job | random.choice(empty) if random.random() < 0.15 else job
 
 
-@case(cycles=40_000, top=DmaUnits)
-async def the_walker_steps_through_any_addresses(rig: Rig[NodeConfig]) -> None:
+async def check_the_walker(rig: Rig[Any]) -> None:
+    """A DRAM port has a walker too, and its testbench shares this."""
     random = rig.new_random()
     source, taken = rig.source("walker_i"), rig.monitor("walker_o")
     rig.sink("walker_o")
@@ -119,6 +121,22 @@ async def the_walker_steps_through_any_addresses(rig: Rig[NodeConfig]) -> None:
     await rig.drain()
     await rig.step(2)
     assert not rig.read("walker_busy")
+
+    # A job that is too long to finish must at least go on past where it would end without its top bit.
+    for name, bits in (("bytes", ADDRESS_BITS), ("rows", ROW_BITS)):
+        for bit in range(9, bits):
+            job = random_job(random) | low | {"bytes": 100, "rows": 2}
+            job[name] |= 1 << bit
+            source.send(job)
+            for step in islice(steps_of(job), 8):
+                steps.expect(step, job)
+            await rig.drain()
+            await rig.reset()
+
+
+@case(cycles=40_000, top=DmaUnits)
+async def the_walker_steps_through_any_addresses(rig: Rig[NodeConfig]) -> None:
+    await check_the_walker(rig)
 
 
 def random_mesh(random: Random, config: NodeConfig) -> Mesh:
