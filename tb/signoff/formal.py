@@ -30,10 +30,12 @@ class Proof:
 PROOFS = {
     "queue": Proof(common.QueueKeepsOrder, ("sram", "tensix_riscv")),
     "registers": Proof(common.CopiesReadAsOneMemory, ("d1_scalar",)),
-    "arbiter": Proof(common.ArbiterIsFair, ("sram", "router", "mesh", "tensix_noc", "tensix_dram")),
+    "arbiter": Proof(
+        common.ArbiterIsFair, ("sram", "router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")
+    ),
     "ecc": Proof(common.EccCorrectsOneAndDetectsTwo, ("sram",)),
     "crossbar": Proof(common.SramReturnsTheLastWrite, ("sram",)),
-    "credits": Proof(noc.CreditsNeverOverflow, ("router", "mesh", "tensix_noc", "tensix_dram")),
+    "credits": Proof(noc.CreditsNeverOverflow, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
     "delivery": Proof(noc.RouterDeliversOnce, ("router", "mesh")),
     "counters": Proof(tensix.CountersWrap, ("circular_buffer",)),
     "pointers": Proof(tensix.PointersWrap, ("circular_buffer",)),
