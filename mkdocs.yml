@@ -58,6 +58,7 @@ nav:
       - guides/verification.md
       - guides/programs.md
       - guides/device.md
+      - guides/models.md
       - guides/systems.md
       - guides/dead-parts.md
       - guides/training.md

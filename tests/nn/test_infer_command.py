@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from tiny_models import model_of, normal, write_llama
 from dojix.scripts.infer.answers import TextStream
 from dojix.sim import nn
 from dojix.sim.nn.d1.golden import Golden
+from dojix.sim.nn.importers import CONVERTERS
 
 X, W = normal(3, 32), normal(32, 20)
 GOLDEN = ("--backend", "golden")
@@ -276,3 +278,9 @@ print([main(call.split()) for call in ("list", "infer model.onnx", "bench models
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.splitlines()[-1] == "[0, 1, 1]"
     assert result.stderr.count("\n") == result.stderr.count("its `nn` extra") == 2
+
+
+def test_the_manual_lists_exactly_the_supported_operators(root):
+    section = (root / "docs/guides/models.md").read_text(encoding="utf-8").split("\n## Operators")[1]
+    _, _, *rows = re.findall(r"(?m)^\|.*\|(.*)\|$", section.split("\n## ")[0])
+    assert sorted(name.strip() for row in rows for name in row.split(",")) == sorted(CONVERTERS)
