@@ -66,12 +66,19 @@ def _check(arguments: argparse.Namespace) -> None:
         if arguments.backend == "golden" and getattr(arguments, name):
             raise UsageError(f"--{name} needs cycles, which only --backend rtl counts")
     read = (Path(arguments.model), arguments.image, arguments.inputs, arguments.config)
-    taken = [path.resolve() for path in read if path]
+    taken = [_real(path) for path in read if path]
     for name in FILES:
         if path := getattr(arguments, name):
-            if path.resolve() in taken:
+            if _real(path) in taken:
                 raise UsageError(f"--{name} would overwrite {path}")
-            taken.append(path.resolve())
+            taken.append(_real(path))
+
+
+def _real(path: Path) -> Path:
+    try:
+        return path.resolve()
+    except RuntimeError:
+        raise UsageError(f"{path} is a loop of symbolic links") from None
 
 
 def _device(arguments: argparse.Namespace) -> Device:

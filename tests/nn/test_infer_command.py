@@ -82,10 +82,10 @@ def test_a_run_on_the_rtl_writes_every_file_and_can_be_repeated(infer):
     assert max(span["ts"] + span["dur"] for span in spans) == report["cycles"]
     assert Image.open("r.png").format == "PNG"
 
-    dram = ("--dram-latency", 2000, "--dram-rate", 8, "--dram-ports", 2)
+    dram = ("--dram-rate", 1, "--dram-ports", 2)
     slow = parsed(infer(*DENSE, "--json", *paths, "--mesh", "1x2", *dram))
-    assert (slow["dram_rate"], slow["peak_macs"]) == (16, report["peak_macs"] // 2)
-    assert slow["cycles"] > report["cycles"] + 2000
+    assert (slow["dram_rate"], slow["peak_macs"]) == (2, report["peak_macs"] // 2)
+    assert slow["cycles"] > max(report["cycles"], slow["dram_bytes"] / 2)
     assert not [path for path in files() if ".new" in path.name or ".dojix-backup" in path.parts]
 
 
@@ -206,6 +206,7 @@ def test_bad_inputs_get_a_sentence_and_are_never_unpickled(infer, save, words):
 
 WRONG_CALLS = {
     "absent.onnx": "absent.onnx",
+    "loop": "loop of symbolic links",
     "x.npz --inputs x.npz": "x.npz",
     "dense.onnx": "--inputs",
     "dense.onnx --inputs absent.npz": "No such file",
@@ -240,6 +241,7 @@ WRONG_CALLS = {
 
 @pytest.mark.parametrize("call", WRONG_CALLS)
 def test_a_wrong_call_gets_one_line_and_changes_no_file(infer, call):
+    Path("loop").symlink_to("loop")
     before = files()
     assert_refused(infer(*call.replace("DENSE", " ".join(DENSE)).split()), WRONG_CALLS[call])
     assert files() == before
