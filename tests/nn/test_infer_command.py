@@ -17,7 +17,7 @@ from tiny_models import model_of, normal, write_llama
 
 from dojix.scripts.infer.answers import TextStream
 from dojix.sim import nn
-from dojix.sim.nn.d1.golden import Golden
+from dojix.sim.nn.d1 import backend, golden
 from dojix.sim.nn.importers import CONVERTERS
 
 X, W = normal(3, 32), normal(32, 20)
@@ -90,8 +90,9 @@ def test_a_run_on_the_rtl_writes_every_file_and_can_be_repeated(infer):
 
 
 def test_a_difference_between_the_rtl_and_the_golden_back_end_fails_the_command(infer, monkeypatch):
-    run_golden = Golden.read
-    monkeypatch.setattr(Golden, "read", lambda *arguments: run_golden(*arguments) * 2)
+    monkeypatch.setattr(
+        backend, "run_golden", lambda *given: {key: 2 * x for key, x in golden.run_golden(*given).items()}
+    )
     result = infer(*DENSE, "--json")
     assert result.status == 1
     assert "differ" in result.err
@@ -265,7 +266,7 @@ def test_ctrl_c_leaves_one_line_and_no_file(infer, monkeypatch):
         raise KeyboardInterrupt
 
     before = files()
-    monkeypatch.setattr(Golden, "run", interrupt)
+    monkeypatch.setattr(backend, "run_golden", interrupt)
     result = infer(*DENSE, *GOLDEN, "--json", "--csv", "r.csv", "--outputs", "y.npz")
     assert (result.status, result.out, result.err, files()) == (130, "", "dojix: interrupted\n", before)
 

@@ -11,7 +11,7 @@ import pytest
 from tiny_models import model_of, normal
 
 from dojix.sim import nn
-from dojix.sim.nn.d1.golden import Golden
+from dojix.sim.nn.d1 import backend, golden
 from dojix.sim.tools.errors import ToolError
 from dojix.tb.benchmarks import models
 from dojix.tb.benchmarks.workloads import language
@@ -42,8 +42,9 @@ def test_minilms_first_layer_on_the_rtl_is_the_golden_bits_and_near_onnxruntime(
 def test_the_benchmark_fails_if_the_rtl_differs_from_the_golden_back_end(monkeypatch):
     inputs = {"x": normal(3, 32)}
     model = nn.load(model_of("y = MatMul(x, w)", inputs, w=normal(32, 20)))
-    read = Golden.read
-    monkeypatch.setattr(Golden, "read", lambda *arguments: read(*arguments) * 2)
+    monkeypatch.setattr(
+        backend, "run_golden", lambda *given: {key: 2 * x for key, x in golden.run_golden(*given).items()}
+    )
     with pytest.raises(ToolError, match="differ"), pytest.warns():
         models.run_on_rtl("tiny", model, inputs)
 
