@@ -21,8 +21,8 @@ _MOST_DEPTH = 768
 _MOST_COLUMNS = 256
 _ROWS_IN_A_BLOCK = 112
 """About how many rows share one fetch of the weights."""
-_MULTICAST_DUTY = 0.7
-"""A multicast starts only when all its nodes have had the one before, so it leaves the port idle at times."""
+_MULTICAST_DUTY = 0.45
+"""A router sends two branches of a multicast in turn, and its nodes must all have had the one before."""
 
 
 class Team(NamedTuple):

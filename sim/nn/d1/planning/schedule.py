@@ -12,6 +12,7 @@ from collections import defaultdict
 from heapq import heappop, heappush
 from math import inf
 
+from .....hw.config import LINE_BYTES
 from ..machine import Machine
 from ..tasks import Region, Role, Task, Thread
 
@@ -94,6 +95,7 @@ class _Scheduler:
             if isinstance(region := transfer.peer, Region):
                 free = max(self._port_free[region.port], self.now) + nbytes / machine.dram_rate
                 self._port_free[region.port] = free
+                free += nbytes / LINE_BYTES if transfer.corners else 0  # Its branches take turns in a router.
                 end = max(end, free + machine.dram_latency * task.is_awaited)
         self.order[thread].append(task)
         self._running[thread] = task
