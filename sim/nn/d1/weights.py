@@ -24,6 +24,10 @@ FORMATS: Mapping[str, Format] = {
 """The formats of weights, by the names that users give."""
 
 LEAST_KEPT_BYTES = 1024
+_OUTLIER_ENERGY = 4
+"""A row of weights is an outlier if its sum of squares is this many times the median row's."""
+_ROWS_FOR_AN_OUTLIER = 32
+"""At most one row in this many is split, which bounds the extra bytes."""
 _MAGNITUDE = 0x7FFF
 _INFINITY = 0x7F80
 
@@ -72,6 +76,31 @@ def quantise(name: str, runs: Array, format: Format) -> Weights:
     if padded > length:
         codes = np.pad(codes, ((0, 0), (0, 0), (0, padded - length), (0, 0)))
     return Weights(name, codes.reshape(matrices, count * padded, columns), format, bias, int(clipped))
+
+
+@np.errstate(all="ignore")
+def outlier_rows(matrix: Array, format: Format) -> tuple[list[int], Array]:
+    """The few rows of a K × N matrix that are far larger than the rest, and what rounding takes from them.
+
+    A CFloat8's error grows with the value, so such rows make most of a product's error. Each is worth a
+    second row that holds its remainder, which is called outlier channel splitting.
+    """
+    none = [], matrix[:0]
+    if format is Format.BFLOAT16 or len(matrix) < _ROWS_FOR_AN_OUTLIER * SUM_UNIT:
+        return none
+    parts = (part.astype(np.float32) for part in np.array_split(matrix, 1 + matrix.size // 2**20, axis=1))
+    energies, peaks = zip(*((np.square(part).sum(axis=1), np.abs(part).max()) for part in parts), strict=True)
+    energy = np.sum(energies, axis=0)
+    count = round_up(int(np.sum(energy > _OUTLIER_ENERGY * np.median(energy))), SUM_UNIT)
+    count = min(count, len(matrix) // _ROWS_FOR_AN_OUTLIER // SUM_UNIT * SUM_UNIT)
+    rows = sorted(np.argsort(-energy, kind="stable")[:count].tolist())
+    if not (rows and np.isfinite(energy).all()):
+        return none
+    bias = formats.greatest_bias(np.array(peaks), format)
+    exact = matrix[rows].astype(np.float32)
+    codes, flags = formats.encode_with_flags(exact, format, bias)
+    remainders = np.where(flags.overflow, 0, exact - formats.decode(codes, format, bias))
+    return rows, remainders.astype(matrix.dtype)
 
 
 def values_of(codes: Array, weights: Weights) -> Array:

@@ -73,7 +73,7 @@ UNARY = {
     "sqrt": (functions.square_root, np.sqrt, anywhere, 1e-6, 0),
     "exp": (functions.exp, np.exp, anywhere, 1e-6, SUBNORMAL),
     "exp_nonpositive": (functions.exp_nonpositive, np.exp, below(0), 1e-6, SUBNORMAL),
-    "softmax_weight": (functions.softmax_weight, lambda x: 9.3945 * np.exp(x), below(0), 7e-4, 2**-122),
+    "softmax_weight": (functions.softmax_weight, lambda x: 4.279 * np.exp(x), below(0), 3.5e-3, 2**-122),
     "expm1": (functions.expm1_nonpositive, lambda x: np.expm1(x) + 0, below(0), 1e-6, 0),
     "log": (functions.log, np.log, anywhere, 1e-6, 0),
     "log1p": (functions.log1p_nonnegative, np.log1p, lambda x: (x > 0) & (x < np.inf), 1e-6, 0),

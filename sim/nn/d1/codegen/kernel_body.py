@@ -22,7 +22,7 @@ _REDUCTION_CYCLES = 70
 
 @dataclass(frozen=True)
 class Instruction:
-    """`op` is an intrinsic, or else "input", "constant" or "output". Registers are virtual until allocated."""
+    """`op` is an intrinsic, or "input", "constant" or "output". Registers are virtual until allocated."""
 
     op: str
     target: int | None
@@ -173,7 +173,7 @@ class _Selector:
         return [Instruction("output", None, (value,), output, row) for row, value in enumerate(values)]
 
     def _reduction(self, body: Body, output: int, reducer: str, values: list[int]) -> list[Instruction]:
-        """Along the lanes, a tree of even and odd elements ends with row r's result in lane r of one register."""
+        """Along the lanes, a tree of evens and odds ends with row r's result in lane r of one register."""
         totals = self._load(Term("constant", immediate=IDENTITIES[reducer]), len(values), body.before)
         combine = _intrinsic(reducer)
         steps = [

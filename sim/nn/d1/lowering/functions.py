@@ -30,8 +30,8 @@ ROUNDER = 1.5 * 2**23
 
 _EXP2_TERMS = (0.009582853, 0.055906426, 0.24024099, 0.6931242, 1)
 """2^f, for |f| ≤ 1/2."""
-_CHORD_TERMS = (6.646357, -12.93907, 16.68096)
-"""9.39 × 2^(m − 1) / m, for m from 1 to 2, after a first term of −m³."""
+_CHORD_MIDDLE, _CHORD_LEAST = 1.485263, 4.028776
+"""(m − the first)² + the second is 4.28 × 2^(m − 1) / m, for m from 1 to 2."""
 _LOG_TERMS = (
     *(0.089873806, -0.14422129, 0.14878976, -0.16552444),
     *(0.19964017, -0.2500255, 0.33333915, -0.49999985),
@@ -161,15 +161,14 @@ def exp_nonpositive(x: Expression) -> Expression:
 
 
 def softmax_weight(x: Expression) -> Expression:
-    """A constant times exp(x), for x ≤ 0, within 7 × 10⁻⁴. Rounding it to BF16 then costs up to 4 × 10⁻³.
+    """A constant times exp(x), for x ≤ 0, within 3.5 × 10⁻³, less than rounding it to BF16 may cost.
 
     This is Schraudolph's method: as a float's bits, the integer (x log₂e + 127) 2^23 is a chord of exp. A
-    cubic in the fraction takes out the chord's error. The conversion saturates, which gives 0 for −Inf.
+    parabola in the fraction takes out the chord's error. The conversion saturates, which gives 0 for −Inf.
     """
     chord = apply("ftouz", fma(x, LOG2_E * 2**FRACTION_BITS, float(ONE)))
-    significand = chord | ONE  # No other bit of the exponent is set.
-    square, linear, constant = _CHORD_TERMS
-    return chord * fma(fma(square - significand, significand, linear), significand, constant)
+    offset = (chord | ONE) - _CHORD_MIDDLE  # The `|` gives the significand: the exponent has no other bits.
+    return chord * fma(offset, offset, _CHORD_LEAST)
 
 
 def _times_exp2(factor: Expression, power: Expression) -> Expression:

@@ -10,7 +10,7 @@ from ....runtime.sizes import ceil_div, round_up
 from ...graph import Array, Operator, Shape
 from ..steps import SUM_UNIT, Weights
 from ..views import Storage
-from ..weights import quantise
+from ..weights import outlier_rows, quantise
 from . import functions
 from .builder import Builder
 from .expression import apply, fma
@@ -43,10 +43,31 @@ def _split_k(builder: Builder, x: Value, axis: int, parts: int) -> Value:
     return x.reshape(-1, *x.shape[2:])
 
 
+def _outliers(builder: Builder, array: Array) -> tuple[list[int], Array]:
+    """None in a batch of matrices, which would each have their own."""
+    matrix = array.reshape(-1, array.shape[-1])
+    if len(matrix) > array.shape[-2]:
+        return [], matrix[:0]
+    return builder.constants.made(
+        array, ("outliers", builder.format), lambda: outlier_rows(matrix, builder.format)
+    )
+
+
+def _with_columns_repeated(builder: Builder, a: Value, columns: list[int]) -> Value:
+    return builder.move(
+        lambda array: np.concatenate([array, array[..., columns]], axis=-1),
+        (*a.shape[:-1], a.shape[-1] + len(columns)),
+        builder.store(a, Storage.BFLOAT16),
+    )
+
+
 def _weights(builder: Builder, name: str, array: Array, parts: int) -> Weights:
     def make() -> Weights:
-        depth, columns = array.shape[-2:]
-        matrices = array.reshape(-1, depth, columns)
+        matrices = array.reshape(-1, *array.shape[-2:])
+        rows, remainders = _outliers(builder, array)
+        if rows:
+            matrices = np.concatenate([matrices, remainders[None]], axis=1)
+        _, depth, columns = matrices.shape
         if parts > 1:
             length = round_up(ceil_div(depth, parts), SUM_UNIT)
             matrices = np.pad(matrices, ((0, 0), (0, parts * length - depth), (0, 0))).reshape(
@@ -79,6 +100,8 @@ def multiply(builder: Builder, a: Value, b: Value, weights: tuple[str, Array] | 
     count = prod(batch)
     if not a.is_float or (count >= _MANY_MATRICES and rows * columns <= _FEW_RESULTS):
         return _on_the_simd_unit(builder, a, b).reshape(*shape)
+    if weights and (repeated := _outliers(builder, weights[1])[0]):
+        a = _with_columns_repeated(builder, a, repeated)
     parts = _parts_of_k(builder, count * ceil_div(rows, LANES) * ceil_div(columns, LANES), depth)
 
     def operand(x: Value, axis: int) -> Value:

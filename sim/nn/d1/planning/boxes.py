@@ -37,8 +37,8 @@ def cut_within(part: slice, most: int, unit: int = 1) -> list[slice]:
 def tiles(box: Box, most: int, units: Sequence[int | None]) -> Iterator[Box]:
     """Covers a box with tiles of about `most` elements or fewer, cutting the first axes first.
 
-    An axis is cut at multiples of its unit, or not at all if that is None. Only the last axis keeps to its unit
-    where that makes a tile too large.
+    An axis is cut at multiples of its unit, or not at all if that is None. Only the last axis keeps to its
+    unit where that makes a tile too large.
     """
     sizes = list(extents(box))
     pieces = []

@@ -115,7 +115,7 @@ class MapTiles:
 
 
 def _holders(planner: Planner, views: Sequence[View], points: Array) -> Array:
-    """The nodes that hold the elements at those points, or −1 for DRAM, of the largest input that is in SRAM."""
+    """The nodes that hold the elements at those points of the largest input in SRAM, or −1 for DRAM."""
     best, most = np.full(points.shape[1], -1), 0
     for view in views:
         locations = np.atleast_1d(resolve(view, planner.locations))[tuple(points)]

@@ -124,7 +124,7 @@ class Operand:
         pieces = self._planner.pieces_in(locations)
         if tile := self._in_place(node, locations, pieces, consecutive):
             return tile
-        # A transposed operand keeps its order in memory, as a kernel's strided loads cost less than the DMA's.
+        # A transposed operand keeps its order in memory, as strided loads cost less than strided pulls.
         if not consecutive:
             free.sort(key=lambda axis: _step(locations, axis) == self.size)
         order = [*free, *consecutive]
@@ -185,7 +185,7 @@ class Operand:
         return self._planner.add(node, role, pulls, cycles, reads=[Tile.across(pieces)], writes=[target])
 
     def _with_local_padding(self, node: int, sources: Array) -> Array:
-        """Padding is one element of a constant, repeated. Each run of it becomes a run of the node's own copy."""
+        """Padding is one element of a constant, repeated. Each run of it is read from the node's own copy."""
         for padding in self._paddings:
             is_padding = sources == self._planner.locations(padding)[0]
             if is_padding.any():

@@ -51,7 +51,7 @@ class Depth(NamedTuple):
 
 
 def product_cycles(machine: Machine, rows: int, columns: int, depth: int) -> float:
-    """The matrix units' time. A short strip takes fewer beats, but a pair of sets takes four cycles a step."""
+    """The matrix units' time. A short strip takes fewer beats, but a set takes four cycles a step."""
     beats = 8 // machine.config.rows_per_cycle
     full, rest = divmod(rows, LANES)
     short = ceil_div(min(rest, 8), machine.config.rows_per_cycle)
@@ -137,8 +137,8 @@ class Blocking:
 
     @property
     def tiles_at_once(self) -> int:
-        """How many tiles of B can be in use together, and leave as much room for the next."""
-        return max(1, self.b_bytes // 2 // (self.tile_columns * self.depth * element_bytes(self.step)))
+        """How many tiles of B can be in use together, and leave room for the next."""
+        return max(1, self.b_bytes * 3 // 4 // (self.tile_columns * self.depth * element_bytes(self.step)))
 
     def keeps_b(self, columns: int) -> bool:
         """Whether all of a node's B stays in SRAM, for each block of rows to use."""

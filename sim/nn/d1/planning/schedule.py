@@ -83,8 +83,9 @@ class _Scheduler:
         products, waiting = self._products[node], self._ready[vector]
         while products and products[-1] in self._started:
             products.pop()
-        if matrix not in self._running and waiting and self._tasks[waiting[0][1]].role is Role.VECTOR:
-            if not products or waiting[0][0] <= products[-1].due:
+        if matrix not in self._running and waiting:
+            deadline, number = waiting[0]
+            if self._tasks[number].role is Role.VECTOR and (not products or deadline <= products[-1].due):
                 self._start(matrix, waiting)
 
     def _start(self, thread: Thread, ready: list[tuple[float, int]]) -> None:

@@ -14,7 +14,7 @@ from .products import plan_product
 from .schedule import schedule
 
 _SCALES = (1, 0.7, 0.5, 0.25, 0.1)
-"""The shares of the arenas that tiles are sized for. Each is tried if they did not fit with the one before."""
+"""The shares of the arenas that tiles are sized for. Each is tried if the one before did not fit."""
 
 
 def _needed(lowered: Lowered) -> tuple[list[Step], dict[Stored, bool]]:
