@@ -11,8 +11,11 @@ from dojix.sim.nn.graph import ELEMENTWISE, MOVEMENTS
 PRODUCT_ERROR = 2**-6
 """Of the sum of the terms' magnitudes."""
 
-_ABSOLUTE = ("Sin", "Cos", "Gelu", "HardSigmoid", "HardSwish", "LogSoftmax", "LayerNormalization")
-"""These cancel near their zeros, so their rounding is relative to their inputs as well."""
+_ABSOLUTE = (
+    *("Sin", "Cos", "Gelu", "HardSigmoid", "HardSwish", "LogSoftmax", "LayerNormalization"),
+    *("Sigmoid", "Swish", "Elu", "Selu", "Celu", "Softplus", "Mish"),
+)
+"""Near their zeros, these have errors relative to their inputs: the second line's only in onnxruntime."""
 
 
 def _floats(x):
@@ -139,7 +142,7 @@ def _magnitude(operator, values, y):
         return run(operator, [abs(values[0])])
     if kind == "RotaryEmbedding":
         return _rotated(operator, *map(abs, values))
-    return abs(y) + (1 + abs(values[0]).max() if kind in _ABSOLUTE else 0)
+    return abs(y) + ((1 + abs(values[0]).max()) / 20 if kind in _ABSOLUTE else 0)
 
 
 @np.errstate(all="ignore")
