@@ -152,6 +152,18 @@ def test_cfloat8_halves_the_weights_and_takes_its_bias_from_them(format, node):
         assert wide.operators[0].dram_bytes - report.operators[0].dram_bytes == WEIGHT_BYTES // 2
 
 
+@pytest.mark.parametrize("mesh", [(1, 1), (2, 2)], ids=["whole K", "split K"])
+def test_cfloat8_gives_rows_of_outliers_twice_the_precision(mesh, device):
+    """Each row of x picks one row of the weights."""
+    weights, inputs = normal(1030, 16), {"x": np.eye(1030, dtype=np.float32)[[3, 1029, 500]]}
+    weights[[3, 1029]] *= 30
+    model = nn.load(model_of("y = MatMul(x, w)", inputs, w=weights))
+    outputs, _ = model.run(device(mesh), inputs, format="cfloat8")
+    wanted = inputs["x"] @ weights
+    errors = np.linalg.norm(outputs["y"] - wanted, axis=1) / np.linalg.norm(wanted, axis=1)
+    assert errors[:2].max() < 2**-8 < errors[2] < 2**-4
+
+
 @pytest.mark.parametrize(("format", "large"), [("cfloat8", 1e30), ("cfloat8", np.inf), ("bfloat16", 3.4e38)])
 def test_clipped_weights_are_counted(format, large):
     weights = WEIGHTS.copy()
