@@ -65,9 +65,10 @@ class Profile:
         self._times: dict[Task, tuple[int, int]] = {}
         for (node, thread), tasks in compiled.plan.threads.items():
             marks = execution.marks[compiled.machine.place(node), thread] - execution.start
-            self._times |= dict(zip(tasks, map(tuple, marks.reshape(-1, 2).tolist()), strict=True))
+            for task, (start, end) in zip(tasks, marks.reshape(-1, 2).tolist(), strict=True):
+                self._times[task] = start, end
         self._numbers = {group: number for number, group in enumerate(groups)}
-        self._edges = np.unique([0, execution.end - execution.start, *np.ravel(list(self._times.values()))])
+        self._edges = np.union1d([0, execution.end - execution.start], np.ravel(list(self._times.values())))
         """They cut the run into intervals, in which no task begins or ends."""
         self._cycles = np.zeros((len(groups) + 1, len(_BOUNDS)))
         """For each group, and then for the launch, by what took them."""

@@ -50,7 +50,7 @@ class LoopNest:
         self._once = Loop(1, (0,) * len(self._sizes))
 
     def calls(self, shape: Shape, tiles: Sequence[Tile]) -> Iterator[RunKernel]:
-        """`tiles` has the inputs and then the outputs, which have no stride along an axis that they reduce."""
+        """`tiles` has the inputs and then the outputs, which have no stride along what they reduce."""
         loops = [Loop(size, tuple(tile.strides[axis] for tile in tiles)) for axis, size in enumerate(shape)]
         addresses = tuple(tile.address for tile in tiles)
         if depth := self._step.depth:

@@ -179,10 +179,19 @@ class _ProductPlanner:
         earlier = None if is_first else kept
 
         def add(result: Tile, storage: Storage) -> Task:
-            sums = (earlier.address, earlier.strides[1]) if earlier else (0, 0)
             call = Multiply(
-                *(a.address, b.address, length(rows), length(columns), depth.steps, *self._format),
-                *(*sums, result.address, result.strides[1], storage),
+                a=a.address,
+                b=b.address,
+                rows=length(rows),
+                columns=length(columns),
+                steps=depth.steps,
+                format=self._format[0],
+                bias=self._format[1],
+                sums=earlier.address if earlier else 0,
+                sums_stride=earlier.strides[1] if earlier else 0,
+                result=result.address,
+                result_stride=result.strides[1],
+                storage=storage,
             )
             cycles = product_cycles(planner.machine, length(rows), length(columns), depth.padded)
             pairs = ceil_div(length(rows), LANES) * ceil_div(length(columns), PAIR)
