@@ -59,6 +59,7 @@ nav:
       - guides/programs.md
       - guides/device.md
       - guides/models.md
+      - guides/compiler.md
       - guides/systems.md
       - guides/dead-parts.md
       - guides/training.md

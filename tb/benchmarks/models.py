@@ -156,6 +156,7 @@ def accuracy() -> Figures:
             f"same_tokens_of_{SCORED_TOKENS}": int(agrees.sum()),
             "perplexity": perplexity,
             "perplexity_ratio": perplexity / best,
+            "divergence": language.divergence(logits, expected),
         }
         figures |= _named(f"decode_{format}", scores)
     return figures

@@ -39,6 +39,25 @@ INNER_LAYERS = {
         "system trainer",
         "projection digits",
     ],
+    "sim/nn": [
+        "extra graph",
+        "report_files",
+        "passes segments report",
+        "importers d1",
+        "model resnet18 array_files",
+        "generation",
+    ],
+    "sim/nn/d1": [
+        "views",
+        "steps elements",
+        "weights tasks sizes",
+        "golden lowering machine",
+        "codegen limits",
+        "planning",
+        "launch",
+        "profile",
+        "backend",
+    ],
     "sim/metal": ["cores build", "machine", "diagnosis", "checks", "runtime", "api", "matmul"],
 }
 

@@ -20,6 +20,7 @@ from .limits import limits_of
 from .lowering.top import lower
 from .planning.top import plan
 from .profile import Profile
+from .sizes import check_sizes
 from .steps import Group, Lowered
 from .tasks import Plan
 from .weights import Constants
@@ -120,7 +121,9 @@ class Backend:
         return Outcome(outputs, replace(report, operators=tuple(rows)), probes)
 
     def _lower(self, graph: Graph) -> Lowered:
-        return lower(graph, self._format, self._constants, len(self._device.nodes))
+        lowered = lower(graph, self._format, self._constants, len(self._device.nodes))
+        check_sizes(lowered, self._device.dram)
+        return lowered
 
 
 def _ends(

@@ -55,6 +55,15 @@ def perplexity(logits: Array, following: Array) -> float:
     return float(np.exp(-chances.mean()))
 
 
+def divergence(logits: Array, expected: Array) -> float:
+    """The mean Kullback-Leibler divergence from the expected predictions, in nats.
+
+    It is about what the logarithm of the perplexity would rise by over a long text, and is far less noisy.
+    """
+    found, wanted = (log_softmax(each.astype(np.float64), axis=1) for each in (logits, expected))
+    return float((np.exp(wanted) * (wanted - found)).sum(axis=1).mean())
+
+
 def cosines(found: Array, expected: Array) -> Array:
     """Along the last axis."""
     a, b = found.astype(np.float64), expected.astype(np.float64)

@@ -210,7 +210,7 @@ def test_an_index_out_of_range_is_refused(backend, node):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"), [(256, "needs [0-9,]+ bytes of DRAM on port 0"), (40, "does not fit in the DRAM")]
+    ("rows", "message"), [(256, "needs [0-9,]+ bytes of DRAM"), (40, "does not fit in the DRAM")]
 )
 def test_a_model_too_large_for_the_dram_is_refused(rows, message):
     inputs = {"x": normal(rows, 1)}
@@ -246,3 +246,17 @@ def test_a_device_that_cannot_run_a_model_says_why():
 def test_a_bad_argument_is_named(options, message, node):
     with pytest.raises(nn.ModelError, match=message):
         layer().run(**{"device": node, "inputs": X, **options})
+
+
+@pytest.mark.parametrize("backend", ["rtl", "golden"])
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("y = Add(a, b)", "needs 17,180,393,472 bytes of DRAM"),
+        ("t = Add(a, b); y = ReduceSum(t)", "works on 4,294,967,296 elements"),
+    ],
+)
+def test_a_huge_result_of_small_inputs_is_refused_at_once(body, complaint, backend):
+    inputs = {"a": normal(2**16, 1), "b": normal(1, 2**16)}
+    with Device() as device, pytest.raises(nn.ModelError, match=complaint):
+        nn.load(model_of(body, inputs)).run(device, inputs, backend=backend)
