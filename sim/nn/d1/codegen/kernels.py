@@ -59,12 +59,16 @@ class _Writer:
         code = (*self._body.before, *self._body.turn, *self._body.after)
         stepped = {self._operand(each) for each in code if each.row and each.op != "constant"}
         self._row_strides = {operand: next(registers) for operand in sorted(stepped)}
+        # A vector access waits for earlier scalar loads, so the inner reducing loops keep their data at hand.
+        inner = range(self._word_of(self._lanes_level + 1), self._word_of(self._levels))
+        self._cached = dict(zip(reversed(inner), registers, strict=False))
 
     def lines(self) -> Iterator[str]:
         yield from (f".globl {self._name}", f".type {self._name}, @function", f"{self._name}:")
         yield f"lla {_POOL}, constants"
         yield from (self._fetch(register, n) for n, register in enumerate(self._addresses))
         yield from (self._fetch(register, self._operands + n) for n, register in self._row_strides.items())
+        yield from (self._load(register, n) for n, register in self._cached.items())
         yield from self._loop(0)
         yield f"addi {_COMMAND}, {_COMMAND}, {round_up(_WORD * (1 + self._word_of(self._levels)), 8)}"
         yield from ("ret", f".size {self._name}, . - {self._name}")
@@ -77,6 +81,10 @@ class _Writer:
         return 3 * self._operands + level * (1 + self._operands)
 
     def _fetch(self, register: str, argument: int) -> str:
+        cached = self._cached.get(argument)
+        return f"mv {register}, {cached}" if cached else self._load(register, argument)
+
+    def _load(self, register: str, argument: int) -> str:
         return f"lw {register}, {_WORD * (1 + argument)}({_COMMAND})"
 
     def _loop(self, level: int) -> Iterator[str]:

@@ -33,7 +33,7 @@ class _Band:
     item: int
     rows: slice
     halves: list[slice]
-    """The parts in which it is packed. A band that has all of its node's rows has two."""
+    """The parts in which it is packed. A node's first band has two, so that its product starts sooner."""
     patch: tuple[Box, Tile] | None
     packed: list[Tile] = field(default_factory=list)
     """Each half of A, for the present block of K. The second follows the first in SRAM."""
@@ -106,7 +106,7 @@ class _ProductPlanner:
         height = min(round_up(int(LANES * _GOOD_TASK_CYCLES / strip_cycles), LANES), room)
         patch = self._a.fetch_patch(node, item, rows, scope)
         for part in cut_within(rows, height, LANES):
-            yield _Band(node, item, part, cut(part, 1 + (part == team.rows[node]), LANES), patch)
+            yield _Band(node, item, part, cut(part, 1 + (part.start == team.rows[node].start), LANES), patch)
 
     def _rounds(self, depth: Depth, columns: slice) -> list[tuple[list[slice], bool]]:
         """The tiles of B that are used together, and whether each half of a band takes all of them in turn.
