@@ -12,6 +12,8 @@ from ...sim.tools.outputs import scratch
 Figures = dict[str, dict[str, dict[str, Any]]]
 SECTIONS = ("bench", "project", "gates", "ecp5", "coverage", "mutation")
 SIGNIFICANT_DIGITS = 6
+NEARLY_ONE = 0.9995
+"""A figure between this and 1, such as a cosine, keeps six decimals, as it would otherwise read as 1."""
 
 
 def read(path: Path) -> Figures:
@@ -30,6 +32,8 @@ def read(path: Path) -> Figures:
 
 def rounded(value: object) -> object:
     """As it is kept. The last digits of a float would differ between machines."""
+    if isinstance(value, float) and NEARLY_ONE < value < 1:
+        return round(value, 6)
     return float(f"{value:.{SIGNIFICANT_DIGITS}g}") if isinstance(value, float) else value
 
 

@@ -8,7 +8,7 @@ from ...sim.catalogue import BLOCKS
 from ..harness import runner
 from ..signoff.formal import PROOFS
 from .claims import HEADLINES, SUMMARIES
-from .store import Figures
+from .store import NEARLY_ONE, Figures
 
 
 def spell(value: float | str | None) -> str:
@@ -17,6 +17,8 @@ def spell(value: float | str | None) -> str:
         return value or ""
     if abs(value) >= 1000 or value == int(value):
         return f"{value:,.0f}"
+    if NEARLY_ONE < value < 1:
+        return f"{value:g}"
     return f"{value:.1f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
