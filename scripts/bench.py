@@ -12,6 +12,7 @@ from tabulate import tabulate
 
 from ..sim.tools.errors import unknown
 from ..tb import benchmarks
+from ..tb.figures.store import NEARLY_ONE
 from . import options
 from .interrupts import exiting_at_ctrl_c
 
@@ -60,7 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
         measured = measure()
         options.record(arguments, "bench", name, measured)
         figures |= measured
-    rows = [(name, f"{value:,.{6 if abs(value) >= 1000 else 4}g}") for name, value in figures.items()]
+    rows = [
+        (name, f"{value:,.{6 if abs(value) >= 1000 or NEARLY_ONE < value < 1 else 4}g}")
+        for name, value in figures.items()
+    ]
     print(
         json.dumps(figures, indent=2)
         if arguments.json
