@@ -44,7 +44,7 @@ def _bytes_of(task: Task, addresses: Mapping[Region, DramAddress]) -> tuple[int,
     dram = mesh = 0
     for call in task.calls:
         if isinstance(call, Lookup):
-            dram += call.count * call.first.rows * ceil_div(call.first.bytes, LINE_BYTES)
+            dram += call.index_count * call.first.rows * ceil_div(call.first.bytes, LINE_BYTES)
         elif isinstance(call, Transfer) and isinstance(call.peer, Region):
             dram += _lines(call, addresses[call.peer].address + call.remote)
         elif isinstance(call, Transfer) and call.peer != task.node:

@@ -67,11 +67,11 @@ class Receive(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """Repeats `first` for each of `count` indices, from `remote_step` × the index further on."""
+    """Repeats `first` for each of the `indices`, from `remote_step` × the index further on."""
 
     first: Transfer
     indices: int
-    count: int
+    index_count: int
     length: int
     """The number of items, which no index may reach."""
     remote_step: int
@@ -203,7 +203,7 @@ class Task:
     def traffic(self) -> Iterator[tuple[Transfer, int]]:
         """Its transfers, each with the bytes that it moves."""
         for call in self.calls:
-            transfer, count = (call.first, call.count) if isinstance(call, Lookup) else (call, 1)
+            transfer, count = (call.first, call.index_count) if isinstance(call, Lookup) else (call, 1)
             if isinstance(transfer, Transfer):
                 yield transfer, count * transfer.rows * transfer.bytes
 

@@ -58,8 +58,8 @@ def accesses(call, node):
         case tasks.Transfer():
             yield from _transfer(call, node)
         case tasks.Lookup():
-            yield Access(node, False, call.indices, 4 * call.count)
-            items, places = (call.length, call.remote_step), (call.count, call.local_step)
+            yield Access(node, False, call.indices, 4 * call.index_count)
+            items, places = (call.length, call.remote_step), (call.index_count, call.local_step)
             yield from _transfer(call.first, node, [items], [places])
         case tasks.PackRows():
             first, stop = call.column, call.column + call.rows
