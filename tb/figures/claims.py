@@ -11,6 +11,17 @@ class Headline(NamedTuple):
 
 HEADLINES = (
     Headline(
+        "MiniLM and ResNet-18 on 2×2 D1 nodes",
+        "{d1_minilm_utilisation:.1%} and {d1_resnet18_utilisation:.1%} of peak",
+        "Whole pretrained models in BF16, from DRAM to DRAM, on 128 tokens and on one image. "
+        "The DRAM is modelled by bandwidth and latency alone",
+    ),
+    Headline(
+        "A token of SmolLM2-135M on the same",
+        "{d1_decode_roofline:.1%} of the DRAM's rate",
+        "BF16 weights, after a prompt of 32 tokens, with one port of 64 bytes a cycle",
+    ),
+    Headline(
         "GEMM on a D1 node",
         "{gemm_256_utilisation:.1%} of peak",
         "256³ in BF16, from operands that the host has tiled and placed in SRAM. Loading them is not counted",
