@@ -132,7 +132,10 @@ def test_a_model_survives_the_end_of_a_scratch_that_it_first_ran_in(node):
     assert (other.read() == 0x7F).all()
 
 
-def test_what_each_run_makes_for_itself_does_not_pile_up_in_dram(node):
+def test_what_each_run_makes_for_itself_does_not_pile_up_in_dram(node, request):
+    gc.collect()
+    gc.disable()  # It must not depend on when the collector happens to run.
+    request.addfinalizer(gc.enable)
     inputs = {"x": normal(1, 1, 20, 20)}
     body = "p = AveragePool <kernel_shape = [2, 2], pads = [1, 1, 0, 0]> (x); f = Flatten(p)"
     body += "; y = ArgMax <axis = 1> (f)"

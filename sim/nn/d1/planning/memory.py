@@ -81,6 +81,10 @@ class Arena:
     def release(self, buffer: Buffer) -> None:
         self._taken.remove(buffer)
 
+    def close(self) -> None:
+        """Lets go of its buffers, which refer back to it, and through their tasks to the plan's constants."""
+        self._taken, self._buffers = [], []
+
 
 class Scope:
     """The buffers that are taken through it are freed at the end of its `with`."""

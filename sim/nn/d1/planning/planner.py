@@ -86,6 +86,11 @@ class Planner:
         self._last_streamed: dict[int, Task] = {}
         self._matrix_cycles = [0.0] * machine.nodes
 
+    def close(self) -> None:
+        """Without this, a constant of one run would stay in DRAM until Python next collected its garbage."""
+        for arena in (*self.stream, *self.scratch, *self.resident):
+            arena.close()
+
     def begin(self, step: Step) -> None:
         self.group = step.group
         self._matrix_cycles = [max(self._matrix_cycles)] * self.machine.nodes

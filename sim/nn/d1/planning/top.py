@@ -1,5 +1,7 @@
 """Plans a lowered graph, one step after another."""
 
+from contextlib import closing
+
 from ....tools.progress import step_counter
 from ...graph import ModelError
 from ..machine import Machine
@@ -52,7 +54,8 @@ def plan(lowered: Lowered, machine: Machine) -> Plan:
     for scale in _SCALES:
         planner = Planner(machine, lowered, scale)
         try:
-            _plan_steps(planner, steps, wanted)
+            with closing(planner):
+                _plan_steps(planner, steps, wanted)
         except OutOfMemoryError:
             name = planner.group.name
             continue
