@@ -2,6 +2,7 @@
 
 from ....hw.config import TensixDramConfig
 from ....hw.tensix.torus.packet import Kind
+from ...dram.view import axi_rows
 from ...kit.view import Row, Section, hexadecimal, lane, row, signals
 
 _WITH_DATA = (Kind.WRITE.value, Kind.READ_DATA.value)
@@ -27,16 +28,7 @@ def view(config: TensixDramConfig) -> list[Section]:
         *_packets("noc0_west_in", "request"),
         row("request's address", "noc0_west_in_flit_header_address", text=hexadecimal, hold=True),
     ]
-    axi = [
-        *signals("axi_awvalid"),
-        row("axi_awaddr", "axi_awaddr", text=hexadecimal, hold=True),
-        *signals("axi_wvalid"),
-        row("axi_wdata word 0", lane("axi_wdata", 0, 32), hold=True),
-        *signals("axi_bvalid", "axi_arvalid"),
-        row("axi_araddr", "axi_araddr", text=hexadecimal, hold=True),
-        *signals("axi_rvalid"),
-        row("axi_rdata word 0", lane("axi_rdata", 0, 32), hold=True),
-    ]
+    axi = axi_rows()
     state = [
         *signals("writer.i_valid", "writer.idle", "reader.i_valid", "reader.idle"),
         row("reads outstanding", "reader.master_outstanding_level"),
