@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from ..graph import BFLOAT16, Array, ModelError
+from ..graph import Array, ModelError
+from ..passes.builder import is_float
 from .views import Storage
 
 DType = np.dtype[np.generic]
-
-
-def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or dtype == BFLOAT16
 
 
 def is_unsigned_word(dtype: DType) -> bool:

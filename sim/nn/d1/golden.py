@@ -15,7 +15,8 @@ from ...golden.matmul import products
 from ...runtime.sizes import round_up
 from ...tools.progress import step_counter
 from ..graph import Array, ModelError, Shape, Tensor
-from .elements import from_storage, is_float
+from ..passes.builder import is_float
+from .elements import from_storage
 from .steps import IDENTITIES, SUM_UNIT, Formula, Gather, Lowered, Map, Probe, Product, Step, Weights
 from .views import Storage, Stored, View, resolve
 from .weights import values_of

@@ -12,7 +12,8 @@ import numpy as np
 
 from .....hw.numeric.formats import Format
 from ...graph import ELEMENTWISE, MOVEMENTS, Array, Operator, Shape
-from ..elements import is_float, to_storage
+from ...passes.builder import is_float
+from ..elements import to_storage
 from ..steps import Gather, Group, Map, Probe, Product, Result, Step, Weights
 from ..views import Moved, Storage, Stored, View, permuted, roots, view_count, with_roots
 from ..weights import Constants

@@ -6,7 +6,8 @@ from operator import and_, le, lt, mul, or_, sub, xor
 import numpy as np
 
 from ...graph import Operator
-from ..elements import DType, is_float
+from ...passes.builder import is_float
+from ..elements import DType
 from . import functions, integers
 from .expression import Expression, apply, fma, number, select
 from .functions import at_most, expm1_nonpositive, is_nan, relu

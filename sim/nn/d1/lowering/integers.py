@@ -1,7 +1,8 @@
 """Arithmetic on integers of any type, each of which is held in 32 bits, and conversions between types."""
 
 from ...graph import BFLOAT16
-from ..elements import DType, is_float, is_unsigned_word
+from ...passes.builder import is_float
+from ..elements import DType, is_unsigned_word
 from . import functions
 from .expression import ALL_ONES, Expression, apply, bits, select
 

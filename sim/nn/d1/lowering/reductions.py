@@ -9,7 +9,8 @@ import numpy as np
 from .....hw.d1.isa import LANES
 from ....runtime.sizes import ceil_div, round_up
 from ...graph import Operator
-from ..elements import DType, is_float, is_unsigned_word
+from ...passes.builder import is_float
+from ..elements import DType, is_unsigned_word
 from ..steps import IDENTITIES
 from ..views import Storage
 from . import functions, integers

@@ -6,7 +6,8 @@ from functools import partial
 
 from .....hw.numeric.formats import Format
 from ...graph import ELEMENTWISE, MOVEMENTS, REDUCTIONS, Graph, Operator, Tensor
-from ..elements import is_float, storage_for
+from ...passes.builder import is_float
+from ..elements import storage_for
 from ..steps import Lowered
 from ..views import Stored
 from ..weights import Constants
