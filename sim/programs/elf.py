@@ -115,6 +115,11 @@ class Executable:
                 return code
         return [segment.content for segment in self.segments]
 
+    def section(self, name: str) -> bytes:
+        """A section's content, which is empty if there is no such section."""
+        section = self._elf.get_section_by_name(name)
+        return section.data() if section else b""
+
     @cached_property
     def _symbols(self) -> list[Any]:
         with suppress(Exception):  # A program runs as well with no symbols, or with damaged ones.

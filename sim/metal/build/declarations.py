@@ -19,11 +19,13 @@ from ...tools.errors import UsageError
 from . import memory_map
 from .notes import Note
 from .plan import BufferPlan, ComputeOptions, KernelPlan
+from .tags import Tag, TransferFlag
 
 _ENUMS: dict[str, type[Enum]] = {
     "BufferOp": circular_buffer_ports.Op,
     "NocOp": noc_ports.Op,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
+    **{kind.__name__: kind for kind in (Tag, TransferFlag)},
     **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
     **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp, math_ports.VectorOp)},
     **{kind.__name__: kind for kind in (math_ports.Source, math_ports.Keep)},

@@ -20,6 +20,7 @@ from .headers import SOFTWARE, generated_headers
 from .kernel import DEBUG_PREFIX, Job, compile_kernel, link_kernel
 from .plan import BufferPlan, CorePlan, KernelPlan
 from .sources import Sources
+from .tags import Tag, read_tags
 
 Write = tuple[int, bytes]
 
@@ -30,6 +31,11 @@ class Binary:
 
     kernel: KernelPlan
     executable: Executable
+
+    @property
+    def tags(self) -> dict[Tag, dict[int, int]]:
+        """For each tag, the detail of every call instruction that has it, by its PC."""
+        return read_tags(self.executable)
 
     def source_line(self, pc: int) -> str | None:
         """Where a PC is, as `path:line`, in the innermost function that is not from our headers."""

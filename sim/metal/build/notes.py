@@ -6,6 +6,9 @@ from enum import IntEnum, auto
 class Note(IntEnum):
     """The low byte of a NOTE's operand `a`. The rest of `a` is its detail, and `b` is its value."""
 
+    TRANSACTION = auto()
+    """The transaction id of later reads, or with detail bit 1, of later writes. Bit 0 is the NoC."""
+
     TEXT = auto()
     """The literal at an address, or for address 0, the bytes that came as PARTs."""
     PART = auto()

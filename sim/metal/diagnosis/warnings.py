@@ -11,6 +11,7 @@ from ..machine.calls import BufferOp, Events, NocOp
 from ..machine.history import CoreHistory
 from .faults import explain
 from .incidents import Incident, distinct, resolve
+from .mistakes import Mistake
 from .words import name_cores
 
 _IN_FLIGHT = {
@@ -38,6 +39,10 @@ class WarningLog:
 
     def add(self, incident: Incident) -> None:
         self._add(incident.history, (incident.where, incident.cause, incident.buffer), explain(incident))
+
+    def report(self, mistake: Mistake) -> None:
+        """Adds a mistake's warning. A line gets one for each rule."""
+        self._add(mistake.history, (mistake.where, mistake.rule), f"{mistake.text} [{mistake.rule.name}]")
 
     def note(self, history: CoreHistory, where: str, text: str) -> None:
         """Adds a warning that has no `Cause`. A line gets one of each `text`."""

@@ -11,21 +11,30 @@ namespace dojix {
 
 constexpr Processor processor = Processor::DOJIX_PROCESSOR;
 
+// What the host is told of a call instruction, at no cost in cycles: see sim/metal/build/tags.py.
+constexpr uint32_t tag(Tag kind, uint32_t detail = 0) { return uint32_t(kind) | detail << 8; }
+
 // `nomerge` keeps like calls on different lines apart.
-#define DOJIX_CALL(rd, result, ...)                                                                    \
-  [[clang::nomerge]] asm volatile(".insn r CUSTOM_3, %[group], %[function], " rd ", %z[a], %z[b]"      \
-                                  : result                                                             \
-                                  : [group] "i"(uint32_t(group)), [function] "i"(uint32_t(function)), \
-                                    [a] "rJ"(a), [b] "rJ"(b)                                           \
+#define DOJIX_ASM(before, rd, result, ...)                                                               \
+  [[clang::nomerge]] asm volatile(before ".insn r CUSTOM_3, %[group], %[function], " rd ", %z[a], %z[b]" \
+                                  : result                                                               \
+                                  : [group] "i"(uint32_t(group)), [function] "i"(uint32_t(function)),    \
+                                    [a] "rJ"(a), [b] "rJ"(b), [tag] "i"(tagged)                          \
                                   : __VA_ARGS__)
+#define DOJIX_CALL(rd, result, ...)                                                                      \
+  if constexpr (tagged) {                                                                                \
+    DOJIX_ASM(".pushsection .dojix.tags; .word 1f, %[tag]; .popsection; 1: ", rd, result, __VA_ARGS__);  \
+  } else {                                                                                               \
+    DOJIX_ASM("", rd, result, __VA_ARGS__);                                                              \
+  }
 
 // Calls keep their order among themselves. These two let the compiler move loads and stores past them.
-template <Group group, auto function>
+template <Group group, auto function, uint32_t tagged = 0>
 DOJIX_INLINE void command(uint32_t a = 0, uint32_t b = 0) {
   DOJIX_CALL("zero", , );
 }
 
-template <Group group, auto function>
+template <Group group, auto function, uint32_t tagged = 0>
 DOJIX_INLINE uint32_t query(uint32_t a = 0, uint32_t b = 0) {
   uint32_t result;
   DOJIX_CALL("%0", "=r"(result), );
@@ -33,12 +42,13 @@ DOJIX_INLINE uint32_t query(uint32_t a = 0, uint32_t b = 0) {
 }
 
 // For a call that hands memory over, or waits for it.
-template <Group group, auto function>
+template <Group group, auto function, uint32_t tagged = 0>
 DOJIX_INLINE void fenced_command(uint32_t a = 0, uint32_t b = 0) {
   DOJIX_CALL("zero", , "memory");
 }
 
 #undef DOJIX_CALL
+#undef DOJIX_ASM
 
 DOJIX_INLINE void compiler_fence() { asm volatile("" ::: "memory"); }
 
