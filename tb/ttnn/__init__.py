@@ -1,0 +1,1 @@
+"""Tenstorrent's operator kernels, from the `ttnn` wheel: fetching them, and compiling them as a benchmark."""
