@@ -150,6 +150,8 @@ def test_the_rtl_equals_the_model(apply, format, wide):
     expected = {f"{name}_tile_init(); {name}_tile(0)": getattr(sfpu, name)(x) for name in [*EXACT, "relu"]}
     expected["div_binary_tile(0, 1, 0)"] = sfpu.div(x, y)
     expected["exp_tile<false, false, true>(0, VectorMode::RC, 0x3E00)"] = sfpu.exp(x / 8)
+    expected["exp_tile<false, true>(0, VectorMode::RC, 0x3E00)"] = sfpu.exp(x / 8)
+    expected[f"exp_tile_init<true, {bits(0.7)}>(); exp_tile<true>(0)"] = sfpu.exp(x * 0.7)
     expected[f"exp_tile_init<true, true, {bits(0.3)}>(); exp_tile<true, true>(0)"] = sfpu.exp(x * 0.3)
     for call, got in apply(expected, x, y, format=format, wide=wide).items():
         same_bits(got, model.copy(expected[call], wide=wide), call)
@@ -158,6 +160,7 @@ def test_the_rtl_equals_the_model(apply, format, wide):
 def test_a_vector_mode_leaves_the_other_faces(apply):
     x = samples(5, 1024)
     parts = {"R": np.s_[:, :16], "C": np.s_[..., :16], "None": np.s_[:, :16, :16]}
+    parts["RC_custom"] = parts["None"]
     results = apply([f"recip_tile(0, VectorMode::{mode})" for mode in parts], x)
     for part, got in zip(parts.values(), results.values(), strict=True):
         expected = x.copy()
@@ -293,7 +296,7 @@ def test_the_older_header_has_the_same_functions(apply):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("atan_tile(0)", "undeclared identifier 'atan_tile'"),
+        ("atan_tile(0)", "lacks the vector function 'atan_tile'"),
         ("mul_unary_tile(0, 2.5f)", "a_scalar_operand_is_the_bits_of_a_float"),
         ("add_int_tile(0, 1, 0)", "need fp32_dest_acc_en"),
         ("typecast_tile<5, 9>(0)", "only the tile engine's formats"),
@@ -303,6 +306,13 @@ def test_the_older_header_has_the_same_functions(apply):
 def test_what_is_missing_does_not_compile(apply, call, message):
     with pytest.raises(metal.CompileError, match=message):
         apply([call], samples(1, 1024), wide=False)
+
+
+def test_what_is_missing_may_be_mentioned_where_it_is_never_used(apply):
+    unused = "[[maybe_unused]] auto never = [](auto) { atan_tile_init(); atan_tile(0); };"
+    call = f"{{ {unused} if constexpr (APPROX) welford_update<0>(0, 0, {{}}); else abs_tile(0); }}"
+    x = samples(1, 1024)
+    assert_array_equal(apply([call], x)[call], abs(x))
 
 
 def test_the_page_names_every_function():

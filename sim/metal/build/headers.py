@@ -10,11 +10,16 @@ from .declarations import declarations
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "metal"
 INCLUDE = SOFTWARE / "include"
 
-_UNARY = """activations binop_with_scalar bitwise_and bitwise_not bitwise_or bitwise_xor clamp comp elu
-erf_erfc exp fill gelu hardtanh identity isinf_isnan left_shift log1p negative prelu recip relu reverseops
-right_shift rounding rsqrt rsub sfpu_split_includes softplus sqrt trigonometry typecast where"""
-_OTHER = """add_int_sfpu binary_bitwise_sfpu binary_max_min binary_shift copy_dest_values eltwise_binary_sfpu
-layernorm mask softmax sub_int_sfpu"""
+_UNARY = """activations addcdiv addcmul binop_with_scalar bitwise bitwise_and bitwise_not bitwise_or
+bitwise_xor cbrt clamp comp digamma dropout elu erf_erfc erfinv exp fill fmod gelu hardmish hardtanh i0 i1
+identity isinf_isnan left_shift lerp lgamma log1p logical_not mac mish negative polygamma prelu rand rdiv
+recip relu remainder reverseops right_shift rounding rpow rsqrt rsub selu sfpu_int_sum sfpu_split_includes
+shift snake_beta softcap softplus sqrt tanh_derivative tanhshrink threshold trigonometry typecast where
+xielu"""
+_OTHER = """add_int_sfpu atan2 binary_bitwise_sfpu binary_comp binary_fmod binary_max_min binary_remainder
+binary_shift clamped_silu_glu copy_dest_values cumsum div_int32_floor div_int32_sfpu eltwise_binary_sfpu ema
+gcd isclose layernorm lcm logaddexp logaddexp2 logsigmoid mask mul_int_sfpu nextafter quantization
+remainder_int32 reshuffle sfpu_binary_bcast situ_glu softmax sub_int_sfpu topk triangle_solve welford xlogy"""
 _ALIASES = {
     "api/compute/compute_kernel_api.h": (
         "compute_kernel_api.h",

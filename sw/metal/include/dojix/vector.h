@@ -11,7 +11,7 @@
 #include <dojix/calls.h>
 
 namespace ckernel {
-// The faces that a function reaches: the first, the top two, the left two, or all.
+// The faces that a function reaches: the top two, the left two, all, or for any other mode, the first.
 enum VectorMode { None = 0, R = 1, C = 2, RC = 4, RC_custom = 6, Invalid = 0xFF };
 }  // namespace ckernel
 
@@ -132,7 +132,7 @@ DOJIX_INLINE void choose_tiles(uint32_t read, uint32_t written) {
 template <typename Steps>
 [[gnu::flatten]] DOJIX_INLINE void for_faces(int mode, Steps steps) {
   if constexpr (processor == Processor::MATH) {
-    const uint32_t end = mode == ckernel::None ? 1 : mode == ckernel::R ? 2 : FACES;
+    const uint32_t end = mode == ckernel::RC || mode == ckernel::C ? FACES : mode == ckernel::R ? 2 : 1;
 #pragma nounroll
     for (uint32_t index = 0; index < end; index += mode == ckernel::C ? 2 : 1) steps(Face{index});
   }

@@ -7,3 +7,4 @@
 #include <dojix/sfpu/comparisons.h>
 #include <dojix/sfpu/elementary.h>
 #include <dojix/sfpu/integers.h>
+#include <dojix/sfpu/missing.h>

@@ -92,7 +92,7 @@ DOJIX_UNARY(erfc_tile, error_tail(f); f.set(R0, sub(number(2), R1)); f.set(R2, l
 ALWI void leaky_relu_tile(uint32_t dst) { relu_tile(dst); }
 
 DOJIX_INIT(sigmoid_tile)
-template <int mode = ckernel::RC, bool fast = false>
+template <int mode = ckernel::RC, auto...>
 ALWI void sigmoid_tile(uint32_t dst) {
   each_face(dst, [](Face f) { logistic(f, DST); }, mode);
 }
@@ -109,6 +109,7 @@ DOJIX_INIT(hardtanh_tile)
 ALWI void hardtanh_tile(uint32_t dst, ScalarBits low, ScalarBits high) { clamp_tile(dst, low, high); }
 
 DOJIX_INIT(softplus_tile)
+template <auto...>
 ALWI void softplus_tile(uint32_t dst, ScalarBits beta, ScalarBits beta_reciprocal, ScalarBits threshold) {
   each_face(dst, [&](Face f) {
     f.set(R0, mul(DST, bits(beta)));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <api/compute/common.h>
+#include <dojix/sfpu/options.h>
 #include <dojix/sfpu/steps.h>
 
 namespace dojix::vector {
@@ -26,6 +27,13 @@ struct ScalarBits {
 
   uint32_t word = 0;
 };
+
+// One of a function's template arguments, or its default.
+template <size_t index, auto... options>
+consteval uint32_t option(uint32_t otherwise) {
+  const uint32_t values[] = {uint32_t(options)..., 0};
+  return index < sizeof...(options) ? values[index] : otherwise;
+}
 
 // Runs `steps` with a face of tile `first` in R0, and DST as tile `second` to read and tile `out` to write.
 template <typename Steps>

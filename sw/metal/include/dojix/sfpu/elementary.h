@@ -3,19 +3,20 @@
 
 #include <dojix/sfpu/declare.h>
 
-namespace ckernel {
-enum class InputClamping : uint8_t { None, ClampToNegative };
-struct p_sfpu {
-  static constexpr uint16_t kCONST_1_FP16B = 0x3F80;
-};
-}  // namespace ckernel
-
 namespace dojix::vector {
 
 constexpr uint32_t ONE_BITS = number(1).scalar;
 
 // On silicon the fast approximate exp takes its scale from its init.
 static uint32_t fast_exp_scale = ONE_BITS;
+
+template <bool scales>
+DOJIX_INLINE void scaled_exponential(uint32_t dst, int mode, uint32_t factor) {
+  each_face(dst, [&](Face f) {
+    if (scales) f.set(R0, mul(DST, bits(factor)));
+    exponential(f, DST, scales ? R0 : DST);
+  }, mode);
+}
 
 // The rounding error of 1 + x, over 1 + x, corrects the logarithm. It overwrites R2 and R3 too.
 DOJIX_INLINE void logarithm_one_more(Face f, Operand out, Operand x) {
@@ -81,21 +82,25 @@ DOJIX_INLINE constexpr uint32_t from_float16(uint32_t half) {
 
 namespace dojix::vector::api {
 
-template <bool approx = false, bool fast = true, uint32_t scale = ONE_BITS, auto...>
+// <approx, scale, clamping, wide>, or in v0.67, <approx, fast, scale, clamping>. No scale has the bits 0 or 1.
+template <bool approx = false, auto... more>
 ALWI void exp_tile_init() {
-  if constexpr (approx && fast) fast_exp_scale = scale;
+  constexpr uint32_t second = option<0, more...>(ONE_BITS);
+  if constexpr (approx) fast_exp_scale = second > 1 ? second : second ? option<1, more...>(ONE_BITS) : ONE_BITS;
 }
 
-// Among `more` may be the silicon's steps for each face, of which 8 are the whole face.
-template <bool approx = false, bool fast = true, bool scaled = false, bool skip_positive_check = false, auto... more>
+// <approx, scaled, clamping, iterations, wide>. With two arguments, v0.67's second is `fast`, and it gives no scale.
+template <bool approx = false, bool scaled = false, InputClamping clamping = InputClamping::ClampToNegative,
+          int iterations = 8, bool wide = DST_ACCUM_MODE>
+ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
+  static_assert(iterations == 8, "exp_tile takes only 8 iterations");
+  scaled_exponential<approx || scaled>(dst, mode, approx ? fast_exp_scale : scale << 16);
+}
+
+template <bool approx, bool fast, bool scaled, bool skip_positive_check = false, auto... more>
 ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
   static_assert(((std::is_enum_v<decltype(more)> || int(more) == 8) && ...), "exp_tile takes only 8 iterations");
-  const uint32_t factor = approx && fast ? fast_exp_scale : scaled ? scale << 16 : ONE_BITS;
-  each_face(dst, [&](Face f) {
-    constexpr bool scales = (approx && fast) || scaled;
-    if (scales) f.set(R0, mul(DST, bits(factor)));
-    exponential(f, DST, scales ? R0 : DST);
-  }, mode);
+  scaled_exponential<(approx && fast) || scaled>(dst, mode, approx && fast ? fast_exp_scale : scale << 16);
 }
 
 DOJIX_INIT(recip_tile)
@@ -127,6 +132,7 @@ ALWI void power_iterative_tile(uint32_t dst, uint32_t times) {
 DOJIX_PAIR(power_binary_tile, f.set(R1, DST); power(f))
 
 DOJIX_INIT(power_tile)
+template <auto...>
 ALWI void power_tile(uint32_t dst, uint32_t exponent) {
   if (is_older_argument(exponent)) return power_iterative_tile(dst, exponent);
   each_face(dst, [&](Face f) {

@@ -90,7 +90,7 @@ DOJIX_PAIR(binary_logical_right_shift_tile, shift_by_tile<shift_right>(f))
 
 // Dst holds every float format as FP32, and the packer makes the block floats.
 DOJIX_INIT(typecast_tile)
-template <uint32_t in_format, uint32_t out_format>
+template <uint32_t in_format, uint32_t out_format, bool wide = DST_ACCUM_MODE>
 ALWI void typecast_tile(uint32_t dst) {
   constexpr DataFormat in = DataFormat(in_format), out = DataFormat(out_format);
   static_assert(is_engine_format(in) && is_engine_format(out), "typecast_tile takes only the tile engine's formats");

@@ -1,0 +1,29 @@
+// The types of the vector functions' options.
+#pragma once
+
+#include <stdint.h>
+
+namespace ckernel {
+
+// These choose among the silicon's approximations and roundings. Here each function has one method.
+enum class InputClamping : uint8_t { None, ClampToNegative };
+enum class ReciprocalDestAcc { BF16, FP32 };
+enum class ReciprocalApproxMode { Default, Precise, Approximate };
+enum class RsqrtMode { Default, Fast };
+enum class DstRoundingMode : uint8_t { Default, NearestEven };
+
+enum class RoundingMode : uint8_t { None, Trunc, Floor };
+enum { ADD_UNARY, SUB_UNARY, MUL_UNARY, DIV_UNARY, RSUB_UNARY };
+
+struct p_sfpu {
+  static constexpr uint16_t kCONST_1_FP16B = 0x3F80;
+};
+
+// Those of functions that Dojix lacks, which kernels name outside the calls too.
+enum class DataLayout { TILE, ROW_MAJOR };
+enum class TopkTieOrder : uint8_t { Unset, Ascending, Descending };
+enum class WelfordInitMode : uint8_t { ClearStats, PreserveStats };
+enum class TwoPassAccumulation : uint8_t { ShiftedSum, CentredM2 };
+enum class TwoPassAnchor : uint8_t { Reuse, Initialise };
+
+}  // namespace ckernel
