@@ -17,7 +17,7 @@ from ....hw.tensix.isa import Processor
 from ....hw.tensix.math import ports as math_ports
 from ...tools.errors import UsageError
 from . import memory_map
-from .notes import Note
+from .notes import Note, Prepared
 from .plan import BufferPlan, ComputeOptions, KernelPlan
 from .tags import Tag, TransferFlag
 
@@ -25,7 +25,7 @@ _ENUMS: dict[str, type[Enum]] = {
     "BufferOp": circular_buffer_ports.Op,
     "NocOp": noc_ports.Op,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
-    **{kind.__name__: kind for kind in (Tag, TransferFlag)},
+    **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
     **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
     **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp, math_ports.VectorOp)},
     **{kind.__name__: kind for kind in (math_ports.Source, math_ports.Keep)},

@@ -28,6 +28,8 @@ _ALIASES = {
     ),
     "api/compute/common.h": ("api/compute/sentinel/compute_kernel_sentinel.h",),
     "dojix/mailbox.h": ("ckernel.h", "ckernel_defs.h"),
+    "api/semaphore.h": ("api/dataflow/noc_semaphore.h",),
+    "api/dataflow/dataflow_buffer.h": ("api/dataflow/dfb_access.h",),
     "internal/mod_div_lib.h": ("mod_div_lib.h",),
     "api/dataflow/dataflow_api.h": (
         *("dataflow_api.h", "dataflow_api_addrgen.h", "internal/dataflow/dataflow_api_addrgen.h"),

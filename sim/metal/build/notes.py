@@ -8,6 +8,12 @@ class Note(IntEnum):
 
     TRANSACTION = auto()
     """The transaction id of later reads, or with detail bit 1, of later writes. Bit 0 is the NoC."""
+    SPOILT_STATE = auto()
+    """The next transfer's command buffer is not as a `_set_state` left it. The value is its remote core.
+
+    The detail's low byte has the NoC, and bit 1 if no size was set. Above it are the `Prepared` that the
+    call needs, and the one that the buffer holds.
+    """
 
     TEXT = auto()
     """The literal at an address, or for address 0, the bytes that came as PARTs."""
@@ -31,3 +37,20 @@ class Note(IntEnum):
     WAYPOINT = auto()
     ZONE_BEGIN = auto()
     ZONE_END = auto()
+
+
+PRINTED = range(Note.TEXT, Note.ZONE_END + 1)
+"""The notes that are for the printer."""
+
+
+class Prepared(IntEnum):
+    """The kind of transfer that one of a card's command buffers is ready to send."""
+
+    NOTHING = 0
+    READ = auto()
+    WRITE = auto()
+    POSTED_WRITE = auto()
+    MULTICAST = auto()
+    ATOMIC = auto()
+    INLINE_WRITE = auto()
+    POSTED_INLINE_WRITE = auto()

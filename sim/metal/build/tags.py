@@ -30,7 +30,13 @@ class TransferFlag(IntEnum):
     ONE_PACKET = 1
     """The call sends one packet, and does not split a longer transfer."""
     POSTED = 2
-    """A write or an atomic that is never acknowledged, or a flush that covers only those."""
+    """A write that is never acknowledged, or a flush that covers only those. Blackhole posts no atomic."""
+    INTERNAL = 4
+    """A flush that a card does not make, or a write whose source is the header's own staging word."""
+    OWN_CHANNEL = 8
+    """A write or an atomic whose virtual channel is a constant other than the default."""
+    WITH_STATE = 16
+    """A transfer that takes its remote core from a command buffer."""
 
 
 @lru_cache(maxsize=1024)

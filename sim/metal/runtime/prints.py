@@ -1,7 +1,10 @@
 """Gathers the lines that a run's kernels print, up to a limit."""
 
+import numpy as np
+
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Control, Processor
+from ..build.notes import PRINTED
 from ..machine.calls import Events, has_op
 from ..machine.history import CoreHistory
 from .printer import Printer, Zone
@@ -21,6 +24,7 @@ class PrintLog:
     def feed(self, history: CoreHistory, processor: Processor, events: Events) -> list[tuple[int, Zone]]:
         """Gives the cycles at which zones began or ended."""
         notes = events[has_op(events, Control.NOTE)]
+        notes = notes[np.isin(notes["a"] & 0xFF, PRINTED)] if len(notes) else notes
         key = (history.core, processor)
         zones = []
         if not len(notes):

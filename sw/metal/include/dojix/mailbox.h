@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dojix/calls.h>
+#include <dojix/standard.h>
 
 namespace ckernel {
 enum ThreadId { BriscThreadId, UnpackThreadId, MathThreadId, PackThreadId };
@@ -24,6 +25,14 @@ DOJIX_INLINE volatile Mailbox& mailbox(uint32_t from, uint32_t to) {
 }  // namespace dojix
 
 namespace ckernel {
+
+// A load that has finished before any later call starts. Here every load has.
+template <typename T>
+DOJIX_INLINE std::remove_cv_t<T> load_blocking(T* address) {
+  const std::remove_cv_t<T> value = *const_cast<const volatile T*>(address);
+  dojix::compiler_fence();
+  return value;
+}
 
 DOJIX_INLINE void mailbox_write(uint8_t to, uint32_t word) {
   volatile auto& box = dojix::mailbox(dojix::own_thread, to);

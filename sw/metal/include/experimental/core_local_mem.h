@@ -1,49 +1,12 @@
-// A typed pointer into this core's L1.
+// v0.67's names for the classes of <api/core_local_mem.h>.
 #pragma once
 
-#include <dojix/names.h>
+#include <api/core_local_mem.h>
+#include <experimental/lock.h>
 #ifndef COMPILE_FOR_TRISC
 #include <experimental/noc.h>
 #endif
 
 namespace experimental {
-
-template <typename T, typename Address = uintptr_t>
-class CoreLocalMem {
- public:
-  CoreLocalMem(Address address) : pointer_(reinterpret_cast<T*>(address)) {}
-  CoreLocalMem(T* pointer) : pointer_(pointer) {}
-
-  T* get_unsafe_ptr() const { return pointer_; }
-  Address get_address() const { return reinterpret_cast<Address>(pointer_); }
-  explicit operator bool() const { return pointer_; }
-  auto operator<=>(const CoreLocalMem&) const = default;
-
-  T& operator[](uint32_t index) const { return pointer_[index]; }
-  T& operator*() const { return *pointer_; }
-  T* operator->() const { return pointer_; }
-
-  CoreLocalMem& operator+=(ptrdiff_t steps) { return pointer_ += steps, *this; }
-  CoreLocalMem& operator-=(ptrdiff_t steps) { return pointer_ -= steps, *this; }
-  CoreLocalMem& operator++() { return *this += 1; }
-  CoreLocalMem& operator--() { return *this -= 1; }
-  CoreLocalMem operator++(int) { return pointer_++; }
-  CoreLocalMem operator--(int) { return pointer_--; }
-  CoreLocalMem operator+(ptrdiff_t steps) const { return pointer_ + steps; }
-  CoreLocalMem operator-(ptrdiff_t steps) const { return pointer_ - steps; }
-  ptrdiff_t operator-(const CoreLocalMem& other) const { return pointer_ - other.pointer_; }
-
- private:
-  T* pointer_;
-};
-
-#ifndef COMPILE_FOR_TRISC
-template <typename T, typename Address>
-struct noc_traits_t<CoreLocalMem<T, Address>> : detail::Takes<detail::Offset> {
-  static uint64_t address(CoreLocalMem<T, Address> memory, detail::Offset at, bool) {
-    return get_noc_addr(memory.get_address() + at.offset_bytes);
-  }
-};
-#endif
-
+using ::CoreLocalMem;
 }  // namespace experimental

@@ -6,8 +6,9 @@
 #endif
 
 #include <api/tensor/tensor_accessor.h>
+#include <dojix/dataflow/banks.h>
+#include <dojix/dataflow/low_level.h>
 #include <dojix/dataflow/semaphores.h>
-#include <dojix/dataflow/stateful.h>
 
 #define DATA_FORMATS_DEFINED
 

@@ -49,27 +49,27 @@ concept AddressGenerator = requires(const T& generator) { generator.get_noc_addr
 
 template <typename Generator>
 DOJIX_INLINE uint32_t page_size_of(const Generator& generator) {
-  if constexpr (requires { generator.page_size; }) {
+  if constexpr (requires { generator.get_aligned_page_size(); }) {
+    return generator.get_aligned_page_size();
+  } else if constexpr (requires { generator.page_size; }) {
     return generator.page_size;
   } else {
     return 1u << generator.log_base_2_of_page_size;
   }
 }
 
-template <typename Generator>
+template <uint32_t flags = 0, typename Generator>
 DOJIX_INLINE void write_page(const Generator& generator, uint32_t id, uint32_t from, uint32_t size, uint32_t offset,
                              uint8_t noc) {
   if constexpr (requires { generator.has_bytes(id, offset, size); }) {
     if (generator.has_bytes(id, offset, size)) [[likely]] {
-      return unchecked_unicast<NocOp::WRITE>(noc, generator.get_noc_addr(id, offset, noc), from, size);
+      return unchecked_unicast<NocOp::WRITE, flags>(noc, generator.get_noc_addr(id, offset, noc), from, size);
     }
   }
-  unicast<NocOp::WRITE>(noc, generator.get_noc_addr(id, offset, noc), from, size);
+  unicast<NocOp::WRITE, flags>(noc, generator.get_noc_addr(id, offset, noc), from, size);
 }
 
 }  // namespace dojix
-
-inline constexpr int32_t bank_to_dram_offset[NUM_DRAM_BANKS] = {}, bank_to_l1_offset[NUM_L1_BANKS] = {};
 
 // Both NoCs use the same coordinates.
 #define NOC_X(x) (x)

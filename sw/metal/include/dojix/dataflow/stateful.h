@@ -1,121 +1,130 @@
-// The transfers that reuse a remote core and a size, and those that carry a transaction id.
+// The transfers that reuse a command buffer's remote core and size, and those that carry a transaction id.
+// The NoC counts every transfer itself, so the template arguments that leave a card's counters alone change nothing.
 #pragma once
 
 #include <dojix/dataflow/transfers.h>
 
 namespace dojix {
 
-// What silicon keeps in a command buffer, for each NoC.
-struct TransferState {
-  uint32_t place, size;
+// One that is not of `one_packet` gives its own size, which the command buffer then keeps.
+template <NocOp op, bool one_packet, uint32_t flags = 0>
+DOJIX_INLINE void send_with_state(uint8_t noc, uint32_t buffer, uint32_t remote, uint32_t local, uint32_t size) {
+  CommandBuffer& state = use_state(noc, buffer, kind_of({.op = op}, flags), one_packet);
+  if (!one_packet) state.size = last_packet(size);
+  unicast<op, flags | one_packet_if(one_packet) | flag(TransferFlag::WITH_STATE)>(
+      noc, join(state.place, remote), local, one_packet ? state.size : size, NOC_UNICAST_WRITE_VC, buffer);
+}
 
-  DOJIX_INLINE uint64_t at(uint32_t address) const { return join(place, address); }
-};
-static TransferState read_state[NUM_NOCS], write_state[NUM_NOCS];
-
-static struct {
-  uint64_t to;
-  uint32_t value;
-  uint8_t byte_enables;
-} inline_state[NUM_NOCS];
+template <bool posted, bool one_packet>
+DOJIX_INLINE void set_write_state(uint8_t noc, uint32_t buffer, uint64_t to, uint32_t size = 0) {
+  set_state<one_packet>(noc, buffer, posted ? Prepared::POSTED_WRITE : Prepared::WRITE, to, size);
+}
 
 }  // namespace dojix
 
-template <auto...>
+template <bool use_vc = false>
 DOJIX_INLINE void noc_async_read_one_packet_set_state(uint64_t from, uint32_t size, uint32_t /*vc*/ = 0,
                                                       uint8_t noc = noc_index) {
-  dojix::read_state[noc] = {uint32_t(from >> 32), size};
+  dojix::set_state<true>(noc, read_cmd_buf, dojix::Prepared::READ, from, size);
+}
+
+template <bool counted = true, bool use_vc = false>
+DOJIX_INLINE void noc_async_read_one_packet_with_state(uint32_t from, uint32_t to, uint32_t /*vc*/ = 0,
+                                                       uint8_t noc = noc_index) {
+  dojix::send_with_state<dojix::NocOp::READ, true>(noc, read_cmd_buf, from, to, 0);
 }
 
 DOJIX_INLINE void noc_async_read_set_state(uint64_t from, uint8_t noc = noc_index) {
-  dojix::read_state[noc].place = from >> 32;
+  dojix::set_state<false>(noc, read_cmd_buf, dojix::Prepared::READ, from);
 }
 
-template <auto...>
+template <bool counted = true, bool known_ready = false>
 DOJIX_INLINE void noc_async_read_with_state(uint32_t from, uint32_t to, uint32_t size, uint8_t noc = noc_index) {
-  noc_async_read(dojix::read_state[noc].at(from), to, size, noc);
+  dojix::send_with_state<dojix::NocOp::READ, false>(noc, read_cmd_buf, from, to, size);
 }
 
-template <auto...>
-DOJIX_INLINE void noc_async_read_one_packet_with_state(uint32_t from, uint32_t to, uint32_t /*vc*/ = 0,
-                                                       uint8_t noc = noc_index) {
-  noc_async_read_with_state(from, to, dojix::read_state[noc].size, noc);
-}
-
-// The NoC counts every read itself.
 DOJIX_INLINE void noc_async_read_inc_num_issued(uint32_t, uint8_t = noc_index) {}
 
-template <auto...>
+template <bool posted = false>
 DOJIX_INLINE void noc_async_write_one_packet_set_state(uint64_t to, uint32_t size, uint8_t noc = noc_index,
                                                        uint8_t /*vc*/ = 0) {
-  dojix::write_state[noc] = {uint32_t(to >> 32), size};
+  dojix::set_write_state<posted, true>(noc, write_cmd_buf, to, size);
 }
 
-template <auto...>
+template <bool posted = false>
 DOJIX_INLINE void noc_async_write_one_packet_with_state(uint32_t from, uint32_t to, uint8_t noc = noc_index) {
-  noc_async_write(from, dojix::write_state[noc].at(to), dojix::write_state[noc].size, noc);
+  dojix::send_with_state<dojix::NocOp::WRITE, true, dojix::posted_if(posted)>(noc, write_cmd_buf, to, from, 0);
 }
 
-template <auto...>
-DOJIX_INLINE void noc_inline_dw_write_set_state(uint64_t to, uint32_t value = 0, uint8_t byte_enables = 0xF,
-                                                uint8_t /*cmd_buf*/ = 0, uint8_t noc = noc_index, uint8_t /*vc*/ = 0) {
-  dojix::inline_state[noc] = {to, value, byte_enables};
+template <bool posted = false>
+DOJIX_INLINE void noc_async_write_set_state(uint64_t to, uint8_t noc = noc_index, uint8_t /*vc*/ = 0) {
+  dojix::set_write_state<posted, false>(noc, write_cmd_buf, to);
 }
 
-template <bool new_address = false, bool counted = true, bool posted = false, bool new_place = false,
-          bool new_value = false, auto...>
-DOJIX_INLINE void noc_inline_dw_write_with_state(uint32_t value, uint32_t address = 0, uint8_t /*cmd_buf*/ = 0,
-                                                 uint8_t noc = noc_index) {
-  auto& state = dojix::inline_state[noc];
-  if (new_address) state.to = dojix::join(state.to >> 32, address);
-  if (new_place) state.to = get_noc_addr_helper(address, state.to);
-  if (new_value) state.value = value;
-  noc_inline_dw_write(state.to, state.value, state.byte_enables, noc);
+template <bool posted = false, bool counted = true, bool known_ready = false>
+DOJIX_INLINE void noc_async_write_with_state(uint32_t from, uint32_t to, uint32_t size, uint8_t noc = noc_index) {
+  dojix::send_with_state<dojix::NocOp::WRITE, false, dojix::posted_if(posted)>(noc, write_cmd_buf, to, from, size);
 }
 
-// A barrier for one transaction id waits for all of them, so the ids themselves are not kept.
-DOJIX_INLINE void noc_async_read_set_trid(uint32_t = 0, uint8_t = noc_index) {}
-DOJIX_INLINE void noc_async_write_set_trid(uint32_t = 0, uint8_t = noc_index) {}
-DOJIX_INLINE void reset_noc_trid_barrier_counter(uint32_t = 0, uint32_t = noc_index) {}
-#define NOC_CLEAR_OUTSTANDING_REQ_MASK 0xFFFF
-
-DOJIX_INLINE void noc_async_read_barrier_with_trid(uint32_t, uint8_t noc = noc_index) { noc_async_read_barrier(noc); }
-DOJIX_INLINE void noc_async_write_barrier_with_trid(uint32_t, uint8_t noc = noc_index) { noc_async_write_barrier(noc); }
-DOJIX_INLINE void noc_async_write_flushed_with_trid(uint32_t, uint8_t noc = noc_index) { noc_async_writes_flushed(noc); }
-
-// On silicon it only asks. Here it waits, so the answer is always yes.
-DOJIX_INLINE bool ncrisc_noc_read_with_transaction_id_flushed(uint32_t noc, uint32_t) {
-  return noc_async_read_barrier(noc), true;
+// An id stays in its command buffer, for every later transfer through it.
+DOJIX_INLINE void noc_async_read_set_trid(uint32_t trid = 0, uint8_t noc = noc_index) {
+  dojix::set_transaction_id(noc, read_cmd_buf, trid);
 }
 
-template <auto...>
+DOJIX_INLINE void noc_async_write_set_trid(uint32_t trid = 0, uint8_t noc = noc_index) {
+  dojix::set_transaction_id(noc, write_cmd_buf, trid);
+}
+
+// As on a card, this `trid` does not become the read's id: only `noc_async_read_set_trid` sets that.
+template <bool uncounted = false, bool known_ready = false>
 DOJIX_INLINE void noc_async_read_one_packet_with_state_with_trid(uint32_t base, uint32_t offset, uint32_t to,
                                                                  uint32_t /*trid*/ = 0, uint8_t noc = noc_index) {
   noc_async_read_one_packet_with_state(base + offset, to, 0, noc);
 }
 
-template <auto...>
-DOJIX_INLINE void noc_async_write_one_packet_with_trid(uint32_t from, uint64_t to, uint32_t size, uint32_t /*trid*/,
-                                                       uint8_t /*cmd_buf*/ = 0, uint8_t noc = noc_index,
-                                                       uint8_t /*vc*/ = 0) {
-  noc_async_write(from, to, size, noc);
+template <bool counted = true, bool posted = false>
+DOJIX_INLINE void noc_async_write_one_packet_with_trid(uint32_t from, uint64_t to, uint32_t size, uint32_t trid,
+                                                       uint8_t cmd_buf = write_cmd_buf, uint8_t noc = noc_index,
+                                                       uint8_t vc = NOC_UNICAST_WRITE_VC) {
+  using namespace dojix;
+  set_transaction_id(noc, cmd_buf, trid);
+  unicast<NocOp::WRITE, one_packet_if(true) | posted_if(posted)>(noc, to, from, size, vc, cmd_buf);
 }
 
-template <auto...>
-DOJIX_INLINE void noc_async_write_one_packet_with_trid_set_state(uint64_t to, uint8_t /*cmd_buf*/ = 0,
+template <bool posted = false>
+DOJIX_INLINE void noc_async_write_one_packet_with_trid_set_state(uint64_t to, uint8_t cmd_buf = write_cmd_buf,
                                                                  uint8_t noc = noc_index, uint8_t /*vc*/ = 0) {
-  dojix::write_state[noc].place = to >> 32;
+  dojix::set_write_state<posted, false>(noc, cmd_buf, to);
 }
 
-template <auto...>
-DOJIX_INLINE void noc_async_write_one_packet_with_trid_with_state(uint32_t from, uint32_t to, uint32_t size,
-                                                                  uint32_t /*trid*/, uint8_t /*cmd_buf*/ = 0,
+template <bool counted = true, bool posted = false>
+DOJIX_INLINE void noc_async_write_one_packet_with_trid_with_state(uint32_t from, uint32_t to, uint32_t size, uint32_t trid,
+                                                                  uint8_t cmd_buf = write_cmd_buf,
                                                                   uint8_t noc = noc_index) {
-  noc_async_write(from, dojix::write_state[noc].at(to), size, noc);
+  using namespace dojix;
+  set_transaction_id(noc, cmd_buf, trid);
+  send_with_state<NocOp::WRITE, false, one_packet_if(true) | posted_if(posted)>(noc, cmd_buf, to, from, size);
 }
+
+DOJIX_INLINE void noc_async_read_barrier_with_trid(uint32_t trid, uint8_t noc = noc_index) {
+  dojix::local_call<dojix::NocOp::READ_BARRIER>(noc, dojix::transaction_mask(trid));
+}
+
+DOJIX_INLINE void noc_async_write_barrier_with_trid(uint32_t trid, uint8_t noc = noc_index) {
+  dojix::local_call<dojix::NocOp::WRITE_BARRIER>(noc, dojix::transaction_mask(trid));
+}
+
+// A card counts the writes that have yet to leave by their id alone, so this covers the posted ones too.
+DOJIX_INLINE void noc_async_write_flushed_with_trid(uint32_t trid, uint8_t noc = noc_index) {
+  dojix::local_call<dojix::NocOp::WRITES_FLUSHED>(noc, dojix::transaction_mask(trid));
+  dojix::local_call<dojix::NocOp::WRITES_FLUSHED, dojix::posted_if(true)>(noc, dojix::transaction_mask(trid));
+}
+
+// It clears a card's count for each id, which posted writes leave too high. This NoC keeps no such counts.
+DOJIX_INLINE void reset_noc_trid_barrier_counter(uint32_t /*mask*/ = 0, uint32_t = noc_index) {}
 
 // The older names for reading from one DRAM bank.
-template <auto...>
+template <bool use_vc = false>
 DOJIX_INLINE uint32_t noc_async_read_tile_dram_sharded_set_state(uint32_t base, uint32_t page_size, uint32_t bank = 0,
                                                                  uint32_t vc = 0, uint8_t noc = noc_index) {
   noc_async_read_one_packet_set_state(get_noc_addr_from_bank_id<true>(bank, base), page_size, vc, noc);
@@ -127,5 +136,12 @@ DOJIX_INLINE void noc_async_read_tile_dram_sharded_with_state(uint32_t base, uin
   noc_async_read_one_packet_with_state(base + offset, to, 0, noc);
 }
 
-DOJIX_SAME_AS(noc_async_read_tile_dram_sharded_with_state_with_trid, noc_async_read_one_packet_with_state_with_trid)
-DOJIX_SAME_AS(noc_async_read_tile_dram_sharded_set_trid, noc_async_read_set_trid)
+template <bool uncounted = false>
+DOJIX_INLINE void noc_async_read_tile_dram_sharded_with_state_with_trid(uint32_t base, uint32_t offset, uint32_t to,
+                                                                        uint32_t trid = 0, uint8_t noc = noc_index) {
+  noc_async_read_one_packet_with_state_with_trid(base, offset, to, trid, noc);
+}
+
+DOJIX_INLINE void noc_async_read_tile_dram_sharded_set_trid(uint32_t trid = 0, uint8_t noc = noc_index) {
+  noc_async_read_set_trid(trid, noc);
+}
