@@ -11,8 +11,8 @@ class Note(IntEnum):
     SPOILT_STATE = auto()
     """The next transfer's command buffer is not as a `_set_state` left it. The value is its remote core.
 
-    The detail's low byte has the NoC, and bit 1 if no size was set. Above it are the `Prepared` that the
-    call needs, and the one that the buffer holds.
+    The detail's low byte has the NoC, bit 1 if no size was set, and bit 2 if an ordinary transfer came last.
+    Above it are the `Prepared` that the call needs, and the one that the buffer holds.
     """
 
     TEXT = auto()

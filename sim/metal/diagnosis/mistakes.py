@@ -13,6 +13,7 @@ class Rule(Enum):
     # Transfers.
     UNFINISHED_READ = auto()
     UNFINISHED_WRITE = auto()
+    STALE_NOC_STATE = auto()
 
     # The tile engine's state.
     NO_STARTUP = auto()

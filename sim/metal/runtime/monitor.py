@@ -10,6 +10,7 @@ from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import Processor
 from ...runtime.words import count
 from ...tools.progress import cycle_counter
+from ..checks.command_buffers import CommandBufferChecker
 from ..checks.formats import FormatChecker
 from ..checks.overruns import OverrunChecker, stray_stores
 from ..checks.transfers import find_transfers
@@ -55,6 +56,7 @@ class Monitor:
         self._timeline = Timeline()
         self._faults: list[Incident] = []
         self._overruns = OverrunChecker(self._warnings)
+        self._command_buffers = CommandBufferChecker(self._warnings)
         self._formats = FormatChecker(self._warnings)
 
     def follow(self, limit: int, timeout: int | None) -> tuple[Run, Failure | None]:
@@ -102,6 +104,7 @@ class Monitor:
             if len(batch.incidents):
                 self._record_hardware_incidents(history, batch.incidents)
             self._record(stray_stores(history, batch))
+            self._command_buffers.feed(history, batch)
             transfers = list(find_transfers(history, batch))
             self._record(self._formats.feed(history, batch, transfers))
             self._record(incident for each in transfers for incident in self._overruns.feed(each))

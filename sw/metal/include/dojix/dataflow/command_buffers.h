@@ -47,11 +47,13 @@ DOJIX_INLINE void set_state(uint8_t noc, uint32_t buffer, Prepared kind, uint64_
   if (one_packet) state.size = size;
 }
 
-// An ordinary transfer since the `_set_state` does no harm if it left the same values.
-[[gnu::noinline]] static bool is_spoilt(const CommandBuffer& state, Prepared kind, bool sized) {
-  if (state.holds != kind || (sized && !state.size)) return true;
-  if (!state.chosen) return false;
-  return state.place != state.chosen_place || (sized && state.chosen_size && state.size != state.chosen_size);
+// The detail of a SPOILT_STATE note, or 0. An ordinary transfer since the `_set_state` does no harm if it left the
+// same values, and one may also stand in for a `_set_state`. A copy is passed, so that the state's address stays private.
+[[gnu::noinline]] static uint32_t fault_in(CommandBuffer state, Prepared kind, bool sized) {
+  const bool lacks_size = sized && !state.size, resized = sized && state.chosen_size && state.size != state.chosen_size;
+  const bool moved = state.chosen && state.place != state.chosen_place;
+  if (state.holds == kind && !lacks_size && !resized && !moved) return 0;
+  return lacks_size << 1 | (state.prepared == Prepared::NOTHING) << 2 | uint32_t(kind) << 8 | uint32_t(state.holds) << 16;
 }
 
 // The state, for a call that sends a transfer of this kind, and takes its size from there too if `sized`.
@@ -59,9 +61,7 @@ DOJIX_INLINE void set_state(uint8_t noc, uint32_t buffer, Prepared kind, uint64_
 DOJIX_INLINE CommandBuffer& use_state(uint8_t noc, uint32_t buffer, Prepared kind, bool sized) {
   CommandBuffer& state = DOJIX_OF(command_buffers);
   if (state.prepared != kind || (sized && !state.size)) [[unlikely]] {
-    if (is_spoilt(state, kind, sized)) {
-      note(Note::SPOILT_STATE, state.place, noc | (sized && !state.size) << 1 | uint32_t(kind) << 8 | uint32_t(state.holds) << 16);
-    }
+    if (const uint32_t detail = fault_in(state, kind, sized)) note(Note::SPOILT_STATE, state.place, noc | detail);
   }
   return state;
 }

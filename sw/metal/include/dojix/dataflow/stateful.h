@@ -120,7 +120,7 @@ DOJIX_INLINE void noc_async_write_flushed_with_trid(uint32_t trid, uint8_t noc =
   dojix::local_call<dojix::NocOp::WRITES_FLUSHED, dojix::posted_if(true)>(noc, dojix::transaction_mask(trid));
 }
 
-// It clears a card's count for each id, which posted writes leave too high. This NoC keeps no such counts.
+// It clears a card's count of the unfinished transfers of each id. This NoC keeps no such counts.
 DOJIX_INLINE void reset_noc_trid_barrier_counter(uint32_t /*mask*/ = 0, uint32_t = noc_index) {}
 
 // The older names for reading from one DRAM bank.
