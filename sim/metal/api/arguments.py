@@ -4,13 +4,18 @@ import struct
 from collections.abc import Mapping
 from enum import Enum
 from numbers import Integral, Real
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ...runtime.errors import DeviceError
-from ..build.plan import FloatBits
+from ..build.names import is_identifier
+from ..build.plan import AccessorField, AccessorFlags, FloatBits
 from .buffer import Buffer
+
+T = TypeVar("T")
+VARARGS = "varargs"
 
 Argument = int | Buffer
 """A word, or a buffer that stands for its address.
@@ -37,7 +42,9 @@ def as_word(name: str, value: Any) -> int:
 
 
 def as_argument(name: str, value: Any) -> Argument:
-    return value if isinstance(value, Buffer) else as_word(name, value)
+    if isinstance(value, Buffer) or (isinstance(value, AccessorFlags | AccessorField) and value < 1 << 32):
+        return value
+    return as_word(name, value)
 
 
 def as_arguments(name: str, values: Any) -> tuple[Argument, ...]:
@@ -50,3 +57,44 @@ def as_named_arguments(values: Mapping[str, Any] | None) -> dict[str, Argument]:
     if not (isinstance(values, Mapping | None) and all(isinstance(name, str) for name in values or ())):
         raise DeviceError(f"named_args must be a dict of names and numbers, not {values!r}")
     return {name: as_argument(f"named_args[{name!r}]", value) for name, value in (values or {}).items()}
+
+
+def as_names(what: str, values: Mapping[str, T] | None) -> dict[str, T]:
+    """A copy of a dict whose keys are to become names in C++."""
+    if not isinstance(values, Mapping | None):
+        raise DeviceError(f"{what} must be a dict whose keys are names, not {values!r}")
+    for name in values or ():
+        if not (isinstance(name, str) and is_identifier(name)):
+            raise DeviceError(f"{what} has the name {name!r}, which C++ does not allow as an identifier")
+    return dict(values or {})
+
+
+def has_names(values: object) -> bool:
+    return isinstance(values, Mapping) and any(isinstance(key, str) for key in values)
+
+
+class Change(NamedTuple):
+    """New values for some names, and new varargs unless those are None."""
+
+    named: dict[str, Argument]
+    varargs: tuple[Argument, ...] | None
+
+
+def as_change(what: str, values: Any) -> Change:
+    """A list gives the varargs. A dict gives what it names, which may be those too."""
+    if not isinstance(values, Mapping) or (values and not has_names(values)):
+        return Change({}, as_arguments(what, values))
+    given = as_names(what, values)
+    varargs = as_arguments(f"{what}[{VARARGS!r}]", given.pop(VARARGS)) if VARARGS in given else None
+    return Change({name: as_argument(f"{what}[{name!r}]", value) for name, value in given.items()}, varargs)
+
+
+class RuntimeArguments(NamedTuple):
+    """One core's, or the common ones. In L1, those with names come first."""
+
+    named: Mapping[str, Argument] = MappingProxyType({})
+    varargs: tuple[Argument, ...] = ()
+
+    def updated(self, change: Change) -> "RuntimeArguments":
+        varargs = self.varargs if change.varargs is None else change.varargs
+        return RuntimeArguments({**self.named, **change.named}, varargs)

@@ -1,6 +1,7 @@
 """Pages of bytes in a device's DRAM or L1."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 from ...runtime.arguments import as_array
 from ...runtime.errors import DeviceError
 from ...runtime.sizes import round_up
+from ..build.plan import Release
 from ..cores import CoreCoord
+from .accessor import AccessorArgs, accessor_args, sharded_fields
 from .memory import BankedMemory
 from .sharding import PageMap
-
-SHARDED = 1
-IN_DRAM = 2
-"""The bits of an accessor's first argument."""
 
 
 def as_bytes(data: Any) -> NDArray[np.uint8]:
@@ -101,14 +100,17 @@ class Buffer:
     @property
     def accessor_args(self) -> list[int]:
         """The compile-time arguments that a kernel's `TensorAccessorArgs` takes."""
-        flags = IN_DRAM * self.owner.is_dram
+        return self.split_accessor_args().compile_args
+
+    def split_accessor_args(self, *runtime: str) -> AccessorArgs:
+        """The same, with the fields that are named moved to the common run-time arguments."""
+        return self.describe_in(self.owner.release, runtime)
+
+    def describe_in(self, release: Release, runtime: Sequence[str] = ()) -> AccessorArgs:
         page_map = self._page_map
-        if not self.sharded:
-            return [flags]
-        # Each bank's place takes half of a word.
-        halves = [x << 8 | y for x, y in map(self.owner.banks.__getitem__, page_map.banks)]
-        places = np.array(halves + [0] * (len(halves) % 2), "<u2").view("<u4").tolist()
-        return [flags | SHARDED, len(page_map.pages), len(halves), *page_map.pages, *page_map.shard, *places]
+        banks = [self.owner.banks[bank] for bank in page_map.banks]
+        sharding = sharded_fields(page_map.pages, page_map.shard, banks) if self.sharded else {}
+        return accessor_args(release, self.owner.is_dram, self.aligned_page_size, sharding, runtime)
 
     def free(self) -> None:
         with self.owner.lock:

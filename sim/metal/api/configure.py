@@ -10,6 +10,7 @@ from ...engine.native.axi_memory import LONGEST_LATENCY, AxiMemory
 from ...runtime.arguments import as_choice, as_integer
 from ...runtime.errors import DeviceError
 from ..build.memory_map import USER_BASE
+from ..build.plan import Release
 
 
 def grid_config(grid: Any, preset: str | None, config: Any, dram_banks: int | None) -> TensixGridConfig:
@@ -42,3 +43,10 @@ def dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMem
         raise DeviceError(f"dram_bandwidth must be 1 to {LINE_BYTES} bytes a cycle, not {bandwidth!r}")
     latency = as_integer("dram_latency", latency, 1, LONGEST_LATENCY)
     return AxiMemory(size=1 << config.dram.address_bits, latency=latency, bytes_per_cycle=float(bandwidth))
+
+
+def as_release(name: object) -> Release:
+    releases = {f"0.{release.value}": release for release in Release}
+    if not isinstance(name, str) or name not in releases:
+        raise DeviceError(f"release must be the string {' or '.join(map(repr, releases))}, not {name!r}")
+    return releases[name]

@@ -23,7 +23,7 @@ from ..runtime.execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
 from ..runtime.run import Run
 from ..runtime.waves import Waves
 from .buffer import Buffer, as_bytes, view_as
-from .configure import dram_model, grid_config
+from .configure import as_release, dram_model, grid_config
 from .formats import as_format, format_for
 from .memory import BankedMemory
 from .planner import plan_cores
@@ -49,6 +49,7 @@ class Device(BaseDevice):
         dram_bandwidth: float = BLACKHOLE_BANK.bytes_per_cycle,
         dram_latency: int = BLACKHOLE_BANK.latency,
         threads: int | None = None,
+        release: str = "0.81",
     ) -> None:
         super().__init__()
         self.config = grid_config(grid, preset, config, dram_banks)
@@ -56,8 +57,9 @@ class Device(BaseDevice):
         self.cores = CoreRange((0, 0), (self.config.columns - 1, self.config.rows - 1))
         self._dram_model = dram_model(self.config, dram_bandwidth, dram_latency)
         self._threads = None if threads is None else as_integer("threads", threads, 1, MOST_THREADS)
-        self._dram = BankedMemory("dram", self.config, self._open, self._lock)
-        self._l1 = BankedMemory("l1", self.config, self._open, self._lock)
+        self._dram = BankedMemory("dram", self.config, self._open, self._lock, as_release(release))
+        self._l1 = BankedMemory("l1", self.config, self._open, self._lock, as_release(release))
+        self.release = release
         self._machine: GridMachine | None = None
         self._closed = False
 

@@ -10,12 +10,24 @@ from ...programs.compiler import Options
 from ...runtime.arguments import File, as_definitions, as_paths
 from ...runtime.errors import DeviceError, as_device_errors
 from ..build.memory_map import MAX_RUNTIME_ARGS
-from ..build.plan import ComputeOptions, KernelPlan
+from ..build.plan import ComputeOptions, KernelPlan, Names
 from ..cores import CoreCoord, CoreRangeSet
-from .arguments import Argument, as_arguments, as_named_arguments
+from .arguments import Argument, RuntimeArguments, as_arguments, as_change, as_named_arguments, has_names
+from .bindings import (
+    Tensors,
+    as_buffer_indices,
+    as_semaphore_ids,
+    as_tensors,
+    members,
+    place_scratchpads,
+    tensor_binding,
+)
+from .circular_buffer import CircularBuffer
 
-RuntimeArgs = Iterable[Any] | Mapping[Any, Iterable[Any]] | Callable[[CoreCoord], Iterable[Any]]
-"""One list for all cores, a list for each core or range in a mapping, or a function of the core."""
+Values = Iterable[Any] | Mapping[str, Any]
+"""A list of arguments, or a dict of them by name, in which `"varargs"` may give a list as well."""
+RuntimeArgs = Values | Mapping[Any, Values] | Callable[[CoreCoord], Values]
+"""The same values for all cores, values for each core or range in a mapping, or a function of the core."""
 
 
 class KernelOptions(TypedDict, total=False):
@@ -26,7 +38,11 @@ class KernelOptions(TypedDict, total=False):
     defines: Mapping[str, object]
     includes: File | Sequence[File]
     runtime_args: RuntimeArgs
-    common_runtime_args: Iterable[Any]
+    common_runtime_args: Values
+    buffers: Mapping[str, CircularBuffer | int]
+    tensors: Tensors
+    semaphores: Mapping[str, int]
+    scratchpads: Mapping[str, int]
 
 
 def _defines(defines: Mapping[str, object] | None) -> tuple[tuple[str, str], ...]:
@@ -52,7 +68,9 @@ class Kernel:
         noc: int,
         compute: ComputeOptions | None,
         options: KernelOptions,
+        free_address: int,
     ) -> None:
+        """Its scratchpads go in L1 from `free_address` up."""
         if wrong := [name for name in options if name not in KernelOptions.__annotations__]:
             raise DeviceError(
                 f"unknown option {wrong[0]!r}; a kernel takes {', '.join(KernelOptions.__annotations__)}"
@@ -72,7 +90,15 @@ class Kernel:
         )
         self._compile_args = as_arguments(f"{self}'s compile_args", options.get("compile_args", ()))
         self._named_args = as_named_arguments(options.get("named_args"))
-        self._runtime_args: dict[CoreCoord, tuple[Argument, ...]] = {}
+        self.buffers = as_buffer_indices(f"{self}'s buffers", options.get("buffers"))
+        self.semaphores = as_semaphore_ids(f"{self}'s semaphores", options.get("semaphores"))
+        self.scratchpads = place_scratchpads(
+            f"{self}'s scratchpads", options.get("scratchpads"), cores, free_address
+        )
+        self._tensors = as_tensors(f"{self}'s tensors", options.get("tensors"))
+        self._runtime_args: dict[CoreCoord, RuntimeArguments] = {}
+        self._runtime_names: tuple[str, ...] = ()
+        self._common_args = RuntimeArguments()
         self.set_runtime_args(options.get("runtime_args", ()))
         self.set_common_runtime_args(options.get("common_runtime_args", ()))
 
@@ -80,41 +106,90 @@ class Kernel:
         return self.source.name
 
     def set_runtime_args(self, args: RuntimeArgs) -> None:
-        """Replaces the run-time arguments. The cores that a mapping leaves out keep those that they have."""
-        name = f"{self}'s runtime_args"
+        """Replaces run-time arguments. The cores and names that a mapping leaves out keep their values."""
+        what = f"{self}'s runtime_args"
         if callable(args):
             args = {core: args(core) for core in self.cores}
-        if not isinstance(args, Mapping):
-            self._runtime_args = dict.fromkeys(self.cores, as_arguments(name, args))
-            return
-        changes = {}
-        for cores, values in args.items():
-            if outside := CoreRangeSet(cores) - self.cores:
+        if isinstance(args, Mapping) and not has_names(args):
+            changes = [(f"{what}[{cores}]", CoreRangeSet(cores), values) for cores, values in args.items()]
+        else:
+            changes = [(what, self.cores, args)]
+        updated = dict(self._runtime_args)
+        for label, cores, values in changes:
+            if outside := cores - self.cores:
                 raise DeviceError(f"{self} has run-time arguments for {min(outside)}, where it does not run")
-            changes |= dict.fromkeys(CoreRangeSet(cores), as_arguments(f"{name}[{cores}]", values))
-        self._runtime_args |= changes
+            change = as_change(label, values)
+            updated |= {core: updated.get(core, RuntimeArguments()).updated(change) for core in cores}
+        self._runtime_names = self._shared_names(updated)
+        self._runtime_args = updated
 
-    def set_common_runtime_args(self, args: Iterable[Any]) -> None:
-        self._common_args = as_arguments(f"{self}'s common_runtime_args", args)
+    def set_common_runtime_args(self, args: Values) -> None:
+        updated = self._common_args.updated(as_change(f"{self}'s common_runtime_args", args))
+        self._check_distinct(self._runtime_names, updated.named)
+        self._common_args = updated
+
+    def set_tensors(self, tensors: Tensors) -> None:
+        """Binds other tensors to some of its names. One that is laid out as before compiles nothing."""
+        changes = as_tensors(f"{self}'s tensors", tensors)
+        if unknown := [name for name in changes if name not in self._tensors]:
+            raise DeviceError(f"{self} binds no tensor called {unknown[0]!r}")
+        self._tensors |= changes
+
+    def _shared_names(self, arguments: Mapping[CoreCoord, RuntimeArguments]) -> tuple[str, ...]:
+        """One binary serves all cores, so each that has any run-time argument needs every name."""
+        given = (name for own in arguments.values() for name in own.named)
+        names = tuple(dict.fromkeys((*self._runtime_names, *given)))
+        for core, own in arguments.items():
+            if (own.named or own.varargs) and (missing := [name for name in names if name not in own.named]):
+                raise DeviceError(f"{self} has the run-time argument {missing[0]!r}, but not on {core}")
+        self._check_distinct(names, self._common_args.named)
+        return names
+
+    def _check_distinct(self, runtime: Iterable[str], common: Iterable[str]) -> None:
+        kinds = {"named_args": self._named_args, "runtime_args": runtime, "common_runtime_args": common}
+        first: dict[str, str] = {}
+        for kind, names in kinds.items():
+            for name in names:
+                if first.setdefault(name, kind) != kind:
+                    raise DeviceError(f"{self} has {name!r} in both {first[name]} and {kind}")
 
     def check_files(self) -> None:
         _check_exists("kernel file", self.source, Path.is_file)
         for folder in self._folders:
             _check_exists("include folder", folder, Path.is_dir)
 
-    def plan(self, core: CoreCoord, word: Callable[[Argument], int]) -> KernelPlan:
+    def plan(self, core: CoreCoord, names: Names, word: Callable[[Argument], int]) -> KernelPlan:
         """The kernel as it runs on one core. `word` turns a buffer into its address."""
-        own = self._runtime_args.get(core, ())
-        if (count := len(own) + len(self._common_args)) > MAX_RUNTIME_ARGS:
+        given = self._runtime_args.get(core, RuntimeArguments())
+        own = [*(given.named[name] for name in self._runtime_names if given.named), *given.varargs]
+        common = [
+            *self._common_args.named.values(),
+            *(tensor for bound in self._tensors.values() for tensor in members(bound)),
+            *(scratchpad.address for scratchpad in self.scratchpads.values()),
+            *self._common_args.varargs,
+        ]
+        if (count := len(own) + len(common)) > MAX_RUNTIME_ARGS:
             raise DeviceError(
                 f"{self} has {count:,} run-time arguments on {core}, and the limit is {MAX_RUNTIME_ARGS:,}"
             )
         return replace(
             self._plan,
+            names=names,
             compile_args=tuple(map(word, self._compile_args)),
             named_args=tuple((name, word(value)) for name, value in self._named_args.items()),
             runtime_args=tuple(map(word, own)),
-            common_runtime_args=tuple(map(word, self._common_args)),
+            common_runtime_args=tuple(map(word, common)),
+        )
+
+    def names(self) -> Names:
+        """What it knows by name, which is the same on every core."""
+        return Names(
+            runtime=self._runtime_names,
+            common=tuple(self._common_args.named),
+            buffers=tuple(self.buffers.items()),
+            tensors=tuple(tensor_binding(name, bound) for name, bound in self._tensors.items()),
+            semaphores=tuple(self.semaphores.items()),
+            scratchpads=tuple((name, scratchpad.size) for name, scratchpad in self.scratchpads.items()),
         )
 
 

@@ -14,6 +14,7 @@ from ...runtime.device import DeviceLock
 from ...runtime.errors import DeviceError
 from ...runtime.sizes import round_up
 from ..build.memory_map import DRAM_ALIGNMENT, L1_ALIGNMENT, USER_BASE
+from ..build.plan import Release
 from ..cores import CoreCoord
 from ..machine.grid import GridMachine
 
@@ -31,13 +32,19 @@ class BankedMemory:
     """
 
     def __init__(
-        self, name: str, config: TensixGridConfig, machine: Callable[[], GridMachine], lock: DeviceLock
+        self,
+        name: str,
+        config: TensixGridConfig,
+        machine: Callable[[], GridMachine],
+        lock: DeviceLock,
+        release: Release,
     ) -> None:
         self.name = name
         self.is_dram = name == "dram"
         self._machine = machine
         self.lock = lock
-        """The device's."""
+        self.release = release
+        """Both are the device's."""
         self.buffers: dict[int, Any] = {}
         """Each `Buffer` that has not been freed, by address."""
         if self.is_dram:

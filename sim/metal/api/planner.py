@@ -9,6 +9,7 @@ from ..build.memory_map import USER_BASE
 from ..build.plan import CorePlan, KernelPlan
 from ..cores import CoreCoord
 from .arguments import Argument
+from .bindings import Scratchpad
 from .buffer import Buffer
 from .circular_buffer import CircularBuffer
 from .extents import ExtentFinder
@@ -41,17 +42,19 @@ def plan_cores(
 
     for kernel in program.kernels:
         kernel.check_files()
+        _check_bindings(kernel, program)
     for buffer in program.buffers:
         if buffer.index >= config.buffers:
             raise DeviceError(f"there is no {buffer}: this device's cores have 0 to {config.buffers - 1}")
         if buffer.tensor:
             word(buffer, buffer.tensor)
-        else:
-            _check_fits(buffer, program, config.l1_size, l1.allocator.floor)
+    for allocation in program.allocations:
+        _check_fits(allocation, program, config.l1_size, l1.allocator.floor)
+    names = {kernel: kernel.names() for kernel in program.kernels}
     finder = ExtentFinder(l1, dram, [buffer.tensor for buffer in program.buffers if buffer.tensor])
 
     def plan_kernel(kernel: Kernel, core: CoreCoord) -> KernelPlan:
-        plan = kernel.plan(core, partial(word, kernel))
+        plan = replace(kernel.plan(core, names[kernel], partial(word, kernel)), release=l1.release)
         return plan if plan.compute else replace(plan, extents=finder.extents(plan))
 
     return [
@@ -66,13 +69,26 @@ def plan_cores(
     ]
 
 
-def _check_fits(buffer: CircularBuffer, program: Program, l1_size: int, floor: int) -> None:
+def _check_bindings(kernel: Kernel, program: Program) -> None:
+    """A kernel may signal a semaphore that is only on other cores, but its circular buffers are its own."""
+    indices = {buffer.index for buffer in program.buffers if buffer.cores & kernel.cores}
+    ids = {id for id, _, _ in program.semaphores}
+    for name, index in kernel.buffers.items():
+        if index not in indices:
+            raise DeviceError(f"{kernel} binds {name!r} to cb {index}, which is on none of its cores")
+    for name, id in kernel.semaphores.items():
+        if id not in ids:
+            raise DeviceError(f"{kernel} binds {name!r} to semaphore {id}, which the program does not have")
+
+
+def _check_fits(buffer: CircularBuffer | Scratchpad, program: Program, l1_size: int, floor: int) -> None:
     if buffer.address + buffer.size <= floor:
         return
-    end = max(other.address + other.size for other in program.buffers if not other.tensor)
+    end = max(other.address + other.size for other in program.allocations)
+    users = " and scratchpads" if any(kernel.scratchpads for kernel in program.kernels) else ""
     what = "does not fit L1" if buffer.address + buffer.size > l1_size else "collides with the tensors in L1"
     taken = f", and tensors take {l1_size - floor:,} of those" if floor < l1_size else ""
     raise DeviceError(
-        f"{buffer} {what}: the circular buffers need {end - USER_BASE:,} bytes, "
+        f"{buffer} {what}: the circular buffers{users} need {end - USER_BASE:,} bytes, "
         f"but a core has {l1_size - USER_BASE:,}{taken}"
     )

@@ -11,6 +11,7 @@ from ..build.memory_map import SEMAPHORES, USER_BASE
 from ..build.plan import ComputeOptions, FloatBits
 from ..cores import CoreRangeSet, Cores
 from .arguments import as_word
+from .bindings import Scratchpad
 from .buffer import Buffer
 from .circular_buffer import Base, CircularBuffer, count_pages, paging, span_in
 from .kernel import Kernel, KernelOptions
@@ -35,7 +36,7 @@ class Program:
     def circular_buffer(
         self,
         cores: Cores,
-        index: int,
+        index: int | None = None,
         pages: int | None = None,
         format: Any = None,
         *,
@@ -46,11 +47,14 @@ class Program:
         offset: int = 0,
         filled: bool = False,
     ) -> CircularBuffer:
-        """Declares circular buffer `index` on the cores.
+        """Declares circular buffer `index` on the cores, by default the lowest that is free on them all.
 
         It lies in new memory, or `offset` bytes into an L1 `tensor` or into the buffer that it is to `share`.
         """
         where = _nonempty(cores)
+        if index is None:
+            taken = {other.index for other in self.buffers if where & other.cores}
+            index = min(set(range(len(taken) + 1)) - taken)
         index = as_integer("index", index, 0, (1 << BUFFER_BITS) - 1)
         name = f"cb {index}"
         base = self._base(tensor, share, offset)
@@ -97,9 +101,9 @@ class Program:
     ) -> Kernel:
         """Adds a kernel that moves data. A reader and a writer differ only in their defaults."""
         mover = as_choice("processor", getattr(processor, "name", processor), _MOVERS)
-        return self._add(
-            Kernel(source, _nonempty(cores), (mover,), as_integer("noc", noc, 0, 1), None, options)
-        )
+        where = _nonempty(cores)
+        noc = as_integer("noc", noc, 0, 1)
+        return self._add(Kernel(source, where, (mover,), noc, None, options, self._next_address(where)))
 
     def writer(
         self,
@@ -133,7 +137,14 @@ class Program:
             bfp8_pack_precise=as_flag("bfp8_pack_precise", bfp8_pack_precise),
             math_approx_mode=as_flag("math_approx_mode", math_approx_mode),
         )
-        return self._add(Kernel(source, _nonempty(cores), _COMPUTE, 0, compute, options))
+        where = _nonempty(cores)
+        return self._add(Kernel(source, where, _COMPUTE, 0, compute, options, self._next_address(where)))
+
+    @property
+    def allocations(self) -> list[CircularBuffer | Scratchpad]:
+        """What takes L1 that is no tensor's."""
+        scratchpads = (scratchpad for kernel in self.kernels for scratchpad in kernel.scratchpads.values())
+        return [*(buffer for buffer in self.buffers if not buffer.tensor), *scratchpads]
 
     def _add(self, kernel: Kernel) -> Kernel:
         for other in self.kernels:
@@ -156,7 +167,7 @@ class Program:
 
     def _next_address(self, cores: CoreRangeSet) -> int:
         """Above every buffer on any of the cores, so that a multicast finds it at one address."""
-        ends = (each.address + each.size for each in self.buffers if not each.tensor and each.cores & cores)
+        ends = (each.address + each.size for each in self.allocations if each.cores & cores)
         return round_up(max(ends, default=USER_BASE))
 
 

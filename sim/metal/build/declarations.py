@@ -1,7 +1,7 @@
 """Writes the C++ that carries the hardware's tables, and a build's constants, to a kernel."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cache
 from typing import Any
@@ -18,12 +18,13 @@ from ....hw.tensix.math import ports as math_ports
 from ...tools.errors import UsageError
 from . import memory_map
 from .notes import Note, Prepared
-from .plan import BufferPlan, ComputeOptions, KernelPlan
+from .plan import AccessorField, AccessorFlags, ArgumentRole, BufferPlan, ComputeOptions, KernelPlan
 from .tags import Tag, TransferFlag
 
 _ENUMS: dict[str, type[Enum]] = {
     "BufferOp": circular_buffer_ports.Op,
     "NocOp": noc_ports.Op,
+    "ArgumentRole": ArgumentRole,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
     **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
@@ -122,17 +123,38 @@ def _text(text: str) -> str:
     return '"' + "".join(f"\\{byte:03o}" for byte in text.encode()) + '"'
 
 
+def _argument_roles(words: Sequence[int]) -> Iterator[str]:
+    moved = False
+    for word in words:
+        role = ArgumentRole.PLAIN
+        if isinstance(word, AccessorField):
+            role = ArgumentRole.ACCESSOR_FIELD
+            moved = True
+        elif isinstance(word, AccessorFlags) and moved:
+            role = ArgumentRole.ACCESSOR_FLAGS
+        yield f"ArgumentRole::{role.name}"
+
+
 def constants(
     kernel: KernelPlan, processor: Processor, buffers: Sequence[BufferPlan], config: TensixGridConfig
 ) -> str:
     """<dojix/build.h>: macros for the other headers. It has nothing that a kernel cannot depend on."""
     by_index = {buffer.index: buffer for buffer in buffers}
+    bound_words = kernel.names.tensor_words
     macros: dict[str, object] = {
+        "DOJIX_RELEASE": kernel.release.value,
         "DOJIX_PROCESSOR": processor.name,
         "DOJIX_ARGUMENTS": memory_map.arguments_address(processor),
         "DOJIX_BUFFERS": _list(_buffer(by_index.get(n)) for n in range(max(by_index, default=0) + 1)),
         "DOJIX_ARGUMENT_COUNT": len(kernel.compile_args),
-        "KERNEL_COMPILE_TIME_ARGS": _list(f"{value % (1 << 32)}u" for value in kernel.compile_args),
+        "KERNEL_COMPILE_TIME_ARGS": _list(
+            f"{value % (1 << 32)}u" for value in (*kernel.compile_args, *bound_words)
+        ),
+        "DOJIX_ARGUMENT_ROLES": _list(_argument_roles(kernel.compile_args)),
+        "DOJIX_BOUND_WORDS": len(bound_words),
+        "DOJIX_BINDS": int(bool(kernel.names)),
+        "DOJIX_FIRST_VARARG": len(kernel.names.runtime),
+        "DOJIX_FIRST_COMMON_VARARG": len(kernel.names.common_labels),
         "DOJIX_NAMED_ARGUMENTS": "".join(f"{{{_text(k)}, {v % (1 << 32)}u}}, " for k, v in kernel.named_args),
         "MEM_L1_SIZE": config.l1_size,
         "ARCH_BLACKHOLE": 1,

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePath
 
 from ....hw.config import LINE_BYTES, TensixGridConfig
@@ -14,7 +15,8 @@ from ...programs.elf import Executable
 from ...runtime.sizes import round_up
 from ...tools.errors import UsageError
 from ...tools.process import in_parallel
-from . import declarations, memory_map
+from . import memory_map
+from .entry import find_entry
 from .extents import ExtentTable, extent_table
 from .headers import SOFTWARE, generated_headers
 from .kernel import DEBUG_PREFIX, Job, compile_kernel, link_kernel
@@ -116,13 +118,13 @@ class _ImageBuilder:
     def __init__(self, config: TensixGridConfig) -> None:
         self._config = config
         self._sources = Sources()
+        self._entry = cache(lambda path: find_entry(path.read_text(encoding="utf-8", errors="replace")))
         self._objects: dict[Job, Path] = {}
 
     def jobs(self, plan: CorePlan) -> dict[Processor, tuple[KernelPlan, Job]]:
         def job(kernel: KernelPlan, processor: Processor) -> Job:
-            constants = declarations.constants(kernel, processor, plan.buffers, self._config)
-            folders = tuple(folder.absolute() for folder in kernel.include_dirs)
-            return Job(kernel.source.absolute(), folders, constants, declarations.defines(kernel))
+            with _naming_kernel_in_errors(kernel):
+                return Job.of(kernel, processor, plan.buffers, self._config, self._entry(kernel.source))
 
         return {p: (kernel, job(kernel, p)) for kernel in plan.kernels for p in kernel.processors}
 

@@ -1,18 +1,23 @@
 """Compiles and links one kernel for one processor, through the user's cache."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ....hw.config import TensixGridConfig
 from ....hw.tensix.isa import RAM_BASE, Processor
 from ...programs.compiler import VERSION, CompileError, Target, link, made_afresh, may_read_files
 from ...programs.elf import Executable
 from ...programs.libraries import COMMON, archive, c_libraries, recipe
 from ...tools.cache import cached
 from ...tools.errors import UsageError
-from . import memory_map
+from . import declarations, memory_map
+from .entry import Entry, entry_call
 from .headers import INCLUDE, SOFTWARE, generated_headers
+from .names import names_header
+from .plan import BufferPlan, KernelPlan
 from .sources import Sources, is_self_contained
 
 PRELUDE = INCLUDE / "dojix/prelude.h"
@@ -37,6 +42,28 @@ class Job:
     include_dirs: tuple[Path, ...]
     constants: str
     defines: str
+    names: str = ""
+    entry: str = ""
+    """The `kernel_main` of a source that has a `TT_KERNEL` function in its place."""
+
+    @classmethod
+    def of(
+        cls,
+        kernel: KernelPlan,
+        processor: Processor,
+        buffers: Sequence[BufferPlan],
+        config: TensixGridConfig,
+        entry: Entry | None,
+    ) -> "Job":
+        """`entry` is what `find_entry` gives for the source. It reads no file, and needs no device."""
+        return cls(
+            source=kernel.source.absolute(),
+            include_dirs=tuple(folder.absolute() for folder in kernel.include_dirs),
+            constants=declarations.constants(kernel, processor, buffers, config),
+            defines=declarations.defines(kernel),
+            names=names_header(kernel),
+            entry=entry_call(entry, kernel) if entry else "",
+        )
 
     @property
     def folders(self) -> list[Path]:
@@ -45,15 +72,24 @@ class Job:
     def flags(self, folder: Path) -> list[str]:
         """Writes the generated headers, which they name, into `folder`."""
         (folder / "dojix").mkdir()
-        headers = {"build": self.constants, "defines": self.defines}
+        headers = {"build": self.constants, "defines": self.defines, "kernel_names": self.names}
         for name, text in headers.items():
             (folder / f"dojix/{name}.h").write_text(text, encoding="utf-8")
         includes = (f"-I{path}" for path in (folder, *self.folders))
-        return [*_FLAGS, *includes, "-include", "dojix/prelude.h", "-include", "dojix/defines.h"]
+        first = ["dojix/prelude.h", "dojix/defines.h", *([str(self.source)] if self.entry else [])]
+        return [*_FLAGS, *includes, *(flag for header in first for flag in ("-include", header))]
+
+    def main_file(self, folder: Path) -> Path:
+        """What to compile with `flags`: the source, or else its `entry`, which this writes into `folder`."""
+        if not self.entry:
+            return self.source
+        (path := folder / "kernel_main.cpp").write_text(self.entry, encoding="utf-8")
+        return path
 
     def expanded(self) -> bytes:
         with TemporaryDirectory(prefix="dojix-") as name:
-            return TARGET.expand(self.source, self.flags(Path(name))).replace(name.encode(), b"")
+            folder = Path(name)
+            return TARGET.expand(self.main_file(folder), self.flags(folder)).replace(name.encode(), b"")
 
 
 def compile_kernel(job: Job, sources: Sources) -> Path:
@@ -62,7 +98,7 @@ def compile_kernel(job: Job, sources: Sources) -> Path:
     def make(folder: Path) -> None:
         standard = TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
         flags = [*standard, *job.flags(folder), f"-fdebug-prefix-map={folder}=."]
-        TARGET.compile_to(job.source, flags, folder / "kernel.o")
+        TARGET.compile_to(job.main_file(folder), flags, folder / "kernel.o")
 
     if not job.source.is_file():
         raise UsageError(f"{job.source}: no such file")

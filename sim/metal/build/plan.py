@@ -3,11 +3,36 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.tiles import DataFormat
+
+
+class Release(IntEnum):
+    """The release of Metalium that decides, where two give one spelling different meanings."""
+
+    V0_67 = 67
+    V0_81 = 81
+
+
+class AccessorFlags(int):
+    """The first of a tensor's `accessor_args` in v0.81, so that a kernel that miscounts them can be told."""
+
+
+class AccessorField(int):
+    """Any other of them."""
+
+
+class ArgumentRole(IntEnum):
+    """What a compile-time argument is. The first tensor's flags are where v0.67 had them, and so plain."""
+
+    PLAIN = 0
+    ACCESSOR_FLAGS = 1
+    ACCESSOR_FIELD = 2
 
 
 class FloatBits(int):
@@ -65,6 +90,47 @@ class ComputeOptions:
     math_approx_mode: bool = False
 
 
+class TensorBinding(NamedTuple):
+    """`tensor::name`, with the words of its one tensor, or of each in its list."""
+
+    name: str
+    accessor_args: tuple[tuple[int, ...], ...]
+    is_list: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """What a kernel knows by name, beside its `named_args`. It is false if there is nothing."""
+
+    runtime: tuple[str, ...] = ()
+    """Of the first run-time arguments. The rest are varargs."""
+    common: tuple[str, ...] = ()
+    """Of the first common ones. The addresses of the tensors and the scratchpads follow, and then varargs."""
+    buffers: tuple[tuple[str, int], ...] = ()
+    """Each with its index."""
+    tensors: tuple[TensorBinding, ...] = ()
+    semaphores: tuple[tuple[str, int], ...] = ()
+    """Each with its id."""
+    scratchpads: tuple[tuple[str, int], ...] = ()
+    """Each with its size in bytes."""
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    @property
+    def tensor_words(self) -> list[int]:
+        return [word for binding in self.tensors for words in binding.accessor_args for word in words]
+
+    @property
+    def common_labels(self) -> list[str]:
+        """What the host's call has for each common argument before the varargs."""
+        return [
+            *(f"common_runtime_args[{name!r}]" for name in self.common),
+            *(f"tensors[{binding.name!r}]" for binding in self.tensors for _ in binding.accessor_args),
+            *(f"scratchpads[{name!r}]" for name, _ in self.scratchpads),
+        ]
+
+
 @dataclass(frozen=True, kw_only=True)
 class KernelPlan:
     """One kernel file on one core. A compute kernel has three `processors`, and `compute`."""
@@ -73,6 +139,8 @@ class KernelPlan:
     processors: tuple[Processor, ...]
     noc: int = 0
     compute: ComputeOptions | None = None
+    release: Release = Release.V0_81
+    names: Names = Names()
     compile_args: tuple[int, ...] = ()
     named_args: tuple[tuple[str, int], ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
@@ -84,8 +152,15 @@ class KernelPlan:
 
     def arguments(self) -> Iterator[tuple[str, int]]:
         """Every argument's word, with its name in the host's call."""
-        for kind in ("runtime_args", "common_runtime_args", "compile_args"):
-            yield from ((f"{kind}[{number}]", word) for number, word in enumerate(getattr(self, kind)))
+        labels = {
+            "runtime_args": [f"runtime_args[{name!r}]" for name in self.names.runtime],
+            "common_runtime_args": self.names.common_labels,
+            "compile_args": [],
+        }
+        for kind, named in labels.items():
+            words = getattr(self, kind)
+            yield from zip(named, words, strict=False)
+            yield from ((f"{kind}[{number}]", word) for number, word in enumerate(words[len(named) :]))
         yield from ((f"named_args[{name!r}]", word) for name, word in self.named_args)
 
 

@@ -22,6 +22,8 @@ class Tag(IntEnum):
     """On a call of the tile engine."""
     VECTOR = auto()
     """On a call of a vector function."""
+    ACCESSOR_WORD = auto()
+    """On no instruction. In place of an address is the index of a compile-time argument that is read."""
 
 
 class TransferFlag(IntEnum):

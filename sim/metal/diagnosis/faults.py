@@ -96,6 +96,11 @@ def _no_such_argument(incident: Incident) -> str:
     common, index = divmod(incident.address, _COMMON)
     kernel = incident.history.binaries[incident.processor].kernel
     given = len(kernel.common_runtime_args if common else kernel.runtime_args)
+    if not common and index < len(kernel.names.runtime):
+        return f"reads args::{kernel.names.runtime[index]}, but the host gave this core no run-time arguments"
+    if named := len(kernel.names.common_labels if common else kernel.names.runtime):
+        kind = "common vararg" if common else "vararg"
+        return f"reads {kind} {index - named:,}, but the host gave it {max(given - named, 0)}"
     kind = "common run-time argument" if common else "run-time argument"
     return f"reads {kind} {index:,}, but the host gave it {given}"
 

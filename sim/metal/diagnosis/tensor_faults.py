@@ -56,6 +56,12 @@ def _raised(incident: Incident) -> str:
         return "uses a NoC address whose top bits do not suit this call"
     extent = extents[incident.address]
     if incident.cause is Cause.WRONG_PAGE_SIZE:
+        if extent.sharded and extent.aligned_page_size != extent.page_size:
+            return (
+                f"addresses {extent.name} with a page size other than {extent.aligned_page_size:,} bytes. "
+                f"Its pages of {extent.page_size:,} lie that far apart, and a sharded TensorAccessor does "
+                "not align the size"
+            )
         return f"addresses {extent.name} with a page size other than its {count(extent.page_size, 'byte')}"
     verb = "reads" if incident.cause is Cause.READ_PAST_TENSOR else "writes"
     return f"{verb} {past_end(extent, incident.history, incident.processor)}"

@@ -10,6 +10,7 @@ from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import Processor
 from ...runtime.words import count
 from ...tools.progress import cycle_counter
+from ..checks.accessor_words import check_accessor_words
 from ..checks.command_buffers import CommandBufferChecker
 from ..checks.formats import FormatChecker
 from ..checks.overruns import OverrunChecker, stray_stores
@@ -58,6 +59,8 @@ class Monitor:
         self._overruns = OverrunChecker(self._warnings)
         self._command_buffers = CommandBufferChecker(self._warnings)
         self._formats = FormatChecker(self._warnings)
+        for history in histories:
+            check_accessor_words(history, self._warnings)
 
     def follow(self, limit: int, timeout: int | None) -> tuple[Run, Failure | None]:
         """Runs until the end, or the cycle `limit`. `timeout` is the watchdog's, or None for no watchdog."""

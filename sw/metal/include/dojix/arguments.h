@@ -41,11 +41,27 @@ DOJIX_INLINE T argument(uint32_t address, uint32_t index, uint32_t count, uint32
 
 }  // namespace dojix
 
-inline constexpr std::array<uint32_t, DOJIX_ARGUMENT_COUNT> kernel_compile_time_args = {KERNEL_COMPILE_TIME_ARGS};
+// The kernel's own `DOJIX_ARGUMENT_COUNT`, and then the words of the tensors that it binds by name.
+inline constexpr std::array<uint32_t, DOJIX_ARGUMENT_COUNT + DOJIX_BOUND_WORDS> kernel_compile_time_args = {KERNEL_COMPILE_TIME_ARGS};
+
+namespace dojix {
+
+inline constexpr ArgumentRole argument_roles[DOJIX_ARGUMENT_COUNT + 1] = {DOJIX_ARGUMENT_ROLES};
+
+constexpr ArgumentRole role_of(size_t index) { return argument_roles[index < DOJIX_ARGUMENT_COUNT ? index : DOJIX_ARGUMENT_COUNT]; }
+
+// To name this is to tell the host, even from a constant expression: see sim/metal/checks/accessor_words.py.
+template <uint32_t index>
+[[gnu::used]] void report_accessor_word() {
+  asm(".pushsection .dojix.tags; .word %0, %1; .popsection" ::"i"(index), "i"(tag(Tag::ACCESSOR_WORD)));
+}
+
+}  // namespace dojix
 
 template <uint32_t index>
 constexpr uint32_t get_ct_arg() {
   static_assert(index < DOJIX_ARGUMENT_COUNT, "the kernel was not given this compile-time argument");
+  if constexpr (dojix::role_of(index) != dojix::ArgumentRole::PLAIN) (void)&dojix::report_accessor_word<index>;
   return index < DOJIX_ARGUMENT_COUNT ? kernel_compile_time_args[index] : 0;
 }
 #define get_compile_time_arg_val(index) get_ct_arg<(index)>()

@@ -5,6 +5,7 @@
 #include <api/debug/dprint.h>
 #include <api/debug/waypoint.h>
 #include <dojix/arguments.h>
+#include <dojix/named_arguments.h>
 #include <dojix/start.h>
 #include <tools/profiler/kernel_profiler.hpp>
 
@@ -13,3 +14,8 @@
 #else
 #include <api/compute/common.h>
 #endif
+
+#if DOJIX_BINDS
+#include <dojix/bindings.h>
+#endif
+#include <dojix/kernel_names.h>

@@ -3,19 +3,6 @@
 
 #include <api/dataflow/noc.h>
 
-template <typename Accessor>
-struct PageView {
-  const Accessor& accessor;
-  explicit PageView(const Accessor& accessor) : accessor(accessor) {}
-};
-
-template <typename Accessor>
-struct ShardView {
-  const Accessor& accessor;
-  explicit ShardView(const Accessor& accessor) : accessor(accessor) {}
-  bool is_local_shard(uint32_t shard, uint8_t = noc_index) const { return accessor.is_local_shard(shard); }
-};
-
 namespace dojix {
 
 struct PageOffset {
@@ -28,6 +15,7 @@ struct ShardOffset {
 
 }  // namespace dojix
 
+// An accessor, a wrapper of one, a `PageView` or an older address generator.
 template <dojix::AddressGenerator Tensor>
 struct noc_traits_t<Tensor> : dojix::AddressedEnd<Tensor, dojix::PageOffset> {
   static DOJIX_INLINE uint64_t address(const Tensor& tensor, dojix::PageOffset at) {
@@ -36,22 +24,13 @@ struct noc_traits_t<Tensor> : dojix::AddressedEnd<Tensor, dojix::PageOffset> {
 };
 
 template <typename Accessor>
-struct noc_traits_t<PageView<Accessor>> : dojix::AddressedEnd<PageView<Accessor>, dojix::PageOffset> {
-  static DOJIX_INLINE uint64_t address(PageView<Accessor> view, dojix::PageOffset at) {
-    return noc_traits_t<Accessor>::address(view.accessor, at);
-  }
-};
-
-template <typename Accessor>
 struct noc_traits_t<ShardView<Accessor>> : dojix::AddressedEnd<ShardView<Accessor>, dojix::ShardOffset> {
   static DOJIX_INLINE uint64_t address(ShardView<Accessor> view, dojix::ShardOffset at) {
-    return view.accessor.get_shard_noc_addr(at.shard_id, at.offset_bytes);
+    return view.get_noc_addr(at.shard_id, at.offset_bytes, noc_index);
   }
 };
 
-template <>
-struct noc_traits_t<tensor_accessor::Page> : dojix::AddressedEnd<tensor_accessor::Page, DataflowBufferArgs> {
-  static DOJIX_INLINE uint64_t address(tensor_accessor::Page page, DataflowBufferArgs at) {
-    return page.noc_addr() + at.offset_bytes;
-  }
+template <std::derived_from<tensor_accessor::Page> Page>
+struct noc_traits_t<Page> : dojix::AddressedEnd<Page, DataflowBufferArgs> {
+  static DOJIX_INLINE uint64_t address(const Page& page, DataflowBufferArgs at) { return page.noc_addr() + at.offset_bytes; }
 };

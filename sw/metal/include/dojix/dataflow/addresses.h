@@ -39,7 +39,9 @@ struct Banks {
   }
 };
 
+// A card's table has neither TF32 nor signed bytes, and takes any format that it lacks for BFP8.
 constexpr uint32_t small_tile_bytes(DataFormat format, uint32_t elements) {
+  if (format == DataFormat::Tf32 || format == DataFormat::Int8 || !tile_bytes(format)) format = DataFormat::Bfp8_b;
   if (!block_bits(format)) return tile_bytes(format) / (TILE * TILE) * elements;
   return elements * block_bits(format) / 8 + align(elements / FACE, L1_ALIGNMENT);
 }
@@ -122,6 +124,9 @@ DOJIX_INLINE uint64_t get_noc_addr_from_bank_id(uint32_t bank, uint32_t offset, 
       return dojix::Banks<DRAM>::page(id, stride, bank_base_address + offset);                                 \
     }                                                                                                          \
     return dojix::Banks<DRAM>::doubtful_page(id, stride, bank_base_address, offset);                           \
+  }                                                                                                            \
+  DOJIX_INLINE uint32_t get_addr(uint32_t, uint32_t page_in_bank, uint32_t /*bank*/, uint32_t offset = 0) const { \
+    return bank_base_address + page_in_bank * (stride) + offset;                                               \
   }                                                                                                            \
   DOJIX_INLINE bool has_bytes(uint32_t id, uint32_t offset, uint32_t size) const {                             \
     return limit.allows(bank_base_address, id) && size <= stride && offset <= stride - size;                   \
