@@ -185,8 +185,8 @@ def copy(device, source, target):
         LOOPBACK,
         (0, 0),
         compile_args=source.accessor_args + target.accessor_args,
-        named_args={"page_size": source.page_size},
-        runtime_args=[source, target, device.buffer(source.page_size, memory="l1"), source.pages],
+        named_args={"page_size": target.aligned_page_size},
+        runtime_args=[source, target, device.buffer(target.aligned_page_size, memory="l1"), source.pages],
     )
     return device.run(program)
 
