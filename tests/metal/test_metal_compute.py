@@ -186,7 +186,8 @@ def test_every_operation_equals_the_model(run, put, formats, options):
 def test_tilize_and_untilize(run, put, format):
     x = model.stored(np.round(normal(3, 64, 128) * 1e8), format)
     rows, tilized, untilized = put(x, format, layout="row_major"), put(0 * x, format), np.zeros((192, 128))
-    tensors = {0: rows, 1: put(x, format), 16: tilized, 17: put(untilized, format, layout="row_major")}
+    tensors = {0: rows, 1: put(x, format), 2: put(x, format), 16: tilized}
+    tensors[17] = put(untilized, format, layout="row_major")
     _, results = run("layouts.cpp", tensors, runtime_args=[4], fp32_dest_acc_en=format == "int32")
     np.testing.assert_array_equal(np.vstack(results), np.vstack([x] * 4))
 

@@ -19,6 +19,7 @@ from ...tools.errors import UsageError
 from . import memory_map
 from .notes import Note, Prepared
 from .plan import AccessorField, AccessorFlags, ArgumentRole, BufferPlan, ComputeOptions, KernelPlan
+from .setups import BUFFER_SHIFT, FORMATS, SETUP, Routine, Startup
 from .tags import Tag, TransferFlag
 
 _ENUMS: dict[str, type[Enum]] = {
@@ -27,6 +28,7 @@ _ENUMS: dict[str, type[Enum]] = {
     "ArgumentRole": ArgumentRole,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
+    **{kind.__name__: kind for kind in (Routine, Startup)},
     **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
     **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp, math_ports.VectorOp)},
     **{kind.__name__: kind for kind in (math_ports.Source, math_ports.Keep)},
@@ -36,6 +38,8 @@ _LAYOUTS = {
     "NocFunction": isa.NOC_FUNCTION,
     "UnpackOptions": tiles.UNPACK_OPTIONS,
     "PackOptions": tiles.PACK_OPTIONS,
+    "Setup": SETUP,
+    "Formats": FORMATS,
     "DstMode": math_ports.DST_MODE,
     "Free": math_ports.FREE,
     "Instruction": math_ports.INSTRUCTION,
@@ -47,6 +51,7 @@ _OTHER_FORMATS = {
 """Kernels compare with these, though no buffer has them."""
 _CONSTANTS = {
     "PACK_WRITE": isa.PACK_WRITE,
+    "BUFFER_SHIFT": BUFFER_SHIFT,
     "LINE_BYTES": LINE_BYTES,
     "BUFFERS": 1 << BUFFER_BITS,
     **{name: getattr(tiles, name) for name in ("TILE", "FACE", "FACES", "EXPONENT_BYTES", "STRIDE_BITS")},

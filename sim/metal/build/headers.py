@@ -20,13 +20,19 @@ _OTHER = """add_int_sfpu atan2 binary_bitwise_sfpu binary_comp binary_fmod binar
 binary_shift clamped_silu_glu copy_dest_values cumsum div_int32_floor div_int32_sfpu eltwise_binary_sfpu ema
 gcd isclose layernorm lcm logaddexp logaddexp2 logsigmoid mask mul_int_sfpu nextafter quantization
 remainder_int32 reshuffle sfpu_binary_bcast situ_glu softmax sub_int_sfpu topk triangle_solve welford xlogy"""
+_LOW_LEVEL = """io_pack io_unpack math_binary_api math_eltwise_binary pack_common pack_common_api
+pack_tile_api unpack_AB_api unpack_common"""
 _ALIASES = {
     "api/compute/compute_kernel_api.h": (
-        "compute_kernel_api.h",
+        *("compute_kernel_api.h", "ckernel_sfpu_copy_dest_values.h", "llk_math_eltwise_binary_sfpu_macros.h"),
         *(f"api/compute/eltwise_unary/{name}.h" for name in _UNARY.split()),
         *(f"api/compute/{name}.h" for name in _OTHER.split()),
     ),
-    "api/compute/common.h": ("api/compute/sentinel/compute_kernel_sentinel.h",),
+    "api/compute/common.h": (
+        *("api/compute/sentinel/compute_kernel_sentinel.h", "api/compute/blank.h", "api/compute/src_order.h"),
+        *(f"llk_{name}.h" for name in _LOW_LEVEL.split()),
+    ),
+    "api/compute/transpose.h": tuple(f"api/compute/transpose_{n}.h" for n in ("dest", "wh", "wh_dest")),
     "dojix/mailbox.h": ("ckernel.h", "ckernel_defs.h"),
     "api/semaphore.h": ("api/dataflow/noc_semaphore.h",),
     "api/dataflow/dataflow_buffer.h": ("api/dataflow/dfb_access.h",),

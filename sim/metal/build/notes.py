@@ -38,6 +38,11 @@ class Note(IntEnum):
     ZONE_BEGIN = auto()
     ZONE_END = auto()
 
+    SETUP = auto()
+    """An init or a reconfig of the tile engine: see setups.py."""
+    REDUCE_MASK = auto()
+    """The `Keep` that the packer is given. The detail is 1 if a reduction's init gave it."""
+
 
 PRINTED = range(Note.TEXT, Note.ZONE_END + 1)
 """The notes that are for the printer."""

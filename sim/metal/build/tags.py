@@ -19,7 +19,7 @@ class Tag(IntEnum):
     TRANSFER = auto()
     """On a NoC call. The detail has `TransferFlag` bits."""
     OPERATION = auto()
-    """On a call of the tile engine."""
+    """On a call of the tile engine. The detail is the `SETUP` that it needs on a card."""
     VECTOR = auto()
     """On a call of a vector function."""
     ACCESSOR_WORD = auto()

@@ -6,6 +6,7 @@
 #include <api/debug/waypoint.h>
 #include <dojix/arguments.h>
 #include <dojix/named_arguments.h>
+#include <dojix/compute/tables.h>
 #include <dojix/start.h>
 #include <tools/profiler/kernel_profiler.hpp>
 

@@ -8,3 +8,4 @@
 #include <api/compute/reconfig_data_format.h>
 #include <api/compute/reg_api.h>
 #include <dojix/arguments.h>
+#include <dojix/compute/low_level.h>

@@ -1,11 +1,19 @@
 // The names that all of the compute API shares. A compute kernel is compiled once for each of three processors.
 #pragma once
 
-#include <dojix/compute/pack.h>
-#include <dojix/compute/unpack.h>
+#include <dojix/compute/inits.h>
 #include <dojix/mailbox.h>
 #include <dojix/names.h>
 #include <dojix/start.h>
+#include <llk_defs.h>
+
+// ttnn's helpers ask the preprocessor whether this constant exists.
+#define DST_SYNC_MODE DST_SYNC_MODE
+
+// The last template parameter of many calls. The host's `fp32_dest_acc_en` is what counts.
+#define DOJIX_DST_WIDTH bool is_fp32_dest_acc_en = DST_ACCUM_MODE
+// The last parameter of many inits, for Metalium's own checks.
+#define DOJIX_LINE uint32_t call_line = 0
 
 #ifdef TRISC_UNPACK
 #define UNPACK(...) __VA_ARGS__
@@ -27,16 +35,14 @@
 
 namespace ckernel {
 
-enum ReduceDim { REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR };
-enum PoolType { SUM, AVG, MAX, MIN };
-enum EltwiseBinaryType { ELWMUL, ELWDIV, ELWADD, ELWSUB, ELWLESS };
-enum class EltwiseBinaryReuseDestType { NONE, DEST_TO_SRCA, DEST_TO_SRCB };
-enum BroadcastType { NONE, COL, ROW, SCALAR };
-enum ReluType { NO_RELU, ZERO_RELU, MIN_THRESHOLD_RELU, MAX_THRESHOLD_RELU };
-
 constexpr uint32_t TILE_HEIGHT = dojix::TILE, TILE_WIDTH = dojix::TILE, TILE_R_DIM = dojix::TILE, TILE_C_DIM = dojix::TILE;
 constexpr uint32_t FACE_HEIGHT = dojix::FACE, FACE_WIDTH = dojix::FACE, FACE_R_DIM = dojix::FACE, FACE_C_DIM = dojix::FACE;
 constexpr uint32_t TILE_NUM_FACES = dojix::FACES;
+
+template <DstSync sync, bool fp32, DstTileShape>
+constexpr uint32_t get_dest_max_tiles() {
+  return dojix::HALF_TILES * (sync == DstSync::SyncFull ? 2 : 1) / (fp32 ? 2 : 1);
+}
 
 }  // namespace ckernel
 

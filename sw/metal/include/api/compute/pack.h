@@ -9,22 +9,30 @@ namespace dojix::compute {
 
 namespace ckernel {
 
-template <bool out_of_order_output = false>
+ALWI void pack_init(uint32_t, DOJIX_LINE) { dojix::compute::set_pack({dojix::Routine::PACK_TILES}); }
+
+template <bool out_of_order_output = false, DOJIX_DST_WIDTH>
 ALWI void pack_tile(uint32_t dst, uint32_t cb, uint32_t index = 0) {
   dojix::compute::pack(dst, cb, out_of_order_output ? index : dojix::compute::next_pages(cb, 1));
 }
 
-ALWI void pack_tile_block(uint32_t dst, uint32_t cb, uint32_t count) {
+template <DOJIX_DST_WIDTH>
+ALWI void pack_block(uint32_t dst, uint32_t cb, uint32_t count) {
   for (uint32_t n = 0; n < count; n++) pack_tile(dst + n, cb);
 }
 
-ALWI void matmul_pack_tile(uint32_t dst, uint32_t cb, uint32_t count) { pack_tile_block(dst, cb, count); }
+// Other chips need a pack between a reserve and a push. Blackhole does not, and does nothing here.
+ALWI void dummy_pack(uint32_t) {}
 
-// Every pack command carries its buffer's format.
 template <bool is_tile_dim_reconfig_en = false>
-ALWI void pack_reconfig_data_format(uint32_t) {}
+ALWI void pack_reconfig_data_format(uint32_t cb) {
+  dojix::compute::set_pack({}, {.a = dojix::compute::named(cb)});
+}
+
 template <bool is_tile_dim_reconfig_en = false>
-ALWI void pack_reconfig_data_format(uint32_t, uint32_t) {}
+ALWI void pack_reconfig_data_format(uint32_t old_cb, uint32_t cb) {
+  dojix::compute::set_pack({}, {.a = dojix::compute::named(cb), .old_a = dojix::compute::named(old_cb)});
+}
 
 ALWI void pack_reconfig_l1_acc(uint32_t enable) { PACK(dojix::compute::packs_by_adding = enable); }
 
@@ -33,8 +41,10 @@ ALWI void pack_relu_config(uint32_t relu) {
   PACK(dojix::compute::packs_relu = relu);
 }
 
-// The two low-level calls that ordinary kernels make.
-ALWI void llk_pack_reconfig_l1_acc(uint32_t enable) { pack_reconfig_l1_acc(enable); }
-ALWI void llk_pack_relu_config(uint32_t relu) { pack_relu_config(relu); }
+ALWI void pack_relu_config(ReluConfig relu) { pack_relu_config(relu.get_mode()); }
+
+// Older names.
+ALWI void pack_tile_block(uint32_t dst, uint32_t cb, uint32_t count) { pack_block(dst, cb, count); }
+ALWI void matmul_pack_tile(uint32_t dst, uint32_t cb, uint32_t count) { pack_block(dst, cb, count); }
 
 }  // namespace ckernel

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <api/compute/common.h>
-#include <dojix/compute/reduce.h>
 
 #if defined(REDUCE_OP) && defined(REDUCE_DIM)
 #define DOJIX_REDUCTION PoolType type = REDUCE_OP, ReduceDim dim = REDUCE_DIM
@@ -12,38 +11,57 @@
 
 namespace ckernel {
 
-// Sums are FP32 until they reach Dst, whatever `enforce_fp32_accumulation` says.
-template <DOJIX_REDUCTION, bool enforce_fp32_accumulation = false>
-ALWI void reduce_tile(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
-  using namespace dojix::compute;
-  using dojix::Keep;
-  static_assert(type != PoolType::MIN, "reduce_tile takes SUM, AVG or MAX");
-  constexpr Keep keep = dim == REDUCE_ROW ? Keep::COLUMN : dim == REDUCE_COL ? Keep::ROW : Keep::FIRST;
-  reduce<std::conditional_t<type == PoolType::MAX, Greatest, Sum>, keep>(cb, cb_scaler, index, index_scaler, dst);
+// Until `reduce_uninit`, the packer writes zeros around the place of a result, in every tile.
+template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
+ALWI void reduce_init(uint32_t, uint32_t, uint32_t, DOJIX_LINE) {
+  dojix::compute::init(dojix::compute::reduce_setup(type, dim));
+  dojix::compute::set_mask(dojix::compute::kept_by(dim), true);
 }
 
-template <DOJIX_REDUCTION, bool enforce_fp32_accumulation = false>
-ALWI void reduce_init(uint32_t, uint32_t, uint32_t) {}
+// Sums are FP32 until they reach Dst, whatever the last template argument says.
+template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
+ALWI void reduce_tile(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
+  using namespace dojix::compute;
+  static_assert(type != PoolType::MIN, "reduce_tile takes SUM, AVG or MAX");
+  using Kind = std::conditional_t<type == PoolType::MAX, Greatest, Sum>;
+  reduce<Kind, kept_by(dim), reduce_setup(type, dim)>(cb, cb_scaler, index, index_scaler, dst);
+}
 
-template <bool enforce_fp32_accumulation = false>
+// Each tile goes to its own tile of Dst.
+template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
+ALWI void reduce_block(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst, uint32_t count) {
+  for (uint32_t n = 0; n < count; n++) reduce_tile<type, dim>(cb, cb_scaler, index + n, index_scaler, dst + n);
+}
+
+template <DOJIX_DST_WIDTH>
 ALWI void reduce_uninit(uint32_t = 0) {
-  dojix::compute::forget_reduced();
+  dojix::compute::set_mask(dojix::Keep::ALL);
 }
 
 // The older forms.
 template <bool at_start, DOJIX_REDUCTION>
-ALWI void reduce_init(uint32_t, uint32_t, uint32_t = 16) {
-  dojix::compute::reset_packer();
+ALWI void reduce_init(uint32_t cb, uint32_t cb_scaler, uint32_t out = 16) {
+  using namespace dojix::compute;
+  constexpr dojix::Setup setup = reduce_setup(type, dim);
+  constexpr bool swaps = setup.variant == BY_PRODUCT;
+  full_init(swaps ? cb_scaler : cb, swaps ? cb : cb_scaler, out, setup);
+  set_mask(kept_by(dim), true);
 }
 
 template <DOJIX_REDUCTION>
-ALWI void reduce_init_short(uint32_t, uint32_t, uint32_t = 16) {}
+ALWI void reduce_init_short(uint32_t cb, uint32_t cb_scaler, uint32_t out = 16) {
+  reduce_init<type, dim>(cb, cb_scaler, out);
+}
 
 template <bool at_start, DOJIX_REDUCTION>
-ALWI void reduce_init_delta(uint32_t = 16, uint32_t = 0, uint32_t = 1) {}
+ALWI void reduce_init_delta(uint32_t out = 16, uint32_t cb = 0, uint32_t cb_scaler = 1) {
+  reduce_init<type, dim>(cb, cb_scaler, out);
+}
 
 template <bool at_start, DOJIX_REDUCTION>
-ALWI void reduce_init_delta_no_pack(uint32_t = 0, uint32_t = 1) {}
+ALWI void reduce_init_delta_no_pack(uint32_t = 0, uint32_t = 1) {
+  dojix::compute::init(dojix::compute::reduce_setup(type, dim));
+}
 
 template <ReduceDim dim = REDUCE_ROW>
 ALWI void reduce_revert_delta(uint32_t = 16) {

@@ -10,9 +10,17 @@ enum DstMode : uint8_t { Full, Half, Tile };
 namespace ckernel {
 
 ALWI void tile_regs_acquire() { dojix::compute::acquire(); }
-ALWI void tile_regs_commit() { dojix::compute::commit(); }
 ALWI void tile_regs_wait() { dojix::compute::await_commit(); }
-ALWI void tile_regs_release() { dojix::compute::release(); }
+
+template <DOJIX_DST_WIDTH>
+ALWI void tile_regs_commit() {
+  dojix::compute::commit();
+}
+
+template <DOJIX_DST_WIDTH>
+ALWI void tile_regs_release() {
+  dojix::compute::release();
+}
 
 // The oldest kernels name a mode, but the host's `dst_full_sync_en` is what counts.
 ALWI void acquire_dst(tt::DstMode = tt::Half) {
@@ -20,6 +28,7 @@ ALWI void acquire_dst(tt::DstMode = tt::Half) {
   tile_regs_wait();
 }
 
+template <DOJIX_DST_WIDTH>
 ALWI void release_dst(tt::DstMode = tt::Half) {
   tile_regs_commit();
   tile_regs_release();

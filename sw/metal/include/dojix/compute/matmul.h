@@ -5,11 +5,27 @@
 
 namespace dojix::compute {
 
-DOJIX_INLINE void multiply(uint32_t dst, Free free) {
-  if constexpr (on_math) command<Group::MATH, MathOp::MULTIPLY>(dst, free.bits());
+// A card keeps one operand in its Src while the other changes. For a tall block it keeps B, and otherwise A.
+constexpr Setup matmul_setup(bool tall) { return {Routine::MATMUL, tall}; }
+
+// As on silicon these come from the init, whatever a product is told. Only a tall block has a pitch here.
+static bool products_transpose;
+static uint32_t tall_pitch;
+
+// Gives the setup for them.
+DOJIX_INLINE Setup choose_products(bool transpose, uint32_t columns, uint32_t rows, uint32_t pitch) {
+  if constexpr (on_unpack) {
+    products_transpose = transpose;
+    tall_pitch = rows > columns ? pitch : 0;
+  }
+  return matmul_setup(rows > columns);
 }
 
-// A buffer whose tiles are factors, from where its read pointer stands.
+DOJIX_INLINE void multiply(uint32_t dst, Free free) {
+  if constexpr (on_math) command<Group::MATH, MathOp::MULTIPLY, needing(matmul_setup(false))>(dst, free.bits());
+}
+
+// A buffer whose tiles are factors, from where its read pointer stands. A card takes the left one through Src B.
 template <Src src>
 struct Factors {
   uint32_t cb;
@@ -18,9 +34,11 @@ struct Factors {
 
   DOJIX_INLINE bool has_rest() const { return is_word_format(buffer(cb).format); }
 
+  template <bool tall>
   DOJIX_INLINE void load(uint32_t index, Part part = Part::WHOLE) const {
     if constexpr (on_unpack) {
-      unpack<src>(tile_at(cb, pointer, index, Use::ARITHMETIC), {.transpose = transpose, .part = part});
+      const Tile tile = tile_at(cb, pointer, index, Use::ARITHMETIC);
+      unpack<src, through_b(matmul_setup(tall), src == Src::A)>(tile, {.transpose = transpose, .part = part});
     }
   }
 };
@@ -29,10 +47,11 @@ using Left = Factors<Src::A>;
 using Right = Factors<Src::B>;
 
 // The engine reads 8 significant bits of a word. Each FP32 operand gets another pass, for its next 7.
+template <bool tall>
 DOJIX_INLINE void product(Left a, Right b, uint32_t index_a, uint32_t index_b, uint32_t dst) {
   const auto pass = [&](Part of_a, Part of_b) __attribute__((always_inline)) {
-    a.load(index_a, of_a);
-    b.load(index_b, of_b);
+    a.load<tall>(index_a, of_a);
+    b.load<tall>(index_b, of_b);
     multiply(dst, FREE_BOTH);
   };
   pass(Part::WHOLE, Part::WHOLE);
@@ -42,6 +61,7 @@ DOJIX_INLINE void product(Left a, Right b, uint32_t index_a, uint32_t index_b, u
 
 // A column of `rows` tiles of A, `pitch` apart, times a row of `columns` tiles of B. The walk turns round at the
 // end of each row, so every product after the first needs just one new tile.
+template <bool tall>
 DOJIX_INLINE void outer_product(Left a, Right b, uint32_t index_a, uint32_t index_b, uint32_t dst, uint32_t rows,
                                 uint32_t columns, uint32_t pitch) {
   const bool reuses = !a.has_rest() && !b.has_rest();
@@ -50,11 +70,11 @@ DOJIX_INLINE void outer_product(Left a, Right b, uint32_t index_a, uint32_t inde
       const uint32_t column = row % 2 ? columns - 1 - step : step, tile = dst + row * columns + column;
       const bool turns = step == columns - 1;
       if (reuses) {
-        if (step == 0) a.load(index_a + row * pitch);
-        if (step != 0 || row == 0) b.load(index_b + column);
+        if (step == 0) a.load<tall>(index_a + row * pitch);
+        if (step != 0 || row == 0) b.load<tall>(index_b + column);
         multiply(tile, {.a = turns, .b = !turns || row == rows - 1});
       } else {
-        product(a, b, index_a + row * pitch, index_b + column, tile);
+        product<tall>(a, b, index_a + row * pitch, index_b + column, tile);
       }
     }
   }

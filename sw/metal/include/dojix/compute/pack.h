@@ -24,13 +24,21 @@ DOJIX_INLINE uint32_t next_pages(uint32_t cb, uint32_t count) {
   return (pages_packed(cb) += count) - count;
 }
 
-// What every full init does, as on silicon.
 DOJIX_INLINE void reset_packer() {
-  if constexpr (on_pack) packs_relu = packs_by_adding = false;
+  if constexpr (on_pack) packs_relu = false;
+  forget_reduced();
 }
 
+// From now on the packer writes zeros but for what is kept, in every tile.
+DOJIX_INLINE void set_mask(Keep keep, bool by_reduction = false) {
+  if constexpr (on_pack) note(Note::REDUCE_MASK, uint32_t(keep), by_reduction);
+  if (keep == Keep::ALL) forget_reduced();
+}
+
+template <Setup setup>
 DOJIX_INLINE void write(uint32_t dst, Tile tile) {
-  command<Group::PACK, PACK_WRITE>(tile.address, PackOptions{tile.format, bfp8_pack_precise, packs_relu, tile.stride}.bits());
+  const PackOptions options{tile.format, bfp8_pack_precise, packs_relu, tile.stride};
+  command<Group::PACK, PACK_WRITE, needing(setup)>(tile.address, options.bits() | tile.cb << BUFFER_SHIFT);
   command<Group::PACK, DrainOp::SEND>(dst);
 }
 
@@ -48,36 +56,44 @@ static inline uint32_t sum_of_words(uint32_t old, uint32_t more, DataFormat form
   return ((sum_of(old & TOP, more & TOP) + HALF) & TOP) | (sum_of(old << 16, more << 16) + HALF) >> 16;
 }
 
-// The packer cannot read L1, so the pack processor saves the old tile and adds it back, an element at a time.
-[[gnu::noinline]] static void write_adding(uint32_t dst, Tile tile) {
-  uint32_t old[TILE * TILE];
-  uint32_t* const words = reinterpret_cast<uint32_t*>(tile.address);
-  const uint32_t count = tile_bytes(tile.format) / sizeof(uint32_t);
+[[gnu::noinline]] static void save_tile(uint32_t* old, uint32_t address, DataFormat format) {
+  const uint32_t* const words = reinterpret_cast<uint32_t*>(address);
+  const uint32_t count = tile_bytes(format) / sizeof(uint32_t);
   fenced_command<Group::CONTROL, Control::FINISH>();
   for (uint32_t i = 0; i < count; i++) old[i] = words[i];
   compiler_fence();
-  write(dst, tile);
-  fenced_command<Group::CONTROL, Control::FINISH>();
-  for (uint32_t i = 0; i < count; i++) words[i] = sum_of_words(old[i], words[i], tile.format);
 }
 
+[[gnu::noinline]] static void add_saved_tile(const uint32_t* old, uint32_t address, DataFormat format) {
+  uint32_t* const words = reinterpret_cast<uint32_t*>(address);
+  const uint32_t count = tile_bytes(format) / sizeof(uint32_t);
+  fenced_command<Group::CONTROL, Control::FINISH>();
+  for (uint32_t i = 0; i < count; i++) words[i] = sum_of_words(old[i], words[i], format);
+}
+
+template <Setup setup = Setup{Routine::PACK_TILES}>
 DOJIX_INLINE void pack(uint32_t dst, uint32_t cb, uint32_t index) {
   mask_reduced();
   if constexpr (on_pack) {
     const Tile tile = tile_at(cb, write_pointer(cb), index, Use::MOVE);
-    if (!packs_by_adding) return write(dst, tile);
+    if (!packs_by_adding) return write<setup>(dst, tile);
     if (block_bits(tile.format)) return raise(Cause::BAD_FORMAT, cb);
+    // The packer cannot read L1, so the pack processor saves the old tile and adds it back, an element at a time.
+    uint32_t old[TILE * TILE];
     await_commit();
-    write_adding(dst, tile);
+    save_tile(old, tile.address, tile.format);
+    write<setup>(dst, tile);
+    add_saved_tile(old, tile.address, tile.format);
   }
 }
 
-// Into a row-major matrix, `width` tiles wide, that starts `page` pages after the write pointer.
-DOJIX_INLINE void pack_into_rows(uint32_t dst, uint32_t cb, uint32_t page, uint32_t row, uint32_t column, uint32_t width) {
+// Into 32 rows, `width` tiles long, that start `page` pages after the write pointer.
+template <Setup setup>
+DOJIX_INLINE void pack_into_rows(uint32_t dst, uint32_t cb, uint32_t page, uint32_t column, uint32_t width) {
   mask_reduced();
   if constexpr (on_pack) {
     if (packs_by_adding) raise(Cause::BAD_FORMAT, cb);
-    write(dst, tile_in_rows(cb, write_pointer(cb) + page * buffer(cb).page_size, row, column, width));
+    write<setup>(dst, tile_in_rows(cb, write_pointer(cb) + page * buffer(cb).page_size, column, width));
   }
 }
 

@@ -1,10 +1,20 @@
 // Sums and maxima of the tile in Src A, weighted by Src B, which holds the scaler tile's row 0 in every row or column.
 #pragma once
 
-#include <dojix/compute/dst.h>
-#include <dojix/compute/unpack.h>
+#include <api/compute/common_globals.h>
 
 namespace dojix::compute {
+
+DOJIX_INLINE constexpr Keep kept_by(ReduceDim dim) {
+  return dim == REDUCE_ROW ? Keep::COLUMN : dim == REDUCE_COL ? Keep::ROW : Keep::FIRST;
+}
+
+// v0.81 sums rows by a product with the scaler, which puts the tile in Src B and the scaler in Src A.
+constexpr uint32_t BY_PRODUCT = 3;
+
+constexpr Setup reduce_setup(PoolType type, ReduceDim dim) {
+  return {Routine::REDUCE, DOJIX_RELEASE > 67 && dim == REDUCE_ROW && type != PoolType::MAX ? BY_PRODUCT : dim};
+}
 
 // Each kind gathers faces into R0, and then merges R0 with Dst.
 struct Sum {
@@ -52,15 +62,15 @@ struct Greatest {
 };
 
 // `keep` says where the result goes: a row's in column 0, a column's in row 0, or the tile's in the first element.
-template <typename Kind, Keep keep>
+template <typename Kind, Keep keep, Setup setup>
 DOJIX_INLINE void reduce(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
   using namespace vector;
   constexpr bool down = keep == Keep::ROW, whole = keep == Keep::FIRST;
   // The faces of one result are `along` apart, and the results `across`.
   constexpr uint32_t along = down ? 2 : 1, across = down ? 1 : 2, results = whole ? 1 : 2;
-  unpack<Src::A>(cb, index, Use::ARITHMETIC);
-  unpack<Src::B>(cb_scaler, index_scaler, Use::ARITHMETIC, {.transpose = down, .broadcast = Broadcast::ROW});
-  choose_tiles(dst, dst);
+  unpack<Src::A, through_b(setup, setup.variant == BY_PRODUCT)>(cb, index, Use::ARITHMETIC);
+  unpack<Src::B, through_b(setup, setup.variant != BY_PRODUCT)>(cb_scaler, index_scaler, Use::ARITHMETIC, {.transpose = down, .broadcast = Broadcast::ROW});
+  begin<setup>(dst);
   Kind::prepare(0, Face{0});
   Kind::prepare(1, Face{along});
 #pragma unroll

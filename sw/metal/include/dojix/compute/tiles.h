@@ -2,20 +2,14 @@
 #pragma once
 
 #include <dojix/circular_buffers.h>
+#include <dojix/compute/state.h>
+#include <dojix/compute/tables.h>
 #include <dojix/vector.h>
 
 namespace dojix::compute {
 
-constexpr bool on_unpack = processor == Processor::UNPACK;
-constexpr bool on_math = processor == Processor::MATH;
-constexpr bool on_pack = processor == Processor::PACK;
-
 // What an operation needs of its buffer's format.
 enum class Use { MOVE, ARITHMETIC, ROWS };
-
-DOJIX_INLINE constexpr bool is_integer(DataFormat format) {
-  return format == DataFormat::Int32 || format == DataFormat::UInt32;
-}
 
 DOJIX_INLINE constexpr bool suits(DataFormat format, Use use) {
   if (is_integer(format)) return DST_ACCUM_MODE && use != Use::ARITHMETIC;
@@ -24,6 +18,7 @@ DOJIX_INLINE constexpr bool suits(DataFormat format, Use use) {
 
 // A tile in faces, or with a `stride`, 32 rows that many lines apart.
 struct Tile {
+  uint32_t cb;
   uint32_t address;
   DataFormat format;
   uint32_t stride = 0;
@@ -38,19 +33,19 @@ DOJIX_INLINE Tile tile_at(uint32_t cb, uint32_t pointer, uint32_t index, Use use
   const uint32_t address = pointer + index * pages.page_size;
   if (!suits(pages.format, use)) [[unlikely]] raise(Cause::BAD_FORMAT, cb);
   if (index >= pages.pages || address > pages.end() - tile_bytes(pages.format)) [[unlikely]] raise_outside(cb, index);
-  return {address, pages.format};
+  return {cb, address, pages.format};
 }
 
-// The tile in a `row` and `column` of tiles, of a row-major matrix at `pointer` that is `width` tiles wide.
-DOJIX_INLINE Tile tile_in_rows(uint32_t cb, uint32_t pointer, uint32_t row, uint32_t column, uint32_t width) {
+// The tile that starts `column` tiles along the rows at `pointer`, which are `width` tiles long.
+DOJIX_INLINE Tile tile_in_rows(uint32_t cb, uint32_t pointer, uint32_t column, uint32_t width) {
   const Buffer& pages = buffer(cb);
   const uint32_t row_bytes = tile_bytes(pages.format) / TILE, pitch = width * row_bytes;
-  const uint32_t address = pointer + row * TILE * pitch + column * row_bytes;
+  const uint32_t address = pointer + column * row_bytes;
   if (!suits(pages.format, Use::ROWS)) [[unlikely]] raise(Cause::BAD_FORMAT, cb);
   if (pitch >= LINE_BYTES << STRIDE_BITS || address + (TILE - 1) * pitch + row_bytes > pages.end()) [[unlikely]] {
-    raise_outside(cb, row * width + column);
+    raise_outside(cb, column);
   }
-  return {address, pages.format, pitch / LINE_BYTES};
+  return {cb, address, pages.format, pitch / LINE_BYTES};
 }
 
 }  // namespace dojix::compute

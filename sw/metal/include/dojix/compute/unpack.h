@@ -15,36 +15,42 @@ struct View {
   Part part = Part::WHOLE;
 };
 
-template <Src src>
+template <Src src, Setup setup>
 DOJIX_INLINE void unpack(Tile tile, View view = {}) {
   const UnpackOptions options{tile.format, view.transpose, view.broadcast, view.part, tile.stride};
-  command<Group::UNPACK, src>(tile.address, options.bits());
+  command<Group::UNPACK, src, needing(setup)>(tile.address, options.bits() | tile.cb << BUFFER_SHIFT);
 }
 
-template <Src src>
+template <Src src, Setup setup>
 DOJIX_INLINE void unpack(uint32_t cb, uint32_t index, Use use, View view = {}) {
-  if constexpr (on_unpack) unpack<src>(tile_at(cb, read_pointer(cb), index, use), view);
+  if constexpr (on_unpack) unpack<src, setup>(tile_at(cb, read_pointer(cb), index, use), view);
 }
 
 // The last face frees the Srcs.
 DOJIX_INLINE constexpr Free after(uint32_t face, Free srcs) { return face == FACES - 1 ? srcs : Free{}; }
 
-DOJIX_INLINE void move_to_dst(uint32_t dst) {
+// Moves Src A to the tile of Dst that was chosen.
+DOJIX_INLINE void move_to_dst() {
   using namespace vector;
-  choose_tiles(dst, dst);
 #pragma unroll
   for (uint32_t face = 0; face < FACES; face++) Face{face}.set(DST, copy(SRC_A).freeing(after(face, FREE_A)));
 }
 
+template <Setup unpacks, Setup moves = unpacks>
 DOJIX_INLINE void load(uint32_t cb, uint32_t index, uint32_t dst, View view = {}) {
-  unpack<Src::A>(cb, index, Use::MOVE, view);
-  move_to_dst(dst);
+  unpack<Src::A, unpacks>(cb, index, Use::MOVE, view);
+  // A card can unpack 32-bit tiles straight to Dst, whatever its math unit is programmed for.
+  if (is_word_format(buffer(cb).format)) {
+    begin<Setup{}>(dst);
+  } else {
+    begin<moves>(dst);
+  }
+  move_to_dst();
 }
 
-// Exchanges the top right face of a Dst tile with the bottom left.
-DOJIX_INLINE void exchange_faces(uint32_t dst) {
+// Exchanges the top right face of the chosen Dst tile with the bottom left.
+DOJIX_INLINE void exchange_faces() {
   using namespace vector;
-  choose_tiles(dst, dst);
   Face{1}.set(R0, DST);
   Face{2}.set(R1, DST);
   Face{1}.set(DST, R1);
@@ -54,9 +60,11 @@ DOJIX_INLINE void exchange_faces(uint32_t dst) {
 // What `copy_tile` does. The unpacker transposes whole tiles, so half of a transpose needs an exchange of faces.
 static bool copies_transposed, copies_exchanged;
 
-DOJIX_INLINE void set_copies(bool of_faces, bool within_faces) {
+// Gives the setup for it.
+DOJIX_INLINE Setup choose_copies(bool of_faces, bool within_faces) {
   if constexpr (on_unpack) copies_transposed = within_faces;
   if constexpr (on_math) copies_exchanged = of_faces != within_faces;
+  return {Routine::COPY, uint32_t(of_faces) | within_faces << 1};
 }
 
 }  // namespace dojix::compute

@@ -1,15 +1,18 @@
 // Starts a kernel that copies tiles to Dst and runs vector functions on them.
 #pragma once
 
-#include <api/compute/common.h>
+#include <api/compute/tile_move_copy.h>
 
 namespace ckernel {
 
-ALWI void unary_op_init_common(uint32_t, uint32_t = 16) {
-  dojix::compute::set_copies(false, false);
-  dojix::compute::reset_packer();
+template <DOJIX_DST_WIDTH>
+ALWI void unary_op_init_common(uint32_t in, uint32_t out = 16, DOJIX_LINE) {
+  dojix::compute::full_init(in, in, out, dojix::compute::choose_copies(false, false));
 }
 
-ALWI void init_sfpu(uint32_t in, uint32_t out = 16) { unary_op_init_common(in, out); }
+template <DOJIX_DST_WIDTH>
+ALWI void init_sfpu(uint32_t in, uint32_t out = 16, DOJIX_LINE) {
+  unary_op_init_common(in, out);
+}
 
 }  // namespace ckernel

@@ -1,7 +1,7 @@
 // Transposes a tile that is in Dst already.
 #pragma once
 
-#include <api/compute/common.h>
+#include <dojix/compute/tiles.h>
 
 namespace dojix::compute {
 
@@ -16,10 +16,10 @@ DOJIX_INLINE void mark_where_clear(vector::Operand mask, uint32_t bit) {
 }
 
 // A face is transposed by exchanging each bit of its elements' column with that bit of their row.
-DOJIX_INLINE void transpose_in_place(uint32_t dst) {
+DOJIX_INLINE void transpose_in_place(uint32_t dst, bool of_faces) {
   using namespace vector;
   constexpr Operand moves = R4, spare = R5;
-  choose_tiles(dst, dst);
+  begin<Setup{Routine::TRANSPOSE_DST}>(dst);
   for (uint32_t face = 0; face < FACES; face++) Face{face}.set(reg(face), DST);
   for (uint32_t bit = 0; bit < COLUMN_BITS; bit++) {
     mark_where_clear(moves, bit);
@@ -30,19 +30,7 @@ DOJIX_INLINE void transpose_in_place(uint32_t dst) {
       Face{}.set(reg(face), vector::select(moves, spare.swapped(bit), reg(face)));
     }
   }
-  for (uint32_t face = 0; face < FACES; face++) Face{face}.set(DST, reg(face % 2 * 2 + face / 2));
+  for (uint32_t face = 0; face < FACES; face++) Face{face}.set(DST, reg(of_faces ? face % 2 * 2 + face / 2 : face));
 }
 
 }  // namespace dojix::compute
-
-namespace ckernel {
-
-template <bool is_32bit = false>
-ALWI void transpose_wh_dest_init_short() {}
-
-template <bool is_32bit = false>
-ALWI void transpose_wh_dest(uint32_t dst) {
-  dojix::compute::transpose_in_place(dst);
-}
-
-}  // namespace ckernel

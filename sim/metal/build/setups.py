@@ -1,0 +1,66 @@
+"""How a compute kernel tells the host what its inits set up, and what its operations need.
+
+A card's unpacker, math unit and packer each run a small program that the last init wrote, on formats that the
+last start-up or reconfig chose. Our commands carry their own options, so only the host keeps that state.
+"""
+
+from amaranth.lib import data, enum
+
+BUFFER_SHIFT = 26
+"""Where operand `b` of an unpack or a pack has its circular buffer's index. The hardware ignores it."""
+
+
+class Routine(enum.Enum, shape=5):
+    """What a unit is programmed for. Some have a `variant`."""
+
+    KEPT = 0
+    """In a note: the unit's program does not change."""
+    ENDED = 1
+    """An uninit has taken the program away."""
+    COPY = 2
+    """The variant has bit 0 if faces are exchanged, and bit 1 if each is transposed."""
+    TRANSPOSE = 3
+    TRANSPOSE_DST = 4
+    UNARY_BCAST = 5
+    """The variant is the `BroadcastType`."""
+    BINARY = 6
+    """The variant is the `BroadcastType`, and above its two bits the `EltwiseBinaryType`."""
+    REUSE_DST = 7
+    """As BINARY, with the `EltwiseBinaryReuseDestType` in place of the broadcast."""
+    MATMUL = 8
+    """The variant is 1 for a block that has more rows than columns."""
+    REDUCE = 9
+    """The variant is the `ReduceDim`, or 3 for v0.81's sum of rows, which is a product."""
+    BLOCK_MAX = 10
+    TILIZE = 11
+    UNTILIZE = 12
+    PACK_TILES = 13
+    PACK_ROWS = 14
+    """The variant is `block_ct_dim`, and above its five bits `full_ct_dim`."""
+
+
+class Startup(enum.Enum, shape=2):
+    """Whether a call also configures the whole engine."""
+
+    NONE = 0
+    FULL_INIT = 1
+    """An init of v0.67 that does, which a kernel may call at any time."""
+    ONCE = 2
+    """`compute_kernel_hw_startup`."""
+
+
+SETUP = data.StructLayout(
+    {
+        "routine": Routine,
+        "variant": 16,
+        "through_b": 1,  # In an unpack's tag: a card takes the tile through Src B, whichever Src we use.
+        "startup": Startup,  # In a note.
+    }
+)
+"""The detail of a SETUP note, and of an OPERATION tag."""
+
+FORMATS = data.StructLayout({"a": 8, "b": 8, "old_a": 8, "old_b": 8})
+"""The value of a SETUP note: the buffers whose formats Src A, or the packer, and Src B are given.
+
+Each is a buffer's index plus one, or 0 for none. With an old buffer, a format changes only if the two differ.
+"""

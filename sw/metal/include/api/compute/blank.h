@@ -1,4 +1,0 @@
-// For a kernel that does nothing.
-#pragma once
-
-#include <api/compute/common.h>
