@@ -34,6 +34,14 @@ class Note(IntEnum):
     FIXED = auto()
     BASE = auto()
     """A letter, as in Python's `format`."""
+    FORMAT = auto()
+    """The format at an address. The detail is the number of its arguments, which come next."""
+    BOOLEAN = auto()
+    POINTER = auto()
+    ENUMERATION = auto()
+    """The description of the next integer's type. The detail is 1 if its values are flags."""
+    SEQUENCE = auto()
+    """With 1, starts an argument that has many elements, and with 0, ends it."""
     WAYPOINT = auto()
     ZONE_BEGIN = auto()
     ZONE_END = auto()

@@ -4,12 +4,12 @@ import struct
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from ....hw.tensix.tiles import BLOCK_FORMATS, EXPONENT_BYTES, TILE_BYTES, DataFormat
 from ...golden.tiles import unpack_host
 from ..build.notes import Note
-
-LARGEST_FIELD = 255
-"""Of a width or a precision, which silicon sends as a byte."""
+from .print_format import LARGEST_FIELD, Argument, Enumerator, Scalar, Verbatim, render
 
 
 class Literals(Protocol):
@@ -31,8 +31,57 @@ def _element(code: int, exponent: int, bits: int) -> float | int | None:
     return unpack_host(tile, format).flat[0].item()
 
 
+class _Message:
+    """Gathers the `count` arguments of a DPRINT that has a format."""
+
+    def __init__(self, binary: Literals, address: int, count: int) -> None:
+        self._binary = binary
+        self._format = binary.string(address)
+        self._count = count
+        self._arguments: list[Argument] = []
+        self._sequence: list[Scalar] | None = None
+        self._enumerator: Enumerator | None = None
+
+    def text(self) -> str | None:
+        """None until all of its arguments have come."""
+        return render(self._format, self._arguments) if len(self._arguments) == self._count else None
+
+    def take(self, kind: int, detail: int, b: int, high: int) -> None:
+        if kind == Note.ENUMERATION:
+            self._enumerator = Enumerator(self._binary.string(b), bool(detail))
+        elif kind == Note.SEQUENCE:
+            self._arguments += [] if self._sequence is None else [self._sequence]
+            self._sequence = [] if b else None
+        else:
+            value = self._value(kind, detail, b, high)
+            (self._arguments if self._sequence is None else self._sequence).append(value)
+
+    def _value(self, kind: int, detail: int, b: int, high: int) -> Scalar:
+        whole = struct.pack("<II", b, high)
+        match kind:
+            case Note.TEXT:
+                return self._binary.string(b)
+            case Note.CHARACTER:
+                return Verbatim(chr(whole[0]))
+            case Note.BOOLEAN:
+                return bool(b)
+            case Note.POINTER:
+                return Verbatim(hex(b))
+            case Note.DOUBLE:
+                return struct.unpack("<d", whole)[0]
+            case Note.ELEMENT:
+                element = _element(detail & 0xFF, detail >> 8 & 0xFF, b)
+                if element is None:
+                    return Verbatim("?")
+                return np.float32(element) if isinstance(element, float) else element
+            case _:
+                number = int.from_bytes(whole[:detail], "little", signed=kind == Note.SIGNED)
+                enumerator, self._enumerator = self._enumerator, None
+                return enumerator._replace(value=number) if enumerator else number
+
+
 class Printer:
-    """Formats as a C++ stream does: a width serves one item, and the other settings stay."""
+    """Formats `DPRINT <<` as a C++ stream does: a width serves one item, and the other settings stay."""
 
     def __init__(self, binary: Literals) -> None:
         self.lines: list[str] = []
@@ -43,8 +92,9 @@ class Printer:
         self._high = 0
         self._width = 0
         self._precision = 6
-        self._low_memory = False
+        self._fixed = False
         self._base = "d"
+        self._message: _Message | None = None
 
     def note(self, a: int, b: int) -> Zone | None:
         """Takes the operands of one NOTE. Gives the zone, if it is the start or the end of one."""
@@ -64,11 +114,18 @@ class Printer:
             case Note.PRECISION:
                 self._precision = min(b, LARGEST_FIELD)
             case Note.FIXED:
-                self._low_memory = bool(b)
+                self._fixed = bool(b)
             case Note.BASE:
                 self._base = chr(b) if b in (ord("x"), ord("o")) else "d"
+            case Note.FORMAT:
+                self._message = _Message(self._binary, b, detail)
+            case _ if self._message:
+                self._message.take(kind, detail, b, self._high)
             case _:
                 self._write(self._item(kind, detail, b))
+        if self._message and (text := self._message.text()) is not None:
+            self._message = None
+            self._write(text.encode())
         return None
 
     def flush(self) -> None:
@@ -99,7 +156,7 @@ class Printer:
         if value is None:
             return b"?"
         style = (
-            self._base if isinstance(value, int) else f".{self._precision}{'f' if self._low_memory else 'g'}"
+            self._base if isinstance(value, int) else f".{self._precision}{'f' if self._fixed else 'g'}"
         )
         return format(value, style).encode()
 

@@ -69,3 +69,9 @@ struct TileSlice : dojix::Slice {
 };
 
 using TSLICE = TileSlice<>;
+
+// Of a tile that is in no buffer.
+template <int bytes = 64>
+DOJIX_INLINE dojix::Slice tile_slice_from_l1(uint32_t address, DataFormat format, const SliceRange& range) {
+  return {address, format, range, true, true};
+}
