@@ -43,7 +43,7 @@ class Scenes:
         for file, role in KERNELS.items():
             path = self.folder / file
             for line in lines(path, f"SCENE({name})") if path.exists() else ():
-                options = compute if role == "compute" else {}
+                options = compute if role == "compute" else {"compile_args": self.source.accessor_args}
                 getattr(program, role)(
                     path, cores, includes=FOLDER, runtime_args=[line, *arguments], **options
                 )

@@ -155,9 +155,7 @@ class Printer:
     def _number(self, value: float | int | None) -> bytes:
         if value is None:
             return b"?"
-        style = (
-            self._base if isinstance(value, int) else f".{self._precision}{'f' if self._fixed else 'g'}"
-        )
+        style = self._base if isinstance(value, int) else f".{self._precision}{'f' if self._fixed else 'g'}"
         return format(value, style).encode()
 
     def _write(self, item: bytes) -> None:

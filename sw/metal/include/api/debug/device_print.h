@@ -68,9 +68,9 @@ struct TypedArray {
 using bf4_t = dojix::BlockFloat<DataFormat::Bfp4_b>;
 using bf8_t = dojix::BlockFloat<DataFormat::Bfp8_b>;
 
-template <uint16_t count>
+template <uint16_t length>
 struct dp_typed_array_t : dojix::TypedArray {
-  dp_typed_array_t(uint16_t format, const volatile uint32_t* words) : TypedArray{DataFormat(format), words, count} {}
+  dp_typed_array_t(uint16_t format, const volatile uint32_t* words) : TypedArray{DataFormat(format), words, length} {}
 };
 
 template <typename T>

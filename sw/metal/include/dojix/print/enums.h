@@ -28,8 +28,8 @@ constexpr int64_t likely_value(uint32_t n) { return n < SMALL_VALUES ? int64_t(n
 template <typename Enum, int64_t value>
 constexpr std::string_view enumerator_name() {
   // An enumeration that has no fixed type cannot hold a value outside its enumerators' range.
-  if constexpr (requires { requires int64_t(static_cast<Enum>(value)) == value; typename std::integral_constant<Enum, Enum(value)>; }) {
-    return value_name<Enum(value)>();
+  if constexpr (requires { typename std::integral_constant<Enum, Enum(value)>; }) {
+    if constexpr (int64_t(Enum(value)) == value) return value_name<Enum(value)>();
   }
   return "";
 }
