@@ -62,7 +62,8 @@ def cycles_per_repeat(
 def vector_cycles(device: metal.Device, call: str) -> float:
     """For a tile that stays in Dst."""
     program = metal.Program()
-    kernel = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines={"CALL": call})
+    defines = {"CALL": call, "INIT": f"{call.partition('(')[0]}_init()"}
+    kernel = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines=defines)
     return cycles_per_repeat(device, program, kernel, few=4, many=36)
 
 

@@ -21,11 +21,13 @@ from .notes import Note, Prepared
 from .plan import AccessorField, AccessorFlags, ArgumentRole, BufferPlan, ComputeOptions, KernelPlan
 from .setups import BUFFER_SHIFT, FORMATS, SETUP, Routine, Startup
 from .tags import Tag, TransferFlag
+from .vector_setups import VectorSetup
 
 _ENUMS: dict[str, type[Enum]] = {
     "BufferOp": circular_buffer_ports.Op,
     "NocOp": noc_ports.Op,
     "ArgumentRole": ArgumentRole,
+    "VectorSetup": VectorSetup,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
     **{kind.__name__: kind for kind in (Routine, Startup)},

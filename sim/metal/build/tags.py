@@ -21,7 +21,7 @@ class Tag(IntEnum):
     OPERATION = auto()
     """On a call of the tile engine. The detail is the `SETUP` that it needs on a card."""
     VECTOR = auto()
-    """On a call of a vector function."""
+    """On a call of a vector function. The detail is its `VectorSetup`."""
     ACCESSOR_WORD = auto()
     """On no instruction. In place of an address is the index of a compile-time argument that is read."""
 

@@ -19,7 +19,9 @@ class Rule(Enum):
     NO_STARTUP = auto()
 
     # The vector unit's state.
+    NO_VECTOR_INIT = auto()
     WRONG_VECTOR_INIT = auto()
+    STALE_VECTOR_INIT = auto()
 
     # The card's limits.
     PACKET_TOO_LONG = auto()

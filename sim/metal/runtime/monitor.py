@@ -15,6 +15,7 @@ from ..checks.command_buffers import CommandBufferChecker
 from ..checks.formats import FormatChecker
 from ..checks.overruns import OverrunChecker, stray_stores
 from ..checks.transfers import find_transfers
+from ..checks.vector_inits import VectorInitChecker
 from ..checks.watchdog import Watchdog
 from ..diagnosis.deadlock import find_waits, report
 from ..diagnosis.faults import explain
@@ -61,6 +62,7 @@ class Monitor:
         self._formats = FormatChecker(self._warnings)
         for history in histories:
             check_accessor_words(history, self._warnings)
+        self._vector_inits = VectorInitChecker(self._warnings)
 
     def follow(self, limit: int, timeout: int | None) -> tuple[Run, Failure | None]:
         """Runs until the end, or the cycle `limit`. `timeout` is the watchdog's, or None for no watchdog."""
@@ -106,6 +108,7 @@ class Monitor:
                 self._timeline.mark(history.core, processor, self._prints.feed(history, processor, events))
             if len(batch.incidents):
                 self._record_hardware_incidents(history, batch.incidents)
+            self._vector_inits.feed(history, batch)
             self._record(stray_stores(history, batch))
             self._command_buffers.feed(history, batch)
             transfers = list(find_transfers(history, batch))

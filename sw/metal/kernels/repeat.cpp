@@ -1,8 +1,9 @@
-// Makes one CALL on Dst many times, to time it.
+// Makes one CALL on Dst many times after its INIT, to time it.
 #include "api/compute/compute_kernel_api.h"
 
 void kernel_main() {
   const uint32_t times = get_arg_val<uint32_t>(0);
+  INIT;
   acquire_dst();
   for (uint32_t n = 0; n < times; n++) CALL;
   release_dst();

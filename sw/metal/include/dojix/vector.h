@@ -124,8 +124,9 @@ struct Face {
 };
 
 // Chooses the tile that DST reads, and the one that it writes, for later instructions.
+template <uint32_t tagged = 0>
 DOJIX_INLINE void choose_tiles(uint32_t read, uint32_t written) {
-  if constexpr (processor == Processor::MATH) command<Group::MATH, MathOp::TILES>(read, written);
+  if constexpr (processor == Processor::MATH) command<Group::MATH, MathOp::TILES, tagged>(read, written);
 }
 
 // Runs `steps(Face)` for each face in `mode`. It stays a loop, to spare the instruction cache.
@@ -139,9 +140,9 @@ template <typename Steps>
 }
 
 // The same, with DST as one tile that is changed in place.
-template <typename Steps>
+template <uint32_t tagged = 0, typename Steps>
 DOJIX_INLINE void each_face(uint32_t tile, Steps steps, int mode = ckernel::RC) {
-  choose_tiles(tile, tile);
+  choose_tiles<tagged>(tile, tile);
   for_faces(mode, steps);
 }
 

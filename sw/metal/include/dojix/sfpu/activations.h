@@ -71,47 +71,62 @@ DOJIX_INLINE void if_negative_take_r0(Face f) {
   f.set(DST, select(R1, R0, DST));
 }
 
+consteval Init gelu_setup(bool approx, bool wide) {
+  return approx ? Init::GELU_TABLE : wide ? Init::NOT_APPROXIMATE : Init::PLAIN;
+}
+
+consteval Init tanh_setup(bool approx, bool wide) {
+  return approx ? Init::TANH_TABLE : wide ? Init::TANH_WIDE : Init::TANH_NARROW;
+}
+
+consteval Init sigmoid_setup(bool approx) { return approx ? Init::SIGMOID_TABLE : Init::NEWTON; }
+
+template <Init setup>
+DOJIX_INLINE void clamp_between(uint32_t dst, uint32_t low, uint32_t high) {
+  each_face<needing(setup)>(dst, [&](Face f) {
+    at_least(f, R0, DST, bits(low));
+    at_most(f, DST, R0, bits(high));
+  });
+}
+
 }  // namespace dojix::vector
 
 namespace dojix::vector::api {
 
 DOJIX_UNARY(relu_tile, at_least(f, DST, DST, ZERO))
 DOJIX_SCALAR(relu_min_tile, at_least(f, DST, DST, s))
-DOJIX_SCALAR(relu_max_tile, at_most(f, R0, DST, s); at_least(f, DST, R0, ZERO))
+DOJIX_SCALAR_WITH(relu_max_tile, Init::RELU_MAX, at_most(f, R0, DST, s); at_least(f, DST, R0, ZERO))
 DOJIX_SCALAR(leaky_relu_tile, f.set(R0, mul(DST, s)); if_negative_take_r0(f))
 DOJIX_SCALAR(prelu_tile, f.set(R0, mul(DST, s)); if_negative_take_r0(f))
 DOJIX_SCALAR(elu_tile, exponential_less_one(f, R0, DST); f.set(R0, mul(R0, s)); if_negative_take_r0(f))
-DOJIX_UNARY(gelu_tile, gaussian_unit(f))
-DOJIX_UNARY(tanh_tile, hyperbolic_tangent(f))
-DOJIX_UNARY(silu_tile, logistic(f, R0); f.set(DST, mul(DST, R0)))
-DOJIX_UNARY(hardsigmoid_tile, polynomial(f, R0, DST, 1 / 6.f, 0.5f); at_most(f, R0, R0, ONE); at_least(f, DST, R0, ZERO))
-DOJIX_UNARY(erf_tile, error_tail(f); f.set(R0, sub(ONE, R1)); f.set(DST, with_sign_of(DST, R0)))
+DOJIX_UNARY_WITH(gelu_tile, gelu_setup(DOJIX_OPTION(0, true), DOJIX_WIDE(1)), gaussian_unit(f))
+DOJIX_UNARY_WITH(tanh_tile, tanh_setup(DOJIX_OPTION(0, false), DOJIX_WIDE(1)), hyperbolic_tangent(f))
+DOJIX_UNARY_WITH(silu_tile, Init::NEWTON, logistic(f, R0); f.set(DST, mul(DST, R0)))
+DOJIX_UNARY_WITH(hardsigmoid_tile, Init::HARDSIGMOID, polynomial(f, R0, DST, 1 / 6.f, 0.5f);
+                 at_most(f, R0, R0, ONE); at_least(f, DST, R0, ZERO))
+DOJIX_UNARY_WITH(erf_tile, DOJIX_OPTION(0, true) ? Init::PLAIN : Init::NOT_APPROXIMATE, error_tail(f);
+                 f.set(R0, sub(ONE, R1)); f.set(DST, with_sign_of(DST, R0)))
 DOJIX_UNARY(erfc_tile, error_tail(f); f.set(R0, sub(number(2), R1)); f.set(R2, less(DST, ZERO));
             f.set(DST, select(R2, R0, R1)))
 
 ALWI void leaky_relu_tile(uint32_t dst) { relu_tile(dst); }
 
-DOJIX_INIT(sigmoid_tile)
-template <int mode = ckernel::RC, auto...>
+DOJIX_INIT_WITH(sigmoid_tile, sigmoid_setup(DOJIX_OPTION(0, false)))
+template <int mode = ckernel::RC, bool approx = false, bool wide = DST_ACCUM_MODE>
 ALWI void sigmoid_tile(uint32_t dst) {
-  each_face(dst, [](Face f) { logistic(f, DST); }, mode);
+  each_face<needing(sigmoid_setup(approx))>(dst, [](Face f) { logistic(f, DST); }, mode);
 }
 
 DOJIX_INIT(clamp_tile)
-ALWI void clamp_tile(uint32_t dst, ScalarBits low, ScalarBits high) {
-  each_face(dst, [&](Face f) {
-    at_least(f, R0, DST, bits(low));
-    at_most(f, DST, R0, bits(high));
-  });
-}
+ALWI void clamp_tile(uint32_t dst, ScalarBits low, ScalarBits high) { clamp_between<Init::CLAMP>(dst, low, high); }
 
 DOJIX_INIT(hardtanh_tile)
-ALWI void hardtanh_tile(uint32_t dst, ScalarBits low, ScalarBits high) { clamp_tile(dst, low, high); }
+ALWI void hardtanh_tile(uint32_t dst, ScalarBits low, ScalarBits high) { clamp_between<Init::PLAIN>(dst, low, high); }
 
 DOJIX_INIT(softplus_tile)
 template <auto...>
 ALWI void softplus_tile(uint32_t dst, ScalarBits beta, ScalarBits beta_reciprocal, ScalarBits threshold) {
-  each_face(dst, [&](Face f) {
+  each_face<NEEDS_NOTHING>(dst, [&](Face f) {
     f.set(R0, mul(DST, bits(beta)));
     f.set(R1, bit_or(R0, SIGN));
     exponential(f, R1, R1);
@@ -119,7 +134,7 @@ ALWI void softplus_tile(uint32_t dst, ScalarBits beta, ScalarBits beta_reciproca
     f.set(R2, maximum(R0, ZERO));
     f.set(R1, add(R1, R2));
     f.set(R1, mul(R1, bits(beta_reciprocal)));
-    f.set(R0, less(R0, bits(threshold)));
+    f.set(R0, less_equal(R0, bits(threshold)));
     f.set(DST, select(R0, R1, DST));
   });
 }

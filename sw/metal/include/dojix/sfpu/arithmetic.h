@@ -27,7 +27,7 @@ namespace dojix::vector::api {
 DOJIX_UNARY(identity_tile, f.set(DST, DST))
 DOJIX_UNARY(abs_tile, f.set(DST, magnitude(DST)))
 DOJIX_UNARY(negative_tile, f.set(DST, -DST))
-DOJIX_UNARY(square_tile, f.set(DST, mul(DST, DST)))
+DOJIX_UNARY_WITH(square_tile, DOJIX_WIDE(0) ? Init::SQUARE_WIDE : Init::SQUARE_NARROW, f.set(DST, mul(DST, DST)))
 
 DOJIX_INIT(binop_with_scalar_tile)
 DOJIX_SCALAR(add_unary_tile, f.set(DST, add(DST, s)))
@@ -37,18 +37,18 @@ DOJIX_SCALAR(mul_unary_tile, f.set(DST, mul(DST, s)))
 DOJIX_SCALAR(div_unary_tile, f.set(DST, mul(DST, s)))
 DOJIX_SCALAR(rsub_unary_tile, f.set(DST, sub(s, DST)))
 DOJIX_SCALAR(rsub_tile, f.set(DST, sub(s, DST)))
-DOJIX_SCALAR(unary_max_tile, f.set(DST, maximum(DST, s)))
-DOJIX_SCALAR(unary_min_tile, f.set(DST, minimum(DST, s)))
+DOJIX_SCALAR_WITH(unary_max_tile, Init::UNARY_MAX, f.set(DST, maximum(DST, s)))
+DOJIX_SCALAR_WITH(unary_min_tile, Init::UNARY_MIN, f.set(DST, minimum(DST, s)))
 
 DOJIX_PAIR(add_binary_tile, f.set(DST, add(R0, DST)))
 DOJIX_PAIR(sub_binary_tile, f.set(DST, sub(R0, DST)))
 DOJIX_PAIR(rsub_binary_tile, f.set(DST, sub(DST, R0)))
 DOJIX_PAIR(mul_binary_tile, f.set(DST, mul(R0, DST)))
-DOJIX_PAIR(div_binary_tile, quotient(f, DST, R0, DST))
-DOJIX_PAIR(binary_max_tile, f.set(DST, maximum(R0, DST)))
-DOJIX_PAIR(binary_min_tile, f.set(DST, minimum(R0, DST)))
+DOJIX_PAIR_WITH(div_binary_tile, Init::NEWTON, quotient(f, DST, R0, DST))
+DOJIX_PAIR_WITH(binary_max_tile, Init::BINARY_MAX, f.set(DST, maximum(R0, DST)))
+DOJIX_PAIR_WITH(binary_min_tile, Init::BINARY_MIN, f.set(DST, minimum(R0, DST)))
 
-DOJIX_INIT(max_tile)
+DOJIX_INIT_WITH(max_tile, Init::BINARY_MAX)
 ALWI void max_tile(uint32_t first, uint32_t second, int mode = ckernel::RC) { binary_max_tile(first, second, first, mode); }
 
 DOJIX_INIT(rounding_op_tile)
@@ -64,7 +64,7 @@ ALWI void fill_tile(uint32_t dst, float value) { fill_tile_bitcast(dst, number(v
 DOJIX_INIT(copy_dest_values)
 template <auto...>
 ALWI void copy_dest_values(uint32_t in, uint32_t out) {
-  choose_tiles(in, out);
+  choose_tiles<NEEDS_NOTHING>(in, out);
   for_faces(ckernel::RC, [](Face f) { f.set(DST, DST); });
 }
 

@@ -1,22 +1,9 @@
-// Metalium's exponentials, logarithms, roots, powers, sine and cosine.
+// Metalium's reciprocal, lesser exponentials, logarithms, roots, powers, sine and cosine.
 #pragma once
 
 #include <dojix/sfpu/declare.h>
 
 namespace dojix::vector {
-
-constexpr uint32_t ONE_BITS = number(1).scalar;
-
-// On silicon the fast approximate exp takes its scale from its init.
-static uint32_t fast_exp_scale = ONE_BITS;
-
-template <bool scales>
-DOJIX_INLINE void scaled_exponential(uint32_t dst, int mode, uint32_t factor) {
-  each_face(dst, [&](Face f) {
-    if (scales) f.set(R0, mul(DST, bits(factor)));
-    exponential(f, DST, scales ? R0 : DST);
-  }, mode);
-}
 
 // The rounding error of 1 + x, over 1 + x, corrects the logarithm. It overwrites R2 and R3 too.
 DOJIX_INLINE void logarithm_one_more(Face f, Operand out, Operand x) {
@@ -78,64 +65,78 @@ DOJIX_INLINE constexpr uint32_t from_float16(uint32_t half) {
   return (half & 0x8000) << 16 | ((half & 0x7FFF) << 13) + ((127 - 15) << 23);
 }
 
-}  // namespace dojix::vector
+consteval Init log_setup(bool wide) { return wide ? Init::LOG_WIDE : Init::LOG_NARROW; }
+consteval Init power_setup(bool wide) { return wide ? Init::POWER_WIDE : Init::POWER_NARROW; }
 
-namespace dojix::vector::api {
+// In v0.67 the first argument of a reciprocal or an inverse root is a bool, which chooses a form with no state.
+template <auto first = false, auto...>
+constexpr bool is_legacy = !std::is_enum_v<decltype(first)> && int(first) != 0;
 
-// <approx, scale, clamping, wide>, or in v0.67, <approx, fast, scale, clamping>. No scale has the bits 0 or 1.
-template <bool approx = false, auto... more>
-ALWI void exp_tile_init() {
-  constexpr uint32_t second = option<0, more...>(ONE_BITS);
-  if constexpr (approx) fast_exp_scale = second > 1 ? second : second ? option<1, more...>(ONE_BITS) : ONE_BITS;
+// <ReciprocalDestAcc, ReciprocalApproxMode>.
+template <auto... options>
+consteval Init recip_setup() {
+  using ckernel::ReciprocalApproxMode;
+  if (sizeof...(options) ? is_legacy<options...> : DOJIX_RELEASE == 67) return Init::ONLY_STEPPED;
+  const auto mode = ReciprocalApproxMode(DOJIX_OPTION(1, 0));
+  if (mode == ReciprocalApproxMode::Default ? APPROX : mode == ReciprocalApproxMode::Approximate) {
+    return Init::RECIP_APPROXIMATE;
+  }
+  const bool names_width = (std::is_enum_v<decltype(options)> || ...);
+  return (names_width ? DOJIX_WIDE(0) : DST_ACCUM_MODE) ? Init::RECIP_WIDE : Init::RECIP_NARROW;
 }
 
-// <approx, scaled, clamping, iterations, wide>. With two arguments, v0.67's second is `fast`, and it gives no scale.
-template <bool approx = false, bool scaled = false, InputClamping clamping = InputClamping::ClampToNegative,
-          int iterations = 8, bool wide = DST_ACCUM_MODE>
-ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
-  static_assert(iterations == 8, "exp_tile takes only 8 iterations");
-  scaled_exponential<approx || scaled>(dst, mode, approx ? fast_exp_scale : scale << 16);
-}
+constexpr Init ROOT_SETUP = APPROX ? Init::ROOT_APPROXIMATE : Init::ROOT;
 
-template <bool approx, bool fast, bool scaled, bool skip_positive_check = false, auto... more>
-ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
-  static_assert(((std::is_enum_v<decltype(more)> || int(more) == 8) && ...), "exp_tile takes only 8 iterations");
-  scaled_exponential<(approx && fast) || scaled>(dst, mode, approx && fast ? fast_exp_scale : scale << 16);
-}
-
-DOJIX_INIT(recip_tile)
-template <auto...>
-ALWI void recip_tile(uint32_t dst, int mode = ckernel::RC) {
-  each_face(dst, [](Face f) { reciprocal(f, DST, DST); }, mode);
-}
-
-DOJIX_UNARY(exp2_tile, exponential(f, DST, DST, true))
-DOJIX_UNARY(expm1_tile, exponential_less_one(f, DST, DST))
-DOJIX_UNARY(log_tile, logarithm(f, DST, DST))
-DOJIX_UNARY(log1p_tile, logarithm_one_more(f, DST, DST))
-DOJIX_SCALAR(log_with_base_tile, logarithm(f, R0, DST);
-             f.set(DST, mul(R0, is_older_argument(scalar) ? bits(from_float16(scalar)) : s)))
-DOJIX_UNARY(sqrt_tile, root(f, DST, DST))
-DOJIX_UNARY(rsqrt_tile, inverse_root(f, DST, DST))
-DOJIX_UNARY(sin_tile, sine(f, 0))
-DOJIX_UNARY(cos_tile, sine(f, 0.5f))
-
-DOJIX_INIT(power_iterative_tile)
-template <auto...>
-ALWI void power_iterative_tile(uint32_t dst, uint32_t times) {
-  each_face(dst, [&](Face f) {
+DOJIX_INLINE void repeated_product(uint32_t dst, uint32_t times) {
+  each_face<NEEDS_NOTHING>(dst, [&](Face f) {
     f.set(R0, ONE);
     for (uint32_t n = 0; n < times; n++) f.set(R0, mul(R0, DST));
     f.set(DST, R0);
   });
 }
-DOJIX_PAIR(power_binary_tile, f.set(R1, DST); power(f))
 
-DOJIX_INIT(power_tile)
+}  // namespace dojix::vector
+
+namespace dojix::vector::api {
+
+DOJIX_INIT_WITH(recip_tile, recip_setup<options...>())
+template <auto... options>
+ALWI void recip_tile(uint32_t dst, int mode = ckernel::RC) {
+  each_face<needing(recip_setup<options...>())>(dst, [](Face f) { reciprocal(f, DST, DST); }, mode);
+}
+
+DOJIX_UNARY_WITH(exp2_tile, DOJIX_WIDE(0) ? Init::EXP2_WIDE : Init::EXP2_NARROW, exponential(f, DST, DST, true))
+DOJIX_UNARY_WITH(expm1_tile, DOJIX_WIDE(1) ? Init::EXPM1_WIDE : Init::EXPM1_NARROW,
+                 exponential_less_one(f, DST, DST))
+DOJIX_UNARY_WITH(log_tile, log_setup(DOJIX_WIDE(1)), logarithm(f, DST, DST))
+DOJIX_UNARY_WITH(log1p_tile, log_setup(DOJIX_WIDE(1)), logarithm_one_more(f, DST, DST))
+DOJIX_UNARY_WITH(sqrt_tile, ROOT_SETUP, root(f, DST, DST))
+DOJIX_UNARY_WITH(rsqrt_tile, is_legacy<options...> ? Init::PLAIN : ROOT_SETUP, inverse_root(f, DST, DST))
+DOJIX_UNARY_WITH(sin_tile, Init::SIN, sine(f, 0))
+DOJIX_UNARY_WITH(cos_tile, Init::COS, sine(f, 0.5f))
+
+DOJIX_INIT_WITH(log_with_base_tile, log_setup(DOJIX_WIDE(1)))
+template <bool approx = false, bool base_is_two = false, bool wide = DST_ACCUM_MODE>
+ALWI void log_with_base_tile(uint32_t dst, ScalarBits scale) {
+  each_face<needing(log_setup(wide))>(dst, [&](Face f) {
+    logarithm(f, R0, DST);
+    f.set(DST, mul(R0, bits(is_older_argument(scale) ? from_float16(scale) : uint32_t(scale))));
+  });
+}
+
+DOJIX_INIT(power_iterative_tile)
 template <auto...>
+ALWI void power_iterative_tile(uint32_t dst, uint32_t times) {
+  repeated_product(dst, times);
+}
+
+DOJIX_PAIR_WITH(power_binary_tile, Init::POWER_BINARY, f.set(R1, DST); power(f))
+
+DOJIX_INIT_WITH(power_tile, power_setup(DST_ACCUM_MODE))
+template <bool wide = DST_ACCUM_MODE>
 ALWI void power_tile(uint32_t dst, uint32_t exponent) {
-  if (is_older_argument(exponent)) return power_iterative_tile(dst, exponent);
-  each_face(dst, [&](Face f) {
+  if (is_older_argument(exponent)) return repeated_product(dst, exponent);
+  each_face<needing(power_setup(wide))>(dst, [&](Face f) {
     f.set(R0, DST);
     f.set(R1, bits(exponent));
     power(f);

@@ -1,107 +1,109 @@
-// Metalium's functions of 32-bit integers, and its casts.
+// Metalium's functions of 32-bit integers.
 #pragma once
 
-#include <dojix/sfpu/arithmetic.h>
+#include <dojix/sfpu/declare.h>
 
 namespace dojix::vector {
 
 [[gnu::error("integers in Dst need fp32_dest_acc_en")]] void narrow_dst();
 
+// The format that a function of integers is given, which older Metalium left out.
+template <auto format = DataFormat::Int32, auto...>
+consteval bool is_signed_format() {
+  static_assert(compute::is_integer(DataFormat(format)), "a vector function of integers takes only Int32 and UInt32");
+  return DataFormat(format) == DataFormat::Int32;
+}
+
+template <auto... options>
 DOJIX_INLINE void on_words(Face f, Operation what) {
+  is_signed_format<options...>();
   if (!DST_ACCUM_MODE) narrow_dst();
   f.set(DST, what);
 }
 
-// Each half converts exactly, so the sum rounds once.
-DOJIX_INLINE void from_integer(Face f, Operand out, bool is_signed) {
-  f.set(R0, is_signed ? shift_right_signed(DST, bits(16)) : shift_right(DST, bits(16)));
-  f.set(R1, bit_and(DST, bits(0xFFFF)));
-  for (const Operand half : {R0, R1}) {
-    f.set(half, add_int(half, number(ROUNDER)));
-    f.set(half, sub(half, number(ROUNDER)));
-  }
-  f.set(out, fma(R0, number(65536), R1));
-}
-
-// Toward zero, and saturating. A NaN gives the least integer.
-DOJIX_INLINE void to_integer(Face f, bool is_signed) {
-  truncated(f, R0);
-  f.set(R0, maximum(R0, number(is_signed ? -0x1p31f : 0)));
-  f.set(R2, less(R0, number(is_signed ? 0x1p31f : 0x1p32f)));
-  f.set(R3, number(ROUNDER));
-  f.set(R1, fma(R0, number(0x1p-16f), R3));
-  f.set(R4, sub(R1, R3));
-  f.set(R0, fma(R4, number(-65536), R0));
-  f.set(R0, add(R0, R3));
-  f.set(R0, subtract_int(R0, R3));
-  f.set(R1, shift_left(R1, bits(16)));
-  f.set(R0, add_int(R0, R1));
-  on_words(f, select(R2, R0, bits(is_signed ? INT32_MAX : UINT32_MAX)));
-}
-
-// To nearest with ties to even, as a 16-bit Dst rounds. The packer would take ties away from zero.
-DOJIX_INLINE void to_bfloat16(Face f, Operand x) {
-  f.set(R1, shift_right(x, bits(16)));
-  f.set(R1, bit_and(R1, bits(1)));
-  f.set(R1, add_int(R1, bits(0x7FFF)));
-  f.set(R1, add_int(R1, x));
-  f.set(R1, bit_and(R1, bits(0xFFFF0000)));
-  f.set(R2, equal(x, x));
-  f.set(DST, select(R2, R1, QUIET_NAN));
-}
-
 // A shift by 32 or more, or by a negative count, gives 0.
-template <Operation shift(Operand, Operand)>
+template <Operation shift(Operand, Operand), auto... options>
 DOJIX_INLINE void shift_by_tile(Face f) {
   f.set(R0, shift(R0, DST));
   f.set(R1, shift_right(DST, bits(5)));
   f.set(R1, less_int(ZERO, R1));
-  on_words(f, select(R1, ZERO, R0));
+  on_words<options...>(f, select(R1, ZERO, R0));
+}
+
+// Leaves the greater or the lesser of `a` and `b` in `out`. It overwrites R6 and R7.
+DOJIX_INLINE void integer_extreme(Face f, Operand out, Operand a, Operand b, bool greater, bool is_signed) {
+  if (!DST_ACCUM_MODE) narrow_dst();
+  if (!is_signed) f.set(R6, bit_xor(a, SIGN));
+  if (!is_signed) f.set(R7, bit_xor(b, SIGN));
+  f.set(R7, is_signed ? less_int(a, b) : less_int(R6, R7));
+  f.set(out, greater ? select(R7, b, a) : select(R7, a, b));
+}
+
+// R0 × DST, by long multiplication in digits of 11 bits. A small integer, read as a float, is a subnormal, so
+// its product with a whole float is exact, and is again the bits of an integer.
+DOJIX_INLINE void integer_product(Face f) {
+#pragma unroll
+  for (uint32_t digit = 0; digit < 3; digit++) {
+    const Operand left = reg(1 + digit), right = reg(4 + digit);
+    f.set(left, shift_right(R0, bits(11 * digit)));
+    f.set(left, bit_and(left, bits(0x7FF)));
+    f.set(right, shift_right(DST, bits(11 * digit)));
+    f.set(right, bit_and(right, bits(0x7FF)));
+    f.set(right, add_int(right, number(ROUNDER)));
+    f.set(right, sub(right, number(ROUNDER)));
+  }
+  f.set(R0, mul(R1, R6));
+  f.set(R0, fma(R2, R5, R0));
+  f.set(R0, fma(R3, R4, R0));
+  f.set(R0, shift_left(R0, bits(11)));
+  f.set(R7, mul(R1, R5));
+  f.set(R7, fma(R2, R4, R7));
+  f.set(R0, add_int(R0, R7));
+  f.set(R0, shift_left(R0, bits(11)));
+  f.set(R7, mul(R1, R4));
+  on_words(f, add_int(R0, R7));
+}
+
+// Unlike a signed shift, an unsigned one by 32 or more, or by a negative count, is by 31.
+DOJIX_INLINE void clamped_right_shift(Face f) {
+  f.set(R1, shift_right(DST, bits(5)));
+  f.set(R1, less_int(ZERO, R1));
+  f.set(R1, bit_or(R1, DST));
+  on_words(f, shift_right(R0, R1));
 }
 
 }  // namespace dojix::vector
 
 namespace dojix::vector::api {
 
-DOJIX_SCALAR(fill_tile_int, on_words(f, copy(s)))
+DOJIX_SCALAR(fill_tile_int, on_words<options...>(f, copy(s)))
 DOJIX_SCALAR(add_unary_tile_int32, on_words(f, add_int(DST, s)))
 DOJIX_SCALAR(sub_unary_tile_int32, on_words(f, subtract_int(DST, s)))
 DOJIX_UNARY(negative_tile_int32, on_words(f, subtract_int(ZERO, DST)))
 DOJIX_UNARY(bitwise_not_tile, on_words(f, bit_xor(DST, bits(~0u))))
-DOJIX_SCALAR(bitwise_and_tile, on_words(f, bit_and(DST, s)))
-DOJIX_SCALAR(bitwise_or_tile, on_words(f, bit_or(DST, s)))
-DOJIX_SCALAR(bitwise_xor_tile, on_words(f, bit_xor(DST, s)))
-DOJIX_SCALAR(left_shift_tile, on_words(f, shift_left(DST, s)))
-DOJIX_SCALAR(right_shift_tile, on_words(f, shift_right_signed(DST, s)))
+DOJIX_SCALAR(bitwise_and_tile, on_words<options...>(f, bit_and(DST, s)))
+DOJIX_SCALAR(bitwise_or_tile, on_words<options...>(f, bit_or(DST, s)))
+DOJIX_SCALAR(bitwise_xor_tile, on_words<options...>(f, bit_xor(DST, s)))
+DOJIX_SCALAR(left_shift_tile, if (scalar < 32) on_words<options...>(f, shift_left(DST, s)); else on_words(f, copy(ZERO)))
+DOJIX_SCALAR(right_shift_tile, const Operand count = bits(scalar < 32 ? uint32_t(scalar) : 31);
+             on_words(f, is_signed_format<options...>() ? shift_right_signed(DST, count) : shift_right(DST, count)))
 
-DOJIX_PAIR(add_int_tile, on_words(f, add_int(R0, DST)))
-DOJIX_PAIR(sub_int_tile, on_words(f, subtract_int(R0, DST)))
-DOJIX_PAIR(rsub_int_tile, on_words(f, subtract_int(DST, R0)))
+DOJIX_PAIR(add_int_tile, on_words<options...>(f, add_int(R0, DST)))
+DOJIX_PAIR(sub_int_tile, on_words<options...>(f, subtract_int(R0, DST)))
+DOJIX_PAIR(rsub_int_tile, on_words<options...>(f, subtract_int(DST, R0)))
 DOJIX_PAIR(add_int32_tile, on_words(f, add_int(R0, DST)))
 DOJIX_PAIR(sub_int32_tile, on_words(f, subtract_int(R0, DST)))
+DOJIX_PAIR_WITH(mul_int_tile, Init::MUL_INT, is_signed_format<options...>(); integer_product(f))
+DOJIX_PAIR_WITH(binary_max_int32_tile, Init::MAX_INT, integer_extreme(f, DST, R0, DST, true, true))
+DOJIX_PAIR_WITH(binary_min_int32_tile, Init::MIN_INT, integer_extreme(f, DST, R0, DST, false, true))
 DOJIX_INIT(binary_bitwise_tile)
-DOJIX_PAIR(bitwise_and_binary_tile, on_words(f, bit_and(R0, DST)))
-DOJIX_PAIR(bitwise_or_binary_tile, on_words(f, bit_or(R0, DST)))
-DOJIX_PAIR(bitwise_xor_binary_tile, on_words(f, bit_xor(R0, DST)))
+DOJIX_PAIR(bitwise_and_binary_tile, on_words<options...>(f, bit_and(R0, DST)))
+DOJIX_PAIR(bitwise_or_binary_tile, on_words<options...>(f, bit_or(R0, DST)))
+DOJIX_PAIR(bitwise_xor_binary_tile, on_words<options...>(f, bit_xor(R0, DST)))
 DOJIX_INIT(binary_shift_tile)
-DOJIX_PAIR(binary_left_shift_tile, shift_by_tile<shift_left>(f))
-DOJIX_PAIR(binary_right_shift_tile, shift_by_tile<shift_right_signed>(f))
-DOJIX_PAIR(binary_logical_right_shift_tile, shift_by_tile<shift_right>(f))
-
-// Dst holds every float format as FP32, and the packer makes the block floats.
-DOJIX_INIT(typecast_tile)
-template <uint32_t in_format, uint32_t out_format, bool wide = DST_ACCUM_MODE>
-ALWI void typecast_tile(uint32_t dst) {
-  constexpr DataFormat in = DataFormat(in_format), out = DataFormat(out_format);
-  static_assert(is_engine_format(in) && is_engine_format(out), "typecast_tile takes only the tile engine's formats");
-  constexpr bool from_words = compute::is_integer(in), to_words = compute::is_integer(out);
-  static_assert(DST_ACCUM_MODE || !(from_words || to_words), "integers in Dst need fp32_dest_acc_en");
-  each_face(dst, [](Face f) {
-    constexpr bool narrows = out == DataFormat::Float16_b;
-    if (from_words && !to_words) from_integer(f, narrows ? R0 : DST, in == DataFormat::Int32);
-    if (to_words && !from_words) to_integer(f, out == DataFormat::Int32);
-    if (narrows) to_bfloat16(f, from_words ? R0 : DST);
-  });
-}
+DOJIX_PAIR(binary_left_shift_tile, shift_by_tile<shift_left, options...>(f))
+DOJIX_PAIR(binary_right_shift_tile,
+           is_signed_format<options...>() ? shift_by_tile<shift_right_signed>(f) : clamped_right_shift(f))
+DOJIX_PAIR(binary_logical_right_shift_tile, shift_by_tile<shift_right, options...>(f))
 
 }  // namespace dojix::vector::api

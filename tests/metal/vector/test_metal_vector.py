@@ -15,9 +15,8 @@ from dojix.sim.golden import sfpu
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs/reference/metal-vector.md").read_text()
-CORE = (0, 0)
 CORNERS = [
     0,
     1e-45,
@@ -81,43 +80,6 @@ def same_bits(got, expected, name=""):
     assert_array_equal(got.view(np.uint32), expected.astype(got.dtype).view(np.uint32), name)
 
 
-@pytest.fixture(scope="module")
-def device(metal_device):
-    return metal_device()
-
-
-@pytest.fixture
-def apply(device, tmp_path):
-    """Runs each call on the operands, which it finds from Dst tile 0 on, and gives what it left in tile 0."""
-
-    def apply(calls, *operands, format="float32", wide=True, header="api/compute/compute_kernel_api.h"):
-        cases = "\n".join(f"case {number}: {call}; break;" for number, call in enumerate(calls))
-        source = tmp_path / "calls.h"
-        source.write_text(
-            f'#include "{header}"\nALWI void call(uint32_t n) {{ switch (n) {{\n{cases}\n}} }}\n'
-        )
-        tensors = {n: device.tensor(x, format, memory="l1") for n, x in enumerate(operands)}
-        tensors[16] = device.empty((len(calls), *operands[0].shape), format, memory="l1")
-        program = metal.Program()
-        for index, tensor in tensors.items():
-            program.circular_buffer(CORE, index, tensor=tensor, filled=index < 16)
-        program.compute(
-            ROOT / "tests/fixtures/metal/compute/vector.cpp",
-            CORE,
-            includes=[tmp_path],
-            compile_args=[len(calls), len(operands), len(operands[0])],
-            fp32_dest_acc_en=wide,
-        )
-        try:
-            assert not device.run(program, max_cycles=1_000_000).warnings
-            return dict(zip(calls, tensors[16].numpy(), strict=True))
-        finally:
-            for tensor in tensors.values():
-                tensor.free()
-
-    return apply
-
-
 @pytest.mark.parametrize("name", EXACT)
 def test_the_model_is_within_the_stated_error(name):
     x = samples(1, 2**18)
@@ -149,8 +111,10 @@ def test_the_rtl_equals_the_model(apply, format, wide):
     x, y = (model.stored(values, format) for values in (samples(3), np.roll(samples(4), 3)))
     expected = {f"{name}_tile_init(); {name}_tile(0)": getattr(sfpu, name)(x) for name in [*EXACT, "relu"]}
     expected["div_binary_tile(0, 1, 0)"] = sfpu.div(x, y)
-    expected["exp_tile<false, false, true>(0, VectorMode::RC, 0x3E00)"] = sfpu.exp(x / 8)
-    expected["exp_tile<false, true>(0, VectorMode::RC, 0x3E00)"] = sfpu.exp(x / 8)
+    for scaled in ("<false, true>", "<false, false, true>"):
+        expected[f"exp_tile_init(); exp_tile{scaled}(0, VectorMode::RC, 0x3E00)"] = sfpu.exp(x / 8)
+    expected["rsqrt_tile_init(); rsqrt_tile<RsqrtMode::Fast>(0)"] = sfpu.rsqrt(x)
+    expected["recip_tile<ReciprocalDestAcc::FP32, ReciprocalApproxMode::Precise>(0)"] = sfpu.recip(x)
     expected[f"exp_tile_init<true, {bits(0.7)}>(); exp_tile<true>(0)"] = sfpu.exp(x * 0.7)
     expected[f"exp_tile_init<true, true, {bits(0.3)}>(); exp_tile<true, true>(0)"] = sfpu.exp(x * 0.3)
     for call, got in apply(expected, x, y, format=format, wide=wide).items():
@@ -168,6 +132,29 @@ def test_a_vector_mode_leaves_the_other_faces(apply):
         same_bits(got, expected)
 
 
+def test_the_iterations_of_exp_count_pairs_of_rows(apply):
+    x = samples(5, 1024)
+    accurate, unclamped = "false, false, InputClamping::None", "true, true, false, false, InputClamping::None"
+    parts = {
+        f"exp_tile_init(); exp_tile<{accurate}, 2>(0, VectorMode::R)": np.s_[:, :4],
+        f"exp_tile_init(); exp_tile<{accurate}, 4>(0, VectorMode::None)": np.s_[:, :8, :16],
+        f"exp_tile_init(); exp_tile<{accurate}, 16>(0, VectorMode::None)": np.s_[:, :16],
+        f"exp_tile_init<true, true, {bits(1)}, InputClamping::None>(); "
+        f"exp_tile<{unclamped}, 32>(0, VectorMode::None)": np.s_[:],
+        "exp_tile_init<true>(); exp_tile<true, false, InputClamping::ClampToNegative, 2>(0)": np.s_[:],
+    }
+    for call, got in apply(parts, x).items():
+        expected = x.copy()
+        expected[parts[call]] = sfpu.exp(x[parts[call]])
+        same_bits(got, expected, call)
+
+
+def test_softplus_is_not_yet_linear_at_its_threshold(apply):
+    x = np.resize(np.float32([1, 1.25]), (1, 32, 32))
+    (got,) = apply([f"softplus_tile(0, {bits(1)}, {bits(1)}, {bits(1)})"], x).values()
+    np.testing.assert_allclose(got, np.where(x > 1, x, np.logaddexp(0, x)), rtol=1e-6)
+
+
 def test_the_exact_functions(apply):
     x, y, z, s = samples(6, 1024), np.roll(samples(7, 1024), 2), samples(8, 1024), np.float32(1.5)
     y[:, 20], y[:, 21] = 0, x[:, 21]
@@ -180,22 +167,25 @@ def test_the_exact_functions(apply):
     scalar |= {"relu_min": np.maximum(x, s), "relu_max": np.clip(x, 0, s)}
     scalar |= dict.fromkeys(("leaky_relu", "prelu"), np.where(x < 0, x * s, x))
     scalar["heaviside"] = np.where(x == 0, s, ~(x < 0))
-    for name in ("eq", "ne", "lt", "le", "gt", "ge"):
-        unary[f"{name}z"], scalar[f"unary_{name}"] = (getattr(x, f"__{name}__")(bound) for bound in (0, s))
     pair = {"add_binary": x + y, "sub_binary": x - y, "rsub_binary": y - x, "mul_binary": x * y}
-    pair |= {"binary_max": np.fmax(x, y), "binary_min": np.fmin(x, y), "eq_binary": x == y}
+    pair |= {"binary_max": np.fmax(x, y), "binary_min": np.fmin(x, y)}
+    for name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        compare = getattr(x, f"__{name}__")
+        unary[f"{name}z"], scalar[f"unary_{name}"], pair[f"{name}_binary"] = map(compare, (0, s, y))
     expected = {
         **{f"{name}_tile(0)": value for name, value in unary.items()},
         **{f"{name}_tile(0, {bits(s)})": value for name, value in scalar.items()},
         **{f"{name}_tile(0, 1, 0)": value for name, value in pair.items()},
         "sub_binary_tile(0, 2)": x - z,
+        "add_binary_tile<DstRoundingMode::NearestEven>(0, 2, 0)": x + z,
         "sub_binary_tile(2, 1, 3); copy_dest_values(3, 0)": z - y,
         "max_tile(0, 2)": np.fmax(x, z),
         f"clamp_tile(0, {bits(-2)}, {bits(s)})": np.clip(x, -2, s),
         f"hardtanh_tile(0, {bits(-2)}, {bits(s)})": np.clip(x, -2, s),
         "fill_tile(0, 1.5f)": np.full_like(x, s),
         "mask_tile(0, 1)": np.where(y == 0, 0, x),
-        "mask_posinf_tile(0, 1)": np.where(y == 0, np.inf, x),
+        "mask_tile(0, 1, DataFormat::Float32)": x,
+        "mask_tile_init(); mask_posinf_tile(0, 1)": np.where(y == 0, np.inf, x),
         "where_tile<DataFormat::Float32>(1, 0, 2, 0)": np.where(y == 0, z, x),
         "power_iterative_tile(0, 3)": x * x * x,
         "power_tile(0, 2)": x * x,
@@ -255,10 +245,11 @@ def test_integers(apply):
     )
     x[0, 0, :3] = -(2**31), 2**31 - 1, 0
     count = rng.integers(-2, 35, x.shape, np.int32)
-    shifts = (count >= 0) & (count < 32)
+    shifts, unsigned = (count >= 0) & (count < 32), x.view(np.uint32)
     scalar = {"add_unary_tile_int32": x + s, "sub_unary_tile_int32": x - s, "fill_tile_int": 0 * x + s}
     scalar |= {"bitwise_and_tile": x & s, "bitwise_or_tile": x | s, "bitwise_xor_tile": x ^ s}
     pair = {"add_int": x + y, "sub_int": x - y, "rsub_int": y - x, "add_int32": x + y, "sub_int32": x - y}
+    pair |= {"mul_int": x * y, "binary_max_int32": np.maximum(x, y), "binary_min_int32": np.minimum(x, y)}
     pair |= {"bitwise_and_binary": x & y, "bitwise_or_binary": x | y, "bitwise_xor_binary": x ^ y}
     expected = {
         **{f"{name}(0, {s})": value for name, value in scalar.items()},
@@ -267,6 +258,14 @@ def test_integers(apply):
         "bitwise_not_tile(0)": ~x,
         "left_shift_tile(0, 3)": x << 3,
         "right_shift_tile(0, 3)": x >> 3,
+        "left_shift_tile<DataFormat::Int32>(0, 33)": 0 * x,
+        "right_shift_tile<DataFormat::Int32>(0, 33)": x >> 31,
+        "right_shift_tile<DataFormat::UInt32>(0, 3)": unsigned >> 3,
+        "binary_right_shift_tile<DataFormat::UInt32>(0, 2, 0)": unsigned
+        >> np.uint32(np.where(shifts, count, 31)),
+        "copy_dest_values(0, 1); fill_tile_int(0, 7); mask_tile(0, 1, DataFormat::Int32)": 7 * (x != 0),
+        "sfpu_sum_int_init(); sfpu_add_int(0, 2)": x + y,
+        "mul_int_tile<DataFormat::UInt32>(0, 0, 0)": unsigned * unsigned,
         "binary_left_shift_tile(0, 2, 0)": (x << count) * shifts,
         "binary_right_shift_tile(0, 2, 0)": (x >> count) * shifts,
         "binary_logical_right_shift_tile(0, 2, 0)": (x.view(np.uint32) >> count.view(np.uint32)) * shifts,
@@ -274,6 +273,8 @@ def test_integers(apply):
         "typecast_tile<8, 0>(0)": np.float32(x).view(np.int32),
         "typecast_tile<24, 0>(0)": np.float32(x.view(np.uint32)).view(np.int32),
         "typecast_tile<8, 5>(0)": model.copy(x).view(np.int32),
+        "typecast_tile<8, 6>(0)": model.copy(x).view(np.int32),
+        "typecast_tile<8, 24>(0)": x,
     }
     for call, got in apply(expected, x, y, count, format="int32").items():
         same_bits(got, expected[call], call)
@@ -300,7 +301,8 @@ def test_the_older_header_has_the_same_functions(apply):
         ("mul_unary_tile(0, 2.5f)", "a_scalar_operand_is_the_bits_of_a_float"),
         ("add_int_tile(0, 1, 0)", "need fp32_dest_acc_en"),
         ("typecast_tile<5, 9>(0)", "only the tile engine's formats"),
-        ("exp_tile<true, true, false, false, InputClamping::None, 4>(0)", "only 8 iterations"),
+        ("add_int_tile<DataFormat::UInt16>(0, 1, 0)", "only Int32 and UInt32"),
+        ("exp_tile<false, false, InputClamping::None, 32>(0)", "32 iterations only with VectorMode::None"),
     ],
 )
 def test_what_is_missing_does_not_compile(apply, call, message):
@@ -310,12 +312,13 @@ def test_what_is_missing_does_not_compile(apply, call, message):
 
 def test_what_is_missing_may_be_mentioned_where_it_is_never_used(apply):
     unused = "[[maybe_unused]] auto never = [](auto) { atan_tile_init(); atan_tile(0); };"
-    call = f"{{ {unused} if constexpr (APPROX) welford_update<0>(0, 0, {{}}); else abs_tile(0); }}"
+    discarded = "if constexpr (APPROX) welford_update<0>(0, 0, {});"
+    call = f"abs_tile(0); {{ {unused} {discarded} }}"
     x = samples(1, 1024)
     assert_array_equal(apply([call], x)[call], abs(x))
 
 
 def test_the_page_names_every_function():
     headers = "".join(path.read_text() for path in (ROOT / "sw/metal/include/dojix/sfpu").glob("*.h"))
-    declared = re.findall(r"(?m)^(?:DOJIX_(?:UNARY|SCALAR|PAIR)\(|ALWI void )(\w+)", headers)
+    declared = re.findall(r"(?m)^(?:DOJIX_(?:UNARY|SCALAR|PAIR)(?:_WITH)?\(|ALWI void )(\w+)", headers)
     assert {name for name in declared if not name.endswith("_init")} <= set(re.findall(r"`(\w+)", PAGE))
