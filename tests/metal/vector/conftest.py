@@ -6,6 +6,7 @@ import pytest
 from dojix.sim import metal
 
 KERNEL = Path(__file__).parents[2] / "fixtures/metal/compute/vector.cpp"
+HEADER = "api/compute/compute_kernel_api.h"
 CORE = (0, 0)
 
 
@@ -24,7 +25,7 @@ def device(metal_device):
 def apply(device, tmp_path):
     """Runs each call on the operands, which it finds from Dst tile 0 on, and gives what it left in tile 0."""
 
-    def apply(calls, *operands, format="float32", wide=True, header="api/compute/compute_kernel_api.h"):
+    def apply(calls, *operands, format="float32", wide=True, header=HEADER, device=device):
         cases = "\n".join(f"case {number}: {with_init(call)}; break;" for number, call in enumerate(calls))
         source = tmp_path / "calls.h"
         source.write_text(

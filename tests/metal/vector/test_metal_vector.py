@@ -288,6 +288,22 @@ def test_a_cast_to_an_integer_truncates_and_saturates(apply):
         assert_array_equal(got.view(limits.dtype), np.trunc(expected))
 
 
+def test_the_older_release_keeps_its_meanings(apply, metal_device):
+    x = np.resize(np.float32([1, 1.25, -2]), (1, 32, 32))
+    words, four = x.view(np.int32), np.full(x.shape, 4, np.int32)
+    expected = {
+        "exp_tile<false, true>(0, VectorMode::RC, 0x3E00)": sfpu.exp(x).view(np.int32),
+        f"softplus_tile(0, {bits(1)}, {bits(1)}, {bits(-2)})": words,
+        "left_shift_tile(0, 33)": words << 1,
+        "right_shift_tile(0, 33)": words >> 1,
+        "binary_right_shift_tile<DataFormat::UInt32>(0, 1, 0)": words >> 4,
+    }
+    for call, got in apply(
+        expected, words, four, format="int32", device=metal_device(release="0.67")
+    ).items():
+        same_bits(got, expected[call], call)
+
+
 def test_the_older_header_has_the_same_functions(apply):
     x = samples(13, 1024)
     (got,) = apply(["gelu_tile<true>(0)"], x, header="compute_kernel_api/eltwise_unary/gelu.h").values()

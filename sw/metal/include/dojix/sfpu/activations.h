@@ -134,7 +134,7 @@ ALWI void softplus_tile(uint32_t dst, ScalarBits beta, ScalarBits beta_reciproca
     f.set(R2, maximum(R0, ZERO));
     f.set(R1, add(R1, R2));
     f.set(R1, mul(R1, bits(beta_reciprocal)));
-    f.set(R0, less_equal(R0, bits(threshold)));
+    f.set(R0, IS_V0_67 ? less(R0, bits(threshold)) : less_equal(R0, bits(threshold)));
     f.set(DST, select(R0, R1, DST));
   });
 }

@@ -39,6 +39,9 @@ consteval uint32_t option(uint32_t otherwise) {
 
 using Init = VectorSetup;
 
+// Where the two releases give one spelling different meanings, the device's decides.
+constexpr bool IS_V0_67 = DOJIX_RELEASE == 67;
+
 template <Init setup>
 DOJIX_INLINE void note_init() {
   if constexpr (processor == Processor::MATH) note(Note::VECTOR_INIT, 0, uint32_t(setup));

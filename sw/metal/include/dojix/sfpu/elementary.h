@@ -76,7 +76,7 @@ constexpr bool is_legacy = !std::is_enum_v<decltype(first)> && int(first) != 0;
 template <auto... options>
 consteval Init recip_setup() {
   using ckernel::ReciprocalApproxMode;
-  if (sizeof...(options) ? is_legacy<options...> : DOJIX_RELEASE == 67) return Init::ONLY_STEPPED;
+  if (sizeof...(options) ? is_legacy<options...> : IS_V0_67) return Init::ONLY_STEPPED;
   const auto mode = ReciprocalApproxMode(DOJIX_OPTION(1, 0));
   if (mode == ReciprocalApproxMode::Default ? APPROX : mode == ReciprocalApproxMode::Approximate) {
     return Init::RECIP_APPROXIMATE;

@@ -52,10 +52,8 @@ ALWI void exp_tile_init() {
   note_init<exp_setup(approx, clamping, is_older ? DST_ACCUM_MODE : DOJIX_WIDE(2))>();
 }
 
-// The clamped approximation ignores `iterations`. A v0.67 kernel with two arguments comes here too: its second
-// is `fast`, but it passes no scale.
-template <bool approx = false, bool scaled = false, InputClamping clamping = InputClamping::ClampToNegative,
-          int iterations = FACE_ITERATIONS, bool wide = DST_ACCUM_MODE>
+// The clamped approximation ignores `iterations`.
+template <bool approx, bool scaled, InputClamping clamping, int iterations = FACE_ITERATIONS, bool wide = DST_ACCUM_MODE>
 ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
   constexpr Init setup = exp_setup(approx, clamping, wide, iterations);
   scaled_exponential<setup, approx || scaled, setup == Init::EXP_CLAMPED ? FACE_ITERATIONS : iterations>(
@@ -72,6 +70,17 @@ ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu
   constexpr bool is_fast = approx && fast;
   scaled_exponential<setup, is_fast || scaled, is_fast && setup == Init::EXP_CLAMPED ? FACE_ITERATIONS : iterations>(
       dst, mode, is_fast ? approximate_exp_scale : scale << 16);
+}
+
+// The second argument is `scaled`, or in v0.67, `fast`. A kernel that means `fast` passes no scale, so it is right
+// in either release.
+template <bool approx = false, bool second = IS_V0_67>
+ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
+  if constexpr (IS_V0_67) {
+    exp_tile<approx, second, false>(dst, mode, scale);
+  } else {
+    exp_tile<approx, second, InputClamping::ClampToNegative>(dst, mode, scale);
+  }
 }
 
 }  // namespace dojix::vector::api

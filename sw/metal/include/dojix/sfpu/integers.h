@@ -84,8 +84,9 @@ DOJIX_UNARY(bitwise_not_tile, on_words(f, bit_xor(DST, bits(~0u))))
 DOJIX_SCALAR(bitwise_and_tile, on_words<options...>(f, bit_and(DST, s)))
 DOJIX_SCALAR(bitwise_or_tile, on_words<options...>(f, bit_or(DST, s)))
 DOJIX_SCALAR(bitwise_xor_tile, on_words<options...>(f, bit_xor(DST, s)))
-DOJIX_SCALAR(left_shift_tile, if (scalar < 32) on_words<options...>(f, shift_left(DST, s)); else on_words(f, copy(ZERO)))
-DOJIX_SCALAR(right_shift_tile, const Operand count = bits(scalar < 32 ? uint32_t(scalar) : 31);
+DOJIX_SCALAR(left_shift_tile,
+             if (IS_V0_67 || scalar < 32) on_words<options...>(f, shift_left(DST, s)); else on_words(f, copy(ZERO)))
+DOJIX_SCALAR(right_shift_tile, const Operand count = bits(IS_V0_67 || scalar < 32 ? uint32_t(scalar) : 31);
              on_words(f, is_signed_format<options...>() ? shift_right_signed(DST, count) : shift_right(DST, count)))
 
 DOJIX_PAIR(add_int_tile, on_words<options...>(f, add_int(R0, DST)))
@@ -103,7 +104,7 @@ DOJIX_PAIR(bitwise_xor_binary_tile, on_words<options...>(f, bit_xor(R0, DST)))
 DOJIX_INIT(binary_shift_tile)
 DOJIX_PAIR(binary_left_shift_tile, shift_by_tile<shift_left, options...>(f))
 DOJIX_PAIR(binary_right_shift_tile,
-           is_signed_format<options...>() ? shift_by_tile<shift_right_signed>(f) : clamped_right_shift(f))
+           is_signed_format<options...>() || IS_V0_67 ? shift_by_tile<shift_right_signed>(f) : clamped_right_shift(f))
 DOJIX_PAIR(binary_logical_right_shift_tile, shift_by_tile<shift_right, options...>(f))
 
 }  // namespace dojix::vector::api
