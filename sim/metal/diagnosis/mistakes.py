@@ -17,6 +17,10 @@ class Rule(Enum):
 
     # The tile engine's state.
     NO_STARTUP = auto()
+    LATE_STARTUP = auto()
+    WRONG_INIT = auto()
+    MISSING_UNINIT = auto()
+    WRONG_FORMAT = auto()
 
     # The vector unit's state.
     NO_VECTOR_INIT = auto()

@@ -12,6 +12,7 @@ from ...runtime.words import count
 from ...tools.progress import cycle_counter
 from ..checks.accessor_words import check_accessor_words
 from ..checks.command_buffers import CommandBufferChecker
+from ..checks.engine.checker import EngineChecker
 from ..checks.formats import FormatChecker
 from ..checks.overruns import OverrunChecker, stray_stores
 from ..checks.transfers import find_transfers
@@ -59,6 +60,7 @@ class Monitor:
         self._faults: list[Incident] = []
         self._overruns = OverrunChecker(self._warnings)
         self._command_buffers = CommandBufferChecker(self._warnings)
+        self._engine_state = EngineChecker(self._warnings)
         self._formats = FormatChecker(self._warnings)
         for history in histories:
             check_accessor_words(history, self._warnings)
@@ -109,6 +111,7 @@ class Monitor:
             if len(batch.incidents):
                 self._record_hardware_incidents(history, batch.incidents)
             self._vector_inits.feed(history, batch)
+            self._engine_state.feed(history, batch)
             self._record(stray_stores(history, batch))
             self._command_buffers.feed(history, batch)
             transfers = list(find_transfers(history, batch))

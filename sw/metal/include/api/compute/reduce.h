@@ -42,9 +42,7 @@ ALWI void reduce_uninit(uint32_t = 0) {
 template <bool at_start, DOJIX_REDUCTION>
 ALWI void reduce_init(uint32_t cb, uint32_t cb_scaler, uint32_t out = 16) {
   using namespace dojix::compute;
-  constexpr dojix::Setup setup = reduce_setup(type, dim);
-  constexpr bool swaps = setup.variant == BY_PRODUCT;
-  full_init(swaps ? cb_scaler : cb, swaps ? cb : cb_scaler, out, setup);
+  full_init(cb, cb_scaler, out, reduce_setup(type, dim));
   set_mask(kept_by(dim), true);
 }
 

@@ -1,0 +1,107 @@
+"""Which setups suit which operations, and what messages call them."""
+
+from functools import cache
+from typing import NamedTuple
+
+from .....hw.tensix.isa import Processor
+from ...build.setups import SETUP, Routine, Startup
+
+BY_PRODUCT = 3
+"""The variant of REDUCE that swaps the tile and the scaler."""
+
+_BOTH_TRANSPOSES = 3
+_ARITHMETIC = ("mul", "div", "add", "sub")
+_BROADCASTS = ("", "cols", "rows", "scalar")
+_BROADCAST_TYPES = ("NONE", "COL", "ROW", "SCALAR")
+_REUSES = ("NONE", "DEST_TO_SRCA", "DEST_TO_SRCB")
+_REDUCTIONS = ("of rows", "of columns", "of a whole tile", "that sums rows")
+_MOVES = (Routine.COPY, Routine.TRANSPOSE, Routine.UNTILIZE)
+"""The math unit has one program for all of these."""
+_NAMES = {
+    Routine.COPY: ("copy_tile", "copy_init"),
+    Routine.TRANSPOSE: ("transpose_tile", "transpose_init"),
+    Routine.TRANSPOSE_DST: ("transpose_dest", "transpose_dest_init"),
+    Routine.BLOCK_MAX: ("reduce_block_max_row", "reduce_block_max_row_init"),
+    Routine.TILIZE: ("tilize_block", "tilize_init"),
+    Routine.UNTILIZE: ("untilize_block", "untilize_init"),
+    Routine.PACK_TILES: ("pack_tile", "pack_init"),
+}
+
+
+class Names(NamedTuple):
+    """As v0.81 spells them."""
+
+    operation: str
+    init: str
+
+
+class Setup(NamedTuple):
+    """The fields of a `SETUP`."""
+
+    routine: Routine
+    variant: int
+    through_b: bool
+    startup: Startup
+
+    def suits(self, needed: "Setup", unit: Processor) -> bool:
+        """Whether a unit that has this setup does its part of the operation that `needed` is from."""
+        on_math = unit is Processor.MATH
+        if on_math and needed.routine in _MOVES:
+            return self.routine in _MOVES
+        if needed.routine is Routine.TRANSPOSE and self.routine is Routine.COPY:
+            return self.variant == _BOTH_TRANSPOSES
+        if self.routine is not needed.routine:
+            return False
+        match needed.routine:
+            case Routine.COPY:
+                return True
+            case Routine.MATMUL if on_math:
+                return True
+            case Routine.BINARY | Routine.REUSE_DST if not on_math:
+                # The unpacker does not know the arithmetic.
+                return self.variant % 4 == needed.variant % 4
+            case _:
+                return self.variant == needed.variant
+
+    @property
+    def names(self) -> Names:
+        arithmetic, kind = divmod(self.variant, 4)
+        match self.routine:
+            case Routine.BINARY if kind:
+                op, part = _ARITHMETIC[arithmetic], _BROADCASTS[kind]
+                return Names(f"{op}_tiles_bcast_{part}", f"{op}_bcast_{part}_init")
+            case Routine.BINARY:
+                return Names(f"{_ARITHMETIC[arithmetic]}_tiles", f"{_ARITHMETIC[arithmetic]}_init")
+            case Routine.REUSE_DST:
+                stem = f"{_ARITHMETIC[arithmetic]}_reuse_dest"
+                return Names(f"{stem}_tiles<{_REUSES[kind]}>", f"{stem}_init<{_REUSES[kind]}>")
+            case Routine.UNARY_BCAST:
+                type = _BROADCAST_TYPES[kind]
+                return Names(f"unary_bcast<{type}>", f"unary_bcast_init<{type}>")
+            case Routine.MATMUL if self.variant:
+                return Names("a matmul_block with rt_dim > ct_dim", "matmul_block_init with those dimensions")
+            case Routine.MATMUL:
+                return Names("a matmul", "matmul_init or matmul_block_init")
+            case Routine.REDUCE:
+                return Names(f"a reduce_tile {_REDUCTIONS[kind]}", "reduce_init with the same template arguments")
+            case Routine.PACK_ROWS:
+                width, block = divmod(self.variant, 32)
+                if not block:
+                    return Names(f"fast_untilize_block<{width}>", f"fast_untilize_init<{width}>")
+                shape = f"<{block}, {width}>"
+                return Names(f"pack_untilize{shape}", f"pack_untilize_init{shape} or pack_untilize_dest_init")
+            case _:
+                return Names(*_NAMES[self.routine])
+
+    @property
+    def uninit(self) -> str | None:
+        """The call that must end it before its units do anything else."""
+        if self.routine is Routine.PACK_ROWS:
+            return "pack_untilize_uninit" if self.variant % 32 else "fast_untilize_uninit"
+        return {Routine.TILIZE: "tilize_uninit", Routine.UNTILIZE: "untilize_uninit"}.get(self.routine)
+
+
+@cache
+def read_setup(bits: int) -> Setup:
+    fields = SETUP.from_bits(bits)
+    return Setup(fields["routine"], fields["variant"], bool(fields["through_b"]), fields["startup"])
