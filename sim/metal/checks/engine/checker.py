@@ -26,7 +26,7 @@ class _Engine:
     """One core's."""
 
     def __init__(self, history: CoreHistory) -> None:
-        self._history = history
+        self._tags = {processor: history.binaries[processor].tags[Tag.OPERATION] for processor in _ORDER}
         self._units = {processor: Unit(history, processor) for processor in _ORDER}
         self._mask = ReduceMask(history)
         self._judged: dict[Processor, set[tuple[int, int]]] = {processor: set() for processor in _ORDER}
@@ -63,7 +63,7 @@ class _Engine:
         return self._units[processor].set_up(call.pc, setup, call.b)
 
     def _operation(self, processor: Processor, call: Call) -> Iterable[Finding]:
-        detail = self._history.binaries[processor].tags[Tag.OPERATION].get(call.pc)
+        detail = self._tags[processor].get(call.pc)
         needed = None if detail is None else read_setup(detail)
         if processor is Processor.MATH:
             self._mask.compute(reduces=needed is not None and needed.routine in _REDUCTIONS)

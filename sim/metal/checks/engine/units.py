@@ -84,7 +84,9 @@ class Unit:
                 yield from self._check_format(needed, buffer)
 
     def _program(self, init: Init) -> None:
-        self._init = init
+        # An uninit that comes after the next operation's init leaves that one's program in place.
+        if init.setup.routine is not Routine.ENDED or (self._init and self._init.setup.uninit):
+            self._init = init
         if init.setup.uninit and self._processor is not Processor.MATH:
             self._unended = init
         elif init.setup.routine in (Routine.ENDED, Routine.PACK_TILES):

@@ -1,0 +1,79 @@
+"""Each mistake with the tile engine's state is named with both its lines, and its remedy silences it."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dojix.sim import metal
+
+KERNEL = Path(__file__).parents[2] / "fixtures/metal/compute/state.cpp"
+CORE = (0, 0)
+FORMATS = {0: "bfloat16", 1: "bfp8", 2: "bfloat16", 3: "float32", 16: "bfloat16", 17: "bfp8"}
+
+# Each scene's rule, the mark of its other line, and more of its message.
+MISTAKES = {
+    "no_startup": ("NO_STARTUP", None, "Call compute_kernel_hw_startup first"),
+    "no_startup_for_vector": ("NO_STARTUP", None, "Call compute_kernel_hw_startup first"),
+    "late_startup": ("LATE_STARTUP", "work", "use reconfig_data_format"),
+    "no_init": ("WRONG_INIT", None, "no init has set the math unit up.*Call add_init first"),
+    "other_arithmetic": ("WRONG_INIT", "add_init", "runs mul_tiles.*for add_tiles.*Call mul_init first"),
+    "stale_in_loop": ("WRONG_INIT", "copy_in_loop", "for copy_tile.*Call add_init first"),
+    "stale_unpacker": ("WRONG_INIT", "rows_init", "the unpacker up, for add_tiles_bcast_rows"),
+    "stale_math": ("WRONG_INIT", "dest_init", "the math unit up, for transpose_dest.*Call copy_init"),
+    "copy_after_transpose": ("WRONG_INIT", "transpose_init", "runs copy_tile.*for transpose_tile"),
+    "other_block_shape": ("WRONG_INIT", "tall_init", "rt_dim > ct_dim"),
+    "other_reduction": ("WRONG_INIT", "reduce_rows", "of columns.*of rows.*Call reduce_init"),
+    "other_width": ("WRONG_INIT", "wide_init", "runs pack_untilize<1, 1>.*for pack_untilize<1, 2>"),
+    "after_uninit": ("WRONG_INIT", "uninit", "Call tilize_init first"),
+    "no_reduce_uninit": ("MISSING_UNINIT", "reduce_init", "all but row 0.*Call reduce_uninit"),
+    "no_tilize_uninit": ("MISSING_UNINIT", "tilize_init", "Call tilize_uninit first"),
+    "no_untilize_uninit": ("MISSING_UNINIT", "untilize_init", "Call untilize_uninit first"),
+    "no_pack_untilize_uninit": ("MISSING_UNINIT", "pack_untilize_init", "Call pack_untilize_uninit first"),
+    "unpack_format": ("WRONG_FORMAT", "startup", r"bfp8.*Src A to bfloat16.*reconfig_data_format_srca\(1\)"),
+    "wrong_old_buffer": ("WRONG_FORMAT", "reconfig", "does nothing, because its old buffer, cb 2"),
+    "matmul_order": ("WRONG_FORMAT", "startup", "SrcOrder::Reverse"),
+    "row_sum_order": ("WRONG_FORMAT", "startup", "scaler through Src A"),
+    "reuse_through_b": ("WRONG_FORMAT", "startup", r"reconfig_data_format_srcb\(0\)"),
+    "broadcast_through_b": ("WRONG_FORMAT", "startup", r"reconfig_data_format_srcb\(0\)"),
+    "pack_format": ("WRONG_FORMAT", "startup", r"packs into cb 17.*pack_reconfig_data_format\(17\)"),
+}
+
+
+def line_with(word):
+    (number,) = (n for n, line in enumerate(KERNEL.read_text().splitlines(), 1) if word in line.split())
+    return number
+
+
+@pytest.fixture(scope="module")
+def play(metal_device):
+    device = metal_device()
+    tensors = {n: device.tensor(np.ones((4, 32, 32)), format, memory="l1") for n, format in FORMATS.items()}
+
+    def play(scene, mended):
+        program = metal.Program()
+        for index, tensor in tensors.items():
+            program.circular_buffer(CORE, index, tensor=tensor, filled=index < 16)
+        program.compute(KERNEL, CORE, runtime_args=[line_with(f"SCENE({scene})"), int(mended)])
+        with warnings.catch_warnings(action="ignore", category=metal.DeviceWarning):
+            return device.run(program, max_cycles=100_000).warnings
+
+    return play
+
+
+def test_every_scene_is_played():
+    assert re.findall(r"  SCENE\((\w+)\)", KERNEL.read_text()) == list(MISTAKES)
+
+
+@pytest.mark.parametrize("scene", MISTAKES)
+def test_a_mistake_is_named_once_until_it_is_mended(play, scene):
+    rule, other, pattern = MISTAKES[scene]
+    (warning,) = play(scene, mended=False)
+    assert warning.startswith(f"state.cpp:{line_with(f'@{scene}')} on (0,0) ")
+    assert warning.endswith(f"[{rule}]")
+    assert "a card" in warning
+    assert re.search(pattern, warning)
+    assert not other or re.search(rf"state\.cpp:{line_with(f'@{other}')}\b", warning)
+    assert play(scene, mended=True) == []
