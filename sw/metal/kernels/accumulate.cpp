@@ -4,6 +4,8 @@
 void kernel_main() {
   constexpr auto cb_in = tt::CBIndex::c_0, cb_out = tt::CBIndex::c_16;
   const uint32_t times = get_arg_val<uint32_t>(0);
+  compute_kernel_hw_startup(cb_in, cb_out);
+  copy_init(cb_in);
   cb_wait_front(cb_in, 1);
   cb_reserve_back(cb_out, 1);
   acquire_dst();

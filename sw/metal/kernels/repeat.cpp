@@ -3,6 +3,7 @@
 
 void kernel_main() {
   const uint32_t times = get_arg_val<uint32_t>(0);
+  compute_kernel_hw_startup(tt::CBIndex::c_0, tt::CBIndex::c_16);
   INIT;
   acquire_dst();
   for (uint32_t n = 0; n < times; n++) CALL;

@@ -83,7 +83,9 @@ class Setup(NamedTuple):
             case Routine.MATMUL:
                 return Names("a matmul", "matmul_init or matmul_block_init")
             case Routine.REDUCE:
-                return Names(f"a reduce_tile {_REDUCTIONS[kind]}", "reduce_init with the same template arguments")
+                return Names(
+                    f"a reduce_tile {_REDUCTIONS[kind]}", "reduce_init with the same template arguments"
+                )
             case Routine.PACK_ROWS:
                 width, block = divmod(self.variant, 32)
                 if not block:

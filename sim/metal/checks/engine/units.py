@@ -52,7 +52,7 @@ class Unit:
                 Rule.LATE_STARTUP,
                 f"calls compute_kernel_hw_startup after work began at {self._where(self._work)}: on a card "
                 "it rewrites the engine's settings while tiles may be on their way, and resets the hand-over "
-                "of Dst. Call it once, first, and use reconfig_data_format and pack_reconfig_data_format here",
+                "of Dst. Call it only first, and use reconfig_data_format or pack_reconfig_data_format here",
             )
         if setup.startup is not Startup.NONE:
             self._startup = setup.startup
