@@ -100,6 +100,7 @@ nav:
       - reference/isa.md
       - reference/kernels.md
       - reference/metal.md
+      - reference/metal-kernels.md
       - reference/metal-dataflow.md
       - reference/metal-compute.md
       - reference/metal-vector.md

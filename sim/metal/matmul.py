@@ -16,6 +16,7 @@ KERNELS = Path(__file__).parents[2] / "sw/metal/kernels"
 CB_A = 0
 CB_B = 1
 CB_OUT = 16
+_BUFFERS = {"a": CB_A, "b": CB_B, "out": CB_OUT}
 
 
 def _tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
@@ -36,21 +37,20 @@ def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> 
     sizes = {"depth": depth, "width": width}
     for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
         program.circular_buffer(busy, index, pages=2, format=tensor.format)
+    shares = {core: {"first": tiles.start, "count": len(tiles)} for core, tiles in work.items()}
     program.reader(
         KERNELS / "tiles/read.cpp",
         busy,
-        compile_args=a.accessor_args + b.accessor_args,
+        tensors={"a": a, "b": b},
+        buffers={"a": CB_A, "b": CB_B},
         named_args=sizes,
-        runtime_args=lambda core: [a.address, b.address, work[core].start, len(work[core])],
+        runtime_args=shares,
     )
     program.compute(
-        KERNELS / "tiles/multiply.cpp", busy, named_args=sizes, runtime_args=lambda core: [len(work[core])]
+        KERNELS / "tiles/multiply.cpp", busy, buffers=_BUFFERS, named_args=sizes, runtime_args=shares
     )
     program.writer(
-        KERNELS / "tiles/write.cpp",
-        busy,
-        compile_args=out.accessor_args,
-        runtime_args=lambda core: [out.address, work[core].start, len(work[core])],
+        KERNELS / "tiles/write.cpp", busy, tensors={"out": out}, buffers={"out": CB_OUT}, runtime_args=shares
     )
     return program
 
@@ -63,7 +63,9 @@ def resident(a: Tensor, b: Tensor, out: Tensor) -> Program:
     program = Program()
     for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
         program.circular_buffer(a.cores, index, tensor=tensor)
-    program.compute(KERNELS / "resident/multiply.cpp", a.cores, fp32_dest_acc_en=True, named_args=sizes)
+    program.compute(
+        KERNELS / "resident/multiply.cpp", a.cores, fp32_dest_acc_en=True, buffers=_BUFFERS, named_args=sizes
+    )
     return program
 
 
@@ -82,29 +84,36 @@ def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
     program.circular_buffer(cores, CB_A, pages=2 * block_height * depth, format=a.format)
     program.circular_buffer(cores, CB_B, pages=depth * len(columns[0]) * block_width, format=b.format)
     program.circular_buffer(cores, CB_OUT, pages=2 * block_height * block_width, format=out.format)
-    a_flags, b_flags = ([program.semaphore(cores, initial) for initial in (0, 1)] for _ in range(2))
+    a_flags, b_flags = (
+        {"ready": program.semaphore(cores, 0), "arrived": program.semaphore(cores, 1)} for _ in range(2)
+    )
 
-    def along_row(core: Place) -> list[int]:
+    def along_row(core: Place) -> dict[str, int]:
         x, y = core
-        line = _line(device, [(n, y) for n in range(len(columns))], x, a_flags, noc=0)
-        return [*line, a.address, rows[y].start, rows[y].stop]
+        line = _line(device, [(n, y) for n in range(len(columns))], x, noc=0)
+        return line | {"top": rows[y].start, "bottom": rows[y].stop}
 
-    def along_column(core: Place) -> list[int]:
+    def along_column(core: Place) -> dict[str, int]:
         x, y = core
-        line = _line(device, [(x, n) for n in range(len(rows))], y, b_flags, noc=1)
-        return [*line, b.address, out.address, rows[y].start, rows[y].stop, columns[x].start, columns[x].stop]
+        line = _line(device, [(x, n) for n in range(len(rows))], y, noc=1)
+        line |= {"top": rows[y].start, "bottom": rows[y].stop}
+        return line | {"left": columns[x].start, "right": columns[x].stop}
 
     program.reader(
         KERNELS / "blocks/share_a.cpp",
         cores,
-        compile_args=a.accessor_args,
+        tensors={"a": a},
+        buffers={"a": CB_A},
+        semaphores=a_flags,
         named_args=sizes,
         runtime_args=along_row,
     )
     program.writer(
         KERNELS / "blocks/share_b_and_write.cpp",
         cores,
-        compile_args=b.accessor_args + out.accessor_args,
+        tensors={"b": b, "out": out},
+        buffers={"b": CB_B, "out": CB_OUT},
+        semaphores=b_flags,
         named_args=sizes,
         runtime_args=along_column,
     )
@@ -112,8 +121,9 @@ def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
         KERNELS / "blocks/multiply.cpp",
         cores,
         fp32_dest_acc_en=True,
+        buffers=_BUFFERS,
         named_args=sizes,
-        runtime_args=lambda core: [len(rows[core.y]), len(columns[core.x])],
+        runtime_args=lambda core: {"a_blocks": len(rows[core.y]), "b_blocks": len(columns[core.x])},
     )
     return program
 
@@ -131,8 +141,10 @@ def _shares(tiles: int, block: int, cores: int) -> list[range]:
     return [range(part.start * block, part.stop * block, block) for part in work.values()]
 
 
-def _line(device: Device, cores: Sequence[Place], position: int, flags: list[int], *, noc: int) -> list[int]:
+def _line(device: Device, cores: Sequence[Place], position: int, *, noc: int) -> dict[str, int]:
     """The arguments of a kernel's `Line`. NoC 1 runs the other way, so it meets the far corner first."""
     sender, *receivers = map(device.noc_coordinates, cores)
     near, far = (receivers[0], receivers[-1]) if receivers else (sender, sender)
-    return [int(position == 0), len(receivers), *flags, *sender, *(far + near if noc else near + far)]
+    places = {"sender": sender, "start": far if noc else near, "end": near if noc else far}
+    coordinates = {f"{name}_{axis}": getattr(place, axis) for name, place in places.items() for axis in "xy"}
+    return {"is_sender": int(position == 0), "receivers": len(receivers), **coordinates}

@@ -54,7 +54,7 @@ def cycles_per_repeat(
     """For a kernel whose argument is a count. The difference of two runs leaves the start and the end out."""
     cycles = {}
     for times in (few, many):
-        kernel.set_runtime_args([times])
+        kernel.set_runtime_args({"times": times})
         cycles[times] = device.run(program).cycles
     return (cycles[many] - cycles[few]) / (many - few)
 
@@ -62,8 +62,14 @@ def cycles_per_repeat(
 def vector_cycles(device: metal.Device, call: str) -> float:
     """For a tile that stays in Dst."""
     program = metal.Program()
-    defines = {"CALL": call, "INIT": f"{call.partition('(')[0]}_init()"}
-    kernel = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines=defines)
+    function = call.partition("(")[0]
+    init = "binop_with_scalar_tile_init" if function.endswith("_unary_tile") else f"{function}_init"
+    kernel = program.compute(
+        matmul.KERNELS / "repeat.cpp",
+        device.cores,
+        buffers={"tiles": program.circular_buffer(device.cores, pages=1)},
+        defines={"INIT": f"{init}()", "CALL": call},
+    )
     return cycles_per_repeat(device, program, kernel, few=4, many=36)
 
 
@@ -74,7 +80,9 @@ def l1_accumulation_cycles(device: metal.Device) -> float:
     program = metal.Program()
     program.circular_buffer(device.cores, matmul.CB_A, tensor=addend, filled=True)
     program.circular_buffer(device.cores, matmul.CB_OUT, tensor=total)
-    kernel = program.compute(matmul.KERNELS / "accumulate.cpp", device.cores)
+    kernel = program.compute(
+        matmul.KERNELS / "accumulate.cpp", device.cores, buffers={"in": matmul.CB_A, "out": matmul.CB_OUT}
+    )
     return cycles_per_repeat(device, program, kernel, few=1, many=3)
 
 

@@ -219,9 +219,13 @@ def test_a_grid_of_tensix_cores_runs_the_same_without_it(metal_device, monkeypat
         a, b, out = (device.tensor(z, "bfloat16") for z in (x, y, np.zeros_like(x)))
         product = device.run(matmul.multicast(device, a, b, out))
         program = metal.Program()
-        calls = {"INIT": "gelu_tile_init()", "CALL": "gelu_tile(0)"}
-        gelu = program.compute(matmul.KERNELS / "repeat.cpp", device.cores, defines=calls)
-        gelu.set_runtime_args([2])
+        program.compute(
+            matmul.KERNELS / "repeat.cpp",
+            device.cores,
+            buffers={"tiles": program.circular_buffer(device.cores, pages=1)},
+            defines={"INIT": "gelu_tile_init()", "CALL": "gelu_tile(0)"},
+            runtime_args={"times": 2},
+        )
         return out.numpy().tobytes(), product.cycles, product.matrix_cycles, device.run(program).cycles
 
     expected = kernels()

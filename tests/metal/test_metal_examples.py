@@ -12,6 +12,7 @@ from dojix.sim.golden import metal as golden
 from dojix.sim.golden import sfpu
 
 EXAMPLES = Path(__file__).parents[2] / "examples/metal"
+pytestmark = pytest.mark.filterwarnings("error::dojix.sim.metal.DeviceWarning")
 HALF_ULP = 2**-8
 """The most that rounding to bfloat16 changes a value, as a share of it."""
 

@@ -184,9 +184,10 @@ def copy(device, source, target):
     program.reader(
         LOOPBACK,
         (0, 0),
-        compile_args=source.accessor_args + target.accessor_args,
-        named_args={"page_size": target.aligned_page_size},
-        runtime_args=[source, target, device.buffer(target.aligned_page_size, memory="l1"), source.pages],
+        tensors={"source": source, "target": target},
+        scratchpads={"staging": source.page_size},
+        named_args={"page_size": source.page_size},
+        runtime_args={"pages": source.pages},
     )
     return device.run(program)
 

@@ -1,25 +1,29 @@
 // Adds pairs of tiles.
+#include "api/compute/common.h"
+#include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_binary.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "experimental/kernel_args.h"
 
 void kernel_main() {
-  constexpr auto cb_a = tt::CBIndex::c_0, cb_b = tt::CBIndex::c_1, cb_out = tt::CBIndex::c_16;
-  const uint32_t count = get_arg_val<uint32_t>(0);
+  const uint32_t count = get_arg(args::count);
+  DataflowBuffer a(dfb::a), b(dfb::b), out(dfb::out);
 
-  binary_op_init_common(cb_a, cb_b, cb_out);
-  add_tiles_init(cb_a, cb_b);
+  compute_kernel_hw_startup(dfb::a, dfb::b, dfb::out);
+  add_init(dfb::a, dfb::b);
   for (uint32_t tile = 0; tile < count; ++tile) {
-    cb_wait_front(cb_a, 1);
-    cb_wait_front(cb_b, 1);
+    a.wait_front(1);
+    b.wait_front(1);
     tile_regs_acquire();
-    add_tiles(cb_a, cb_b, 0, 0, 0);
+    add_tiles(dfb::a, dfb::b, 0, 0, 0);
     tile_regs_commit();
-    cb_pop_front(cb_a, 1);
-    cb_pop_front(cb_b, 1);
+    a.pop_front(1);
+    b.pop_front(1);
 
-    cb_reserve_back(cb_out, 1);
+    out.reserve_back(1);
     tile_regs_wait();
-    pack_tile(0, cb_out);
+    pack_tile(0, dfb::out);
     tile_regs_release();
-    cb_push_back(cb_out, 1);
+    out.push_back(1);
   }
 }

@@ -13,20 +13,24 @@ def add(device: metal.Device, a: metal.Tensor, b: metal.Tensor) -> tuple[metal.T
     out = device.empty(a.shape, a.format)
     work = metal.split_work(device.cores, a.pages)
     program, cores = metal.Program(), list(work)
-    for index, tensor in ((0, a), (1, b), (16, out)):
-        program.circular_buffer(cores, index, pages=2, format=tensor.format)
+    buffers = {
+        name: program.circular_buffer(cores, pages=2, format=tensor.format)
+        for name, tensor in {"a": a, "b": b, "out": out}.items()
+    }
     program.reader(
         HERE / "read_pair.cpp",
         cores,
-        compile_args=a.accessor_args + b.accessor_args,
-        common_runtime_args=[a.address, b.address],
-        runtime_args={core: [tiles.start, len(tiles)] for core, tiles in work.items()},
+        tensors={"a": a, "b": b},
+        buffers={"a": buffers["a"], "b": buffers["b"]},
+        runtime_args={core: {"first": tiles.start, "count": len(tiles)} for core, tiles in work.items()},
     )
-    program.compute(HERE / "add.cpp", cores, runtime_args=lambda core: [len(work[core])])
+    program.compute(
+        HERE / "add.cpp", cores, buffers=buffers, runtime_args=lambda core: {"count": len(work[core])}
+    )
     program.writer(
         HERE / "../common/write.cpp",
         cores,
-        compile_args=[16, *out.accessor_args],
+        compile_args=[buffers["out"].index, *out.accessor_args],
         runtime_args={core: [out.address, tiles.start, len(tiles)] for core, tiles in work.items()},
     )
     return out, device.run(program)

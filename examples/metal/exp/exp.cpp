@@ -1,23 +1,27 @@
-#include "api/compute/eltwise_unary/eltwise_unary.h"
+#include "api/compute/common.h"
+#include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_unary/exp.h"
 #include "api/compute/tile_move_copy.h"
+#include "api/dataflow/dataflow_buffer.h"
 
 void kernel_main() {
   const uint32_t tiles = get_arg_val<uint32_t>(0);
-  init_sfpu(0, 16);
+  DataflowBuffer in(0), out(16);
+  compute_kernel_hw_startup(in.get_id(), out.get_id());
+  copy_init(in.get_id());
   exp_tile_init();
   for (uint32_t tile = 0; tile < tiles; ++tile) {
-    cb_wait_front(0, 1);
+    in.wait_front(1);
     tile_regs_acquire();
-    copy_tile(0, 0, 0);  // From buffer 0's first tile to Dst's.
+    copy_tile(in.get_id(), 0, 0);  // From the buffer's first tile to Dst's.
     exp_tile(0);
     tile_regs_commit();
-    cb_pop_front(0, 1);
+    in.pop_front(1);
 
-    cb_reserve_back(16, 1);
+    out.reserve_back(1);
     tile_regs_wait();
-    pack_tile(0, 16);
+    pack_tile(0, out.get_id());
     tile_regs_release();
-    cb_push_back(16, 1);
+    out.push_back(1);
   }
 }

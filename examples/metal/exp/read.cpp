@@ -1,12 +1,18 @@
 #include "api/dataflow/dataflow_api.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "api/dataflow/noc.h"
+#include "api/tensor/noc_traits.h"
 
 void kernel_main() {
   const uint32_t address = get_arg_val<uint32_t>(0), tiles = get_arg_val<uint32_t>(1);
-  const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), address, get_tile_size(0));
+  Noc noc;
+  DataflowBuffer in(0);
+  const uint32_t tile_size = in.get_tile_size();
+  const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), address, tile_size);
   for (uint32_t tile = 0; tile < tiles; ++tile) {
-    cb_reserve_back(0, 1);
-    noc_async_read_tile(tile, tensor, get_write_ptr(0));
-    noc_async_read_barrier();
-    cb_push_back(0, 1);
+    in.reserve_back(1);
+    noc.async_read(tensor, in, tile_size, {.page_id = tile}, {});
+    noc.async_read_barrier();
+    in.push_back(1);
   }
 }

@@ -1,12 +1,18 @@
 #include "api/dataflow/dataflow_api.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "api/dataflow/noc.h"
+#include "api/tensor/noc_traits.h"
 
 void kernel_main() {
   const uint32_t address = get_arg_val<uint32_t>(0), tiles = get_arg_val<uint32_t>(1);
-  const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), address, get_tile_size(16));
+  Noc noc;
+  DataflowBuffer out(16);
+  const uint32_t tile_size = out.get_tile_size();
+  const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), address, tile_size);
   for (uint32_t tile = 0; tile < tiles; ++tile) {
-    cb_wait_front(16, 1);
-    noc_async_write_tile(tile, tensor, get_read_ptr(16));
-    noc_async_write_barrier();
-    cb_pop_front(16, 1);
+    out.wait_front(1);
+    noc.async_write(out, tensor, tile_size, {}, {.page_id = tile});
+    noc.async_write_barrier();
+    out.pop_front(1);
   }
 }

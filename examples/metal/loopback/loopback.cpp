@@ -1,18 +1,22 @@
-// Copies one DRAM buffer to another, a page at a time, by way of L1.
+// Copies one buffer to another, a page at a time, by way of L1.
 #include "api/dataflow/dataflow_api.h"
+#include "api/dataflow/noc.h"
+#include "api/scratchpad.h"
+#include "api/tensor/noc_traits.h"
+#include "experimental/kernel_args.h"
 
-void kernel_main() {
-  constexpr uint32_t page_size = get_named_compile_time_arg_val("page_size");
-  constexpr auto source_args = TensorAccessorArgs<0>();
-  constexpr auto target_args = TensorAccessorArgs<source_args.next_compile_time_args_offset()>();
-  const auto source = TensorAccessor(source_args, get_arg_val<uint32_t>(0), page_size);
-  const auto target = TensorAccessor(target_args, get_arg_val<uint32_t>(1), page_size);
-  const uint32_t staging = get_arg_val<uint32_t>(2), pages = get_arg_val<uint32_t>(3);
+// The host writes the kernel_main that calls this, with the arguments that have these names.
+template <uint32_t page_size>
+TT_KERNEL void loopback(uint32_t pages) {
+  const auto source = TensorAccessor(tensor::source);
+  const auto target = TensorAccessor(tensor::target);
+  const Scratchpad<uint8_t> staging(scratch::staging);
+  Noc noc;
 
   for (uint32_t page = 0; page < pages; ++page) {
-    noc_async_read_page(page, source, staging);
-    noc_async_read_barrier();
-    noc_async_write_page(page, target, staging);
-    noc_async_write_barrier();
+    noc.async_read(source, staging, page_size, {.page_id = page}, {});
+    noc.async_read_barrier();
+    noc.async_write(staging, target, page_size, {}, {.page_id = page});
+    noc.async_write_barrier();
   }
 }

@@ -12,15 +12,15 @@ HERE = Path(__file__).parent
 def loopback(device: metal.Device, data: bytes, page_size: int = 2048) -> tuple[bytes, metal.Run]:
     source, target = device.buffer(data, page_size), device.buffer(len(data), page_size)
     program = metal.Program()
-    with device.buffer(page_size, memory="l1") as staging:
-        program.reader(
-            HERE / "loopback.cpp",
-            (0, 0),
-            compile_args=source.accessor_args + target.accessor_args,
-            named_args={"page_size": page_size},
-            runtime_args=[source.address, target.address, staging.address, source.pages],
-        )
-        run = device.run(program)
+    program.reader(
+        HERE / "loopback.cpp",
+        (0, 0),
+        tensors={"source": source, "target": target},
+        scratchpads={"staging": page_size},
+        named_args={"page_size": page_size},
+        runtime_args={"pages": source.pages},
+    )
+    run = device.run(program)
     return target.read().tobytes(), run
 
 

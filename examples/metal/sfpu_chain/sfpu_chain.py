@@ -13,13 +13,16 @@ COMMON = HERE.parent / "common"
 def softplus(device: metal.Device, x: metal.Tensor) -> tuple[metal.Tensor, metal.Run]:
     out = device.empty(x.shape, x.format)
     program, core = metal.Program(), (0, 0)
-    for index in (0, 16):
+    buffers = {"in": 0, "out": 16}
+    for index in buffers.values():
         program.circular_buffer(core, index, pages=2, format=x.format)
     program.reader(
         COMMON / "read.cpp", core, compile_args=[0, *x.accessor_args], runtime_args=[x, 0, x.pages]
     )
     # A 16-bit Dst would round 1 + exp(x) to 8 bits, and so lose a small exp(x).
-    program.compute(HERE / "softplus.cpp", core, runtime_args=[x.pages], fp32_dest_acc_en=True)
+    program.compute(
+        HERE / "softplus.cpp", core, buffers=buffers, runtime_args={"count": x.pages}, fp32_dest_acc_en=True
+    )
     program.writer(
         COMMON / "write.cpp", core, compile_args=[16, *out.accessor_args], runtime_args=[out, 0, out.pages]
     )

@@ -1,20 +1,25 @@
 // log(1 + exp(x)), as three vector operations on a tile that stays in Dst.
+#include "api/compute/common.h"
 #include "api/compute/compute_kernel_api.h"
+#include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_unary/binop_with_scalar.h"
-#include "api/compute/eltwise_unary/eltwise_unary.h"
 #include "api/compute/eltwise_unary/exp.h"
 #include "api/compute/tile_move_copy.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "experimental/kernel_args.h"
 
 void kernel_main() {
-  constexpr auto cb_in = tt::CBIndex::c_0, cb_out = tt::CBIndex::c_16;
   constexpr uint32_t one = 0x3f800000;  // A scalar operand is the bits of a float.
-  const uint32_t count = get_arg_val<uint32_t>(0);
+  const uint32_t count = get_arg(args::count);
+  DataflowBuffer in(dfb::in), out(dfb::out);
 
-  init_sfpu(cb_in, cb_out);
+  compute_kernel_hw_startup(dfb::in, dfb::out);
+  copy_init(dfb::in);
   for (uint32_t tile = 0; tile < count; ++tile) {
-    cb_wait_front(cb_in, 1);
+    in.wait_front(1);
     tile_regs_acquire();
-    copy_tile(cb_in, 0, 0);
+    copy_tile(dfb::in, 0, 0);
+    // The vector unit is set up for one function at a time.
     exp_tile_init();
     exp_tile(0);
     binop_with_scalar_tile_init();
@@ -22,12 +27,12 @@ void kernel_main() {
     log_tile_init();
     log_tile(0);
     tile_regs_commit();
-    cb_pop_front(cb_in, 1);
+    in.pop_front(1);
 
-    cb_reserve_back(cb_out, 1);
+    out.reserve_back(1);
     tile_regs_wait();
-    pack_tile(0, cb_out);
+    pack_tile(0, dfb::out);
     tile_regs_release();
-    cb_push_back(cb_out, 1);
+    out.push_back(1);
   }
 }

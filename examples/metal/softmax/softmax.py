@@ -15,22 +15,34 @@ def softmax(device: metal.Device, x: metal.Tensor) -> tuple[metal.Tensor, metal.
     out, width = device.empty(x.shape, x.format), x.padded_shape[-1] // 32
     work = metal.split_work(device.cores, x.pages // width)
     program, cores = metal.Program(), list(work)
-    for index, pages in ((0, 2 * width), (16, 2), (24, width), (25, 1), (26, 1)):
-        program.circular_buffer(cores, index, pages, x.format)
-
-    def tiles_of(tensor: metal.Tensor) -> dict[metal.CoreCoord, list[int]]:
-        return {core: [tensor.address, rows.start * width, len(rows) * width] for core, rows in work.items()}
-
-    program.reader(COMMON / "read.cpp", cores, compile_args=[0, *x.accessor_args], runtime_args=tiles_of(x))
-    program.compute(HERE / "softmax.cpp", cores, compile_args=[width], runtime_args=lambda c: [len(work[c])])
-    program.writer(
-        COMMON / "write.cpp", cores, compile_args=[16, *out.accessor_args], runtime_args=tiles_of(out)
-    )
+    buffers = {
+        name: program.circular_buffer(cores, pages=pages, format=x.format)
+        for name, pages in {"in": 2 * width, "out": 2, "powers": width, "max": 1, "scale": 1}.items()
+    }
+    for add, file, name, tensor in (
+        (program.reader, "read.cpp", "in", x),
+        (program.writer, "write.cpp", "out", out),
+    ):
+        add(
+            COMMON / file,
+            cores,
+            compile_args=[buffers[name].index, *tensor.accessor_args],
+            runtime_args={
+                core: [tensor, rows.start * width, len(rows) * width] for core, rows in work.items()
+            },
+        )
     # A reduction scales by a tile. Each core has one of ones, as its shard of a tensor.
     with device.tensor(
         np.ones((32 * len(cores), 32)), x.format, sharding=metal.Sharding("height", cores)
     ) as ones:
-        program.circular_buffer(cores, 1, tensor=ones, filled=True)
+        buffers["ones"] = program.circular_buffer(cores, tensor=ones, filled=True)
+        program.compute(
+            HERE / "softmax.cpp",
+            cores,
+            buffers=buffers,
+            named_args={"width": width},
+            runtime_args=lambda core: {"height": len(work[core])},
+        )
         return out, device.run(program)
 
 

@@ -13,15 +13,19 @@ COMMON = HERE.parent / "common"
 def transfer(device: metal.Device, x: metal.Tensor) -> tuple[metal.Tensor, metal.Run]:
     out, count = device.empty(x.shape, x.format), x.pages
     program, sender, receiver = metal.Program(), device.cores.start, device.cores.end
-    program.circular_buffer([sender, receiver], index=0, pages=2, format=x.format)
-    room, arrived = program.semaphore([sender, receiver]), program.semaphore([sender, receiver])
-    there, back = device.noc_coordinates(receiver), device.noc_coordinates(sender)
+    pages = program.circular_buffer([sender, receiver], index=0, pages=2, format=x.format)
+    semaphores = {name: program.semaphore([sender, receiver]) for name in ("room", "arrived")}
 
     program.reader(
         COMMON / "read.cpp", sender, compile_args=[0, *x.accessor_args], runtime_args=[x, 0, count]
     )
-    program.writer(HERE / "send.cpp", sender, compile_args=[room, arrived], runtime_args=[*there, count])
-    program.reader(HERE / "receive.cpp", receiver, compile_args=[room, arrived], runtime_args=[*back, count])
+    for add, file, core, other in (
+        (program.writer, "send.cpp", sender, receiver),
+        (program.reader, "receive.cpp", receiver, sender),
+    ):
+        place = device.noc_coordinates(other)
+        arguments = {"x": place.x, "y": place.y, "count": count}
+        add(HERE / file, core, buffers={"pages": pages}, semaphores=semaphores, runtime_args=arguments)
     program.writer(
         COMMON / "write.cpp", receiver, compile_args=[0, *out.accessor_args], runtime_args=[out, 0, count]
     )

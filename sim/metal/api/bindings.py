@@ -45,15 +45,18 @@ def as_semaphore_ids(what: str, semaphores: Mapping[str, int] | None) -> dict[st
 
 
 def as_tensors(what: str, tensors: Tensors | None) -> dict[str, Buffer | tuple[Buffer, ...]]:
-    bound = {
-        name: tuple(value) if isinstance(value, list | tuple) else value
+    def checked(name: str, tensor: object) -> Buffer:
+        if not isinstance(tensor, Buffer):
+            kind = type(tensor).__name__
+            raise DeviceError(f"{what}[{name!r}] must be a device's tensor or a list of them, not a {kind}")
+        return tensor
+
+    return {
+        name: tuple(checked(name, each) for each in value)
+        if isinstance(value, list | tuple)
+        else checked(name, value)
         for name, value in as_names(what, tensors).items()
     }
-    for name, value in bound.items():
-        if wrong := [each for each in members(value) if not isinstance(each, Buffer)]:
-            kind = type(wrong[0]).__name__
-            raise DeviceError(f"{what}[{name!r}] must be a device's tensor or a list of them, not a {kind}")
-    return bound
 
 
 def members(bound: Buffer | tuple[Buffer, ...]) -> tuple[Buffer, ...]:

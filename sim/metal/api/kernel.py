@@ -111,7 +111,8 @@ class Kernel:
         if callable(args):
             args = {core: args(core) for core in self.cores}
         if isinstance(args, Mapping) and not has_names(args):
-            changes = [(f"{what}[{cores}]", CoreRangeSet(cores), values) for cores, values in args.items()]
+            by_cores: Mapping[Any, Any] = args
+            changes = [(f"{what}[{key}]", CoreRangeSet(key), values) for key, values in by_cores.items()]
         else:
             changes = [(what, self.cores, args)]
         updated = dict(self._runtime_args)

@@ -1,19 +1,27 @@
 // Has the packer add one tile to another in L1 many times, to time it.
+#include "api/compute/common.h"
+#include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/tile_move_copy.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "experimental/kernel_args.h"
 
 void kernel_main() {
-  constexpr auto cb_in = tt::CBIndex::c_0, cb_out = tt::CBIndex::c_16;
-  const uint32_t times = get_arg_val<uint32_t>(0);
-  compute_kernel_hw_startup(cb_in, cb_out);
-  copy_init(cb_in);
-  cb_wait_front(cb_in, 1);
-  cb_reserve_back(cb_out, 1);
-  acquire_dst();
-  copy_tile(cb_in, 0, 0);
-  pack_tile</*out_of_order_output=*/true>(0, cb_out, 0);
+  const uint32_t times = get_arg(args::times);
+  DataflowBuffer in(dfb::in), out(dfb::out);
+
+  compute_kernel_hw_startup(dfb::in, dfb::out);
+  copy_init(dfb::in);
+  in.wait_front(1);
+  tile_regs_acquire();
+  copy_tile(dfb::in, 0, 0);
+  tile_regs_commit();
+
+  out.reserve_back(1);
+  tile_regs_wait();
+  pack_tile</*out_of_order_output=*/true>(0, dfb::out, 0);
   pack_reconfig_l1_acc(1);
-  for (uint32_t n = 0; n < times; n++) pack_tile</*out_of_order_output=*/true>(0, cb_out, 0);
+  for (uint32_t n = 0; n < times; n++) pack_tile</*out_of_order_output=*/true>(0, dfb::out, 0);
   pack_reconfig_l1_acc(0);
-  release_dst();
-  cb_push_back(cb_out, 1);
+  tile_regs_release();
+  out.push_back(1);
 }

@@ -2,30 +2,30 @@
 #include "share.h"
 
 void kernel_main() {
-    constexpr auto cb_b = tt::CBIndex::c_1, cb_out = tt::CBIndex::c_16;
-    constexpr auto b_args = TensorAccessorArgs<0>();
-    constexpr auto out_args = TensorAccessorArgs<b_args.next_compile_time_args_offset()>();
-    constexpr uint32_t tiles = block_height * block_width, tile_size = get_tile_size(cb_out);
+    constexpr uint32_t tiles = block_height * block_width, tile_size = get_tile_size(dfb::out);
     const Line line;
-    const auto argument = [](uint32_t n) { return get_arg_val<uint32_t>(Line::arguments + n); };
-    const auto b = TensorAccessor(b_args, argument(0), get_tile_size(cb_b));
-    const auto out = TensorAccessor(out_args, argument(1), tile_size);
-    const uint32_t top = argument(2), bottom = argument(3), left = argument(4), right = argument(5);
+    const uint32_t top = get_arg(args::top), bottom = get_arg(args::bottom);
+    const uint32_t left = get_arg(args::left), right = get_arg(args::right);
+    const auto b = TensorAccessor(tensor::b);
+    const auto out = TensorAccessor(tensor::out);
+    DataflowBuffer product(dfb::out);
+    Noc noc;
 
     for (uint32_t column = left; column < right; column += block_width) {
-        share_block<cb_b, depth, block_width, width>(line, b, column);
+        share_block<dfb::b, depth, block_width, width>(line, b, column);
     }
+    noc.async_atomic_barrier();
     for (uint32_t row = top; row < bottom; row += block_height) {
         for (uint32_t column = left; column < right; column += block_width) {
-            cb_wait_front(cb_out, tiles);
-            const uint32_t block = get_read_ptr(cb_out);
+            product.wait_front(tiles);
+            const CoreLocalMem<uint32_t> block(product.get_read_ptr());
             for (uint32_t n = 0; n < tiles; n++) {
                 const uint32_t page = (row + n / block_width) * width + column + n % block_width;
-                noc_async_write_tile(page, out, block + n * tile_size);
+                noc.async_write(block, out, tile_size, {.offset_bytes = n * tile_size}, {.page_id = page});
             }
-            noc_async_writes_flushed();
-            cb_pop_front(cb_out, tiles);
+            noc.async_writes_flushed();
+            product.pop_front(tiles);
         }
     }
-    noc_async_write_barrier();
+    noc.async_write_barrier();
 }

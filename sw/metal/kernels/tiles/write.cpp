@@ -1,16 +1,21 @@
 // Stores this core's run of output tiles.
 #include "api/dataflow/dataflow_api.h"
+#include "api/dataflow/dataflow_buffer.h"
+#include "api/dataflow/noc.h"
+#include "api/tensor/noc_traits.h"
+#include "experimental/kernel_args.h"
 
 void kernel_main() {
-    constexpr auto cb_out = tt::CBIndex::c_16;
-    const auto out = TensorAccessor(TensorAccessorArgs<0>(), get_arg_val<uint32_t>(0), get_tile_size(cb_out));
-    const uint32_t first = get_arg_val<uint32_t>(1), count = get_arg_val<uint32_t>(2);
+    const uint32_t first = get_arg(args::first), count = get_arg(args::count);
+    const auto out = TensorAccessor(tensor::out);
+    DataflowBuffer tiles(dfb::out);
+    Noc noc;
 
     for (uint32_t tile = first; tile < first + count; tile++) {
-        cb_wait_front(cb_out, 1);
-        noc_async_write_tile(tile, out, get_read_ptr(cb_out));
-        noc_async_writes_flushed();
-        cb_pop_front(cb_out, 1);
+        tiles.wait_front(1);
+        noc.async_write(tiles, out, tiles.get_tile_size(), {}, {.page_id = tile});
+        noc.async_writes_flushed();
+        tiles.pop_front(1);
     }
-    noc_async_write_barrier();
+    noc.async_write_barrier();
 }

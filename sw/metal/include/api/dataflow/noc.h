@@ -51,6 +51,13 @@ class Noc : public dojix::NocModes {
                                 const NocOptVals& values = {}) const {
     using Chosen = dojix::Chosen<options...>;
     if constexpr (Chosen::has_id) noc_async_write_set_trid(values.trid, noc_);
+    // Bytes that are within one of a tensor's pages need no other check of their bounds.
+    if constexpr (requires { dst.has_bytes(to.page_id, to.offset_bytes, size); }) {
+      if (dst.has_bytes(to.page_id, to.offset_bytes, size)) [[likely]] {
+        return dojix::unchecked_unicast<dojix::NocOp::WRITE, Chosen::flags>(noc_, remote_target(dst, to), local_source(src, from),
+                                                                            size, Chosen::vc(values));
+      }
+    }
     dojix::unicast<dojix::NocOp::WRITE, Chosen::flags>(noc_, remote_target(dst, to), local_source(src, from), size,
                                                        Chosen::vc(values));
   }
