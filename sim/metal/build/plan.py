@@ -150,6 +150,13 @@ class KernelPlan:
     extents: tuple[Extent, ...] = ()
     """A data mover's: those in L1 and then those in DRAM, by rising address."""
 
+    def scratchpads(self) -> dict[str, range]:
+        """The bytes of L1 that each has."""
+        sizes = dict(self.names.scratchpads)
+        last = len(self.names.common_labels)
+        starts = self.common_runtime_args[last - len(sizes) : last]
+        return {name: range(start, start + sizes[name]) for name, start in zip(sizes, starts, strict=True)}
+
     def arguments(self) -> Iterator[tuple[str, int]]:
         """Every argument's word, with its name in the host's call."""
         labels = {

@@ -14,6 +14,7 @@ class Rule(Enum):
     UNFINISHED_READ = auto()
     UNFINISHED_WRITE = auto()
     STALE_NOC_STATE = auto()
+    PAST_SCRATCHPAD = auto()
 
     # The tile engine's state.
     NO_STARTUP = auto()

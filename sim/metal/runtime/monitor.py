@@ -15,6 +15,7 @@ from ..checks.command_buffers import CommandBufferChecker
 from ..checks.engine.checker import EngineChecker
 from ..checks.formats import FormatChecker
 from ..checks.overruns import OverrunChecker, stray_stores
+from ..checks.scratchpads import check_scratchpads
 from ..checks.transfers import find_transfers
 from ..checks.vector_inits import VectorInitChecker
 from ..checks.watchdog import Watchdog
@@ -115,6 +116,8 @@ class Monitor:
             self._record(stray_stores(history, batch))
             self._command_buffers.feed(history, batch)
             transfers = list(find_transfers(history, batch))
+            for each in transfers:
+                check_scratchpads(each, self._warnings)
             self._record(self._formats.feed(history, batch, transfers))
             self._record(incident for each in transfers for incident in self._overruns.feed(each))
 

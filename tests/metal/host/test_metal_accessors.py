@@ -129,6 +129,39 @@ def test_tuples_contiguous_shards_and_a_distribution_made_by_hand(device, run_bo
     assert printed(run) == [a.address + 64, b.address + 48, 1, 1, 1, 1, 1]
 
 
+def test_whole_shards_move_and_iterators_step(device, run_body):
+    """Shard 0 has pages 0, 1, 3 and 4 of a tensor three wide. Shard 1 has 2 and 5, each before padding."""
+    body = """
+    const auto tensors = make_tensor_accessor_tuple(make_tensor_accessor_args_tuple<2, 2>(), 0, 0);
+    const auto& [source, target] = tensors;
+    for (uint32_t shard = 0; shard < 2; shard++) {
+      noc_async_read_shard(shard, source, get_arg_val<uint32_t>(2));
+      noc_async_read_barrier();
+      noc_async_write_shard(shard, target, get_arg_val<uint32_t>(2));
+      noc_async_write_barrier();
+    }
+    const auto pages = source.pages(1, 5);
+    auto page = pages.cbegin();
+    const uint32_t before = (page++)->page_id();
+    const auto padded = source.shard_pages(1);
+    for (const uint32_t value : std::initializer_list<uint32_t>{
+             before, page.page_id(), page[2].page_id(), page < pages.cend(), page + 9 == pages.end(),
+             (padded.begin() + 1).page_id(), source.is_local_page(4), source.is_local_page(5),
+             source.is_local_bank(my_x[0], my_y[0]), source.is_local_addr(source.get_noc_addr(2))}) {
+      DPRINT << value << ENDL();
+    }"""
+    values = np.arange(64 * 96, dtype=np.int32).reshape(64, 96)
+    sharding = Sharding("width", CoreRange((0, 0), (1, 0)), (64, 64))
+    source, target = (device.tensor(each, sharding=sharding) for each in (values, 0 * values))
+    run = run_body(
+        body,
+        compile_args=[4096, 4096, *source.accessor_args, *target.accessor_args],
+        runtime_args=[source, target, device.buffer(4 * 4096, memory="l1")],
+    )
+    assert printed(run) == [1, 2, 4, 1, 1, 5, 1, 0, 1, 0]
+    assert np.array_equal(target.numpy(), values)
+
+
 def test_the_older_generators_step_as_on_a_card(device, run_body):
     """Page 4 is the second of its bank. A card's fast generator knows neither TF32 nor signed bytes."""
     body = """

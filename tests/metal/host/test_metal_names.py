@@ -92,12 +92,20 @@ def test_values_change_between_runs_and_nothing_is_compiled(device, monkeypatch)
         (2, r"everything.cpp:19 .*reads vararg 2, but the host gave it 2"),
         (3, r"everything.cpp:20 .*reads common vararg 1, but the host gave it 1"),
         (4, r"everything.cpp:21 .*fails an assertion"),
+        (5, r"everything.cpp:57 .*fails an assertion"),
     ],
 )
 def test_an_index_past_the_end_is_named(device, mistake, message):
     scene = Everything(device)
     scene.kernel.set_common_runtime_args({"mistake": mistake})
     with pytest.raises(metal.Fault, match=message):
+        device.run(scene.program)
+
+
+def test_a_transfer_that_overruns_a_scratchpad_is_named(device):
+    scene = Everything(device)
+    scene.kernel.set_common_runtime_args({"mistake": 6})
+    with pytest.warns(metal.DeviceWarning, match=r":58 .*overwrites 6 bytes past the end of scratch::halves"):
         device.run(scene.program)
 
 
