@@ -1,25 +1,31 @@
 """Fetches the operators' sources from the pinned `ttnn` wheel into the user's cache.
 
 Only ttnn's own folder is unpacked. Metalium's API and its low-level library, which the wheel has too, are
-Dojix's to provide, so they never reach the disk and no include path can find them.
+Dojix's to provide, so no include path may find them. Only a list of their names is kept.
 """
 
+import json
 import os
+import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from ...sim.tools import process
 from ...sim.tools.cache import cached, checksum, say
 from ...sim.tools.errors import ToolError
+from .text import Vocabulary, vocabulary, without_comments
 
 VERSION = "0.81.1"
 SHA256 = "cc6df66162c8b5f5a5eb7347fe687b6095bf57bd64f9ba1be3d9b7f42e01d64f"
 # Nothing in it is run, so every host takes the same file.
 _TAGS = ("--python-version=3.12", "--implementation=cp", "--abi=cp312", "--platform=manylinux_2_34_x86_64")
 _SOURCES = "ttnn/ttnn/cpp/"
+_METALIUM_HEADER = re.compile(r"ttnn/tt_metal/(?!.*tests/).*\.(h|hpp|inl)")
+_VOCABULARY = "metalium.json"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,11 @@ class Tree:
         """Kernels spell a helper's path from any of these."""
         return (self.root, self.root / "ttnn", self.root / "ttnn/cpp")
 
+    @cached_property
+    def metalium(self) -> Vocabulary:
+        """The names in Metalium's own headers, for any chip."""
+        return Vocabulary(*map(frozenset, json.loads((self.root / _VOCABULARY).read_bytes())))
+
 
 def _download(folder: Path) -> Path:
     say(f"Downloading ttnn {VERSION} (100 MB) with pip")
@@ -59,8 +70,14 @@ def _download(folder: Path) -> Path:
 def _unpack(folder: Path) -> None:
     with TemporaryDirectory(prefix="dojix-") as scratch, ZipFile(_download(Path(scratch))) as wheel:
         wheel.extractall(folder, [name for name in wheel.namelist() if name.startswith(_SOURCES)])
+        headers = {
+            PurePath(name): without_comments(wheel.read(name).decode())
+            for name in filter(_METALIUM_HEADER.fullmatch, wheel.namelist())
+        }
+    names = [sorted(each) for each in vocabulary(headers)]
+    (folder / "ttnn" / _VOCABULARY).write_text(json.dumps(names), encoding="utf-8")
 
 
 def fetch() -> Tree:
     """Downloads it the first time. Each call checks every file against what was unpacked."""
-    return Tree(cached("ttnn", (SHA256, _SOURCES), "ttnn", _unpack))
+    return Tree(cached("ttnn", (SHA256, _SOURCES, _METALIUM_HEADER), "ttnn", _unpack))

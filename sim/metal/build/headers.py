@@ -45,7 +45,10 @@ _ALIASES = {
     "api/tensor/tensor_accessor_args.h": ("accessor/tensor_accessor_args.h",),
     "api/debug/dprint.h": ("dprint.h",),
     "api/debug/dprint_pages.h": ("dprint_pages.h",),
-    "tools/profiler/kernel_profiler.hpp": ("tt_metal/tools/profiler/kernel_profiler.hpp",),
+    "tools/profiler/kernel_profiler.hpp": (
+        "tt_metal/tools/profiler/kernel_profiler.hpp",
+        "api/debug/kernel_profiler.hpp",
+    ),
     "dojix/arguments.h": ("api/compile_time_args.h", "compile_time_args.h"),
     "dojix/names.h": (
         *("hostdevcommon/kernel_structs.h", "hostdevcommon/common_values.hpp", "tensix_types.h"),

@@ -92,12 +92,16 @@ class Job:
             return TARGET.expand(self.main_file(folder), self.flags(folder)).replace(name.encode(), b"")
 
 
+def standard_library() -> list[str]:
+    """The flags that include its precompiled headers."""
+    return TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
+
+
 def compile_kernel(job: Job, sources: Sources) -> Path:
     """The job's object file, from the cache if nothing that decides it has changed."""
 
     def make(folder: Path) -> None:
-        standard = TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
-        flags = [*standard, *job.flags(folder), f"-fdebug-prefix-map={folder}=."]
+        flags = [*standard_library(), *job.flags(folder), f"-fdebug-prefix-map={folder}=."]
         TARGET.compile_to(job.main_file(folder), flags, folder / "kernel.o")
 
     if not job.source.is_file():

@@ -1,11 +1,15 @@
-// The tile engine's enumerations, which data-movement kernels name too.
+// The tile engine's sizes and enumerations, which data-movement kernels name too.
 //
-// v0.81 scopes them and v0.67 does not. Unscoped, they take both spellings.
+// v0.81 scopes the enumerations and v0.67 does not. Unscoped, they take both spellings.
 #pragma once
 
-#include <stdint.h>
+#include <dojix/declarations.h>
 
 namespace ckernel {
+
+constexpr uint32_t TILE_HEIGHT = dojix::TILE, TILE_WIDTH = dojix::TILE, TILE_R_DIM = dojix::TILE, TILE_C_DIM = dojix::TILE;
+constexpr uint32_t FACE_HEIGHT = dojix::FACE, FACE_WIDTH = dojix::FACE, FACE_R_DIM = dojix::FACE, FACE_C_DIM = dojix::FACE;
+constexpr uint32_t TILE_NUM_FACES = dojix::FACES;
 
 enum ReduceDim : uint8_t { REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR };
 enum PoolType : uint8_t { SUM, AVG, MAX, MIN };

@@ -1,4 +1,4 @@
-"""The conversions of <api/numeric/bfloat16.h>, on the RTL."""
+"""The conversions of <api/numeric/bfloat16.h> on the RTL, and small names that ttnn's helpers use."""
 
 import numpy as np
 
@@ -6,6 +6,14 @@ from dojix.sim import metal
 
 KERNEL = """
 #include "api/numeric/bfloat16.h"
+#include "ckernel_defs.h"
+
+using Accessor = decltype(TensorAccessor(TensorAccessorArgs<0>(), 0));
+static_assert(has_get_aligned_page_size_v<Accessor> && !has_get_aligned_page_size_v<int>);
+static_assert(has_page_size_v<InterleavedAddrGen<true>> && !has_page_size_v<InterleavedPow2AddrGen<true>>);
+static_assert(has_log_base_2_of_page_size_v<InterleavedPow2AddrGen<true>>);
+static_assert(!has_log_base_2_of_page_size_v<InterleavedAddrGen<true>>);
+static_assert(ckernel::TILE_HEIGHT == 32 && ckernel::FACE_WIDTH == 16);
 
 void kernel_main() {
   auto* out = reinterpret_cast<volatile uint32_t*>(get_arg_val<uint32_t>(0));
@@ -17,6 +25,7 @@ void kernel_main() {
     *out++ = FloatBits(value).high16 & BFLOAT16_EXPONENT_MASK;
     *out++ = FloatBits(value).high16 & BFLOAT16_MANTISSA_MASK;
     *out++ = FloatBits(value).high16 & BFLOAT16_MAGNITUDE_MASK;
+    clobber_all_memory();
   }
 }
 """
@@ -35,7 +44,8 @@ def test_floats_convert_to_and_from_bfloat16(metal_device, tmp_path):
     (source := tmp_path / "convert.cpp").write_text(KERNEL)
     device, program = metal_device(), metal.Program()
     out = device.empty((32, 32), "uint32", memory="l1")
-    program.reader(source, (0, 0), runtime_args=[out.address, len(NEAREST), *NEAREST])
+    arguments = [out.address, len(NEAREST), *NEAREST]
+    program.reader(source, (0, 0), compile_args=out.accessor_args, runtime_args=arguments)
     device.run(program)
     results = device.read_l1((0, 0), out.address, 24 * len(NEAREST), np.uint32).reshape(-1, 6)
     for (bits, nearest), result in zip(NEAREST.items(), results.tolist(), strict=True):

@@ -1,7 +1,7 @@
 // The types of `dfb::name`, `tensor::name`, `sem::name` and `scratch::name`, for a kernel that binds any.
 #pragma once
 
-#include <api/dataflow/dfb_binding_token.h>
+#include <api/dataflow/dataflow_buffer.h>
 #include <api/dataflow/semaphore_binding_token.h>
 #include <api/scratchpad.h>
 #include <api/tensor/tensor_binding_token.h>

@@ -3,6 +3,7 @@
 
 #include <dojix/calls.h>
 #include <dojix/standard.h>
+#include <llk_defs.h>
 
 namespace ckernel {
 enum ThreadId { BriscThreadId, UnpackThreadId, MathThreadId, PackThreadId };

@@ -95,6 +95,7 @@ DOJIX_INLINE constexpr bool is_power_of_2(uint32_t n) { return n && !(n & (n - 1
 
 // There is no data cache, so only the compiler can hold a stale value.
 DOJIX_INLINE void invalidate_l1_cache() { dojix::compiler_fence(); }
+DOJIX_INLINE void clobber_all_memory() { dojix::compiler_fence(); }
 
 DOJIX_INLINE uint64_t get_timestamp() { return dojix::clock(); }
 DOJIX_INLINE uint32_t get_timestamp_32b() { return dojix::clock_low(); }

@@ -35,10 +35,6 @@
 
 namespace ckernel {
 
-constexpr uint32_t TILE_HEIGHT = dojix::TILE, TILE_WIDTH = dojix::TILE, TILE_R_DIM = dojix::TILE, TILE_C_DIM = dojix::TILE;
-constexpr uint32_t FACE_HEIGHT = dojix::FACE, FACE_WIDTH = dojix::FACE, FACE_R_DIM = dojix::FACE, FACE_C_DIM = dojix::FACE;
-constexpr uint32_t TILE_NUM_FACES = dojix::FACES;
-
 template <DstSync sync, bool fp32, DstTileShape>
 constexpr uint32_t get_dest_max_tiles() {
   return dojix::HALF_TILES * (sync == DstSync::SyncFull ? 2 : 1) / (fp32 ? 2 : 1);

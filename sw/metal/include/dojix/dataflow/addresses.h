@@ -197,3 +197,11 @@ template <bool DRAM, bool is_power_of_two>
 DOJIX_INLINE auto get_interleaved_addr_gen(uint32_t base, uint32_t size_or_log2) {
   return get_interleaved_addr_gen<DRAM, is_power_of_two>(base, size_or_log2, size_or_log2);
 }
+
+// How an address generator gives its page size, for kernels that take any.
+template <typename Generator>
+constexpr bool has_get_aligned_page_size_v = requires(Generator generator) { generator.get_aligned_page_size(); };
+template <typename Generator>
+constexpr bool has_page_size_v = requires(Generator generator) { generator.page_size; };
+template <typename Generator>
+constexpr bool has_log_base_2_of_page_size_v = requires(Generator generator) { generator.log_base_2_of_page_size; };
