@@ -149,7 +149,7 @@ BLOCKS: Mapping[str, Block] = {
         ),
         Block(
             "tensix_riscv",
-            "A Tensix RV32IM processor",
+            "A Tensix RISC-V processor",
             TensixRiscvConfig,
             "tensix.riscv.top:TensixRiscv",
             "tensix.riscv",

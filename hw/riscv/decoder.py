@@ -46,9 +46,9 @@ class Decoder(wiring.Component):
     constant: Signal
     """The immediate, sign-extended to 32 bits. For an atomic it is zero, the offset from rs1."""
 
-    def __init__(self, *, xlen: int, atomics: bool = True) -> None:
+    def __init__(self, *, xlen: int, reservations: bool = True) -> None:
         self._xlen = xlen
-        self._atomics = atomics
+        self._reservations = reservations
         super().__init__(
             {"instruction": In(FIELDS), "custom": In(1), "control": Out(CONTROL), "constant": Out(32)}
         )
@@ -57,7 +57,7 @@ class Decoder(wiring.Component):
         m = Module()
         fields = self.instruction
         bits = self.instruction.as_value()
-        table = sorted(instructions(self._xlen, atomics=self._atomics), key=_opcode)
+        table = sorted(instructions(self._xlen, reservations=self._reservations), key=_opcode)
         decoded = Signal(CONTROL)
 
         # Switching on the opcode first lets a simulator test a few patterns, and not the whole table.

@@ -315,7 +315,7 @@ def _system() -> list[Instruction]:
     ]
 
 
-def _atomics(letter: str, funct3: int) -> list[Instruction]:
+def _atomics(letter: str, funct3: int, *, reservations: bool) -> list[Instruction]:
     """The A extension at one size. The `aq` and `rl` bits may have any value."""
     size = 1 << funct3
     rows = [
@@ -328,11 +328,11 @@ def _atomics(letter: str, funct3: int) -> list[Instruction]:
         rows.append(
             _row(f"{name}.{letter}", Form.ATOMIC, function, Opcode.AMO, size, funct3=funct3, funct5=funct5)
         )
-    return rows
+    return [row for row in rows if reservations or row.function not in (Memory.LR, Memory.SC)]
 
 
-def _memory(xlen: int, *, atomics: bool) -> list[Instruction]:
-    """Loads, stores and perhaps atomics. `funct3` is log2 of the size, plus 4 for an unsigned load."""
+def _memory(xlen: int, *, reservations: bool) -> list[Instruction]:
+    """Loads, stores and atomics. `funct3` is log2 of the size, plus 4 for an unsigned load."""
     rows = []
     for funct3, letter in enumerate("bhwd" if xlen == 64 else "bhw"):
         size = 1 << funct3
@@ -342,8 +342,8 @@ def _memory(xlen: int, *, atomics: bool) -> list[Instruction]:
             rows.append(
                 _row(f"l{letter}u", Form.OFFSET, Memory.LOAD_UNSIGNED, Opcode.LOAD, size, funct3=funct3 + 4)
             )
-        if atomics and size >= 4:
-            rows += _atomics(letter, funct3)
+        if size >= 4:
+            rows += _atomics(letter, funct3, reservations=reservations)
     return rows
 
 
@@ -357,8 +357,11 @@ def _custom() -> list[Instruction]:
     ]
 
 
-def instructions(xlen: int, *, atomics: bool = True) -> tuple[Instruction, ...]:
-    """The table: RV32 or RV64 with M, Zicsr, Zifencei, `wfi`, perhaps A, and the four custom opcodes."""
+def instructions(xlen: int, *, reservations: bool = True) -> tuple[Instruction, ...]:
+    """The table: RV32 or RV64 with M, Zicsr, Zifencei, `wfi`, A, and the four custom opcodes.
+
+    Without `reservations` it lacks `lr` and `sc`. What is then left of A is Zaamo.
+    """
     if xlen not in (32, 64):
         raise ValueError(f"xlen must be 32 or 64, not {xlen}")
     return (
@@ -366,6 +369,6 @@ def instructions(xlen: int, *, atomics: bool = True) -> tuple[Instruction, ...]:
         *_multiply_divide(xlen),
         *_control_transfer(),
         *_system(),
-        *_memory(xlen, atomics=atomics),
+        *_memory(xlen, reservations=reservations),
         *_custom(),
     )

@@ -39,7 +39,8 @@ class Group(enum.Enum, shape=3):
 
     The result is the pointer, or for RESERVABLE and AVAILABLE, 1 or 0. The unpack processor's POP first waits
     until both unpackers have read their tiles, and the pack processor's PUSH until the packer has written
-    its own.
+    its own. For SET_WRITE_POINTER and SET_READ_POINTER, `b` is the byte address that the caller's own pointer
+    takes.
     """
     NOC_0 = 2
     """For the data movers. The function is a `NOC_FUNCTION`, and the result is the response's `value`.

@@ -40,7 +40,7 @@ class DataFormat(enum.Enum, shape=5):
 
 
 WORD_FORMATS = (DataFormat.Float32, DataFormat.Tf32, DataFormat.Int32, DataFormat.UInt32)
-"""Their 32 bits are unpacked and packed as they are."""
+"""Their 32 bits are unpacked and packed as they are, except that the packer rounds `Tf32`."""
 BLOCK_FORMATS = {DataFormat.Bfp8_b: 8, DataFormat.Bfp4_b: 4, DataFormat.Bfp2_b: 2}
 """Block floating point, with the bits of each element.
 
@@ -92,6 +92,18 @@ class Part(enum.Enum, shape=2):
     """
 
 
+class Keep(enum.Enum, shape=2):
+    """The elements that are kept, of a vector instruction's face or of a packed tile. The others become 0."""
+
+    ALL = 0
+    COLUMN = 1
+    """Column 0."""
+    ROW = 2
+    """Row 0."""
+    FIRST = 3
+    """The first element."""
+
+
 UNPACK_OPTIONS = data.StructLayout(
     {
         "format": DataFormat,
@@ -99,15 +111,18 @@ UNPACK_OPTIONS = data.StructLayout(
         "broadcast": Broadcast,  # Applied before the transpose.
         "part": Part,  # For `WORD_FORMATS` alone.
         "stride": STRIDE_BITS,
+        "by_face": 1,  # With `Broadcast.ROW`: each face is filled from its own row 0.
+        "exchange": 1,  # Last of all, faces 1 and 2 change places.
     }
 )
 
 PACK_OPTIONS = data.StructLayout(
     {
         "format": DataFormat,
-        "precise": 1,  # Metalium's `bfp8_pack_precise`: round `Bfp8_b` once, not twice.
+        "precise": 1,  # Metalium's `bfp8_pack_precise`: round a block float once, not twice.
         "relu": 1,  # First make 0 of every word whose top bit is set.
         "stride": STRIDE_BITS,
+        "keep": Keep,  # Blackhole's edge mask, which a reduction sets. It is applied before all else.
     }
 )
 

@@ -33,6 +33,13 @@ def encode_as_host(words: Bits, format: DataFormat) -> Bytes:
     return _encode(words, shared, np.minimum(magnitudes, 2**width - 1), format)
 
 
+def round_as_packer(words: Bits, fraction_bits: int) -> Bits:
+    """Rounds with ties away from zero. A subnormal or -0 becomes +0, and a NaN the infinity of its sign."""
+    dropped_bits = FP32.fraction_bits - fraction_bits
+    sizes = np.minimum(words & ~SIGN, INFINITY) + np.uint32(1 << dropped_bits >> 1)
+    return np.where(words & INFINITY, words & SIGN | sizes >> dropped_bits << dropped_bits, np.uint32(0))
+
+
 def encode_as_packer(words: Bits, format: DataFormat, *, precise: bool) -> Bytes:
     """Encodes as the packer does: rounds to 7 bits with ties away from zero, and truncates to the format.
 
@@ -40,27 +47,42 @@ def encode_as_packer(words: Bits, format: DataFormat, *, precise: bool) -> Bytes
     """
     dropped_bits = _SIGNIFICAND_BITS - _PACKER_BITS
     half = 1 << dropped_bits - 1
-    sizes = np.where(words & INFINITY, np.minimum(words & ~SIGN, INFINITY - 1), np.uint32(0))
-    if format is DataFormat.Bfp8_b and not precise:
-        sizes = np.minimum(sizes + half, INFINITY - 1) >> dropped_bits << dropped_bits
-    shared, aligned = _align(sizes.astype(np.uint32))
+    shared, aligned = _align(round_as_packer(words, FP32.fraction_bits if precise else _PACKER_BITS - 1))
     magnitudes = np.minimum((aligned + half) >> dropped_bits, 2**_PACKER_BITS - 1)
     kept = magnitudes >> _PACKER_BITS + 1 - BLOCK_FORMATS[format]
     return _encode(words, shared, kept.astype(np.uint32), format)
 
 
-def decode(data: Bytes, format: DataFormat) -> Bits:
+def decode_as_host(data: Bytes, format: DataFormat) -> Bits:
     """Decodes exactly, except that a subnormal becomes a signed zero, and 2^128 or more an infinity."""
+    signs, exponents, magnitudes = _fields(data, format)
+    with np.errstate(over="ignore", under="ignore"):
+        sizes = np.ldexp(magnitudes, exponents - FP32.bias).astype(np.float32).view(np.uint32)
+    return (np.where(sizes & INFINITY, sizes, np.uint32(0)) | signs).reshape(*data.shape[:-1], -1)
+
+
+def decode_as_unpacker(data: Bytes, format: DataFormat) -> Bits:
+    """Decodes as the unpacker does: -0 is -Inf, and the exponent field is worked out modulo 256.
+
+    That differs from the host only on codes that neither the host nor the packer makes of a number.
+    """
+    signs, exponents, magnitudes = _fields(data, format)
+    unscaled = magnitudes.astype(np.float32).view(np.uint32)
+    fields = ((unscaled >> FP32.fraction_bits) + exponents - FP32.bias) % 256
+    sizes = fields.astype(np.uint32) << FP32.fraction_bits | unscaled & _LEADING_ONE - 1
+    zeros = np.where(signs, INFINITY, np.uint32(0))
+    return (np.where(magnitudes, sizes, zeros) | signs).reshape(*data.shape[:-1], -1)
+
+
+def _fields(data: Bytes, format: DataFormat) -> tuple[Bits, NDArray[np.int32], NDArray[np.float64]]:
+    """Each element's sign bit in its FP32 place, its shared exponent field, and its magnitude, below 2."""
     bits = BLOCK_FORMATS[format]
     tiles = _tiles(data, TILE_BYTES[format], "bytes")
     width = bits - 1
     codes = tiles[:, EXPONENT_BYTES:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & 2**bits - 1
     codes = codes.reshape(-1, EXPONENT_BYTES, FACE)
-    scales = np.ldexp(1.0, tiles[:, :EXPONENT_BYTES, None].astype(np.int32) - FP32.bias - (width - 1))
-    with np.errstate(over="ignore", under="ignore"):
-        sizes = ((codes & 2**width - 1) * scales).astype(np.float32).view(np.uint32)
-    words = np.where(sizes & INFINITY, sizes, np.uint32(0)) | (codes >> width) * SIGN
-    return words.reshape(*data.shape[:-1], -1)
+    exponents = tiles[:, :EXPONENT_BYTES, None].astype(np.int32)
+    return (codes >> width) * SIGN, exponents, (codes & 2**width - 1) / 2 ** (width - 1)
 
 
 def _tiles(array: NDArray[Any], size: int, unit: str) -> NDArray[Any]:

@@ -26,6 +26,7 @@ from ...hw.tensix.tiles import (
     WORD_FORMATS,
     Broadcast,
     DataFormat,
+    Keep,
     Part,
 )
 from . import block_floats
@@ -45,6 +46,8 @@ HOST_TYPES: dict[DataFormat, np.dtype[Any]] = {
     DataFormat.UInt8: np.dtype("u1"),
 }
 """The type that holds each format's values exactly."""
+_FRACTION_BITS = {DataFormat.Tf32: 10, DataFormat.Float16_b: 7}
+"""What the packer rounds these formats to."""
 
 
 def tilize(x: ArrayLike) -> NDArray[Any]:
@@ -90,24 +93,39 @@ def pack_host(values: ArrayLike, format: DataFormat) -> Bytes:
 
 def unpack_host(data: ArrayLike | bytes, format: DataFormat) -> NDArray[Any]:
     """The numbers that bytes in any format stand for, in its `HOST_TYPES`."""
+    if format in BLOCK_FORMATS:
+        return block_floats.decode_as_host(_data(data), format).view(np.float32)
     words = unpack(data, format) if format in ENGINE_FORMATS else _data(data).copy()
     return words.view(HOST_TYPES[format])
 
 
-def to_bf16(words: Bits, *, ties_away: bool = False) -> Bits:
-    """Rounds FP32 to its top 16 bits, to nearest with ties to even unless `ties_away`."""
-    rounded = (words + np.uint32(0x7FFF) + (1 if ties_away else words >> 16 & 1)) & BF16_BITS
+def to_bf16(words: Bits) -> Bits:
+    """Rounds FP32 to its top 16 bits, to nearest with ties to even."""
+    rounded = (words + np.uint32(0x7FFF) + (words >> 16 & 1)) & BF16_BITS
     return np.where(words & ~SIGN > INFINITY, QUIET_NAN, rounded)
 
 
-def pack(words: ArrayLike, format: DataFormat, *, precise: bool = False, relu: bool = False) -> Bytes:
+def pack(
+    words: ArrayLike,
+    format: DataFormat,
+    *,
+    precise: bool = False,
+    relu: bool = False,
+    keep: Keep | int = Keep.ALL,
+) -> Bytes:
     """What the packer writes for 32-bit words."""
     words = np.array(words, np.uint32)
+    if Keep(keep) is not Keep.ALL:
+        rows, columns = np.indices((TILE, TILE))
+        dropped = {Keep.COLUMN: columns, Keep.ROW: rows, Keep.FIRST: rows + columns}[Keep(keep)] > 0
+        words = np.where(tilize(dropped), np.uint32(0), words.reshape(-1, ELEMENTS)).reshape(words.shape)
     if relu:
         words[words >= SIGN] = 0
     if _in_engine(format) in BLOCK_FORMATS:
         return block_floats.encode_as_packer(words, format, precise=precise)
-    return _bytes(words) if format in WORD_FORMATS else _top_halves(to_bf16(words, ties_away=True))
+    if format in _FRACTION_BITS:
+        words = block_floats.round_as_packer(words, _FRACTION_BITS[format])
+    return _bytes(words) if format in WORD_FORMATS else _top_halves(words)
 
 
 def unpack(
@@ -117,23 +135,29 @@ def unpack(
     transpose: bool = False,
     broadcast: Broadcast | int = Broadcast.NONE,
     part: Part | int = Part.WHOLE,
+    by_face: bool = False,
+    exchange: bool = False,
 ) -> Bits:
     """The 32-bit words that an unpacker makes of bytes."""
     data = _data(data)
     broadcast = Broadcast(broadcast)
     if _in_engine(format) in BLOCK_FORMATS:
-        words = block_floats.decode(data, format)
+        words = block_floats.decode_as_unpacker(data, format)
     elif format in WORD_FORMATS:
         words = _part(data.view("<u4"), part if isinstance(part, Part) else [*Part, Part.WHOLE][part])
     else:
         words = np.left_shift(data.view("<u2"), 16, dtype=np.uint32)
-    if not transpose and broadcast is Broadcast.NONE:
+    if not transpose and not exchange and broadcast is Broadcast.NONE:
         return words
     rows = 1 if broadcast in (Broadcast.ROW, Broadcast.SCALAR) else TILE
     columns = 1 if broadcast in (Broadcast.COLUMN, Broadcast.SCALAR) else TILE
     tiles = untilize(words, (words.size // ELEMENTS, TILE, TILE))
-    tiles = np.broadcast_to(tiles[:, :rows, :columns], tiles.shape)
-    return tilize(tiles.swapaxes(1, 2) if transpose else tiles).reshape(words.shape)
+    if by_face and broadcast is Broadcast.ROW:
+        tiles = tiles[:, ::FACE].repeat(FACE, axis=1)
+    else:
+        tiles = np.broadcast_to(tiles[:, :rows, :columns], tiles.shape)
+    faces = tilize(tiles.swapaxes(1, 2) if transpose else tiles).reshape(-1, 2, 2, FACE * FACE)
+    return (faces.swapaxes(1, 2) if exchange else faces).reshape(words.shape)
 
 
 def engine_format(code: DataFormat | int) -> DataFormat:

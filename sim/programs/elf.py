@@ -136,7 +136,7 @@ class Executable:
         return next(symbol["st_value"] for symbol in named if symbol["st_info"]["bind"] != "STB_LOCAL")
 
     @cached_property
-    def _functions(self) -> list[Span]:
+    def functions(self) -> list[Span]:
         return sorted(
             Span(symbol["st_value"], symbol["st_value"] + symbol["st_size"], symbol.name)
             for symbol in self._symbols
@@ -169,7 +169,7 @@ class Executable:
                 yield Span(state.address, following.address, name)
 
     def function(self, address: int) -> str | None:
-        return span.name if (span := _find(self._functions, address)) else None
+        return span.name if (span := _find(self.functions, address)) else None
 
     def line(self, address: int) -> str | None:
         """Where the address is in the source, as `file:line`."""

@@ -86,6 +86,7 @@ POINTS: dict[str, Points] = {
     },
     "circular_buffer": {
         **beats("command_0", op="RESERVE PUSH WRITE_POINTER RESERVABLE WAIT POP READ_POINTER AVAILABLE"),
+        **beats("command_0", op="SET_WRITE_POINTER SET_READ_POINTER"),
         **each("fault_cause", "NO_SUCH_BUFFER BAD_BUFFER PAST_END NEVER_MET PUSH_INTO_FULL"),
         **each("fault_cause", "PUSH_WHILE_FILLING POP_WHILE_UNSENT TRANSFER_LEAVES_BUFFER"),
         **each("warning_cause", "POP_OF_UNPUSHED PAST_END"),
@@ -113,14 +114,15 @@ POINTS: dict[str, Points] = {
     },
     "tensix_riscv": {
         **beats("trap", cause="ILLEGAL_INSTRUCTION BAD_ACCESS MISALIGNED_ACCESS ASSERTION"),
-        **beats("data_request", op="READ WRITE"),
+        **beats("data_request", op="READ WRITE SWAP ADD AND OR XOR MIN MAX MIN_UNSIGNED MAX_UNSIGNED"),
+        **beats("accessed", size="1 2 4"),
         **stalls("fetch_request", "data_request", "call"),
         "a halt during a call": "halt call_valid",
         "a refill beside an access": "fetch_response_valid data_response_valid",
     },
     "tensix_unpack": {
         **beats("command", options_format=TILE_FORMATS, options_broadcast="COLUMN ROW SCALAR"),
-        **beats("command", options_part="FINITE REST"),
+        **beats("command", options_part="FINITE REST", options_by_face="1", options_exchange="1"),
         **stalls("command", "l1_request", "o"),
         "a transposed broadcast": "command_valid command_options_transpose command_options_broadcast",
         "rows with a stride": "command_valid command_options_stride",
@@ -137,6 +139,7 @@ POINTS: dict[str, Points] = {
     },
     "tensix_pack": {
         **beats("command", options_format=TILE_FORMATS, options_precise="1", options_relu="1"),
+        **beats("command", options_keep="COLUMN ROW FIRST"),
         **stalls("command", "i", "l1_request"),
         "rows with a stride": "command_valid command_options_stride",
         "L1 refuses a write": "refused",

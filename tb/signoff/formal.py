@@ -39,6 +39,7 @@ PROOFS = {
     "delivery": Proof(noc.RouterDeliversOnce, ("router", "mesh")),
     "counters": Proof(tensix.CountersWrap, ("circular_buffer",)),
     "pointers": Proof(tensix.PointersWrap, ("circular_buffer",)),
+    "assignments": Proof(tensix.PointersAreAssigned, ("circular_buffer",)),
 }
 
 

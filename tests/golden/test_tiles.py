@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from dojix.hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, TILE_BYTES, Broadcast, DataFormat, Part
+from dojix.hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, TILE_BYTES, Broadcast, DataFormat, Keep, Part
 from dojix.sim.golden import tiles
 from dojix.sim.golden.tensix import math as tensix_math
 from dojix.tb.tensix.tile_data import hard_words
@@ -42,9 +42,9 @@ def by_packer(block, width, twice):
     def nearest(size, top):
         return math.floor(size / TWO ** (top - 6) + HALF)
 
-    sizes = [min(exact(word), exact(0x7F7F_FFFF)) for word in block]
+    sizes = [min(exact(word), TWO**128) for word in block]
     if twice:
-        sizes = [min(nearest(x, binade(x)) * TWO ** (binade(x) - 6), 127 * TWO**121) for x in sizes]
+        sizes = [nearest(x, binade(x)) * TWO ** (binade(x) - 6) for x in sizes]
     top = max(map(binade, sizes))
     return top, [min(nearest(size, top), 127) // 2 ** (7 - width) for size in sizes]
 
@@ -90,7 +90,15 @@ def test_the_host_saturates_a_carry_and_keeps_no_sticky_bit():
 
 @pytest.mark.parametrize(("value", "code"), [(1.375, 5), (1.6875, 6), (1.2421875, 5), (1.9921875, 7)])
 def test_the_packers_published_vectors(value, code):
-    assert tiles.pack(tile_starting(value).view(np.uint32), BFP4)[[0, 64]].tolist() == [127, code]
+    data = tiles.pack(tile_starting(value).view(np.uint32), BFP4, precise=True)
+    assert data[[0, 64]].tolist() == [127, code]
+
+
+@pytest.mark.parametrize("format", BLOCK_FORMATS)
+def test_the_first_rounding_of_any_block_float_can_raise_its_exponent(format):
+    words = tile_starting(1.9921875).view(np.uint32)
+    twice, once = (tiles.unpack_host(tiles.pack(words, format, precise=p), format)[0] for p in (False, True))
+    assert (twice, once) == (2, 2 - 2 ** (2 - BLOCK_FORMATS[format]))
 
 
 @pytest.mark.parametrize(("format", "bits"), BLOCK_FORMATS.items())
@@ -98,7 +106,7 @@ def test_block_floats_round_as_rationals_do(format, bits):
     rules = [
         (tiles.pack_host(WORDS.view(np.float32), format), lambda block: by_host(block, bits - 1)),
         (tiles.pack(WORDS, format, precise=True), lambda block: by_packer(block, bits - 1, False)),
-        (tiles.pack(WORDS, format), lambda block: by_packer(block, bits - 1, format is BFP8)),
+        (tiles.pack(WORDS, format), lambda block: by_packer(block, bits - 1, True)),
     ]
     for packed, rule in rules:
         assert packed.tobytes() == b"".join(tile_bytes(tile, bits, rule) for tile in WORDS)
@@ -108,7 +116,7 @@ def test_block_floats_round_as_rationals_do(format, bits):
 def test_every_block_float_element_has_its_value_at_every_exponent(format, bits):
     codes = np.arange(max(2**bits, 16)).reshape(-1, 16) % 2**bits
     rows = [(exponent, row) for exponent in range(256) for row in codes.tolist()]
-    data, expected = b"", []
+    data, expected, unpacked = b"", [], []
     for first in range(0, len(rows), 64):
         exponents, blocks = zip(*rows[first : first + 64], strict=True)
         elements = sum(code << n * bits for n, code in enumerate(np.ravel(blocks).tolist()))
@@ -116,9 +124,14 @@ def test_every_block_float_element_has_its_value_at_every_exponent(format, bits)
     for exponent, row in rows:
         for negative, magnitude in (divmod(code, 2 ** (bits - 1)) for code in row):
             size = math.ldexp(magnitude, exponent - 127 - (bits - 2))
+            # The unpacker's exponent field has eight bits, and it treats no value of them specially.
+            fraction, power = math.frexp(size)
+            word = (power + 126) % 256 << 23 | int((2 * fraction - 1) * 2**23)
+            unpacked.append(negative << 31 | word if magnitude else negative * 0xFF80_0000)
             size = 0.0 if size < 2**-126 else math.inf if size >= 2**128 else size
             expected.append(-size if negative else size)
-    assert tiles.unpack(data, format).tobytes() == np.float32(expected).tobytes()
+    assert tiles.unpack_host(data, format).tobytes() == np.float32(expected).tobytes()
+    assert tiles.unpack(data, format).tolist() == unpacked
 
 
 def test_bfloat16_ties_go_to_even_on_the_host_and_away_in_the_packer():
@@ -128,8 +141,26 @@ def test_bfloat16_ties_go_to_even_on_the_host_and_away_in_the_packer():
     tie = (WORDS % 2**16 == 2**15) & ~np.isnan(values)
     away = np.where(tie, WORDS // 2**16 + 1, even)
     assert (away != even).any()
+    away = np.where(np.isnan(values), WORDS >> 16 & 0xFF80, np.where(WORDS & 0x7F80_0000, away, 0))
     assert np.array_equal(tiles.pack_host(values, BF16).view(np.uint16), even)
     assert np.array_equal(tiles.pack(WORDS, BF16).view(np.uint16), away)
+
+
+def test_the_packer_rounds_tf32_to_ten_bits_of_fraction_and_leaves_fp32_alone():
+    words = tiles.pack(WORDS, DataFormat.Tf32).view(np.uint32)
+    for word, result in zip(WORDS.ravel().tolist(), words.ravel().tolist(), strict=True):
+        size = min(exact(word), TWO**128)
+        unit = TWO ** (binade(size) - 10)
+        assert exact(result) == math.floor(size / unit + HALF) * unit, hex(word)
+        assert result >> 31 == word >> 31 if size else result == 0, hex(word)
+    assert np.array_equal(tiles.pack(WORDS, FP32).view(np.uint32), WORDS)
+
+
+@pytest.mark.parametrize("format", [BF16, DataFormat.Tf32, *BLOCK_FORMATS])
+def test_a_rounding_pack_keeps_infinities_and_makes_them_of_nans(format):
+    words = tile_starting(np.inf, -np.inf, np.nan, -np.nan, -0.0, -1e-40).view(np.uint32)
+    found = tiles.unpack(tiles.pack(words, format), format)[:6]
+    assert found.tobytes() == np.float32([np.inf, -np.inf, np.inf, -np.inf, 0, 0]).tobytes()
 
 
 @pytest.mark.parametrize("format", ENGINE_FORMATS)
@@ -157,6 +188,27 @@ def test_the_broadcast_comes_before_the_transpose(broadcast, transpose):
     filled = seed + np.zeros_like(x)
     words = tiles.unpack(tiles.tilize(x).view(np.uint8), FP32, broadcast=broadcast, transpose=transpose)
     assert np.array_equal(tiles.untilize(words, x.shape), filled.swapaxes(1, 2) if transpose else filled)
+
+
+def test_a_row_broadcast_by_face_takes_the_lower_faces_from_row_16():
+    x = np.arange(1024, dtype=np.uint32).reshape(32, 32)
+    words = tiles.unpack(tiles.tilize(x).view(np.uint8), FP32, broadcast=Broadcast.ROW, by_face=True)
+    assert np.array_equal(tiles.untilize(words, x.shape), x[[0] * 16 + [16] * 16])
+
+
+@pytest.mark.parametrize(
+    ("keep", "rows", "columns"),
+    [(Keep.ALL, 32, 32), (Keep.COLUMN, 32, 1), (Keep.ROW, 1, 32), (Keep.FIRST, 1, 1)],
+)
+def test_what_the_packer_does_not_keep_is_zero_and_sets_no_exponent(keep, rows, columns):
+    kept = tiles.tilize(tiles.untilize(WORDS, (4, 32, 32))[:, :rows, :columns])
+    assert np.array_equal(tiles.pack(WORDS, BFP8, keep=keep), tiles.pack(kept, BFP8))
+
+
+def test_a_transpose_with_an_exchange_leaves_each_face_in_its_place():
+    faces = np.arange(1024, dtype=np.uint32).reshape(4, 16, 16)
+    words = tiles.unpack(faces.ravel().view(np.uint8), FP32, transpose=True, exchange=True)
+    assert np.array_equal(words.reshape(faces.shape), faces.swapaxes(1, 2))
 
 
 def test_the_parts_of_fp32():

@@ -85,10 +85,10 @@ def test_the_multiplier_and_the_divider(xlen, build, kind):
     simulate(unit, testbench, clocked=True)
 
 
-@pytest.mark.parametrize("atomics", [False, True])
-def test_the_decoder_on_every_instruction_and_each_word_one_bit_from_it(xlen, atomics):
-    table, random = instructions(xlen, atomics=atomics), Random(xlen)
-    unit, decode = Decoder(xlen=xlen, atomics=atomics), decoder(table, xlen)
+@pytest.mark.parametrize("reservations", [False, True])
+def test_the_decoder_on_every_instruction_and_each_word_one_bit_from_it(xlen, reservations):
+    table, random = instructions(xlen, reservations=reservations), Random(xlen)
+    unit, decode = Decoder(xlen=xlen, reservations=reservations), decoder(table, xlen)
     with_constant = {Form.IMMEDIATE, Form.SHIFT, Form.OFFSET, Form.STORE, Form.BRANCH, Form.UPPER, Form.JUMP}
 
     async def testbench(ctx):

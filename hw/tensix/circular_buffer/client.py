@@ -19,6 +19,8 @@ from .table import (
 )
 from .transfers import HazardQuery, hazard_query_signature
 
+_ASSIGNMENTS = (Op.SET_WRITE_POINTER, Op.SET_READ_POINTER)
+
 
 def _is_one_of(op: enum.EnumView, *choices: Op) -> Value:
     return op.as_value().matches(*choices)
@@ -26,7 +28,7 @@ def _is_one_of(op: enum.EnumView, *choices: Op) -> Value:
 
 def _at_front(op: enum.EnumView) -> Value:
     """Whether `op` is a consumer's, which works on held pages at the read pointer."""
-    return _is_one_of(op, Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE)
+    return _is_one_of(op, Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE, Op.SET_READ_POINTER)
 
 
 class _Current:
@@ -107,6 +109,8 @@ class Client(wiring.Component):
         aborted = Signal()  # A setup is replacing the buffer that the client sleeps on.
         oversize = Signal()  # The command names more pages than the buffer has.
         refused = Signal()
+        assigns = Signal()  # The command that is executing sets a pointer of a buffer that exists.
+        beyond_l1 = Signal()
         takes_effect = executing & current.exists & ~refused
         m.d.comb += [
             free.eq(~executing & ~responding),
@@ -115,6 +119,8 @@ class Client(wiring.Component):
             asleep.eq(may_sleep & ~self.response.payload.enough),
             aborted.eq(asleep & self.buffer_init.valid & (self.buffer_init.payload.buffer == command.buffer)),
             oversize.eq(command.pages > current.paging.pages),
+            assigns.eq(executing & current.exists & _is_one_of(command.op, *_ASSIGNMENTS)),
+            beyond_l1.eq(command.address > self._config.l1_size),
             self.response.valid.eq(responding & ~asleep),
             self.idle.eq(free | asleep),
         ]
@@ -133,42 +139,46 @@ class Client(wiring.Component):
         with m.If(accepting | executing | asleep):
             m.d.sync += current.level.eq(Mux(accepting | current.exists, self.level.next_level, 0))
 
-        pointer = self._track_pointers(m, current, oversize)
+        pointer = self._track_pointers(m, current, oversize, assigns & ~beyond_l1)
         self._accept(m, current, accepting, pointer)
         self._respond(m, current, asleep)
         if self._config.faults:
             causes = {Cause.NO_SUCH_BUFFER: executing & ~current.exists | aborted}
-            causes |= self._check(m, current, executing & current.exists, oversize)
+            causes |= self._check(m, current, executing & current.exists, oversize, assigns & beyond_l1)
             self._report(m, current, causes, executing | aborted, refused)
         return m
 
-    def _track_pointers(self, m: Module, current: _Current, oversize: Value) -> Value:
+    def _track_pointers(self, m: Module, current: _Current, oversize: Value, assigns: Value) -> Value:
         """Keeps two pointers for each buffer. Returns the one that the command on the port works at."""
         offered = self.command.payload
         init = self.buffer_init
         bounds = current.bounds
 
-        # A block that is let run past the end wraps round, so a pointer never leaves its buffer.
+        # A block that is let run past the end wraps round, so only an assignment takes a pointer out.
         next_pointer = Signal.like(current.pointer)
         wraps = oversize | (current.block_end >= bounds.end)
         overhang = Mux(oversize, 0, current.block_end - bounds.end)
         m.d.comb += next_pointer.eq(Mux(wraps, bounds.base + overhang, current.block_end))
 
-        def pointer_memory(name: str, moved_by: Op) -> Value:
+        given_pointer = Mux(init.valid, init.payload.base, current.command.address)
+
+        def pointer_memory(name: str, moved_by: Op, set_by: Op) -> Value:
             m.submodules[name] = memory = buffer_memory(len(next_pointer), self._config)
             write = memory.write_port()
             read = memory.read_port(domain="comb")
+            moves = self.level.update & (current.command.op == moved_by)
+            is_set = assigns & (current.command.op == set_by)
             # One write port is enough, as `stall` keeps a command from executing beside `buffer_init`.
             m.d.comb += [
                 write.addr.eq(Mux(init.valid, init.payload.buffer, current.command.buffer)),
-                write.data.eq(Mux(init.valid, init.payload.base, next_pointer)),
-                write.en.eq(init.valid | self.level.update & (current.command.op == moved_by)),
+                write.data.eq(Mux(init.valid | assigns, given_pointer, next_pointer)),
+                write.en.eq(init.valid | is_set | moves),
                 read.addr.eq(offered.buffer),
             ]
             return read.data
 
-        write_pointer = pointer_memory("write_pointers", Op.PUSH)
-        read_pointer = pointer_memory("read_pointers", Op.POP)
+        write_pointer = pointer_memory("write_pointers", Op.PUSH, Op.SET_WRITE_POINTER)
+        read_pointer = pointer_memory("read_pointers", Op.POP, Op.SET_READ_POINTER)
         pointer = Signal.like(next_pointer)
         m.d.comb += pointer.eq(Mux(_at_front(offered.op), read_pointer, write_pointer))
         return pointer
@@ -210,7 +220,9 @@ class Client(wiring.Component):
                 self.wait.present.eq(present),
             ]
 
-    def _check(self, m: Module, current: _Current, checking: Value, oversize: Value) -> dict[Cause, Value]:
+    def _check(
+        self, m: Module, current: _Current, checking: Value, oversize: Value, bad_pointer: Value
+    ) -> dict[Cause, Value]:
         """The condition for each cause that a command on an existing buffer can have, in priority order."""
         op = current.command.op
         pages = current.command.pages
@@ -224,8 +236,9 @@ class Client(wiring.Component):
             self.hazard.start.eq(current.pointer),
             self.hazard.end.eq(current.block_end),
         ]
+        straddles = oversize | (current.block_end > current.bounds.end)
         return {
-            Cause.PAST_END: (pushes | pops) & (oversize | (current.block_end > current.bounds.end)),
+            Cause.PAST_END: (pushes | pops) & straddles | bad_pointer,
             Cause.NEVER_MET: checking & _is_one_of(op, Op.RESERVE, Op.WAIT) & oversize,
             Cause.PUSH_INTO_FULL: pushes & (current.level + pages > current.paging.pages),
             Cause.PUSH_WHILE_FILLING: pushes & self.hazard.hit,

@@ -9,8 +9,11 @@ PAGE_BITS = 16
 """The width of a page count, and of the counters, which wrap."""
 
 
-class Op(enum.Enum, shape=3):
-    """The first four work at a buffer's back, on free pages, and the others at its front, on held ones."""
+class Op(enum.Enum, shape=4):
+    """The first four work at a buffer's back, on free pages, and the next four at its front, on held ones.
+
+    The last two assign the client's own pointers. A code that is not listed acts as WRITE_POINTER.
+    """
 
     RESERVE = 0
     PUSH = 1
@@ -20,6 +23,8 @@ class Op(enum.Enum, shape=3):
     POP = 5
     READ_POINTER = 6
     AVAILABLE = 7
+    SET_WRITE_POINTER = 8
+    SET_READ_POINTER = 9
 
 
 class Need(enum.Enum, shape=2):
@@ -46,8 +51,8 @@ It starts full if `filled`, and otherwise empty. With `on_tensor`, a pop without
 A setup has no response. Every command that is taken in a later cycle sees it.
 """
 
-COMMAND = data.StructLayout({"op": Op, "buffer": BUFFER_BITS, "pages": PAGE_BITS})
-"""One of Metalium's `cb_*` calls, or a query of a pointer."""
+COMMAND = data.StructLayout({"op": Op, "buffer": BUFFER_BITS, "pages": PAGE_BITS, "address": L1_ADDRESS_BITS})
+"""One of Metalium's `cb_*` calls, a query of a pointer, or an assignment of `address` to one."""
 
 RESPONSE = data.StructLayout(
     {

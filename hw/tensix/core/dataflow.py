@@ -41,7 +41,7 @@ class _CommandService(Service):
 
 
 class BufferCalls(_CommandService):
-    """The BUFFER calls. One whose buffer or page count would not fit in a command is answered here."""
+    """The BUFFER calls. One whose operands would not fit in a command is answered here."""
 
     command: stream.Interface
     """Of `COMMAND`, to the circular buffers."""
@@ -73,24 +73,29 @@ class BufferCalls(_CommandService):
         response = self.response.payload
         op = call.function[: len(Value.cast(command.op))]
         is_pointer = Signal()
+        is_assignment = Signal()
         is_query = Signal()
         is_blocking = Signal()
         no_such_buffer = Signal()
-        too_many_pages = Signal()
+        too_wide = Signal()
         waits_for_tiles = Signal()
         m.d.comb += [
             Value.cast(command.op).eq(op),
             command.buffer.eq(call.a),
             command.pages.eq(call.b),
+            command.address.eq(call.b),
             is_pointer.eq(op.matches(Op.WRITE_POINTER, Op.READ_POINTER)),
+            is_assignment.eq(op.matches(Op.SET_WRITE_POINTER, Op.SET_READ_POINTER)),
             is_query.eq(op.matches(Op.RESERVABLE, Op.AVAILABLE)),
             is_blocking.eq(op.matches(Op.RESERVE, Op.WAIT)),
             no_such_buffer.eq(call.a[len(command.buffer) :].any()),
-            too_many_pages.eq(call.b[PAGE_BITS:].any() & ~is_pointer),
+            too_wide.eq(
+                Mux(is_assignment, call.b[len(command.address) :], call.b[PAGE_BITS:]).any() & ~is_pointer
+            ),
             waits_for_tiles.eq(op.matches(*self._waits_for_tiles) & self.tiles_busy),
             self.waiting.eq((self.active & waits_for_tiles) | self.asleep),
         ]
-        may_send = ~no_such_buffer & ~too_many_pages & ~waits_for_tiles
+        may_send = ~no_such_buffer & ~too_wide & ~waits_for_tiles
         fault_due = self._transact(m, self.command, self.response, allowed=may_send)
 
         # A sleeping command can fault a second time, if a setup takes its buffer away.
@@ -99,8 +104,8 @@ class BufferCalls(_CommandService):
             m.d.comb += self.cause.eq(response.cause)
         with m.If(self.response.valid & (response.cause == Cause.NONE)):
             m.d.comb += self.result.eq(Mux(is_pointer, response.address, is_query & response.enough))
-        with m.If(self.active & (no_such_buffer | too_many_pages)):
-            # No buffer has that many pages. To a query that is no fault, and the answer is 0.
+        with m.If(self.active & (no_such_buffer | too_wide)):
+            # No buffer has that many pages, nor L1 that address. To a query it is no fault: the answer is 0.
             pages_cause = Mux(is_query, Cause.NONE, Mux(is_blocking, Cause.NEVER_MET, Cause.PAST_END))
             m.d.comb += [
                 self.done.eq(1),

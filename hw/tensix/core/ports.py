@@ -46,9 +46,9 @@ STATUS = data.StructLayout(
         "calling": 1,  # It is in a call, which the fields from `group` to `since` describe.
         **CALL.members,  # `pc` is valid at all times.
         "since": 32,
-        "loaded": 32,  # The address of the 32-bit word that the last load from L1 read.
-        "loads": 32,  # Counts the loads from L1.
-        "stores": 32,  # Counts the stores to L1.
+        "loaded": 32,  # The address of the 32-bit word that the last load or atomic read in L1.
+        "loads": 32,  # Counts the loads from L1, and the atomics.
+        "stores": 32,  # Counts the stores to L1, and the atomics.
     }
 )
 """Where a processor is, and what it is doing."""
@@ -67,7 +67,7 @@ def core_ports(buffers: int) -> dict[str, Member]:
         "fault": Out(INCIDENT),
         "incident": Out(stream.Signature(INCIDENT, always_ready=True)),
         "event": Out(stream.Signature(EVENT, always_ready=True)).array(PROCESSORS),
-        "stored": RISCV_PORTS["stored"].array(len(DATA_MOVERS)),
+        "accessed": RISCV_PORTS["accessed"].array(PROCESSORS),
         "activity": Out(stream.Signature(ACTIVITY, always_ready=True)),
         "status": Out(STATUS).array(PROCESSORS),
         "buffer_wait": Out(circular_buffer_ports.WAIT).array(PROCESSORS),

@@ -21,7 +21,7 @@ from .dataflow import BufferCalls
 from .incidents import IncidentBuffer
 from .ports import EVENT, INCIDENT, STATUS
 
-_FORWARDED = {name: RISCV_PORTS[name] for name in ("tolerate", "fetch", "data", "stored")}
+_FORWARDED = {name: RISCV_PORTS[name] for name in ("tolerate", "fetch", "data", "accessed")}
 _HALF_BYTES = WORD_BYTES // 2
 
 
@@ -41,7 +41,7 @@ class ProcessorUnit(wiring.Component):
     tolerate: Signal
     fetch: SramInterface
     data: SramInterface
-    stored: stream.Interface
+    accessed: stream.Interface
 
     event: stream.Interface
     """Of `EVENT`: the calls that have ended."""
@@ -113,15 +113,15 @@ class ProcessorUnit(wiring.Component):
         last_load_address = Signal(32)
         loads = Signal(32)
         stores = Signal(32)
-        # The request's address is that of 8 bytes, and only its mask says which half the load is from.
+        # A load's address is that of 8 bytes, and only its mask says which half it is from.
         is_upper_half = request.payload.mask[_HALF_BYTES:].any()
         with m.If(request.valid & request.ready):
-            with m.If(request.payload.op == Op.READ):
+            with m.If(request.payload.op != Op.WRITE):
                 m.d.sync += [
                     last_load_address.eq(request.payload.address | (is_upper_half * _HALF_BYTES)),
                     loads.eq(loads + 1),
                 ]
-            with m.Else():
+            with m.If(request.payload.op != Op.READ):
                 m.d.sync += stores.eq(stores + 1)
 
         status = self.status

@@ -50,8 +50,8 @@ class TensixCore(TorusNode):
     """Of `INCIDENT`: a beat for every fault and warning."""
     event: list[stream.Interface]
     """Of `EVENT`, for each processor: the calls that have ended."""
-    stored: list[stream.Interface]
-    """Of `STORED`, for each data mover: its stores to L1."""
+    accessed: list[stream.Interface]
+    """Of `ACCESSED`, for each processor: its loads, stores and atomics in L1."""
     activity: stream.Interface
     """Of `ACTIVITY`: a beat whenever a stage of the tile engine starts or stops."""
     status: list[data.View]
@@ -113,8 +113,7 @@ class TensixCore(TorusNode):
             unit = ProcessorUnit(self._config, processor, services)
             m.submodules[f"{processor.name.lower()}_processor"] = unit
             wiring.connect(m, unit.event, wiring.flipped(self.event[processor]))
-            if is_mover:
-                wiring.connect(m, unit.stored, wiring.flipped(self.stored[processor]))
+            wiring.connect(m, unit.accessed, wiring.flipped(self.accessed[processor]))
             m.d.comb += [
                 unit.start.eq(self.start[processor]),
                 unit.tolerate.eq(self.tolerate),

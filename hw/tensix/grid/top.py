@@ -34,13 +34,13 @@ class CoreInterface(Interface, Protocol):
     fault: data.View
     incident: stream.Interface
     event: list[stream.Interface]
-    stored: list[stream.Interface]
+    accessed: list[stream.Interface]
     status: list[data.View]
     buffer_wait: list[data.View]
     noc_wait: list[data.View]
 
 
-CORE_PORTS = ("start", "fault", "incident", "event", "stored", "status", "buffer_wait", "noc_wait")
+CORE_PORTS = ("start", "fault", "incident", "event", "accessed", "status", "buffer_wait", "noc_wait")
 """The members of a `CoreInterface`."""
 
 

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.interface import Interface
 from ..faults import Cause
-from ..tiles import FACES, WORD_BITS
+from ..tiles import FACES, WORD_BITS, Keep
 
 HALF_TILES = 8
 """The tiles in half of Dst at 16 bits. At 32 it holds half as many."""
@@ -101,18 +101,6 @@ class Source(enum.Enum, shape=4):
     DST = 13
     DST_OR_LEAST = 14
     """As DST, but −Inf where Dst is blank."""
-
-
-class Keep(enum.Enum, shape=2):
-    """The results of a vector instruction that are kept. The others become 0."""
-
-    ALL = 0
-    COLUMN = 1
-    """The face's column 0."""
-    ROW = 2
-    """The face's row 0."""
-    FIRST = 3
-    """The face's first element."""
 
 
 INSTRUCTION = data.StructLayout(

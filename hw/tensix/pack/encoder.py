@@ -8,7 +8,7 @@ from ...common.shared import shared
 from ...common.stage import Stage
 from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, LINE_BITS, ROW_BITS, Size
 from ..tiles import BEAT, FACE, LANES, WORD_BITS
-from .rounding import Aligner, Bf16Converter, MaxExponent
+from .rounding import TF32_DROPPED_BITS, Aligner, Bf16Converter, MaxExponent, Tf32Converter
 from .walker import DESTINATION, STEP
 
 WRITE = data.StructLayout({"data": LINE_BITS, "destination": DESTINATION})
@@ -64,14 +64,20 @@ class Encoder(wiring.Component):
         return m
 
     def _convert(self, s1: Stage) -> Value:
-        """Stage 1: applies ReLU. Returns a line of one row at 32 bits, or of two rows in BF16."""
+        """Stage 1: applies the mask and ReLU. Returns a line of one 32-bit row, or of two in BF16."""
         m = s1.m
         step = self.i.payload
         first_row = self.beat[:ROW_BITS]
         second_row = self.beat[ROW_BITS:]
         # A single row always goes through the low lanes.
         selected = BEAT(s1.wire("selected", Cat(Mux(step.second_row, second_row, first_row), second_row)))
-        rectified = Cat(Mux(step.relu & word[-1], 0, word) for word in selected)
+        kept = [
+            row & (~step.first_column if column else 1) for row in step.kept_rows for column in range(FACE)
+        ]
+        rectified = Cat(
+            Mux(is_kept & ~(step.relu & word[-1]), word, 0)
+            for is_kept, word in zip(kept, selected, strict=True)
+        )
         words = BEAT(s1.wire("words", rectified))
 
         converters = [Bf16Converter() for _ in range(LANES)]
@@ -85,7 +91,16 @@ class Encoder(wiring.Component):
         low_lanes = Cat(converter.o for converter in converters[:FACE])
         high_lanes = Cat(converter.o for converter in converters[FACE:])
         bf16_line = Cat(low_lanes, Mux(step.single_row, low_lanes, high_lanes))
-        return Mux(step.size == Size.BITS_32, words.as_value()[: FACE * WORD_BITS], bf16_line)
+        row = words.as_value()[: FACE * WORD_BITS]
+        return Mux(step.tf32, self._to_tf32(m, row), Mux(step.size == Size.BITS_32, row, bf16_line))
+
+    @staticmethod
+    def _to_tf32(m: Module, row: Value) -> Value:
+        converters = [Tf32Converter() for _ in range(FACE)]
+        for lane, converter in enumerate(converters):
+            m.submodules[f"tf32_converter_{lane}"] = shared(converter)
+            m.d.comb += converter.i.eq(row.word_select(lane, WORD_BITS))
+        return Cat(converter.o.shift_left(TF32_DROPPED_BITS) for converter in converters)
 
     @staticmethod
     def _find_exponents(m: Module, line: Value) -> Value:

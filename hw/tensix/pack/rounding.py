@@ -1,4 +1,4 @@
-"""The packer's arithmetic, from FP32 to BF16 and to block floating point. It is all combinational.
+"""The packer's arithmetic, from FP32 to TF32, BF16 and block floating point. It is all combinational.
 
 Every rounding is to nearest, with ties away from zero. That needs only the first bit that is dropped, the
 round bit, and no sticky bit.
@@ -11,8 +11,38 @@ from amaranth.lib.wiring import In, Out
 from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, MAGNITUDE_BITS, WORD, Size
 from ..tiles import FACE, WORD_BITS
 
-BF16_NAN = 0x7FC0
-BF16_MAX_FINITE = 0x7F7F
+TF32_DROPPED_BITS = 13
+
+
+def _round(m: Module, word: Value, round_up: Value, result: Signal) -> None:
+    """Drives `result` with the top bits of an FP32 word, rounded up in magnitude if `round_up`.
+
+    As on Tenstorrent's packers, a subnormal or -0 becomes +0, and a NaN the infinity of its sign.
+    """
+    top = WORD(word).top
+    magnitude = word[-len(result) : -1]
+    with m.If(top.exponent.all()):
+        m.d.comb += result[-EXPONENT_BITS - 1 :].eq(Cat(top.exponent, top.sign))
+    with m.Elif(top.exponent.any()):
+        # One adder over both fields lets the fraction carry into the exponent.
+        m.d.comb += result.eq(Cat((magnitude + round_up)[: len(magnitude)], top.sign))
+
+
+class Tf32Converter(wiring.Component):
+    """Rounds an FP32 word to 10 bits of fraction."""
+
+    i: Signal
+    """FP32."""
+    o: Signal
+    """The top bits of the word. The rest are zero."""
+
+    def __init__(self) -> None:
+        super().__init__({"i": In(WORD_BITS), "o": Out(WORD_BITS - TF32_DROPPED_BITS)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        _round(m, self.i, self.i[TF32_DROPPED_BITS - 1], self.o)
+        return m
 
 
 class Bf16Converter(wiring.Component):
@@ -25,9 +55,9 @@ class Bf16Converter(wiring.Component):
     i: Signal
     """FP32."""
     block: Signal
-    """Truncates, flushes subnormals to zero, and saturates infinities and NaNs."""
+    """Truncates."""
     round_twice: Signal
-    """With `block`: rounds to 7 significant bits, the first of `Bfp8_b`'s two roundings."""
+    """With `block`: rounds to 7 significant bits, the first of a block float's two roundings."""
     o: Signal
     """BF16."""
 
@@ -37,26 +67,9 @@ class Bf16Converter(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         word = WORD(self.i)
-        top = word.top
-        inf_or_nan = top.exponent.all()
-        # An exponent of 254 must not carry. It sets its row's, so the second rounding does the first's work.
-        may_carry = ~top.exponent[1:].all()
-        block_round_bit = self.round_twice & top.fraction[0] & may_carry
         round_up = Signal()
-        m.d.comb += round_up.eq(Mux(self.block, block_round_bit, word.rest[-1]))
-
-        with m.If(self.block & inf_or_nan):
-            m.d.comb += [self.o.eq(BF16_MAX_FINITE), BF16(self.o).sign.eq(top.sign)]
-        with m.Elif(self.block & (top.exponent == 0)):
-            m.d.comb += self.o.eq(0)
-        with m.Elif(inf_or_nan & Cat(word.rest, top.fraction).any()):
-            m.d.comb += self.o.eq(BF16_NAN)
-        with m.Else():
-            # One adder over both fields lets the fraction carry into the exponent.
-            m.d.comb += [
-                self.o.eq(Cat(top.fraction, top.exponent) + round_up),
-                BF16(self.o).sign.eq(top.sign),
-            ]
+        m.d.comb += round_up.eq(Mux(self.block, self.round_twice & word.top.fraction[0], word.rest[-1]))
+        _round(m, self.i, round_up, self.o)
         return m
 
 

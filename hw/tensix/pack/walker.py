@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from ...common.sram.protocol import WORD_BYTES
 from ...config import LINE_BYTES
 from ..tile_layout import LINE_NUMBER_BITS, ROW_INDEX, RowLocator, Size
-from ..tiles import FACE, PACK_COMMAND, WORD_BITS
+from ..tiles import FACE, PACK_COMMAND, WORD_BITS, DataFormat, Keep
 
 CHUNKS = LINE_BYTES // WORD_BYTES
 """The least that is written is a beat of `Bfp2_b`: an eighth of a line."""
@@ -27,8 +27,11 @@ STEP = data.StructLayout(
         "exponents": 1,  # Writes the line of exponents that ends a block float, and uses no beat.
         "single_row": 1,  # Writes only one of the beat's two rows.
         "second_row": 1,  # That row is the second.
-        "round_twice": 1,  # `Bfp8_b` without `precise`.
+        "round_twice": 1,  # A block float without `precise`.
+        "tf32": 1,
         "relu": 1,
+        "kept_rows": 2,  # Of the two rows that are written. The others become 0.
+        "first_column": 1,  # Only the first element of a kept row is kept.
     }
 )
 """The control for one write to L1."""
@@ -76,8 +79,17 @@ class Walker(wiring.Component):
             step.exponents.eq(rows_done),
             step.single_row.eq(locator.single_row),
             step.second_row.eq(index.row[0]),
-            step.round_twice.eq((locator.size == Size.BITS_8) & ~options.precise),
+            step.round_twice.eq(~options.precise),
+            step.tf32.eq(options.format == DataFormat.Tf32),
             step.relu.eq(options.relu),
+        ]
+
+        first_column = options.keep.as_value().matches(Keep.COLUMN, Keep.FIRST)
+        first_row = options.keep.as_value().matches(Keep.ROW, Keep.FIRST)
+        keeps_face = ~(first_column & index.right) & ~(first_row & index.lower)
+        m.d.comb += [
+            step.first_column.eq(first_column),
+            step.kept_rows.eq(Mux(keeps_face, Cat(~first_row | (index.row == 0), ~first_row), 0)),
         ]
 
         m.d.comb += [

@@ -1,1 +1,1 @@
-"""The `tensix_riscv` block: a four-stage RV32IM processor."""
+"""The `tensix_riscv` block: a four-stage RV32IM processor with atomic memory operations."""

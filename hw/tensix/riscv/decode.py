@@ -27,8 +27,8 @@ class Decode(wiring.Component):
     """The decoder, the register file, operand forwarding and the load-use interlock. It takes one cycle.
 
     It advances only while `o.ready`, which promises that every instruction older than `o` has its result.
-    So the only hazard is on the instruction in `o`, when that has no result to forward yet: a load, a
-    product, a quotient or a call. It costs one bubble.
+    So the only hazard is on the instruction in `o`, when that has no result to forward yet: a load, an
+    atomic, a product, a quotient or a call. It costs one bubble.
     """
 
     i: stream.Interface
@@ -58,7 +58,7 @@ class Decode(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.decoder = decoder = Decoder(xlen=32, atomics=False)
+        m.submodules.decoder = decoder = Decoder(xlen=32, reservations=False)
         m.submodules.registers = registers = Memory(shape=32, depth=REGISTERS, init=[])
         instruction = self.i.payload.instruction
         control = decoder.control

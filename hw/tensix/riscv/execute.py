@@ -9,6 +9,7 @@ from amaranth.utils import exact_log2
 
 from ...common.shared import shared
 from ...common.sram.bank import Bank
+from ...common.sram.protocol import Op
 from ...riscv.alu import IntegerUnit, is_taken, store_lanes
 from ...riscv.divider import Divider
 from ...riscv.isa import FIELDS, INSTRUCTION_BYTES, Alu, Branch, Memory, System, Unit
@@ -20,7 +21,20 @@ from .l1 import ACCESS, L1_BITS
 
 RAM_WORD_BYTES = 4
 ACCESS_WIDTH = data.StructLayout({"log_size": 2, "unsigned": 1})
-"""The `funct3` of a load or a store."""
+"""The `funct3` of a load, a store or an atomic."""
+_L1_OPS = {
+    Memory.STORE: Op.WRITE,
+    Memory.SWAP: Op.SWAP,
+    Memory.ADD: Op.ADD,
+    Memory.XOR: Op.XOR,
+    Memory.AND: Op.AND,
+    Memory.OR: Op.OR,
+    Memory.MIN: Op.MIN,
+    Memory.MAX: Op.MAX,
+    Memory.MINU: Op.MIN_UNSIGNED,
+    Memory.MAXU: Op.MAX_UNSIGNED,
+}
+"""What L1 is asked to do for each function but the loads, which are `Op.READ`."""
 
 
 class RetireOp(enum.Enum, shape=3):
@@ -30,6 +44,7 @@ class RetireOp(enum.Enum, shape=3):
     """The result, if there is one, is already in `value`."""
     RAM_LOAD = 1
     L1_LOAD = 2
+    """A load from L1, or an atomic."""
     MULDIV = 3
     CALL = 4
     STOP = 5
@@ -50,7 +65,7 @@ EXECUTED = data.StructLayout(
 
 
 class _DecodedAddress(NamedTuple):
-    """The effective address of a load or a store, and what its checks found."""
+    """The effective address of an access, and what its checks found."""
 
     address: Signal
     in_ram: Signal
@@ -79,7 +94,7 @@ class Execute(wiring.Component):
     flush: Signal
     """`fence.i` invalidates the instruction cache."""
     l1: stream.Interface
-    """Of `ACCESS`: the loads and stores that go to L1."""
+    """Of `ACCESS`: the loads, stores and atomics that go to L1."""
     l1_idle: Signal
     """L1 has answered every access. Calls and system instructions wait for it."""
     ram_data: Signal
@@ -222,7 +237,7 @@ class Execute(wiring.Component):
         return branch_target
 
     def _start_access(self, m: Module) -> _DecodedAddress:
-        """Starts a load or a store in the private RAM or in L1, unless it traps."""
+        """Starts an access in the private RAM or in L1, unless it traps."""
         decoded = self.i.payload
         ram_bits = exact_log2(self._ram_size)
         ram = Bank(rows=self._ram_size // RAM_WORD_BYTES, width=32, mask_bits=RAM_WORD_BYTES)
@@ -232,12 +247,14 @@ class Execute(wiring.Component):
         in_l1 = Signal()
         misaligned = Signal()
         starts = Signal()
+        is_atomic = decoded.control.function >= Memory.SWAP.value
         log_size = ACCESS_WIDTH(decoded.instruction.funct3).log_size
         offset = address[: exact_log2(RAM_WORD_BYTES)]
         lanes, mask = store_lanes(decoded.b, offset, log_size)
         m.d.comb += [
             address.eq(decoded.a + decoded.constant),
-            in_ram.eq(address[ram_bits:] == RAM_BASE >> ram_bits),
+            # As on Blackhole, only L1 has atomics.
+            in_ram.eq((address[ram_bits:] == RAM_BASE >> ram_bits) & ~is_atomic),
             # This is the range of the largest L1. A smaller one refuses the rest itself.
             in_l1.eq(address[L1_BITS:] == 0),
             misaligned.eq((offset & ((1 << log_size) - 1)).any()),
@@ -253,12 +270,16 @@ class Execute(wiring.Component):
         ]
         m.d.comb += [
             self.l1.valid.eq(starts & in_l1),
-            self.l1.payload.write.eq(ram.write),
+            self.l1.payload.log_size.eq(log_size),
             self.l1.payload.address.eq(address),
             self.l1.payload.mask.eq(ram.mask),
             self.l1.payload.data.eq(ram.write_data),
             self.l1.payload.pc.eq(decoded.pc),
         ]
+        with m.Switch(Memory(decoded.control.function)):
+            for function, op in _L1_OPS.items():
+                with m.Case(function):
+                    m.d.comb += self.l1.payload.op.eq(op)
         return _DecodedAddress(address, in_ram, in_l1, misaligned)
 
     def _start_muldiv(self, m: Module) -> Value:

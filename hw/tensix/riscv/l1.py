@@ -1,4 +1,4 @@
-"""A processor's loads and stores on their way to L1."""
+"""A processor's loads, stores and atomics on their way to L1."""
 
 from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
@@ -20,13 +20,14 @@ L1_ADDRESS = data.StructLayout(
     }
 )
 
-_REQUEST = data.StructLayout({"write": 1, "address": L1_ADDRESS, "mask": 4, "data": 32})
+_REQUEST = data.StructLayout({"op": Op, "address": L1_ADDRESS, "mask": 4, "data": 32})
 """What goes to L1. `mask` and `data` are for the 32-bit word that holds `address`."""
-_REQUEST_CONTEXT = data.StructLayout({"write": 1, "address": L1_ADDRESS, "pc": 32})
-"""What waits for the response: enough to pick a load's word, or to report a trap."""
+_REQUEST_CONTEXT = data.StructLayout({"op": Op, "address": L1_ADDRESS, "log_size": 2, "data": 32, "pc": 32})
+"""What waits for the response: enough to pick a load's word, to report a trap, and to trace the access."""
 
 ACCESS = data.StructLayout({**_REQUEST.members, **_REQUEST_CONTEXT.members})
-COMPLETION = data.StructLayout({**_REQUEST_CONTEXT.members, "refused": 1, "data": 32})
+COMPLETION = data.StructLayout({**_REQUEST_CONTEXT.members, "refused": 1, "loaded": 32})
+"""`loaded` is the 32-bit word that a load or an atomic found."""
 
 
 class L1Port(wiring.Component):
@@ -39,7 +40,7 @@ class L1Port(wiring.Component):
     i: stream.Interface
     """Of `ACCESS`."""
     o: stream.Interface
-    """Of `COMPLETION`: one for each load and each store, in the cycle of L1's response."""
+    """Of `COMPLETION`: one for each access, in the cycle of L1's response."""
     memory: SramInterface
     """An 8-byte port of L1."""
     idle: Signal
@@ -81,10 +82,13 @@ class L1Port(wiring.Component):
             m.d.sync += request.valid.eq(accesses.valid)
             with m.If(accesses.valid):
                 m.d.sync += pending.eq(accesses.payload)
+        # An atomic is addressed by its own 32 bits, and a load or a store by the port's 64.
+        is_atomic = (pending.op != Op.READ) & (pending.op != Op.WRITE)
+        offset = Cat(Const(0, L1_ADDRESS["half"].offset), pending.address.half & is_atomic)
         m.d.comb += [
             accesses.ready.eq(~request.valid | request.ready),
-            request.payload.op.eq(Mux(pending.write, Op.WRITE, Op.READ)),
-            request.payload.address.eq(Cat(Const(0, L1_ADDRESS["word"].offset), pending.address.word)),
+            request.payload.op.eq(pending.op),
+            request.payload.address.eq(Cat(offset, pending.address.word)),
             # The data goes to both halves, and the mask chooses one.
             request.payload.mask.eq(
                 Mux(pending.address.half, pending.mask << len(pending.mask), pending.mask)
@@ -96,11 +100,12 @@ class L1Port(wiring.Component):
         """L1 answers in order, so each response is for the oldest outstanding access."""
         response = self.memory.response
         oldest = _REQUEST_CONTEXT(outstanding.r_data)
+        is_upper_half = oldest.address.half & (oldest.op == Op.READ)  # An atomic answers in the lower.
         m.d.comb += [self.o.payload[name].eq(oldest[name]) for name in _REQUEST_CONTEXT.members]
         m.d.comb += [
             response.ready.eq(1),
             outstanding.r_en.eq(response.valid),
             self.o.valid.eq(response.valid),
             self.o.payload.refused.eq(response.payload.fault != Fault.NONE),
-            self.o.payload.data.eq(response.payload.data.word_select(oldest.address.half, 32)),
+            self.o.payload.loaded.eq(response.payload.data.word_select(is_upper_half, 32)),
         ]

@@ -10,8 +10,17 @@ from ..isa import CALL
 
 TRAP = data.StructLayout({"cause": Cause, "pc": 32, "address": 32})
 """`address` is that of the access or the jump, the word of an illegal instruction, or 0 for `ebreak`."""
-STORED = data.StructLayout({"pc": 32, "address": 32})
-"""A store that is on its way to L1."""
+ACCESSED = data.StructLayout(
+    {
+        "pc": 32,
+        "address": 32,
+        "size": 3,  # In bytes: 1, 2 or 4.
+        "read": 1,
+        "write": 1,  # An atomic both reads and writes.
+        "data": 32,  # The value loaded or stored, zero-extended. For an atomic it is the new value.
+    }
+)
+"""A load, a store or an atomic that L1 has carried out."""
 RETIRED = data.StructLayout({"pc": 32, "instruction": 32, "rd": 5, "value": 32})
 """`rd` and `value` are zero if no register is written."""
 
@@ -26,7 +35,7 @@ RISCV_PORTS = {
     "call_result": In(32),
     "trap": Out(stream.Signature(TRAP, always_ready=True)),
     "retired": Out(stream.Signature(RETIRED, always_ready=True)),
-    "stored": Out(stream.Signature(STORED, always_ready=True)),
+    "accessed": Out(stream.Signature(ACCESSED, always_ready=True)),
     "running": Out(1),
     "pc": Out(32),
     "idle": Out(1),

@@ -7,6 +7,7 @@ from amaranth.hdl import ValueLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.sram.protocol import Op
 from ...riscv.alu import load_lanes
 from ..faults import Cause
 from .decode import RESULT
@@ -49,7 +50,7 @@ class Retire(wiring.Component):
     muldiv: stream.Interface
     """The result of a multiplication or a division."""
     l1: stream.Interface
-    """Of `COMPLETION`, for loads and for posted stores."""
+    """Of `COMPLETION`, for loads, atomics and posted stores."""
     l1_idle: Signal
     """L1 has answered every access."""
     writeback: stream.Interface
@@ -127,12 +128,12 @@ class Retire(wiring.Component):
         """What each kind of instruction waits for, and where its result comes from."""
         completion = self.l1.payload
         width = ACCESS_WIDTH(current.instruction.funct3)
-        word = Mux(current.op == RetireOp.L1_LOAD, completion.data, self.ram_data)
+        word = Mux(current.op == RetireOp.L1_LOAD, completion.loaded, self.ram_data)
         offset = current.value[: L1_ADDRESS["byte"].width]
         loaded = Signal(32)
         m.d.comb += loaded.eq(load_lanes(m, word, offset, width.log_size, ~width.unsigned))
-        # Earlier stores may complete first. Only one load is ever outstanding.
-        load_completes = self.l1.valid & ~completion.write
+        # Earlier stores may complete first. Only one load or atomic is ever outstanding.
+        load_completes = self.l1.valid & (completion.op != Op.WRITE)
         return {
             RetireOp.NOTHING: _Outcome(done=1, traps=0, result=current.value),
             RetireOp.RAM_LOAD: _Outcome(done=1, traps=0, result=loaded),

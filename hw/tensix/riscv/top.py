@@ -1,4 +1,4 @@
-"""The `tensix_riscv` block: one of a Tensix core's five RV32IM processors."""
+"""The `tensix_riscv` block: one of a Tensix core's five RISC-V processors."""
 
 from amaranth import Module, Mux, Signal
 from amaranth.lib import stream, wiring
@@ -13,6 +13,7 @@ from .fetch import Fetch
 from .l1 import L1Port
 from .ports import RISCV_PORTS
 from .retire import RETIRE_PORTS, Retire
+from .trace import AccessTrace
 
 
 class TensixRiscv(wiring.Component):
@@ -36,7 +37,7 @@ class TensixRiscv(wiring.Component):
     fetch: SramInterface
     """A 64-byte port of L1, which refills the instruction cache."""
     data: SramInterface
-    """An 8-byte port of L1, for loads and stores."""
+    """An 8-byte port of L1, for loads, stores and atomics."""
     call: stream.Interface
     """Of `CALL`. The processor sleeps until the handshake."""
     call_result: Signal
@@ -45,8 +46,8 @@ class TensixRiscv(wiring.Component):
     """Of `TRAP`: a beat for each trap, tolerated or not."""
     retired: stream.Interface
     """Of `RETIRED`: a beat for each instruction that retires."""
-    stored: stream.Interface
-    """Of `STORED`: a beat for each store to L1."""
+    accessed: stream.Interface
+    """Of `ACCESSED`: a beat for each access to L1, in the cycle after its response."""
     running: Signal
     """High from `start` until `wfi` or a fatal trap, and then until L1 has answered and `trap` has passed."""
     pc: Signal
@@ -66,6 +67,7 @@ class TensixRiscv(wiring.Component):
         m.submodules.execute = execute = Execute(ram_size=self._ram_size)
         m.submodules.retire = retire = Retire()
         m.submodules.l1 = l1 = L1Port()
+        m.submodules.trace = trace = AccessTrace()
 
         wiring.connect(m, fetch.memory, wiring.flipped(self.fetch))
         wiring.connect(m, fetch.o, decode.i)
@@ -77,7 +79,8 @@ class TensixRiscv(wiring.Component):
         wiring.connect(m, l1.o, retire.l1)
         wiring.connect(m, retire.writeback, decode.writeback)
         forward(m, RETIRE_PORTS, outer=self, inner=retire)
-        self._trace_stores(m, l1.i)
+        wiring.connect(m, l1.o, trace.i)
+        wiring.connect(m, trace.o, wiring.flipped(self.accessed))
 
         active = Signal()  # Between `start` and the instruction that stops the processor.
         starts = Signal()
@@ -110,17 +113,6 @@ class TensixRiscv(wiring.Component):
         asleep = Mux(retire.busy, self.call.valid, ~may_execute)
         m.d.comb += [
             self.running.eq(active | retire.busy | ~settled),
-            self.idle.eq(fetch.idle & settled & asleep),
+            self.idle.eq(fetch.idle & settled & asleep & ~self.accessed.valid),
         ]
         return m
-
-    def _trace_stores(self, m: Module, accesses: stream.Interface) -> None:
-        """Gives `stored` a beat in the cycle after each store to L1 executes."""
-        access = accesses.payload
-        stores = accesses.valid & accesses.ready & access.write
-        m.d.sync += self.stored.valid.eq(stores)
-        with m.If(stores):
-            m.d.sync += [
-                self.stored.payload.pc.eq(access.pc),
-                self.stored.payload.address.eq(access.address),
-            ]

@@ -23,15 +23,15 @@ class Normaliser(wiring.Component):
     """Converts a block float's element to BF16, by a leading-zero count and a left shift. Combinational."""
 
     sign: Signal
-    """The element's sign, which a zero keeps."""
+    """The element's sign."""
     magnitude: Signal
     """The element's magnitude, with a narrow one in the top bits."""
     exponent: Signal
     """The shared exponent: that of the magnitude's top bit."""
     scale_down: Signal
-    """Multiplies the value by 2^-8, for `Part.REST`."""
+    """For `Part.REST`: multiplies the value by 2^-8, and makes it a signed zero below 2^-126."""
     o: Signal
-    """BF16. It is exact, but zero below 2^-126 and an infinity from 2^128."""
+    """BF16. As on Tenstorrent's unpackers, a block float's -0 is -Inf, and its exponent wraps round."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -57,14 +57,13 @@ class Normaliser(wiring.Component):
                 ]
         # The count has three bits, so the bit above it adds 8 with no adder.
         exponent_drop = Cat(leading_zeros, self.scale_down)
-        overflows = self.exponent.all() & self.magnitude[-1]
+        underflows = self.scale_down & (self.exponent <= exponent_drop)
         result = BF16(self.o)
         m.d.comb += result.sign.eq(self.sign)
-        with m.If(self.magnitude.any() & (self.exponent > exponent_drop)):
-            m.d.comb += [
-                result.exponent.eq(self.exponent - exponent_drop),
-                result.fraction.eq(Mux(overflows, 0, fraction)),
-            ]
+        with m.If(self.magnitude == 0):
+            m.d.comb += result.exponent.eq((self.sign & ~self.scale_down).replicate(EXPONENT_BITS))
+        with m.Elif(~underflows):
+            m.d.comb += [result.exponent.eq(self.exponent - exponent_drop), result.fraction.eq(fraction)]
         return m
 
 

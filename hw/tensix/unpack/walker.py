@@ -54,6 +54,8 @@ class Walker(wiring.Component):
         step = self.o.payload
         broadcast_row = options.broadcast.as_value().matches(Broadcast.ROW, Broadcast.SCALAR)
         broadcast_column = options.broadcast.as_value().matches(Broadcast.COLUMN, Broadcast.SCALAR)
+        swaps_faces = options.transpose ^ options.exchange
+        only_upper_faces = broadcast_row & ~(options.by_face & ~broadcast_column)
 
         # `index` counts the rows that are made, and `source` is the row in L1 that each comes from.
         # A tile is 2×2 faces of 16×16, and `right` and `lower` choose the face.
@@ -68,8 +70,8 @@ class Walker(wiring.Component):
             locator.stride.eq(options.stride),
             locator.exponents.eq(locator.block & ~has_exponents),
             source.row.eq(Mux(broadcast_row, 0, index.row)),
-            source.right.eq(Mux(options.transpose, index.lower, index.right) & ~broadcast_column),
-            source.lower.eq(Mux(options.transpose, index.right, index.lower) & ~broadcast_row),
+            source.right.eq(Mux(swaps_faces, index.lower, index.right) & ~broadcast_column),
+            source.lower.eq(Mux(swaps_faces, index.right, index.lower) & ~only_upper_faces),
             self.line.eq(locator.line),
         ]
 

@@ -156,14 +156,8 @@ def _atomic(name: str) -> Action:
         return lambda hart, a, b, i: signed(hart.load_reserved(hart.locate(a, size), size), bits)
     if kind == "sc":
         return lambda hart, a, b, i: int(not hart.store_conditional(hart.locate(a, size), size, b % modulus))
-    function = ARITHMETIC[kind.removeprefix("amo")]
-
-    def action(hart: Hart, a: int, b: int, immediate: int) -> int:
-        old = hart.load(hart.locate(a, size), size)
-        hart.store(a, size, function(old, b % modulus, bits) % modulus)
-        return signed(old, bits)
-
-    return action
+    operation = kind.removeprefix("amo")
+    return lambda hart, a, b, i: signed(hart.atomic(operation, hart.locate(a, size), size, b % modulus), bits)
 
 
 def _csr(name: str) -> Action:
@@ -308,6 +302,12 @@ class Hart:
         self.memory[address : address + size] = value.to_bytes(size, "little")
         if self.reservation and self.reservation[0] // RESERVATION_BYTES == address // RESERVATION_BYTES:
             self.reservation = None
+
+    def atomic(self, operation: str, address: int, size: int, operand: int) -> int:
+        """The instruction `amo<operation>`. Returns the old value."""
+        old = self.load(address, size)
+        self.store(address, size, ARITHMETIC[operation](old, operand, 8 * size) % 256**size)
+        return old
 
     def load_reserved(self, address: int, size: int) -> int:
         self.reservation = address, size

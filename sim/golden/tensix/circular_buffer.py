@@ -16,8 +16,9 @@ from ....hw.tensix.faults import BUFFER_BITS, WARNINGS, Cause
 WRAP = 1 << PAGE_BITS
 NUMBERS = 1 << BUFFER_BITS
 """How many buffers a command can name."""
-FRONT = (Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE)
+FRONT = (Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE, Op.SET_READ_POINTER)
 """The consumer's operations, which act at the front of a buffer."""
+ASSIGNMENTS = (Op.SET_WRITE_POINTER, Op.SET_READ_POINTER)
 
 
 class Setup(NamedTuple):
@@ -33,6 +34,7 @@ class Command(NamedTuple):
     op: Op
     buffer: int
     pages: int = 0
+    address: int = 0
 
 
 class Transfer(NamedTuple):
@@ -71,8 +73,8 @@ class CircularBuffers:
         self.base, self.page_size, self.pages = np.zeros((3, NUMBERS), np.int64)
         self.received, self.acked = np.zeros((2, NUMBERS), np.uint16)
         self.on_tensor, self.overdrawn = np.zeros((2, NUMBERS), bool)
-        self.page = np.zeros((config.clients, NUMBERS, 2), np.int64)
-        """The page that each client's write pointer, and then its read pointer, stands at."""
+        self.offsets = np.zeros((config.clients, NUMBERS, 2), np.int64)
+        """The bytes from the buffer's base to each client's write pointer, and then to its read pointer."""
 
     @property
     def levels(self) -> np.ndarray:
@@ -83,7 +85,7 @@ class CircularBuffers:
         return self.base + self.page_size * self.pages
 
     def pointer(self, client: int, op: Op, buffer: int) -> int:
-        return int(self.base[buffer] + self.page[client, buffer, int(op in FRONT)] * self.page_size[buffer])
+        return int(self.base[buffer] + self.offsets[client, buffer, int(op in FRONT)])
 
     def count(self, op: Op, buffer: int) -> int:
         """The pages held, for an operation at the front, or else those free."""
@@ -107,7 +109,7 @@ class CircularBuffers:
         self.received[buffer] = pages if filled else 0
         self.acked[buffer] = 0
         self.overdrawn[buffer] = False
-        self.page[:, buffer] = 0
+        self.offsets[:, buffer] = 0
         return None
 
     def check_transfer(self, transfer: Transfer) -> Report | None:
@@ -121,28 +123,36 @@ class CircularBuffers:
         self, commands: Mapping[int, Command], in_flight: Collection[Transfer] = ()
     ) -> dict[int, Verdict]:
         """Runs one command for each of some clients, all checked against the state before any acts."""
-        for client, (_, buffer, pages) in commands.items():
+        for client, (_, buffer, pages, _) in commands.items():
             if not (0 <= client < self.config.clients and 0 <= buffer < NUMBERS and 0 <= pages < WRAP):
                 raise ValueError(f"client {client} cannot ask for {pages} pages of buffer {buffer}")
         verdicts = {client: self._verdict(client, command, in_flight) for client, command in commands.items()}
         balances = self._balances()
-        for client, (op, buffer, pages) in commands.items():
+        for client, (op, buffer, pages, address) in commands.items():
             size = self.pages[buffer]
+            place = client, buffer, int(op in FRONT)
+            if op in ASSIGNMENTS and size and address <= self.config.l1_size:
+                self.offsets[place] = address - self.base[buffer]
             if op in (Op.PUSH, Op.POP) and size and not verdicts[client].refused:
                 counter, sign = (self.received, 1) if op == Op.PUSH else (self.acked, -1)
                 counter[buffer] = (int(counter[buffer]) + pages) % WRAP
                 balances[buffer] += sign * pages
-                place = client, buffer, int(op in FRONT)
-                self.page[place] = (self.page[place] + pages) % size if pages <= size else 0
+                self.offsets[place] = self._advanced(int(self.offsets[place]), buffer, pages)
         self.overdrawn = balances < 0
         return verdicts
+
+    def _advanced(self, offset: int, buffer: int, pages: int) -> int:
+        """A pointer that reaches the end, or passes it, goes back by the buffer's size, as on silicon."""
+        size = int(self.pages[buffer] * self.page_size[buffer])
+        offset += pages * int(self.page_size[buffer])
+        return 0 if pages > self.pages[buffer] else offset - size if offset >= size else offset
 
     def _balances(self) -> np.ndarray:
         """The levels, but below zero where more has been popped than pushed."""
         return self.levels.astype(np.int64) - WRAP * self.overdrawn
 
     def _verdict(self, client: int, command: Command, in_flight: Collection[Transfer]) -> Verdict:
-        op, buffer, _ = command
+        op, buffer, *_ = command
         causes = self._misuses(client, command, in_flight) if self.config.faults else []
         faults = [cause for cause in causes if not self.only_warns(cause)]
         return Verdict(
@@ -156,13 +166,15 @@ class CircularBuffers:
 
     def _misuses(self, client: int, command: Command, in_flight: Collection[Transfer]) -> list[Cause]:
         """Every rule that the command breaks, in order of priority."""
-        op, buffer, pages = command
+        op, buffer, pages, address = command
         size = self.pages[buffer]
         balance = self._balances()[buffer]
         if not size:
             return [Cause.NO_SUCH_BUFFER]
         if op in (Op.RESERVE, Op.WAIT) and pages > size:
             return [Cause.NEVER_MET]
+        if op in ASSIGNMENTS and address > self.config.l1_size:
+            return [Cause.PAST_END]
         if op not in (Op.PUSH, Op.POP) or not pages:
             return []
         push = op == Op.PUSH
@@ -173,7 +185,7 @@ class CircularBuffers:
             for transfer in in_flight
         )
         found = {
-            Cause.PAST_END: end > self.ends[buffer],
+            Cause.PAST_END: pages > size or end > self.ends[buffer],
             Cause.PUSH_INTO_FULL: push and balance + pages > size,
             Cause.PUSH_WHILE_FILLING if push else Cause.POP_WHILE_UNSENT: early,
             Cause.POP_OF_UNPUSHED: not push and pages > balance and not self.on_tensor[buffer],

@@ -8,10 +8,11 @@ from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import BUFFER_SHAPE, NOC_FUNCTION
 from ....hw.tensix.noc_ports import Op as NocOp
+from ....hw.tensix.torus.packet import L1_ADDRESS_BITS
 from ..bit_fields import split
 from ..noc.mesh import Node
 from . import circular_buffer
-from .circular_buffer import NUMBERS, WRAP, CircularBuffers, Setup, Transfer
+from .circular_buffer import ASSIGNMENTS, NUMBERS, WRAP, CircularBuffers, Setup, Transfer
 from .noc import COPIES, Command, NocModel
 
 QUERIES = (Op.RESERVABLE, Op.AVAILABLE)
@@ -55,16 +56,17 @@ class Dataflow:
         return [self._incident(report.cause, number, base)] if report else []
 
     def buffer_call(self, client: int, op: Op, number: int, pages: int, found: list[Incident]) -> int:
+        """For an assignment, `pages` is the address."""
         if number >= NUMBERS:
             found.append(self._incident(Cause.NO_SUCH_BUFFER, number, pages))
             return 0
-        if pages >= WRAP and op not in POINTERS:
-            cause = Cause.PAST_END if op in (Op.PUSH, Op.POP) else Cause.NEVER_MET
+        if pages >= (2**L1_ADDRESS_BITS if op in ASSIGNMENTS else WRAP) and op not in POINTERS:
+            cause = Cause.PAST_END if op in (Op.PUSH, Op.POP, *ASSIGNMENTS) else Cause.NEVER_MET
             if op not in QUERIES:
                 found.append(self._incident(cause, number, pages))
             return 0
         in_flight = [transfer for each in self._in_flight.values() for transfer in each]
-        command = circular_buffer.Command(op, number, pages % WRAP)
+        command = circular_buffer.Command(op, number, pages % WRAP, address=pages)
         verdict = self.buffers.run({client: command}, in_flight)[client]
         if verdict.cause is not Cause.NONE:
             found.append(self._incident(verdict.cause, number, pages))

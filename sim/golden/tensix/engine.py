@@ -40,6 +40,8 @@ class TileEngineModel:
             transpose=bool(options["transpose"]),
             broadcast=Broadcast(options["broadcast"]),
             part=Part(options["part"] % len(Part)),
+            by_face=bool(options["by_face"]),
+            exchange=bool(options["exchange"]),
         )
         (self._math.a, self._math.b)[src].append(tile.ravel())
         return self._check(address, options)
@@ -63,7 +65,8 @@ class TileEngineModel:
         if self._writes and self._math.o:
             address, options = self._writes.popleft()
             flags = {name: bool(options[name]) for name in ("precise", "relu")}
-            content = tiles.pack(self._math.o.popleft(), tiles.engine_format(options["format"]), **flags)
+            format = tiles.engine_format(options["format"])
+            content = tiles.pack(self._math.o.popleft(), format, keep=options["keep"], **flags)
             addresses = self._addresses(address, options)
             inside = addresses < len(self._l1)
             self._l1[addresses[inside]] = content.ravel()[inside]

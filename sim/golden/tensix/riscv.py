@@ -4,14 +4,15 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ....hw.common.sram.protocol import Op
 from ....hw.config import L1_SIZES, TensixRiscvConfig
 from ....hw.riscv.isa import Instruction
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import RAM_BASE
-from ..riscv.hart import Decoded, Hart, Reason, TrapError
+from ..riscv.hart import ARITHMETIC, Decoded, Hart, Reason, TrapError
 
 LARGEST_L1 = L1_SIZES[-1]
-ABSENT = ("csr", "custom0", "custom1", "custom2", "ecall", "amo", "lr.", "sc.")
+ABSENT = ("csr", "custom0", "custom1", "custom2", "ecall", "lr.", "sc.")
 CAUSES = {
     Reason.ILLEGAL_INSTRUCTION: Cause.ILLEGAL_INSTRUCTION,
     Reason.MISALIGNED_ACCESS: Cause.MISALIGNED_ACCESS,
@@ -19,6 +20,7 @@ CAUSES = {
     Reason.ACCESS_OUT_OF_RANGE: Cause.BAD_ACCESS,
     Reason.EBREAK: Cause.ASSERTION,
 }
+_UNSIGNED_OPS = {"minu": Op.MIN_UNSIGNED, "maxu": Op.MAX_UNSIGNED}
 
 
 class Trap(NamedTuple):
@@ -28,15 +30,27 @@ class Trap(NamedTuple):
 
 
 class Access(NamedTuple):
-    """A load or store that goes to L1. `value` is None for a load."""
+    """A request that goes to L1. `value` is a store's or an atomic's operand, and None for a load."""
 
+    op: Op
     address: int
     size: int
     value: int | None
 
 
+class Accessed(NamedTuple):
+    """An access that L1 has carried out, as the port `accessed` describes it."""
+
+    pc: int
+    address: int
+    size: int
+    read: bool
+    write: bool
+    data: int
+
+
 class ProcessorModel(Hart):
-    """Runs RV32IM from `table`, in `l1`. `call` gives a call's result from its `a` and `b`."""
+    """Runs RV32IM and Zaamo from `table`, in `l1`. `call` gives a call's result from its `a` and `b`."""
 
     def __init__(
         self,
@@ -49,6 +63,7 @@ class ProcessorModel(Hart):
         self.ram = bytearray(config.ram_size)
         self._call = call
         self.accesses: list[Access] = []
+        self.accessed: list[Accessed] = []
         self.refused: deque[Trap] = deque()
         """The traps of stores that have retired, which come when L1 has answered."""
 
@@ -91,20 +106,36 @@ class ProcessorModel(Hart):
     def load(self, address: int, size: int) -> int:
         if address >= RAM_BASE:
             return int.from_bytes(self.ram[address - RAM_BASE : address - RAM_BASE + size], "little")
-        self.accesses.append(Access(address, size, None))
+        self.accesses.append(Access(Op.READ, address, size, None))
         if address >= len(self.memory):
             raise TrapError(Reason.ACCESS_OUT_OF_RANGE, address)
-        return super().load(address, size)
+        value = super().load(address, size)
+        self.accessed.append(Accessed(self.pc, address, size, read=True, write=False, data=value))
+        return value
 
     def store(self, address: int, size: int, value: int) -> None:
         if address >= RAM_BASE:
             self.ram[address - RAM_BASE : address - RAM_BASE + size] = value.to_bytes(size, "little")
             return
-        self.accesses.append(Access(address, size, value))
+        self.accesses.append(Access(Op.WRITE, address, size, value))
         if address >= len(self.memory):
             self.refused.append(Trap(Cause.BAD_ACCESS, self.pc, address))
         else:
             super().store(address, size, value)
+            self.accessed.append(Accessed(self.pc, address, size, read=False, write=True, data=value))
+
+    def atomic(self, operation: str, address: int, size: int, operand: int) -> int:
+        """Only L1 has atomics."""
+        if address < RAM_BASE:
+            op = _UNSIGNED_OPS.get(operation) or Op[operation.upper()]
+            self.accesses.append(Access(op, address, size, operand))
+        if address >= len(self.memory):
+            raise TrapError(Reason.ACCESS_OUT_OF_RANGE, address)
+        old = super().load(address, size)
+        new = ARITHMETIC[operation](old, operand, 8 * size) % 256**size
+        super().store(address, size, new)
+        self.accessed.append(Accessed(self.pc, address, size, read=True, write=True, data=new))
+        return old
 
     def custom(self, a: int, b: int) -> int:
         return self._call(a, b)

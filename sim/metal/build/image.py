@@ -15,7 +15,7 @@ from ...programs.elf import Executable
 from ...runtime.sizes import round_up
 from ...tools.errors import UsageError
 from ...tools.process import in_parallel
-from . import memory_map
+from . import atomics, memory_map
 from .entry import find_entry
 from .extents import ExtentTable, extent_table
 from .headers import SOFTWARE, generated_headers
@@ -143,6 +143,9 @@ class _ImageBuilder:
         ram_size = self._config.ram_size
         with _naming_kernel_in_errors(kernel):
             executable = link_kernel(self._objects[job], processor, address, ram_size)
+            if (pc := atomics.missing_atomic(executable)) is not None:
+                place = Binary(kernel, executable).locate(pc) or executable.function(pc)
+                raise CompileError(f"{place} {atomics.ADVICE}")
         used = executable.address("__variables_size")
         room = ram_size - memory_map.SMALLEST_STACK
         if used > room:

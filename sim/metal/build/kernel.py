@@ -24,7 +24,7 @@ PRELUDE = INCLUDE / "dojix/prelude.h"
 DEBUG_PREFIX = "sw/metal"
 """How the debugging information spells `SOFTWARE`."""
 
-TARGET = Target(32, "m", (f"-fdebug-prefix-map={SOFTWARE}={DEBUG_PREFIX}",))
+TARGET = Target(32, "ma", (f"-fdebug-prefix-map={SOFTWARE}={DEBUG_PREFIX}",))
 _FLAGS = (
     *("-O2", "-gline-tables-only", "-fno-threadsafe-statics", "-fno-c++-static-destructors", "-w"),
     # Kernels are written for GCC, which lets these pass, and for a memory that starts at address 0.

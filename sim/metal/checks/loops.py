@@ -6,13 +6,16 @@ values, as long as no one else writes memory. A loop that computes keeps giving 
 
 from collections.abc import Callable, Hashable, Sequence
 
-from ....hw.riscv.isa import FIELDS, Form, Unit, instructions
+from ....hw.riscv.isa import FIELDS, Form, Memory, Unit, instructions
 from ....hw.tensix.isa import Control
 from ...golden.riscv.hart import decoder
 from ..machine.calls import Call
 
-_decode = decoder(instructions(32, atomics=False), 32)
+_decode = decoder(instructions(32, reservations=False), 32)
 _STACK_POINTER = 2
+_IDEMPOTENT = (Memory.AND, Memory.OR, Memory.MIN, Memory.MAX, Memory.MINU, Memory.MAXU)
+"""The atomics that change nothing when they are repeated."""
+_KEEP_WITH_ZERO = (Memory.ADD, Memory.OR, Memory.XOR)
 Value = tuple[int, int]
 """A value number, and a constant that has been added to it."""
 
@@ -20,7 +23,8 @@ Value = tuple[int, int]
 def _observable_effects(pcs: Sequence[int], fetch: Callable[[int], int]) -> list[Hashable]:
     """Executes the instructions symbolically, and lists those whose effect can be seen, with their operands.
 
-    Those are the jumps and branches, the calls other than prints, and the stores that are not to the stack.
+    Those are the jumps and branches, the calls other than prints, the atomics, and the stores that are not
+    to the stack.
     """
     numbers: dict[Hashable, int] = {}
 
@@ -29,6 +33,7 @@ def _observable_effects(pcs: Sequence[int], fetch: Callable[[int], int]) -> list
 
     registers = [value_of("register", number) for number in range(32)]
     memory: dict[Value, Value] = {}
+    made_by: dict[Value, Hashable] = {}  # The atomic, with its operand, that left each value in memory.
     effects: list[Hashable] = []
     for step, pc in enumerate(pcs):
         word = fetch(pc)
@@ -43,6 +48,17 @@ def _observable_effects(pcs: Sequence[int], fetch: Callable[[int], int]) -> list
         if row.form == Form.STORE:
             memory[address] = b
             is_observable = rs1 != _STACK_POINTER
+        elif row.form == Form.ATOMIC:
+            result = memory.get(address) or value_of("load", address)
+            atomic = row.function, b
+            repeats = row.function in _IDEMPOTENT and made_by.get(result) == atomic
+            if repeats or (row.function in _KEEP_WITH_ZERO and not rs2):
+                b = result
+            elif row.function != Memory.SWAP:
+                b = value_of(atomic, result)
+                made_by[b] = atomic
+            memory[address] = b
+            is_observable = True
         elif row.unit == Unit.MEMORY:
             result = memory.get(address) or value_of("load", address)
         elif row.unit == Unit.CUSTOM:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.grid.floorplan import Place
-from ....hw.tensix.isa import Processor
+from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ..diagnosis.incidents import Incident, found_in
 from ..diagnosis.tensor_faults import past_end
 from ..diagnosis.warnings import WarningLog
@@ -17,7 +17,10 @@ from .transfers import NO_EXTENT, End, Flags, Transfers
 
 def stray_stores(history: CoreHistory, batch: Batch) -> Iterator[Incident]:
     """For each tensor in L1, a data mover's first store past its end. The hardware faults beyond L1."""
-    for processor, stores in batch.stores.items():
+    for processor, accesses in batch.accesses.items():
+        if processor not in DATA_MOVERS:
+            continue
+        stores = accesses[accesses["write"] != 0]
         addresses = stores["address"]
         for extent in history.binaries[processor].kernel.extents if len(stores) else ():
             stop = min(extent.stop, history.machine.config.l1_size)

@@ -89,6 +89,11 @@ def _bad_access(incident: Incident) -> str:
     if 0 < RAM_BASE - address <= _LARGEST_FRAME:
         size = count(config.ram_size, "byte")
         return f"overflows its stack, by {count(RAM_BASE - address, 'byte')}: its private RAM has {size}"
+    if 0 <= address - RAM_BASE < config.ram_size:  # Nothing else traps there.
+        return (
+            f"makes an atomic operation on {address:#x}, a variable in its private RAM. Only L1 has atomics, "
+            "here as on a card: put the word in a semaphore or a buffer"
+        )
     return f"accesses {address:#x}, which is neither in L1, below {config.l1_size:#x}, nor in its private RAM"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ....hw.tensix.isa import Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import Op as NocOp
 from ..build.image import Binary, CoreImage
@@ -35,8 +35,8 @@ class Batch:
     events: dict[Processor, Events]
     activity: Events
     incidents: Events
-    stores: dict[Processor, Events]
-    """The data movers' own, to L1."""
+    accesses: dict[Processor, Events]
+    """The processors' own loads, stores and atomics in L1. None shares a cycle with its processor's event."""
 
 
 @dataclass
@@ -85,9 +85,8 @@ class CoreHistory:
         self.binaries = self.image.processors
         self.node = self.machine.node(self.core)
         self.buffers = {each.index: BufferUsage(each, each.pages * each.filled) for each in self.plan.buffers}
-        self._stored = {mover: f"stored_{n}" for n, mover in enumerate(DATA_MOVERS) if mover in self.binaries}
-        events = (f"event_{number:d}" for number in self.binaries)
-        for stream in ("activity", "incident", *events, *self._stored.values()):
+        traces = (f"{name}_{number:d}" for name in ("event", "accessed") for number in self.binaries)
+        for stream in ("activity", "incident", *traces):
             self.machine.engine.record(self.node, stream)
 
     def take(self) -> Batch:
@@ -99,8 +98,8 @@ class CoreHistory:
             if len(new):
                 self._note_progress(new)
                 self._note_buffers(processor, new[has_op(new, *BufferOp)])
-        stores = {mover: drain(self.node, stream) for mover, stream in self._stored.items()}
-        return Batch(events, drain(self.node, "activity"), drain(self.node, "incident"), stores)
+        accesses = {processor: drain(self.node, f"accessed_{processor:d}") for processor in self.binaries}
+        return Batch(events, drain(self.node, "activity"), drain(self.node, "incident"), accesses)
 
     def _note_progress(self, events: Events) -> None:
         size = events["b"] * has_op(events, NocOp.READ, NocOp.WRITE)

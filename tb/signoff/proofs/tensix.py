@@ -83,3 +83,35 @@ class PointersWrap(Harness):
                 m.d.sync += page.eq(Mux(page == PAGES - 1, 0, page + 1))
                 self.cover(f"wraps_{number}", page == PAGES - 1)
         return command.valid & command.ready & moving
+
+
+class PointersAreAssigned(Harness):
+    """Each pointer of each client is the last address in L1 that it assigned, whatever the other does."""
+
+    def build(self, m: Module) -> None:
+        buffers, is_set_up = _one_buffer(m)
+        for number in range(CONFIG.clients):
+            self._client(m, buffers, number, is_set_up)
+
+    def _client(self, m: Module, buffers: Any, number: int, is_set_up: Signal) -> None:
+        """Assigns and queries either pointer, in any order and at any pace."""
+        command, response = buffers.command[number], buffers.response[number]
+        address = self.free(f"address_{number}", len(command.payload.address))
+        reads, assigns = self.free(f"reads_{number}"), self.free(f"assigns_{number}")
+        assignment = Mux(reads, Op.SET_READ_POINTER, Op.SET_WRITE_POINTER)
+        m.d.comb += [
+            command.valid.eq(self.free(f"asks_{number}") & is_set_up),
+            command.payload.op.eq(Mux(assigns, assignment, Mux(reads, Op.READ_POINTER, Op.WRITE_POINTER))),
+            command.payload.address.eq(address),
+            response.ready.eq(self.free(f"takes_{number}")),
+        ]
+        expected = Signal.like(address, name=f"expected_{number}")
+        for side, name in enumerate(("write", "read")):
+            pointer = Signal(len(address), name=f"{name}_pointer_{number}", init=BASE)
+            with m.If(command.valid & command.ready & (reads == side)):
+                m.d.sync += expected.eq(pointer)
+                with m.If(assigns & (address <= CONFIG.l1_size)):
+                    m.d.sync += pointer.eq(address)
+        with m.If(response.valid):
+            self.claim(f"pointer_{number}", response.payload.address == expected)
+            self.cover(f"below_its_buffer_{number}", expected < BASE)

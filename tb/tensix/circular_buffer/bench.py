@@ -87,16 +87,16 @@ class Bench:
             self.setups.send(setup._asdict())
         await self.rig.until(lambda: not self.setups.pending and not self._landing)
 
-    def send(self, client: int, op: Op, buffer: int, pages: int = 0) -> None:
-        self.sources[client].send({"op": op, "buffer": buffer, "pages": pages})
+    def send(self, client: int, op: Op, buffer: int, pages: int = 0, address: int = 0) -> None:
+        self.sources[client].send({"op": op, "buffer": buffer, "pages": pages, "address": address})
 
     async def answer(self, client: int) -> Beat:
         """Waits for the response to the client's last command, and returns it."""
         await self.rig.until(lambda: not self.sources[client].pending and client not in self.jobs)
         return self.responses[client].beats[-1]
 
-    async def ask(self, client: int, op: Op, buffer: int, pages: int = 0) -> Beat:
-        self.send(client, op, buffer, pages)
+    async def ask(self, client: int, op: Op, buffer: int, pages: int = 0, address: int = 0) -> Beat:
+        self.send(client, op, buffer, pages, address)
         return await self.answer(client)
 
     def launch(self, client: int, kernel: Kernel) -> None:
@@ -155,7 +155,7 @@ class Bench:
             name = f"waits_{client}"
             got[name], expected[name] = self.waits(client), (Need.NOTHING, 0, 0, 0)
             if self.asleep(client):
-                op, buffer, pages = self.jobs[client].command
+                op, buffer, pages, _ = self.jobs[client].command
                 expected[name] = (
                     Need.DATA if op in FRONT else Need.SPACE,
                     buffer,
@@ -236,7 +236,9 @@ class Bench:
         for client, commands, responses in zip(self.clients, self.commands, self.responses, strict=True):
             if commands.transferred:
                 beat = commands.beats[-1]
-                self.jobs[client] = Job(Command(Op(beat["op"]), beat["buffer"], beat["pages"]))
+                self.jobs[client] = Job(
+                    Command(Op(beat["op"]), beat["buffer"], beat["pages"], beat["address"])
+                )
             if responses.transferred:
                 del self.jobs[client]
                 if client in self.kernels:

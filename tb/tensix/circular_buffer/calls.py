@@ -111,6 +111,33 @@ async def pointers_are_private(rig: BufferRig) -> None:
     assert not bench.seen
 
 
+@case(cycles=400, when=several_clients)
+async def an_assignment_moves_one_pointer_of_one_client_and_no_level(rig: BufferRig) -> None:
+    bench = await with_ring(rig)
+    await bench.ask(bench.producer, Op.PUSH, 0, 1)
+    await bench.ask(bench.producer, Op.SET_READ_POINTER, 0, address=1234)
+    await bench.ask(bench.consumer, Op.SET_WRITE_POINTER, 0, address=16)
+    for client, expected in ((bench.producer, [1100, 1234]), (bench.consumer, [16, 1000])):
+        responses = [await bench.ask(client, op, 0) for op in (Op.WRITE_POINTER, Op.READ_POINTER)]
+        assert [response["address"] for response in responses] == expected
+    assert rig.read("levels_0") == 1 and not bench.seen
+
+
+@case(cycles=400)
+async def a_pointer_goes_on_from_where_it_was_put(rig: BufferRig) -> None:
+    """Also from between two pages, and from below the buffer. It wraps on reaching the end."""
+    bench = await with_ring(rig)
+    for address, after in ((1200, 1400), (1300, 1000), (1016, 1216), (640, 840)):
+        for assign, move, query in (
+            (Op.SET_WRITE_POINTER, Op.PUSH, Op.WRITE_POINTER),
+            (Op.SET_READ_POINTER, Op.POP, Op.READ_POINTER),
+        ):
+            await bench.ask(bench.producer, assign, 0, address=address)
+            await bench.ask(bench.producer, move, 0, 2)
+            assert (await bench.ask(bench.producer, query, 0))["address"] == after
+    assert not bench.seen
+
+
 @case(cycles=200)
 async def zero_pages_change_nothing_when_empty_or_full(rig: BufferRig) -> None:
     bench = Bench(rig)

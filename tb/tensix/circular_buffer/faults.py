@@ -52,6 +52,18 @@ async def a_buffer_must_exist(rig: BufferRig) -> None:
     await faults(bench, Op.RESERVE, 1, Cause.NO_SUCH_BUFFER, 0, last)
 
 
+@case(cycles=400, when=checked)
+async def a_pointer_must_stay_in_l1_and_its_block_before_the_end(rig: BufferRig) -> None:
+    bench, top = await with_ring(rig), rig.config.l1_size
+    await bench.ask(bench.consumer, Op.SET_WRITE_POINTER, 0, address=top)
+    assert await bench.take_reports() == (NOTHING, NOTHING)
+    await bench.ask(bench.consumer, Op.SET_WRITE_POINTER, 0, address=top + 1)
+    assert await bench.take_reports() == (Report(Cause.PAST_END, bench.consumer, 0, top), NOTHING)
+    await faults(bench, Op.PUSH, 1, Cause.PAST_END, top)
+    await bench.ask(bench.consumer, Op.SET_WRITE_POINTER, 0, address=1401)
+    await faults(bench, Op.PUSH, 1, Cause.PAST_END, 1401)
+
+
 @case(cycles=200, when=checked)
 async def a_buffer_must_fit_l1(rig: BufferRig) -> None:
     top = rig.config.l1_size - 500

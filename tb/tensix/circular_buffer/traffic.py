@@ -147,7 +147,15 @@ class RandomStimulus:
         )
         limit = pick(rng, (0, 1, 1, to_end, size, model.count(op, buffer), int(rng.integers(size + 1))))
         pages = rng.integers(WRAP) if rng.random() < 0.03 else limit + pick(rng, (0, 0, 0, 1))
-        return Command(op, buffer, int(pages) % WRAP)
+        return Command(op, buffer, int(pages) % WRAP, self._address(buffer))
+
+    def _address(self, buffer: int) -> int:
+        """For an assignment: mostly a page of the buffer, but also beside it, or beside the end of L1."""
+        rng, model, l1 = self._rng, self._bench.model, self._bench.config.l1_size
+        page = model.base[buffer] + model.page_size[buffer] * rng.integers(model.pages[buffer] + 1)
+        marks = (page, page, page, model.base[buffer], model.ends[buffer], l1, rng.integers(l1))
+        address = max(int(pick(rng, marks)) + pick(rng, (-1, 0, 0, 0, 1)), 0)
+        return address if rng.random() < 0.95 else int(rng.integers(1 << L1_ADDRESS_BITS))
 
     def _transfer(self) -> Transfer:
         rng, bench, buffer = self._rng, self._bench, self._buffer()

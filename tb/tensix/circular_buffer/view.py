@@ -1,10 +1,14 @@
 """What the waves of `circular_buffer` open on: buffer 0, and the first two clients."""
 
 from ....hw.config import CircularBufferConfig
-from ....hw.tensix.circular_buffer.ports import Need
+from ....hw.tensix.circular_buffer.ports import Need, Op
 from ...kit.view import Row, Section, hexadecimal, name_in, row, signals
 
 CLIENTS_SHOWN = 2
+
+
+def _assigned(op: int, address: int) -> str | None:
+    return hexadecimal(address) if op in (Op.SET_WRITE_POINTER.value, Op.SET_READ_POINTER.value) else None
 
 
 def _client(number: int) -> list[Row]:
@@ -14,6 +18,7 @@ def _client(number: int) -> list[Row]:
         row(f"{number}: op", f"{command}_op", hold=True),
         row(f"{number}: buffer", f"{command}_buffer", hold=True),
         row(f"{number}: pages", f"{command}_pages", hold=True),
+        row(f"{number}: new pointer", f"{command}_op", f"{command}_address", text=_assigned, hold=True),
         *signals(f"{response}_valid"),
         row(f"{number}: address", f"{response}_address", text=hexadecimal, hold=True),
     ]

@@ -20,7 +20,7 @@ from ....hw.tensix.math.ports import MathOp
 from ....hw.tensix.tiles import BLOCK_FORMATS, PACK_OPTIONS, TILE, TILE_BYTES, UNPACK_OPTIONS, DataFormat
 from ....hw.tensix.torus.packet import L1_ADDRESS_BITS
 from ....sim.golden.bit_fields import split
-from ....sim.golden.tensix.circular_buffer import NUMBERS, WRAP
+from ....sim.golden.tensix.circular_buffer import ASSIGNMENTS, NUMBERS, WRAP
 from ....sim.golden.tensix.core import SILENT
 from ....sim.golden.tensix.dataflow import POINTERS, QUERIES, Incident
 from ...kit.pins import Pins
@@ -264,7 +264,8 @@ class Caller:
         def refusal(cause: Cause) -> Outcome:
             return Outcome(0, cause, call.a, call.a if cause is Cause.NO_SUCH_BUFFER else call.b)
 
-        if call.a >= NUMBERS or (call.b >= WRAP and op not in POINTERS):
+        limit = 2**L1_ADDRESS_BITS if op in ASSIGNMENTS else WRAP
+        if call.a >= NUMBERS or (call.b >= limit and op not in POINTERS):
             yield from cycle()
             if call.a >= NUMBERS:
                 return refusal(Cause.NO_SUCH_BUFFER)
@@ -272,7 +273,8 @@ class Caller:
             return Outcome() if op in QUERIES else refusal(Cause.NEVER_MET if blocks else Cause.PAST_END)
         while True:
             held_back = yield from cycle("buffers")
-            command.expect({"valid": not held_back, "op": op, "buffer": call.a, "pages": call.b})
+            command.expect({"valid": not held_back, "op": op, "buffer": call.a})
+            command.expect({"address" if op in ASSIGNMENTS else "pages": call.b})
             assert not self.port["ready"] and (held_back or not self.rig.read("idle"))
             if command["valid"] and command["ready"]:
                 break

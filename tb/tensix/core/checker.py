@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ....hw.common.sram.protocol import Op
 from ....hw.config import TensixCoreConfig
 from ....hw.riscv.isa import instructions
 from ....hw.tensix.faults import Cause
-from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ....hw.tensix.isa import Processor
 from ....sim.golden.noc.mesh import Node
 from ....sim.golden.tensix.core import CoreModel
 from ....sim.golden.tensix.dataflow import Incident
@@ -33,7 +34,7 @@ class CoreChecker:
         self._rig, self._config, self._noc, self._prefix = rig, config, noc, prefix
         self.model = CoreModel(instructions(32), config, noc, place)
         self._events = [rig.scoreboard(f"{prefix}event_{processor.value}") for processor in Processor]
-        self._stored = [rig.monitor(f"{prefix}stored_{number}").beats for number in range(len(DATA_MOVERS))]
+        self._accessed = [rig.monitor(f"{prefix}accessed_{processor.value}").beats for processor in Processor]
         self._incidents = rig.scoreboard(
             f"{prefix}incident", key=lambda beat: (beat["processor"], beat["late"])
         )
@@ -50,7 +51,7 @@ class CoreChecker:
         old = self.model
         self.model = CoreModel(instructions(32), self._config, self._noc, old.place)
         self.model.l1[:] = old.l1
-        for beats in self._stored:
+        for beats in self._accessed:
             beats.clear()
 
     def expect(self) -> None:
@@ -64,7 +65,7 @@ class CoreChecker:
         self.model.incidents.clear()
 
     def compare(self) -> None:
-        """Once the core is idle, checks that nothing is owed, and compares the fault, status and stores."""
+        """Once the core is idle, checks that nothing is owed, and compares the fault, status and accesses."""
         for board in (*self._events, self._incidents):
             assert not board.pending, f"idle is high, but {board.stream.name} owes {board.pending} beats"
         model = self.model
@@ -72,15 +73,17 @@ class CoreChecker:
         expected = {f"fault_{name}": getattr(value, "value", value) for name, value in fault.items()}
         # Where a fault leaves the processors depends on timing.
         for processor, hart in zip(Processor, () if model.fault else model.harts, strict=False):
-            loads = [access.address for access in hart.accesses if access.value is None]
+            loads = [access.address for access in hart.accesses if access.op is not Op.WRITE]
             status = dict.fromkeys(("running", "calling"), processor in model.running)
-            status |= {"loads": len(loads), "stores": len(hart.accesses) - len(loads)}
+            status |= {
+                "loads": len(loads),
+                "stores": sum(access.op is not Op.READ for access in hart.accesses),
+            }
             status |= {"loaded": loads[-1] & ~3} if loads else {}
             status |= {"pc": hart.pc} if hart.pc else {}
             expected |= {f"status_{processor.value}_{name}": value for name, value in status.items()}
-        for mover, beats in zip(() if model.fault else DATA_MOVERS, self._stored, strict=False):
-            stores = [access.address for access in model.harts[mover].accesses if access.value is not None]
-            assert [beat["address"] for beat in beats] == stores, f"stored differs from {mover.name}'s stores"
+            accessed = [access._asdict() for access in hart.accessed]
+            assert self._accessed[processor] == accessed, f"accessed differs from {processor.name}'s accesses"
         for port, value in expected.items():
             assert self.read(port) == value, f"{self._prefix}{port} is {self.read(port):#x}, not {value:#x}"
 

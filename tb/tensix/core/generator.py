@@ -1,7 +1,7 @@
 """The constrained-random program generator for `tensix_core`, which `regression.py` uses.
 
-A program mixes circular-buffer, control and NoC calls with loads and stores. Each processor has its own
-buffer and memory, so that there are no races and the reference model's result is the only correct one.
+A program mixes circular-buffer, control and NoC calls with loads, stores and atomics. Each processor has its
+own buffer and memory, so that there are no races and the reference model's result is the only correct one.
 """
 
 from random import Random
@@ -9,6 +9,7 @@ from random import Random
 from ....hw.tensix import noc_ports
 from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.isa import DATA_MOVERS, RAM_BASE, Control, Processor
+from ....sim.golden.tensix.circular_buffer import ASSIGNMENTS
 from .code import BUFFERS, DATA, RESULT, aim, buffer, control, noc, note, set_up
 
 NocOp = noc_ports.Op
@@ -24,7 +25,14 @@ def _set_up(random: Random, processor: Processor) -> str:
 
 
 def _buffer(random: Random, processor: Processor) -> str:
-    return buffer(random.choice(NEVER_SLEEP), processor, random.randrange(4)) + note(RESULT)
+    op = random.choice(NEVER_SLEEP)
+    address = BUFFERS + SPAN * processor + 16 * random.randrange(-1, 8)
+    return buffer(op, processor, address if op in ASSIGNMENTS else random.randrange(4)) + note(RESULT)
+
+
+def _atomic(random: Random, processor: Processor) -> str:
+    name = random.choice(("swap", "add", "and", "or", "xor", "min", "max", "minu", "maxu"))
+    return f"addi x5, x1, {random.randrange(0, 2 * SPAN, 4)}; amo{name}.w x6, x7, (x5); add x7, x7, x6;"
 
 
 def _memory(random: Random, processor: Processor) -> str:
@@ -52,6 +60,6 @@ def _noc(random: Random, processor: Processor) -> str:
 
 def random_source(random: Random, processor: Processor, steps: int) -> str:
     """A random program for one processor. Many steps are illegal, so every cause must be tolerated."""
-    kinds = [_set_up, _buffer, _buffer, _memory, _control, *[_noc] * 3 * (processor in DATA_MOVERS)]
+    kinds = [_set_up, _buffer, _buffer, _memory, _atomic, _control, *[_noc] * 3 * (processor in DATA_MOVERS)]
     start = f"li x1, {DATA + 2 * SPAN * processor}; li x2, {RAM_BASE};" + _set_up(random, processor)
     return start + "".join(random.choice(kinds)(random, processor) for _ in range(steps))

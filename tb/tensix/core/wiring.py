@@ -60,8 +60,8 @@ def add_processor(table: Connectivity, processor: Processor) -> None:
     table.wire(f"summary_{name}_pc", f"{pins}pc")
     table.wire(f"summary_{name}_buffer", f"buffers__waits_{processor}_buffer")
     table.derive(f"summary_{name}_state", partial(state_of, processor))
+    table.wire(f"accessed_{processor}", f"{pins}accessed")
     if processor in DATA_MOVERS:
-        table.wire(f"stored_{processor}", f"{pins}stored")
         table.wire(f"noc_wait_{processor}", f"noc__client_{processor}_wait")
         table.tie(f"noc__client_{processor}_response_ready", 1)
 
@@ -166,7 +166,7 @@ class SharedPortCheck:
         self._port.write(ready=self._random.random() < accepting)
         for number, user in enumerate(self._users):
             if number not in self._offers:
-                op = self._random.choice((Op.READ.value, self._random.getrandbits(4)))
+                op = self._random.choice((Op.READ.value, Op.WRITE.value, self._random.getrandbits(4)))
                 mask = self._random.getrandbits(8) & self._random.choice((0xFF, 0x0F, 0x1F, 0x2F, 0x4F, 0x8F))
                 beat = user.offer(self._random, valid=self._random.random() < asking, op=op, mask=mask)
                 self._offers |= {number: beat} if beat["valid"] else {}
@@ -218,6 +218,7 @@ async def the_processors_and_the_host_take_turns_at_l1_and_are_counted(rig: Core
         fetch.sample()
         host.sample()
         for processor, beat in data.sample().items():
-            counts[processor]["loads" if beat["op"] == Op.READ.value else "stores"] += 1
-            if beat["op"] == Op.READ.value:
+            counts[processor]["stores"] += beat["op"] != Op.READ.value
+            if beat["op"] != Op.WRITE.value:
+                counts[processor]["loads"] += 1
                 counts[processor]["loaded"] = beat["address"] | 4 * (beat["mask"] > 0xF)

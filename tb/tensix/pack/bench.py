@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ....hw.common.sram.protocol import Op
 from ....hw.config import LINE_BYTES, TensixPackConfig
-from ....hw.tensix.tiles import DataFormat
+from ....hw.tensix.tiles import DataFormat, Keep
 from ....sim.golden import tiles
 from ....sim.golden.fp32 import Bits
 from ...kit import Rig
@@ -53,6 +53,7 @@ class Bench:
         precise: bool = False,
         relu: bool = False,
         stride: int = 0,
+        keep: Keep | int = Keep.ALL,
         address: int | None = None,
         words: Bits | None = None,
         broken: float = 0,
@@ -60,11 +61,11 @@ class Bench:
         """Queues a command and its tile, and expects its bytes. L1 refuses a share `broken` of its lines."""
         format = tiles.engine_format(code)
         address, _, served, where = self.l1.place(format, stride, address, broken)
-        options = {"format": code, "precise": precise, "relu": relu, "stride": stride}
+        options = {"format": code, "precise": precise, "relu": relu, "stride": stride, "keep": keep}
         self.commands.send({"address": address} | {f"options_{k}": v for k, v in options.items()})
         tile = hard_words(self.rig.rng, 1)[0] if words is None else words
         send_tile(self.beats, tile)
-        data = tiles.pack(tile, format, precise=precise, relu=relu)
+        data = tiles.pack(tile, format, precise=precise, relu=relu, keep=keep)
         self._offered.append(Write(where, data[served], f"{options} at {address:#x}"))
 
     async def settle(self) -> None:

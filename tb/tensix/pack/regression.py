@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from ....hw.config import LINE_BYTES, TensixPackConfig
-from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, TILE_BEATS, TILE_BYTES, DataFormat
+from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, TILE_BEATS, TILE_BYTES, DataFormat, Keep
 from ...kit import case
 from ..tile_bench import (
     BF16,
@@ -30,7 +30,9 @@ def pack_any(bench: Bench, count: int, broken: float = 0) -> None:
     rng = bench.rig.rng
     for _ in range(count):
         format, stride = random_kind(rng)
-        bench.pack(format, precise=rng.random() < 0.5, relu=rng.random() < 0.3, stride=stride, broken=broken)
+        precise, relu, masked = rng.random(3) < (0.5, 0.3, 0.3)
+        keep = int(rng.integers(len(Keep))) * bool(masked)
+        bench.pack(format, precise=bool(precise), relu=bool(relu), stride=stride, keep=keep, broken=broken)
 
 
 @case(cycles=300)
@@ -74,14 +76,22 @@ async def every_format_code(rig: PackRig) -> None:
     await bench.settle()
 
 
-@case(cycles=5_000)
+@case(cycles=3_000)
+async def every_layout_keeps_only_its_column_row_or_first_element(rig: PackRig) -> None:
+    bench = Bench(rig)
+    for (format, stride), keep in product(KINDS, (Keep.COLUMN, Keep.ROW, Keep.FIRST)):
+        bench.pack(format, stride=stride, keep=keep, words=plain_words(rig.rng, 1)[0])
+    await bench.settle()
+
+
+@case(cycles=6_000)
 async def ties_carries_and_corners_round_by_the_rules(rig: PackRig) -> None:
     """Each corner, and each carry at the ends of the range, is the greatest of a row, beside its halves."""
     bench = Bench(rig)
     carries = [exponent << 23 | 0x7F_0000 - less for exponent in (0, 1, 127, 253, 254) for less in (0, 1)]
     greatest = np.resize([*CORNERS, *carries, *(word | 0x8000 for word in carries[::2])], (64, 1))
     rows = greatest - (np.minimum(np.arange(FACE), greatest >> 23 & 0xFF) << 23)
-    for format, precise in product((BF16, *BLOCK_FORMATS), (False, True)):
+    for format, precise in product((BF16, DataFormat.Tf32, *BLOCK_FORMATS), (False, True)):
         bench.pack(format, precise=precise, words=rig.rng.permuted(rows, axis=1).astype(np.uint32).ravel())
         for _ in range(12 if format is BFP8 else 4):
             bench.pack(format, precise=precise)

@@ -4,7 +4,7 @@
 - `checker.py`: lock-step comparison with the reference model, and protocol checks.
 - `generator.py`: the constrained-random program generator.
 - `regression.py`: the general tests, random programs among them.
-- `timing.py`, `traps.py`: directed tests of stalls and of traps.
+- `timing.py`, `traps.py`, `atomics.py`: directed tests of stalls, of traps, and of atomics and the trace.
 - `sweeps.py`: sweeps over what random programs seldom reach: high addresses, illegal words and long operands.
 
 `view.py` lists the rows that its waves open on.

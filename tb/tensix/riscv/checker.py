@@ -1,12 +1,12 @@
 """Lock-step comparison of a Tensix processor with its reference model, and protocol checks on its ports.
 
-It compares each retired instruction, trap, call and L1 access, and checks `stored`, `running` and `idle` in
-every cycle. `bench.py` attaches one to every test.
+It compares each retired instruction, trap, call and L1 access, and checks `accessed`, `running` and `idle`
+in every cycle. `bench.py` attaches one to every test.
 """
 
 from collections import Counter
 
-from ....hw.common.sram.protocol import WORD_BYTES, Op
+from ....hw.common.sram.protocol import WORD_BYTES, AtomicSize, Fault, Op
 from ....hw.config import LINE_BYTES, TensixRiscvConfig
 from ....hw.riscv.isa import FIELDS, instructions
 from ....hw.tensix.faults import Cause
@@ -24,10 +24,12 @@ def _access(request: Beat) -> Access:
     chosen = [byte for byte in range(WORD_BYTES) if request["mask"] >> byte & 1]
     assert chosen and chosen[-1] - chosen[0] + 1 == len(chosen), f"the mask is {request['mask']:#010b}"
     if request["op"] == Op.READ.value:
-        return Access(request["address"] + chosen[0], len(chosen), None)
-    assert request["op"] == Op.WRITE.value, f"op {request['op']} is neither a read nor a write"
+        return Access(Op.READ, request["address"] + chosen[0], len(chosen), None)
+    if request["op"] != Op.WRITE.value:
+        assert request["atomic_size"] == AtomicSize.BITS_32.value, "an atomic is not of 32 bits"
+        return Access(Op(request["op"]), request["address"], len(chosen), request["data"] % 2**32)
     value = bytes(request["data"] >> 8 * byte & 255 for byte in chosen)
-    return Access(request["address"] + chosen[0], len(chosen), int.from_bytes(value, "little"))
+    return Access(Op.WRITE, request["address"] + chosen[0], len(chosen), int.from_bytes(value, "little"))
 
 
 class Checker:
@@ -50,6 +52,8 @@ class Checker:
         self._in_flight = {"fetch": 0, "data": 0}
         self.model.pc = 0
         self.model.accesses.clear()
+        self.model.accessed.clear()
+        self._trace_due = False
         self.model.refused.clear()
         self._sent: list[Access] = []
 
@@ -69,10 +73,9 @@ class Checker:
         self._check_status(halted, calling, bool(trap))
         assert not (calling and self._in_flight["data"]), "a call overtook a store"
         assert self._beat("retired") or not self._beat("call"), "a call was taken but did not retire"
-        pc, earlier = self.model.pc, len(self.model.accesses)
+        self._check_trace(calling)
         if retired := self._beat("retired"):
             self._retire(retired)
-        self._check_stored(pc, self.model.accesses[earlier:])
         if fetch := self._beat("fetch_request"):
             assert fetch["op"] == Op.READ.value and not fetch["address"] % LINE_BYTES, f"it fetched {fetch}"
         self._follow_accesses()
@@ -118,11 +121,13 @@ class Checker:
         if name == "wfi":
             self._active, self._allowed = False, 0
 
-    def _check_stored(self, pc: int, accesses: list[Access]) -> None:
-        """`stored` has a beat just as a store to L1 retires. `accesses` are those of this cycle's step."""
-        stores = ({"pc": pc, "address": access.address} for access in accesses if access.value is not None)
-        expected = next(stores, None)
-        assert self._beat("stored") == expected, f"stored is {self._beat('stored')}, not {expected}"
+    def _check_trace(self, calling: bool) -> None:
+        """`accessed` has a beat in the cycle after each response that is no refusal."""
+        expected = self.model.accessed.pop(0)._asdict() if self._trace_due else None
+        assert self._beat("accessed") == expected, f"accessed is {self._beat('accessed')}, not {expected}"
+        assert not (calling and expected), "a call began before an earlier access was traced"
+        response = self._beat("data_response")
+        self._trace_due = response is not None and response["fault"] == Fault.NONE.value
 
     def _call(self, a: int, b: int) -> int:
         """The model's hook for a call: checks the RTL's call, and returns the result that it got."""
@@ -152,7 +157,8 @@ class Checker:
         rig = self.rig
         idle, running = rig.read("idle"), rig.read("running")
         storing = self._in_flight["data"] or rig.read("data_request_valid")
-        busy = storing or trapped or self._in_flight["fetch"] or rig.read("fetch_request_valid")
+        fetching = self._in_flight["fetch"] or rig.read("fetch_request_valid")
+        busy = storing or trapped or fetching or self._trace_due
         assert running or not (self._active or storing or trapped or calling), "`running` fell early"
         if self._was_asleep and (halted or calling or not self._active):
             assert idle, "it woke by itself"

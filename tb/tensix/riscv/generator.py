@@ -1,7 +1,7 @@
 """The constrained-random program generator for `tensix_riscv`, which `regression.py` uses.
 
-It extends the generator in `tb/riscv` with bursts of stores and deliberate traps. The stack is in the
-processor's private RAM, and there is data both there and in L1.
+It extends the generator in `tb/riscv` with bursts of stores, atomics and deliberate traps. The stack is in
+the processor's private RAM, and there is data both there and in L1.
 """
 
 from ....hw.config import LINE_BYTES
@@ -24,9 +24,8 @@ class Generator(FlowWriter):
 
     def __init__(self, seed: int, *, length: int, ram_size: int, traps: bool) -> None:
         super().__init__(Recipe(xlen=32, length=length), seed, Assembler(32))
-        self.code.rows = {
-            name: row for name, row in self.code.rows.items() if row.unit != Unit.CUSTOM or name == "custom3"
-        }
+        absent = ("custom0", "custom1", "custom2", "lr.w", "sc.w")
+        self.code.rows = {name: row for name, row in self.code.rows.items() if name not in absent}
         self._ram_end, self._traps = RAM_BASE + ram_size, traps
         self._ram_data = self._ram_end - ALL_DATA
 
@@ -58,7 +57,13 @@ class Generator(FlowWriter):
         weights |= {self.multiply: 4, self.divide: 2}
         weights |= {self.fence: 1, self.branch: 9, self.jump: 2, self.switch: 1, self.call: 1}
         weights |= {self.loop: 2 * own, self.recurse: 0.1 * own, self.rewrite: 0.8 * own}
-        return weights | {self.custom: 3, self.move: 4, self.stores: 1.5, self.trap: 5 * self._traps}
+        return weights | {
+            self.custom: 3,
+            self.move: 4,
+            self.stores: 1.5,
+            self.atomic: 5,
+            self.trap: 5 * self._traps,
+        }
 
     def move(self) -> None:
         """Emits code that switches the data pointer between the copy in L1 and the copy in the RAM."""
@@ -71,19 +76,30 @@ class Generator(FlowWriter):
             row = self.row(Unit.MEMORY, Form.STORE)
             self.op(row.name, self.source(), self.random.randrange(0, 32, row.size), self.base)
 
+    def atomic(self) -> None:
+        """Emits a few atomics on the data in L1, mostly within 16 bytes."""
+        offset = self.random.randrange(0, self.random.choice((16, 16, DATA_BYTES // 2)), 4)
+        self.op("addi", pointer := self.temporary(), 0, L1_DATA + offset)
+        for _ in range(self.random.randint(1, 3)):
+            self.op(
+                self.row(Unit.MEMORY, Form.ATOMIC).name, self.destination(pointer), self.source(), pointer
+            )
+
     def trap(self) -> None:
         """Emits a bad access, a misaligned jump or branch, or an instruction that traps."""
         self.random.choice((self._bad_access, self._bad_access, self._bad_jump, self._bad_instruction))()
 
     def _bad_access(self) -> None:
-        row, random = self.row(Unit.MEMORY, Form.OFFSET, Form.STORE), self.random
+        row, random = self.row(Unit.MEMORY, Form.OFFSET, Form.STORE, Form.ATOMIC), self.random
         places = [L1_BYTES, LARGEST_L1 - 4, LARGEST_L1, RAM_BASE - 4, self._ram_end]
         places += [random.randrange(L1_BYTES, LARGEST_L1, row.size)] * 3
         places += [
             place + random.randrange(1, row.size) for place in (0, L1_BYTES, self._ram_data) if row.size > 1
         ]
+        places += [self._ram_data] * (row.form == Form.ATOMIC)
         self.code.constant(pointer := self.temporary(), random.choice(places))
-        self.op(row.name, self.source() if row.form == Form.STORE else self.destination(), 0, pointer)
+        first = self.source() if row.form == Form.STORE else self.destination()
+        self.op(row.name, first, self.source() if row.form == Form.ATOMIC else 0, pointer)
 
     def _bad_jump(self) -> None:
         match self.random.randrange(3):
@@ -96,7 +112,7 @@ class Generator(FlowWriter):
 
     def _bad_instruction(self) -> None:
         random = self.random
-        opcodes = (0, Opcode.AMO, Opcode.OP_32, Opcode.CUSTOM_0, Opcode.CUSTOM_1, Opcode.CUSTOM_2)
+        opcodes = (0, Opcode.OP_32, Opcode.CUSTOM_0, Opcode.CUSTOM_1, Opcode.CUSTOM_2)
         noise = f".word {random.getrandbits(20) << 12 | self.temporary() << 7 | random.choice(opcodes)}"
         self.code.text(
             random.choice(("ecall", "ebreak", f"csrrs {self.temporary()}, 0x340, 0", noise, noise))

@@ -23,6 +23,8 @@ LOST_CYCLES = {
     "lw x1, 0(x10); lui x2, 8": 0,
     "lw x1, 0(x11)": 1,
     "lw x1, 0(x11); addi x1, x1, 1": 2,
+    "amoadd.w x1, x13, (x11)": 1,
+    "amoswap.w x1, x13, (x11); addi x1, x1, 1": 2,
     "sw x1, 0(x11);" * 8: 0,
     "sw x1, 0(x11); custom3 x0, x1, x2": 2,
     "sw x1, 0(x11); nop; nop; custom3 x0, x1, x2": 0,
@@ -83,7 +85,7 @@ async def only_an_instruction_that_reads_a_loaded_register_waits_for_it(rig: Ris
 
 @case(cycles=500)
 async def stores_go_on_until_four_are_in_flight_or_two_are_not_accepted(rig: RiscvRig) -> None:
-    bench, stored = RiscvBench(rig, Pace(l1_latency=20)), rig.monitor("stored")
+    bench, stored = RiscvBench(rig, Pace(l1_latency=20)), rig.monitor("retired")
     bench.load(assemble("sw x0, 256(x0);" * 6 + "wfi"))
     for stall, limit in ((0, 4), (1, 2)):
         bench.requests["data"].stall = stall

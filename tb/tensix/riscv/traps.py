@@ -14,6 +14,7 @@ from .checker import RiscvRig
 
 ILLEGAL, BAD, MISALIGNED, ASSERTION = TRAPS
 UNIMP, RV64_SHIFT = 0xC000_1073, 0x0201_1113
+LR_W, SC_W = 0x1000_A12F, 0x1820_A12F
 
 
 def trapping_instructions(ram_size: int) -> list[tuple[str, int, Cause, int]]:
@@ -27,10 +28,12 @@ def trapping_instructions(ram_size: int) -> list[tuple[str, int, Cause, int]]:
             for name, offset in (("lw", 2), ("sw", 1), ("lhu", 3), ("sh", 1))
             for base in (0x1000, RAM_BASE, LARGEST_L1)
         ),
+        *(("amoadd.w x2, x2, (x1)", address, BAD, address) for address in (RAM_BASE, L1_BYTES, LARGEST_L1)),
+        ("amoswap.w x2, x2, (x1)", 0x1002, MISALIGNED, 0x1002),
         ("jalr x2, 1(x1)", 0x102, MISALIGNED, 0x102),
         ("ebreak", 0, ASSERTION, 0),
         ("ecall", 0, ILLEGAL, 0x73),
-        *((f".word {word}", 0, ILLEGAL, word) for word in (0, 2**32 - 1, UNIMP, RV64_SHIFT)),
+        *((f".word {word}", 0, ILLEGAL, word) for word in (0, 2**32 - 1, UNIMP, RV64_SHIFT, LR_W, SC_W)),
     ]
 
 

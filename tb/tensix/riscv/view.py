@@ -26,10 +26,21 @@ def view(config: TensixRiscvConfig) -> list[Section]:
         *signals("data_response_valid"),
         row("low word read", lane("data_response_data", 0, 32)),
     ]
+    accessed = [
+        *signals("accessed_valid"),
+        row("bytes at", "accessed_size", "accessed_address", text=lambda size, at: f"{size} at {at:#x}"),
+        row("value", "accessed_data"),
+    ]
     calls = [*signals("call_valid"), row("call's a", "call_a"), *signals("trap_cause")]
     pipeline = [
         row("cache refill", "fetcher_icache_state", text=refill),
         row("fetching", "fetcher_pc", text=hexadecimal, when="fetcher_lookup_valid"),
         *signals("execute_i_valid", "execute_multiplier_s2_valid", "retire_busy"),
     ]
-    return [("Retired", retired), ("Data in L1", data), ("Calls and traps", calls), ("Pipeline", pipeline)]
+    return [
+        ("Retired", retired),
+        ("Data in L1", data),
+        ("Accessed", accessed),
+        ("Calls and traps", calls),
+        ("Pipeline", pipeline),
+    ]

@@ -48,6 +48,8 @@ class Bench:
         broadcast: Broadcast | int = Broadcast.NONE,
         part: Part | int = Part.WHOLE,
         stride: int = 0,
+        by_face: bool = False,
+        exchange: bool = False,
         address: int | None = None,
         data: tiles.Bytes | None = None,
         broken: float = 0,
@@ -60,10 +62,18 @@ class Bench:
         seen[served] = self.l1.memory[where]
 
         options = {"format": code, "transpose": transpose, "broadcast": broadcast, "part": part}
-        options["stride"] = stride
+        options |= {"stride": stride, "by_face": by_face, "exchange": exchange}
         self.commands.send({"address": address} | {f"options_{k}": v for k, v in options.items()})
         self._offered.append(lines)
-        words = tiles.unpack(seen, format, transpose=transpose, broadcast=broadcast, part=part)
+        words = tiles.unpack(
+            seen,
+            format,
+            transpose=transpose,
+            broadcast=broadcast,
+            part=part,
+            by_face=by_face,
+            exchange=exchange,
+        )
         expect_tile(self._board, words, f"{options} at {address:#x}")
 
     async def settle(self) -> None:

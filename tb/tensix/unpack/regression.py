@@ -45,6 +45,8 @@ def unpack_any(bench: Bench, count: int, broken: float = 0) -> None:
             broadcast=int(rng.integers(4)) if rng.integers(2) else 0,
             part=int(rng.integers(4)),
             stride=stride,
+            by_face=bool(rng.integers(2)),
+            exchange=bool(rng.integers(2)),
             broken=broken,
         )
 
@@ -73,6 +75,16 @@ async def every_layout_is_transposed_and_broadcast_at_the_stated_rate(rig: Unpac
         await bench.settle()
         took = beats[-1] - beats[-1 - 8 * TILE_BEATS]
         assert took <= 8 * tile_cycles(format, stride), f"8 tiles of {format}, stride {stride}, took {took}"
+
+
+@case(cycles=10_000)
+async def by_face_and_exchange_go_with_every_other_option(rig: UnpackRig) -> None:
+    bench = Bench(rig)
+    for (format, stride), broadcast, transpose in product(KINDS, Broadcast, (True, False)):
+        options = {"transpose": transpose, "broadcast": broadcast, "stride": stride}
+        bench.unpack(format, **options, by_face=True)
+        bench.unpack(format, **options, by_face=bool(rig.rng.integers(2)), exchange=True)
+    await bench.settle()
 
 
 @case(cycles=1_000)

@@ -118,7 +118,7 @@ def test_the_rtl_equals_the_model(apply, format, wide):
     expected[f"exp_tile_init<true, {bits(0.7)}>(); exp_tile<true>(0)"] = sfpu.exp(x * 0.7)
     expected[f"exp_tile_init<true, true, {bits(0.3)}>(); exp_tile<true, true>(0)"] = sfpu.exp(x * 0.3)
     for call, got in apply(expected, x, y, format=format, wide=wide).items():
-        same_bits(got, model.copy(expected[call], wide=wide), call)
+        same_bits(got, model.packed(model.copy(expected[call], wide=wide), format), call)
 
 
 def test_a_vector_mode_leaves_the_other_faces(apply):
