@@ -21,10 +21,7 @@ ALWI void reduce_init(uint32_t, uint32_t, uint32_t, DOJIX_LINE) {
 // Sums are FP32 until they reach Dst, whatever the last template argument says.
 template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
 ALWI void reduce_tile(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
-  using namespace dojix::compute;
-  static_assert(type != PoolType::MIN, "reduce_tile takes SUM, AVG or MAX");
-  using Kind = std::conditional_t<type == PoolType::MAX, Greatest, Sum>;
-  reduce<Kind, kept_by(dim), reduce_setup(type, dim)>(cb, cb_scaler, index, index_scaler, dst);
+  dojix::compute::reduce<type, dim>(cb, cb_scaler, index, index_scaler, dst);
 }
 
 // Each tile goes to its own tile of Dst.

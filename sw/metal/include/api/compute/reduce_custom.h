@@ -1,4 +1,4 @@
-// The maximum of each row of several tiles.
+// The maximum of each row of several tiles. Only face 0 of the scaler counts.
 #pragma once
 
 #include <api/compute/common.h>
@@ -10,7 +10,10 @@ static uint32_t block_max_tiles;
 
 DOJIX_INLINE void block_max(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t dst, uint32_t count) {
 #pragma nounroll
-  for (uint32_t n = 0; n < count; n++) reduce<Greatest, Keep::COLUMN, Setup{Routine::BLOCK_MAX}>(cb, cb_scaler, index + n, 0, dst);
+  for (uint32_t n = 0; n < count; n++) {
+    pool<Greatest, REDUCE_ROW, Setup{Routine::BLOCK_MAX}>(cb, cb_scaler, index + n, 0, dst);
+  }
+  if constexpr (on_math) mirror_rows();
 }
 
 DOJIX_INLINE void init_block_max(uint32_t count) {

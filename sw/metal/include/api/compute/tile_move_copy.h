@@ -14,8 +14,7 @@ ALWI void copy_init(uint32_t, uint32_t transpose = 0, uint32_t transpose_within_
 template <DOJIX_DST_WIDTH>
 ALWI void copy_tile(uint32_t cb, uint32_t index, uint32_t dst) {
   using namespace dojix::compute;
-  load<dojix::Setup{dojix::Routine::COPY}>(cb, index, dst, {.transpose = copies_transposed});
-  if (copies_exchanged) exchange_faces();
+  load<dojix::Setup{dojix::Routine::COPY}>(cb, index, dst, {.transpose = copies_transposed, .exchange = copies_exchanged});
 }
 
 template <DOJIX_DST_WIDTH>

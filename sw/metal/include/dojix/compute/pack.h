@@ -15,6 +15,7 @@ constexpr uint32_t count_buffers() {
 constexpr uint32_t BUFFERS_IN_USE = count_buffers();
 static uint32_t packed_pages[BUFFERS_IN_USE + 1];
 static bool packs_relu, packs_by_adding;
+static Keep packs_kept;
 
 DOJIX_INLINE uint32_t& pages_packed(uint32_t cb) { return packed_pages[cb < BUFFERS_IN_USE ? cb : BUFFERS_IN_USE]; }
 
@@ -25,19 +26,25 @@ DOJIX_INLINE uint32_t next_pages(uint32_t cb, uint32_t count) {
 }
 
 DOJIX_INLINE void reset_packer() {
-  if constexpr (on_pack) packs_relu = false;
-  forget_reduced();
+  if constexpr (on_pack) {
+    packs_relu = false;
+    packs_kept = Keep::ALL;
+  }
 }
 
 // From now on the packer writes zeros but for what is kept, in every tile.
 DOJIX_INLINE void set_mask(Keep keep, bool by_reduction = false) {
-  if constexpr (on_pack) note(Note::REDUCE_MASK, uint32_t(keep), by_reduction);
-  if (keep == Keep::ALL) forget_reduced();
+  if constexpr (on_pack) {
+    packs_kept = keep;
+    note(Note::REDUCE_MASK, uint32_t(keep), by_reduction);
+  }
 }
 
 template <Setup setup>
 DOJIX_INLINE void write(uint32_t dst, Tile tile) {
-  const PackOptions options{tile.format, bfp8_pack_precise, packs_relu, tile.stride};
+  // From a 16-bit Dst a card takes even Float32 through its rounding stage, which leaves no −0, subnormal or NaN.
+  const DataFormat format = !DST_ACCUM_MODE && tile.format == DataFormat::Float32 ? DataFormat::Tf32 : tile.format;
+  const PackOptions options{format, bfp8_pack_precise, packs_relu, tile.stride, packs_kept};
   command<Group::PACK, PACK_WRITE, needing(setup)>(tile.address, options.bits() | tile.cb << BUFFER_SHIFT);
   command<Group::PACK, DrainOp::SEND>(dst);
 }
@@ -73,7 +80,6 @@ static inline uint32_t sum_of_words(uint32_t old, uint32_t more, DataFormat form
 
 template <Setup setup = Setup{Routine::PACK_TILES}>
 DOJIX_INLINE void pack(uint32_t dst, uint32_t cb, uint32_t index) {
-  mask_reduced();
   if constexpr (on_pack) {
     const Tile tile = tile_at(cb, write_pointer(cb), index, Use::MOVE);
     if (!packs_by_adding) return write<setup>(dst, tile);
@@ -90,7 +96,6 @@ DOJIX_INLINE void pack(uint32_t dst, uint32_t cb, uint32_t index) {
 // Into 32 rows, `width` tiles long, that start `page` pages after the write pointer.
 template <Setup setup>
 DOJIX_INLINE void pack_into_rows(uint32_t dst, uint32_t cb, uint32_t page, uint32_t column, uint32_t width) {
-  mask_reduced();
   if constexpr (on_pack) {
     if (packs_by_adding) raise(Cause::BAD_FORMAT, cb);
     write<setup>(dst, tile_in_rows(cb, write_pointer(cb) + page * buffer(cb).page_size, column, width));

@@ -1,4 +1,4 @@
-// Sums and maxima of the tile in Src A, weighted by Src B, which holds the scaler tile's row 0 in every row or column.
+// Sums and maxima of the tile in Src A, weighted by the scaler in Src B.
 #pragma once
 
 #include <api/compute/common_globals.h>
@@ -16,20 +16,21 @@ constexpr Setup reduce_setup(PoolType type, ReduceDim dim) {
   return {Routine::REDUCE, DOJIX_RELEASE > 67 && dim == REDUCE_ROW && type != PoolType::MAX ? BY_PRODUCT : dim};
 }
 
-// Each kind gathers faces into R0, and then merges R0 with Dst.
+// Each kind gathers faces into R0, and then merges R0 with Dst. `weigh` reads a face of weights for what follows.
 struct Sum {
   static constexpr auto combine = vector::add;
 
-  DOJIX_INLINE static void prepare(uint32_t, vector::Face) {}
+  DOJIX_INLINE static void weigh(vector::Face) {}
 
-  DOJIX_INLINE static void gather(vector::Face face, uint32_t, bool first) {
+  DOJIX_INLINE static void gather(vector::Face face, bool first) {
     using namespace vector;
     face.set(R0, vector::fma(SRC_A, SRC_B, first ? -ZERO : R0));
   }
 
   DOJIX_INLINE static vector::Operation merged(bool scales_again) {
     using namespace vector;
-    return vector::fma(R0, scales_again ? SRC_B : ONE, DST);
+    if (scales_again) Face{FACES - 1}.set(R2, SRC_B);
+    return vector::fma(R0, scales_again ? R2 : ONE, DST);
   }
 };
 
@@ -37,51 +38,86 @@ struct Sum {
 struct Greatest {
   static constexpr auto combine = vector::maximum;
   static constexpr uint32_t EXPONENT = 0x7F800000, LEAST = 0xFF800000;
+  static constexpr vector::Operand POWER = vector::R2, BIAS = vector::R3;
 
-  DOJIX_INLINE static constexpr vector::Operand power(uint32_t side) { return vector::reg(2 + side); }
-  DOJIX_INLINE static constexpr vector::Operand bias(uint32_t side) { return vector::reg(4 + side); }
-
-  DOJIX_INLINE static void prepare(uint32_t side, vector::Face face) {
+  DOJIX_INLINE static void weigh(vector::Face face) {
     using namespace vector;
-    face.set(power(side), vector::bit_and(SRC_B, bits(EXPONENT)));
-    face.set(bias(side), vector::equal(power(side), ZERO));
-    face.set(bias(side), vector::bit_and(bias(side), bits(LEAST)));
+    face.set(POWER, vector::bit_and(SRC_B, bits(EXPONENT)));
+    face.set(BIAS, vector::equal(POWER, ZERO));
+    face.set(BIAS, vector::bit_and(BIAS, bits(LEAST)));
   }
 
-  DOJIX_INLINE static void gather(vector::Face face, uint32_t side, bool first) {
+  DOJIX_INLINE static void gather(vector::Face face, bool first) {
     using namespace vector;
-    face.set(first ? R0 : R1, vector::fma(SRC_A, power(side), bias(side)));
+    face.set(first ? R0 : R1, vector::fma(SRC_A, POWER, BIAS));
     if (!first) face.set(R0, maximum(R0, R1));
   }
 
   DOJIX_INLINE static vector::Operation merged(bool scales_again) {
     using namespace vector;
-    if (scales_again) Face{}.set(R0, vector::fma(R0, power(0), bias(0)));
+    if (scales_again) Face{}.set(R0, vector::fma(R0, POWER, BIAS));
     return maximum(R0, DST_OR_LEAST);
   }
 };
 
-// `keep` says where the result goes: a row's in column 0, a column's in row 0, or the tile's in the first element.
-template <typename Kind, Keep keep, Setup setup>
-DOJIX_INLINE void reduce(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
+// Copies row 0 of faces 0 and 2 to their column 0. Exchanging a bit of both row and column takes (0, c) to (c, 0).
+DOJIX_INLINE void mirror_rows() {
   using namespace vector;
-  constexpr bool down = keep == Keep::ROW, whole = keep == Keep::FIRST;
+#pragma nounroll
+  for (uint32_t index = 0; index < FACES; index += 2) {
+    const Face face{index};
+    face.set(R0, DST);
+#pragma unroll
+    for (uint32_t bit = 0; bit < COLUMN_BITS; bit++) {
+      face.set(R1, R0.swapped(bit));
+      face.set(R0, vector::bit_or(R1.swapped(bit + COLUMN_BITS), R0));
+    }
+    face.set(R0, vector::copy(R0).keeping(Keep::COLUMN));
+    face.set(DST, vector::bit_or(R0, DST));
+  }
+}
+
+// A card pools down the columns of a face, into row 0, and weighs row k by element k of the same face of the scaler.
+// So for rows it transposes each face first, and the running result is in row 0 of faces 0 and 2.
+template <typename Kind, ReduceDim dim, Setup setup>
+DOJIX_INLINE void pool(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
+  using namespace vector;
+  constexpr bool rows = dim == REDUCE_ROW, whole = dim == REDUCE_SCALAR;
+  constexpr bool by_product = setup.routine == Routine::REDUCE && setup.variant == BY_PRODUCT;
+  constexpr bool has_one_weight_face = setup.routine == Routine::BLOCK_MAX;
   // The faces of one result are `along` apart, and the results `across`.
-  constexpr uint32_t along = down ? 2 : 1, across = down ? 1 : 2, results = whole ? 1 : 2;
-  unpack<Src::A, through_b(setup, setup.variant == BY_PRODUCT)>(cb, index, Use::ARITHMETIC);
-  unpack<Src::B, through_b(setup, setup.variant != BY_PRODUCT)>(cb_scaler, index_scaler, Use::ARITHMETIC, {.transpose = down, .broadcast = Broadcast::ROW});
+  constexpr uint32_t along = dim == REDUCE_COL ? 2 : 1, across = 3 - along, results = whole ? 1 : 2;
+  if constexpr (by_product) {
+    unpack<Src::A, through_b(setup)>(cb, index, Use::ARITHMETIC);
+    unpack<Src::B, setup>(cb_scaler, index_scaler, Use::ARITHMETIC, {.broadcast = Broadcast::ROW});
+  } else {
+    constexpr View weights{.transpose = true, .broadcast = Broadcast::ROW, .by_face = true, .exchange = true};
+    unpack<Src::A, setup>(cb, index, Use::ARITHMETIC, {.transpose = rows, .exchange = rows});
+    unpack<Src::B, through_b(setup)>(cb_scaler, index_scaler, Use::ARITHMETIC, weights);
+  }
   begin<setup>(dst);
-  Kind::prepare(0, Face{0});
-  Kind::prepare(1, Face{along});
+  if (has_one_weight_face) Kind::weigh(Face{0});
 #pragma unroll
   for (uint32_t result = 0; result < results; result++) {
 #pragma unroll
-    for (uint32_t n = 0; n < FACES / results; n++) Kind::gather(Face{result * across + n * along}, n % 2, n == 0);
-    fold<Kind::combine>(R0, down ? COLUMN_BITS : 0, down || whole ? ELEMENT_BITS : COLUMN_BITS);
+    for (uint32_t n = 0; n < FACES / results; n++) {
+      const Face face{result * across + n * along};
+      if (!has_one_weight_face) Kind::weigh(face);
+      Kind::gather(face, n == 0);
+    }
+    fold<Kind::combine>(R0, by_product || whole ? 0 : COLUMN_BITS, by_product ? COLUMN_BITS : ELEMENT_BITS);
+    constexpr Keep keep = by_product ? Keep::COLUMN : whole ? Keep::FIRST : Keep::ROW;
     const Free free = result == results - 1 ? FREE_BOTH : Free{};
     Face{result * across}.set(DST, Kind::merged(whole).keeping(keep).freeing(free));
   }
-  note_reduced(dst, keep);
+}
+
+template <PoolType type, ReduceDim dim>
+DOJIX_INLINE void reduce(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
+  static_assert(type != PoolType::MIN, "reduce_tile takes SUM, AVG or MAX");
+  constexpr Setup setup = reduce_setup(type, dim);
+  pool<std::conditional_t<type == PoolType::MAX, Greatest, Sum>, dim, setup>(cb, cb_scaler, index, index_scaler, dst);
+  if constexpr (on_math && setup.variant == REDUCE_ROW) mirror_rows();
 }
 
 }  // namespace dojix::compute

@@ -13,11 +13,12 @@ struct View {
   bool transpose = false;
   Broadcast broadcast = Broadcast::NONE;
   Part part = Part::WHOLE;
+  bool by_face = false, exchange = false;
 };
 
 template <Src src, Setup setup>
 DOJIX_INLINE void unpack(Tile tile, View view = {}) {
-  const UnpackOptions options{tile.format, view.transpose, view.broadcast, view.part, tile.stride};
+  const UnpackOptions options{tile.format, view.transpose, view.broadcast, view.part, tile.stride, view.by_face, view.exchange};
   command<Group::UNPACK, src, needing(setup)>(tile.address, options.bits() | tile.cb << BUFFER_SHIFT);
 }
 
@@ -48,22 +49,15 @@ DOJIX_INLINE void load(uint32_t cb, uint32_t index, uint32_t dst, View view = {}
   move_to_dst();
 }
 
-// Exchanges the top right face of the chosen Dst tile with the bottom left.
-DOJIX_INLINE void exchange_faces() {
-  using namespace vector;
-  Face{1}.set(R0, DST);
-  Face{2}.set(R1, DST);
-  Face{1}.set(DST, R1);
-  Face{2}.set(DST, R0);
-}
-
 // What `copy_tile` does. The unpacker transposes whole tiles, so half of a transpose needs an exchange of faces.
 static bool copies_transposed, copies_exchanged;
 
 // Gives the setup for it.
 DOJIX_INLINE Setup choose_copies(bool of_faces, bool within_faces) {
-  if constexpr (on_unpack) copies_transposed = within_faces;
-  if constexpr (on_math) copies_exchanged = of_faces != within_faces;
+  if constexpr (on_unpack) {
+    copies_transposed = within_faces;
+    copies_exchanged = of_faces != within_faces;
+  }
   return {Routine::COPY, uint32_t(of_faces) | within_faces << 1};
 }
 
