@@ -31,7 +31,10 @@ def stored(x: ArrayLike, format: DataFormat | str) -> NDArray[Any]:
 
 
 def packed(dst: ArrayLike, format: DataFormat | str, *, precise: bool = False, relu: bool = False) -> Floats:
-    """`pack_tile`, into a buffer of a float `format`. `precise` is `bfp8_pack_precise`."""
+    """`pack_tile`, into a buffer of a float `format`. `precise` is `bfp8_pack_precise`.
+
+    From a 16-bit Dst, a Float32 buffer is packed as "tf32".
+    """
     format = as_format(format)
     data = tiles.pack(tiles.tilize(_bits(dst)), format, precise=precise, relu=relu)
     return tiles.untilize(tiles.unpack(data, format), np.shape(dst)).view(np.float32)
@@ -54,7 +57,7 @@ def sub(a: ArrayLike, b: ArrayLike, dst: ArrayLike | None = None, *, wide: bool 
 
 
 def mul(a: ArrayLike, b: ArrayLike, dst: ArrayLike = 0.0, *, wide: bool = False) -> Floats:
-    """`mul_tiles`, which always adds to Dst. `binary_dest_reuse_tiles` does not, as if `dst` were −0."""
+    """`mul_tiles`, which always adds to Dst. `mul_reuse_dest_tiles` does not, as if `dst` were −0."""
     return _written(fp32.fma(_bits(a), _bits(b), _bits(dst))[0], wide)
 
 

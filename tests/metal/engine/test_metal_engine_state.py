@@ -17,6 +17,7 @@ FORMATS = {0: "bfloat16", 1: "bfp8", 2: "bfloat16", 3: "float32", 16: "bfloat16"
 MISTAKES = {
     "no_startup": ("NO_STARTUP", None, "Call compute_kernel_hw_startup first"),
     "no_startup_for_vector": ("NO_STARTUP", None, "Call compute_kernel_hw_startup first"),
+    "init_before_startup": ("WRONG_INIT", "after_init", "ended the unpacker's setup.*Call transpose_init"),
     "late_startup": ("LATE_STARTUP", "work", "use reconfig_data_format"),
     "no_init": ("WRONG_INIT", None, "no init has set the math unit up.*Call add_init first"),
     "other_arithmetic": ("WRONG_INIT", "add_init", "runs mul_tiles.*for add_tiles.*Call mul_init first"),

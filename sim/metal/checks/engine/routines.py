@@ -9,6 +9,8 @@ from ...build.setups import SETUP, Routine, Startup
 BY_PRODUCT = 3
 """The variant of REDUCE that swaps the tile and the scaler."""
 
+_OF_ROWS = 0
+_WITHIN_FACES = 2
 _BOTH_TRANSPOSES = 3
 _ARITHMETIC = ("mul", "div", "add", "sub")
 _BROADCASTS = ("", "cols", "rows", "scalar")
@@ -62,6 +64,15 @@ class Setup(NamedTuple):
                 return self.variant % 4 == needed.variant % 4
             case _:
                 return self.variant == needed.variant
+
+    @property
+    def transposes(self) -> bool:
+        """Whether it has the unpacker transpose each face, which a start-up turns off."""
+        if self.routine is Routine.COPY:
+            return bool(self.variant & _WITHIN_FACES)
+        if self.routine is Routine.REDUCE:
+            return self.variant in (_OF_ROWS, BY_PRODUCT)
+        return self.routine in (Routine.TRANSPOSE, Routine.BLOCK_MAX)
 
     @property
     def names(self) -> Names:

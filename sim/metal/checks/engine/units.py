@@ -57,6 +57,8 @@ class Unit:
         if setup.startup is not Startup.NONE:
             self._startup = setup.startup
             self._unended = None
+            if self._processor is Processor.UNPACK and self._init and self._init.setup.transposes:
+                self._init = Init(setup._replace(routine=Routine.ENDED), pc)
         if setup.routine is not Routine.KEPT:
             self._program(Init(setup, pc))
         if formats:
@@ -109,7 +111,7 @@ class Unit:
         elif not self._init.setup.suits(needed, self._processor):
             setup, pc = self._init
             if setup.routine is Routine.ENDED:
-                state = f"the uninit at {self._where(pc)} ended {unit}'s setup: a card would give wrong data"
+                state = f"{self._where(pc)} ended {unit}'s setup: a card would give wrong data"
             else:
                 other = setup.names.operation
                 state = f"{self._where(pc)} last set {unit} up, for {other}: a card would do that instead"
