@@ -31,6 +31,7 @@ _FLAGS = (
     *("-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops", "-fno-delete-null-pointer-checks"),
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-invalid-constexpr", "-Wno-non-pod-varargs"),
     *("-Wno-missing-template-arg-list-after-template-kw", "-fbracket-depth=1024", "-ferror-limit=5"),
+    "-fdeclspec",  # For the properties of <dojix/buffer_interface.h>.
 )
 
 

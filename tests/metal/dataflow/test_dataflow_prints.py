@@ -64,7 +64,7 @@ def test_the_forms_for_one_processor_take_a_format_or_a_statement(scenes):
         {
             'DPRINT_DATA0("{ ")': "not well formed",
             'DPRINT("{}", SliceRange{})': "cannot format this type",
-            "noc_inline_dw_write<InlineWriteDst::REG>(0, 0)": "no registers that the NoC can write",
+            "get_local_cb_interface(0).fifo_limit = 0": "no setter defined for property 'fifo_limit'",
         },
         {
             "NOC_CMD_BUF_WRITE_REG(0, write_cmd_buf, NOC_CTRL, 0)": "a kernel may only set NOC_CTRL",

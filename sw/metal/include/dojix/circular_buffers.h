@@ -13,6 +13,10 @@ DOJIX_INLINE void pop(uint32_t cb, uint32_t pages) { fenced_command<Group::BUFFE
 DOJIX_INLINE uint32_t write_pointer(uint32_t cb) { return query<Group::BUFFER, BufferOp::WRITE_POINTER>(cb); }
 DOJIX_INLINE uint32_t read_pointer(uint32_t cb) { return query<Group::BUFFER, BufferOp::READ_POINTER>(cb); }
 
+// Only the caller's own pointer moves, and the buffer's level stays as it is.
+DOJIX_INLINE void set_write_pointer(uint32_t cb, uint32_t address) { command<Group::BUFFER, BufferOp::SET_WRITE_POINTER>(cb, address); }
+DOJIX_INLINE void set_read_pointer(uint32_t cb, uint32_t address) { command<Group::BUFFER, BufferOp::SET_READ_POINTER>(cb, address); }
+
 template <BufferOp op>
 DOJIX_INLINE bool has_pages(uint32_t cb, uint32_t pages) {
   const bool enough = query<Group::BUFFER, op>(cb, pages);

@@ -1,7 +1,7 @@
 // The names and constants that every kind of kernel sees.
 #pragma once
 
-#include <dojix/circular_buffers.h>
+#include <dojix/buffer_interface.h>
 #include <dojix/standard.h>
 
 #define FORCE_INLINE inline __attribute__((always_inline))
@@ -47,36 +47,10 @@ DOJIX_INLINE constexpr uint32_t get_tile_num_faces(uint32_t) { return dojix::FAC
 
 namespace dojix {
 
-// A compute kernel sees addresses and sizes in units of 16 bytes.
-constexpr uint32_t INTERFACE_SHIFT = processor >= Processor::UNPACK ? 4 : 0;
-
-template <BufferOp op>
-struct LivePointer {
-  uint32_t cb;
-  DOJIX_INLINE operator uint32_t() const { return query<Group::BUFFER, op>(cb) >> INTERFACE_SHIFT; }
-  [[gnu::error("a circular buffer's pointers move only by a push or a pop")]] void operator=(uint32_t) const;
-};
-
 // Some shared headers name these in functions that few kernels call.
 [[gnu::error("the clock has no address: call get_timestamp()")]] uintptr_t clock_register();
 
-struct BufferInterface {
-  uint32_t fifo_size, fifo_limit, fifo_page_size, fifo_num_pages;
-  LivePointer<BufferOp::READ_POINTER> fifo_rd_ptr;
-  LivePointer<BufferOp::WRITE_POINTER> fifo_wr_ptr;
-};
-
 }  // namespace dojix
-
-// The pointers are in hardware, so a kernel can read them but not set them.
-using LocalCBInterface = const dojix::BufferInterface;
-constexpr uint32_t cb_addr_shift = dojix::INTERFACE_SHIFT;
-
-DOJIX_INLINE constexpr LocalCBInterface get_local_cb_interface(uint32_t cb) {
-  const dojix::Buffer& buffer = dojix::buffer(cb);
-  return {buffer.size() >> cb_addr_shift, buffer.end() >> cb_addr_shift, buffer.page_size >> cb_addr_shift,
-          buffer.pages, {cb}, {cb}};
-}
 
 #define CB_RD_PTR(cb) dojix::read_pointer(cb)
 #define CB_WR_PTR(cb) dojix::write_pointer(cb)

@@ -46,6 +46,12 @@ class DataflowBuffer {
   // In a compute kernel, these are in units of 16 bytes.
   DOJIX_INLINE uint32_t get_write_ptr() const { return visible ? dojix::write_pointer(id_) >> cb_addr_shift : 0; }
   DOJIX_INLINE uint32_t get_read_ptr() const { return visible ? dojix::read_pointer(id_) >> cb_addr_shift : 0; }
+  DOJIX_INLINE void evil_set_write_ptr(uint32_t to) const {
+    if constexpr (visible) dojix::set_write_pointer(id_, to << cb_addr_shift);
+  }
+  DOJIX_INLINE void evil_set_read_ptr(uint32_t to) const {
+    if constexpr (visible) dojix::set_read_pointer(id_, to << cb_addr_shift);
+  }
 
   // As on a card, a lock in a compute kernel has no pointer.
   [[nodiscard]] DOJIX_INLINE auto scoped_write_lock(uint16_t /*entries*/ = 1) const {

@@ -114,8 +114,8 @@ class Noc : public dojix::NocModes {
                                     const NocOptVals& values = {}) const {
     using Chosen = dojix::Chosen<options...>;
     static_assert(!Chosen::has_id, "an inline write takes no transaction id");
-    constexpr auto target = has_flag(Chosen::all, NocOptions::INLINE_REG) ? InlineWriteDst::REG : InlineWriteDst::L1;
-    noc_inline_dw_write<target, Chosen::posted>(remote_target(dst, to), value, byte_enables, noc_, Chosen::vc(values));
+    noc_inline_dw_write<InlineWriteDst::L1, Chosen::posted>(remote_target(dst, to), value, byte_enables, noc_,
+                                                            Chosen::vc(values));
   }
 
   template <auto... options>

@@ -1,4 +1,5 @@
 // Writes of one word that the caller gives by value. The word is staged in L1, and sent from there.
+// A core has no registers that the NoC can write, so `target` changes nothing, and a register's address faults.
 #pragma once
 
 #include <dojix/dataflow/transfers.h>
@@ -12,9 +13,8 @@ DOJIX_INLINE uint32_t staging_word(uint8_t noc, uint64_t to) {
 
 // Blackhole does the same: it flushes all earlier writes to free its staging word, or else takes the caller's. What
 // it then sends is an ordinary write of four bytes, so the byte enables do nothing and the write state is lost.
-template <InlineWriteDst target, bool flush>
+template <bool flush>
 DOJIX_INLINE uint32_t stage(uint8_t noc, uint64_t to, uint32_t value, uint32_t callers_word) {
-  static_assert(target != InlineWriteDst::REG, "a core has no registers that the NoC can write");
   if constexpr (flush) noc_async_writes_flushed(noc), noc_async_posted_writes_flushed(noc);
   const uint32_t staged = flush ? staging_word(noc, to) : callers_word;
   *reinterpret_cast<volatile uint32_t*>(staged) = value;
@@ -37,7 +37,7 @@ template <InlineWriteDst target = InlineWriteDst::DEFAULT, bool posted = false, 
 DOJIX_INLINE void noc_inline_dw_write(uint64_t to, uint32_t value, uint8_t /*byte_enables*/ = 0xF, uint8_t noc = noc_index,
                                       uint8_t vc = NOC_UNICAST_WRITE_VC, uint32_t staged_at = 0) {
   using namespace dojix;
-  unicast<NocOp::WRITE, staged_flags(posted, flush)>(noc, to, stage<target, flush>(noc, to, value, staged_at), 4, vc);
+  unicast<NocOp::WRITE, staged_flags(posted, flush)>(noc, to, stage<flush>(noc, to, value, staged_at), 4, vc);
 }
 
 // For a word of L1, a card expects one acknowledgement whatever `num_dests` is. So more receivers are a mistake.
@@ -46,7 +46,7 @@ DOJIX_INLINE void noc_inline_mcast_dw_write(uint64_t to, uint32_t value, uint8_t
                                             uint8_t noc = noc_index, uint8_t vc = NOC_MULTICAST_WRITE_VC,
                                             uint32_t staged_at = 0, uint32_t num_dests = 1) {
   using namespace dojix;
-  const uint32_t staged = stage<target, flush>(noc, to, value, staged_at);
+  const uint32_t staged = stage<flush>(noc, to, value, staged_at);
   multicast<NocOp::WRITE, false, staged_flags(posted, flush)>(noc, to, staged, 4, posted ? num_dests : 1, vc);
 }
 
@@ -67,7 +67,6 @@ template <bool new_address = false, bool counted = true, bool posted = false, bo
 DOJIX_INLINE void noc_inline_dw_write_with_state(uint32_t value, uint32_t address = 0, uint8_t buffer = write_at_cmd_buf,
                                                  uint8_t noc = noc_index) {
   static_assert(!(new_address && new_place), "an inline write with state takes a new address or a new core, not both");
-  static_assert(target != InlineWriteDst::REG, "a core has no registers that the NoC can write");
   using namespace dojix;
   uint32_t& place = use_state(noc, buffer, inline_kind(posted), false).place;
   auto& state = DOJIX_OF(inline_states);

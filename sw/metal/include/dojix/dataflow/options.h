@@ -37,11 +37,7 @@ concept Number = std::convertible_to<T, uint32_t>;
 
 template <typename T>
 constexpr uint32_t option_bits(T option) {
-  if constexpr (std::same_as<T, InlineWriteDst>) {
-    return option == InlineWriteDst::REG ? uint32_t(NocOptions::INLINE_REG) : 0;
-  } else {
-    return Number<T> ? 0 : uint32_t(option);
-  }
+  return Number<T> || std::same_as<T, InlineWriteDst> ? 0 : uint32_t(option);
 }
 
 // A call's template arguments, told apart by type: a number is `max_page_size`, and a bool is for the profiler.
