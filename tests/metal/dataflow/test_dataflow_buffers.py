@@ -26,6 +26,10 @@ def test_a_dataflow_buffer_knows_its_shape_and_its_level(scenes):
     ]
 
 
+def test_the_watchers_ring_buffer_and_other_small_calls(scenes):
+    assert scenes.run("small_calls", number=0xAB).prints == ["ring buffer: 0x000000ab", "0 of 1", "true false"]
+
+
 def test_the_math_processor_gets_a_tiles_values_but_has_no_view_of_its_buffer(scenes):
     bits = VALUES[0, 3].view(np.uint32) >> 16
     assert {line.processor.name: line for line in scenes.run("compute_queries").prints} == {

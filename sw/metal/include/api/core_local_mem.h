@@ -2,7 +2,7 @@
 #pragma once
 
 #include <api/lock.h>
-#include <dojix/names.h>
+#include <internal/scoped_lock_cache_ops.h>
 #ifndef COMPILE_FOR_TRISC
 #include <api/dataflow/endpoints.h>
 #endif
