@@ -108,6 +108,7 @@ _V0_81: Mapping[str, Setup] = {
     "TANH_TABLE": Setup({State.TABLE: "tanh"}, arguments="<true>"),
     "TANH_NARROW": Setup(_own_constants("narrow tanh")),
     "TANH_WIDE": Setup(_constants("2 log2 e", "-ln 2", "1/6")),
+    "TANH_DERIVATIVE": Setup(_own_constants("tanh's derivative")),
     "HARDSIGMOID": Setup(_constants("1/6", "1/2")),
     "RELU_MAX": Setup(spoils=(State.CONSTANT_1,)),
     "CLAMP": Setup(spoils=(State.CONSTANT_0,)),

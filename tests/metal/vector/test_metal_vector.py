@@ -197,7 +197,7 @@ def test_the_exact_functions(apply):
 
 def test_the_other_functions_are_within_their_stated_errors(apply):
     x = samples(9).astype(np.float64)
-    within = np.abs(x) <= 65536
+    within, density = np.abs(x) <= 65536, np.exp(-x * x / 2) / math.sqrt(math.tau)
     relative = {
         "exp2_tile(0)": np.exp2(x),
         "expm1_tile(0)": np.expm1(x),
@@ -206,16 +206,19 @@ def test_the_other_functions_are_within_their_stated_errors(apply):
         "log_with_base_tile(0, 0x3DC5)": np.log(x) * float(np.uint16(0x3DC5).view(np.float16)),
         f"elu_tile(0, {bits(1.25)})": np.where(x < 0, 1.25 * np.expm1(x), x),
         f"softplus_tile(0, {bits(0.5)}, {bits(2)}, {bits(20)})": 2 * np.logaddexp(0, x / 2),
+        "logsigmoid_tile(0, 1, 0)": np.where(x > 4, -1 / 64, -np.logaddexp(0, -x)),
+        "tanh_derivative_tile(0)": np.cosh(x) ** -2.0,
         "silu_tile(0)": x * sfpu.sigmoid(x),
     }
     absolute = {
+        "gelu_derivative_tile(0)": erfc(-x / 2**0.5) / 2 + np.clip(x, -50, 50) * density,
         "erf_tile(0)": erf(x),
         "erfc_tile(0)": erfc(x),
         "hardsigmoid_tile(0)": np.clip(x / 6 + 0.5, 0, 1),
         "sin_tile(0)": np.where(within, np.sin(x), np.nan),
         "cos_tile(0)": np.where(within, np.cos(x), np.nan),
     }
-    for call, got in apply([*relative, *absolute], x).items():
+    for call, got in apply([*relative, *absolute], x, np.full_like(x, 1 / 64)).items():
         limit = stated(call.partition("_tile")[0])
         if call in relative:
             assert ulps(got, relative[call]) <= limit, call

@@ -65,6 +65,39 @@ DOJIX_INLINE void error_tail(Face f) {
   f.set(R1, mul(R1, R2));
 }
 
+// Φ(x) + x·φ(x), whose values at x and −x add up to 1.
+DOJIX_INLINE void gaussian_unit_slope(Face f) {
+  f.set(R0, magnitude(DST));
+  at_most(f, R0, R0, number(15));
+  normal_tail(f);
+  f.set(R1, fma(R0, number(-0.3989423f), R1));
+  f.set(R0, mul(R1, R2));
+  f.set(R1, sub(ONE, R0));
+  f.set(R2, less(DST, ZERO));
+  f.set(DST, select(R2, R0, R1));
+}
+
+// 4e / (1 + e)² with e = exp(−2|x|), which keeps its precision where 1 − tanh² would not.
+DOJIX_INLINE void hyperbolic_tangent_slope(Face f) {
+  f.set(R0, bit_or(DST, SIGN));
+  f.set(R0, add(R0, R0));
+  exponential(f, R0, R0);
+  f.set(R1, add(R0, number(2)));
+  f.set(R1, fma(R1, R0, ONE));
+  plain_reciprocal(f, R1, R1);
+  f.set(R0, mul(R0, number(4)));
+  f.set(DST, mul(R0, R1));
+}
+
+// Leaves ln(1 + exp(R0)) in R1.
+DOJIX_INLINE void soft_maximum(Face f) {
+  f.set(R1, bit_or(R0, SIGN));
+  exponential(f, R1, R1);
+  logarithm_one_more(f, R1, R1);
+  f.set(R2, maximum(R0, ZERO));
+  f.set(R1, add(R1, R2));
+}
+
 // Keeps the elements that are not below zero, and takes R0 for the others.
 DOJIX_INLINE void if_negative_take_r0(Face f) {
   f.set(R1, less(DST, ZERO));
@@ -109,6 +142,12 @@ DOJIX_UNARY_WITH(erf_tile, DOJIX_OPTION(0, true) ? Init::PLAIN : Init::NOT_APPRO
 DOJIX_UNARY(erfc_tile, error_tail(f); f.set(R0, sub(number(2), R1)); f.set(R2, less(DST, ZERO));
             f.set(DST, select(R2, R0, R1)))
 
+DOJIX_UNARY_WITH(gelu_derivative_tile, DOJIX_OPTION(0, false) ? Init::PLAIN : Init::NEWTON, gaussian_unit_slope(f))
+DOJIX_UNARY_WITH(tanh_derivative_tile, Init::TANH_DERIVATIVE, hyperbolic_tangent_slope(f))
+// The second tile holds exp(−x). As on silicon, it gives the result where x is above 4.
+DOJIX_PAIR(logsigmoid_tile, f.set(R0, -R0); soft_maximum(f); f.set(R0, less(R0, number(-4)));
+           f.set(R1, select(R0, DST, R1)); f.set(DST, -R1))
+
 ALWI void leaky_relu_tile(uint32_t dst) { relu_tile(dst); }
 
 DOJIX_INIT_WITH(sigmoid_tile, sigmoid_setup(DOJIX_OPTION(0, false)))
@@ -128,11 +167,7 @@ template <auto...>
 ALWI void softplus_tile(uint32_t dst, ScalarBits beta, ScalarBits beta_reciprocal, ScalarBits threshold) {
   each_face<NEEDS_NOTHING>(dst, [&](Face f) {
     f.set(R0, mul(DST, bits(beta)));
-    f.set(R1, bit_or(R0, SIGN));
-    exponential(f, R1, R1);
-    logarithm_one_more(f, R1, R1);
-    f.set(R2, maximum(R0, ZERO));
-    f.set(R1, add(R1, R2));
+    soft_maximum(f);
     f.set(R1, mul(R1, bits(beta_reciprocal)));
     f.set(R0, IS_V0_67 ? less(R0, bits(threshold)) : less_equal(R0, bits(threshold)));
     f.set(DST, select(R0, R1, DST));
