@@ -1,0 +1,108 @@
+"""What the hosts of ttnn's operators share. Their kernels come from the pinned wheel, unchanged."""
+
+import re
+import warnings
+from functools import cache, partialmethod
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from dojix.sim import metal
+from dojix.tb.ttnn import wheel
+
+# The greatest relative error of one step. In BF16 that is a rounding. In FP32, a vector function may be
+# wrong by a few units in the last place.
+BF16_ERROR, FP32_ERROR = 2.0**-8, 2.0**-22
+BF16, FP32, BFP8 = metal.DataFormat.Float16_b, metal.DataFormat.Float32, metal.DataFormat.Bfp8_b
+
+sources = cache(wheel.fetch)
+
+
+class Tiles(NamedTuple):
+    batch: int
+    height: int
+    width: int
+
+
+def tiles(tensor):
+    *batch, height, width = tensor.padded_shape
+    return Tiles(prod(batch), height // 32, width // 32)
+
+
+def round_up(count, step):
+    return count + -count % step
+
+
+def dst_format(fp32):
+    return FP32 if fp32 else BF16
+
+
+def assert_within(actual, exact, bound):
+    error = np.abs(actual - exact)
+    wrong = np.argwhere(~(error <= bound))
+    assert not len(wrong), (
+        f"{len(wrong)} of {error.size} are out of bounds. At {(first := tuple(wrong[0].tolist()))}, "
+        f"{actual[first]} should be within {bound[first]} of {exact[first]}"
+    )
+
+
+class Operator:
+    """A program whose `units` of work are split over the cores.
+
+    Every kernel is given all the buffers and semaphores, by their names.
+    """
+
+    def __init__(self, device, units):
+        self.device, self.program = device, metal.Program()
+        self.work = metal.split_work(device.cores, units)
+        self.cores = list(self.work)
+        self.named_buffers, self.named_semaphores = {}, {}
+
+    def buffers(self, format, /, share=None, **pages):
+        for name, count in pages.items():
+            self.named_buffers[name] = self.program.circular_buffer(
+                self.cores, pages=count, format=format, share=self.named_buffers.get(share)
+            )
+
+    def semaphores(self, *names):
+        self.named_semaphores |= {name: self.program.semaphore(self.cores) for name in names}
+
+    def _add(self, role, file, constants, share=None, *, cores=None, tensors=None, aliases=None, **options):
+        """`constants` are compile-time arguments, and `share` turns a core's range of units into run-time ones.
+
+        `aliases` gives the kernel's own names for some buffers.
+        """
+        options["named_args" if isinstance(constants, dict) else "compile_args"] = constants
+        renamed = {alias: self.named_buffers[name] for alias, name in (aliases or {}).items()}
+        getattr(self.program, role)(
+            sources().library / file,
+            cores or self.cores,
+            includes=sources().include_dirs,
+            runtime_args=lambda core: share(self.work[core]) if share else [],
+            buffers=self.named_buffers | renamed,
+            semaphores=self.named_semaphores,
+            tensors={name: tensor for name, tensor in (tensors or {}).items() if tensor},
+            **options,
+        )
+
+    reader = partialmethod(_add, "reader")
+    compute = partialmethod(_add, "compute")
+    writer = partialmethod(_add, "writer")
+
+    def write_pages(self, out, pages_per_unit=1):
+        """Adds the writer that most operators use, which empties the buffer `out` into the tensor."""
+        self.writer(
+            "operations/eltwise/unary/device/kernels/dataflow/writer_unary_interleaved_start_id_metal2.cpp",
+            {},
+            lambda units: {"num_pages": len(units) * pages_per_unit, "start_id": units.start * pages_per_unit},
+            tensors={"dst": out},
+        )
+
+    def run(self, expected=()):
+        """Each warning must match one of the `expected` patterns, and each pattern a warning."""
+        with warnings.catch_warnings(action="ignore", category=metal.DeviceWarning):
+            said = self.device.run(self.program).warnings
+        unexpected = [text for text in said if not any(re.search(each, text) for each in expected)]
+        assert not unexpected, "\n".join(unexpected)
+        assert all(any(re.search(each, text) for text in said) for each in expected), said
