@@ -115,6 +115,11 @@ class Executable:
                 return code
         return [segment.content for segment in self.segments]
 
+    def bytes_at(self, start: int, end: int) -> bytes:
+        """What is loaded between two addresses, as far as one segment has it."""
+        holders = (each for each in self.segments if 0 <= start - each.address < len(each.content))
+        return next((each.content[start - each.address : end - each.address] for each in holders), b"")
+
     def section(self, name: str) -> bytes:
         """A section's content, which is empty if there is no such section."""
         section = self._elf.get_section_by_name(name)

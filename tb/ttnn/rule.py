@@ -3,7 +3,6 @@
 It is a greedy local search, which Clang's errors guide. It knows nothing of any kernel or operator.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 

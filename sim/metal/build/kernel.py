@@ -27,6 +27,7 @@ DEBUG_PREFIX = "sw/metal"
 TARGET = Target(32, "ma", (f"-fdebug-prefix-map={SOFTWARE}={DEBUG_PREFIX}",))
 _FLAGS = (
     *("-O2", "-gline-tables-only", "-fno-threadsafe-statics", "-fno-c++-static-destructors", "-w"),
+    "-fstack-size-section",
     # Kernels are written for GCC, which lets these pass, and for a memory that starts at address 0.
     *("-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops", "-fno-delete-null-pointer-checks"),
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-invalid-constexpr", "-Wno-non-pod-varargs"),

@@ -15,6 +15,7 @@ from ....hw.tensix.tiles import TILE_BYTES, WORD_FORMATS, DataFormat
 from ...golden.tile_formats import NAMES
 from ..build.plan import BufferPlan, Extent
 from ..diagnosis.incidents import Incident, found_in
+from ..diagnosis.mistakes import Mistake, Rule
 from ..diagnosis.warnings import WarningLog
 from ..machine.calls import Call, TileOp, as_calls, has_op
 from ..machine.history import Batch, CoreHistory, span
@@ -150,7 +151,9 @@ class FormatChecker:
             ours = NAMES[buffer.format]
             theirs = NAMES[buffer.tensor_format]
             text = f"uses cb {buffer.index} as {ours}, but the tensor that it sits on holds {theirs}"
-            self._warnings.note(history, history.where(processor, call.pc), text)
+            self._warnings.report(
+                Mistake(Rule.MIXED_FORMATS, history, processor, call.pc, call.cycle, text), text
+            )
 
     def _check_computed(self, flows: Sequence[_Flow]) -> Iterator[Incident]:
         """Judges the flows at an end that the tile engine uses."""
@@ -173,7 +176,10 @@ class FormatChecker:
         return _agree(first, second) or _agree(second, first)
 
     def _warn(self, flow: _Flow, text: str) -> None:
-        self._warnings.note(flow.history, flow.history.where(flow.processor, flow.call.pc), text)
+        mistake = Mistake(
+            Rule.MIXED_FORMATS, flow.history, flow.processor, flow.call.pc, flow.call.cycle, text
+        )
+        self._warnings.report(mistake, text)
 
 
 def _may_convert(flow: _Flow) -> bool:

@@ -5,10 +5,12 @@ values, as long as no one else writes memory. A loop that computes keeps giving 
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 
 from ....hw.riscv.isa import FIELDS, Form, Memory, Unit, instructions
 from ....hw.tensix.isa import Control
-from ...golden.riscv.hart import decoder
+from ...golden.riscv.hart import Decoded, decoder
+from ...programs.elf import Executable
 from ..machine.calls import Call
 
 _decode = decoder(instructions(32, reservations=False), 32)
@@ -16,6 +18,8 @@ _STACK_POINTER = 2
 _IDEMPOTENT = (Memory.AND, Memory.OR, Memory.MIN, Memory.MAX, Memory.MINU, Memory.MAXU)
 """The atomics that change nothing when they are repeated."""
 _KEEP_WITH_ZERO = (Memory.ADD, Memory.OR, Memory.XOR)
+_LONGEST_SPIN = 48
+"""In bytes of code."""
 Value = tuple[int, int]
 """A value number, and a constant that has been added to it."""
 
@@ -79,3 +83,28 @@ def only_repeats(pcs: Sequence[int], fetch: Callable[[int], int]) -> bool:
     effects = _observable_effects(pcs, fetch)
     first = len(effects) // 3
     return first > 0 and set(effects[first:]) <= set(effects[:first])
+
+
+@lru_cache(maxsize=4096)
+def is_spin_loop(executable: Executable, pc: int) -> bool:
+    """Whether the load at `pc` is in a short loop that stores nothing, and always loads from one address."""
+
+    def instruction(address: int) -> Decoded | None:
+        return _decode(int.from_bytes(executable.bytes_at(address, address + 4), "little"))
+
+    load = instruction(pc)
+    for end in range(pc + 4, pc + _LONGEST_SPIN, 4):
+        jump = instruction(end)
+        if not (load and jump):
+            return False
+        start = (end + jump.immediate) % (1 << 32)
+        if jump.row.form in (Form.BRANCH, Form.JUMP) and not jump.rd and end - _LONGEST_SPIN < start <= pc:
+            body = [instruction(address) for address in range(start, end, 4)]
+            return all(
+                each
+                and each.row.form is not Form.STORE
+                and each.row.unit != Unit.CUSTOM
+                and not each.rd == load.rs1 != 0
+                for each in body
+            )
+    return False

@@ -8,6 +8,7 @@ from ....hw.tensix.faults import Cause
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ..diagnosis.incidents import Incident, found_in
+from ..diagnosis.mistakes import Mistake, Rule
 from ..diagnosis.tensor_faults import past_end
 from ..diagnosis.warnings import WarningLog
 from ..machine.calls import Call
@@ -61,6 +62,7 @@ class OverrunChecker:
             self._warn(
                 transfers,
                 index,
+                Rule.OVERLAPPING_COPY,
                 "copies between overlapping bytes of its own L1, which has no defined result",
             )
 
@@ -82,9 +84,14 @@ class OverrunChecker:
                 below = extents[number - 1]
                 if filled is not None and filled < transfers.call(index).cycle and below.end == extent.start:
                     self._warn(
-                        transfers, index, f"writes to the end of {below.name}, and on into {extent.name}"
+                        transfers,
+                        index,
+                        Rule.RUNS_INTO_NEXT_TENSOR,
+                        f"writes to the end of {below.name}, and on into {extent.name}",
                     )
 
-    def _warn(self, transfers: Transfers, index: int, text: str) -> None:
-        history = transfers.history
-        self._warnings.note(history, history.where(transfers.processor, transfers.call(index).pc), text)
+    def _warn(self, transfers: Transfers, index: int, rule: Rule, text: str) -> None:
+        call = transfers.call(index)
+        self._warnings.report(
+            Mistake(rule, transfers.history, transfers.processor, call.pc, call.cycle, text), text
+        )

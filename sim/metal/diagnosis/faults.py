@@ -132,5 +132,5 @@ _MESSAGES: dict[Cause, Callable[[Incident], str]] = {
 
 
 def explain(incident: Incident) -> str:
-    """The incident's message, with the name of its cause."""
-    return f"{incident.message or _MESSAGES[incident.cause](incident)} [{incident.cause.name}]"
+    """What the incident's line did wrong."""
+    return incident.message or _MESSAGES[incident.cause](incident)

@@ -11,6 +11,7 @@ from ....hw.tensix.noc_ports import BARRIERS, SEMAPHORE_WAITS
 from ...runtime.words import count, listing
 from ..machine.calls import BufferOp, Call, NocOp
 from ..machine.history import CoreHistory
+from .mistakes import Subject
 from .words import name_cores
 
 _LONGEST_STALL = 4096
@@ -59,6 +60,7 @@ class Wait:
     blame: Blame = field(repr=False)
     peer: Processor | None = field(default=None, repr=False)
     """The processor of the same core that would end the wait."""
+    subject: Subject | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return f"{self.where} on {name_cores(self.core)} {self.reason}"
@@ -111,6 +113,9 @@ def _on_buffer(history: CoreHistory, processor: Processor, call: Call, verb: str
     role, peer = ("consumer", usage.consumer) if at_back else ("producer", usage.producer)
     if call.b > pages:
         return Reason(f"{text}; it has room for only {pages:,}", Blame.CERTAIN)
+    if not at_back and usage.last_pop and usage.last_pop[0] != processor:
+        text += f"; another consumer popped its pages, at {history.where(*usage.last_pop)}"
+        return Reason(f"{text}: give each consumer its own buffer", Blame.CERTAIN)
     if peer is None:
         return _on_unused_buffer(history, processor, text, at_back=at_back)
     if peer == processor:
@@ -170,6 +175,14 @@ def _in_loop(history: CoreHistory, processor: Processor, loop: Loop) -> tuple[in
     return loop.pc, Reason(f"polls {', and '.join(words)}; nothing is left to change that", Blame.SIGNAL)
 
 
+def _subject(call: Call | None, loop: Loop | None) -> Subject | None:
+    if loop:
+        return Subject(word=loop.polled[0]) if loop.polled else None
+    if call and call.op in SEMAPHORE_WAITS:
+        return Subject(word=call.a)
+    return Subject(buffer=call.a) if call and isinstance(call.op, BufferOp) else None
+
+
 def describe(history: CoreHistory, processor: Processor, loop: Loop | None, *, stuck: bool) -> Wait:
     """The wait of a running processor, given the `loop` that the watchdog has found it in, if any.
 
@@ -190,4 +203,6 @@ def describe(history: CoreHistory, processor: Processor, loop: Loop | None, *, s
     text, blame, peer = reason
     if waypoint := history.waypoints.get(processor):
         text += f" [waypoint {waypoint}]"
-    return Wait(history.core, processor, history.where(processor, pc), text, blame, peer)
+    return Wait(
+        history.core, processor, history.where(processor, pc), text, blame, peer, _subject(call, loop)
+    )

@@ -13,6 +13,7 @@ from ...engine.banks import Banks
 from ...engine.native import AxiMemory, Engine
 from ...tools.errors import UsageError
 from ...torus import BLACKHOLE_BANK, dram_design, torus_topology, vacant_design
+from .written import WrittenMap
 
 
 class GridMachine:
@@ -42,6 +43,8 @@ class GridMachine:
         self.bank_nodes = [y * columns + x for x, y in banks]
         for node in self.bank_nodes:
             topology.attach(node, "axi", memory)
+        self.written = {core: WrittenMap.blank(config.l1_size) for core in cores}
+        """What the host has put in each core's L1, and what earlier runs have left there."""
         self.engine = Engine(topology, threads=threads)
 
     def __enter__(self) -> Self:
@@ -67,6 +70,8 @@ class GridMachine:
 
     def load_l1(self, core: Place, address: int, data: ArrayLike | bytes) -> None:
         self._l1(core).load(address, data)
+        size = len(data) if isinstance(data, bytes) else np.asarray(data).nbytes
+        self.written[core].mark(address, address + size)
 
     def read_l1(self, core: Place, address: int, count: int) -> NDArray[np.uint8]:
         return self._l1(core).read(address, count)

@@ -48,8 +48,8 @@ class BufferUsage:
     producer: Processor | None = None
     consumer: Processor | None = None
     last_push: tuple[Processor, int] | None = None
-    """With its pc."""
-    popped: bool = False
+    last_pop: tuple[Processor, int] | None = None
+    """Each with its pc."""
 
 
 def level_changes(events: Events, buffer: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -120,7 +120,8 @@ class CoreHistory:
                 usage.consumer = processor
             if len(pushes):
                 usage.last_push = processor, int(pushes["pc"][-1])
-            usage.popped |= bool(len(pops))
+            if len(pops):
+                usage.last_pop = processor, int(pops["pc"][-1])
 
     def level(self, buffer: int, cycle: int) -> int:
         """The pages that a circular buffer held in a `cycle` of the last batch."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ...runtime.timeline import check_path, failed_run_path
 from ...tools.errors import ToolError
 from ..build.image import CoreImage
 from ..build.plan import CorePlan
+from ..diagnosis.mistakes import Rule
 from ..machine.grid import GridMachine
 from ..machine.history import CoreHistory
 from .monitor import Monitor
@@ -24,19 +26,17 @@ from .waves import Recording, Waves
 DEFAULT_MAX_CYCLES = 50_000_000
 DEFAULT_WATCHDOG = 10_000
 _SETUP_CYCLES = 100_000
-_CAUSES = {cause.name: 1 << cause.value for cause in Cause if cause != Cause.NONE}
+_CAUSES: dict[str, Cause | Rule] = {each.name: each for each in (*Cause, *Rule) if each is not Cause.NONE}
 
 
-def as_tolerance(tolerate: Any) -> int:
-    """The `tolerate` port's value, with a bit for each cause, from a name, several names, or `all`."""
+def as_tolerance(tolerate: Any) -> set[Cause | Rule]:
+    """The causes and rules that a name, several names, or `all` stand for."""
     if tolerate is None or isinstance(tolerate, bool):
         tolerate = ["all"] if tolerate else []
     names = tolerate if isinstance(tolerate, Iterable) and not isinstance(tolerate, str) else [tolerate]
-    choices = {"all": sum(_CAUSES.values()), **_CAUSES}
-    bits = 0
-    for name in names:
-        bits |= as_choice("cause", name.name if isinstance(name, Cause) else name, choices)
-    return bits
+    choices = {"all": set(_CAUSES.values())} | {name: {each} for name, each in _CAUSES.items()}
+    chosen = (as_choice("cause", name.name if isinstance(name, Enum) else name, choices) for name in names)
+    return set().union(*chosen)
 
 
 def _start(machine: GridMachine, processors: Mapping[Place, Iterable[Processor]]) -> None:
@@ -73,6 +73,7 @@ def execute(
     images: Mapping[Place, CoreImage],
     *,
     tolerate: Any = (),
+    strict: bool = False,
     max_cycles: int = DEFAULT_MAX_CYCLES,
     watchdog: int | None = DEFAULT_WATCHDOG,
     waves: Waves | File | None = None,
@@ -98,11 +99,11 @@ def execute(
             if recording:
                 stack.callback(recording.close)
                 engine.reset(traceable=recording.trace.nodes)
-            _prepare(machine, images, tolerated)
+            _prepare(machine, images, sum(1 << each.value for each in tolerated if isinstance(each, Cause)))
             engine.rewind(recording.trace if recording else None)
             histories = [CoreHistory(machine, plan, images[plan.core]) for plan in working]
             _start(machine, {history.core: history.binaries for history in histories})
-            run, failure = Monitor(machine, histories, tolerated).follow(max_cycles, watchdog)
+            run, failure = Monitor(machine, histories, tolerated, strict=strict).follow(max_cycles, watchdog)
         finally:
             machine.reset()
         if recording:

@@ -1,7 +1,7 @@
 """Follows the kernels from their start until they end, fault, hang or reach the cycle limit."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 
 import numpy as np
@@ -12,20 +12,23 @@ from ...runtime.words import count
 from ...tools.progress import cycle_counter
 from ..checks.accessor_words import check_accessor_words
 from ..checks.command_buffers import CommandBufferChecker
+from ..checks.dst import DstChecker
 from ..checks.engine.checker import EngineChecker
 from ..checks.formats import FormatChecker
+from ..checks.limits import check_kernels, check_transfers
 from ..checks.overruns import OverrunChecker, stray_stores
+from ..checks.races.replay import RaceChecker
 from ..checks.scratchpads import check_scratchpads
 from ..checks.transfers import find_transfers
 from ..checks.vector_inits import VectorInitChecker
 from ..checks.watchdog import Watchdog
+from ..diagnosis.causes import earlier_mistakes
 from ..diagnosis.deadlock import find_waits, report
-from ..diagnosis.faults import explain
 from ..diagnosis.incidents import Incident, resolve
+from ..diagnosis.mistakes import Mistake, Rule
 from ..diagnosis.tensor_faults import float_counts, float_hints
 from ..diagnosis.waits import Loops
-from ..diagnosis.warnings import WarningLog
-from ..diagnosis.words import name_cores
+from ..diagnosis.warnings import Entry, WarningLog, as_mistake
 from ..machine.calls import Events
 from ..machine.grid import GridMachine
 from ..machine.history import CoreHistory
@@ -46,19 +49,27 @@ Failure = Callable[[Run], RunError]
 class Monitor:
     """Runs the engine in batches, and feeds each batch to the checks.
 
-    `tolerated` has a bit for each cause.
+    `tolerated` has the causes and rules that are only ever warnings. With `strict`, any other ends the run.
     """
 
-    def __init__(self, machine: GridMachine, histories: Sequence[CoreHistory], tolerated: int) -> None:
+    def __init__(
+        self,
+        machine: GridMachine,
+        histories: Sequence[CoreHistory],
+        tolerated: Set[Cause | Rule],
+        *,
+        strict: bool,
+    ) -> None:
         self._engine = machine.engine
         self._histories = histories
         self._product_cycles = product_cycles(machine.config.math)
         self._tolerated = tolerated
+        self._strict = strict
         self._activities = [CoreActivity(history) for history in histories]
         self._warnings = WarningLog()
         self._prints = PrintLog()
         self._timeline = Timeline()
-        self._faults: list[Incident] = []
+        self._faults: list[Mistake] = []
         self._overruns = OverrunChecker(self._warnings)
         self._command_buffers = CommandBufferChecker(self._warnings)
         self._engine_state = EngineChecker(self._warnings)
@@ -66,6 +77,9 @@ class Monitor:
         for history in histories:
             check_accessor_words(history, self._warnings)
         self._vector_inits = VectorInitChecker(self._warnings)
+        self._races = RaceChecker(histories, self._warnings)
+        self._dst = [DstChecker(history) for history in histories]
+        self._report(mistake for history in histories for mistake in check_kernels(history))
 
     def follow(self, limit: int, timeout: int | None) -> tuple[Run, Failure | None]:
         """Runs until the end, or the cycle `limit`. `timeout` is the watchdog's, or None for no watchdog."""
@@ -87,9 +101,13 @@ class Monitor:
         if engine.idle and not self._faults and not any(history.running() for history in self._histories):
             self._record(self._formats.finish())
         failure = self._failure(loops)
+        self._races.finish(completed=not failure)
         if not failure:
+            self._report(mistake for checker in self._dst if (mistake := checker.at_exit()))
             for history in self._histories:
-                self._warnings.note_exit(history)
+                self._warnings.note_exit(history, engine.cycle)
+            self._promote_warnings()
+            failure = self._failure(loops)
         return self._run(time.perf_counter() - started), failure
 
     def _slices(self, cycles: int) -> Iterator[int]:
@@ -120,6 +138,21 @@ class Monitor:
                 check_scratchpads(each, self._warnings)
             self._record(self._formats.feed(history, batch, transfers))
             self._record(incident for each in transfers for incident in self._overruns.feed(each))
+            self._report(check_transfers(history, batch))
+        for checker, (_, batch) in zip(self._dst, batches, strict=True):
+            checker.feed(batch)
+        self._races.feed(batches)
+        self._promote_warnings()
+
+    def _report(self, mistakes: Iterable[Mistake]) -> None:
+        for mistake in mistakes:
+            self._warnings.report(mistake)
+
+    def _promote_warnings(self) -> None:
+        if self._strict:
+            self._faults += [
+                each.mistake for each in self._warnings if each.mistake.rule not in self._tolerated
+            ]
 
     def _record_hardware_incidents(self, history: CoreHistory, beats: Events) -> None:
         """The first that is fatal becomes a fault, and those that are not become warnings."""
@@ -128,7 +161,7 @@ class Monitor:
             if self._is_fatal(history, Cause(cause), Processor(processor)):
                 fatal |= (beats["cause"] == cause) & (beats["processor"] == processor)
         self._warnings.feed(history, beats[~fatal])
-        self._faults += [resolve(history, beat) for beat in beats[fatal][:1]]
+        self._faults += [as_mistake(resolve(history, beat)) for beat in beats[fatal][:1]]
 
     def _is_fatal(self, history: CoreHistory, cause: Cause, processor: Processor) -> bool:
         """Whether an incident ends the run.
@@ -136,7 +169,7 @@ class Monitor:
         Working kernels read past a tensor and ignore what they get, so that is fatal only if the kernel was
         also given a float that looks like a count.
         """
-        if self._tolerated >> cause.value & 1:
+        if cause in self._tolerated:
             return False
         if cause is Cause.READ_PAST_TENSOR:
             return bool(float_counts(history.binaries[processor].kernel))
@@ -145,17 +178,18 @@ class Monitor:
     def _record(self, incidents: Iterable[Incident]) -> None:
         for incident in incidents:
             if self._is_fatal(incident.history, incident.cause, incident.processor):
-                self._faults.append(incident)
+                self._faults.append(as_mistake(incident))
             else:
                 self._warnings.add(incident)
 
     def _failure(self, loops: Loops | None) -> Failure | None:
         if self._faults:
-            return _fault(min(self._faults, key=lambda incident: incident.cycle))
+            return _fault(min(self._faults, key=lambda mistake: mistake.cycle))
         cycle = self._engine.cycle
         stuck = bool(loops) or self._engine.idle
         waits = find_waits(self._histories, loops or {}, stuck=stuck)
-        hints = "".join(f"\n  {hint}" for hint in float_hints(self._histories, waits))
+        causes = earlier_mistakes(self._warnings, waits) if stuck else []
+        hints = "".join(f"\n  {hint}" for hint in (*causes, *float_hints(self._histories, waits)))
         if not stuck:
             headline = f"the kernels had not finished at the limit of {count(cycle, 'cycle')} (max_cycles)"
             return partial(CycleLimitError, report(headline, waits) + hints, waits=waits)
@@ -171,7 +205,7 @@ class Monitor:
         cycles = self._engine.cycle
         activities = self._activities
         prints = self._prints.finish(cycles)
-        warnings = list(self._warnings)
+        warnings = [str(entry) for entry in self._warnings]
         if dropped := self._prints.dropped:
             warnings.append(f"{count(dropped, 'printed line')} after the first {MAX_LINES:,} were dropped")
         cores = {each.core: activity for each, activity in zip(self._histories, activities, strict=True)}
@@ -190,17 +224,17 @@ class Monitor:
         )
 
 
-def _fault(incident: Incident) -> Failure:
-    history = incident.history
-    processor = incident.processor
-    file, _, line = (history.binaries[processor].locate(incident.call.pc) or "").rpartition(":")
+def _fault(mistake: Mistake) -> Failure:
+    history = mistake.history
+    processor = mistake.processor
+    file, _, line = (history.binaries[processor].locate(mistake.pc) or "").rpartition(":")
     return partial(
         Fault,
-        f"{incident.where} on {name_cores(history.core)} {explain(incident)}",
-        cause=incident.cause.name,
+        str(Entry(mistake, mistake.where, {history.core: None})),
+        cause=mistake.rule.name,
         core=history.core,
         processor=processor,
         file=file or history.kernel(processor),
         line=int(line) if line else None,
-        cycle=incident.cycle,
+        cycle=mistake.cycle,
     )

@@ -27,7 +27,11 @@ def test_a_dataflow_buffer_knows_its_shape_and_its_level(scenes):
 
 
 def test_the_watchers_ring_buffer_and_other_small_calls(scenes):
-    assert scenes.run("small_calls", number=0xAB).prints == ["ring buffer: 0x000000ab", "0 of 1", "true false"]
+    assert scenes.run("small_calls", number=0xAB).prints == [
+        "ring buffer: 0x000000ab",
+        "0 of 1",
+        "true false",
+    ]
 
 
 def test_the_math_processor_gets_a_tiles_values_but_has_no_view_of_its_buffer(scenes):
@@ -44,4 +48,6 @@ def test_the_math_processor_gets_a_tiles_values_but_has_no_view_of_its_buffer(sc
 )
 def test_an_assigned_pointer_chooses_the_page(scenes, scene, tiles):
     assert scenes.run(scene).warnings == []
-    assert np.array_equal(scenes.out.numpy().reshape(-1, 32, 32)[: len(tiles)], VALUES.reshape(-1, 32, 32)[tiles])
+    assert np.array_equal(
+        scenes.out.numpy().reshape(-1, 32, 32)[: len(tiles)], VALUES.reshape(-1, 32, 32)[tiles]
+    )

@@ -55,7 +55,10 @@ def on_silicon(a, release):
     yield "column sums weigh each face by its own", weighted.sum(0)
     yield "so do column maxima", weighted.max(0)
     by_top_faces = x * FACE_WEIGHTS[:1]
-    yield "v0.81's row sums use the top faces", column((weighted if release == "0.67" else by_top_faces).sum(1))
+    yield (
+        "v0.81's row sums use the top faces",
+        column((weighted if release == "0.67" else by_top_faces).sum(1)),
+    )
     yield "row maxima", column(weighted.max(1))
     yield "a whole sum is weighed again by the last face", weighted.sum() * 0.25
     yield "a block's maxima use face 0", column(np.hstack(a[:2]).max(1))

@@ -23,7 +23,9 @@ def test_a_batch_with_bias_and_relu_in_several_blocks(metal_device):
     device = metal_device((2, 2))
     a, b = integers(device, 0, (2, 128, 96)), integers(device, 1, (96, 256))
     bias, out = integers(device, 2, (1, 256), 9), device.empty((2, 128, 256))
-    Matmul(device, a, b, out, Blocking((2, 4), (2, 2), (1, 2), depth=1), bias=bias, defines=["PACK_RELU"]).run()
+    Matmul(
+        device, a, b, out, Blocking((2, 4), (2, 2), (1, 2), depth=1), bias=bias, defines=["PACK_RELU"]
+    ).run()
     np.testing.assert_array_equal(out.numpy(), np.maximum(a.numpy() @ b.numpy() + bias.numpy(), 0))
 
 

@@ -36,7 +36,11 @@ def reduce(device, x, pool, over, *, scaler, fp32):
         op.reader(
             f"{KERNELS}/dataflow/reader_unary_reduce_universal_start_id.cpp",
             constants,
-            lambda part: {"num_tiles": len(part) * each, "start_id": part.start * each, "scaler_bits": scaler},
+            lambda part: {
+                "num_tiles": len(part) * each,
+                "start_id": part.start * each,
+                "scaler_bits": scaler,
+            },
             tensors={"src": x},
             defines=defines,
         )

@@ -90,7 +90,9 @@ class Matmul:
         partial = dst_format(self.fp32)
         # Nothing stops a second block's partial sums from overwriting results that are still to be written.
         once = self.batch == 1 and self.blocking.block == self.blocking.per_core
-        op.buffers(partial, share="out" if once and partial == self.out.format else None, intermed0=height * width)
+        op.buffers(
+            partial, share="out" if once and partial == self.out.format else None, intermed0=height * width
+        )
 
     def _constants(self):
         """The five kernels agree on their names, so all get the one set."""

@@ -95,7 +95,10 @@ class Operator:
         self.writer(
             "operations/eltwise/unary/device/kernels/dataflow/writer_unary_interleaved_start_id_metal2.cpp",
             {},
-            lambda units: {"num_pages": len(units) * pages_per_unit, "start_id": units.start * pages_per_unit},
+            lambda units: {
+                "num_pages": len(units) * pages_per_unit,
+                "start_id": units.start * pages_per_unit,
+            },
             tensors={"dst": out},
         )
 

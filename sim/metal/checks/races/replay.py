@@ -1,0 +1,121 @@
+"""Replays every core's calls and accesses in one order, which is that of their cycles."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from operator import itemgetter
+from typing import Any
+
+from .....hw.tensix.isa import DATA_MOVERS, Control, Processor
+from .....hw.tensix.math.ports import DrainOp
+from .....hw.tensix.noc_ports import ATOMICS, BARRIERS, SEMAPHORE_WAITS
+from ...build.notes import Note
+from ...diagnosis.warnings import WarningLog
+from ...machine.calls import BufferOp, Call, Events, NocOp, TileOp, as_calls, has_op
+from ...machine.history import Batch, CoreHistory
+from .clocks import Thread
+from .network import Network
+from .noc import Mover
+from .ownership import Owner
+from .reports import Reporter
+from .scalar import ScalarAccesses
+
+_WAITS = frozenset(
+    (*SEMAPHORE_WAITS, BufferOp.RESERVE, BufferOp.RESERVABLE, BufferOp.WAIT, BufferOp.AVAILABLE, DrainOp.WAIT)
+)
+"""Within a cycle these come last, after whatever has ended them."""
+
+_Step = tuple[int, Thread, Callable[[Any], None], Any]
+"""Twice its cycle, plus 1 for a wait; its thread; the method that replays it, and that method's argument."""
+
+
+class _Player:
+    """Turns one processor's part of a batch into steps."""
+
+    def __init__(
+        self, thread: Thread, network: Network, reporter: Reporter, feeders: Sequence[Thread]
+    ) -> None:
+        """`feeders` are the threads whose work reaches this one through Dst."""
+        self.thread = thread
+        self._feeders = feeders
+        own = network.l1(thread.history.core)
+        self._scalar = ScalarAccesses(thread, own, reporter)
+        owner = Owner(thread, own, reporter)
+        self.mover = mover = (
+            Mover(thread, own, network, reporter) if thread.processor in DATA_MOVERS else None
+        )
+        self._replays: dict[Enum, Callable[[Call], None]] = {
+            **dict.fromkeys((BufferOp.RESERVE, BufferOp.RESERVABLE), owner.reserve),
+            **dict.fromkeys((BufferOp.WAIT, BufferOp.AVAILABLE), owner.wait),
+            **dict.fromkeys((BufferOp.SET_WRITE_POINTER, BufferOp.SET_READ_POINTER), owner.assign),
+            **dict.fromkeys((TileOp.UNPACK_A, TileOp.UNPACK_B), owner.unpack),
+            BufferOp.PUSH: owner.push,
+            BufferOp.POP: owner.pop,
+            TileOp.PACK_WRITE: owner.pack,
+            DrainOp.WAIT: self._take_dst,
+        }
+        if mover:
+            self._replays |= {
+                **dict.fromkeys(ATOMICS, mover.update),
+                **dict.fromkeys(BARRIERS, mover.barrier),
+                **dict.fromkeys(SEMAPHORE_WAITS, mover.await_semaphore),
+                NocOp.READ: mover.read,
+                NocOp.WRITE: mover.write,
+                NocOp.SEMAPHORE_SET: mover.set_semaphore,
+                Control.NOTE: mover.set_transaction,
+            }
+
+    def steps(self, events: Events, accesses: Events) -> list[_Step]:
+        thread = self.thread
+        other_notes = has_op(events, Control.NOTE) & (events["a"] & 0xFF != Note.TRANSACTION)
+        events = events[has_op(events, *self._replays) & ~other_notes]
+        steps: list[_Step] = []
+        for call in as_calls(events):
+            op: Any = call.op
+            steps.append((2 * call.cycle + (op in _WAITS), thread, self._replays[op], call))
+        if len(accesses):
+            others, polls = self._scalar.steps(accesses, events)
+            steps += [(2 * cycle, thread, replay, argument) for cycle, replay, argument in others]
+            steps += [(2 * cycle + 1, thread, replay, argument) for cycle, replay, argument in polls]
+        return steps
+
+    def _take_dst(self, _: Call) -> None:
+        """The events do not say which tiles went into a half of Dst, so all unpacked so far count."""
+        for feeder in self._feeders:
+            self.thread.acquire(feeder.release())
+
+
+class RaceChecker:
+    """Names every access that the program's own waits do not order with a conflicting one."""
+
+    def __init__(self, histories: Sequence[CoreHistory], warnings: WarningLog) -> None:
+        reporter = Reporter(warnings)
+        self._network = Network(histories[0].machine, [history.plan for history in histories], reporter)
+        places = [(history, processor) for history in histories for processor in history.binaries]
+        threads = {
+            (history.core, processor): Thread(history, processor, index, len(places))
+            for index, (history, processor) in enumerate(places)
+        }
+        self._players: dict[Any, _Player] = {}
+        for (core, processor), thread in threads.items():
+            feeders = (Processor.UNPACK, Processor.MATH) if processor is Processor.PACK else ()
+            self._players[core, processor] = _Player(
+                thread, self._network, reporter, [threads[core, each] for each in feeders]
+            )
+
+    def feed(self, batches: Sequence[tuple[CoreHistory, Batch]]) -> None:
+        steps: list[_Step] = []
+        for history, batch in batches:
+            for processor, events in batch.events.items():
+                if len(events) or len(batch.accesses[processor]):
+                    steps += self._players[history.core, processor].steps(events, batch.accesses[processor])
+        steps.sort(key=itemgetter(0))
+        for time, thread, replay, argument in steps:
+            thread.cycle = time // 2
+            replay(argument)
+
+    def finish(self, *, completed: bool) -> None:
+        """`completed` says that every kernel has returned."""
+        for player in self._players.values():
+            if completed and player.mover:
+                player.mover.finish()
+        self._network.keep_written()
