@@ -1,6 +1,7 @@
 /* Code and constants stay in L1. Variables go at the top of the private RAM, and the stack below them, so
    that it overflows out of the RAM, which faults. The linker's command line defines the addresses. */
 ENTRY(_start)
+EXTERN(kernel_main) /* The checks look for it, even if it is empty and its call has been optimised away. */
 
 PHDRS {
   boot PT_LOAD;
