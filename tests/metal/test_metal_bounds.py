@@ -98,7 +98,7 @@ def test_a_gap_guards_even_a_neighbour_in_dram_that_the_kernel_has(device):
 def test_going_on_into_a_neighbour_in_l1_that_the_kernel_has_is_a_warning(device):
     tensor, (above, _) = between(device, "l1")
     (warning,) = run(device, "bank", tensor, tensor.shard_pages + 1, more=[above]).warnings
-    assert warning.endswith(f"writes to the end of {tensor.name}, and on into {above.name}")
+    assert warning.endswith(f"the end of {tensor.name}, and on into {above.name} [RUNS_INTO_NEXT_TENSOR]")
 
 
 def test_a_write_off_the_top_of_l1_names_the_tensor(device):

@@ -85,21 +85,28 @@ def only_repeats(pcs: Sequence[int], fetch: Callable[[int], int]) -> bool:
     return first > 0 and set(effects[first:]) <= set(effects[:first])
 
 
+def _instruction(executable: Executable, pc: int) -> Decoded | None:
+    return _decode(int.from_bytes(executable.bytes_at(pc, pc + 4), "little"))
+
+
+@lru_cache(maxsize=4096)
+def is_test_and_set(executable: Executable, pc: int) -> bool:
+    """Whether the atomic at `pc` is one that a spin lock is taken with."""
+    atomic = _instruction(executable, pc)
+    return bool(atomic and atomic.rd and atomic.row.function in (Memory.SWAP, Memory.OR))
+
+
 @lru_cache(maxsize=4096)
 def is_spin_loop(executable: Executable, pc: int) -> bool:
     """Whether the load at `pc` is in a short loop that stores nothing, and always loads from one address."""
-
-    def instruction(address: int) -> Decoded | None:
-        return _decode(int.from_bytes(executable.bytes_at(address, address + 4), "little"))
-
-    load = instruction(pc)
+    load = _instruction(executable, pc)
     for end in range(pc + 4, pc + _LONGEST_SPIN, 4):
-        jump = instruction(end)
+        jump = _instruction(executable, end)
         if not (load and jump):
             return False
         start = (end + jump.immediate) % (1 << 32)
         if jump.row.form in (Form.BRANCH, Form.JUMP) and not jump.rd and end - _LONGEST_SPIN < start <= pc:
-            body = [instruction(address) for address in range(start, end, 4)]
+            body = [_instruction(executable, address) for address in range(start, end, 4)]
             return all(
                 each
                 and each.row.form is not Form.STORE

@@ -103,7 +103,8 @@ def execute(
             engine.rewind(recording.trace if recording else None)
             histories = [CoreHistory(machine, plan, images[plan.core]) for plan in working]
             _start(machine, {history.core: history.binaries for history in histories})
-            run, failure = Monitor(machine, histories, tolerated, strict=strict).follow(max_cycles, watchdog)
+            monitor = Monitor(machine, plans, histories, tolerated, strict=strict)
+            run, failure = monitor.follow(max_cycles, watchdog)
         finally:
             machine.reset()
         if recording:

@@ -39,6 +39,8 @@ class Run:
     """From the start of the kernels until the whole grid is idle."""
     seconds: float
     """The wall time of those cycles."""
+    check_seconds: float
+    """The part of it that the host's checks took."""
     warnings: list[str]
     prints: list[Line] = field(repr=False)
     shares: dict[str, float]

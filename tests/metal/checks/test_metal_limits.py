@@ -21,7 +21,8 @@ MULTICAST = """
 void kernel_main() {
     const auto x = [](int n) { return get_arg_val<uint32_t>(n); };
     if (x(0) == 0) return;
-    noc_semaphore_set_multicast(get_semaphore(0), get_noc_multicast_addr(x(0), 0, x(1), 0, get_semaphore(0)), 2);
+    const uint32_t flag = get_semaphore(0);
+    noc_semaphore_set_multicast(flag, get_noc_multicast_addr(x(0), 0, x(1), 0, flag), 2);
     noc_async_write_barrier();
 }
 """
@@ -53,9 +54,8 @@ def test_variables_and_stack_share_a_compute_processors_4_kib(device, folder, ro
     program = metal.Program()
     getattr(program, role)(folder / "arrays.cpp", (0, 0), defines={"VARIABLES": variables, "STACK": stack})
     found = warnings_of(device, program)
-    assert [each.endswith("[RAM_LIMIT]") and "4,096 bytes of RAM" in each for each in found] == [True] * (
-        not fits
-    )
+    assert len(found) == (0 if fits else 1)
+    assert all(each.endswith("[RAM_LIMIT]") and "4,096 bytes of RAM" in each for each in found)
 
 
 @pytest.mark.parametrize(("own", "common", "fits"), [(341, 0, True), (300, 42, False)])

@@ -24,7 +24,7 @@ def run(device, scene, first, roles=("reader",), **options):
     words, program = device.buffer(np.full(32, first, np.uint32), memory="l1"), metal.Program()
     for role in roles:
         getattr(program, role)(KERNEL, CORE, runtime_args=[scene, words])
-    device.run(program, **options)
+    device.run(program, strict=True, **options)
     return words.read(np.uint32).tolist(), words.address
 
 

@@ -88,11 +88,11 @@ class L1(Memory):
             if access.start <= address < access.end:
                 self._signal(flag, access)
 
-    def update(self, access: Access) -> None:
-        """An atomic."""
+    def update(self, access: Access, *, takes_lock: bool = False) -> None:
+        """An atomic. One that tries for a lock is meant to meet the store that frees it."""
         if self.written.first_unwritten(access.start, access.end) is not None:
             self._reporter.unwritten(self, access, access.start)
-        for earlier in self.shadow.update(access):
+        for earlier in () if takes_lock else self.shadow.update(access):
             self._reporter.conflict(self, earlier, access)
         self._signal(self.flag(access.start), access)
 

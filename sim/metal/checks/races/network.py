@@ -9,6 +9,7 @@ from ...diagnosis.multicasts import rectangle
 from ...diagnosis.words import name_cores
 from ...machine.calls import Call
 from ...machine.grid import GridMachine
+from ...machine.history import span
 from ...machine.written import State
 from .clocks import Thread
 from .memory import L1, Memory
@@ -31,9 +32,9 @@ class Network:
     """The memories of a grid. A core's comes into being when it is first used."""
 
     def __init__(self, machine: GridMachine, plans: Sequence[CorePlan], reporter: Reporter) -> None:
+        self._plans = {plan.core: plan for plan in plans}
         self._machine = machine
         self._reporter = reporter
-        self._plans = {plan.core: plan for plan in plans}
         self._cores = {_code(place): core for core, place in machine.floorplan.cores.items()}
         self._banks = {
             _code(place): Memory(f"DRAM bank {bank}", reporter)
@@ -55,25 +56,23 @@ class Network:
         return self.l1(self._cores[code]) if code in self._cores else self._banks.get(code)
 
     def receivers(self, sender: Thread, call: Call) -> Sequence[Memory]:
-        """Those of a write or an atomic. A rectangle may take in idle cores, whose copy nobody reads."""
+        """Those of a write or an atomic."""
         if not call.has("multicast"):
             memory = self.memory_at(call.held)
             return (memory,) if memory else ()
         own = sender.history.core
         key = own, call.held >> _PLACE_SHIFT, call.noc, call.has("loopback")
         if key not in self._rectangles:
-            cores = rectangle(self._machine.floorplan, call).cores - (
-                set() if call.has("loopback") else {own}
-            )
-            self._rectangles[key] = [self.l1(core) for core in sorted(cores & self._plans.keys())]
+            left_out = set() if call.has("loopback") else {own}
+            cores = rectangle(self._machine.floorplan, call).cores - left_out
+            self._rectangles[key] = [self.l1(core) for core in sorted(cores)]
         return self._rectangles[key]
 
     def keep_written(self) -> None:
-        """What a run wrote is there for the next, except in circular buffers, whose memory is only lent."""
+        """What a run wrote is there for the next, except in buffers and scratchpads, which are only lent."""
         for core, memory in self.memories.items():
-            for buffer in memory.plan.buffers:
-                if not buffer.on_tensor:
-                    memory.written.mark(
-                        buffer.address, buffer.address + buffer.pages * buffer.page_size, State.UNWRITTEN
-                    )
+            lent = [span(buffer) for buffer in memory.plan.buffers if not buffer.on_tensor]
+            lent += [each for kernel in memory.plan.kernels for each in kernel.scratchpads().values()]
+            for each in lent:
+                memory.written.mark(each.start, each.stop, State.UNWRITTEN)
             self._machine.written[core].merge(0, memory.written.words(0, self._machine.config.l1_size))

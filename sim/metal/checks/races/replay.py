@@ -9,6 +9,7 @@ from .....hw.tensix.isa import DATA_MOVERS, Control, Processor
 from .....hw.tensix.math.ports import DrainOp
 from .....hw.tensix.noc_ports import ATOMICS, BARRIERS, SEMAPHORE_WAITS
 from ...build.notes import Note
+from ...build.plan import CorePlan
 from ...diagnosis.warnings import WarningLog
 from ...machine.calls import BufferOp, Call, Events, NocOp, TileOp, as_calls, has_op
 from ...machine.history import Batch, CoreHistory
@@ -87,9 +88,12 @@ class _Player:
 class RaceChecker:
     """Names every access that the program's own waits do not order with a conflicting one."""
 
-    def __init__(self, histories: Sequence[CoreHistory], warnings: WarningLog) -> None:
+    def __init__(
+        self, plans: Sequence[CorePlan], histories: Sequence[CoreHistory], warnings: WarningLog
+    ) -> None:
+        """`plans` include those of cores that have semaphores or buffers, but no kernel."""
         reporter = Reporter(warnings)
-        self._network = Network(histories[0].machine, [history.plan for history in histories], reporter)
+        self._network = Network(histories[0].machine, plans, reporter)
         places = [(history, processor) for history in histories for processor in history.binaries]
         threads = {
             (history.core, processor): Thread(history, processor, index, len(places))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...build.memory_map import ARGUMENTS_BASE, MAILBOXES, SCRATCH_BASE, USER_BASE, ZEROS_BASE
 from ...machine.calls import Events, end_cycles
-from ..loops import is_spin_loop
+from ..loops import is_spin_loop, is_test_and_set
 from .accesses import Access, Kind
 from .clocks import Moment, Thread
 from .flags import WORD_BYTES
@@ -76,11 +76,15 @@ class ScalarAccesses:
         """Merges accesses of one sort that touch. Each run counts from the cycle of its first access."""
         if not len(beats):
             return
-        # Only a processor's first use of a word can find it unwritten. The runs no longer show their order.
-        is_first = np.zeros(len(beats), bool)
-        is_first[np.unique(beats["address"] // WORD_BYTES, return_index=True)[1]] = True
-        replays = (self._load, self._first_load, self._store)
-        sorts = np.where(beats["write"], 2, is_first) + len(replays) * segments
+        # Only a processor's first use of a word can find it unwritten, and runs do not keep their order. So a
+        # store to a word that was first loaded does not join an earlier run.
+        _, first_uses, words = np.unique(
+            beats["address"] // WORD_BYTES, return_index=True, return_inverse=True
+        )
+        is_first = first_uses[words] == np.arange(len(beats))
+        first_loaded = beats["write"][first_uses][words] == 0
+        replays = (self._load, self._first_load, self._store, self._store)
+        sorts = np.where(beats["write"], 2 + first_loaded, is_first) + len(replays) * segments
         order = np.lexsort((beats["address"], sorts))
         beats, sorts = beats[order], sorts[order]
         starts = beats["address"].astype(np.int64)
@@ -124,7 +128,8 @@ class ScalarAccesses:
             flag.wait(self._thread, None if write else value)
             self._reporter.note_signal(self._thread, flag.cause)
         if read and write:
-            own.update(Access(Kind.ATOMIC, self._thread.release(), pc, address, address + size))
+            atomic = Access(Kind.ATOMIC, self._thread.release(), pc, address, address + size)
+            own.update(atomic, takes_lock=is_test_and_set(self._executable, pc))
         elif write:
             own.write(Access(Kind.STORE, self._thread.release(), pc, address, address + size, value))
             own.written.mark(address, address + size)

@@ -40,6 +40,7 @@ def _same_word(earlier: Access, later: Access) -> bool:
 def _conflict(earlier: Access, later: Access) -> bool:
     return not (
         earlier.has_finished(later.moment.thread)
+        or earlier.moment is later.moment  # The two ends of one copy, which have a check of their own.
         or (later.route is not None and earlier.route is later.route)
         or (later.origin is not None and earlier.origin == later.origin)
         or _same_word(earlier, later)
@@ -76,9 +77,8 @@ class Shadow:
             for earlier in (cell.write, *cell.reads.values(), *cell.atomics.values()):
                 if earlier and _conflict(earlier, access):
                     rivals.append(earlier)
-            if (
-                access.value is not None
-            ):  # A store that changes nothing leaves the sends of that word at risk.
+            # A store that changes nothing leaves the sends of that word at risk.
+            if access.value is not None:
                 written.reads |= {key: each for key, each in cell.reads.items() if _same_word(each, access)}
         self._cells[first:last] = [written]
         del self._starts[first + 1 : last]
