@@ -12,7 +12,7 @@ from amaranth import Module
 from amaranth.lib import stream, wiring
 
 from dojix.hw.config import MeshConfig, RouterConfig
-from dojix.sim.engine.native import Engine, Topology, Trace
+from dojix.sim.engine.native import Delays, Engine, Topology, Trace
 from dojix.sim.golden.noc import mesh as noc
 from dojix.sim.tools.errors import CycleLimitError, UsageError
 from dojix.sim.tools.toolchain import YOSYS, Toolchain
@@ -66,6 +66,46 @@ def test_lone_packets_take_the_zero_load_latency(delay):
     arrivals, _, _ = deliver(mesh, packets)
     expected = noc.zero_load_latency(patterns.places(mesh, sources), patterns.places(mesh, targets), delay)
     assert np.array_equal(arrivals["cycle"], (packets["release"] + expected)[arrivals["packet"]])
+
+
+def test_a_delay_holds_up_one_stream_until_the_next_reset():
+    packets = MESH.unicasts([0, 1], [1, 0])
+
+    def arrivals(engine):
+        for node in (0, 1):
+            engine.set(2 * node + 1, "length", 1)
+        engine.run_until_idle(1000)
+        return np.sort(MESH.arrivals(engine, packets), order="packet")["cycle"]
+
+    def restart(engine, **options):
+        for node in (0, 1):
+            engine.set(2 * node + 1, "length", 0)
+        engine.reset()
+        engine.run_until_idle(1000)
+        if options:
+            engine.rewind(**options)
+
+    with MESH.start(packets) as engine:
+        plain = arrivals(engine)
+        restart(engine, delays=Delays(streams={(0, "east_out_flit"): 5}))
+        east, west = arrivals(engine) - plain
+        assert east - west == 5
+        restart(engine)
+        east, west = arrivals(engine) - plain
+        assert east == west
+
+
+@pytest.mark.parametrize(
+    ("delays", "words"),
+    [
+        (Delays(streams={(0, "west_out_flit"): 1}), "not an output stream that is joined"),
+        (Delays(streams={(0, "east_out_flit"): -1}), "delay must be 0 to"),
+        (Delays(memories={(0, "axi"): 1}), "no memory is attached"),
+    ],
+)
+def test_a_bad_delay_is_refused(delays, words):
+    with MESH.start(MESH.unicasts(0, 1)) as engine, pytest.raises(UsageError, match=words):
+        engine.rewind(delays=delays)
 
 
 def test_a_new_size_of_mesh_builds_nothing(monkeypatch):

@@ -20,6 +20,7 @@ from ...tools.errors import CycleLimitError, UsageError, unknown
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
 from .copy import ModelInstance, storage_bytes, storage_type
+from .delays import NO_DELAYS, Delays
 from .storage import Storage
 from .topology import Channel, Topology
 from .trace import OpenTrace, Trace
@@ -139,8 +140,12 @@ class Engine:
         while self._traces:
             self._traces.pop().publish()
 
-    def rewind(self, trace: Trace | None = None) -> None:
-        """Once all is idle, calls the next cycle 0, and starts `trace`. Nothing is recorded any more."""
+    def rewind(self, trace: Trace | None = None, delays: Delays = NO_DELAYS) -> None:
+        """Once all is idle, calls the next cycle 0, and starts `trace`. Nothing is recorded any more.
+
+        `delays` last until the next rewind or reset.
+        """
+        delays.check(self._topology)
         if not self.idle or any(copy.tracing for copy in self._copies):
             raise UsageError("an engine can be rewound only while it is idle, and has no trace open")
         if trace:
@@ -149,18 +154,18 @@ class Engine:
             if lacking:
                 raise UsageError(f"nodes {lacking} were not made traceable at the last reset")
         with self._closing_if_memory_runs_out():
-            self._start_core(trace)
+            self._start_core(trace, delays)
 
-    def _start_core(self, trace: Trace | None) -> None:
+    def _start_core(self, trace: Trace | None, delays: Delays = NO_DELAYS) -> None:
         """Gives the copies, as they stand, to a new core."""
         self._cores.append(self._library.dojix_engine_create())
         self._recorders.clear()
         for number in range(len(self._copies)):
             self._add(number)
         for channel in self._topology.channels:
-            self._join(channel)
+            self._join(channel, channel.delay + delays.streams.get((channel.sender, channel.stream), 0))
         for key, memory in self._topology.memories.items():
-            self._axi[key] = self._attach(*key, memory)
+            self._axi[key] = self._attach(*key, memory, memory.latency + delays.memories.get(key, 0))
         while len(self._cores) > 1:
             self._library.dojix_engine_destroy(self._cores.pop(0))
         if trace and trace.nodes:
@@ -191,7 +196,7 @@ class Engine:
         )
         self._library.dojix_engine_wake(self._core, number)
 
-    def _join(self, channel: Channel) -> None:
+    def _join(self, channel: Channel, delay: int) -> None:
         sender = self._copies[channel.sender]
         receiver = self._copies[channel.receiver]
         fields = [
@@ -200,17 +205,17 @@ class Engine:
         ]
         table = np.array(fields, np.uint64)
         self._library.dojix_engine_join(
-            self._core, channel.sender, channel.receiver, channel.delay, table.ctypes.data, len(table)
+            self._core, channel.sender, channel.receiver, delay, table.ctypes.data, len(table)
         )
 
-    def _attach(self, node: int, master: str, memory: AxiMemory) -> int:
+    def _attach(self, node: int, master: str, memory: AxiMemory, latency: int) -> int:
         copy = self._copies[node]
         wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
         table = np.array(wires, np.uint64)
         rate = round(memory.bytes_per_cycle * RATE_UNIT)
         storage = self._storages[node, master].handle
         return self._library.dojix_engine_attach(
-            self._core, node, table.ctypes.data, storage, memory.size, memory.latency, rate
+            self._core, node, table.ctypes.data, storage, memory.size, latency, rate
         )
 
     @contextmanager

@@ -5,6 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from .copy import storage_bytes
+from .delays import NO_DELAYS, Delays
 from .engine import Engine, default_threads
 from .ranks import Ranks
 from .topology import Crossing, Topology
@@ -27,8 +28,8 @@ class SplitEngine(Engine):
         self._window = min(ranks.all_gather([_LONGEST_WINDOW, *(each.delay + 1 for each in part.crossings)]))
         super().__init__(part, threads=default_threads(len(part.nodes), ranks.size))
 
-    def _start_core(self, trace: Trace | None) -> None:
-        super()._start_core(trace)
+    def _start_core(self, trace: Trace | None, delays: Delays = NO_DELAYS) -> None:
+        super()._start_core(trace, delays)
         self._channels: dict[tuple[int, bool], range] = {}
         """By the other rank, and whether they lead to it."""
         crossings = sorted(self._topology.crossings, key=lambda each: (each.rank, each.outward))

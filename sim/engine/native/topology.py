@@ -29,6 +29,11 @@ class Channel:
     ports: tuple[tuple[str, str], ...]
     delay: int
 
+    @property
+    def stream(self) -> str:
+        """Its name at the sender."""
+        return self.ports[0][0].removesuffix("_valid")
+
 
 @dataclass(frozen=True)
 class Crossing:

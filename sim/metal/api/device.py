@@ -19,6 +19,7 @@ from ..build.image import build
 from ..build.memory_map import USER_BASE
 from ..cores import CoreCoord, CoreRange, as_core
 from ..machine.grid import GridMachine
+from ..machine.jitter import LARGEST_SEED
 from ..runtime.execute import DEFAULT_MAX_CYCLES, DEFAULT_WATCHDOG, execute
 from ..runtime.run import Run
 from ..runtime.waves import Waves
@@ -155,6 +156,7 @@ class Device(BaseDevice):
         *,
         tolerate: Any = (),
         strict: bool = False,
+        jitter: int | None = None,
         max_cycles: int = DEFAULT_MAX_CYCLES,
         watchdog: int | None = DEFAULT_WATCHDOG,
         waves: Waves | File | None = None,
@@ -162,11 +164,13 @@ class Device(BaseDevice):
     ) -> Run:
         """Runs a program to its end.
 
-        It compiles what is not in the cache, and starts all kernels in one cycle.
+        It compiles what is not in the cache, and starts all kernels in one cycle. `jitter` is a seed, from
+        which it draws other starting times and latencies for this run.
         """
         with self._lock, as_device_errors():
             self._check_open()
             check_limit(max_cycles)
+            seed = None if jitter is None else as_integer("jitter, a seed,", jitter, 0, LARGEST_SEED)
             plans = plan_cores(program, self.config, self._dram, self._l1)
             timeline = None if timeline is None else as_paths([timeline])[0]
             if timeline and timeline.resolve() in [kernel.source.resolve() for kernel in program.kernels]:
@@ -178,6 +182,7 @@ class Device(BaseDevice):
                 images,
                 tolerate=tolerate,
                 strict=bool(strict),
+                jitter=seed,
                 max_cycles=int(max_cycles),
                 watchdog=watchdog,
                 waves=waves,

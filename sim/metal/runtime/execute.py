@@ -1,5 +1,6 @@
 """Loads a built program into a `GridMachine`, and runs it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,6 +20,7 @@ from ..build.plan import CorePlan
 from ..diagnosis.mistakes import Rule
 from ..machine.grid import GridMachine
 from ..machine.history import CoreHistory
+from ..machine.jitter import Jitter, draw_jitter
 from .monitor import Monitor
 from .run import Run
 from .waves import Recording, Waves
@@ -49,6 +51,18 @@ def _start(machine: GridMachine, processors: Mapping[Place, Iterable[Processor]]
         engine.set(machine.node(core), "start", 0)
 
 
+def _launch(machine: GridMachine, histories: Sequence[CoreHistory], jitter: Jitter, limit: int) -> None:
+    """Starts the first processor in cycle 0, and the others as `jitter` says, but before cycle `limit`."""
+    processors = [(history.core, processor) for history in histories for processor in history.binaries]
+    first = min(jitter.skews.get(each, 0) for each in processors)
+    starts: dict[int, dict[Place, list[Processor]]] = defaultdict(lambda: defaultdict(list))
+    for core, processor in processors:
+        starts[min(jitter.skews.get((core, processor), 0) - first, limit - 1)][core].append(processor)
+    for cycle in sorted(starts):
+        machine.engine.run(cycle - machine.engine.cycle)
+        _start(machine, starts[cycle])
+
+
 def _prepare(machine: GridMachine, images: Mapping[Place, CoreImage], tolerated: int) -> None:
     """Has the firmware set the circular buffers up, and then loads the kernels."""
     engine = machine.engine
@@ -74,6 +88,7 @@ def execute(
     *,
     tolerate: Any = (),
     strict: bool = False,
+    jitter: int | None = None,
     max_cycles: int = DEFAULT_MAX_CYCLES,
     watchdog: int | None = DEFAULT_WATCHDOG,
     waves: Waves | File | None = None,
@@ -92,6 +107,7 @@ def execute(
         check_path(timeline)
     if not working:
         raise DeviceError("the program has no kernel")
+    timing = Jitter() if jitter is None else draw_jitter(machine, jitter)
     engine = machine.engine
     with ExitStack() as stack:
         recording = None if waves is None else Recording(waves, machine, [plan.core for plan in working])
@@ -100,9 +116,9 @@ def execute(
                 stack.callback(recording.close)
                 engine.reset(traceable=recording.trace.nodes)
             _prepare(machine, images, sum(1 << each.value for each in tolerated if isinstance(each, Cause)))
-            engine.rewind(recording.trace if recording else None)
+            engine.rewind(recording.trace if recording else None, timing.delays)
             histories = [CoreHistory(machine, plan, images[plan.core]) for plan in working]
-            _start(machine, {history.core: history.binaries for history in histories})
+            _launch(machine, histories, timing, max_cycles)
             monitor = Monitor(machine, plans, histories, tolerated, strict=strict)
             run, failure = monitor.follow(max_cycles, watchdog)
         finally:
