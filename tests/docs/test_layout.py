@@ -74,6 +74,7 @@ SHARED_WITH_THE_MODEL = [
     "dojix.sim.golden.training.Recipe",
     # The model as itself: to train beside the device, and to read the instructions of a kernel that hangs.
     "dojix.sim.golden.training.Model",
+    "dojix.sim.golden.riscv.hart.Decoded",
     "dojix.sim.golden.riscv.hart.decoder",
 ]
 
