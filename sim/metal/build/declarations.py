@@ -19,7 +19,7 @@ from ...tools.errors import UsageError
 from . import memory_map
 from .notes import Note, Prepared
 from .plan import AccessorField, AccessorFlags, ArgumentRole, BufferPlan, ComputeOptions, KernelPlan
-from .setups import BUFFER_SHIFT, FORMATS, SETUP, Routine, Startup
+from .setups import BUFFER_SHIFT, FORMATS, SETUP, Routine, Startup, Switch
 from .tags import Tag, TransferFlag
 from .vector_setups import VectorSetup
 
@@ -30,7 +30,7 @@ _ENUMS: dict[str, type[Enum]] = {
     "VectorSetup": VectorSetup,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
-    **{kind.__name__: kind for kind in (Routine, Startup)},
+    **{kind.__name__: kind for kind in (Routine, Startup, Switch)},
     **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
     **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp, math_ports.VectorOp)},
     **{kind.__name__: kind for kind in (math_ports.Source, math_ports.Keep)},

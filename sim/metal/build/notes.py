@@ -50,6 +50,8 @@ class Note(IntEnum):
     """An init or a reconfig of the tile engine: see setups.py."""
     REDUCE_MASK = auto()
     """The `Keep` that the packer is given. The detail is 1 if a reduction's init gave it."""
+    SWITCH = auto()
+    """The value is a `Switch`."""
     VECTOR_INIT = auto()
     """The init of a vector function. The detail is its `VectorSetup`."""
 

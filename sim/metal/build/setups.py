@@ -16,11 +16,12 @@ class Routine(enum.Enum, shape=5):
     KEPT = 0
     """In a note: the unit's program does not change."""
     ENDED = 1
-    """An uninit has taken the program away."""
+    """An uninit has taken the program away. The variant is the routine that it is the uninit of."""
     COPY = 2
     """The variant has bit 0 if faces are exchanged, and bit 1 if each is transposed."""
     TRANSPOSE = 3
     TRANSPOSE_DST = 4
+    """The variant is 1 for 32-bit elements."""
     UNARY_BCAST = 5
     """The variant is the `BroadcastType`."""
     BINARY = 6
@@ -30,13 +31,19 @@ class Routine(enum.Enum, shape=5):
     MATMUL = 8
     """The variant is 1 for a block that has more rows than columns."""
     REDUCE = 9
-    """The variant is the `ReduceDim`, or 3 for v0.81's sum of rows, which is a product."""
+    """The variant is the `ReduceDim`, or 3 for v0.81's sum of rows, which is a product.
+
+    It has bit 2 for a maximum whose init cannot serve for a sum.
+    """
     BLOCK_MAX = 10
     TILIZE = 11
     UNTILIZE = 12
     PACK_TILES = 13
     PACK_ROWS = 14
     """The variant is `block_ct_dim`, and above its five bits `full_ct_dim`."""
+    FAST_TILIZE = 15
+    TILIZE_TO_REDUCE = 16
+    """Only the unpacker has it. The math unit has REDUCE."""
 
 
 class Startup(enum.Enum, shape=2):
@@ -47,6 +54,19 @@ class Startup(enum.Enum, shape=2):
     """An init of v0.67 that does, which a kernel may call at any time."""
     ONCE = 2
     """`compute_kernel_hw_startup`."""
+
+
+class Switch(enum.Enum, shape=3):
+    """A change or a use of a setting that outlasts an operation's init."""
+
+    REMAP_OFF = 0
+    REMAP_ON = 1
+    """Dst's rows are addressed as the packer needs them to untilize."""
+    NEEDS_REMAP = 2
+    ADDING_KEPT = 3
+    """The packer goes on adding to L1 after a long init, as v0.67's does and v0.81's does not."""
+    ADDS_IN_DOUBT = 4
+    """A pack that adds only for that reason."""
 
 
 SETUP = data.StructLayout(

@@ -7,14 +7,11 @@ from elftools.common.construct_utils import ULEB128
 from elftools.construct import GreedyRange, Struct, ULInt32
 
 from ....hw.riscv.isa import Form, instructions
-from ....hw.tensix.tiles import TILE_BYTES
 from ...golden.riscv.hart import decoder
 from ...programs.elf import Executable
 
 _FRAMES = GreedyRange(Struct("frame", ULInt32("address"), ULEB128("size")))
 """The section that Clang's `-fstack-size-section` writes."""
-_SAVES_TILE = "save_tile"
-"""A caller of this lends it room to accumulate a tile in, which a card's packer does not need."""
 _decode = decoder(instructions(32, reservations=False), 32)
 
 
@@ -30,8 +27,7 @@ def stack_size(executable: Executable) -> int:
             depths[address] = 0
             span = functions[address]
             callees = _jump_targets(executable.bytes_at(span.start, span.end), span.start) & functions.keys()
-            lent = any(_SAVES_TILE in functions[callee].name for callee in callees) * max(TILE_BYTES.values())
-            depths[address] = frames.get(address, 0) - lent + max(map(depth, callees), default=0)
+            depths[address] = frames.get(address, 0) + max(map(depth, callees), default=0)
         return depths[address]
 
     return depth(executable.address("kernel_main"))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dojix.sim import metal
-from dojix.sim.golden.metal import stored
+from dojix.sim.golden.metal import packed, stored
 
 KERNELS = Path(__file__).parents[2] / "fixtures/metal/compute"
 CORE = (0, 0)
@@ -27,7 +27,7 @@ def run(device, kernel, tensors, **options):
     program.compute(KERNELS / kernel, CORE, **options)
     outcome = device.run(program, max_cycles=1_000_000)
     assert not outcome.warnings
-    return tensors[16].numpy(), tensors[17].numpy()
+    return [tensor.numpy() for index, tensor in tensors.items() if index >= 16]
 
 
 def check(tiles, expected):
@@ -77,7 +77,7 @@ def on_silicon(a, release):
 
     yield "only the init transposes", x @ a[1]
     yield from (("a tall block has the init's kt_dim", left @ a[1]) for left in a[::2])
-    yield "adding to L1 outlasts a start-up", a[0] + a[1]
+    yield "adding to L1 outlasts v0.67's long init", a[0] + a[1]
     yield from (("tilize has the init's pitch", tile) for tile in a[1:3])
 
 
@@ -109,8 +109,9 @@ def forms(a, b):
     arithmetic = (np.add, np.subtract, np.multiply)
     yield from ((f"{op.__name__} block", op(a[n], b[n + 1])) for op in arithmetic for n in range(2))
     yield from broadcasts(a[0], b[1], *arithmetic)
+    yield "Dst as either operand", (b[1] - a[0]) * b[2]
     yield from (("transpose_block", tile.T) for tile in a[1:3])
-    yield "transpose_dest within faces", within_faces(a[0])
+    yield "a 16-bit transpose_dest always moves the faces", a[0].T
     yield from (("reduce_block", tile.sum(0)) for tile in a[1:3])
     yield "maxima of a run-time block", column(np.hstack(a[1:]).max(1))
     yield "a product after the calls that do nothing", a[0] @ b[1]
@@ -127,7 +128,7 @@ def forms(a, b):
     yield "llk_math_eltwise_binary_init", 2 * (a[0] - b[1][:1])
     yield "llk_math_reduce_init", a[0].max(0)
     yield from (("llk_matmul_pack", b[2]), ("llk_matmul_pack", b[3]), ("llk_pack", b[1].clip(0)))
-    yield from (("tilize", tile) for tile in [*a, *a])
+    yield from (("tilize", tile) for tile in [*a, *a, *a])
 
 
 def test_the_other_forms_of_each_call(metal_device):
@@ -144,3 +145,69 @@ def test_the_other_forms_of_each_call(metal_device):
     tiles, rows = run(device, "forms.cpp", tensors)
     check(tiles, expected)
     np.testing.assert_array_equal(rows, np.vstack([np.hstack(RISING[n : n + 2]) for n in range(3)]))
+
+
+def test_each_form_of_a_reconfig_gives_its_srcs_their_formats(metal_device):
+    """One that did not would draw a warning."""
+    device = metal_device()
+    a, b = A[0], B[0]
+    expected = list(enumerate([b + a, b + b, a + b, b + a, a + b, a + a] * 5))
+    tensors = {
+        0: device.tensor(a, "bfloat16", memory="l1"),
+        1: device.tensor(b, "bfp8", memory="l1"),
+        16: device.tensor(np.zeros((len(expected), 32, 32)), "bfloat16", memory="l1"),
+    }
+    (tiles,) = run(device, "reconfigs.cpp", tensors)
+    check(tiles, [(f"sum {number}", exact) for number, exact in expected])
+
+
+@pytest.mark.parametrize("release", ["0.81", "0.67"])
+def test_results_with_a_32_bit_dst(metal_device, release):
+    device = metal_device(release=release)
+    a = (A[:2] + 4) * np.float32(1 + 2**-8 + 2**-9)
+    is_old = release == "0.67"
+    fast = a if is_old else (a.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    synchronised = a[0].copy()
+    synchronised[0, 0] = a[0, -1, -1]
+    expected = [
+        ("only v0.81's start-up ends adding to L1", a[0] + 9 * is_old),
+        ("transpose_dest within faces", within_faces(a[0])),
+        ("a pack of two tiles, and then of one", a[0] + a[1]),
+        ("the second of the two", a[1]),
+        ("tensix_sync", synchronised),
+        *(("tilize is exact", tile) for tile in a),
+        *(("v0.81's fast tilize truncates", tile) for tile in fast),
+    ]
+    tensors = {
+        0: device.tensor(a, "float32", memory="l1"),
+        1: device.tensor(np.hstack(a), "float32", memory="l1", layout="row_major"),
+        16: device.tensor(np.full((len(expected), 32, 32), 9), "float32", memory="l1"),
+        17: device.tensor(np.zeros((2, 32, 32)), "bfloat16", memory="l1"),
+    }
+    tiles, narrow = run(device, "wide.cpp", tensors, fp32_dest_acc_en=True, runtime_args=[int(release[2:])])
+    for tile, (name, exact) in zip(tiles, expected, strict=True):
+        np.testing.assert_array_equal(tile, exact, name)
+    np.testing.assert_array_equal(narrow, packed(fast, "bfloat16"))
+
+
+@pytest.mark.parametrize(("pool", "reduce"), [("SUM", np.sum), ("MAX", np.max)])
+def test_tilizing_on_the_way_to_a_reduction(metal_device, pool, reduce):
+    device = metal_device()
+    matrix = np.vstack([np.hstack(RISING[:3]), np.hstack(B[:3])])
+    scalers = np.stack([ONES, ONES * FACE_WEIGHTS * 2.0 ** (np.arange(32) % 3)])
+    # Face 0 of the scaler weighs the rows of every face.
+    weighted = matrix * np.tile(scalers[1, 0, :16], 4)[:, None]
+    expected = [
+        *(("two rows of tiles", part) for part in np.split(reduce(weighted, axis=0), 3)),
+        ("another width", reduce(weighted[:32, :32], axis=0)),
+        ("a copy after the uninit", ONES),
+    ]
+    tensors = {
+        0: device.tensor(matrix, "bfloat16", memory="l1", layout="row_major"),
+        1: device.tensor(RISING[0], "bfloat16", memory="l1", layout="row_major"),
+        2: device.tensor(scalers, "bfloat16", memory="l1"),
+        16: device.tensor(np.zeros((len(expected), 32, 32)), "bfloat16", memory="l1"),
+    }
+    defines = {"REDUCE_OP": f"PoolType::{pool}", "REDUCE_DIM": "ReduceDim::REDUCE_COL"}
+    (tiles,) = run(device, "pooling.cpp", tensors, defines=defines)
+    check(tiles, expected)

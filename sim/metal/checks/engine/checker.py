@@ -6,7 +6,7 @@ from .....hw.tensix.grid.floorplan import Place
 from .....hw.tensix.isa import Control, Processor
 from .....hw.tensix.math.ports import DrainOp, Keep, MathOp
 from ...build.notes import Note
-from ...build.setups import BUFFER_SHIFT, Routine, Startup
+from ...build.setups import BUFFER_SHIFT, Routine, Startup, Switch
 from ...build.tags import Tag
 from ...diagnosis.mistakes import Mistake
 from ...diagnosis.warnings import WarningLog
@@ -14,6 +14,7 @@ from ...machine.calls import Call, TileOp, as_calls, has_op
 from ...machine.history import Batch, CoreHistory
 from .mask import ReduceMask
 from .routines import read_setup
+from .switches import Switches
 from .units import Finding, Unit
 
 _ORDER = (Processor.MATH, Processor.UNPACK, Processor.PACK)
@@ -29,6 +30,7 @@ class _Engine:
         self._tags = {processor: history.binaries[processor].tags[Tag.OPERATION] for processor in _ORDER}
         self._units = {processor: Unit(history, processor) for processor in _ORDER}
         self._mask = ReduceMask(history)
+        self._switches = Switches(history)
         self._judged: dict[Processor, set[tuple[int, int]]] = {processor: set() for processor in _ORDER}
         """The pc and buffer of each operation since the unit's state last changed."""
 
@@ -54,6 +56,8 @@ class _Engine:
         detail, kind = divmod(call.a, 256)
         if kind == Note.REDUCE_MASK:
             self._mask.set(call.pc, Keep(call.b), by_reduction=bool(detail))
+        if kind == Note.SWITCH:
+            return self._switches.take(call.pc, Switch(call.b))
         if kind != Note.SETUP:
             return ()
         setup = read_setup(detail)

@@ -24,8 +24,8 @@ class Port:
     skipped: tuple[int, int, int] | None = None
     """The pc, old buffer and new buffer of a later reconfig that did nothing."""
 
-    def configure(self, pc: int, buffer: int, old: int | None) -> None:
-        """A card compares the two buffers' formats, and never looks at the one that it has."""
+    def configure(self, pc: int, buffer: int, old: int | None) -> bool:
+        """Returns whether it acts. A card compares the two buffers' formats, and not the one that it has."""
         formats = (self._format(old), self._format(buffer))
         is_refused = self.processor is Processor.PACK and None in formats
         if old is not None and (formats[0] is formats[1] or is_refused):
@@ -34,6 +34,7 @@ class Port:
             self.buffer = buffer
             self.pc = pc
             self.skipped = None
+        return self.skipped is None
 
     def suits(self, buffer: int) -> bool:
         """Older kernels start up with buffers that they lack, and what a card then has is unknown."""

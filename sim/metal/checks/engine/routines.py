@@ -10,6 +10,7 @@ BY_PRODUCT = 3
 """The variant of REDUCE that swaps the tile and the scaler."""
 
 _OF_ROWS = 0
+_ONLY_MAXIMA = 4
 _WITHIN_FACES = 2
 _BOTH_TRANSPOSES = 3
 _ARITHMETIC = ("mul", "div", "add", "sub")
@@ -22,11 +23,19 @@ _MOVES = (Routine.COPY, Routine.TRANSPOSE, Routine.UNTILIZE)
 _NAMES = {
     Routine.COPY: ("copy_tile", "copy_init"),
     Routine.TRANSPOSE: ("transpose_tile", "transpose_init"),
-    Routine.TRANSPOSE_DST: ("transpose_dest", "transpose_dest_init"),
     Routine.BLOCK_MAX: ("reduce_block_max_row", "reduce_block_max_row_init"),
     Routine.TILIZE: ("tilize_block", "tilize_init"),
+    Routine.FAST_TILIZE: ("fast_tilize_block", "fast_tilize_init"),
+    Routine.TILIZE_TO_REDUCE: ("unpack_tilizeA_B_block", "tilizeA_B_reduce_init"),
     Routine.UNTILIZE: ("untilize_block", "untilize_init"),
     Routine.PACK_TILES: ("pack_tile", "pack_init"),
+}
+_UNINITS = {
+    Routine.BLOCK_MAX: "reduce_block_max_row_uninit",
+    Routine.TILIZE: "tilize_uninit",
+    Routine.FAST_TILIZE: "fast_tilize_uninit",
+    Routine.TILIZE_TO_REDUCE: "unpack_tilizeA_B_uninit",
+    Routine.UNTILIZE: "untilize_uninit",
 }
 
 
@@ -62,6 +71,10 @@ class Setup(NamedTuple):
             case Routine.BINARY | Routine.REUSE_DST if not on_math:
                 # The unpacker does not know the arithmetic.
                 return self.variant % 4 == needed.variant % 4
+            case Routine.REDUCE:
+                # A maximum needs nothing that a sum's init lacks, and the unpacker is the same for both.
+                lacks_sums = on_math and self.variant & ~needed.variant & _ONLY_MAXIMA
+                return self.variant % 4 == needed.variant % 4 and not lacks_sums
             case _:
                 return self.variant == needed.variant
 
@@ -94,9 +107,11 @@ class Setup(NamedTuple):
             case Routine.MATMUL:
                 return Names("a matmul", "matmul_init or matmul_block_init")
             case Routine.REDUCE:
-                return Names(
-                    f"a reduce_tile {_REDUCTIONS[kind]}", "reduce_init with the same template arguments"
-                )
+                name = "a reduce_tile<MAX>" if self.variant & _ONLY_MAXIMA else "a reduce_tile"
+                return Names(f"{name} {_REDUCTIONS[kind]}", "reduce_init with the same template arguments")
+            case Routine.TRANSPOSE_DST:
+                width = "<true>" if self.variant else ""
+                return Names(f"transpose_dest{width}", f"transpose_dest_init{width}")
             case Routine.PACK_ROWS:
                 width, block = divmod(self.variant, 32)
                 if not block:
@@ -111,7 +126,7 @@ class Setup(NamedTuple):
         """The call that must end it before its units do anything else."""
         if self.routine is Routine.PACK_ROWS:
             return "pack_untilize_uninit" if self.variant % 32 else "fast_untilize_uninit"
-        return {Routine.TILIZE: "tilize_uninit", Routine.UNTILIZE: "untilize_uninit"}.get(self.routine)
+        return _UNINITS.get(self.routine)
 
 
 @cache

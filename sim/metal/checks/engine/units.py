@@ -41,7 +41,7 @@ class Unit:
         self._startup = Startup.NONE
         self._init: Init | None = None
         self._unended: Init | None = None
-        """A tilize or an untilize. Another init of the unpacker does not undo all of it."""
+        """One that has an uninit. Another init of the unpacker does not undo all of it."""
         self._work: int | None = None
         """The pc of the first operation."""
 
@@ -66,7 +66,9 @@ class Unit:
             for port, name in zip(self._ports, "ab", strict=False):
                 if new := fields[name]:
                     old = fields[f"old_{name}"]
-                    port.configure(pc, new - 1, old - 1 if old else None)
+                    acts = port.configure(pc, new - 1, old - 1 if old else None)
+                    if acts and setup.routine is Routine.KEPT and self._processor is Processor.PACK:
+                        self._reset_strides(pc)
 
     def operate(self, pc: int, needed: Setup | None, buffer: int) -> Iterator[Finding]:
         """Takes this unit's part of an operation. A vector function needs no setup, but the start-up."""
@@ -86,13 +88,27 @@ class Unit:
                 yield from self._check_format(needed, buffer)
 
     def _program(self, init: Init) -> None:
-        # An uninit that comes after the next operation's init leaves that one's program in place.
-        if init.setup.routine is not Routine.ENDED or (self._init and self._init.setup.uninit):
-            self._init = init
+        if init.setup.routine is Routine.ENDED:
+            self._end(init)
+            return
+        self._init = init
         if init.setup.uninit and self._processor is not Processor.MATH:
             self._unended = init
-        elif init.setup.routine in (Routine.ENDED, Routine.PACK_TILES):
+        elif init.setup.routine is Routine.PACK_TILES:
             self._unended = None
+
+    def _end(self, uninit: Init) -> None:
+        """It undoes only its own init, and leaves the program of a later one in place."""
+        routine = Routine(uninit.setup.variant)
+        if self._init and self._init.setup.routine is routine:
+            self._init = uninit
+        if self._unended and self._unended.setup.routine is routine:
+            self._unended = None
+
+    def _reset_strides(self, pc: int) -> None:
+        """A reconfig gives the packer the strides of plain tiles, which no tilize or untilize has."""
+        if self._init and self._init.setup.uninit:
+            self._init = Init(self._init.setup._replace(routine=Routine.ENDED), pc)
 
     def _check_program(self, needed: Setup) -> Iterator[Finding]:
         operation, remedy = needed.names

@@ -14,15 +14,16 @@ constexpr Processor processor = Processor::DOJIX_PROCESSOR;
 // What the host is told of a call instruction, at no cost in cycles: see sim/metal/build/tags.py.
 constexpr uint32_t tag(Tag kind, uint32_t detail = 0) { return uint32_t(kind) | detail << 8; }
 
-// `nomerge` keeps like calls on different lines apart. A tag comes after its call, or it would take the call's line.
+// A tag comes after its call, or it would take the call's line.
 #define DOJIX_ASM(after, rd, result, ...)                                                                \
-  [[clang::nomerge]] asm volatile(".insn r CUSTOM_3, %[group], %[function], " rd ", %z[a], %z[b]" after  \
-                                  : result                                                               \
-                                  : [group] "i"(uint32_t(group)), [function] "i"(uint32_t(function)),    \
-                                    [a] "rJ"(a), [b] "rJ"(b), [tag] "i"(tagged)                          \
-                                  : __VA_ARGS__)
+  asm volatile(".insn r CUSTOM_3, %[group], %[function], " rd ", %z[a], %z[b]" after                     \
+               : result                                                                                  \
+               : [group] "i"(uint32_t(group)), [function] "i"(uint32_t(function)),                       \
+                 [a] "rJ"(a), [b] "rJ"(b), [tag] "i"(tagged)                                             \
+               : __VA_ARGS__)
+// `nomerge` keeps like calls on different lines apart. Clang ignores it on the `asm` statement itself.
 #define DOJIX_CALL(rd, result, ...)                                                                      \
-  if constexpr (tagged) {                                                                                \
+  [[clang::nomerge]] if constexpr (tagged) {                                                             \
     DOJIX_ASM("; 1: .pushsection .dojix.tags; .word 1b - 4, %[tag]; .popsection", rd, result, __VA_ARGS__); \
   } else {                                                                                               \
     DOJIX_ASM("", rd, result, __VA_ARGS__);                                                              \

@@ -9,7 +9,7 @@ namespace dojix::compute {
 
 namespace ckernel {
 
-ALWI void pack_init(uint32_t, DOJIX_LINE) { dojix::compute::set_pack({dojix::Routine::PACK_TILES}); }
+ALWI void pack_init(uint32_t, DOJIX_LINE) { dojix::compute::init_packer({dojix::Routine::PACK_TILES}); }
 
 template <bool out_of_order_output = false, DOJIX_DST_WIDTH>
 ALWI void pack_tile(uint32_t dst, uint32_t cb, uint32_t index = 0) {
@@ -34,7 +34,7 @@ ALWI void pack_reconfig_data_format(uint32_t old_cb, uint32_t cb) {
   dojix::compute::set_pack({}, {.a = dojix::compute::named(cb), .old_a = dojix::compute::named(old_cb)});
 }
 
-ALWI void pack_reconfig_l1_acc(uint32_t enable) { PACK(dojix::compute::packs_by_adding = enable); }
+ALWI void pack_reconfig_l1_acc(uint32_t enable) { dojix::compute::set_adding(enable); }
 
 ALWI void pack_relu_config(uint32_t relu) {
   DOJIX_REQUIRE(relu <= ZERO_RELU, dojix::compute::no_relu_threshold);

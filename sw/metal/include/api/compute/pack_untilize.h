@@ -29,8 +29,9 @@ ALWI void pack_untilize_dest_init(uint32_t out, uint32_t face_r_dim = 16, uint32
   using namespace dojix::compute;
   require_whole_tiles<narrow_row || dense, row_num_datums>(face_r_dim, num_faces);
   constexpr bool resets = DOJIX_RELEASE == 67;
-  set_pack(starting(rows_setup(block_ct_dim, full_ct_dim), resets ? dojix::Startup::FULL_INIT : dojix::Startup::NONE),
-           {named(out)});
+  if (configure_remap) set_remap(true);
+  init_packer(starting(rows_setup(block_ct_dim, full_ct_dim), resets ? dojix::Startup::FULL_INIT : dojix::Startup::NONE),
+              {named(out)});
   if (resets) reset_packer();
 }
 
@@ -42,7 +43,8 @@ ALWI void pack_untilize_init(uint32_t in, uint32_t out, DOJIX_LINE) {
 
 template <DOJIX_WIDTHS, DOJIX_DST_WIDTH>
 ALWI void pack_untilize_init_skip_remap(uint32_t in, uint32_t out, DOJIX_LINE) {
-  pack_untilize_init<block_ct_dim, full_ct_dim>(in, out);
+  copy_init(in);
+  pack_untilize_dest_init<block_ct_dim, full_ct_dim, false, TILE_C_DIM, false, /*configure_remap=*/false>(out);
 }
 
 #define DOJIX_SHAPE                                                                             \
@@ -55,6 +57,7 @@ ALWI void pack_untilize_dest(uint32_t out, uint32_t block_rt_dim, uint32_t block
                              uint32_t num_faces, uint32_t tile_dst_rt_offset = 0) {
   using namespace dojix::compute;
   require_whole_tiles<diagonal || narrow_row || dense, row_num_datums>(face_r_dim, num_faces);
+  need_remap();
   uint32_t dst = tile_dst_ct_offset + tile_dst_rt_offset;
   for (uint32_t row = 0; row < block_rt_dim; row++) {
     for (uint32_t n = 0; n < block_ct_dim; n++) {
@@ -77,6 +80,7 @@ ALWI void pack_untilize_dest(uint32_t out, uint32_t block_rt_dim = 1, uint32_t b
 template <DOJIX_WIDTHS, DOJIX_DST_WIDTH>
 ALWI void pack_untilize_block(uint32_t in, uint32_t block_rt_dim, uint32_t out, uint32_t block_c_index = 0) {
   using namespace dojix::compute;
+  need_remap();
   for (uint32_t row = 0; row < block_rt_dim; row++) {
     acquire_dst();
 #pragma nounroll
@@ -90,7 +94,7 @@ ALWI void pack_untilize_block(uint32_t in, uint32_t block_rt_dim, uint32_t out, 
 
 template <DOJIX_DST_WIDTH>
 ALWI void pack_untilize_uninit(uint32_t out = 16) {
-  dojix::compute::set_pack({dojix::Routine::PACK_TILES}, {dojix::compute::named(out)});
+  dojix::compute::init_packer({dojix::Routine::PACK_TILES}, {dojix::compute::named(out)});
 }
 
 // Older names.

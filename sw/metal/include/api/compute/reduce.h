@@ -9,6 +9,10 @@
 #define DOJIX_REDUCTION PoolType type, ReduceDim dim
 #endif
 
+namespace dojix::compute {
+[[gnu::error("a reduction takes only whole 32x32 tiles")]] void no_partial_reductions();
+}
+
 namespace ckernel {
 
 // Until `reduce_uninit`, the packer writes zeros around the place of a result, in every tile.
@@ -28,6 +32,16 @@ ALWI void reduce_tile(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t 
 template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
 ALWI void reduce_block(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst, uint32_t count) {
   for (uint32_t n = 0; n < count; n++) reduce_tile<type, dim>(cb, cb_scaler, index + n, index_scaler, dst + n);
+}
+
+// The math unit's part, for a tile that `unpack_tilizeA_B_block` brings. Face 0 of the scaler weighs every face.
+template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
+ALWI void reduce_tile_math(uint32_t dst, uint32_t num_faces = 4) {
+  using namespace dojix::compute;
+  static_assert(dim == REDUCE_COL && type != PoolType::MIN, "reduce_tile_math takes the SUM, AVG or MAX of columns");
+  DOJIX_REQUIRE(num_faces == dojix::FACES, no_partial_reductions);
+  using Kind = std::conditional_t<type == PoolType::MAX, Greatest, SumWithHeldWeights>;
+  pool_srcs<Kind, dim, reduce_setup(type, dim), true>(dst);
 }
 
 template <DOJIX_DST_WIDTH>

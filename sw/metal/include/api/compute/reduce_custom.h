@@ -59,6 +59,7 @@ ALWI void reduce_block_max_row_runtime(uint32_t cb, uint32_t cb_scaler, uint32_t
 
 template <bool = false>
 ALWI void reduce_block_max_row_uninit(uint32_t = 0) {
+  dojix::compute::uninit_unpack(dojix::Routine::BLOCK_MAX);
   dojix::compute::set_mask(dojix::Keep::ALL);
 }
 

@@ -23,12 +23,13 @@ ALWI void transpose_block(uint32_t cb, uint32_t index, uint32_t dst, uint32_t co
 
 template <bool is_32bit = false, bool transpose_of_faces = true>
 ALWI void transpose_dest_init(uint32_t = 0) {
-  dojix::compute::set_math({dojix::Routine::TRANSPOSE_DST});
+  dojix::compute::set_math({dojix::Routine::TRANSPOSE_DST, is_32bit});
 }
 
+// As on silicon, only the 32-bit form can leave the faces in their places.
 template <bool is_32bit = false, bool transpose_of_faces = true>
 ALWI void transpose_dest(uint32_t dst) {
-  dojix::compute::transpose_in_place(dst, transpose_of_faces);
+  dojix::compute::transpose_in_place<is_32bit>(dst, transpose_of_faces || !is_32bit);
 }
 
 // Older names.
@@ -41,12 +42,12 @@ ALWI void transpose_wh_tile(uint32_t cb, uint32_t index, uint32_t dst) { transpo
 
 template <bool is_32bit = false>
 ALWI void transpose_wh_dest_init_short() {
-  transpose_dest_init();
+  transpose_dest_init<is_32bit>();
 }
 
 template <bool is_32bit = false>
 ALWI void transpose_wh_dest(uint32_t dst) {
-  transpose_dest(dst);
+  transpose_dest<is_32bit>(dst);
 }
 
 }  // namespace ckernel

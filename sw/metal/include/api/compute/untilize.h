@@ -24,7 +24,7 @@ ALWI void untilize_block(uint32_t in, uint32_t full_ct_dim, uint32_t out) {
   }
 }
 
-ALWI void untilize_uninit(uint32_t) { dojix::compute::set_unpack({dojix::Routine::ENDED}); }
+ALWI void untilize_uninit(uint32_t) { dojix::compute::uninit_unpack(dojix::Routine::UNTILIZE); }
 
 // The older forms.
 ALWI void untilize_init(uint32_t in, uint32_t out) { dojix::compute::full_init(in, in, out, {dojix::Routine::UNTILIZE}); }

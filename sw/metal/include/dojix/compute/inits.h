@@ -12,12 +12,13 @@ DOJIX_INLINE void init(Setup setup) {
   set_math(setup);
 }
 
-// Configures the formats and the packer. As on silicon, that ends relu and the mask but not adding to L1.
+// Configures the formats and the packer. As on silicon, that ends relu and the mask. Only v0.81's ends adding to L1.
 DOJIX_INLINE void start_up(uint32_t a, uint32_t b, uint32_t out, Setup unpack, Setup math, Startup startup) {
   set_unpack(starting(unpack, startup), {named(a), named(b)});
   set_math(starting(math, startup));
-  set_pack(starting({Routine::PACK_TILES}, startup), {named(out)});
+  init_packer(starting({Routine::PACK_TILES}, startup), {named(out)});
   reset_packer();
+  if (DOJIX_RELEASE > 67 && startup == Startup::ONCE) set_adding(false);
 }
 
 // One of v0.67's long inits, which starts up as well. `a` and `b` are the buffers of Src A and Src B.

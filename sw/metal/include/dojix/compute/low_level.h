@@ -7,14 +7,13 @@
 #include <dojix/compute/binary.h>
 #include <dojix/compute/reduce.h>
 
-namespace dojix::compute {
-[[gnu::error("the packer takes one tile for each call")]] void no_multiple_packs();
-}
-
 namespace ckernel {
 
 ALWI constexpr uint32_t get_operand_id(uint32_t cb) { return cb; }
 ALWI constexpr uint32_t get_output_id(uint32_t cb) { return cb; }
+
+// Waits until this processor's part of the tile engine has done all that it was told.
+ALWI void tensix_sync() { dojix::fenced_command<dojix::Group::CONTROL, dojix::Control::FINISH>(); }
 
 ALWI void llk_wait_tiles(uint32_t cb, uint32_t pages) { cb_wait_front(cb, pages); }
 ALWI void llk_pop_tiles(uint32_t cb, uint32_t pages, uint32_t = 0) { cb_pop_front(cb, pages); }
@@ -83,6 +82,8 @@ ALWI void llk_math_reduce_init(uint32_t = 0, uint32_t = 1) {
   dojix::compute::set_math(dojix::compute::reduce_setup(type, dim));
 }
 
+ALWI void llk_math_reconfig_remap(bool enable) { dojix::compute::set_remap(enable); }
+
 template <ReduceDim dim, PackMode mode = PackMode::Default>
 ALWI void llk_pack_reduce_mask_config(uint32_t = 16) {
   dojix::compute::set_mask(dojix::compute::kept_by(dim));
@@ -98,11 +99,13 @@ ALWI void llk_pack_reconfig_data_format(auto... buffers) {
   pack_reconfig_data_format(buffers...);
 }
 
+// Until the packer's next init, each pack takes that many tiles. As on silicon, the running offset moves by only one.
 template <auto mode = PackMode::Default, bool zero_output = false, bool...>
 ALWI void llk_pack_init(uint32_t cb = 16, uint32_t tiles = 1) {
   static_assert(!bool(mode) && !zero_output, "llk_pack_init sets up only the packing of tiles");
-  DOJIX_REQUIRE(tiles == 1, dojix::compute::no_multiple_packs);
+  if (tiles == 0) dojix::raise(dojix::Cause::ASSERTION);
   pack_init(cb);
+  PACK(dojix::compute::extra_packs = tiles - 1);
 }
 
 template <bool fp32, bool out_of_order_output = false, auto mode = PackMode::Default>

@@ -16,6 +16,10 @@ constexpr uint32_t BUFFERS_IN_USE = count_buffers();
 static uint32_t packed_pages[BUFFERS_IN_USE + 1];
 static bool packs_relu, packs_by_adding;
 static Keep packs_kept;
+// Whether it adds only because a long init has v0.67's meaning.
+static bool adding_in_doubt;
+// How many more tiles than one each pack takes.
+static uint32_t extra_packs;
 
 DOJIX_INLINE uint32_t& pages_packed(uint32_t cb) { return packed_pages[cb < BUFFERS_IN_USE ? cb : BUFFERS_IN_USE]; }
 
@@ -23,6 +27,26 @@ DOJIX_INLINE uint32_t& pages_packed(uint32_t cb) { return packed_pages[cb < BUFF
 DOJIX_INLINE uint32_t next_pages(uint32_t cb, uint32_t count) {
   if constexpr (!on_pack) return 0;
   return (pages_packed(cb) += count) - count;
+}
+
+DOJIX_INLINE void init_packer(Setup setup, Formats formats = {}) {
+  set_pack(setup, formats);
+  if constexpr (on_pack) extra_packs = 0;
+}
+
+DOJIX_INLINE void set_adding(bool adds) {
+  if constexpr (on_pack) {
+    packs_by_adding = adds;
+    adding_in_doubt = false;
+  }
+}
+
+// For the long inits that v0.81 still has, and in which it ends adding to L1.
+DOJIX_INLINE void doubt_adding() {
+  if (on_pack && DOJIX_RELEASE > 67 && packs_by_adding) {
+    adding_in_doubt = true;
+    note_switch(Switch::ADDING_KEPT);
+  }
 }
 
 DOJIX_INLINE void reset_packer() {
@@ -63,33 +87,43 @@ static inline uint32_t sum_of_words(uint32_t old, uint32_t more, DataFormat form
   return ((sum_of(old & TOP, more & TOP) + HALF) & TOP) | (sum_of(old << 16, more << 16) + HALF) >> 16;
 }
 
-[[gnu::noinline]] static void save_tile(uint32_t* old, uint32_t address, DataFormat format) {
+[[gnu::section(".saved_tile")]] static uint32_t saved_tile[TILE * TILE];
+
+[[gnu::noinline]] static void save_tile(uint32_t address, DataFormat format) {
   const uint32_t* const words = reinterpret_cast<uint32_t*>(address);
   const uint32_t count = tile_bytes(format) / sizeof(uint32_t);
   fenced_command<Group::CONTROL, Control::FINISH>();
-  for (uint32_t i = 0; i < count; i++) old[i] = words[i];
+  for (uint32_t i = 0; i < count; i++) saved_tile[i] = words[i];
   compiler_fence();
 }
 
-[[gnu::noinline]] static void add_saved_tile(const uint32_t* old, uint32_t address, DataFormat format) {
+[[gnu::noinline]] static void add_saved_tile(uint32_t address, DataFormat format) {
   uint32_t* const words = reinterpret_cast<uint32_t*>(address);
   const uint32_t count = tile_bytes(format) / sizeof(uint32_t);
   fenced_command<Group::CONTROL, Control::FINISH>();
-  for (uint32_t i = 0; i < count; i++) words[i] = sum_of_words(old[i], words[i], format);
+  for (uint32_t i = 0; i < count; i++) words[i] = sum_of_words(saved_tile[i], words[i], format);
+}
+
+template <Setup setup>
+DOJIX_INLINE void write_or_add(uint32_t dst, Tile tile) {
+  if (!packs_by_adding) return write<setup>(dst, tile);
+  if (block_bits(tile.format)) return raise(Cause::BAD_FORMAT, tile.cb);
+  if (adding_in_doubt) note_switch(Switch::ADDS_IN_DOUBT);
+  // The packer cannot read L1, so the pack processor saves the old tile and adds it back, an element at a time.
+  await_commit();
+  save_tile(tile.address, tile.format);
+  write<setup>(dst, tile);
+  add_saved_tile(tile.address, tile.format);
 }
 
 template <Setup setup = Setup{Routine::PACK_TILES}>
 DOJIX_INLINE void pack(uint32_t dst, uint32_t cb, uint32_t index) {
   if constexpr (on_pack) {
-    const Tile tile = tile_at(cb, write_pointer(cb), index, Use::MOVE);
-    if (!packs_by_adding) return write<setup>(dst, tile);
-    if (block_bits(tile.format)) return raise(Cause::BAD_FORMAT, cb);
-    // The packer cannot read L1, so the pack processor saves the old tile and adds it back, an element at a time.
-    uint32_t old[TILE * TILE];
-    await_commit();
-    save_tile(old, tile.address, tile.format);
-    write<setup>(dst, tile);
-    add_saved_tile(old, tile.address, tile.format);
+    // A card has room for only one tile's exponents.
+    if (extra_packs && block_bits(buffer(cb).format)) raise(Cause::BAD_FORMAT, cb);
+    for (uint32_t n = 0; n <= extra_packs; n++) {
+      write_or_add<setup>(dst + n, tile_at(cb, write_pointer(cb), index + n, Use::MOVE));
+    }
   }
 }
 

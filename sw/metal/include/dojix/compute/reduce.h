@@ -12,8 +12,14 @@ DOJIX_INLINE constexpr Keep kept_by(ReduceDim dim) {
 // v0.81 sums rows by a product with the scaler, which puts the tile in Src B and the scaler in Src A.
 constexpr uint32_t BY_PRODUCT = 3;
 
+// Above LoFi, v0.81's other sums take several passes, which a maximum's init does not step through.
+constexpr uint32_t ONLY_MAXIMA = 4;
+
 constexpr Setup reduce_setup(PoolType type, ReduceDim dim) {
-  return {Routine::REDUCE, DOJIX_RELEASE > 67 && dim == REDUCE_ROW && type != PoolType::MAX ? BY_PRODUCT : dim};
+  const bool is_max = type == PoolType::MAX;
+  if (DOJIX_RELEASE == 67) return {Routine::REDUCE, dim};
+  if (dim == REDUCE_ROW) return {Routine::REDUCE, is_max ? dim : BY_PRODUCT};
+  return {Routine::REDUCE, dim | (is_max && MATH_FIDELITY != LoFi ? ONLY_MAXIMA : 0)};
 }
 
 // Each kind gathers faces into R0, and then merges R0 with Dst. `weigh` reads a face of weights for what follows.
@@ -31,6 +37,16 @@ struct Sum {
     using namespace vector;
     if (scales_again) Face{FACES - 1}.set(R2, SRC_B);
     return vector::fma(R0, scales_again ? R2 : ONE, DST);
+  }
+};
+
+// For weights that come from another face than the elements.
+struct SumWithHeldWeights : Sum {
+  DOJIX_INLINE static void weigh(vector::Face face) { face.set(vector::R2, vector::SRC_B); }
+
+  DOJIX_INLINE static void gather(vector::Face face, bool first) {
+    using namespace vector;
+    face.set(R0, vector::fma(SRC_A, R2, first ? -ZERO : R0));
   }
 };
 
@@ -77,24 +93,18 @@ DOJIX_INLINE void mirror_rows() {
   }
 }
 
-// A card pools down the columns of a face, into row 0, and weighs row k by element k of the same face of the scaler.
-// So for rows it transposes each face first, and the running result is in row 0 of faces 0 and 2.
-template <typename Kind, ReduceDim dim, Setup setup>
-DOJIX_INLINE void pool(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
+// Row k of each face is filled with element k of the same face of the scaler.
+constexpr View ROW_WEIGHTS{.transpose = true, .broadcast = Broadcast::ROW, .by_face = true, .exchange = true};
+
+constexpr bool is_by_product(Setup setup) { return setup.routine == Routine::REDUCE && setup.variant == BY_PRODUCT; }
+
+// The math processor's part of `pool`.
+template <typename Kind, ReduceDim dim, Setup setup, bool has_one_weight_face>
+DOJIX_INLINE void pool_srcs(uint32_t dst) {
   using namespace vector;
-  constexpr bool rows = dim == REDUCE_ROW, whole = dim == REDUCE_SCALAR;
-  constexpr bool by_product = setup.routine == Routine::REDUCE && setup.variant == BY_PRODUCT;
-  constexpr bool has_one_weight_face = setup.routine == Routine::BLOCK_MAX;
+  constexpr bool whole = dim == REDUCE_SCALAR, by_product = is_by_product(setup);
   // The faces of one result are `along` apart, and the results `across`.
   constexpr uint32_t along = dim == REDUCE_COL ? 2 : 1, across = 3 - along, results = whole ? 1 : 2;
-  if constexpr (by_product) {
-    unpack<Src::A, through_b(setup)>(cb, index, Use::ARITHMETIC);
-    unpack<Src::B, setup>(cb_scaler, index_scaler, Use::ARITHMETIC, {.broadcast = Broadcast::ROW});
-  } else {
-    constexpr View weights{.transpose = true, .broadcast = Broadcast::ROW, .by_face = true, .exchange = true};
-    unpack<Src::A, setup>(cb, index, Use::ARITHMETIC, {.transpose = rows, .exchange = rows});
-    unpack<Src::B, through_b(setup)>(cb_scaler, index_scaler, Use::ARITHMETIC, weights);
-  }
   begin<setup>(dst);
   if (has_one_weight_face) Kind::weigh(Face{0});
 #pragma unroll
@@ -110,6 +120,21 @@ DOJIX_INLINE void pool(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t
     const Free free = result == results - 1 ? FREE_BOTH : Free{};
     Face{result * across}.set(DST, Kind::merged(whole).keeping(keep).freeing(free));
   }
+}
+
+// A card pools down the columns of a face, into row 0. So for rows it transposes each face first, and the running
+// result is in row 0 of faces 0 and 2.
+template <typename Kind, ReduceDim dim, Setup setup>
+DOJIX_INLINE void pool(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
+  constexpr bool rows = dim == REDUCE_ROW;
+  if constexpr (is_by_product(setup)) {
+    unpack<Src::A, through_b(setup)>(cb, index, Use::ARITHMETIC);
+    unpack<Src::B, setup>(cb_scaler, index_scaler, Use::ARITHMETIC, {.broadcast = Broadcast::ROW});
+  } else {
+    unpack<Src::A, setup>(cb, index, Use::ARITHMETIC, {.transpose = rows, .exchange = rows});
+    unpack<Src::B, through_b(setup)>(cb_scaler, index_scaler, Use::ARITHMETIC, ROW_WEIGHTS);
+  }
+  pool_srcs<Kind, dim, setup, setup.routine == Routine::BLOCK_MAX>(dst);
 }
 
 template <PoolType type, ReduceDim dim>

@@ -24,6 +24,19 @@ DOJIX_INLINE void set_pack(Setup setup, Formats formats = {}) {
   if constexpr (on_pack) note(Note::SETUP, formats.bits(), setup.bits());
 }
 
+DOJIX_INLINE void uninit_unpack(Routine routine) { set_unpack({Routine::ENDED, uint32_t(routine)}); }
+
+DOJIX_INLINE void note_switch(Switch what) { note(Note::SWITCH, uint32_t(what)); }
+
+// To untilize, or to tilize fast, a card addresses Dst's rows in another order. Ours has only one.
+DOJIX_INLINE void set_remap(bool on) {
+  if constexpr (on_math) note_switch(on ? Switch::REMAP_ON : Switch::REMAP_OFF);
+}
+
+DOJIX_INLINE void need_remap() {
+  if constexpr (on_math) note_switch(Switch::NEEDS_REMAP);
+}
+
 DOJIX_INLINE constexpr Setup starting(Setup setup, Startup startup) {
   return {.routine = setup.routine, .variant = setup.variant, .startup = startup};
 }

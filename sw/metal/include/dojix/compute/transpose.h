@@ -16,10 +16,11 @@ DOJIX_INLINE void mark_where_clear(vector::Operand mask, uint32_t bit) {
 }
 
 // A face is transposed by exchanging each bit of its elements' column with that bit of their row.
+template <bool is_32bit>
 DOJIX_INLINE void transpose_in_place(uint32_t dst, bool of_faces) {
   using namespace vector;
   constexpr Operand moves = R4, spare = R5;
-  begin<Setup{Routine::TRANSPOSE_DST}>(dst);
+  begin<Setup{Routine::TRANSPOSE_DST, is_32bit}>(dst);
   for (uint32_t face = 0; face < FACES; face++) Face{face}.set(reg(face), DST);
   for (uint32_t bit = 0; bit < COLUMN_BITS; bit++) {
     mark_where_clear(moves, bit);

@@ -8,6 +8,7 @@ namespace ckernel {
 template <DOJIX_DST_WIDTH>
 ALWI void unary_op_init_common(uint32_t in, uint32_t out = 16, DOJIX_LINE) {
   dojix::compute::full_init(in, in, out, dojix::compute::choose_copies(false, false));
+  dojix::compute::doubt_adding();
 }
 
 template <DOJIX_DST_WIDTH>

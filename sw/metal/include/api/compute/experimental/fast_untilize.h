@@ -15,7 +15,7 @@ ALWI void fast_untilize_init(uint32_t in, uint32_t out, DOJIX_LINE) {
 
 template <uint32_t full_ct_dim, DOJIX_DST_WIDTH>
 ALWI void fast_untilize_init_skip_remap(uint32_t in, uint32_t out, DOJIX_LINE) {
-  fast_untilize_init<full_ct_dim>(in, out);
+  pack_untilize_init_skip_remap<DOJIX_BLOCK, full_ct_dim>(in, out);
 }
 
 // It acquires and releases Dst by itself. As on silicon, a width of 1 ignores both indices.
@@ -23,6 +23,7 @@ template <uint32_t full_ct_dim, DOJIX_DST_WIDTH>
 ALWI void fast_untilize_block(uint32_t in, uint32_t out, uint32_t in_index = 0, uint32_t out_index = 0) {
   using namespace dojix::compute;
   if (full_ct_dim == 1) in_index = out_index = 0;
+  need_remap();
 #pragma nounroll
   for (uint32_t n = 0; n < full_ct_dim; n++) {
     acquire_dst();
