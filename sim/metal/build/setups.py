@@ -29,7 +29,7 @@ class Routine(enum.Enum, shape=5):
     REUSE_DST = 7
     """As BINARY, with the `EltwiseBinaryReuseDestType` in place of the broadcast."""
     MATMUL = 8
-    """The variant is 1 for a block that has more rows than columns."""
+    """The variant has bit 0 for a block that has more rows than columns, and bit 1 if an init transposes."""
     REDUCE = 9
     """The variant is the `ReduceDim`, or 3 for v0.81's sum of rows, which is a product.
 
@@ -44,6 +44,8 @@ class Routine(enum.Enum, shape=5):
     FAST_TILIZE = 15
     TILIZE_TO_REDUCE = 16
     """Only the unpacker has it. The math unit has REDUCE."""
+    FAST_UNTILIZE = 17
+    """The packer has PACK_ROWS with it."""
 
 
 class Startup(enum.Enum, shape=2):

@@ -10,6 +10,7 @@ BY_PRODUCT = 3
 """The variant of REDUCE that swaps the tile and the scaler."""
 
 _OF_ROWS = 0
+_TALL = 1
 _ONLY_MAXIMA = 4
 _WITHIN_FACES = 2
 _BOTH_TRANSPOSES = 3
@@ -28,6 +29,7 @@ _NAMES = {
     Routine.FAST_TILIZE: ("fast_tilize_block", "fast_tilize_init"),
     Routine.TILIZE_TO_REDUCE: ("unpack_tilizeA_B_block", "tilizeA_B_reduce_init"),
     Routine.UNTILIZE: ("untilize_block", "untilize_init"),
+    Routine.FAST_UNTILIZE: ("fast_untilize_block", "fast_untilize_init"),
     Routine.PACK_TILES: ("pack_tile", "pack_init"),
 }
 _UNINITS = {
@@ -66,8 +68,8 @@ class Setup(NamedTuple):
         match needed.routine:
             case Routine.COPY:
                 return True
-            case Routine.MATMUL if on_math:
-                return True
+            case Routine.MATMUL:
+                return on_math or self.variant & _TALL == needed.variant & _TALL
             case Routine.BINARY | Routine.REUSE_DST if not on_math:
                 # The unpacker does not know the arithmetic.
                 return self.variant % 4 == needed.variant % 4
@@ -81,7 +83,7 @@ class Setup(NamedTuple):
     @property
     def transposes(self) -> bool:
         """Whether it has the unpacker transpose each face, which a start-up turns off."""
-        if self.routine is Routine.COPY:
+        if self.routine in (Routine.COPY, Routine.MATMUL):
             return bool(self.variant & _WITHIN_FACES)
         if self.routine is Routine.REDUCE:
             return self.variant in (_OF_ROWS, BY_PRODUCT)
@@ -102,7 +104,7 @@ class Setup(NamedTuple):
             case Routine.UNARY_BCAST:
                 type = _BROADCAST_TYPES[kind]
                 return Names(f"unary_bcast<{type}>", f"unary_bcast_init<{type}>")
-            case Routine.MATMUL if self.variant:
+            case Routine.MATMUL if self.variant & _TALL:
                 return Names("a matmul_block with rt_dim > ct_dim", "matmul_block_init with those dimensions")
             case Routine.MATMUL:
                 return Names("a matmul", "matmul_init or matmul_block_init")

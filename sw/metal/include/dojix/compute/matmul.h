@@ -6,7 +6,7 @@
 namespace dojix::compute {
 
 // A card keeps one operand in its Src while the other changes. For a tall block it keeps B, and otherwise A.
-constexpr Setup matmul_setup(bool tall) { return {Routine::MATMUL, tall}; }
+constexpr Setup matmul_setup(bool tall, bool transpose = false) { return {Routine::MATMUL, uint32_t(tall | transpose << 1)}; }
 
 // As on silicon these come from the init, whatever a product is told. Only a tall block has a pitch here.
 static bool products_transpose;
@@ -18,7 +18,7 @@ DOJIX_INLINE Setup choose_products(bool transpose, uint32_t columns, uint32_t ro
     products_transpose = transpose;
     tall_pitch = rows > columns ? pitch : 0;
   }
-  return matmul_setup(rows > columns);
+  return matmul_setup(rows > columns, transpose);
 }
 
 DOJIX_INLINE void multiply(uint32_t dst, Free free) {
