@@ -7,7 +7,7 @@ from ttnn_programs import BF16, BF16_ERROR, BFP8, FP32, FP32_ERROR, Operator, as
 pytestmark = pytest.mark.soak
 KERNELS = "operations/eltwise/binary_ng/device"
 FUNCTIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
-# For each kind of broadcast: the reader's macro that spreads a tile, and the compute kernel that then follows.
+# For each kind of broadcast: the reader's macro that spreads a tile, and the compute kernel that follows.
 BY_READER = {
     "row": ("FILL_TILE_WITH_FIRST_ROW", "eltwise_binary_no_bcast"),
     "col": ("FILL_TILE_WITH_FIRST_COLUMN", "eltwise_binary"),

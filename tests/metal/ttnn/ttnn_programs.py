@@ -69,7 +69,7 @@ class Operator:
         self.named_semaphores |= {name: self.program.semaphore(self.cores) for name in names}
 
     def _add(self, role, file, constants, share=None, *, cores=None, tensors=None, aliases=None, **options):
-        """`constants` are compile-time arguments, and `share` turns a core's range of units into run-time ones.
+        """`constants` are compile-time arguments. `share` turns a core's range of units into run-time ones.
 
         `aliases` gives the kernel's own names for some buffers.
         """
