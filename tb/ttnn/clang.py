@@ -1,4 +1,7 @@
-"""Has Clang check a kernel, with the headers and flags of a real launch."""
+"""Has Clang compile a kernel, with the headers and flags of a real launch.
+
+It makes an object file, because some of the headers' refusals come only from the optimiser.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -42,7 +45,11 @@ def _plan(kernel: Kernel, guess: Guess) -> KernelPlan:
     def numbered(namespace: str) -> tuple[tuple[str, int], ...]:
         return tuple((name, number % _BUFFERS) for number, name in enumerate(guess.names_of(namespace)))
 
-    layout = _ONE_SHARD_IN_L1 if guess.sharded else _INTERLEAVED_IN_DRAM
+    def tensor(name: str) -> TensorBinding:
+        layout = _ONE_SHARD_IN_L1 if guess.sharded else _INTERLEAVED_IN_DRAM
+        is_list = name in guess.lists
+        return TensorBinding(name, (layout, layout) if is_list else (layout,), is_list)
+
     named = dict.fromkeys((*guess.names_of("args"), *guess.names_of(NAMED)))
     return KernelPlan(
         source=kernel.path,
@@ -50,7 +57,7 @@ def _plan(kernel: Kernel, guess: Guess) -> KernelPlan:
         compute=ComputeOptions(fp32_dest_acc_en=guess.is_wide) if kernel.is_compute else None,
         names=Names(
             buffers=numbered("dfb"),
-            tensors=tuple(TensorBinding(name, (layout,)) for name in guess.names_of("tensor")),
+            tensors=tuple(map(tensor, guess.names_of("tensor"))),
             semaphores=numbered("sem"),
             scratchpads=tuple((name, _PAGE) for name in guess.names_of("scratch")),
         ),
@@ -75,7 +82,7 @@ def errors_of(kernel: Kernel, guess: Guess) -> list[Error]:
             folder = Path(name)
             flags = [*_standard_library(), *job.flags(folder), *_DIAGNOSTICS]
             try:
-                TARGET.compile_to(job.main_file(folder), flags, folder / "unused", "-fsyntax-only")
+                TARGET.compile_to(job.main_file(folder), flags, folder / "kernel.o")
             except CompileError as failure:
                 if errors := parse(str(failure)):
                     return errors

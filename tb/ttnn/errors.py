@@ -15,6 +15,7 @@ _MISSING_NAME = re.compile(
     r"|call to function) '(\w+)'(?: in (?:namespace )?'(.+?)')?"
 )
 _REFUSAL = re.compile(r"Dojix lacks [^']*'(.+?)'|'(\w+)' is unavailable")
+_LATE_REFUSAL = re.compile(r"declared with 'error' attribute: (.*)")
 _FABRIC = re.compile(r"(?!\.).*(fabric|ethernet/|\beth_)")
 
 Place = tuple[Path, int]
@@ -45,12 +46,19 @@ class Error:
         return self.message.startswith(("static assertion", '"'))
 
     @property
+    def is_of_a_value(self) -> bool:
+        """Rather than of a spelling or a type. A division by zero makes a constant no constant."""
+        return self.is_assertion or self.message.endswith("must be initialized by a constant expression")
+
+    @property
     def needs_fabric(self) -> bool:
         return bool(self.missing_file and _FABRIC.match(self.missing_file))
 
     @property
     def gist(self) -> str:
         """Its message, without what differs from one kernel to the next."""
+        if refusal := _LATE_REFUSAL.search(self.message):
+            return refusal[1]
         return re.sub(r" due to requirement '.*?'(?=:|$)|<.*>", "", self.message)[:80]
 
     def __str__(self) -> str:
@@ -95,6 +103,8 @@ def lack(error: Error, kernel: Kernel) -> str | None:
 
 def may_be_ours(error: Error, kernel: Kernel) -> bool:
     """Whether an error that no guess mends leads into our headers, or is of a member that Metalium has."""
+    if _LATE_REFUSAL.search(error.message):
+        return True
     scope, name = error.missing_name or ("", "")
     places = error.places[:1] if error.is_assertion else error.places
     is_in_ttnn = all(path.is_relative_to(kernel.tree.root) for path, _ in places)

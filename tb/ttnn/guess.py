@@ -33,7 +33,7 @@ Name = tuple[str, str]
 
 
 class Form(Enum):
-    """What a placeholder macro is defined as, where `{}` is its value."""
+    """What a placeholder macro is defined as, where `{}` is its value and `{format}` that of the buffers."""
 
     CONSTANT = "dojix_placeholder<{}>{{}}"
     NUMBER = "{}"
@@ -41,6 +41,7 @@ class Form(Enum):
     STATEMENT = ""
     LIST = "{{{}}}"
     TYPE = "uint32_t"
+    FORMAT = "{format}"
 
 
 PLACEHOLDER = """
@@ -61,7 +62,7 @@ def names_in(text: str) -> list[Name]:
 def is_hosts_name(name: Name, kernel: Kernel) -> bool:
     """Metalium has types of its own beside the names of buffers, such as `dfb::AccessPattern`."""
     space, word = name
-    is_type = space not in ("args", NAMED) and word[0].isupper() and word in kernel.tree.metalium.words
+    is_type = space == "dfb" and word[0].isupper() and word in kernel.tree.metalium.words
     return space in (*NAMESPACES, NAMED) and not is_type
 
 
@@ -71,7 +72,9 @@ def arguments_in(text: str) -> list[Argument]:
 
 
 def likely_form(macro: str, text: str) -> Form:
-    """From its uses. A name that is nowhere in the text was pasted together, which is how calls are chosen."""
+    """From its uses. A name that is nowhere in the text was pasted together, to choose a call."""
+    if re.search(rf"\bDataFormat::{macro}\b", text):
+        return Form.FORMAT
     if re.search(rf"\b{macro}\s*\(", text) or not re.search(rf"\b{macro}\b", text):
         return Form.CALL
     if re.search(rf"(?m)([;{{}}]|^\s*#.*)\s*^\s*{macro};?\s*$", text):
@@ -87,6 +90,8 @@ class Guess:
     """Of every buffer."""
     sharded: bool = False
     """Whether the tensors that it knows by name are in L1 shards, or else interleaved in DRAM."""
+    lists: frozenset[str] = frozenset()
+    """The names in `tensor::` that stand for a list of tensors."""
     values: Mapping[Argument, int] = field(default_factory=dict)
     """Of the arguments that do not take the default."""
     macros: Mapping[str, Form] = field(default_factory=dict)
@@ -128,7 +133,9 @@ class Guess:
 
     @property
     def defines(self) -> tuple[tuple[str, str], ...]:
-        return tuple(
-            (macro + form.value, "") if form is Form.CALL else (macro, form.value.format(self.value(macro)))
-            for macro, form in self.macros.items()
-        )
+        def define(macro: str, form: Form) -> tuple[str, str]:
+            if form is Form.CALL:
+                return macro + form.value, ""
+            return macro, form.value.format(self.value(macro), format=self.format.name)
+
+        return tuple(define(macro, form) for macro, form in self.macros.items())

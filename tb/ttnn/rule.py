@@ -7,7 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .errors import Error, is_hosts_macro, lack
-from .guess import DEFAULTS, FORMATS, Argument, Form, Guess, arguments_in, is_hosts_name, likely_form
+from .guess import (
+    DEFAULTS,
+    FORMATS,
+    Argument,
+    Form,
+    Guess,
+    arguments_in,
+    is_hosts_name,
+    likely_form,
+    names_in,
+)
 from .kernels import Kernel, code
 from .text import WORD, defined_macros, tested_macros
 
@@ -35,11 +45,14 @@ def _supplied(kernel: Kernel, guess: Guess, errors: Sequence[Error]) -> Guess:
     for error in errors:
         if error.missing_name and is_hosts_name(error.missing_name, kernel):
             guess = guess.with_names([error.missing_name])
+        elif lack(error, kernel):
+            continue
         elif error.missing_file and (folder := kernel.nearest_folder_with(error.missing_file)):
             guess = replace(guess, folders=tuple(dict.fromkeys((*guess.folders, folder))))
         elif error.missing_name:
             scope, macro = error.missing_name
-            if not scope and macro not in guess.macros and is_hosts_macro(macro, kernel):
+            may_be_macro = not scope or scope.endswith("DataFormat")
+            if may_be_macro and macro not in guess.macros and is_hosts_macro(macro, kernel):
                 guess = guess.with_macro(macro, likely_form(macro, kernel.text))
     return guess
 
@@ -71,18 +84,21 @@ def _switches(kernel: Kernel, error: Error) -> Iterator[str]:
 def _variations(kernel: Kernel, guess: Guess, error: Error) -> Iterator[Guess]:
     """Each differs from `guess` in one thing that may bear on the error."""
     suspects: dict[Argument, None] = {}
+    tensors: list[str] = []
     for statement in _statements(kernel, error):
+        tensors += (name for space, name in names_in(statement) if space == "tensor")
         words = (
             word for word in WORD.findall(statement) if word in guess.macros or ("args", word) in guess.names
         )
         suspects |= dict.fromkeys((*words, *arguments_in(statement)))
-    if not error.is_assertion:
+    if not error.is_of_a_value:
         yield from (
             guess.with_macro(each, form) for each in guess.macros if each in suspects for form in Form
         )
     if not error.is_undeclared:
         if guess.names_of("tensor"):
             yield replace(guess, sharded=True)
+        yield from (replace(guess, lists=guess.lists | {name}) for name in tensors)
         yield from (replace(guess, default=default) for default in DEFAULTS)
         for value in VALUES:
             yield from (guess.with_value(each, value) for each in suspects if guess.value(each) != value)
@@ -100,14 +116,14 @@ class _Search:
         self._tried: list[Guess] = []
 
     def attempt(self, guess: Guess) -> Attempt:
+        """It supplies the host's names first, as one that is missing leads Clang to false errors."""
         while True:
             self._tried.append(guess)
             errors = self._compile(self._kernel, guess)
-            lacks = (lack(error, self._kernel) for error in errors)
-            attempt = Attempt(guess, errors, list(dict.fromkeys(filter(None, lacks))))
-            guess = _supplied(self._kernel, guess, errors)
-            if attempt.lacks or guess == attempt.guess:
-                return attempt
+            if (supplied := _supplied(self._kernel, guess, errors)) == guess:
+                lacks = (lack(error, self._kernel) for error in errors)
+                return Attempt(guess, errors, list(dict.fromkeys(filter(None, lacks))))
+            guess = supplied
 
     def improved(self, best: Attempt) -> Attempt | None:
         for guess in _variations(self._kernel, best.guess, best.errors[0]):

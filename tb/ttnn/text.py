@@ -10,6 +10,8 @@ _STRING = r'"(?:\\.|[^"\\\n])*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|ifdef|ifndef|elif)\b((?:.*\\\n)*.*)", re.MULTILINE)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
+_TEMPLATE = re.compile(r"\btemplate\s*<([^<>;{}]*)>")
+_PARAMETER = re.compile(r"\w\s+([A-Z][A-Z\d_]*)\s*(?:[=,]|$)")
 
 
 def without_comments(text: str) -> str:
@@ -32,14 +34,19 @@ class Vocabulary(NamedTuple):
 
     files: frozenset[str]
     words: frozenset[str]
-    """Every identifier in them, but for `inputs`."""
+    """Every identifier in them, but for `inputs` and for template parameters in capitals."""
     inputs: frozenset[str]
     """The macros that they test and never define."""
 
 
+def _words(header: str) -> set[str]:
+    parameters = (name for each in _TEMPLATE.findall(header) for name in _PARAMETER.findall(each))
+    return set(WORD.findall(header)).difference(parameters)
+
+
 def vocabulary(headers: Mapping[PurePath, str]) -> Vocabulary:
-    text = re.sub(_STRING, "", "\n".join(headers.values()))
-    inputs = frozenset(tested_macros(text)) - defined_macros(text)
-    return Vocabulary(
-        frozenset(path.name for path in headers), frozenset(WORD.findall(text)) - inputs, inputs
-    )
+    texts = [re.sub(_STRING, "", header) for header in headers.values()]
+    whole = "\n".join(texts)
+    inputs = frozenset(tested_macros(whole)) - defined_macros(whole)
+    words = frozenset(word for text in texts for word in _words(text))
+    return Vocabulary(frozenset(path.name for path in headers), words - inputs, inputs)

@@ -17,6 +17,7 @@ from zipfile import ZipFile
 from ...sim.tools import process
 from ...sim.tools.cache import cached, checksum, say
 from ...sim.tools.errors import ToolError
+from . import text
 from .text import Vocabulary, vocabulary, without_comments
 
 VERSION = "0.81.1"
@@ -80,4 +81,5 @@ def _unpack(folder: Path) -> None:
 
 def fetch() -> Tree:
     """Downloads it the first time. Each call checks every file against what was unpacked."""
-    return Tree(cached("ttnn", (SHA256, _SOURCES, _METALIUM_HEADER), "ttnn", _unpack))
+    inputs = (SHA256, _SOURCES, _METALIUM_HEADER, checksum(Path(text.__file__)))
+    return Tree(cached("ttnn", inputs, "ttnn", _unpack))

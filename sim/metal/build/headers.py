@@ -49,6 +49,8 @@ _ALIASES = {
         "tt_metal/tools/profiler/kernel_profiler.hpp",
         "api/debug/kernel_profiler.hpp",
     ),
+    # Kernels include these and use nothing of them. The first is from GCC's standard library.
+    "dojix/standard.h": ("debug/debug.h", "api/remote_circular_buffer.h"),
     "dojix/arguments.h": ("api/compile_time_args.h", "compile_time_args.h"),
     "dojix/names.h": (
         *("hostdevcommon/kernel_structs.h", "hostdevcommon/common_values.hpp", "tensix_types.h"),

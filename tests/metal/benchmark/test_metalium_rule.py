@@ -15,6 +15,7 @@ METALIUM = """
 constexpr auto LIBRARY_LIMIT = HOST_CHOOSES;
 void library_call();  // NOT_A_NAME
 #endif
+template <bool fast, int DIMENSION = 0> void library_template() { return DIMENSION; }
 """
 COMPUTE = '#include "api/compute/reduce.h"\n'
 
@@ -107,6 +108,35 @@ def test_a_hosts_macro_gets_a_placeholder_that_fits_its_use(kernel):
         )
     )
     assert set(guess.macros) == {"PROLOGUE", "OPERATION", "SIZE", "ELEMENT", "HOST_CHOOSES", "DIMENSION"}
+
+
+def test_a_macro_may_be_a_divisor_or_name_a_format(kernel):
+    guess = accepted(
+        kernel(
+            """constexpr uint32_t divisor = DIVISOR;
+            constexpr uint32_t half = 64 / divisor;
+            constexpr uint32_t quarter = 32 / divisor;
+            static_assert(get_dataformat(0) == DataFormat::CHOSEN);"""
+        )
+    )
+    assert (guess.value("DIVISOR"), dict(guess.defines)["CHOSEN"]) == (1, "Float16_b")
+
+
+def test_a_tensors_name_may_stand_for_a_list(kernel):
+    body = "TensorAccessor(tensor::LIBRARY_LIMIT);\nmake_tensor_accessors(tensor::inputs);"
+    assert accepted(kernel(body)).lists == {"inputs"}
+
+
+def test_a_refusal_that_only_the_optimiser_gives_is_a_failure(kernel):
+    verdict = survey.judge(kernel("*(volatile uint32_t*)RISCV_DEBUG_REG_WALL_CLOCK_L;"))
+    assert verdict.outcome == Outcome.LACKING
+    assert "the clock has no address" in verdict.causes[0]
+
+
+def test_a_remote_buffers_header_may_be_included_but_not_used(kernel):
+    includes = '#include "api/remote_circular_buffer.h"\n#include "debug/debug.h"'
+    accepted(kernel("", includes))
+    assert survey.judge(kernel("remote_cb_pop_front(31, 1);", includes)).outcome != Outcome.COMPILES
 
 
 def test_a_switch_is_set_only_if_the_kernel_needs_it(kernel):

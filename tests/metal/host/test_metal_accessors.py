@@ -80,6 +80,20 @@ def test_an_accessor_finds_every_page_whichever_fields_come_at_run_time(device):
     check_walk(device, [(dram, ()), (l1, ("page_size",)), *((sharded, each) for each in runtime)])
 
 
+def test_an_accessors_type_says_what_is_known_at_compile_time(device, run_body):
+    sharded = block_sharded(device)
+    forms = [(device.buffer(64), ()), (sharded, ()), (sharded, ("shard_shape",)), (sharded, ("rank",))]
+    words, body = [], ""
+    for tensor, runtime in forms:
+        body += f"""{{
+            using Spec = decltype(TensorAccessor(TensorAccessorArgs<{len(words)}, 0>(), 0))::DSpec;
+            DPRINT("{{}} {{:d}}{{:d}}{{:d}}\\n", Spec::rank_ct, Spec::tensor_shape_static,
+                   Spec::shard_shape_static, Spec::is_static);
+        }}"""
+        words += tensor.split_accessor_args(*runtime).compile_args
+    assert run_body(body, compile_args=words).prints == ["0 000", "2 111", "2 100", "0 000"]
+
+
 def test_the_older_release_has_its_own_layout(metal_device):
     with metal_device((2, 2), release="0.67") as device:
         sharded, dram = block_sharded(device), device.buffer(PAGES, 64)
@@ -194,7 +208,7 @@ def test_a_kernel_that_counts_one_word_for_a_tensor_is_told_of_the_release(devic
 
     with pytest.raises(metal.CompileError, match=r'inside another tensor.*release="0\.67"'):
         run_body(second, compile_args=arguments(device))
-    with pytest.warns(metal.DeviceWarning, match=r'k.cpp on .* compile-time argument 2.*release="0\.67"'):
+    with pytest.warns(metal.DeviceWarning, match=r'k.cpp:1 .* compile-time argument 2.*release="0\.67"'):
         run_body(after, compile_args=arguments(device))
     with metal_device((2, 2), release="0.67") as older:
         assert printed(run_body(second + after, older, compile_args=arguments(older))) == [1, 7]

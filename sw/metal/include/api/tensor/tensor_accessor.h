@@ -145,7 +145,7 @@ struct TensorAccessor<Distribution> {
 
 namespace tensor_accessor {
 
-using NullDSpec = dojix::Sharded<false, 1, 1, false, std::array<uint32_t, 2>{1, 1}, std::array<uint16_t, 1>{}>;
+using NullDSpec = dojix::Sharded<false, 1, 1, false, true, true, std::array<uint32_t, 2>{1, 1}, std::array<uint16_t, 1>{}>;
 
 template <bool DRAM>
 constexpr auto make_interleaved_dspec() {

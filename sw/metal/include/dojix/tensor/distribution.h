@@ -81,7 +81,8 @@ struct Slot {
 
 // As on a card, tensors that are laid out alike have accessors of the same type, so this takes the words themselves
 // and not their place among the arguments. What is known only at run time is 0, or an empty array.
-template <bool DRAM, uint32_t RANK, uint32_t BANKS, bool CONTIGUOUS, auto SHAPES, auto COORDINATES>
+template <bool DRAM, uint32_t RANK, uint32_t BANKS, bool CONTIGUOUS, bool STATIC_TENSOR, bool STATIC_SHARD, auto SHAPES,
+          auto COORDINATES>
 class Sharded {
   static constexpr uint32_t AXES = RANK ? RANK : tensor_accessor::MAX_RANK;
 
@@ -89,6 +90,7 @@ class Sharded {
   static constexpr bool is_dram = DRAM, is_interleaved = false, is_shard_contiguous = CONTIGUOUS;
   static constexpr uint32_t rank_ct = RANK, num_banks_ct = BANKS;
   static constexpr bool has_static_rank = RANK, has_static_num_banks = BANKS;
+  static constexpr bool tensor_shape_static = STATIC_TENSOR, shard_shape_static = STATIC_SHARD;
   static constexpr bool shapes_static = SHAPES.size(), bank_coords_static = COORDINATES.size();
   static constexpr bool is_static = shapes_static && bank_coords_static;
 
@@ -206,7 +208,13 @@ class Sharded {
 
 template <bool DRAM>
 struct Interleaved {
-  static constexpr bool is_dram = DRAM, is_interleaved = true, is_static = true;
+  static constexpr bool is_dram = DRAM, is_interleaved = true, is_shard_contiguous = false;
+
+  // It has no shapes and no list of banks.
+  static constexpr uint32_t rank_ct = 0, num_banks_ct = 0;
+  static constexpr bool has_static_rank = false, has_static_num_banks = false;
+  static constexpr bool tensor_shape_static = false, shard_shape_static = false;
+  static constexpr bool shapes_static = false, bank_coords_static = false, is_static = false;
 };
 
 // `COUNT` elements from the compile-time argument `OFFSET` on.
@@ -229,6 +237,7 @@ auto distribution_of() {
     static_assert((Args::RankCT || Args::tensor_shape_is_crta && Args::shard_shape_is_crta) && (Args::NumBanksCT || Args::bank_coords_is_crta),
                   "these are not a sharded tensor's accessor_args: they have no rank or no banks");
     return std::type_identity<Sharded<Args::is_dram, Args::RankCT, Args::NumBanksCT, Args::is_shard_contiguous,
+                                      !Args::tensor_shape_is_crta, !Args::shard_shape_is_crta,
                                       packed_arguments<uint32_t, Args::TensorShapeCTAOffset, shapes_static * 2 * Args::RankCT>(),
                                       packed_arguments<uint16_t, Args::BankCoordsCTAOffset, !Args::bank_coords_is_crta * Args::NumBanksCT>()>>();
   } else {
