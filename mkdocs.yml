@@ -65,6 +65,7 @@ nav:
       - guides/training.md
       - guides/projection.md
       - guides/metal-diagnosis.md
+      - guides/metal-checks.md
       - guides/engine.md
   - Reference:
       - reference/command.md

@@ -17,6 +17,7 @@ from ...sim.tools.errors import ToolError
 L1_SIZE, DRAM_SIZE, NAIVE_SIZE = 384, 512, 640
 PRODUCT_CYCLES = 64
 """Blackhole's, at HiFi4."""
+HANDED_WORDS = 20_000
 HALF = 0x3F000000
 UNARY = ("exp", "log", "recip", "sqrt", "rsqrt", "relu", "gelu", "sigmoid", "tanh", "abs", "negative")
 VECTOR_CALLS = {
@@ -28,12 +29,13 @@ VECTOR_CALLS = {
 
 def multiply(
     device: metal.Device, size: int, program: Callable[..., metal.Program], **placement: Any
-) -> tuple[int, float]:
-    """The cycles of a BF16 product of random matrices, and the seconds from numpy to numpy."""
+) -> tuple[metal.Run, float]:
+    """The run of a BF16 product of random matrices, and the seconds from numpy to numpy."""
     x, y = np.random.default_rng(size).standard_normal((2, size, size), np.float32)
     start = time.perf_counter()
     a, b, out = (device.tensor(z, "bfloat16", **placement) for z in (x, y, np.zeros_like(x)))
-    cycles, product = device.run(program(a, b, out)).cycles, out.numpy()
+    run = device.run(program(a, b, out), strict=True)
+    product = out.numpy()
     seconds = time.perf_counter() - start
     left, right = a.numpy(), b.numpy()
     for top in range(0, size, TILE):  # A row of tiles at a time, as the model takes much memory.
@@ -41,7 +43,7 @@ def multiply(
         exact = golden.matmul(left[rows], right, wide=program is not matmul.tile_at_a_time)
         if not np.array_equal(product[rows], golden.packed(exact, "bfloat16")):
             raise ToolError(f"the product of size {size} differs from the golden model's from row {top}")
-    return cycles, seconds
+    return run, seconds
 
 
 def utilisation(size: int, cores: int, cycles: int) -> float:
@@ -86,6 +88,24 @@ def l1_accumulation_cycles(device: metal.Device) -> float:
     return cycles_per_repeat(device, program, kernel, few=1, many=3)
 
 
+def hand_over_words(device: metal.Device) -> metal.Run:
+    program = metal.Program()
+    words = program.circular_buffer(device.cores, pages=32, format="uint32", page_size=16)
+    for add, is_producer in ((program.reader, 1), (program.writer, 0)):
+        add(
+            matmul.KERNELS / "hand_over.cpp",
+            device.cores,
+            buffers={"words": words},
+            named_args={"is_producer": is_producer},
+            runtime_args={"times": HANDED_WORDS},
+        )
+    return device.run(program, strict=True)
+
+
+def checks_share(run: metal.Run) -> float:
+    return run.check_seconds / run.seconds
+
+
 def measure(folder: Path) -> dict[str, float]:
     with metal.Device((1, 1)) as device:
         l1, _ = multiply(device, L1_SIZE, matmul.resident, sharding=metal.Sharding("height", device.cores))
@@ -95,11 +115,14 @@ def measure(folder: Path) -> dict[str, float]:
         naive, seconds = multiply(device, NAIVE_SIZE, matmul.tile_at_a_time)
         vector = {name: vector_cycles(device, call) for name, call in VECTOR_CALLS.items()}
         accumulation = l1_accumulation_cycles(device)
+        words = hand_over_words(device)
     return {
-        "tensix_l1_utilisation": utilisation(L1_SIZE, 1, l1),
-        "tensix_dram_utilisation": utilisation(DRAM_SIZE, 4, dram),
-        "tensix_naive_640_utilisation": utilisation(NAIVE_SIZE, 1, naive),
+        "tensix_l1_utilisation": utilisation(L1_SIZE, 1, l1.cycles),
+        "tensix_dram_utilisation": utilisation(DRAM_SIZE, 4, dram.cycles),
+        "tensix_naive_640_utilisation": utilisation(NAIVE_SIZE, 1, naive.cycles),
         "tensix_naive_640_seconds": seconds,
+        "tensix_matmul_checks_share": max(map(checks_share, (l1, dram, naive))),
+        "tensix_small_pages_checks_share": checks_share(words),
         "tensix_l1_accumulation_cycles": accumulation,
         **{f"tensix_{name}_cycles_per_tile": cycles for name, cycles in vector.items()},
     }

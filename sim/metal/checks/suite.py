@@ -39,7 +39,6 @@ class Checks:
     ) -> None:
         self.warnings = warnings = WarningLog()
         self._faults: list[Mistake] = []
-        self._histories = histories
         self._tolerated = tolerated
         self._strict = strict
         self._overruns = OverrunChecker(warnings)
@@ -76,11 +75,9 @@ class Checks:
         if completed and not self._faults:
             self._record(self._formats.finish())
         completed = completed and not self._faults
-        self._races.finish(completed=completed)
+        self._races.finish(cycle, completed=completed)
         if completed:
             self._report(mistake for checker in self._dst.values() if (mistake := checker.at_exit()))
-            for history in self._histories:
-                self.warnings.note_exit(history, cycle)
 
     def _feed_transfers(self, history: CoreHistory, batch: Batch) -> None:
         self._command_buffers.feed(history, batch)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.grid.floorplan import Place
-from ...runtime.words import count
 from ..machine.calls import Events
 from ..machine.history import CoreHistory
 from .faults import explain
@@ -65,12 +64,3 @@ class WarningLog:
             return
         entry = self._entries.setdefault((where, mistake.rule, variant), Entry(mistake, where, {}))
         entry.cores[mistake.history.core] = None
-
-    def note_exit(self, history: CoreHistory, cycle: int) -> None:
-        """Warns of the pages that a core's kernels left behind."""
-        for index, usage in history.buffers.items():
-            # A constant, such as a scaler, is waited for and never popped. A tensor's pages are the result.
-            meant = usage.plan.on_tensor or (usage.consumer is not None and not usage.last_pop)
-            if usage.level > 0 and usage.last_push and not meant:
-                text = f"pushes to cb {index}, which still holds {count(usage.level, 'page')} at the end"
-                self.report(Mistake(Rule.PAGES_LEFT, history, *usage.last_push, cycle, text), index)

@@ -23,8 +23,26 @@ CALL = re.compile(
     r"(?:<[^;()]*>)?\([^;{}]*\)(?=;)"
 )
 
+_ANSWERED = "Each signal has been answered, so it has arrived"
 # The deletions that draw no report, and why a card would not mind them either.
-HARMLESS = {}
+HARMLESS = {
+    ("add/add.cpp", "a.wait_front(1)"): "The reader pushes b after a",
+    ("add/read_pair.cpp", "a_tiles.reserve_back(1)"): "b is popped after a",
+    ("add/read_pair.cpp", "b_tiles.reserve_back(1)"): "a is popped after both tiles were unpacked",
+    ("transfer/receive.cpp", "noc.async_atomic_barrier()"): _ANSWERED,
+    (
+        "sfpu_chain/softplus.cpp",
+        "exp_tile_init()",
+    ): "The exp of a 32-bit Dst reads nothing that an init loads",
+    ("sfpu_chain/softplus.cpp", "binop_with_scalar_tile_init()"): "It loads nothing",
+    ("softmax/softmax.cpp", "ones.wait_front(1)"): "The buffer starts full",
+    ("tiles/multiply.cpp", "a.wait_front(1)"): "The reader pushes b after a",
+    ("tiles/read.cpp", "b_tiles.reserve_back(1)"): "a is popped after both tiles were unpacked",
+    ("blocks/share.h", "noc.async_writes_flushed()"): "The receivers ask for the next block before any reuse",
+    ("blocks/share_a.cpp", "noc.async_atomic_barrier()"): _ANSWERED,
+    ("blocks/share_b_and_write.cpp", "noc.async_atomic_barrier()"): _ANSWERED,
+    ("resident/multiply.cpp", "out.reserve_back(block_height * width)"): "The buffer holds the whole product",
+}
 
 
 class Site(NamedTuple):
@@ -97,16 +115,13 @@ RUNS = {
         sharding=metal.Sharding("height", (0, 0)),
     ),
 }
-QUICK = ("exp", "transfer")
 
 
 def test_every_folder_of_kernels_has_a_run(tree):
     assert tree[1].keys() == RUNS.keys()
 
 
-@pytest.mark.parametrize(
-    "folder", [pytest.param(n, marks=[pytest.mark.soak] * (n not in QUICK)) for n in RUNS]
-)
+@pytest.mark.parametrize("folder", RUNS)
 def test_a_deletion_is_reported_or_harmless(folder, tree, metal_device, monkeypatch):
     root, sites = tree
     monkeypatch.setattr(matmul, "KERNELS", root / "kernels")

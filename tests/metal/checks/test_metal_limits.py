@@ -74,3 +74,10 @@ def test_swapped_corners_are_named_where_they_reach_the_same_cores(device, folde
     program.writer(folder / "multicast.cpp", (0, 0), runtime_args=xs[::-1] if swapped else xs)
     found = warnings_of(device, program)
     assert ["greater x and y first [SWAPPED_CORNERS]" in each for each in found] == [True] * swapped
+
+
+def test_an_empty_kernel_is_within_every_limit(device, tmp_path):
+    (tmp_path / "empty.cpp").write_text("void kernel_main() {}")
+    program = metal.Program()
+    program.compute(tmp_path / "empty.cpp", (0, 0))
+    assert warnings_of(device, program) == []

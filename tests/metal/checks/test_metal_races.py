@@ -32,6 +32,7 @@ ON_ONE_CORE = {
     "load_of_unwritten": ("UNWRITTEN_L1", "zero it first"),
     "tile_never_written": ("UNWRITTEN_L1", "zero it first"),
     "result_never_written": ("UNWRITTEN_L1", "zero it first"),
+    "data_left_behind": ("PAGES_LEFT", "pop every page"),
     "dst_not_released": ("DST_HELD_AT_EXIT", "call tile_regs_release()"),
     "dst_not_packed": ("DST_HELD_AT_EXIT", "call tile_regs_wait()"),
     "dst_not_committed": ("DST_HELD_AT_EXIT", "call tile_regs_commit()"),
@@ -45,6 +46,7 @@ BETWEEN_CORES = {
     "count_runs_past_the_wait": ("SEMAPHORE_RACE", "noc_semaphore_wait_min()"),
     "waits_for_one_of_two": ("DATA_RACE", "noc_semaphore_wait()"),
     "sends_again_unasked": ("DATA_RACE", "noc_semaphore_wait()"),
+    "constant_never_used": ("PAGES_LEFT", "pop every page"),
     "signals_no_semaphore": ("UNWRITTEN_L1", "create the semaphore"),
 }
 MISTAKES = ON_ONE_CORE | BETWEEN_CORES

@@ -14,6 +14,7 @@ from ...diagnosis.warnings import WarningLog
 from ...machine.calls import BufferOp, Call, Events, NocOp, TileOp, as_calls, has_op
 from ...machine.history import Batch, CoreHistory
 from .clocks import Thread
+from .leftovers import pages_left
 from .network import Network
 from .noc import Mover
 from .ownership import Owner
@@ -92,6 +93,8 @@ class RaceChecker:
         self, plans: Sequence[CorePlan], histories: Sequence[CoreHistory], warnings: WarningLog
     ) -> None:
         """`plans` include those of cores that have semaphores or buffers, but no kernel."""
+        self._histories = histories
+        self._warnings = warnings
         reporter = Reporter(warnings)
         self._network = Network(histories[0].machine, plans, reporter)
         places = [(history, processor) for history in histories for processor in history.binaries]
@@ -117,9 +120,12 @@ class RaceChecker:
             thread.cycle = time // 2
             replay(argument)
 
-    def finish(self, *, completed: bool) -> None:
+    def finish(self, cycle: int, *, completed: bool) -> None:
         """`completed` says that every kernel has returned."""
-        for player in self._players.values():
-            if completed and player.mover:
-                player.mover.finish()
+        if completed:
+            for player in self._players.values():
+                if player.mover:
+                    player.mover.finish()
+            for mistake, index in pages_left(self._histories, self._network, cycle):
+                self._warnings.report(mistake, index)
         self._network.keep_written()

@@ -98,9 +98,9 @@ class Reporter:
         doing += f", in a race with {self._name(earlier, thread, other_pc)}"
         if is_flag:
             text = (
-                f"{doing}. On a card either can come last and overwrite the other, so that a wait never "
-                "ends: clear a semaphore after the wait that takes its signal, and before asking for the "
-                "next"
+                f"{doing}. On a card either can come last and overwrite the other, so that a wait ends too "
+                "soon or never: clear a semaphore after the wait that takes its signal, and before asking "
+                "for the next"
             )
             self.report(Rule.SEMAPHORE_RACE, thread, pc, text, subject)
         else:
