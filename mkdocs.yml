@@ -105,6 +105,7 @@ nav:
       - reference/metal-dataflow.md
       - reference/metal-compute.md
       - reference/metal-vector.md
+      - reference/metal-ttnn.md
       - reference/performance.md
       - reference/signoff.md
       - reference/glossary.md

@@ -75,8 +75,7 @@ class Encoder(wiring.Component):
             row & (~step.first_column if column else 1) for row in step.kept_rows for column in range(FACE)
         ]
         rectified = Cat(
-            Mux(is_kept & ~(step.relu & word[-1]), word, 0)
-            for is_kept, word in zip(kept, selected, strict=True)
+            Mux(kept[lane] & ~(step.relu & selected[lane][-1]), selected[lane], 0) for lane in range(LANES)
         )
         words = BEAT(s1.wire("words", rectified))
 

@@ -49,8 +49,7 @@ def normalise(device, x, *, rms, fp32, residual=None, gamma=None, beta=None):
         lambda rows: {"Wt": width, "num_tile_rows": len(rows), "writer_start": rows.start * width},
         tensors={"dst": out},
     )
-    # The reader pushes gamma and beta in whole blocks, and the compute kernel pops only the tiles that exist.
-    op.run([rf"still holds {row - width} pages?"] if (gamma or beta) and row > width else [])
+    op.run()
     return out.numpy()
 
 

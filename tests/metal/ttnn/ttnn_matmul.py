@@ -49,7 +49,7 @@ class Matmul:
         (self.batch, self.m, self.k), self.n = tiles(a), tiles(b).width
         self.op = Operator(device, len(device.cores))
 
-    def run(self, expected=()):
+    def run(self):
         op, constants = self.op, self._constants()
         self._declare_buffers()
         op.semaphores(*SEMAPHORES)
@@ -79,7 +79,7 @@ class Matmul:
                     defines=self.defines | ({"SKIP_MCAST": 1} if alone else {}),
                     noc=own_noc,
                 )
-        op.run(expected)
+        op.run()
 
     def _declare_buffers(self):
         op, (height, width), depth = self.op, self.blocking.block, self.blocking.depth

@@ -1,7 +1,5 @@
 """What the hosts of ttnn's operators share. Their kernels come from the pinned wheel, unchanged."""
 
-import re
-import warnings
 from functools import cache, partialmethod
 from math import prod
 from typing import NamedTuple
@@ -102,10 +100,5 @@ class Operator:
             tensors={"dst": out},
         )
 
-    def run(self, expected=()):
-        """Each warning must match one of the `expected` patterns, and each pattern a warning."""
-        with warnings.catch_warnings(action="ignore", category=metal.DeviceWarning):
-            said = self.device.run(self.program).warnings
-        unexpected = [text for text in said if not any(re.search(each, text) for each in expected)]
-        assert not unexpected, "\n".join(unexpected)
-        assert all(any(re.search(each, text) for text in said) for each in expected), said
+    def run(self):
+        self.device.run(self.program, strict=True)

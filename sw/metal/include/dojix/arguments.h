@@ -31,10 +31,10 @@ DOJIX_INLINE T argument(uint32_t address, uint32_t index, uint32_t count, uint32
   if (index < count) [[likely]] {
     value = *reinterpret_cast<const uint32_t*>(address);
   } else {
-    [[clang::nomerge]] asm(".insn r CUSTOM_3, %1, %2, %0, %3, %4"
-                           : "=r"(value)
-                           : "i"(uint32_t(Group::CONTROL)), "i"(uint32_t(Control::RAISE)),
-                             "r"(uint32_t(Cause::NO_SUCH_ARGUMENT)), "r"(reported), "m"(launch));
+    asm(".insn r CUSTOM_3, %1, %2, %0, %3, %4"
+        : "=r"(value)
+        : "i"(uint32_t(Group::CONTROL)), "i"(uint32_t(Control::RAISE)),
+          "r"(uint32_t(Cause::NO_SUCH_ARGUMENT)), "r"(reported), "m"(launch));
   }
   return __builtin_bit_cast(T, value);
 }
