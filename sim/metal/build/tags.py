@@ -36,9 +36,11 @@ class TransferFlag(IntEnum):
     INTERNAL = 4
     """A flush that a card does not make, or a write whose source is the header's own staging word."""
     OWN_CHANNEL = 8
-    """A write or an atomic whose virtual channel is a constant other than the default."""
+    """A write or an atomic whose virtual channel is not the default."""
     WITH_STATE = 16
     """A transfer that takes its remote core from a command buffer."""
+    LINKED = 32
+    """A multicast that keeps its path reserved for the next."""
 
 
 @lru_cache(maxsize=1024)

@@ -97,6 +97,15 @@ def is_test_and_set(executable: Executable, pc: int) -> bool:
 
 
 @lru_cache(maxsize=4096)
+def straight_code(executable: Executable, pc: int) -> range:
+    """The first few instructions after `pc` that run whatever it gave, as no branch or jump comes between."""
+    for end in range(pc + 4, pc + _LONGEST_SPIN, 4):
+        if not (each := _instruction(executable, end)) or each.row.unit == Unit.BRANCH:
+            return range(pc + 4, end)
+    return range(pc + 4, pc + _LONGEST_SPIN)
+
+
+@lru_cache(maxsize=4096)
 def is_spin_loop(executable: Executable, pc: int) -> bool:
     """Whether the load at `pc` is in a short loop that stores nothing, and always loads from one address."""
     load = _instruction(executable, pc)

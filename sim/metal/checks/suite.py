@@ -7,9 +7,11 @@ import numpy as np
 from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import Processor
 from ..build.plan import CorePlan
+from ..diagnosis.causes import earlier_mistakes
 from ..diagnosis.incidents import Incident, resolve
 from ..diagnosis.mistakes import Mistake, Rule
 from ..diagnosis.tensor_faults import float_counts
+from ..diagnosis.waits import Wait
 from ..diagnosis.warnings import WarningLog, as_mistake
 from ..machine.calls import Events
 from ..machine.history import Batch, CoreHistory
@@ -19,6 +21,7 @@ from .dst import DstChecker
 from .engine.checker import EngineChecker
 from .formats import FormatChecker
 from .limits import check_kernels, check_transfers
+from .noc_use import NocUseChecker
 from .overruns import OverrunChecker, stray_stores
 from .races.replay import RaceChecker
 from .scratchpads import check_scratchpads
@@ -43,6 +46,7 @@ class Checks:
         self._strict = strict
         self._overruns = OverrunChecker(warnings)
         self._command_buffers = CommandBufferChecker(warnings)
+        self._noc_use = NocUseChecker(warnings)
         self._engine_state = EngineChecker(warnings)
         self._vector_inits = VectorInitChecker(warnings)
         self._formats = FormatChecker(warnings)
@@ -77,10 +81,17 @@ class Checks:
         completed = completed and not self._faults
         self._races.finish(cycle, completed=completed)
         if completed:
+            self._noc_use.finish()
             self._report(mistake for checker in self._dst.values() if (mistake := checker.at_exit()))
+
+    def causes(self, waits: Sequence[Wait]) -> list[str]:
+        """What may have led to a deadlock in those waits."""
+        stray = self._races.stray_signal(waits)
+        return [*earlier_mistakes(self.warnings, waits), *([stray] if stray else [])]
 
     def _feed_transfers(self, history: CoreHistory, batch: Batch) -> None:
         self._command_buffers.feed(history, batch)
+        self._noc_use.feed(history, batch)
         transfers = list(find_transfers(history, batch))
         for each in transfers:
             check_scratchpads(each, self.warnings)

@@ -107,5 +107,8 @@ MESSAGES: dict[Cause, Callable[[Incident], str]] = {
     Cause.PUSH_WHILE_FILLING: _push_while_filling,
     Cause.POP_WHILE_UNSENT: _pop_while_unsent,
     Cause.TRANSFER_LEAVES_BUFFER: _transfer_leaves_buffer,
-    Cause.POP_OF_UNPUSHED: lambda each: f"{_action(each)}, which holds {max(_level(each), 0):,}",
+    Cause.POP_OF_UNPUSHED: lambda each: (
+        f"{_action(each)}, which holds {max(_level(each), 0):,}. On a card the next wait then ends too soon "
+        "or never: call cb_wait_front() first"
+    ),
 }

@@ -7,7 +7,7 @@ from .waits import Wait
 from .warnings import Entry
 
 _MOST_CAUSES = 3
-_HARMLESS_HERE = (Rule.RAM_LIMIT, Rule.ARGUMENT_LIMIT, Rule.PACKET_TOO_LONG)
+_HARMLESS_HERE = (Rule.RAM_LIMIT, Rule.ARGUMENT_LIMIT, Rule.PACKET_TOO_LONG, Rule.SHARED_NOC, Rule.OPEN_LINK)
 
 
 def earlier_mistakes(warnings: Iterable[Entry], waits: Sequence[Wait]) -> list[str]:

@@ -15,6 +15,8 @@ class Rule(Enum):
     UNFINISHED_READ = auto()
     UNFINISHED_WRITE = auto()
     STALE_NOC_STATE = auto()
+    OPEN_LINK = auto()
+    SHARED_NOC = auto()
     PAST_SCRATCHPAD = auto()
     IN_FLIGHT_AT_EXIT = auto()
     OVERLAPPING_COPY = auto()
@@ -31,6 +33,8 @@ class Rule(Enum):
     SECOND_CONSUMER = auto()
     SECOND_PRODUCER = auto()
     UNWRITTEN_L1 = auto()
+    RESERVED_L1 = auto()
+    STALE_PAGE = auto()
     PAGES_LEFT = auto()
     DST_HELD_AT_EXIT = auto()
 

@@ -6,6 +6,7 @@ from typing import Any
 from ....hw.config import LINE_BYTES
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.grid.floorplan import Floorplan, Place
+from ....hw.tensix.isa import RAM_BASE
 from ....hw.tensix.noc_ports import ATOMICS, CHUNK_BYTES, NOC_ADDRESS, SEMAPHORE_BYTES
 from ...runtime.words import count
 from ..machine.calls import TRANSFERS, NocOp
@@ -74,6 +75,8 @@ def _no_such_address(incident: Incident) -> str:
     if call.op not in ATOMICS and call.a + call.b > l1_end:
         verb = "reads {} to" if call.op is NocOp.READ else "writes {} from"
         action = f"{verb.format(count(call.b, 'byte'))} {call.a:#x}"
+        if call.a >= RAM_BASE:
+            return f"{action}, but the NoC cannot reach a kernel's variables: use a scratchpad"
         return f"{action}, but its own L1 ends at {l1_end:#x}{_top_tensor(incident, call.a)}"
     if call.has("multicast") or (remote.x, remote.y) not in machine.floorplan.banks:
         return f"{_action(incident)}, but L1 ends at {l1_end:#x}{_top_tensor(incident, remote.address)}"

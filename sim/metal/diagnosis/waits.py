@@ -122,7 +122,8 @@ def _on_buffer(history: CoreHistory, processor: Processor, call: Call, verb: str
         return Reason(f"{text}; it is its own {role}", Blame.CERTAIN)
     text += f"; its {role} {history.kernel(peer)}"
     if has_returned(history, peer):
-        return Reason(f"{text} has exited", Blame.CERTAIN)
+        omission = " without ever calling cb_pop_front()" if at_back and not usage.last_pop else ""
+        return Reason(f"{text} has exited{omission}", Blame.CERTAIN)
     return Reason(
         f"{text} is {'waiting too' if history.pending(peer) else 'still running'}", Blame.FOLLOWS, peer
     )

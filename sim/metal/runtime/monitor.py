@@ -11,7 +11,6 @@ from ...tools.progress import cycle_counter
 from ..build.plan import CorePlan
 from ..checks.suite import Checks
 from ..checks.watchdog import Watchdog
-from ..diagnosis.causes import earlier_mistakes
 from ..diagnosis.deadlock import find_waits, report
 from ..diagnosis.mistakes import Mistake, Rule
 from ..diagnosis.tensor_faults import float_hints
@@ -111,7 +110,7 @@ class Monitor:
         cycle = self._engine.cycle
         stuck = bool(loops) or self._engine.idle
         waits = find_waits(self._histories, loops or {}, stuck=stuck)
-        causes = earlier_mistakes(self._checks.warnings, waits) if stuck else []
+        causes = self._checks.causes(waits) if stuck else []
         hints = "".join(f"\n  {hint}" for hint in (*causes, *float_hints(self._histories, waits)))
         if not stuck:
             headline = f"the kernels had not finished at the limit of {count(cycle, 'cycle')} (max_cycles)"

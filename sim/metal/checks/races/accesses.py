@@ -21,6 +21,9 @@ class Kind(Enum):
     WRITE_TARGET = auto()
 
 
+READS = (Kind.LOAD, Kind.UNPACK, Kind.READ_SOURCE, Kind.WRITE_SOURCE)
+
+
 class Transfer(NamedTuple):
     """What decides which waits cover a transfer."""
 
@@ -29,6 +32,8 @@ class Transfer(NamedTuple):
     """Its transaction id."""
     posted: bool
     multicast: bool
+    own_channel: bool = False
+    """Whether it has another virtual channel than the default."""
 
 
 @dataclass(slots=True, eq=False)
@@ -53,10 +58,19 @@ class Access:
     """For a copy, the memory that it is from and its distance. Two with the same one bring the same bytes."""
     merged: Events | None = None
     """The beats of the loads or stores that this stands for, by address."""
+    modifies: bool = False
+    """Whether it is a store to a flag that has just been loaded, with no test of the value between."""
 
     @property
     def thread(self) -> Thread:
         return self.moment.thread
+
+    @property
+    def noun(self) -> str:
+        """What messages call it."""
+        if self.kind is not Kind.ATOMIC and self.transfer and self.transfer.multicast:
+            return "multicast"
+        return self.kind.name.lower().partition("_")[0]
 
     def has_finished(self, observer: Thread) -> bool:
         """Whether `observer` can be sure of that, whatever the timing."""

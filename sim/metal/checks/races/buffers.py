@@ -33,12 +33,20 @@ class End:
         """The pages from its pointer on that each has reserved or waited for."""
         self.waits: dict[Thread, Handover] = {}
         """Each one's last wait."""
+        self.requests: dict[Thread, int] = {}
+        """The pc of each one's last reserve or wait."""
+        self.request_count = 0
         self.assigned = False
         """Whether a kernel has assigned a pointer, which then says nothing about the counts."""
 
     @property
     def last(self) -> Handover | None:
         return self._handovers[-1] if self._handovers else None
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether one instruction has made all the pushes or pops, and more than one."""
+        return len(self._handovers) > 1 and len({each.pc for each in self._handovers}) == 1
 
     def handover_of(self, total: int) -> Handover | None:
         """The push or pop that brought `pages` to that total, if there has been one."""
@@ -90,6 +98,9 @@ class BufferState:
         """Since the last push."""
         self.pushed_unpacked = False
         """Whether the last push had more pages than had been packed for it."""
+
+    def is_held(self, thread: Thread, address: int) -> bool:
+        return self.back.holds(thread, address) or self.front.holds(thread, address)
 
     def pop_of(self, thread: Thread, address: int) -> Handover | None:
         """The thread's last pop, if the page at `address` is one that it has given back to another."""

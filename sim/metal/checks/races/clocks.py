@@ -41,7 +41,7 @@ class Thread:
 
     def acquire(self, moment: "Moment") -> None:
         """Makes a moment, and all before it, part of this thread's past."""
-        if moment.thread is not self:
+        if moment.clock is not self.clock or moment.thread is not self:
             self.clock = _joined(self.clock, moment)
 
     def where(self, pc: int) -> str:

@@ -23,6 +23,27 @@ def _has_lost_page(memory: L1, index: int) -> bool:
     return False
 
 
+def _missing_pop(memory: L1, index: int, cycle: int) -> Mistake | None:
+    """A consumer that waits once for each push of a stream, and never pops, takes it for a constant."""
+    buffer = memory.buffers[index]
+    plan, back, front = buffer.plan, buffer.back, buffer.front
+    if len(front.requests) != 1 or front.assigned or not (back.is_streamed and back.last):
+        return None
+    ((thread, pc),) = front.requests.items()
+    waited = front.granted[thread]
+    start, end = plan.address + waited * plan.page_size, plan.address + back.pages * plan.page_size
+    if not waited < back.pages <= waited * front.request_count or any(memory.shadow.reads(start, end)):
+        return None
+    if State.WRITTEN.value not in memory.written.words(start, end):
+        return None
+    text = (
+        f"waits for cb {index} again with no pop between, and so never gets to the last "
+        f"{count(back.pages - waited, 'page')} that {back.last.moment.thread.where(back.last.pc)} pushes. On "
+        "a card too it uses the first again: call cb_pop_front() after each use"
+    )
+    return Mistake(Rule.PAGES_LEFT, thread.history, thread.processor, pc, cycle, text)
+
+
 def pages_left(
     histories: Sequence[CoreHistory], network: Network, cycle: int
 ) -> Iterator[tuple[Mistake, int]]:
@@ -38,7 +59,9 @@ def pages_left(
             if usage.level <= 0 or not usage.last_push or usage.plan.on_tensor:
                 continue
             is_constant = usage.consumer is not None and not usage.last_pop
-            if is_constant or not _has_lost_page(network.l1(history.core), index):
+            if is_constant and (mistake := _missing_pop(network.l1(history.core), index, cycle)):
+                yield mistake, index
+            elif is_constant or not _has_lost_page(network.l1(history.core), index):
                 used.add(index)
             else:
                 text = (

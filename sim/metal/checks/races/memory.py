@@ -1,11 +1,13 @@
 """What the race checker knows of one memory, and the checks that every access to it goes through."""
 
+from typing import NamedTuple
+
 from ...build.memory_map import L1_ALIGNMENT, SEMAPHORE_BASE, ZEROS_BASE, semaphore_address
 from ...build.plan import BufferPlan, CorePlan
 from ...machine.history import span
 from ...machine.written import State, WrittenMap
 from .accesses import Access
-from .buffers import BufferState
+from .buffers import BufferState, Handover
 from .clocks import Thread
 from .flags import WORD_BYTES, Flag
 from .reports import Reporter
@@ -35,8 +37,18 @@ class Memory:
     def is_flag(self, address: int) -> bool:
         return False
 
-    def holds(self, thread: Thread, address: int) -> bool | None:
+    def buffer_at(self, thread: Thread, address: int) -> BufferState | None:
         return None
+
+
+class _Load(NamedTuple):
+    """One from a flag, which a store may be about to modify."""
+
+    address: int
+    code: range
+    """The instructions that run next, whatever the value."""
+    unseen: Access | None
+    """A signal that could have come after it."""
 
 
 def _is_unshared(buffer: BufferPlan, plan: CorePlan) -> bool:
@@ -56,6 +68,9 @@ class L1(Memory):
         self.buffers = {each.index: BufferState(each) for each in plan.buffers}
         self._unshared = [self.buffers[each.index] for each in plan.buffers if _is_unshared(each, plan)]
         self.flags = {semaphore_address(id): Flag(value % (1 << 32)) for id, value in plan.semaphores}
+        self.stale: dict[int, tuple[Access, Handover]] = {}
+        """By address, pages that were pushed again with an old tile: its pack, and the push."""
+        self._loads: dict[Thread, _Load] = {}
         written.mark(SEMAPHORE_BASE, ZEROS_BASE, State.UNWRITTEN)
         for address in self.flags:
             written.mark(address, address + WORD_BYTES, State.WRITTEN)
@@ -88,6 +103,22 @@ class L1(Memory):
             if access.start <= address < access.end:
                 self._signal(flag, access)
 
+    def note_load(self, thread: Thread, address: int, code: range) -> None:
+        """A load from a flag, after which `code` runs."""
+        self._loads[thread] = _Load(address, code, self.flag(address & -WORD_BYTES).unseen(thread))
+
+    def set_flag(self, store: Access) -> None:
+        """If it modifies what was loaded, that load waited for nothing, whatever it happened to see."""
+        flag = self.flag(store.start & -WORD_BYTES)
+        load = self._loads.pop(store.thread, None)
+        if load and load.address == store.start and store.pc in load.code:
+            store.modifies = True
+            rival = load.unseen or flag.unseen(store.thread)
+            if rival and rival.start < store.end and store.start < rival.end:
+                self._reporter.lost_update(self, rival, store)
+        self.write(store)
+        self.written.mark(store.start, store.end)
+
     def update(self, access: Access, *, takes_lock: bool = False) -> None:
         """An atomic. One that tries for a lock is meant to meet the store that frees it."""
         if self.written.first_unwritten(access.start, access.end) is not None:
@@ -117,12 +148,12 @@ class L1(Memory):
     def is_flag(self, address: int) -> bool:
         return address in self.flags
 
-    def holds(self, thread: Thread, address: int) -> bool | None:
-        """Whether it has reserved or waited for that page. None if it has no circular buffer there."""
-        buffers = [each for each in self.buffers.values() if address in span(each.plan)]
-        if not buffers or thread.history.core != self.plan.core:
+    def buffer_at(self, thread: Thread, address: int) -> BufferState | None:
+        """Of the thread's own circular buffers there, the one in which it holds that page, or else any."""
+        if thread.history.core != self.plan.core:
             return None
-        return any(end.holds(thread, address) for each in buffers for end in (each.back, each.front))
+        buffers = (each for each in self.buffers.values() if address in span(each.plan))
+        return max(buffers, key=lambda each: each.is_held(thread, address), default=None)
 
     def _signal(self, flag: Flag, signal: Access) -> None:
         for wait in flag.signal(signal):

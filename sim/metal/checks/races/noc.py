@@ -13,7 +13,7 @@ import numpy as np
 
 from .....hw.tensix.noc_ports import Op as NocOp
 from .....hw.tensix.tiles import TILE_BYTES
-from ...build.memory_map import DRAM_ALIGNMENT
+from ...build.memory_map import CODE_BASE, DRAM_ALIGNMENT, SCRATCH_BASE, USER_BASE
 from ...build.tags import Tag, TransferFlag
 from ...machine.calls import Call
 from ...machine.written import State
@@ -92,6 +92,7 @@ class Mover:
             Kind.READ_TARGET, moment, call.pc, call.a, call.a + call.b, None, transfer, tickets, tickets
         )
         target.origin = source, start - call.a
+        self._check_address(self._own, target)
         self._own.write(target)
         if isinstance(source, L1):
             self._own.written.merge(call.a, source.written.words(start, start + call.b))
@@ -104,11 +105,17 @@ class Mover:
             return
         own = self._own
         flags = self._flags.get(call.pc, 0)
-        transfer = Transfer(call.noc, self._ids[2 | call.noc], bool(flags & _POSTED), call.has("multicast"))
+        transfer = Transfer(
+            call.noc,
+            self._ids[2 | call.noc],
+            bool(flags & _POSTED),
+            call.has("multicast"),
+            bool(flags & _OWN_CHANNEL),
+        )
         flag = own.flags.get(call.a) if call.b == WORD_BYTES else None
         value = flag.latest if flag else None
         moment = self._thread.release()
-        departure = self._depart(transfer, flags)
+        departure = self._depart(transfer)
         if not flags & _INTERNAL:
             sent = self._issue(transfer, _Stage.SENT_POSTED if transfer.posted else _Stage.SENT)
             end = call.a + call.b
@@ -125,21 +132,27 @@ class Mover:
                 target.origin = own, call.a - target.start
             memory.write(target)
             if isinstance(memory, L1):
+                self._check_address(memory, target)
                 memory.written.merge(target.start, states)
             elif states.min(initial=_WRITTEN) != _WRITTEN:
                 self._check_padding(call, moment, target.start)
+            elif call.a in own.stale:
+                self._check_stale(call, moment)
 
     def update(self, call: Call) -> None:
         """An atomic."""
         flags = self._flags.get(call.pc, 0)
-        transfer = Transfer(call.noc, 0, bool(flags & _POSTED), call.has("multicast"))
+        transfer = Transfer(
+            call.noc, 0, bool(flags & _POSTED), call.has("multicast"), bool(flags & _OWN_CHANNEL)
+        )
         moment = self._thread.release()
-        departure = self._depart(transfer, flags)
+        departure = self._depart(transfer)
         acknowledged = () if transfer.posted else (self._issue(transfer, _Stage.UPDATED),)
         for memory in self._network.receivers(self._thread, call):
             if isinstance(memory, L1):
                 access = self._arrival(Kind.ATOMIC, call, moment, transfer, memory, departure, acknowledged)
                 access.value = call.b if call.op is NocOp.INCREMENT else None
+                self._check_address(memory, access)
                 memory.update(access)
                 if call.has("fetch"):
                     memory.flag(access.start).wait(self._thread, None)
@@ -162,11 +175,9 @@ class Mover:
                 self._polled.pop().wait(thread, None)
 
     def set_semaphore(self, call: Call) -> None:
-        self._own.flag(call.a)
-        self._own.write(
-            Access(Kind.STORE, self._thread.release(), call.pc, call.a, call.a + WORD_BYTES, call.b)
-        )
-        self._own.written.mark(call.a, call.a + WORD_BYTES)
+        store = Access(Kind.STORE, self._thread.release(), call.pc, call.a, call.a + WORD_BYTES, call.b)
+        self._check_address(self._own, store)
+        self._own.set_flag(store)
 
     def await_semaphore(self, call: Call) -> None:
         wait = Access(Kind.LOAD, self._thread.release(), call.pc, call.a, call.a + WORD_BYTES, call.b)
@@ -181,9 +192,9 @@ class Mover:
     def _issue(self, transfer: Transfer, stage: _Stage) -> Ticket:
         return self._counters[transfer.noc, stage][transfer.id].issue()
 
-    def _depart(self, transfer: Transfer, flags: int) -> Ticket:
+    def _depart(self, transfer: Transfer) -> Ticket:
         """A place among the packets that leave on one virtual channel."""
-        return self._routes[transfer.noc, transfer.multicast, flags & _OWN_CHANNEL].issue()
+        return self._routes[transfer.noc, transfer.multicast, transfer.own_channel].issue()
 
     def _arrival(
         self,
@@ -217,6 +228,16 @@ class Mover:
             self._acknowledged[call.noc, stage].update(access.proves)
             self._last[acknowledged[0][0], route] = access
         return access
+
+    def _check_address(self, memory: L1, write: Access) -> None:
+        if write.start < SCRATCH_BASE or CODE_BASE <= write.start < USER_BASE:
+            self._reporter.reserved(memory, write)
+
+    def _check_stale(self, call: Call, moment: Moment) -> None:
+        pack, push = self._own.stale.pop(call.a)
+        if self._own.shadow.last_write(call.a) is pack:
+            send = Access(Kind.WRITE_SOURCE, moment, call.pc, call.a, call.a + call.b)
+            self._reporter.stale_page(self._own, send, push)
 
     def _check_padding(self, call: Call, moment: Moment, address: int) -> None:
         """A result may have unwritten padding: up to an alignment, or any part of a tile but the whole."""

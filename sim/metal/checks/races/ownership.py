@@ -67,8 +67,10 @@ class Owner:
         if states.any():
             states.clip(State.PADDING.value, None, out=states)
         buffer.pushed_unpacked = buffer.packs < call.b
-        buffer.packs = 0
         buffer.back.advance(self._thread, call.b, call.pc)
+        if 0 < buffer.packs < call.b and not buffer.back.assigned:
+            self._note_stale(buffer, range(start, end, buffer.plan.page_size))
+        buffer.packs = 0
 
     def pop(self, call: Call) -> None:
         if not (buffer := self._own.buffers.get(call.a)) or not call.b:
@@ -133,6 +135,8 @@ class Owner:
         """A wait follows only the handover that it needs, however many more have happened."""
         if total > other.pages and call.op in (BufferOp.RESERVABLE, BufferOp.AVAILABLE):
             return
+        own.requests[self._thread] = call.pc
+        own.request_count += 1
         own.granted[self._thread] = max(own.granted[self._thread], call.b)
         if handover := other.handover_of(total):
             self._thread.acquire(handover.moment)
@@ -174,6 +178,15 @@ class Owner:
             if access.transfer and access.thread is self._thread and not access.has_finished(self._thread):
                 doing = f"{action.format(count(call.b, 'page'))} cb {call.a}"
                 self._reporter.unfinished(access, self._thread, call.pc, doing, "the block")
+
+    def _note_stale(self, buffer: BufferState, pages: range) -> None:
+        """A block may be rounded up with pages that were sent before, so long as they are not sent again."""
+        shadow = self._own.shadow
+        for page in pages:
+            pack, push = shadow.last_write(page), buffer.back.last
+            was_sent = any(each.kind is Kind.WRITE_SOURCE for each in shadow.reads(page, page + 1))
+            if pack and push and pack.kind is Kind.PACK and was_sent:
+                self._own.stale[page] = pack, push
 
     def _rival(self, end: End) -> Handover | None:
         """The last push or pop, if another processor made it and a card could not go on from there.

@@ -10,6 +10,7 @@ from .....hw.tensix.math.ports import DrainOp
 from .....hw.tensix.noc_ports import ATOMICS, BARRIERS, SEMAPHORE_WAITS
 from ...build.notes import Note
 from ...build.plan import CorePlan
+from ...diagnosis.waits import Wait
 from ...diagnosis.warnings import WarningLog
 from ...machine.calls import BufferOp, Call, Events, NocOp, TileOp, as_calls, has_op
 from ...machine.history import Batch, CoreHistory
@@ -20,6 +21,7 @@ from .noc import Mover
 from .ownership import Owner
 from .reports import Reporter
 from .scalar import ScalarAccesses
+from .strays import stray_signals
 
 _WAITS = frozenset(
     (*SEMAPHORE_WAITS, BufferOp.RESERVE, BufferOp.RESERVABLE, BufferOp.WAIT, BufferOp.AVAILABLE, DrainOp.WAIT)
@@ -119,6 +121,10 @@ class RaceChecker:
         for time, thread, replay, argument in steps:
             thread.cycle = time // 2
             replay(argument)
+
+    def stray_signal(self, waits: Sequence[Wait]) -> str | None:
+        """A hint for a deadlock's report."""
+        return next(stray_signals(self._network, waits), None)
 
     def finish(self, cycle: int, *, completed: bool) -> None:
         """`completed` says that every kernel has returned."""

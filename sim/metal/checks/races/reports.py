@@ -2,10 +2,13 @@
 
 from typing import Protocol
 
+from .....hw.tensix.grid.floorplan import Place
 from ...diagnosis.mistakes import Mistake, Rule, Subject
 from ...diagnosis.warnings import WarningLog
 from ...diagnosis.words import name_cores
-from .accesses import Access, Kind
+from . import remedies
+from .accesses import READS, Access, Kind
+from .buffers import BufferState, Handover
 from .clocks import Thread
 
 _ACTIONS = {
@@ -19,7 +22,6 @@ _ACTIONS = {
     Kind.WRITE_SOURCE: "sends",
     Kind.WRITE_TARGET: "writes to",
 }
-_READS = (Kind.LOAD, Kind.UNPACK, Kind.READ_SOURCE, Kind.WRITE_SOURCE)
 _NOC_READS = (Kind.READ_SOURCE, Kind.READ_TARGET)
 
 
@@ -30,21 +32,13 @@ class Site(Protocol):
 
     def is_flag(self, address: int) -> bool: ...
 
-    def holds(self, thread: Thread, address: int) -> bool | None:
-        """Whether it has reserved or waited for that page. None if it has no circular buffer there."""
-        ...
-
-
-def _noun(access: Access) -> str:
-    if access.kind is not Kind.ATOMIC and access.transfer and access.transfer.multicast:
-        return "multicast"
-    return access.kind.name.lower().partition("_")[0]
+    def buffer_at(self, thread: Thread, address: int) -> BufferState | None: ...
 
 
 def _wait_for(access: Access) -> str:
     """The call that finishes a transfer."""
     assert access.transfer
-    noc, id, posted, _ = access.transfer
+    noc, id, posted, *_ = access.transfer
     thread = access.thread
     if access.kind in _NOC_READS:
         name = "read_barrier"
@@ -63,8 +57,8 @@ class Reporter:
     def __init__(self, warnings: WarningLog) -> None:
         self._warnings = warnings
         self._blamed: set[tuple[Thread, int]] = set()
-        self._signals: dict[tuple[Thread, Thread], Access] = {}
-        """The last that each thread has had from each other."""
+        self._signals: dict[tuple[Place, Thread], Access] = {}
+        """The last that each core has had from each thread."""
 
     def report(self, rule: Rule, thread: Thread, pc: int, text: str, subject: Subject | None = None) -> None:
         self._warnings.report(
@@ -73,7 +67,7 @@ class Reporter:
 
     def note_signal(self, receiver: Thread, signal: Access | None) -> None:
         if signal:
-            self._signals[receiver, signal.moment.thread] = signal
+            self._signals[receiver.history.core, signal.moment.thread] = signal
 
     def conflict(self, site: Site, earlier: Access, later: Access) -> None:
         """Two accesses to the same bytes, at least one of them a write, that nothing orders."""
@@ -90,9 +84,14 @@ class Reporter:
         if (
             earlier.transfer
             and thread.follows(earlier.moment)
-            and not (is_flag and earlier.kind not in _READS)
+            and not (is_flag and earlier.kind not in READS)
         ):
-            self.unfinished(earlier, thread, pc, doing, "it", subject)
+            is_twin = earlier.kind is later.kind and earlier.thread is thread and other_pc == pc
+            otherwise = ", or advance the address between them" if is_twin else ""
+            self.unfinished(earlier, thread, pc, doing, "it", subject, otherwise)
+            return
+        if earlier.modifies and later.kind not in READS:
+            self.lost_update(site, later, earlier)
             return
         self._blamed.add((thread, pc))
         doing += f", in a race with {self._name(earlier, thread, other_pc)}"
@@ -104,16 +103,28 @@ class Reporter:
             )
             self.report(Rule.SEMAPHORE_RACE, thread, pc, text, subject)
         else:
-            remedy = _remedy(site, address, earlier, later)
+            if earlier.thread.history is thread.history:
+                buffer = site.buffer_at(thread, address)
+                remedy = remedies.for_race_within_core(buffer, address, earlier, later)
+            else:
+                signal = self._signals.get((thread.history.core, earlier.thread))
+                remedy = remedies.for_race_between_cores(earlier, later, signal)
             self.report(Rule.DATA_RACE, thread, pc, f"{doing}. On a card either can come first: {remedy}")
 
     def unfinished(
-        self, transfer: Access, thread: Thread, pc: int, doing: str, what: str, subject: Subject | None = None
+        self,
+        transfer: Access,
+        thread: Thread,
+        pc: int,
+        doing: str,
+        what: str,
+        subject: Subject | None = None,
+        otherwise: str = "",
     ) -> None:
         """`thread` is `doing` something to `what`, which a transfer in its own past may still use."""
         if not self._blame(transfer.thread, transfer.pc):
             return
-        if transfer.kind in _READS:
+        if transfer.kind in READS:
             state, outcome = "reading", "the transfer can carry the new bytes"
         else:
             state, outcome = "writing", "its data can arrive too late"
@@ -124,9 +135,21 @@ class Reporter:
             text += "no barrier covers a posted write, so follow it with a semaphore on the same NoC"
         else:
             when = "first" if transfer.thread is thread else "after it, before signalling"
-            text += f"call {_wait_for(transfer)} {when}"
+            text += f"call {_wait_for(transfer)} {when}{otherwise}"
         rule = Rule.UNFINISHED_READ if transfer.kind in _NOC_READS else Rule.UNFINISHED_WRITE
         self.report(rule, thread, pc, text, subject)
+
+    def lost_update(self, site: Site, signal: Access, store: Access) -> None:
+        """A signal can land between a load from a flag and the store that modifies it."""
+        thread = store.thread
+        if self._blame(thread, store.pc):
+            text = (
+                f"loads and then sets {site.describe(store.start, thread)}, in a race with "
+                f"{self._name(signal, thread, signal.pc_at(store.start))}. That is not atomic, even as a "
+                "Semaphore's up() or down(), so on a card a signal in between is lost: add with "
+                "noc_semaphore_inc(), on this core too, and wait for the running total"
+            )
+            self.report(Rule.SEMAPHORE_RACE, thread, store.pc, text, Subject(word=store.start))
 
     def missed_value(self, site: Site, wait: Access, signal: Access) -> None:
         """A signal can change a word from the value that a wait needs, before that wait has seen it."""
@@ -148,10 +171,12 @@ class Reporter:
     def after_pop(self, site: Site, access: Access, pop_pc: int) -> None:
         thread = access.thread
         if self._blame(thread, pc := access.pc_at(access.start)):
+            buffer = site.buffer_at(thread, access.start)
+            remedy = buffer and remedies.beyond_request(buffer, access, access.start)
             text = (
                 f"{_ACTIONS[access.kind]} {site.describe(access.start, thread)} after the pop at "
-                f"{thread.where(pop_pc)}. On a card the producer may have filled it again: call "
-                "cb_pop_front() after the last use"
+                f"{thread.where(pop_pc)}. On a card the producer may have filled it again: "
+                f"{remedy or 'call cb_pop_front() after the last use'}"
             )
             self.report(Rule.USE_AFTER_POP, thread, pc, text)
 
@@ -160,14 +185,33 @@ class Reporter:
         pc = access.pc_at(address)
         if not self._blame(thread, pc):
             return
-        remedy = (
-            "create the semaphore on that core" if access.kind is Kind.ATOMIC else "fill or zero it first"
-        )
+        remedy = remedies.for_unwritten(site.buffer_at(thread, address), access, address)
         text = (
             f"{_ACTIONS[access.kind]} {site.describe(address, thread)}, which is uninitialised: it was never "
             f"written. On a card it holds what the last program left there: {remedy}"
         )
         self.report(Rule.UNWRITTEN_L1, thread, pc, text)
+
+    def stale_page(self, site: Site, send: Access, push: Handover) -> None:
+        thread = send.thread
+        if self._blame(thread, send.pc):
+            text = (
+                f"sends {site.describe(send.start, thread)} to DRAM, but the push at "
+                f"{push.moment.thread.where(push.pc)} handed it over with a tile that was already sent. On a "
+                "card too the result repeats that tile: call pack_tile() for every page that is pushed"
+            )
+            self.report(Rule.STALE_PAGE, thread, send.pc, text)
+
+    def reserved(self, site: Site, access: Access) -> None:
+        """The access is to the part of L1 that starts the processors, or holds their code."""
+        thread = access.thread
+        if self._blame(thread, access.pc):
+            text = (
+                f"{_ACTIONS[access.kind]} {site.describe(access.start, thread)}, in L1 that is not the "
+                "kernels' to use. On a card the firmware is there: if that number is an id or an offset, "
+                "take the address from get_semaphore() or get_write_ptr()"
+            )
+            self.report(Rule.RESERVED_L1, thread, access.pc, text)
 
     def left_in_flight(self, transfer: Access) -> None:
         if (transfer.thread, transfer.pc) not in self._blamed:
@@ -194,30 +238,20 @@ class Reporter:
         """As `the write at send.cpp:9 on (1,0)`, with the core only if it is not that of `reader`."""
         history = access.thread.history
         core = "" if history is reader.history else f" on {name_cores(history.core)}"
-        return f"the {_noun(access)} at {access.thread.where(pc)}{core}"
+        return f"the {access.noun} at {access.thread.where(pc)}{core}"
 
     def _overtaking(self, data: Access, receiver: Thread) -> str:
         """Why the signal that came after some data proves nothing, if that is because of its way."""
-        signal = self._signals.get((receiver, data.thread))
+        signal = self._signals.get((receiver.history.core, data.thread))
         if not (signal and signal.transfer and data.transfer and data.kind is Kind.WRITE_TARGET):
             return ""
         if signal.moment.epoch < data.moment.epoch:
             return ""
-        way = "the other NoC" if signal.transfer.noc != data.transfer.noc else "another virtual channel"
-        return f", as the signal at {signal.thread.where(signal.pc)} takes {way} and can overtake it"
-
-
-def _remedy(site: Site, address: int, earlier: Access, later: Access) -> str:
-    """Within a circular buffer, the one at fault is the one that does not hold the page."""
-    if earlier.thread.history is not later.thread.history:
-        return "order them with noc_semaphore_inc() and noc_semaphore_wait()"
-    holds = site.holds(later.thread, address)
-    if holds is None:
-        return "order them with a circular buffer's push and wait, or with a semaphore"
-    culprit = earlier if holds else later
-    calls = (
-        "cb_wait_front() and cb_pop_front()"
-        if culprit.kind in _READS
-        else "cb_reserve_back() and cb_push_back()"
-    )
-    return f"keep the {_noun(culprit)} between {calls}"
+        first, second = data.transfer, signal.transfer
+        if first.noc != second.noc:
+            way = "takes the other NoC"
+        elif (first.multicast, first.own_channel) != (second.multicast, second.own_channel):
+            way = "takes another virtual channel"
+        else:
+            way = "goes to another receiver"
+        return f", as the signal at {signal.thread.where(signal.pc)} {way} and can overtake it"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...build.memory_map import ARGUMENTS_BASE, MAILBOXES, SCRATCH_BASE, USER_BASE, ZEROS_BASE
 from ...machine.calls import Events, end_cycles
-from ..loops import is_spin_loop, is_test_and_set
+from ..loops import is_spin_loop, is_test_and_set, straight_code
 from .accesses import Access, Kind
 from .clocks import Moment, Thread
 from .flags import WORD_BYTES
@@ -124,6 +124,8 @@ class ScalarAccesses:
         own = self._own
         flag = own.flag(address & -WORD_BYTES)
         value = data if size == WORD_BYTES else None
+        if read and not write and not self._polls.get(pc):
+            own.note_load(self._thread, address, straight_code(self._executable, pc))
         if read:
             flag.wait(self._thread, None if write else value)
             self._reporter.note_signal(self._thread, flag.cause)
@@ -131,5 +133,4 @@ class ScalarAccesses:
             atomic = Access(Kind.ATOMIC, self._thread.release(), pc, address, address + size)
             own.update(atomic, takes_lock=is_test_and_set(self._executable, pc))
         elif write:
-            own.write(Access(Kind.STORE, self._thread.release(), pc, address, address + size, value))
-            own.written.mark(address, address + size)
+            own.set_flag(Access(Kind.STORE, self._thread.release(), pc, address, address + size, value))

@@ -65,13 +65,13 @@ class Noc : public dojix::NocModes {
   // A card splits a multicast that includes its sender whatever `max_page_size` is.
   template <auto... options, typename Src, typename Dst>
   DOJIX_INLINE void async_write_multicast(const Src& src, const Dst& dst, uint32_t size, uint32_t num_dests,
-                                          const From<Src>& from, const Across<Dst>& to, bool /*linked*/ = false,
+                                          const From<Src>& from, const Across<Dst>& to, bool linked = false,
                                           uint32_t /*trid*/ = 0) const {
     using Chosen = dojix::Chosen<options...>;
     static_assert(!Chosen::has_id && !Chosen::posted, "a Noc's multicast has no transaction id, and is never posted");
     const uint64_t rectangle = noc_traits_t<Dst>::template dst_addr_mcast<AddressType::NOC>(dst, *this, to);
     dojix::multicast<dojix::NocOp::WRITE, Chosen::loopback, Chosen::loopback ? 0 : Chosen::flags>(
-        noc_, rectangle, local_source(src, from), size, num_dests);
+        noc_, rectangle, local_source(src, from), size, num_dests, linked);
   }
 
   // In these four, the size is the state's if `max_page_size` is at most one packet, and otherwise each transfer's.

@@ -47,7 +47,7 @@ DOJIX_INLINE void noc_inline_mcast_dw_write(uint64_t to, uint32_t value, uint8_t
                                             uint32_t staged_at = 0, uint32_t num_dests = 1) {
   using namespace dojix;
   const uint32_t staged = stage<flush>(noc, to, value, staged_at);
-  multicast<NocOp::WRITE, false, staged_flags(posted, flush)>(noc, to, staged, 4, posted ? num_dests : 1, vc);
+  multicast<NocOp::WRITE, false, staged_flags(posted, flush)>(noc, to, staged, 4, posted ? num_dests : 1, false, vc);
 }
 
 template <bool posted = false, bool set_value = false>

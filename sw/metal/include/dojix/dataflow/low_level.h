@@ -8,8 +8,8 @@ namespace dojix {
 
 template <uint32_t flags, bool loopback = false>
 DOJIX_INLINE void write_through(uint32_t noc, uint32_t buffer, uint32_t from, uint64_t to, uint32_t size, uint32_t vc,
-                                bool to_many, uint32_t num_dests) {
-  if (to_many) return multicast<NocOp::WRITE, loopback, flags>(noc, to, from, size, num_dests, vc, buffer);
+                                bool to_many, bool linked, uint32_t num_dests) {
+  if (to_many) return multicast<NocOp::WRITE, loopback, flags>(noc, to, from, size, num_dests, linked, vc, buffer);
   unicast<NocOp::WRITE, flags>(noc, to, from, size, vc, buffer);
 }
 
@@ -67,13 +67,13 @@ DOJIX_INLINE void ncrisc_noc_fast_read_any_len(uint32_t noc, uint32_t cmd_buf, u
 
 template <uint8_t mode = DM_DEDICATED_NOC, bool use_trid = false, bool one_packet = false>
 DOJIX_INLINE void ncrisc_noc_fast_write_any_len(uint32_t noc, uint32_t cmd_buf, uint32_t from, uint64_t to, uint32_t size,
-                                                uint32_t vc, bool mcast, bool /*linked*/, uint32_t num_dests,
+                                                uint32_t vc, bool mcast, bool linked, uint32_t num_dests,
                                                 bool /*reserve_path*/, bool posted = false, uint32_t trid = 0) {
   using namespace dojix;
   if constexpr (use_trid) set_transaction_id(noc, cmd_buf, trid);
   constexpr uint32_t flags = one_packet_if(one_packet);
-  if (posted) return write_through<flags | posted_if(true)>(noc, cmd_buf, from, to, size, vc, mcast, num_dests);
-  write_through<flags>(noc, cmd_buf, from, to, size, vc, mcast, num_dests);
+  if (posted) return write_through<flags | posted_if(true)>(noc, cmd_buf, from, to, size, vc, mcast, linked, num_dests);
+  write_through<flags>(noc, cmd_buf, from, to, size, vc, mcast, linked, num_dests);
 }
 
 template <uint8_t mode = DM_DEDICATED_NOC, bool use_trid = false, bool counted = true>
@@ -86,9 +86,9 @@ DOJIX_INLINE void ncrisc_noc_fast_write(uint32_t noc, uint32_t cmd_buf, uint32_t
 
 template <uint8_t mode = DM_DEDICATED_NOC>
 DOJIX_INLINE void ncrisc_noc_fast_write_any_len_loopback_src(uint32_t noc, uint32_t cmd_buf, uint32_t from, uint64_t to,
-                                                             uint32_t size, uint32_t vc, bool mcast, bool /*linked*/,
+                                                             uint32_t size, uint32_t vc, bool mcast, bool linked,
                                                              uint32_t num_dests, bool /*reserve_path*/) {
-  dojix::write_through<0, true>(noc, cmd_buf, from, to, size, vc, mcast, num_dests);
+  dojix::write_through<0, true>(noc, cmd_buf, from, to, size, vc, mcast, linked, num_dests);
 }
 
 template <uint8_t mode = DM_DEDICATED_NOC, bool one_packet = false, bool use_vc = false>
@@ -147,11 +147,11 @@ DOJIX_INLINE void noc_fast_atomic_increment(uint32_t noc, uint32_t cmd_buf, uint
 
 template <uint8_t mode = DM_DEDICATED_NOC>
 DOJIX_INLINE void noc_fast_multicast_atomic_increment(uint32_t noc, uint32_t cmd_buf, uint64_t to, uint32_t vc,
-                                                      uint32_t amount, uint32_t wrap, bool /*linked*/, uint32_t num_dests,
+                                                      uint32_t amount, uint32_t wrap, bool linked, uint32_t num_dests,
                                                       bool /*reserve_path*/, bool /*posted*/ = false,
                                                       uint32_t /*returned_to*/ = 0) {
   if (wrap != 31) dojix::no_such_wrap();
-  dojix::multicast<dojix::NocOp::INCREMENT>(noc, to, 0, amount, num_dests, vc, cmd_buf);
+  dojix::multicast<dojix::NocOp::INCREMENT>(noc, to, 0, amount, num_dests, linked, vc, cmd_buf);
 }
 
 // Kernels that have read on another virtual channel write this register to go back to the usual one.

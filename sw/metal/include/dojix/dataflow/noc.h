@@ -56,7 +56,7 @@ DOJIX_INLINE void send(uint8_t noc, uint64_t remote, uint32_t local, uint32_t le
   if (other_id) note_transaction_id(noc, true, transaction_id(noc, buffer));
   hold(remote);
   if constexpr (function.multicast) command<Group::CONTROL, Control::DESTS>(dests);
-  if (function.op != NocOp::READ && __builtin_constant_p(vc) && vc != usual_vc) {
+  if (function.op != NocOp::READ && vc != usual_vc) {
     noc_call<function, flags | flag(TransferFlag::OWN_CHANNEL)>(noc, local, length_or_value);
   } else {
     noc_call<function, flags>(noc, local, length_or_value);
@@ -90,9 +90,11 @@ DOJIX_INLINE void unicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t
 
 template <NocOp op, bool loopback = false, uint32_t flags = 0>
 DOJIX_INLINE void multicast(uint8_t noc, uint64_t remote, uint32_t local, uint32_t length_or_value, uint32_t dests,
-                            uint32_t vc = NOC_MULTICAST_WRITE_VC, uint32_t buffer = usual_buffer(op)) {
+                            bool linked, uint32_t vc = NOC_MULTICAST_WRITE_VC, uint32_t buffer = usual_buffer(op)) {
   check_l1_write(remote, op == NocOp::WRITE ? length_or_value : sizeof(uint32_t));
   constexpr NocFunction function{.op = op, .multicast = true, .loopback = loopback};
+  constexpr uint32_t linked_flags = flags | flag(TransferFlag::LINKED);
+  if (linked) return send<function, linked_flags>(noc, remote, local, length_or_value, dests, vc, buffer);
   send<function, flags>(noc, remote, local, length_or_value, dests, vc, buffer);
 }
 

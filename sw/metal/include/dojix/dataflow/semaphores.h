@@ -31,7 +31,7 @@ DOJIX_INLINE void noc_semaphore_inc(uint64_t to, uint32_t amount, uint8_t noc = 
 template <bool posted = false>
 DOJIX_INLINE void noc_semaphore_inc_multicast(uint64_t to, uint32_t amount, uint32_t num_dests, uint8_t noc = noc_index,
                                               uint8_t vc = NOC_MULTICAST_WRITE_VC) {
-  dojix::multicast<dojix::NocOp::INCREMENT>(noc, to, 0, amount, num_dests, vc);
+  dojix::multicast<dojix::NocOp::INCREMENT>(noc, to, 0, amount, num_dests, false, vc);
 }
 
 // These three are writes of the word at `from`. They have their own command buffer, so they spare the write state.
@@ -39,12 +39,12 @@ DOJIX_INLINE void noc_semaphore_set_remote(uint32_t from, uint64_t to, uint8_t n
   dojix::unicast<dojix::NocOp::WRITE>(noc, to, from, 4, NOC_UNICAST_WRITE_VC, write_reg_cmd_buf);
 }
 
-DOJIX_INLINE void noc_semaphore_set_multicast(uint32_t from, uint64_t to, uint32_t num_dests, bool /*linked*/ = false,
+DOJIX_INLINE void noc_semaphore_set_multicast(uint32_t from, uint64_t to, uint32_t num_dests, bool linked = false,
                                               uint8_t noc = noc_index, uint8_t vc = NOC_MULTICAST_WRITE_VC) {
-  dojix::multicast<dojix::NocOp::WRITE>(noc, to, from, 4, num_dests, vc, write_reg_cmd_buf);
+  dojix::multicast<dojix::NocOp::WRITE>(noc, to, from, 4, num_dests, linked, vc, write_reg_cmd_buf);
 }
 
 DOJIX_INLINE void noc_semaphore_set_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t num_dests,
-                                                           bool /*linked*/ = false, uint8_t noc = noc_index) {
-  dojix::multicast<dojix::NocOp::WRITE, true>(noc, to, from, 4, num_dests, NOC_MULTICAST_WRITE_VC, write_reg_cmd_buf);
+                                                           bool linked = false, uint8_t noc = noc_index) {
+  dojix::multicast<dojix::NocOp::WRITE, true>(noc, to, from, 4, num_dests, linked, NOC_MULTICAST_WRITE_VC, write_reg_cmd_buf);
 }

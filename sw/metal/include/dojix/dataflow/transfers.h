@@ -1,5 +1,5 @@
 // Metalium's NoC reads, writes, multicasts and barriers. A transfer of any length is one call, and every write is
-// acknowledged. Transfers keep their order on a NoC, so none needs to be linked.
+// acknowledged. Transfers keep their order on a NoC, so only the host's checks heed `linked`.
 #pragma once
 
 #include <dojix/dataflow/addresses.h>
@@ -19,16 +19,16 @@ DOJIX_INLINE void noc_async_write(uint32_t from, uint64_t to, uint32_t size, uin
 // For one packet, a card ignores `vc`.
 template <uint32_t max_page_size = NOC_MAX_BURST_SIZE + 1>
 DOJIX_INLINE void noc_async_write_multicast(uint32_t from, uint64_t to, uint32_t size, uint32_t num_dests,
-                                            bool /*linked*/ = false, uint8_t noc = noc_index,
+                                            bool linked = false, uint8_t noc = noc_index,
                                             uint8_t vc = NOC_MULTICAST_WRITE_VC) {
   constexpr uint32_t one_packet = dojix::packets_for(max_page_size);
-  dojix::multicast<dojix::NocOp::WRITE, false, one_packet>(noc, to, from, size, num_dests,
+  dojix::multicast<dojix::NocOp::WRITE, false, one_packet>(noc, to, from, size, num_dests, linked,
                                                            one_packet ? NOC_MULTICAST_WRITE_VC : vc);
 }
 
 DOJIX_INLINE void noc_async_write_multicast_loopback_src(uint32_t from, uint64_t to, uint32_t size, uint32_t num_dests,
-                                                         bool /*linked*/ = false, uint8_t noc = noc_index) {
-  dojix::multicast<dojix::NocOp::WRITE, true>(noc, to, from, size, num_dests);
+                                                         bool linked = false, uint8_t noc = noc_index) {
+  dojix::multicast<dojix::NocOp::WRITE, true>(noc, to, from, size, num_dests, linked);
 }
 
 template <bool traced = true>
