@@ -10,8 +10,9 @@ ASLEEP = {
     "one_wait_too_many": "waits for 2 pages in cb 0, which holds 1; its producer read.cpp has exited",
     "one_read_too_many": "waits for 1 free page in cb 0, which has 0 of 4 free; its consumer compute.cpp",
     "no_pop": "waits for semaphore 0 to be 1, but it holds 0",
-    "no_commit": "waits for a committed half of Dst; a tile_regs_commit() is missing",
-    "no_release": "waits for a free half of Dst; a tile_regs_release() is missing",
+    "no_commit": "waits for a committed half of Dst; a tile_regs_commit() is missing after the acquire at",
+    "no_release": "waits for a free half of Dst; a tile_regs_release() is missing after the wait at",
+    "pack_after_release": "waits for a committed half of Dst; it packs after the release at",
     "gone_past": "waits for semaphore 0 to be 2, but it holds 3; it has gone past",
     "each_other": "waits for 1 page in cb 1, which holds 0; nobody has ever pushed to it",
 }

@@ -59,7 +59,7 @@ class Startup(enum.Enum, shape=2):
 
 
 class Switch(enum.Enum, shape=3):
-    """A change or a use of a setting that outlasts an operation's init."""
+    """A change or a use of a setting that is no part of a unit's routine."""
 
     REMAP_OFF = 0
     REMAP_ON = 1
@@ -69,6 +69,10 @@ class Switch(enum.Enum, shape=3):
     """The packer goes on adding to L1 after a long init, as v0.67's does and v0.81's does not."""
     ADDS_IN_DOUBT = 4
     """A pack that adds only for that reason."""
+    REMAP_SKIPPED = 5
+    """An init that counts on an earlier one for the remap."""
+    PAST_ROW = 6
+    """A tilize of more tiles than its init said that a row has."""
 
 
 SETUP = data.StructLayout(

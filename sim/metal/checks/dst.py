@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+import numpy as np
+
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ..diagnosis.mistakes import Mistake, Rule
@@ -28,8 +30,9 @@ class _Side:
             return
         gives = has_op(events, self._give)
         self.given += int((gives[1:] & ~gives[:-1]).sum()) + int(gives[0] and self.holds)
+        takes = ~gives & np.concatenate([[not self.holds], gives[:-1]])
         self.holds = not gives[-1]
-        self.taken_at = next(iter(as_calls(events[has_op(events, self._take)][-1:])), self.taken_at)
+        self.taken_at = next(iter(as_calls(events[takes][-1:])), self.taken_at)
         self.given_at = next(iter(as_calls(events[gives][-1:])), self.given_at)
 
 

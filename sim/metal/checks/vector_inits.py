@@ -9,18 +9,15 @@ import numpy as np
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Control, Processor
 from ....hw.tensix.math.ports import MathOp
-from ..build.image import Binary
 from ..build.notes import Note
-from ..build.setups import SETUP, Routine
+from ..build.setups import Routine
 from ..build.tags import Tag
 from ..build.vector_setups import SETUPS, Setup, State
 from ..diagnosis.mistakes import Mistake, Rule
 from ..diagnosis.warnings import WarningLog
 from ..machine.calls import has_op
-from ..machine.history import Batch, CoreHistory
-
-_SUM_OF_ROWS = 3
-"""The variant of a REDUCE that is a product."""
+from ..machine.history import Batch, CoreHistory, called
+from .engine.routines import read_setup
 
 
 class _Step(NamedTuple):
@@ -106,29 +103,19 @@ class VectorInitChecker:
 @cache
 def _taken_by_matrix_init(detail: int) -> tuple[State, ...]:
     """The two units share the replay buffer and the address modifiers."""
-    setup = SETUP.from_bits(detail)
+    setup = read_setup(detail)
     if setup.routine == Routine.BLOCK_MAX:
         return State.REPLAY, State.STEP
-    sums_rows = setup.routine == Routine.REDUCE and setup.variant == _SUM_OF_ROWS
-    return (
-        (State.UPPER_REPLAY,) if sums_rows or setup.routine in (Routine.MATMUL, Routine.TRANSPOSE_DST) else ()
-    )
-
-
-def _called(binary: Binary, pc: int) -> str:
-    """The function of ours that the kernel's own line calls."""
-    line = binary.source_line(pc)
-    names = (name for name, caller in binary.executable.inlined_calls(pc) if caller == line)
-    return next(names, "a vector function").partition("<")[0]
+    return (State.UPPER_REPLAY,) if setup.is_recorded else ()
 
 
 def _mistake(history: CoreHistory, unit: _Unit, step: _Step, part: State) -> Mistake:
     binary = history.binaries[Processor.MATH]
 
     def at(pc: int) -> str:
-        return f"{_called(binary, pc)} at {history.where(Processor.MATH, pc)}"
+        return f"{called(binary, pc, 'a vector function')} at {history.where(Processor.MATH, pc)}"
 
-    name = _called(binary, step.pc)
+    name = called(binary, step.pc, "a vector function")
     init = f"{name}_init{step.setup.arguments}()" if step.setup.needs else "its init"
     own = unit.inits.get((part, step.setup.needs.get(part, 0)))
     if part is State.NO_STEP:

@@ -5,13 +5,11 @@ from collections.abc import Callable
 from ....hw.config import LINE_BYTES
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import RAM_BASE, Control, Group, Processor
-from ....hw.tensix.math.ports import HALF_TILES
 from ....hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, DataFormat
 from ...programs.compiler import TRAP_INSTRUCTION
 from ...programs.disassembler import disassemble
 from ...runtime.words import count, listing
-from ..build.plan import ComputeOptions
-from . import buffer_faults, noc_faults, tensor_faults
+from . import buffer_faults, dst_faults, noc_faults, tensor_faults
 from .incidents import Incident
 
 _LARGEST_FRAME = 1 << 20
@@ -19,14 +17,6 @@ _LARGEST_FRAME = 1 << 20
 _COMMON = 1 << 31
 _INDEX_SHIFT = 8
 """The headers raise a tile's index with its buffer below it."""
-
-
-def _dst_index(incident: Incident) -> str:
-    options = incident.history.binaries[incident.processor].kernel.compute or ComputeOptions()
-    # Full sync gives a kernel both halves of Dst, and a 32-bit tile takes the room of two.
-    tiles = HALF_TILES << options.dst_full_sync_en >> options.fp32_dest_acc_en
-    mode = " with fp32_dest_acc_en" if options.fp32_dest_acc_en else ""
-    return f"uses Dst tile {incident.address}, but a kernel has only {tiles}, tiles 0 to {tiles - 1}{mode}"
 
 
 def _bad_tile_address(incident: Incident) -> str:
@@ -112,10 +102,10 @@ def _no_such_argument(incident: Incident) -> str:
 
 _MESSAGES: dict[Cause, Callable[[Incident], str]] = {
     **buffer_faults.MESSAGES,
+    **dst_faults.MESSAGES,
     **noc_faults.MESSAGES,
     **tensor_faults.MESSAGES,
     Cause.ILLEGAL_COMMAND: _illegal_command,
-    Cause.DST_INDEX: _dst_index,
     Cause.BAD_TILE_ADDRESS: _bad_tile_address,
     Cause.BAD_FORMAT: _bad_format,
     Cause.TILE_OUTSIDE_BUFFER: _tile_outside_buffer,
@@ -124,10 +114,6 @@ _MESSAGES: dict[Cause, Callable[[Incident], str]] = {
     Cause.MISALIGNED_ACCESS: lambda each: f"accesses {each.address:#x}, which is not aligned to its size",
     Cause.ASSERTION: lambda _: "fails an assertion",
     Cause.NO_SUCH_ARGUMENT: _no_such_argument,
-    Cause.UNMATCHED_COMMIT: lambda _: "commits Dst without having acquired it, which does nothing",
-    Cause.UNMATCHED_RELEASE: lambda _: "releases Dst without having waited for it, which does nothing",
-    Cause.MATH_WITHOUT_ACQUIRE: lambda _: "computes into Dst with no tile_regs_acquire(), so one is implied",
-    Cause.PACK_WITHOUT_WAIT: lambda _: "packs from Dst with no tile_regs_wait(), so one is implied",
 }
 
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import DATA_MOVERS, Processor
+from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import BARRIERS, SEMAPHORE_WAITS
 from ...runtime.words import count, listing
 from ..machine.calls import BufferOp, Call, NocOp
 from ..machine.history import CoreHistory
+from .dst_faults import last_call
 from .mistakes import Subject
 from .words import name_cores
 
@@ -147,7 +149,22 @@ def _on_noc(history: CoreHistory, processor: Processor, call: Call) -> Reason:
     return Reason(f"waits for a transfer on NoC {call.noc}", Blame.SIGNAL)
 
 
-def _on_engine(history: CoreHistory, processor: Processor) -> Reason:
+def _missing_release(history: CoreHistory) -> str:
+    where = last_call(history, Processor.PACK, DrainOp.WAIT)
+    return "a tile_regs_release() is missing" + (f" after the wait at {where}" if where else "")
+
+
+def _missing_commit(history: CoreHistory, call: Call) -> str:
+    latest = history.calls(Processor.MATH, MathOp.ACQUIRE, MathOp.COMMIT)[:1]
+    if latest and latest[0].op is MathOp.ACQUIRE:
+        where = history.where(Processor.MATH, latest[0].pc)
+        return f"a tile_regs_commit() is missing after the acquire at {where}"
+    if call.op is not DrainOp.WAIT and (where := last_call(history, Processor.PACK, DrainOp.RELEASE)):
+        return f"it packs after the release at {where}, and a card would pack the other half: pack first"
+    return "a tile_regs_commit() is missing"
+
+
+def _on_engine(history: CoreHistory, processor: Processor, call: Call) -> Reason:
     needs = listing([f"Src {src.upper()}" for src in "ab" if history.get("math_needs", src)])
     starved = f"a tile in {needs} that was never unpacked"
     if processor == Processor.UNPACK:
@@ -157,10 +174,10 @@ def _on_engine(history: CoreHistory, processor: Processor) -> Reason:
         text = f"waits for {starved}"
         peer = Processor.UNPACK
     elif processor == Processor.MATH:
-        text = "waits for a free half of Dst; a tile_regs_release() is missing"
+        text = f"waits for a free half of Dst; {_missing_release(history)}"
         peer = Processor.PACK
     else:
-        cause = f"the math processor needs {starved}" if needs else "a tile_regs_commit() is missing"
+        cause = f"the math processor needs {starved}" if needs else _missing_commit(history, call)
         text = f"waits for a committed half of Dst; {cause}"
         peer = Processor.MATH
     return Reason(text, Blame.CERTAIN, peer)
@@ -198,7 +215,7 @@ def describe(history: CoreHistory, processor: Processor, loop: Loop | None, *, s
     elif call and isinstance(call.op, NocOp):
         reason = _on_noc(history, processor, call)
     elif call and processor not in DATA_MOVERS and (stuck or call.length > _LONGEST_STALL):
-        reason = _on_engine(history, processor)
+        reason = _on_engine(history, processor, call)
     else:
         reason = Reason("is running", Blame.CERTAIN)
     text, blame, peer = reason

@@ -67,6 +67,13 @@ def place_in_source(binary: Binary, pc: int) -> str:
     return f"the end of {name}" if binary.is_exit(pc) else f"{name} (in {function or hex(pc)})"
 
 
+def called(binary: Binary, pc: int, otherwise: str) -> str:
+    """The function of ours that the kernel's own line calls."""
+    line = binary.source_line(pc)
+    names = (name for name, caller in binary.executable.inlined_calls(pc) if caller == line)
+    return next(names, otherwise).partition("<")[0]
+
+
 @dataclass
 class CoreHistory:
     """One core during a run: its recent calls, the state of its circular buffers, and its ports."""

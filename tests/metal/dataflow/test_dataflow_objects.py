@@ -18,6 +18,7 @@ def scenes(metal_device):
     [
         ("reads", RIGHT, {HERE: 7}),
         ("writes", HERE, {RIGHT: 6}),
+        ("older_barriers", HERE, {RIGHT: 1}),
         ("multicasts", HERE, {HERE: 2, RIGHT: 3, BELOW: 3, ACROSS: 3}),
         ("buffers", RIGHT, {HERE: 2}),
     ],
@@ -26,6 +27,11 @@ def test_each_spelling_moves_its_slot(scenes, scene, sender, counts):
     assert scenes.run(scene, number=RIGHT_BANK).warnings == []
     for core in scenes.device.cores:
         assert np.array_equal(scenes.target(core), filled(sender, counts.get(core, 0))), core
+
+
+def test_a_typed_pointer_steps_by_its_elements(scenes):
+    assert scenes.run("addresses").warnings == []
+    assert np.array_equal(scenes.target(HERE).flat[:7], source(HERE).flat[[5, 3, 4, 4, 2, 1, 7]])
 
 
 def test_inline_writes(scenes):

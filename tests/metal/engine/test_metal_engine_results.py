@@ -19,14 +19,14 @@ ONES[[0, 16]] = 1
 FACE_WEIGHTS = np.kron([[1, 2], [0.5, 0.25]], np.ones((16, 16)))
 
 
-def run(device, kernel, tensors, **options):
+def run(device, kernel, tensors, warnings=0, **options):
     program = metal.Program()
     for index, tensor in tensors.items():
         page_size = metal.tile_size(tensor.format)
         program.circular_buffer(CORE, index, tensor=tensor, page_size=page_size, filled=index < 16)
     program.compute(KERNELS / kernel, CORE, **options)
     outcome = device.run(program, max_cycles=1_000_000)
-    assert not outcome.warnings
+    assert len(outcome.warnings) == warnings, outcome.warnings
     return [tensor.numpy() for index, tensor in tensors.items() if index >= 16]
 
 
@@ -92,7 +92,8 @@ def test_results_that_depend_on_the_engines_state(metal_device, release):
         16: device.tensor(np.zeros((len(expected), 32, 32)), "bfloat16", memory="l1"),
         17: device.tensor(np.full((64, 32), 9), "bfloat16", memory="l1", layout="row_major"),
     }
-    tiles, rows = run(device, "silicon.cpp", tensors)
+    with pytest.warns(metal.DeviceWarning, match="packs a tile that no reduction made"):
+        tiles, rows = run(device, "silicon.cpp", tensors, warnings=1)
     check(tiles, expected)
     # Both of `block_rt_dim` are the first row of tiles, and only v0.67's init ends relu.
     np.testing.assert_array_equal(rows[:32], RISING[0] if release == "0.67" else RISING[0].clip(0))
@@ -109,16 +110,19 @@ def forms(a, b):
     arithmetic = (np.add, np.subtract, np.multiply)
     yield from ((f"{op.__name__} block", op(a[n], b[n + 1])) for op in arithmetic for n in range(2))
     yield from broadcasts(a[0], b[1], *arithmetic)
-    yield "Dst as either operand", (b[1] - a[0]) * b[2]
+    yield "Dst as either operand", a[3] + (b[1] - a[0]) * b[2]
     yield from (("transpose_block", tile.T) for tile in a[1:3])
     yield "a 16-bit transpose_dest always moves the faces", a[0].T
     yield from (("reduce_block", tile.sum(0)) for tile in a[1:3])
     yield "maxima of a run-time block", column(np.hstack(a[1:]).max(1))
+    yield "and with v0.81's options", column(np.hstack(a[1:3]).max(1))
     yield "a product after the calls that do nothing", a[0] @ b[1]
 
     yield from (("copy_block_matmul_partials", tile) for tile in a[1:3])
     yield from (("transpose_wh", a[1].T), ("and back in Dst", a[1]), ("reuse", (a[0] - b[1]) * b[2]))
-    yield from broadcasts(a[0], b[1], np.multiply)
+    for op in arithmetic:
+        yield from broadcasts(a[0], b[1], op)
+        yield f"{op.__name__} by its template", op(a[0], b[1][0, 0])
     yield "init_bcast", a[0] - b[1][:, :1]
     yield from (("unary_bcast", np.broadcast_to(part, (32, 32))) for part in (b[1][:1], b[1][:, :1]))
     yield from (("mm_block_init", a[0] @ tile.T) for tile in b[1:3])

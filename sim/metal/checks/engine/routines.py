@@ -90,6 +90,12 @@ class Setup(NamedTuple):
         return self.routine in (Routine.TRANSPOSE, Routine.BLOCK_MAX)
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether the math unit keeps its program in the upper half of the replay buffer."""
+        sums_rows = self.routine is Routine.REDUCE and self.variant == BY_PRODUCT
+        return sums_rows or self.routine in (Routine.MATMUL, Routine.TRANSPOSE_DST)
+
+    @property
     def names(self) -> Names:
         arithmetic, kind = divmod(self.variant, 4)
         match self.routine:

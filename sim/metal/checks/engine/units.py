@@ -7,7 +7,7 @@ from .....hw.tensix.isa import Processor
 from .....hw.tensix.tiles import WORD_FORMATS
 from ...build.setups import FORMATS, Routine, Startup
 from ...diagnosis.mistakes import Rule
-from ...machine.history import CoreHistory
+from ...machine.history import CoreHistory, called
 from .ports import Port
 from .routines import BY_PRODUCT, Setup
 
@@ -17,6 +17,8 @@ _PORTS = {
     Processor.MATH: (),
     Processor.PACK: (("the packer", "pack_reconfig_data_format"),),
 }
+_TILIZES = (Routine.TILIZE, Routine.FAST_TILIZE, Routine.TILIZE_TO_REDUCE)
+_INITS = {"pack_untilize_block": "pack_untilize_init", "unary_bcast": "unary_bcast_init"}
 
 
 class Finding(NamedTuple):
@@ -40,10 +42,14 @@ class Unit:
         self._ports = [Port(history, processor, *names) for names in _PORTS[processor]]
         self._startup = Startup.NONE
         self._init: Init | None = None
-        self._unended: Init | None = None
-        """One that has an uninit. Another init of the unpacker does not undo all of it."""
+        self._unended: dict[Routine, Init] = {}
+        """Those that have an uninit, by `_family`. Another init of the unpacker does not undo all of one."""
         self._work: int | None = None
         """The pc of the first operation."""
+
+    @property
+    def init(self) -> Init | None:
+        return self._init
 
     def set_up(self, pc: int, setup: Setup, formats: int) -> Iterator[Finding]:
         """Takes a start-up, an init, an uninit or a reconfig."""
@@ -56,7 +62,7 @@ class Unit:
             )
         if setup.startup is not Startup.NONE:
             self._startup = setup.startup
-            self._unended = None
+            self._unended.clear()
             if self._processor is Processor.UNPACK and self._init and self._init.setup.transposes:
                 self._init = Init(setup._replace(routine=Routine.ENDED), pc)
         if setup.routine is not Routine.KEPT:
@@ -83,9 +89,14 @@ class Unit:
                 cause="start-up",
             )
         elif needed and needed.routine is not Routine.KEPT:
-            yield from self._check_program(needed)
+            yield from self._check_program(pc, needed)
             if self._ports:
                 yield from self._check_format(needed, buffer)
+
+    def lose_recording(self, pc: int) -> None:
+        """Takes a vector init that records over the matrix unit's half of the replay buffer."""
+        if self._init and self._init.setup.is_recorded:
+            self._init = Init(self._init.setup._replace(routine=Routine.ENDED), pc)
 
     def _program(self, init: Init) -> None:
         if init.setup.routine is Routine.ENDED:
@@ -93,28 +104,41 @@ class Unit:
             return
         self._init = init
         if init.setup.uninit and self._processor is not Processor.MATH:
-            self._unended = init
+            self._unended[self._family(init.setup.routine)] = init
         elif init.setup.routine is Routine.PACK_TILES:
-            self._unended = None
+            self._unended.clear()
 
     def _end(self, uninit: Init) -> None:
         """It undoes only its own init, and leaves the program of a later one in place."""
         routine = Routine(uninit.setup.variant)
         if self._init and self._init.setup.routine is routine:
             self._init = uninit
-        if self._unended and self._unended.setup.routine is routine:
-            self._unended = None
+        self._unended = {
+            key: each for key, each in self._unended.items() if each.setup.routine is not routine
+        }
+
+    def _family(self, routine: Routine) -> Routine:
+        """The inits of one family write the same settings, so each replaces the one before."""
+        return Routine.TILIZE if self._processor is Processor.PACK or routine in _TILIZES else routine
 
     def _reset_strides(self, pc: int) -> None:
         """A reconfig gives the packer the strides of plain tiles, which no tilize or untilize has."""
         if self._init and self._init.setup.uninit:
             self._init = Init(self._init.setup._replace(routine=Routine.ENDED), pc)
 
-    def _check_program(self, needed: Setup) -> Iterator[Finding]:
+    def _check_program(self, at: int, needed: Setup) -> Iterator[Finding]:
+        own = self._family(needed.routine) if needed.uninit else None
+        unended = next((each for family, each in self._unended.items() if family is not own), None)
+        if not unended and self._init and self._init.setup.suits(needed, self._processor):
+            return
         operation, remedy = needed.names
+        if needed.routine in (Routine.COPY, Routine.PACK_TILES):
+            # Other calls are made of these two.
+            operation = called(self._history.binaries[self._processor], at, operation)
+            remedy = _INITS.get(operation, remedy)
         unit = _UNITS[self._processor]
-        if self._unended and self._unended.setup.routine is not needed.routine and not needed.uninit:
-            setup, pc = self._unended
+        if unended:
+            setup, pc = unended
             yield Finding(
                 Rule.MISSING_UNINIT,
                 f"runs {operation} while {unit} is still set up for {setup.names.operation}, since "
@@ -124,7 +148,7 @@ class Unit:
         elif not self._init:
             text = f"runs {operation}, but no init has set {unit} up: a card would run the last program's"
             yield Finding(Rule.WRONG_INIT, f"{text} operation, or hang. Call {remedy} first")
-        elif not self._init.setup.suits(needed, self._processor):
+        else:
             setup, pc = self._init
             if setup.routine is Routine.ENDED:
                 state = f"{self._where(pc)} ended {unit}'s setup: a card would give wrong data"

@@ -11,8 +11,18 @@
 #include <dojix/calls.h>
 
 namespace ckernel {
+
 // The faces that a function reaches: the top two, the left two, all, or for any other mode, the first.
+namespace modes {
 enum VectorMode { None = 0, R = 1, C = 2, RC = 4, RC_custom = 6, Invalid = 0xFF };
+}
+
+// v0.81 scopes the modes, and so its kernels are free to have an `R` or a `C` of their own.
+using modes::VectorMode;
+#if DOJIX_RELEASE == 67
+using enum modes::VectorMode;
+#endif
+
 }  // namespace ckernel
 
 // Fails the build if the compiler can tell that `condition` is false.
@@ -133,15 +143,16 @@ DOJIX_INLINE void choose_tiles(uint32_t read, uint32_t written) {
 template <typename Steps>
 [[gnu::flatten]] DOJIX_INLINE void for_faces(int mode, Steps steps) {
   if constexpr (processor == Processor::MATH) {
-    const uint32_t end = mode == ckernel::RC || mode == ckernel::C ? FACES : mode == ckernel::R ? 2 : 1;
+    using enum ckernel::VectorMode;
+    const uint32_t end = mode == RC || mode == C ? FACES : mode == R ? 2 : 1;
 #pragma nounroll
-    for (uint32_t index = 0; index < end; index += mode == ckernel::C ? 2 : 1) steps(Face{index});
+    for (uint32_t index = 0; index < end; index += mode == ckernel::VectorMode::C ? 2 : 1) steps(Face{index});
   }
 }
 
 // The same, with DST as one tile that is changed in place.
 template <uint32_t tagged = 0, typename Steps>
-DOJIX_INLINE void each_face(uint32_t tile, Steps steps, int mode = ckernel::RC) {
+DOJIX_INLINE void each_face(uint32_t tile, Steps steps, int mode = ckernel::VectorMode::RC) {
   choose_tiles<tagged>(tile, tile);
   for_faces(mode, steps);
 }

@@ -25,14 +25,22 @@ namespace ckernel {
 // It also gives the packer `out`'s format. Only v0.67's takes the size of a face, and ends relu and the mask.
 template <DOJIX_WIDTHS, bool narrow_row = false, uint32_t row_num_datums = TILE_C_DIM, bool dense = false,
           bool configure_remap = true, DOJIX_DST_WIDTH>
-ALWI void pack_untilize_dest_init(uint32_t out, uint32_t face_r_dim = 16, uint32_t num_faces = 4) {
+ALWI void pack_untilize_dest_init(uint32_t out, uint32_t face_r_dim, uint32_t num_faces) {
   using namespace dojix::compute;
   require_whole_tiles<narrow_row || dense, row_num_datums>(face_r_dim, num_faces);
   constexpr bool resets = DOJIX_RELEASE == 67;
-  if (configure_remap) set_remap(true);
+  init_remap(configure_remap);
   init_packer(starting(rows_setup(block_ct_dim, full_ct_dim), resets ? dojix::Startup::FULL_INIT : dojix::Startup::NONE),
               {named(out)});
   if (resets) reset_packer();
+}
+
+// The last argument is v0.81's `call_line`, but v0.67's `face_r_dim`.
+template <DOJIX_WIDTHS, bool narrow_row = false, uint32_t row_num_datums = TILE_C_DIM, bool dense = false,
+          bool configure_remap = true, DOJIX_DST_WIDTH>
+ALWI void pack_untilize_dest_init(uint32_t out, uint32_t last = 16) {
+  pack_untilize_dest_init<block_ct_dim, full_ct_dim, narrow_row, row_num_datums, dense, configure_remap>(
+      out, DOJIX_RELEASE == 67 ? last : 16, 4);
 }
 
 template <DOJIX_WIDTHS, DOJIX_DST_WIDTH>

@@ -5,6 +5,8 @@
 
 namespace dojix::compute {
 
+[[gnu::error("reduce_block_max_row takes whole 32x32 tiles, and no trigger")]] void no_such_block();
+
 // As on silicon, the init says how many tiles there are.
 static uint32_t block_max_tiles;
 
@@ -25,19 +27,25 @@ DOJIX_INLINE void init_block_max(uint32_t count) {
 
 namespace ckernel {
 
-ALWI void reduce_block_max_row_init_runtime(uint32_t, uint32_t block_ct_dim, uint32_t, uint32_t) {
+// With `respect_trigger`, a card's unpacker waits for a semaphore of the tile engine, which we lack.
+#define DOJIX_BLOCK uint32_t block_ct_dim, bool respect_trigger = false, uint32_t num_faces = 4
+#define DOJIX_PLAIN(triggers, faces) DOJIX_REQUIRE(!(triggers) && faces == dojix::FACES, dojix::compute::no_such_block)
+
+ALWI void reduce_block_max_row_init_runtime(uint32_t, uint32_t block_ct_dim, uint32_t, uint32_t,
+                                            bool respect_trigger = false, uint32_t num_faces = 4) {
+  DOJIX_PLAIN(respect_trigger, num_faces);
   dojix::compute::init_block_max(block_ct_dim);
   dojix::compute::set_mask(dojix::Keep::COLUMN, true);
 }
 
-template <uint32_t block_ct_dim>
+template <DOJIX_BLOCK>
 ALWI void reduce_block_max_row_init(uint32_t out = 16) {
-  reduce_block_max_row_init_runtime(out, block_ct_dim, 0, 1);
+  reduce_block_max_row_init_runtime(out, block_ct_dim, 0, 1, respect_trigger, num_faces);
 }
 
-template <uint32_t block_ct_dim>
+template <DOJIX_BLOCK>
 ALWI void reduce_block_max_row_reinit_short(uint32_t out) {
-  reduce_block_max_row_init<block_ct_dim>(out);
+  reduce_block_max_row_init<block_ct_dim, respect_trigger, num_faces>(out);
 }
 
 // v0.67's leaves the packer alone.
@@ -46,16 +54,22 @@ ALWI void reduce_block_max_row_reinit_short() {
   dojix::compute::init_block_max(block_ct_dim);
 }
 
-template <uint32_t block_ct_dim>
+template <DOJIX_BLOCK>
 ALWI void reduce_block_max_row(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t dst) {
   using namespace dojix::compute;
+  DOJIX_PLAIN(respect_trigger, num_faces);
   block_max(cb, cb_scaler, index, dst, block_max_tiles ? block_max_tiles : block_ct_dim);
 }
 
-ALWI void reduce_block_max_row_runtime(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t dst) {
+ALWI void reduce_block_max_row_runtime(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t dst,
+                                       bool respect_trigger = false, bool overlap_first_half = false,
+                                       uint32_t num_faces = 4) {
   using namespace dojix::compute;
+  DOJIX_PLAIN(respect_trigger || overlap_first_half, num_faces);
   block_max(cb, cb_scaler, index, dst, block_max_tiles ? block_max_tiles : 1);
 }
+#undef DOJIX_PLAIN
+#undef DOJIX_BLOCK
 
 template <bool = false>
 ALWI void reduce_block_max_row_uninit(uint32_t = 0) {
@@ -63,6 +77,6 @@ ALWI void reduce_block_max_row_uninit(uint32_t = 0) {
   dojix::compute::set_mask(dojix::Keep::ALL);
 }
 
-ALWI void reduce_block_max_row_uninit_runtime(uint32_t cb) { reduce_block_max_row_uninit(cb); }
+ALWI void reduce_block_max_row_uninit_runtime(uint32_t cb, bool = false, bool = false) { reduce_block_max_row_uninit(cb); }
 
 }  // namespace ckernel

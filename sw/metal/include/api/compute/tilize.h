@@ -36,6 +36,7 @@ ALWI void tilize_init_short_with_dt(uint32_t old_in, uint32_t in, uint32_t width
 template <DOJIX_DST_WIDTH>
 ALWI void fast_tilize_init_skip_remap(uint32_t in, uint32_t width, uint32_t out, DOJIX_LINE) {
   if (!dojix::compute::tilizes_fast(width)) return tilize_init(in, width, out);
+  dojix::compute::init_remap(false);
   dojix::compute::tilize_width = width;
   dojix::compute::init({dojix::Routine::FAST_TILIZE});
   dojix::compute::init_packer({dojix::Routine::FAST_TILIZE}, DOJIX_FAST_FORMAT);

@@ -33,6 +33,10 @@ DOJIX_INLINE void set_remap(bool on) {
   if constexpr (on_math) note_switch(on ? Switch::REMAP_ON : Switch::REMAP_OFF);
 }
 
+DOJIX_INLINE void init_remap(bool configures) {
+  if constexpr (on_math) note_switch(configures ? Switch::REMAP_ON : Switch::REMAP_SKIPPED);
+}
+
 DOJIX_INLINE void need_remap() {
   if constexpr (on_math) note_switch(Switch::NEEDS_REMAP);
 }

@@ -26,6 +26,7 @@ DOJIX_INLINE void tilize(uint32_t in, uint32_t block, uint32_t out, uint32_t in_
   constexpr Setup setup{routine};
   const DataFormat format = buffer(in).format;
   const bool truncates = routine == Routine::FAST_TILIZE && is_word_format(format) && !is_integer(format);
+  if (on_unpack && tilize_width && block > tilize_width) note_switch(Switch::PAST_ROW);
 #pragma nounroll
   for (uint32_t n = 0; n < block; n++) {
     if constexpr (on_unpack) {

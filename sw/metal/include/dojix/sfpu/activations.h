@@ -151,7 +151,7 @@ DOJIX_PAIR(logsigmoid_tile, f.set(R0, -R0); soft_maximum(f); f.set(R0, less(R0, 
 ALWI void leaky_relu_tile(uint32_t dst) { relu_tile(dst); }
 
 DOJIX_INIT_WITH(sigmoid_tile, sigmoid_setup(DOJIX_OPTION(0, false)))
-template <int mode = ckernel::RC, bool approx = false, bool wide = DST_ACCUM_MODE>
+template <int mode = ckernel::VectorMode::RC, bool approx = false, bool wide = DST_ACCUM_MODE>
 ALWI void sigmoid_tile(uint32_t dst) {
   each_face<needing(sigmoid_setup(approx))>(dst, [](Face f) { logistic(f, DST); }, mode);
 }

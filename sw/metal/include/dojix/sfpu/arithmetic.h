@@ -49,7 +49,9 @@ DOJIX_PAIR_WITH(binary_max_tile, Init::BINARY_MAX, f.set(DST, maximum(R0, DST)))
 DOJIX_PAIR_WITH(binary_min_tile, Init::BINARY_MIN, f.set(DST, minimum(R0, DST)))
 
 DOJIX_INIT_WITH(max_tile, Init::BINARY_MAX)
-ALWI void max_tile(uint32_t first, uint32_t second, int mode = ckernel::RC) { binary_max_tile(first, second, first, mode); }
+ALWI void max_tile(uint32_t first, uint32_t second, int mode = ckernel::VectorMode::RC) {
+  binary_max_tile(first, second, first, mode);
+}
 
 DOJIX_INIT(rounding_op_tile)
 DOJIX_UNARY(floor_tile, directed_integer(f, DST, DST, false))
@@ -65,7 +67,7 @@ DOJIX_INIT(copy_dest_values)
 template <auto...>
 ALWI void copy_dest_values(uint32_t in, uint32_t out) {
   choose_tiles<NEEDS_NOTHING>(in, out);
-  for_faces(ckernel::RC, [](Face f) { f.set(DST, DST); });
+  for_faces(ckernel::VectorMode::RC, [](Face f) { f.set(DST, DST); });
 }
 
 }  // namespace dojix::vector::api

@@ -62,7 +62,7 @@ DOJIX_INLINE void mark_elements(Operand mask, uint32_t clear) {
 
 // Runs `steps` with a face of tile `first` in R0, and DST as tile `second` to read and tile `out` to write.
 template <uint32_t tagged, typename Steps>
-DOJIX_INLINE void each_pair(uint32_t first, uint32_t second, uint32_t out, Steps steps, int mode = ckernel::RC) {
+DOJIX_INLINE void each_pair(uint32_t first, uint32_t second, uint32_t out, Steps steps, int mode = ckernel::VectorMode::RC) {
   for_faces(mode, [&](Face f) {
     choose_tiles<tagged>(first, out);
     f.set(R0, DST);
@@ -123,7 +123,7 @@ using namespace dojix::vector::api;
 #define DOJIX_PAIR_WITH(name, setup, ...)                                                               \
   DOJIX_INIT_WITH(name, setup)                                                                          \
   template <auto... options>                                                                            \
-  ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::RC) {               \
+  ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::VectorMode::RC) {               \
     each_pair<needing(setup)>(first, second, out, [&](Face f) { __VA_ARGS__; }, mode);                  \
   }                                                                                                     \
   template <auto... options>                                                                            \

@@ -101,7 +101,7 @@ namespace dojix::vector::api {
 
 DOJIX_INIT_WITH(recip_tile, recip_setup<options...>())
 template <auto... options>
-ALWI void recip_tile(uint32_t dst, int mode = ckernel::RC) {
+ALWI void recip_tile(uint32_t dst, int mode = ckernel::VectorMode::RC) {
   each_face<needing(recip_setup<options...>())>(dst, [](Face f) { reciprocal(f, DST, DST); }, mode);
 }
 

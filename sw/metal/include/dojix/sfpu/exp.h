@@ -27,8 +27,9 @@ DOJIX_INLINE void scaled_exponential(uint32_t dst, int mode, uint32_t factor) {
                 "exp_tile takes 2, 4, 8, 16 or 32 iterations");
   constexpr bool is_short = iterations < FACE_ITERATIONS;
   if constexpr (iterations > FACE_ITERATIONS) {
-    DOJIX_REQUIRE(mode != ckernel::R && mode != ckernel::C && mode != ckernel::RC, iterations_overlap);
-    mode = iterations == 16 ? ckernel::R : ckernel::RC;
+    using enum ckernel::VectorMode;
+    DOJIX_REQUIRE(mode != R && mode != C && mode != RC, iterations_overlap);
+    mode = iterations == 16 ? R : RC;
   }
   if constexpr (is_short) mark_elements(R3, -2 * iterations * FACE);
   each_face<needing(setup)>(dst, [&](Face f) {
@@ -54,7 +55,7 @@ ALWI void exp_tile_init() {
 
 // The clamped approximation ignores `iterations`.
 template <bool approx, bool scaled, InputClamping clamping, int iterations = FACE_ITERATIONS, bool wide = DST_ACCUM_MODE>
-ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
+ALWI void exp_tile(uint32_t dst, int mode = ckernel::VectorMode::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
   constexpr Init setup = exp_setup(approx, clamping, wide, iterations);
   scaled_exponential<setup, approx || scaled, setup == Init::EXP_CLAMPED ? FACE_ITERATIONS : iterations>(
       dst, mode, approx ? approximate_exp_scale : scale << 16);
@@ -62,7 +63,7 @@ ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu
 
 // v0.67's, whose last two arguments are the clamping and the iterations. Before it, only the iterations came.
 template <bool approx, bool fast, bool scaled, bool skip_positive_check = false, auto... options>
-ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
+ALWI void exp_tile(uint32_t dst, int mode = ckernel::VectorMode::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
   constexpr bool has_clamping = (std::is_enum_v<decltype(options)> || ...);
   constexpr int iterations = DOJIX_OPTION(has_clamping, FACE_ITERATIONS);
   constexpr auto clamping = InputClamping(!fast || !has_clamping || DOJIX_OPTION(0, true));
@@ -75,7 +76,7 @@ ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu
 // The second argument is `scaled`, or in v0.67, `fast`. A kernel that means `fast` passes no scale, so it is right
 // in either release.
 template <bool approx = false, bool second = IS_V0_67>
-ALWI void exp_tile(uint32_t dst, int mode = ckernel::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
+ALWI void exp_tile(uint32_t dst, int mode = ckernel::VectorMode::RC, uint16_t scale = p_sfpu::kCONST_1_FP16B) {
   if constexpr (IS_V0_67) {
     exp_tile<approx, second, false>(dst, mode, scale);
   } else {

@@ -45,7 +45,7 @@ DOJIX_INLINE void reduce_tiles(uint32_t dst, uint32_t count) {
   constexpr uint32_t tagged = along_rows && is_extreme ? NEEDS_NOTHING : needing(reduce_setup<pool, format>());
   constexpr uint32_t first_bit = along_rows ? 0 : COLUMN_BITS;
   Face{}.set(R2, copy(bits(~0u)).keeping(along_rows ? Keep::COLUMN : Keep::ROW));
-  for_faces(along_rows ? ckernel::C : ckernel::R, [&](Face f) {
+  for_faces(along_rows ? ckernel::VectorMode::C : ckernel::VectorMode::R, [&](Face f) {
     const Face beyond{f.index + (along_rows ? 1 : 2)};
 #pragma nounroll
     for (uint32_t n = 0; n < count; n++) {
@@ -98,9 +98,9 @@ ALWI void sfpu_reduce(uint32_t dst, uint32_t ct_dim = 1, uint32_t rt_dim = 1) {
 
 DOJIX_INIT(sfpu_sum_int)
 // Row r of the first four gets the sum of the rows r, r + 4, r + 8 and so on.
-ALWI void sfpu_sum_int_col(uint32_t dst) { partial_sums(dst, ckernel::R, 2, COLUMN_BITS + 2, ELEMENT_BITS); }
+ALWI void sfpu_sum_int_col(uint32_t dst) { partial_sums(dst, ckernel::VectorMode::R, 2, COLUMN_BITS + 2, ELEMENT_BITS); }
 // Each even column c of the first 16 gets the sum of the columns c, c + 1, c + 16 and c + 17.
-ALWI void sfpu_sum_int_row(uint32_t dst) { partial_sums(dst, ckernel::C, 1, 0, 1); }
+ALWI void sfpu_sum_int_row(uint32_t dst) { partial_sums(dst, ckernel::VectorMode::C, 1, 0, 1); }
 
 // As on silicon, it adds the next tile, whatever its other arguments say.
 ALWI void sfpu_add_int(uint32_t dst, uint32_t = 2, int32_t = 8) { add_int_tile(dst, dst + 1, dst); }
