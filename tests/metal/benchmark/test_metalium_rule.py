@@ -123,7 +123,7 @@ def test_a_macro_may_be_a_divisor_or_name_a_format(kernel):
 
 
 def test_a_tensors_name_may_stand_for_a_list(kernel):
-    body = "TensorAccessor(tensor::LIBRARY_LIMIT);\nmake_tensor_accessors(tensor::inputs);"
+    body = "const auto one = TensorAccessor(tensor::LIBRARY_LIMIT);\nmake_tensor_accessors(tensor::inputs);"
     assert accepted(kernel(body)).lists == {"inputs"}
 
 

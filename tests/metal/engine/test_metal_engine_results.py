@@ -176,7 +176,7 @@ def test_results_with_a_32_bit_dst(metal_device, release):
     expected = [
         ("only v0.81's start-up ends adding to L1", a[0] + 9 * is_old),
         ("transpose_dest within faces", within_faces(a[0])),
-        ("a pack of two tiles, and then of one", a[0] + a[1]),
+        ("a pack of two tiles, and then two of one", 3 * a[0]),
         ("the second of the two", a[1]),
         ("tensix_sync", synchronised),
         *(("tilize is exact", tile) for tile in a),

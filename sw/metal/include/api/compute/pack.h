@@ -24,14 +24,17 @@ ALWI void pack_block(uint32_t dst, uint32_t cb, uint32_t count) {
 // Other chips need a pack between a reserve and a push. Blackhole does not, and does nothing here.
 ALWI void dummy_pack(uint32_t) {}
 
+// With the tile's dimensions, it also goes back to one tile a pack.
 template <bool is_tile_dim_reconfig_en = false>
 ALWI void pack_reconfig_data_format(uint32_t cb) {
   dojix::compute::set_pack({}, {.a = dojix::compute::named(cb)});
+  PACK(if (is_tile_dim_reconfig_en) dojix::compute::extra_packs = 0);
 }
 
 template <bool is_tile_dim_reconfig_en = false>
 ALWI void pack_reconfig_data_format(uint32_t old_cb, uint32_t cb) {
   dojix::compute::set_pack({}, {.a = dojix::compute::named(cb), .old_a = dojix::compute::named(old_cb)});
+  PACK(if (is_tile_dim_reconfig_en) dojix::compute::extra_packs = 0);
 }
 
 ALWI void pack_reconfig_l1_acc(uint32_t enable) { dojix::compute::set_adding(enable); }
