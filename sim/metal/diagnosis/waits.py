@@ -10,6 +10,7 @@ from ....hw.tensix.isa import DATA_MOVERS, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import BARRIERS, SEMAPHORE_WAITS
 from ...runtime.words import count, listing
+from ..build.memory_map import SCRATCH_BASE
 from ..machine.calls import BufferOp, Call, NocOp
 from ..machine.history import CoreHistory
 from .dst_faults import last_call
@@ -124,7 +125,8 @@ def _on_buffer(history: CoreHistory, processor: Processor, call: Call, verb: str
         return Reason(f"{text}; it is its own {role}", Blame.CERTAIN)
     text += f"; its {role} {history.kernel(peer)}"
     if has_returned(history, peer):
-        omission = " without ever calling cb_pop_front()" if at_back and not usage.last_pop else ""
+        handover, name = (usage.last_pop, "cb_pop_front") if at_back else (usage.last_push, "cb_push_back")
+        omission = "" if handover else f" without ever calling {name}()"
         return Reason(f"{text} has exited{omission}", Blame.CERTAIN)
     return Reason(
         f"{text} is {'waiting too' if history.pending(peer) else 'still running'}", Blame.FOLLOWS, peer
@@ -141,6 +143,8 @@ def _on_noc(history: CoreHistory, processor: Processor, call: Call) -> Reason:
         found = history.get("noc_wait", processor, "found")
         text = f"waits for {history.name_word(call.a)} to {'be' if exact else 'reach'} {call.b:,}"
         text += f", but it holds {found:,}"
+        if call.a < SCRATCH_BASE:
+            return Reason(f"{text}; if that is a semaphore's id, pass it to get_semaphore()", Blame.CERTAIN)
         if found > call.b > 0:
             return Reason(f"{text}; it has gone past, and noc_semaphore_wait() needs equality", Blame.CERTAIN)
         return Reason(text, Blame.SIGNAL)

@@ -12,6 +12,8 @@ ON_ONE_CORE = {
     "reserves_too_few": ("DATA_RACE", "call cb_reserve_back(0, 2)"),
     "send_long_before_push": ("UNWRITTEN_L1", "call cb_wait_front() first"),
     "pointer_taken_once": ("USE_AFTER_POP", "get_read_ptr() after each wait"),
+    "pops_more_than_waited": ("POP_OF_UNPUSHED", "cb_wait_front(0, 2) first"),
+    "posted_write_at_exit": ("IN_FLIGHT_AT_EXIT", "noc_async_posted_writes_flushed() before returning"),
     "never_pops": ("PAGES_LEFT", "cb_pop_front() after each use"),
     "pushes_more_than_packed": ("STALE_PAGE", "pack_tile() for every page"),
 }
@@ -62,6 +64,20 @@ def test_a_deadlock_names_a_signal_that_went_elsewhere(scenes, number, target, s
         run(scenes, "signal_astray", number=number)
     assert f"{scenes.where('signal_astray')} on (0,0) signals {target}" in str(caught.value)
     assert f"Check {suspect}" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("scene", "hint"),
+    [
+        ("copies_an_unset_flag", r"set semaphore 1 on \(0,1\) to 0\. Set its source first"),
+        ("waits_for_own_multicast", "did not set its own semaphore 1. Use the _loopback_src form"),
+        ("waits_on_an_id", "pass it to get_semaphore"),
+        ("never_pushes", "has exited without ever calling cb_push_back"),
+    ],
+)
+def test_a_deadlock_says_why_its_signal_never_came(scenes, scene, hint):
+    with pytest.raises(metal.Deadlock, match=hint):
+        run(scenes, scene)
 
 
 def test_a_deadlock_names_the_consumer_that_never_popped(scenes):

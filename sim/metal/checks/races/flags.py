@@ -56,6 +56,11 @@ class Flag:
         """The last signal, if no wait has ever taken one."""
         return self._pending[-1] if self._pending and not (self.cause or self._watchers) else None
 
+    @property
+    def last(self) -> Access | None:
+        """The last signal of all."""
+        return self._pending[-1] if self._pending else self.cause
+
     def unseen(self, thread: Thread) -> Access | None:
         """A signal that `thread` cannot be sure has arrived."""
         signals = (*self._pending, self.cause)

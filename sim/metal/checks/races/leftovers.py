@@ -36,9 +36,10 @@ def _missing_pop(memory: L1, index: int, cycle: int) -> Mistake | None:
         return None
     if State.WRITTEN.value not in memory.written.words(start, end):
         return None
+    push = back.last.moment.thread.where(back.last.pc)
     text = (
-        f"waits for cb {index} again with no pop between, and so never gets to the last "
-        f"{count(back.pages - waited, 'page')} that {back.last.moment.thread.where(back.last.pc)} pushes. On "
+        f"waits for cb {index} again with no pop between, and so never gets to "
+        f"{count(back.pages - waited, 'later page')} that {push} pushes. On "
         "a card too it uses the first again: call cb_pop_front() after each use"
     )
     return Mistake(Rule.PAGES_LEFT, thread.history, thread.processor, pc, cycle, text)

@@ -70,6 +70,8 @@ class L1(Memory):
         self.flags = {semaphore_address(id): Flag(value % (1 << 32)) for id, value in plan.semaphores}
         self.stale: dict[int, tuple[Access, Handover]] = {}
         """By address, pages that were pushed again with an old tile: its pack, and the push."""
+        self.multicasts: dict[int, Access] = {}
+        """By its target's address, the last multicast of a flag from this core that left this core out."""
         self._loads: dict[Thread, _Load] = {}
         written.mark(SEMAPHORE_BASE, ZEROS_BASE, State.UNWRITTEN)
         for address in self.flags:

@@ -119,9 +119,14 @@ class Mover:
         if not flags & _INTERNAL:
             sent = self._issue(transfer, _Stage.SENT_POSTED if transfer.posted else _Stage.SENT)
             end = call.a + call.b
-            own.read_own(
-                Access(Kind.WRITE_SOURCE, moment, call.pc, call.a, end, value, transfer, (sent, departure))
+            source = Access(
+                Kind.WRITE_SOURCE, moment, call.pc, call.a, end, value, transfer, (sent, departure)
             )
+            own.read_own(source)
+            if transfer.posted:
+                self._last[departure[0], sent[0]] = source
+            if flag and transfer.multicast and not call.has("loopback"):
+                own.multicasts[local_address(call.held)] = source
         states = own.written.words(call.a, call.a + call.b)
         acknowledged = () if transfer.posted else (self._issue(transfer, _Stage.WRITTEN),)
         for memory in self._network.receivers(self._thread, call):

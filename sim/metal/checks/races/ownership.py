@@ -86,6 +86,9 @@ class Owner:
                 self._second_consumer(
                     call, f"pops pages of cb {call.a}, which {self._line(wait)} waits for too"
                 )
+        push = buffer.back.handover_of(front.pages + call.b)
+        if push and not (buffer.plan.on_tensor or buffer.plan.filled or self._thread.follows(push.moment)):
+            self._reporter.early_pop(self._thread, call.pc, call.a, call.b, push)
         front.advance(self._thread, call.b, call.pc)
 
     def assign(self, call: Call) -> None:

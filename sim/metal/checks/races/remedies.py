@@ -58,8 +58,8 @@ def for_race_between_cores(earlier: Access, later: Access, signal: Access | None
         )
     if earlier.kind in READS:
         return (
-            f"signal with noc_semaphore_inc() only once the {earlier.noun} is over, which in a circular "
-            "buffer is after cb_reserve_back(), and call noc_semaphore_wait() before overwriting"
+            f"first call noc_semaphore_wait(), for a signal that is sent once that {earlier.noun} is over. "
+            "For a page of a circular buffer, that is after the receiver's cb_reserve_back()"
         )
     return "order them with noc_semaphore_inc() and noc_semaphore_wait()"
 

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from .....hw.tensix.faults import Cause
 from .....hw.tensix.grid.floorplan import Place
 from ...diagnosis.mistakes import Mistake, Rule, Subject
 from ...diagnosis.warnings import WarningLog
@@ -57,10 +58,12 @@ class Reporter:
     def __init__(self, warnings: WarningLog) -> None:
         self._warnings = warnings
         self._blamed: set[tuple[Thread, int]] = set()
+        self._at_fault: set[Thread] = set()
         self._signals: dict[tuple[Place, Thread], Access] = {}
         """The last that each core has had from each thread."""
 
     def report(self, rule: Rule, thread: Thread, pc: int, text: str, subject: Subject | None = None) -> None:
+        self._at_fault.add(thread)
         self._warnings.report(
             Mistake(rule, thread.history, thread.processor, pc, thread.cycle, text, subject)
         )
@@ -191,6 +194,17 @@ class Reporter:
             f"written. On a card it holds what the last program left there: {remedy}"
         )
         self.report(Rule.UNWRITTEN_L1, thread, pc, text)
+
+    def early_pop(self, thread: Thread, pc: int, index: int, pages: int, push: Handover) -> None:
+        """The hardware gives the same warning if the push really is later."""
+        if thread not in self._at_fault:
+            text = (
+                f"pops pages of cb {index} with no wait for the push at {push.moment.thread.where(push.pc)}. "
+                "On a card the pop can come first, and the next wait then ends too soon: call "
+                f"cb_wait_front({index}, {pages}) first"
+            )
+            place = thread.history, thread.processor, pc, thread.cycle
+            self._warnings.report(Mistake(Cause.POP_OF_UNPUSHED, *place, text, Subject(buffer=index)), index)
 
     def stale_page(self, site: Site, send: Access, push: Handover) -> None:
         thread = send.thread
