@@ -1,5 +1,6 @@
 """Reads the calls that a core's `event` streams and `status` ports report, one at a time or in arrays."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ....hw.tensix.noc_ports import Op as NocOp
 
 Events = NDArray[Any]
 TRANSFERS = (NocOp.READ, NocOp.WRITE, *ATOMICS)
+_GROUPS = 8
 _FUNCTIONS = 1 << 7
 _WORD = 1 << 32
 
@@ -46,8 +48,16 @@ _MASKS: dict[tuple[Enum, ...], NDArray[np.bool_]] = {}
 def has_op(events: Events, *ops: Enum) -> NDArray[np.bool_]:
     """For each event, whether its call is one of `ops`."""
     if ops not in _MASKS:
-        _MASKS[ops] = np.array([[_OPS.get((g, f)) in ops for f in range(_FUNCTIONS)] for g in range(8)])
+        _MASKS[ops] = op_table(dict.fromkeys(ops, True)).astype(bool)
     return _MASKS[ops][events["group"], events["function"]]
+
+
+def op_table(values: Mapping[Enum, object]) -> NDArray[np.object_]:
+    """A value for each op, in a table that whole arrays of groups and functions can index."""
+    table = np.empty((_GROUPS, _FUNCTIONS), object)
+    for place, op in _OPS.items():
+        table[place] = values.get(op)
+    return table
 
 
 def has_flag(events: Events, flag: str) -> NDArray[np.bool_]:
@@ -100,4 +110,4 @@ class Call(NamedTuple):
 
 
 def as_calls(events: Events) -> list[Call]:
-    return [Call(*row) for row in events[list(Call._fields)].tolist()]
+    return list(map(Call._make, events[list(Call._fields)].tolist()))

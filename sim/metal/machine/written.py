@@ -34,7 +34,13 @@ class WrittenMap:
         return self._states[start // WORD_BYTES : -(-end // WORD_BYTES)]
 
     def mark(self, start: int, end: int, state: State = State.WRITTEN) -> None:
-        self.words(start, end)[:] = state.value
+        self.words(start, end).fill(int(state))
+
+    def pad(self, start: int, end: int) -> None:
+        """If a range holds any data, its unwritten words become padding."""
+        words = self.words(start, end)
+        if 0 < np.count_nonzero(words) < len(words):
+            np.maximum(words, State.PADDING.value, out=words)
 
     def merge(self, start: int, states: NDArray[np.uint8]) -> None:
         """Raises the words from `start` on to at least `states`."""
@@ -44,6 +50,6 @@ class WrittenMap:
     def first_unwritten(self, start: int, end: int) -> int | None:
         """The address of the first word of a range that is not written."""
         words = self.words(start, end)
-        if not len(words) or words[index := int(words.argmin())] == State.WRITTEN.value:
+        if not len(words) or words.item(index := int(words.argmin())) == State.WRITTEN:
             return None
         return max(start, (start // WORD_BYTES + index) * WORD_BYTES)

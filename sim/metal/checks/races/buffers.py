@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ...build.plan import BufferPlan
 from ...machine.history import span
@@ -11,7 +11,8 @@ from .clocks import Moment, Thread
 _SPARE_HANDOVERS = 256
 
 
-class Handover(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Handover:
     """A push or a pop, or a wait."""
 
     moment: Moment
@@ -23,10 +24,12 @@ class End:
 
     def __init__(self, plan: BufferPlan, pages: int) -> None:
         self._plan = plan
+        self.span = span(plan)
         self.pages = pages
         """How many have been pushed or popped."""
         self._totals: list[int] = []
         self._handovers: list[Handover] = []
+        self.last: Handover | None = None
         self.pointers: dict[Thread, int] = defaultdict(lambda: plan.address)
         """Each processor has its own."""
         self.granted: dict[Thread, int] = defaultdict(int)
@@ -38,10 +41,6 @@ class End:
         self.request_count = 0
         self.assigned = False
         """Whether a kernel has assigned a pointer, which then says nothing about the counts."""
-
-    @property
-    def last(self) -> Handover | None:
-        return self._handovers[-1] if self._handovers else None
 
     @property
     def is_streamed(self) -> bool:
@@ -59,9 +58,8 @@ class End:
         return start, start + pages * self._plan.page_size
 
     def advance(self, thread: Thread, pages: int, pc: int) -> None:
-        whole = span(self._plan)
-        pointer = self.block(thread, pages)[1]
-        self.pointers[thread] = pointer - len(whole) if pointer >= whole.stop else pointer
+        pointer = self.pointers[thread] + pages * self._plan.page_size
+        self.pointers[thread] = pointer - len(self.span) if pointer >= self.span.stop else pointer
         self.granted[thread] = max(self.granted[thread] - pages, 0)
         self.pages += pages
         last = self.last
@@ -69,7 +67,8 @@ class End:
         if last and last.moment.thread is not thread:
             moment = moment.after(last.moment)
         self._totals.append(self.pages)
-        self._handovers.append(Handover(moment, pc))
+        self.last = Handover(moment, pc)
+        self._handovers.append(self.last)
         if len(self._totals) > 2 * (self._plan.pages + _SPARE_HANDOVERS):
             del self._totals[: len(self._totals) // 2], self._handovers[: len(self._handovers) // 2]
 
@@ -111,4 +110,4 @@ class BufferState:
         ):
             return None
         held = self.back.pages - self.front.pages
-        return pop if address in span(self.plan) and self.front.page_of(thread, address) >= held else None
+        return pop if address in self.front.span and self.front.page_of(thread, address) >= held else None

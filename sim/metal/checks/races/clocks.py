@@ -5,7 +5,7 @@ is sure of a moment at which a processor had waited for that place.
 """
 
 from bisect import bisect_left
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ class Thread:
         return Moment(self, self.epoch - 1, self.clock)
 
     def follows(self, moment: "Moment") -> bool:
-        return moment.thread is self or self.clock[moment.thread.index] >= moment.epoch
+        return moment.thread is self or self.clock.item(moment.thread.index) >= moment.epoch
 
     def acquire(self, moment: "Moment") -> None:
         """Makes a moment, and all before it, part of this thread's past."""
@@ -48,7 +48,8 @@ class Thread:
         return self.history.where(self.processor, pc)
 
 
-class Moment(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Moment:
     """A point in a thread's run, and what the thread was sure of then."""
 
     thread: Thread
@@ -64,7 +65,8 @@ class Moment(NamedTuple):
 
 def _joined(clock: Clock, moment: Moment) -> Clock:
     joined = np.maximum(clock, moment.clock)
-    joined[moment.thread.index] = max(joined[moment.thread.index], moment.epoch)
+    if joined.item(moment.thread.index) < moment.epoch:
+        joined[moment.thread.index] = moment.epoch
     return joined
 
 

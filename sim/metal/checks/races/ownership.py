@@ -10,7 +10,6 @@ from ....runtime.words import count
 from ...build.setups import BUFFER_SHIFT
 from ...diagnosis.mistakes import Rule, Subject
 from ...machine.calls import BufferOp, Call
-from ...machine.written import State
 from .accesses import Access, Kind
 from .buffers import BufferState, End, Handover
 from .clocks import Moment, Thread
@@ -63,9 +62,7 @@ class Owner:
                 "buffer"
             )
             self._report(Rule.SECOND_PRODUCER, call, text)
-        states = self._own.written.words(start, end)
-        if states.any():
-            states.clip(State.PADDING.value, None, out=states)
+        self._own.written.pad(start, end)
         buffer.pushed_unpacked = buffer.packs < call.b
         buffer.back.advance(self._thread, call.b, call.pc)
         if 0 < buffer.packs < call.b and not buffer.back.assigned:
@@ -86,9 +83,10 @@ class Owner:
                 self._second_consumer(
                     call, f"pops pages of cb {call.a}, which {self._line(wait)} waits for too"
                 )
-        push = buffer.back.handover_of(front.pages + call.b)
-        if push and not (buffer.plan.on_tensor or buffer.plan.filled or self._thread.follows(push.moment)):
-            self._reporter.early_pop(self._thread, call.pc, call.a, call.b, push)
+        if front.granted[self._thread] < call.b and not (buffer.plan.on_tensor or buffer.plan.filled):
+            push = buffer.back.handover_of(front.pages + call.b)
+            if push and not self._thread.follows(push.moment):
+                self._reporter.early_pop(self._thread, call.pc, call.a, call.b, push)
         front.advance(self._thread, call.b, call.pc)
 
     def assign(self, call: Call) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +13,7 @@ from ...build.notes import Note
 from ...build.plan import CorePlan
 from ...diagnosis.waits import Wait
 from ...diagnosis.warnings import WarningLog
-from ...machine.calls import BufferOp, Call, Events, NocOp, TileOp, as_calls, has_op
+from ...machine.calls import BufferOp, Call, Events, NocOp, TileOp, as_calls, end_cycles, has_op, op_table
 from ...machine.history import Batch, CoreHistory
 from .clocks import Thread
 from .leftovers import pages_left
@@ -23,8 +24,13 @@ from .reports import Reporter
 from .scalar import ScalarAccesses
 from .strays import stray_signals
 
-_WAITS = frozenset(
-    (*SEMAPHORE_WAITS, BufferOp.RESERVE, BufferOp.RESERVABLE, BufferOp.WAIT, BufferOp.AVAILABLE, DrainOp.WAIT)
+_WAITS = (
+    *SEMAPHORE_WAITS,
+    BufferOp.RESERVE,
+    BufferOp.RESERVABLE,
+    BufferOp.WAIT,
+    BufferOp.AVAILABLE,
+    DrainOp.WAIT,
 )
 """Within a cycle these come last, after whatever has ended them."""
 
@@ -67,15 +73,15 @@ class _Player:
                 NocOp.SEMAPHORE_SET: mover.set_semaphore,
                 Control.NOTE: mover.set_transaction,
             }
+        self._replay_table = op_table(self._replays)
 
     def steps(self, events: Events, accesses: Events) -> list[_Step]:
         thread = self.thread
         other_notes = has_op(events, Control.NOTE) & (events["a"] & 0xFF != Note.TRANSACTION)
         events = events[has_op(events, *self._replays) & ~other_notes]
-        steps: list[_Step] = []
-        for call in as_calls(events):
-            op: Any = call.op
-            steps.append((2 * call.cycle + (op in _WAITS), thread, self._replays[op], call))
+        times = 2 * end_cycles(events) + has_op(events, *_WAITS)
+        replays = self._replay_table[events["group"], events["function"]]
+        steps: list[_Step] = list(zip(times.tolist(), repeat(thread), replays, as_calls(events)))
         if len(accesses):
             others, polls = self._scalar.steps(accesses, events)
             steps += [(2 * cycle, thread, replay, argument) for cycle, replay, argument in others]
