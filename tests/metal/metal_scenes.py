@@ -60,6 +60,14 @@ class Scenes:
         (found,) = (f"{path.name}:{line}" for path in files for line in marked(path, mark))
         return found
 
+    def check_named_once(self, scene, run, rule, remedy):
+        """The run's one warning has the scene's line, its `_other` line if any, the rule and the remedy."""
+        (warning,) = run.warnings
+        assert warning.startswith(f"{self.where(scene)} on (") and warning.endswith(f"[{rule}]"), warning
+        assert remedy in warning and "n a card" in warning, warning
+        if any(marked(path, f"{scene}_other") for path in self.folder.iterdir()):
+            assert f" {self.where(f'{scene}_other')}" in warning, warning
+
 
 def marked(path, mark):
     return [n for n, line in enumerate(path.read_text().splitlines(), 1) if f"@{mark}" in line.split()]

@@ -1,7 +1,7 @@
 """Slips in the use of a NoC, a count or a buffer's pages, each with the remedy that fits it."""
 
 import pytest
-from metal_scenes import GRID, Scenes, marked
+from metal_scenes import GRID, Scenes
 
 from dojix.sim import metal
 
@@ -47,12 +47,7 @@ def test_the_right_form_draws_no_warning(scenes, scene):
 
 @pytest.mark.parametrize("scene", MISTAKES)
 def test_a_mistake_is_named_once_with_both_lines_and_its_remedy(scenes, scene):
-    rule, remedy = MISTAKES[scene]
-    (warning,) = run(scenes, scene, number=1).warnings
-    assert warning.startswith(f"{scenes.where(scene)} on (") and warning.endswith(f"[{rule}]")
-    assert remedy in warning and "n a card" in warning
-    if any(marked(path, f"{scene}_other") for path in scenes.folder.iterdir()):
-        assert f" {scenes.where(f'{scene}_other')}" in warning
+    scenes.check_named_once(scene, run(scenes, scene, number=1), *MISTAKES[scene])
 
 
 @pytest.mark.parametrize(

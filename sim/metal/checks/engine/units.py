@@ -64,7 +64,7 @@ class Unit:
             self._startup = setup.startup
             self._unended.clear()
             if self._processor is Processor.UNPACK and self._init and self._init.setup.transposes:
-                self._init = Init(setup._replace(routine=Routine.ENDED), pc)
+                self._lose(setup, pc)
         if setup.routine is not Routine.KEPT:
             self._program(Init(setup, pc))
         if formats:
@@ -96,7 +96,11 @@ class Unit:
     def lose_recording(self, pc: int) -> None:
         """Takes a vector init that records over the matrix unit's half of the replay buffer."""
         if self._init and self._init.setup.is_recorded:
-            self._init = Init(self._init.setup._replace(routine=Routine.ENDED), pc)
+            self._lose(self._init.setup, pc)
+
+    def _lose(self, setup: Setup, pc: int) -> None:
+        """The call at `pc` ends the unit's program, although it is no uninit."""
+        self._init = Init(setup._replace(routine=Routine.ENDED), pc)
 
     def _program(self, init: Init) -> None:
         if init.setup.routine is Routine.ENDED:
@@ -124,7 +128,7 @@ class Unit:
     def _reset_strides(self, pc: int) -> None:
         """A reconfig gives the packer the strides of plain tiles, which no tilize or untilize has."""
         if self._init and self._init.setup.uninit:
-            self._init = Init(self._init.setup._replace(routine=Routine.ENDED), pc)
+            self._lose(self._init.setup, pc)
 
     def _check_program(self, at: int, needed: Setup) -> Iterator[Finding]:
         own = self._family(needed.routine) if needed.uninit else None

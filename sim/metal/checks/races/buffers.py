@@ -58,7 +58,7 @@ class End:
         return start, start + pages * self._plan.page_size
 
     def advance(self, thread: Thread, pages: int, pc: int) -> None:
-        pointer = self.pointers[thread] + pages * self._plan.page_size
+        _, pointer = self.block(thread, pages)
         self.pointers[thread] = pointer - len(self.span) if pointer >= self.span.stop else pointer
         self.granted[thread] = max(self.granted[thread] - pages, 0)
         self.pages += pages

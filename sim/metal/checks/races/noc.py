@@ -104,19 +104,12 @@ class Mover:
         if not call.b:
             return
         own = self._own
-        flags = self._flags.get(call.pc, 0)
-        transfer = Transfer(
-            call.noc,
-            self._ids[2 | call.noc],
-            bool(flags & _POSTED),
-            call.has("multicast"),
-            bool(flags & _OWN_CHANNEL),
-        )
+        transfer = self._outgoing(call, self._ids[2 | call.noc])
         flag = own.flags.get(call.a) if call.b == WORD_BYTES else None
         value = flag.latest if flag else None
         moment = self._thread.release()
         departure = self._depart(transfer)
-        if not flags & _INTERNAL:
+        if not self._flags.get(call.pc, 0) & _INTERNAL:
             sent = self._issue(transfer, _Stage.SENT_POSTED if transfer.posted else _Stage.SENT)
             end = call.a + call.b
             source = Access(
@@ -146,10 +139,7 @@ class Mover:
 
     def update(self, call: Call) -> None:
         """An atomic."""
-        flags = self._flags.get(call.pc, 0)
-        transfer = Transfer(
-            call.noc, 0, bool(flags & _POSTED), call.has("multicast"), bool(flags & _OWN_CHANNEL)
-        )
+        transfer = self._outgoing(call, id=0)
         moment = self._thread.release()
         departure = self._depart(transfer)
         acknowledged = () if transfer.posted else (self._issue(transfer, _Stage.UPDATED),)
@@ -193,6 +183,13 @@ class Mover:
         for access in self._last.values():
             if not access.has_finished(self._thread):
                 self._reporter.left_in_flight(access)
+
+    def _outgoing(self, call: Call, id: int) -> Transfer:
+        """A write's or an atomic's."""
+        flags = self._flags.get(call.pc, 0)
+        return Transfer(
+            call.noc, id, bool(flags & _POSTED), call.has("multicast"), bool(flags & _OWN_CHANNEL)
+        )
 
     def _issue(self, transfer: Transfer, stage: _Stage) -> Ticket:
         return self._counters[transfer.noc, stage][transfer.id].issue()

@@ -146,7 +146,7 @@ template <typename Steps>
     using enum ckernel::VectorMode;
     const uint32_t end = mode == RC || mode == C ? FACES : mode == R ? 2 : 1;
 #pragma nounroll
-    for (uint32_t index = 0; index < end; index += mode == ckernel::VectorMode::C ? 2 : 1) steps(Face{index});
+    for (uint32_t index = 0; index < end; index += mode == C ? 2 : 1) steps(Face{index});
   }
 }
 

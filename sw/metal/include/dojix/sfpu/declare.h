@@ -123,7 +123,7 @@ using namespace dojix::vector::api;
 #define DOJIX_PAIR_WITH(name, setup, ...)                                                               \
   DOJIX_INIT_WITH(name, setup)                                                                          \
   template <auto... options>                                                                            \
-  ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::VectorMode::RC) {               \
+  ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::VectorMode::RC) {   \
     each_pair<needing(setup)>(first, second, out, [&](Face f) { __VA_ARGS__; }, mode);                  \
   }                                                                                                     \
   template <auto... options>                                                                            \
