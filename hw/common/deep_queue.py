@@ -63,7 +63,9 @@ class DeepQueue(wiring.Component):
             with m.If(advance):
                 m.d.sync += pointer.eq(Mux(pointer == self._depth - 1, 0, pointer + 1))
 
-        banks = [Bank(rows=self._depth // 2, width=self._width, mask_bits=1) for _ in range(2)]
+        banks = [
+            Bank(rows=self._depth // 2, width=self._width, mask_bits=1, purpose="queue_ram") for _ in range(2)
+        ]
         for number, bank in enumerate(banks):
             m.submodules[f"bank_{number}"] = shared(bank)
             read = self.freed & (read_pointer[0] == number)

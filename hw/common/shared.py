@@ -18,6 +18,9 @@ class ModuleLibrary(ABC):
 class Macro(wiring.Component):
     """A memory that a user may swap for a hard macro. Synthesis keeps it as a black box."""
 
+    purpose: str = ""
+    """Ends its module's name, as `icache_ram` does in `dojix_d1_node_icache_ram`. Or else its class does."""
+
 
 class _Shared(Elaboratable):
     """Elaborates to an instance of a library's module or, with no library, to the component itself."""

@@ -67,7 +67,7 @@ class InstructionCache(wiring.Component):
         tag_bits = len(self.next_address) - offset_bits - index_bits
         address_layout = data.StructLayout({"offset": offset_bits, "index": index_bits, "tag": tag_bits})
         row_layout = data.StructLayout({"line": len(self.line), "tag": tag_bits})
-        bank = Bank(rows=self._lines, width=row_layout.size, mask_bits=1)
+        bank = Bank(rows=self._lines, width=row_layout.size, mask_bits=1, purpose="icache_ram")
         m.submodules.lines = shared(bank)
         # The valid bits are flip-flops, so that a flush or a reset clears them all in one cycle.
         valid = Signal(self._lines)

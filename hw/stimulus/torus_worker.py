@@ -54,8 +54,8 @@ class Player(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        script = Bank(rows=SCRIPT_ROWS, width=COMMAND.size, mask_bits=1)
-        log = Bank(rows=SCRIPT_ROWS, width=LOG_ROW.size, mask_bits=1)
+        script = Bank(rows=SCRIPT_ROWS, width=COMMAND.size, mask_bits=1, purpose="script_ram")
+        log = Bank(rows=SCRIPT_ROWS, width=LOG_ROW.size, mask_bits=1, purpose="log_ram")
         m.submodules.script = shared(script)
         m.submodules.log = shared(log)
         command = self.client.command

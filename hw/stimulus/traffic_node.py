@@ -100,7 +100,7 @@ class TrafficNode(wiring.Component):
 
     def _send(self, m: Module) -> Signal:
         """Returns whether a row of the script is waiting to be sent."""
-        script = Bank(rows=SCRIPT_ROWS, width=SCRIPT_ROW.size, mask_bits=1)
+        script = Bank(rows=SCRIPT_ROWS, width=SCRIPT_ROW.size, mask_bits=1, purpose="script_ram")
         m.submodules.script = shared(script)
         m.submodules.credits = credits = Credits(channels=self._config.classes, slots=self._config.slots)
         wiring.connect(m, wiring.flipped(self.o.credit), credits.returned)
@@ -139,7 +139,7 @@ class TrafficNode(wiring.Component):
         return row_valid
 
     def _receive(self, m: Module) -> None:
-        log = Bank(rows=LOG_ROWS, width=LOG_ROW.size, mask_bits=1)
+        log = Bank(rows=LOG_ROWS, width=LOG_ROW.size, mask_bits=1, purpose="log_ram")
         m.submodules.log = shared(log)
         row = LOG_ROW(log.write_data)
         flit = self.i.flit

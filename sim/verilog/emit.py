@@ -144,8 +144,10 @@ class _Library(ModuleLibrary):
         return place(module.name, component, clock=CLOCK in module.ports, reset=RESET in module.ports)
 
     def _name_for(self, component: wiring.Component) -> str:
-        """The top's name, then the class's in snake case, then a number if that name is taken."""
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).lower().strip("_").split("_")
+        """The top's name, then a macro's purpose or the class's name, then a number if that is taken."""
+        purpose = component.purpose if isinstance(component, Macro) else ""
+        snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).lower()
+        words = (purpose or snake_case).strip("_").split("_")
         if len(words) > 1 and self._top.endswith(f"_{words[0]}"):
             words.pop(0)
         name = "_".join([self._top, *words])

@@ -23,12 +23,13 @@ class Bank(Macro):
     read_data: Signal
     """The row, in the cycle after a read. Nothing uses it at other times, so a macro may drive anything."""
 
-    def __init__(self, *, rows: int, width: int, mask_bits: int) -> None:
+    def __init__(self, *, rows: int, width: int, mask_bits: int, purpose: str = "") -> None:
         if rows < 2:
             raise ValueError(f"rows must be at least 2, not {rows}")
         if mask_bits < 1 or width % mask_bits:
             raise ValueError(f"mask_bits must divide the width of {width}, and {mask_bits} does not")
         self._rows = rows
+        self.purpose = purpose
         super().__init__(
             {
                 "enable": In(1),

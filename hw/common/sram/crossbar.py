@@ -113,7 +113,8 @@ class Crossbar(wiring.Component):
 
         row_bits = LINE_WORDS * stored_word_bits(config)
         banks = [
-            Bank(rows=config.rows, width=row_bits, mask_bits=mask_bits(config)) for _ in range(config.banks)
+            Bank(rows=config.rows, width=row_bits, mask_bits=mask_bits(config), purpose="sram_bank")
+            for _ in range(config.banks)
         ]
         arbiters = [RoundRobin(len(self.links)) for _ in banks]
         for number, (bank, arbiter) in enumerate(zip(banks, arbiters, strict=True)):

@@ -28,12 +28,13 @@ class TwoPortRam(Macro):
     read_data: Signal
     """The row, from the cycle after a read until the next read."""
 
-    def __init__(self, *, rows: int, width: int, mask_bits: int = 1) -> None:
+    def __init__(self, *, rows: int, width: int, mask_bits: int = 1, purpose: str = "") -> None:
         if rows < 2:
             raise ValueError(f"rows must be at least 2, not {rows}")
         if mask_bits < 1 or width % mask_bits:
             raise ValueError(f"mask_bits must divide the width of {width}, and {mask_bits} does not")
         self._rows = rows
+        self.purpose = purpose
         super().__init__(
             {
                 "write_enable": In(1),

@@ -140,7 +140,10 @@ class Dst(wiring.Component):
             rounded.eq(Cat(_to_bf16(word) for word in words)),
             planes.eq(Mux(self.wide, Cat(high_plane, low_plane), rounded.replicate(2))),
         ]
-        banks = [Bank(rows=2 ** len(_row(target)), width=BEAT.size, mask_bits=2) for _ in range(2 * HALVES)]
+        banks = [
+            Bank(rows=2 ** len(_row(target)), width=BEAT.size, mask_bits=2, purpose="dst_ram")
+            for _ in range(2 * HALVES)
+        ]
         for number, bank in enumerate(banks):
             m.submodules[f"bank_{number}"] = shared(bank)
             writes = self.write.valid & (_bank(target) == number)

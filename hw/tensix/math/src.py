@@ -71,7 +71,7 @@ class Src(wiring.Component):
             m.d.sync += data_bank.eq(read_bank)
 
         read_row = Mux(first.read, first.quad, second.quad)
-        banks = [Bank(rows=QUADS, width=2 * BEAT.size, mask_bits=2) for _ in full]
+        banks = [Bank(rows=QUADS, width=2 * BEAT.size, mask_bits=2, purpose="src_ram") for _ in full]
         for number, bank in enumerate(banks):
             m.submodules[f"tile_{number}"] = shared(bank)
             is_read = reads & (read_bank == number)

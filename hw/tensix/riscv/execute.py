@@ -240,7 +240,9 @@ class Execute(wiring.Component):
         """Starts an access in the private RAM or in L1, unless it traps."""
         decoded = self.i.payload
         ram_bits = exact_log2(self._ram_size)
-        ram = Bank(rows=self._ram_size // RAM_WORD_BYTES, width=32, mask_bits=RAM_WORD_BYTES)
+        ram = Bank(
+            rows=self._ram_size // RAM_WORD_BYTES, width=32, mask_bits=RAM_WORD_BYTES, purpose="local_ram"
+        )
         m.submodules.ram = shared(ram)
         address = Signal(32)
         in_ram = Signal()
