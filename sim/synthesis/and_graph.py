@@ -14,6 +14,7 @@ from ..tools.process import in_parallel
 from ..tools.toolchain import YOSYS, version
 from ..verilog.emit import READ_ALONE, Design, Module
 from . import aiger, blif
+from .black_boxes import is_black_box, memory_bits
 
 # ABC scripts. `strash` is structural hashing, `dc2` rewrites for area, and `if -g` is SOP balancing for
 # depth.
@@ -90,8 +91,8 @@ def _synthesise(design: Design, module: Module) -> Path:
 
 
 def _synthesise_all(design: Design) -> dict[str, Path]:
-    """Synthesises every module but the SRAM macros, in parallel. Returns each one's folder."""
-    logic = {name: module for name, module in design.modules.items() if not module.memories}
+    """Synthesises every module but the black boxes, in parallel. Returns each one's folder."""
+    logic = {name: module for name, module in design.modules.items() if not is_black_box(module)}
     version(YOSYS)  # Fetches the tools before the threads need them.
     return dict(zip(logic, in_parallel(partial(_synthesise, design), logic.values()), strict=True))
 
@@ -148,6 +149,6 @@ def depth(design: Design) -> int:
 def measure(design: Design, sample: Design | None = None) -> Report:
     """Measures `design`. If a `sample` is given, the depth is measured on that instead."""
     and_nodes, flip_flops = area(design)
-    memory_bits = sum(rows * width for rows, width in design.memories.values())
+    bits = sum(map(memory_bits, design.instances.values()))
     levels, path = worst_path(sample or design)
-    return Report(and_nodes, levels, flip_flops, memory_bits, path)
+    return Report(and_nodes, levels, flip_flops, bits, path)
