@@ -10,7 +10,7 @@ from ...sim.tools.errors import UsageError
 from ...sim.tools.outputs import scratch
 
 Figures = dict[str, dict[str, dict[str, Any]]]
-SECTIONS = ("bench", "project", "gates", "ecp5", "coverage", "mutation")
+SECTIONS = ("bench", "project", "gates", "cells", "ecp5", "coverage", "mutation")
 SIGNIFICANT_DIGITS = 6
 NEARLY_ONE = 0.9995
 """A figure between this and 1, such as a cosine, keeps six decimals, as it would otherwise read as 1."""
@@ -18,16 +18,18 @@ NEARLY_ONE = 0.9995
 
 def read(path: Path) -> Figures:
     """A file that does not exist yet has no figures. One that holds anything else is refused."""
+    empty: Figures = {section: {} for section in SECTIONS}
     if not path.exists():
-        return {section: {} for section in SECTIONS}
+        return empty
     try:
         figures = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read figures from {path}: {error}") from None
     sections = figures if isinstance(figures, dict) else {}
-    if sections.keys() != set(SECTIONS) or not all(isinstance(each, dict) for each in sections.values()):
+    is_ours = sections.keys() <= empty.keys() and all(isinstance(each, dict) for each in sections.values())
+    if not (sections and is_ours):
         raise UsageError(f"{path} is not a file of figures, which has the sections {', '.join(SECTIONS)}")
-    return sections
+    return empty | sections
 
 
 def rounded(value: object) -> object:

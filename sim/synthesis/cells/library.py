@@ -82,18 +82,29 @@ def _describe_cells(folder: Path, number: int, path: Path) -> dict[str, dict]:
     return json.loads((folder / f"{number}.json").read_bytes())["modules"]
 
 
+def _functions(liberty: Path) -> int:
+    """How many different logic functions its cells have."""
+    return len(set(re.findall(r"\bfunction *: *(.*)", liberty.read_text(encoding="utf-8"))))
+
+
 def _prepare_abc(folder: Path, files: int, cells: Mapping[str, LibraryCell], dont_use: Sequence[str]) -> str:
     """Writes ABC's library, and returns the name of its smallest buffer."""
     excluded = "".join(f"-X {cell} " for cell in dont_use)
-    reads = [f"read_lib {'-m ' if number else ''}{excluded}{number}.lib" for number in range(files)]
+    # ABC drops the first file if it has few kinds of gate, as one of flip-flops or of buffers does.
+    first, *others = sorted(range(files), key=lambda number: -_functions(folder / f"{number}.brief"))
+    reads = [f"read_lib {excluded}{first}.lib", *(f"read_lib -m {excluded}{each}.lib" for each in others)]
     script = [*reads, "write_scl cells.scl", "write_library cells.genlib"]
     (folder / "script.abc").write_text("\n".join(script) + "\n", encoding="utf-8")
     YOSYS.run("yosys-abc", "-s", "-f", "script.abc", cwd=folder)
     genlib = folder / "cells.genlib"
     gates = genlib.read_text(encoding="utf-8") if genlib.exists() else ""
-    buffers = [name for name in re.findall(r"(?m)^GATE (\S+) +\S+ +\w+=\(?\w+\)?;", gates) if name in cells]
-    if not buffers:
-        raise UsageError("the Liberty files have no buffer: give every file of the library")
+    buffers, inverters = (
+        [name for name in re.findall(rf"(?m)^GATE (\S+) +\S+ +\w+={function};", gates) if name in cells]
+        for function in (r"\(?\w+\)?", r"\(?!\w+\)?")
+    )
+    for kind, found in (("buffer", buffers), ("inverter", inverters)):
+        if not found:
+            raise UsageError(f"the Liberty files have no {kind}: give every file of the library")
     return min(buffers, key=lambda name: cells[name].area)
 
 

@@ -1,6 +1,7 @@
 """A design's area and clock, both from one mapped netlist."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,17 +10,19 @@ from ...verilog.emit import Design
 from ..black_boxes import is_black_box, memory_bits
 from . import front_end, timing
 from .library import Library
-from .mapping import map_module
+from .mapping import Mapped, map_module
+from .netlist import Netlist
 
 
 @dataclass(frozen=True)
 class Share:
-    """What all the instances of one module take, apart from the modules inside them that have a share."""
+    """What all the instances of one module take, without the modules inside it that have a share too."""
 
     module: str
     instances: int
     logic_um2: float
     registers_um2: float
+    """Flip-flops and clock gates."""
     memory_bits: int
 
     @property
@@ -47,29 +50,48 @@ class Report:
         return 1e6 / self.paths[0].picoseconds
 
 
-def measure(design: Design, library: Library) -> Report:
-    timing.find_opensta()
-    top = design.top.name
+@dataclass(frozen=True)
+class MappedDesign:
+    """A design in cells. A module that was ungrouped everywhere is in none of `instances` and `modules`."""
+
+    design: Design
+    netlists: Mapping[str, Netlist]
+    instances: Counter[str]
+    modules: Mapping[str, Mapped]
+
+    @property
+    def verilog(self) -> str:
+        return "".join(self.modules[name].verilog for name in self.netlists if name in self.modules)
+
+    def share(self, name: str) -> Share:
+        module = self.design.modules[name]
+        label = name.removeprefix(f"{self.design.top.name}_")
+        count = self.instances[name]
+        if is_black_box(module):  # Its cells are only there to be timed.
+            return Share(label, count, 0, 0, count * memory_bits(module))
+        mapped = self.modules[name]
+        return Share(label, count, count * mapped.logic_area, count * mapped.register_area, 0)
+
+
+def map_design(design: Design, library: Library) -> MappedDesign:
+    """Maps each module once, however many instances it has."""
     netlists = front_end.netlists(design, library)
-    instances = Counter([top])
+    instances = Counter([design.top.name])
     for name in reversed(netlists):
-        for cell in netlists[name].cells if instances[name] else ():
-            if cell.kind in netlists:
-                instances[cell.kind] += instances[name]
+        if name in instances:
+            for cell in netlists[name].cells:
+                if cell.kind in netlists:
+                    instances[cell.kind] += instances[name]
 
     largest_first = sorted(instances, key=lambda name: -len(netlists[name].gates))
-    map_one = partial(map_module, netlists=netlists, library=library)
-    mapped = dict(zip(largest_first, in_parallel(map_one, largest_first), strict=True))
-    shares = []
-    for name, count in instances.items():
-        module = design.modules[name]
-        label = name.removeprefix(f"{top}_")
-        if is_black_box(module):
-            shares.append(Share(label, count, 0, 0, count * memory_bits(module)))
-        else:
-            shares.append(
-                Share(label, count, count * mapped[name].logic_area, count * mapped[name].register_area, 0)
-            )
-    shares.sort(key=lambda share: (-share.area_um2, -share.memory_bits))
-    verilog = "".join(mapped[name].verilog for name in netlists if name in mapped)
-    return Report(shares, timing.slowest_paths(top, verilog, netlists, library))
+    mapped = in_parallel(partial(map_module, netlists=netlists, library=library), largest_first)
+    return MappedDesign(design, netlists, instances, dict(zip(largest_first, mapped, strict=True)))
+
+
+def measure(design: Design, library: Library, sample: Design | None = None) -> Report:
+    """Measures `design`. If a `sample` is given, for an array too large to time, that is timed instead."""
+    timing.find_opensta()
+    mapped = map_design(design, library)
+    shares = sorted(map(mapped.share, mapped.instances), key=lambda each: (-each.area_um2, -each.memory_bits))
+    timed = map_design(sample, library) if sample else mapped
+    return Report(shares, timing.slowest_paths(timed.design.top.name, timed.verilog, timed.netlists, library))
