@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     method.add_argument(
         "--target",
         choices=("gates", "ecp5"),
-        help=f"default: gates. ecp5 is an LFE5U-85F, with --preset tiny and {', '.join(FPGA_BLOCKS)} by default",
+        help=f"default: gates. ecp5 is an LFE5U-85F, and defaults to tiny's {', '.join(FPGA_BLOCKS)}",
     )
     method.add_argument(
         "--liberty",

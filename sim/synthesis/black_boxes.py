@@ -7,7 +7,7 @@ FEWEST_ROWS = 64
 
 
 def is_black_box(module: Module) -> bool:
-    """A `Macro` is a plain RAM of one or two ports with a registered read, so only its size is in question."""
+    """A `Macro` is a plain one- or two-port RAM with a registered read, so only its size matters."""
     return bool(module.memories) and all(rows >= FEWEST_ROWS for rows, _ in module.memories.values())
 
 

@@ -1,1 +1,1 @@
-"""Maps a design to standard cells, and measures its area and clock. docs/guides/synthesis.md has the method."""
+"""Maps a design to standard cells, for its area and clock. docs/guides/synthesis.md has the method."""

@@ -1,4 +1,4 @@
-"""Turns each Verilog module into gates, flip-flops and clock gates with Yosys, and ungroups the small ones."""
+"""Turns each Verilog module into gates, flip-flops and clock gates with Yosys, and ungroups small ones."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ FEWEST_GATED = 8
 MOST_UNGROUPED = 20_000
 """A submodule is merged into its parent if all its instances there have no more than this many gates.
 
-The mapper cannot see past a module's boundary, and arbiters and scoreboards are on their parents' critical paths.
+The mapper cannot see past a boundary, and arbiters and scoreboards are on their parents' critical paths.
 """
 
 

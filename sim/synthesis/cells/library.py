@@ -115,7 +115,7 @@ def _load(folder: Path, files: int) -> Library:
 
 
 def read(paths: Sequence[Path], dont_use: Sequence[str] = ()) -> Library:
-    """The cells of all of `paths`, which are plain or gzipped. `dont_use` has shell patterns of cells' names."""
+    """The cells of `paths`, which are plain or gzipped. `dont_use` has shell patterns of cells' names."""
     for path in paths:
         if not path.is_file():
             raise UsageError(f"there is no Liberty file {path}")

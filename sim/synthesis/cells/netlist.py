@@ -64,7 +64,7 @@ class Netlist:
             )
 
     def sweep(self) -> None:
-        """Removes the gates and cells that reach no output, such as those behind a submodule's unused port."""
+        """Removes the gates and cells that reach no output, such as those behind an unused port."""
         drivers = {net: cell for cell in self.cells for net in cell.outputs.values()}
         live_nets: set[str] = set()
         live_cells: set[str] = set()
