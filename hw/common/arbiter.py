@@ -1,6 +1,6 @@
 """A round-robin arbiter."""
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,8 +12,8 @@ class RoundRobin(wiring.Component):
 
     The winner takes the lowest priority, so a steady request waits for at most `count - 1` other grants.
 
-    This is a mask-based round-robin arbiter: a fixed-priority arbiter that first looks only at the
-    requesters above the last winner, and at all of them if none of those is asking.
+    This is a matrix arbiter: a request wins unless one that is ahead of it asks too. Who is ahead of whom
+    follows from a register, the mask of those up to the last winner, so a grant is one AND-OR from the requests.
     """
 
     requests: Signal
@@ -36,17 +36,20 @@ class RoundRobin(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         mask = Signal(self._count)  # The requesters whose turn in this round has passed.
-        unmasked = Signal(self._count)
-        candidates = Signal(self._count)
-        below_winner = Signal(self._count)
-        m.d.comb += [
-            unmasked.eq(self.requests & ~mask),
-            candidates.eq(Mux(unmasked.any(), unmasked, self.requests)),
-            # x & -x is the lowest set bit of x, and (x - 1) & ~x is every bit below that one.
-            below_winner.eq((candidates - 1) & ~candidates),
-            self.grant.eq(candidates & -candidates),
-        ]
-        encode_one_hot(m, self.grant, index=self.winner)
+        # The condition changes no logic, but lets a simulator skip an arbiter that nobody asks.
         with m.If(self.requests.any()):
-            m.d.sync += mask.eq(Mux(self.hold, below_winner, below_winner | self.grant))
+            grants = [
+                request & ~(self.requests & _ahead_of(n, mask)).any()
+                for n, request in enumerate(self.requests)
+            ]
+            m.d.comb += self.grant.eq(Cat(grants))
+            below_winner = Cat(self.grant[n + 1 :].any() for n in range(self._count))
+            m.d.sync += mask.eq(below_winner | Mux(self.hold, 0, self.grant))
+        encode_one_hot(m, self.grant, index=self.winner)
         return m
+
+
+def _ahead_of(requester: int, mask: Signal) -> Value:
+    """A bit for each requester that has priority over this one."""
+    lower = (1 << requester) - 1
+    return Mux(mask[requester], ~mask | lower, ~mask & lower)

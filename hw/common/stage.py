@@ -1,7 +1,21 @@
-"""A helper for writing a pipeline that never stalls, one stage at a time."""
+"""Helpers for writing a pipeline that never stalls, one stage at a time."""
+
+from itertools import pairwise
 
 from amaranth import Module, Signal, Value
 from amaranth.hdl import ValueLike
+
+
+def delayed(m: Module, value: ValueLike, cycles: int, *, name: str, enable: ValueLike = 1) -> Signal:
+    """`value` after a shift register, with no reset, whose first stage loads only on `enable`."""
+    stages = [
+        Signal(len(Value.cast(value)), name=name + (f"_s{n}" if n < cycles else ""), reset_less=True)
+        for n in range(1, cycles + 1)
+    ]
+    with m.If(enable):
+        m.d.sync += stages[0].eq(value)
+    m.d.sync += [later.eq(earlier) for earlier, later in pairwise(stages)]
+    return stages[-1]
 
 
 class Stage:

@@ -1,7 +1,16 @@
 """Every block's parameters, their legal values, and the presets."""
 
 from .base import Config, ConfigError, parameter, spell, spell_legal
-from .common import BANKS, ICACHE_SIZES, LINE_BYTES, SRAM_SIZES, ConvertConfig, MatmulConfig, SramConfig
+from .common import (
+    BANKS,
+    ICACHE_SIZES,
+    LINE_BYTES,
+    SRAM_SIZES,
+    ConvertConfig,
+    MatmulConfig,
+    SramConfig,
+    SramPort,
+)
 from .d1 import (
     HEADER_BITS,
     NODE_ADDRESS_BITS,
@@ -70,6 +79,7 @@ __all__ = [
     "RouterConfig",
     "ScalarConfig",
     "SramConfig",
+    "SramPort",
     "TableConfig",
     "TableRouterConfig",
     "TensixCoreConfig",

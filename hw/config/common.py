@@ -1,8 +1,10 @@
 """The parameters of the blocks that either chip can use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from .base import Config, ConfigError, parameter
+from .base import Config, ConfigError, parameter, spell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,38 @@ def check_stripes(name: str, size: int, banks: int) -> None:
         )
 
 
+ACCESSES = ("all", "read_write", "read", "write")
+"""What a port of the SRAM may do. Only `all` includes the atomics."""
+
+
+@dataclass(frozen=True)
+class SramPort:
+    """What one port of the SRAM is built to do."""
+
+    width: int
+    """In bytes."""
+    access: str = "all"
+    buffered: bool = True
+
+    @property
+    def reads(self) -> bool:
+        return self.access != "write"
+
+    @property
+    def writes(self) -> bool:
+        return self.access != "read"
+
+    @property
+    def has_atomics(self) -> bool:
+        return self.access == "all"
+
+
+HOST_PORT = SramPort(LINE_BYTES)
+ICACHE_PORT = SramPort(LINE_BYTES, "read", buffered=False)
+DATA_PORT = SramPort(8, buffered=False)
+"""For a processor's loads, stores and atomics."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class SramConfig(Config):
     """`sram`: the banked scratchpad."""
@@ -55,11 +89,46 @@ class SramConfig(Config):
     banks: int = parameter(16, "Single-ported banks, each 64 bytes wide", BANKS)
     ports: tuple[int, ...] = parameter((64, 64, 64, 64, 64, 8, 8, 64), "Each port's width in bytes", (8, 64))
     ecc: bool = parameter(False, "Correct one flipped bit and detect two in every 8 bytes")
+    access: tuple[str, ...] = parameter(
+        ("all",), "What each port may do; the last holds for the rest", ACCESSES
+    )
+    buffered: tuple[bool, ...] = parameter(
+        (True,), "Whether each port's responses can be stalled; the last holds for the rest"
+    )
+    output_register: bool = parameter(False, "Register each bank's read data, for one more cycle of latency")
+
+    @classmethod
+    def of_ports(cls, ports: Sequence[SramPort], *, size: int, banks: int, ecc: bool = False) -> Self:
+        return cls(
+            size=size,
+            banks=banks,
+            ecc=ecc,
+            ports=tuple(port.width for port in ports),
+            access=tuple(port.access for port in ports),
+            buffered=tuple(port.buffered for port in ports),
+        )
 
     def check(self) -> None:
         check_stripes("size", self.size, self.banks)
         if not 1 <= len(self.ports) <= 12:
             raise ConfigError(f"ports must list 1 to 12 widths, not {len(self.ports)}")
+        for name, values in (("access", self.access), ("buffered", self.buffered)):
+            if not 1 <= len(values) <= len(self.ports):
+                raise ConfigError(f"{name} must list 1 to {len(self.ports)} values, not {len(values)}")
+        if not any(port.reads for port in self.each_port) or not any(port.writes for port in self.each_port):
+            raise ConfigError(f"access must let some port read and some port write, not {spell(self.access)}")
+
+    @property
+    def each_port(self) -> list[SramPort]:
+        return [
+            SramPort(width, self.access[: number + 1][-1], self.buffered[: number + 1][-1])
+            for number, width in enumerate(self.ports)
+        ]
+
+    @property
+    def latency(self) -> int:
+        """Cycles from a request's handshake to its response."""
+        return 2 if self.output_register else 1
 
     @property
     def rows(self) -> int:

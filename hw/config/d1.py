@@ -4,8 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .base import Config, ConfigError, parameter
-from .common import BANKS, ICACHE_SIZES, LINE_BYTES, SRAM_SIZES, MatmulConfig, SramConfig, check_stripes
+from .common import (
+    BANKS,
+    DATA_PORT,
+    HOST_PORT,
+    ICACHE_PORT,
+    ICACHE_SIZES,
+    LINE_BYTES,
+    SRAM_SIZES,
+    MatmulConfig,
+    SramConfig,
+    SramPort,
+    check_stripes,
+)
 from .noc import LinkBridgeConfig, LongLinkConfig, RouterConfig, TableConfig, TableRouterConfig
+
+_VECTOR_PORTS = (SramPort(LINE_BYTES, "read"), SramPort(LINE_BYTES, "read"), SramPort(LINE_BYTES, "write"))
+_NETWORK_PORTS = (SramPort(LINE_BYTES, "read", buffered=False), SramPort(LINE_BYTES, "write", buffered=False))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +53,8 @@ class ScalarConfig(Config):
     @property
     def sram(self) -> SramConfig:
         """The SRAM. It has the address units' ports, then the instruction cache's, then the host's."""
-        ports = (8,) * self.memory_ports + (LINE_BYTES, LINE_BYTES)
-        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
+        ports = (*[DATA_PORT] * self.memory_ports, ICACHE_PORT, HOST_PORT)
+        return SramConfig.of_ports(ports, size=self.sram_size, banks=self.sram_banks, ecc=self.ecc)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +79,8 @@ class VectorConfig(Config):
     @property
     def sram(self) -> SramConfig:
         """The SRAM. It has the two load ports, the store port, and then the host's."""
-        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=(LINE_BYTES,) * 4, ecc=self.ecc)
+        ports = (*_VECTOR_PORTS, HOST_PORT)
+        return SramConfig.of_ports(ports, size=self.sram_size, banks=self.sram_banks, ecc=self.ecc)
 
 
 HEADER_BITS = 112
@@ -96,8 +112,8 @@ class NodeConfig(ScalarConfig):
     @property
     def sram(self) -> SramConfig:
         """The address units' ports; then instruction cache, two loads, store, network read, network write."""
-        ports = (8,) * self.memory_ports + (LINE_BYTES,) * 6
-        return SramConfig(size=self.sram_size, banks=self.sram_banks, ports=ports, ecc=self.ecc)
+        ports = (*[DATA_PORT] * self.memory_ports, ICACHE_PORT, *_VECTOR_PORTS, *_NETWORK_PORTS)
+        return SramConfig.of_ports(ports, size=self.sram_size, banks=self.sram_banks, ecc=self.ecc)
 
 
 @dataclass(frozen=True, kw_only=True)

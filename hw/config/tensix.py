@@ -4,7 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .base import Config, ConfigError, parameter
-from .common import BANKS, ICACHE_SIZES, LINE_BYTES, MatmulConfig, check_stripes
+from .common import (
+    BANKS,
+    DATA_PORT,
+    ICACHE_PORT,
+    ICACHE_SIZES,
+    LINE_BYTES,
+    MatmulConfig,
+    SramPort,
+    check_stripes,
+)
 
 L1_SIZES = range(2048, 2 * 1024 * 1024 + 1)
 """In bytes, up to 2 MiB."""
@@ -39,6 +48,29 @@ class TensixNocConfig(Config):
         check_stripes("l1_size", self.l1_size, self.l1_banks)
         if not 1 <= len(self.l1_ports) <= 7:
             raise ConfigError(f"l1_ports must list 1 to 7 widths, not {len(self.l1_ports)}")
+
+    @property
+    def core_ports(self) -> tuple[SramPort, ...]:
+        """The `l1_ports`. For a client that is not known, each can do everything."""
+        return tuple(map(SramPort, self.l1_ports))
+
+
+_CORE_L1_PORTS = (
+    *[SramPort(LINE_BYTES, "read")] * 2,  # The unpacker's.
+    SramPort(LINE_BYTES, "write", buffered=False),  # The packer's.
+    ICACHE_PORT,
+    DATA_PORT,
+    SramPort(8),  # The host's.
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreNocConfig(TensixNocConfig):
+    """The NoC inside a core, whose ports of L1 do only what their clients need."""
+
+    @property
+    def core_ports(self) -> tuple[SramPort, ...]:
+        return _CORE_L1_PORTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +151,7 @@ class TensixCoreConfig(TensixRiscvConfig):
 
     @property
     def noc(self) -> TensixNocConfig:
-        """L1's ports: two unpackers, the packer, instruction caches, loads and stores, the host."""
-        return self.part(TensixNocConfig, l1_ports=(LINE_BYTES,) * 4 + (8, 8))
+        return self.part(CoreNocConfig, l1_ports=tuple(port.width for port in _CORE_L1_PORTS))
 
 
 @dataclass(frozen=True, kw_only=True)

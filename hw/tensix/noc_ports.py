@@ -14,7 +14,7 @@ from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.interface import Interface
-from ..config import LINE_BYTES, SramConfig, TensixNocConfig
+from ..config import LINE_BYTES, SramConfig, SramPort, TensixNocConfig
 from .faults import Cause
 from .torus.packet import REMOTE_ADDRESS_BITS
 
@@ -134,13 +134,16 @@ CLIENT = wiring.Signature(
 )
 """As the client sees it. Commands run in order, up to one a cycle. No output depends on an input."""
 
-OWN_L1_PORTS = (LINE_BYTES, LINE_BYTES) * NOCS + (8,)
+OWN_L1_PORTS = (
+    *(SramPort(LINE_BYTES, "read", buffered=False), SramPort(LINE_BYTES, buffered=False)) * NOCS,
+    SramPort(8, "read_write", buffered=False),
+)
 """Each NoC's read port and write port, and the semaphores' port. The core's ports follow."""
 
 
 def l1_config(config: TensixNocConfig) -> SramConfig:
     """The `Sram` named `l1` inside the block."""
-    return SramConfig(size=config.l1_size, banks=config.l1_banks, ports=OWN_L1_PORTS + config.l1_ports)
+    return SramConfig.of_ports(OWN_L1_PORTS + config.core_ports, size=config.l1_size, banks=config.l1_banks)
 
 
 def noc_address(x: int, y: int, address: int, *, start: tuple[int, int] = (0, 0)) -> int:

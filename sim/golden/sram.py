@@ -10,6 +10,13 @@ from ...hw.common.sram_map import LINE_WORDS
 from ...hw.config import LINE_BYTES, SramConfig
 from . import ecc
 
+_LEGAL_OPS = {
+    "all": range(len(Op)),
+    "read_write": (Op.READ.value, Op.WRITE.value),
+    "read": (Op.READ.value,),
+    "write": (Op.WRITE.value,),
+}
+
 
 class Request(NamedTuple):
     op: int
@@ -57,6 +64,7 @@ class SramModel:
 
     def __init__(self, config: SramConfig) -> None:
         self.config = config
+        self._legal_ops = [_LEGAL_OPS[port.access] for port in config.each_port]
         self._bytes = np.zeros(config.size, np.uint8)
         self._words = self._bytes.view("<u8")
         self._checks = np.zeros(len(self._words), np.uint8)
@@ -67,7 +75,7 @@ class SramModel:
             raise ValueError(f"port must be 0 to {len(self.config.ports) - 1}, not {port}")
         if not 0 <= request.data < 256 ** self.config.ports[port]:
             raise ValueError(f"data must fit in {self.config.ports[port]} bytes, not {request.data:#x}")
-        if request.op not in range(len(Op)):
+        if request.op not in self._legal_ops[port]:
             return Response(fault=Fault.ILLEGAL_OP)
         op = Op(request.op)
         address = request.address

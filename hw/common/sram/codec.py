@@ -10,7 +10,7 @@ from .protocol import WORD_BITS, WORD_BYTES
 
 
 class Codec(wiring.Component):
-    """Decodes `words` words from a bank, and encodes as many for it. Combinational.
+    """Decodes `words` words from a bank, and if it `encodes`, encodes as many for it. Combinational.
 
     Without ECC it is only wires. With ECC a bank stores whole codewords, so a write to part of a word is
     a read-modify-write: the bytes outside `write_mask` are merged in from `from_bank`.
@@ -36,7 +36,8 @@ class Codec(wiring.Component):
     bank_mask: Signal
     """Their write enables: one for each byte, or with ECC for each word."""
 
-    def __init__(self, *, words: int, ecc: bool) -> None:
+    def __init__(self, *, words: int, ecc: bool, encodes: bool) -> None:
+        self._encodes = encodes
         self._words = words
         self._ecc = ecc
         stored_bits = words * (CODE_BITS if ecc else WORD_BITS)
@@ -58,7 +59,9 @@ class Codec(wiring.Component):
         m = Module()
         if self._ecc:
             for word in range(self._words):
-                self._add_ecc(m, word)
+                decoder = self._decode(m, word)
+                if self._encodes:
+                    self._encode(m, word, decoder)
         else:
             m.d.comb += [
                 self.read_data.eq(self.from_bank),
@@ -67,19 +70,22 @@ class Codec(wiring.Component):
             ]
         return m
 
-    def _add_ecc(self, m: Module, word: int) -> None:
-        """Corrects one word from the bank, merges the written bytes into it, and encodes the result."""
+    def _decode(self, m: Module, word: int) -> EccDecoder:
+        """Corrects one word from the bank."""
         decoder = EccDecoder()
-        encoder = EccEncoder()
         m.submodules[f"decoder_{word}"] = shared(decoder)
-        m.submodules[f"encoder_{word}"] = shared(encoder)
         m.d.comb += [
             decoder.code.eq(self.from_bank.word_select(word, CODE_BITS)),
             self.read_data.word_select(word, WORD_BITS).eq(decoder.data),
             self.corrected[word].eq(decoder.corrected),
             self.uncorrectable[word].eq(decoder.uncorrectable),
         ]
+        return decoder
 
+    def _encode(self, m: Module, word: int, decoder: EccDecoder) -> None:
+        """Merges the written bytes into one corrected word, and encodes the result."""
+        encoder = EccEncoder()
+        m.submodules[f"encoder_{word}"] = shared(encoder)
         byte_mask = self.write_mask.word_select(word, WORD_BYTES)
         keep_mask = Signal(WORD_BITS, name=f"keep_mask_{word}")  # The bits that the write leaves alone.
         m.d.comb += keep_mask.eq(Cat(Mux(byte_mask[byte], 0x00, 0xFF) for byte in range(WORD_BYTES)))

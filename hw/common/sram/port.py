@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2, exact_log2
 
-from ...config import LINE_BYTES, SramConfig
+from ...config import LINE_BYTES, SramConfig, SramPort
 from ..queue import BypassQueue
 from ..shared import shared
 from ..sram_map import locate
+from ..stage import delayed
 from .atomic import AtomicUnit
 from .codec import Codec
-from .crossbar import CrossbarLink, link_signature
+from .crossbar import CrossbarLink, link_signature, reads_bank
 from .protocol import (
     ADDRESS_BITS,
     WORD_BITS,
     WORD_BYTES,
     AtomicSize,
     Fault,
-    Op,
+    legal_ops,
     request_layout,
     response_layout,
 )
@@ -38,8 +39,12 @@ ADDRESS = data.StructLayout(
 )
 
 
-class Phase(enum.Enum, shape=2):
-    """The cycles of a request. An atomic takes all four, and a write to part of an ECC word takes two."""
+_OUTCOME = data.StructLayout({"read": 1, "atomic": 1, "corrected": 1, "fault": Fault})
+"""What is known of a response when its request is accepted."""
+
+
+class Phase(enum.Enum, shape=3):
+    """The cycles of a request. A write to part of an ECC word has no `LOAD` or `COMPUTE`."""
 
     START = 0
     """The only cycle of a plain read or write. A read-modify-write reads its row."""
@@ -49,25 +54,19 @@ class Phase(enum.Enum, shape=2):
     """The atomic unit computes the new value."""
     STORE = 3
     """A read-modify-write writes its row back."""
+    WAIT = 4
+    """Follows `START` if the banks have output registers, which the row is entering."""
 
 
 class _EccErrors(NamedTuple):
-    """What the last cycle's read found in the words that its request needs."""
+    """What was found in the row that is arriving, in the words that its request needs."""
 
     corrected: Value
     uncorrectable: Value
 
 
-def _select_word(m: Module, whole: Value, index: Value, part: Signal) -> None:
-    """Drives `part` with one of the equal parts of `whole`, where `word_select` would make a shifter."""
-    with m.Switch(index):
-        for number in range(len(whole) // len(part)):
-            with m.Case(number):
-                m.d.comb += part.eq(whole.word_select(number, len(part)))
-
-
 class Port(wiring.Component):
-    """Accepts a request in the cycle in which it commits, and offers the response in the next.
+    """Accepts a request in the cycle in which it commits, and offers the response `config.latency` later.
 
     A read-modify-write locks its bank, and reads it in every phase but the last. The request waits on `i`
     meanwhile, so it needs no register. A request starts only when the response queue has room for its
@@ -77,7 +76,7 @@ class Port(wiring.Component):
     i: stream.Interface
     """Of `request_layout`. A request must stay unchanged until it is accepted."""
     o: stream.Interface
-    """Of `response_layout`: one for each request, in order."""
+    """Of `response_layout`: one for each request, in order. A port that is not buffered ignores `ready`."""
     link: CrossbarLink
     """To the crossbar and the banks."""
     paused: Signal
@@ -85,73 +84,87 @@ class Port(wiring.Component):
     fault: enum.EnumView
     """The `Fault` of the response that is made in this cycle, even if `o` is stalled. Otherwise `NONE`."""
     fault_address: Signal
-    """The address of the request that was active last, and so of the one that `fault` is for."""
+    """The address of the request that `fault` is for."""
+    owes_response: Signal
+    """A request has been accepted, and its response has not been taken."""
 
-    def __init__(self, config: SramConfig, *, width: int) -> None:
+    def __init__(self, config: SramConfig, port: SramPort) -> None:
         self._config = config
-        self._width = width
+        self._port = port
         super().__init__(
             {
-                "i": In(stream.Signature(request_layout(width))),
-                "o": Out(stream.Signature(response_layout(width))),
-                "link": Out(link_signature(config)),
+                "i": In(stream.Signature(request_layout(port.width))),
+                "o": Out(stream.Signature(response_layout(port.width))),
+                "link": Out(link_signature(config, port)),
                 "paused": In(1),
                 "fault": Out(Fault),
                 "fault_address": Out(ADDRESS_BITS),
+                "owes_response": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        atomic_unit = AtomicUnit()
-        m.submodules.atomic_unit = shared(atomic_unit)
-        m.submodules.codec = codec = Codec(words=self._width // WORD_BYTES, ecc=self._config.ecc)
-        m.submodules.responses = responses = BypassQueue(response_layout(self._width), depth=2)
-        wiring.connect(m, responses.o, wiring.flipped(self.o))
-
+        port = self._port
         request = self.i.payload
+        codec = Codec(words=port.width // WORD_BYTES, ecc=self._config.ecc, encodes=port.writes)
+        m.submodules.codec = codec
+
+        # Only a legal request uses these three, so each looks at no more of `op` than it must.
         phase = Signal(Phase)
         atomic = Signal()
-        m.d.comb += atomic.eq((request.op != Op.READ) & (request.op != Op.WRITE))
+        is_read = Signal()
+        read_modify_write = Signal()
+        m.d.comb += [
+            atomic.eq(request.op.as_value()[1:].any() if port.has_atomics else 0),
+            is_read.eq(~atomic & ~request.op.as_value()[0] if port.reads and port.writes else port.reads),
+            read_modify_write.eq(atomic | (~is_read & codec.partial.any())),
+        ]
         request_fault = self._check_request(m, atomic)
-        self._sequence(m, phase, atomic, codec.partial, request_fault, responses.room)
-        self._connect_datapath(m, phase, atomic, codec, atomic_unit)
-        errors = self._find_ecc_errors(m, atomic, codec)
+        room = Signal()
+        active = Signal()
+        m.d.comb += active.eq(self.i.valid & room & ~self.paused)
+        self._ask_for_bank(m, active, request_fault, read_modify_write & (phase != Phase.STORE))
+        if port.has_atomics or (port.writes and self._config.ecc):
+            self._step_phases(m, phase, atomic)
 
+        self._connect_codec(m, codec)
+        old_value = self._add_atomic_unit(m, phase, atomic, codec) if port.has_atomics else Const(0)
+        errors = self._find_ecc_errors(m, is_read, atomic, codec)
         # Writing back a word with two errors would give it valid check bits, and so hide the damage.
         abort_store = (phase == Phase.STORE) & errors.uncorrectable
-        m.d.comb += self.link.write.eq((request.op != Op.READ) & ~self.link.lock & ~abort_store)
+        if port.writes:
+            m.d.comb += self.link.write.eq(~is_read & ~self.link.lock & ~abort_store)
 
-        # The response is made in the cycle after the handshake, when a read's data comes from its bank.
-        was_read = Signal()
-        was_atomic = Signal()
-        was_corrected = Signal()
-        was_fault = Signal(Fault)
-        m.d.sync += responses.i.valid.eq(self.i.ready)
-        with m.If(self.i.ready):
-            m.d.sync += [
-                was_read.eq((request_fault == Fault.NONE) & (request.op == Op.READ)),
-                was_atomic.eq((request_fault == Fault.NONE) & atomic),
-                was_corrected.eq((phase == Phase.STORE) & errors.corrected),
-                was_fault.eq(Mux(abort_store, Fault.UNCORRECTABLE, request_fault)),
-            ]
-        # A read finds its ECC errors only now. A read-modify-write found them a cycle ago, as it stored.
-        response = responses.i.payload
+        outcome = Signal(_OUTCOME)
         m.d.comb += [
-            response.data.eq(Mux(was_read, codec.read_data, Mux(was_atomic, atomic_unit.old, 0))),
-            response.corrected.eq(was_corrected | (was_read & errors.corrected)),
-            response.fault.eq(Mux(was_read & errors.uncorrectable, Fault.UNCORRECTABLE, was_fault)),
-            self.fault.eq(Mux(responses.i.valid, response.fault, Fault.NONE)),
+            outcome.read.eq((request_fault == Fault.NONE) & is_read),
+            outcome.atomic.eq((request_fault == Fault.NONE) & atomic),
+            outcome.corrected.eq((phase == Phase.STORE) & errors.corrected),
+            outcome.fault.eq(Mux(abort_store, Fault.UNCORRECTABLE, request_fault)),
         ]
+        latency = self._config.latency
+        was = _OUTCOME(delayed(m, outcome, latency, name="earlier_outcome", enable=self.i.valid))
+        address = delayed(m, request.address, latency, name="earlier_address", enable=self.i.valid)
+
+        # A read finds its ECC errors only now. A read-modify-write found them as it stored.
+        response = Signal(response_layout(port.width))
+        m.d.comb += [
+            response.data.eq(Mux(was.read, codec.read_data, Mux(was.atomic, old_value, 0))),
+            response.corrected.eq(was.corrected | (was.read & errors.corrected)),
+            response.fault.eq(Mux(was.read & errors.uncorrectable, Fault.UNCORRECTABLE, was.fault)),
+            self.fault_address.eq(address),
+        ]
+        self._respond(m, response, room)
         return m
 
     def _check_request(self, m: Module, atomic: Signal) -> enum.EnumView[Fault]:
         """The fault that keeps the request from its bank, if any."""
         request = self.i.payload
         atomic_alignment = Mux(request.atomic_size == AtomicSize.BITS_32, HALF_BYTES - 1, WORD_BYTES - 1)
-        alignment_mask = Mux(atomic, atomic_alignment, self._width - 1)
+        alignment_mask = Mux(atomic, atomic_alignment, self._port.width - 1)
         request_fault = Signal(Fault)
-        with m.If(request.op.as_value() >= len(Op)):
+        with m.If(~request.op.as_value().matches(*legal_ops(self._port))):
             m.d.comb += request_fault.eq(Fault.ILLEGAL_OP)
         with m.Elif(request.address >= self._config.size):
             m.d.comb += request_fault.eq(Fault.OUT_OF_RANGE)
@@ -159,89 +172,91 @@ class Port(wiring.Component):
             m.d.comb += request_fault.eq(Fault.MISALIGNED)
         return request_fault
 
-    def _sequence(
-        self,
-        m: Module,
-        phase: enum.EnumView[Phase],
-        atomic: Signal,
-        partial: Signal,
-        request_fault: enum.EnumView[Fault],
-        response_room: Signal,
-    ) -> None:
-        """Requests the bank, steps through the phases and accepts the request."""
-        request = self.i.payload
+    def _ask_for_bank(self, m: Module, active: Signal, fault: enum.EnumView[Fault], lock: Value) -> None:
+        """A request is accepted with its last grant. A faulty one is at once, and never reaches a bank."""
         link = self.link
-        bank, row = locate(self._config, request.address[: ceil_log2(self._config.size)])
-        active = Signal()
-        read_modify_write = atomic | ((request.op == Op.WRITE) & partial.any())
-        # A faulty request is accepted at once, and never reaches a bank.
-        rejected = active & (request_fault != Fault.NONE)
-        commits = link.grant & ~link.lock
+        bank, row = locate(self._config, self.i.payload.address[: ceil_log2(self._config.size)])
         m.d.comb += [
-            active.eq(self.i.valid & response_room & ~self.paused),
-            link.request.eq(active & (request_fault == Fault.NONE)),
+            link.request.eq(active & (fault == Fault.NONE)),
             link.bank.eq(bank),
             link.row.eq(row),
-            link.lock.eq(read_modify_write & (phase != Phase.STORE)),
-            self.i.ready.eq(rejected | commits),
+            link.lock.eq(lock),
+            self.i.ready.eq((active & (fault != Fault.NONE)) | (link.grant & ~link.lock)),
         ]
-        with m.If(active):
-            m.d.sync += self.fault_address.eq(request.address)
-        with m.If(link.grant):
-            with m.If(~link.lock):
-                m.d.sync += phase.eq(Phase.START)
-            with m.Elif(atomic):
-                m.d.sync += phase.eq(phase.as_value() + 1)
-            with m.Else():  # A partial write has nothing to compute.
-                m.d.sync += phase.eq(Phase.STORE)
 
-    def _connect_datapath(
-        self, m: Module, phase: enum.EnumView[Phase], atomic: Signal, codec: Codec, atomic_unit: AtomicUnit
-    ) -> None:
-        """Connects the request, the atomic unit and the bank's row, of which a narrow port sees one word."""
+    def _step_phases(self, m: Module, phase: enum.EnumView[Phase], atomic: Signal) -> None:
+        """Only `START` can wait for a grant, as the bank is locked from then on."""
+        row_arrives = Mux(atomic, Phase.LOAD, Phase.STORE)  # A partial write has nothing to compute.
+        with m.Switch(phase):
+            with m.Case(Phase.START):
+                with m.If(self.link.grant & self.link.lock):
+                    m.d.sync += phase.eq(Phase.WAIT if self._config.output_register else row_arrives)
+            if self._config.output_register:
+                with m.Case(Phase.WAIT):
+                    m.d.sync += phase.eq(row_arrives)
+            with m.Case(Phase.LOAD):
+                m.d.sync += phase.eq(Phase.COMPUTE)
+            with m.Case(Phase.COMPUTE):
+                m.d.sync += phase.eq(Phase.STORE)
+            with m.Default():
+                m.d.sync += phase.eq(Phase.START)
+
+    def _connect_codec(self, m: Module, codec: Codec) -> None:
+        """Puts the codec between the request and the link, which is a row wide or a word wide."""
         request = self.i.payload
         link = self.link
-        address = ADDRESS(request.address)
-        read_address = ADDRESS(self.fault_address)  # Last cycle's address, which the read data belongs to.
-        half_mask = Const(2**HALF_BYTES - 1) << (address.half * HALF_BYTES)
-        atomic_mask = Mux(request.atomic_size == AtomicSize.BITS_32, half_mask, 2**WORD_BYTES - 1)
-
-        if self._width == LINE_BYTES:
-            atomic_mask = atomic_mask << (address.word * WORD_BYTES)
-            m.d.comb += [codec.from_bank.eq(link.read_data), link.mask.eq(codec.bank_mask)]
-            _select_word(m, codec.read_data, read_address.word, atomic_unit.word)
-        else:
-            # The word is selected before it is decoded, so a narrow port needs only one ECC decoder.
-            _select_word(m, link.read_data, read_address.word, codec.from_bank)
+        word = ADDRESS(request.address).word
+        is_narrow = self._port.width < LINE_BYTES
+        if is_narrow:
+            m.d.comb += link.word.eq(word)
+        if reads_bank(self._config, self._port):
+            m.d.comb += codec.from_bank.eq(link.read_data)
+        if self._port.writes:
+            mask = link.mask.word_select(word, len(codec.bank_mask)) if is_narrow else link.mask
             m.d.comb += [
-                atomic_unit.word.eq(codec.read_data),
-                link.mask.word_select(address.word, len(codec.bank_mask)).eq(codec.bank_mask),
+                codec.write_data.eq(request.data),
+                codec.write_mask.eq(request.mask),
+                link.write_data.eq(codec.to_bank),
+                mask.eq(codec.bank_mask),
             ]
-        m.d.comb += [
-            atomic_unit.op.eq(request.op),
-            atomic_unit.size.eq(request.atomic_size),
-            atomic_unit.upper.eq(address.half),
-            atomic_unit.operand.eq(request.data[:WORD_BITS]),
-            atomic_unit.compare.eq(request.compare),
-            atomic_unit.load.eq(phase == Phase.LOAD),
-            atomic_unit.compute.eq(phase == Phase.COMPUTE),
-        ]
-        # Write data is repeated across the row, and the mask picks the copy that is stored.
-        atomic_data = atomic_unit.updated.replicate(self._width // WORD_BYTES)
-        m.d.comb += [
-            codec.write_data.eq(Mux(atomic, atomic_data, request.data)),
-            codec.write_mask.eq(Mux(atomic, atomic_mask, request.mask)),
-            link.write_data.eq(codec.to_bank.replicate(LINE_BYTES // self._width)),
-        ]
 
-    def _find_ecc_errors(self, m: Module, atomic: Signal, codec: Codec) -> _EccErrors:
+    def _add_atomic_unit(self, m: Module, phase: enum.EnumView[Phase], atomic: Signal, codec: Codec) -> Value:
+        """For an atomic, the unit's result replaces the request's data. Returns the value that it found."""
+        unit = AtomicUnit()
+        m.submodules.atomic_unit = shared(unit)
+        request = self.i.payload
+        address = ADDRESS(request.address)
+        words = self._port.width // WORD_BYTES
+        half_mask = Const(2**HALF_BYTES - 1) << (address.half * HALF_BYTES)
+        mask = Mux(request.atomic_size == AtomicSize.BITS_32, half_mask, 2**WORD_BYTES - 1)
+        if words == 1:
+            m.d.comb += unit.word.eq(codec.read_data)
+        else:
+            mask = mask << (address.word * WORD_BYTES)
+            with m.Switch(ADDRESS(self.fault_address).word):  # `word_select` would make a shifter.
+                for word in range(words):
+                    with m.Case(word):
+                        m.d.comb += unit.word.eq(codec.read_data.word_select(word, WORD_BITS))
+        m.d.comb += [
+            unit.op.eq(request.op),
+            unit.size.eq(request.atomic_size),
+            unit.upper.eq(address.half),
+            unit.operand.eq(request.data[:WORD_BITS]),
+            unit.compare.eq(request.compare),
+            unit.load.eq(phase == Phase.LOAD),
+            unit.compute.eq(phase == Phase.COMPUTE),
+        ]
+        with m.If(atomic):  # The value is repeated across the line, and the mask picks the copy to store.
+            m.d.comb += [codec.write_data.eq(unit.updated.replicate(words)), codec.write_mask.eq(mask)]
+        return unit.old
+
+    def _find_ecc_errors(self, m: Module, is_read: Signal, atomic: Signal, codec: Codec) -> _EccErrors:
         """A read checks all its words, an atomic its one word, and a write those that it changes in part."""
         if not self._config.ecc:
             return _EccErrors(corrected=Const(0), uncorrectable=Const(0))
-        checked_words = Signal.like(codec.partial)
-        with m.If(self.link.request):
-            is_read = self.i.payload.op == Op.READ
-            m.d.sync += checked_words.eq(Mux(is_read, -1, Mux(atomic, codec.bank_mask, codec.partial)))
+        needed = Signal.like(codec.partial)
+        m.d.comb += needed.eq(Mux(is_read, -1, Mux(atomic, codec.bank_mask, codec.partial)))
+        checked_words = delayed(m, needed, self._config.latency, name="checked_words", enable=self.i.valid)
         corrected = Signal()
         uncorrectable = Signal()
         m.d.comb += [
@@ -249,3 +264,40 @@ class Port(wiring.Component):
             uncorrectable.eq((codec.uncorrectable & checked_words).any()),
         ]
         return _EccErrors(corrected=corrected, uncorrectable=uncorrectable)
+
+    def _respond(self, m: Module, response: data.View, room: Signal) -> None:
+        """Offers `response` when a read's data would arrive, and drives `room` for another request."""
+        latency = self._config.latency
+        accepted = Signal(latency)  # Bit n: a request was accepted n + 1 cycles ago.
+        due = accepted[-1]
+        m.d.sync += accepted.eq(Cat(self.i.ready, accepted))
+        m.d.comb += self.fault.eq(Mux(due, response.fault, Fault.NONE))
+        if not self._port.buffered:
+            m.d.comb += [
+                self.o.valid.eq(due),
+                self.o.payload.eq(response),
+                self.owes_response.eq(accepted.any()),
+                room.eq(1),
+            ]
+            return
+
+        # One slot more than the latency lets a request go in every cycle, without looking at `o.ready`.
+        slots = latency + 1
+        kept = {name: field.shape for name, field in response.shape() if name != "data" or self._port.reads}
+        m.submodules.responses = responses = BypassQueue(data.StructLayout(kept), depth=slots)
+        for name in kept:
+            m.d.comb += [
+                responses.i.payload[name].eq(response[name]),
+                self.o.payload[name].eq(responses.o.payload[name]),
+            ]
+        owed = Signal(slots)  # A thermometer code, which `i.ready` can update however late it comes.
+        taken = self.o.valid & self.o.ready
+        left = Mux(taken, owed >> 1, owed)
+        m.d.sync += owed.eq(Mux(self.i.ready, Cat(1, left), left))
+        m.d.comb += [
+            responses.i.valid.eq(due),
+            responses.o.ready.eq(self.o.ready),
+            self.o.valid.eq(responses.o.valid),
+            self.owes_response.eq(owed[0]),
+            room.eq(~owed[-1]),
+        ]

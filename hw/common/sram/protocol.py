@@ -5,6 +5,7 @@ from typing import Protocol
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...config import SramPort
 from ..interface import Interface
 
 ADDRESS_BITS = 32
@@ -28,6 +29,12 @@ class Op(enum.Enum, shape=4):
     MAX = 9
     MIN_UNSIGNED = 10
     MAX_UNSIGNED = 11
+
+
+def legal_ops(port: SramPort) -> list[Op]:
+    """Any other gets `ILLEGAL_OP` on that port."""
+    plain = {Op.READ: port.reads, Op.WRITE: port.writes}
+    return [op for op in Op if plain.get(op, port.has_atomics)]
 
 
 class AtomicSize(enum.Enum, shape=1):

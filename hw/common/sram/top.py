@@ -17,8 +17,8 @@ class Sram(wiring.Component):
     """Single-ported banks behind a crossbar, with an interface `port_<n>` for each of `config.ports`.
 
     A request commits in the cycle in which it is accepted, so all accesses on all ports take effect in
-    the order of their handshakes. Its response is offered from the next cycle, in order. A request's
-    `ready` depends combinationally on every port's request, but never on a response's `ready`.
+    the order of their handshakes. Its response is offered `config.latency` cycles later, in order. A
+    request's `ready` depends combinationally on every port's request, but never on a response's `ready`.
     """
 
     fault_cause: enum.EnumView
@@ -54,14 +54,14 @@ class Sram(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.crossbar = crossbar = Crossbar(self._config)
-        ports = [Port(self._config, width=width) for width in self._config.ports]
+        ports = [Port(self._config, port) for port in self._config.each_port]
         for number, port in enumerate(ports):
             m.submodules[f"port_{number}"] = shared(port)
             wiring.connect(m, wiring.flipped(self.port(number).request), port.i)
             wiring.connect(m, port.o, wiring.flipped(self.port(number).response))
             wiring.connect(m, port.link, crossbar.links[number])
             m.d.comb += port.paused.eq(crossbar.clearing)
-        busy = Cat(port.i.valid | port.o.valid for port in ports).any()
+        busy = Cat(port.i.valid | port.owes_response for port in ports).any()
         m.d.comb += self.idle.eq(~crossbar.clearing & ~busy)
         self._record_fault(m, ports)
         return m

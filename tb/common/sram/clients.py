@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ....hw.common.sram.protocol import WORD_BITS, WORD_BYTES, AtomicSize, Fault, Op
+from ....hw.common.sram.protocol import WORD_BITS, WORD_BYTES, AtomicSize, Fault, Op, legal_ops
 from ....hw.common.sram_map import locate
 from ....hw.config import LINE_BYTES, SramConfig
 from ....sim.golden.sram import Request, SramModel
@@ -28,17 +28,24 @@ def limit(fixed: int, *, per_port: int = 0, resets: int = 1) -> Any:
     return lambda config: fixed + per_port * len(config.ports) + resets * config.rows
 
 
+def is_unrestricted(config: SramConfig) -> bool:
+    """Every port may do everything."""
+    return all(port.has_atomics for port in config.each_port)
+
+
 class Clients:
     """Drives every port of the SRAM, and checks each response against the reference model.
 
     The model executes each request in the cycle of its handshake, which is the ordering rule under test.
     `idle` and `stall` are the fractions of cycles in which a request is withheld and a response is refused.
+    A port that is not buffered is never stalled.
     """
 
     def __init__(self, rig: Rig[SramConfig], *, idle: float = 0.2, stall: float = 0.2) -> None:
         self.rig, self.config = rig, rig.config
         self.model = SramModel(rig.config)
         self.ports = range(len(rig.config.ports))
+        self.kinds = rig.config.each_port
         self.sources = [rig.source(f"port_{port}_request", idle) for port in self.ports]
         self.sinks = [rig.sink(f"port_{port}_response", stall) for port in self.ports]
         self.requests = [rig.monitor(f"port_{port}_request") for port in self.ports]
@@ -46,6 +53,7 @@ class Clients:
         self._boards = [rig.scoreboard(f"port_{port}_response") for port in self.ports]
         self._faults: dict[int, list[tuple[int, int, int]]] = {}
         self._sticky = NO_FAULT
+        self.pace(idle=idle, stall=stall)
         for port in self.ports:
             self.requests[port].on_beat(partial(self._commit, port))
 
@@ -63,7 +71,7 @@ class Clients:
         def check() -> None:
             got = tuple(self.rig.read(f"fault_{field}") for field in ("cause", "port", "address"))
             assert got == self._sticky, f"the sticky (cause, port, address) is {got}, not {self._sticky}"
-            fresh = self._faults.pop(self.rig.cycle - 1, [NO_FAULT])
+            fresh = self._faults.pop(self.rig.cycle - self.config.latency, [NO_FAULT])
             if self._sticky == NO_FAULT or self.rig.read("fault_clear"):
                 self._sticky = min(fresh, key=lambda fault: fault[1])
 
@@ -82,8 +90,12 @@ class Clients:
 
     def pace(self, *, idle: float, stall: float) -> None:
         """Changes the rates of idle cycles and of back-pressure on every port."""
-        for source, sink in zip(self.sources, self.sinks, strict=True):
-            source.idle, sink.stall = idle, stall
+        for source, sink, kind in zip(self.sources, self.sinks, self.kinds, strict=True):
+            source.idle = idle
+            sink.stall = stall if kind.buffered else 0
+
+    def may(self, port: int, op: Op) -> bool:
+        return op in legal_ops(self.kinds[port])
 
     def send(self, port: int, op: Op | int, address: int, **fields: Any) -> None:
         """Queues a request. The fields that it should not use are noise."""
@@ -112,7 +124,10 @@ class Clients:
 
     def send_random(self, port: int, line: int) -> None:
         """Queues any legal request within a line."""
-        width, kind = self.config.ports[port], self.rig.rng.random()
+        width = self.config.ports[port]
+        allowed = self.kinds[port]
+        highest = 1 if allowed.has_atomics else 0.75 if allowed.writes else 0.35
+        kind = self.rig.rng.uniform(0 if allowed.reads else 0.35, highest)
         address = line + self.choose(range(0, LINE_BYTES, width))
         if kind < 0.35:
             self.read(port, address)

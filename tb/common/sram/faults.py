@@ -11,11 +11,15 @@ from ....hw.common.sram.protocol import ADDRESS_BITS, WORD_BYTES, AtomicSize, Fa
 from ....hw.common.sram_map import LINE_WORDS
 from ....hw.config import LINE_BYTES, SramConfig
 from ...kit import Rig, case
-from .clients import ATOMIC_BYTES, Clients, limit
+from .clients import ATOMIC_BYTES, Clients, is_unrestricted, limit
 
 
 def has_ecc(config: SramConfig) -> bool:
     return config.ecc
+
+
+def has_ecc_on_unrestricted_ports(config: SramConfig) -> bool:
+    return config.ecc and is_unrestricted(config)
 
 
 def damage(clients: Clients, address: int, *bits: int) -> None:
@@ -40,10 +44,14 @@ async def bad_requests_fault_and_change_nothing(rig: Rig[SramConfig]) -> None:
         bad += [(op, 1 << bit, 0) for op in (Op.READ, Op.WRITE) for bit in range(width.bit_length() - 1)]
         bad += [(Op.SWAP, at, kind) for kind, count in ATOMIC_BYTES.items() for at in (1, count // 2)]
         bad += [(code, clients.choose([0, size]), 0) for code in range(len(Op), 16)]
+        bad += [(op, 0, 0) for op in Op if not clients.may(port, op)]
         for op, address, atomic_size in bad:
             clients.send(port, op, address, atomic_size=atomic_size)
             clients.send_random(port, clients.choose(lines))
-        clients.send(port, Op.SWAP, size - 4, atomic_size=AtomicSize.BITS_32)
+        if clients.may(port, Op.SWAP):
+            clients.send(port, Op.SWAP, size - 4, atomic_size=AtomicSize.BITS_32)
+        else:
+            clients.send(port, Op.READ if clients.may(port, Op.READ) else Op.WRITE, size - width)
     await clients.check_banks(lines)
     for monitor in clients.responses:
         assert all(beat["fault"] for beat in monitor.beats[:-1:2]), "a bad request did not fault"
@@ -66,7 +74,7 @@ async def unwritten_words_read_as_zero(rig: Rig[SramConfig]) -> None:
     assert not any(beat["fault"] or beat["corrected"] for port in clients.responses for beat in port.beats)
 
 
-@case(cycles=limit(5000), when=has_ecc)
+@case(cycles=limit(5000), when=has_ecc_on_unrestricted_ports)
 async def single_errors_are_corrected(rig: Rig[SramConfig]) -> None:
     """Flips each bit of a codeword in turn. A read leaves the error; a partial write or atomic removes it."""
     clients = Clients(rig, idle=0)
@@ -89,7 +97,7 @@ async def single_errors_are_corrected(rig: Rig[SramConfig]) -> None:
             assert clients.last_bytes(port, address, 8, beat) == content[address - line :][:8]
 
 
-@case(cycles=limit(5000), when=has_ecc)
+@case(cycles=limit(5000), when=has_ecc_on_unrestricted_ports)
 async def double_errors_are_detected(rig: Rig[SramConfig]) -> None:
     """A double error fails every access that needs the word, and no other, until the word is overwritten."""
     clients = Clients(rig, idle=0)

@@ -8,12 +8,21 @@ from ....hw.common.sram.protocol import AtomicSize, Op
 from ....hw.common.sram_map import locate
 from ....hw.config import LINE_BYTES, SramConfig
 from ...kit import Rig, case
-from .clients import ATOMIC_BYTES, ATOMICS, Clients, limit
+from .clients import ATOMIC_BYTES, ATOMICS, Clients, is_unrestricted, limit
 
 REGRESSION = (
     SramConfig(size=20 * 1024, banks=8, ports=(64, 8, 64, 8, 8)),
     SramConfig(size=6 * 1024, banks=4, ports=(8, 64, 8), ecc=True),
     SramConfig(size=128, banks=1, ports=(8,)),
+    SramConfig(
+        size=4096,
+        banks=2,
+        ports=(8, 64, 64, 8, 64),
+        access=("all", "read", "write", "read_write", "all"),
+        buffered=(True, False, True, False),
+        ecc=True,
+        output_register=True,
+    ),
 )
 
 
@@ -78,13 +87,14 @@ async def contended_traffic_matches_the_model(rig: Rig[SramConfig]) -> None:
         await clients.check_banks(lines)
 
 
-@case(cycles=limit(20_000))
+@case(cycles=limit(20_000), when=lambda config: "all" in config.access)
 async def atomics_handle_signs_carries_and_near_misses(rig: Rig[SramConfig]) -> None:
     clients = Clients(rig, idle=0, stall=0)
     [line] = clients.lines(1)
     await clients.load([line])
     for (size, count), op in product(ATOMIC_BYTES.items(), ATOMICS):
-        bits, port = 8 * count, clients.choose(clients.ports)
+        bits = 8 * count
+        port = clients.choose([port for port in clients.ports if clients.may(port, op)])
         top, old = 2 ** (bits - 1), clients.bits(bits)
         pairs = [(top, top - 1), (top - 1, top), (2**bits - 1, 1), (0, 2**bits - 1), (2**32 - 1, 1)]
         pairs += [(old, old), *((old, old ^ 1 << bit) for bit in {0, 31, 32 % bits, bits - 1})]
@@ -98,7 +108,7 @@ async def atomics_handle_signs_carries_and_near_misses(rig: Rig[SramConfig]) -> 
         await clients.check_banks([line])
 
 
-@case(cycles=limit(1000, per_port=1000))
+@case(cycles=limit(1000, per_port=1000), when=is_unrestricted)
 async def no_update_to_a_shared_word_is_lost(rig: Rig[SramConfig]) -> None:
     """All ports take tickets from one half of a word, and write a byte each in the other. Needs no model."""
     clients = Clients(rig, idle=0.1)
@@ -117,7 +127,9 @@ async def no_update_to_a_shared_word_is_lost(rig: Rig[SramConfig]) -> None:
         assert seen == bytes([turn]), f"port {port} wrote {turn} to its own byte and read back {seen[0]}"
 
 
-@case(cycles=limit(2000, per_port=1000), when=lambda config: len(config.ports) > 1)
+@case(
+    cycles=limit(2000, per_port=1000), when=lambda config: len(config.ports) > 1 and is_unrestricted(config)
+)
 async def a_flag_never_overtakes_its_data(rig: Rig[SramConfig]) -> None:
     """The data's bank is congested and the flag's is free. Needs no model."""
     clients = Clients(rig, idle=0.1)

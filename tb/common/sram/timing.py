@@ -12,7 +12,9 @@ from ....hw.config import SramConfig
 from ...kit import Rig, case
 from .clients import Clients, limit
 
-ATOMIC_CYCLES = 4
+
+def atomic_cycles(config: SramConfig) -> int:
+    return 5 if config.output_register else 4
 
 
 @case(cycles=limit(100, per_port=50))
@@ -20,19 +22,24 @@ async def lone_requests_take_their_stated_cycles(rig: Rig[SramConfig]) -> None:
     clients = Clients(rig, idle=0, stall=0)
     [line] = clients.lines(1)
     await clients.load([line])
+    latency = 2 if rig.config.output_register else 1
     for port, width in enumerate(rig.config.ports):
         for op, mask, cycles in [
             (Op.READ, 1, 1),
             (Op.WRITE, 2**width - 1, 1),
             (Op.WRITE, 0xFF, 1),
-            (Op.WRITE, 0x7F, 2 if rig.config.ecc else 1),
-            (Op.ADD, 0, ATOMIC_CYCLES),
+            (Op.WRITE, 0x7F, 1 + latency if rig.config.ecc else 1),
+            (Op.ADD, 0, atomic_cycles(rig.config)),
         ]:
+            if not clients.may(port, op):
+                continue
             start = rig.cycle
             clients.send(port, op, line, mask=mask)
             await rig.drain()
             got = (clients.requests[port].cycles[-1] - start, clients.responses[port].cycles[-1] - start)
-            assert got == (cycles, cycles + 1), f"{op} with mask {mask:#x} was taken and answered at {got}"
+            assert got == (cycles, cycles + latency), (
+                f"{op} with mask {mask:#x} was taken and answered at {got}"
+            )
 
 
 @case(cycles=limit(200))
@@ -45,7 +52,7 @@ async def ports_on_different_banks_run_at_full_rate(rig: Rig[SramConfig]) -> Non
         clients.read(port, lines[(port + step) % len(lines)])
     start = rig.cycle
     await rig.drain()
-    assert rig.cycle - start == 41, f"40 accesses a port took {rig.cycle - start} cycles"
+    assert rig.cycle - start == 40 + rig.config.latency, f"40 accesses a port took {rig.cycle - start} cycles"
 
 
 @case(cycles=limit(500, per_port=500))
@@ -59,7 +66,8 @@ async def waiting_for_a_bank_is_bounded(rig: Rig[SramConfig]) -> None:
     await rig.drain()
     commits = np.array([monitor.cycles for monitor in clients.requests])
     assert (commits.max(axis=0)[:-1] < commits.min(axis=0)[1:]).all(), "a port had two turns in a round"
-    assert np.diff(commits).max() <= ATOMIC_CYCLES * len(clients.ports), "a port waited past the bound"
+    bound = atomic_cycles(rig.config) * len(clients.ports)
+    assert np.diff(commits).max() <= bound, "a port waited past the bound"
 
 
 @case(cycles=limit(500, per_port=1000), when=lambda config: len(config.ports) > 1)
@@ -68,17 +76,18 @@ async def a_stalled_port_blocks_no_other(rig: Rig[SramConfig]) -> None:
     clients = Clients(rig, idle=0, stall=0)
     [line] = clients.lines(1)
     await clients.load([line])
-    for stalled in clients.ports:
+    slots = rig.config.latency + 1
+    for stalled in (port for port in clients.ports if clients.kinds[port].buffered):
         others = [port for port in clients.ports if port != stalled]
         clients.sinks[stalled].stall = 1
-        for op in (Op.READ, Op.ADD, Op.ADD, Op.WRITE):
+        for op in (Op.READ, *[Op.ADD] * slots, Op.WRITE):
             clients.send(stalled, op, line)
-        await rig.step(2 * ATOMIC_CYCLES)
+        await rig.step(slots * atomic_cycles(rig.config))
         for port, _ in product(others, range(5)):
             clients.write(port, line, rig.rng.bytes(8))
         await rig.step(5 * len(others))
         assert not any(clients.sources[port].pending for port in others), f"port {stalled} slowed the others"
-        assert clients.sources[stalled].pending == 2, "a stalled port should hold two responses"
+        assert clients.sources[stalled].pending == 2, f"a stalled port should hold {slots} responses"
         clients.sinks[stalled].stall = 0
         await rig.drain()
 

@@ -1,6 +1,6 @@
 """Runs the tests of the `matmul` and `sram` blocks on those parts, with the parameters that they have here.
 
-Inside the pipeline they see only legal commands, few stalls, and no writes from the load ports.
+Inside the pipeline they see only legal commands, and few stalls.
 """
 
 from inspect import unwrap
