@@ -13,7 +13,7 @@ class RoundRobin(wiring.Component):
     The winner takes the lowest priority, so a steady request waits for at most `count - 1` other grants.
 
     This is a matrix arbiter: a request wins unless one that is ahead of it asks too. Who is ahead of whom
-    follows from a register, the mask of those up to the last winner, so a grant is one AND-OR from the requests.
+    follows from a registered mask of those up to the last winner, so a grant is one AND-OR of the requests.
     """
 
     requests: Signal

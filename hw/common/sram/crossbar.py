@@ -169,6 +169,7 @@ class Crossbar(wiring.Component):
             bank.write.eq(Cat(granted & link.write for granted, link in writers).any()),
             bank.mask.eq(one_hot_select(selects, (link.mask for _, link in writers))),
         ]
+        sources: list[tuple[Value, Value]]
         sources = [(granted, link.write_data) for granted, link in writers if not hasattr(link, "word")]
         if narrow := [(granted, link.write_data) for granted, link in writers if hasattr(link, "word")]:
             word = Signal(stored_word_bits(self._config), name=f"write_word_{number}")
