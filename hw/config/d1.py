@@ -98,6 +98,12 @@ class NodeConfig(ScalarConfig):
     transfers: int = parameter(8, "Transfers and lists that can wait to start", (2, 4, 8, 16, 32))
     slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
     read_ports: int = parameter(2, "Flits that can leave one router input in a cycle", (1, 2))
+    trace: bool = parameter(True, "Have the trace ports, which only a simulator or a debugger reads")
+
+    @property
+    def traced(self) -> Self:
+        """The same node with its trace ports, which a host's checks read. They change no cycle."""
+        return replace(self, trace=True)
 
     @property
     def vector(self) -> VectorConfig:

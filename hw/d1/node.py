@@ -20,7 +20,7 @@ from .dma.top import NETWORK_PORTS, NetworkInterface
 from .guard import LINE_SHIFT
 from .isa import FIELDS, NETWORK_GROUP
 from .memory_order import AccessTable
-from .node_ports import ACTIVITY, SCALAR_PORTS, VECTOR_PORTS, node_members
+from .node_ports import ACTIVITY, SCALAR_PORTS, TRACE_PORTS, VECTOR_PORTS, node_members
 from .registers import ControlRegisters
 from .scalar.ports import Cause
 from .scalar.top import ScalarCore
@@ -123,7 +123,11 @@ class Node(wiring.Component):
 
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
-        super().__init__(node_members(config))
+        members = node_members(config)
+        internal = {} if config.trace else {name: members.pop(name) for name in TRACE_PORTS}
+        super().__init__(members)
+        # Without `trace` these are plain wires, as the control registers still read some of them.
+        vars(self).update(wiring.Signature(internal).members.create(path=()))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -90,10 +90,16 @@ SCALAR_PORTS = ("status", "counters", "console", "retire", "complete")
 """The scalar core's outputs that are also the node's."""
 VECTOR_PORTS = {"vector_counters": "counters", "active": "active", "written": "written", "stored": "stored"}
 """The vector pipeline's outputs that are also the node's: for each name at the node, the pipeline's own."""
+TRACE_PORTS = (
+    *("retire", "complete", "written", "stored", "accessed"),
+    *("queued", "launched", "transferred", "arrival", "activity"),
+    *("active", "watch", "counters", "vector_counters", "dma_counters", "router_flits", "router_stalls"),
+)
+"""The streams of events, and the counters. A node has them only if its configuration has `trace`."""
 
 
 def node_members(config: NodeConfig) -> dict[str, wiring.Member]:
-    """The node's ports. `Node` gives their meanings."""
+    """The node's ports, with all of the `TRACE_PORTS`. `Node` gives their meanings."""
     scalar = core_members(config)
     vector = vector_members()
     link = link_signature(router.router_flit(config.router), CLASSES)

@@ -1,8 +1,13 @@
 """The vector pipeline's and the node's regressions at the limits of their parameters."""
 
-import pytest
+from collections import Counter
 
-from dojix.hw.config import NodeConfig, VectorConfig
+import pytest
+from amaranth import Value
+
+from dojix.hw.config import PRESETS, NodeConfig, VectorConfig
+from dojix.hw.d1.node import Node
+from dojix.hw.d1.node_ports import TRACE_PORTS
 from dojix.tb.harness.runner import simulate
 
 SRAM = {"sram_size": 64 * 1024, "sram_banks": 2}
@@ -12,7 +17,21 @@ SHAPES = {
         "d1_node",
         NodeConfig(threads=1, rows_per_cycle=1, sets=2, semaphores=32, slots=1, read_ports=1, **SRAM),
     ),
+    "untraced_node": ("d1_node", NodeConfig(**PRESETS["tiny"][NodeConfig], trace=False)),
 }
+
+
+def test_without_trace_a_node_loses_its_trace_ports_and_over_half_of_its_port_bits():
+    def bits(config):
+        signature = Node(config).signature
+        found = Counter()
+        for path, _, value in signature.flatten(signature.create()):
+            found[path[0]] += len(Value.cast(value))
+        return found
+
+    traced, untraced = bits(NodeConfig()), bits(NodeConfig(trace=False))
+    assert traced.keys() - untraced.keys() == set(TRACE_PORTS)
+    assert untraced.total() < traced.total() / 2
 
 
 @pytest.mark.soak

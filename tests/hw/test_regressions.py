@@ -45,8 +45,10 @@ def test_every_case_is_run_at_some_configuration():
     declared = set(discovery.declared_in("dojix.tb"))
     elsewhere = {case for case in declared if case.module.removeprefix("dojix.tb.").startswith(RUN_ELSEWHERE)}
     unreached = {case.name for case in declared - elsewhere - reached}
-    # test_tensix_noc_soak.py has the configuration for this one, with `faults=false`.
-    assert unreached == {"without_checks_mistakes_pass_in_silence"}
+    assert unreached == {
+        "without_checks_mistakes_pass_in_silence",  # test_tensix_noc_soak.py runs it, with `faults=false`.
+        "a_node_with_no_trace_ports_computes_and_transfers",  # test_d1_limits.py runs it.
+    }
 
 
 def test_every_default_and_preset_has_cases_unless_it_is_known_to_be_too_large():

@@ -69,7 +69,7 @@ class Mesh(Machine):
         super().__init__(self.topology(mesh, config), places, config, waves)
 
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
-        design = BLOCKS["d1_node"].design(config)
+        design = BLOCKS["d1_node"].design(config.traced)
         topology = Topology()
         columns, rows = mesh
         pins = {"columns": columns, "rows": rows}

@@ -74,7 +74,7 @@ class Assembly:
         config = self.config
         columns, rows = self.layout.mesh
         topology = Topology()
-        node = BLOCKS["d1_node"].design(config.node)
+        node = BLOCKS["d1_node"].design(config.node.traced)
         bridge = BLOCKS["link_bridge"].design(config.link)
         numbers = {
             (x, y): topology.add(node, x=x, y=y, columns=columns, rows=rows, core_off=n >= len(self.workers))

@@ -14,6 +14,7 @@ The tests:
 - `transfers.py`, `semaphores.py`: DMA transfers and semaphores.
 - `order.py`, `overlap.py`: memory ordering among scalar, vector and DMA accesses.
 - `faults.py`, `guard.py`: faults and memory protection.
+- `untraced.py`: a node that has no trace ports.
 - `units/`: each of its parts alone.
 - `wiring.py`: the node with all of its parts stubbed out.
 

@@ -38,10 +38,10 @@ SMALLEST_SRAM = 64 * 1024
 def node_case(
     *, cycles: int, when: Callable[[NodeConfig], object] = lambda config: True, smallest: int = SMALLEST_SRAM
 ) -> Any:
-    """Declares a test that runs on `Corner`, in configurations with at least `smallest` bytes of SRAM."""
+    """Declares a test that runs on `Corner`, given trace ports and at least `smallest` bytes of SRAM."""
     return case(
         cycles=with_clearing(cycles),
-        when=lambda config: config.sram_size >= smallest and when(config),
+        when=lambda config: config.trace and config.sram_size >= smallest and when(config),
         top=Corner,
     )
 

@@ -233,7 +233,7 @@ class Bias:
             inputs[f"{client}_request_op"] = random.choice((Op.WRITE.value, inputs[f"{client}_request_op"]))
 
 
-@case(cycles=1_500, top=GLUE)
+@case(cycles=1_500, when=lambda config: config.trace, top=GLUE)
 async def every_pin_of_every_part_is_driven_as_it_should_be(rig: Rig[NodeConfig]) -> None:
     table = Connectivity(rig)
     data_ports = len(table.matching(r"scalar__data_\d_request_valid"))
