@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Thread
 
 from ..hw.config import Config
+from ..sim import drivers
 from ..sim.catalogue import BLOCKS
 from ..sim.tools.cache import say
 from ..sim.tools.errors import ToolError
@@ -67,6 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     prefix = check_prefix(arguments.prefix)
     designs = _convert_all(options.configs(arguments, arguments.blocks), prefix)
     export(designs, arguments.output, prefix)
+    drivers.export(designs, arguments.output)
     for name, design in designs.items():
         print(f"{arguments.output / name}.f: top {design.top.name}, {len(design.modules)} files")
     return 0

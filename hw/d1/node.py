@@ -279,6 +279,7 @@ class Node(wiring.Component):
         }
         forward(m, mirrored, outer=self, inner=registers)
         wiring.connect(m, network.register_request, registers.request)
+        wiring.connect(m, registers.notice, network.notice)
         m.d.comb += [
             network.register_response.eq(registers.response),
             network.clear.eq(self.clear | registers.clear),

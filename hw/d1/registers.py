@@ -12,7 +12,9 @@ from amaranth.utils import exact_log2
 from ..common.sram.protocol import WORD_BITS, WORD_BYTES
 from ..config import LINE_BYTES, NodeConfig
 from ..noc.topology import Direction
+from .dma.packets import NOTICE
 from .node_ports import DMA_COUNTERS, REGISTER_REQUEST, REGISTER_RESPONSE, WATCH, node_members
+from .notifier import Notifier
 from .scalar.ports import COUNTERS, PC_BITS, STATUS, THREAD_BITS, pulse
 from .vector.ports import VECTOR_COUNTERS
 
@@ -41,8 +43,9 @@ class Group:
 
 
 _SIDES = tuple(side.label for side in Direction)
+_CONTROL = "As the pins, and the events that interrupt the host. Only these can be written"
 GROUPS = (
-    Group("control", 0x0000, ("entry", "start", "clear"), "As the pins. Only these can be written"),
+    Group("control", 0x0000, ("entry", "start", "clear", "notify"), _CONTROL),
     Group("node", 0x0100, ("x", "y", "columns", "rows", "now"), "The pins"),
     Group("config", 0x0300, ("sram_size", "threads", "vector_threads", "semaphores"), "The parameters"),
     Group("progress", 0x0400, ("quiet", "printed"), "1 if the cores are idle; bytes printed since reset"),
@@ -116,6 +119,8 @@ class ControlRegisters(wiring.Component):
     """Of `REGISTER_REQUEST`, with no back-pressure."""
     response: data.View
     """The `REGISTER_RESPONSE` to the latest request."""
+    status: list[data.View]
+    """Each thread's `STATUS`: one of the mirrored ports."""
     console: stream.Interface
     """The bytes that the threads print."""
     quiet: Signal
@@ -126,11 +131,14 @@ class ControlRegisters(wiring.Component):
     """What is written to `control_start`, for one cycle."""
     clear: Signal
     """What is written to `control_clear`, for one cycle."""
+    notice: stream.Interface
+    """Of `NOTICE`: the events that `control_notify` enables, for the host's bridge."""
     idle: Signal
-    """No pulse is under way, and no byte is being printed."""
+    """No pulse or notice is under way, and no byte is being printed."""
 
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
+        self._notify = Signal(NOTICE.size, name="notify")
         super().__init__(
             {
                 "request": In(pulse(REGISTER_REQUEST)),
@@ -141,6 +149,7 @@ class ControlRegisters(wiring.Component):
                 "entry": Out(PC_BITS),
                 "start": Out(config.threads),
                 "clear": Out(1),
+                "notice": Out(stream.Signature(NOTICE)),
                 "idle": Out(1),
             }
         )
@@ -154,7 +163,8 @@ class ControlRegisters(wiring.Component):
         in_console = (request.address >= CONSOLE) & (request.address < CONSOLE_END)
         present = [each for each in REGISTERS.values() if (each.thread or 0) < self._config.threads]
 
-        m.d.comb += self.idle.eq(~self.start.any() & ~self.clear & ~self.console.valid)
+        notifier_idle = self._notify_host(m)
+        m.d.comb += self.idle.eq(~self.start.any() & ~self.clear & ~self.console.valid & notifier_idle)
         m.d.sync += [self.start.eq(0), self.clear.eq(0)]
         with m.If(self.request.valid):
             # A write is refused unless `_write` takes it.
@@ -164,7 +174,7 @@ class ControlRegisters(wiring.Component):
                     with m.Case(register.offset // STRIDE):
                         m.d.sync += response.data.eq(self._read(register, printed))
                         if register.group == "control":
-                            self._write(m, getattr(self, register.field))
+                            self._write(m, register.field)
                 with m.Default():
                     with m.If(in_console):
                         m.d.sync += response.data.eq(console_word)
@@ -172,13 +182,31 @@ class ControlRegisters(wiring.Component):
                         m.d.sync += response.refused.eq(1)
         return m
 
+    @property
+    def _settings(self) -> dict[str, Signal]:
+        """The fields of `control` that keep their values. The others pulse."""
+        return {"entry": self.entry, "notify": self._notify}
+
+    def _notify_host(self, m: Module) -> Value:
+        """Drives `notice`. Returns whether that logic is idle."""
+        m.submodules.notifier = notifier = Notifier(threads=self._config.threads)
+        wiring.connect(m, notifier.o, wiring.flipped(self.notice))
+        records = (getattr(self, name) for name in ("fault", "router_fault"))
+        m.d.comb += [
+            notifier.enable.eq(self._notify),
+            notifier.states.eq(Cat(status.state for status in self.status)),
+            notifier.network_faults.eq(Cat(Value.cast(record.cause).any() for record in records)),
+            notifier.quiet.eq(self.quiet),
+        ]
+        return notifier.idle
+
     def _read(self, register: Register, printed: Value) -> ValueLike:
         """What a register reads as."""
         config = self._config
         field = register.field
         match register.group:
             case "control":
-                return self.entry if field == "entry" else 0
+                return self._settings.get(field, 0)
             case "node":
                 return getattr(self, field)
             case "config":
@@ -191,11 +219,12 @@ class ControlRegisters(wiring.Component):
                 port = getattr(self, name)
                 return port[field] if register.thread is None else port[register.thread][field]
 
-    def _write(self, m: Module, target: Signal) -> None:
-        """Writes the bytes that the mask enables. `entry` keeps its other bytes, and a pulse has none."""
+    def _write(self, m: Module, field: str) -> None:
+        """Writes the bytes that the mask enables. A setting keeps its other bytes, and a pulse has none."""
+        target = self._notify if field == "notify" else getattr(self, field)
         request = self.request.payload
         bit_mask = Cat(request.mask[bit // 8] for bit in range(len(target)))
-        kept = (target & ~bit_mask) if target is self.entry else 0
+        kept = (target & ~bit_mask) if field in self._settings else 0
         with m.If(request.write):
             m.d.sync += [target.eq((request.data & bit_mask) | kept), self.response.refused.eq(0)]
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from ...hw.common.register_map import RegisterMap
+from ...hw.d1.bridge import registers as bridge
 from ...sim.catalogue import BLOCKS
 from ..harness import runner
 from ..signoff.formal import PROOFS
@@ -160,10 +162,28 @@ def projection(figures: Figures) -> str:
     return _table((*columns, "Memory needed, over what there is:"), rows)
 
 
+def _register_map(table: RegisterMap) -> str:
+    """A row for each register, and below it one for each of its fields."""
+    rows: list[Sequence[str]] = []
+    for register in table:
+        rows.append(
+            (f"{register.offset:#05x}", f"`{register.name}`", register.access.value, "", register.meaning)
+        )
+        for field in register.fields:
+            bits = f"{field.low}–{field.low + field.width - 1}" if field.width > 1 else f"{field.low}"
+            rows.append(("", "", "", f"{bits}: `{field.name}`", field.meaning))
+    return _table(("Offset", "Register", "Access", "Bits", "Meaning"), rows)
+
+
+def bridge_registers(figures: Figures) -> str:
+    return _register_map(bridge.REGISTERS)
+
+
 TABLES: Mapping[str, Callable[[Figures], str]] = {
     table.__name__: table
     for table in (
         *(headlines, blocks, gates, fpga, coverage, mutation),
         *(vector_functions, scalar, training, projection),
+        *(bridge_registers,),
     )
 }

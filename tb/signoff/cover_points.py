@@ -180,5 +180,6 @@ POINTS: dict[str, Points] = {
         **each("axi_rresp", "OKAY SLVERR DECERR", "axi_rvalid"),
         **each("axi_bresp", "OKAY SLVERR DECERR", "axi_bvalid"),
         **axi_stalls("aw w b ar r"),
+        "an interrupt waits for the host": "irq idle",
     },
 }

@@ -20,7 +20,7 @@ INNER_LAYERS = {
     "sim": [
         "tools",
         "golden verilog programs charts",
-        "catalogue synthesis engine",
+        "catalogue synthesis engine drivers",
         "settings routing runtime",
         "traffic torus",
         "d1 metal",

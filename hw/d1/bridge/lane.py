@@ -7,11 +7,12 @@ from amaranth.utils import exact_log2
 
 from ...common.axi import Response
 from ...common.sram.protocol import Fault
+from ...common.stream_fifo import StreamFifo
 from ...config import LINE_BYTES, NODE_ADDRESS_BITS, BridgeConfig
 from ...noc.link.flit import COORDINATE_BITS
 from ..scalar.ports import pulse
 from .bursts import beat_layout
-from .fifo import StreamFifo
+from .registers import is_own
 
 LINE_SHIFT = exact_log2(LINE_BYTES)
 REGISTER_BASE = 1 << (NODE_ADDRESS_BITS - 1)
@@ -49,6 +50,8 @@ class Lane(wiring.Component):
     """Of `beat_layout`."""
     request: stream.Interface
     """Of `address_layout`. It is taken in the same cycle as its beat."""
+    local: Signal
+    """That request is for the bridge's own registers, which are a target apart."""
     response: stream.Interface
     """Of `RESPONSE`: one for each request, with no back-pressure."""
     o: stream.Interface
@@ -67,6 +70,7 @@ class Lane(wiring.Component):
                 "rows": In(COORDINATE_BITS),
                 "i": In(stream.Signature(beat_layout(config))),
                 "request": Out(stream.Signature(address_layout(config))),
+                "local": Out(1),
                 "response": In(pulse(RESPONSE)),
                 "o": Out(stream.Signature(result)),
                 "empty": Out(1),
@@ -96,13 +100,13 @@ class Lane(wiring.Component):
         beat = self.i.payload
         address = self.request.payload
         error = beats.payload.error
-        m.d.comb += address.eq(beat.address)
+        m.d.comb += [address.eq(beat.address), self.local.eq(is_own(beat.address))]
         with m.If((address.x >= self.columns) | (address.y >= self.rows)):
             m.d.comb += error.eq(Response.DECERR)
         with m.Elif(beat.illegal):
             m.d.comb += error.eq(Response.SLVERR)
 
-        target = Cat(address.register, address.x, address.y)
+        target = Cat(self.local, address.register, address.x, address.y)
         outstanding_target = Signal(len(target))
         needs_request = error == Response.OKAY
         stays_in_order = ~outstanding.o.valid | (target == outstanding_target)

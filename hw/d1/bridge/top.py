@@ -8,13 +8,15 @@ from amaranth.utils import exact_log2
 from ...common import axi
 from ...common.arbiter import RoundRobin
 from ...common.axi import Bus
+from ...common.sram.protocol import Fault
+from ...common.stream_fifo import StreamFifo
 from ...config import HEADER_BITS, LINE_BYTES, BridgeConfig
 from ...noc.link.flit import COORDINATE_BITS, TIME_BITS, LinkInterface, flit_layout, link_signature
 from ...noc.link.sender import Credits
 from ..dma.packets import CLASSES, HEADER, NO_SEMAPHORE, REQUESTS, TRANSFER, Kind, Packet
 from .bursts import BurstSplitter, burst_layout
-from .fifo import StreamFifo
 from .lane import LINE_SHIFT, Lane
+from .registers import BridgeRegisters
 
 SKID_DEPTH = 2
 """The depth of a FIFO that runs at full rate with a registered `ready`."""
@@ -44,6 +46,8 @@ class Bridge(wiring.Component):
     """To `west_in` of the south-west node."""
     responses: LinkInterface
     """From that node's `south_out`, as XY routing never turns back."""
+    irq: Signal
+    """High while an event that `irq_enable` allows is set in `irq_status`."""
     idle: Signal
     """No state changes until AXI or a link brings something."""
 
@@ -64,6 +68,7 @@ class Bridge(wiring.Component):
                 "axi": In(wiring.Signature(axi.write_members(**sizes) | axi.read_members(**sizes))),
                 "requests": Out(link),
                 "responses": In(link),
+                "irq": Out(1),
                 "idle": Out(1),
             }
         )
@@ -72,8 +77,9 @@ class Bridge(wiring.Component):
         m = Module()
         m.submodules.reads = reads = Lane(self._config, reads=True)
         m.submodules.writes = writes = Lane(self._config, reads=False)
-        for lane in (reads, writes):
-            m.d.comb += [lane.columns.eq(self.columns), lane.rows.eq(self.rows)]
+        m.submodules.registers = registers = BridgeRegisters(self._config)
+        for part in (reads, writes, registers):
+            m.d.comb += [part.columns.eq(self.columns), part.rows.eq(self.rows)]
         ar = self._split_bursts(m, "ar")
         aw = self._split_bursts(m, "aw")
         w_layout = data.StructLayout({"data": len(self.axi.wdata), "strb": len(self.axi.wstrb)})
@@ -87,13 +93,18 @@ class Bridge(wiring.Component):
             aw.o.ready.eq(writes.i.valid & writes.i.ready),
             w.ready.eq(aw.o.ready),
         ]
-        self._send(m, reads.request, writes.request, w.payload)
-        self._receive(m, reads.response, writes.response)
+        self._send(m, reads, writes, w.payload, registers.access)
+        self._receive(m, reads.response, writes.response, registers.reports)
+        self._answer_locally(m, registers, reads.response, writes.response)
         self._drive_r(m, reads.o)
         self._drive_b(m, writes.o)
 
         streams = (ar.i, ar.o, aw.i, aw.o, w, self.requests.flit, self.responses.credit)
-        m.d.comb += self.idle.eq(reads.empty & writes.empty & ~Cat(each.valid for each in streams).any())
+        at_rest = reads.empty & writes.empty & registers.idle
+        m.d.comb += [
+            self.irq.eq(registers.irq),
+            self.idle.eq(at_rest & ~Cat(each.valid for each in streams).any()),
+        ]
         return m
 
     def _skid_buffer(self, m: Module, channel: str, layout: data.StructLayout) -> stream.Interface:
@@ -112,23 +123,32 @@ class Bridge(wiring.Component):
         wiring.connect(m, self._skid_buffer(m, channel, burst_layout(self._config)), splitter.i)
         return splitter
 
-    def _send(self, m: Module, read: stream.Interface, write: stream.Interface, w: data.View) -> None:
-        """Registers a flit on `requests` when there is a credit, round-robin between reads and writes."""
+    def _send(self, m: Module, reads: Lane, writes: Lane, w: data.View, local: stream.Interface) -> None:
+        """Registers a flit on `requests` when there is a credit, round-robin between reads and writes.
+
+        A flit for the bridge's own registers is made likewise, but raises `local.valid` and goes nowhere.
+        """
         m.submodules.credits = credits = Credits(channels=CLASSES, slots=self._config.slots)
         m.submodules.arbiter = arbiter = RoundRobin(2)
         wiring.connect(m, wiring.flipped(self.requests.credit), credits.returned)
+        read = reads.request
+        write = writes.request
         sending = arbiter.requests.any()
+        is_local = Cat(reads.local, writes.local)
         address = Signal.like(read.payload)
         m.d.comb += [
             arbiter.requests.eq(Mux(credits.available[REQUESTS], Cat(read.valid, write.valid), 0)),
             Cat(read.ready, write.ready).eq(arbiter.grant),
-            credits.spend[REQUESTS].eq(sending),
+            credits.spend[REQUESTS].eq((arbiter.grant & ~is_local).any()),
             address.eq(Mux(write.ready, write.payload, read.payload)),
         ]
 
         flit = self.requests.flit.payload
         header = data.View(HEADER, flit.header)
-        m.d.sync += self.requests.flit.valid.eq(sending)
+        m.d.sync += [
+            self.requests.flit.valid.eq(credits.spend[REQUESTS]),
+            local.valid.eq((arbiter.grant & is_local).any()),
+        ]
         with m.If(sending):
             m.d.sync += [
                 flit.dest.eq(_unicast_to(address)),
@@ -170,21 +190,51 @@ class Bridge(wiring.Component):
             pull.nodes.eq(_unicast_to(address)),
         ]
 
-    def _receive(self, m: Module, read: stream.Interface, write: stream.Interface) -> None:
+    def _receive(
+        self, m: Module, read: stream.Interface, write: stream.Interface, reports: stream.Interface
+    ) -> None:
         """Steers each response to its lane. Room is reserved there, so its credit goes straight back."""
         flit = self.responses.flit
         credit = self.responses.credit
         header = data.View(HEADER, flit.payload.header)
         for_read = (header.kind == Packet.DATA) | header.last
+        is_notice = header.kind == Packet.NOTICE
+        m.d.sync += reports.valid.eq(flit.valid & is_notice)
+        with m.If(flit.valid & is_notice):
+            m.d.sync += [
+                reports.payload.events.eq(flit.payload.data),
+                reports.payload.node.eq(flit.payload.source),
+            ]
         for response, selected in ((read, for_read), (write, ~for_read)):
             m.d.comb += [
-                response.valid.eq(flit.valid & selected),
+                response.valid.eq(flit.valid & ~is_notice & selected),
                 response.payload.fault.eq(header.fault),
                 response.payload.data.eq(flit.payload.data),
             ]
         m.d.sync += credit.valid.eq(flit.valid)
         for channel in range(CLASSES):
             m.d.sync += credit.payload.count[channel].eq(flit.valid & (flit.payload.channel == channel))
+
+    def _answer_locally(
+        self, m: Module, registers: BridgeRegisters, read: stream.Interface, write: stream.Interface
+    ) -> None:
+        """Serves a flit that stays here. Its lane has nothing in the mesh, so no other response is due."""
+        flit = self.requests.flit.payload
+        header = data.View(HEADER, flit.header)
+        access = registers.access.payload
+        m.d.comb += [
+            access.write.eq(header.acknowledge),
+            access.offset.eq(header.address),
+            access.strobes.eq(header.mask),
+            access.data.eq(flit.data),
+        ]
+        for response, selected in ((read, ~access.write), (write, access.write)):
+            with m.If(registers.access.valid & selected):
+                m.d.comb += [
+                    response.valid.eq(1),
+                    response.payload.fault.eq(Mux(registers.refused, Fault.OUT_OF_RANGE, Fault.NONE)),
+                    response.payload.data.eq(registers.read_data),
+                ]
 
     def _drive_r(self, m: Module, results: stream.Interface) -> None:
         m.d.comb += [

@@ -37,6 +37,7 @@ class Packet(enum.Enum, shape=3):
     DATA = 4  # One line of a pull. It is written as a `WRITE` is.
     ACKNOWLEDGE = 5  # Answers a register access, or a `WRITE` with `acknowledge`.
     COMMITTED = 6  # From a DRAM port: a push is in its memory, or a line of it has failed.
+    NOTICE = 7  # To the host's bridge, unasked: an interrupt, whose `NOTICE` is the data.
 
 
 HEADER = data.StructLayout(
@@ -54,6 +55,9 @@ assert HEADER.size == HEADER_BITS
 
 FLIT = flit_layout(data_bytes=LINE_BYTES, header=HEADER, channels=CLASSES)
 """The router's flit, with the header's fields named. On a link the header is plain bits."""
+
+NOTICE = data.StructLayout({"exit": 1, "fault": 1})
+"""What a node tells its host of: a run that has ended well, and a fault."""
 
 
 class Kind(IntEnum):

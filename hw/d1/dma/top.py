@@ -8,7 +8,7 @@ wake ◄───── Semaphores ◄──────────────
                 └──────────────────── Receiver ◄──────────── Ejector ◄────────── i
 """
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -24,7 +24,7 @@ from ..node_ports import MESH, REGISTER_REQUEST, REGISTER_RESPONSE, node_members
 from ..scalar.ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, Cause, pulse
 from .commands import Commands
 from .list_parser import ListParser
-from .packets import CLASSES, NO_SEMAPHORE, REQUESTS, RESPONSES, TRANSFER, Packet
+from .packets import CLASSES, NO_SEMAPHORE, NOTICE, REQUESTS, RESPONSES, TRANSFER, Packet
 from .peers import Peers
 from .receiver import Receiver
 from .semaphores import Semaphores
@@ -80,6 +80,8 @@ class NetworkInterface(wiring.Component):
     """Of `REGISTER_REQUEST`, to the control registers, with no back-pressure."""
     register_response: data.View
     """Their `REGISTER_RESPONSE`, in the next cycle."""
+    notice: stream.Interface
+    """Of `NOTICE`: an interrupt to send to the host's bridge."""
     watch: list[data.View]
     """Each thread's `WATCH`."""
     fault: data.View
@@ -125,6 +127,7 @@ class NetworkInterface(wiring.Component):
                 "o": Out(link),
                 "register_request": Out(pulse(REGISTER_REQUEST)),
                 "register_response": In(REGISTER_RESPONSE),
+                "notice": In(stream.Signature(NOTICE)),
                 **{name: node[name] for name in NETWORK_PORTS},
                 "quiet": Out(1),
                 "idle": Out(1),
@@ -242,7 +245,7 @@ class NetworkInterface(wiring.Component):
         """From the receiver to the SRAM and the registers, and to the sender for the responses."""
         wiring.connect(m, receiver.memory, wiring.flipped(self.write))
         wiring.connect(m, receiver.pulls, pull_walker.i)
-        wiring.connect(m, receiver.acks, sender.bypass[RESPONSES])
+        self._merge_notices(m, receiver.acks, sender.bypass[RESPONSES])
         wiring.connect(m, receiver.register_request, wiring.flipped(self.register_request))
         wiring.connect(m, receiver.arrival, wiring.flipped(self.arrival))
         m.d.comb += [
@@ -250,6 +253,25 @@ class NetworkInterface(wiring.Component):
             receiver.dram_column.eq(self.mesh.columns),
             receiver.register_response.eq(self.register_response),
         ]
+
+    def _merge_notices(self, m: Module, acks: stream.Interface, bypass: stream.Interface) -> None:
+        """A notice goes to the bridge, at (0, `rows`), ahead of the acknowledgements. There are few."""
+        flit = bypass.payload
+        bridge = Cat(Const(0, COORDINATE_BITS), self.mesh.rows)
+        m.d.comb += [
+            bypass.valid.eq(self.notice.valid | acks.valid),
+            self.notice.ready.eq(bypass.ready),
+            acks.ready.eq(bypass.ready & ~self.notice.valid),
+        ]
+        with m.If(self.notice.valid):
+            m.d.comb += [
+                flit.data.eq(self.notice.payload),
+                flit.header.kind.eq(Packet.NOTICE),
+                flit.header.semaphore.eq(NO_SEMAPHORE),
+                flit.dest.eq(Cat(bridge, bridge)),
+            ]
+        with m.Else():
+            m.d.comb += flit.eq(acks.payload)
 
     def _track_peers(self, m: Module, commands: Commands, parser: ListParser) -> None:
         m.submodules.peers = peers = Peers()

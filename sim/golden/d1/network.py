@@ -175,7 +175,7 @@ class Message:
 
     @property
     def is_response(self) -> bool:
-        return self.kind in (Packet.DATA, Packet.ACKNOWLEDGE, Packet.COMMITTED)
+        return self.kind in (Packet.DATA, Packet.ACKNOWLEDGE, Packet.COMMITTED, Packet.NOTICE)
 
 
 class Endpoint:
@@ -204,7 +204,7 @@ class Endpoint:
                 fault = self._write(message)
                 assert message.acknowledge or fault == Fault.NONE, f"{self._place} refused {message}"
                 return [replace(answer, fault=fault)] if message.acknowledge else []
-            case Packet.ACKNOWLEDGE:
+            case Packet.ACKNOWLEDGE | Packet.NOTICE:
                 return []
             case _ if message.address not in self.registers:
                 return [replace(answer, fault=Fault.OUT_OF_RANGE)]

@@ -15,6 +15,7 @@ The tests:
 - `order.py`, `overlap.py`: memory ordering among scalar, vector and DMA accesses.
 - `faults.py`, `guard.py`: faults and memory protection.
 - `untraced.py`: a node that has no trace ports.
+- `interrupts.py`: the host's C driver, and its interrupt.
 - `units/`: each of its parts alone.
 - `wiring.py`: the node with all of its parts stubbed out.
 

@@ -157,7 +157,7 @@ async def the_host_reaches_every_byte_and_gets_an_error_beyond(rig: NodeRig) -> 
         bench.model.memory[node][address : address + len(content)] = content
         await host.succeed([host.begin_write(node, address, content, size=narrow)])
         assert await host.read(node, address, len(content)) == content
-    hole = register_address(REGISTERS["control_clear"].offset + STRIDE)
+    hole = register_address(REGISTERS["node_now"].offset + STRIDE)
     begun = [host.begin_write(HERE, register_address(REGISTERS["node_x"].offset), b"x")]
     for address in (size, hole, register_address(1 << 20), register_address(0) - 4):
         begun += [host.begin_read(HERE, address, 4), host.begin_write(HERE, address, b"none")]

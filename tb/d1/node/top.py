@@ -27,7 +27,7 @@ def bridge_config(config: NodeConfig) -> BridgeConfig:
 class Corner(wiring.Component):
     """A node at `HERE`, with a host bridge on its outer links.
 
-    The node's own ports, with `axi` in place of its links to the west and the south. Its mesh has no DRAM.
+    The node's own ports, with `axi` and `irq` in place of its west and south links. Its mesh has no DRAM.
     """
 
     def __init__(self, config: NodeConfig) -> None:
@@ -38,14 +38,15 @@ class Corner(wiring.Component):
             for name, member in self._node.signature.members.items()
             if name not in PINS and not name.startswith(("west", "south", "dram_ports"))
         }
-        super().__init__({**self._shown, "axi": self._bridge.signature.members["axi"]})
+        self._host_side = {name: self._bridge.signature.members[name] for name in ("axi", "irq")}
+        super().__init__({**self._shown, **self._host_side})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         node, bridge = self._node, self._bridge
         m.submodules.node, m.submodules.bridge = shared(node), shared(bridge)
         forward(m, self._shown, outer=self, inner=node)
-        forward(m, {"axi": bridge.signature.members["axi"]}, outer=self, inner=bridge)
+        forward(m, self._host_side, outer=self, inner=bridge)
         wiring.connect(m, bridge.requests, node.west_in)
         wiring.connect(m, node.south_out, bridge.responses)
         m.d.comb += [getattr(node, pin).eq(value) for pin, value in PINS.items()]

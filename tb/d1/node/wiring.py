@@ -60,6 +60,7 @@ def add_plain_wires(table: Connectivity) -> None:
         "network__mesh_dram_ports": "dram_ports",
         "network__register_request": "registers__request",
         "network__register_response": "registers__response",
+        "network__notice": "registers__notice",
         "network__guard": "scalar__guard",
         "vector__guard": "scalar__guard",
         "network__starting": "scalar__starting",

@@ -248,3 +248,17 @@ async def a_failed_take_watches_its_semaphore_until_that_holds_enough(rig: Rig[N
                 watch = watches.get(each)
                 shown = watch | {"armed": 1, "value": counts[watch["semaphore"]]} if watch else {"armed": 0}
                 Pins(rig, f"watch_{each}_").expect(shown)
+
+
+@case(cycles=20_000, top=lone_interface)
+async def notices_go_to_the_bridge_among_the_acknowledgements(rig: Rig[NodeConfig]) -> None:
+    bench, notices = Bench(rig), rig.source("notice", idle=0.6)
+    for _ in range(20):
+        await bench.move()
+        for _ in range(10):
+            bench.receive(bench.here, Message(Packet.REGISTER_READ, bench.random.getrandbits(ADDRESS_BITS)))
+        for events in (1, 2, 3):
+            notices.send({"exit": events & 1, "fault": events >> 1})
+            bench.expect_notice(events)
+        await rig.until(lambda: not notices.pending)
+        await bench.settle()

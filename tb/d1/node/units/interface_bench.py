@@ -112,7 +112,7 @@ class Bench:
         self._executed: set[int] = set()
         self.stops: dict[int, Beat] = {}
         self._expected: dict[str, list[Any]] = {
-            name: [] for name in ("requests", "data", "acks", "arrival", "queued")
+            name: [] for name in ("requests", "data", "acks", "notices", "arrival", "queued")
         }
         self._writes: Counter[tuple[int, ...]] = Counter()
         self._lanes = [Pins(rig, f"dispatch_{lane}_") for lane in range(DISPATCH_WIDTH)]
@@ -274,6 +274,10 @@ class Bench:
         if messages[-1].fault != Fault.NONE:
             self.faults.append(NodeFault(Cause.UNCORRECTABLE, messages[-1].address, 0, self.here))
 
+    def expect_notice(self, events: int) -> None:
+        bridge = Rectangle.at((0, self.mesh.rows))
+        self._expected["notices"].append((Message(Packet.NOTICE, data=events), bridge, False))
+
     def receive(self, source: Node, message: Message) -> None:
         """Sends a packet in, and expects all that follows from it."""
         flit = {"header": message.header, "data": message.data, "channel": int(message.is_response)}
@@ -344,7 +348,7 @@ class Bench:
         await rig.until(lambda: rig.read("idle"))
 
         responses = [flit for flit in flits if flit["channel"] == RESPONSES]
-        for name, kind in (("data", Packet.DATA), ("acks", Packet.ACKNOWLEDGE)):
+        for name, kind in (("data", Packet.DATA), ("acks", Packet.ACKNOWLEDGE), ("notices", Packet.NOTICE)):
             of_kind = [flit for flit in responses if split(HEADER, flit["header"])["kind"] == kind.value]
             compare_flits(of_kind, self._expected[name])
         assert self.link_in.settled, "it is idle, and owes a credit"

@@ -5,6 +5,7 @@ Many mirror a fault or a counter that a short program leaves at 0. Here every in
 
 from .....hw.common.sram.protocol import ADDRESS_BITS, WORD_BITS, WORD_BYTES
 from .....hw.config import NodeConfig
+from .....hw.d1.dma.packets import NOTICE
 from .....hw.d1.registers import CONSOLE_BYTES, REGISTERS, STRIDE, ControlRegisters, Register, console_offset
 from .....hw.d1.scalar.ports import PC_BITS
 from .....hw.noc.topology import Direction
@@ -29,7 +30,7 @@ class Bench:
     def __init__(self, rig: Rig[NodeConfig]) -> None:
         self.rig, self.random = rig, rig.new_random()
         self.present = [each for each in REGISTERS.values() if (each.thread or 0) < rig.config.threads]
-        self.entry = 0
+        self.entry = self.notify = 0
         self.printed = bytearray()
 
     def _drive_randomly(self, port: str) -> tuple[int, int]:
@@ -44,7 +45,7 @@ class Bench:
         config, field = self.rig.config, register.field
         match register.group:
             case "control":
-                return self.entry if field == "entry" else 0
+                return {"entry": self.entry, "notify": self.notify}.get(field, 0)
             case "config":
                 return getattr(config.vector if field == "vector_threads" else config, field)
             case "progress":
@@ -85,6 +86,7 @@ class Bench:
 async def every_register_mirrors_its_port_and_only_control_is_written(rig: Rig[NodeConfig]) -> None:
     bench = Bench(rig)
     random = bench.random
+    rig.write("unit_notice_ready", 1)
     control = [each for each in bench.present if each.group == "control"]
     accesses = bench.present * 24 + control * 100
     random.shuffle(accesses)
@@ -103,9 +105,16 @@ async def every_register_mirrors_its_port_and_only_control_is_written(rig: Rig[N
         written = {register.field: data & enabled} if is_taken else {}
         if "entry" in written:
             bench.entry = (bench.entry & ~enabled | written["entry"]) % (1 << PC_BITS)
+        if "notify" in written and mask & 1:
+            bench.notify = data % (1 << NOTICE.size)
         pulses = written.get("start", 0) % (1 << rig.config.threads), written.get("clear", 0) % 2
         assert (rig.read("unit_entry"), bench.pulses()) == (bench.entry, pulses), f"after {register.name}"
-        assert rig.read("unit_idle") == (not any(pulses))
+        if bench.notify:  # Random states would make notices, which `notices.py` tests.
+            assert await bench.request(register.offset, write=True, mask=1) == bench.notify
+            bench.notify = 0
+            await rig.step(2)
+        else:
+            assert rig.read("unit_idle") == (not any(pulses))
 
 
 @case(cycles=10_000, top=Registers)
