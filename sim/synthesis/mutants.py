@@ -23,6 +23,7 @@ _OVERSAMPLING = 4
 _ON_A_CLOCK = re.compile(r"CLK |-port clk ")
 _ON_A_READ_CONTROL = re.compile(r"-port RD_(EN|[AS]RST) ")
 """A memory's asynchronous read port has these pins only as constants, and Yosys aborts if they change."""
+_OPERATOR = re.compile(r" (?:[-+*&|^?]|[<>=!]{1,3})(?=\s)|~")
 _PREPARE = (
     *("proc -norom", "opt -keepdc -nodffe -nosdff"),
     *("wreduce -keepdc", "memory_collect", "opt_clean", "rename -enumerate -pattern _cell_% t:$*"),
@@ -76,13 +77,13 @@ def _candidates(design: Design, module: Module, outside: Sequence[str], count: i
 def sample(design: Design, among: Iterable[Module], count: int, seed: int) -> list[Mutant]:
     """Draws `count` mutants at random from the modules `among`, or all that there are if that is fewer.
 
-    A module is weighted by its number of assignments, and Yosys spreads its share over its wires and lines.
-    SRAM macros are left out. The pins of a submodule that is not `among` them are included, as that wiring
-    is in no other sample.
+    A module is weighted by its number of operators and assignments, and Yosys spreads its share over its
+    wires and lines. SRAM macros are left out. The pins of a submodule that is not `among` them are included,
+    as that wiring is in no other sample.
     """
     names = {module.name for module in among}
     modules = [module for name, module in design.modules.items() if name in names and not module.memories]
-    weights = {module.name: len(re.findall(r"\S <?= ", module.logic)) + 1 for module in modules}
+    weights = {module.name: len(_OPERATOR.findall(module.logic)) + 1 for module in modules}
     random = Random(seed)
     shares: Counter[str] = Counter()
     drawn: dict[str, list[str]] = {}

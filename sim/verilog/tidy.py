@@ -1,123 +1,100 @@
 """Turns the text that Yosys writes for one module into something that a person can read."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
-from .keywords import KEYWORDS
+from . import aliases, temporaries
+from .layout import layout
+from .names import plain_names
+from .parse import parse
 from .ports import Port
-
-_IDENTIFIER = re.compile(r"\\\S+ |(?<![\w'$])[A-Za-z_][\w$]*")
-_ALIAS = re.compile(rf"  (?:wire(?: signed)?(?: \[\d+:\d+\])?|assign) ({_IDENTIFIER.pattern})(?:;| = )")
-# Yosys writes no statement at all for a case whose one assignment it has pruned.
-_BARE_LABEL = re.compile(r":(?=\n *(?:endcase|.*:)$)", re.MULTILINE)
-# A signal of no bits, such as the address in a queue of one, is declared and never used.
-_NO_BITS = re.compile(r"^  wire \[-1:0\] .*;\n", re.MULTILINE)
-
-# Yosys writes a register as two blocks: a `_PROCESS` that computes its next value, and a `_LOAD` that takes
-# it.
-_LOAD = re.compile(r"^  always @\(posedge clk\)\n    (\w+) <= (_\d+_);\n", re.MULTILINE)
-_PROCESS = re.compile(
-    r"^  always @\* begin\n    if \(_wake_\) begin end\n(.*?)^  end\n", re.MULTILINE | re.DOTALL
-)
-_TARGET = re.compile(r"^( +)(\S+?|\{.*\})((?:\[[\d:]+\])?) = ", re.MULTILINE)
+from .syntax import Assignment, Instance, Reference, Source, Statement, references, rewritten, targets
 
 
-def _drop_aliases(lines: list[str]) -> list[str]:
-    """Removes the unread wires that Amaranth declares for every array element and interface member."""
-    uses = Counter(name for line in lines for name in _IDENTIFIER.findall(line))
-
-    def is_unread_alias(line: str) -> bool:
-        match = _ALIAS.match(line)
-        if not match:
-            return False
-        name = match[1]
-        # Its two uses are its declaration and its assignment.
-        return bool(uses[name] == 2 and assigned[name] and re.search(r"__|\]", name))
-
-    assigned = Counter(m[1] for line in lines if line.startswith("  assign") and (m := _ALIAS.match(line)))
-    return [line for line in lines if not is_unread_alias(line)]
+def _retargeted(register: str, statement: Assignment) -> Assignment:
+    assert isinstance(statement.target, Reference)
+    return statement._replace(target=statement.target._replace(name=register))
 
 
-def _plain_names(text: str) -> str:
-    """Replaces names such as `\\queue__o.valid$3 ` by distinct identifiers that need no escape."""
-    names = dict.fromkeys(_IDENTIFIER.findall(text))
-    taken = set(names)
-    renamed = {}
-    for name in names:
-        if name.startswith("\\$auto"):
-            base = "_wake_"  # Yosys's constant that starts each `always @*` block at time zero.
-        elif name.startswith("\\") or "__" in name or name == "wait":  # Yosys escapes every other keyword.
-            base = re.sub(r"[\W_]+", "_", name).strip("_")
-        else:
-            continue
-        plain = base if not base[0].isdigit() else f"_{base}"
-        if plain in KEYWORDS:
-            plain += "_"
-        while plain in taken:
-            plain += "_r"
-        taken.add(plain)
-        renamed[name] = plain
-    return _IDENTIFIER.sub(lambda match: renamed.get(match[0], match[0]), text)
+def _join_registers(source: Source) -> None:
+    """Makes one block of the two that Yosys writes for a register: its next value, and its load."""
+    uses = Counter(reference.name for value in source.reads() for reference in references(value))
+    processes = {}
+    for block in source.combinational:
+        names = {target.name for target in targets(block)}
+        if len(names) == 1 and temporaries.is_temporary(name := names.pop()) and uses[name] == 1:
+            processes[source.whole(name)] = block
+    joined = set()
+    for index, block in enumerate(source.clocked):
+        match block:
+            case [Assignment(Reference(name) as register, value)] if (
+                value in processes and register == source.whole(name)
+            ):
+                process = processes[value]
+                joined.add(id(process))
+                # A clocked block holds its value by default, so the assignment that says so can go.
+                if len(process) > 1 and process[0] == Assignment(value, register):
+                    process = process[1:]
+                source.clocked[index] = rewritten(process, partial(_retargeted, name), lambda test: test)
+    source.combinational = [block for block in source.combinational if id(block) not in joined]
 
 
-def _fold_loads(text: str) -> str:
-    """Makes one clocked block of a register's load and the `always @*` block that works out its value."""
-    registers = {value: register for register, value in _LOAD.findall(text)}
-    uses = Counter(_IDENTIFIER.findall(text))
-    folded = set()
-
-    def fold(process: re.Match[str]) -> str:
-        targets = [name for _, name, _ in _TARGET.findall(process[1])] or [""]
-        value, *others = targets
-        # Its declaration and the load must be the only other places that name the value.
-        if value not in registers or set(others) - {value} or uses[value] != len(targets) + 2:
-            return process[0]
-        folded.add(value)
-        # A clocked block holds its value by default, so the assignment that says so can go.
-        body = process[1].removeprefix(f"    {value} = {registers[value]};\n") or process[1]
-        body = _TARGET.sub(rf"\1{registers[value]}\3 <= ", body)
-        return f"  always @(posedge clk) begin\n{body}  end\n"
-
-    text = _PROCESS.sub(fold, text)
-    text = _LOAD.sub(lambda load: "" if load[2] in folded else load[0], text)
-    unused = folded if "if (_wake_)" in text else {*folded, "_wake_"}
-    return re.sub(
-        r"(?m)^  reg (?:\[\d+:0\] )?(\w+)(?: = 0)?;\n", lambda m: "" if m[1] in unused else m[0], text
-    )
+def _join_write_ports(source: Source) -> None:
+    """Writes each array from one block, in which a later port has priority."""
+    blocks: dict[str | int, list[Statement]] = {}
+    for index, block in enumerate(source.clocked):
+        memory = next((target.name for target in targets(block) if target.row is not None), index)
+        blocks.setdefault(memory, []).extend(block)
+    source.clocked = list(blocks.values())
 
 
-def _with_port_list(name: str, body: list[str], ports: Sequence[Port]) -> list[str]:
-    """Moves the scattered port declarations into an ANSI header, in order and a group to a paragraph."""
-    declaration = re.compile(r"  (input|output|wire|reg)((?: signed)?(?: \[\d+:\d+\])?) (\w+)( = .*)?;")
-    names = {port.name for port in ports}
-    storage: dict[str, re.Match[str]] = {}
-    rest = []
-    for line in body:
-        match = declaration.fullmatch(line)
-        if match and match[3] in names:
-            storage[match[3]] = match  # The `wire` or `reg` line follows the direction, and so stays.
-        else:
-            rest.append(line)
-    if keywords := names - storage.keys():
+def _in_dataflow_order(assigns: Sequence[Assignment]) -> list[Assignment]:
+    """Each `assign` after those that it reads, by a depth-first search. A vector's parts stay together."""
+    drivers: dict[str, list[Assignment]] = {}
+    for assignment in assigns:
+        drivers.setdefault(next(targets([assignment])).name, []).append(assignment)
+    ordered: list[Assignment] = []
+    stack: list[tuple[list[Assignment], Iterator[str]]] = [([], iter(list(drivers)))]
+    while stack:
+        finished, inputs = stack[-1]
+        if (name := next(inputs, None)) is None:
+            ordered += finished
+            stack.pop()
+        elif group := drivers.pop(name, None):
+            stack.append((group, (read.name for _, value in group for read in references(value))))
+    return ordered
+
+
+def _signals(source: Source) -> list[str]:
+    """Those that the module still drives or reads, in the order of their `assign`s."""
+    driven = [
+        each for block in (source.assigns, *source.combinational, *source.clocked) for each in targets(block)
+    ]
+    pins = [pin for instance in source.instances.values() for pin in instance.pins.values()]
+    read = [reference for value in (*pins, *source.reads()) for reference in references(value)]
+    return [reference.name for reference in (*driven, *read) if reference.width]
+
+
+def tidy(name: str, text: str, ports: Mapping[str, Sequence[Port]]) -> tuple[str, dict[str, str]]:
+    """The module's new text, and the new name of each signal. `ports` has those of every module."""
+    source = parse(text)
+    own = dict.fromkeys(port.name for port in ports[name])
+    if keywords := own.keys() - source.widths.keys():
         raise ValueError(f"{name} has a port that Verilog cannot name: {', '.join(sorted(keywords))}")
-    header = [f"module {name} ("]
-    column = max(len(match[2] or "") for match in storage.values())
-    for index, port in enumerate(ports):
-        if index and port.group != ports[index - 1].group:
-            header.append("")
-        kind, bits, _, initial = storage[port.name].groups("")
-        comma = "," if index < len(ports) - 1 else ""
-        labels = ", ".join(f"{value} {label}" for value, label in port.labels.items())
-        header.append(
-            f"  {'output' if port.output else 'input '} {kind:4}{bits:{column}} {port.name}{initial}{comma}"
-            + (f"  // {labels}" if labels else "")
-        )
-    return [*header, ");", *rest]
-
-
-def tidy(name: str, body: str, ports: Sequence[Port]) -> str:
-    """A whole module, given what Yosys wrote after its port list."""
-    body = _NO_BITS.sub("", _BARE_LABEL.sub(r"\g<0> ;", body))
-    lines = _fold_loads(_plain_names("\n".join(_drop_aliases(body.splitlines())))).splitlines()
-    return "\n".join(_with_port_list(name, lines, ports)) + "\n"
+    for instance, (module, pins, _) in source.instances.items():
+        in_order = {port.name: pins[port.name] for port in ports[module]}
+        outputs = frozenset(port.name for port in ports[module] if port.output)
+        source.instances[instance] = Instance(module, in_order, outputs)
+    _join_registers(source)
+    _join_write_ports(source)
+    definitions = temporaries.take_definitions(source)
+    spares = aliases.take_spares(source, definitions, own.keys())
+    definitions = temporaries.narrow(source, definitions)
+    adopted = aliases.adopt(source)
+    aliases.name_slices(source, definitions, spares, own.keys())
+    temporaries.fold(source, definitions, adopted.keys())
+    source.assigns = _in_dataflow_order(source.assigns)
+    signals = dict.fromkeys([*own, *_signals(source), *adopted.values()])
+    names = plain_names(source, signals, aliases.spare_names(source, spares) | adopted, own.keys())
+    return layout(name, source, names, ports[name]), names

@@ -1,11 +1,10 @@
 """Builds a design for cocotb, and runs a test module on it through cocotb-test."""
 
 import os
-import re
 import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,24 +17,13 @@ from ...sim.tools.cache import cache_root, cached, say
 from ...sim.tools.errors import ToolError, UsageError
 from ...sim.tools.toolchain import ICARUS
 from ...sim.verilog.emit import Design
+from ...sim.verilog.initial_values import without_initial_values
 from ...sim.verilog.visibility import verilator_files
 from ..kit.cases import FOUR_STATE_VARIABLE
 from .taps import with_taps
 
 COCOTB = Path(cocotb.__file__).parent
 VPI_LIBRARY = "libcocotbvpi_verilator.so"
-
-
-def without_initial_values(design: Design) -> Design:
-    """Every register and memory then powers up unknown, as in a chip. Line numbers stay as they were."""
-
-    def stripped(text: str) -> str:
-        text = re.sub(r"(?m)^(  (?:output )?reg .*?) = \d+'s?[hd][0-9a-f]+", r"\1", text)
-        return re.sub(r"(?m)^    \w+\[\d+\] = \d+'[hd]0+;(?=\n(?:    \w+\[\d+\] = .*\n)*  end$)", "", text)
-
-    return Design(
-        {name: replace(module, text=stripped(module.text)) for name, module in design.modules.items()}
-    )
 
 
 def build(design: Design, *, waves: bool, coverage: bool = False, taped: bool = False) -> Path:

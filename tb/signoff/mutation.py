@@ -16,9 +16,10 @@ from ...sim.tools.cache import cached, say
 from ...sim.tools.errors import ToolError
 from ...sim.tools.process import in_parallel
 from ...sim.verilog.emit import Design
+from ...sim.verilog.initial_values import without_initial_values
 from ..harness import runner
 from ..harness.discovery import sources_digest
-from ..harness.simulator import Verilator, without_initial_values
+from ..harness.simulator import Verilator
 from ..harness.tape import Tape
 from ..kit.cases import Top
 from ..kit.shell import Shell

@@ -20,9 +20,10 @@ from dojix.sim.catalogue import BLOCKS
 from dojix.sim.synthesis import mutants
 from dojix.sim.tools.errors import ToolError
 from dojix.sim.verilog.emit import Design, emit
+from dojix.sim.verilog.initial_values import without_initial_values
 from dojix.sim.verilog.ports import Port
 from dojix.tb.harness import discovery, runner
-from dojix.tb.harness.simulator import SIMULATORS, without_initial_values
+from dojix.tb.harness.simulator import SIMULATORS
 from dojix.tb.results import Outcome, Verdict
 from dojix.tb.signoff import formal, mutation, scope, sweep
 from dojix.tb.signoff.cover_points import POINTS
@@ -96,7 +97,8 @@ def test_icarus_fails_an_x_on_a_valid_output(tmp_path):
 def test_icarus_fails_a_block_that_needs_a_memorys_initial_contents(tmp_path):
     """No testbench reads this output."""
     design = BLOCKS["convert"].design(SMALL)
-    memory = "reg [0:0] seen [1:0];\n  initial begin\n    seen[0] = 1'h0;\n    seen[1] = 1'h0;\n  end\n"
+    memory = "reg [0:0] seen [1:0];\n  always @(posedge clk)\n    seen[1] <= 1'b1;\n"
+    memory += "\n  initial begin\n    seen[0] = 1'b0;\n    seen[1] = 1'b0;\n  end\n"
     design = edited(design, "\n);\n", f"\n  , output wire unread\n);\n  {memory}  assign unread = seen[0];\n")
     unread = Port("unread", "", "unread", 1, output=True, payload=False, labels={})
     top = replace(design.top, ports=(*design.top.ports, unread))
@@ -114,9 +116,15 @@ def test_no_register_or_memory_keeps_its_initial_value(block):
 
     def initialised(lines):
         text = "\n".join(lines)
-        return re.findall(r"(?m)^  (?:output )?reg .*'", text), re.findall(r"initial begin\s+\w+\[", text)
+        return re.findall(r"(?m)^  (?:output )?reg .* = ", text), re.findall(r"initial begin\s+\w+\[", text)
 
-    assert len(before) == len(after)
+    for name, text in without_initial_values(design).files.items():
+        kept = zip(
+            text.replace("wire _wake_", "reg _wake_").splitlines()[:-1],
+            design.files[name].splitlines(),
+            strict=False,
+        )
+        assert all(old.startswith(new.split(",")[0].rstrip(";")) for new, old in kept), "a line has moved"
     assert any(initialised(before))
     assert not any(initialised(after))
 

@@ -2,7 +2,7 @@
 
 The main gain is activity gating: logic is evaluated only in the cycles in which its result is used.
 
-`parse` reads each module. `flatten` inlines the hierarchy into one dataflow graph (`bits`), whose nodes
+`flatten` parses each module and inlines the hierarchy into one dataflow graph (`bits`), whose nodes
 `operators` and `logic` build and simplify. `updates` infers the enable of each register and memory.
 `schedule` orders the nodes and nests them under conditions. `statements`, `edge` and `write` generate the
 Verilog.
@@ -18,8 +18,8 @@ from pathlib import Path
 
 from ...tools.cache import cached, say, source_digest
 from ...verilog.emit import Design
+from ...verilog.parse import UnsupportedError
 from .flatten import Netlist, flat_name
-from .parse import UnsupportedError
 from .write import Writer
 
 __all__ = ["UnsupportedError", "combinational_paths", "flat_name", "streamline", "streamlined"]
@@ -57,12 +57,12 @@ def streamline(design: Design) -> Design:
 
 @cache
 def _rewritten(design: Design) -> tuple[Design, dict[str, list[str]]]:
-    """`_rewrite` through the cache, keyed by the design and by this package's own source."""
+    """`_rewrite` through the cache, keyed by the design and by the rewriter's own source."""
 
     def make(folder: Path) -> None:
         (folder / "design").write_bytes(pickle.dumps(_rewrite(design)))
 
-    rewriter = source_digest("sim/engine/streamline")
+    rewriter = source_digest("sim/engine/streamline", "sim/verilog")
     try:
         return pickle.loads(cached("designs", (rewriter, design.files), "design", make).read_bytes())
     except UnsupportedError as reason:

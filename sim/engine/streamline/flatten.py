@@ -5,26 +5,30 @@ executed symbolically, and each `if` or `case` becomes multiplexers (if-conversi
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
 
 from ...verilog.emit import CLOCK, Design, Module
-from .bits import TRUE, Bits, Node, cat, constant, cut, replace, resize, value_of, whole, width_of
-from .logic import Logic
-from .operators import evaluate
-from .parse import (
+from ...verilog.parse import UnsupportedError, parse
+from ...verilog.syntax import (
     Assignment,
+    Case,
     Expression,
+    If,
     Literal,
     Operation,
     Reference,
     Source,
     Statement,
-    UnsupportedError,
-    parse,
+    parts,
+    references,
+    targets,
 )
+from .bits import TRUE, Bits, Node, cat, constant, cut, replace, resize, value_of, whole, width_of
+from .logic import Logic
+from .operators import evaluate, matches
 
 
 class Write(NamedTuple):
@@ -59,19 +63,7 @@ def flat_name(path: str) -> str:
 
 
 def _references(target: Expression) -> list[Reference]:
-    if isinstance(target, Operation):
-        return [reference for part in target.operands for reference in _references(part)]
-    assert isinstance(target, Reference)
-    return [target]
-
-
-def _targets(statements: list[Statement]) -> Iterator[Reference]:
-    for statement in statements:
-        if isinstance(statement, Assignment):
-            yield from _references(statement.target)
-        else:
-            for _, body in (*statement.branches, (None, statement.otherwise)):
-                yield from _targets(body)
+    return [part for part in parts(target) if isinstance(part, Reference)]
 
 
 class Netlist:
@@ -125,12 +117,16 @@ class _Scope:
         self._drivers: dict[str, list[_Driver]] = defaultdict(list)
         self._registers: dict[str, Bits] = {}
         self._started: set[int] = set()
+        self._values: dict[int, Bits | None] = {}
         self._settled = cache(self._settle)
         netlist.scopes.append(self)
         self._declare_state()
+        for target, value in self._source.assigns:
+            self.drive(target, partial(self._wired, value, target.width))
         for index, block in enumerate(self._source.combinational):
-            self._declare_block(index, block)
-        for name, pins in self._source.pins.items():
+            for name, low, width, _ in dict.fromkeys(targets(block)):
+                self._drivers[name].append(_Driver(low, width, partial(self._assigned, index, name, low)))
+        for name, (_, pins, _) in self._source.instances.items():
             self._instantiate(netlist.design.modules[module.children[name]], name, pins)
 
     def _memory_name(self, name: str) -> str:
@@ -151,22 +147,13 @@ class _Scope:
                     contents[row] = contents.get(row, 0) | value << low
                 case _:
                     raise UnsupportedError("an initial value that is not a number")
-        clocked_targets = [each.name for block in source.clocked for each in _targets(block)]
+        clocked_targets = [each.name for block in source.clocked for each in targets(block)]
         for name in dict.fromkeys(clocked_targets):
             if name not in source.rows:
                 register = Node("register", source.widths[name], name=name)
                 netlist.initial[register] = initial.get(name, 0)
                 self._registers[name] = whole(register)
                 self.drive(Reference(name, 0, register.width), partial(cut, whole(register)))
-
-    def _declare_block(self, index: int, block: list[Statement]) -> None:
-        match block:
-            case [Assignment(target, value)] if _is_wiring(value):
-                self.drive(target, partial(self._wired, value))
-            case _:
-                for name, low, width, _ in dict.fromkeys(_targets(block)):
-                    fetch = partial(self._assigned, index, name, low)
-                    self._drivers[name].append(_Driver(low, width, fetch))
 
     def _instantiate(self, module: Module, name: str, pins: dict[str, Expression]) -> None:
         """Makes the scope of the child instance `name`, and connects its ports."""
@@ -177,7 +164,8 @@ class _Scope:
             if port.output and port.name in pins:
                 self.drive(pins[port.name], partial(child.get, port.name))
             elif port.name in pins:
-                child.drive(Reference(port.name, 0, port.width), partial(self._wired, pins[port.name]))
+                fetch = partial(self._wired, pins[port.name], port.width)
+                child.drive(Reference(port.name, 0, port.width), fetch)
 
     def drive(self, target: Expression, fetch: Callable[[int, int], Bits]) -> None:
         """Records `fetch` as the driver of `target`, which may be a concatenation."""
@@ -201,19 +189,32 @@ class _Scope:
                 bits = replace(bits, first - low, part)
         return bits
 
-    def _wired(self, value: Expression, low: int, width: int) -> Bits:
-        """Follows only the wires asked for, as one field of a vector may depend on another."""
-        parts = []
-        for part in value.operands if isinstance(value, Operation) else (value,):
-            assert not isinstance(part, Operation)
+    def _wired(self, value: Expression, size: int, low: int, width: int) -> Bits:
+        """Some bits of `value`, which is assigned to `size` bits.
+
+        Of a concatenation it follows only the parts asked for, as one field may depend on another.
+        """
+        if isinstance(value, Operation) and value.operator != "{":
+            return cut(self._once(value, size), low, width)
+        pieces = []
+        for part in parts(value):
             first = max(low, 0)
-            end = min(low + width, part.width)
-            if first < end and isinstance(part, Literal):
-                parts.append(constant(part.value >> first, end - first))
-            elif first < end and isinstance(part, Reference):
-                parts.append(self.get(part.name, part.low + first, end - first))
+            count = min(low + width, part.width) - first
+            if count > 0 and isinstance(part, Reference) and part.row is None:
+                pieces.append(self.get(part.name, part.low + first, count))
+            elif count > 0:
+                pieces.append(cut(self._once(part, part.width), first, count))
             low -= part.width
-        return resize(cat(parts), width)
+        return resize(cat(pieces), width)
+
+    def _once(self, value: Expression, width: int) -> Bits:
+        """`_value`, memoised. A second entry before the first has ended means a loop."""
+        if id(value) not in self._values:
+            self._values[id(value)] = None
+            self._values[id(value)] = self._value(value, width)
+        if (bits := self._values[id(value)]) is None:
+            raise UnsupportedError(f"what reads {next(references(value)).name} depends on itself")
+        return bits
 
     def _assigned(self, index: int, name: str, start: int, low: int, width: int) -> Bits:
         return cut(self._settled(index)[name], start + low, width)
@@ -222,10 +223,10 @@ class _Scope:
         """Evaluates a combinational block. It is memoised, so a second entry means a loop."""
         block = self._source.combinational[index]
         if index in self._started:
-            raise UnsupportedError(f"{next(_targets(block)).name} depends on itself")
+            raise UnsupportedError(f"{next(targets(block)).name} depends on itself")
         self._started.add(index)
         return self._run(
-            block, {each.name: constant(0, self._source.widths[each.name]) for each in _targets(block)}
+            block, {each.name: constant(0, self._source.widths[each.name]) for each in targets(block)}
         )
 
     def clock(self) -> None:
@@ -233,7 +234,7 @@ class _Scope:
         state = dict(self._registers)
         for block in self._source.clocked:
             state |= self._run(
-                block, {each.name: state[each.name] for each in _targets(block) if not each.row}, TRUE
+                block, {each.name: state[each.name] for each in targets(block) if not each.row}, TRUE
             )
         for name, bits in self._registers.items():
             assert bits[0].node
@@ -251,21 +252,25 @@ class _Scope:
                 continue
             outcomes = []
             rest = enable
-            for test, body in statement.branches:
-                condition = logic.any(self._value(test))
+            for condition, body in self._branches(statement):
                 outcomes.append((condition, self._run(body, state, logic.bitwise("&", rest, condition))))
                 rest = logic.bitwise("&", rest, logic.invert(condition))
-            state = self._run(statement.otherwise, state, rest)
+            state = self._run(statement.otherwise or [], state, rest)
             # The first branch has priority, so its multiplexer is the outermost.
             for condition, taken in reversed(outcomes):
                 state = {name: logic.mux(condition, taken[name], bits) for name, bits in state.items()}
         return state
 
+    def _branches(self, choice: If | Case) -> list[tuple[Bits, list[Statement]]]:
+        if isinstance(choice, If):
+            return [(self._logic.any(self._value(choice.condition)), choice.then)]
+        selector = self._value(choice.selector)
+        return [(matches(self._logic, selector, patterns), body) for patterns, body in choice.arms]
+
     def _assign(self, assignment: Assignment, state: dict[str, Bits], enable: Bits) -> None:
-        targets = _references(assignment.target)
-        value = self._value(assignment.value, sum(target.width for target in targets))
+        value = self._value(assignment.value, assignment.target.width)
         offset = 0
-        for name, low, width, row in targets:
+        for name, low, width, row in _references(assignment.target):
             part = cut(value, offset, width)
             offset += width
             if row is None:
@@ -290,9 +295,3 @@ class _Scope:
                 self._logic.read(name, size, self._value(expression.row)), expression.low, expression.width
             )
         return resize(bits, width) if width else bits
-
-
-def _is_wiring(value: Expression) -> bool:
-    """Whether the expression only slices and concatenates signals and constants."""
-    parts = value.operands if isinstance(value, Operation) and value.operator == "{" else (value,)
-    return all(isinstance(part, Literal) or (isinstance(part, Reference) and not part.row) for part in parts)

@@ -1,10 +1,9 @@
 """Lowers Verilog's operators to `Logic`'s unsigned ones, by Verilog's rules for widths and signs."""
 
+from ...verilog.parse import UnsupportedError
+from ...verilog.syntax import COMPARISONS, SHIFTS, Literal, Operation, is_operation
 from .bits import Bits, cat, constant, cut, replace, resize, width_of
 from .logic import Logic
-from .parse import Literal, Operation
-
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: int) -> Bits:
@@ -13,17 +12,16 @@ def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: 
     `context` is the width of what it is assigned to, or 0 if it is self-determined.
     """
     operator = operation.operator
-    signs = [isinstance(each, Operation) and each.operator == "$signed" for each in operation.operands]
+    signs = [is_operation(each, "$signed") for each in operation.operands]
     if operator in ("{", "$signed"):
         return cat(operands)
-    if operator == "casez":
-        patterns = [each for each in operation.operands[1:] if isinstance(each, Literal)]
-        return cat(_matches(logic, operands[0], pattern) for pattern in patterns)
+    if operator in "/%":
+        raise UnsupportedError("a division")
     if operator == "&&":
         return logic.bitwise("&", *map(logic.any, operands))
     if len(operands) == 1 and operator in "!&|^":
         return _reduce(logic, operator, operands[0])
-    if operator in ("<<", ">>", ">>>"):
+    if operator in SHIFTS:
         a, amount = operands
         a = resize(a, max(context, width_of(a)), signed=signs[0])
         if operator == ">>>" and signs[0]:
@@ -35,7 +33,7 @@ def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: 
         return logic.shift(operator[:2], a, amount, context or width_of(a))
     if operator == "?":
         return logic.mux(logic.any(operands[0]), *_extended(operands[1:], context, all(signs[1:])))
-    if operator in _COMPARISONS:
+    if operator in COMPARISONS:
         return _compare(logic, operator, _extended(operands, 0, all(signs)), all(signs))
     return _arithmetic(logic, operator, _extended(operands, context, all(signs)))
 
@@ -45,9 +43,13 @@ def _extended(operands: list[Bits], context: int, signed: bool) -> list[Bits]:
     return [resize(operand, width, signed=signed) for operand in operands]
 
 
+def matches(logic: Logic, selector: Bits, patterns: list[Literal]) -> Bits:
+    """Whether `selector` matches one of a `casez` arm's patterns, in the bits that are not wildcards."""
+    return logic.any(cat(_matches(logic, selector, pattern) for pattern in patterns))
+
+
 def _matches(logic: Logic, selector: Bits, pattern: Literal) -> Bits:
-    """Whether `selector` matches a `casez` pattern in the bits that are not wildcards."""
-    cared = [bit for bit in range(pattern.width) if pattern.cared >> bit & 1]
+    cared = [bit for bit in range(pattern.width) if not pattern.wildcards >> bit & 1]
     if not cared:
         return constant(1, 1)
     wanted = cat(constant(pattern.value >> bit, 1) for bit in cared)

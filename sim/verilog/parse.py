@@ -1,75 +1,40 @@
-"""A recursive-descent parser for the subset of Verilog that the emitter writes."""
+"""A recursive-descent parser for the subset of Verilog that Yosys writes, and that Dojix makes of it."""
 
 import re
 from collections import deque
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-_TOKEN = re.compile(r"\d+'[bdh][\w?]+|[\w$]+|>>>|<<|>>|[<>=!]=|&&|\S")
+from .syntax import (
+    COMPARISONS,
+    SHIFTS,
+    WAKE,
+    Assignment,
+    Case,
+    Expression,
+    If,
+    Instance,
+    Literal,
+    Reference,
+    Source,
+    Statement,
+    concatenation,
+    operation,
+)
+
+_TOKEN = re.compile(r"\d+'[bdh][\w?]+|[\w$]+|\\\S+|>>>|<<|>>|[<>=!]=|&&|\S")
 _COMMENT = re.compile(r"//.*|/\*.*?\*/")
-_PRECEDENCE = {"&&": 1, **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "<<", ">>", ">>>", *"&|^+-*"), 2)}
-"""Yosys writes one of these operators in an expression, or `&&` between such, so two levels are enough."""
+_YOSYS_WAKE = re.compile(r"\\\$auto\$verilog_backend\S+")
+_PRECEDENCE = {"&&": 1, **dict.fromkeys((*COMPARISONS, *SHIFTS, *"&|^+-*/%"), 2)}
+"""Two levels are enough, as unlike operators have parentheses between them, but for Yosys's `&&`."""
+_UNARY = ("$signed", *"~!-&|^")
 
 
 class UnsupportedError(Exception):
-    """The design has something that only Verilator itself can compile."""
-
-
-class Literal(NamedTuple):
-    value: int
-    width: int
-    cared: int
-    """The bits that are not wildcards."""
-
-
-class Reference(NamedTuple):
-    name: str
-    low: int
-    width: int
-    row: "Expression | None" = None
-    """The address, if it names a memory."""
-
-
-class Operation(NamedTuple):
-    operator: str
-    """Verilog's, with `{` for a concatenation, whose lowest part is first."""
-    operands: "tuple[Expression, ...]"
-
-
-Expression = Literal | Reference | Operation
-
-
-class Assignment(NamedTuple):
-    target: Expression
-    value: Expression
-
-
-class Choice(NamedTuple):
-    """An `if` or a `casez`."""
-
-    branches: "list[tuple[Expression, list[Statement]]]"
-    otherwise: "list[Statement]"
-
-
-Statement = Assignment | Choice
-
-
-@dataclass
-class Source:
-    """One parsed module. `widths` has every signal, and `rows` the depth of every memory."""
-
-    widths: dict[str, int] = field(default_factory=dict)
-    rows: dict[str, int] = field(default_factory=dict)
-    initial: list[Statement] = field(default_factory=list)
-    combinational: list[list[Statement]] = field(default_factory=list)
-    clocked: list[list[Statement]] = field(default_factory=list)
-    pins: dict[str, dict[str, Expression]] = field(default_factory=dict)
-    """What each instance's ports are joined to."""
+    """The Verilog has something that is outside the subset."""
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._tokens = deque(_TOKEN.findall(_COMMENT.sub("", text)))
+        self._tokens = deque(_TOKEN.findall(_YOSYS_WAKE.sub(WAKE, _COMMENT.sub("", text))))
         self._next = self._tokens.popleft
         self._source = Source()
 
@@ -86,9 +51,8 @@ class _Parser:
         while self._next() != "(":
             pass
         while not self._take(")"):
-            self._next()  # The direction.
-            self._declaration()
-            self._take(",")
+            if self._next() in ("input", "output"):  # Yosys lists only the names here.
+                self._declaration()
         self._expect(";")
         while not self._take("endmodule"):
             self._item()
@@ -96,17 +60,21 @@ class _Parser:
 
     def _item(self) -> None:
         source = self._source
-        if self._tokens[0] in ("wire", "reg"):
+        if self._tokens[0] in ("wire", "reg", "input", "output"):
             self._declaration()
             self._expect(";")
         elif self._take("assign"):
-            source.combinational.append(self._statements())
+            source.assigns.append(self._assignment())
         elif self._take("initial"):
-            source.initial += self._statements()
+            for statement in self._statements():
+                if not isinstance(statement, Assignment):
+                    raise UnsupportedError("a condition in an initial block")
+                source.initial.append(statement)
         elif self._take("always"):
             self._expect("@")
             if self._take("*"):
-                source.combinational.append(self._statements())
+                wake = If(Reference(WAKE, 0, 1), [], [])
+                source.combinational.append([each for each in self._statements() if each != wake])
             else:
                 self._expect("( posedge clk )")
                 source.clocked.append(self._statements())
@@ -125,14 +93,14 @@ class _Parser:
             self._source.initial.append(Assignment(Reference(name, 0, width), self._expression()))
 
     def _instance(self) -> None:
-        self._next()  # The module.
-        pins = self._source.pins[self._next()] = {}
+        instance = Instance(self._next(), {})
+        self._source.instances[self._next()] = instance
         self._expect("(")
         while self._take("."):
             port = self._next()
             self._expect("(")
             if self._tokens[0] != ")":
-                pins[port] = self._expression()
+                instance.pins[port] = self._expression()
             self._expect(")")
             self._take(",")
         self._expect(") ;")
@@ -155,28 +123,40 @@ class _Parser:
             while not self._take("end"):
                 statements += self._statements()
         elif self._take("if"):
-            branch = self._primary(), self._statements()
-            statements.append(Choice([branch], self._statements() if self._take("else") else []))
+            condition = self._primary()
+            then = self._statements()
+            statements.append(If(condition, then, self._statements() if self._take("else") else []))
         elif self._take("casez"):
             statements.append(self._case())
         elif not self._take(";"):
-            target = self._primary()
-            if not self._take("<="):
-                self._expect("=")
-            statements.append(Assignment(target, self._expression()))
-            self._expect(";")
+            statements.append(self._assignment())
         return statements
 
-    def _case(self) -> Choice:
+    def _assignment(self) -> Assignment:
+        target = self._primary()
+        if not self._take("<="):
+            self._expect("=")
+        value = self._expression()
+        self._expect(";")
+        return Assignment(target, value)
+
+    def _case(self) -> Case:
         selector = self._primary()
-        choice = Choice([], [])
+        arms = []
+        otherwise = None
         while not self._take("endcase"):
             if self._take("default"):
                 self._expect(":")
-                choice.otherwise.extend(self._statements())
-            else:
-                choice.branches.append((Operation("casez", (selector, *self._list(":"))), self._statements()))
-        return choice
+                otherwise = self._statements()
+                continue
+            patterns = []
+            # Yosys writes no statement at all for an arm whose one assignment it has pruned.
+            while not self._take(":"):
+                patterns.append(_literal(self._next()))
+                self._take(",")
+            is_bare = self._tokens[0] in ("endcase", "default") or self._tokens[0][0].isdigit()
+            arms.append((patterns, [] if is_bare else self._statements()))
+        return Case(selector, arms, otherwise)
 
     def _list(self, end: str) -> list[Expression]:
         items = [self._expression()]
@@ -189,9 +169,9 @@ class _Parser:
         """Precedence climbing: takes the binary operators that bind tighter than `above`."""
         left = self._primary()
         while (precedence := _PRECEDENCE.get(self._tokens[0], 0)) > above:
-            left = Operation(self._next(), (left, self._expression(precedence)))
+            left = operation(self._next(), left, self._expression(precedence))
         if not above and self._take("?"):
-            return Operation("?", (left, *self._list(":"), self._expression()))
+            return operation("?", left, *self._list(":"), self._expression())
         return left
 
     def _primary(self) -> Expression:
@@ -205,20 +185,28 @@ class _Parser:
         if token == "(":
             return self._list(")")[0]
         if token == "{":
-            return Operation("{", tuple(reversed(self._list("}"))))
-        if token in ("$signed", *"~!-&|^"):
-            return Operation(token, (self._primary(),))
+            return self._concatenation()
+        if token in _UNARY:
+            return operation(token, self._primary())
         raise UnsupportedError(f"the token {token}")
+
+    def _concatenation(self) -> Expression:
+        """Parses what follows a `{`. A replication is spelt out."""
+        if self._tokens[0].isdigit() and self._tokens[1] == "{":
+            count = int(self._next())
+            return concatenation(self._list("}") * count)
+        return concatenation(reversed(self._list("}")))
 
 
 def _literal(token: str) -> Literal:
     """Parses a number such as `8'b1?0?` or `12`. An unsized one has 32 bits, and `x` reads as 0."""
     size, _, number = token.partition("'") if "'" in token else ("32", "", f"d{token}")
-    width = int(size)
     base = {"b": 2, "d": 10, "h": 16}[number[0]]
     digits = number[1:]
+    if not re.search(r"[?zx]", digits):
+        return Literal(int(digits, base), int(size))
     wildcards = int(re.sub(r"[?z]", f"{base - 1:x}", re.sub(r"[^?z]", "0", digits)), base)
-    return Literal(int(re.sub(r"[?zx]", "0", digits), base), width, (1 << width) - 1 & ~wildcards)
+    return Literal(int(re.sub(r"[?zx]", "0", digits), base), int(size), wildcards & (1 << int(size)) - 1)
 
 
 def parse(text: str) -> Source:
