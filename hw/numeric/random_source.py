@@ -21,7 +21,8 @@ GROUP_KEY_STEP = 0x9E3779B97F4A7C15
 SHARED_ROUNDS = 12
 """Rounds that are built once for all the groups. Each group then has its own copy of the rest."""
 
-_FIRST_STAGE_ROUNDS = len(ROUND_KEYS) // 2
+_FIRST_STAGE_ROUNDS = len(ROUND_KEYS) // 2 - 1
+"""One short of half, which leaves the caller time to choose the seed and the count."""
 
 
 class RandomHash(wiring.Component):

@@ -1,15 +1,21 @@
 """What the IEEE 754 FP32 lanes share: unpacking, exception flags, normalisation and rounding."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from amaranth import C, Cat, Mux, Signal, Value
 from amaranth.lib import data, enum
 
+from ...common.select import one_hot_select
 from ...common.stage import Stage
 from ..formats import FP32, fields
 
 PRECISION = FP32.fraction_bits + 1
 """Bits in a significand, with the hidden one."""
+
+_BYTE = 8
+_FINE_COUNT_BITS = 3
 
 
 class ExceptionFlag(enum.IntFlag, shape=5):
@@ -92,7 +98,7 @@ def leading_zeros(stage: Stage, value: Value) -> list[Signal]:
     return count
 
 
-def normalise(stage: Stage, value: Value, count: list[Signal]) -> Value:
+def normalise(stage: Stage, value: Value, count: Sequence[Value]) -> Value:
     """`value << count` at its own width, by a logarithmic shifter. `count` is from `leading_zeros`.
 
     The longest step is first, as its bit of the count is ready first.
@@ -102,6 +108,42 @@ def normalise(stage: Stage, value: Value, count: list[Signal]) -> Value:
         shifted = value[:-distance].shift_left(distance)
         value = stage.wire(f"shifted{distance}", Mux(count[step], shifted, value))
     return value
+
+
+class CoarselyNormalised(NamedTuple):
+    """A magnitude that has been shifted left by whole bytes, and the whole distance that it must go."""
+
+    bits: Value
+    """Its top bits, over a sticky bit that stands for the rest."""
+    count: Value
+    """Its leading zeros before the shift, of which the low three bits are still to be shifted out."""
+
+
+def normalise_coarsely(stage: Stage, magnitude: Value, *, limit: Value, kept: int) -> CoarselyNormalised:
+    """The first half of a normaliser that shifts by at most `limit`, and whose result has `kept` bits.
+
+    The bytes are tested in parallel. Finding the leading one within its byte overlaps the shift.
+    """
+    width = len(magnitude)
+    count_bits = (width - 1).bit_length()
+    # A marker bit, `limit` places from the top, stops the count there.
+    marker = Mux(limit[count_bits:].any(), 0, C(1 << (width - 1)) >> limit[:count_bits])
+    marked = stage.wire("marked", magnitude | marker).shift_left(-width % _BYTE)
+    from_top = [marked[low : low + _BYTE] for low in reversed(range(0, len(marked), _BYTE))]
+    nonzero = stage.wire("nonzero_bytes", Cat(byte.any() for byte in from_top))
+    leading = stage.wire("is_leading_byte", Cat(bit & ~nonzero[:n].any() for n, bit in enumerate(nonzero)))
+
+    dropped = width - (kept + _BYTE - 1)
+    shifts = [magnitude[: width - _BYTE * n].shift_left(_BYTE * n) for n in range(len(leading))]
+    bits = one_hot_select(leading, (Cat(shifted[:dropped].any(), shifted[dropped:]) for shifted in shifts))
+    within_byte = leading_zeros(stage, stage.wire("leading_byte", one_hot_select(leading, from_top)))
+    return CoarselyNormalised(bits, count=Cat(*within_byte, one_hot_select(leading, range(len(leading)))))
+
+
+def normalise_finely(stage: Stage, coarse: CoarselyNormalised) -> Value:
+    """The second half. Gives the `kept` bits, over a sticky bit."""
+    shifted = normalise(stage, coarse.bits[1:], list(coarse.count[:_FINE_COUNT_BITS]))
+    return stage.wire("normalised", Cat(coarse.bits[0] | shifted[: _BYTE - 1].any(), shifted[_BYTE - 1 :]))
 
 
 def rounds_up(last: Value, guard: Value, sticky: Value) -> Value:

@@ -7,8 +7,18 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.stage import Stage
+from ..carry_save import CarrySave, compress
 from ..formats import FP32
-from .fields import PRECISION, ExceptionFlag, Operand, leading_zeros, normalise, raised, rounds_up
+from .fields import (
+    PRECISION,
+    CoarselyNormalised,
+    ExceptionFlag,
+    Operand,
+    normalise_coarsely,
+    normalise_finely,
+    raised,
+    rounds_up,
+)
 
 LATENCY = 4
 
@@ -24,15 +34,26 @@ _SPECIALS = data.StructLayout({"pos_inf": 1, "neg_inf": 1, "invalid": 1})
 
 
 class _Terms(NamedTuple):
-    """The registers between stages 1 and 2. The major term is the one with the greater exponent."""
+    """The registers between stages 1 and 2."""
 
-    product: Value
+    product: CarrySave
     """The product of the significands of `a` and `b`."""
+    product_is_zero: Value
+    product_sign: Value
     addend: Value
     """The significand of `c`."""
-    product_is_major: Value
-    shift: Value
-    """How far the minor term moves right: the exponents' difference, up to `_MAX_SHIFT`."""
+    addend_exponent: Value
+    addend_sign: Value
+    exponent_difference: Value
+    """The product's less the addend's, in two's complement."""
+
+
+class _Aligned(NamedTuple):
+    """The registers between stages 2 and 3. The major term is the one with the greater exponent."""
+
+    augend: Value
+    """The major term, or in a subtraction its complement."""
+    minor: Value
     exponent: Value
     """The biased exponent of the window's top bit."""
     sign: Value
@@ -41,12 +62,13 @@ class _Terms(NamedTuple):
     """The terms' signs differ: an effective subtraction."""
 
 
-class _Number(NamedTuple):
-    """A finite value, in sign and magnitude, between two later stages."""
+class _Total(NamedTuple):
+    """The registers between stages 3 and 4."""
 
     sign: Value
     exponent: Value
-    magnitude: Value
+    """As in `_Aligned`."""
+    magnitude: CoarselyNormalised
 
 
 class Fma(wiring.Component):
@@ -55,12 +77,13 @@ class Fma(wiring.Component):
     Takes operands in any cycle, and never stalls. Its latency is 4. Tininess is detected after rounding.
     Every NaN result is 0x7FC00000, and 0 × Inf is invalid even if `c` is a quiet NaN.
 
-    1. Multiply: multiplies the significands, and finds the major term, which has the greater exponent.
-    2. Align and add: shifts the minor term right in a 51-bit window, with a sticky bit. Adds or subtracts,
-       and takes the magnitude. A term loses bits only if it is too small to cancel the other.
-    3. Normalise: shifts the leading zeros out, but not below the least exponent. Even a zero `c` has that
-       exponent, so the window is never below it, and no subnormal result needs a shift to the right.
-    4. Round: rounds, raises the flags, and puts in any infinity or NaN.
+    1. Multiply: multiplies the significands into carry-save form, and subtracts the exponents.
+    2. Align: finishes the product. Shifts the term with the lesser exponent right in a 51-bit window, with a
+       sticky bit. A term loses bits only if it is too small to cancel the other.
+    3. Add: adds or subtracts, takes the magnitude, and shifts whole bytes of leading zeros out, but not below
+       the least exponent. Even a zero `c` has that exponent, so the window is never below it, and no
+       subnormal result needs a shift to the right.
+    4. Round: finishes the shift, rounds, raises the flags, and puts in any infinity or NaN.
     """
 
     valid: Signal
@@ -94,9 +117,9 @@ class Fma(wiring.Component):
         c = Operand(s1, "c", self.c)
 
         terms = self._multiply(s1, a, b, c)
-        total = self._add(s2, terms)
-        normalised = self._normalise(s3, total)
-        finite, finite_flags = self._round(s4, normalised)
+        aligned = self._align(s2, terms)
+        total = self._add(s3, aligned)
+        finite, finite_flags = self._round(s4, total)
 
         # Infinities and NaNs are found in stage 1, and bypass the arithmetic.
         special_bits = self._find_specials(s1, a, b, c)
@@ -127,83 +150,84 @@ class Fma(wiring.Component):
 
     @staticmethod
     def _multiply(stage: Stage, a: Operand, b: Operand, c: Operand) -> _Terms:
-        """Stage 1: multiplies the significands and, beside that, compares the exponents."""
+        """Stage 1: multiplies the significands and, beside that, subtracts the exponents."""
+        partial_products = [Mux(bit, a.significand, 0).shift_left(n) for n, bit in enumerate(b.significand)]
+        product = compress(stage, partial_products, width=2 * PRECISION)
         # A product of significands is below 4, so its top bit is one place above its exponent.
-        product_exponent = stage.wire("product_exponent", a.exponent + b.exponent - (FP32.bias - 1))
-        difference = stage.wire("exponent_difference", product_exponent - c.exponent, _EXPONENT_BITS + 1)
+        difference = a.exponent + b.exponent - c.exponent - (FP32.bias - 1)
+        return _Terms(
+            product=CarrySave(stage.register("sum", product.sum), stage.register("carry", product.carry)),
+            product_is_zero=stage.register("product_is_zero", a.zero | b.zero),
+            product_sign=stage.register("product_sign", a.sign ^ b.sign),
+            addend=stage.register("addend", c.significand),
+            addend_exponent=stage.register("addend_exponent", c.exponent),
+            addend_sign=stage.register("addend_sign", c.sign),
+            exponent_difference=stage.register("exponent_difference", difference, _EXPONENT_BITS + 1),
+        )
+
+    @staticmethod
+    def _align(stage: Stage, terms: _Terms) -> _Aligned:
+        """Stage 2: finds the major term, and shifts the minor one right by the exponents' difference."""
+        difference = terms.exponent_difference
         addend_is_greater = difference[-1]
         distance = stage.wire("distance", Mux(addend_is_greater, -difference, difference), _EXPONENT_BITS)
-        shift = Mux(distance[_SHIFT_BITS:].any(), _MAX_SHIFT, distance)
+        shift = stage.wire("shift", Mux(distance[_SHIFT_BITS:].any(), _MAX_SHIFT, distance), _SHIFT_BITS)
         # A zero product's exponent means nothing, and must not push the addend out of the window.
-        product_is_major = stage.wire("product_is_major", ~addend_is_greater & ~a.zero & ~b.zero)
-        return _Terms(
-            product=stage.register("product", a.significand * b.significand),
-            addend=stage.register("addend", c.significand),
-            product_is_major=stage.register("product_is_major", product_is_major),
-            shift=stage.register("shift", shift, _SHIFT_BITS),
-            exponent=stage.register(
-                "exponent", Mux(product_is_major, product_exponent, c.exponent), _EXPONENT_BITS
-            ),
-            sign=stage.register("sign", Mux(product_is_major, a.sign ^ b.sign, c.sign)),
-            subtracts=stage.register("subtracts", a.sign ^ b.sign ^ c.sign),
+        product_is_major = stage.wire("product_is_major", ~addend_is_greater & ~terms.product_is_zero)
+        exponent = terms.addend_exponent + Mux(product_is_major, difference, 0)
+
+        whole_product = stage.wire("product", terms.product.sum + terms.product.carry, 2 * PRECISION)
+        product = whole_product.shift_left(_WINDOW - len(whole_product))
+        addend = terms.addend.shift_left(_WINDOW - len(terms.addend))
+        subtracts = stage.wire("subtracts", terms.product_sign ^ terms.addend_sign)
+        major = stage.wire("major", Mux(product_is_major, product, addend))
+        minor = stage.wire("minor", Mux(product_is_major, addend, product))
+        # The sticky bit comes from a mask of the low `shift` bits, so it does not wait for the shifter.
+        lost_mask = C(2**_MAX_SHIFT - 1) >> ~shift
+        sticky = (minor & lost_mask).any()
+        return _Aligned(
+            augend=stage.register("augend", Mux(subtracts, ~major, major)),
+            minor=stage.register("minor", (minor >> shift) | sticky),
+            exponent=stage.register("exponent", exponent, _EXPONENT_BITS),
+            sign=stage.register("sign", Mux(product_is_major, terms.product_sign, terms.addend_sign)),
+            subtracts=stage.register("subtracts", subtracts),
         )
 
     @staticmethod
-    def _add(stage: Stage, terms: _Terms) -> _Number:
-        """Stage 2: aligns the minor term and adds it. The magnitude has a carry bit above the window."""
-        product = terms.product.shift_left(_WINDOW - len(terms.product))
-        addend = terms.addend.shift_left(_WINDOW - len(terms.addend))
-        major = stage.wire("major", Mux(terms.product_is_major, product, addend))
-        minor = stage.wire("minor", Mux(terms.product_is_major, addend, product))
-
-        # The sticky bit comes from a mask of the low `shift` bits, so it does not wait for the shifter.
-        lost_mask = C(2**_MAX_SHIFT - 1) >> ~terms.shift
-        sticky = (minor & lost_mask).any()
-        aligned = stage.wire("aligned", (minor >> terms.shift) | sticky)
-
+    def _add(stage: Stage, terms: _Aligned) -> _Total:
+        """Stage 3: adds, and starts to normalise. The magnitude has a carry bit above the window."""
         # ~x + y is y − x − 1: a carry shows that y is the greater, and otherwise its complement is x − y.
-        augend = stage.wire("augend", Mux(terms.subtracts, ~major, major))
-        total = stage.wire("total", augend + aligned)
+        augend = terms.augend
+        total = stage.wire("total", augend + terms.minor)
         minor_is_greater = stage.wire("minor_is_greater", terms.subtracts & total[-1])
-        difference = Mux(minor_is_greater, (aligned - major)[:_WINDOW], ~total[:_WINDOW])
-        cancels = terms.subtracts & (major == aligned)  # An exact cancellation gives +0.
-        return _Number(
+        difference = Mux(minor_is_greater, (terms.minor - ~augend)[:_WINDOW], ~total[:_WINDOW])
+        cancels = terms.subtracts & (augend ^ terms.minor).all()  # An exact cancellation gives +0.
+        magnitude = stage.wire("magnitude", Mux(terms.subtracts, difference, total))
+        # The limit leaves a subnormal result in place. Two bits are kept below the significand.
+        bits, count = normalise_coarsely(stage, magnitude, limit=terms.exponent, kept=PRECISION + 2)
+        return _Total(
             sign=stage.register("sign", (terms.sign ^ minor_is_greater) & ~cancels),
             exponent=stage.register("exponent", terms.exponent),
-            magnitude=stage.register("magnitude", Mux(terms.subtracts, difference, total)),
+            magnitude=CoarselyNormalised(stage.register("magnitude", bits), stage.register("count", count)),
         )
 
     @staticmethod
-    def _normalise(stage: Stage, total: _Number) -> _Number:
-        """Stage 3: gives the significand with three bits below it, and one less than its biased exponent."""
-        # A marker bit stops the count at the least exponent, which leaves a subnormal result in place.
-        exponent_is_large = total.exponent[_SHIFT_BITS:].any()
-        marker = Mux(exponent_is_large, 0, C(1 << _WINDOW) >> total.exponent[:_SHIFT_BITS])
-        count = leading_zeros(stage, stage.wire("marked", total.magnitude | marker))
-        shifted = normalise(stage, total.magnitude, count)
-        dropped = len(shifted) - (PRECISION + 2)
-        sticky = shifted[:dropped].any()
-        return _Number(
-            sign=stage.register("sign", total.sign),
-            exponent=stage.register("exponent", total.exponent - Cat(count), _EXPONENT_BITS),
-            magnitude=stage.register("magnitude", Cat(sticky, shifted[dropped:])),
-        )
-
-    @staticmethod
-    def _round(stage: Stage, number: _Number) -> tuple[Value, Value]:
+    def _round(stage: Stage, total: _Total) -> tuple[Value, Value]:
         """Stage 4: the result and its flags, if every operand is finite."""
-        round_bits = number.magnitude[:-PRECISION]
-        significand = number.magnitude[-PRECISION:]
+        normalised = normalise_finely(stage, total.magnitude)
+        round_bits = normalised[:-PRECISION]
+        significand = normalised[-PRECISION:]
         normal = significand[-1]
-        exponent = stage.wire("biased_exponent", Mux(normal, number.exponent + 1, 0), _EXPONENT_BITS)
+        normal_exponent = total.exponent - total.magnitude.count + 1
+        exponent = stage.wire("biased_exponent", Mux(normal, normal_exponent, 0), _EXPONENT_BITS)
         round_up = rounds_up(significand[0], guard=round_bits[-1], sticky=round_bits[:-1].any())
         # A carry out of the fraction moves to the next binade.
         rounded = stage.wire("rounded", Cat(significand[:-1], exponent) + round_up, FP32.bits)
         overflow = stage.wire("overflow", rounded >= FP32.infinity_code)
         # Tininess is judged as if the exponent were unbounded. There would then be one more bit of
         # precision, so only 25 ones round up to a normal.
-        tiny = ~normal & ~number.magnitude[1:-1].all()
+        tiny = ~normal & ~normalised[1:-1].all()
         inexact = stage.wire("inexact", round_bits.any())
         magnitude = Mux(overflow, FP32.infinity_code, rounded[: FP32.magnitude_bits])
         flags = raised(overflow=overflow, underflow=tiny & inexact, inexact=inexact | overflow)
-        return Cat(magnitude, number.sign), flags
+        return Cat(magnitude, total.sign), flags

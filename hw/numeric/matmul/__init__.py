@@ -1,12 +1,15 @@
 """The matrix engine that the D1 node and the Tensix core share."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from collections.abc import Sequence
+
+from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...common.shared import shared
 from ...config import MatmulConfig
-from ..formats import Format
+from ..formats import BIAS_BITS, Format
 from .control import MatmulControl
 from .dot_lane import BF16, STAGES, TERMS
 from .ports import OPERAND_FORMATS, UNIT, Geometry, Op
@@ -14,6 +17,8 @@ from .unit import VECTOR, MatmulUnit
 from .widen import Widen
 
 _UNIT_ROW_BITS = (UNIT - 1).bit_length()
+_CODE_BITS = BF16.size // 2
+"""Of a CFloat8 element."""
 
 _Units = dict[tuple[int, int], MatmulUnit]
 """The array of units, by the row and the column that each has in it."""
@@ -101,25 +106,55 @@ class Matmul(wiring.Component):
     def _feed_a(
         self, m: Module, control: MatmulControl, units: _Units, command: data.View, issue: Signal
     ) -> None:
-        """Loads A into a shift register for each row of units, which feeds the lanes a beat a cycle."""
+        """Widens the rows of A for the next beat, into a register for each row of units.
+
+        The first beat's come from the command, and the others' from a copy of its operand.
+        """
         step = self._config.rows_per_cycle
-        elements = _widen(m, "a", command.a, command.a_format, command.a_bias)
-        for unit_row in range(self._geometry.rows // UNIT):
-            a = Signal(UNIT * VECTOR.size, name=f"a_rows{unit_row}", reset_less=True)
-            blank = Signal(UNIT, name=f"blank_rows{unit_row}", reset_less=True)  # Shifts in step with `a`.
-            first = unit_row * UNIT * TERMS
-            new_rows = Cat(elements[first : first + UNIT * TERMS])
-            m.d.sync += [
-                a.eq(Mux(issue, new_rows, a.shift_right(step * VECTOR.size))),
-                blank.eq(Mux(issue, control.blank.word_select(unit_row, UNIT), blank.shift_right(step))),
+        unit_rows = range(self._geometry.rows // UNIT)
+        operand = data.StructLayout({"bits": len(command.a), "format": Format, "bias": BIAS_BITS})
+        fresh = operand(Cat(command.a, command.a_format, command.a_bias))
+        copy = Signal(operand, name="a_copy", reset_less=True)
+        with m.If(issue):
+            m.d.sync += copy.eq(fresh)
+
+        beat = control.next.row[exact_log2(step) :]
+        sources = [fresh, *[copy] * (self._geometry.beats - 1)]
+
+        def next_beat(name: str, element_bits: int) -> Signal:
+            beat_bits = step * TERMS * element_bits
+            choices = [
+                Cat(source.bits.word_select(row * len(sources) + n, beat_bits) for row in unit_rows)
+                for n, source in enumerate(sources)
             ]
+            chosen = Signal(len(choices[0]), name=name)
+            m.d.comb += chosen.eq(Array(choices)[beat])
+            return chosen
+
+        a_format = Signal(Format)
+        a_bias = Signal(BIAS_BITS)
+        m.d.comb += [
+            a_format.eq(Mux(beat.any(), copy.format, fresh.format)),
+            a_bias.eq(Mux(beat.any(), copy.bias, fresh.bias)),
+        ]
+        words = next_beat("a_words", BF16.size)
+        codes = next_beat("a_codes", _CODE_BITS)
+        elements = Cat(_widen(m, "a", words, codes, a_format.as_value(), a_bias))
+
+        for unit_row in unit_rows:
+            a = Signal(step * VECTOR.size, name=f"a_rows{unit_row}", reset_less=True)
+            later_blank = Signal(UNIT, name=f"later_blank_rows{unit_row}", reset_less=True)
+            blank = Signal(UNIT, name=f"blank_rows{unit_row}")  # From the next beat's rows on.
+            m.d.comb += blank.eq(Mux(beat.any(), later_blank, control.blank.word_select(unit_row, UNIT)))
+            with m.If(issue | beat.any()):
+                m.d.sync += [a.eq(elements.word_select(unit_row, len(a))), later_blank.eq(blank[step:])]
             for unit_column in range(self._geometry.columns // UNIT):
                 unit = units[unit_row, unit_column]
-                m.d.comb += [unit.a.eq(a), unit.blank.eq(blank)]
+                m.d.comb += [unit.a.eq(a), unit.next_blank.eq(blank)]
 
     def _feed_b(self, m: Module, units: _Units, command: data.View, issue: Signal) -> None:
         """Loads B into a register for each column of units, where it stays for all of the command's beats."""
-        elements = _widen(m, "b", command.b, command.b_format, command.b_bias)
+        elements = _widen(m, "b", command.b, command.b, command.b_format, command.b_bias)
         # B arrives row-major, and a lane needs a column.
         width = self._geometry.columns
         columns = [Cat(elements[column::width]) for column in range(width)]
@@ -138,7 +173,7 @@ class Matmul(wiring.Component):
             if self._config.masked_products:
                 finish = control.finish_rows.word_select(unit_row, len(unit.finish))
             m.d.comb += [
-                unit.start_address.eq(_address(control.start)),
+                unit.next_address.eq(_address(control.next)),
                 unit.finish_address.eq(_address(control.finish)),
                 unit.finish.eq(finish),
             ]
@@ -193,16 +228,16 @@ def _unit_row(location: data.View) -> Value:
     return location.row[_UNIT_ROW_BITS:]
 
 
-def _widen(m: Module, name: str, operand: Value, format: Value, bias: Value) -> list[Value]:
-    """An operand's elements as BF16: as they stand, or widened from the CFloat8 codes in its low half."""
+def _widen(m: Module, name: str, words: Value, codes: Value, format: Value, bias: Value) -> Sequence[Value]:
+    """Elements as BF16: `words` as they stand, or else widened from as many CFloat8 `codes`."""
     elements = []
-    for index in range(len(operand) // BF16.size):
+    for index in range(len(words) // BF16.size):
         widen = Widen()
         m.submodules[f"widen_{name}{index}"] = shared(widen)
         m.d.comb += [
-            widen.code.eq(operand.word_select(index, len(widen.code))),
+            widen.code.eq(codes.word_select(index, _CODE_BITS)),
             widen.format.eq(format),
             widen.bias.eq(bias),
         ]
-        elements.append(Mux(format == Format.BFLOAT16, operand.word_select(index, BF16.size), widen.o))
+        elements.append(Mux(format == Format.BFLOAT16, words.word_select(index, BF16.size), widen.o))
     return elements

@@ -15,7 +15,8 @@ from .ports import UNIT, Geometry, Op
 class RowQueue(wiring.Component):
     """Queues commands that each name some rows of a set, and gives their rows one a cycle, lowest first.
 
-    A command reaches `o` a cycle after `i` takes it. `i` stalls while `sets` commands are queued.
+    A command reaches `o`, which comes from registers, a cycle after `i` takes it. `i` stalls while `sets`
+    commands are queued.
     """
 
     i: stream.Interface
@@ -41,36 +42,44 @@ class RowQueue(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.queue = queue = fifo.SyncFIFO(width=self._entry.size, depth=self._sets)
-        head = data.View(self._entry, queue.r_data)
+        # The oldest command is in registers, and the FIFO holds the others.
+        m.submodules.queue = queue = fifo.SyncFIFO(width=self._entry.size, depth=self._sets - 1)
+        oldest = Signal(self._entry, reset_less=True)  # Its `rows` are those after the one on `o`.
+        row = Signal(range(self._rows), reset_less=True)
+        continues = Signal()
+        advance = Signal()
         m.d.comb += [
+            continues.eq(self.o.valid & oldest.rows.any()),
+            advance.eq(~self.o.valid | self.o.ready),
             queue.w_data.eq(self.i.payload),
-            queue.w_en.eq(self.i.valid),
+            queue.w_en.eq(self.i.valid & (queue.r_rdy | continues | ~advance)),
+            queue.r_en.eq(advance & ~continues),
             self.i.ready.eq(queue.w_rdy),
+            self.o.payload.eq(Cat(oldest.set, row, oldest.blank.bit_select(row, 1), ~oldest.rows.any())),
         ]
 
-        rows_sent = Signal(self._rows)
-        rows_left = Signal(self._rows)
+        following = Signal(self._entry)
         next_row = Signal(self._rows)  # One-hot.
-        offer = self.o.payload
-        taken = self.o.valid & self.o.ready
+        next_row_number = Signal.like(row)
         m.d.comb += [
-            rows_left.eq(head.rows & ~rows_sent),
-            next_row.eq(rows_left & -rows_left),  # The lowest bit that is set.
-            self.o.valid.eq(queue.r_rdy),
-            offer.set.eq(head.set),
-            offer.blank.eq((head.blank & next_row).any()),
-            offer.last.eq(rows_left == next_row),
-            queue.r_en.eq(taken & offer.last),
+            following.eq(Mux(continues, oldest, Mux(queue.r_rdy, queue.r_data, self.i.payload))),
+            next_row.eq(following.rows & -following.rows),  # The lowest bit that is set.
         ]
-        encode_one_hot(m, next_row, index=offer.row)
-        with m.If(taken):
-            m.d.sync += rows_sent.eq(Mux(offer.last, 0, rows_sent | next_row))
+        encode_one_hot(m, next_row, index=next_row_number)
+        any_follows = continues | queue.r_rdy | self.i.valid
+        with m.If(advance):
+            m.d.sync += self.o.valid.eq(any_follows)
+            with m.If(any_follows):
+                m.d.sync += [
+                    oldest.eq(Cat(following.set, following.rows & ~next_row, following.blank)),
+                    row.eq(next_row_number),
+                ]
 
+        taken = self.o.valid & self.o.ready
         accepted = self.i.valid & self.i.ready
         for index in range(self._sets):
             added = Mux(accepted & (self.i.payload.set == index), self.i.payload.rows, 0)
-            removed = Mux(taken & (head.set == index), next_row, 0)
+            removed = Mux(taken & (oldest.set == index), 1 << row, 0)
             m.d.sync += self.pending[index].eq((self.pending[index] & ~removed) | added)
         return m
 
@@ -91,7 +100,9 @@ class MatmulControl(wiring.Component):
     blank: Signal
     """A mask of the rows that the command on `i` must take as +0."""
     start: data.View
-    """The beat that enters the lanes: whether it is `valid`, its `set`, and its first `row` in a unit."""
+    """The `Geometry.beat` that enters the lanes."""
+    next: data.View
+    """The `set` and `row` of the next beat to start. `row` is 0 unless the same multiplication goes on."""
     finish: data.View
     """The same for the beat whose sums leave the lanes."""
     finish_rows: Signal
@@ -110,13 +121,13 @@ class MatmulControl(wiring.Component):
         self._loads = RowQueue(sets=config.sets, rows=rows)
         self._drains = RowQueue(sets=config.sets, rows=rows)
         command = data.StructLayout({"op": Op, "set": range(config.sets), "rows": rows})
-        beat = data.StructLayout({"valid": 1, "set": range(config.sets), "row": range(UNIT)})
         super().__init__(
             {
                 "i": In(stream.Signature(command)),
                 "blank": Out(rows),
-                "start": Out(beat),
-                "finish": Out(beat),
+                "start": Out(geometry.beat),
+                "next": Out(data.StructLayout({"set": range(config.sets), "row": range(UNIT)})),
+                "finish": Out(geometry.beat),
                 **({"finish_rows": Out(rows // geometry.beats)} if config.masked_products else {}),
                 "load": Out(self._loads.o.signature),
                 "drain": Out(self._drains.o.signature),
@@ -171,10 +182,11 @@ class MatmulControl(wiring.Component):
         else:
             any_beats = 1
             more_beats = self.start.valid & (self.start.row != UNIT - step)
-        m.d.sync += [
-            self.start.valid.eq(more_beats),
-            self.start.row.eq(Mux(more_beats, self.start.row + step, 0)),
+        m.d.comb += [
+            self.next.set.eq(Mux(more_beats, self.start.set, command.set)),
+            self.next.row.eq(Mux(more_beats, self.start.row + step, 0)),
         ]
+        m.d.sync += [self.start.valid.eq(more_beats), self.start.row.eq(self.next.row)]
         # There is no forwarding, so a beat must not read accumulators whose sums are still in the lanes.
         # Beats keep their spacing: if the first is clear of the last product's first, all are clear.
         raw_hazard = Cat(

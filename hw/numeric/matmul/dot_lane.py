@@ -8,8 +8,10 @@ from amaranth import C, Cat, Elaboratable, EnableInserter, Module, Mux, Signal, 
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.stage import Stage
+from ..carry_save import compress
 from ..formats import FORMATS, Format, fields
-from ..fp32.fields import rounds_up
+from ..fp32.fields import PRECISION, CoarselyNormalised, normalise_coarsely, normalise_finely, rounds_up
 
 TERMS = 4
 """Products that a lane adds at once."""
@@ -53,8 +55,6 @@ class _CarrySave(NamedTuple):
 
     sum: Value
     carry: Value
-    negatives: Value
-    """How many terms went in as ones' complements."""
     all_negative: Value
     """Every term has a minus sign, so a total of zero is −0."""
 
@@ -97,8 +97,8 @@ class DotLane(wiring.Component):
 
     1. Multiply: multiplies the significands, and finds the largest exponent.
     2. Align: shifts each term into the window, and reduces the five to two with a 3:2 carry-save tree.
-    3. Add: adds those two, takes the magnitude, and counts its leading zeros.
-    4. Round: normalises, rounds to nearest even, and puts in any infinity or NaN.
+    3. Add: adds those two, takes the magnitude, and shifts whole bytes of leading zeros out.
+    4. Round: finishes the shift, rounds to nearest even, and puts in any infinity or NaN.
     """
 
     a: data.View
@@ -134,13 +134,13 @@ class DotLane(wiring.Component):
         s3_max_shift = _register(m, "s3_max_shift", max_shift, _SCALE_BITS)
 
         sign, magnitude = self._add(m, carry_save)
-        shift = self._count_leading_zeros(m, magnitude, s3_max_shift)
+        coarse = normalise_coarsely(Stage(m, C(1), 3), magnitude, limit=s3_max_shift, kept=PRECISION + 1)
         s4_sign = _register(m, "s4_sign", sign)
-        s4_magnitude = _register(m, "s4_magnitude", magnitude)
-        s4_shift = _register(m, "s4_shift", shift)
+        s4_magnitude = _register(m, "s4_magnitude", coarse.bits)
+        s4_shift = _register(m, "s4_shift", coarse.count)
         s4_max_shift = _register(m, "s4_max_shift", s3_max_shift)
 
-        rounded, overflow = self._round(m, s4_magnitude, s4_shift, s4_max_shift)
+        rounded, overflow = self._round(m, CoarselyNormalised(s4_magnitude, s4_shift), s4_max_shift)
         arithmetic_result = Cat(Mux(overflow, _INFINITY, rounded), s4_sign)
 
         # Infinities and NaNs among the operands bypass the arithmetic.
@@ -201,90 +201,41 @@ class DotLane(wiring.Component):
     def _align(m: Module, terms: _Terms) -> _CarrySave:
         """Stage 2: shifts each term into the window, dropping what falls out, and compresses them to two."""
         shift_bits = (_TERM_BITS - 1).bit_length()
-        addends: list[Value] = []
+        # A negative term is only inverted, which needs no carry. That exceeds it by 2^_TERM_BITS − 1, so one
+        # more addend corrects for them all: their number × (1 − 2^_TERM_BITS).
+        negatives = _wire(m, "s2_negatives", reduce(add, terms.signs), len(terms.signs).bit_length())
+        addends: list[Value] = [Cat(negatives, C(0, _TERM_BITS - len(negatives)), -negatives)]
         for k, (significand, scale) in enumerate(zip(terms.significands, terms.scales, strict=True)):
             distance = _wire(m, f"s2_distance{k}", terms.max_scale - scale, _SCALE_BITS)
             in_window = _wire(m, f"s2_in_window{k}", Mux(distance >= _TERM_BITS, 0, significand))
             left_aligned = in_window.shift_left(_TERM_BITS - len(in_window))
             aligned = _wire(m, f"s2_aligned{k}", left_aligned >> distance[:shift_bits])
-            # A negative term is only inverted, which needs no carry. Stage 3 corrects for them all at once.
             addends.append(_wire(m, f"s2_term{k}", Mux(terms.signs[k], ~aligned, aligned)))
 
-        # A 3:2 carry-save tree: each row of full adders turns three addends into two, with no carry chain.
-        for level in range(TERMS - 1):
-            x, y, z, *rest = addends
-            half_sum = _wire(m, f"s2_half_sum{level}", x ^ y)
-            full_sum = _wire(m, f"s2_sum{level}", half_sum ^ z)
-            carry = _wire(m, f"s2_carry{level}", ((x & y) | (half_sum & z)).shift_left(1))
-            addends = [*rest, full_sum, carry]
+        total = compress(Stage(m, C(1), 2), addends, width=_SUM_BITS + 1)
         return _CarrySave(
-            sum=_register(m, "s3_sum", addends[0]),
-            carry=_register(m, "s3_carry", addends[1]),
-            negatives=_register(m, "s3_negatives", reduce(add, terms.signs), len(terms.signs).bit_length()),
+            sum=_register(m, "s3_sum", total.sum),
+            carry=_register(m, "s3_carry", total.carry),
             all_negative=_register(m, "s3_all_negative", terms.signs.all()),
         )
 
     @staticmethod
     def _add(m: Module, carry_save: _CarrySave) -> tuple[Value, Value]:
         """Stage 3: the carry-propagate addition. Gives the total's sign and magnitude."""
-        # A ones' complement exceeds the negative number that it stands for by 2^_TERM_BITS − 1, so this
-        # is negatives × (1 − 2^_TERM_BITS).
-        negatives = carry_save.negatives
-        correction = Cat(negatives, C(0, _TERM_BITS - len(negatives)), -negatives)
-        total = _wire(m, "s3_total", carry_save.sum + carry_save.carry + correction, _SUM_BITS + 1)
+        total = _wire(m, "s3_total", carry_save.sum + carry_save.carry, _SUM_BITS + 1)
         negative = total[-1]
         magnitude = _wire(m, "s3_magnitude", Mux(negative, ~total, total) + negative, _SUM_BITS)
         return negative | carry_save.all_negative, magnitude
 
     @staticmethod
-    def _count_leading_zeros(m: Module, magnitude: Value, max_shift: Value) -> Value:
-        """Stage 3: the magnitude's leading zeros, up to `max_shift`, where the result turns subnormal."""
-        count_bits = (_SUM_BITS - 1).bit_length()
-        # A marker bit, `max_shift` places from the top, stops the count there.
-        marker = Mux(max_shift[count_bits:].any(), 0, C(1 << (_SUM_BITS - 1)) >> max_shift[:count_bits])
-        marked = _wire(m, "s3_marked", magnitude | marker).shift_left(-_SUM_BITS % 8)  # To whole bytes.
-
-        # The bytes are tested in parallel, and a priority multiplexer takes the highest that is not zero.
-        candidate = data.StructLayout({"byte": 8, "bytes_above": count_bits - 3})
-        byte_count = len(marked) // 8
-        candidates = [
-            Cat(marked.word_select(index, 8), C(byte_count - 1 - index, candidate["bytes_above"].width))
-            for index in range(byte_count)
-        ]
-        highest = candidates[0]
-        for higher in candidates[1:]:
-            highest = Mux(candidate(higher).byte.any(), higher, highest)
-        leading = candidate(_wire(m, "s3_leading_byte", highest))
-
-        # A binary search within that byte gives the count's low three bits.
-        rest = leading.byte
-        count = [leading.bytes_above]
-        for half in (4, 2, 1):
-            lower = rest[:half]
-            upper = rest[half:]
-            upper_is_zero = _wire(m, f"s3_upper{half}_zero", upper == 0)
-            count.insert(0, upper_is_zero)
-            if half > 1:
-                rest = _wire(m, f"s3_rest{half}", Mux(upper_is_zero, lower, upper))
-        return Cat(count)
-
-    @staticmethod
-    def _round(m: Module, magnitude: Value, shift: Value, max_shift: Value) -> tuple[Value, Value]:
+    def _round(m: Module, magnitude: CoarselyNormalised, max_shift: Value) -> tuple[Value, Value]:
         """Stage 4: the exponent and fraction, rounded to nearest even, and whether the exponent overflows."""
-        # A logarithmic shifter, written out so that no intermediate word grows past 64 bits.
-        normalised = magnitude
-        for step in reversed(range(len(shift))):
-            distance = 2**step
-            shifted = normalised[:-distance].shift_left(distance)
-            normalised = _wire(m, f"s4_shifted{distance}", Mux(shift[step], shifted, normalised))
-
-        dropped = _SUM_BITS - 1 - FP32["fraction"].width
+        normalised = normalise_finely(Stage(m, C(1), 4), magnitude)
+        sticky, guard = normalised[:-PRECISION]
+        fraction = normalised[-PRECISION:-1]
         normal = normalised[-1]
-        fraction = normalised[dropped:-1]
-        guard = normalised[dropped - 1]
-        sticky = normalised[: dropped - 1].any()
         round_up = _wire(m, "s4_round_up", rounds_up(fraction[0], guard, sticky))
-        exponent = _wire(m, "s4_exponent", Mux(normal, max_shift - shift + 1, 0), _SCALE_BITS)
+        exponent = _wire(m, "s4_exponent", Mux(normal, max_shift - magnitude.count + 1, 0), _SCALE_BITS)
         # A carry out of the fraction moves to the next binade, or from the last one to infinity.
         rounded = _wire(m, "s4_rounded", Cat(fraction, exponent) + round_up, FP32.size - 1)
         return rounded, exponent >= 2 * _BIAS + 1

@@ -57,6 +57,11 @@ class Geometry:
         return UNIT // self.config.rows_per_cycle
 
     @property
+    def beat(self) -> data.StructLayout:
+        """One of those cycles: whether it is `valid`, its `set`, and its first `row` in a unit."""
+        return data.StructLayout({"valid": 1, "set": range(self.config.sets), "row": range(UNIT)})
+
+    @property
     def products(self) -> tuple[Op, ...]:
         """The commands that multiply."""
         masked = (Op.MULTIPLY_ADD_MASKED,) if self.config.masked_products else ()

@@ -1,14 +1,15 @@
 """One 8×8×4 unit: its lanes and its accumulator sets."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, wiring
+from amaranth import Cat, Module, Signal
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ...common.shared import shared
 from ...config import MatmulConfig
-from .dot_lane import BF16, FP32, TERMS, DotLane
-from .ports import UNIT, Geometry
+from .accumulator import AccumulatorLane, bank_control
+from .dot_lane import BF16, FP32, TERMS
+from .ports import UNIT
 
 VECTOR = data.ArrayLayout(BF16.size, TERMS)
 """A row of A, or a column of B."""
@@ -21,21 +22,22 @@ class MatmulUnit(wiring.Component):
 
     An address is `8 × set + row`, and row r lives in bank r mod `rows_per_cycle`. Each cycle the lanes
     start on one row from every bank, and their sums are written back three cycles later. The unit has no
-    interlocks and never stalls: `MatmulControl` keeps every hazard away.
+    interlocks and never stalls: `MatmulControl` keeps every hazard away. In particular, it never loads a set
+    that the lanes are using, so each set needs only one write port.
     """
 
     a: data.View
     """The rows of A for this cycle: a `VECTOR` for each row of lanes."""
     b: data.View
     """The eight columns of B, each a `VECTOR`."""
-    blank: Signal
-    """A bit for each row of lanes: its accumulators count as +0, whatever the bank holds."""
-    start_address: Signal
-    """The first of the rows that enter the lanes in this cycle."""
+    next_blank: Signal
+    """A bit for each row of lanes: in the next cycle its accumulators count as +0, whatever they hold."""
+    next_address: Signal
+    """The first of the rows that enter the lanes in the next cycle."""
     finish: Signal
     """Writes the lanes' sums back. With `config.masked_products`, it has a bit for each row of lanes."""
     finish_address: Signal
-    """Where to: the `start_address` of three cycles ago."""
+    """Where to: the `next_address` of four cycles ago."""
     load: Signal
     """Writes `load_data` to one row."""
     load_address: Signal
@@ -56,8 +58,8 @@ class MatmulUnit(wiring.Component):
             {
                 "a": In(data.ArrayLayout(VECTOR.size, config.rows_per_cycle)),
                 "b": In(data.ArrayLayout(VECTOR.size, UNIT)),
-                "blank": In(config.rows_per_cycle),
-                "start_address": In(address),
+                "next_blank": In(config.rows_per_cycle),
+                "next_address": In(address),
                 "finish": In(config.rows_per_cycle if config.masked_products else 1),
                 "finish_address": In(address),
                 "load": In(1),
@@ -72,40 +74,38 @@ class MatmulUnit(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         bank_bits = exact_log2(self._config.rows_per_cycle)
-        depth = self._config.sets * Geometry(self._config).beats
-        for index in range(self._config.rows_per_cycle):
-            m.submodules[f"bank{index}"] = bank = memory.Memory(shape=_ROW_BITS, depth=depth, init=[])
-            # Loads and drains have ports of their own, so they never take a cycle from the lanes.
-            start = bank.read_port(domain="comb")
-            drain = bank.read_port(domain="comb")
-            finish = bank.write_port()
-            load = bank.write_port()
-            m.d.comb += [
-                start.addr.eq(self.start_address[bank_bits:]),
-                finish.addr.eq(self.finish_address[bank_bits:]),
-                finish.en.eq(self.finish[index] if self._config.masked_products else self.finish),
-                finish.data.eq(self._lanes(m, index, start.data)),
-                load.addr.eq(self.load_address[bank_bits:]),
-                load.en.eq(self.load & (self.load_address[:bank_bits] == index)),
-                load.data.eq(self.load_data),
-                drain.addr.eq(self.drain_address[bank_bits:]),
-            ]
-            with m.If(self.drain_address[:bank_bits] == index):
-                m.d.comb += self.drain_data.eq(drain.data)
+        for bank in range(self._config.rows_per_cycle):
+            control = self._control(m, bank)
+            drained = []
+            for column in range(UNIT):
+                lane = AccumulatorLane(self._config)
+                m.submodules[f"lane{bank}_{column}"] = shared(lane)
+                m.d.comb += [
+                    lane.a.eq(self.a[bank]),
+                    lane.b.eq(self.b[column]),
+                    lane.control.eq(control),
+                    lane.load_data.eq(self.load_data.word_select(column, FP32.size)),
+                ]
+                if self._config.gated:
+                    m.d.comb += lane.enable.eq(self.enable)
+                drained.append(lane.drain_data)
+            with m.If(self.drain_address[:bank_bits] == bank):
+                m.d.comb += self.drain_data.eq(Cat(drained))
         return m
 
-    def _lanes(self, m: Module, row: int, addends: Value) -> Value:
-        """Builds one row of lanes, which share a row of A and add to `addends`. Gives their sums."""
-        sums = []
-        for column in range(UNIT):
-            lane = DotLane(gated=self._config.gated)
-            m.submodules[f"lane{row}_{column}"] = shared(lane)
-            m.d.comb += [
-                lane.a.eq(self.a[row]),
-                lane.b.eq(self.b[column]),
-                lane.c.eq(Mux(self.blank[row], 0, addends.word_select(column, FP32.size))),
-            ]
-            if self._config.gated:
-                m.d.comb += lane.enable.eq(self.enable)
-            sums.append(lane.o)
-        return Cat(sums)
+    def _control(self, m: Module, bank: int) -> data.View:
+        """Decodes the four addresses for one bank's lanes."""
+        config = self._config
+        bank_bits = exact_log2(config.rows_per_cycle)
+        finish_index = self.finish_address[bank_bits:]
+        finishes = self.finish[bank] if config.masked_products else self.finish
+        loads = self.load & (self.load_address[:bank_bits] == bank)
+        control = Signal(bank_control(config), name=f"bank{bank}_control")
+        m.d.comb += [
+            control.next_index.eq(self.next_address[bank_bits:]),
+            control.next_blank.eq(self.next_blank[bank]),
+            control.drain_index.eq(self.drain_address[bank_bits:]),
+            control.takes_sum.eq(finishes << self.finish_address[exact_log2(UNIT) :]),
+            control.written.eq((finishes << finish_index) | (loads << self.load_address[bank_bits:])),
+        ]
+        return control

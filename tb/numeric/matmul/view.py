@@ -6,7 +6,7 @@ from ....hw.config import MatmulConfig
 from ....hw.numeric.formats import FP32, Format
 from ....hw.numeric.matmul.dot_lane import BF16, TERMS
 from ....hw.numeric.matmul.ports import UNIT, Geometry, Op
-from ...kit.view import Row, Section, fp32, handshake, in_format, lane, lanes, row, signals
+from ...kit.view import Row, Section, fp32, handshake, in_format, lane, lanes, member, row, signals
 
 COLUMNS_SHOWN = range(3)
 
@@ -42,11 +42,13 @@ def view(config: MatmulConfig) -> list[Section]:
         *signals("o_row"),
         *(row(f"o_data column {n}", lane("o_data", n, FP32.bits), text=fp32) for n in COLUMNS_SHOWN),
     ]
-    beat_starts = lane("control_start", 0, 1)  # Its `valid`.
-    beat_finishes = lane("control_finish", 0, 1)
+    beat = Geometry(config).beat
+    beat_starts = member("control_start", beat, "valid")
+    start_row = member("control_start", beat, "row")
+    beat_finishes = member("control_finish", beat, "valid")
     state = [
         *signals("command_valid", "issue"),
-        row("row into lanes", "unit0_0.start_address", text=_unit_row, when=beat_starts),
+        row("row into lanes", start_row, text=str, when=beat_starts),
         row("row written back", "unit0_0.finish_address", text=_unit_row, when=beat_finishes),
         row("rows to drain", "control_drains_pending", text=lambda mask: mask.bit_count() or None),
         *signals("idle"),
