@@ -63,17 +63,29 @@ def test_any_order_of_operations_matches_the_model(seed):
     operations = [operation(random) for _ in range(COUNT)]
     floats = corners(random, COUNT * LANES).reshape(3, COUNT, LANES)
     values = np.array([operands(random, each["size"], floats[:, n]) for n, each in enumerate(operations)])
-    packed = [
-        OPERATION.const(each).as_bits().to_bytes(OPERATION.size // 8 + 1, "little") for each in operations
-    ]
-    inputs = {
-        "valid": random.random(COUNT) < 0.9,
-        "operation": np.array([list(row) for row in packed], np.uint8),
-    }
-    inputs |= dict(zip("abd", values.swapaxes(0, 1), strict=True))
-    outputs = Player(SimdUnit(), "simd", latency=LATENCY).play(inputs)
+    is_valid = random.random(COUNT) < 0.9
 
-    for n in np.flatnonzero(inputs["valid"]):
+    # A product of integers has a step for each byte of an element, and the last gives its result.
+    steps = [
+        range(1 << each["size"]) if each["function"] is Simd.MUL else [each["step"]] for each in operations
+    ]
+    lengths = [len(each) for each in steps]
+    packed = [
+        OPERATION.const(each | {"step": step}).as_bits().to_bytes(OPERATION.size // 8 + 1, "little")
+        for each, its_steps in zip(operations, steps, strict=True)
+        for step in its_steps
+    ]
+    # The operands come a cycle after their operation, so one more row ends the run.
+    inputs = {
+        "valid": np.append(is_valid.repeat(lengths), False),
+        "operation": np.array([list(row) for row in (*packed, packed[0])], np.uint8),
+    }
+    delayed = np.concatenate([values[:1], values.repeat(lengths, axis=0)])
+    inputs |= dict(zip("abd", delayed.swapaxes(0, 1), strict=True))
+    played = Player(SimdUnit(), "simd", latency=LATENCY).play(inputs)
+    outputs = {name: rows[np.cumsum(lengths) - 1] for name, rows in played.items()}
+
+    for n in np.flatnonzero(is_valid):
         result, flags = execute(**operations[n], **dict(zip("abd", values[n], strict=True)))
         got = outputs["result"][n].tobytes().hex(" ", 4), outputs["flags"][n, 0]
         assert got == (result.tobytes().hex(" ", 4), flags), (

@@ -64,8 +64,6 @@ DECODED = data.StructLayout(
         "scalar": XLEN,  # rs1, with `lines` added; or `amount`; or a fault's value.
         "rs2": XLEN,
         "instruction": 32,
-        "uses": REGISTERS,  # A bit for each register that it reads or writes.
-        "writes": REGISTERS,  # A bit for the one that it writes.
         "control": CONTROL,
         "units": UNITS,  # Those that it issues to. An `mstore` needs two.
         "cause": Cause,  # If not `NONE`, it faults when its turn comes.
@@ -73,7 +71,15 @@ DECODED = data.StructLayout(
         "span": SPAN,
     }
 )
-"""A decoded instruction. Its registers are bit masks, so that a check for hazards is one AND."""
+"""A decoded instruction."""
+
+REGISTER_MASKS = data.StructLayout(
+    {
+        "uses": REGISTERS,  # A bit for each register that it reads or writes.
+        "writes": REGISTERS,  # A bit for the one that it writes.
+    }
+)
+"""An instruction's registers as bit masks, so that a check for hazards is one AND."""
 
 _IDENTIFIED = data.StructLayout({"instruction": 32, "control": CONTROL})
 """The part of `DECODED` that `field` and `is_op` need."""
@@ -92,6 +98,25 @@ def is_op(op: data.View, function: isa.Function) -> Value:
 def is_masked(op: data.View) -> Value:
     """Whether a `DECODED` instruction obeys the thread's mask."""
     return op.control.masked & field(op, "masked")
+
+
+def register_masks(m: Module, op: data.View) -> data.View:
+    """The `REGISTER_MASKS` of a `DECODED` instruction."""
+    control = op.control
+    masks = Signal(REGISTER_MASKS)
+    sources = Signal(REGISTERS)
+    stored = control.vs << field(op, "vs")
+    # Whether an operand of a product takes the next register too depends on the format table, which may
+    # change before it issues. So it is assumed to.
+    next_registers = Mux(control.product, sources.rotate_left(1), 0)
+    written = Signal(REGISTERS)
+    m.d.comb += [
+        sources.eq((control.va << field(op, "va")) | (control.vb << field(op, "vb"))),
+        written.eq(control.vd << field(op, "vd")),
+        masks.writes.eq(written),
+        masks.uses.eq(written | stored | sources | next_registers),
+    ]
+    return masks
 
 
 def _control_word(row: isa.Instruction) -> data.Const:
@@ -134,26 +159,10 @@ class InstructionDecoder(wiring.Component):
         ]
         op = Signal(_IDENTIFIED)
         m.d.comb += op.eq(Cat(word, control))
-        self._registers(m, op)
         self._units(m, op)
         self._operands(m, op)
         self._faults(m, op)
         return m
-
-    def _registers(self, m: Module, op: data.View) -> None:
-        control = op.control
-        written = Signal(REGISTERS)
-        sources = Signal(REGISTERS)
-        stored = control.vs << field(op, "vs")
-        # Whether an operand of a product takes the next register too depends on the format table, which may
-        # change before it issues. So it is assumed to.
-        next_registers = Mux(control.product, sources.rotate_left(1), 0)
-        m.d.comb += [
-            written.eq(control.vd << field(op, "vd")),
-            sources.eq((control.va << field(op, "va")) | (control.vb << field(op, "vb"))),
-            self.o.writes.eq(written),
-            self.o.uses.eq(written | stored | sources | next_registers),
-        ]
 
     def _units(self, m: Module, op: data.View) -> None:
         kind = op.control.kind
@@ -174,15 +183,21 @@ class InstructionDecoder(wiring.Component):
         rs1 = self.i.rs1
         shape = SHAPE(self.i.rs2)
         is_mstore = is_op(op, Store.MATRIX)
+        base = ADDRESS(rs1[:ADDRESS_BITS])
         address = Signal(ADDRESS)
-        displacement = Mux(op.control.lines, field(op, "lines") << OFFSET_BITS, 0)
+        # The adders work beside the decoder, which chooses among their sums.
+        lines = field(op, "lines")
+        unaligned = base.offset.any()
+        last_line = Mux(
+            op.control.lines, base.line[:_SPAN_BITS] + lines + unaligned, base.line[:_SPAN_BITS] + unaligned
+        )
         m.d.comb += [
-            address.eq(rs1[:ADDRESS_BITS] + displacement),
+            address.eq(Cat(base.offset, Mux(op.control.lines, base.line + lines, base.line))),
             o.scalar.eq(Mux(op.control.amount, field(op, "amount"), Cat(address, rs1[ADDRESS_BITS:]))),
             o.rs2.eq(self.i.rs2),
             o.span.first.eq(address.line),
             # An unaligned access may reach the next line.
-            o.span.last.eq(address.line[:_SPAN_BITS] + address.offset.any()),
+            o.span.last.eq(last_line),
         ]
         with m.If(is_mstore):
             # A store of no rows becomes one of no columns, so that every `mstore` drains something.

@@ -1,6 +1,6 @@
 """Masks and sizes of the elements in a register."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from ...common.sram.protocol import WORD_BYTES
@@ -35,6 +35,16 @@ def byte_mask(m: Module, elements: Value, size: Value) -> Signal:
                 in_register = elements[: VECTOR_BYTES >> n]
                 m.d.comb += byte_enables.eq(Cat(bit.replicate(1 << n) for bit in in_register))
     return byte_enables
+
+
+def rotate_bytes_down(m: Module, value: Value, count: Value) -> Value:
+    """A barrel rotator of radix 4, which is smaller and faster than one of radix 2."""
+    for low in range(0, len(count), 2):
+        rotated = Signal(len(value), name=f"rotated_{1 << low}")
+        choices = [value.rotate_right(8 * digit << low) for digit in range(4)]
+        m.d.comb += rotated.eq(Array(choices)[count[low : low + 2]])
+        value = rotated
+    return value
 
 
 def broadcast_first(word: Value, size: Value) -> Value:

@@ -27,7 +27,7 @@ _MAX_OUTSTANDING = 4
 class LinePort(wiring.Component):
     """Reads or writes one line a cycle. Each beat of `i` comes back on `o`, in order, with its response.
 
-    A skid buffer stands before the SRAM, so `i.ready` depends on registers alone. `o` has no back-pressure.
+    A skid buffer stands before the SRAM, so `i.ready` depends on registers alone.
 
     A beat that `guard` forbids faults in its turn. It still goes to the SRAM, with no bytes to write, which
     keeps the comparisons off the arbiter's path.
@@ -42,7 +42,7 @@ class LinePort(wiring.Component):
     o: stream.Interface
     """The same beats. A read's data is on `memory.response` in the same cycle."""
     fault: data.View
-    """The `STOP` of the beat on `o`, or 0."""
+    """The `STOP` of the beat that `o` takes, or 0."""
     memory: SramInterface
     """The 64-byte port."""
     guard: data.View
@@ -62,7 +62,7 @@ class LinePort(wiring.Component):
             {
                 "i": In(stream.Signature(beat)),
                 **writing,
-                "o": Out(pulse(beat)),
+                "o": Out(stream.Signature(beat)),
                 "fault": Out(STOP),
                 "memory": Out(port_signature(VECTOR_BYTES)),
                 "guard": In(GUARD),
@@ -99,9 +99,9 @@ class LinePort(wiring.Component):
         response = self.memory.response
         m.d.comb += [
             Cat(oldest, oldest_violation).eq(outstanding.r_data),
-            response.ready.eq(oldest.access),
+            response.ready.eq(oldest.access & self.o.ready),
             self.o.valid.eq(outstanding.r_rdy & (response.valid | ~oldest.access)),
-            outstanding.r_en.eq(self.o.valid),
+            outstanding.r_en.eq(self.o.valid & self.o.ready),
             self.idle.eq(~outstanding.r_rdy),
         ]
         self._report_fault(m, oldest_violation)
@@ -153,7 +153,7 @@ class LinePort(wiring.Component):
         with m.Elif(oldest.access & (sram_fault != Fault.NONE)):
             uncorrectable = sram_fault == Fault.UNCORRECTABLE
             m.d.comb += cause.eq(Mux(uncorrectable, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE))
-        with m.If(self.o.valid & (cause != Cause.NONE)):
+        with m.If(self.o.valid & self.o.ready & (cause != Cause.NONE)):
             m.d.comb += self.fault.eq(Cat(cause, oldest.origin.pc, _address_of(oldest.line)))
 
 

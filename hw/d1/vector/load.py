@@ -7,7 +7,6 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ...common.sram.protocol import WORD_BITS, WORD_BYTES, Op, SramInterface, port_signature
 from ...numeric.decoder import Decoder
@@ -15,12 +14,13 @@ from ..guard import GUARD
 from ..isa import LANES, VECTOR_BYTES
 from ..scalar.ports import STOP, THREAD_BITS, pulse
 from .decode import OFFSET_BITS
-from .elements import broadcast_first, thermometer
+from .elements import broadcast_first, rotate_bytes_down, thermometer
 from .line_port import LinePort
 from .load_walker import SEGMENT, WRITEBACK_CONTROL, LoadWalker
 from .ports import ACCESSED, VECTOR_BITS, VECTOR_FLAGS
-from .registers import READ, WRITE
+from .register_ports import WRITE, DeferredRead, Write, deferred_read
 from .scheduler import ISSUE, IssueInterface
+from .simd.elements import bits_of_bytes
 
 _REQUEST_CONTEXT = data.StructLayout(
     {
@@ -37,17 +37,17 @@ class LoadUnit(wiring.Component):
     """Reads a line a cycle, and merges the lines into a register's value.
 
     Its stages are address generation, request, merge, and conversion with writeback. The register is written
-    in the cycle after the last line's response. Unless the unit is `full`, it does only `vload`.
+    in the cycle after the last line's response, at best. Unless the unit is `full`, it does only `vload`.
     """
 
     issue: IssueInterface
     """It is free once the load before is at its last segment, and that moves on."""
-    offsets: RegisterAccess
-    """Only if `full`: the read port for a gather's offsets."""
+    offsets: DeferredRead
+    """Only if `full`: a gather's offsets."""
     memory: SramInterface
     """The 64-byte port."""
-    write: RegisterAccess
-    """The write port for the result."""
+    write: Write
+    """The result. While it waits, so do the responses behind it."""
     flags: data.View
     """The `VECTOR_FLAGS` that a conversion raises, with `write`."""
     fault: data.View
@@ -66,7 +66,7 @@ class LoadUnit(wiring.Component):
         super().__init__(
             {
                 "issue": In(ISSUE),
-                **({"offsets": Out(READ)} if full else {}),
+                **({"offsets": Out(deferred_read(1))} if full else {}),
                 "memory": Out(port_signature(VECTOR_BYTES)),
                 "write": Out(WRITE),
                 "flags": Out(VECTOR_FLAGS),
@@ -99,13 +99,14 @@ class LoadUnit(wiring.Component):
             port.guard.eq(self.guard),
             self.fault.eq(port.fault),
             self.response_thread.eq(port.o.payload.origin.thread),
-            self.idle.eq(~walker.o.valid & ~port.i.valid & port.idle & ~self.write.enable),
+            self.idle.eq(~walker.busy & ~port.i.valid & port.idle & ~self.write.enable),
         ]
         return m
 
     def _request(self, m: Module, segments: stream.Interface, port: LinePort) -> None:
         """A segment is one beat, or two if it has bytes in both of its lines."""
-        segment = Signal(SEGMENT)
+        segment = Signal(SEGMENT, reset_less=True)
+        high_line = Signal.like(segment.base.line, reset_less=True)
         # Whether each of its lines has yet to be requested. The low one goes first.
         low = Signal()
         high = Signal()
@@ -121,7 +122,7 @@ class LoadUnit(wiring.Component):
         m.d.comb += [
             port.accessed_bytes.eq(Mux(low, in_lines[:VECTOR_BYTES], in_lines[VECTOR_BYTES:])),
             beat.tag.eq(Cat(result_bytes, segment.base.offset, segment.writeback, segment.last & ~both)),
-            beat.line.eq(Mux(low, segment.base.line, segment.base.line + 1)),
+            beat.line.eq(Mux(low, segment.base.line, high_line)),
             beat.origin.eq(segment.origin),
             # A segment that is wholly masked still sends a beat, to keep its place in the order.
             beat.access.eq(low | high),
@@ -134,6 +135,7 @@ class LoadUnit(wiring.Component):
             with m.If(segments.valid):
                 m.d.sync += [
                     segment.eq(segments.payload),
+                    high_line.eq(segments.payload.base.line + 1),
                     low.eq(segments.payload.low.any()),
                     high.eq(segments.payload.high.any()),
                 ]
@@ -142,17 +144,18 @@ class LoadUnit(wiring.Component):
         """Aligns each line with a byte rotator, and merges its bytes into `packed`."""
         context = beats.payload.tag
         line = self.memory.response.payload.data
-        rotated = Signal(VECTOR_BITS)
-        m.d.comb += rotated.eq(line.replicate(2) >> (8 * context.offset))
+        rotated = rotate_bytes_down(m, line, context.offset)
         aligned = rotated
         if self._full:
             word = broadcast_first(rotated[:WORD_BITS], context.writeback.size)
             aligned = Mux(context.writeback.broadcast, word.replicate(VECTOR_BITS // WORD_BITS), rotated)
 
         partial = Signal()  # `packed` holds the earlier lines of this load.
-        bit_enables = Cat(bit.replicate(8) for bit in context.bytes)
-        m.d.sync += self.write.enable.eq(beats.valid & context.last)
-        with m.If(beats.valid):
+        bit_enables = bits_of_bytes(context.bytes)
+        m.d.comb += beats.ready.eq(~self.write.enable | self.write.ready)
+        with m.If(beats.ready):
+            m.d.sync += self.write.enable.eq(beats.valid & context.last)
+        with m.If(beats.valid & beats.ready):
             m.d.sync += [
                 # No two lines of a load give the same byte, so an OR merges them.
                 packed.eq(Mux(partial, packed, 0) | (aligned & bit_enables)),

@@ -5,16 +5,14 @@ from typing import NamedTuple
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
 
-from ...common.register_file import RegisterAccess
 from ...common.sram.protocol import ADDRESS_BITS, WORD_BYTES
 from ..isa import LANES, VECTOR_BYTES, Load
 from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
 from .elements import broadcast_first, byte_mask, format_size, thermometer
 from .line_port import ORIGIN
-from .ports import FORMAT_ENTRY, PAIR, REGISTER_BITS, SIZE_BITS
-from .registers import READ, read
+from .ports import FORMAT_ENTRY, PAIR, REGISTER_BITS, SIZE_BITS, VECTOR_BITS
+from .register_ports import DeferredRead, deferred_read
 from .scheduler import ISSUE, IssueInterface
 
 WRITEBACK_CONTROL = data.StructLayout(
@@ -54,34 +52,37 @@ class _Step(NamedTuple):
 class LoadWalker(wiring.Component):
     """Gives one segment for a load of consecutive elements, and otherwise one for each element.
 
-    The first comes in the cycle after the load issues, and the rest one a cycle while `o` is ready.
-    Unless the walker is `full`, it does only `vload`.
+    The first comes in the cycle after the load issues, or after a gather has read its offsets, and the rest
+    one a cycle while `o` is ready. Unless the walker is `full`, it does only `vload`.
     """
 
     issue: IssueInterface
     """It is free when it is empty, or `o` takes a load's last segment."""
-    offsets: RegisterAccess
-    """Only if `full`: the read port for a gather's offsets, which holds them throughout."""
+    offsets: DeferredRead
+    """Only if `full`: a gather's offsets."""
     o: stream.Interface
     """Of `SEGMENT`."""
+    busy: Signal
+    """It holds a load."""
 
     def __init__(self, *, full: bool) -> None:
         self._full = full
-        offsets = {"offsets": Out(READ)} if full else {}
-        super().__init__({"issue": In(ISSUE), **offsets, "o": Out(stream.Signature(SEGMENT))})
+        offsets = {"offsets": Out(deferred_read(1))} if full else {}
+        super().__init__({"issue": In(ISSUE), **offsets, "o": Out(stream.Signature(SEGMENT)), "busy": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         issue = self.issue
         op = issue.op
         address = Signal(ADDRESS_BITS)
-        mask = Signal(VECTOR_BYTES)  # A bit for each element that is still to be loaded.
+        mask = Signal(VECTOR_BYTES)  # A bit for each element that is still to be loaded,
+        masked = Signal()  # if the load obeys the mask.
         origin = Signal(ORIGIN)
         writeback = Signal(WRITEBACK_CONTROL)
         if self._full:
-            step = self._walk(m, address, mask, writeback)
+            step = self._walk(m, address, mask, masked, writeback)
         else:
-            step = _Step(ADDRESS(address), byte_mask(m, mask, writeback.size), last=Const(1))
+            step = _Step(ADDRESS(address), byte_mask(m, Mux(masked, mask, -1), writeback.size), last=Const(1))
 
         # A broadcast's element may straddle two lines, and then so does every copy of it.
         before_boundary = Signal(VECTOR_BYTES)
@@ -94,15 +95,17 @@ class LoadWalker(wiring.Component):
             before_boundary.eq(_ALL_BYTES >> step.base.offset),
             in_low_line.eq(Mux(writeback.broadcast, copies, before_boundary)),
             self.o.payload.eq(Cat(low, high, step.base, origin, writeback, step.last)),
-            issue.free.eq(~self.o.valid | (self.o.ready & step.last)),
+            self.o.valid.eq(self.busy & ~self.offsets.claim if self._full else self.busy),
+            issue.free.eq(~self.busy | (self.o.valid & self.o.ready & step.last)),
         ]
 
         with m.If(issue.free):
-            m.d.sync += self.o.valid.eq(issue.valid)
+            m.d.sync += self.busy.eq(issue.valid)
         with m.If(issue.valid):
             m.d.sync += [
                 address.eq(op.scalar),
-                mask.eq(Mux(is_masked(op), issue.state.mask, -1)),
+                mask.eq(issue.state.mask),
+                masked.eq(is_masked(op)),
                 origin.eq(Cat(issue.thread, op.pc)),
                 writeback.vd.eq(field(op, "vd")),
                 writeback.size.eq(field(op, "size")),
@@ -119,7 +122,7 @@ class LoadWalker(wiring.Component):
                     ]
         return m
 
-    def _walk(self, m: Module, address: Value, mask: Value, writeback: data.View) -> _Step:
+    def _walk(self, m: Module, address: Value, mask: Value, masked: Value, writeback: data.View) -> _Step:
         """Steps through the elements of a strided or gathered load. Other loads are one step."""
         issue = self.issue
         op = issue.op
@@ -143,8 +146,7 @@ class LoadWalker(wiring.Component):
                 index.eq(0),
                 strided_offset.eq(0),
             ]
-        read(m, self.offsets, issue.valid & is_op(op, Load.GATHER), issue.thread, field(op, "vb"))
-        gather_offset = self.offsets.data.word_select(index[: exact_log2(LANES)], ADDRESS_BITS)
+        gather_offset = self._read_offsets(m, gathers)
 
         # `base` is set back by the element's position in the register, so that it is rotated into place.
         position = Signal(OFFSET_BITS)
@@ -161,16 +163,36 @@ class LoadWalker(wiring.Component):
         m.d.comb += [
             last_index.eq(Mux(sixteen_elements, LANES - 1, (VECTOR_BYTES - 1) >> size)),
             # The walk ends early when the mask has no more elements.
-            last.eq(~by_element | (index == last_index) | ~mask[1:].any()),
+            last.eq(~by_element | (index == last_index) | (masked & ~mask[1:].any())),
         ]
 
         active = Signal(VECTOR_BYTES)
         byte_enables = Signal(VECTOR_BYTES)
         element_bytes = thermometer(Const(1) << size, WORD_BYTES) << position
-        m.d.comb += active.eq(mask & self._inside_window(m) & Mux(writeback.converts, (1 << LANES) - 1, -1))
+        enabled = Mux(masked, mask, _ALL_BYTES)
+        m.d.comb += active.eq(
+            enabled & self._inside_window(m) & Mux(writeback.converts, (1 << LANES) - 1, -1)
+        )
         all_bytes = byte_mask(m, active, size)
-        m.d.comb += byte_enables.eq(Mux(by_element, Mux(mask[0], element_bytes, 0), all_bytes))
+        m.d.comb += byte_enables.eq(Mux(by_element, Mux(enabled[0], element_bytes, 0), all_bytes))
         return _Step(base, byte_enables, last)
+
+    def _read_offsets(self, m: Module, gathers: Value) -> Value:
+        """Copies a gather's offsets to a shift register. Gives that of the element which is next."""
+        issue = self.issue
+        port = self.offsets
+        offsets = Signal(VECTOR_BITS, reset_less=True)
+        m.d.comb += port.request.eq(port.claim)
+        with m.If(port.claim | (self.o.valid & self.o.ready & gathers)):
+            m.d.sync += offsets.eq(Mux(port.claim, port.data, offsets.shift_right(ADDRESS_BITS)))
+        with m.If(port.ready):
+            m.d.sync += port.claim.eq(0)
+        with m.If(issue.valid):
+            m.d.sync += [
+                port.claim.eq(is_op(issue.op, Load.GATHER)),
+                port.address.eq(Cat(field(issue.op, "vb"), issue.thread)),
+            ]
+        return offsets[:ADDRESS_BITS]
 
     def _inside_window(self, m: Module) -> Value:
         """Implicit 2D padding: a bit for each element inside the window. Only `vpadded` has any outside."""

@@ -6,7 +6,6 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ...config import MatmulConfig
 from ...numeric.matmul import Matmul
@@ -14,8 +13,8 @@ from ...numeric.matmul.ports import SET_BITS, Op
 from ..isa import LANES, Matrix, Store
 from .decode import field, is_op
 from .elements import thermometer
-from .ports import REGISTER_BITS, SHAPE, VECTOR_BITS
-from .registers import READ, WRITE, read
+from .ports import SHAPE, VECTOR_BITS
+from .register_ports import WRITE, DeferredRead, Write, deferred_read
 from .scheduler import ISSUE, IssueInterface
 from .state import FORMAT_PAIR
 from .store import ROW
@@ -51,15 +50,17 @@ class _Command(NamedTuple):
 class MatrixUnit(wiring.Component):
     """Holds one command until the engine takes it, at the earliest in the cycle after it issues.
 
-    Its operands wait at the register file's outputs, so they need no registers here.
+    Its operands stay in the register file until then, under a claim.
     """
 
     issue: IssueInterface
     """It is free when it is empty, or the engine takes its command."""
-    operands: list[RegisterAccess]
-    """The read ports for A's two registers, and then B's."""
-    write: RegisterAccess
-    """The write port for `mget`."""
+    a: DeferredRead
+    """A's two registers."""
+    b: DeferredRead
+    """B's two registers, or the one that `mput` takes. Its `ready` stands for both ports."""
+    write: Write
+    """The result of `mget`."""
     rows: stream.Interface
     """Of `ROW`, to the store unit. Its back-pressure stalls the engine's drains."""
     idle: Signal
@@ -70,7 +71,8 @@ class MatrixUnit(wiring.Component):
         super().__init__(
             {
                 "issue": In(ISSUE),
-                "operands": Out(READ).array(4),
+                "a": Out(deferred_read(2)),
+                "b": Out(deferred_read(2)),
                 "write": Out(WRITE),
                 "rows": Out(stream.Signature(ROW)),
                 "idle": Out(1),
@@ -82,14 +84,17 @@ class MatrixUnit(wiring.Component):
         engine = Matmul(self._config)
         m.submodules.matmul = shared(engine)
         m.submodules.put_rows = put_rows = fifo.SyncFIFO(width=VECTOR_BITS, depth=_QUEUED_PUTS)
-        m.submodules.drains = drains = fifo.SyncFIFO(width=_DRAIN_CONTEXT.size, depth=_QUEUED_DRAINS)
+        m.submodules.drains = drains = fifo.SyncFIFOBuffered(width=_DRAIN_CONTEXT.size, depth=_QUEUED_DRAINS)
 
         command = self._hold(m)
         room_for_row = (command.op != Op.LOAD) | put_rows.w_rdy
         room_for_drain = (command.op != Op.DRAIN) | drains.w_rdy
+        offered = command.valid & room_for_row & room_for_drain
         sent = engine.i.valid & engine.i.ready
         m.d.comb += [
-            engine.i.valid.eq(command.valid & room_for_row & room_for_drain),
+            self.a.request.eq(self.a.claim & self.b.request),
+            self.b.request.eq(self.b.claim & offered & engine.i.ready),
+            engine.i.valid.eq(offered & (self.b.ready | ~self.b.claim)),
             engine.i.payload.eq(command.payload),
             self.issue.free.eq(~command.valid | sent),
             self.idle.eq(~command.valid & engine.idle),
@@ -98,7 +103,7 @@ class MatrixUnit(wiring.Component):
         # The engine asks for an `mput`'s row only when the command's turn comes, so the row is queued.
         m.d.comb += [
             put_rows.w_en.eq(sent & (command.op == Op.LOAD)),
-            put_rows.w_data.eq(self.operands[0].data),
+            put_rows.w_data.eq(self.b.data[:VECTOR_BITS]),
             put_rows.r_en.eq(engine.load.ready),
             engine.load.valid.eq(put_rows.r_rdy),
             engine.load.payload.eq(put_rows.r_data),
@@ -111,7 +116,7 @@ class MatrixUnit(wiring.Component):
             drains.w_en.eq(sent & (command.op == Op.DRAIN)),
             drains.w_data.eq(command.drain),
             drains.r_en.eq(engine.o.valid & engine.o.ready & row.last),
-            engine.o.ready.eq(~drain.to_store | self.rows.ready),
+            engine.o.ready.eq(Mux(drain.to_store, self.rows.ready, self.write.ready)),
             self.rows.valid.eq(engine.o.valid & drain.to_store),
             self.rows.payload.eq(Cat(row.data, row.last)),
             self.write.enable.eq(engine.o.valid & ~drain.to_store),
@@ -121,31 +126,35 @@ class MatrixUnit(wiring.Component):
         return m
 
     def _hold(self, m: Module) -> _Command:
-        """Registers an instruction as it issues, and reads its operands."""
+        """Registers an instruction as it issues, and claims its operands."""
         issue = self.issue
         decoded = issue.op
-        a = field(decoded, "va")
-        b = field(decoded, "vb")
-        # A BF16 operand goes on into the next register, modulo their number.
-        for port, register in zip(self.operands, (a, a + 1, b, b + 1), strict=True):
-            read(m, port, issue.valid, issue.thread, register[:REGISTER_BITS])
-
+        product = decoded.control.product
         valid = Signal()
         op = Signal(Op)
         drain = Signal(_DRAIN_CONTEXT)
         set_index = Signal(SET_BITS)
-        row_mask = Signal(LANES)
+        mask = Signal(LANES)
+        row = Signal(range(LANES))
+        stored_rows = Signal(range(LANES + 1))
         formats = Signal(FORMAT_PAIR)
         is_mstore = is_op(decoded, Store.MATRIX)
-        stored_rows = thermometer(SHAPE(decoded.rs2).rows[: LANES.bit_length()], LANES)
-        named_rows = Mux(is_op(decoded, Matrix.CLEAR), -1, 1 << field(decoded, "row"))
-        chosen_rows = Mux(is_op(decoded, Matrix.MULTIPLY_ADD_MASKED), issue.state.mask[:LANES], named_rows)
         with m.If(issue.free):
-            m.d.sync += valid.eq(issue.valid)
+            m.d.sync += [
+                valid.eq(issue.valid),
+                self.a.claim.eq(issue.valid & product),
+                self.b.claim.eq(issue.valid & decoded.control.va),
+            ]
         with m.If(issue.valid):
             m.d.sync += [
+                self.a.address.eq(Cat(field(decoded, "va"), issue.thread)),
+                self.b.address.eq(
+                    Cat(Mux(product, field(decoded, "vb"), field(decoded, "va")), issue.thread)
+                ),
                 set_index.eq(field(decoded, "set")),
-                row_mask.eq(Mux(is_mstore, stored_rows, chosen_rows)),
+                mask.eq(issue.state.mask),
+                row.eq(field(decoded, "row")),
+                stored_rows.eq(SHAPE(decoded.rs2).rows),
                 formats.eq(issue.formats),
                 drain.eq(Cat(field(decoded, "vd"), issue.thread, is_mstore)),
             ]
@@ -153,7 +162,11 @@ class MatrixUnit(wiring.Component):
                 with m.If(is_op(decoded, function)):
                     m.d.sync += op.eq(engine_op)
 
+        named_rows = Mux(op == Op.CLEAR, -1, 1 << row)
+        chosen_rows = Mux(op == Op.MULTIPLY_ADD_MASKED, mask, named_rows)
+        row_mask = Signal(LANES)
+        m.d.comb += row_mask.eq(Mux(drain.to_store, thermometer(stored_rows, LANES), chosen_rows))
         a_format = Cat(formats.a.type, formats.a.bias)
         b_format = Cat(formats.b.type, formats.b.bias)
-        operands = Cat(port.data for port in self.operands)
+        operands = Cat(self.a.data, self.b.data)
         return _Command(valid, op, drain, payload=Cat(op, set_index, row_mask, a_format, b_format, operands))

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.arbiter import RoundRobin
 from ...common.interface import Interface
 from ...common.select import one_hot_select
 from ...common.shared import shared
@@ -26,7 +25,7 @@ class IssueInterface(Interface, Protocol):
     """
 
     valid: Signal
-    """The unit must take the instruction. While this is low, the fields below `free` are 0."""
+    """The unit must take the instruction. While this is low, the fields below `free` mean nothing."""
     free: Signal
     """From the unit: it can take an instruction in this cycle."""
     thread: Signal
@@ -55,7 +54,8 @@ ISSUE = wiring.Signature(
 
 COMPLETION = data.StructLayout(
     {
-        "written": REGISTERS,  # A bit for each register that is written back.
+        "written": REGISTERS,  # A bit for each register that an instruction which issues next may read.
+        "claimed": REGISTERS,  # A bit for each that a unit has yet to read.
         "store_finished": 1,
         "flags": VECTOR_FLAGS,  # Those that are raised.
         "fault": STOP,  # Of a load or a store, or 0.
@@ -155,6 +155,7 @@ class VectorScheduler(wiring.Component):
             m.d.comb += [
                 state.window[slot].eq(op),
                 scoreboard.window[slot].eq(op),
+                scoreboard.masks[slot].eq(queue.masks[slot]),
                 scoreboard.formats[slot].eq(state.formats[slot]),
             ]
 
@@ -170,6 +171,7 @@ class VectorScheduler(wiring.Component):
             scoreboard.present.eq(queue.present),
             scoreboard.free.eq(Cat(self.issue_port(unit).free for unit in UNITS.members)),
             scoreboard.written.eq(completion.written),
+            scoreboard.claimed.eq(completion.claimed),
             scoreboard.store_finished.eq(completion.store_finished),
             scoreboard.access_fault.eq(completion.fault),
             self.stop[thread].eq(scoreboard.stop),
@@ -182,10 +184,10 @@ class VectorScheduler(wiring.Component):
     def _select(self, m: Module, scoreboards: list[VectorScoreboard]) -> None:
         """Picks a leading thread round robin, and then the lowest other one that needs none of its units."""
         threads = len(scoreboards)
-        m.submodules.arbiter = arbiter = RoundRobin(threads)
-        leader = arbiter.grant
         ready = Signal(threads)
+        passed_over = Signal(threads)
         m.d.comb += ready.eq(Cat(scoreboard.ready[0] for scoreboard in scoreboards))
+        leader = self._lead(m, ready, passed_over)
 
         units = [scoreboard.window[0].units.as_value() for scoreboard in scoreboards]
         disjoint = []
@@ -196,17 +198,14 @@ class VectorScheduler(wiring.Component):
         partner = Signal(threads)
         m.d.comb += [
             candidates.eq(ready & ~leader & Cat(disjoint)),
-            partner.eq(candidates & -candidates),  # The lowest set bit.
+            partner.eq(Cat(bit & ~candidates[:n].any() for n, bit in enumerate(candidates))),
         ]
 
         # The turn moves on while a unit is busy, which could starve a thread. So those that were ready and
         # lost go first when their unit is next free, and no others join them until all have been served.
-        passed_over = Signal(threads)
         waiting = ready | Cat(scoreboard.stall.unit for scoreboard in scoreboards)
         unserved = Mux(passed_over.any(), passed_over & waiting, ready)
         m.d.sync += passed_over.eq(unserved & ~(leader | partner))
-        urgent = ready & passed_over
-        m.d.comb += arbiter.requests.eq(Mux(urgent.any(), urgent, ready))
 
         # With no partner, the leader may issue its second instruction too.
         for scoreboard, leads, joins in zip(scoreboards, leader, partner, strict=True):
@@ -215,17 +214,41 @@ class VectorScheduler(wiring.Component):
         dual_issue = candidates.any() | Cat(scoreboard.issued[1] for scoreboard in scoreboards).any()
         m.d.comb += self.issued.eq(Mux(dual_issue, 2, leader.any()))
 
+    @staticmethod
+    def _lead(m: Module, ready: Value, passed_over: Value) -> Value:
+        """A matrix arbiter: the order of the threads comes from registers, as `ready` comes late.
+
+        Those that were passed over are first, and then those whose turn in this round is still to come.
+        """
+        threads = range(len(ready))
+        had_turn = Signal(len(ready))
+        leader = Signal(len(ready))
+        ranks = [Cat(had_turn[n], ~passed_over[n]) for n in threads]
+        for ours in threads:
+            ahead = Cat(ranks[n] <= ranks[ours] if n < ours else ranks[n] < ranks[ours] for n in threads)
+            m.d.comb += leader[ours].eq(ready[ours] & ~(ready & ahead).any())
+        with m.If(ready.any()):
+            m.d.sync += had_turn.eq(Cat(leader[n:].any() for n in threads))
+        return leader
+
     def _steer(self, m: Module, unit: str, contexts: list[_Context]) -> None:
-        """Gives a unit whichever instruction issues to it."""
+        """Gives a unit whichever instruction issues to it.
+
+        A thread can give it only the older of its instructions that need it, which is known early. So only
+        the choice of the thread waits for the scheduler's decision, and thread 0 is the default.
+        """
         port = self.issue_port(unit)
+        issues = Signal(len(contexts), name=f"issues_to_{unit}")
+        m.d.comb += port.valid.eq(issues.any())
         for thread, context in enumerate(contexts):
-            for slot, op in enumerate(context.queue.window):
-                with m.If(context.scoreboard.issued[slot] & op.units[unit]):
-                    m.d.comb += [
-                        port.valid.eq(1),
-                        port.thread.eq(thread),
-                        port.step.eq(context.scoreboard.step),
-                        port.op.eq(op),
-                        port.formats.eq(context.state.formats[slot]),
-                        port.state.eq(context.state.state),
-                    ]
+            window = context.queue.window
+            needs = Cat(op.units[unit] for op in window)
+            m.d.comb += issues[thread].eq((context.scoreboard.issued & needs).any())
+            with m.If(issues[thread] if thread else Const(1)):
+                m.d.comb += [
+                    port.thread.eq(thread),
+                    port.step.eq(context.scoreboard.step),
+                    port.op.eq(Mux(needs[0], *window)),
+                    port.formats.eq(Mux(needs[0], *context.state.formats)),
+                    port.state.eq(context.state.state),
+                ]

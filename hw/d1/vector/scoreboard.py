@@ -9,13 +9,13 @@ from amaranth.lib.wiring import In, Out
 from ...numeric.matmul.ports import OPERAND_FORMATS
 from ..isa import REDUCTION_STEPS, REGISTERS
 from ..scalar.ports import STOP, Cause
-from .decode import DECODED, SPAN, UNITS, Kind
+from .decode import DECODED, REGISTER_MASKS, SPAN, UNITS, Kind
 from .queue import WINDOW
 from .state import FORMAT_PAIR
 
 STALL = data.StructLayout(
     {
-        "dependency": 1,  # A register that it uses awaits a write.
+        "dependency": 1,  # A register that it uses awaits a write, or a SIMD result's awaits a read.
         "order": 1,  # It is a load behind a store, or a store behind a load.
         "unit": 1,  # A unit that it needs is not free.
     }
@@ -42,15 +42,18 @@ class _Outstanding(NamedTuple):
 class VectorScoreboard(wiring.Component):
     """One thread's interlocks. `ready`, `take` and `stall` are combinational.
 
-    Registers are read as an instruction issues, so there are no WAR hazards, and only writes are tracked.
-    There is no bypass: a register can be used in the cycle after it is written. A reduction issues once for
-    each of its steps. After a fault, the thread's instructions are dropped, one a cycle.
+    There is no bypass, so an instruction waits for earlier writes to its registers. Only a SIMD instruction,
+    which cannot stall later, also waits here for earlier reads of its result's register (a WAR hazard).
+    A reduction issues once for each of its steps. After a fault, the thread's instructions are dropped, one a
+    cycle.
     """
 
     start: Signal
     """Clears the fault."""
     window: list[data.View]
     """The thread's oldest `DECODED` instructions, oldest first."""
+    masks: list[data.View]
+    """The `REGISTER_MASKS` of each."""
     formats: list[data.View]
     """The `FORMAT_PAIR` that each of them names."""
     present: Signal
@@ -66,7 +69,9 @@ class VectorScoreboard(wiring.Component):
     step: Signal
     """The next step of the reduction in slot 0."""
     written: Signal
-    """A bit for each of the thread's registers that is written back in this cycle."""
+    """A bit for each of the thread's registers that no longer awaits a write from the next cycle on."""
+    claimed: Signal
+    """A bit for each that a unit has yet to read."""
     store_finished: Signal
     """The SRAM answers the last line of one of the thread's stores."""
     access_fault: data.View
@@ -83,6 +88,7 @@ class VectorScoreboard(wiring.Component):
             {
                 "start": In(1),
                 "window": In(DECODED).array(WINDOW),
+                "masks": In(REGISTER_MASKS).array(WINDOW),
                 "formats": In(FORMAT_PAIR).array(WINDOW),
                 "present": In(WINDOW),
                 "free": In(UNITS),
@@ -91,6 +97,7 @@ class VectorScoreboard(wiring.Component):
                 "take": Out(WINDOW),
                 "step": Out(range(REDUCTION_STEPS)),
                 "written": In(REGISTERS),
+                "claimed": In(REGISTERS),
                 "store_finished": In(1),
                 "access_fault": In(STOP),
                 "stop": Out(STOP),
@@ -127,12 +134,12 @@ class VectorScoreboard(wiring.Component):
     def _track(self, m: Module) -> _Outstanding:
         pending = Signal(REGISTERS)
         loading = Signal(REGISTERS)
-        issuing = list(zip(self.window, self.issued, strict=True))
-        claimed = [Mux(issued, op.writes, 0) for op, issued in issuing]
-        claimed_by_load = [Mux(issued & _is_load(op), op.writes, 0) for op, issued in issuing]
+        issuing = list(zip(self.window, self.masks, self.issued, strict=True))
+        awaited = [Mux(issued, masks.writes, 0) for _, masks, issued in issuing]
+        awaited_from_load = [Mux(issued & _is_load(op), masks.writes, 0) for op, masks, issued in issuing]
         m.d.sync += [
-            pending.eq((pending & ~self.written) | claimed[0] | claimed[1]),
-            loading.eq((loading & ~self.written) | claimed_by_load[0] | claimed_by_load[1]),
+            pending.eq((pending & ~self.written) | awaited[0] | awaited[1]),
+            loading.eq((loading & ~self.written) | awaited_from_load[0] | awaited_from_load[1]),
         ]
 
         # One growing range stands for all the outstanding stores, so a load needs only two comparisons.
@@ -141,10 +148,10 @@ class VectorScoreboard(wiring.Component):
         new = Signal(SPAN, name="new_store_span")
         first, second = self.window
         m.d.comb += new.eq(Mux(first.units.store, first.span, second.span))
-        m.d.sync += stores.eq(stores - self.store_finished)
+        m.d.sync += stores.eq(Mux(self.store_finished, stores - 1, stores))
         with m.If((self.issued & Cat(op.units.store for op in self.window)).any()):
             m.d.sync += [
-                stores.eq(stores + ~self.store_finished),  # One more, unless one finishes too.
+                stores.eq(Mux(self.store_finished, stores, stores + 1)),
                 span.first.eq(Mux(stores.any() & (span.first < new.first), span.first, new.first)),
                 span.last.eq(Mux(stores.any() & (span.last > new.last), span.last, new.last)),
             ]
@@ -153,13 +160,15 @@ class VectorScoreboard(wiring.Component):
     def _find_hazards(self, m: Module, slot: int, outstanding: _Outstanding) -> data.View:
         """The `STALL` of one instruction, against those that have issued."""
         op = self.window[slot]
+        masks = self.masks[slot]
         span = outstanding.store_span
         overlaps = (op.span.first <= span.last) & (op.span.last >= span.first)
         load_after_store = _is_load(op) & outstanding.stores.any() & overlaps
         store_after_load = op.units.store & outstanding.loading.any()
+        overwrites = op.units.simd & (masks.writes & self.claimed).any()
         stall = Signal(STALL, name=f"stall_{slot}")
         m.d.comb += [
-            stall.dependency.eq((op.uses & outstanding.pending).any()),
+            stall.dependency.eq((masks.uses & outstanding.pending).any() | overwrites),
             stall.order.eq(load_after_store | store_after_load),
             stall.unit.eq((op.units.as_value() & ~self.free.as_value()).any()),
         ]
@@ -168,11 +177,13 @@ class VectorScoreboard(wiring.Component):
     def _cannot_pair(self) -> Value:
         """Whether the two instructions of the window must issue in different cycles."""
         first, second = self.window
-        dependent = second.uses & first.writes
+        first_masks, second_masks = self.masks
+        dependent = second_masks.uses & first_masks.writes
+        overwrites = second.units.simd & (second_masks.writes & first_masks.uses).any()
         same_unit = second.units.as_value() & first.units.as_value()
         load_and_store = (_is_load(first) & second.units.store) | (first.units.store & _is_load(second))
         issues_alone = [(op.control.kind == Kind.SETTING) | op.control.reduction for op in self.window]
-        return Cat(dependent, same_unit, load_and_store, *issues_alone).any()
+        return Cat(dependent, overwrites, same_unit, load_and_store, *issues_alone).any()
 
     def _record_fault(self, m: Module, faulty: Value, stopped: Value) -> None:
         """Keeps the first fault: an access's, or that of the oldest instruction if it is `faulty`."""

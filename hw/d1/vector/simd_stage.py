@@ -1,42 +1,48 @@
 """Joins the SIMD unit to the vector pipeline: register read, execution and writeback."""
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ...common.register_file import RegisterAccess
 from ...common.shared import shared
-from ..isa import Query
+from ..isa import Query, Simd
 from ..scalar.ports import RESULT, XLEN, pulse
-from .decode import Kind, field, is_masked, is_op
-from .ports import REGISTER_BITS, VECTOR_BITS, VECTOR_FLAGS
-from .registers import READ, WRITE, read
+from .decode import Kind, field, is_masked
+from .ports import THREADS, VECTOR_BITS, VECTOR_FLAGS
+from .register_ports import ADDRESS_BITS, READ, WRITE, Write, parts
 from .scheduler import ISSUE, IssueInterface
+from .simd.elements import elements, mux_by_size
 from .simd.ports import LATENCY, OPERATION
 from .simd.top import SimdUnit
 
-_STAGES = 1 + LATENCY
-"""The register read, and then the unit's own."""
 _WORD_INDEX_BITS = exact_log2(VECTOR_BITS // XLEN)
 
 
 class SimdStage(wiring.Component):
     """Runs a SIMD instruction every cycle, and writes its result `LATENCY` + 1 cycles after it issues.
 
-    `vread` and `vflags` borrow its register read, and give a scalar result in the next cycle.
+    The registers are read in the cycle after issue. `vmul` stays in that stage for each of its steps.
+    `vread` and `vflags` borrow the stage, and give a scalar result two cycles after they issue.
     """
 
     issue: IssueInterface
-    """It is always free."""
+    """It is free unless it must `pause`, or a `vmul` has more steps."""
+    pause: Signal
+    """Other units need the read ports in the next cycle."""
     operands: list[RegisterAccess]
     """The read ports for a, b and d, which is the destination's old value."""
-    write: RegisterAccess
-    """The write port for the result."""
+    finishing: stream.Interface
+    """Of the address that `write` has in the next cycle."""
+    write: Write
+    """The result, which must not be refused."""
     flags: data.View
     """The `VECTOR_FLAGS` that come with `write`."""
     scalar_result: stream.Interface
     """Of `RESULT`."""
+    busy: Signal
+    """A bit for each thread with work that no scoreboard covers: a query's read, or `write`."""
     idle: Signal
     """No stage holds an instruction."""
 
@@ -44,10 +50,13 @@ class SimdStage(wiring.Component):
         super().__init__(
             {
                 "issue": In(ISSUE),
+                "pause": In(1),
                 "operands": Out(READ).array(3),
+                "finishing": Out(pulse(ADDRESS_BITS)),
                 "write": Out(WRITE),
                 "flags": Out(VECTOR_FLAGS),
                 "scalar_result": Out(pulse(RESULT)),
+                "busy": Out(THREADS),
                 "idle": Out(1),
             }
         )
@@ -57,62 +66,114 @@ class SimdStage(wiring.Component):
         unit = SimdUnit()
         m.submodules.unit = shared(unit)
         issue = self.issue
-        op = issue.op
-        operation = self._read(m)
+        kind = issue.op.control.kind
+
+        # The read stage holds an operation for the unit, or else a query.
+        operating = Signal()
+        querying = Signal()
+        more_steps = Signal()
+        destination = Signal(ADDRESS_BITS, reset_less=True)
+        operation = self._hold(m, more_steps)
+        last_step = mux_by_size(operation.size, lambda width: width // 8 - 1)
+        m.d.comb += more_steps.eq(
+            operating & (operation.function == Simd.MUL) & (operation.step != last_step)
+        )
+        m.d.sync += [
+            operating.eq(more_steps | (issue.valid & (kind == Kind.SIMD))),
+            querying.eq(issue.valid & (kind == Kind.QUERY)),
+        ]
+        with m.If(issue.valid):
+            m.d.sync += destination.eq(Cat(field(issue.op, "vd"), issue.thread))
 
         # Two shift registers follow each instruction down the unit's pipeline.
-        valid = Signal(_STAGES)
-        destinations = Signal(data.ArrayLayout(len(self.write.address), _STAGES))
-        m.d.sync += valid.eq(Cat(issue.valid & (op.control.kind == Kind.SIMD), valid))
-        with m.If(issue.valid | valid.any()):
-            m.d.sync += destinations.eq(Cat(field(op, "vd"), issue.thread, destinations))
+        valid = Signal(LATENCY)
+        destinations = Signal(data.ArrayLayout(ADDRESS_BITS, LATENCY), reset_less=True)
+        m.d.sync += valid.eq(Cat(operating & ~more_steps, valid))
+        with m.If(~self.idle):
+            m.d.sync += destinations.eq(Cat(destination, destinations))
 
-        a, b, d = self.operands
+        a, b, d = self._read(m)
+        reading = Mux(querying, 1 << parts(destination).thread, 0)
+        writing = Mux(self.write.enable, 1 << parts(self.write.address).thread, 0)
         m.d.comb += [
-            issue.free.eq(1),
-            unit.valid.eq(valid[0]),
+            issue.free.eq(~self.pause & ~more_steps),
+            unit.valid.eq(operating),
             unit.operation.eq(operation),
-            unit.a.eq(a.data),
-            unit.b.eq(b.data),
-            unit.d.eq(d.data),
-            self.write.enable.eq(valid[LATENCY]),
-            self.write.address.eq(destinations[LATENCY]),
+            unit.a.eq(a),
+            unit.b.eq(b),
+            unit.d.eq(d),
+            self.finishing.valid.eq(valid[LATENCY - 2]),
+            self.finishing.payload.eq(destinations[LATENCY - 2]),
+            self.write.enable.eq(valid[LATENCY - 1]),
+            self.write.address.eq(destinations[LATENCY - 1]),
             self.write.data.eq(unit.result),
             self.flags.eq(unit.flags),
-            self.idle.eq(~valid.any() & ~self.scalar_result.valid),
+            self.busy.eq(reading | writing),
+            self.idle.eq(~Cat(operating, querying, valid, self.scalar_result.valid).any()),
         ]
 
-        # A query. Its rd is in the same bits as vd, and `vread` takes one 64-bit word of b.
-        reads_flags = Signal()
-        m.d.sync += self.scalar_result.valid.eq(issue.valid & (op.control.kind == Kind.QUERY))
-        with m.If(issue.valid):
-            m.d.sync += reads_flags.eq(is_op(op, Query.FLAGS))
-        rd = destinations[0][:REGISTER_BITS]
-        thread = destinations[0][REGISTER_BITS:]
-        word = b.data.word_select(operation.scalar[:_WORD_INDEX_BITS], XLEN)
-        m.d.comb += self.scalar_result.payload.eq(Cat(thread, rd, Mux(reads_flags, operation.scalar, word)))
+        # A query's rd is in the same bits as vd.
+        rd, thread = parts(destinations[0])
+        m.d.sync += self.scalar_result.valid.eq(querying)
+        m.d.comb += self.scalar_result.payload.eq(Cat(thread, rd, self._answer(m, querying, operation, b)))
         return m
 
-    def _read(self, m: Module) -> data.View:
-        """Reads the operands. Returns the `OPERATION`, registered so that it arrives with them."""
+    def _hold(self, m: Module, more_steps: Value) -> data.View:
+        """Registers an instruction as it issues. Gives its `OPERATION`."""
         issue = self.issue
         op = issue.op
-        masked = is_masked(op)
-        a, b, d = self.operands
-        # The later steps of a reduction go on from the partial result in vd.
-        a_register = Mux(issue.step.any(), field(op, "vd"), field(op, "va"))
-        read(m, a, issue.valid & op.control.va, issue.thread, a_register)
-        read(m, b, issue.valid & op.control.vb, issue.thread, field(op, "vb"))
-        # A masked instruction merges its result with the old value, and so writes the whole register.
-        read(m, d, issue.valid & (op.control.reads_vd | masked), issue.thread, field(op, "vd"))
-
-        operation = Signal(OPERATION)
+        issued = Signal(OPERATION, reset_less=True)
+        masked = Signal(reset_less=True)
+        with m.If(more_steps):
+            m.d.sync += issued.step.eq(issued.step + 1)
         with m.If(issue.valid):
             m.d.sync += [
-                operation.function.eq(op.control.function),
-                operation.size.eq(field(op, "size")),
-                operation.step.eq(issue.step),
-                operation.mask.eq(Mux(masked, issue.state.mask, -1)),
-                operation.scalar.eq(Mux(is_op(op, Query.FLAGS), issue.state.flags, op.scalar)),
+                issued.function.eq(op.control.function),
+                issued.size.eq(field(op, "size")),
+                issued.step.eq(issue.step),
+                issued.mask.eq(issue.state.mask),
+                issued.scalar.eq(op.scalar),
+                masked.eq(is_masked(op)),
             ]
+        operation = Signal(OPERATION)
+        m.d.comb += [operation.eq(issued), operation.mask.eq(Mux(masked, issued.mask, -1))]
         return operation
+
+    def _read(self, m: Module) -> list[Signal]:
+        """Reads the operands into registers, where they stay until the next instruction's."""
+        issue = self.issue
+        op = issue.op
+        # The later steps of a reduction go on from the partial result in vd.
+        registers = (
+            Mux(issue.step.any(), field(op, "vd"), field(op, "va")),
+            field(op, "vb"),
+            field(op, "vd"),
+        )
+        # A masked instruction merges its result with the old value, and so writes the whole register.
+        needed = (op.control.va, op.control.vb, op.control.reads_vd | is_masked(op))
+        operands = [Signal(VECTOR_BITS, name=f"operand_{name}", reset_less=True) for name in "abd"]
+        for port, is_needed, register, operand in zip(
+            self.operands, needed, registers, operands, strict=True
+        ):
+            m.d.sync += port.enable.eq(issue.valid & is_needed)
+            with m.If(issue.valid):
+                m.d.sync += port.address.eq(Cat(register, issue.thread))
+            with m.If(port.enable):
+                m.d.sync += operand.eq(port.data)
+        return operands
+
+    def _answer(self, m: Module, querying: Value, operation: data.View, b: Value) -> Value:
+        """A query's value, in the cycle after its read: the flags as it issued, or one 64-bit word of b."""
+        issued_flags = Signal(VECTOR_FLAGS, reset_less=True)
+        queried_flags = Signal(VECTOR_FLAGS, reset_less=True)
+        reads_flags = Signal(reset_less=True)
+        word_index = Signal(_WORD_INDEX_BITS, reset_less=True)
+        with m.If(self.issue.valid):
+            m.d.sync += issued_flags.eq(self.issue.state.flags)
+        with m.If(querying):
+            m.d.sync += [
+                queried_flags.eq(issued_flags),
+                reads_flags.eq(operation.function.as_value() == Query.FLAGS.value),
+                word_index.eq(operation.scalar),
+            ]
+        return Mux(reads_flags, queried_flags, Array(elements(b, XLEN))[word_index])

@@ -8,20 +8,19 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ...common.sram.protocol import Op, SramInterface, port_signature
 from ...numeric.encoder import Encoder
-from ...numeric.formats import FP32, SEED_BITS, Format
+from ...numeric.formats import FLAGS, FP32, SEED_BITS, Format
 from ...numeric.random_source import RandomHash
 from ..guard import GUARD
-from ..isa import LANES, VECTOR_BYTES, Store
+from ..isa import LANES, VECTOR_BYTES
 from ..scalar.ports import STOP, THREAD_BITS, pulse
-from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
-from .elements import byte_mask, format_size, thermometer
+from .decode import ADDRESS, OFFSET_BITS, field, is_masked
+from .elements import byte_mask, format_size, rotate_bytes_down, thermometer
 from .line_port import ORIGIN, LinePort
-from .ports import ACCESSED, FORMAT_ENTRY, SHAPE, SIZE_BITS, STORED, VECTOR_BITS, VECTOR_FLAGS
-from .registers import READ, read
+from .ports import ACCESSED, FORMAT_ENTRY, REGISTER_BITS, SHAPE, SIZE_BITS, STORED, VECTOR_BITS, VECTOR_FLAGS
+from .register_ports import DeferredRead, deferred_read
 from .scheduler import ISSUE, IssueInterface
 
 ROW = data.StructLayout({"data": VECTOR_BITS, "last": 1})
@@ -29,6 +28,8 @@ ROW = data.StructLayout({"data": VECTOR_BITS, "last": 1})
 
 RAISED = data.StructLayout({"thread": THREAD_BITS, "flags": VECTOR_FLAGS})
 """The flags that a conversion raises, and whose they are."""
+
+_FP32_SIZE = 2
 
 _CONTROL = data.StructLayout(
     {
@@ -79,14 +80,14 @@ class StoreUnit(wiring.Component):
 
     issue: IssueInterface
     """It is free when it holds no store, or that one moves on."""
-    source: RegisterAccess
-    """The read port for the register to store."""
+    source: DeferredRead
+    """The register to store, which is read as it enters the pipeline."""
     rows: stream.Interface
     """Of `ROW`, from the matrix unit."""
     memory: SramInterface
     """The 64-byte port."""
     raised: data.View
-    """The flags of the round stage, as `RAISED`."""
+    """The flags of the write stage, as `RAISED`."""
     finished: Signal
     """The line that is answered in this cycle is its store's last."""
     fault: data.View
@@ -106,7 +107,7 @@ class StoreUnit(wiring.Component):
         super().__init__(
             {
                 "issue": In(ISSUE),
-                "source": Out(READ),
+                "source": Out(deferred_read(1)),
                 "rows": In(stream.Signature(ROW)),
                 "memory": Out(port_signature(VECTOR_BYTES)),
                 "raised": Out(RAISED),
@@ -147,16 +148,13 @@ class StoreUnit(wiring.Component):
 
         encoding = advance & (source.valid | aligning.valid)
         encoders = self._encode(m, encoding, source.command, aligning.control.format, align_value)
-        # A masked element raises no flag.
-        flags = [Mux(rounding.control.mask[lane], encoder.flags, 0) for lane, encoder in enumerate(encoders)]
-        raised = Cat(rounding.control.origin.thread, reduce(or_, flags))
-        m.d.comb += self.raised.eq(Mux(rounding.valid, raised, 0))
-        self._write(m, port, advance, rounding, [encoder.code for encoder in encoders])
+        self._write(m, port, advance, rounding, encoders)
 
         request = self.memory.request
         offered = port.offered_data
         m.d.comb += [
             port.guard.eq(self.guard),
+            port.o.ready.eq(1),
             self.finished.eq(port.o.valid & port.o.payload.tag.last),
             self.fault.eq(port.fault),
             self.response_thread.eq(port.o.payload.origin.thread),
@@ -170,14 +168,17 @@ class StoreUnit(wiring.Component):
         """Holds the newest store. An `mstore` moves on to the background, to leave room for one more."""
         issue = self.issue
         rows = self.rows
-        newest = Signal(_COMMAND)
         newest_valid = Signal()
         newest_is_mstore = Signal()
-        background = Signal(_COMMAND)
+        newest = self._capture(m)
+        background = Signal(_COMMAND, reset_less=True)
         draining = Signal()  # `background` is valid.
-        read(m, self.source, issue.valid & is_op(issue.op, Store.VECTOR), issue.thread, field(issue.op, "vs"))
+        register = Signal(REGISTER_BITS, reset_less=True)
         m.d.comb += [
-            issue.free.eq(~newest_valid | (~draining & (newest_is_mstore | advance))),
+            self.source.claim.eq(newest_valid & ~newest_is_mstore),
+            self.source.request.eq(self.source.claim & ~draining),
+            self.source.address.eq(Cat(register, newest.control.origin.thread)),
+            issue.free.eq(~newest_valid | (~draining & (newest_is_mstore | (advance & self.source.ready)))),
             rows.ready.eq(draining & advance),
         ]
         with m.If(rows.valid & rows.ready):
@@ -195,43 +196,49 @@ class StoreUnit(wiring.Component):
         with m.If(issue.free):
             m.d.sync += newest_valid.eq(issue.valid)
         with m.If(issue.valid):
-            m.d.sync += newest_is_mstore.eq(is_op(issue.op, Store.MATRIX))
-            self._capture(m, newest)
+            m.d.sync += [newest_is_mstore.eq(issue.op.units.matrix), register.eq(field(issue.op, "vs"))]
 
         # The background is the older, so it goes first.
         command = Signal(_COMMAND)
         m.d.comb += command.eq(Mux(draining, background, newest))
         return _Source(
-            valid=Mux(draining, rows.valid, newest_valid & ~newest_is_mstore),
+            valid=Mux(draining, rows.valid, self.source.claim & self.source.ready),
             command=command,
             value=Mux(draining, rows.payload.data, self.source.data),
             last=~draining | rows.payload.last,
             busy=newest_valid | draining,
         )
 
-    def _capture(self, m: Module, command: data.View) -> None:
-        """Loads `command` from the instruction that issues."""
+    def _capture(self, m: Module) -> data.View:
+        """Registers an instruction as it issues. Gives its `_COMMAND`."""
         op = self.issue.op
         state = self.issue.state
         entry = self.issue.formats.a
         shape = SHAPE(op.rs2)
         converts = op.control.format
-        mask = Mux(is_masked(op), state.mask, -1)
-        columns = thermometer(shape.columns[: LANES.bit_length()], LANES)
-        lane_mask = Mux(is_op(op, Store.MATRIX), columns, mask[:LANES])
-        control = command.control
-        m.d.sync += [
-            control.mask.eq(Mux(converts, lane_mask, mask)),
-            control.address.eq(op.scalar),
-            control.origin.eq(Cat(self.issue.thread, op.pc)),
-            # A plain store passes the encoders as FP32, which they copy bit for bit.
-            control.format.eq(Mux(converts, entry, FORMAT_ENTRY.const({"type": Format.FLOAT32}))),
-            control.size.eq(Mux(converts, format_size(entry), field(op, "size"))),
-            control.converts.eq(converts),
-            command.seed.eq(state.seed),
-            command.count.eq(state.count),
-            command.stride.eq(shape.stride),
-        ]
+        issued = Signal(_COMMAND, reset_less=True)
+        masked = Signal(reset_less=True)
+        columns = Signal(range(LANES + 1), reset_less=True)  # The elements that a conversion stores.
+        control = issued.control
+        with m.If(self.issue.valid):
+            m.d.sync += [
+                masked.eq(is_masked(op)),
+                columns.eq(Mux(op.units.matrix, shape.columns, LANES)),
+                control.mask.eq(state.mask),
+                control.address.eq(op.scalar),
+                control.origin.eq(Cat(self.issue.thread, op.pc)),
+                # A plain store passes the encoders as FP32, which they copy bit for bit.
+                control.format.eq(Mux(converts, entry, FORMAT_ENTRY.const({"type": Format.FLOAT32}))),
+                control.size.eq(Mux(converts, format_size(entry), field(op, "size"))),
+                control.converts.eq(converts),
+                issued.seed.eq(state.seed),
+                issued.count.eq(state.count),
+                issued.stride.eq(shape.stride),
+            ]
+        newest = Signal(_COMMAND)
+        in_range = Mux(control.converts, thermometer(columns, LANES), -1)
+        m.d.comb += [newest.eq(issued), newest.control.mask.eq(Mux(masked, control.mask, -1) & in_range)]
+        return newest
 
     def _encode(
         self, m: Module, advance: Value, selected: data.View, entry: data.View, value: Value
@@ -256,54 +263,72 @@ class StoreUnit(wiring.Component):
             ]
         return encoders
 
-    def _write(self, m: Module, port: LinePort, advance: Value, rounded: _Stage, codes: list[Signal]) -> None:
-        """Packs the codes, and writes them as one line, or as two. Drives `advance`."""
-        packed = Signal(VECTOR_BITS, reset_less=True)
-        address = Signal(ADDRESS)
-        origin = Signal(ORIGIN)
-        last = Signal()
-        byte_enables = Signal(data.ArrayLayout(VECTOR_BYTES, 2))  # For the low line and the high one.
+    def _write(
+        self, m: Module, port: LinePort, advance: Value, rounded: _Stage, lanes: list[Encoder]
+    ) -> None:
+        """Packs the codes, and writes them as one line, or as two. Drives `advance` and `raised`."""
+        codes = Signal(data.ArrayLayout(FP32.bits, LANES), reset_less=True)
+        flags = Signal(data.ArrayLayout(FLAGS.size, LANES), reset_less=True)
+        code_size = Signal(SIZE_BITS, reset_less=True)
+        rotation = Signal(OFFSET_BITS, reset_less=True)  # It aligns the data for both lines.
+        line = Signal(ADDRESS["line"].shape, reset_less=True)
+        origin = Signal(ORIGIN, reset_less=True)
+        last = Signal(reset_less=True)
+        # For the low line and the high one.
+        byte_enables = Signal(data.ArrayLayout(VECTOR_BYTES, 2), reset_less=True)
         # Whether each line has yet to be written. The low one goes first.
         low = Signal()
         high = Signal()
         both = low & high
-        line = Mux(low, address.line, (address.line + 1)[:-1])
-        # One rotation, up by the offset, aligns the data for both lines.
-        rotation = (-address.offset)[:OFFSET_BITS]
         m.d.comb += [
             advance.eq(~port.i.valid | (port.i.ready & ~both)),
             port.i.payload.eq(Cat(last & ~both, line, origin, low | high)),
-            port.write_data.data.eq(packed.replicate(2) >> (8 * rotation)),
+            port.write_data.data.eq(rotate_bytes_down(m, _packed(codes, code_size), rotation)),
             port.write_data.mask.eq(Mux(low, byte_enables[0], byte_enables[1])),
             port.write_data.thread.eq(origin.thread),
             port.accessed_bytes.eq(port.write_data.mask),
+            self.raised.eq(Mux(port.i.valid, Cat(origin.thread, reduce(or_, flags)), 0)),
         ]
 
         control = rounded.control
         next_enables = Signal.like(byte_enables)
-        m.d.comb += next_enables.eq(byte_mask(m, control.mask, control.size) << control.address.offset)
-        as_bytes = Cat(code[:8] for code in codes)
-        as_halves = Cat(code[:16] for code in codes)
-        narrows = control.converts & ~control.size[1]
-        with m.If(port.i.ready):
-            m.d.sync += low.eq(0)
+        next_low = Signal()
+        m.d.comb += [
+            next_enables.eq(byte_mask(m, control.mask, control.size) << control.address.offset),
+            next_low.eq(next_enables[0].any()),
+        ]
+        with m.If(port.i.ready & both):
+            m.d.sync += [low.eq(0), line.eq(line + 1)]
         with m.If(advance):
             m.d.sync += port.i.valid.eq(rounded.valid)
             with m.If(rounded.valid):
                 m.d.sync += [
-                    packed.eq(Mux(narrows, Mux(control.size[0], as_halves, as_bytes), Cat(codes))),
-                    address.eq(control.address),
+                    codes.eq(Cat(lane.code for lane in lanes)),
+                    # A masked element raises no flag.
+                    flags.eq(Cat(Mux(control.mask[n], lane.flags, 0) for n, lane in enumerate(lanes))),
+                    code_size.eq(Mux(control.converts, control.size, _FP32_SIZE)),
+                    rotation.eq(-control.address.offset),
+                    line.eq(Mux(next_low, control.address.line, control.address.line + 1)),
                     origin.eq(control.origin),
                     last.eq(rounded.last),
                     byte_enables.eq(next_enables),
-                    low.eq(next_enables[0].any()),
+                    low.eq(next_low),
                     high.eq(next_enables[1].any()),
                 ]
+
+
+def _packed(codes: data.View, size: Value) -> Value:
+    """The lanes' codes side by side from the bottom. The bytes above them are never stored."""
+    words = codes.as_value()
+    as_bytes = Cat(code[:8] for code in codes)
+    as_halves = Cat(code[:16] for code in codes)
+    narrow = Mux(size[0], as_halves, Cat(as_bytes, as_halves[len(as_bytes) :]))
+    return Mux(size[1], words, Cat(narrow, words[len(narrow) :]))
 
 
 def _stage(name: str) -> _Stage:
     return _Stage(
         valid=Signal(name=f"{name}_valid"),
-        control=Signal(_CONTROL, name=f"{name}_control"),
+        control=Signal(_CONTROL, name=f"{name}_control", reset_less=True),
         last=Signal(name=f"{name}_last"),
     )

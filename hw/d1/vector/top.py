@@ -9,7 +9,6 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.forward import forward
-from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ...common.sram.client import connect_client
 from ...common.sram.protocol import SramInterface, port_signature
@@ -22,7 +21,8 @@ from .decode import InstructionDecoder, Kind
 from .load import LoadUnit
 from .matrix import MatrixUnit
 from .ports import ACCESSED, LOAD_PORTS, THREADS, VectorPorts, vector_members
-from .registers import VectorRegisters, destination, writes_for
+from .register_ports import Write, parts, register_mask, writes_for
+from .registers import VectorRegisters
 from .scalar_results import ScalarResults
 from .scheduler import VectorScheduler
 from .simd_stage import SimdStage
@@ -43,11 +43,7 @@ class _Units(NamedTuple):
         return self.load_0, self.load_1
 
     @property
-    def read_ports(self) -> list[RegisterAccess]:
-        return [*self.simd.operands, *self.matrix.operands, self.load_0.offsets, self.store.source]
-
-    @property
-    def write_ports(self) -> list[RegisterAccess]:
+    def write_ports(self) -> list[Write]:
         """In the order of `Writer`."""
         return [self.simd.write, self.load_0.write, self.load_1.write, self.matrix.write]
 
@@ -56,7 +52,7 @@ class VectorCore(VectorPorts, wiring.Component):
     """A decoupled, dual-issue vector coprocessor: decode, the scheduler, the registers and the units.
 
     The scalar core runs ahead of it, as far as its credits allow. Each thread issues in order, and the units
-    finish out of order. Every unit has register ports of its own, so none waits for a port.
+    finish out of order.
     """
 
     load: list[SramInterface]
@@ -105,10 +101,11 @@ class VectorCore(VectorPorts, wiring.Component):
         wiring.connect(m, results.o, wiring.flipped(self.result))
 
         self._connect_memory(m, units)
-        self._connect_registers(m, units)
+        registers = self._connect_registers(m, units)
         self._dispatch(m, scheduler, results)
         for thread, completion in enumerate(scheduler.completions):
             self._gather_completions(m, thread, completion, units)
+            m.d.comb += completion.claimed.eq(registers.claimed[thread])
             self._report_progress(m, thread, scheduler, units)
         uncounted = self._count(m, scheduler)
 
@@ -116,7 +113,7 @@ class VectorCore(VectorPorts, wiring.Component):
         under_way = Cat(self.active, self.busy, self.credits, uncounted).any()
         m.d.comb += [
             scheduler.start.eq(self.start),
-            self.busy.eq(scheduler.busy | results.busy),
+            self.busy.eq(scheduler.busy | results.busy | units.simd.busy),
             self.active.eq(~Cat(units.simd.idle, units.matrix.idle, loads_idle, units.store.idle)),
             self.idle.eq(scheduler.empty.all() & ~under_way),
         ]
@@ -130,20 +127,24 @@ class VectorCore(VectorPorts, wiring.Component):
             wiring.connect(m, unit.accessed, wiring.flipped(accessed))
             m.d.comb += unit.guard.eq(self.guard)
 
-    def _connect_registers(self, m: Module, units: _Units) -> None:
-        reads = units.read_ports
-        writes = units.write_ports
-        registers = VectorRegisters(threads=self._config.vector_threads, reads=len(reads), writes=len(writes))
+    def _connect_registers(self, m: Module, units: _Units) -> VectorRegisters:
+        registers = VectorRegisters(threads=self._config.vector_threads)
         m.submodules.registers = shared(registers)
-        for read, port in zip(reads, registers.reads, strict=True):
+        for read, port in zip(units.simd.operands, registers.operands, strict=True):
             wiring.connect(m, read, port)
-        for write, port, trace in zip(writes, registers.writes, self.written, strict=True):
+        wiring.connect(m, units.matrix.a, registers.a)
+        wiring.connect(m, units.matrix.b, registers.b)
+        wiring.connect(m, units.store.source, registers.stored)
+        wiring.connect(m, units.load_0.offsets, registers.offsets)
+        m.d.comb += units.simd.pause.eq(registers.congested)
+        for write, port, trace in zip(units.write_ports, registers.writes, self.written, strict=True):
             wiring.connect(m, write, port)
-            target = destination(write)
+            register, thread = parts(write.address)
             m.d.comb += [
-                trace.valid.eq(write.enable),
-                trace.payload.eq(Cat(target.thread, target.register, write.data)),
+                trace.valid.eq(write.enable & write.ready),
+                trace.payload.eq(Cat(thread, register, write.data)),
             ]
+        return registers
 
     def _dispatch(self, m: Module, scheduler: VectorScheduler, results: ScalarResults) -> None:
         """Decodes each lane once, and steers it to its thread's queue."""
@@ -187,8 +188,11 @@ class VectorCore(VectorPorts, wiring.Component):
     def _gather_completions(m: Module, thread: int, completion: data.View, units: _Units) -> None:
         """Merges what the units report about one thread into its `COMPLETION`."""
         store = units.store
-        written = [
-            Mux(writes_for(port, thread), 1 << destination(port).register, 0) for port in units.write_ports
+        # Operands are read in the cycle after issue, so a SIMD result can be released before its write.
+        early = units.simd.finishing
+        written = [register_mask(early.valid, early.payload, thread)]
+        written += [
+            register_mask(port.enable & port.ready, port.address, thread) for port in units.write_ports[1:]
         ]
         flags = [Mux(store.raised.thread == thread, store.raised.flags, 0)]
         flags += [Mux(writes_for(unit.write, thread), unit.flags, 0) for unit in (units.simd, *units.loads)]
@@ -222,9 +226,8 @@ class VectorCore(VectorPorts, wiring.Component):
         lost = scheduler.issued == 0
         events = {
             "issued": scheduler.issued,
-            # A port's `op` is 0 unless it is valid.
-            "simd": scheduler.simd.op.control.kind == Kind.SIMD,
-            "products": scheduler.matrix.op.control.product,
+            "simd": scheduler.simd.valid & (scheduler.simd.op.control.kind == Kind.SIMD),
+            "products": scheduler.matrix.valid & scheduler.matrix.op.control.product,
             "loads": scheduler.load_0.valid + scheduler.load_1.valid,
             "stores": scheduler.store.valid,
             "lost_dependency": lost & stall.dependency,

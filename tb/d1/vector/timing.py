@@ -14,8 +14,8 @@ from ..scalar.bench import with_clearing
 from .bench import Bench, has_room, with_two_contexts
 from .ops import BF16, CFLOAT8, Op, op, shape
 
-SIMD_LATENCY, LOAD_LATENCY = 7, 5
-REDUCTION_PERIOD, REDUCTION_LATENCY = 22, 28
+SIMD_LATENCY, LOAD_LATENCY = 6, 5
+REDUCTION_PERIOD, REDUCTION_LATENCY = 19, 24
 BODY = 12
 """Steps in a loop's body, which is enough that none waits for the same step of the last pass."""
 
@@ -34,8 +34,8 @@ class Stopwatch(Bench):
             cycles.append(await self.run(*([*setup] + [*body] * passes for body in bodies)))
         return (cycles[1] - cycles[0]) / (2 * BODY)
 
-    def sums(self) -> list[Op]:
-        return [op("vfmadd", vd=n, va=24, vb=25) for n in range(BODY)]
+    def sums(self, name: str = "vfmadd", **operands: int) -> list[Op]:
+        return [op(name, vd=n, va=24, vb=25, **operands) for n in range(BODY)]
 
     def loads(self, name: str = "vload", offset: int = 0, **operands: int) -> list[Op]:
         address = self.arena.base + offset
@@ -87,6 +87,8 @@ async def rates_and_latencies_are_the_tables(rig: Rig[VectorConfig]) -> None:
     loops = {
         "SIMD": (bench.sums(), 1),
         "dependent SIMD": ([op("vadd")] * BODY, SIMD_LATENCY),
+        **{f"vmul of size {n}": (bench.sums("vmul", size=n), 1 << n) for n in range(4)},
+        "a dependent vmul of 64 bits": ([op("vmul", size=3)] * BODY, SIMD_LATENCY + 7),
         "a reduction": ([op("vfredmax", vd=n, va=24) for n in range(BODY)], REDUCTION_PERIOD),
         "a dependent reduction": ([op("vfredsum")] * BODY, REDUCTION_LATENCY),
         "mma of BF16": (bench.products(), bench.product_period),

@@ -33,14 +33,15 @@ class IntToFloatUnit(FunctionalUnit):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage = Stage(m, self.valid)
-        is_signed = stage.wire("is_signed", is_one_of(self.operation.function, Simd.ITOF))
-        size = stage.wire("size", self.operation.size)
+        decode = Stage(m, self.valid, number=0)
+        is_signed = decode.register("is_signed", is_one_of(self.operation.function, Simd.ITOF))
+        size = decode.register("size", self.operation.size)
+        stage = decode.next()
         lanes = [IntegerToFloat(width=width) for width in _LANE_WIDTHS]
         for n, lane in enumerate(lanes):
             m.submodules[f"lane_{n}"] = shared(lane)
             m.d.comb += [
-                lane.valid.eq(self.valid),
+                lane.valid.eq(stage.valid),
                 lane.is_signed.eq(is_signed),
                 lane.i.eq(self._extended(n, size, is_signed)),
             ]
@@ -77,22 +78,24 @@ class FloatToIntUnit(FunctionalUnit):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage = Stage(m, self.valid)
-        is_signed = stage.wire("is_signed", is_one_of(self.operation.function, Simd.FTOI, Simd.FTOIZ))
-        truncate = stage.wire("truncate", is_one_of(self.operation.function, Simd.FTOIZ, Simd.FTOUZ))
+        decode = Stage(m, self.valid, number=0)
+        is_signed = decode.register("is_signed", is_one_of(self.operation.function, Simd.FTOI, Simd.FTOIZ))
+        truncate = decode.register("truncate", is_one_of(self.operation.function, Simd.FTOIZ, Simd.FTOUZ))
+        size = decode.register("size", self.operation.size)
+        stage = decode.next()
         lanes = [FloatToInteger(width=width) for width in _LANE_WIDTHS]
         for n, (lane, value) in enumerate(zip(lanes, elements(self.a, FP32.bits), strict=True)):
             m.submodules[f"lane_{n}"] = shared(lane)
             m.d.comb += [
-                lane.valid.eq(self.valid),
+                lane.valid.eq(stage.valid),
                 lane.i.eq(value),
-                lane.size.eq(self.operation.size),
+                lane.size.eq(size),
                 lane.is_signed.eq(is_signed),
                 lane.truncate.eq(truncate),
             ]
 
         # The size is delayed, to arrive with the results.
-        size = stage.register("size", self.operation.size)
+        size = stage.register("size", size)
         size = stage.next().register("size", size)
 
         def packed(width: int) -> Value:

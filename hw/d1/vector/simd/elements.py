@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
@@ -15,17 +15,20 @@ from .ports import SimdPorts, simd_members
 
 WIDTHS = (8, 16, 32, 64)
 """An element's bits, by `size`."""
+WORD = WIDTHS[-1]
+"""The bits of an integer lane."""
 
 
 class FunctionalUnit(SimdPorts, wiring.Component, ABC):
     """Runs some of the SIMD unit's functions, one a cycle, and never stalls.
 
-    `valid` comes only with those functions. The SIMD unit applies the mask to `result`.
+    `valid` comes only with those functions. Stage 0 decodes the operation, and stage 1 has the operands.
+    The SIMD unit applies the mask to `result`.
     """
 
     FUNCTIONS: ClassVar[tuple[Simd, ...]]
     LATENCY: ClassVar[int]
-    """Cycles from `valid` to `result` and `flags`."""
+    """Cycles from the operands to `result` and `flags`."""
 
     flags: Signal
     """The bits of `VECTOR_FLAGS`, which leave out the masked elements."""
@@ -69,3 +72,20 @@ def elements(value: Value, width: int) -> list[Value]:
 def repeated(element: int, width: int, bits: int) -> int:
     """A constant of `bits` bits, with `element` in every `width`."""
     return sum(element << low for low in range(0, bits, width))
+
+
+def in_each_element(size: Value, pattern: Callable[[int], int]) -> Value:
+    """A `WORD` whose elements each hold a constant, which `pattern` gives for their width."""
+    return mux_by_size(size, lambda width: Const(repeated(pattern(width), width, WORD), WORD))
+
+
+def for_each_byte(size: Value, value: Value, pick: Callable[[Value], Value]) -> Value:
+    """For each byte of `value` in turn, what `pick` makes of the element that the byte is in."""
+    return mux_by_size(
+        size, lambda width: Cat(pick(each).replicate(width // 8) for each in elements(value, width))
+    )
+
+
+def bits_of_bytes(mask: Value) -> Value:
+    """Widens a mask with a bit for each byte into one with a bit for each bit."""
+    return Cat(bit.replicate(8) for bit in mask)

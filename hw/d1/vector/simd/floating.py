@@ -4,6 +4,7 @@ from functools import reduce
 from operator import or_
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from ....common.shared import shared
 from ....common.stage import Stage
@@ -25,14 +26,14 @@ _COMPARISONS: dict[tuple[Simd, ...], Comparison] = {
 }
 
 
-def _second_operands(stage: Stage, unit: FunctionalUnit) -> list[Value]:
+def _second_operands(decode: Stage, unit: FunctionalUnit) -> list[Value]:
     """b's elements, or in a reduction those of a that this step pairs with its own.
 
     A reduction is a butterfly: each step pairs lanes half as far apart, and every lane ends with the total.
     """
     a = elements(unit.a, FP32.bits)
-    reduces = stage.wire("reduces", is_one_of(unit.operation.function, *REDUCTIONS))
-    step = stage.wire("step", unit.operation.step)
+    reduces = decode.register("reduces", is_one_of(unit.operation.function, *REDUCTIONS))
+    step = decode.register("step", unit.operation.step, exact_log2(REDUCTION_STEPS))
     distances = [(LANES // 2) >> each for each in range(REDUCTION_STEPS)]
     operands = []
     for lane, b in enumerate(elements(unit.b, FP32.bits)):
@@ -52,20 +53,22 @@ class FmaUnit(FunctionalUnit):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage = Stage(m, self.valid)
+        decode = Stage(m, self.valid, number=0)
 
-        def decode(name: str, *functions: Simd) -> Signal:
-            return stage.wire(name, is_one_of(self.operation.function, *functions))
+        def decoded(name: str, *functions: Simd) -> Signal:
+            return decode.register(name, is_one_of(self.operation.function, *functions))
 
-        sums = decode("sums", Simd.FADD, Simd.FSUB, Simd.FREDSUM)
-        multiplies = decode("multiplies", Simd.FMUL)
-        horner = decode("horner", Simd.FHORNER)  # a × d + b, a step of Horner's rule.
-        accumulates = decode("accumulates", Simd.FMADD, Simd.FNMADD)
-        negates_a = decode("negates_a", Simd.FNMADD)
-        negates_b = decode("negates_b", Simd.FSUB)
+        sums = decoded("sums", Simd.FADD, Simd.FSUB, Simd.FREDSUM)
+        multiplies = decoded("multiplies", Simd.FMUL)
+        horner = decoded("horner", Simd.FHORNER)  # a × d + b, a step of Horner's rule.
+        accumulates = decoded("accumulates", Simd.FMADD, Simd.FNMADD)
+        negates_a = decoded("negates_a", Simd.FNMADD)
+        negates_b = decoded("negates_b", Simd.FSUB)
+        mask = decode.register("mask", self.operation.mask[:LANES])
+        stage = decode.next()
 
         lanes = [fma.Fma() for _ in range(LANES)]
-        for n, (lane, second) in enumerate(zip(lanes, _second_operands(stage, self), strict=True)):
+        for n, (lane, second) in enumerate(zip(lanes, _second_operands(decode, self), strict=True)):
             m.submodules[f"lane_{n}"] = shared(lane)
             a = elements(self.a, FP32.bits)[n]
             b = elements(self.b, FP32.bits)[n]
@@ -73,7 +76,7 @@ class FmaUnit(FunctionalUnit):
             addend = second ^ negates_b.shift_left(FP32.magnitude_bits)
             m.d.comb += [
                 # A masked lane does not start, and so raises no flag.
-                lane.valid.eq(self.valid & self.operation.mask[n]),
+                lane.valid.eq(stage.valid & mask[n]),
                 lane.a.eq(a ^ negates_a.shift_left(FP32.magnitude_bits)),
                 lane.b.eq(Mux(sums, _ONE, Mux(horner, d, b))),
                 lane.c.eq(Mux(multiplies, _NEGATIVE_ZERO, Mux(accumulates, d, addend))),
@@ -93,19 +96,21 @@ class CompareUnit(FunctionalUnit):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage = Stage(m, self.valid)
-        comparison = stage.wire("comparison", mux_by_function(self.operation.function, _COMPARISONS, 0))
+        decode = Stage(m, self.valid, number=0)
+        comparison = decode.register("comparison", mux_by_function(self.operation.function, _COMPARISONS, 0))
+        mask = decode.register("mask", self.operation.mask[:LANES])
+        stage = decode.next()
         lanes = [Compare() for _ in range(LANES)]
-        operands = zip(lanes, elements(self.a, FP32.bits), _second_operands(stage, self), strict=True)
+        operands = zip(lanes, elements(self.a, FP32.bits), _second_operands(decode, self), strict=True)
         for n, (lane, a, b) in enumerate(operands):
             m.submodules[f"lane_{n}"] = shared(lane)
             m.d.comb += [
-                lane.valid.eq(self.valid),
+                lane.valid.eq(stage.valid),
                 lane.a.eq(a),
                 lane.b.eq(b),
                 Value.cast(lane.comparison).eq(comparison),
             ]
-        invalid = Cat(lane.invalid for lane in lanes) & stage.register("mask", self.operation.mask[:LANES])
+        invalid = Cat(lane.invalid for lane in lanes) & stage.register("mask", mask)
         m.d.comb += [
             self.result.eq(Cat(lane.o for lane in lanes)),
             self.flags.eq(raised(invalid=invalid.any())),

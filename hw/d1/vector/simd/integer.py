@@ -1,44 +1,57 @@
-"""The SIMD unit's integer arithmetic, logic and shifts."""
-
-from collections.abc import Mapping
+"""The SIMD unit's integer addition, comparison, logic and shifts."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import enum, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from ....common.select import one_hot_select
 from ....common.shared import shared
 from ....common.stage import Stage
 from ...isa import Simd
 from ..ports import SIZE_BITS
 from .elements import (
-    WIDTHS,
+    WORD,
     FunctionalUnit,
+    bits_of_bytes,
     elements,
+    for_each_byte,
+    in_each_element,
     is_one_of,
-    mux4,
-    mux_by_function,
     mux_by_size,
-    repeated,
 )
 
-_WORD = WIDTHS[-1]
-_HALF = _WORD // 2
-_BYTE_MSBS = repeated(0x80, 8, _WORD)
-_WIDEST_AT = {low: (low & -low) or _WORD for low in range(0, _WORD, 8)}
-"""By the bit at which a byte starts, the widest element that can start there: that bit's alignment.
-
-One shifter and one multiplier serve all the elements that start at the same bit.
-"""
-
-_ARITHMETIC = (Simd.ADD, Simd.SUB, Simd.MIN, Simd.MINU, Simd.MAX, Simd.MAXU, Simd.EQ, Simd.LT, Simd.LTU)
-_LOGIC = (Simd.AND, Simd.OR, Simd.XOR, Simd.ANDN, Simd.SELECT, Simd.MOVE)
+_AMOUNT_BITS = (WORD - 1).bit_length()
 _CONSTANT_SHIFTS = (Simd.SLLI, Simd.SRLI, Simd.SRAI)
-_SHIFTS = (Simd.SLL, Simd.SRL, Simd.SRA, *_CONSTANT_SHIFTS)
 
+_RESULTS = {
+    "sum": (Simd.ADD,),
+    "difference": (Simd.SUB,),
+    "relation": (Simd.EQ, Simd.LT, Simd.LTU),
+    "blend": (Simd.MIN, Simd.MINU, Simd.MAX, Simd.MAXU, Simd.SELECT),
+    "both_set": (Simd.AND, Simd.OR, Simd.MOVE),
+    "only_a_set": (Simd.OR, Simd.XOR, Simd.ANDN, Simd.MOVE),
+    "only_b_set": (Simd.OR, Simd.XOR),
+    "shifted": (Simd.SLL, Simd.SRL, Simd.SRA, *_CONSTANT_SHIFTS),
+}
+"""The values that a lane ORs into its result, and the functions that take each."""
 
-def _packed(results: Mapping[int, Value], width: int) -> Value:
-    """A word of `width`-bit elements, from the results that start at each byte."""
-    return Cat(results[low][:width] for low in range(0, _WORD, width))
+_MODES = {
+    "signed": (Simd.MIN, Simd.MAX, Simd.LT, Simd.SRA, Simd.SRAI),
+    "equality": (Simd.EQ,),
+    "maximum": (Simd.MAX, Simd.MAXU),
+    "selects": (Simd.SELECT,),
+    "left": (Simd.SLL, Simd.SLLI),
+    "constant": _CONSTANT_SHIFTS,
+}
+
+_CONTROL = data.StructLayout(
+    {
+        **dict.fromkeys(_RESULTS | _MODES, 1),
+        "size": SIZE_BITS,  # Elements have 8 << size bits.
+        "amount": _AMOUNT_BITS,  # The distance of a shift by a constant.
+    }
+)
+"""A decoded operation."""
 
 
 class IntegerLane(wiring.Component):
@@ -46,11 +59,8 @@ class IntegerLane(wiring.Component):
 
     valid: Signal
     """An operation starts."""
-    operation: "enum.EnumView[Simd]"
-    size: Signal
-    """Elements have 8 << size bits."""
-    amount: Signal
-    """The distance of a shift by a constant."""
+    control: data.View
+    """Its `_CONTROL`."""
     a: Signal
     b: Signal
     d: Signal
@@ -59,144 +69,95 @@ class IntegerLane(wiring.Component):
     """The result, in the cycle after `valid`."""
 
     def __init__(self) -> None:
-        super().__init__(
-            {
-                "valid": In(1),
-                "operation": In(Simd),
-                "size": In(SIZE_BITS),
-                "amount": In(range(_WORD)),
-                "a": In(_WORD),
-                "b": In(_WORD),
-                "d": In(_WORD),
-                "o": Out(_WORD),
-            }
-        )
+        operands = dict.fromkeys("abd", In(WORD))
+        super().__init__({"valid": In(1), "control": In(_CONTROL), **operands, "o": Out(WORD)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage = Stage(m, self.valid)
-        multiplies = stage.wire("multiplies", self._is(Simd.MUL))
-        choices = {_ARITHMETIC: self._arithmetic(stage), _SHIFTS: self._shift(stage)}
-        value = stage.register("value", mux_by_function(self.operation, choices, self._logic()))
-        # The multipliers' registers load only for a multiplication.
-        multiplier_stage = Stage(m, stage.wire("multiplier_valid", self.valid & multiplies))
-        product = self._multiply(multiplier_stage)
-        m.d.comb += self.o.eq(Mux(stage.register("multiplies", multiplies), product, value))
-        return m
-
-    def _is(self, *functions: Simd) -> Value:
-        return is_one_of(self.operation, *functions)
-
-    def _logic(self) -> Value:
         a = self.a
         b = self.b
-        choices: dict[tuple[Simd, ...], Value] = {
-            (Simd.AND,): a & b,
-            (Simd.OR,): a | b,
-            (Simd.XOR,): a ^ b,
-            (Simd.ANDN,): a & ~b,
-            (Simd.SELECT,): (a & self.d) | (b & ~self.d),
+        values = {
+            **self._arithmetic(stage),
+            "both_set": a & b,
+            "only_a_set": a & ~b,
+            "only_b_set": ~a & b,
+            "shifted": self._shift(stage),
         }
-        return mux_by_function(self.operation, choices, default=a)  # The default is `MOVE`.
+        result = one_hot_select((self.control[name] for name in values), values.values())
+        m.d.comb += self.o.eq(stage.register("result", result))
+        return m
 
-    def _arithmetic(self, stage: Stage) -> Value:
+    def _arithmetic(self, stage: Stage) -> dict[str, Value]:
         """One adder serves every size, as in SWAR (SIMD within a register). a − b is ~(~a + b)."""
         a = self.a
         b = self.b
+        control = self.control
         # With each element's top bit cleared, no carry reaches the next. An XOR then adds the top bits.
-        msbs = stage.wire(
-            "msbs", mux_by_size(self.size, lambda width: repeated(1 << (width - 1), width, _WORD))
-        )
-        augend = stage.wire("augend", Mux(self._is(Simd.ADD), a, ~a))
+        msbs = stage.wire("msbs", in_each_element(control.size, lambda width: 1 << (width - 1)))
+        augend = stage.wire("augend", Mux(control.sum, a, ~a))
         low_sum = stage.wire("low_sum", (augend & ~msbs)[:-1] + (b & ~msbs)[:-1])
         total = stage.wire("total", low_sum ^ ((augend ^ b) & msbs))
 
-        # A comparison is worked out in each element's top bit. If the top bits differ they decide, and
+        # An order is worked out in each element's top bit. If the top bits differ they decide, and
         # otherwise the carry into them does.
         differs = stage.wire("differs", a ^ b)
-        less_by_msb = Mux(self._is(Simd.MIN, Simd.MAX, Simd.LT), a, b)
-        less = (differs & less_by_msb) | (~differs & low_sum)
-        equal = ~self._smear(stage, "unequal", differs, up=True)
-        outcomes = stage.wire("outcomes", Mux(self._is(Simd.EQ), equal, less) & msbs)
-        true_mask = self._smear(stage, "true_mask", outcomes, up=False)
-
-        takes_a = stage.wire("takes_a", Mux(self._is(Simd.MIN, Simd.MINU), true_mask, ~true_mask))
-        min_or_max = b ^ (differs & takes_a)
-        choices = {(Simd.ADD,): total, (Simd.SUB,): ~total, (Simd.EQ, Simd.LT, Simd.LTU): true_mask}
-        return mux_by_function(self.operation, choices, default=min_or_max)
-
-    def _smear(self, stage: Stage, name: str, value: Value, *, up: bool) -> Value:
-        """ORs each element's bits up into its top bit, or copies a lone top bit down over the element.
-
-        It is a logarithmic shift-and-OR. A step between bytes is enabled only for elements that are wider.
-        """
-        within_bytes = [(distance, 1) for distance in (1, 2, 4)]
-        across_bytes = [(width, self.size > size) for size, width in enumerate(WIDTHS[:-1])]
-        steps = (within_bytes + across_bytes) if up else (across_bytes + within_bytes)
-        for distance, enabled in steps:
-            source = (value & _BYTE_MSBS) if distance in WIDTHS else value
-            moved = source[:-distance].shift_left(distance) if up else source[distance:]
-            value = stage.wire(f"{name}_{distance}", value | Mux(enabled, moved, 0))
-        return value
+        less_in_msb = stage.wire("less_in_msb", (differs & Mux(control.signed, a, b)) | (~differs & low_sum))
+        less = stage.wire("less", for_each_byte(control.size, less_in_msb, lambda element: element[-1]))
+        equal = stage.wire("equal", for_each_byte(control.size, differs, lambda element: ~element.any()))
+        holds = stage.wire("holds", Mux(control.equality, equal, Mux(control.maximum, ~less, less)))
+        relation = stage.wire("relation", bits_of_bytes(holds))
+        takes_a = stage.wire("takes_a", Mux(control.selects, self.d, relation))
+        blend = (a & takes_a) | (b & ~takes_a)
+        return {"sum": total, "difference": ~total, "relation": relation, "blend": blend}
 
     def _shift(self, stage: Stage) -> Value:
-        """A barrel shifter for each byte at which an element can start."""
-        left = stage.wire("left", self._is(Simd.SLL, Simd.SLLI))
-        arithmetic = stage.wire("arithmetic", self._is(Simd.SRA, Simd.SRAI))
-        constant = stage.wire("constant", self._is(*_CONSTANT_SHIFTS))
-        amount_mask = stage.wire("amount_mask", mux_by_size(self.size, lambda width: width - 1))
-        element_mask = stage.wire("element_mask", mux_by_size(self.size, lambda width: (1 << width) - 1))
-        results = {}
-        for low, bits in _WIDEST_AT.items():
-            a = self.a[low : low + bits]
-            requested = Mux(constant, self.amount, self.b[low : low + 8])
-            amount = stage.wire(f"amount_{low}", requested & amount_mask, (bits - 1).bit_length())
-            # A negative element is inverted before and after a logical shift, which makes it arithmetic.
-            negative = arithmetic & mux4(self.size, [a[min(width, bits) - 1] for width in WIDTHS])
-            invert = stage.wire(f"invert_{low}", Mux(negative, (1 << bits) - 1, 0))
-            shifted_right = (((a ^ invert) & element_mask[:bits]) >> amount) ^ invert
-            results[low] = stage.wire(f"shifted_{low}", Mux(left, (a << amount)[:bits], shifted_right))
-        return mux_by_size(self.size, lambda width: _packed(results, width))
+        """One logarithmic shifter for the whole word. A bit that would cross into another element is lost."""
+        control = self.control
+        size = control.size
+        own_amounts = for_each_byte(size, self.b, lambda element: element[:_AMOUNT_BITS])
+        requested = Mux(control.constant, control.amount.replicate(WORD // 8), own_amounts)
+        amount_mask = mux_by_size(size, lambda width: width - 1)
+        amounts = stage.wire("amounts", requested & amount_mask.replicate(WORD // 8))
+        signs = Mux(control.signed, for_each_byte(size, self.a, lambda element: element[-1]), 0)
+        fill = stage.wire("fill", bits_of_bytes(stage.wire("signs", signs)))
 
-    def _multiply(self, stage: Stage) -> Value:
-        """A product's low bits need only the factors' low bits, so narrow elements need no masks.
-
-        For one 64-bit element, the two 32-bit multipliers make the cross terms, and a third the low term.
-        """
-        products = {}
-        for low, widest in _WIDEST_AT.items():
-            bits = min(widest, _HALF)
-            a = self.a[low : low + bits]
-            b = self.b[low : low + bits]
-            if bits == _HALF:
-                other_half = self.b[_HALF:] if low == 0 else self.b[:_HALF]
-                b = Mux(self.size.all(), other_half, b)
-            products[low] = stage.register(f"product_{low}", a * b, bits)
-        low_term = stage.register("low_term", self.a[:_HALF] * self.b[:_HALF])
-        upper_half = (low_term[_HALF:] + products[0] + products[_HALF])[:_HALF]
-        whole = Cat(low_term[:_HALF], upper_half)
-        size = stage.register("size", self.size)
-        return mux_by_size(size, lambda width: whole if width == _WORD else _packed(products, width))
+        value: Value = self.a
+        for step in range(_AMOUNT_BITS):
+            distance = 1 << step
+            moves = stage.wire(f"moves_{distance}", bits_of_bytes(amounts[step::_AMOUNT_BITS]))
+            # The bits of each element that a shift leaves empty. No shift is as long as its element.
+            lowest = in_each_element(size, lambda width, n=distance: (1 << n % width) - 1)
+            highest = in_each_element(size, lambda width, n=distance: (1 << width) - (1 << width - n % width))
+            empty = stage.wire(f"empty_{distance}", Mux(control.left, lowest, highest))
+            moved = Mux(control.left, value[:-distance].shift_left(distance), value[distance:])
+            filled = (moved & ~empty) | (fill & empty)
+            value = stage.wire(f"shifted_{distance}", (filled & moves) | (value & ~moves))
+        return value
 
 
 class IntegerUnit(FunctionalUnit):
     """Eight 64-bit lanes. No element crosses from one to the next."""
 
-    FUNCTIONS = (*_ARITHMETIC, *_LOGIC, *_SHIFTS, Simd.MUL)
+    FUNCTIONS = tuple(dict.fromkeys(function for functions in _RESULTS.values() for function in functions))
     LATENCY = 1
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        words = zip(elements(self.a, _WORD), elements(self.b, _WORD), elements(self.d, _WORD), strict=True)
+        decode = Stage(m, self.valid, number=0)
+        operation = self.operation
+        decoded = (is_one_of(operation.function, *functions) for functions in (_RESULTS | _MODES).values())
+        control = decode.register("control", Cat(*decoded, operation.size, operation.scalar[:_AMOUNT_BITS]))
+        stage = decode.next()
+
+        words = zip(elements(self.a, WORD), elements(self.b, WORD), elements(self.d, WORD), strict=True)
         results = []
         for n, (a, b, d) in enumerate(words):
             lane = IntegerLane()
             m.submodules[f"lane_{n}"] = shared(lane)
             m.d.comb += [
-                lane.valid.eq(self.valid),
-                lane.operation.eq(self.operation.function),
-                lane.size.eq(self.operation.size),
-                lane.amount.eq(self.operation.scalar),
+                lane.valid.eq(stage.valid),
+                lane.control.eq(control),
                 lane.a.eq(a),
                 lane.b.eq(b),
                 lane.d.eq(d),

@@ -1,7 +1,10 @@
 """The SIMD unit's shuffles, all made by one crossbar of bytes."""
 
-from amaranth import Cat, Const, Module, Mux, Value
+from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
+from ....common.shared import shared
 from ....common.stage import Stage
 from ...isa import VECTOR_BYTES, Simd
 from ..ports import VECTOR_BITS
@@ -47,6 +50,25 @@ def _blend(width: int, even: Value, odd: Value) -> Value:
     return (even & even_mask) | (odd & ~even_mask)
 
 
+class ByteSelector(wiring.Component):
+    """One output of the crossbar. Combinational."""
+
+    source: Signal
+    """The crossbar's 64 input bytes."""
+    index: Signal
+    """The one to take."""
+    o: Signal
+    """That byte."""
+
+    def __init__(self) -> None:
+        super().__init__({"source": In(VECTOR_BITS), "index": In(_INDEX_BITS), "o": Out(8)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.d.comb += self.o.eq(Array(elements(self.source, 8))[self.index])
+        return m
+
+
 class PermuteUnit(FunctionalUnit):
     """Every shuffle, from one 64 × 64 crossbar of bytes.
 
@@ -71,19 +93,24 @@ class PermuteUnit(FunctionalUnit):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        stage = Stage(m, self.valid)
-        source = stage.register("source", self._source())
-        indices = elements(stage.register("indices", self._indices(stage)), _INDEX_BITS)
-        bit_offsets = [index.shift_left(3) for index in indices]
-        m.d.comb += self.result.eq(Cat(source.bit_select(offset, 8) for offset in bit_offsets))
+        decode = Stage(m, self.valid, number=0)
+        function = decode.register("function", self.operation.function)
+        size = decode.register("size", self.operation.size)
+        scalar = decode.register("scalar", self.operation.scalar)
+        stage = decode.next()
+        source = stage.register("source", self._source(function, size, scalar))
+        indices = stage.register("indices", self._indices(stage, function, size, scalar))
+        selectors = [ByteSelector() for _ in range(VECTOR_BYTES)]
+        for n, (selector, index) in enumerate(zip(selectors, elements(indices, _INDEX_BITS), strict=True)):
+            m.submodules[f"byte_{n}"] = shared(selector)
+            m.d.comb += [selector.source.eq(source), selector.index.eq(index)]
+        m.d.comb += self.result.eq(Cat(selector.o for selector in selectors))
         return m
 
-    def _source(self) -> Value:
+    def _source(self, function: Value, size: Value, scalar: Value) -> Value:
         """The crossbar's inputs."""
         a = self.a
         b = self.b
-        size = self.operation.size
-        scalar = self.operation.scalar
         half = VECTOR_BITS // 2
         choices = {
             (Simd.ZIPLO, Simd.JOINLO): Cat(a[:half], b[:half]),
@@ -94,14 +121,12 @@ class PermuteUnit(FunctionalUnit):
             (Simd.IOTA,): mux_by_size(size, _iota),
             (Simd.SPLAT,): Cat(scalar, a[len(scalar) :]),
         }
-        return mux_by_function(self.operation.function, choices, default=a)
+        return mux_by_function(function, choices, default=a)
 
-    def _indices(self, stage: Stage) -> Value:
+    def _indices(self, stage: Stage, function: Value, size: Value, scalar: Value) -> Value:
         """For each byte of the result, which input of the crossbar it takes."""
-        function = self.operation.function
-        size = self.operation.size
         # `vlane` copies one element to all, and `vsplat` does so with element 0, where its scalar is.
-        lane = stage.wire("lane", Mux(is_one_of(function, Simd.LANE), self.operation.scalar[:8], 0))
+        lane = stage.wire("lane", Mux(is_one_of(function, Simd.LANE), scalar[:8], 0))
         is_shuffle = is_one_of(function, Simd.SHUFFLE)
         selectors = stage.wire("selectors", Mux(is_shuffle, self.b, lane.replicate(VECTOR_BYTES)))
         gathers = mux_by_size(size, lambda width: _gather_indices(width, selectors))

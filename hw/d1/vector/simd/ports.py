@@ -4,7 +4,7 @@ from amaranth import Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...isa import REDUCTION_STEPS, VECTOR_BYTES, Simd
+from ...isa import VECTOR_BYTES, Simd
 from ...scalar.ports import XLEN
 from ..ports import SIZE_BITS, VECTOR_BITS, VECTOR_FLAGS
 
@@ -15,7 +15,8 @@ OPERATION = data.StructLayout(
     {
         "function": Simd,
         "size": SIZE_BITS,  # Elements have 8 << size bits.
-        "step": range(REDUCTION_STEPS),  # A reduction combines a[i] with a[i ^ (8 >> step)].
+        # A reduction combines a[i] with a[i ^ (8 >> step)]. `vmul` has a step for each byte of an element.
+        "step": range(XLEN // 8),
         "mask": VECTOR_BYTES,  # A bit an element. Where it is 0 the result is d's, and no flag is raised.
         "scalar": XLEN,  # rs1, or `amount`.
     }
@@ -26,7 +27,7 @@ class SimdPorts:
     """The types and meanings of `simd_members`, apart from `flags`."""
 
     valid: Signal
-    """An operation starts, with the four inputs below."""
+    """An operation starts. It is decoded in this cycle, and its three operands follow in the next."""
     operation: data.View
     """Its `OPERATION`."""
     a: Signal

@@ -3,6 +3,7 @@
 from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import data, wiring
 
+from ....common.select import one_hot_select
 from ....common.stage import Stage
 from ...isa import LANES
 from ..elements import byte_mask
@@ -11,6 +12,7 @@ from .convert import FloatToIntUnit, IntToFloatUnit
 from .elements import FunctionalUnit, elements, is_one_of
 from .floating import CompareUnit, FmaUnit
 from .integer import IntegerUnit
+from .multiply import MultiplyUnit
 from .permute import PermuteUnit
 from .ports import LATENCY, SimdPorts, simd_members
 
@@ -22,7 +24,7 @@ def _merge(mask: Value, new: Value, old: Value) -> Value:
 
 
 class SimdUnit(SimdPorts, wiring.Component):
-    """Runs one SIMD operation a cycle, and never stalls. `result` and `flags` are registers.
+    """Runs one SIMD operation a cycle, and never stalls.
 
     `d` goes down a result pipeline beside the functional units. When a unit finishes, its result replaces the
     elements that the mask names. So every function takes `LATENCY` cycles, and results never compete for the
@@ -30,7 +32,7 @@ class SimdUnit(SimdPorts, wiring.Component):
     """
 
     flags: data.View
-    """The `VECTOR_FLAGS` that come with `result`."""
+    """The `VECTOR_FLAGS` that come with `result`, and otherwise 0."""
 
     def __init__(self) -> None:
         super().__init__(simd_members())
@@ -39,6 +41,7 @@ class SimdUnit(SimdPorts, wiring.Component):
         m = Module()
         units: dict[str, FunctionalUnit] = {
             "integer": IntegerUnit(),
+            "multiply": MultiplyUnit(),
             "permute": PermuteUnit(),
             "compare": CompareUnit(),
             "float_to_int": FloatToIntUnit(),
@@ -59,11 +62,12 @@ class SimdUnit(SimdPorts, wiring.Component):
         return m
 
     def _result_pipeline(self, m: Module, units: dict[str, FunctionalUnit]) -> None:
-        stage = Stage(m, self.valid)
+        decode = Stage(m, self.valid, number=0)
         # For each unit that has yet to finish, whether this stage's operation is its own.
-        uses = {name: unit.valid for name, unit in units.items()}
-        value = self.d
-        mask = byte_mask(m, self.operation.mask, self.operation.size)
+        uses = {name: decode.register(f"uses_{name}", unit.valid) for name, unit in units.items()}
+        mask: Value = decode.register("mask", byte_mask(m, self.operation.mask, self.operation.size))
+        stage = decode.next()
+        value: Value = self.d
         flags = Value.cast(0)
         for cycles in range(1, LATENCY):
             uses = {name: stage.register(f"uses_{name}", used) for name, used in uses.items()}
@@ -72,18 +76,13 @@ class SimdUnit(SimdPorts, wiring.Component):
             flags = stage.register("flags", flags, VECTOR_FLAGS.size)
             stage = stage.next()
 
-            result = value
-            for name, unit in units.items():
-                if cycles == unit.LATENCY:
-                    used = uses.pop(name)
-                    result = Mux(used, unit.result, result)
-                    flags = Mux(used, unit.flags, flags)
-            result = stage.wire("result", result)
-
-            # Only conversions finish in the other stages, and they are never masked.
-            can_be_masked = cycles in (IntegerUnit.LATENCY, FmaUnit.LATENCY)
-            value = _merge(mask, result, value) if can_be_masked else result
-            # The units that still need the mask have 32-bit elements, so one bit a lane is enough.
-            mask = mask[:: len(mask) // LANES]
-        stage.load(self.result, value)
-        stage.load(Value.cast(self.flags), flags)
+            finishing = {name: unit for name, unit in units.items() if cycles == unit.LATENCY}
+            used = Cat(uses.pop(name) for name in finishing)
+            results = [unit.result for unit in finishing.values()]
+            result = stage.wire("result", one_hot_select(used, results) if len(used) > 1 else results[0])
+            value = _merge(stage.wire("replaced", Mux(used.any(), mask, 0)), result, value)
+            flags |= one_hot_select(used, (unit.flags for unit in finishing.values()))
+            if cycles == MultiplyUnit.LATENCY:
+                # The later units that take a mask have 32-bit elements, so one bit a lane is enough.
+                mask = mask[:: len(mask) // LANES]
+        m.d.comb += [self.result.eq(value), self.flags.eq(Mux(stage.valid, flags, 0))]

@@ -16,7 +16,7 @@ from ..steps import IDENTITIES, Term
 from ..tasks import Kernel, RunKernel
 
 MOST_ROWS = 8
-SIMD_LATENCY = 7
+SIMD_LATENCY = 6
 _REDUCTION_CYCLES = 70
 
 

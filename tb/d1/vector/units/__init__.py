@@ -10,6 +10,7 @@ The environment:
 The tests:
 
 - `front_end.py`: the instruction decoder and the scheduler.
+- `registers.py`: the banked register file.
 - `simd.py`, `lanes.py`: the SIMD unit, and its FP32 lanes one by one.
 - `accesses.py`, `codecs.py`: the load and store units, and their format converters.
 - `matrix.py`, `parts.py`: the matrix unit, its engine, and the SRAM.

@@ -83,7 +83,8 @@ class AccessBench(ABC):
             self.pins.write(
                 **{f"guard_{name}": line for name, line in zip(GUARD.members, bounds, strict=True)}
             )
-            self.issuer.gaps, self._responses.idle, stall = random.choices((0, 0, 0.3, 0.6), k=3)
+            rates = random.choices((0, 0, 0.3, 0.6), k=4)
+            self.issuer.gaps, self.issuer.refusals, self._responses.idle, stall = rates
             rig.sink(f"{self.unit}_memory_request", stall=stall)
             total = self.finished + length
             for _ in range(length):

@@ -108,7 +108,7 @@ class LoadBench(AccessBench):
         )
 
     def check(self) -> None:
-        if self.pins["write_enable"]:
+        if self.pins["write_enable"] and self.pins["write_ready"]:
             assert self._writes, "a register was written with no load"
             outputs, flags = self._writes.popleft()
             self.pins.expect(outputs)

@@ -83,20 +83,25 @@ def _fault(row: Instruction | None, op: Op, sets: int) -> Fields:
     return {"cause": Cause.NONE.value}
 
 
+def registers_of(word: int) -> tuple[int, int]:
+    """Masks of the registers that an instruction uses in any way, and of the one that it writes."""
+    row = decode(word)
+    operands = row.fields(word) if row else {}
+    used = {operands[name] for name in ("vd", "vs", "va", "vb") if name in operands}
+    if row and row.function in PRODUCTS:
+        used |= {(register + 1) % REGISTERS for register in used}
+    return sum(1 << register for register in used), 1 << operands["vd"] if "vd" in operands else 0
+
+
 def predecode(op: Op, pc: int, sets: int) -> Fields:
     """The fields of `DECODED` for one instruction."""
     row = decode(op.word)
     operands = row.fields(op.word) if row else {}
     address = (op.rs1 + LINE_BYTES * operands.get("lines", 0)) % 2**ADDRESS_BITS
-    used = {operands[name] for name in ("vd", "vs", "va", "vb") if name in operands}
-    if row and row.function in PRODUCTS:
-        used |= {(register + 1) % REGISTERS for register in used}
     return {
         "scalar": operands.get("amount", op.rs1 % 2**XLEN >> ADDRESS_BITS << ADDRESS_BITS | address),
         "rs2": _clamped(op.rs2) if row and row.function is Store.MATRIX else op.rs2,
         "instruction": op.word,
-        "uses": sum(1 << register for register in used),
-        "writes": 1 << operands["vd"] if "vd" in operands else 0,
         "pc": pc,
         **prefixed("control", _control(row) if row else split(CONTROL, 0)),
         **prefixed("units", _units(row, operands) if row else split(UNITS, 0)),

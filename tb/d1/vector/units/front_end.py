@@ -51,7 +51,7 @@ def _number(random: Random, bits: int) -> int:
 
 
 @case(cycles=10_000, top=FrontEnd)
-async def the_decoder_gives_each_instructions_registers_units_span_and_fault(rig: Rig[VectorConfig]) -> None:
+async def the_decoder_gives_each_instructions_operands_units_span_and_fault(rig: Rig[VectorConfig]) -> None:
     random, pins = rig.new_random(), Pins(rig, "decoder_")
     address_bits = (LARGEST_SRAM - 1).bit_length()
     for row in (*VECTOR_TABLE * 30, *[TABLE["mstore"]] * 600, *[TABLE["vformat"], TABLE["vload"]] * 200):
@@ -118,13 +118,15 @@ class Traffic:
         random = self._random
         completion = Completion(
             written=context.pending & random.getrandbits(REGISTERS),
+            claimed=random.getrandbits(REGISTERS) & random.getrandbits(REGISTERS) * (random.random() < 0.3),
             store_finished=context.stores > 0 and random.random() < self._finish_rate,
             flags=(random.random() < 0.2) << random.randrange(VECTOR_FLAGS.size),
             fault=split(STOP, random.getrandbits(STOP.size))
             if random.random() < self._fault_rate
             else NO_STOP,
         )
-        fields = {"written": completion.written, "store_finished": completion.store_finished}
+        fields = {"written": completion.written, "claimed": completion.claimed}
+        fields["store_finished"] = completion.store_finished
         fields |= prefixed("flags", split(VECTOR_FLAGS, completion.flags)) | prefixed(
             "fault", completion.fault
         )
@@ -162,16 +164,8 @@ class Traffic:
 
 @case(cycles=20_000, top=FrontEnd)
 async def the_scheduler_issues_in_the_very_cycle_that_the_rules_allow(rig: Rig[VectorConfig]) -> None:
-    """Each run ends in a reset in mid-traffic. A unit that is given no work must be given zeros."""
+    """Each run ends in a reset in mid-traffic."""
     traffic, pins = Traffic(rig), Pins(rig, "scheduler_")
-    blank = {
-        unit: {
-            port.name.removeprefix("scheduler_"): 0
-            for port in rig.ports
-            if port.output and port.name.startswith(f"scheduler_{unit}_")
-        }
-        for unit in UNIT_NAMES
-    }
     for length, _ in product((450, 100, 20, 20, 20), range(8)):
         model = Scheduler(rig.config.vector_threads)
         for cycle in range(length):
@@ -179,5 +173,5 @@ async def the_scheduler_issues_in_the_very_cycle_that_the_rules_allow(rig: Rig[V
                 traffic.vary()
             expected = traffic.drive(model)
             await rig.step()
-            pins.expect(blank[UNIT_NAMES[cycle % len(UNIT_NAMES)]] | expected)
+            pins.expect(expected)
         await rig.reset()

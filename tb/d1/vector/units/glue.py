@@ -37,11 +37,13 @@ GLUE = Shell(
 )
 SCHEDULER = "core_scheduler_"
 LOADS = ("core_load_0_", "core_load_1_")
+REGISTER_FILE = "core_registers_"
 SIMD, STORE, MATRIX, RESULTS = "core_simd_", "core_store_", "core_matrix_", "core_results_"
 """Each of these is the prefix of a stub's pins, for `_pins`."""
 DECIDING = re.compile(
     r"start|dispatch_.*|.*__(idle|busy|empty|credits_.|issued|stall_.*|finished|response_thread"
-    r"|write_(enable|address)|(flags|fault|raised)_.*|.*_op_control_(kind|product)|(load_.|store)_valid)"
+    r"|write_(enable|address)|writes_._ready|finishing_.*|(flags|fault|raised)_.*"
+    r"|.*_op_control_(kind|product)|(simd|matrix|load_.|store)_valid)"
 )
 """The inputs that go into logic. The others are only wired through."""
 
@@ -52,11 +54,12 @@ def _pins(values: Values, prefix: str, *names: object) -> list[int]:
 
 def _completion(values: Values, thread: int) -> Fields:
     """What the units report about a thread. Of faults in one cycle, the last port's is reported."""
-    written, writers = 0, []
-    for unit in (SIMD, *LOADS, MATRIX):
+    finishing, address = _pins(values, SIMD, "finishing_valid", "finishing_payload")
+    written, writers = (finishing and address // REGISTERS == thread) << address % REGISTERS, []
+    for port, unit in enumerate((SIMD, *LOADS, MATRIX)):
         enable, address = _pins(values, unit, "write_enable", "write_address")
-        if enable and address // REGISTERS == thread:
-            written |= 1 << address % REGISTERS
+        if enable and values[f"{REGISTER_FILE}_writes_{port}_ready"] and address // REGISTERS == thread:
+            written |= (unit != SIMD) << address % REGISTERS
             writers.append(unit)
     raisers = [f"{unit}_flags" for unit in writers if unit != MATRIX]
     raisers += [f"{STORE}_raised_flags"] * (values[f"{STORE}_raised_thread"] == thread)
@@ -85,8 +88,8 @@ def _events(values: Values) -> Counter[str]:
     reasons = [reason for reason in ("dependency", "order", "unit") if pin(f"stall_{reason}")]
     events = {
         "issued": pin("issued"),
-        "simd": int(pin("simd_op_control_kind") == Kind.SIMD.value),
-        "products": pin("matrix_op_control_product"),
+        "simd": pin("simd_valid") * (pin("simd_op_control_kind") == Kind.SIMD.value),
+        "products": pin("matrix_valid") * pin("matrix_op_control_product"),
         "loads": pin("load_0_valid") + pin("load_1_valid"),
         "stores": pin("store_valid"),
     }
@@ -126,7 +129,7 @@ class Glue:
         active = {
             f"active_{name}": int(not all(values[f"{each}_idle"] for each in stubs)) for name, stubs in units
         }
-        busy = values[f"{SCHEDULER}_busy"] | values[f"{RESULTS}_busy"]
+        busy = values[f"{SCHEDULER}_busy"] | values[f"{RESULTS}_busy"] | values[f"{SIMD}_busy"]
         under_way = any((*active.values(), busy, *credits.values(), self._uncounted.total()))
         empty = values[f"{SCHEDULER}_empty"].bit_count() == self._contexts
         return (

@@ -26,7 +26,6 @@ from .decoded import Fields, any_word, predecode, prefixed
 from .offered import Issuer, Offer, Offered
 from .parts import engine
 
-OPERAND_PORTS = [f"operands_{n}" for n in range(4)]
 NAMES = ("mma", "mma_m", "mma_m", "mmul", "mget", "mget", "mput", "mput", "mclear", "mstore")
 
 
@@ -47,7 +46,7 @@ class MatrixBench:
         rig.each_cycle(self._clock)
 
     def forget(self) -> None:
-        self.issuer = Issuer(self._rig, "", self._random, OPERAND_PORTS)
+        self.issuer = Issuer(self._rig, "", self._random, ("a", "b"))
         self.writes: deque[Fields] = deque()
         self._engine = Engine(self._rig.config.matmul)
         self._model = VectorContext(self._rig.config, 0, bytearray(VECTOR_BYTES), self._engine)
@@ -69,16 +68,15 @@ class MatrixBench:
 
         fields = {"thread": thread, "state_mask": model.mask} | prefixed("op", predecode(op, 0, sets))
         reads = []
-        for side, format, ports in (("a", "format", OPERAND_PORTS[:2]), ("b", "format_b", OPERAND_PORTS[2:])):
+        for side, format in (("a", "format"), ("b", "format_b")):
             if format in operands:
                 fields |= prefixed(
                     f"formats_{side}", split(FORMAT_ENTRY, model.formats[operands[format]].bits)
                 )
             if f"v{side}" in operands:
                 numbers = [(operands[f"v{side}"] + n) % REGISTERS for n in range(2)]
-                reads += [
-                    (port, n, pack(model.registers[n], 8)) for port, n in zip(ports, numbers, strict=True)
-                ]
+                port = "b" if row.function is Matrix.PUT else side
+                reads.append((port, numbers[0], pack(model.registers[numbers].ravel(), 8)))
         self.issuer.waiting.append(Offer(fields, reads))
 
         if row.function is Store.MATRIX:
@@ -90,7 +88,7 @@ class MatrixBench:
                 self.writes.append({"write_address": REGISTERS * thread + vd, "write_data": data})
 
     def _clock(self) -> None:
-        if self._pins["write_enable"]:
+        if self._pins["write_enable"] and self._pins["write_ready"]:
             assert self.writes, "a register was written with no mget"
             self._pins.expect(self.writes.popleft())
         self.issuer.clock()
@@ -102,7 +100,7 @@ async def the_matrix_unit_steers_each_row_to_its_thread_or_to_the_store_unit(rig
     bench, random = MatrixBench(rig), rig.new_random()
     for batch in range(60):
         rig.sink("rows", stall=random.choice((0, 0.3, 0.7)))
-        bench.issuer.gaps = random.choice((0, 0, 0.5))
+        bench.issuer.gaps, bench.issuer.refusals = random.choices((0, 0, 0.5), k=2)
         total = bench.issuer.issued
         for name in random.choices(NAMES, k=16):
             for _ in range(1 if name == "mstore" else random.choice((1, 1, 1, 7))):

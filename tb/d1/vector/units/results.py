@@ -37,8 +37,8 @@ async def the_simd_stage_reads_and_writes_its_own_threads_registers(rig: Rig[Vec
     random, pins, results = rig.new_random(), Pins(rig, ""), rig.scoreboard("scalar_result")
     model = VectorContext(rig.config, 0, bytearray(VECTOR_BYTES), Engine(rig.config.matmul))
     issuer = Issuer(rig, "", random, list(OPERAND_PORTS.values()))
-    effects: deque[Fields | None] = deque()
-    for name in random.choices(("vadd", "vfmadd", "vsplat", "vslli", "vread", "vflags"), k=600):
+    effects: deque[list[Fields | None]] = deque()  # Each instruction's write, after each of its steps.
+    for name in random.choices(("vadd", "vfmadd", "vsplat", "vslli", "vmul", "vread", "vflags"), k=600):
         row, thread = TABLE[name], random.randrange(THREADS)
         op = Op(any_word(random, row), random.getrandbits(XLEN))
         operands = row.fields(op.word)
@@ -58,20 +58,28 @@ async def the_simd_stage_reads_and_writes_its_own_threads_registers(rig: Rig[Vec
         writes = [
             {"write_address": REGISTERS * thread + vd, "write_data": data} for vd, data in effect.writes
         ]
-        effects.append(writes[0] if writes else None)
+        steps = 1 << operands["size"] if name == "vmul" else 1
+        effects.append([*[None] * (steps - 1), writes[0] if writes else None])
 
     in_flight: deque[Fields | None] = deque([None] * (LATENCY + 1))
-    answering = False
-    while effects or any(in_flight):
+    steps_left: list[Fields | None] = []
+    queries: deque[bool] = deque([False, False])
+    while effects or steps_left or any(in_flight) or any(queries):
         issuer.gaps = 0.8 * (rig.cycle % 200 > 100)
+        pauses = random.random() < 0.1
+        pins.write(pause=pauses)
         await rig.step()
-        pins.expect({"idle": not any(in_flight) and not answering, "scalar_result_valid": answering})
+        idle = not (steps_left or any(in_flight) or any(queries))
+        pins.expect({"idle": idle, "issue_free": not (pauses or steps_left)})
+        pins.expect({"scalar_result_valid": queries.popleft()})
         write = in_flight.popleft()
         pins.expect({"write_enable": write is not None} | (write or {}))
+        pins.expect({"finishing_valid": in_flight[0] is not None})
         before = issuer.issued
         issuer.clock()
-        in_flight.append(effects.popleft() if issuer.issued > before else None)
-        answering = issuer.issued > before and not in_flight[-1]
+        steps_left += effects.popleft() if issuer.issued > before else []
+        queries.append(issuer.issued > before and not any(steps_left))
+        in_flight.append(steps_left.pop(0) if steps_left else None)
 
 
 @case(cycles=5000, top=FrontEnd)

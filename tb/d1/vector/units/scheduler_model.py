@@ -15,7 +15,7 @@ from .....hw.numeric.matmul.ports import OPERAND_FORMATS
 from .....sim.golden.bit_fields import split
 from .....sim.golden.d1.simd import EVERY_ELEMENT
 from .....sim.golden.d1.vector import FIRST_ENTRIES, decode
-from .decoded import Fields, prefixed
+from .decoded import Fields, prefixed, registers_of
 
 QUEUE_LATENCY = 2
 UNIT_NAMES = tuple(map(str, UNITS.members))
@@ -30,6 +30,7 @@ class Queued:
         self.cycle = cycle
         self.function = (row := decode(fields["instruction"])) and row.function
         self.units = {unit for unit in UNIT_NAMES if fields[f"units_{unit}"]}
+        self.uses, self.writes = registers_of(fields["instruction"])
         self.is_load = fields["control_kind"] == Kind.LOAD.value
         self.is_store = "store" in self.units
         self.issues_alone = fields["control_kind"] == Kind.SETTING.value or fields["control_reduction"]
@@ -39,7 +40,8 @@ class Queued:
 
     def pairs_with(self, later: "Queued") -> bool:
         return not (
-            later.fields["uses"] & self.fields["writes"]
+            later.uses & self.writes
+            or ("simd" in later.units and later.writes & self.uses)
             or later.units & self.units
             or (self.is_load and later.is_store)
             or (self.is_store and later.is_load)
@@ -52,6 +54,7 @@ class Completion(NamedTuple):
     """What the units report about a thread in one cycle."""
 
     written: int
+    claimed: int
     store_finished: bool
     flags: int
     fault: Fields
@@ -66,7 +69,7 @@ class Context:
 
     def __init__(self) -> None:
         self.queue: deque[Queued] = deque()
-        self.pending = self.loading = self.stores = self.credits = 0
+        self.pending = self.claimed = self.loading = self.stores = self.credits = 0
         self.store_span = (0, 0)
         self.start()
 
@@ -87,7 +90,7 @@ class Context:
         first, last = self.store_span
         overlaps = op.fields["span_first"] <= last and op.fields["span_last"] >= first
         return {
-            "dependency": bool(op.fields["uses"] & self.pending),
+            "dependency": bool(op.uses & self.pending or ("simd" in op.units and op.writes & self.claimed)),
             "order": bool((op.is_load and self.stores and overlaps) or (op.is_store and self.loading)),
             "unit": bool(op.units - free),
         }
@@ -143,8 +146,8 @@ class Context:
         return {"cause": Cause.BAD_FORMAT.value, "pc": fields["pc"], "value": bad[0]} if bad else None
 
     def _track(self, op: Queued) -> None:
-        self.pending |= op.fields["writes"]
-        self.loading |= op.fields["writes"] * op.is_load
+        self.pending |= op.writes
+        self.loading |= op.writes * op.is_load
         if op.is_store:
             span = (op.fields["span_first"], op.fields["span_last"])
             earlier = self.store_span if self.stores else span
@@ -183,6 +186,8 @@ class Scheduler:
 
     def clock(self, free: set[str], completions: Sequence[Completion]) -> Fields:
         """Gives this cycle's outputs, and moves on to the next. Of a unit with no work it gives `valid`."""
+        for context, completion in zip(self.contexts, completions, strict=True):
+            context.claimed = completion.claimed
         windows = [context.window(self.cycle) for context in self.contexts]
         stalls = [
             context.stall(window[0], free) if window and not context.stop["cause"] else split(STALL, 0)

@@ -5,7 +5,7 @@ The flags of each operation are compared on their own, which a program's sticky 
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 from random import Random
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from .....hw.d1.vector.ports import VECTOR_BITS, VECTOR_FLAGS
 from .....hw.d1.vector.simd.convert import FloatToIntUnit, IntToFloatUnit
 from .....hw.d1.vector.simd.floating import CompareUnit, FmaUnit
 from .....hw.d1.vector.simd.integer import IntegerUnit
+from .....hw.d1.vector.simd.multiply import MultiplyUnit
 from .....hw.d1.vector.simd.permute import PermuteUnit
 from .....hw.d1.vector.simd.ports import LATENCY
 from .....hw.d1.vector.simd.top import SimdUnit
@@ -74,24 +75,39 @@ def _operation(random: Random, function: Simd, size: int, *operands: Register) -
     )
 
 
+def _steps(operation: Operation | None) -> list[Operation | None]:
+    """A product of integers has a step for each byte of an element."""
+    if operation is None or operation.function is not Simd.MUL:
+        return [operation]
+    return [operation._replace(step=step) for step in range(1 << operation.size)]
+
+
+def _outputs(operation: Operation) -> dict[str, int]:
+    function, size, a, b, d, mask, scalar, step = operation
+    result, flags = execute(function, size, a, b, d, mask=mask, scalar=scalar, step=step)
+    outputs = {f"flags_{name}": bit for name, bit in split(VECTOR_FLAGS, flags).items()}
+    is_partial = function is Simd.MUL and step + 1 < 1 << size
+    return outputs if is_partial else outputs | {"result": pack(result, 8)}
+
+
 async def _play(rig: Rig[VectorConfig], operations: Iterable[Operation]) -> None:
-    """Runs the operations in a random order, with a few gaps. In a gap, no output may toggle."""
+    """Runs the operations in a random order, with a few gaps. In a gap, `result` holds and `flags` are 0."""
     random, pins = rig.new_random(), Pins(rig, "simd_")
     waiting: list[Operation | None] = list(operations)
     waiting += [None] * (len(waiting) // 10)
     random.shuffle(waiting)
-    outputs = dict.fromkeys(("result", *(f"flags_{name}" for name in VECTOR_FLAGS.members)), 0)
+    no_flags = {f"flags_{name}": 0 for name in VECTOR_FLAGS.members}
+    outputs = no_flags
     in_flight: deque[tuple[Operation | None, dict[str, int]]] = deque([(None, outputs)] * LATENCY)
-    for each in (*waiting, *[None] * LATENCY):
+    for each in (*chain.from_iterable(map(_steps, waiting)), *[None] * LATENCY):
         if each is None:
             pins.offer(random, valid=0)
         else:
-            function, size, a, b, d, mask, scalar, step = each
-            pins.write(valid=1, a=pack(a, 8), b=pack(b, 8), d=pack(d, 8), operation_function=function)
-            pins.write(operation_size=size, operation_mask=mask, operation_scalar=scalar, operation_step=step)
-            result, flags = execute(function, size, a, b, d, mask=mask, scalar=scalar, step=step)
-            outputs = {f"flags_{name}": bit for name, bit in split(VECTOR_FLAGS, flags).items()}
-            outputs["result"] = pack(result, 8)
+            pins.write(valid=1, operation_function=each.function, operation_size=each.size)
+            pins.write(operation_mask=each.mask, operation_scalar=each.scalar, operation_step=each.step)
+        if before := in_flight[-1][0]:
+            pins.write(a=pack(before.a, 8), b=pack(before.b, 8), d=pack(before.d, 8))
+        outputs = _outputs(each) if each else outputs | no_flags
         in_flight.append((each, outputs))
         await rig.step()
         oldest, expected = in_flight.popleft()
@@ -118,7 +134,7 @@ async def the_crossbar_takes_every_byte_to_every_place(rig: Rig[VectorConfig]) -
 @case(cycles=10_000, top=SimdAlone)
 async def integer_elements_carry_compare_and_shift_within_their_own_bits(rig: Rig[VectorConfig]) -> None:
     random, operations = rig.new_random(), []
-    for function, size in product(IntegerUnit.FUNCTIONS, range(4)):
+    for function, size in product(IntegerUnit.FUNCTIONS + MultiplyUnit.FUNCTIONS * 3, range(4)):
         bits, count = 8 << size, VECTOR_BYTES >> size
         edges = [integer(random, bits) for _ in range(128)]
         for _ in range(8):
