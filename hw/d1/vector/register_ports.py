@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from amaranth import Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.interface import Interface
@@ -29,6 +29,9 @@ WRITE = wiring.Signature(
     {"enable": Out(1), "address": Out(ADDRESS_BITS), "data": Out(VECTOR_BITS), "ready": In(1)}
 )
 """The signature of a `Write`."""
+
+ANNOUNCEMENT = stream.Signature(ADDRESS_BITS, always_ready=True)
+"""The address of a write that comes in the next cycle, and cannot wait."""
 
 
 class DeferredRead(Interface, Protocol):

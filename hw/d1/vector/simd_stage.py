@@ -11,7 +11,7 @@ from ..isa import Query, Simd
 from ..scalar.ports import RESULT, XLEN, pulse
 from .decode import Kind, field, is_masked
 from .ports import THREADS, VECTOR_BITS, VECTOR_FLAGS
-from .register_ports import ADDRESS_BITS, READ, WRITE, Write, parts
+from .register_ports import ADDRESS_BITS, ANNOUNCEMENT, READ, WRITE, Write, parts
 from .scheduler import ISSUE, IssueInterface
 from .simd.elements import elements, mux_by_size
 from .simd.ports import LATENCY, OPERATION
@@ -52,7 +52,7 @@ class SimdStage(wiring.Component):
                 "issue": In(ISSUE),
                 "pause": In(1),
                 "operands": Out(READ).array(3),
-                "finishing": Out(pulse(ADDRESS_BITS)),
+                "finishing": Out(ANNOUNCEMENT),
                 "write": Out(WRITE),
                 "flags": Out(VECTOR_FLAGS),
                 "scalar_result": Out(pulse(RESULT)),

@@ -268,7 +268,7 @@ class StoreUnit(wiring.Component):
     ) -> None:
         """Packs the codes, and writes them as one line, or as two. Drives `advance` and `raised`."""
         codes = Signal(data.ArrayLayout(FP32.bits, LANES), reset_less=True)
-        flags = Signal(data.ArrayLayout(FLAGS.size, LANES), reset_less=True)
+        flags = [Signal(FLAGS.size, name=f"flags_{lane}", reset_less=True) for lane in range(LANES)]
         code_size = Signal(SIZE_BITS, reset_less=True)
         rotation = Signal(OFFSET_BITS, reset_less=True)  # It aligns the data for both lines.
         line = Signal(ADDRESS["line"].shape, reset_less=True)
@@ -305,7 +305,7 @@ class StoreUnit(wiring.Component):
                 m.d.sync += [
                     codes.eq(Cat(lane.code for lane in lanes)),
                     # A masked element raises no flag.
-                    flags.eq(Cat(Mux(control.mask[n], lane.flags, 0) for n, lane in enumerate(lanes))),
+                    Cat(flags).eq(Cat(Mux(control.mask[n], lane.flags, 0) for n, lane in enumerate(lanes))),
                     code_size.eq(Mux(control.converts, control.size, _FP32_SIZE)),
                     rotation.eq(-control.address.offset),
                     line.eq(Mux(next_low, control.address.line, control.address.line + 1)),

@@ -115,7 +115,7 @@ class CoarselyNormalised(NamedTuple):
 
     bits: Value
     """Its top bits, over a sticky bit that stands for the rest."""
-    count: Value
+    shift: Value
     """Its leading zeros before the shift, of which the low three bits are still to be shifted out."""
 
 
@@ -137,12 +137,12 @@ def normalise_coarsely(stage: Stage, magnitude: Value, *, limit: Value, kept: in
     shifts = [magnitude[: width - _BYTE * n].shift_left(_BYTE * n) for n in range(len(leading))]
     bits = one_hot_select(leading, (Cat(shifted[:dropped].any(), shifted[dropped:]) for shifted in shifts))
     within_byte = leading_zeros(stage, stage.wire("leading_byte", one_hot_select(leading, from_top)))
-    return CoarselyNormalised(bits, count=Cat(*within_byte, one_hot_select(leading, range(len(leading)))))
+    return CoarselyNormalised(bits, shift=Cat(*within_byte, one_hot_select(leading, range(len(leading)))))
 
 
 def normalise_finely(stage: Stage, coarse: CoarselyNormalised) -> Value:
     """The second half. Gives the `kept` bits, over a sticky bit."""
-    shifted = normalise(stage, coarse.bits[1:], list(coarse.count[:_FINE_COUNT_BITS]))
+    shifted = normalise(stage, coarse.bits[1:], list(coarse.shift[:_FINE_COUNT_BITS]))
     return stage.wire("normalised", Cat(coarse.bits[0] | shifted[: _BYTE - 1].any(), shifted[_BYTE - 1 :]))
 
 

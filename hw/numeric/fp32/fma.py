@@ -218,7 +218,7 @@ class Fma(wiring.Component):
         round_bits = normalised[:-PRECISION]
         significand = normalised[-PRECISION:]
         normal = significand[-1]
-        normal_exponent = total.exponent - total.magnitude.count + 1
+        normal_exponent = total.exponent - total.magnitude.shift + 1
         exponent = stage.wire("biased_exponent", Mux(normal, normal_exponent, 0), _EXPONENT_BITS)
         round_up = rounds_up(significand[0], guard=round_bits[-1], sticky=round_bits[:-1].any())
         # A carry out of the fraction moves to the next binade.

@@ -137,7 +137,7 @@ class DotLane(wiring.Component):
         coarse = normalise_coarsely(Stage(m, C(1), 3), magnitude, limit=s3_max_shift, kept=PRECISION + 1)
         s4_sign = _register(m, "s4_sign", sign)
         s4_magnitude = _register(m, "s4_magnitude", coarse.bits)
-        s4_shift = _register(m, "s4_shift", coarse.count)
+        s4_shift = _register(m, "s4_shift", coarse.shift)
         s4_max_shift = _register(m, "s4_max_shift", s3_max_shift)
 
         rounded, overflow = self._round(m, CoarselyNormalised(s4_magnitude, s4_shift), s4_max_shift)
@@ -235,7 +235,7 @@ class DotLane(wiring.Component):
         fraction = normalised[-PRECISION:-1]
         normal = normalised[-1]
         round_up = _wire(m, "s4_round_up", rounds_up(fraction[0], guard, sticky))
-        exponent = _wire(m, "s4_exponent", Mux(normal, max_shift - magnitude.count + 1, 0), _SCALE_BITS)
+        exponent = _wire(m, "s4_exponent", Mux(normal, max_shift - magnitude.shift + 1, 0), _SCALE_BITS)
         # A carry out of the fraction moves to the next binade, or from the last one to infinity.
         rounded = _wire(m, "s4_rounded", Cat(fraction, exponent) + round_up, FP32.size - 1)
         return rounded, exponent >= 2 * _BIAS + 1
