@@ -18,20 +18,20 @@ def model():
 
 def test_the_counters_wrap_and_the_pointers_carry_on(model):
     model.received[63] = model.acked[63] = 65534
-    addresses = [model.run({0: Command(Op.PUSH, 63, 1)})[0].address for _ in range(3)]
+    addresses = [model.run(0, Command(Op.PUSH, 63, 1)).address for _ in range(3)]
     assert addresses == [4096, 5184, 6272]
     assert (model.received[63], model.count(Op.WAIT, 63), model.count(Op.RESERVE, 63)) == (1, 3, 0)
     assert model.pointer(0, Op.PUSH, 63) == 4096
 
 
-def test_commands_of_one_cycle_do_not_see_each_other(model):
-    verdicts = model.run({0: Command(Op.PUSH, 63, 2), 1: Command(Op.POP, 63, 1)})
-    assert [verdict.cause for verdict in verdicts.values()] == [Cause.NONE, Cause.POP_OF_UNPUSHED]
+def test_a_pop_ahead_of_its_push_warns_and_is_made_up_for(model):
+    verdicts = [model.run(1, Command(Op.POP, 63, 1)), model.run(0, Command(Op.PUSH, 63, 2))]
+    assert [verdict.cause for verdict in verdicts] == [Cause.POP_OF_UNPUSHED, Cause.NONE]
     assert model.levels[63] == 1
 
 
 def test_a_refused_push_changes_nothing(model):
-    verdict = model.run({0: Command(Op.PUSH, 63, 1)}, [Transfer(5183, 5184, fills=True)])[0]
+    verdict = model.run(0, Command(Op.PUSH, 63, 1), [Transfer(5183, 5184, fills=True)])
     assert (verdict.cause, verdict.refused) == (Cause.PUSH_WHILE_FILLING, True)
     assert (model.levels[63], model.pointer(0, Op.PUSH, 63)) == (0, 4096)
 
@@ -39,7 +39,7 @@ def test_a_refused_push_changes_nothing(model):
 @pytest.mark.parametrize(("client", "buffer", "pages"), [(5, 0, 1), (0, 64, 1), (0, 0, 65536), (0, 0, -1)])
 def test_the_model_refuses_what_no_port_can_carry(model, client, buffer, pages):
     with pytest.raises(ValueError, match="cannot ask"):
-        model.run({client: Command(Op.PUSH, buffer, pages)})
+        model.run(client, Command(Op.PUSH, buffer, pages))
 
 
 SHAPES = {

@@ -1,58 +1,61 @@
-"""The unit that runs one client's commands on the circular buffers."""
+"""What the circular buffers keep for one client: its command, its private pointers, and its response."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, enum, stream, wiring
+from typing import Protocol
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.interface import Interface
+from ...common.shared import shared
+from ...common.sram.bank import Bank
 from ...config import CircularBufferConfig
-from ..faults import CAUSES, REPORT, WARNINGS, Cause
-from .levels import LEVEL, LEVEL_PORT, LevelInterface
-from .ports import COMMAND, PAGE_BITS, RESPONSE, WAIT, Need, Op
-from .table import (
-    LookupInterface,
-    address_bits,
-    bounds_layout,
-    buffer_init_signature,
-    buffer_memory,
-    lookup_signature,
-    paging_layout,
-)
-from .transfers import HazardQuery, hazard_query_signature
-
-_ASSIGNMENTS = (Op.SET_WRITE_POINTER, Op.SET_READ_POINTER)
+from ..faults import BUFFER_BITS, Cause
+from .ports import COMMAND, PAGE_BITS, RESPONSE, WAIT, Need, at_front
+from .table import address_bits, buffer_init_signature, buffer_rows
 
 
-def _is_one_of(op: enum.EnumView, *choices: Op) -> Value:
-    return op.as_value().matches(*choices)
+def result_layout(config: CircularBufferConfig) -> data.StructLayout:
+    """What the pipeline's last stage tells all the clients."""
+    return data.StructLayout(
+        {
+            "buffer": BUFFER_BITS,
+            "moves": 1,  # A push or a pop takes effect. This comes late, after the checks.
+            "held": PAGE_BITS,  # The pages that the buffer holds if it does.
+            "free": PAGE_BITS,  # And those that it then has room for.
+            # The rest is for the command's own client.
+            "response": RESPONSE,  # Its `pages` and `enough` are as they were before any move.
+            "sleeps": 1,
+            "sets_pointer": 1,
+            "pointer": address_bits(config),
+        }
+    )
 
 
-def _at_front(op: enum.EnumView) -> Value:
-    """Whether `op` is a consumer's, which works on held pages at the read pointer."""
-    return _is_one_of(op, Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE, Op.SET_READ_POINTER)
+class PipelinePort(Interface, Protocol):
+    """A client's place in the shared pipeline."""
+
+    request: stream.Interface
+    """Of `COMMAND`. `ready` is the arbiter's grant."""
+    pointer: Signal
+    """In the cycle after the grant: the client's pointer at that command's side of its buffer."""
+    finishing: Signal
+    """In the cycle after that: the pipeline's `result` is this client's."""
 
 
-class _Current:
-    """The registers of the command in progress, with its buffer as it found it, or zeros if there is none."""
-
-    def __init__(self, config: CircularBufferConfig) -> None:
-        self.command = Signal(COMMAND, name="current", reset_less=True)
-        self.exists = Signal(name="current_exists", reset_less=True)
-        self.bounds = Signal(bounds_layout(config), name="current_bounds", reset_less=True)
-        self.paging = Signal(paging_layout(config), name="current_paging", reset_less=True)
-        self.pointer = Signal(address_bits(config), name="current_pointer", reset_less=True)
-        """The client's pointer at the command's side of the buffer, before any move."""
-        self.block_end = Signal(address_bits(config) + 1, name="current_block_end", reset_less=True)
-        """The byte after the command's pages. It means nothing if they are more than the buffer has."""
-        self.level = Signal(LEVEL, name="current_level", reset_less=True)
-        """Follows the buffer's level until the response is offered."""
+def pipeline_port_signature(config: CircularBufferConfig) -> wiring.Signature:
+    """A `PipelinePort`, as the client sees it."""
+    request = stream.Signature(COMMAND)
+    return wiring.Signature(
+        {"request": Out(request), "pointer": Out(address_bits(config)), "finishing": In(1)}
+    )
 
 
 class Client(wiring.Component):
-    """Runs one client's commands, one at a time, and holds its private pointers.
+    """Takes one command at a time to the pipeline, and offers the response.
 
-    A command has three stages. As it is accepted, its buffer is looked up and its pages are multiplied out.
-    In the next cycle it is checked, and executes. From the one after it responds, unless it is a RESERVE or
-    a WAIT that must sleep. `command` stalls until the response has been taken.
+    A RESERVE or a WAIT that finds too few pages sleeps here. It snoops the other clients' pushes and pops, so
+    it takes no further turn in the pipeline. `command` stalls until the response has been taken.
     """
 
     command: stream.Interface
@@ -63,20 +66,15 @@ class Client(wiring.Component):
     """A `WAIT`: what the client sleeps for."""
     idle: Signal
     """It has no command, or is asleep."""
-    stall: Signal
-    """Accept no command. It must be high with `buffer_init`, and in the cycle before."""
+    pipeline: PipelinePort
+    result: data.View
+    """The pipeline's `result_layout`, for whichever client."""
     buffer_init: stream.Interface
     """Of `buffer_init_signature`: resets both pointers of a buffer, and ends a sleep on it."""
-    lookup: LookupInterface
-    """To the descriptor table."""
-    level: LevelInterface
-    """To the level counters."""
-    hazard: HazardQuery
-    """To the scoreboard of transfers."""
-    tolerate: Signal
-    """A bit for each cause, which turns that fault into a warning."""
-    report: stream.Interface
-    """Of `REPORT`, with `client` left zero: a command's fault or warning, ahead of its response."""
+    aborted: Signal
+    """`buffer_init` is ending a sleep."""
+    tolerates_abort: Signal
+    """That is only a warning."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         self._config = config
@@ -86,197 +84,98 @@ class Client(wiring.Component):
                 "response": Out(stream.Signature(RESPONSE)),
                 "wait": Out(WAIT),
                 "idle": Out(1),
-                "stall": In(1),
+                "pipeline": Out(pipeline_port_signature(config)),
+                "result": In(result_layout(config)),
                 "buffer_init": In(buffer_init_signature(config)),
-                "lookup": Out(lookup_signature(config)),
-                "level": Out(LEVEL_PORT),
-                "hazard": Out(hazard_query_signature(config)),
-                "tolerate": In(CAUSES),
-                "report": Out(stream.Signature(REPORT, always_ready=True)),
+                "aborted": Out(1),
+                "tolerates_abort": In(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        current = _Current(self._config)
-        command = current.command
-        free = Signal()
-        accepting = Signal()
-        executing = Signal()
-        responding = Signal()
-        may_sleep = Signal()  # The command is a RESERVE or a WAIT that has yet to find its pages.
+        command = Signal(COMMAND, name="current", reset_less=True)
+        front = Signal(reset_less=True)
+        occupied = Signal()
+        queued = Signal()  # The command has yet to be granted its turn.
         asleep = Signal()
-        aborted = Signal()  # A setup is replacing the buffer that the client sleeps on.
-        oversize = Signal()  # The command names more pages than the buffer has.
-        refused = Signal()
-        assigns = Signal()  # The command that is executing sets a pointer of a buffer that exists.
-        beyond_l1 = Signal()
-        takes_effect = executing & current.exists & ~refused
+        request = self.pipeline.request
+        accepting = self.command.valid & self.command.ready
+        answered = self.response.valid & self.response.ready
         m.d.comb += [
-            free.eq(~executing & ~responding),
-            self.command.ready.eq(free & ~self.stall),
-            accepting.eq(self.command.valid & self.command.ready),
-            asleep.eq(may_sleep & ~self.response.payload.enough),
-            aborted.eq(asleep & self.buffer_init.valid & (self.buffer_init.payload.buffer == command.buffer)),
-            oversize.eq(command.pages > current.paging.pages),
-            assigns.eq(executing & current.exists & _is_one_of(command.op, *_ASSIGNMENTS)),
-            beyond_l1.eq(command.address > self._config.l1_size),
-            self.response.valid.eq(responding & ~asleep),
-            self.idle.eq(free | asleep),
+            self.command.ready.eq(~occupied),
+            request.valid.eq(accepting | queued),
+            request.payload.eq(Mux(occupied, command, self.command.payload)),
+            self.idle.eq(~occupied | asleep),
         ]
         m.d.sync += [
-            executing.eq(accepting),
-            responding.eq(executing | responding & ~(self.response.valid & self.response.ready)),
-            may_sleep.eq(takes_effect & _is_one_of(command.op, Op.RESERVE, Op.WAIT) | asleep & ~aborted),
+            occupied.eq(accepting | (occupied & ~answered)),
+            queued.eq(request.valid & ~request.ready),
         ]
-
-        m.d.comb += [
-            self.level.buffer.eq(Mux(free, self.command.payload.buffer, command.buffer)),
-            self.level.update.eq(takes_effect & _is_one_of(command.op, Op.PUSH, Op.POP)),
-            self.level.delta.eq(Mux(_at_front(command.op), -command.pages, command.pages)),
-        ]
-        # A sleeper takes the level anew in every cycle. It then freezes, so that the response is stable.
-        with m.If(accepting | executing | asleep):
-            m.d.sync += current.level.eq(Mux(accepting | current.exists, self.level.next_level, 0))
-
-        pointer = self._track_pointers(m, current, oversize, assigns & ~beyond_l1)
-        self._accept(m, current, accepting, pointer)
-        self._respond(m, current, asleep)
-        if self._config.faults:
-            causes = {Cause.NO_SUCH_BUFFER: executing & ~current.exists | aborted}
-            causes |= self._check(m, current, executing & current.exists, oversize, assigns & beyond_l1)
-            self._report(m, current, causes, executing | aborted, refused)
-        return m
-
-    def _track_pointers(self, m: Module, current: _Current, oversize: Value, assigns: Value) -> Value:
-        """Keeps two pointers for each buffer. Returns the one that the command on the port works at."""
-        offered = self.command.payload
-        init = self.buffer_init
-        bounds = current.bounds
-
-        # A block that is let run past the end wraps round, so only an assignment takes a pointer out.
-        next_pointer = Signal.like(current.pointer)
-        wraps = oversize | (current.block_end >= bounds.end)
-        overhang = Mux(oversize, 0, current.block_end - bounds.end)
-        m.d.comb += next_pointer.eq(Mux(wraps, bounds.base + overhang, current.block_end))
-
-        given_pointer = Mux(init.valid, init.payload.base, current.command.address)
-
-        def pointer_memory(name: str, moved_by: Op, set_by: Op) -> Value:
-            m.submodules[name] = memory = buffer_memory(len(next_pointer), self._config)
-            write = memory.write_port()
-            read = memory.read_port(domain="comb")
-            moves = self.level.update & (current.command.op == moved_by)
-            is_set = assigns & (current.command.op == set_by)
-            # One write port is enough, as `stall` keeps a command from executing beside `buffer_init`.
-            m.d.comb += [
-                write.addr.eq(Mux(init.valid, init.payload.buffer, current.command.buffer)),
-                write.data.eq(Mux(init.valid | assigns, given_pointer, next_pointer)),
-                write.en.eq(init.valid | is_set | moves),
-                read.addr.eq(offered.buffer),
-            ]
-            return read.data
-
-        write_pointer = pointer_memory("write_pointers", Op.PUSH, Op.SET_WRITE_POINTER)
-        read_pointer = pointer_memory("read_pointers", Op.POP, Op.SET_READ_POINTER)
-        pointer = Signal.like(next_pointer)
-        m.d.comb += pointer.eq(Mux(_at_front(offered.op), read_pointer, write_pointer))
-        return pointer
-
-    def _accept(self, m: Module, current: _Current, accepting: Value, pointer: Value) -> None:
-        """The first stage: captures the command and its buffer's descriptor."""
-        offered = self.command.payload
-        lookup = self.lookup
-        m.d.comb += lookup.buffer.eq(offered.buffer)
         with m.If(accepting):
-            m.d.sync += [
-                current.command.eq(offered),
-                current.exists.eq(lookup.exists),
-                current.bounds.eq(Mux(lookup.exists, lookup.bounds, 0)),
-                current.paging.eq(Mux(lookup.exists, lookup.paging, 0)),
-                current.pointer.eq(Mux(lookup.exists, pointer, 0)),
-                current.block_end.eq(pointer + offered.pages * lookup.paging.page_size),
-            ]
+            m.d.sync += [command.eq(self.command.payload), front.eq(at_front(self.command.payload.op))]
 
-    def _respond(self, m: Module, current: _Current, asleep: Value) -> None:
-        """The last stage: drives the response's payload and `wait`, from registers."""
-        command = current.command
-        response = self.response.payload
-        held = current.level[:PAGE_BITS]
-        present = Signal(PAGE_BITS)  # Held pages at the front, or free ones at the back.
-        m.d.comb += [
-            present.eq(Mux(_at_front(command.op), held, current.paging.pages - held)),
-            response.pages.eq(present),
-            response.enough.eq(present >= command.pages),
-            response.address.eq(current.pointer),
-            response.page_size.eq(current.paging.page_size),
-            response.end.eq(current.bounds.end),
-        ]
+        self._keep_pointers(m, command, front)
+        self._respond(m, command, front, asleep)
         with m.If(asleep):
             m.d.comb += [
-                self.wait.need.eq(Mux(_at_front(command.op), Need.DATA, Need.SPACE)),
+                self.wait.need.eq(Mux(front, Need.DATA, Need.SPACE)),
                 self.wait.buffer.eq(command.buffer),
                 self.wait.wanted.eq(command.pages),
-                self.wait.present.eq(present),
+                self.wait.present.eq(self.response.payload.pages),
             ]
+        return m
 
-    def _check(
-        self, m: Module, current: _Current, checking: Value, oversize: Value, bad_pointer: Value
-    ) -> dict[Cause, Value]:
-        """The condition for each cause that a command on an existing buffer can have, in priority order."""
-        op = current.command.op
-        pages = current.command.pages
-        pushes = Signal()
-        pops = Signal()
-        m.d.comb += [
-            pushes.eq(checking & (op == Op.PUSH) & pages.any()),
-            pops.eq(checking & (op == Op.POP) & pages.any()),
-            self.hazard.push.eq(pushes & ~oversize),
-            self.hazard.pop.eq(pops & ~oversize),
-            self.hazard.start.eq(current.pointer),
-            self.hazard.end.eq(current.block_end),
-        ]
-        straddles = oversize | (current.block_end > current.bounds.end)
-        return {
-            Cause.PAST_END: (pushes | pops) & straddles | bad_pointer,
-            Cause.NEVER_MET: checking & _is_one_of(op, Op.RESERVE, Op.WAIT) & oversize,
-            Cause.PUSH_INTO_FULL: pushes & (current.level + pages > current.paging.pages),
-            Cause.PUSH_WHILE_FILLING: pushes & self.hazard.hit,
-            Cause.POP_WHILE_UNSENT: pops & self.hazard.hit,
-            Cause.POP_OF_UNPUSHED: pops & (current.level < pages) & ~current.paging.on_tensor,
-        }
+    def _keep_pointers(self, m: Module, command: data.View, front: Signal) -> None:
+        """A row of the RAM has a buffer's write pointer, and above it the read pointer.
 
-    def _report(
-        self, m: Module, current: _Current, causes: dict[Cause, Value], capture: Value, refused: Signal
-    ) -> None:
-        """Reports the first fault, or else the first warning, so a tolerated cause never hides another.
-
-        Drives `refused` if there is a fault, and on `capture` keeps the outcome for the response.
+        One port is enough: the client has one command, and nothing is in the pipeline at a `buffer_init`.
         """
-        report = self.report.payload
-        response = self.response.payload
-
-        # A bit for each of `causes`.
-        detected = Signal(len(causes))
-        faults = Signal(len(causes))
-        candidates = Signal(len(causes))
-        only_warns = Cat(1 if cause.value in WARNINGS else self.tolerate[cause.value] for cause in causes)
+        bits = address_bits(self._config)
+        ram = Bank(rows=buffer_rows(self._config), width=2 * bits, mask_bits=2, purpose="pointer_ram")
+        m.submodules.pointers = shared(ram)
+        init = self.buffer_init
+        request = self.pipeline.request
+        stores = self.pipeline.finishing & self.result.sets_pointer
         m.d.comb += [
-            detected.eq(Cat(causes.values())),
-            faults.eq(detected & ~only_warns),
-            refused.eq(faults.any()),
-            candidates.eq(Mux(refused, faults, detected)),
-            self.report.valid.eq(detected.any()),
-            report.buffer.eq(current.command.buffer),
-            report.address.eq(current.pointer),
+            ram.enable.eq(init.valid | stores | request.ready),
+            ram.write.eq(init.valid | self.pipeline.finishing),
+            ram.row.eq(Mux(init.valid, init.payload.buffer, request.payload.buffer)),
+            ram.mask.eq(Mux(init.valid, 0b11, Cat(~front, front))),
+            ram.write_data.eq(Mux(init.valid, init.payload.base, self.result.pointer).replicate(2)),
+            self.pipeline.pointer.eq(Mux(front, ram.read_data[bits:], ram.read_data[:bits])),
         ]
-        # A priority encoder: the last assignment wins.
-        for index, cause in reversed(list(enumerate(causes))):
-            with m.If(candidates[index]):
-                m.d.comb += report.cause.eq(cause)
 
-        outcome_fields = Cat(response.cause, response.refused)
-        outcome = Signal(len(outcome_fields), reset_less=True)
-        with m.If(capture):
-            m.d.sync += outcome.eq(Cat(report.cause, refused))
-        m.d.comb += outcome_fields.eq(outcome)
+    def _respond(self, m: Module, command: data.View, front: Signal, asleep: Signal) -> None:
+        """The response is a register. While the client sleeps, its `pages` follow the buffer."""
+        result = self.result
+        init = self.buffer_init
+        finishing = self.pipeline.finishing
+        response = Signal(RESPONSE, name="answer", reset_less=True)
+        present = Signal(PAGE_BITS)  # After a move: held pages at the front, or free ones at the back.
+        enough = Signal()
+        sees_move = Signal()
+        wakes = Signal()
+        m.d.comb += [
+            present.eq(Mux(front, result.held, result.free)),
+            enough.eq(present >= command.pages),
+            sees_move.eq(result.moves & (finishing | (asleep & (result.buffer == command.buffer)))),
+            self.aborted.eq(asleep & init.valid & (init.payload.buffer == command.buffer)),
+            wakes.eq((asleep & sees_move & enough) | self.aborted),
+            self.response.payload.eq(response),
+        ]
+        stalled = self.response.valid & ~self.response.ready
+        m.d.sync += [
+            asleep.eq((finishing & result.sleeps) | (asleep & ~wakes)),
+            self.response.valid.eq((finishing & ~result.sleeps) | wakes | stalled),
+        ]
+        with m.If(finishing):
+            m.d.sync += response.eq(result.response)
+        with m.If(sees_move):
+            m.d.sync += [response.pages.eq(present), response.enough.eq(enough)]
+        if self._config.faults:
+            with m.If(self.aborted):
+                m.d.sync += [
+                    response.cause.eq(Cause.NO_SUCH_BUFFER),
+                    response.refused.eq(~self.tolerates_abort),
+                ]

@@ -1,5 +1,6 @@
 """What the circular buffers' users send and receive."""
 
+from amaranth import Value
 from amaranth.lib import data, enum
 
 from ..faults import BUFFER_BITS, Cause
@@ -25,6 +26,15 @@ class Op(enum.Enum, shape=4):
     AVAILABLE = 7
     SET_WRITE_POINTER = 8
     SET_READ_POINTER = 9
+
+
+def is_one_of(op: enum.EnumView, *choices: Op) -> Value:
+    return op.as_value().matches(*choices)
+
+
+def at_front(op: enum.EnumView) -> Value:
+    """Whether `op` is a consumer's, which works on held pages at the read pointer."""
+    return is_one_of(op, Op.WAIT, Op.POP, Op.READ_POINTER, Op.AVAILABLE, Op.SET_READ_POINTER)
 
 
 class Need(enum.Enum, shape=2):

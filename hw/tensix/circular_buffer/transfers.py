@@ -8,13 +8,13 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ...common.interface import Interface
-from ...common.select import one_hot_select
+from ...common.select import encode_one_hot, one_hot_select
 from ...config import CircularBufferConfig
 from ..faults import REPORT, Cause
 from ..noc_ports import NOCS
 from ..torus.packet import L1_ADDRESS_BITS
 from ..transfers import TransfersInterface, issued_signature, transfers_signature
-from .table import address_bits, bounds_layout
+from .table import address_bits, buffer_init_signature, buffer_rows
 
 RANGE = data.StructLayout({"start": L1_ADDRESS_BITS, "end": L1_ADDRESS_BITS})
 """Bytes of L1, from `start` up to but not including `end`."""
@@ -36,7 +36,7 @@ class HazardQuery(Interface, Protocol):
 
 
 def hazard_query_signature(config: CircularBufferConfig) -> wiring.Signature:
-    """A `HazardQuery`, as the client sees it."""
+    """A `HazardQuery`, as the pipeline sees it."""
     return wiring.Signature(
         {
             "push": Out(1),
@@ -51,19 +51,19 @@ def hazard_query_signature(config: CircularBufferConfig) -> wiring.Signature:
 class TransferScoreboard(wiring.Component):
     """Holds each outstanding transfer's range of L1, from the cycle after it is issued.
 
-    Each query is compared with all the ranges in parallel, and is answered in the same cycle.
+    The query is compared with all the ranges in parallel, and is answered in the same cycle.
     """
 
     transfers: TransfersInterface
     """From the NoC."""
-    queries: list[HazardQuery]
-    """One for each client."""
+    query: HazardQuery
+    """From the pipeline."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         super().__init__(
             {
                 "transfers": In(transfers_signature(NOCS * config.transfers)),
-                "queries": In(hazard_query_signature(config)).array(config.clients),
+                "query": In(hazard_query_signature(config)),
             }
         )
 
@@ -105,38 +105,40 @@ class TransferScoreboard(wiring.Component):
             sending.eq(writes & self.transfers.busy & ~issuing),
         ]
 
-        for client, query in enumerate(self.queries):
-            candidates = Signal(tags, name=f"candidates_{client}")
-            overlaps = Cat((used.start < query.end) & (query.start < used.end) for used in ranges)
-            m.d.comb += [
-                candidates.eq(one_hot_select((query.push, query.pop), (filling, sending))),
-                # The multiplexer lets a simulator skip the comparisons, as nearly every cycle can.
-                query.hit.eq(Mux(candidates.any(), (candidates & overlaps).any(), 0)),
-            ]
+        query = self.query
+        candidates = Signal(tags)
+        overlaps = Cat((used.start < query.end) & (query.start < used.end) for used in ranges)
+        m.d.comb += [
+            candidates.eq(one_hot_select((query.push, query.pop), (filling, sending))),
+            # The multiplexer lets a simulator skip the comparisons, as nearly every cycle can.
+            query.hit.eq(Mux(candidates.any(), (candidates & overlaps).any(), 0)),
+        ]
         return m
 
 
 class TransferBoundsCheck(wiring.Component):
     """Reports a transfer that starts in some buffer and lies wholly in none. Combinational.
 
-    Buffers may overlap, so the transfer is compared with all of them.
+    Buffers may overlap, so the transfer is compared with all of them, in a content-addressable copy of
+    their bounds.
     """
 
     issued: stream.Interface
     """Of `issued_signature`, from the NoC."""
     exists: Signal
     """A bit for each buffer that is set up."""
-    bounds: list[data.View]
-    """Every buffer's `bounds_layout`."""
+    buffer_init: stream.Interface
+    """Of `buffer_init_signature`."""
     report: stream.Interface
     """Of `REPORT`. It names the lowest buffer that holds the transfer's start."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
+        self._config = config
         super().__init__(
             {
                 "issued": In(issued_signature(NOCS * config.transfers)),
                 "exists": In(config.buffers),
-                "bounds": In(bounds_layout(config)).array(config.buffers),
+                "buffer_init": In(buffer_init_signature(config)),
                 "report": Out(stream.Signature(REPORT, always_ready=True)),
             }
         )
@@ -150,10 +152,9 @@ class TransferBoundsCheck(wiring.Component):
         holds_start = Signal.like(self.exists)
         holds_all = Signal.like(self.exists)
         lowest = Signal.like(self.exists)
-        starts_within = Cat(
-            (bounds.base <= transfer.start) & (transfer.start < bounds.end) for bounds in self.bounds
-        )
-        ends_within = Cat(transfer.end <= bounds.end for bounds in self.bounds)
+        buffers = self._copy_bounds(m)
+        starts_within = Cat((each.start <= transfer.start) & (transfer.start < each.end) for each in buffers)
+        ends_within = Cat(transfer.end <= each.end for each in buffers)
         m.d.comb += [
             holds_start.eq(Mux(self.issued.valid, self.exists & starts_within, 0)),
             holds_all.eq(Mux(self.issued.valid, holds_start & ends_within, 0)),
@@ -163,8 +164,22 @@ class TransferBoundsCheck(wiring.Component):
             report.client.eq(transfer.client),
             report.address.eq(transfer.start),
         ]
-        # A one-hot to binary encoder.
-        for bit in range(len(report.buffer)):
-            having_bit = sum(1 << buffer for buffer in range(len(lowest)) if buffer >> bit & 1)
-            m.d.comb += report.buffer[bit].eq((lowest & having_bit).any())
+        encode_one_hot(m, lowest, index=report.buffer)
         return m
+
+    def _copy_bounds(self, m: Module) -> list[data.View]:
+        """Every buffer's bytes, from `start` up to `end`, in registers."""
+        bits = address_bits(self._config)
+        layout = data.StructLayout({"start": bits, "end": bits})
+        m.submodules.bounds = memory = Memory(shape=layout, depth=buffer_rows(self._config), init=[])
+        init = self.buffer_init
+        write = memory.write_port()
+        m.d.comb += [
+            write.en.eq(init.valid),
+            write.addr.eq(init.payload.buffer),
+            write.data.start.eq(init.payload.base),
+            write.data.end.eq(init.payload.end),
+        ]
+        reads = [memory.read_port(domain="comb") for _ in self.exists]
+        m.d.comb += [read.addr.eq(buffer) for buffer, read in enumerate(reads)]
+        return [read.data for read in reads]

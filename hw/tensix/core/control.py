@@ -11,6 +11,7 @@ from ...common.interface import Interface
 from ...common.select import one_hot_select
 from ...noc.link.flit import COORDINATE_BITS
 from ..circular_buffer.ports import SETUP
+from ..circular_buffer.table import SETUP_CYCLES
 from ..faults import Cause
 from ..isa import BUFFER_SHAPE, Control, Group
 from ..noc_ports import DESTS_BITS
@@ -18,7 +19,7 @@ from ..torus.packet import L1_ADDRESS_BITS
 from .calls import Service, is_call
 from .ports import CLOCK_BITS, PROCESSORS
 
-SETUP_FAULT_LATENCY = 3
+SETUP_FAULT_LATENCY = SETUP_CYCLES + 1
 """Cycles from a setup's handshake until the circular buffers show its fault."""
 
 _SETUP_PAIR = data.StructLayout({"base": 32, "page_size": 32})

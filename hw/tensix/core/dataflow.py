@@ -10,8 +10,8 @@ from ..faults import REPORT, Cause
 from ..isa import NOC_FUNCTION, Group, Processor
 from .calls import Service, is_call
 
-FAULT_LATENCY = 2
-"""Cycles from a command's handshake until either block shows its fault, even if the command then sleeps."""
+NOC_FAULT_LATENCY = 2
+"""Cycles from a command's handshake until the NoC shows its fault, even if the command then sleeps."""
 
 _WAITS_FOR_TILES = {Processor.UNPACK: [Op.POP], Processor.PACK: [Op.PUSH]}
 """These hand pages to another processor, so the tile engine must first have finished with them."""
@@ -22,22 +22,16 @@ class _CommandService(Service):
 
     def _transact(
         self, m: Module, command: stream.Interface, response: stream.Interface, *, allowed: Value
-    ) -> Value:
-        """Sends the command when `allowed`. Returns whether this is the cycle in which its fault shows."""
+    ) -> Signal:
+        """Sends the command when `allowed`. Returns whether it has gone, and awaits its response."""
         outstanding = Signal()
-        sent_history = Signal(FAULT_LATENCY)
-        sent = command.valid & command.ready
         m.d.comb += [
             command.valid.eq(self.active & ~outstanding & allowed),
             response.ready.eq(1),
             self.done.eq(response.valid),
-            self.idle.eq(~command.valid & ~sent_history.any()),
         ]
-        m.d.sync += [
-            outstanding.eq(sent | (outstanding & ~response.valid)),
-            sent_history.eq(Cat(sent, sent_history[:-1])),
-        ]
-        return sent_history[-1]
+        m.d.sync += outstanding.eq((command.valid & command.ready) | (outstanding & ~response.valid))
+        return outstanding
 
 
 class BufferCalls(_CommandService):
@@ -96,8 +90,13 @@ class BufferCalls(_CommandService):
             self.waiting.eq((self.active & waits_for_tiles) | self.asleep),
         ]
         may_send = ~no_such_buffer & ~too_wide & ~waits_for_tiles
-        fault_due = self._transact(m, self.command, self.response, allowed=may_send)
+        outstanding = self._transact(m, self.command, self.response, allowed=may_send)
 
+        # A command's cause shows as it is answered, or as it falls asleep.
+        was_asleep = Signal()
+        m.d.sync += was_asleep.eq(self.asleep)
+        m.d.comb += self.idle.eq(Mux(outstanding, self.asleep & was_asleep, ~self.command.valid))
+        fault_due = (self.response.valid | self.asleep) & ~was_asleep
         # A sleeping command can fault a second time, if a setup takes its buffer away.
         buffer_removed = self.response.valid & (response.cause == Cause.NO_SUCH_BUFFER)
         with m.If(fault_due | buffer_removed):
@@ -179,8 +178,11 @@ class NocCalls(_CommandService):
             command.payload.remote.eq(self.held),
             command.payload.num_dests.eq(self.dests),
         ]
-        fault_due = self._transact(m, command, response, allowed=~self.stall)
+        self._transact(m, command, response, allowed=~self.stall)
+        sent_history = Signal(NOC_FAULT_LATENCY)
+        m.d.sync += sent_history.eq(Cat(command.valid & command.ready, sent_history[:-1]))
         m.d.comb += [
+            self.idle.eq(~command.valid & ~sent_history.any()),
             self.waiting.eq(self.client.wait.blocked),
             self.result.eq(Mux(response.valid, response.payload.value, 0)),
         ]
@@ -189,7 +191,7 @@ class NocCalls(_CommandService):
         is_transfer = Value.cast(function.op).matches(*transfer_ops)
         with m.If(command.valid & is_transfer):
             m.d.sync += self.last_transfer_pc.eq(call.pc)
-        self._claim_reports(m, fault_due, is_transfer)
+        self._claim_reports(m, sent_history[-1], is_transfer)
         return m
 
     def _claim_reports(self, m: Module, fault_due: Value, is_transfer: Value) -> None:

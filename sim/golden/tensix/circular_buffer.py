@@ -4,7 +4,7 @@ Each buffer counts the pages pushed (`received`) and popped (`acked`). Each clie
 pointer into each buffer.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -119,27 +119,22 @@ class CircularBuffers:
             return Report(Cause.TRANSFER_LEAVES_BUFFER, transfer.client, int(holders[0]), transfer.start)
         return None
 
-    def run(
-        self, commands: Mapping[int, Command], in_flight: Collection[Transfer] = ()
-    ) -> dict[int, Verdict]:
-        """Runs one command for each of some clients, all checked against the state before any acts."""
-        for client, (_, buffer, pages, _) in commands.items():
-            if not (0 <= client < self.config.clients and 0 <= buffer < NUMBERS and 0 <= pages < WRAP):
-                raise ValueError(f"client {client} cannot ask for {pages} pages of buffer {buffer}")
-        verdicts = {client: self._verdict(client, command, in_flight) for client, command in commands.items()}
-        balances = self._balances()
-        for client, (op, buffer, pages, address) in commands.items():
-            size = self.pages[buffer]
-            place = client, buffer, int(op in FRONT)
-            if op in ASSIGNMENTS and size and address <= self.config.l1_size:
-                self.offsets[place] = address - self.base[buffer]
-            if op in (Op.PUSH, Op.POP) and size and not verdicts[client].refused:
-                counter, sign = (self.received, 1) if op == Op.PUSH else (self.acked, -1)
-                counter[buffer] = (int(counter[buffer]) + pages) % WRAP
-                balances[buffer] += sign * pages
-                self.offsets[place] = self._advanced(int(self.offsets[place]), buffer, pages)
-        self.overdrawn = balances < 0
-        return verdicts
+    def run(self, client: int, command: Command, in_flight: Collection[Transfer] = ()) -> Verdict:
+        """Checks a command, and carries it out unless it is refused."""
+        op, buffer, pages, address = command
+        if not (0 <= client < self.config.clients and 0 <= buffer < NUMBERS and 0 <= pages < WRAP):
+            raise ValueError(f"client {client} cannot ask for {pages} pages of buffer {buffer}")
+        verdict = self._verdict(client, command, in_flight)
+        size = self.pages[buffer]
+        place = client, buffer, int(op in FRONT)
+        if op in ASSIGNMENTS and size and address <= self.config.l1_size:
+            self.offsets[place] = address - self.base[buffer]
+        if op in (Op.PUSH, Op.POP) and size and not verdict.refused:
+            counter, sign = (self.received, 1) if op == Op.PUSH else (self.acked, -1)
+            self.overdrawn[buffer] = self._balances()[buffer] + sign * pages < 0
+            counter[buffer] = (int(counter[buffer]) + pages) % WRAP
+            self.offsets[place] = self._advanced(int(self.offsets[place]), buffer, pages)
+        return verdict
 
     def _advanced(self, offset: int, buffer: int, pages: int) -> int:
         """A pointer that reaches the end, or passes it, goes back by the buffer's size, as on silicon."""

@@ -67,7 +67,7 @@ class Dataflow:
             return 0
         in_flight = [transfer for each in self._in_flight.values() for transfer in each]
         command = circular_buffer.Command(op, number, pages % WRAP, address=pages)
-        verdict = self.buffers.run({client: command}, in_flight)[client]
+        verdict = self.buffers.run(client, command, in_flight)
         if verdict.cause is not Cause.NONE:
             found.append(self._incident(verdict.cause, number, pages))
         enough = self.buffers.count(op, number) >= pages

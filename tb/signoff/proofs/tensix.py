@@ -37,18 +37,19 @@ class CountersWrap(Harness):
             m.d.comb += [command.valid.eq(self.free(f"asks_{number}") & is_set_up), command.payload.op.eq(op)]
             m.d.comb += command.payload.pages.eq(self.free(f"pages_{number}", PAGE_BITS))
             m.d.comb += buffers.response[number].ready.eq(self.free(f"takes_{number}"))
-            acts = Signal(name=f"acts_{number}")
-            m.d.sync += acts.eq(command.valid & command.ready)
+            response = buffers.response[number]
+            stalled = Signal(name=f"stalled_{number}")
+            m.d.sync += stalled.eq(response.valid & ~response.ready)
             with m.If(command.valid & command.ready):
                 m.d.sync += pages.eq(command.payload.pages)
-            moved.append(Mux(acts, pages, 0))
+            moved.append(Mux(response.valid & ~stalled, pages, 0))  # A move shows with its response.
         level, (pushed, popped) = Signal(PAGE_BITS), moved
         m.d.sync += level.eq(level + pushed - popped)
 
-        self.claim("level", buffers.levels[0] == level)
+        self.claim("level", buffers.levels[0] == (level + pushed - popped)[:PAGE_BITS])
         self.cover("wraps_up", level + pushed - popped >= 2**PAGE_BITS)
         self.cover("wraps_down", level + pushed < popped)
-        self.cover("both_at_once", pushed.any() & popped.any())
+        self.cover("both_at_once", ~buffers.command[0].ready & ~buffers.command[1].ready)
 
 
 class PointersWrap(Harness):

@@ -26,8 +26,10 @@ from ...kit import Beat, Rig
 Kernel = Generator[Command, Beat, None]
 """Yields commands, and is sent each one's response."""
 
-SETUP_CYCLES = 2
+SETUP_CYCLES = 3
 """From a setup's handshake to the cycle in which it lands."""
+ACT_CYCLES = 2
+"""From a command's turn to the cycle in which it acts."""
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Job:
     """A client's command in progress, with the model's verdict and whether its response is on offer."""
 
     command: Command
+    acts_at: int | None = None
+    """The cycle in which it acts, once it has had its turn."""
     verdict: Verdict | None = None
     offered: bool = False
 
@@ -65,6 +69,7 @@ class Bench:
         self.kernels: dict[int, Kernel] = {}
         self.jobs: dict[int, Job] = {}
         self.busy = 0
+        self._last_turn = -1
         self._transfers: dict[int, Transfer] = {}
         self._landing: tuple[int, Setup] | None = None
         self._kept = {"fault": Report(), "warning": Report()}
@@ -135,11 +140,14 @@ class Bench:
 
     def _cycle(self) -> None:
         self._check_outputs()
+        setting_up = bool(self._landing)
         reports = self._act()
         transfer_report = self._note_transfer()
         setup_report = self._land(reports)
         self._record([*(reports[client] for client in sorted(reports)), setup_report, transfer_report])
         self._note_handshakes()
+        if not setting_up:
+            self._give_turn()
         self._expect_responses()
 
     def _check_outputs(self) -> None:
@@ -150,7 +158,7 @@ class Bench:
         ports["idle"] = not self._landing and all(map(self.asleep, self.jobs))
         for client in self.clients:
             job = self.jobs.get(client)
-            ports[f"command_{client}_ready"] = not job and not self._landing
+            ports[f"command_{client}_ready"] = not job
             ports[f"response_{client}_valid"] = bool(job and job.offered)
             name = f"waits_{client}"
             got[name], expected[name] = self.waits(client), (Need.NOTHING, 0, 0, 0)
@@ -170,22 +178,26 @@ class Bench:
         for port, value in (expected | ports).items():
             assert got[port] == value, f"{port} is {got[port]}, and the model has {value}; jobs: {self.jobs}"
 
+    def _give_turn(self) -> None:
+        """The next client after the last to have had a turn goes, of those that want one."""
+        if waiting := [client for client, job in self.jobs.items() if job.acts_at is None]:
+            self._last_turn = min(waiting, key=lambda client: (client <= self._last_turn, client))
+            self.jobs[self._last_turn].acts_at = self.rig.cycle + ACT_CYCLES
+
     def _act(self) -> dict[int, Report]:
-        """Runs the newly accepted commands on the model, and returns their faults and warnings by client."""
-        commands = {client: job.command for client, job in self.jobs.items() if not job.verdict}
-        if not commands:
+        """Runs any command that is due on the model, and returns its fault or warning by its client."""
+        client = next((client for client, job in self.jobs.items() if job.acts_at == self.rig.cycle), None)
+        if client is None:
             return {}
+        job = self.jobs[client]
         live = self.rig.read("transfers_busy")
         if self.rig.monitor("transfers_issued").transferred:
             live &= ~(1 << self.rig.monitor("transfers_issued").beats[-1]["tag"])
         in_flight = [transfer for tag, transfer in self._transfers.items() if live >> tag & 1]
-        reports = {}
-        for client, verdict in self.model.run(commands, in_flight).items():
-            self.jobs[client].verdict = verdict
-            self._touched.add(commands[client].buffer)
-            if verdict.cause != Cause.NONE:
-                reports[client] = Report(verdict.cause, client, commands[client].buffer, verdict.address)
-        return reports
+        job.verdict = self.model.run(client, job.command, in_flight)
+        self._touched.add(job.command.buffer)
+        report = Report(job.verdict.cause, client, job.command.buffer, job.verdict.address)
+        return {} if report.cause == Cause.NONE else {client: report}
 
     def _note_transfer(self) -> Report | None:
         monitor = self.rig.monitor("transfers_issued")

@@ -23,7 +23,7 @@ async def with_ring(rig: BufferRig, **changes: int) -> Bench:
 
 
 @case(cycles=200, when=several_clients)
-async def a_sleeper_is_answered_two_cycles_after_it_is_freed(rig: BufferRig) -> None:
+async def a_sleeper_is_answered_three_cycles_after_it_is_freed(rig: BufferRig) -> None:
     bench = await with_ring(rig)
     for sleeper, op, waker, remedy, need in (
         (bench.consumer, Op.WAIT, bench.producer, Op.PUSH, Need.DATA),
@@ -38,7 +38,7 @@ async def a_sleeper_is_answered_two_cycles_after_it_is_freed(rig: BufferRig) -> 
         bench.send(waker, remedy, 0, 1)
         await bench.answer(sleeper)
         assert bench.commands[waker].cycles[-1] == offered
-        assert bench.responses[sleeper].cycles[-1] == offered + 2
+        assert bench.responses[sleeper].cycles[-1] == offered + 3
 
 
 @case(cycles=400, when=several_clients)
@@ -53,12 +53,15 @@ async def no_wake_is_lost_however_close_the_push(rig: BufferRig) -> None:
             await rig.step()
         await bench.answer(bench.consumer)
         later = max(bench.commands[client].cycles[-1] for client in (bench.producer, bench.consumer))
-        assert bench.responses[bench.consumer].cycles[-1] == later + 2
+        # Two commands of one cycle take their turns one after the other.
+        assert bench.responses[bench.consumer].cycles[-1] == later + 3 + (lead == 0)
+        await bench.answer(bench.producer)
         await bench.ask(bench.consumer, Op.POP, 0, 1)
 
 
 @case(cycles=200)
-async def every_client_moves_one_buffer_in_the_same_cycle(rig: BufferRig) -> None:
+async def clients_that_move_one_buffer_take_turns_a_cycle_apart(rig: BufferRig) -> None:
+    """Each command finds the level that the one just ahead of it leaves. Client 0 had the last turn."""
     bench = await with_ring(rig, page_size=1, pages=1000)
     await bench.ask(bench.producer, Op.PUSH, 0, 100)
     changes = [(client + 1) * (-1) ** client for client in bench.clients]
@@ -66,9 +69,10 @@ async def every_client_moves_one_buffer_in_the_same_cycle(rig: BufferRig) -> Non
         for client, change in enumerate(changes):
             bench.send(client, Op.PUSH if change > 0 else Op.POP, 0, abs(change))
     first = rig.cycle + 1
-    await rig.step(9)
-    for responses in bench.responses:
-        assert responses.cycles[-3:] == [first + 2, first + 5, first + 8]
+    period = max(len(bench.clients), 4)
+    await rig.step(3 * period + 4)
+    for place, responses in enumerate([*bench.responses[1:], bench.responses[0]]):
+        assert responses.cycles[-3:] == [first + 3 + place + lap * period for lap in range(3)]
     assert rig.read("levels_0") == 100 + 3 * sum(changes)
 
 
@@ -196,7 +200,7 @@ async def a_cumulative_reserve_guards_shared_memory(rig: BufferRig) -> None:
     await bench.ask(bench.producer, Op.PUSH, 0, 5)
     for pages in range(1, 6):
         bench.send(bench.producer, Op.RESERVE, 0, pages)
-        await rig.step(4)
+        await rig.step(5)
         assert bench.waits(bench.producer) == (Need.SPACE, 0, pages, pages - 1)
         freed = (await bench.ask(bench.consumer, Op.POP, 0, 1))["address"]
         assert (await bench.ask(bench.producer, Op.PUSH, 1, 1))["address"] == freed

@@ -43,7 +43,7 @@ async def every_buffer_holds_just_its_own_bytes(rig: BufferRig) -> None:
 
 @case(cycles=20_000, when=lambda config: config.faults)
 async def every_client_sees_every_tag_s_bytes(rig: BufferRig) -> None:
-    """All push or pop the same block together. A transfer has its first or last byte, or just misses it."""
+    """They push or pop a block in turn. A transfer has its first or last byte, or just misses it."""
     bench = Bench(rig)
     rig.write("fault_clear", 1)
     for tag in range(2 * rig.config.transfers):
@@ -55,9 +55,7 @@ async def every_client_sees_every_tag_s_bytes(rig: BufferRig) -> None:
             fills = bool(rig.rng.integers(2))
             bench.issue(tag, Transfer(start, stop, fills, 0))
             await bench.set_up(Setup(0, base, end - base, 1, filled=not fills))
-            for client in range(rig.config.clients):
-                bench.send(client, Op.PUSH if fills else Op.POP, 0, 1)
-            await bench.answer(0)
+            await bench.ask(number % rig.config.clients, Op.PUSH if fills else Op.POP, 0, 1)
         bench.complete(tag)
     assert {Cause.PUSH_WHILE_FILLING, Cause.POP_WHILE_UNSENT} <= {cause for cause, _ in bench.seen}
 

@@ -9,7 +9,7 @@ from ....hw.tensix.circular_buffer.ports import Need, Op
 from ....hw.tensix.faults import Cause
 from ....sim.golden.tensix.circular_buffer import NUMBERS, Report, Setup, Transfer
 from ...kit import case
-from .bench import Bench
+from .bench import ACT_CYCLES, Bench
 from .calls import RING, with_ring
 from .traffic import BufferRig
 
@@ -136,7 +136,7 @@ async def pages_in_flight(rig: BufferRig, op: Op, cause: Cause) -> None:
     await rig.step()
     bench.complete(0)
     bench.send(bench.consumer, op, 0, 2)
-    await rig.step()
+    await rig.step(ACT_CYCLES)
     bench.issue(0, Transfer(1300, 1400, fills))
     assert (await bench.answer(bench.consumer))["cause"] == Cause.NONE.value
 

@@ -38,7 +38,7 @@ def view(config: CircularBufferConfig) -> list[Section]:
     state = [
         row("pages in buffer 0", "levels_0"),
         *(row(f"{number}: asleep for", f"waits_{number}_need", text=_need) for number in shown),
-        *(row(f"{number}: executing", f"client_{number}.executing") for number in shown),
+        *(row(f"{number}: executing", f"client_{number}.pipeline_finishing") for number in shown),
         *signals("idle"),
     ]
     return [("Setup", setup), *((f"Client {number}", _client(number)) for number in shown), ("State", state)]
