@@ -70,14 +70,12 @@ class Encoder(wiring.Component):
         first_row = self.beat[:ROW_BITS]
         second_row = self.beat[ROW_BITS:]
         # A single row always goes through the low lanes.
-        selected = BEAT(s1.wire("selected", Cat(Mux(step.second_row, second_row, first_row), second_row)))
-        kept = [
+        words = BEAT(s1.wire("words", Cat(Mux(step.second_row, second_row, first_row), second_row)))
+        unmasked = [
             row & (~step.first_column if column else 1) for row in step.kept_rows for column in range(FACE)
         ]
-        rectified = Cat(
-            Mux(kept[lane] & ~(step.relu & selected[lane][-1]), selected[lane], 0) for lane in range(LANES)
-        )
-        words = BEAT(s1.wire("words", rectified))
+        # A lane that is not kept is zeroed after its conversion, as the step comes later than the beat.
+        kept = s1.wire("kept", Cat(unmasked[lane] & ~(step.relu & words[lane][-1]) for lane in range(LANES)))
 
         converters = [Bf16Converter() for _ in range(LANES)]
         for lane, converter in enumerate(converters):
@@ -87,11 +85,13 @@ class Encoder(wiring.Component):
                 converter.block.eq(step.block),
                 converter.round_twice.eq(step.round_twice),
             ]
-        low_lanes = Cat(converter.o for converter in converters[:FACE])
-        high_lanes = Cat(converter.o for converter in converters[FACE:])
-        bf16_line = Cat(low_lanes, Mux(step.single_row, low_lanes, high_lanes))
+        narrowed = [Mux(kept[lane], converter.o, 0) for lane, converter in enumerate(converters)]
+        low_lanes = Cat(narrowed[:FACE])
+        bf16_line = Cat(low_lanes, Mux(step.single_row, low_lanes, Cat(narrowed[FACE:])))
         row = words.as_value()[: FACE * WORD_BITS]
-        return Mux(step.tf32, self._to_tf32(m, row), Mux(step.size == Size.BITS_32, row, bf16_line))
+        wide = s1.wire("wide", Mux(step.tf32, self._to_tf32(m, row), row))
+        wide_line = Cat(Mux(kept[lane], wide.word_select(lane, WORD_BITS), 0) for lane in range(FACE))
+        return Mux(step.size == Size.BITS_32, wide_line, bf16_line)
 
     @staticmethod
     def _to_tf32(m: Module, row: Value) -> Value:

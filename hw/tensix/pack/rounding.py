@@ -4,14 +4,20 @@ Every rounding is to nearest, with ties away from zero. That needs only the firs
 round bit, and no sticky bit.
 """
 
+from collections.abc import Sequence
+from itertools import combinations
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import one_hot_select
 from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, MAGNITUDE_BITS, WORD, Size
 from ..tiles import FACE, WORD_BITS
 
 TF32_DROPPED_BITS = 13
+HEAT = 4
+"""The exponents that are compared with each other at once."""
 
 
 def _round(m: Module, word: Value, round_up: Value, result: Signal) -> None:
@@ -74,7 +80,7 @@ class Bf16Converter(wiring.Component):
 
 
 class MaxExponent(wiring.Component):
-    """Finds a row's shared exponent, with a balanced tree of comparators."""
+    """Finds a row's shared exponent, by a tournament of two rounds."""
 
     i: Signal
     """A row of a face, in BF16."""
@@ -87,15 +93,26 @@ class MaxExponent(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         candidates: list[Value] = [BF16(self.i.word_select(lane, BF16.size)).exponent for lane in range(FACE)]
-        # Taking from the front and adding at the back builds the tree a level at a time.
-        for node in range(FACE - 1):
-            a = candidates.pop(0)
-            b = candidates.pop(0)
-            greater = Signal(EXPONENT_BITS, name=f"max_{node}")
-            m.d.comb += greater.eq(Mux(a > b, a, b))
-            candidates.append(greater)
-        m.d.comb += self.o.eq(candidates[0])
+        winners = [
+            _greatest(m, candidates[first : first + HEAT], name=f"heat_{first // HEAT}")
+            for first in range(0, FACE, HEAT)
+        ]
+        m.d.comb += self.o.eq(_greatest(m, winners, name="final"))
         return m
+
+
+def _greatest(m: Module, values: Sequence[Value], *, name: str) -> Signal:
+    """Compares every pair at once, so that it is one comparator deep. The first wins a tie."""
+    at_least = {(a, b): values[a] >= values[b] for a, b in combinations(range(len(values)), 2)}
+    wins = Signal(len(values), name=f"{name}_wins")
+    greatest = Signal(EXPONENT_BITS, name=f"{name}_max")
+    for place, won in enumerate(wins):
+        outcomes = [
+            result if a == place else ~result for (a, b), result in at_least.items() if place in (a, b)
+        ]
+        m.d.comb += won.eq(Cat(outcomes).all())
+    m.d.comb += greatest.eq(one_hot_select(wins, values))
+    return greatest
 
 
 class Aligner(wiring.Component):
@@ -131,11 +148,11 @@ class Aligner(wiring.Component):
         shift_bits = MAGNITUDE_BITS.bit_length()
         shifts_out = shift[shift_bits:].any()
         # The greatest magnitude saturates, as a carry cannot raise an exponent that the row shares.
-        round_up = aligned[0] & ~aligned.all()
+        saturated = aligned.all().replicate(MAGNITUDE_BITS)
         m.d.comb += [
             shift.eq(self.exponent - number.exponent),
             aligned.eq(Mux(shifts_out, 0, significand >> shift[:shift_bits])),
-            magnitude.eq(aligned[1:] + round_up),
+            magnitude.eq((aligned[1:] + aligned[0]) | saturated),
         ]
 
         # A zero has no sign, and only the bits that this size keeps can make it nonzero.
@@ -143,7 +160,8 @@ class Aligner(wiring.Component):
         with m.Switch(self.size):
             for size, bits in BLOCK_SIZES.items():
                 with m.Case(size):
-                    kept_bits = bits - 1
-                    m.d.comb += nonzero.eq(magnitude[-kept_bits:].any())
+                    # The least that rounds up into those bits. So this need not wait for the rounding.
+                    dropped_bits = len(aligned) - (bits - 1)
+                    m.d.comb += nonzero.eq(aligned >= (1 << dropped_bits) - 1)
         m.d.comb += self.o.eq(Cat(magnitude, number.sign & nonzero))
         return m
