@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import toy_library as toy
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -111,6 +111,26 @@ def test_a_register_with_an_enable_gets_a_clock_gate_whose_enable_is_timed(read)
     assert re.fullmatch(r"load\[\d+\] → (held|o)\[\d+\] \(enable\)", str(report.paths[0]))
     assert report.paths[0].picoseconds == pytest.approx(6 * toy.GATE_PS + toy.SETUP_PS)
     assert measure(design, read(without=["ICG"])).area_um2 > report.area_um2 + 32 * 4
+
+
+class Accumulator(wiring.Component):
+    """Its longest path starts and ends behind one clock gate."""
+
+    def __init__(self):
+        super().__init__({"load": In(1), "o": Out(64)})
+
+    def elaborate(self, platform):
+        m = Module()
+        held = Signal(64, reset_less=True)
+        with m.If(self.load):
+            m.d.sync += held.eq(Cat(held.xor(), held))
+        m.d.comb += self.o.eq(held)
+        return m
+
+
+def test_a_path_behind_a_clock_gate_gets_no_credit_for_the_gates_delay(read):
+    report = measure(emit(Accumulator(), "accumulator"), read())
+    assert report.paths[0].picoseconds >= toy.CLOCK_TO_Q_PS + 6 * toy.GATE_PS + toy.SETUP_PS
 
 
 class Table(wiring.Component):

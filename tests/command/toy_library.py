@@ -56,7 +56,11 @@ def _cells(unit):
         + _input("D", _setup(SETUP_PS / unit))
         + f'pin(Q) {{ direction : output; function : "IQ";\n{launch}}}\n',
     )
-    through = _arc("CK", GATE_PS / unit, "timing_sense : positive_unate;")
+    # A real gate has several arcs, so that its delay is a range.
+    through = "".join(
+        _arc("CK", delay / unit, f'timing_sense : positive_unate; when : "{when}";')
+        for when, delay in (("E", GATE_PS), ("!E", 4 * GATE_PS))
+    )
     yield (
         "ICG",
         f"area : {CLOCK_GATE_AREA}; clock_gating_integrated_cell : latch_posedge;\n"

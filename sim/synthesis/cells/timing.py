@@ -45,6 +45,8 @@ def _script(top: str, library: Library) -> str:
             "read_verilog netlist.v",
             f"link_design {top}",
             "set_cmd_units -time ps -capacitance fF",
+            # Or else OpenSTA credits a clock gate's delay to the paths behind it, though the clock is ideal.
+            "set sta_crpr_enabled 0",
             f"create_clock -name clk -period {_PERIOD_PS} [get_ports clk]",
             "set_input_delay -clock clk 0 [get_ports p* -filter {direction == input}]",
             f"set_driving_cell -lib_cell {buffer[1]} [get_ports p* -filter {{direction == input}}]",
