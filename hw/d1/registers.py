@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
-from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ..common.sram.protocol import WORD_BITS, WORD_BYTES
+from ..common.sram.protocol import WORD_BYTES
 from ..config import LINE_BYTES, NodeConfig
 from ..noc.topology import Direction
+from .console import ConsoleRing
 from .dma.packets import NOTICE
 from .node_ports import DMA_COUNTERS, REGISTER_REQUEST, REGISTER_RESPONSE, WATCH, node_members
 from .notifier import Notifier
@@ -27,7 +28,6 @@ CONSOLE = 0x8000
 CONSOLE_BYTES = 1024
 CONSOLE_END = CONSOLE + CONSOLE_BYTES // WORD_BYTES * STRIDE
 LINE_SHIFT = exact_log2(STRIDE)
-WORD_SHIFT = exact_log2(WORD_BYTES)
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,7 @@ class ControlRegisters(wiring.Component):
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
         self._notify = Signal(NOTICE.size, name="notify")
+        self._response = Signal(REGISTER_RESPONSE, name="answer")
         super().__init__(
             {
                 "request": In(pulse(REGISTER_REQUEST)),
@@ -157,9 +158,17 @@ class ControlRegisters(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         request = self.request.payload
-        response = self.response
-        printed = Signal(32)
-        console_word = self._buffer_console(m, printed)
+        response = self._response
+        m.submodules.ring = ring = ConsoleRing(size=CONSOLE_BYTES)
+        from_console = Signal()
+        m.d.comb += [
+            ring.i.valid.eq(self.console.valid),
+            ring.i.payload.eq(self.console.payload.byte),
+            ring.read.eq(self.request.valid),
+            ring.row.eq(request.address[LINE_SHIFT:]),
+            self.response.data.eq(Mux(from_console, ring.word, response.data)),
+            self.response.refused.eq(response.refused),
+        ]
         in_console = (request.address >= CONSOLE) & (request.address < CONSOLE_END)
         present = [each for each in REGISTERS.values() if (each.thread or 0) < self._config.threads]
 
@@ -168,16 +177,16 @@ class ControlRegisters(wiring.Component):
         m.d.sync += [self.start.eq(0), self.clear.eq(0)]
         with m.If(self.request.valid):
             # A write is refused unless `_write` takes it.
-            m.d.sync += [response.data.eq(0), response.refused.eq(request.write)]
+            m.d.sync += [response.data.eq(0), response.refused.eq(request.write), from_console.eq(0)]
             with m.Switch(request.address[LINE_SHIFT:]):
                 for register in present:
                     with m.Case(register.offset // STRIDE):
-                        m.d.sync += response.data.eq(self._read(register, printed))
+                        m.d.sync += response.data.eq(self._read(register, ring.printed))
                         if register.group == "control":
                             self._write(m, register.field)
                 with m.Default():
                     with m.If(in_console):
-                        m.d.sync += response.data.eq(console_word)
+                        m.d.sync += from_console.eq(1)
                     with m.Else():
                         m.d.sync += response.refused.eq(1)
         return m
@@ -226,21 +235,4 @@ class ControlRegisters(wiring.Component):
         bit_mask = Cat(request.mask[bit // 8] for bit in range(len(target)))
         kept = (target & ~bit_mask) if field in self._settings else 0
         with m.If(request.write):
-            m.d.sync += [target.eq((request.data & bit_mask) | kept), self.response.refused.eq(0)]
-
-    def _buffer_console(self, m: Module, printed: Signal) -> Value:
-        """The ring buffer, whose write pointer is `printed`. Returns the word that `request` points at.
-
-        It overwrites its oldest byte, so that no thread ever waits for the host.
-        """
-        m.submodules.ring = ring = memory.Memory(shape=WORD_BITS, depth=CONSOLE_BYTES // WORD_BYTES, init=[])
-        write = ring.write_port(granularity=8)
-        read = ring.read_port(domain="comb")
-        m.d.comb += [
-            write.addr.eq(printed[WORD_SHIFT:]),
-            write.en.eq(self.console.valid << printed[:WORD_SHIFT]),
-            write.data.eq(self.console.payload.byte.replicate(WORD_BYTES)),
-            read.addr.eq(self.request.payload.address[LINE_SHIFT:]),
-        ]
-        m.d.sync += printed.eq(printed + self.console.valid)
-        return read.data
+            m.d.sync += [target.eq((request.data & bit_mask) | kept), self._response.refused.eq(0)]
