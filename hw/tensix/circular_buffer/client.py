@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -151,7 +151,13 @@ class Client(wiring.Component):
         result = self.result
         init = self.buffer_init
         finishing = self.pipeline.finishing
-        response = Signal(RESPONSE, name="answer", reset_less=True)
+        always_zero = () if self._config.faults else ("cause", "refused")
+        kept = {
+            name: Signal(field.width, name=f"kept_{name}", reset_less=True)
+            for name, field in RESPONSE
+            if name not in always_zero
+        }
+        m.d.comb += [Value.cast(self.response.payload[name]).eq(register) for name, register in kept.items()]
         present = Signal(PAGE_BITS)  # After a move: held pages at the front, or free ones at the back.
         enough = Signal()
         sees_move = Signal()
@@ -162,7 +168,6 @@ class Client(wiring.Component):
             sees_move.eq(result.moves & (finishing | (asleep & (result.buffer == command.buffer)))),
             self.aborted.eq(asleep & init.valid & (init.payload.buffer == command.buffer)),
             wakes.eq((asleep & sees_move & enough) | self.aborted),
-            self.response.payload.eq(response),
         ]
         stalled = self.response.valid & ~self.response.ready
         m.d.sync += [
@@ -170,12 +175,12 @@ class Client(wiring.Component):
             self.response.valid.eq((finishing & ~result.sleeps) | wakes | stalled),
         ]
         with m.If(finishing):
-            m.d.sync += response.eq(result.response)
+            m.d.sync += [register.eq(result.response[name]) for name, register in kept.items()]
         with m.If(sees_move):
-            m.d.sync += [response.pages.eq(present), response.enough.eq(enough)]
+            m.d.sync += [kept["pages"].eq(present), kept["enough"].eq(enough)]
         if self._config.faults:
             with m.If(self.aborted):
                 m.d.sync += [
-                    response.cause.eq(Cause.NO_SUCH_BUFFER),
-                    response.refused.eq(~self.tolerates_abort),
+                    kept["cause"].eq(Cause.NO_SUCH_BUFFER),
+                    kept["refused"].eq(~self.tolerates_abort),
                 ]

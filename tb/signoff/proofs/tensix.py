@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 
+from ....hw.common.arbiter import RoundRobin
 from ....hw.config import CircularBufferConfig
 from ....hw.tensix.circular_buffer.ports import PAGE_BITS, Op
 from ....hw.tensix.circular_buffer.top import CircularBuffers
@@ -31,25 +32,32 @@ class CountersWrap(Harness):
 
     def build(self, m: Module) -> None:
         buffers, is_set_up = _one_buffer(m)
+        # The harness acts in the same cycle as the block, so that the invariant is a plain equality.
+        m.submodules.turns = turns = RoundRobin(2)
         moved = []
         for number, op in enumerate((Op.PUSH, Op.POP)):
             command, pages = buffers.command[number], Signal(PAGE_BITS, name=f"moved_{number}")
-            m.d.comb += [command.valid.eq(self.free(f"asks_{number}") & is_set_up), command.payload.op.eq(op)]
+            asks = self.free(f"asks_{number}") & is_set_up & buffers.setup.ready
+            m.d.comb += [command.valid.eq(asks), command.payload.op.eq(op)]
             m.d.comb += command.payload.pages.eq(self.free(f"pages_{number}", PAGE_BITS))
             m.d.comb += buffers.response[number].ready.eq(self.free(f"takes_{number}"))
-            response = buffers.response[number]
-            stalled = Signal(name=f"stalled_{number}")
-            m.d.sync += stalled.eq(response.valid & ~response.ready)
+            queued = Signal(name=f"queued_{number}")
+            stages = Signal(2, name=f"stages_{number}")
+            m.d.comb += turns.requests[number].eq(queued | (command.valid & command.ready))
+            m.d.sync += [
+                queued.eq(turns.requests[number] & ~turns.grant[number]),
+                stages.eq(Cat(turns.grant[number], stages)),
+            ]
             with m.If(command.valid & command.ready):
                 m.d.sync += pages.eq(command.payload.pages)
-            moved.append(Mux(response.valid & ~stalled, pages, 0))  # A move shows with its response.
+            moved.append(Mux(stages[-1], pages, 0))
         level, (pushed, popped) = Signal(PAGE_BITS), moved
         m.d.sync += level.eq(level + pushed - popped)
 
-        self.claim("level", buffers.levels[0] == (level + pushed - popped)[:PAGE_BITS])
+        self.claim("level", buffers.levels[0] == level)
         self.cover("wraps_up", level + pushed - popped >= 2**PAGE_BITS)
         self.cover("wraps_down", level + pushed < popped)
-        self.cover("both_at_once", ~buffers.command[0].ready & ~buffers.command[1].ready)
+        self.cover("both_at_once", turns.requests.all())
 
 
 class PointersWrap(Harness):
