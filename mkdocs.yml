@@ -55,6 +55,7 @@ nav:
       - tutorial/metalium.md
   - Guides:
       - guides/verilog.md
+      - guides/synthesis.md
       - guides/verification.md
       - guides/programs.md
       - guides/device.md

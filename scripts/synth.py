@@ -130,4 +130,4 @@ def run(arguments: argparse.Namespace) -> int:
         reports[name] = asdict(report)
         options.record(arguments, target, _key(name, config), reports[name])
     options.show(reports, arguments)
-    return 0
+    return int(any(report.get("fmax_mhz", 0) is None for report in reports.values()))

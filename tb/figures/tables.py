@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...hw.common.register_map import RegisterMap
+from ...hw.config import DieConfig, MatmulConfig, NodeConfig, TensixCoreConfig
 from ...hw.d1.bridge import registers as bridge
 from ...sim.catalogue import BLOCKS
 from ..harness import runner
@@ -59,23 +60,23 @@ def headlines(figures: Figures) -> str:
 def blocks(figures: Figures) -> str:
     def row(name: str) -> Sequence[float | str | None]:
         summary = SUMMARIES[name]
-        gates, coverage, mutation = (
-            figures[each].get(name, {}) for each in ("gates", "coverage", "mutation")
+        cells, coverage, mutation = (
+            figures[each].get(name, {}) for each in ("cells", "coverage", "mutation")
         )
         return (
             f"[`{name}`]({name}.md)",
             summary.chip,
             summary.description,
             summary.speed.format_map(benchmarks(figures)),
-            f"{gates['and_nodes'] / 1000:,.0f}k" if gates else "",
-            gates.get("levels"),
+            round(cells["area_um2"]) if cells else "",
+            int(cells["fmax_mhz"]) if cells else "",
             sum(len(runner.cases(runner.testbench(name), config)) for config in runner.regression(name)),
             _percent(coverage.get("toggle_coverage")),
             _percent(mutation.get("mutation_score")),
             " ".join(f"`{proof}`" for proof, each in PROOFS.items() if name in each.blocks),
         )
 
-    columns = ("Block", "Chip", "What it is", "Speed", "AND nodes:", "Logic depth:", "Tests:")
+    columns = ("Block", "Chip", "What it is", "Speed", "Cells, µm²:", "Fmax, MHz:", "Tests:")
     return _table((*columns, "Bits toggled:", "Mutants caught:", "Proofs"), map(row, BLOCKS))
 
 
@@ -83,6 +84,35 @@ def gates(figures: Figures) -> str:
     names = ("and_nodes", "levels", "flip_flops", "memory_bits")
     rows = [(f"`{key}`", *(each[name] for name in names)) for key, each in _by_block(figures["gates"])]
     return _table(("Block", "AND nodes:", "Logic depth:", "Flip-flops:", "Memory bits:"), rows)
+
+
+def cells(figures: Figures) -> str:
+    def row(key: str, each: dict[str, Any]) -> Sequence[float | str]:
+        worst_path = " → ".join(f"`{end}`" for end in each["worst_path"].split(" → "))
+        return f"`{key}`", round(each["area_um2"]), each["memory_bits"], int(each["fmax_mhz"]), worst_path
+
+    rows = [row(*item) for item in _by_block(figures["cells"])]
+    return _table(("Block", "Cells, µm²:", "RAM bits:", "Fmax, MHz:", "Worst path"), rows)
+
+
+def peak_rates(figures: Figures) -> str:
+    """A multiply-add is two operations. A block that was not timed has no row."""
+    node = NodeConfig().vector.matmul
+    die = DieConfig()
+    nodes = die.die_columns * die.die_rows - die.spares
+    engines = {
+        "`matmul`": ("matmul", MatmulConfig(), 1),
+        "A D1 node": ("d1_node", node, 1),
+        f"A D1 die of {nodes} nodes, at a node's clock": ("d1_node", node, nodes),
+        "A Tensix core": ("tensix_core", TensixCoreConfig().math.matmul, 1),
+    }
+    rows = []
+    for title, (block, engine, count) in engines.items():
+        if block in figures["cells"]:
+            macs = count * engine.macs_per_cycle
+            megahertz = int(figures["cells"][block]["fmax_mhz"])
+            rows.append((title, macs, megahertz, 2 * macs * megahertz / 1e6))
+    return _table(("What", "BF16 multiply-adds a cycle:", "Measured clock, MHz:", "Peak TFLOPS:"), rows)
 
 
 def fpga(figures: Figures) -> str:
@@ -182,7 +212,7 @@ def bridge_registers(figures: Figures) -> str:
 TABLES: Mapping[str, Callable[[Figures], str]] = {
     table.__name__: table
     for table in (
-        *(headlines, blocks, gates, fpga, coverage, mutation),
+        *(headlines, blocks, cells, peak_rates, gates, fpga, coverage, mutation),
         *(vector_functions, scalar, training, projection),
         *(bridge_registers,),
     )

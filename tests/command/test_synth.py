@@ -97,6 +97,29 @@ def test_on_an_fpga_even_a_small_bank_is_block_ram():
     assert report.fmax_mhz > ecp5.TARGET_MHZ
 
 
+class Squares(wiring.Component):
+    """A chain of multipliers, each of which takes one of an ECP5's."""
+
+    def __init__(self, count):
+        self._count = count
+        super().__init__({"i": In(16), "o": Out(16)})
+
+    def elaborate(self, platform):
+        m = Module()
+        value = self.i
+        for number in range(self._count):
+            square = Signal(16, name=f"square_{number}", reset_less=True)
+            m.d.sync += square.eq(value * value)
+            value = square
+        m.d.comb += self.o.eq(value)
+        return m
+
+
+def test_a_design_that_is_too_large_for_the_fpga_is_told_what_it_lacks():
+    report = ecp5.measure(emit(Squares(157), "squares"))
+    assert (report.fmax_mhz, report.worst_path) == (None, "does not fit: 157 multipliers of 156")
+
+
 def depth_cases():
     """Each distinct configuration of the presets. Most take minutes, and so are left to the soak."""
     for block in BLOCKS:
