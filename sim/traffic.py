@@ -160,7 +160,7 @@ class TrafficMesh:
                 router = topology.add(
                     router_design(self.config), x=x, y=y, columns=self.columns, rows=self.rows
                 )
-                traffic = topology.add(_traffic_design(self.config.part(RouterConfig)), place_x=x, place_y=y)
+                traffic = topology.add(_traffic_design(self.config), place_x=x, place_y=y)
                 topology.join(traffic, "o", router, "local_in")
                 topology.join(router, "local_out", traffic, "i")
                 routers[x, y] = router

@@ -29,6 +29,7 @@ from .noc import (
     LongLinkConfig,
     MeshConfig,
     RouterConfig,
+    Slots,
     TableConfig,
     TableRouterConfig,
 )
@@ -78,6 +79,7 @@ __all__ = [
     "NodeConfig",
     "RouterConfig",
     "ScalarConfig",
+    "Slots",
     "SramConfig",
     "SramPort",
     "TableConfig",

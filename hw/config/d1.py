@@ -17,7 +17,16 @@ from .common import (
     SramPort,
     check_stripes,
 )
-from .noc import LinkBridgeConfig, LongLinkConfig, RouterConfig, TableConfig, TableRouterConfig
+from .noc import (
+    NODE_SHARED_SLOTS,
+    SLOTS_MEANING,
+    BufferConfig,
+    LinkBridgeConfig,
+    LongLinkConfig,
+    RouterConfig,
+    TableConfig,
+    TableRouterConfig,
+)
 
 _VECTOR_PORTS = (SramPort(LINE_BYTES, "read"), SramPort(LINE_BYTES, "read"), SramPort(LINE_BYTES, "write"))
 _NETWORK_PORTS = (SramPort(LINE_BYTES, "read", buffered=False), SramPort(LINE_BYTES, "write", buffered=False))
@@ -88,7 +97,7 @@ HEADER_BITS = 112
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeConfig(ScalarConfig):
+class NodeConfig(BufferConfig, ScalarConfig):
     """`d1_node`: the scalar core, the vector unit, the DMA and a router, around one SRAM."""
 
     vector_threads: int = parameter(2, "Threads, from 0 up, that have a vector context", range(1, 5))
@@ -96,7 +105,7 @@ class NodeConfig(ScalarConfig):
     sets: int = parameter(4, "Accumulator sets", range(2, 9))
     semaphores: int = parameter(64, "Counting semaphores", (32, 64, 128))
     transfers: int = parameter(8, "Transfers and lists that can wait to start", (2, 4, 8, 16, 32))
-    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+    slots: int = parameter(0, SLOTS_MEANING, range(33))
     read_ports: int = parameter(2, "Flits that can leave one router input in a cycle", (1, 2))
     trace: bool = parameter(True, "Have the trace ports, which only a simulator or a debugger reads")
 
@@ -113,7 +122,7 @@ class NodeConfig(ScalarConfig):
     @property
     def router(self) -> RouterConfig:
         """The router, whose flits carry a line and a D1 header."""
-        return RouterConfig(header_bits=HEADER_BITS, slots=self.slots, read_ports=self.read_ports)
+        return self.part(RouterConfig, header_bits=HEADER_BITS)
 
     @property
     def sram(self) -> SramConfig:
@@ -168,7 +177,7 @@ class DieConfig(LongLinkConfig, DieNodeConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DramConfig(Config):
+class DramConfig(BufferConfig):
     """`d1_dram`: a DRAM port at the east edge of a mesh, with a router and an AXI4 master."""
 
     address_bits: int = parameter(32, "The port's memory holds 2^address_bits bytes", range(12, 33))
@@ -178,13 +187,13 @@ class DramConfig(Config):
     lines: int = parameter(
         256, "Lines in flight on AXI, of reads and of writes each", tuple(2 << n for n in range(12))
     )
-    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+    slots: int = parameter(0, SLOTS_MEANING, range(33))
     read_ports: int = parameter(2, "Flits that can leave one router input in a cycle", (1, 2))
 
     @property
     def router(self) -> RouterConfig:
         """The router, which is a node's. A place of the ports' column that has no port has one too."""
-        return RouterConfig(header_bits=HEADER_BITS, slots=self.slots, read_ports=self.read_ports)
+        return self.part(RouterConfig, header_bits=HEADER_BITS)
 
 
 NODE_ADDRESS_BITS = 25
@@ -202,7 +211,9 @@ class BridgeConfig(Config):
     beats: int = parameter(
         64, "Beats in flight, of reads and of writes each", tuple(2 << n for n in range(8))
     )
-    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
+    slots: int = parameter(
+        1 + NODE_SHARED_SLOTS, "Requests that the router input which it feeds can hold", range(1, 33)
+    )
 
     @property
     def address_bits(self) -> int:

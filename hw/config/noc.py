@@ -1,20 +1,76 @@
 """The parameters of routers, and of the links between them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .base import Config, ConfigError, parameter
 
 
+class Slots(NamedTuple):
+    """The buffer at the end of a link, for which its sender counts credits.
+
+    A virtual channel may send while it has fewer than `reserved` flits there, or while the flits that all
+    the channels have beyond that are fewer than `shared`. So no channel ever waits for another's flits.
+    """
+
+    reserved: int
+    """Slots that are kept for each virtual channel."""
+    shared: int = 0
+    """Further slots, which any channel may take."""
+
+    @property
+    def most(self) -> int:
+        """The flits that one channel can have there."""
+        return self.reserved + self.shared
+
+    def total(self, channels: int) -> int:
+        """The flits that it can hold in all."""
+        return channels * self.reserved + self.shared
+
+
+SLOTS_MEANING = "Flits that a router input holds in each class, or 0 for a pool that the classes share"
+NODE_SHARED_SLOTS = 3
+"""The default `shared_slots`. One class can then keep a link busy, even into a `table_router`."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class RouterConfig(Config):
+class BufferConfig(Config):
+    """The buffer at each end of a link between routers. Both ends must agree on it."""
+
+    slots: int = parameter(8, SLOTS_MEANING, range(33))
+    shared_slots: int = parameter(
+        NODE_SHARED_SLOTS, "With slots=0: the pool's slots, beyond one reserved for each class", range(1, 32)
+    )
+
+    @property
+    def link_slots(self) -> Slots:
+        """The buffer of a link between routers."""
+        return Slots(self.slots) if self.slots else Slots(1, self.shared_slots)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RouterConfig(BufferConfig):
     """`router`: one router of a 2D mesh. A class is a message class, with its own virtual channel."""
 
     data_bytes: int = parameter(64, "Bytes of data in a flit", range(1, 129))
     header_bits: int = parameter(64, "Bits that a flit carries beside its data, for the nodes", range(1, 257))
-    classes: int = parameter(2, "Classes, each with its own slots: 0 requests, 1 responses", (1, 2, 4))
-    slots: int = parameter(8, "Flits that an input holds in each class", range(1, 33))
+    classes: int = parameter(2, "Classes, each a virtual channel: 0 requests, 1 responses", (1, 2, 4))
     read_ports: int = parameter(2, "Flits that can leave one input in a cycle", (1, 2))
     link_delay: int = parameter(0, "Extra cycles on a link between routers, each way", range(16))
+
+    _INJECTION_ROUND_TRIP = 6
+    """The cycles until a D1's DMA can spend a credit again. It spends one three cycles before it sends."""
+    _EJECTION_ROUND_TRIP = 3
+
+    @property
+    def injection_slots(self) -> Slots:
+        """The buffer of `local_in`. A pool there is just enough for a flit a cycle."""
+        return Slots(self.slots) if self.slots else Slots(1, self._INJECTION_ROUND_TRIP - 1)
+
+    @property
+    def ejection_slots(self) -> Slots:
+        """The node's buffer, at the end of `local_out`. Likewise."""
+        return Slots(self.slots) if self.slots else Slots(1, self._EJECTION_ROUND_TRIP - 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +112,8 @@ class TableConfig(Config):
 class TableRouterConfig(TableConfig, RouterConfig):
     """`table_router`: a router that takes its routes from a table."""
 
+    _INJECTION_ROUND_TRIP = 7
+
 
 @dataclass(frozen=True, kw_only=True)
 class LongLinkConfig(Config):
@@ -68,13 +126,12 @@ class LongLinkConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinkBridgeConfig(LongLinkConfig):
+class LinkBridgeConfig(LongLinkConfig, BufferConfig):
     """`link_bridge`: one end of a link between dies. Its flits are those of the router that it joins."""
 
     data_bytes: int = parameter(64, "Bytes of data in a flit", range(1, 129))
     header_bits: int = parameter(64, "Bits that a flit carries beside its data, for the nodes", range(1, 257))
     classes: int = parameter(2, "Classes, each with its own buffers", (1, 2, 4))
-    slots: int = parameter(8, "Flits that a router input holds in each class", range(1, 33))
 
     @property
     def flits_per_cycle(self) -> float:

@@ -48,7 +48,7 @@ _TINY_TENSIX = {
     "transfers": 2,
     "rows_per_cycle": 1,
 }
-_TINY_NETWORK = {"semaphores": 32, "transfers": 2, "slots": 4, "read_ports": 1}
+_TINY_NETWORK = {"semaphores": 32, "transfers": 2, "read_ports": 1}
 _TINY_NODE = _TINY_SCALAR | _TINY_VECTOR | _TINY_NETWORK
 _TINY_TABLE = {"die_columns": 2, "die_rows": 2, "dies_across": 3, "dies_down": 3}
 
@@ -95,14 +95,13 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
         VectorConfig: _TINY_VECTOR,
         NodeConfig: _TINY_NODE,
         DieConfig: _TINY_NODE | _TINY_TABLE | {"spares": 1, "link_latency": 20},
-        DramConfig: {"jobs": 4, "lines": 8, "slots": 4, "read_ports": 1},
+        DramConfig: {"jobs": 4, "lines": 8, "read_ports": 1},
         BridgeConfig: {
             "data_bytes": 4,
             "id_bits": 1,
             "column_bits": 2,
             "row_bits": 2,
             "beats": 4,
-            "slots": 4,
         },
     },
 }

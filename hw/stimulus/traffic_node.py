@@ -102,7 +102,9 @@ class TrafficNode(wiring.Component):
         """Returns whether a row of the script is waiting to be sent."""
         script = Bank(rows=SCRIPT_ROWS, width=SCRIPT_ROW.size, mask_bits=1, purpose="script_ram")
         m.submodules.script = shared(script)
-        m.submodules.credits = credits = Credits(channels=self._config.classes, slots=self._config.slots)
+        m.submodules.credits = credits = Credits(
+            channels=self._config.classes, slots=self._config.injection_slots
+        )
         wiring.connect(m, wiring.flipped(self.o.credit), credits.returned)
 
         # The bank's read is registered, so it is addressed with the next cycle's index.

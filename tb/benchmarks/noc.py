@@ -1,4 +1,4 @@
-"""Latency, throughput and fairness of a mesh of the default router, and the speed of the engine."""
+"""Latency, throughput and fairness of a mesh of routers, and the speed of the engine."""
 
 import time
 from dataclasses import replace
@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from ...hw.config import RouterConfig
+from ...hw.config import NodeConfig, RouterConfig
 from ...sim.synthesis.and_graph import area
 from ...sim.tools.cache import say
 from ...sim.traffic import TrafficMesh, router_design
@@ -17,6 +17,7 @@ from .workloads import traffic as patterns
 
 MESH = TrafficMesh(8, 8)
 PLAIN_MESH = replace(MESH, config=RouterConfig(read_ports=1))
+NODE_MESH = replace(MESH, config=NodeConfig().router)
 WARM_UP, MEASURED, TIMED = 1000, 3000, 1500
 FRACTIONS_OF_CAPACITY = (0.05, 0.2, 0.4, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0)
 HEAT_MAP_FRACTION = 0.85
@@ -80,6 +81,7 @@ def measure(folder: Path) -> dict[str, float]:
     for suffix, mesh in (("", MESH), ("_one_read_port", PLAIN_MESH)):
         figures[f"uniform_8x8{suffix}"] = offer(mesh, "uniform", 1)[0]
         figures[f"router_and_nodes{suffix}"] = area(router_design(mesh.config))[0]
+    figures["uniform_8x8_d1_node"] = offer(NODE_MESH, "uniform", 1)[0]
     shares = patterns.hotspot_shares(MESH, 0, 20_000)
     figures |= {"hotspot_least_share": float(shares.min()), "hotspot_greatest_share": float(shares.max())}
 

@@ -39,7 +39,7 @@ class ModelNodes:
         self.held: set[Node] = set()
         self.on_packet: Callable[[Node, Message], object] = lambda node, message: None
         """Called once a packet from the block has taken effect."""
-        link = {"classes": CLASSES, "slots": rig.config.slots}
+        link = {"classes": CLASSES, "slots": rig.config.link_slots}
         self.receivers = [Receiver(rig, name, **link, stall=0) for name in exits]
         self.senders = [Sender(rig, name, **link, idle=0) for name in entries]
         for receiver, nodes in zip(self.receivers, exits.values(), strict=True):

@@ -2,14 +2,19 @@
 
 `Sender` drives a block's input link, and `Receiver` terminates an output link. Both assert that the block
 obeys the credit protocol. The mesh, D1 and Tensix testbenches all use them.
-A class is a virtual channel, which a flit names in its field `channel`.
+A class is a virtual channel, which a flit names in its field `channel`. Where `slots` is a number, each class
+has that many, and none is shared.
 """
 
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+from ...hw.config import Slots
 from ...hw.noc.link.flit import CREDIT_BITS
+from ...hw.noc.router.top import input_slots, output_slots
+from ...hw.noc.topology import Direction
+from ...sim.golden.noc.credits import has_credit
 from ..kit import Beat, Rig
 
 MOST_CREDITS = (1 << CREDIT_BITS) - 1
@@ -23,12 +28,16 @@ class Sender:
     among those with a credit, and a credit can be spent in the cycle after it comes.
     """
 
-    def __init__(self, rig: Rig[Any], link: str, *, classes: int, slots: int, idle: float = 0.2) -> None:
+    def __init__(
+        self, rig: Rig[Any], link: str, *, classes: int, slots: Slots | int, idle: float = 0.2
+    ) -> None:
         self.link, self.idle = link, idle
         self.monitor = rig.monitor(f"{link}_flit")
         self.credit_monitor = rig.monitor(f"{link}_credit")
-        self.credits = [slots] * classes
-        self._slots, self._serial = slots, 0
+        self.slots = slots if isinstance(slots, Slots) else Slots(slots)
+        self.spent = [0] * classes
+        """Credits that have not come back, by class."""
+        self._serial = 0
         self._queues: list[deque[tuple[int, Mapping[str, int]]]] = [deque() for _ in range(classes)]
         self._source = rig.source(f"{link}_flit", idle=0)
         self._random = rig.new_random()
@@ -43,14 +52,17 @@ class Sender:
     @property
     def settled(self) -> bool:
         """Everything has been sent, and every credit is back."""
-        return not self.pending and min(self.credits) == self._slots
+        return not self.pending and not any(self.spent)
 
     @property
     def returned(self) -> list[int]:
         """The class of each credit that came in the last cycle."""
         word = self.credit_monitor.beats[-1]["count"] if self.credit_monitor.transferred else 0
-        counts = (word >> (channel * CREDIT_BITS) & MOST_CREDITS for channel in range(len(self.credits)))
+        counts = (word >> (channel * CREDIT_BITS) & MOST_CREDITS for channel in range(len(self.spent)))
         return [channel for channel, count in enumerate(counts) for _ in range(count)]
+
+    def has_credit(self, channel: int) -> bool:
+        return has_credit(self.slots, dict(enumerate(self.spent)), channel)
 
     def queued(self, channel: int) -> int:
         """Flits of a class that still wait for their turn or a credit."""
@@ -68,22 +80,22 @@ class Sender:
 
     def reset(self) -> None:
         """Restores the credits and drops the queued flits. Call it with `Rig.reset`."""
-        self.credits = [self._slots] * len(self.credits)
+        self.spent = [0] * len(self.spent)
         for queue in self._queues:
             queue.clear()
 
     def _offer(self) -> None:
-        ready = [channel for channel, queue in enumerate(self._queues) if queue and self.credits[channel]]
+        ready = [channel for channel, queue in enumerate(self._queues) if queue and self.has_credit(channel)]
         if ready and not self._source.pending and self._random.random() >= self.idle:
             channel = min(ready, key=lambda channel: self._queues[channel][0][0])
-            self.credits[channel] -= 1
+            self.spent[channel] += 1
             self._source.send(self._queues[channel].popleft()[1])
 
     def _take_credits(self, beat: Beat) -> None:
         assert beat["count"], f"{self.link} returned an empty credit"
         for channel in self.returned:
-            self.credits[channel] += 1
-            assert self.credits[channel] <= self._slots, (
+            self.spent[channel] -= 1
+            assert self.spent[channel] >= 0, (
                 f"{self.link} returned a credit that it did not owe in class {channel}"
             )
 
@@ -95,14 +107,16 @@ class Receiver:
     flit's credit goes back in the next cycle, and a backlog in bursts of random size.
     """
 
-    def __init__(self, rig: Rig[Any], link: str, *, classes: int, slots: int, stall: float = 0.2) -> None:
+    def __init__(
+        self, rig: Rig[Any], link: str, *, classes: int, slots: Slots | int, stall: float = 0.2
+    ) -> None:
         self.link, self.stall = link, stall
         self.blocked: set[int] = set()
         self.monitor = rig.monitor(f"{link}_flit")
         self.credit_monitor = rig.monitor(f"{link}_credit")
         self.held = [0] * classes
         """Flits whose credits have not been returned, by class."""
-        self._slots = slots
+        self.slots = slots if isinstance(slots, Slots) else Slots(slots)
         self._returning = [0] * classes
         self._source = rig.source(f"{link}_credit", idle=0)
         self._random = rig.new_random()
@@ -112,6 +126,9 @@ class Receiver:
     @property
     def settled(self) -> bool:
         return not any(self.held)
+
+    def has_room(self, channel: int) -> bool:
+        return has_credit(self.slots, dict(enumerate(self.held)), channel)
 
     def release(self, channel: int, count: int = 1) -> None:
         """Returns credits of a blocked class in the coming cycle. Call it at most once a cycle."""
@@ -125,8 +142,8 @@ class Receiver:
 
     def _take_flit(self, flit: Beat) -> None:
         channel = flit.get("channel", 0)
+        assert self.has_room(channel), f"{self.link} sent a class {channel} flit without a credit"
         self.held[channel] += 1
-        assert self.held[channel] <= self._slots, f"{self.link} sent a class {channel} flit without a credit"
 
     def _return_credits(self) -> None:
         word = 0
@@ -137,3 +154,13 @@ class Receiver:
             word |= self._returning[channel] << (channel * CREDIT_BITS)
         if word:
             self._source.send({"count": word})
+
+
+def router_sender(rig: Rig[Any], link: str, side: Direction, *, idle: float = 0.2) -> Sender:
+    """A `Sender` on `link`, which is a mesh router's input from `side`."""
+    return Sender(rig, link, classes=rig.config.classes, slots=input_slots(rig.config, side), idle=idle)
+
+
+def router_receiver(rig: Rig[Any], link: str, side: Direction, *, stall: float = 0.2) -> Receiver:
+    """A `Receiver` on `link`, which is a mesh router's output to `side`."""
+    return Receiver(rig, link, classes=rig.config.classes, slots=output_slots(rig.config, side), stall=stall)

@@ -5,11 +5,11 @@ is compared in every cycle. `tests/engine/test_engine.py` runs this test; it is 
 """
 
 from ...hw.config import MeshConfig
-from ...hw.noc.topology import mesh_links
+from ...hw.noc.topology import Direction, mesh_links
 from ...sim.engine.native import Engine, Topology
 from ...sim.traffic import join_mesh, router_design
 from ..kit import Rig, case
-from .links import Receiver, Sender
+from .links import router_receiver, router_sender
 
 
 @case(cycles=5000)
@@ -62,9 +62,8 @@ async def the_engine_agrees_on_every_link(rig: Rig[MeshConfig]) -> None:
 async def _bursts(rig: Rig[MeshConfig], places: list[tuple[int, int]]) -> None:
     """Light and overloading traffic with multicasts and back-pressure, and quiet spells between."""
     config, rng = rig.config, rig.rng
-    credits = {"classes": config.classes, "slots": config.slots}
-    senders = [Sender(rig, f"node_{x}_{y}_in", **credits) for x, y in places]
-    receivers = [Receiver(rig, f"node_{x}_{y}_out", **credits, stall=0.4) for x, y in places]
+    senders = [router_sender(rig, f"node_{x}_{y}_in", Direction.LOCAL) for x, y in places]
+    receivers = [router_receiver(rig, f"node_{x}_{y}_out", Direction.LOCAL, stall=0.4) for x, y in places]
     for count in (1, 60, 3, 60):
         for sender in senders * count:
             (x0, x1), (y0, y1) = (

@@ -1,5 +1,7 @@
 """The rows that the views of the NoC's blocks share."""
 
+from ...hw.config import RouterConfig, Slots
+from ...hw.noc.router.top import output_slots
 from ...hw.noc.topology import Direction
 from ..kit.view import Row, Section, lane, row
 
@@ -19,17 +21,26 @@ def destination(link: str) -> Row:
     return row(f"{link} to", *(f"{link}_flit_dest_{corner}" for corner in _CORNERS), text=_rectangle)
 
 
-def occupancy(label: str, buffer: str) -> Row:
-    """How many flits an input buffer holds in its first virtual channel."""
-    return row(label, f"{buffer}.occupied_0", text=lambda slots: slots.bit_count() or None)
+def occupancy(label: str, queues: str) -> Row:
+    """How many flits a `SlotQueues` holds in its first virtual channel."""
+    return row(label, f"{queues}.occupied_0", text=lambda slots: slots.bit_count() or None)
 
 
-def router_sections() -> tuple[Section, Section, Section]:
+def credits_left(label: str, counter: str, slots: Slots) -> Row:
+    """The credits that a sender's first virtual channel has, if no other takes a shared slot."""
+    if slots.shared:
+        return row(label, f"{counter}.used_0", text=lambda used: slots.most - used.bit_count())
+    return row(label, f"{counter}.count_0")
+
+
+def router_sections(config: RouterConfig) -> tuple[Section, Section, Section]:
     """A router's inputs, its outputs, and the state of its first virtual channel."""
     inputs = [row("this router", "x", "y", text="{},{}".format)]
     for side in Direction:
         inputs += [first_byte(f"{side.label}_in"), destination(f"{side.label}_in")]
     outputs = [first_byte(f"{side.label}_out") for side in Direction]
-    state = [occupancy(f"{side.label}_in queued", f"switch_input_{side.value}") for side in Direction]
-    state += [row(f"{side.label}_out credits", f"switch_credits_{side.value}_count_0") for side in Direction]
+    state = [occupancy(f"{side.label}_in queued", f"switch_input_{side.value}.queues") for side in Direction]
+    for side in Direction:
+        slots = output_slots(config, side)
+        state.append(credits_left(f"{side.label}_out credits", f"switch_credits_{side.value}", slots))
     return ("Flits in", inputs), ("Flits out", outputs), ("Channel 0", state)

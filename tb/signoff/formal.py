@@ -36,6 +36,7 @@ PROOFS = {
     "ecc": Proof(common.EccCorrectsOneAndDetectsTwo, ("sram",)),
     "crossbar": Proof(common.SramReturnsTheLastWrite, ("sram",)),
     "credits": Proof(noc.CreditsNeverOverflow, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
+    "pool": Proof(noc.PoolKeepsItsReserve, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
     "delivery": Proof(noc.RouterDeliversOnce, ("router", "mesh")),
     "counters": Proof(tensix.CountersWrap, ("circular_buffer",)),
     "pointers": Proof(tensix.PointersWrap, ("circular_buffer",)),

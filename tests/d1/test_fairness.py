@@ -87,7 +87,7 @@ def test_a_read_is_answered_amid_acknowledged_writes():
 
     async def bench(context):
         context.set(flit.payload.data, TRANSFER.const(pull).as_bits())
-        credits, sent = config.slots, 0
+        credits, sent = config.router.ejection_slots.most, 0
         for cycle in range(40):
             header = {"kind": Packet.READ} if sent == 10 else write
             context.set(flit.payload.header, HEADER.const(header).as_bits())

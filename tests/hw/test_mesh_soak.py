@@ -11,6 +11,8 @@ NARROW = {"data_bytes": 2, "header_bits": 1}
 SHAPES = {
     "one_slot": ("router", RouterConfig(classes=1, slots=1, **NARROW)),
     "four_classes": ("router", RouterConfig(classes=4, slots=3, link_delay=2, **NARROW)),
+    "four_classes_in_a_pool": ("router", RouterConfig(classes=4, slots=0, shared_slots=1, **NARROW)),
+    "pools": ("mesh", MeshConfig(columns=3, rows=2, slots=0, shared_slots=2, **NARROW)),
     "longest": ("router", RouterConfig(data_bytes=128, header_bits=256, classes=1, slots=32, link_delay=15)),
     "one_row": ("mesh", MeshConfig(columns=4, rows=1, slots=2, read_ports=1, **NARROW)),
     "inner_routers": ("mesh", MeshConfig(columns=3, rows=4, slots=5, link_delay=1, **NARROW)),

@@ -289,9 +289,9 @@ class NetworkInterface(wiring.Component):
     def _connect_link(self, m: Module, sender: Sender, receiver: Receiver) -> Signal:
         """Joins each class's streams to the router. Returns whether no flit or credit is held there."""
         flit = router_flit(self._config.router)
-        sizes = {"classes": CLASSES, "channels": CLASSES, "slots": self._config.slots}
-        m.submodules.injector = injector = Injector(flit, **sizes)
-        m.submodules.ejector = ejector = Ejector(flit, **sizes)
+        sizes = {"classes": CLASSES, "channels": CLASSES}
+        m.submodules.injector = injector = Injector(flit, **sizes, slots=self._config.router.injection_slots)
+        m.submodules.ejector = ejector = Ejector(flit, **sizes, slots=self._config.router.ejection_slots)
         wiring.connect(m, injector.o, wiring.flipped(self.o))
         wiring.connect(m, wiring.flipped(self.i), ejector.i)
         # The router's header is plain bits and `FLIT`'s has fields, so `wiring.connect` is not used.

@@ -117,9 +117,10 @@ class DramPort(wiring.Component):
             forward(m, channels.signature.members, outer=self.axi, inner=channels)
 
         router = self._add_router(m)
-        link = {"classes": CLASSES, "channels": CLASSES, "slots": config.slots}
-        m.submodules.ejector = ejector = Ejector(router_flit(config.router), **link)
-        m.submodules.injector = injector = Injector(router_flit(config.router), **link)
+        link = {"classes": CLASSES, "channels": CLASSES}
+        flit = router_flit(config.router)
+        m.submodules.ejector = ejector = Ejector(flit, **link, slots=config.router.ejection_slots)
+        m.submodules.injector = injector = Injector(flit, **link, slots=config.router.injection_slots)
         wiring.connect(m, router.link_out(Direction.LOCAL), ejector.i)
         wiring.connect(m, injector.o, router.link_in(Direction.LOCAL))
         # A port makes no requests, so a response is a stray. Dropping it keeps its class moving.

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.deep_queue import DeepQueue
 from ...common.shared import shared
-from ...config import LinkBridgeConfig
+from ...config import LinkBridgeConfig, Slots
 from .endpoint import Ejector, Injector
 from .flit import LinkInterface, flit_layout, link_signature
 
@@ -23,7 +23,7 @@ class LinkBridge(wiring.Component):
     """
 
     near_in: LinkInterface
-    """From the router, with `slots` credits a class."""
+    """From the router, with the credits of a link between routers."""
     near_out: LinkInterface
     """To the router, likewise."""
     far_in: LinkInterface
@@ -60,8 +60,8 @@ class LinkBridge(wiring.Component):
         """From `near_in` to `far_out`. Returns whether this half is idle."""
         config = self._config
         sizes = {"classes": config.classes, "channels": config.classes}
-        m.submodules.from_near = from_near = Ejector(self._flit, **sizes, slots=config.slots)
-        m.submodules.to_far = to_far = Injector(self._flit, **sizes, slots=config.depth)
+        m.submodules.from_near = from_near = Ejector(self._flit, **sizes, slots=config.link_slots)
+        m.submodules.to_far = to_far = Injector(self._flit, **sizes, slots=Slots(config.depth))
         wiring.connect(m, wiring.flipped(self.near_in), from_near.i)
         wiring.connect(m, to_far.o, wiring.flipped(self.far_out))
 
@@ -86,7 +86,9 @@ class LinkBridge(wiring.Component):
         config = self._config
         flit = self.far_in.flit
         credit = self.far_in.credit
-        to_near = Injector(self._flit, classes=config.classes, channels=config.classes, slots=config.slots)
+        to_near = Injector(
+            self._flit, classes=config.classes, channels=config.classes, slots=config.link_slots
+        )
         m.submodules.to_near = to_near
         wiring.connect(m, to_near.o, wiring.flipped(self.near_out))
 

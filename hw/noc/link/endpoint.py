@@ -2,13 +2,15 @@
 
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
 from ...common.select import one_hot_select
-from .flit import LinkInterface, link_signature
+from ...common.shared import shared
+from ...config import Slots
+from .flit import LinkInterface, arrivals, link_signature
 from .sender import Credits
+from .slots import ClassQueues
 
 
 class Injector(wiring.Component):
@@ -20,9 +22,9 @@ class Injector(wiring.Component):
     i: list[stream.Interface]
     """Flits of each class. Class n is sent in virtual channel n, whatever its `channel` field says."""
     o: LinkInterface
-    """To a receiver with `slots` slots in each channel."""
+    """To a receiver whose buffer is `slots`."""
 
-    def __init__(self, flit: data.StructLayout, *, classes: int, channels: int, slots: int) -> None:
+    def __init__(self, flit: data.StructLayout, *, classes: int, channels: int, slots: Slots) -> None:
         self._channels = channels
         self._slots = slots
         super().__init__(
@@ -34,7 +36,8 @@ class Injector(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.credits = credits = Credits(channels=self._channels, slots=self._slots)
+        credits = Credits(channels=self._channels, slots=self._slots)
+        m.submodules.credits = shared(credits)
         m.submodules.arbiter = arbiter = RoundRobin(len(self.i))
         wiring.connect(m, wiring.flipped(self.o.credit), credits.returned)
         flits = [Value.cast(source.payload) for source in self.i]
@@ -50,20 +53,20 @@ class Injector(wiring.Component):
 
 
 class Ejector(wiring.Component):
-    """Takes flits off a link into a FIFO of `slots` entries for each class.
+    """Takes flits off a link into a FIFO for each class.
 
     A flit is offered from the cycle after it arrives, and its credit returns in the cycle after it is taken.
     A class that stalls holds up no other.
     """
 
     i: LinkInterface
-    """From a sender that starts with `slots` credits in each channel."""
+    """From a sender that counts credits for `slots`."""
     o: list[stream.Interface]
     """Stream n has the flits of virtual channel n."""
     idle: Signal
     """It holds no flit and owes no credit."""
 
-    def __init__(self, flit: data.StructLayout, *, classes: int, channels: int, slots: int) -> None:
+    def __init__(self, flit: data.StructLayout, *, classes: int, channels: int, slots: Slots) -> None:
         self._width = flit.size
         self._slots = slots
         super().__init__(
@@ -78,19 +81,19 @@ class Ejector(wiring.Component):
         m = Module()
         flit = self.i.flit
         credit = self.i.credit
-        for channel, sink in enumerate(self.o):
-            m.submodules[f"queue_{channel}"] = queue = SyncFIFO(width=self._width, depth=self._slots)
-            m.d.comb += [
-                # The sender had a credit, so the FIFO has room.
-                queue.w_en.eq(flit.valid & (flit.payload.channel == channel)),
-                queue.w_data.eq(flit.payload),
-                sink.valid.eq(queue.r_rdy),
-                sink.payload.eq(queue.r_data),
-                queue.r_en.eq(sink.ready),
-            ]
-            m.d.sync += credit.payload.count[channel].eq(sink.valid & sink.ready)
+        queues = ClassQueues(width=self._width, classes=len(self.o), slots=self._slots)
+        m.submodules.queues = queues
         m.d.comb += [
-            credit.valid.eq(credit.payload.as_value().any()),
-            self.idle.eq(~credit.valid & ~Cat(sink.valid for sink in self.o).any()),
+            queues.arrive.eq(arrivals(flit, len(self.o))),
+            queues.payload.eq(flit.payload),
+            credit.payload.eq(queues.freed.as_value()),
+            credit.valid.eq(queues.freed.as_value().any()),
+            self.idle.eq(queues.idle),
         ]
+        for queue, sink in zip(queues.o, self.o, strict=True):
+            m.d.comb += [
+                sink.valid.eq(queue.valid),
+                sink.payload.eq(queue.payload),
+                queue.ready.eq(sink.ready),
+            ]
         return m

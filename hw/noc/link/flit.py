@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from amaranth import Cat, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -37,6 +38,11 @@ def flit_layout(*, data_bytes: int, header: ShapeLike, channels: int) -> data.St
 def credit_layout(channels: int) -> data.StructLayout:
     """How many buffer slots of each virtual channel have come free."""
     return data.StructLayout({"count": data.ArrayLayout(CREDIT_BITS, channels)})
+
+
+def arrivals(flits: stream.Interface, channels: int) -> Value:
+    """A bit for each of the first `channels` virtual channels: the link carries a flit of it."""
+    return Cat(flits.valid & (flits.payload.channel == channel) for channel in range(channels))
 
 
 class LinkInterface(Interface, Protocol):

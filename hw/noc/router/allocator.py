@@ -1,71 +1,93 @@
-"""Switch allocation: decides which waiting flit each output of a switch sends."""
+"""Switch allocation: decides which waiting flit each output of a switch sends.
+
+Its two stages are on the critical path of a hop, so each is a module with nothing else in it, which synthesis
+then makes as fast as it can.
+"""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.arbiter import RoundRobin
+from ...common.shared import shared
 from ..link.flit import TIME_BITS
+from ..link.slots import first_in_order
 from ..topology import Turn
+from .arbiter import Oldest, RotatingOrder, order_layout, rows
 
-_ByTurn = dict[Turn, Signal]
 
+class OutputStage(wiring.Component):
+    """Chooses the turn to which an output offers itself. Combinational.
 
-class AgeArbiter(wiring.Component):
-    """Age-based arbitration: grants the request with the earliest birth, and breaks ties round-robin.
-
-    Plain round-robin at each hop would halve a source's share for every router on its way. Ages are
-    compared a cycle ahead, off the critical path, so a new request has no priority in its first cycle.
-    The grant comes in the same cycle as the requests.
+    `contenders` gives the number of turns into each of the output's virtual channels. The choices within
+    the channels, and the choice among them, are made in parallel.
     """
 
-    requests: Signal
-    """A bit for each requester."""
-    next_requests: Signal
-    """The requesters that are sure to ask in the next cycle. Only these are compared."""
-    next_births: data.View
-    """The births of the flits that they will ask for."""
-    hold: Signal
-    """The grant went unused, so the winner keeps its priority, as in `RoundRobin`."""
-    grant: Signal
-    """One-hot, or zero if there is no request."""
+    waiting: list[Signal]
+    """For each channel, a bit for each of its contenders that has a flit."""
+    orders: list[data.View]
+    """For each channel, the `order_layout` of its contenders."""
+    has_credit: Signal
+    """A bit for each channel."""
+    channel_order: data.View
+    """The `order_layout` of the channels."""
+    offers: list[Signal]
+    """As `waiting`, with at most one bit set in all."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, contenders: Sequence[int]) -> None:
+        # A channel with fewer contenders than the most leaves its upper bits unused.
+        self._contenders = tuple(contenders)
+        channels = len(contenders)
+        most = max(contenders)
         super().__init__(
             {
-                "requests": In(count),
-                "next_requests": In(count),
-                "next_births": In(data.ArrayLayout(TIME_BITS, count)),
-                "hold": In(1),
-                "grant": Out(count),
+                "waiting": In(most).array(channels),
+                "orders": In(order_layout(most)).array(channels),
+                "has_credit": In(channels),
+                "channel_order": In(order_layout(channels)),
+                "offers": Out(most).array(channels),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        count = len(self.requests)
-        # An age matrix: for each requester, whether each of the others is strictly older.
-        older: list[list[Value]] = [[] for _ in range(count)]
-        for a, b in combinations(range(count), 2):
-            # Births wrap, so the sign of the difference tells which came first.
-            difference = Signal(TIME_BITS, name=f"birth_difference_{a}_{b}")
-            m.d.comb += difference.eq(self.next_births[a] - self.next_births[b])
-            negative = difference[-1]
-            older[b].append(self.next_requests[a] & negative)
-            older[a].append(self.next_requests[b] & ~negative & difference.any())
-        has_older = Cat(Cat(others).any() for others in older)
-        oldest = Signal(count)
-        m.d.sync += oldest.eq(self.next_requests & ~has_older)
-
-        m.submodules.arbiter = arbiter = RoundRobin(count)
+        waiting = [bits[:count] for bits, count in zip(self.waiting, self._contenders, strict=True)]
+        eligible = Signal.like(self.has_credit, name="eligible")
+        chosen = Signal.like(self.has_credit, name="chosen")
         m.d.comb += [
-            arbiter.requests.eq(Mux(oldest.any(), oldest, self.requests)),
-            arbiter.hold.eq(self.hold),
-            self.grant.eq(arbiter.grant),
+            eligible.eq(Cat(bits.any() for bits in waiting) & self.has_credit),
+            chosen.eq(first_in_order(eligible, rows(self.channel_order))),
         ]
+        for channel, bits in enumerate(waiting):
+            first = first_in_order(bits, rows(self.orders[channel])[: len(bits)])
+            m.d.comb += self.offers[channel].eq(Mux(chosen[channel], first, 0))
+        return m
+
+
+class InputStage(wiring.Component):
+    """Chooses the offer that a read port accepts. Combinational.
+
+    `outputs` numbers the output of each of the read port's turns, from 0.
+    """
+
+    offers: Signal
+    """A bit for each turn, and at most one for an output."""
+    order: data.View
+    """The `order_layout` of the outputs."""
+    take: Signal
+    """At most one of `offers`."""
+
+    def __init__(self, outputs: Sequence[int]) -> None:
+        self._outputs = tuple(outputs)
+        order = order_layout(1 + max(outputs))
+        super().__init__({"offers": In(len(outputs)), "order": In(order), "take": Out(len(outputs))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        ahead = rows(self.order)
+        ahead_of_turn = [Cat(ahead[own][other] for other in self._outputs) for own in self._outputs]
+        m.d.comb += self.take.eq(first_in_order(self.offers, ahead_of_turn))
         return m
 
 
@@ -73,21 +95,21 @@ class Allocator(wiring.Component):
     """A separable, output-first switch allocator. It grants at most one turn an output, and one a read port.
 
     First each output picks a virtual channel that has a flit and a credit, round-robin, and offers itself
-    to the oldest flit of that channel. Then each read port accepts one of its offers, round-robin. There is
-    one iteration, within the cycle. As in iSLIP, an output's priority moves on only when its offer is
-    accepted.
+    to the input whose flit in that channel was oldest in the cycle before. Then each read port accepts one
+    of its offers, round-robin. There is one iteration, within the cycle. As in iSLIP, an output's priority
+    moves on only when its offer is accepted.
 
     Every port has an element for each of `turns`.
     """
 
     waiting: Signal
     """The turn's queue has a flit."""
-    next_waiting: Signal
-    """It still has one after this cycle's `take`."""
-    next_births: data.View
-    """The birth of the flit that is then at its head."""
+    births: list[Signal]
+    """The birth of the flit at its head."""
     has_credit: Signal
     """The turn's output has a credit in its `next_channel`."""
+    offer: Signal
+    """The turn's output sends the head of that queue, or else nothing. This is known before `take`."""
     take: Signal
     """The grants: the head of the turn's queue crosses the switch in this cycle."""
 
@@ -97,9 +119,9 @@ class Allocator(wiring.Component):
         super().__init__(
             {
                 "waiting": In(count),
-                "next_waiting": In(count),
-                "next_births": In(data.ArrayLayout(TIME_BITS, count)),
+                "births": In(TIME_BITS).array(count),
                 "has_credit": In(count),
+                "offer": Out(count),
                 "take": Out(count),
             }
         )
@@ -112,47 +134,74 @@ class Allocator(wiring.Component):
             self._output_stage(m, output, offers, takes)
         for source, read_port in sorted({(turn.input, turn.read_port) for turn in self._turns}):
             self._input_stage(m, source, read_port, offers, takes)
-        m.d.comb += self.take.eq(Cat(takes.values()))
+        m.d.comb += [self.offer.eq(Cat(offers.values())), self.take.eq(Cat(takes.values()))]
         return m
 
-    def _output_stage(self, m: Module, output: int, offers: _ByTurn, takes: _ByTurn) -> None:
+    def _output_stage(
+        self, m: Module, output: int, offers: dict[Turn, Signal], takes: dict[Turn, Signal]
+    ) -> None:
         """Offers an output to one of the turns that lead to it."""
         turns = [turn for turn in self._turns if turn.output == output]
         channels = sorted({turn.next_channel for turn in turns})
-        m.submodules[f"output_{output}_arbiter"] = channel_arbiter = RoundRobin(len(channels))
-        eligible = []
-        for channel, channel_granted in zip(channels, channel_arbiter.grant, strict=True):
-            contenders = [turn for turn in turns if turn.next_channel == channel]
+        groups = [[turn for turn in turns if turn.next_channel == channel] for channel in channels]
+        stage = OutputStage([len(contenders) for contenders in groups])
+        m.submodules[f"output_{output}"] = shared(stage)
+        for number, contenders in enumerate(groups):
             indices = [self._turns.index(turn) for turn in contenders]
-            # Each channel has an age arbiter of its own, which works in parallel with the channel arbiter.
-            age_arbiter = AgeArbiter(len(contenders))
-            m.submodules[f"output_{output}_channel_{channel}_arbiter"] = age_arbiter
             m.d.comb += [
-                age_arbiter.requests.eq(Cat(self.waiting[index] for index in indices)),
-                age_arbiter.next_requests.eq(Cat(self.next_waiting[index] for index in indices)),
-                age_arbiter.next_births.eq(Cat(self.next_births[index] for index in indices)),
-                age_arbiter.hold.eq(~Cat(takes[turn] for turn in contenders).any()),
+                stage.waiting[number].eq(Cat(self.waiting[index] for index in indices)),
+                # The contenders share one credit counter, so the first speaks for all.
+                stage.has_credit[number].eq(self.has_credit[indices[0]]),
+                Cat(offers[turn] for turn in contenders).eq(stage.offers[number]),
             ]
-            for turn, granted in zip(contenders, age_arbiter.grant, strict=True):
-                m.d.comb += offers[turn].eq(granted & channel_granted)
-            # The contenders share one credit counter, so the first speaks for all.
-            eligible.append(age_arbiter.requests.any() & self.has_credit[indices[0]])
+            served = Cat(takes[turn] for turn in contenders)
+            order = self._age_order(m, f"output_{output}_channel_{channels[number]}", indices, served)
+            m.d.comb += [stage.orders[number][row].eq(order[row]) for row in range(len(contenders))]
+
+        m.submodules[f"output_{output}_order"] = channel_order = RotatingOrder(len(channels))
         m.d.comb += [
-            channel_arbiter.requests.eq(Cat(eligible)),
-            channel_arbiter.hold.eq(~Cat(takes[turn] for turn in turns).any()),
+            channel_order.grant.eq(Cat(offer.any() for offer in stage.offers)),
+            channel_order.used.eq(Cat(takes[turn] for turn in turns).any()),
+            stage.channel_order.eq(channel_order.order),
         ]
 
-    def _input_stage(self, m: Module, source: int, read_port: int, offers: _ByTurn, takes: _ByTurn) -> None:
+    def _age_order(self, m: Module, name: str, indices: list[int], served: Value) -> data.View:
+        """The priorities among the turns `indices`, which contend for one channel of an output."""
+        oldest = Oldest(len(indices))
+        m.submodules[f"{name}_ages"] = shared(oldest)
+        m.submodules[f"{name}_order"] = order = RotatingOrder(len(indices))
+        m.d.comb += [
+            birth.eq(self.births[index]) for birth, index in zip(oldest.births, indices, strict=True)
+        ]
+        m.d.comb += [
+            oldest.requests.eq(Cat(self.waiting[index] for index in indices)),
+            order.favoured.eq(oldest.oldest),
+            order.grant.eq(first_in_order(oldest.requests, rows(order.order))),
+            order.used.eq(served.any()),
+        ]
+        return order.order
+
+    def _input_stage(
+        self, m: Module, source: int, read_port: int, offers: dict[Turn, Signal], takes: dict[Turn, Signal]
+    ) -> None:
         """Accepts one of the offers to a read port of the input `source`."""
         turns = [turn for turn in self._turns if turn.input == source and turn.read_port == read_port]
         outputs = sorted({turn.output for turn in turns})
-        m.submodules[f"input_{source}_read_{read_port}_arbiter"] = arbiter = RoundRobin(len(outputs))
-        requests = []
-        for output, granted in zip(outputs, arbiter.grant, strict=True):
-            to_output = [turn for turn in turns if turn.output == output]
-            requests.append(Cat(offers[turn] for turn in to_output).any())
-            m.d.comb += [takes[turn].eq(offers[turn] & granted) for turn in to_output]
-        m.d.comb += arbiter.requests.eq(Cat(requests))
+        if len(outputs) == 1:
+            m.d.comb += [takes[turn].eq(offers[turn]) for turn in turns]
+            return
+        name = f"input_{source}_read_{read_port}"
+        stage = InputStage([outputs.index(turn.output) for turn in turns])
+        m.submodules[name] = shared(stage)
+        m.submodules[f"{name}_order"] = order = RotatingOrder(len(outputs))
+        served = [Cat(takes[turn] for turn in turns if turn.output == output).any() for output in outputs]
+        m.d.comb += [
+            stage.offers.eq(Cat(offers[turn] for turn in turns)),
+            stage.order.eq(order.order),
+            Cat(takes[turn] for turn in turns).eq(stage.take),
+            order.grant.eq(Cat(served)),
+            order.used.eq(1),
+        ]
 
 
 def _label(turn: Turn) -> str:

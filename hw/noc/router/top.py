@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, enum, wiring
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...config import RouterConfig
+from ...common.shared import shared
+from ...config import RouterConfig, Slots
 from ..link.flit import (
-    COORDINATE,
     COORDINATE_BITS,
-    RECTANGLE,
     TIME_BITS,
     LinkInterface,
     flit_layout,
@@ -19,25 +18,13 @@ from ..link.flit import (
 )
 from ..link.sender import Delay
 from ..topology import Direction
+from .faults import FAULT, FaultRecord
 from .switch import Switch
 from .xy_routing import EXITS, XYRouting, xy_turns
 
 COUNTER_BITS = 32
 COUNTERS = data.ArrayLayout(COUNTER_BITS, len(Direction))
 """A wrapping counter for each output."""
-
-
-class Cause(enum.Enum, shape=2):
-    """Why a flit was dropped."""
-
-    NONE = 0
-    OUTSIDE = 1  # Its rectangle is not wholly in the mesh, or has its corners swapped.
-    ASTRAY = 2  # It is misrouted: there is no way on from the port at which it came.
-    OVERFLOW = 3  # It was sent without a credit.
-
-
-FAULT = data.StructLayout({"cause": Cause, "port": Direction, "source": COORDINATE, "dest": RECTANGLE})
-"""A dropped flit: why, the input at which it came, and its own `source` and `dest`."""
 
 
 class Route(NamedTuple):
@@ -63,6 +50,16 @@ class InputStage(NamedTuple):
 def router_flit(config: RouterConfig) -> data.StructLayout:
     """A mesh's flit. There is one virtual channel for each message class."""
     return flit_layout(data_bytes=config.data_bytes, header=config.header_bits, channels=config.classes)
+
+
+def input_slots(config: RouterConfig, side: Direction) -> Slots:
+    """The router's buffer for the flits that come from `side`."""
+    return config.injection_slots if side == Direction.LOCAL else config.link_slots
+
+
+def output_slots(config: RouterConfig, side: Direction) -> Slots:
+    """The buffer that the router counts on, for the flits that it sends to `side`."""
+    return config.ejection_slots if side == Direction.LOCAL else config.link_slots
 
 
 class Router(wiring.Component):
@@ -136,7 +133,12 @@ class Router(wiring.Component):
         config = self._config
         turns = xy_turns(channels=config.classes, read_ports=config.read_ports, exits=self.exits)
         m.submodules.switch = switch = Switch(
-            router_flit(config), channels=config.classes, slots=[config.slots] * len(Direction), turns=turns
+            router_flit(config),
+            routed=["dest"],
+            channels=config.classes,
+            input_slots=[input_slots(config, side) for side in Direction],
+            output_slots=[output_slots(config, side) for side in Direction],
+            turns=turns,
         )
         inputs = self._input_stage(m, switch)
         delays = [self._output_link(m, side, switch) for side in Direction]
@@ -164,7 +166,8 @@ class Router(wiring.Component):
             m.d.comb += [flit.source.x.eq(self.x), flit.source.y.eq(self.y), flit.birth.eq(self.now)]
 
     def _route_xy(self, m: Module, side: Direction, flit: data.View) -> Route:
-        m.submodules[f"{side.label}_routing"] = routing = XYRouting(side)
+        routing = XYRouting(side)
+        m.submodules[f"{side.label}_routing"] = shared(routing)
         m.d.comb += [
             routing.x.eq(self.x),
             routing.y.eq(self.y),
@@ -195,19 +198,16 @@ class Router(wiring.Component):
         return Cat(counters)
 
     def _record_fault(self, m: Module, switch: Switch, routes: list[Route]) -> None:
-        """A sticky register, which keeps the first dropped flit."""
-        with m.If(self.fault_clear):
-            m.d.sync += self.fault.eq(0)
-        with m.If(self.fault_clear | (self.fault.cause == Cause.NONE)):
-            for side in reversed(Direction):  # The last assignment wins, so the lowest port wins a tie.
-                flit = switch.i[side].flit
-                route = routes[side]
-                overflow = switch.overflow[side]
-                with m.If(flit.valid & (route.outside | route.astray | overflow)):
-                    routing_cause = Mux(route.outside, Cause.OUTSIDE, Cause.ASTRAY)
-                    m.d.sync += [
-                        self.fault.cause.eq(Mux(overflow, Cause.OVERFLOW, routing_cause)),
-                        self.fault.port.eq(side),
-                        self.fault.source.eq(flit.payload.source),
-                        self.fault.dest.eq(flit.payload.dest),
-                    ]
+        record = FaultRecord()
+        m.submodules.fault_record = shared(record)
+        m.d.comb += [record.clear.eq(self.fault_clear), self.fault.eq(record.fault)]
+        for side, route, verdict in zip(Direction, routes, record.verdicts, strict=True):
+            flit = switch.i[side].flit
+            m.d.comb += [
+                verdict.valid.eq(flit.valid),
+                verdict.payload.source.eq(flit.payload.source),
+                verdict.payload.dest.eq(flit.payload.dest),
+                verdict.payload.outside.eq(route.outside),
+                verdict.payload.astray.eq(route.astray),
+                verdict.payload.overflow.eq(switch.overflow[side]),
+            ]

@@ -4,13 +4,15 @@ Two levels need an entry for each die and for each node of one die, where a flat
 each node of the system.
 """
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import one_hot_select
 from ...config import TableConfig
 from ..link.flit import COORDINATE, RECTANGLE
 from ..topology import Direction
@@ -52,7 +54,7 @@ def table_members(config: TableConfig) -> dict[str, wiring.Member]:
 
 
 class _Coordinate(NamedTuple):
-    """An x or a y of the system, divided by the size of a die."""
+    """An x or a y of the system, divided by the size of a die. Both parts are one-hot."""
 
     die: Signal
     node: Signal
@@ -99,46 +101,46 @@ class RoutingTable(wiring.Component):
             m.d.sync += self.mode.eq(self.write.payload.word)
 
         for side, dest, entry in zip(Direction, self.dest, self.entry, strict=True):
-            with m.If(self.lookup[side]):
-                x = self._divide(m, f"{side.label}_x", dest.x, config.die_columns, config.dies_across)
-                y = self._divide(m, f"{side.label}_y", dest.y, config.die_rows, rows_of_dies)
-            by_die = self._read(m, dies, x.die, y.die)
-            by_node = self._read(m, nodes, x.node, y.node)
+            start = self.lookup[side]
+            x = self._divide(
+                m, f"{side.label}_x", dest.x, config.die_columns, config.dies_across, enable=start
+            )
+            y = self._divide(m, f"{side.label}_y", dest.y, config.die_rows, rows_of_dies, enable=start)
+            by_die = Signal(ENTRY_BITS, name=f"{side.label}_by_die")
+            m.d.comb += by_die.eq(self._read(m, f"{side.label}_row_of_dies", dies, x.die, y.die))
+            by_node = self._read(m, f"{side.label}_row_of_nodes", nodes, x.node, y.node)
             on_this_die = by_die == table_entry(Direction.LOCAL)
             m.d.comb += entry.eq(Mux(on_this_die, by_node, by_die))
         return m
 
-    def _add_level(self, m: Module, part: Part, columns: int, rows: int) -> Memory:
-        """One level's memory, with a row of entries in each word, and its write port."""
+    def _add_level(self, m: Module, part: Part, columns: int, rows: int) -> list[Signal]:
+        """One level's registers, each with a row of entries, and their write port."""
         write = self.write.payload
-        memory = Memory(shape=ENTRY_BITS * columns, depth=max(rows, 2), init=[])
-        m.submodules[part.name.lower()] = memory
-        port = memory.write_port()
-        m.d.comb += [
-            port.en.eq(self.write.valid & (write.part == part) & (write.row < rows)),
-            port.addr.eq(write.row),
-            port.data.eq(write.word),
-        ]
-        return memory
+        name = part.name.lower()
+        level = [Signal(ENTRY_BITS * columns, name=f"{name}_{row}", reset_less=True) for row in range(rows)]
+        for row, entries in enumerate(level):
+            with m.If(self.write.valid & (write.part == part) & (write.row == row)):
+                m.d.sync += entries.eq(write.word)
+        return level
 
     @staticmethod
-    def _read(m: Module, memory: Memory, column: Value, row: Value) -> Value:
-        """The entry at (`column`, `row`), from a combinational read port of its own."""
-        port = memory.read_port(domain="comb")
-        m.d.comb += port.addr.eq(row)
-        # Each bit of the entry is selected by itself, so that `column` need not be multiplied by three.
-        planes = [port.data[bit::ENTRY_BITS] for bit in range(ENTRY_BITS)]
-        return Cat(plane.bit_select(column, 1) for plane in planes)
+    def _read(m: Module, name: str, level: list[Signal], column: Signal, row: Signal) -> Value:
+        """The entry at the one-hot `column` and `row`."""
+        entries = Signal.like(level[0], name=name)
+        m.d.comb += entries.eq(one_hot_select(row, level))
+        return one_hot_select(column, [entries.word_select(n, ENTRY_BITS) for n in range(len(column))])
 
     @staticmethod
-    def _divide(m: Module, name: str, coordinate: Value, die_size: int, dies: int) -> _Coordinate:
+    def _divide(
+        m: Module, name: str, coordinate: Value, die_size: int, dies: int, *, enable: Value
+    ) -> _Coordinate:
         """Registers the quotient and the remainder of `coordinate` by `die_size`."""
-        die = Signal(range(max(dies, 2)), name=f"{name}_die")
-        node = Signal(range(max(die_size, 2)), name=f"{name}_node")
-        # The size need not be a power of two, so the coordinate is compared with the start of every die.
-        m.d.sync += [die.eq(0), node.eq(coordinate)]
-        for number in range(1, dies):
-            start = number * die_size
-            with m.If(coordinate >= start):
-                m.d.sync += [die.eq(number), node.eq(coordinate - start)]
+        die = Signal(dies, name=f"{name}_die", reset_less=True)
+        node = Signal(die_size, name=f"{name}_node", reset_less=True)
+        # The size need not be a power of two. So the coordinate is decoded, and the code is cut into dies.
+        decoded = Signal(dies * die_size, name=f"{name}_decoded")
+        m.d.comb += decoded.eq(Const(1) << coordinate)
+        pieces = [decoded.word_select(number, die_size) for number in range(dies)]
+        with m.If(enable):
+            m.d.sync += [die.eq(Cat(piece.any() for piece in pieces)), node.eq(reduce(or_, pieces))]
         return _Coordinate(die, node)

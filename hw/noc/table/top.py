@@ -15,6 +15,9 @@ from .lookup import MODE, RoutingTable, table_entry, table_members
 
 LOCAL, EAST, WEST, SOUTH, NORTH = Direction
 
+_BY_XY = data.StructLayout({"outputs": len(Direction), "outside": 1, "astray": 1, "unicast": 1})
+"""A flit's `Route` by XY routing, and whether it is for one node."""
+
 
 class TableRouter(Router):
     """A mesh router with a routing table, by die and then by node.
@@ -52,16 +55,17 @@ class TableRouter(Router):
         m.d.sync += held_valid.eq(table.lookup)
         routes = []
         for side, to_switch in zip(Direction, switch.i, strict=True):
-            self._look_up(m, side, to_switch, table, held_valid[side])
-            routes.append(self._route(m, side, to_switch.flit.payload, table.entry[side]))
+            xy = self._look_up(m, side, to_switch, table, held_valid[side])
+            routes.append(self._route(m, side, to_switch.flit.payload, xy, table.entry[side]))
         return InputStage(routes, empty=switch.idle & ~held_valid.any())
 
     def _look_up(
         self, m: Module, side: Direction, to_switch: LinkInterface, table: RoutingTable, held_valid: Value
-    ) -> None:
+    ) -> data.View:
         """Holds a flit for the cycle of its lookup, or bypasses that register while the table is disabled.
 
-        A lookup does not fit in the cycle in which the flit crosses the router before this one.
+        A lookup does not fit in the cycle in which the flit crosses the router before this one. XY routing
+        does, so its result is held too. Returns that `_BY_XY`, for the flit that is entering the switch.
         """
         link = self.link_in(side)
         layout = router_flit(self._config)
@@ -78,13 +82,21 @@ class TableRouter(Router):
             to_switch.flit.valid.eq(Mux(self.mode.enabled, held_valid, arrives)),
             to_switch.flit.payload.eq(Mux(self.mode.enabled, held, flit)),
         ]
-        with m.If(table.lookup[side]):
-            m.d.sync += held.eq(flit)
 
-    def _route(self, m: Module, side: Direction, flit: data.View, entry: Value) -> Route:
-        """Chooses between the table's `entry` and XY routing, for the flit that is entering the switch."""
-        xy = self._route_xy(m, side, flit)
-        unicast = Signal(name=f"{side.label}_unicast")
+        arriving_xy = Signal(_BY_XY, name=f"{side.label}_arriving_xy")
+        held_xy = Signal(_BY_XY, name=f"{side.label}_held_xy", reset_less=True)
+        xy = Signal(_BY_XY, name=f"{side.label}_xy")
+        unicast = (flit.dest.x0 == flit.dest.x1) & (flit.dest.y0 == flit.dest.y1)
+        m.d.comb += [
+            arriving_xy.eq(Cat(*self._route_xy(m, side, flit), unicast)),
+            xy.eq(Mux(self.mode.enabled, held_xy, arriving_xy)),
+        ]
+        with m.If(table.lookup[side]):
+            m.d.sync += [held.eq(flit), held_xy.eq(arriving_xy)]
+        return xy
+
+    def _route(self, m: Module, side: Direction, flit: data.View, xy: data.View, entry: Value) -> Route:
+        """Chooses between the table's `entry` and `xy`, for the flit that is entering the switch."""
         use_table = Signal(name=f"{side.label}_use_table")
         to_skipped_source = Signal(name=f"{side.label}_to_skipped_source")
         unroutable = Signal(name=f"{side.label}_unroutable")
@@ -95,14 +107,13 @@ class TableRouter(Router):
         allowed = allowed_outputs(self.exits, side)
         decoded = [(entry == table_entry(output)) if output in allowed else 0 for output in Direction]
         m.d.comb += [
-            unicast.eq((flit.dest.x0 == flit.dest.x1) & (flit.dest.y0 == flit.dest.y1)),
-            use_table.eq(self.mode.enabled & unicast),
+            use_table.eq(self.mode.enabled & xy.unicast),
             table_outputs.eq(Cat(decoded)),
             to_skipped_source.eq((flit.skip_source & table_outputs[LOCAL]) if side == LOCAL else 0),
             wanted.eq(Mux(use_table, Mux(xy.outside | to_skipped_source, 0, table_outputs), xy.outputs)),
             outputs.eq(wanted),
             outputs[LOCAL].eq(wanted[LOCAL] & ~self.core_off),
             # With `skip_source` a unicast is one copy of a multicast, which may well cover a dead node.
-            unroutable.eq(unicast & ~flit.skip_source & ~xy.outside & ~outputs.any()),
+            unroutable.eq(xy.unicast & ~flit.skip_source & ~xy.outside & ~outputs.any()),
         ]
         return Route(outputs, xy.outside, astray=unroutable | (xy.astray & ~use_table))

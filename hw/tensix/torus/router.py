@@ -7,6 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.shared import shared
+from ...config import Slots
 from ...noc.link.endpoint import Ejector, Injector
 from ...noc.link.flit import TIME_BITS, LinkInterface, link_signature
 from ...noc.link.sender import Delay
@@ -17,8 +18,8 @@ from .topology import TRAVEL, link_names
 
 LINK = link_signature(FLIT, CHANNELS)
 RINGS = (FIRST, SECOND)
-LOCAL_SLOTS = 4
-"""Each virtual channel's buffer slots between a router and its own node, in either direction."""
+LOCAL_SLOTS = Slots(reserved=1, shared=2)
+"""The buffer between a router and its own node, in either direction: just enough for a flit a cycle."""
 
 
 def _link_ports() -> dict[str, wiring.Member]:
@@ -37,9 +38,9 @@ LINK_PORTS = _link_ports()
 """A node's eight links: one in and one out, on both rings of both NoCs."""
 
 
-def ring_slots(hop_cycles: int) -> int:
-    """A virtual channel's buffer slots at the end of a ring link: one more than keeps the link full."""
-    return hop_cycles + 3
+def ring_slots(hop_cycles: int) -> Slots:
+    """The buffer at the end of a ring link. One channel can have a flit more than keeps the link full."""
+    return Slots(reserved=1, shared=hop_cycles + 2)
 
 
 class TorusRouter(wiring.Component):
@@ -85,7 +86,14 @@ class TorusRouter(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         slots = (LOCAL_SLOTS, ring_slots(self._hop_cycles), ring_slots(self._hop_cycles))
-        switch = Switch(FLIT, channels=CHANNELS, slots=slots, turns=torus_turns())
+        switch = Switch(
+            FLIT,
+            routed=["dest", "source"],
+            channels=CHANNELS,
+            input_slots=slots,
+            output_slots=slots,
+            turns=torus_turns(),
+        )
         m.submodules.switch = shared(switch)
         self._inject(m, switch)
         ejector = self._eject(m, switch)

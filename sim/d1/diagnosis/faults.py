@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ....hw.d1.dma.packets import LARGEST_COUNT, MOST_ROWS, NO_SEMAPHORE
 from ....hw.d1.scalar.ports import Cause
 from ....hw.d1.vector.ports import FORMAT_ENTRY
-from ....hw.noc.router import top as router
+from ....hw.noc.router import faults as router
 from ....hw.numeric.formats import Format, Rounding
 from ...programs.compiler import TRAP_INSTRUCTION
 from ...programs.disassembler import disassemble

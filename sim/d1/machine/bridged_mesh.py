@@ -18,7 +18,7 @@ class BridgedMesh(Mesh):
     def topology(self, mesh: tuple[int, int], config: NodeConfig) -> Topology:
         topology = super().topology(mesh, config)
         corner = mesh_places(mesh).index((0, mesh[1] - 1))
-        self._bridge = attach(topology, corner, BridgeConfig(slots=config.slots))
+        self._bridge = attach(topology, corner, BridgeConfig(slots=config.link_slots.most))
         return topology
 
     @cached_property

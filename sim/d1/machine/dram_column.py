@@ -17,7 +17,7 @@ LINES_BEYOND_LATENCY = 4
 def port_config(config: NodeConfig, dram: Dram) -> DramConfig:
     """A port whose links suit the nodes', with enough lines in flight to hide the latency if any has."""
     lines = min(max(DramConfig().lines, 1 << ceil_log2(dram.latency + LINES_BEYOND_LATENCY)), MOST_LINES)
-    return DramConfig(lines=lines, slots=config.slots, read_ports=config.read_ports)
+    return config.part(DramConfig, lines=lines)
 
 
 def add_dram_column(

@@ -12,7 +12,7 @@ import numpy as np
 from ....hw.config import NodeConfig
 from ....hw.d1.node_ports import WATCH
 from ....hw.d1.scalar.ports import Cause, State
-from ....hw.noc.router import top as router
+from ....hw.noc.router import faults as router
 from ...catalogue import BLOCKS
 from ...engine.native import Storage, Topology, Trace
 from ...engine.native.tuner import ThreadTuner

@@ -1,16 +1,18 @@
 """A cycle-exact model of a router's arbitration, by the rules in docs/blocks/router.md.
 
-Each output channel picks its oldest waiting flit, with round-robin among equals. Each output then picks a
-channel that has a credit, and each read port of an input buffer picks an output, both by round-robin.
+Each output channel picks the input whose flit was oldest in the cycle before, with round-robin among equals.
+Each output then picks a channel that has a credit, and each read port of an input buffer picks an output,
+both by round-robin.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ....hw.config import RouterConfig
+from ....hw.config import RouterConfig, Slots
 from ....hw.noc.link.flit import TIME_BITS
 from ....hw.noc.topology import Direction
+from .credits import has_credit
 
 T = TypeVar("T")
 PortChannel = tuple[int, int]
@@ -58,16 +60,16 @@ class Schedule(Generic[T]):
 
     In each cycle call `step`, and then `arrive` and `credit` for what came in that cycle.
 
-    `slots` has each output's credits a channel. `read_port` tells which one joins an input to an output.
+    `slots` has the buffer beyond each output. `read_port` tells which one joins an input to an output.
     """
 
-    def __init__(self, slots: Sequence[int], read_port: Callable[[int, int], int]) -> None:
+    def __init__(self, slots: Sequence[Slots], read_port: Callable[[int, int], int]) -> None:
         self._slots = slots
         self._read_port = read_port
         self._queues: dict[PortChannel, dict[PortChannel, deque[_Waiting[T]]]] = defaultdict(dict)
         """For each way out that has any, the flits from each way in."""
         self._oldest: dict[PortChannel, list[PortChannel]] = {}
-        self._credits_used: dict[PortChannel, int] = defaultdict(int)
+        self._credits_used: list[Counter[int]] = [Counter() for _ in slots]
         self._arbiters: dict[object, _RoundRobin] = defaultdict(_RoundRobin)
 
     def arrive(self, flit: T, birth: int, entry: PortChannel, exits: Iterable[PortChannel]) -> None:
@@ -75,19 +77,21 @@ class Schedule(Generic[T]):
             self._queues[way].setdefault(entry, deque()).append(_Waiting(birth, flit))
 
     def credit(self, side: int, channel: int, count: int) -> None:
-        self._credits_used[side, channel] -= count
+        self._credits_used[side][channel] -= count
 
     def step(self) -> dict[PortChannel, T]:
         """Arbitrates for one cycle. Returns the flits that leave their buffers, by output and channel."""
         arbiters = self._arbiters
         # Each output channel chooses an input.
         entries = {
-            way: arbiters[way].choose(self._oldest.get(way) or queues) for way, queues in self._queues.items()
+            way: arbiters[way].choose(queues.keys() & self._oldest.get(way, ()) or queues)
+            for way, queues in self._queues.items()
         }
+        self._compare_ages()
         # Each output chooses among its channels that have a credit.
         credited: dict[int, list[int]] = defaultdict(list)
         for side, channel in entries:
-            if self._credits_used[side, channel] < self._slots[side]:
+            if has_credit(self._slots[side], self._credits_used[side], channel):
                 credited[side].append(channel)
         offered = [(side, arbiters[side].choose(channels)) for side, channels in credited.items()]
         offers: dict[tuple[str, int, int], dict[int, PortChannel]] = defaultdict(dict)
@@ -106,12 +110,11 @@ class Schedule(Generic[T]):
             arbiters[side].move(channel, served=(side, channel) in taken)
         for way, entry in entries.items():
             arbiters[way].move(entry, served=way in taken)
-        self._compare_ages()
         return taken
 
     def _take(self, entry: PortChannel, way: PortChannel) -> T:
         queues = self._queues[way]
-        self._credits_used[way] += 1
+        self._credits_used[way[0]][way[1]] += 1
         flit = queues[entry].popleft().flit
         if not queues[entry]:
             del queues[entry]
@@ -122,7 +125,8 @@ class Schedule(Generic[T]):
     def _compare_ages(self) -> None:
         """Finds each output channel's oldest flits, for the next cycle's arbitration.
 
-        It runs before this cycle's arrivals, whose age counts only from their second cycle.
+        It runs before this cycle's departures and arrivals, so an input keeps its rank for a cycle after its
+        flit has left, and a flit's own age counts from its second cycle at the head of its queue.
         """
         self._oldest = {}
         for way, queues in self._queues.items():

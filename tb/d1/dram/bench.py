@@ -60,7 +60,7 @@ class DramBench:
         self.place(columns=2, rows=3, y=1)
         self.memory = StallingRam(rig, size=self.model.size, stall=stall, broken=self.model.broken)
         self.axi = AxiChecker(rig)
-        link = {"classes": CLASSES, "slots": config.slots}
+        link = {"classes": CLASSES, "slots": config.link_slots}
         self.senders = [Sender(rig, f"{side}_in", **link, idle=stall) for side in SIDES]
         self.receivers = [Receiver(rig, f"{side}_out", **link, stall=stall) for side in SIDES]
         self.responses = rig.monitor("west_out_flit")

@@ -6,7 +6,7 @@ from ....hw.common.axi import PAGE_BYTES
 from ....hw.common.sram.protocol import ADDRESS_BITS, Fault
 from ....hw.config import LINE_BYTES, DramConfig
 from ....hw.d1.dma.packets import RESPONSES, ROW_BITS, Packet
-from ....hw.noc.router.top import Cause
+from ....hw.noc.router.faults import Cause
 from ....sim.golden.d1.dram import Response
 from ....sim.golden.d1.network import Message
 from ....sim.golden.noc.mesh import Rectangle
@@ -27,7 +27,9 @@ def has_many_pages(config: DramConfig) -> bool:
 
 
 def covers_the_latency(config: DramConfig) -> bool:
-    return has_many_pages(config) and config.lines >= 256 and config.jobs >= 64 and config.slots >= 4
+    return (
+        has_many_pages(config) and config.lines >= 256 and config.jobs >= 64 and config.link_slots.most >= 4
+    )
 
 
 def faults(responses: list[Response]) -> list[Fault]:
@@ -223,7 +225,7 @@ async def no_more_than_its_lines_are_in_flight_either_way(rig: DramRig) -> None:
         await bench.settle()
 
 
-@case(cycles=3000, when=lambda config: config.slots >= 4 and config.lines >= 8)
+@case(cycles=3000, when=lambda config: config.link_slots.most >= 4 and config.lines >= 8)
 async def data_and_answers_take_turns(rig: DramRig) -> None:
     bench = DramBench(rig, stall=0)
     bench.receivers[WEST].stall = 0.8

@@ -21,7 +21,7 @@ PINS = {"x": HERE[0], "y": HERE[1], "columns": COLUMNS, "rows": ROWS}
 
 
 def bridge_config(config: NodeConfig) -> BridgeConfig:
-    return BridgeConfig(beats=16, slots=config.slots)
+    return BridgeConfig(beats=16, slots=config.link_slots.most)
 
 
 class Corner(wiring.Component):

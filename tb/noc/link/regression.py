@@ -10,7 +10,7 @@ from ..flits import random_flit
 from ..links import MOST_CREDITS, Receiver, Sender
 
 REGRESSION = (
-    LinkBridgeConfig(data_bytes=13, header_bits=3, slots=4, link_latency=25, link_bytes_per_cycle=3),
+    LinkBridgeConfig(data_bytes=13, header_bits=3, slots=0, link_latency=25, link_bytes_per_cycle=3),
     LinkBridgeConfig(data_bytes=1, header_bits=1, classes=1, slots=4, link_latency=6, link_bytes_per_cycle=9),
 )
 CROSSING = 3
@@ -28,8 +28,10 @@ class Bench:
 
     def __init__(self, rig: Rig[LinkBridgeConfig], *, idle: float = 0, stall: float = 0) -> None:
         config, self.rig, self.random = rig.config, rig, rig.new_random()
-        self.sender = Sender(rig, "near_in", classes=config.classes, slots=config.slots, idle=idle)
-        self.receiver = Receiver(rig, "near_out", classes=config.classes, slots=config.slots, stall=stall)
+        self.sender = Sender(rig, "near_in", classes=config.classes, slots=config.link_slots, idle=idle)
+        self.receiver = Receiver(
+            rig, "near_out", classes=config.classes, slots=config.link_slots, stall=stall
+        )
         self.far, self._flits = rig.monitor("far_out_flit"), config.part(RouterConfig)
         self._board = rig.scoreboard("near_out_flit", key=lambda flit: flit.get("channel"))
         self.sender.monitor.on_beat(self._board.expect)
@@ -96,7 +98,7 @@ async def a_lone_flit_takes_the_latency_and_three_cycles(rig: Rig[LinkBridgeConf
         assert took == rig.config.link_latency + CROSSING, f"it took {took} cycles"
 
 
-@case(cycles=patience, when=lambda config: config.slots >= 4)
+@case(cycles=patience, when=lambda config: config.link_slots.most >= 4)
 async def one_class_or_all_fill_the_link_and_no_more(rig: Rig[LinkBridgeConfig]) -> None:
     bench, count = Bench(rig), 5 * rig.config.depth
     for channel in (*range(rig.config.classes), None):
@@ -114,13 +116,16 @@ async def a_blocked_class_fills_its_buffer_and_stops_no_other(rig: Rig[LinkBridg
         before, others = len(bench.far.beats), [other for other in range(config.classes) if other != channel]
         bench.receiver.blocked = {channel}
         for each in (channel, *others):
-            bench.send(2 * config.depth + 3 * config.slots, each)
+            bench.send(2 * config.depth + 3 * config.link_slots.most, each)
         await rig.until(lambda others=others: not any(map(bench.sender.queued, others)))
         await rig.step(
-            int(2 * (config.depth + config.slots) / config.flits_per_cycle) + 2 * config.link_latency
+            int(2 * (config.depth + config.link_slots.most) / config.flits_per_cycle)
+            + 2 * config.link_latency
         )
         crossed = sum(flit.get("channel", 0) == channel for flit in bench.far.beats[before:])
-        assert 0 < crossed - config.depth - config.slots <= 2, f"{crossed} flits of the blocked class crossed"
+        assert 0 < crossed - config.depth - config.link_slots.most <= 2, (
+            f"{crossed} flits of the blocked class crossed"
+        )
         bench.receiver.blocked = set()
         await bench.settle()
 

@@ -1,8 +1,8 @@
 """What the waves of `link_bridge` open on. The testbench loops `far_out` back to `far_in`."""
 
-from ....hw.config import LinkBridgeConfig
+from ....hw.config import LinkBridgeConfig, Slots
 from ...kit.view import Row, Section, row, signals
-from ..view import first_byte
+from ..view import credits_left, first_byte, occupancy
 
 
 def _flits(link: str) -> list[Row]:
@@ -11,11 +11,11 @@ def _flits(link: str) -> list[Row]:
 
 def view(config: LinkBridgeConfig) -> list[Section]:
     state = [
-        row("flits to send", "from_near_queue_0_level"),
+        occupancy("flits to send", "from_near_queues_order"),
         row("backlog in bytes", "backlog"),
-        row("far credits", "to_far_credits_count_0"),
+        credits_left("far credits", "to_far_credits", Slots(config.depth)),
         row("receive queue empty", "queue_0.empty"),
-        row("near credits", "to_near_credits_count_0"),
+        credits_left("near credits", "to_near_credits", config.link_slots),
         *signals("idle"),
     ]
     return [

@@ -10,12 +10,12 @@ import numpy as np
 
 from ....hw.config import MeshConfig
 from ....hw.noc.link.flit import TIME_BITS
-from ....hw.noc.topology import mesh_links
+from ....hw.noc.topology import Direction, mesh_links
 from ....sim.golden.noc import mesh as noc
 from ....sim.golden.noc.mesh import Node, Rectangle
 from ...kit import Beat, Rig
 from ..flits import NONE, counters, flow_of, random_flit, read_fault, rectangle_of
-from ..links import Receiver, Sender
+from ..links import router_receiver, router_sender
 
 
 def prefix(node: Node) -> str:
@@ -33,9 +33,11 @@ class Bench:
         self.rig, self.random = rig, rig.new_random()
         self.whole = Rectangle(0, 0, config.columns - 1, config.rows - 1)
         self.nodes = self.whole.nodes()
-        size = {"classes": config.classes, "slots": config.slots}
-        self.senders = {node: Sender(rig, f"{prefix(node)}_in", idle=idle, **size) for node in self.nodes}
-        self.receivers = {n: Receiver(rig, f"{prefix(n)}_out", stall=stall, **size) for n in self.nodes}
+        local = Direction.LOCAL
+        self.senders = {
+            node: router_sender(rig, f"{prefix(node)}_in", local, idle=idle) for node in self.nodes
+        }
+        self.receivers = {n: router_receiver(rig, f"{prefix(n)}_out", local, stall=stall) for n in self.nodes}
         self._boards = {node: rig.scoreboard(f"{prefix(node)}_out_flit", key=flow_of) for node in self.nodes}
         self._links = {
             (x, y, side): rig.monitor(f"link_{x}_{y}_{side.label}_flit")

@@ -73,8 +73,9 @@ async def an_empty_mesh_has_the_zero_load_latency(rig: Rig[MeshConfig]) -> None:
 
 @case(cycles=patience)
 async def a_link_moves_its_slots_once_a_credit_round_trip(rig: Rig[MeshConfig]) -> None:
-    bench, slots = Bench(rig), rig.config.slots
+    bench = Bench(rig)
     first, last = bench.nodes[0], bench.nodes[-1]
+    slots = (rig.config.ejection_slots if first == last else rig.config.link_slots).most
     for _ in range(8 * slots):
         bench.send(first, Rectangle.at(last))
     await bench.settle()
@@ -89,9 +90,9 @@ async def each_node_counts_its_own_stalls(rig: Rig[MeshConfig]) -> None:
     for wait, node in enumerate(corners(bench), start=3):
         sender, receiver = bench.senders[node], bench.receivers[node]
         receiver.blocked.add(0)
-        for _ in range(rig.config.slots + 1):
+        for _ in range(receiver.slots.most + 1):
             bench.send(node, Rectangle.at(node))
-        await rig.step(3 * rig.config.slots + wait)
+        await rig.step(3 * receiver.slots.most + wait)
         receiver.blocked.clear()
         await bench.settle()
         waited = receiver.monitor.cycles[-1] - sender.monitor.cycles[-1] - 1
@@ -100,7 +101,7 @@ async def each_node_counts_its_own_stalls(rig: Rig[MeshConfig]) -> None:
 
 @case(cycles=patience, when=lambda config: config.columns * config.rows > 2)
 async def no_source_starves_under_a_hotspot(rig: Rig[MeshConfig]) -> None:
-    bench, count = Bench(rig), 30 * rig.config.slots
+    bench, count = Bench(rig), 30 * max(rig.config.link_slots.most, rig.config.injection_slots.most)
     hotspot = bench.receivers[bench.nodes[0]]
     hotspot.stall = 0.5
     for source in bench.nodes * count:
@@ -137,7 +138,7 @@ async def a_packet_for_outside_faults_its_own_node_and_wedges_nothing(rig: Rig[M
     for rectangle in (Rectangle(0, 0, x1 + 1, y1), Rectangle(0, 0, x1, y1 + 1)):
         faults = {}
         for node in corners(bench):
-            for _ in range(rig.config.slots + 1):
+            for _ in range(rig.config.injection_slots.most + 1):
                 bench.send(node, rectangle)
             bench.send(node, bench.whole)
             bench.send_random(3)

@@ -3,7 +3,7 @@
 from ....hw.config import MeshConfig
 from ....sim.golden.noc.mesh import route
 from ...kit.view import Section, row, signals
-from ..view import destination, first_byte
+from ..view import credits_left, destination, first_byte
 from .bench import prefix
 
 
@@ -19,7 +19,9 @@ def view(config: MeshConfig) -> list[Section]:
     ]
     links = [first_byte(f"link_{x}_{y}_{side.label}", f"{x},{y} {side.label}") for (x, y), side in hops]
     credits = [
-        row(f"{x},{y} {side.label} credits", f"router_{x}_{y}.switch_credits_{side.value}_count_0")
+        credits_left(
+            f"{x},{y} {side.label} credits", f"router_{x}_{y}.switch_credits_{side.value}", config.link_slots
+        )
         for (x, y), side in hops
     ]
     return [

@@ -30,8 +30,9 @@ async def a_blocked_class_delays_no_other(rig: Rig[RouterConfig]) -> None:
     for blocked in range(rig.config.classes):
         for side in Direction:
             await bench.exhaust(side, blocked)
-        for entry, _ in product(Direction, range(rig.config.slots)):
-            bench.send(entry, bench.beyond(*Direction), blocked)
+        for entry, sender in bench.senders.items():
+            for _ in range(sender.slots.most):
+                bench.send(entry, bench.beyond(*Direction), blocked)
         await bench.arrivals()
         for entry, side in turns(bench):
             bench.send(entry, bench.beyond(side), (blocked + 1) % rig.config.classes)
@@ -40,7 +41,7 @@ async def a_blocked_class_delays_no_other(rig: Rig[RouterConfig]) -> None:
         assert [visit.freed - visit.arrived for visit in passing] == [1] * len(turns(bench))
 
 
-@case(cycles=30_000, when=lambda config: config.slots >= 2)
+@case(cycles=30_000, when=lambda config: config.link_slots.most >= 2)
 async def a_blocked_output_delays_no_other_flit_or_branch(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
     for entry, blocked in turns(bench):
@@ -49,7 +50,7 @@ async def a_blocked_output_delays_no_other_flit_or_branch(rig: Rig[RouterConfig]
         for rectangle in (bench.beyond(*Direction), *others):
             bench.send(entry, rectangle)
             await rig.step(5 + 2 * rig.config.link_delay)
-        forked, *later = (await bench.settle())[rig.config.slots :]
+        forked, *later = (await bench.settle())[bench.receivers[blocked].slots.most :]
         assert left_promptly(rig.config, forked, but=blocked), forked
         assert all(visit.arrived + 1 == visit.freed < forked.left[blocked] for visit in later), later
 
@@ -79,7 +80,7 @@ async def a_class_keeps_its_turn_while_its_read_port_is_busy(rig: Rig[RouterConf
         assert order == order[:classes] * depth, f"{side.label} sent the classes {order}"
 
 
-@case(cycles=10_000, when=lambda config: config.slots >= 2)
+@case(cycles=10_000, when=lambda config: config.link_slots.most >= 2)
 async def equal_births_take_turns(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
     for stall, classes in product((0, 0.7), {1, min(2, rig.config.classes)}):
@@ -98,7 +99,7 @@ async def queue_by_age(bench: Bench, side: Direction, channel: int, span: int) -
     await bench.exhaust(side, channel)
     bench.rig.write("now", span // 2)
     entries = [entry for entry, way_out in turns(bench) if way_out == side]
-    depth = min(bench.rig.config.slots, 4)
+    depth = min(*(sender.slots.most for sender in bench.senders.values()), 4)
     births = bench.random.sample(range(-span // 2, span // 2), depth * len(entries))
     for index, entry in enumerate(entries):
         for birth in sorted(births[index :: len(entries)]):
@@ -127,13 +128,32 @@ async def the_earliest_birth_wins_across_the_wrap(rig: Rig[RouterConfig]) -> Non
 
 
 @case(cycles=50_000)
-async def the_eldest_flit_wins(rig: Rig[RouterConfig]) -> None:
+async def at_full_rate_the_input_whose_flit_was_eldest_a_cycle_ago_wins(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
     for side, span in product(Direction, (24, 32_000)):
         count = await queue_by_age(bench, side, bench.random.randrange(rig.config.classes), span)
         order = by_departure(await bench.settle())[-count:]
-        births = [signed_birth(visit) for visit in order]
-        assert births == sorted(births), f"{side.label} did not send the eldest first: {births}"
+        for index, visit in enumerate(order):
+            there_a_cycle_ago = [other for other in order if other.freed >= visit.freed - 1]
+            eldest = min(there_a_cycle_ago, key=signed_birth)
+            if any(other.entry == eldest.entry for other in order[index:]):
+                assert visit.entry == eldest.entry, (
+                    f"{side.label} sent {visit} ahead of the input of {eldest}"
+                )
+
+
+@case(cycles=20_000, when=lambda config: config.classes > 1 and not config.slots)
+async def any_class_can_fill_the_pool_and_leaves_the_others_their_reserve(rig: Rig[RouterConfig]) -> None:
+    bench = Bench(rig)
+    for (side, receiver), first in product(bench.receivers.items(), range(rig.config.classes)):
+        for channel in (first, *range(rig.config.classes)):
+            await bench.exhaust(side, channel)
+        expected = [1 + receiver.slots.shared * (channel == first) for channel in range(rig.config.classes)]
+        for channel in range(rig.config.classes):
+            bench.send(side.opposite, bench.beyond(side), channel)
+        await rig.step(10 + 2 * rig.config.link_delay)
+        assert receiver.held == expected, f"{side.label} sent {receiver.held} flits, not {expected}"
+        await bench.settle()
 
 
 @case(cycles=100_000)

@@ -12,7 +12,7 @@ from ....sim.golden.noc import mesh as noc
 from ....sim.golden.noc.mesh import Node, Rectangle
 from ...kit import Beat, Rig
 from ..flits import ASTRAY, NONE, OUTSIDE, OVERFLOW, fault_of, flow_of, random_flit, read_fault, rectangle_of
-from ..links import Receiver, Sender
+from ..links import router_receiver, router_sender
 from .audit import History, Visit
 from .departures import Departures
 
@@ -24,9 +24,10 @@ class Bench:
 
     def __init__(self, rig: Rig[RouterConfig], *, idle: float = 0, stall: float = 0) -> None:
         self.rig, self.random = rig, rig.new_random()
-        size = {"classes": rig.config.classes, "slots": rig.config.slots}
-        self.senders = {side: Sender(rig, f"{side.label}_in", idle=idle, **size) for side in Direction}
-        self.receivers = {side: Receiver(rig, f"{side.label}_out", stall=stall, **size) for side in Direction}
+        self.senders = {side: router_sender(rig, f"{side.label}_in", side, idle=idle) for side in Direction}
+        self.receivers = {
+            side: router_receiver(rig, f"{side.label}_out", side, stall=stall) for side in Direction
+        }
         self._boards = {side: rig.scoreboard(f"{side.label}_out_flit", key=self._flow) for side in Direction}
         self.now = self.random.getrandbits(TIME_BITS)
         """The time in the cycle that has just ended."""
@@ -99,9 +100,10 @@ class Bench:
         """Blocks a class at an output, and spends its credits."""
         receiver = self.receivers[side]
         receiver.blocked.add(channel)
-        for _ in range(self.rig.config.slots - receiver.held[channel]):
+        while receiver.has_room(channel):
+            held = receiver.held[channel]
             self.send(LOCAL, self.beyond(side), channel)
-        await self.rig.until(lambda: receiver.held[channel] == self.rig.config.slots)
+            await self.rig.until(lambda held=held: receiver.held[channel] > held)
         await self.rig.step(2)
 
     async def arrivals(self) -> None:
@@ -149,13 +151,20 @@ class Bench:
             if receiver.credit_monitor.transferred:
                 history.credits_in.append((side, cycle))
 
+    def _is_full(self, entry: Direction, channel: int) -> bool:
+        """Whether the input has no slot in which it could store a flit of that class."""
+        slots, occupied = self.senders[entry].slots, self._occupied[entry]
+        return (
+            sum(occupied) == slots.total(len(occupied)) if slots.shared else occupied[channel] == slots.most
+        )
+
     def _arrive(self, entry: Direction, flit: Beat) -> None:
         if entry == LOCAL:
             flit = flit | {"source_x": self.here[0], "source_y": self.here[1], "birth": self.now}
         rectangle, channel = rectangle_of(flit), flit.get("channel", 0)
         fits = rectangle.fits(self.columns, self.rows)
         sides = noc.outputs(self.here, entry, rectangle, bool(flit["skip_source"])) if fits else []
-        if self._occupied[entry][channel] == self.rig.config.slots:
+        if self._is_full(entry, channel):
             cause = OVERFLOW
         else:
             cause = OUTSIDE if not fits else NONE if sides or entry == LOCAL else ASTRAY

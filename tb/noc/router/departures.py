@@ -28,7 +28,9 @@ class Departures(Generic[T]):
 
     def __init__(self, config: RouterConfig, receivers: Iterable[Receiver]) -> None:
         self._config, self._receivers = config, list(receivers)
-        self._schedule: Schedule[T] = Schedule([config.slots] * len(Direction), partial(read_port, config))
+        self._schedule: Schedule[T] = Schedule(
+            [each.slots for each in self._receivers], partial(read_port, config)
+        )
         self._due: defaultdict[int, dict[int, T]] = defaultdict(dict)
         self._credits: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         """By cycle: each output's flit, and the credits that then reach the switch."""

@@ -66,9 +66,13 @@ async def overflow_each_input(bench: Bench) -> None:
     """Fills each class of each input buffer, and checks that a flit sent without a credit is reported."""
     rig = bench.rig
     for (entry, sender), channel in product(bench.senders.items(), range(rig.config.classes)):
-        await bench.exhaust(LOCAL, channel)
-        for _ in range(rig.config.slots):
-            bench.send(entry, bench.beyond(LOCAL), channel)
+        # In a pool, the other classes' reserved slots are filled too.
+        others = [other for other in range(rig.config.classes) if other != channel and sender.slots.shared]
+        for each in (channel, *others):
+            await bench.exhaust(LOCAL, each)
+        before = len(bench.history.visits)
+        for each in [channel] * sender.slots.most + others * sender.slots.reserved:
+            bench.send(entry, bench.beyond(LOCAL), each)
         await bench.arrivals()
         assert await take_fault(rig) == (NONE, None)
         for rectangle in (bench.beyond(*Direction), TOO_WIDE):
@@ -83,7 +87,9 @@ async def overflow_each_input(bench: Bench) -> None:
         assert sender.returned == [channel]
         bench.send(entry, bench.beyond(LOCAL), channel)
         assert await take_fault(rig) == (OVERFLOW, entry)
-        assert len(await bench.settle()) == 2 * rig.config.slots + 1
+        assert (
+            len(await bench.settle()) == before + sender.slots.most + len(others) * sender.slots.reserved + 1
+        )
         assert await take_fault(rig) == (NONE, None)
 
 

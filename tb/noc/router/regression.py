@@ -8,7 +8,7 @@ from .bench import Bench
 
 REGRESSION = (
     RouterConfig(),
-    RouterConfig(data_bytes=3, header_bits=5, slots=5, read_ports=1, link_delay=1),
+    RouterConfig(data_bytes=3, header_bits=5, slots=0, shared_slots=4, read_ports=1, link_delay=1),
 )
 
 LOCAL, EAST, WEST, SOUTH, NORTH = Direction

@@ -49,7 +49,7 @@ async def a_credit_is_spent_as_soon_as_it_is_back(rig: Rig[RouterConfig]) -> Non
         await bench.settle()
 
 
-@case(cycles=2_000, when=lambda config: config.slots >= 3 + 2 * config.link_delay)
+@case(cycles=2_000, when=lambda config: config.link_slots.most >= 3 + 2 * config.link_delay)
 async def all_five_ports_move_a_flit_every_cycle(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
     for sides in (
@@ -65,7 +65,7 @@ async def all_five_ports_move_a_flit_every_cycle(rig: Rig[RouterConfig]) -> None
         assert all(visit.freed == visit.arrived + 1 for visit in visits)
 
 
-@case(cycles=20_000, when=lambda config: config.slots >= 2)
+@case(cycles=20_000, when=lambda config: config.link_slots.most >= 2)
 async def two_read_ports_move_two_flits_at_once(rig: Rig[RouterConfig]) -> None:
     bench = Bench(rig)
     for entry, *sides in (

@@ -6,4 +6,4 @@ from ..view import router_sections
 
 
 def view(config: RouterConfig) -> list[Section]:
-    return list(router_sections())
+    return list(router_sections(config))

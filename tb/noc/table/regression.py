@@ -15,12 +15,12 @@ from ....sim.golden.noc.mesh import Rectangle
 from ....sim.routing.tables import table_writes
 from ...kit import Beat, Rig, case
 from ..flits import ASTRAY, NONE, OUTSIDE, counters, fault_of, flow_of, random_flit, read_fault, rectangle_of
-from ..links import Receiver, Sender
+from ..links import router_receiver, router_sender
 from ..mesh.lone_router import try_every_rule
 from ..router.departures import Departures
 
 REGRESSION = (
-    TableRouterConfig(data_bytes=2, header_bits=3, slots=4),
+    TableRouterConfig(data_bytes=2, header_bits=3, slots=0),
     TableRouterConfig(
         data_bytes=1,
         header_bits=1,
@@ -41,9 +41,8 @@ class Bench:
     def __init__(self, rig: Rig[TableRouterConfig], *, idle: float = 0.2, stall: float = 0.2) -> None:
         config, self.rig, self.random = rig.config, rig, rig.new_random()
         self.size = config.die_columns * config.dies_across, config.die_rows * config.dies_down + 1
-        link = {"classes": config.classes, "slots": config.slots}
-        self.senders = [Sender(rig, f"{side.label}_in", idle=idle, **link) for side in Direction]
-        self.receivers = [Receiver(rig, f"{side.label}_out", stall=stall, **link) for side in Direction]
+        self.senders = [router_sender(rig, f"{side.label}_in", side, idle=idle) for side in Direction]
+        self.receivers = [router_receiver(rig, f"{side.label}_out", side, stall=stall) for side in Direction]
         self._boards = [rig.scoreboard(f"{side.label}_out_flit", key=flow_of) for side in Direction]
         self.writes = rig.source("table")
         self._begin()

@@ -11,7 +11,7 @@ def _sides(mask: int) -> str | None:
 
 
 def view(config: TableRouterConfig) -> list[Section]:
-    inputs, outputs, state = router_sections()
+    inputs, outputs, state = router_sections(config)
     lookups = [
         row(
             f"{side.label}_in routed to",

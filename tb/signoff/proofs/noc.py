@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
-from ....hw.config import RouterConfig
+from ....hw.config import RouterConfig, Slots
 from ....hw.noc.link.flit import flit_layout
 from ....hw.noc.link.sender import Credits, Delay
 from ....hw.noc.router.buffer import InputBuffer, QueueSpec
@@ -23,10 +23,12 @@ class CreditsNeverOverflow(Harness):
 
     def build(self, m: Module) -> None:
         flit = flit_layout(data_bytes=1, header=1, channels=1)
-        m.submodules.credits = credits = Credits(channels=1, slots=self.SLOTS)
+        m.submodules.credits = credits = Credits(channels=1, slots=Slots(self.SLOTS))
         m.submodules.wire = wire = Delay(flit, channels=1, flit_cycles=1, credit_cycles=1)
         queues = [QueueSpec(channel=0, read_port=port) for port in range(self.QUEUES)]
-        m.submodules.buffer = buffer = InputBuffer(flit, channels=1, slots=self.SLOTS, queues=queues)
+        m.submodules.buffer = buffer = InputBuffer(
+            flit, routed=[], channels=1, slots=Slots(self.SLOTS), queues=queues
+        )
         wiring.connect(m, wire.o, buffer.i)
         wiring.connect(m, wire.i.credit, credits.returned)
         m.d.comb += [
@@ -44,6 +46,37 @@ class CreditsNeverOverflow(Harness):
         self.claim("none_leaks", ~(buffer.idle & wire.idle) | (spent == 0))
         self.cover("exhausted", ~credits.available & buffer.waiting.all())
         self.cover("two_return_at_once", returned == 2)
+
+
+class PoolKeepsItsReserve(Harness):
+    """Two classes never overflow a pool that they share, and neither ever waits for the other's flits."""
+
+    SLOTS = Slots(reserved=1, shared=2)
+    CLASSES = 2
+
+    def build(self, m: Module) -> None:
+        flit = flit_layout(data_bytes=1, header=1, channels=self.CLASSES)
+        m.submodules.credits = credits = Credits(channels=self.CLASSES, slots=self.SLOTS)
+        queues = [QueueSpec(channel, read_port=channel) for channel in range(self.CLASSES)]
+        buffer = InputBuffer(flit, routed=[], channels=self.CLASSES, slots=self.SLOTS, queues=queues)
+        m.submodules.buffer = buffer
+        wiring.connect(m, buffer.i.credit, credits.returned)
+        sent = buffer.i.flit
+        m.d.comb += [
+            sent.payload.channel.eq(self.free("channel")),
+            sent.valid.eq(self.free("sends") & credits.available.bit_select(sent.payload.channel, 1)),
+            credits.spend.eq(sent.valid << sent.payload.channel),
+            buffer.route.eq(self.free("route", self.CLASSES)),
+            buffer.take.eq(self.free("takes", self.CLASSES) & buffer.waiting),
+        ]
+        spent = [Signal(range(self.SLOTS.most + 2), name=f"spent_{n}") for n in range(self.CLASSES)]
+        for channel, count in enumerate(spent):
+            m.d.sync += count.eq(count + credits.spend[channel] - credits.returned.payload.count[channel])
+            self.claim(f"has_its_reserve_{channel}", (count != 0) | credits.available[channel])
+        self.claim("no_overflow", ~buffer.overflow)
+        self.claim("none_leaks", ~buffer.idle | (Cat(spent) == 0))
+        self.cover("one_class_takes_all_it_may", (spent[0] == self.SLOTS.most) & (spent[1] == 1))
+        self.cover("both_share", (spent[0] == 2) & (spent[1] == 2))
 
 
 class RouterDeliversOnce(Harness):

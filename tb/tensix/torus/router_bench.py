@@ -14,6 +14,7 @@ from ....hw.tensix.torus.router import LOCAL_SLOTS, ring_slots
 from ....hw.tensix.torus.routing import FIRST, LOCAL, SECOND
 from ....hw.tensix.torus.topology import TRAVEL, link_names
 from ....sim.golden.noc.arbitration import PortChannel, Schedule
+from ....sim.golden.noc.credits import has_credit
 from ....sim.golden.noc.mesh import Node, neighbour
 from ....sim.golden.tensix.torus import Torus
 from ...kit import Beat, Rig, unpack
@@ -58,7 +59,8 @@ class Bench:
         )
         self._exits: dict[object, dict[int, list[int]]] = {}
         self._unsent: list[deque[Beat]] = [deque() for _ in CLASSES]
-        self._credits, self._next_class = [LOCAL_SLOTS] * len(CLASSES), 0
+        self._spent: Counter[int] = Counter()
+        self._next_class = 0
         self._held = 0
         self._freed: Counter[PortChannel] = Counter()
         """The slots that came free in the cycle before."""
@@ -121,7 +123,7 @@ class Bench:
             self._schedule.credit(LOCAL, kind, 1)
         self._inject()
         for kind in CLASSES:
-            self._credits[kind] += freed[LOCAL, kind]
+            self._spent[kind] -= freed[LOCAL, kind]
         for ring, sender in self._senders.items():
             owed = [channel for channel in range(CHANNELS) for _ in range(freed[ring, channel])]
             assert sender.returned == owed, f"{sender.link} returned credits {sender.returned}, not {owed}"
@@ -168,14 +170,16 @@ class Bench:
         names = [f"noc{self._noc}_send_{kind}" for kind in CLASSES]
         offered = [kind for kind in CLASSES if self._rig.read(f"{names[kind]}_valid")]
         discarded = [kind for kind in offered if not self.exits(self._unsent[kind][0])]
-        asking = [kind for kind in offered if kind not in discarded and self._credits[kind]]
+        asking = [
+            kind for kind in offered if kind not in discarded and has_credit(LOCAL_SLOTS, self._spent, kind)
+        ]
         chosen = sorted(asking, key=lambda kind: kind < self._next_class)[:1]
         taken = [kind for kind in CLASSES if self._rig.monitor(names[kind]).transferred]
         assert taken == sorted(discarded + chosen), f"NoC {self._noc} took classes {taken} of {offered}"
         for kind in taken:
             flit = self._unsent[kind].popleft()
             if kind in chosen:
-                self._credits[kind] -= 1
+                self._spent[kind] += 1
                 self._next_class = kind + 1
                 self._arrive(LOCAL, flit | {"birth": self._rig.read("now")})
 

@@ -118,8 +118,8 @@ class Bench:
         self._lanes = [Pins(rig, f"dispatch_{lane}_") for lane in range(DISPATCH_WIDTH)]
         self._dispatched = self._credits_due = self._starting = 0
 
-        link = {"classes": CLASSES, "slots": config.slots}
-        self.link_in, self.link_out = Sender(rig, "i", **link), Receiver(rig, "o", **link)
+        self.link_in = Sender(rig, "i", classes=CLASSES, slots=config.router.ejection_slots)
+        self.link_out = Receiver(rig, "o", classes=CLASSES, slots=config.router.injection_slots)
         self._sinks = [rig.sink(name) for name in ("read_request", "write_request", "result")]
         for port in ("read", "write"):
             rig.monitor(f"{port}_request").on_beat(partial(self._answer, port))
