@@ -18,6 +18,9 @@ PREPARE = (
     # At the level of gates, the bits that a harness holds constant drop out of wide registers.
     *("memory", "opt -full", "techmap", "opt -full"),
 )
+_PDR = "pdr"
+_MERGE_AND_PDR = "scorr; dc2; pdr"
+"""First merges the registers that are provably equal, which PDR is slow to find for itself."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Proof:
     harness: type[Harness]
     blocks: tuple[str, ...]
     """Those that it is about, or that are built of what it is about."""
+    engine: str = _PDR
+    """The commands of ABC that prove it."""
 
 
 PROOFS = {
@@ -37,7 +42,7 @@ PROOFS = {
     "crossbar": Proof(common.SramReturnsTheLastWrite, ("sram",)),
     "credits": Proof(noc.CreditsNeverOverflow, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
     "pool": Proof(noc.PoolKeepsItsReserve, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
-    "delivery": Proof(noc.RouterDeliversOnce, ("router", "mesh")),
+    "delivery": Proof(noc.RouterDeliversOnce, ("router", "mesh"), _MERGE_AND_PDR),
     "counters": Proof(tensix.CountersWrap, ("circular_buffer",)),
     "pointers": Proof(tensix.PointersWrap, ("circular_buffer",)),
     "assignments": Proof(tensix.PointersAreAssigned, ("circular_buffer",)),
@@ -56,10 +61,10 @@ def models(harness: type[Harness]) -> dict[str, str]:
     return {task: harness().convert(cover=task == "cover") for task in TASKS}
 
 
-def _script(task: str) -> str:
+def _script(task: str, prover: str) -> str:
     """ABC has no mode for covers, so it looks for a run that breaks the claim that there is none."""
     mode, engine = (
-        (["mode prove"], "pdr") if task == "prove" else (["mode bmc", f"depth {COVER_CYCLES}"], "bmc3")
+        (["mode prove"], prover) if task == "prove" else (["mode bmc", f"depth {COVER_CYCLES}"], "bmc3")
     )
     sections = {
         "options": [
@@ -92,12 +97,13 @@ def _publish(staging: Path, folder: Path) -> None:
 def prove(name: str, models: dict[str, str], folder: Path) -> Result:
     """Leaves each task's log, and any run that it found, in `folder`."""
     say(f"Proving {name}")
+    prover = PROOFS[name].engine if name in PROOFS else _PDR
     verdicts, start = {}, time.perf_counter()
     with scratch(folder) as staging:
         try:
             for task, model in models.items():
                 (staging / f"{task}.il").write_text(model, encoding="utf-8")
-                (staging / f"{task}.sby").write_text(_script(task), encoding="utf-8")
+                (staging / f"{task}.sby").write_text(_script(task, prover), encoding="utf-8")
                 tools = ("--yosys", "yosys", "--abc", "yosys-abc", "--witness", "yosys-witness")
                 YOSYS.run(python_tool("yowasp-sby"), *tools, f"{task}.sby", cwd=staging)
                 verdicts[task] = (staging / task / "status").read_text(encoding="utf-8").split()[0]
