@@ -6,6 +6,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
+from ...common.select import one_hot_select
 from ...common.shared import shared
 from ...config import NodeConfig
 from ..guard import GUARD
@@ -50,9 +51,9 @@ class _Completion:
 class Commands(wiring.Component):
     """Holds one instruction for each thread, and executes one at a time, round-robin.
 
-    An instruction executes in one cycle, but `dma_start` takes two, and a semaphore instruction waits for
-    `change`. One that needs the transfer queue is not issued until the queue is ready for it, so it delays
-    no other thread's. Nothing issues while `result` is waiting.
+    An instruction executes in one cycle, but `dma_start` waits for its check, and a semaphore instruction for
+    the cycle after `change`. One that needs the transfer queue is not issued until the queue is ready for it,
+    so it delays no other thread's. Nothing issues while `result` is waiting.
     """
 
     mesh: data.View
@@ -76,9 +77,9 @@ class Commands(wiring.Component):
     change: stream.Interface
     """Of `CHANGE`, to the semaphores."""
     semaphore_value: Signal
-    """While `change` is accepted, what its semaphore held."""
+    """In the cycle after `change` is accepted, what its semaphore held."""
     change_refused: Signal
-    """While `change` is accepted: the result would not fit, so the semaphore stays as it is."""
+    """In that cycle: the result would not fit, so the semaphore stays as it is."""
     queued: stream.Interface
     """A `QUEUED` event, in the cycle after each of `enqueue`."""
     queue_empty: Signal
@@ -120,7 +121,7 @@ class Commands(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        current = Signal(DISPATCH)
+        current = Signal(DISPATCH, reset_less=True)
         executing = Signal()
         first_cycle = self._issue(m, current, executing)
         completion = self._execute(m, current, executing, first_cycle)
@@ -155,7 +156,7 @@ class Commands(wiring.Component):
     def _issue(self, m: Module, current: data.View, executing: Signal) -> Signal:
         """Moves one thread's instruction to `current`. Returns whether that is in its first cycle."""
         threads = range(self._config.threads)
-        pending = [Signal(DISPATCH, name=f"pending_{thread}") for thread in threads]
+        pending = [Signal(DISPATCH, name=f"pending_{thread}", reset_less=True) for thread in threads]
         needs = [self._accept(m, thread, pending[thread]) for thread in threads]
         needs_queue = Cat(need.queue for need in needs)
         queue_ready = Cat(Mux(need.empty_queue, self.queue_empty, self.enqueue.ready) for need in needs)
@@ -173,9 +174,9 @@ class Commands(wiring.Component):
 
         first_cycle = Signal()
         m.d.sync += first_cycle.eq(issue_arbiter.requests.any())
-        for thread in threads:
-            with m.If(issue_arbiter.grant[thread]):
-                m.d.sync += [current.eq(pending[thread]), executing.eq(1)]
+        with m.If(issue_arbiter.requests.any()):
+            chosen = one_hot_select(issue_arbiter.grant, [each.as_value() for each in pending])
+            m.d.sync += [current.eq(chosen), executing.eq(1)]
         return first_cycle
 
     def _execute(self, m: Module, current: data.View, executing: Signal, first_cycle: Signal) -> _Completion:
@@ -188,23 +189,36 @@ class Commands(wiring.Component):
             check.mesh.eq(self.mesh),
             check.guard.eq(self.guard),
             check.transfer.eq(Cat(staged[current.thread], current.rs1, current.rs2)),
-            check.start.eq(first_cycle),
             self.enqueue.payload.transfer.eq(check.transfer),
         ]
+
+        change = self.change.payload
+        minor = current.instruction[FIELDS["minor"].bits]
+        m.d.comb += [
+            change.thread.eq(current.thread),
+            change.semaphore.eq(current.rs1),
+            change.take.eq(minor == Network.SEM_TAKE),
+            change.amount.eq(Mux(minor == Network.SEM_READ, 0, current.rs2)),
+        ]
+        changed = Signal()
+        m.d.sync += changed.eq(self.change.valid & self.change.ready)
 
         completion = _Completion(m)
         with m.If(executing), m.Switch(current.instruction):
             with m.Case(PATTERNS[Network.DMA_SET]):
                 m.d.sync += staged[current.thread].eq(Cat(current.rs1, current.rs2))
                 completion.succeed(0)
-            with m.Case(PATTERNS[Network.DMA_START]), m.If(~first_cycle):  # The check takes a cycle.
-                m.d.comb += self.enqueue.valid.eq(check.fault.cause == Cause.NONE)
-                completion.fail(check.fault.cause, check.fault.value)
+            with m.Case(PATTERNS[Network.DMA_START]):
+                m.d.comb += [check.start.eq(first_cycle), self.enqueue.valid.eq(check.passed)]
+                with m.If(check.failed):
+                    completion.fail(check.fault.cause, check.fault.value)
+                with m.If(check.passed):
+                    completion.succeed(0)
             with m.Case(PATTERNS[Network.DMA_LIST]):
                 self._execute_list(m, current, completion)
             for function in (Network.SEM_TAKE, Network.SEM_READ, Network.SEM_ADD):
                 with m.Case(PATTERNS[function]):
-                    self._execute_semaphore(m, function, current, completion)
+                    self._execute_semaphore(m, function, current, changed, completion)
             with m.Case(PATTERNS[Network.MESH_SIZE]):
                 completion.succeed(Cat(self.mesh.columns, self.mesh.rows))
             with m.Case(PATTERNS[Network.DMA_PEERS]):
@@ -227,32 +241,25 @@ class Commands(wiring.Component):
             completion.succeed(0)
 
     def _execute_semaphore(
-        self, m: Module, function: Network, current: data.View, completion: _Completion
+        self, m: Module, function: Network, current: data.View, changed: Signal, completion: _Completion
     ) -> None:
         """`sem_take`, `sem_read` or `sem_add`. rs1 is the semaphore, and rs2 the amount."""
-        change = self.change.payload
         is_read = function == Network.SEM_READ
-        m.d.comb += [
-            change.thread.eq(current.thread),
-            change.semaphore.eq(current.rs1),
-            change.take.eq(function == Network.SEM_TAKE),
-            change.amount.eq(0 if is_read else current.rs2),
-        ]
         amount_too_large = 0 if is_read else current.rs2 > LARGEST_COUNT
-        with m.If(current.rs1 >= self._config.semaphores):
+        with m.If(changed):
+            if is_read:
+                completion.succeed(self.semaphore_value)
+            elif function == Network.SEM_TAKE:
+                completion.succeed(~self.change_refused)
+            else:
+                cause = Mux(self.change_refused, Cause.SEMAPHORE_OVERFLOW, Cause.NONE)
+                completion.fail(cause, current.rs1)
+        with m.Elif(current.rs1 >= self._config.semaphores):
             completion.fail(Cause.BAD_SEMAPHORE, current.rs1)
         with m.Elif(amount_too_large):
             completion.fail(Cause.SEMAPHORE_OVERFLOW, current.rs1)
         with m.Else():
             m.d.comb += self.change.valid.eq(1)
-            with m.If(self.change.ready):
-                if is_read:
-                    completion.succeed(self.semaphore_value)
-                elif function == Network.SEM_TAKE:
-                    completion.succeed(~self.change_refused)
-                else:
-                    cause = Mux(self.change_refused, Cause.SEMAPHORE_OVERFLOW, Cause.NONE)
-                    completion.fail(cause, current.rs1)
 
     def _write_back(self, m: Module, current: data.View, completion: _Completion) -> None:
         """Registers the result, and keeps each thread's first fault until the thread starts again."""

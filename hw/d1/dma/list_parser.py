@@ -1,6 +1,6 @@
 """The transfer queue, and scatter-gather DMA: follows linked lists of descriptors in the SRAM."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
@@ -12,7 +12,7 @@ from ...config import NodeConfig
 from ..guard import GUARD
 from ..node_ports import LAUNCHED, MESH
 from ..scalar.ports import Cause, pulse
-from .packets import DESCRIPTOR, TRANSFER
+from .packets import DESCRIPTOR, KIND_BITS, ROW_BITS, TRANSFER
 from .transfer_check import FAULT_REPORT, TransferCheck, is_bad_list_address
 
 QUEUE_ENTRY = data.StructLayout({"transfer": TRANSFER, "is_list": 1})
@@ -24,8 +24,8 @@ FETCHED = data.StructLayout({"descriptor": DESCRIPTOR, "uncorrectable": 1})
 class ListParser(wiring.Component):
     """Queues transfers and lists, and gives their transfers in order, a list's in its place.
 
-    A transfer is offered from the cycle after it is queued. A list gives one every six cycles at best, as
-    each descriptor is fetched and checked in turn. A fault ends the list.
+    A transfer is offered from a register, two cycles after it is queued. A list gives one every six cycles at
+    best, as each descriptor is fetched into that register and checked in turn. A fault ends the list.
     """
 
     mesh: data.View
@@ -35,9 +35,11 @@ class ListParser(wiring.Component):
     clear: Signal
     """Ends the list that is being followed, and leaves the queue alone."""
     i: stream.Interface
-    """Of `QUEUE_ENTRY`. It stalls while `config.transfers` are queued."""
+    """Of `QUEUE_ENTRY`. It stalls while `config.transfers` − 1 wait behind the one in hand."""
     o: stream.Interface
     """Of `TRANSFER`, all of them checked."""
+    hold: Signal
+    """Keeps the payload of `o` after it has been taken, until the next `fetched`."""
     fetch: stream.Interface
     """The address of a descriptor to read. One is outstanding at most."""
     fetched: stream.Interface
@@ -45,9 +47,9 @@ class ListParser(wiring.Component):
     fault: data.View
     """A `FAULT_REPORT`, for one cycle, about the descriptor whose address is `fetch.payload`."""
     launched: stream.Interface
-    """A `LAUNCHED` event for each transfer, in the cycle after `o` first offers it."""
+    """A `LAUNCHED` event for each transfer, in the cycle in which `o` first offers it."""
     idle: Signal
-    """The queue is empty, no list is being followed, and every transfer has been reported."""
+    """The queue is empty, no transfer is in hand, and no list is being followed."""
 
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
@@ -58,6 +60,7 @@ class ListParser(wiring.Component):
                 "clear": In(1),
                 "i": In(stream.Signature(QUEUE_ENTRY)),
                 "o": Out(stream.Signature(TRANSFER)),
+                "hold": In(1),
                 "fetch": Out(stream.Signature(ADDRESS_BITS)),
                 "fetched": In(pulse(FETCHED)),
                 "fault": Out(FAULT_REPORT),
@@ -69,91 +72,91 @@ class ListParser(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config = self._config
-        m.submodules.queue = queue = SyncFIFO(width=QUEUE_ENTRY.size, depth=config.transfers)
+        m.submodules.queue = queue = SyncFIFO(width=QUEUE_ENTRY.size, depth=config.transfers - 1)
         check = TransferCheck(sram_size=config.sram_size, semaphores=config.semaphores)
         m.submodules.check = shared(check)
-        fetched = Signal(FETCHED)
+        # A transfer from the queue is held as a descriptor at address 0, with no `next`.
+        in_hand = Signal(FETCHED, reset_less=True)
+        descriptor = in_hand.descriptor
+        entry = data.View(QUEUE_ENTRY, queue.w_data).transfer
         m.d.comb += [
             queue.w_en.eq(self.i.valid),
             queue.w_data.eq(self.i.payload),
+            # The check has found these bits to be 0. Saying so spares the queue their flip-flops.
+            entry.rows[ROW_BITS:].eq(0),
+            entry.kind[KIND_BITS:].eq(0),
             self.i.ready.eq(queue.w_rdy),
             check.mesh.eq(self.mesh),
             check.guard.eq(self.guard),
-            check.transfer.eq(fetched.descriptor.transfer),
+            check.transfer.eq(descriptor.transfer),
+            self.o.payload.eq(descriptor.transfer),
+            self.launched.payload.eq(Cat(descriptor.transfer, self.fetch.payload, descriptor.next == 0)),
         ]
-        head = data.View(QUEUE_ENTRY, queue.r_data)
-        in_list = self._sequence(m, queue, head, check, fetched)
-        m.d.comb += self.o.payload.eq(Mux(in_list, check.transfer, head.transfer))
-        self._report_launch(m, in_list, fetched.descriptor.next)
+        self._sequence(m, queue, check, in_hand)
         return m
 
-    def _sequence(
-        self, m: Module, queue: SyncFIFO, head: data.View, check: TransferCheck, fetched: data.View
-    ) -> Value:
-        """The state machine. Returns whether it is following a list, rather than reading the queue."""
+    def _sequence(self, m: Module, queue: SyncFIFO, check: TransferCheck, in_hand: data.View) -> None:
+        """The state machine."""
+        head = data.View(QUEUE_ENTRY, queue.r_data)
         address = self.fetch.payload
-        next_address = fetched.descriptor.next
-        # A fetch or an offer cannot be withdrawn, so `clear` is remembered until the list can end.
+        next_address = in_hand.descriptor.next
+        # A fetch, a check or an offer cannot be withdrawn, so `clear` is remembered until the list can end.
         cancelled = Signal()
         with m.If(self.clear):
             m.d.sync += cancelled.eq(1)
+        m.d.sync += self.launched.valid.eq(0)
 
-        with m.FSM(name="state") as fsm:
+        def launch() -> None:
+            m.d.sync += self.launched.valid.eq(1)
+            m.next = "OFFER"
+
+        def abort(cause: ValueLike, value: Value) -> None:
+            """Ends the list with a fault."""
+            m.d.comb += self.fault.value.eq(value)
+            with m.If(~cancelled):
+                m.d.comb += self.fault.cause.eq(cause)
+            m.next = "QUEUE"
+
+        with m.FSM(name="state"):
             with m.State("QUEUE"):
-                m.d.comb += [
-                    self.o.valid.eq(queue.r_rdy & ~head.is_list),
-                    queue.r_en.eq(head.is_list | self.o.ready),
-                    self.idle.eq(~queue.r_rdy & ~self.launched.valid),
-                ]
-                with m.If(queue.r_rdy & head.is_list):
-                    m.d.sync += [address.eq(head.transfer.local), cancelled.eq(self.clear)]
-                    m.next = "FETCH"
+                m.d.comb += [queue.r_en.eq(~self.hold), self.idle.eq(~queue.r_rdy)]
+                with m.If(queue.r_rdy & ~self.hold):
+                    m.d.sync += [in_hand.eq(head.transfer.as_value()), cancelled.eq(self.clear)]
+                    with m.If(head.is_list):
+                        m.d.sync += address.eq(head.transfer.local)
+                        m.next = "FETCH"
+                    with m.Else():
+                        m.d.sync += address.eq(0)
+                        launch()
             with m.State("FETCH"):
                 m.d.comb += self.fetch.valid.eq(1)
                 with m.If(self.fetch.ready):
                     m.next = "WAIT"
-            with m.State("WAIT"):
-                m.d.sync += fetched.eq(self.fetched.payload)
-                with m.If(self.fetched.valid):
-                    m.next = "START_CHECK"
+            with m.State("WAIT"), m.If(self.fetched.valid):
+                m.d.sync += in_hand.eq(self.fetched.payload)
+                m.next = "START_CHECK"
             with m.State("START_CHECK"):
-                m.d.comb += check.start.eq(1)
-                m.next = "FINISH_CHECK"
-            with m.State("FINISH_CHECK"):
-                with m.If(cancelled):
-                    m.next = "QUEUE"
-                with m.Elif(fetched.uncorrectable):
-                    self._abort(m, Cause.UNCORRECTABLE, address)
-                with m.Elif(check.fault.cause != Cause.NONE):
-                    self._abort(m, check.fault.cause, check.fault.value)
+                with m.If(in_hand.uncorrectable):
+                    abort(Cause.UNCORRECTABLE, address)
                 with m.Else():
-                    m.next = "OFFER"
+                    m.d.comb += check.start.eq(1)
+                    m.next = "CHECK"
+            with m.State("CHECK"):
+                with m.If(check.failed):
+                    abort(check.fault.cause, check.fault.value)
+                with m.Elif(check.passed & cancelled):
+                    m.next = "QUEUE"
+                with m.Elif(check.passed):
+                    launch()
             with m.State("OFFER"):
                 m.d.comb += self.o.valid.eq(1)
                 with m.If(self.o.ready):
                     with m.If(cancelled | (next_address == 0)):
                         m.next = "QUEUE"
                     with m.Elif(is_bad_list_address(next_address, self._config.sram_size)):
-                        self._abort(m, Cause.BAD_LIST_ADDRESS, next_address)
+                        m.next = "BAD_LINK"
                     with m.Else():
                         m.d.sync += address.eq(next_address)
                         m.next = "FETCH"
-        return ~fsm.ongoing("QUEUE")
-
-    def _abort(self, m: Module, cause: ValueLike, value: Value) -> None:
-        """Ends the list with a fault."""
-        m.d.comb += [self.fault.cause.eq(cause), self.fault.value.eq(value)]
-        m.next = "QUEUE"
-
-    def _report_launch(self, m: Module, in_list: Value, next_address: Value) -> None:
-        """Reports each transfer once, however long `o` stalls."""
-        already_offered = Signal()
-        first_offer = self.o.valid & ~already_offered
-        m.d.sync += [
-            already_offered.eq(self.o.valid & ~self.o.ready),
-            self.launched.valid.eq(first_offer),
-        ]
-        descriptor = Mux(in_list, self.fetch.payload, 0)
-        last = ~in_list | (next_address == 0)
-        with m.If(first_offer):
-            m.d.sync += self.launched.payload.eq(Cat(self.o.payload, descriptor, last))
+            with m.State("BAD_LINK"):
+                abort(Cause.BAD_LIST_ADDRESS, next_address)

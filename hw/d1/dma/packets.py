@@ -4,9 +4,9 @@ from enum import IntEnum
 
 from amaranth.lib import data, enum
 
-from ...common.sram.protocol import ADDRESS_BITS, Fault
+from ...common.sram.protocol import ADDRESS_BITS, WORD_BITS, Fault
 from ...config import HEADER_BITS, LINE_BYTES
-from ...noc.link.flit import RECTANGLE, flit_layout
+from ...noc.link.flit import COORDINATE, RECTANGLE, flit_layout
 
 # The message classes. Each has a virtual channel of its own, which avoids protocol deadlock: a request
 # waits only for room among the responses, and a response waits for nothing.
@@ -23,6 +23,8 @@ LARGEST_COUNT = (1 << COUNT_BITS) - 1
 ROW_BITS = 16
 """The width of a transfer's number of rows, once it has been checked."""
 MOST_ROWS = (1 << ROW_BITS) - 1
+KIND_BITS = 2
+"""The width of its `Kind`, likewise."""
 DRAM_ROWS = 32
 """A DRAM port can stand in any of the first this many rows of a mesh."""
 
@@ -52,6 +54,18 @@ HEADER = data.StructLayout(
     }
 )
 assert HEADER.size == HEADER_BITS
+
+SHORT_PACKET = data.StructLayout(
+    {
+        "data": WORD_BITS,
+        "address": ADDRESS_BITS,
+        "kind": Packet,
+        "fault": Fault,
+        "last": 1,
+        "dest": COORDINATE,
+    }
+)
+"""The fields that vary in a packet for one node that writes no line, such as an `ACKNOWLEDGE`."""
 
 FLIT = flit_layout(data_bytes=LINE_BYTES, header=HEADER, channels=CLASSES)
 """The router's flit, with the header's fields named. On a link the header is plain bits."""

@@ -6,20 +6,22 @@ from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
-from ...common.sram.protocol import ADDRESS_BITS, WORD_BITS, Fault, Op, SramInterface, port_signature
+from ...common.select import one_hot_select
+from ...common.shared import shared
+from ...common.sram.protocol import Fault, Op, SramInterface, port_signature
 from ...config import LINE_BYTES, NodeConfig
-from ...noc.link.flit import COORDINATE, COORDINATE_BITS
+from ...noc.link.flit import COORDINATE, COORDINATE_BITS, LinkInterface, arrivals, link_signature
+from ...noc.link.slots import SlotQueues, SlotStore, slots_of
+from ...noc.router.top import router_flit
 from ..node_ports import ARRIVAL, REGISTER_REQUEST, REGISTER_RESPONSE
 from ..scalar.ports import Cause, pulse
-from .packets import CLASSES, FLIT, HEADER, NO_SEMAPHORE, REQUESTS, RESPONSES, TRANSFER, Packet
+from .packets import CLASSES, HEADER, REQUESTS, RESPONSES, SHORT_PACKET, TRANSFER, Packet
 from .semaphores import INCREMENT, IncrementInterface
 from .transfer_check import FAULT_REPORT
 from .walker import JOB, drive_job
 
-ACK = data.StructLayout(
-    {"data": WORD_BITS, "address": ADDRESS_BITS, "fault": Fault, "last": 1, "dest": COORDINATE}
-)
-"""The fields of an `ACKNOWLEDGE` that vary, which are all that its queue stores."""
+_RECEIVED = data.StructLayout({"data": 8 * LINE_BYTES, "header": HEADER, "source": COORDINATE})
+"""The fields of a flit that still matter once it has arrived."""
 ACK_SLOTS = 4
 REGISTER_PACKETS = (Packet.REGISTER_WRITE, Packet.REGISTER_READ)
 REPLY_PACKETS = (Packet.DATA, Packet.COMMITTED)
@@ -31,28 +33,30 @@ class _Stages:
     def __init__(self) -> None:
         # Stage 1 makes the request, to the SRAM or to the registers.
         self.s1_valid = Signal()
-        self.s1_flit = Signal(FLIT, reset_less=True)
+        self.s1_flit = Signal(_RECEIVED, reset_less=True)
         # Stage 2 has the response. Its flit's source is the port `source`.
         self.s2_valid = Signal()
-        self.s2_header = Signal(HEADER)
+        self.s2_header = Signal(HEADER, reset_less=True)
 
 
 class Receiver(wiring.Component):
     """Takes a flit a cycle, round-robin between the two classes, and does what each asks in that order.
 
-    The pipeline has two stages: the request to the SRAM or to the registers, and its response. A flit is
-    admitted only if all that it will queue has a place. So the pipeline stalls only for the SRAM, and a
-    request that cannot be answered yet never holds up a response.
+    Flits wait in slots, which have one read port. The pipeline then has two stages: the request to the SRAM
+    or to the registers, and its response. A flit is admitted only if all that it will queue has a place. So
+    the pipeline stalls only for the SRAM, and a request that cannot be answered yet holds up no response.
     """
 
-    i: list[stream.Interface]
-    """Of `FLIT`, for each class."""
+    i: LinkInterface
+    """From the router's `local_out`."""
+    admitted: Signal
+    """A flit leaves its slot."""
     memory: SramInterface
     """The network's write port."""
     pulls: stream.Interface
     """Of `JOB`: other nodes' pulls, to be served. Up to `config.transfers` can wait."""
     acks: stream.Interface
-    """Of `FLIT`: each `ACKNOWLEDGE`, in the order of the requests."""
+    """Of `SHORT_PACKET`: each `ACKNOWLEDGE`, in the order of the requests."""
     arrived: IncrementInterface
     """Raises a transfer's `arrived` semaphore, once its last flit has committed."""
     register_request: stream.Interface
@@ -72,17 +76,19 @@ class Receiver(wiring.Component):
     source: data.View
     """The `COORDINATE` of the node that sent the flit in stage 2."""
     idle: Signal
-    """The pipeline and the queues are empty."""
+    """The slots, the pipeline and the queues are empty, and no credit is owed."""
 
     def __init__(self, config: NodeConfig) -> None:
         self._semaphores = config.semaphores
         self._pull_slots = config.transfers
+        self._slots = config.router.ejection_slots
         super().__init__(
             {
-                "i": In(stream.Signature(FLIT)).array(CLASSES),
+                "i": In(link_signature(router_flit(config.router), CLASSES)),
+                "admitted": Out(1),
                 "memory": Out(port_signature(LINE_BYTES)),
                 "pulls": Out(stream.Signature(JOB)),
-                "acks": Out(stream.Signature(FLIT)),
+                "acks": Out(stream.Signature(SHORT_PACKET)),
                 "arrived": Out(INCREMENT),
                 "register_request": Out(pulse(REGISTER_REQUEST)),
                 "register_response": In(REGISTER_RESPONSE),
@@ -114,45 +120,74 @@ class Receiver(wiring.Component):
 
         pull_room = self._queue_pulls(m, stages)
         ack_room = self._queue_acks(m, stages, write_fault)
-        self._admit(m, stages, advance, pull_room=pull_room, ack_room=ack_room)
+        order = self._queue_flits(m)
+        flit = self._choose(m, order, advance, pull_room=pull_room, ack_room=ack_room)
+        self._admit(m, stages, flit, order.pop, advance)
         self._request(m, stages)
         self._complete(m, stages, write_fault)
         self._report_faults(m, stages, write_fault)
 
         busy = Cat(stages.s1_valid, stages.s2_valid, self.pulls.valid, self.acks.valid, self.arrival.valid)
-        m.d.comb += self.idle.eq(~busy.any())
+        m.d.comb += self.idle.eq(order.idle & ~busy.any())
         return m
 
-    def _admit(
-        self, m: Module, stages: _Stages, advance: Signal, *, pull_room: Value, ack_room: Value
-    ) -> None:
-        """Chooses a flit for stage 1."""
-        m.submodules.arbiter = arbiter = RoundRobin(CLASSES)
-        request = self.i[REQUESTS]
-        response = self.i[RESPONSES]
-        request_has_room = ack_room & (pull_room | (request.payload.header.kind != Packet.READ))
-        eligible = Cat(request.valid & request_has_room, response.valid)
+    def _queue_flits(self, m: Module) -> SlotQueues:
+        """Gives each arriving flit a slot, in its class's queue, and returns the credits."""
+        order = SlotQueues(channels=CLASSES, slots=self._slots, queues=range(CLASSES))
+        m.submodules.order = shared(order)
         m.d.comb += [
+            order.arrive.eq(arrivals(self.i.flit, CLASSES)),
+            order.route.eq(-1),
+            self.i.credit.payload.eq(order.freed.as_value()),
+            self.i.credit.valid.eq(order.freed.as_value().any()),
+        ]
+        return order
+
+    def _choose(
+        self, m: Module, order: SlotQueues, advance: Signal, *, pull_room: Value, ack_room: Value
+    ) -> data.View:
+        """Chooses a class, and pops its queue if stage 1 can take its first flit. Returns that flit."""
+        arriving = self.i.flit.payload
+        depth = len(order.write)
+        reaches = [slots_of(self._slots, CLASSES, channel) for channel in range(CLASSES)]
+        flits = SlotStore(width=_RECEIVED.size, depth=depth, readable=[range(depth)])
+        m.submodules.flits = shared(flits)
+        # The choice depends on whether the first request is a pull, so that bit has a store of its own.
+        m.submodules.is_pull = is_pull = SlotStore(width=1, depth=depth, readable=[reaches[REQUESTS]])
+        m.submodules.arbiter = arbiter = RoundRobin(CLASSES)
+        request_has_room = ack_room & (pull_room | ~is_pull.read_data[0])
+        eligible = Cat(order.waiting[REQUESTS] & request_has_room, order.waiting[RESPONSES])
+        heads = [head.shift_left(reach.start) for head, reach in zip(order.heads, reaches, strict=True)]
+        m.d.comb += [
+            flits.write.eq(order.write),
+            flits.write_data.eq(Cat(arriving[name] for name in _RECEIVED.members)),
+            is_pull.write.eq(order.write),
+            is_pull.write_data.eq(HEADER(arriving.header).kind == Packet.READ),
+            is_pull.select[0].eq(order.heads[REQUESTS]),
             arbiter.requests.eq(Mux(self.arrived.room, eligible, 0)),
             arbiter.hold.eq(~advance),
-            Cat(source.ready for source in self.i).eq(Mux(advance, arbiter.grant, 0)),
+            flits.select[0].eq(one_hot_select(arbiter.grant, heads)),
+            order.pop.eq(Mux(advance, arbiter.grant, 0)),
+            self.admitted.eq(advance & arbiter.requests.any()),
         ]
+        return _RECEIVED(flits.read_data[0])
+
+    def _admit(self, m: Module, stages: _Stages, flit: data.View, popped: Signal, advance: Signal) -> None:
+        """Loads stage 1. A flit that its class does not expect, such as an `ACKNOWLEDGE`, is ignored."""
+        header = flit.header
+        kind = header.kind.as_value()
+        is_expected = Cat(
+            kind.matches(Packet.WRITE, Packet.READ, *REGISTER_PACKETS), kind.matches(*REPLY_PACKETS)
+        )
+        has_line = Cat(header.kind == Packet.WRITE, header.kind == Packet.DATA)
+        writes = (popped & has_line).any() & header.mask.any() & (header.fault == Fault.NONE)
         with m.If(advance):
-            m.d.sync += [stages.s1_valid.eq(0), self.memory.request.valid.eq(0)]
-
-        def load(source: stream.Interface, write_kind: Packet, *other_kinds: Packet) -> None:
-            """A flit of any other kind, such as an `ACKNOWLEDGE`, is taken and ignored."""
-            header = source.payload.header
-            writes = (header.kind == write_kind) & header.mask.any() & (header.fault == Fault.NONE)
-            with m.If(source.ready & header.kind.as_value().matches(write_kind, *other_kinds)):
-                m.d.sync += [
-                    stages.s1_flit.eq(source.payload),
-                    stages.s1_valid.eq(1),
-                    self.memory.request.valid.eq(writes),
-                ]
-
-        load(request, Packet.WRITE, Packet.READ, *REGISTER_PACKETS)
-        load(response, Packet.DATA, Packet.COMMITTED)
+            m.d.sync += [
+                stages.s1_valid.eq((popped & is_expected).any()),
+                self.memory.request.valid.eq(writes),
+            ]
+        with m.If(self.admitted):
+            m.d.sync += stages.s1_flit.eq(flit)
 
     def _request(self, m: Module, stages: _Stages) -> None:
         """Stage 1 presents its flit to the SRAM and to the registers."""
@@ -189,12 +224,12 @@ class Receiver(wiring.Component):
 
     def _queue_acks(self, m: Module, stages: _Stages, write_fault: "enum.EnumView[Fault]") -> Value:
         """Answers the request in stage 2, if it wants that. Returns whether another may be admitted."""
-        m.submodules.ack_queue = queue = SyncFIFO(width=ACK.size, depth=ACK_SLOTS)
+        m.submodules.ack_queue = queue = SyncFIFO(width=SHORT_PACKET.size, depth=ACK_SLOTS)
         header = stages.s2_header
         is_register = header.kind.as_value().matches(*REGISTER_PACKETS)
         non_posted_write = (header.kind == Packet.WRITE) & header.acknowledge
         refused = is_register & self.register_response.refused
-        new = data.View(ACK, queue.w_data)
+        new = data.View(SHORT_PACKET, queue.w_data)
         m.d.comb += [
             queue.w_en.eq(stages.s2_valid & (is_register | non_posted_write)),
             new.data.eq(Mux(is_register, self.register_response.data, 0)),
@@ -202,20 +237,10 @@ class Receiver(wiring.Component):
             new.fault.eq(Mux(refused, Fault.OUT_OF_RANGE, write_fault)),
             new.last.eq(header.last),
             new.dest.eq(self.source),
-        ]
-
-        oldest = data.View(ACK, queue.r_data)
-        flit = self.acks.payload
-        m.d.comb += [
+            new.kind.eq(Packet.ACKNOWLEDGE),
             self.acks.valid.eq(queue.r_rdy),
+            self.acks.payload.eq(queue.r_data),
             queue.r_en.eq(self.acks.ready),
-            flit.data.eq(oldest.data),
-            flit.header.kind.eq(Packet.ACKNOWLEDGE),
-            flit.header.address.eq(oldest.address),
-            flit.header.semaphore.eq(NO_SEMAPHORE),
-            flit.header.fault.eq(oldest.fault),
-            flit.header.last.eq(oldest.last),
-            flit.dest.eq(Cat(oldest.dest, oldest.dest)),
         ]
         return queue.w_level <= ACK_SLOTS - 3  # Room for the new flit, and for both stages'.
 

@@ -1,22 +1,21 @@
 """A node's network interface: DMA, the list parser and semaphores, between its cores, SRAM and router.
 
-dispatch ─► Commands ─► ListParser ─► Walker (pushes) ─┬─► Sender ─► Injector ─► o
+dispatch ─► Commands ─► ListParser ─► Walker (pushes) ─┬─► Sender ─► o
                 │                     Walker (pulls) ──┘     │
                 ▼                        ▲                   │ sent
 wake ◄───── Semaphores ◄─────────────────│───────────────────┘
                 ▲ arrived                │
-                └──────────────────── Receiver ◄──────────── Ejector ◄────────── i
+                └──────────────────── Receiver ◄──────────────────── i
 """
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.shared import shared
 from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES, DieNodeConfig, NodeConfig
-from ...noc.link.endpoint import Ejector, Injector
-from ...noc.link.flit import COORDINATE, COORDINATE_BITS, RECTANGLE, LinkInterface, link_signature
+from ...noc.link.flit import COORDINATE, COORDINATE_BITS, LinkInterface, link_signature
 from ...noc.router.top import router_flit
 from ...noc.table.lookup import MODE
 from ..guard import GUARD
@@ -24,7 +23,7 @@ from ..node_ports import MESH, REGISTER_REQUEST, REGISTER_RESPONSE, node_members
 from ..scalar.ports import DISPATCH, DISPATCH_WIDTH, RESULT, STOP, Cause, pulse
 from .commands import Commands
 from .list_parser import ListParser
-from .packets import CLASSES, NO_SEMAPHORE, NOTICE, REQUESTS, RESPONSES, TRANSFER, Packet
+from .packets import CLASSES, NOTICE, REQUESTS, RESPONSES, TRANSFER, Packet
 from .peers import Peers
 from .receiver import Receiver
 from .semaphores import Semaphores
@@ -140,7 +139,7 @@ class NetworkInterface(wiring.Component):
         m.submodules.commands = commands = Commands(config)
         m.submodules.semaphores = semaphores = Semaphores(count=config.semaphores, threads=config.threads)
         m.submodules.parser = parser = ListParser(config)
-        m.submodules.sender = sender = Sender()
+        m.submodules.sender = sender = Sender(config.router)
         m.submodules.receiver = receiver = Receiver(config)
         # Each class has a walker of its own, so that a response never waits behind a blocked request.
         push_walker = self._add_walker(m, "push_walker", sender, REQUESTS)
@@ -151,7 +150,6 @@ class NetworkInterface(wiring.Component):
         self._connect_transmit(m, parser, push_walker, sender)
         self._connect_receive(m, receiver, pull_walker, sender)
         self._track_peers(m, commands, parser)
-        link_idle = self._connect_link(m, sender, receiver)
         self._record_fault(m, parser, sender, receiver, semaphores)
         self._count(m, parser, sender, receiver)
 
@@ -159,7 +157,7 @@ class NetworkInterface(wiring.Component):
         serving = Cat(pull_walker.busy, *(event.valid for event in self.transferred)).any()
         m.d.comb += [
             self.quiet.eq(none_queued & ~push_walker.busy & sender.drained[REQUESTS] & semaphores.idle),
-            self.idle.eq(self.quiet & ~serving & sender.drained.all() & receiver.idle & link_idle),
+            self.idle.eq(self.quiet & ~serving & sender.drained.all() & receiver.idle),
         ]
         return m
 
@@ -207,45 +205,53 @@ class NetworkInterface(wiring.Component):
         wiring.connect(m, parser.fetch, sender.fetch)
         wiring.connect(m, sender.fetched, parser.fetched)
         wiring.connect(m, sender.memory, wiring.flipped(self.read))
-        m.d.comb += [parser.mesh.eq(self.mesh), parser.guard.eq(self.guard), parser.clear.eq(self.clear)]
-
-        transfers = parser.o
-        if isinstance(self._config, DieNodeConfig):  # Only a router with a table needs multicasts split.
-            m.submodules.splitter = splitter = MulticastSplitter()
-            wiring.connect(m, parser.o, splitter.i)
-            m.d.comb += [splitter.here.eq(self.here), splitter.mode.eq(self.mode)]
-            transfers = splitter.o
-        self._launch(m, transfers, push_walker, sender.bypass[REQUESTS])
+        wiring.connect(m, sender.o, wiring.flipped(self.o))
+        m.d.comb += [
+            parser.mesh.eq(self.mesh),
+            parser.guard.eq(self.guard),
+            parser.clear.eq(self.clear),
+            parser.hold.eq(sender.needs_pull),
+            sender.pull.eq(parser.o.payload),
+        ]
+        self._launch(m, parser.o, push_walker, sender.short[REQUESTS])
 
     def _launch(
-        self, m: Module, transfers: stream.Interface, walker: Walker, bypass: stream.Interface
+        self, m: Module, transfers: stream.Interface, walker: Walker, reads: stream.Interface
     ) -> None:
         """A push goes to the walker. A pull is one `READ`, which waits for the pushes before it.
 
         A multicast from DRAM is a `READ` too, as it is the port that sends the data.
         """
-        transfer = transfers.payload
-        flit = bypass.payload
-        is_read = is_fetched(transfer)
-        port = Cat(self.mesh.columns, (transfer.dram - 1)[:COORDINATE_BITS])
-        dest = Signal(RECTANGLE)
-        m.d.comb += dest.eq(Mux(transfer.dram.any(), Cat(port, port), other_nodes(transfer)))
-        drive_job(m, walker.i.payload, transfer, dest.as_value(), pull=False)
+        is_read = Signal()
+        pushes = stream.Signature(TRANSFER).create(path=("pushes",))
         m.d.comb += [
-            walker.i.valid.eq(transfers.valid & ~is_read),
-            bypass.valid.eq(transfers.valid & is_read & ~walker.busy),
-            flit.data.eq(transfer),
-            flit.header.kind.eq(Packet.READ),
-            flit.header.semaphore.eq(NO_SEMAPHORE),
-            flit.dest.eq(dest),
-            transfers.ready.eq(Mux(is_read, bypass.ready & ~walker.busy, walker.i.ready)),
+            is_read.eq(is_fetched(transfers.payload)),
+            pushes.valid.eq(transfers.valid & ~is_read),
+            pushes.payload.eq(transfers.payload),
+            reads.valid.eq(transfers.valid & is_read & ~walker.busy),
+            reads.payload.kind.eq(Packet.READ),
+            reads.payload.dest.eq(self._far_end(transfers.payload)),  # Both its corners are the same.
+            transfers.ready.eq(Mux(is_read, reads.ready, pushes.ready)),
         ]
+        if isinstance(self._config, DieNodeConfig):  # Only a router with a table needs multicasts split.
+            m.submodules.splitter = splitter = MulticastSplitter()
+            wiring.connect(m, pushes, splitter.i)
+            m.d.comb += [splitter.here.eq(self.here), splitter.mode.eq(self.mode)]
+            pushes = splitter.o
+        drive_job(m, walker.i.payload, pushes.payload, self._far_end(pushes.payload), pull=False)
+        m.d.comb += [walker.i.valid.eq(pushes.valid), pushes.ready.eq(walker.i.ready)]
+
+    def _far_end(self, transfer: data.View) -> Value:
+        """The `RECTANGLE` to which this node sends a transfer's flits: its DRAM port, or its other nodes."""
+        port = Cat(self.mesh.columns, (transfer.dram - 1)[:COORDINATE_BITS])
+        return Mux(transfer.dram.any(), Cat(port, port), other_nodes(transfer))
 
     def _connect_receive(self, m: Module, receiver: Receiver, pull_walker: Walker, sender: Sender) -> None:
         """From the receiver to the SRAM and the registers, and to the sender for the responses."""
+        wiring.connect(m, wiring.flipped(self.i), receiver.i)
         wiring.connect(m, receiver.memory, wiring.flipped(self.write))
         wiring.connect(m, receiver.pulls, pull_walker.i)
-        self._merge_notices(m, receiver.acks, sender.bypass[RESPONSES])
+        self._merge_notices(m, receiver.acks, sender.short[RESPONSES])
         wiring.connect(m, receiver.register_request, wiring.flipped(self.register_request))
         wiring.connect(m, receiver.arrival, wiring.flipped(self.arrival))
         m.d.comb += [
@@ -254,24 +260,22 @@ class NetworkInterface(wiring.Component):
             receiver.register_response.eq(self.register_response),
         ]
 
-    def _merge_notices(self, m: Module, acks: stream.Interface, bypass: stream.Interface) -> None:
+    def _merge_notices(self, m: Module, acks: stream.Interface, short: stream.Interface) -> None:
         """A notice goes to the bridge, at (0, `rows`), ahead of the acknowledgements. There are few."""
-        flit = bypass.payload
-        bridge = Cat(Const(0, COORDINATE_BITS), self.mesh.rows)
+        packet = short.payload
         m.d.comb += [
-            bypass.valid.eq(self.notice.valid | acks.valid),
-            self.notice.ready.eq(bypass.ready),
-            acks.ready.eq(bypass.ready & ~self.notice.valid),
+            short.valid.eq(self.notice.valid | acks.valid),
+            self.notice.ready.eq(short.ready),
+            acks.ready.eq(short.ready & ~self.notice.valid),
         ]
         with m.If(self.notice.valid):
             m.d.comb += [
-                flit.data.eq(self.notice.payload),
-                flit.header.kind.eq(Packet.NOTICE),
-                flit.header.semaphore.eq(NO_SEMAPHORE),
-                flit.dest.eq(Cat(bridge, bridge)),
+                packet.data.eq(self.notice.payload),
+                packet.kind.eq(Packet.NOTICE),
+                packet.dest.y.eq(self.mesh.rows),
             ]
         with m.Else():
-            m.d.comb += flit.eq(acks.payload)
+            m.d.comb += packet.eq(acks.payload)
 
     def _track_peers(self, m: Module, commands: Commands, parser: ListParser) -> None:
         m.submodules.peers = peers = Peers()
@@ -285,23 +289,6 @@ class NetworkInterface(wiring.Component):
             commands.used_ports.eq(peers.ports),
             commands.queue_empty.eq(parser.idle),
         ]
-
-    def _connect_link(self, m: Module, sender: Sender, receiver: Receiver) -> Signal:
-        """Joins each class's streams to the router. Returns whether no flit or credit is held there."""
-        flit = router_flit(self._config.router)
-        sizes = {"classes": CLASSES, "channels": CLASSES}
-        m.submodules.injector = injector = Injector(flit, **sizes, slots=self._config.router.injection_slots)
-        m.submodules.ejector = ejector = Ejector(flit, **sizes, slots=self._config.router.ejection_slots)
-        wiring.connect(m, injector.o, wiring.flipped(self.o))
-        wiring.connect(m, wiring.flipped(self.i), ejector.i)
-        # The router's header is plain bits and `FLIT`'s has fields, so `wiring.connect` is not used.
-        for source, sink in zip((*sender.o, *ejector.o), (*injector.i, *receiver.i), strict=True):
-            m.d.comb += [
-                sink.valid.eq(source.valid),
-                sink.payload.eq(source.payload.as_value()),
-                source.ready.eq(sink.ready),
-            ]
-        return ejector.idle
 
     def _record_fault(
         self, m: Module, parser: ListParser, sender: Sender, receiver: Receiver, semaphores: Semaphores
@@ -328,16 +315,14 @@ class NetworkInterface(wiring.Component):
             record(parser.fault, self.here, descriptor=parser.fetch.payload)
 
     def _count(self, m: Module, parser: ListParser, sender: Sender, receiver: Receiver) -> None:
-        def handshake(*streams: stream.Interface) -> Value:
-            return Cat(each.valid & each.ready for each in streams).any()
-
+        flit = self.o.flit
         events = {
-            "transfers": handshake(parser.o),
+            "transfers": parser.o.valid & parser.o.ready,
             "descriptors": parser.fetched.valid,
-            "sent": handshake(sender.o[REQUESTS]),
-            "served": handshake(sender.o[RESPONSES]),
-            "received": handshake(*receiver.i),
-            "blocked": Cat(out.valid for out in sender.o).any() & ~self.o.flit.valid,
+            "sent": flit.valid & (flit.payload.channel == REQUESTS),
+            "served": flit.valid & (flit.payload.channel == RESPONSES),
+            "received": receiver.admitted,
+            "blocked": sender.blocked,
         }
         for name, event in events.items():
             with m.If(event):

@@ -9,7 +9,7 @@ from ...config import LINE_BYTES
 from ...noc.link.flit import RECTANGLE
 from ..node_ports import TRANSFERRED
 from ..scalar.ports import pulse
-from .packets import ROW_BITS, SEMAPHORE_BITS, Kind
+from .packets import KIND_BITS, ROW_BITS, SEMAPHORE_BITS, Kind
 from .transfer_check import OFFSET_BITS
 
 LINE_BITS = ADDRESS_BITS - OFFSET_BITS
@@ -17,7 +17,7 @@ BYTE_ADDRESS = data.StructLayout({"offset": OFFSET_BITS, "line": LINE_BITS})
 
 TRANSFER_CONTEXT = data.StructLayout(
     {
-        "kind": 2,  # A `Kind`.
+        "kind": KIND_BITS,  # A `Kind`.
         "nodes": RECTANGLE,  # Where the flits go.
         "arrived": SEMAPHORE_BITS,
         "sent": SEMAPHORE_BITS,
@@ -66,10 +66,18 @@ def byte_mask(step: data.View) -> Value:
     return Mux(step.empty, 0, up_to_last & ~below_first[:LINE_BYTES])
 
 
-def funnel_shift(step: data.View, previous_line: Value, line: Value) -> Value:
-    """The data of a `STEP`'s flit: 64 bytes from the line that it reads and the one before."""
-    # The shift is 1 to 64 bytes, so the first byte is never needed.
-    return Cat(previous_line[8:], line).bit_select(step.shift * 8, len(line))
+def funnel_shift(m: Module, shift: Value, previous_line: Value, line: Value) -> Value:
+    """The data of a `STEP`'s flit: the 64 bytes from `shift` + 1 bytes into the line before.
+
+    The longest shift comes first, which leaves the later stages narrow.
+    """
+    window = Cat(previous_line[8:], line)
+    for bit in reversed(range(len(shift))):
+        distance = 8 << bit
+        shifted = Signal(len(window) - distance, name=f"shifted_by_{1 << bit}")
+        m.d.comb += shifted.eq(Mux(shift[bit], window[distance:], window[:-distance]))
+        window = shifted
+    return window
 
 
 def drive_job(m: Module, job: data.View, transfer: data.View, nodes: Value, *, pull: bool) -> None:
@@ -120,9 +128,9 @@ class Walker(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         """The outer loop, over rows."""
         m = Module()
-        job = Signal(JOB)  # Its addresses advance, and are those of the next row to begin.
+        job = Signal(JOB, reset_less=True)  # Its addresses advance, and are those of the next row to begin.
         job_valid = Signal()
-        rows_left = Signal(ROW_BITS)
+        rows_left = Signal(ROW_BITS, reset_less=True)
         empty = Signal()
         m.d.comb += [
             self.i.ready.eq(~job_valid),
@@ -133,9 +141,9 @@ class Walker(wiring.Component):
             m.d.sync += [job.eq(self.i.payload), job_valid.eq(1), rows_left.eq(self.i.payload.rows)]
 
         # The row in progress. Its ends are the addresses of its last byte.
-        step = Signal(STEP)
-        source_end = Signal(BYTE_ADDRESS)
-        target_end = Signal(BYTE_ADDRESS)
+        step = Signal(STEP, reset_less=True)
+        source_end = Signal(BYTE_ADDRESS, reset_less=True)
+        target_end = Signal(BYTE_ADDRESS, reset_less=True)
         last_row = Signal()
         ends_row = self._walk_row(m, step, source_end, target_end, last_row)
 
@@ -189,7 +197,7 @@ class Walker(wiring.Component):
 
     def _report(self, m: Module, job: data.View, *, begins_job: Value) -> None:
         """Times each job, from its first step to its last."""
-        event = Signal(TRANSFERRED)
+        event = Signal(TRANSFERRED, reset_less=True)
         ends_job = self.o.valid & self.o.ready & self.o.payload.last
         m.d.sync += self.transferred.valid.eq(ends_job)
         with m.If(ends_job):

@@ -148,7 +148,7 @@ class Reader(wiring.Component):
         read_ok = read_fault.fault == Fault.NONE
         flit = Signal(FLIT)
         m.d.comb += [
-            flit.data.eq(funnel_shift(step, previous_line, line)),
+            flit.data.eq(funnel_shift(m, step.shift, previous_line, line)),
             flit.header.kind.eq(Packet.DATA),
             flit.header.mask.eq(byte_mask(step)),
             flit.header.address.eq(Mux(read_ok, line_address(step.target), read_fault.address)),

@@ -181,7 +181,7 @@ def near_a_limit(random: Random, mesh: Mesh, semaphores: int) -> Transfer:
     return Transfer(random.choice(list(Kind)), Rectangle(x0, y0, x1, y1), bytes=length, rows=rows, **fields)
 
 
-@case(cycles=13_000, top=DmaUnits)
+@case(cycles=50_000, top=DmaUnits)
 async def the_check_gives_the_models_fault_on_each_side_of_every_limit(rig: Rig[NodeConfig]) -> None:
     """Half of the transfers have one bit of their descriptor flipped, and a few are empty."""
     random = rig.new_random()
@@ -201,11 +201,18 @@ async def the_check_gives_the_models_fault_on_each_side_of_every_limit(rig: Rig[
         rig.write("check_mesh_columns", mesh.columns)
         rig.write("check_mesh_rows", mesh.rows)
         rig.write("check_mesh_dram_ports", mesh.dram_ports)
-        for start in (1, 0):
-            rig.write("check_start", start)
+        rig.write("check_start", 1)
+        await rig.step()
+        rig.write("check_start", 0)
+        expected = mesh.fault_for(transfer)
+        digits = (max(transfer.rows % 2**ROW_BITS - 1, 0).bit_length() + 1) // 2
+        for _ in range(1 + digits + bool(expected)):
+            assert not rig.read("check_passed") and not rig.read("check_failed"), f"{transfer} ended early"
             await rig.step()
 
+        assert (rig.read("check_passed"), rig.read("check_failed")) == (not expected, bool(expected)), (
+            transfer
+        )
         cause = Cause(rig.read("check_fault_cause"))
         got = None if cause == Cause.NONE else (cause, rig.read("check_fault_value"))
-        expected = mesh.fault_for(transfer)
         assert got == expected, f"{transfer} with {mesh.guard} got {got}, not {expected}"

@@ -49,7 +49,7 @@ def longest_turn(owners: list[object]) -> int:
     return max(runs[1:-1])
 
 
-@case(cycles=1_000, top=lone_interface, when=lambda config: config.slots not in range(1, 4))
+@case(cycles=1_000, top=lone_interface, when=lambda config: config.router.injection_slots.most >= 6)
 async def it_reads_and_writes_a_line_a_cycle(rig: Rig[NodeConfig]) -> None:
     bench = Bench(rig)
     for kind in (Packet.WRITE, Packet.DATA):
@@ -66,7 +66,7 @@ async def it_reads_and_writes_a_line_a_cycle(rig: Rig[NodeConfig]) -> None:
             assert cycles[-1] - cycles[0] == LINES - 1, f"{stream} has gaps: {cycles}"
 
 
-@case(cycles=6_000, top=lone_interface, when=lambda config: config.slots not in range(1, 4))
+@case(cycles=6_000, top=lone_interface, when=lambda config: config.router.injection_slots.most >= 6)
 async def the_classes_take_turns_at_both_ports_of_the_sram(rig: Rig[NodeConfig]) -> None:
     """The pushes come from a list, so that the fetches of its descriptors compete too."""
     bench = Bench(rig)
@@ -90,7 +90,7 @@ async def the_classes_take_turns_at_both_ports_of_the_sram(rig: Rig[NodeConfig])
         assert longest_turn([beat["address"] >= FAR for beat in rig.monitor("write_request").beats]) == 1
 
 
-@case(cycles=6_000, top=lone_interface, when=lambda config: config.slots not in range(1, 4))
+@case(cycles=6_000, top=lone_interface, when=lambda config: config.router.injection_slots.most >= 6)
 async def answers_and_a_pull_s_lines_take_turns(rig: Rig[NodeConfig]) -> None:
     """An answer needs no read, and so would starve the pull if the pull did not then get priority."""
     bench = Bench(rig)
