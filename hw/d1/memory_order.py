@@ -1,9 +1,9 @@
 """Keeps a thread's scalar accesses behind its earlier vector accesses to the same lines.
 
 This is memory disambiguation, as in a load-store queue. The scalar core runs ahead of the vector pipeline, so
-the lines of each unfinished vector access are kept in a content-addressable table, which every scalar access
-searches on its way to the SRAM. The other order needs no table: a vector access is not dispatched until its
-thread's scalar accesses have finished, so all that a search finds is earlier in the program.
+the lines of each unfinished vector access are kept in a content-addressable table, which a scalar access
+searches before it goes to the SRAM. The other order needs no table: a vector access is not dispatched until
+its thread's scalar accesses have finished, so all that a search finds is earlier in the program.
 """
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -40,10 +40,14 @@ _SEQUENCE_NUMBERS = data.StructLayout(dict.fromkeys(PORTS.members, SEQUENCE_BITS
 
 
 class AccessTable(wiring.Component):
-    """One thread's unfinished vector accesses, which a scalar access searches in the same cycle.
+    """One thread's unfinished vector accesses. Two loads never conflict.
 
-    Two loads never conflict. An access that is only now arriving, or that found the table full, is taken to
-    cover every line: the first for that cycle, and the second until the thread's pipeline is empty.
+    The search is too slow to stand before the SRAM's arbiters. So a scalar access goes at once only if two
+    registered flags show that there is nothing that it could conflict with. Otherwise it searches, and goes
+    in the cycle after a search that finds nothing.
+
+    The table follows `progress` by a cycle. An access that has no entry yet, or that found the table full, is
+    taken to cover every line: the first for two cycles, and the second until the thread's pipeline is empty.
 
     The ports finish out of order with each other, so the table is no FIFO. Each entry has a sequence
     number within its port, and is freed when that port finishes the access with that number.
@@ -51,29 +55,48 @@ class AccessTable(wiring.Component):
 
     progress: data.View
     """The thread's `PROGRESS`, from the vector pipeline."""
+    dispatching: Signal
+    """The thread is dispatching some instruction. This is known well before `progress` says what it is."""
     probe: data.View
-    """The thread's scalar access, as a `PROBE`."""
+    """The thread's scalar access, as a `PROBE`. It stays unchanged until it is `taken`."""
     conflict: Signal
-    """That access must wait."""
+    """That access must wait. Once this is low, it stays so until the access is taken."""
+    taken: Signal
+    """The SRAM takes the access."""
+    idle: Signal
+    """The table is empty, and nothing is on its way in."""
 
     def __init__(self) -> None:
-        super().__init__({"progress": In(PROGRESS), "probe": In(PROBE), "conflict": Out(1)})
+        super().__init__(
+            {
+                "progress": In(PROGRESS),
+                "dispatching": In(1),
+                "probe": In(PROBE),
+                "conflict": Out(1),
+                "taken": In(1),
+                "idle": Out(1),
+            }
+        )
+        self._seen = Signal(PROGRESS, name="seen")
+        """The last cycle's `progress`."""
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        seen = self._seen
+        m.d.sync += seen.eq(self.progress)
         entries = [Signal(_ENTRY, name=f"entry_{n}", reset_less=True) for n in range(ENTRIES)]
         valid = Signal(ENTRIES)
         overflowed = Signal()
-        with m.If(self.progress.empty):
+        with m.If(seen.empty):
             m.d.sync += overflowed.eq(0)
 
         sequences, oldest = self._number_accesses(m)
         kept = Signal(ENTRIES)
-        m.d.comb += kept.eq(Mux(self.progress.empty, 0, valid & ~self._finishing(entries, oldest)))
+        m.d.comb += kept.eq(Mux(seen.empty, 0, valid & ~self._finishing(entries, oldest)))
         allocated = self._allocate(m, entries, sequences, valid, overflowed)
         m.d.sync += valid.eq(kept | allocated)
 
-        self._search(m, entries, valid, overflowed)
+        self._hold_back(m, entries, valid, overflowed)
         return m
 
     def _number_accesses(self, m: Module) -> tuple[list[Signal], data.View]:
@@ -83,15 +106,15 @@ class AccessTable(wiring.Component):
         sequences = [Signal(SEQUENCE_BITS, name=f"sequence_{lane}") for lane in range(DISPATCH_WIDTH)]
         for port in PORTS.members:
             count = next_sequence[port]
-            for access, sequence in zip(self.progress.arriving, sequences, strict=True):
+            for access, sequence in zip(self._seen.arriving, sequences, strict=True):
                 with m.If(access.port[port]):
                     m.d.comb += sequence.eq(count)
                 count = count + access.port[port]
             # A fault discards accesses that never finish, so `empty` brings the two counts together again.
-            advanced = oldest[port] + self.progress.finished[port]
+            advanced = oldest[port] + self._seen.finished[port]
             m.d.sync += [
                 next_sequence[port].eq(count),
-                oldest[port].eq(Mux(self.progress.empty, next_sequence[port], advanced)),
+                oldest[port].eq(Mux(self._seen.empty, next_sequence[port], advanced)),
             ]
         return sequences, oldest
 
@@ -100,7 +123,7 @@ class AccessTable(wiring.Component):
         finishing = 0
         for port in PORTS.members:
             is_oldest = Cat(entry.access.port[port] & (entry.sequence == oldest[port]) for entry in entries)
-            finishing |= Mux(self.progress.finished[port], is_oldest, 0)
+            finishing |= Mux(self._seen.finished[port], is_oldest, 0)
         return Value.cast(finishing)
 
     def _allocate(
@@ -108,7 +131,7 @@ class AccessTable(wiring.Component):
     ) -> Value:
         """Each arriving access takes the lowest entry that is still free. Returns a bit for each of those."""
         taken: Value = valid
-        for lane, (access, sequence) in enumerate(zip(self.progress.arriving, sequences, strict=True)):
+        for lane, (access, sequence) in enumerate(zip(self._seen.arriving, sequences, strict=True)):
             first_free = Signal(ENTRIES, name=f"first_free_{lane}")
             with m.If(access.port.as_value().any()):
                 m.d.comb += first_free.eq(~taken & (taken + 1))  # The lowest zero, one-hot.
@@ -120,18 +143,36 @@ class AccessTable(wiring.Component):
             taken = taken | first_free
         return taken & ~valid
 
-    def _search(self, m: Module, entries: list[data.View], valid: Signal, overflowed: Signal) -> None:
-        """Compares the probe with every entry in parallel."""
+    def _hold_back(self, m: Module, entries: list[data.View], valid: Signal, overflowed: Signal) -> None:
+        """Drives `conflict`, from registers and from what is known early."""
         probe = self.probe
-        matches = []
-        for entry in entries:
-            either_writes = entry.access.port.store | probe.writes
-            span = entry.access.span
-            matches.append(either_writes & (span.first <= probe.line) & (span.last >= probe.line))
-        hit = (Cat(matches) & valid).any()
-        may_hit_arriving = Cat(
-            access.port.store | (probe.writes & access.port.as_value().any())
-            for access in self.progress.arriving
-        ).any()
-        with m.If(probe.valid):
-            m.d.comb += self.conflict.eq(hit | may_hit_arriving | overflowed)
+        stores = Cat(entry.access.port.store for entry in entries)
+        unsure = self.dispatching | overflowed
+        loads_may_pass = Signal(init=1)
+        stores_may_pass = Signal(init=1)
+        m.d.sync += [
+            loads_may_pass.eq(~unsure & ~_may_conflict(self._seen, writes=0) & ~(valid & stores).any()),
+            stores_may_pass.eq(~unsure & ~_may_conflict(self._seen, writes=1) & ~valid.any()),
+        ]
+        cleared = Signal()
+        may_pass = ~self.dispatching & Mux(probe.writes, stores_may_pass, loads_may_pass)
+        m.d.comb += [
+            self.conflict.eq(probe.valid & ~cleared & ~may_pass),
+            self.idle.eq(stores_may_pass),
+        ]
+
+        found = Signal()
+        with m.If(self.conflict):  # The condition lets a simulator skip the search.
+            spans = (entry.access.span for entry in entries)
+            overlaps = Cat((span.first <= probe.line) & (span.last >= probe.line) for span in spans)
+            hit = (overlaps & valid & (stores | probe.writes.replicate(ENTRIES))).any()
+            unplaced = Cat(_may_conflict(each, writes=probe.writes) for each in (self.progress, self._seen))
+            m.d.comb += found.eq(hit | unplaced.any() | overflowed)
+        m.d.sync += cleared.eq(probe.valid & ~self.taken & ~found)
+
+
+def _may_conflict(progress: data.View, *, writes: Value | int) -> Value:
+    """Whether an arriving access could conflict with a scalar one, whatever their lines."""
+    return Cat(
+        access.port.store | (access.port.as_value().any() & writes) for access in progress.arriving
+    ).any()

@@ -149,7 +149,7 @@ class Node(wiring.Component):
         self._expose(m, vector, "accessed", **VECTOR_PORTS)
         self._expose(m, network, *NETWORK_PORTS)
         self._connect_memory(m, sram, scalar, vector, network)
-        self._order_accesses(m, sram, scalar, vector)
+        order_idle = self._order_accesses(m, sram, scalar, vector)
         self._dispatch(m, scalar, vector, network)
         self._merge_results(m, scalar, vector, network)
         self._connect_router(m, router, network)
@@ -159,7 +159,7 @@ class Node(wiring.Component):
         parts_idle = Cat(part.idle for part in (scalar, vector, network, sram, router, registers)).all()
         m.d.comb += [
             registers.quiet.eq(scalar.idle & vector.idle & network.quiet),
-            self.idle.eq(parts_idle & activity_reported),
+            self.idle.eq(parts_idle & order_idle & activity_reported),
         ]
         return m
 
@@ -187,25 +187,29 @@ class Node(wiring.Component):
         ]
 
     @staticmethod
-    def _order_accesses(m: Module, sram: Sram, scalar: ScalarCore, vector: VectorCore) -> None:
-        """Holds a scalar access back from the SRAM while an earlier vector access may touch its line."""
+    def _order_accesses(m: Module, sram: Sram, scalar: ScalarCore, vector: VectorCore) -> Value:
+        """Holds a scalar access back while an earlier vector access may touch its line. Returns `idle`."""
+        tables = [AccessTable() for _ in vector.progress]
         conflicts: list[list[Value]] = [[] for _ in scalar.data]
-        for thread, progress in enumerate(vector.progress):
+        for thread, (table, progress) in enumerate(zip(tables, vector.progress, strict=True)):
             port = thread % len(scalar.data)  # A thread always uses the same data port.
             request = scalar.data[port].request
-            table = AccessTable()
+            dispatching = (lane.valid & (lane.payload.thread == thread) for lane in scalar.dispatch)
             m.submodules[f"access_table_{thread}"] = shared(table)
             m.d.comb += [
                 table.progress.eq(progress),
+                table.dispatching.eq(Cat(dispatching).any()),
+                table.taken.eq(sram.port(port).request.ready),
                 table.probe.valid.eq(request.valid & (scalar.requesters[port] == thread)),
                 table.probe.line.eq(request.payload.address[LINE_SHIFT:]),
                 table.probe.writes.eq(request.payload.op != Op.READ),
             ]
             conflicts[port].append(table.conflict)
-        # These override the handshake that `_connect_memory` made, so they must come after it.
-        for port, client in enumerate(scalar.data):
-            with m.If(Cat(conflicts[port]).any()):
-                m.d.comb += [sram.port(port).request.valid.eq(0), client.request.ready.eq(0)]
+        # This overrides what `_connect_memory` made, so it must come after. The SRAM's `ready` needs `valid`.
+        for port, held_back in enumerate(conflicts):
+            with m.If(Cat(held_back).any()):
+                m.d.comb += sram.port(port).request.valid.eq(0)
+        return Cat(table.idle for table in tables).all()
 
     @staticmethod
     def _dispatch(m: Module, scalar: ScalarCore, vector: VectorCore, network: NetworkInterface) -> None:

@@ -30,7 +30,7 @@ from dojix.tb.signoff.cover_points import POINTS
 from dojix.tb.signoff.proofs import common
 
 PARTS = [name for name, block in BLOCKS.items() if block.is_part]
-SLOW_PROOFS = ("ecc", "crossbar", "delivery")
+SLOW_PROOFS = ("ecc", "crossbar", "delivery", "pointers", "assignments")
 SMALL = ConvertConfig(lanes=3)
 
 

@@ -121,11 +121,17 @@ def add_ordering(table: Connectivity, port: int, threads: range) -> None:
     def asks(thread: int, values: Values) -> int:
         return values[f"{request}_valid"] and field(values, "scalar__requesters", port, THREAD_BITS) == thread
 
+    def dispatches(thread: int, values: Values) -> int:
+        lanes = (f"scalar__dispatch_{lane}" for lane in range(DISPATCH_WIDTH))
+        return any(values[f"{lane}_valid"] and values[f"{lane}_thread"] == thread for lane in lanes)
+
     table.derive(f"{passed}_valid", lambda values: values[f"{request}_valid"] and is_free(values))
-    table.derive(f"{request}_ready", lambda values: values[f"{passed}_ready"] and is_free(values))
+    table.wire(f"{request}_ready", f"{passed}_ready")
     for thread in threads:
         pins = f"access_table_{thread}__"
         table.wire(f"{pins}progress", f"vector__progress_{thread}")
+        table.derive(f"{pins}dispatching", partial(dispatches, thread))
+        table.wire(f"{pins}taken", f"{passed}_ready")
         table.derive(f"{pins}probe_valid", partial(asks, thread))
         table.derive(f"{pins}probe_line", lambda values: values[f"{request}_address"] // LINE_BYTES)
         table.derive(f"{pins}probe_writes", lambda values: values[f"{request}_op"] != Op.READ.value)

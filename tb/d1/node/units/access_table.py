@@ -1,6 +1,6 @@
 """A constrained-random unit test of the table that keeps scalar accesses behind vector ones."""
 
-from collections import deque
+from collections import Counter, deque
 from random import Random
 from typing import NamedTuple
 
@@ -44,6 +44,12 @@ class Model:
         overlapping = [access for access in self.entries if access.first <= line <= access.last]
         return self.overflowed or any(writes or access.port == "store" for access in overlapping + arriving)
 
+    def is_clear_for(self, writes: bool, arriving: list[Access]) -> bool:
+        """Whether there is nothing that such a probe could conflict with, at any line."""
+        return not self.overflowed and not any(
+            writes or each.port == "store" for each in self.entries + arriving
+        )
+
     def step(self, arriving: list[Access], finished: list[str], empty: bool) -> None:
         for port in finished:
             self.ports[port].popleft()
@@ -72,32 +78,55 @@ def random_line(random: Random, accesses: list[Access]) -> int:
 
 @case(cycles=41_000, top=LoneTable)
 async def a_probe_conflicts_exactly_with_the_accesses_that_are_unfinished(rig: Rig[NodeConfig]) -> None:
-    """The table is kept nearly full, as its last entries are used only then, and now and then overflows."""
+    """The table is kept nearly full, as its last entries are used only then, and now and then overflows.
+
+    In quiet spells it drains, and probes then pass with no search. The model follows a cycle behind.
+    """
     random, model = rig.new_random(), Model()
     lanes = [Pins(rig, f"table_progress_arriving_{lane}_") for lane in range(DISPATCH_WIDTH)]
     progress, probe = Pins(rig, "table_progress_"), Pins(rig, "table_probe_")
+    behind = Model()
     gone: deque[Access] = deque(maxlen=4)
-    for _ in range(40_000):
+    last: tuple[list[Access], list[str], bool] = ([], [], False)
+    may_pass = {False: True, True: True}  # By whether the probe writes.
+    cleared = False
+    line, writes = 0, False
+    passes: Counter[str] = Counter()
+    for cycle in range(40_000):
         arriving: list[Access] = []
-        rate = random.choice((0.02, 0.1, 0.5))
+        rate = 0.01 if cycle % 4000 > 3000 else random.choice((0.02, 0.1, 0.5))
         for lane in lanes:
-            port, (first, last) = random.choice(list(model.ports)), random_span(random)
+            port, (first, last_line) = random.choice(list(model.ports)), random_span(random)
             has_entry = len(model.entries) + len(arriving) < ENTRIES
             has_number = len(model.ports[port]) + DISPATCH_WIDTH < 1 << SEQUENCE_BITS
             arrives = random.random() < rate * (1 if has_entry else 0.005) and has_number
-            lane.write(
-                span_first=first, span_last=last, **{f"port_{n}": arrives and n == port for n in model.ports}
-            )
-            arriving += [Access(port, first, last, has_entry)] * arrives
+            ports = {f"port_{name}": arrives and name == port for name in model.ports}
+            lane.write(span_first=first, span_last=last_line, **ports)
+            arriving += [Access(port, first, last_line, has_entry)] * arrives
         finished = [port for port, queue in model.ports.items() if queue and random.random() < 0.06]
         empty = random.random() < (0.1 if model.overflowed else 0.0005)
         progress.write(empty=empty, **{f"finished_{port}": port in finished for port in model.ports})
-        line, writes = random_line(random, [*model.entries, *gone]), random.random() < 0.7
-        valid = random.random() < 0.97
+        dispatching = bool(arriving) or random.random() < 0.1
+        if not cleared:  # Changing a probe that waits breaks the protocol, but tries far more lines.
+            line, writes = random_line(random, [*behind.entries, *gone]), random.random() < 0.7
+        valid = cleared or random.random() < 0.97
+        expected = valid and not cleared and (dispatching or not may_pass[writes])
+        taken = valid and not expected and random.random() < 0.8
         probe.write(valid=valid, line=line, writes=writes)
+        rig.write("table_dispatching", dispatching)
+        rig.write("table_taken", taken)
         await rig.step()
 
-        expected = valid and model.conflicts(line, writes, arriving)
-        assert rig.read("table_conflict") == expected, f"line {line:#x} among {model.entries}"
-        gone.extend(model.entries if empty else (model.ports[port][0] for port in finished))
-        model.step(arriving, finished, empty)
+        assert rig.read("table_conflict") == expected, f"line {line:#x} among {behind.entries}"
+        assert rig.read("table_idle") == may_pass[True]
+        if valid and not expected and not cleared:
+            assert model.is_clear_for(writes, arriving), f"it passed {model.entries} with no search"
+        passes["searched" if cleared else "at once"] += taken
+        found = expected and behind.conflicts(line, writes, arriving + last[0])
+        cleared = valid and not taken and not found
+        may_pass = {kind: not dispatching and behind.is_clear_for(kind, last[0]) for kind in may_pass}
+        gone.extend(behind.entries if last[2] else (behind.ports[port][0] for port in last[1]))
+        behind.step(*last)
+        last = arriving, finished, empty
+        model.step(*last)
+    assert min(passes["searched"], passes["at once"]) > 1000, passes
