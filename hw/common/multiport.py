@@ -1,14 +1,16 @@
 """Two ways to build a register file with several write ports and combinational reads.
 
 Both take the writes and the read addresses, and give the word at each address. A write shows from the
-next cycle, and no two writes in a cycle may have the same address.
+next cycle, and no two writes in a cycle may have the same address. Address 0 reads as zero, as x0 does.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from amaranth import Array, Const, Module, Value
+from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
+
+from .select import one_hot_select
 
 
 class Write(NamedTuple):
@@ -33,9 +35,29 @@ def _add_ports(m: Module, memory: Memory, writes: Sequence[Write], addresses: Se
 
 
 def flop_regfile(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
-    """One memory with all the ports. It synthesises to flip-flops, each with a multiplexer of the writes."""
-    m.submodules.registers = memory = Memory(shape=len(writes[0].data), depth=depth, init=[])
-    return _add_ports(m, memory, writes, addresses)
+    """Flip-flops, between AND-OR multiplexers.
+
+    A `Memory` would give its write ports priorities and its reads trees of 2:1 multiplexers, which take half
+    as much area again.
+    """
+    width = len(writes[0].data)
+    targets = [Signal(depth, name=f"write_{port}_target") for port in range(len(writes))]  # One-hot.
+    m.d.comb += [mask.eq(write.enable << write.address) for mask, write in zip(targets, writes, strict=True)]
+    rows = {number: Signal(width, name=f"x{number}", reset_less=True) for number in range(1, depth)}
+    for number, row in rows.items():
+        selects = [mask[number] for mask in targets]
+        with m.If(Cat(selects).any()):
+            m.d.sync += row.eq(one_hot_select(selects, (write.data for write in writes)))
+
+    words: list[Value] = []
+    for port, address in enumerate(addresses):
+        word = Signal(width, name=f"read_{port}_word")
+        with m.Switch(address):
+            for number, row in rows.items():
+                with m.Case(number):
+                    m.d.comb += word.eq(row)
+        words.append(word)
+    return words
 
 
 def lvt_regfile(m: Module, depth: int, writes: Sequence[Write], addresses: Sequence[Value]) -> list[Value]:
@@ -53,4 +75,5 @@ def lvt_regfile(m: Module, depth: int, writes: Sequence[Write], addresses: Seque
         m.submodules[f"copy_{number}"] = copy = Memory(shape=len(write.data), depth=depth, init=[])
         words_by_copy.append(_add_ports(m, copy, [write], addresses))
     words_by_read = zip(*words_by_copy, strict=True)
-    return [Array(words)[live] for words, live in zip(words_by_read, live_copies, strict=True)]
+    reads = zip(addresses, words_by_read, live_copies, strict=True)
+    return [Mux(address.any(), Array(words)[live], 0) for address, words, live in reads]

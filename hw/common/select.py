@@ -1,17 +1,45 @@
-"""Logic on one-hot codes: a multiplexer and an encoder."""
+"""Multiplexers and encoders, for one-hot and thermometer codes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
 
-from amaranth import Module, Mux, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
-from amaranth.utils import ceil_log2
+from amaranth.utils import ceil_log2, exact_log2
 
 
 def one_hot_select(selects: Iterable[ValueLike], values: Iterable[ValueLike]) -> Value:
     """An AND-OR multiplexer: the value whose select is high, or zero if none is. At most one may be."""
     return reduce(or_, (Mux(select, value, 0) for select, value in zip(selects, values, strict=True)))
+
+
+def thermometer_to_one_hot(code: Value) -> Value:
+    """Bit n is set if the thermometer code has n bits set. It has one bit more than the code."""
+    return Cat(1, code) & ~Cat(code, 0)
+
+
+def thermometer_select(code: Value, values: Sequence[Value]) -> Value:
+    """Value n if the thermometer code has n bits set, or the last if it has more. A multiplexer tree."""
+    if len(values) == 1:
+        return values[0]
+    half = len(values) // 2
+    return Mux(
+        code[half - 1],
+        thermometer_select(code[half:], values[half:]),
+        thermometer_select(code, values[:half]),
+    )
+
+
+def rotate(m: Module, values: Sequence[Value], amount: Value, *, name: str) -> list[Value]:
+    """A barrel rotator: result n is value n + `amount`, modulo their count, which is a power of two."""
+    rotated = list(values)
+    for bit in range(exact_log2(len(values))):
+        stage = [Signal(len(value), name=f"{name}_by_{1 << bit}_{n}") for n, value in enumerate(rotated)]
+        for n, signal in enumerate(stage):
+            m.d.comb += signal.eq(Mux(amount[bit], rotated[(n + (1 << bit)) % len(values)], rotated[n]))
+        rotated = list[Value](stage)
+    return rotated
 
 
 def encode_one_hot(m: Module, one_hot: Value, *, index: Value) -> None:

@@ -43,7 +43,9 @@ class ScalarConfig(Config):
     integer_units: int = parameter(2, "Integer units", (1, 2))
     address_units: int = parameter(2, "Address units, each with a port of the SRAM", (1, 2))
     icache_size: int = parameter(8192, "Bytes of instruction cache", ICACHE_SIZES)
-    btb_entries: int = parameter(512, "Branch targets remembered", tuple(16 << n for n in range(7)))
+    btb_entries: int = parameter(
+        64, "Rows of the branch predictor's tables", tuple(16 << n for n in range(7))
+    )
     fpga_registers: bool = parameter(
         False, "Copy the registers for each write port, so that they fit LUT RAM"
     )

@@ -4,15 +4,15 @@ These are plain bounds registers, as in a microcontroller's memory protection un
 nothing, until a program writes their CSRs. So a program with start-up code of its own has the whole SRAM.
 """
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ..config import LINE_BYTES
 from ..riscv.isa import Alu
-from .scalar.pipeline import FAULT, ISSUED, OPERANDS, raise_first
-from .scalar.ports import PC_BITS, XLEN, Cause
+from .scalar.pipeline import ISSUED, OPERANDS
+from .scalar.ports import PC_BITS
 
 STACK_POINTER = 2
 """The number of the register sp."""
@@ -37,15 +37,20 @@ def _is_far(value: Value) -> Value:
     return high.any() & ~high.all()
 
 
-def sum_is_below(base: Value, offset: Value, line: Value) -> Value:
-    """Whether `base` + `offset`, if that is in the SRAM, is below a line.
+def _is_less(a: Value, b: Value, limit: Value, *, bits: int, carry: Value | int = 0) -> Value:
+    """Whether `a` + `b` + `carry` < `limit`, where the difference fits a signed number of `bits`.
 
-    This is a fused add-compare: the sign of a three-input sum, beside the address's adder, is shallower
-    than a comparison after it.
+    This is a fused add-compare: the sign of a three-input sum, through a carry-save adder, is shallower than
+    a comparison after an addition.
     """
-    bits = PC_BITS + 1
-    difference = base[:bits] + offset - (line << LINE_SHIFT)
-    return difference[bits - 1]
+    x, y, z = ((each | Const(0, bits))[:bits] for each in (a, b, limit))
+    z = ~z  # The 1 that completes the negation takes the carries' empty place.
+    return ((x ^ y ^ z) + Cat(1, (x & y) | (z & (x | y))) + carry)[bits - 1]
+
+
+def sum_is_below(base: Value, offset: Value, line: Value) -> Value:
+    """Whether `base` + `offset`, if that is in the SRAM, is below a line."""
+    return _is_less(base, offset, line << LINE_SHIFT, bits=PC_BITS + 1)
 
 
 def sum_is_outside(base: Value, offset: Value, size: int) -> Value:
@@ -54,14 +59,12 @@ def sum_is_outside(base: Value, offset: Value, size: int) -> Value:
     `offset` has at most 21 bits, so a base that is far from 0 cannot come back.
     """
     bits = PC_BITS + 2
-    total = base[:bits] + offset
-    negative = total[bits - 1]
-    below_size = (total - size)[bits - 1]
-    return _is_far(base) | negative | ~below_size
+    negative = (base[:bits] + offset)[bits - 1]
+    return _is_far(base) | negative | ~_is_less(base, offset, Const(size), bits=bits)
 
 
 class StackCheck(wiring.Component):
-    """Faults an addition or a subtraction that would take sp below `limit`, unless that is 0. Combinational.
+    """Finds an addition or a subtraction that would take sp below `limit`, unless that is 0. Combinational.
 
     Checking sp, and not each access, catches a frame of any size before any unit can use it. An
     operand that is far from any address faults too, which keeps the sum short.
@@ -71,22 +74,14 @@ class StackCheck(wiring.Component):
     """The `ISSUED` instruction in the integer unit."""
     operands: data.View
     """Its `OPERANDS`, as the integer unit gets them, with any immediate in `b`."""
-    result: Signal
-    """The integer unit's, which is the fault's value."""
     limit: Signal
     """The least that the thread's sp may be."""
-    fault: data.View
-    """A `FAULT`, whose cause is `STACK_OVERFLOW` or none."""
+    overflows: Signal
+    """The instruction must fault."""
 
     def __init__(self) -> None:
         super().__init__(
-            {
-                "op": In(ISSUED),
-                "operands": In(OPERANDS),
-                "result": In(XLEN),
-                "limit": In(PC_BITS),
-                "fault": Out(FAULT),
-            }
+            {"op": In(ISSUED), "operands": In(OPERANDS), "limit": In(PC_BITS), "overflows": Out(1)}
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -99,15 +94,12 @@ class StackCheck(wiring.Component):
         adds_or_subtracts = (function == Alu.ADD) | subtracts
         checked = writes_sp & adds_or_subtracts & ~entry.control.word & self.limit.any()
 
-        # The new sp less the limit, from the operands, so that it need not wait for the unit's adder.
-        headroom = Signal(PC_BITS + 3)
-        a = operands.a[: len(headroom)]
-        b = operands.b[: len(headroom)]
+        # The comparison is made from the operands, so that it need not wait for the unit's adder.
+        addend = Signal(PC_BITS + 3)
+        below_limit = _is_less(operands.a, addend, self.limit, bits=len(addend), carry=subtracts)
         far = _is_far(operands.a) | _is_far(operands.b)
         m.d.comb += [
-            headroom.eq(a + Mux(subtracts, ~b, b) + subtracts - self.limit),
-            self.fault.value.eq(self.result),
+            addend.eq(Mux(subtracts, ~operands.b, operands.b)),
+            self.overflows.eq(checked & (below_limit | far)),
         ]
-        below_limit = headroom[-1]
-        raise_first(m, self.fault, {Cause.STACK_OVERFLOW: checked & (below_limit | far)})
         return m

@@ -12,14 +12,10 @@ WORD_BITS = 32
 """RISC-V's word: the width that RV64's `w` instructions work at."""
 
 
-def _extend(value: Value, width: int, signed: Value | int) -> Value:
-    """`value` at `width` bits: sign-extended if `signed`, and otherwise zero-extended."""
-    return Cat(value, (value[-1] & signed).replicate(width - len(value)))
-
-
 def extend_word(value: Value, word: Value, *, signed: Value | int = 1) -> Value:
     """`value`, or if `word`, its low 32 bits extended to its width."""
-    return Mux(word, _extend(value[:WORD_BITS], len(value), signed), value)
+    sign = value[WORD_BITS - 1] & signed
+    return Mux(word, Cat(value[:WORD_BITS], sign.replicate(len(value) - WORD_BITS)), value)
 
 
 class IntegerUnit(wiring.Component):
@@ -47,15 +43,16 @@ class IntegerUnit(wiring.Component):
         b = self.b
         xlen = len(a)
         shift_amount = Signal(exact_log2(xlen))
-        shift_input = Signal(xlen)
-        arithmetic = self.operation == Alu.SRA
+        shifted_right = Signal(xlen)
+        # A right shift of a word must bring in zeros or its sign, and not the upper half of `a`.
+        operand_bits = Mux(self.word, (1 << WORD_BITS) - 1, (1 << xlen) - 1)
+        negative = (self.operation == Alu.SRA) & Mux(self.word, a[WORD_BITS - 1], a[-1])
         m.d.comb += [
             shift_amount.eq(Mux(self.word, b[: exact_log2(WORD_BITS)], b[: len(shift_amount)])),
-            # A right shift of a word must bring in zeros or its sign, and not the upper half of `a`.
-            shift_input.eq(extend_word(a, self.word, signed=arithmetic)),
+            shifted_right.eq(
+                ((a & operand_bits) >> shift_amount) | Mux(negative, ~(operand_bits >> shift_amount), 0)
+            ),
         ]
-        # Inverting a negative number before and after makes one logical shifter serve for both kinds.
-        sign = (arithmetic & shift_input[-1]).replicate(xlen)
         results = {
             (Alu.ADD, Alu.ADD_PC): a + b,
             (Alu.SUB,): a - b,
@@ -65,7 +62,7 @@ class IntegerUnit(wiring.Component):
             (Alu.OR,): a | b,
             (Alu.AND,): a & b,
             (Alu.SLL,): a << shift_amount,
-            (Alu.SRL, Alu.SRA): ((shift_input ^ sign) >> shift_amount) ^ sign,
+            (Alu.SRL, Alu.SRA): shifted_right,
         }
         full_result = Signal(xlen)
         with m.Switch(self.operation):
@@ -111,11 +108,22 @@ def store_lanes(value: Value, offset: Value, log_size: Value) -> tuple[Value, Va
 
 def load_lanes(m: Module, word: Value, offset: Value, log_size: Value, signed: Value) -> Value:
     """The 2^`log_size` bytes of `word` at an aligned `offset`, sign- or zero-extended to its width."""
-    bit_offset = Cat(Const(0, 3), offset)
-    load_aligned = Signal(len(word))
-    m.d.comb += load_aligned.eq(word >> bit_offset)
-    value = load_aligned
-    for log in range(exact_log2(len(word) // 8)):
-        size = 1 << log
-        value = Mux(log_size == log, _extend(load_aligned[: 8 * size], len(word), signed), value)
-    return value
+    lanes = len(word) // 8
+    # As the offset is aligned, each of its bits moves only the bytes of the smaller sizes.
+    moved = word
+    for log in reversed(range(exact_log2(lanes))):
+        bits = 8 << log
+        stage = Signal(len(word), name=f"load_low_{bits}")
+        m.d.comb += stage.eq(Cat(Mux(offset[log], moved[bits : 2 * bits], moved[:bits]), moved[bits:]))
+        moved = stage
+
+    # The sign is picked from the word itself, beside that shifter, as it then fans out widely.
+    load_top_lane = Signal(lanes)
+    load_negative = Signal()
+    load_mask = Signal(len(word))
+    m.d.comb += [
+        load_top_lane.eq(signed << (offset | ((1 << log_size) - 1))[: len(offset)]),
+        load_negative.eq((load_top_lane & word[7::8]).any()),
+        load_mask.eq(Cat((log_size >= lane.bit_length()).replicate(8) for lane in range(lanes))),
+    ]
+    return (moved & load_mask) | Mux(load_negative, ~load_mask, 0)

@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from .isa import FIELDS, READS_RS1, READS_RS2, WRITES_RD, Form, Instruction, Unit, instructions
+from .isa import FIELDS, READS_RS1, READS_RS2, WRITES_RD, Form, Instruction, Opcode, Unit, instructions
 
 CONTROL = data.StructLayout(
     {
@@ -22,6 +22,16 @@ CONTROL = data.StructLayout(
 """A decoded instruction's control word."""
 
 _IMMEDIATE_OPERAND_FORMS = (Form.IMMEDIATE, Form.SHIFT, Form.UPPER, Form.CSR_IMMEDIATE)
+_CSR_IMMEDIATE_BIT = 2
+"""The bit of `funct3` that makes a CSR instruction's rs1 field an immediate."""
+_OPCODES_BY_IMMEDIATE = {
+    Form.STORE: (Opcode.STORE,),
+    Form.BRANCH: (Opcode.BRANCH,),
+    Form.UPPER: (Opcode.LUI, Opcode.AUIPC),
+    Form.JUMP: (Opcode.JAL,),
+    Form.ATOMIC: (Opcode.AMO,),
+}
+"""The opcodes that are not of the I-type format."""
 
 # The instruction formats that have an immediate, as the RISC-V specification draws them.
 # `imm_4_1` is bits 4 to 1 of the immediate.
@@ -42,7 +52,8 @@ class Decoder(wiring.Component):
     custom: Signal
     """The four custom opcodes are legal."""
     control: data.View
-    """Of `CONTROL`. It is all zeros, which is `System.ILLEGAL`, for whatever is not in the table."""
+    """Of `CONTROL`. Whatever is not in the table is `System.ILLEGAL`. The registers that are read and written
+    follow from the opcode, so that interlocks have them early, and an illegal word may name some too."""
     constant: Signal
     """The immediate, sign-extended to 32 bits. For an atomic it is zero, the offset from rs1."""
 
@@ -62,30 +73,43 @@ class Decoder(wiring.Component):
 
         # Switching on the opcode first lets a simulator test a few patterns, and not the whole table.
         with m.Switch(fields.opcode):
-            for opcode, group in groupby(table, _opcode):
-                rows = list(group)
-                with m.Case(opcode):
-                    # All the instructions with one opcode have their immediate in the same place.
-                    m.d.comb += self.constant.eq(_immediate(rows[0].form, bits))
-                    with m.Switch(bits):
-                        for row in rows:
-                            with m.Case(_pattern(row)):
-                                m.d.comb += decoded.eq(_control(row))
+            for opcode, rows in groupby(table, _opcode):
+                with m.Case(opcode), m.Switch(bits):
+                    for row in rows:
+                        with m.Case(_pattern(row)):
+                            m.d.comb += decoded.eq(_control(row))
         with m.If((decoded.unit != Unit.CUSTOM) | self.custom):
-            m.d.comb += [
-                self.control.eq(decoded),
-                self.control.writes_rd.eq(decoded.writes_rd & fields.rd.any()),
-                self.control.reads_rs1.eq(decoded.reads_rs1 & fields.rs1.any()),
-                self.control.reads_rs2.eq(decoded.reads_rs2 & fields.rs2.any()),
-            ]
+            m.d.comb += self.control.eq(decoded)
+
+        def has_form(forms: frozenset[Form]) -> Value:
+            return fields.opcode.matches(*sorted({_opcode(row) for row in table if row.form in forms}))
+
+        is_csr_immediate = (fields.opcode == Opcode.SYSTEM) & fields.funct3[_CSR_IMMEDIATE_BIT]
+        m.d.comb += [
+            self.control.writes_rd.eq(has_form(WRITES_RD) & fields.rd.any()),
+            self.control.reads_rs1.eq(has_form(READS_RS1) & ~is_csr_immediate & fields.rs1.any()),
+            self.control.reads_rs2.eq(has_form(READS_RS2) & fields.rs2.any()),
+        ]
+        decode_immediate(m, fields, constant=self.constant)
         return m
+
+
+def decode_immediate(m: Module, instruction: data.View, *, constant: Value) -> None:
+    """Drives `constant` with an instruction's immediate, whose place follows from the opcode."""
+    bits = instruction.as_value()
+    with m.Switch(instruction.opcode):
+        for form, opcodes in _OPCODES_BY_IMMEDIATE.items():
+            with m.Case(*opcodes):
+                m.d.comb += constant.eq(immediate(form, bits))
+        with m.Default():
+            m.d.comb += constant.eq(immediate(Form.IMMEDIATE, bits))
 
 
 def _opcode(row: Instruction) -> int:
     return row.match % (1 << FIELDS["opcode"].width)
 
 
-def _immediate(form: Form, bits: Value) -> Value:
+def immediate(form: Form, bits: Value) -> Value:
     """Gathers the immediate of an instruction of that form."""
     match form:
         case Form.STORE:
@@ -99,7 +123,7 @@ def _immediate(form: Form, bits: Value) -> Value:
         case Form.JUMP:
             j = _J_TYPE(bits)
             return Cat(Const(0, 1), j.imm_10_1, j.imm_11, j.imm_19_12, j.imm_20).as_signed()
-        case Form.ATOMIC | Form.RESERVE:
+        case Form.ATOMIC:
             return Const(0)
         case _:
             return _I_TYPE(bits).imm_11_0.as_signed()
@@ -113,15 +137,12 @@ def _pattern(row: Instruction) -> str:
 
 
 def _control(row: Instruction) -> data.Const:
-    """The row's control word, before x0 is taken into account."""
+    """The row's control word, apart from the registers that it uses."""
     return CONTROL.const(
         {
             "unit": row.unit,
             "function": row.function.value,
             "word": row.size == 4,
-            "writes_rd": row.form in WRITES_RD,
-            "reads_rs1": row.form in READS_RS1,
-            "reads_rs2": row.form in READS_RS2,
             "immediate": row.form in _IMMEDIATE_OPERAND_FORMS,
         }
     )

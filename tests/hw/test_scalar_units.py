@@ -9,7 +9,7 @@ from amaranth.sim import Simulator
 from dojix.hw.riscv.alu import IntegerUnit
 from dojix.hw.riscv.decoder import Decoder
 from dojix.hw.riscv.divider import Divider
-from dojix.hw.riscv.isa import Form, Unit, instructions
+from dojix.hw.riscv.isa import Form, System, Unit, instructions
 from dojix.hw.riscv.multiplier import Multiplier
 from dojix.sim.golden.riscv.hart import Hart, decoder
 from dojix.tb.d1.assembler import encode
@@ -71,7 +71,7 @@ def test_the_multiplier_and_the_divider(xlen, build, kind):
                 {"function": row.function, "word": row.size == 4, "a": a, "b": b, "tag": number % 8},
             )
             ctx.set(unit.i.valid, 1)
-            for _ in range(3 + xlen // 2):
+            for _ in range(2 + xlen // 2):
                 await ctx.tick()
                 ctx.set(unit.i.valid, 0)
                 if ctx.get(unit.o.valid):
@@ -98,7 +98,7 @@ def test_the_decoder_on_every_instruction_and_each_word_one_bit_from_it(xlen, re
             ctx.set(unit.instruction.as_value(), word)
             control, expected = ctx.get(unit.control), decode(word)
             if expected is None:
-                assert control.as_bits() == 0, hex(word)
+                assert (control.unit, control.function) == (Unit.SYSTEM, System.ILLEGAL.value), hex(word)
                 continue
             assert (control.unit, control.function) == (expected.row.unit, expected.row.function.value), hex(
                 word

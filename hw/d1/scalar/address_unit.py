@@ -2,18 +2,19 @@
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
-from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ...common.sram import protocol as sram
+from ...common.stage import delayed
 from ...config import ScalarConfig
 from ...riscv.alu import load_lanes, store_lanes
 from ...riscv.isa import Memory
 from ..guard import GUARD, LINE_SHIFT, sum_is_below, sum_is_outside
 from ..snoop import SNOOP
-from .pipeline import FAULT, ISSUED, OPERANDS, REGISTER_BITS, WRITEBACK, raise_first
+from .pipeline import DESTINATION, FAULT, ISSUED, OPERANDS, REGISTER_BITS, raise_first
 from .ports import PC_BITS, THREAD_BITS, XLEN, Cause
+from .shift_queue import ShiftQueue
 
 MAX_OUTSTANDING = 3
 """Accesses that the SRAM has yet to answer."""
@@ -41,16 +42,34 @@ WRITE_OPS = {
 
 ACCESS = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "pc": PC_BITS, "address": PC_BITS})
 
+REQUEST = data.StructLayout(
+    {
+        "thread": THREAD_BITS,
+        "op": sram.Op,
+        "address": PC_BITS,
+        "mask": sram.WORD_BYTES,
+        "data": XLEN,
+        "atomic_size": sram.AtomicSize,
+    }
+)
+"""An access that the SRAM has yet to take."""
+
 REQUEST_CONTEXT = data.StructLayout(
     {
-        "access": ACCESS,
+        "thread": THREAD_BITS,
+        "pc": PC_BITS,
+        "address": PC_BITS,
         "function": Memory,
         "log_size": _LOG_SIZE_BITS,  # The access has 1 << log_size bytes.
-        "rd": REGISTER_BITS,  # 0 if there is no result.
+        "rd": REGISTER_BITS,
+        "writes_rd": 1,
         "reserved": 1,  # It matched its thread's reservation, which matters to `sc`.
     }
 )
 """What is kept of an outstanding access, to deal with its response."""
+
+STORE = data.StructLayout({"valid": 1, "address": PC_BITS})
+"""A write by an address unit."""
 
 RESERVATION = data.StructLayout({"valid": 1, "address": PC_BITS, "log_size": _LOG_SIZE_BITS})
 """A thread's last `lr`."""
@@ -59,11 +78,13 @@ RESERVATION = data.StructLayout({"valid": 1, "address": PC_BITS, "log_size": _LO
 class AddressUnit(wiring.Component):
     """Adds and checks an address, and if the instruction commits, offers the access from the next cycle.
 
-    A load is written back with its response, so at best two cycles later. The unit never stalls `op`: it
-    lowers `ready` to stop further accesses from issuing.
+    A response is registered, and written back in the next cycle: at best three after `op`. The unit
+    never stalls `op`: it lowers `ready` to stop further accesses from issuing.
 
     `lr` reserves the aligned 8 bytes, and a write to them by anyone ends the reservation. `sc` is then a
     compare-and-swap with what `lr` read, which catches a write that comes while it is on its way.
+
+    The unit serves every `memory_ports`-th thread, and keeps state only for those.
     """
 
     op: data.View
@@ -79,15 +100,17 @@ class AddressUnit(wiring.Component):
     ready: Signal
     """Another access may issue."""
     drained: Signal
-    """A bit for each thread with no access executing or outstanding here."""
+    """A bit for each thread that it serves with no access outstanding. `op` shows from the next cycle."""
+    next_writeback: data.View
+    """The next cycle's `writeback`."""
     writeback: data.View
-    """The `WRITEBACK` of a response."""
+    """The `DESTINATION` of the last cycle's response."""
     value: Signal
     """Its value."""
     uncorrectable: data.View
-    """The `ACCESS` whose response reports an ECC error that could not be corrected."""
+    """The `ACCESS` whose response, in the cycle before, reported an ECC error that could not be corrected."""
     store: data.View
-    """The `ACCESS` that commits in this cycle, if it writes."""
+    """The `STORE` that committed in the cycle before."""
     stores: list[data.View]
     """The `store` of every address unit, this one included."""
     snoops: data.View
@@ -100,7 +123,8 @@ class AddressUnit(wiring.Component):
     """The thread whose access `memory` offers."""
 
     def __init__(self, config: ScalarConfig, *, snoops: int) -> None:
-        self._threads = config.threads
+        self._thread_shift = exact_log2(config.memory_ports)
+        self._threads = -(-config.threads // config.memory_ports)
         self._sram_size = config.sram_size
         super().__init__(
             {
@@ -110,12 +134,13 @@ class AddressUnit(wiring.Component):
                 "address": Out(PC_BITS),
                 "fault": Out(FAULT),
                 "ready": Out(1),
-                "drained": Out(config.threads),
-                "writeback": Out(WRITEBACK),
+                "drained": Out(self._threads, init=(1 << self._threads) - 1),
+                "next_writeback": Out(DESTINATION),
+                "writeback": Out(DESTINATION),
                 "value": Out(XLEN),
                 "uncorrectable": Out(ACCESS),
-                "store": Out(ACCESS),
-                "stores": In(ACCESS).array(config.memory_ports),
+                "store": Out(STORE),
+                "stores": In(STORE).array(config.memory_ports),
                 "snoops": In(data.ArrayLayout(SNOOP, snoops)),
                 "guard": In(GUARD),
                 "memory": Out(sram.port_signature(sram.WORD_BYTES)),
@@ -129,33 +154,46 @@ class AddressUnit(wiring.Component):
         entry = op.entry
         response = self.memory.response
         # Responses come in order, so a FIFO matches each to its request.
-        m.submodules.outstanding = outstanding = SyncFIFO(width=REQUEST_CONTEXT.size, depth=MAX_OUTSTANDING)
-        oldest = REQUEST_CONTEXT(outstanding.r_data)
+        m.submodules.outstanding = outstanding = ShiftQueue(REQUEST_CONTEXT, depth=MAX_OUTSTANDING)
+        oldest = outstanding.entries[0]
         log_size = entry.instruction.funct3[:_LOG_SIZE_BITS]
-        lr_values = Array(Signal(XLEN, name=f"lr_value_{thread}") for thread in range(self._threads))
+        lr_values = Array(
+            Signal(XLEN, name=f"lr_value_{thread}", reset_less=True) for thread in range(self._threads)
+        )
 
         self._generate_address(m, log_size)
         reserved = self._keep_reservations(m, log_size)
-        self._request(m, log_size, reserved, lr_values[op.thread])
-        self._write_back(m, oldest, lr_values[oldest.access.thread])
+        self._request(m, log_size, reserved, lr_values[self._local(self.requester)])
+        self._write_back(m, oldest, lr_values)
 
-        access = Cat(1, op.thread, entry.pc, self.address)
-        rd = Mux(entry.control.writes_rd, entry.instruction.rd, 0)
+        present = outstanding.present
+        context = outstanding.new
         m.d.comb += [
-            outstanding.w_en.eq(self.commit),
-            outstanding.w_data.eq(Cat(access, entry.control.function, log_size, rd, reserved)),
-            outstanding.r_en.eq(response.valid),
+            context.thread.eq(op.thread),
+            context.pc.eq(entry.pc),
+            context.address.eq(self.address),
+            context.function.eq(entry.control.function),
+            context.log_size.eq(log_size),
+            context.rd.eq(entry.instruction.rd),
+            context.writes_rd.eq(entry.control.writes_rd),
+            context.reserved.eq(reserved),
+            outstanding.offer.eq(op.valid),
+            outstanding.push.eq(self.commit),
+            outstanding.pop.eq(response.valid),
             response.ready.eq(1),
             # The access that is executing will take an entry, and the one that is answered frees its own.
-            self.ready.eq(outstanding.r_level + op.valid < MAX_OUTSTANDING + response.valid),
+            self.ready.eq(response.valid | ~(present[-1] | (present[-2] & op.valid))),
+            self.next_writeback.eq(Cat(response.valid & oldest.writes_rd, oldest.thread, oldest.rd)),
         ]
+        unanswered = Cat(present[0] & ~response.valid, present[1:], op.valid)
         for thread in range(self._threads):
-            count = Signal(range(MAX_OUTSTANDING + 1), name=f"outstanding_{thread}")
-            is_ours = op.thread == thread
-            answered = response.valid & (oldest.access.thread == thread)
-            m.d.sync += count.eq(count + (self.commit & is_ours) - answered)
-            m.d.comb += self.drained[thread].eq(~count.any() & ~(op.valid & is_ours))
+            is_ours = Cat(self._local(each.thread) == thread for each in (*outstanding.entries, op))
+            m.d.sync += self.drained[thread].eq(~(unanswered & is_ours).any())
         return m
+
+    def _local(self, thread: Value) -> Value:
+        """A thread's number among those that this unit serves."""
+        return thread[self._thread_shift :]
 
     def _generate_address(self, m: Module, log_size: Value) -> None:
         """Drives `address` and `fault`. The bounds are checked beside the adder, and not after it."""
@@ -189,20 +227,33 @@ class AddressUnit(wiring.Component):
         # `lr` and `sc` have no offset, so their address is there without waiting for the adder.
         requested = Cat(1, self.operands.a[:PC_BITS], log_size)
         reserved = Signal()
-        m.d.comb += reserved.eq(Value.cast(reservations[op.thread]) == requested)
+        m.d.comb += reserved.eq(Value.cast(reservations[self._local(op.thread)]) == requested)
 
+        # `commit` and the address come late, so the reservations change in the cycle after.
         always_writes = Cat(function == kind for kind in WRITE_OPS).any()
         writes = always_writes | ((function == Memory.SC) & reserved)
-        m.d.comb += self.store.eq(Cat(self.commit & writes, op.thread, op.entry.pc, self.address))
+        committed_lr = Signal()
+        committed_sc = Signal()
+        committed_thread = Signal.like(op.thread)
+        committed_log_size = Signal.like(log_size)
+        m.d.sync += [
+            self.store.valid.eq(self.commit & writes),
+            committed_lr.eq(self.commit & (function == Memory.LR)),
+            committed_sc.eq(self.commit & (function == Memory.SC)),
+        ]
+        with m.If(op.valid):
+            m.d.sync += [
+                self.store.address.eq(self.address),
+                committed_thread.eq(op.thread),
+                committed_log_size.eq(log_size),
+            ]
 
         for thread, reservation in enumerate(reservations):
-            with m.If(self._is_written(reservation.address)):
+            is_ours = self._local(committed_thread) == thread
+            with m.If(self._is_written(reservation.address) | (committed_sc & is_ours)):
                 m.d.sync += reservation.valid.eq(0)
-            with m.If(self.commit & (op.thread == thread)):
-                with m.If(function == Memory.LR):
-                    m.d.sync += reservation.eq(requested)
-                with m.Elif(function == Memory.SC):
-                    m.d.sync += reservation.valid.eq(0)
+            with m.If(committed_lr & is_ours):
+                m.d.sync += reservation.eq(Cat(1, self.store.address, committed_log_size))
         return reserved
 
     def _is_written(self, address: Value) -> Value:
@@ -229,44 +280,58 @@ class AddressUnit(wiring.Component):
         whole_word = (op == sram.Op.READ) | (op == sram.Op.WRITE)
         upper_half = offset[_HALF_BIT] & ~whole_word
         lanes, mask = store_lanes(self.operands.b, offset, log_size)
-        request = Signal(sram.request_layout(sram.WORD_BYTES))
+        m.submodules.requests = requests = ShiftQueue(REQUEST, depth=MAX_OUTSTANDING)
+        request = requests.new
         m.d.comb += [
+            request.thread.eq(self.op.thread),
             request.op.eq(op),
             request.address.eq(Cat(Const(0, _HALF_BIT), upper_half, self.address[OFFSET_BITS:])),
             request.data.eq(lanes),
             request.mask.eq(mask),
             request.atomic_size.eq(log_size == OFFSET_BITS),
-            request.compare.eq(lr_value),
+            requests.offer.eq(self.op.valid),
+            requests.push.eq(self.commit),
         ]
 
-        queued = Cat(request, self.op.thread)
-        m.submodules.requests = requests = SyncFIFO(width=len(queued), depth=MAX_OUTSTANDING)
         port = self.memory.request
+        offered = requests.entries[0]
+        m.d.comb += [port.payload[name].eq(offered[name]) for name in REQUEST.members if name != "thread"]
         m.d.comb += [
-            requests.w_en.eq(self.commit),
-            requests.w_data.eq(queued),
-            port.valid.eq(requests.r_rdy),
-            Cat(port.payload, self.requester).eq(requests.r_data),
-            requests.r_en.eq(port.ready),
+            port.valid.eq(requests.present[0]),
+            # An `sc` issues only once its `lr` has been answered, so this value holds still.
+            port.payload.compare.eq(Mux(offered.op == sram.Op.COMPARE_SWAP, lr_value, 0)),
+            self.requester.eq(offered.thread),
+            requests.pop.eq(port.valid & port.ready),
         ]
 
-    def _write_back(self, m: Module, oldest: data.View, lr_value: Value) -> None:
-        """Aligns and extends the response to the oldest access."""
+    def _write_back(self, m: Module, oldest: data.View, lr_values: Array) -> None:
+        """Registers the response to the oldest access, which comes late, and then aligns and extends it."""
         response = self.memory.response
-        function = oldest.function
-        # An atomic's value comes back in the low bits already.
-        is_load = Cat(function == kind for kind in LOADS).any()
-        offset = Mux(is_load, oldest.access.address[:OFFSET_BITS], 0)
-        is_signed = function != Memory.LOAD_UNSIGNED
-        loaded = Signal(XLEN)
-        sc_failed = ~oldest.reserved | (loaded != lr_value)
-        m.d.comb += [
-            loaded.eq(load_lanes(m, response.payload.data, offset, oldest.log_size, is_signed)),
-            self.value.eq(Mux(function == Memory.SC, sc_failed, loaded)),
-            self.writeback.eq(Cat(response.valid & oldest.rd.any(), 1, oldest.access.thread, oldest.rd)),
-            self.uncorrectable.eq(oldest.access),
+        answered = Signal()
+        failed = Signal()
+        m.d.sync += [
+            answered.eq(response.valid),
             # Range and alignment were checked before the request, so any fault is ECC's.
-            self.uncorrectable.valid.eq(response.valid & (response.payload.fault != sram.Fault.NONE)),
+            failed.eq(response.valid & (response.payload.fault != sram.Fault.NONE)),
         ]
-        with m.If(response.valid & (function == Memory.LR)):
+        access = REQUEST_CONTEXT(delayed(m, oldest, 1, name="answered_access", enable=response.valid))
+        word = delayed(m, response.payload.data, 1, name="answered_word", enable=response.valid)
+
+        function = access.function
+        lr_value = lr_values[self._local(access.thread)]
+        # An atomic's value comes back in the low bits already, and at 32 bits only those count.
+        is_load = Cat(function == kind for kind in LOADS).any()
+        offset = Mux(is_load, access.address[:OFFSET_BITS], 0)
+        is_signed = function != Memory.LOAD_UNSIGNED
+        changed = word ^ lr_value
+        is_double = access.log_size == OFFSET_BITS
+        sc_failed = ~access.reserved | changed[: XLEN // 2].any() | (is_double & changed[XLEN // 2 :].any())
+        loaded = Signal(XLEN)
+        m.d.comb += [
+            loaded.eq(load_lanes(m, word, offset, access.log_size, is_signed)),
+            self.value.eq(Mux(function == Memory.SC, sc_failed, loaded)),
+            self.writeback.eq(Cat(answered & access.writes_rd, access.thread, access.rd)),
+            self.uncorrectable.eq(Cat(failed, access.thread, access.pc, access.address)),
+        ]
+        with m.If(answered & (function == Memory.LR)):
             m.d.sync += lr_value.eq(loaded)

@@ -38,6 +38,17 @@ EFFECTS = data.StructLayout(
 """What an instruction asks of the rest of the core."""
 
 
+def _jumps_to(base: Value, offset: Value, target: Value) -> Value:
+    """Whether `base` + `offset` is in the word at `target`, with no carry chain.
+
+    If it is, the carry out of each bit follows from that bit of the three alone, so all are checked at once.
+    """
+    carry_in = (base[:WORD_SHIFT] + offset[:WORD_SHIFT])[WORD_SHIFT]
+    a, b, total = (each[WORD_SHIFT:PC_BITS] for each in (base, offset, target))
+    carries = (a & b) | ((a | b) & ~total)
+    return (a ^ b ^ total) == Cat(carry_in, carries[:-1])
+
+
 class ControlUnit(wiring.Component):
     """Finishes its instruction in one cycle.
 
@@ -45,7 +56,7 @@ class ControlUnit(wiring.Component):
     """
 
     op: data.View
-    """The lane's `ISSUED` instruction."""
+    """The lane's `ISSUED` instruction, which is not valid if it is being flushed."""
     operands: data.View
     """Its `OPERANDS`."""
     csr_inputs: data.View
@@ -139,7 +150,8 @@ class ControlUnit(wiring.Component):
             self.resolved.taken.eq(taken),
             self.resolved.target.eq(Cat(Const(0, WORD_SHIFT), target[WORD_SHIFT:])),
         ]
-        wrong_target = target[:PC_BITS] != entry.target
+        # Fetch works out the targets of the others from the instruction, so those are always right.
+        wrong_target = (function == Branch.JALR) & ~_jumps_to(self.operands.a, offset, entry.target)
         mispredicted = Mux(taken, ~entry.taken | wrong_target, entry.taken)
         with m.If(active):
             m.d.comb += [

@@ -9,15 +9,33 @@ from ...config import ScalarConfig
 from .ports import COUNTERS, Stall
 from .scheduler import lane_pools
 
-REFILL_CYCLES = 2
-"""From a flush until the first new instruction can issue."""
+_SEGMENT_BITS = 16
+
+
+def count_up(m: Module, counter: Value, amount: Value | int, *, name: str) -> None:
+    """Adds a small `amount` to a wide register, with no carry chain longer than a segment.
+
+    The upper segments hold still for thousands of additions, so a register can say that they are all ones.
+    """
+    low = counter[:_SEGMENT_BITS]
+    total = Signal(_SEGMENT_BITS + 1, name=f"{name}_low")
+    m.d.comb += total.eq(low + amount)
+    m.d.sync += low.eq(total)
+    carries = total[-1]
+    for start in range(_SEGMENT_BITS, len(counter), _SEGMENT_BITS):
+        segment = counter[start : start + _SEGMENT_BITS]
+        is_full = Signal(name=f"{name}_full_from_{start}")
+        m.d.sync += is_full.eq(segment.all())
+        with m.If(carries):
+            m.d.sync += segment.eq(segment + 1)
+        carries = carries & is_full
 
 
 class Counters(wiring.Component):
     """Top-down slot accounting: retired instructions and lost slots add up to `issue_width` × `cycles`.
 
     Each cycle's empty slots are charged to the stall of one running thread, sampled round robin. The counts
-    are updated in the cycle after execute.
+    are updated two cycles after execute.
     """
 
     running: Signal
@@ -32,8 +50,8 @@ class Counters(wiring.Component):
     """For each thread, the `Stall` that ended its issue in the cycle before."""
     issued: Signal
     """A bit for each lane that was issued to in the cycle before."""
-    commit: Signal
-    """Those of `issued` that retire. The rest are squashed, or fault."""
+    committed: Signal
+    """Those of the last cycle's `issued` that retired. The rest were squashed, or faulted."""
     counters: data.View
     """The `COUNTERS`."""
     idle: Signal
@@ -50,7 +68,7 @@ class Counters(wiring.Component):
                 "round_ends": In(1),
                 "stalls": In(Stall).array(config.threads),
                 "issued": In(lanes),
-                "commit": In(lanes),
+                "committed": In(lanes),
                 "counters": Out(COUNTERS),
                 "idle": Out(1),
             }
@@ -77,40 +95,49 @@ class Counters(wiring.Component):
         stall = Signal(Stall)
         m.d.comb += stall.eq(Array(self.stalls)[sampled_thread])
 
-        # These are a cycle after execute, as commits are known late.
-        counting = Signal()
-        reason = Signal(Stall)
+        # These are a cycle after execute, as `committed` is.
+        retiring = Signal()
+        retiring_stall = Signal(Stall)
         issued = Signal.like(self.issued)
-        squashed = Signal.like(self.issued)
         m.d.sync += [
-            counting.eq(ran),
+            retiring.eq(ran),
             # Issue only knows that its queue ran dry, and reports that as `FETCH`.
-            reason.eq(Mux(stall == Stall.FETCH, front_end_stall, stall)),
+            retiring_stall.eq(Mux(stall == Stall.FETCH, front_end_stall, stall)),
             issued.eq(self.issued),
-            squashed.eq(self.issued & ~self.commit),
         ]
 
+        # And these are what to add.
+        counting = Signal()
+        reason = Signal(Stall)
         empty_slots = Signal(range(self._width + 1))
         squashed_slots = Signal(range(self._width + 1))
-        m.d.comb += [
+        m.d.sync += [
+            counting.eq(retiring),
+            reason.eq(retiring_stall),
             empty_slots.eq(self._width - sum(issued)),
-            squashed_slots.eq(sum(squashed)),
-            self.idle.eq(~ran & ~counting),
+            squashed_slots.eq(sum(issued & ~self.committed)),
         ]
+        m.d.comb += self.idle.eq(~ran & ~retiring & ~counting)
         with m.If(counting):
-            m.d.sync += self.counters.cycles.eq(self.counters.cycles + 1)
+            count_up(m, self.counters.cycles, 1, name="cycles")
             for kind in Stall:
-                counter = self.counters[f"lost_{kind.name.lower()}"]
-                lost = Mux(reason == kind, empty_slots, 0)
-                wasted = squashed_slots if kind == Stall.MISPREDICT else 0
-                m.d.sync += counter.eq(counter + (lost + wasted))
+                name = f"lost_{kind.name.lower()}"
+                if kind == Stall.MISPREDICT:
+                    count_up(
+                        m,
+                        self.counters[name],
+                        Mux(reason == kind, empty_slots, 0) + squashed_slots,
+                        name=name,
+                    )
+                else:
+                    with m.If(reason == kind):
+                        count_up(m, self.counters[name], empty_slots, name=name)
         return m
 
     def _front_end_stall(self, m: Module, sampled: Value) -> Value:
         """The `Stall` to blame if the thread that `sampled` marks has nothing to issue."""
-        flushes = [Signal.like(self.flush, name=f"flushed_{age}") for age in range(REFILL_CYCLES)]
-        for earlier, later in zip((self.flush, *flushes), flushes, strict=False):
-            m.d.sync += later.eq(earlier)
-        refilling = sum((flushed & sampled).any() for flushed in flushes)
+        flushed = Signal.like(self.flush, name="flushed")
+        m.d.sync += flushed.eq(self.flush)
+        refilling = ((self.flush | flushed) & sampled).any()
         missed = (self.icache_miss & sampled).any()
         return Mux(missed, Stall.ICACHE, Mux(refilling, Stall.MISPREDICT, Stall.FETCH))

@@ -1,39 +1,29 @@
 """The execute stage: the lanes' units, their writebacks, and the trace of what retires."""
 
-from typing import NamedTuple
-
-from amaranth import Array, Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth import Array, Cat, Module, Signal, Value
+from amaranth.lib import data, wiring
 
 from ...common.shared import shared
-from ...common.sram.client import connect_client
+from ...common.stage import delayed
 from ...config import ScalarConfig
 from ...riscv.alu import IntegerUnit
-from ...riscv.isa import Alu
+from ...riscv.isa import FIELDS
 from ..guard import StackCheck
 from .address_unit import AddressUnit
 from .control_unit import ControlUnit
 from .issue import Issue
 from .multicycle_unit import MulticycleUnit
-from .ports import DISPATCH_CREDITS, DISPATCH_WIDTH, XLEN, ScalarCorePorts
+from .pipeline import raise_first
+from .ports import DISPATCH_CREDITS, XLEN, Cause, ScalarCorePorts
 from .retire import Retire
 from .scheduler import lane_pools
-
-
-class _Credits(NamedTuple):
-    """What a thread's dispatch credits allow."""
-
-    available: Value
-    """A bit for each further custom instruction that may issue now."""
-    all_done: Value
-    """Every custom instruction that the thread has sent has finished."""
 
 
 class Execute:
     """Builds the stage into `m`, between `issue` and `retire`, and drives its ports of `core`.
 
-    The stage takes one cycle and never stalls. The integer and control lanes write back in that cycle. The
-    others only claim their destination in the scoreboard, and write it back later.
+    The stage takes one cycle and never stalls. The integer and control lanes have their results in that
+    cycle, and write them back in the next. The others claim their destination in the scoreboard until later.
     """
 
     control: ControlUnit
@@ -51,7 +41,8 @@ class Execute:
         # Each unit takes the next port that it needs, so the units below are built in the ports' order.
         self._writeback_ports = iter(zip(issue.writebacks, issue.values, strict=True))
         self._claim_ports = iter(issue.claims)
-        self._complete_ports = iter(core.complete)
+        self._next_writeback_ports = iter(issue.next_writebacks)
+        self._complete_ports = enumerate(core.complete)
 
         for op, lane in zip(issue.ops, retire.lanes, strict=True):
             m.d.comb += lane.eq(Cat(op.valid, op.thread, op.slot, op.entry.pc))
@@ -64,21 +55,21 @@ class Execute:
         multicycle = self._multicycle(*self._lanes("multicycle"))
         self._dispatch(self._lanes("dispatch"))
 
+        returning = []
         for thread, status in enumerate(issue.unit_status):
             address_unit = address_units[thread % len(address_units)]
-            credits = self._count_credits(thread, self._lanes("dispatch"))
+            returning.append(self._count_credits(thread, status))
             m.d.comb += [
                 status.memory_ready.eq(address_unit.ready),
-                status.accesses_done.eq(address_unit.drained[thread]),
-                status.customs_done.eq(credits.all_done),
+                status.accesses_done.eq(address_unit.drained[thread // len(address_units)]),
                 status.multiplier_ready.eq(multicycle.multiplier_ready),
                 status.divider_ready.eq(multicycle.divider_ready),
-                status.dispatch_ready.eq(credits.available),
             ]
 
         drained = Cat(unit.drained for unit in address_units).all()
+        answering = Cat(unit.writeback.valid | unit.uncorrectable.valid for unit in address_units).any()
         reporting = Cat(port.valid for port in (*core.retire, *core.complete, core.console)).any()
-        self.idle = multicycle.idle & drained & ~reporting
+        self.idle = multicycle.idle & drained & ~answering & ~reporting & ~Cat(returning).any()
 
     def _lanes(self, kind: str) -> list[int]:
         """The lanes of the pools whose names start with `kind`."""
@@ -96,20 +87,20 @@ class Execute:
         m.d.comb += [
             unit.operation.eq(entry.control.function),
             unit.word.eq(entry.control.word),
-            unit.a.eq(Mux(unit.operation == Alu.ADD_PC, entry.pc, operands.a)),
-            unit.b.eq(Mux(entry.control.immediate, entry.constant.as_signed(), operands.b.as_signed())),
+            unit.a.eq(operands.a),
+            unit.b.eq(operands.b),
         ]
-        self._write_back_now(lane, unit.result)
+        self._write_back_next(lane, unit.result)
 
         check = StackCheck()
         m.submodules[f"stack_check_{lane}"] = shared(check)
         m.d.comb += [
             check.op.eq(op),
-            check.operands.eq(Cat(operands.a, unit.b)),
-            check.result.eq(unit.result),
+            check.operands.eq(operands),
             check.limit.eq(Array(self.control.stack_limits)[op.thread]),
-            self._retire.faults[lane].eq(check.fault),
+            self._retire.faults[lane].value.eq(unit.result),
         ]
+        raise_first(m, self._retire.faults[lane], {Cause.STACK_OVERFLOW: check.overflows})
 
     def _control(self, lane: int) -> None:
         m = self._m
@@ -121,6 +112,7 @@ class Execute:
         started = Signal.like(core.start)
         m.d.sync += started.eq(started | core.start)
         m.d.comb += [
+            unit.op.valid.eq(retire.live[lane]),  # It acts without waiting for a commit.
             unit.csr_inputs.x.eq(core.x),
             unit.csr_inputs.y.eq(core.y),
             unit.csr_inputs.now.eq(core.now),
@@ -131,9 +123,8 @@ class Execute:
             core.guard.eq(unit.guard),
             retire.faults[lane].eq(unit.fault),
             retire.effects.eq(unit.effects),
-            retire.next_pc.eq(unit.next_pc),
         ]
-        self._write_back_now(lane, unit.value)
+        self._write_back_next(lane, unit.value)
 
     def _memory(self, lanes: list[int]) -> list[AddressUnit]:
         m = self._m
@@ -142,8 +133,7 @@ class Execute:
         units = [AddressUnit(self._config, snoops=len(core.snoops)) for _ in lanes]
         for port, (lane, unit) in enumerate(zip(lanes, units, strict=True)):
             self._attach(f"address_{port}", unit, lane)
-            sram_port = wiring.flipped(core.data[port])
-            connect_client(m, f"data_{port}", unit.memory, sram_port, ecc=self._config.ecc)
+            wiring.connect(m, unit.memory, wiring.flipped(core.data[port]))
             m.d.comb += [
                 unit.commit.eq(retire.commit[lane]),
                 unit.guard.eq(self.control.guard),
@@ -163,7 +153,10 @@ class Execute:
         unit = MulticycleUnit()
         self._attach("multicycle", unit, lane)
         wiring.connect(self._m, wiring.flipped(self._core.result), unit.result)
-        self._m.d.comb += unit.commit.eq(self._retire.commit[lane])
+        self._m.d.comb += [
+            unit.commit.eq(self._retire.commit[lane]),
+            unit.division_issues.eq(self._issue.divides),
+        ]
         self._claim(lane)
         self._write_back_later(unit)
         return unit
@@ -172,32 +165,43 @@ class Execute:
         """Sends each custom instruction to the coprocessor, in the cycle after it commits."""
         m = self._m
         for lane, port in zip(lanes, self._core.dispatch, strict=True):
-            op = self._issue.ops[lane]
-            operands = self._issue.operands[lane]
-            m.d.sync += port.valid.eq(self._retire.commit[lane])
-            with m.If(op.valid):
-                m.d.sync += port.payload.eq(Cat(op.thread, op.entry.instruction, operands, op.entry.pc))
             self._claim(lane)
+            traced = self._core.retire[lane]
+            valid = self._issue.ops[lane].valid
+            rs1 = delayed(m, self._issue.operands[lane].a, 1, name=f"last_rs1_{lane}", enable=valid)
+            record = traced.payload
+            m.d.comb += [
+                port.valid.eq(traced.valid),
+                port.payload.eq(Cat(record.thread, record.instruction, rs1, record.value, record.pc)),
+            ]
 
-    def _count_credits(self, thread: int, lanes: list[int]) -> _Credits:
-        """Credit-based flow control of a thread's custom instructions, so that dispatch needs no `ready`."""
+    def _count_credits(self, thread: int, status: data.View) -> Value:
+        """Credit-based flow control of a thread's custom instructions, so that dispatch needs no `ready`.
+
+        Drives their part of its `UNIT_STATUS`. Returns whether some credits have yet to be counted.
+        """
         m = self._m
-        ops = self._issue.ops
+        core = self._core
         credits = Signal(range(DISPATCH_CREDITS + 1), init=DISPATCH_CREDITS, name=f"credits_{thread}")
-        returned = self._core.dispatch_credits[thread]
+        returned = Signal.like(core.dispatch_credits[thread], name=f"returned_credits_{thread}")
+        left = Signal.like(credits, name=f"credits_left_{thread}")
+        spare = Signal.like(credits, name=f"spare_credits_{thread}")
+        ops = [self._issue.ops[lane] for lane in self._lanes("dispatch")]
+        sent = sum(port.valid & (port.payload.thread == thread) for port in core.dispatch)
+        executing = sum(op.valid & (op.thread == thread) for op in ops)
+        m.d.comb += [left.eq(credits + returned - sent), spare.eq(credits + returned - sent - executing)]
 
-        # Commits are known late, so they only choose among differences that are ready.
-        first, second = (self._retire.commit[lane] & (ops[lane].thread == thread) for lane in lanes)
-        less = [credits + returned - spent for spent in range(DISPATCH_WIDTH + 1)]
-        m.d.sync += credits.eq(Mux(first, Mux(second, less[2], less[1]), Mux(second, less[1], less[0])))
-
-        # The instructions that are executing have yet to spend theirs.
-        executing = Value.cast(sum(ops[lane].valid & (ops[lane].thread == thread) for lane in lanes))
-        all_returned = credits == DISPATCH_CREDITS
-        return _Credits(
-            available=Cat(credits > executing + more for more in range(len(lanes))),
-            all_done=all_returned & ~executing.any() & ~self._core.dispatch_busy[thread],
-        )
+        done = Signal(name=f"customs_done_{thread}", init=1)
+        m.d.sync += [
+            returned.eq(core.dispatch_credits[thread]),
+            credits.eq(left),
+            done.eq((spare == DISPATCH_CREDITS) & ~core.dispatch_busy[thread]),
+        ]
+        m.d.comb += [
+            status.credits.eq(Cat(spare > more for more in range(len(status.credits)))),
+            status.customs_done.eq(done),
+        ]
+        return returned.any()
 
     # The wiring that the units have in common.
 
@@ -209,51 +213,58 @@ class Execute:
         ]
 
     def _destination(self, lane: int) -> Value:
-        """The rd of the lane's instruction, as a `WRITEBACK`."""
+        """The `DESTINATION` of the lane's instruction."""
         op = self._issue.ops[lane]
-        valid = op.valid & op.entry.control.writes_rd
-        return Cat(valid, self._retire.commit[lane], op.thread, op.entry.instruction.rd)
+        return Cat(op.valid & op.entry.control.writes_rd, op.thread, op.entry.instruction.rd)
 
-    def _write_back_now(self, lane: int, value: Value) -> None:
-        """Writes `value` to the lane's destination in this cycle."""
-        writeback, written = next(self._writeback_ports)
-        self._m.d.comb += [
-            writeback.eq(self._destination(lane)),
-            written.eq(value),
-        ]
+    def _write_back_next(self, lane: int, value: Value) -> None:
+        """Offers `value` for bypassing, and if it commits, writes it from the trace's register."""
+        m = self._m
         self._trace(lane, value)
+        traced = self._core.retire[lane]
+        writes_rd = Signal(name=f"last_writes_rd_{lane}")
+        m.d.sync += writes_rd.eq(self._issue.ops[lane].entry.control.writes_rd)
+        writeback, written = next(self._writeback_ports)
+        m.d.comb += [
+            self._issue.results[lane].eq(self._destination(lane)),
+            self._issue.result_values[lane].eq(value),
+            writeback.eq(
+                Cat(traced.valid & writes_rd, traced.payload.thread, FIELDS(traced.payload.instruction).rd)
+            ),
+            written.eq(traced.payload.value),
+        ]
 
-    def _claim(self, lane: int, address: Value | int = 0) -> None:
+    def _claim(self, lane: int, address: Value | None = None) -> None:
         """Marks the lane's destination as pending. With no result yet, the trace shows rs2."""
-        self._m.d.comb += next(self._claim_ports).eq(self._destination(lane))
+        self._m.d.comb += next(self._claim_ports).eq(Cat(self._destination(lane), self._retire.commit[lane]))
         self._trace(lane, self._issue.operands[lane].b, address)
 
     def _write_back_later(self, unit: AddressUnit | MulticycleUnit) -> None:
         """Gives a unit's late results a write port, and traces them on `complete`."""
         m = self._m
         writeback, written = next(self._writeback_ports)
-        trace = next(self._complete_ports)
+        number, trace = next(self._complete_ports)
         m.d.comb += [
             writeback.eq(unit.writeback),
             written.eq(unit.value),
+            next(self._next_writeback_ports).eq(unit.next_writeback),
         ]
+        result = Cat(unit.writeback.thread, unit.writeback.rd, unit.value)
         m.d.sync += trace.valid.eq(unit.writeback.valid)
-        with m.If(unit.writeback.valid):
-            m.d.sync += trace.payload.eq(Cat(unit.writeback.thread, unit.writeback.rd, unit.value))
+        m.d.comb += trace.payload.eq(
+            delayed(m, result, 1, name=f"last_result_{number}", enable=unit.writeback.valid)
+        )
 
-    def _trace(self, lane: int, value: Value, address: Value | int = 0) -> None:
+    def _trace(self, lane: int, value: Value, address: Value | None = None) -> None:
         """Drives the lane's `retire` stream."""
         m = self._m
         op = self._issue.ops[lane]
+        committed = self._retire.committed[lane]
         trace = self._core.retire[lane]
-        m.d.sync += trace.valid.eq(self._retire.commit[lane])
+        m.d.comb += trace.valid.eq(committed.valid)
+        m.d.comb += [trace.payload[name].eq(committed[name]) for name in ("thread", "slot", "pc")]
         # The payload loads on `valid`, which is known earlier than `commit`.
-        with m.If(op.valid):
-            m.d.sync += [
-                trace.payload.thread.eq(op.thread),
-                trace.payload.slot.eq(op.slot),
-                trace.payload.pc.eq(op.entry.pc),
-                trace.payload.instruction.eq(op.entry.instruction),
-                trace.payload.value.eq(value),
-                trace.payload.address.eq(address),
-            ]
+        for name, field in {"instruction": op.entry.instruction, "value": value, "address": address}.items():
+            if field is not None:
+                last = delayed(m, field, 1, name=f"last_{name}_{lane}", enable=op.valid)
+                m.d.comb += trace.payload[name].eq(last)

@@ -1,22 +1,23 @@
 """The fetch stage: 32 bytes a cycle for one thread, into that thread's buffer."""
 
-from amaranth import Array, Cat, Const, Module, Mux, ResetInserter, Signal, Value
+from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
-from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ...common.arbiter import RoundRobin
+from ...common.select import rotate
 from ...common.shared import shared
 from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES, ScalarConfig
 from ...riscv.icache import InstructionCache
 from ...riscv.isa import FIELDS
-from .pipeline import FETCH_BLOCK, FETCH_BYTES, PC_FIELDS, RESOLUTION
+from .pipeline import FETCH_BLOCK, FETCH_BYTES, FETCH_WORDS, PC_FIELDS, RESOLUTION
 from .ports import PC_BITS, THREAD_BITS
 from .predictor import Predictor
+from .shift_queue import ShiftQueue
 
-BUFFERED_BLOCKS = 3
+BUFFERED_BLOCKS = 2
 
 _CACHE_LINE = data.ArrayLayout(8 * FETCH_BYTES, LINE_BYTES // FETCH_BYTES)
 """A line holds two fetch blocks."""
@@ -26,10 +27,11 @@ def bundle_layout(width: int) -> data.StructLayout:
     """Up to `width` consecutive instructions of one thread, on their way to decode."""
     return data.StructLayout(
         {
-            "words": data.ArrayLayout(FIELDS.size, width),
-            "count": range(width + 1),  # How many of the words are valid.
+            "words": data.ArrayLayout(FIELDS.size, width),  # Rotated: the first is at `rotation`.
+            "rotation": range(width),
+            "valid": width,  # A thermometer code. This and `taken` are in program order.
             "pc": PC_BITS,  # Of the first.
-            "taken": 1,  # The last valid one is predicted to jump,
+            "taken": width,  # A bit for the word that is predicted to jump, which is the last valid one,
             "target": PC_BITS,  # to here.
         }
     )
@@ -44,15 +46,17 @@ class FetchBuffer(wiring.Component):
     block: data.View
     """A `FETCH_BLOCK`."""
     write: Signal
-    """Queues `block`. The writer checks `level` for room."""
-    level: Signal
-    """How many blocks are queued."""
+    """Queues `block`. The writer checks `queued` for room."""
+    queued: Signal
+    """A bit for each block that is queued and is not being flushed, as a thermometer code."""
     bundle: data.View
     """The next instructions, as a `bundle_layout`."""
+    rotation: Signal
+    """Where among the bundle's words the first is to be. One rotator so serves the issue queue too."""
     consumed: Signal
-    """How many of them decode takes."""
+    """A bit for each of them that decode takes, as a thermometer code."""
     flush: Signal
-    """Empties the buffer."""
+    """Drops the queued blocks, but not one that is written in this cycle."""
 
     def __init__(self, *, width: int) -> None:
         self._width = width
@@ -60,41 +64,51 @@ class FetchBuffer(wiring.Component):
             {
                 "block": In(FETCH_BLOCK),
                 "write": In(1),
-                "level": Out(range(BUFFERED_BLOCKS + 1)),
+                "queued": Out(BUFFERED_BLOCKS),
                 "bundle": Out(bundle_layout(width)),
-                "consumed": In(range(width + 1)),
+                "rotation": In(range(width)),
+                "consumed": In(width),
                 "flush": In(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        blocks = SyncFIFO(width=FETCH_BLOCK.size, depth=BUFFERED_BLOCKS)
-        m.submodules.blocks = ResetInserter(self.flush)(blocks)
+        width = self._width
+        m.submodules.blocks = blocks = ShiftQueue(FETCH_BLOCK, depth=BUFFERED_BLOCKS)
         m.d.comb += [
-            blocks.w_data.eq(self.block),
-            blocks.w_en.eq(self.write),
-            self.level.eq(blocks.r_level),
+            blocks.new.eq(self.block),
+            blocks.offer.eq(self.write),
+            blocks.push.eq(self.write),
+            blocks.clear.eq(self.flush),
+            self.queued.eq(Mux(self.flush, 0, blocks.present)),
         ]
 
-        head = FETCH_BLOCK(blocks.r_data)
+        head = blocks.entries[0]
         head_pc = PC_FIELDS(head.pc)
-        used = Signal.like(head.last)  # Words of the head that decode has taken already.
-        next_word = Signal.like(head.last)
-        remaining = Signal(len(head.last) + 1)
-        next_bit = Cat(Const(0, exact_log2(FIELDS.size)), next_word)
-        count = Mux(remaining < self._width, remaining, self._width)
+        next_word = Signal.like(head.last)  # The first word of the head that decode has not taken.
+        is_last = Signal(width)
+        # The words lie in `width` columns, and each column has one of the next `width`.
+        columns = []
+        for column in range(width):
+            row = (next_word + (width - 1 - column))[exact_log2(width) : len(next_word)]
+            columns.append(Value.cast(Array(head.words[n] for n in range(column, FETCH_WORDS, width))[row]))
+        words = rotate(m, columns, next_word - self.rotation, name="words")
         m.d.comb += [
-            next_word.eq(head_pc.word + used),
-            remaining.eq(head.last - next_word + 1),
-            self.bundle.words.eq(head.words.as_value() >> next_bit),
-            self.bundle.count.eq(Mux(blocks.r_rdy, count, 0)),
+            is_last.eq((1 << head.last) >> next_word),
+            self.bundle.words.eq(Cat(words)),
+            self.bundle.rotation.eq(self.rotation),
+            self.bundle.valid.eq(Mux(blocks.present[0], Cat(~is_last[:n].any() for n in range(width)), 0)),
             self.bundle.pc.eq(Cat(head_pc.byte, next_word, head_pc.block)),
-            self.bundle.taken.eq(head.taken & (remaining <= self._width)),
+            self.bundle.taken.eq(Mux(head.taken, is_last, 0)),
             self.bundle.target.eq(head.target),
-            blocks.r_en.eq(blocks.r_rdy & (self.consumed == remaining)),
+            blocks.pop.eq((self.consumed & is_last).any()),
         ]
-        m.d.sync += used.eq(Mux(self.flush | blocks.r_en, 0, used + self.consumed))
+        for number, consumed in enumerate(self.consumed):
+            with m.If(consumed):
+                m.d.sync += next_word.eq(next_word + number + 1)
+        with m.If(blocks.pop | ~self.queued[0]):
+            m.d.sync += next_word.eq(PC_FIELDS(Mux(self.queued[1], blocks.entries[1].pc, self.block.pc)).word)
         return m
 
 
@@ -107,18 +121,26 @@ class Fetch(wiring.Component):
 
     running: Signal
     """A bit for each thread that may fetch."""
-    flush: Signal
-    """A bit for each thread whose buffer is emptied, and whose fetch is redirected."""
-    restart_pcs: list[Signal]
-    """For each thread, where a flush sends it. That can be fetched in the next cycle."""
+    starting: Signal
+    """A bit for each thread that will run from `entry`."""
+    entry: Signal
+    """A PC."""
     resolved: data.View
     """A `RESOLUTION`, for the predictor."""
+    redirect: Signal
+    """Sends `resolved.thread` to `redirect_pc`, which can be fetched in the next cycle."""
+    redirect_pc: Signal
+    """A PC."""
+    flush: Signal
+    """A bit for each thread whose buffer is emptied. It follows a redirect by a cycle."""
     flush_cache: Signal
     """Invalidates the instruction cache."""
     bundles: list[data.View]
     """For each thread, its next instructions, as a `bundle_layout`."""
+    rotations: list[Signal]
+    """For each thread, the rotation that its bundle is to have."""
     consumed: list[Signal]
-    """For each thread, how many of those decode takes."""
+    """For each thread, a bit for each of those that decode takes."""
     icache_miss: Signal
     """A bit for each thread that waits for a refill."""
     idle: Signal
@@ -133,12 +155,16 @@ class Fetch(wiring.Component):
         super().__init__(
             {
                 "running": In(threads),
-                "flush": In(threads),
-                "restart_pcs": In(PC_BITS).array(threads),
+                "starting": In(threads),
+                "entry": In(PC_BITS),
                 "resolved": In(RESOLUTION),
+                "redirect": In(1),
+                "redirect_pc": In(PC_BITS),
+                "flush": In(threads),
                 "flush_cache": In(1),
                 "bundles": Out(bundle_layout(width)).array(threads),
-                "consumed": In(range(width + 1)).array(threads),
+                "rotations": In(range(width)).array(threads),
+                "consumed": In(width).array(threads),
                 "icache_miss": Out(threads),
                 "idle": Out(1),
                 "memory": Out(port_signature(LINE_BYTES)),
@@ -159,43 +185,52 @@ class Fetch(wiring.Component):
         thread = Signal(THREAD_BITS)
         pc = Signal(PC_BITS)
         wanted = Signal(config.threads)
-        predicted_pc = Signal(PC_BITS)
         block_number = PC_FIELDS(pc).block
         line = _CACHE_LINE(cache.line)
         block = predictor.block
         m.d.comb += [
-            wanted.eq(fetching & self.running & Cat(buffer.level < BUFFERED_BLOCKS for buffer in buffers)),
+            wanted.eq(fetching & self.running & ~Cat(buffer.queued[-1] for buffer in buffers)),
             predictor.thread.eq(thread),
             predictor.pc.eq(pc),
             predictor.words.eq(Mux(block_number[0], line[1], line[0])),
             predictor.follow.eq(wanted.any() & cache.hit),
             predictor.resolved.eq(self.resolved),
-            predictor.flush.eq(self.flush),
-            predicted_pc.eq(Mux(block.taken, block.target, (block_number + 1) * FETCH_BYTES)),
+            predictor.redirect.eq(self.redirect),
+            predictor.starting.eq(self.starting),
             cache.flush.eq(self.flush_cache),
             self.idle.eq(~cache.busy & ~fetching.any()),
         ]
 
-        next_pcs = []
+        pcs = Array(Signal(PC_BITS, name=f"pc_{number}") for number in range(config.threads))
+
+        def next_pc(number: Value | int) -> Value:
+            """A redirect and a prediction both reach the cache in the cycle in which they are made."""
+            followed = Mux(predictor.follow & (thread == number), block.target, pcs[number])
+            return Mux(self.redirect & (self.resolved.thread == number), self.redirect_pc, followed)
+
         has_room = []
         for number, buffer in enumerate(buffers):
             m.submodules[f"buffer_{number}"] = shared(buffer)
             m.d.comb += [
                 buffer.block.eq(block),
                 buffer.write.eq(wanted[number] & cache.hit),
+                buffer.rotation.eq(self.rotations[number]),
                 buffer.consumed.eq(self.consumed[number]),
                 buffer.flush.eq(self.flush[number]),
                 self.bundles[number].eq(buffer.bundle),
             ]
-            next_pcs.append(self._next_pc(m, number, buffer.write, predicted_pc))
-            has_room.append(buffer.level + fetching[number] < BUFFERED_BLOCKS)
+            m.d.sync += pcs[number].eq(Mux(self.starting[number], self.entry, next_pc(number)))
+            has_room.append(~Mux(fetching[number], buffer.queued[-2], buffer.queued[-1]))
 
         # The next cycle's fetch.
         retrying = self._handle_misses(m, cache, wanted)
         arbiter = self._choose_thread(m, cache, retrying, Cat(has_room))
         m.d.comb += [
-            cache.read.eq(arbiter.grant.any()),
-            cache.next_address.eq(Array(next_pcs)[arbiter.winner]),
+            cache.read.eq(arbiter.requests.any()),
+            cache.next_address.eq(next_pc(arbiter.winner)),
+            predictor.read.eq(cache.read),
+            predictor.next_thread.eq(arbiter.winner),
+            predictor.next_pc.eq(cache.next_address),
         ]
         m.d.sync += fetching.eq(arbiter.grant)
         with m.If(cache.read):
@@ -204,15 +239,6 @@ class Fetch(wiring.Component):
                 pc.eq(cache.next_address),
             ]
         return m
-
-    def _next_pc(self, m: Module, thread: int, fetched: Value, predicted_pc: Value) -> Signal:
-        """Keeps a thread's PC. Returns its next value, so that a redirect reaches the cache at once."""
-        pc = Signal(PC_BITS, name=f"pc_{thread}")
-        next_pc = Signal(PC_BITS, name=f"next_pc_{thread}")
-        unless_flushed = Mux(fetched, predicted_pc, pc)
-        m.d.comb += next_pc.eq(Mux(self.flush[thread], self.restart_pcs[thread], unless_flushed))
-        m.d.sync += pc.eq(next_pc)
-        return next_pc
 
     def _handle_misses(self, m: Module, cache: InstructionCache, wanted: Signal) -> Signal:
         """Starts one refill at a time. Returns a bit for the thread whose line has just arrived."""
@@ -239,6 +265,6 @@ class Fetch(wiring.Component):
         # A refill's owner goes first, before its line can be evicted.
         first = candidates & retrying
         second = candidates & has_room
-        # A thread with a full buffer is chosen if no other wants the turn, in case it is about to be flushed.
+        # A thread with a full buffer is chosen if no other wants the turn, in case it is about to have room.
         m.d.comb += arbiter.requests.eq(Mux(first.any(), first, Mux(second.any(), second, candidates)))
         return arbiter

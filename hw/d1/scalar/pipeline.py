@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from amaranth import Cat, Module, Value
-from amaranth.lib import data, enum
+from amaranth.lib import data
 from amaranth.utils import exact_log2
 
 from ...riscv.decoder import CONTROL
-from ...riscv.isa import FIELDS, INSTRUCTION_BYTES, Opcode
+from ...riscv.isa import FIELDS, INSTRUCTION_BYTES
 from .ports import PC_BITS, SLOT_BITS, THREAD_BITS, XLEN, Cause
 
 FETCH_BYTES = 32
@@ -17,8 +17,6 @@ WORD_SHIFT = exact_log2(INSTRUCTION_BYTES)
 
 REGISTERS = 32
 REGISTER_BITS = exact_log2(REGISTERS)
-LINK_REGISTERS = (1, 5)
-"""ra and t0, which the RISC-V specification makes the hints for a return address stack."""
 
 PC_FIELDS = data.StructLayout(
     {"byte": WORD_SHIFT, "word": exact_log2(FETCH_WORDS), "block": PC_BITS - exact_log2(FETCH_BYTES)}
@@ -30,35 +28,62 @@ FETCH_BLOCK = data.StructLayout(
         "words": data.ArrayLayout(FIELDS.size, FETCH_WORDS),
         "pc": PC_BITS,  # Of the first word on the predicted path.
         "last": range(FETCH_WORDS),  # The index of the last word on it.
-        "taken": 1,  # That last word is predicted to jump,
-        "target": PC_BITS,  # to here.
+        "taken": 1,  # That last word is predicted to jump.
+        "target": PC_BITS,  # The PC that is predicted to follow it, whether or not it jumps.
     }
 )
 """The aligned words of one fetch, with their branch prediction."""
 
-DECODED = data.StructLayout(
+NEEDS = data.StructLayout(
     {
-        "instruction": FIELDS,
-        "constant": 32,  # The sign-extended immediate.
-        "pc": PC_BITS,
-        "control": CONTROL,
-        "taken": 1,  # Fetch predicted that this instruction jumps,
-        "target": PC_BITS,  # to here.
+        # Its kind of lane, one-hot.
+        "integer": 1,
+        "control": 1,
+        "memory": 1,
+        "multiply": 1,
+        "divide": 1,
+        "dispatch": 1,
+        # What it waits for.
+        "oldest": 1,  # To be its thread's oldest instruction.
+        "accesses_done": 1,  # Its thread's earlier accesses.
+        "customs_done": 1,  # Its thread's earlier custom instructions.
+        "counted": 1,  # Its thread's earlier instructions to show in `instret`.
+        "last": 1,  # Nothing younger issues with it.
     }
 )
-"""A decoded instruction."""
+"""What issue must know of an instruction. Decode works it out, as issue has no time to."""
+
+QUEUED = data.StructLayout(
+    {
+        "instruction": FIELDS,
+        "control": CONTROL,
+        "needs": NEEDS,
+        "taken": 1,  # Fetch predicted that this instruction jumps.
+        "target": PC_BITS,  # The PC that it predicted to follow, whether or not this jumps.
+    }
+)
+"""A decoded instruction, as the issue queue keeps it."""
+
+DECODED = data.StructLayout({**QUEUED.members, "pc": PC_BITS, "constant": 32})
+"""A decoded instruction, with its PC and its sign-extended immediate."""
 
 ISSUED = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "slot": SLOT_BITS, "entry": DECODED})
 """The instruction in an execution lane. Among one thread's, the lower `slot` is the older."""
 
 OPERANDS = data.StructLayout({"a": XLEN, "b": XLEN})
-"""The values of rs1 and rs2, or 0 for a register that the instruction does not read."""
+"""The values of rs1 and rs2, or 0 for a register that the instruction does not read.
 
-WRITEBACK = data.StructLayout({"valid": 1, "commit": 1, "thread": THREAD_BITS, "rd": REGISTER_BITS})
-"""A register that is written, or claimed for a later result.
+The integer lanes get an immediate in `b`, and the PC of `auipc` in `a`.
+"""
 
-`valid` is known early in the cycle, and serves for bypassing and interlocks. `commit` follows, once it is
-known that no older instruction has squashed this one.
+DESTINATION = data.StructLayout({"valid": 1, "thread": THREAD_BITS, "rd": REGISTER_BITS})
+"""The register that a result is for."""
+
+CLAIM = data.StructLayout({**DESTINATION.members, "commit": 1})
+"""The destination of an instruction in execute whose result comes later.
+
+`valid` is known early in the cycle, and serves for interlocks. `commit` follows, once it is known that no
+older instruction has squashed this one.
 """
 
 FAULT = data.StructLayout({"valid": 1, "cause": Cause, "value": XLEN})
@@ -77,27 +102,3 @@ def raise_first(m: Module, fault: data.View, conditions: Mapping[Cause, Value]) 
     for cause, holds in reversed(list(conditions.items())):
         with m.If(holds):
             m.d.comb += fault.cause.eq(cause)
-
-
-class Transfer(enum.Enum, shape=3):
-    """The kinds of control transfer that the predictor tells apart."""
-
-    NONE = 0
-    CONDITIONAL = 1
-    JUMP = 2
-    CALL = 3
-    RETURN = 4
-
-
-def transfer_kind(fields: data.View) -> Value:
-    """Predecodes an instruction into a `Transfer`.
-
-    A jump that writes a link register is a call. Every other jump through a link register is a return.
-    """
-    is_branch = fields.opcode == Opcode.BRANCH
-    is_indirect = fields.opcode == Opcode.JALR
-    is_jump = is_indirect | (fields.opcode == Opcode.JAL)
-    is_call = is_jump & fields.rd.matches(*LINK_REGISTERS)
-    is_return = is_indirect & ~is_call & fields.rs1.matches(*LINK_REGISTERS)
-    # The three bits of `Transfer`'s encoding, from the lowest.
-    return Cat(is_branch | is_call, is_jump & ~is_return, is_return)

@@ -1,22 +1,17 @@
 """Shares the execution lanes and the issue slots among the threads."""
 
-from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
 from operator import and_, or_
 from typing import NamedTuple
 
-from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
-from amaranth.hdl import ValueLike
-from amaranth.lib import data, enum, wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...config import ScalarConfig
-from ...riscv.isa import Unit
+from .pipeline import NEEDS
 from .ports import DISPATCH_WIDTH
-
-_ASSUMED_TURN = 2
-"""The next turn assumes that this one, the third, got all that it asked for. That shortens the chain."""
 
 
 def pools(config: ScalarConfig) -> dict[str, int]:
@@ -56,25 +51,16 @@ class _Request(NamedTuple):
     """A bit for each prefix that is ready, and that would fit if the thread were alone."""
 
 
-class _Turn(NamedTuple):
-    """One step of the priority chain."""
-
-    free: Value
-    """The counts that the earlier turns have left."""
-    grant: Value
-    """A bit for each slot that issues."""
-
-
 class Scheduler(wiring.Component):
-    """A rotating-priority allocator: each thread in turn gets as much of its `ready` prefix as still fits.
+    """A rotating-priority allocator: each thread gets as much of its `ready` prefix as still fits.
 
-    It is combinational. The requests are rotated into priority order, pass down a fixed chain of turns, and
-    the grants are rotated back. Counts are thermometer codes, a field for each pool, so that a subtraction is
-    a shift and "fits" is one AND.
+    It is combinational. A thread leaves room for all that the threads ahead of it ask for, whether or not
+    they get it, so no thread's choice waits for another's. Counts are thermometer codes, a field for each
+    pool, so that a subtraction is a shift and "fits" is one AND.
     """
 
-    units: list[list[enum.EnumView]]
-    """By thread and slot, the `Unit` that an instruction needs."""
+    needs: list[list[data.View]]
+    """By thread and slot, an instruction's `NEEDS`."""
     ready: list[Signal]
     """For each thread, the slots that are free of hazards, as a thermometer code."""
     advance: Signal
@@ -82,7 +68,8 @@ class Scheduler(wiring.Component):
     take: list[Signal]
     """For each thread, the slots that issue, as a thermometer code."""
     lanes: list[list[Signal]]
-    """By thread and slot, the lane that an instruction issues to: one-hot, or 0."""
+    """By thread and slot, the lane that is kept for an instruction: one-hot, or 0. It is known before `take`,
+    which says whether the instruction issues to it."""
     round_ends: Signal
     """The last thread has the first turn."""
 
@@ -93,7 +80,7 @@ class Scheduler(wiring.Component):
         width = config.thread_width
         super().__init__(
             {
-                "units": In(Unit).array(threads, width),
+                "needs": In(NEEDS).array(threads, width),
                 "ready": In(width).array(threads),
                 "advance": In(1),
                 "take": Out(width).array(threads),
@@ -115,32 +102,44 @@ class Scheduler(wiring.Component):
             m.d.sync += first_thread.eq(Mux(self.round_ends, 0, first_thread + 1))
 
         requests = [self._request(m, thread) for thread in range(threads)]
-        turns = self._allocate(m, requests, first_thread)
+        totals = [Signal(self._counts, name=f"thread_{thread}_total") for thread in range(threads)]
+        for request, total in zip(requests, totals, strict=True):
+            # The OR of thermometer codes is their maximum, which is what the longest prefix needs.
+            prefixes = zip(request.eligible, request.needs, strict=True)
+            m.d.comb += total.eq(reduce(or_, (Mux(eligible, need, 0) for eligible, need in prefixes)))
+
         for thread, request in enumerate(requests):
-            free = Signal(self._counts, name=f"thread_{thread}_free")
-            m.d.comb += [
-                self.take[thread].eq(_of_thread([turn.grant for turn in turns], thread, first_thread)),
-                free.eq(_of_thread([turn.free for turn in turns], thread, first_thread)),
-            ]
+            free = self._counts(Const(-1, self._counts.size))
+            for other in (other for other in range(threads) if other != thread):
+                firsts = (n for n in range(threads) if (other - n) % threads < (thread - n) % threads)
+                ahead = Signal(self._counts, name=f"thread_{other}_ahead_of_{thread}")
+                left = Signal(self._counts, name=f"thread_{other}_leaves_{thread}")
+                m.d.comb += [
+                    ahead.eq(Mux(first_thread.matches(*firsts), totals[other], 0)),
+                    left.eq(self._subtract(free, ahead)),
+                ]
+                free = left
+            fits = Cat(~(need.as_value() & ~free.as_value()).any() for need in request.needs)
+            m.d.comb += self.take[thread].eq(request.eligible & fits)
             self._assign_lanes(m, thread, request, free)
         return m
 
     def _want(self, m: Module, thread: int, slot: int) -> data.View:
         """The one lane, and the one issue slot, that an instruction needs."""
-        unit = self.units[thread][slot]
+        needs = self.needs[thread][slot]
         want = Signal(self._counts, name=f"want_{thread}_{slot}")
         m.d.comb += [
-            want.integer.eq(unit == Unit.ALU),
-            want.control.eq((unit == Unit.BRANCH) | (unit == Unit.SYSTEM)),
-            want[memory_pool(self._config, thread)].eq(unit == Unit.MEMORY),
-            want.multicycle.eq((unit == Unit.MULTIPLY) | (unit == Unit.DIVIDE)),
-            want.dispatch.eq(unit == Unit.CUSTOM),
+            want.integer.eq(needs.integer),
+            want.control.eq(needs.control),
+            want[memory_pool(self._config, thread)].eq(needs.memory),
+            want.multicycle.eq(needs.multiply | needs.divide),
+            want.dispatch.eq(needs.dispatch),
             want.slots.eq(1),
         ]
         return want
 
     def _request(self, m: Module, thread: int) -> _Request:
-        """Adds up a thread's window. This depends on no other thread, so it is outside the chain."""
+        """Adds up a thread's window. This depends on no other thread."""
         wants = [self._want(m, thread, slot) for slot in range(self._config.thread_width)]
         needs = []
         overflows = []
@@ -154,32 +153,12 @@ class Scheduler(wiring.Component):
                 m.d.comb += need[pool].eq(Mux(want[pool][0], incremented, total[pool]))
             needs.append(need)
             total = need
-        return _Request(wants, needs, eligible=self.ready[thread] & ~Cat(accumulate(overflows, or_)))
-
-    def _allocate(self, m: Module, requests: list[_Request], first_thread: Value) -> list[_Turn]:
-        """The priority chain. Each turn takes what fits from what the turn before has left."""
-        width = self._config.thread_width
-        turns = []
-        free = self._counts(Const(-1, self._counts.size))
-        for turn in range(len(requests)):
-            needs = [Signal(self._counts, name=f"turn_{turn}_need_{slot}") for slot in range(width)]
-            for slot, need in enumerate(needs):
-                m.d.comb += need.eq(_of_turn([each.needs[slot] for each in requests], turn, first_thread))
-            eligible = _of_turn([each.eligible for each in requests], turn, first_thread)
-            fits = Cat(~(need.as_value() & ~free.as_value()).any() for need in needs)
-            grant = Signal(width, name=f"turn_{turn}_grant")
-            m.d.comb += grant.eq(fits & eligible)
-            turns.append(_Turn(free.as_value(), grant))
-
-            # The AND of thermometer codes is their minimum, which is what the longest prefix leaves.
-            spent = eligible if turn == _ASSUMED_TURN else grant
-            remainders = [Mux(spent[slot], self._subtract(free, needs[slot]), free) for slot in range(width)]
-            free = Signal(self._counts, name=f"turn_{turn}_left")
-            m.d.comb += free.eq(reduce(and_, remainders))
-        return turns
+        eligible = Signal(len(wants), name=f"thread_{thread}_eligible")
+        m.d.comb += eligible.eq(self.ready[thread] & ~Cat(accumulate(overflows, or_)))
+        return _Request(wants, needs, eligible)
 
     def _assign_lanes(self, m: Module, thread: int, request: _Request, free: data.View) -> None:
-        """Gives each instruction that issues the next lane of its pool. `free` is as at the thread's turn."""
+        """Gives each eligible instruction the next lane of its pool, of those that are `free`."""
         for slot, want in enumerate(request.wants):
             left = self._counts(self._subtract(free, request.needs[slot - 1])) if slot else free
             lanes = []
@@ -187,7 +166,7 @@ class Scheduler(wiring.Component):
                 # The count's top bit is one-hot. It is reversed, so that lanes fill from 0 in program order.
                 top_bit = left[pool] & ~(left[pool] >> 1)
                 lanes.append(Mux(want[pool][0], top_bit, 0)[:size][::-1])
-            m.d.comb += self.lanes[thread][slot].eq(Mux(self.take[thread][slot], Cat(lanes), 0))
+            m.d.comb += self.lanes[thread][slot].eq(Mux(request.eligible[slot], Cat(lanes), 0))
 
     def _subtract(self, free: data.View, need: data.View) -> Value:
         """`free` − `need` in each field, or 0 where that would be negative."""
@@ -196,15 +175,3 @@ class Scheduler(wiring.Component):
             shifts = [Mux(need[pool][bit], free[pool] >> (bit + 1), free[pool]) for bit in range(size)]
             fields.append(reduce(and_, shifts)[:size])
         return Cat(fields)
-
-
-def _of_turn(by_thread: Sequence[ValueLike], turn: int, first_thread: Value) -> Value:
-    """The value of the thread that has `turn`."""
-    threads = len(by_thread)
-    return Array(by_thread[(turn + first) % threads] for first in range(threads))[first_thread]
-
-
-def _of_thread(by_turn: Sequence[ValueLike], thread: int, first_thread: Value) -> Value:
-    """The value of the turn that `thread` has."""
-    threads = len(by_turn)
-    return Array(by_turn[(thread - first) % threads] for first in range(threads))[first_thread]

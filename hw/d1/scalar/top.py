@@ -58,6 +58,10 @@ class ScalarCore(ScalarCorePorts, wiring.Component):
             retire.wake.eq(self.wake),
             self.starting.eq(retire.starting),
             fetch.running.eq(retire.running),
+            fetch.starting.eq(retire.starting),
+            fetch.entry.eq(self.entry),
+            fetch.redirect.eq(execute.control.effects.redirect),
+            fetch.redirect_pc.eq(execute.control.next_pc),
             fetch.flush.eq(retire.flush),
             fetch.resolved.eq(execute.control.resolved),
             # A program may have been loaded since the last start.
@@ -68,14 +72,13 @@ class ScalarCore(ScalarCorePorts, wiring.Component):
             performance.flush.eq(retire.flush),
             performance.icache_miss.eq(fetch.icache_miss),
             performance.round_ends.eq(issue.round_ends),
-            performance.issued.eq(issue.issued),
-            performance.commit.eq(retire.commit),
+            performance.issued.eq(Cat(op.valid for op in issue.ops)),
+            performance.committed.eq(Cat(lane.valid for lane in retire.committed)),
             self.counters.eq(performance.counters),
             self.idle.eq(~retire.running.any() & fetch.idle & execute.idle & performance.idle),
         ]
         for thread in range(config.threads):
             m.d.comb += [
-                fetch.restart_pcs[thread].eq(retire.restart_pcs[thread]),
                 performance.stalls[thread].eq(issue.stalls[thread]),
                 retire.coprocessor_faults[thread].eq(self.dispatch_stop[thread]),
                 self.status[thread].eq(retire.status[thread]),
@@ -88,14 +91,16 @@ class ScalarCore(ScalarCorePorts, wiring.Component):
             threads = range(half, self._config.threads, 2)
             m.submodules[f"decode_{half}"] = group = DecodeGroup(threads=len(threads), width=len(to_issue))
             m.d.comb += group.custom_enable.eq(Cat(self.dispatch_enable[thread] for thread in threads))
+            m.d.comb += issue.decoded_pcs[half].eq(group.pc)
             for port, decoded in zip(to_issue, group.decoded, strict=True):
                 m.d.comb += port.eq(decoded)
             for index, thread in enumerate(threads):
                 m.d.comb += [
                     group.bundles[index].eq(fetch.bundles[thread]),
-                    group.free_entries[index].eq(issue.free_entries[thread]),
+                    group.free[index].eq(issue.free[thread]),
+                    fetch.rotations[thread].eq(issue.rotations[thread]),
                     fetch.consumed[thread].eq(group.consumed[index]),
-                    issue.enqueue_counts[thread].eq(group.consumed[index]),
+                    issue.enqueue[thread].eq(group.consumed[index]),
                 ]
 
 

@@ -127,7 +127,7 @@ class Execute(wiring.Component):
         alu_result = self._add_alu(m)
         branch_target = self._find_branch_target(m)
         access = self._start_access(m)
-        divider_ready = self._start_muldiv(m)
+        self._start_muldiv(m)
 
         stall = Signal()
         jumps = Signal()
@@ -157,7 +157,6 @@ class Execute(wiring.Component):
                 m.d.comb += stall.eq(~self.l1.ready)
                 self._classify_access(m, access)
             with m.Case(Unit.MULTIPLY, Unit.DIVIDE):
-                m.d.comb += stall.eq((control.unit == Unit.DIVIDE) & ~divider_ready)
                 m.d.comb += executed.op.eq(RetireOp.MULDIV)
             with m.Case(Unit.CUSTOM):
                 # A call may hand data to another unit, so the stores that wrote it must have committed.
@@ -284,8 +283,8 @@ class Execute(wiring.Component):
                     m.d.comb += self.l1.payload.op.eq(op)
         return _DecodedAddress(address, in_ram, in_l1, misaligned)
 
-    def _start_muldiv(self, m: Module) -> Value:
-        """Starts a multiplication or a division. Returns whether the divider is free."""
+    def _start_muldiv(self, m: Module) -> None:
+        """Starts a multiplication or a division, and registers its result."""
         decoded = self.i.payload
         m.submodules.multiplier = multiplier = Multiplier(xlen=32, tag=1)
         m.submodules.divider = divider = Divider(xlen=32, tag=1)
@@ -296,12 +295,14 @@ class Execute(wiring.Component):
                 unit.i.payload.a.eq(decoded.a),
                 unit.i.payload.b.eq(decoded.b),
             ]
-        # The retire stage waits for each result, so the two units never finish together, and need no tag.
+        # The retire stage waits for each result, so both units are free for the next, and need no tag.
         product = multiplier.o
         quotient = divider.o
+        result = Signal(32, reset_less=True)
+        m.d.sync += self.muldiv.valid.eq(product.valid | quotient.valid)
+        with m.If(product.valid | quotient.valid):
+            m.d.sync += result.eq(Mux(product.valid, product.payload.value, quotient.payload.value))
         m.d.comb += [
             quotient.ready.eq(1),
-            self.muldiv.valid.eq(product.valid | quotient.valid),
-            self.muldiv.payload.eq(Mux(product.valid, product.payload.value, quotient.payload.value)),
+            self.muldiv.payload.eq(result),
         ]
-        return divider.i.ready

@@ -1,16 +1,17 @@
-"""A model of the D1's branch predictor: a BTB, gshare direction counters and return address stacks.
+"""A model of the D1's branch predictor: gshare agree counters, a BTB and return address stacks.
 
 No architectural result depends on a prediction, so only a model can show that the predictor is right.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from ....hw.d1.scalar.btb import COUNTERS_PER_TARGET
-from ....hw.d1.scalar.pipeline import FETCH_BYTES, FETCH_WORDS, Transfer
+from ....hw.d1.scalar.pipeline import FETCH_BYTES
 from ....hw.d1.scalar.ports import PC_BITS
-from ....hw.d1.scalar.predictor import STACK_DEPTH
-from ....hw.riscv.isa import INSTRUCTION_BYTES, Opcode
+from ....hw.d1.scalar.predictor import COUNTER_ROWS_PER_TARGET, STACK_DEPTH
+from ....hw.riscv.isa import INSTRUCTION_BYTES, Form, Opcode
+from ..riscv.hart import immediate
 
 LINKS = (1, 5)
 """The link registers, ra and t0, by which RISC-V marks calls and returns."""
@@ -21,9 +22,25 @@ class Outcome(NamedTuple):
 
     thread: int
     pc: int
-    kind: Transfer
+    word: int
     taken: bool
     target: int
+
+    @property
+    def opcode(self) -> int:
+        return self.word & 0x7F
+
+    @property
+    def is_backward(self) -> bool:
+        return immediate(Form.BRANCH, self.word) < 0
+
+    @property
+    def calls(self) -> bool:
+        return self.opcode in (Opcode.JAL, Opcode.JALR) and self.word >> 7 & 31 in LINKS
+
+    @property
+    def returns(self) -> bool:
+        return self.opcode == Opcode.JALR and not self.calls and self.word >> 15 & 31 in LINKS
 
 
 class Path(NamedTuple):
@@ -33,78 +50,90 @@ class Path(NamedTuple):
     top: int = 0
 
 
-def kind_of(word: int) -> Transfer:
-    opcode = word & 0x7F
-    rd = word >> 7 & 31
-    rs1 = word >> 15 & 31
-    if opcode not in (Opcode.JAL, Opcode.JALR):
-        return Transfer.CONDITIONAL if opcode == Opcode.BRANCH else Transfer.NONE
-    if rd in LINKS:
-        return Transfer.CALL
-    return Transfer.RETURN if opcode == Opcode.JALR and rs1 in LINKS else Transfer.JUMP
-
-
 class Predictor:
     """In each cycle call `predict`, and then `step`. It starts empty, as after a reset."""
 
     def __init__(self, *, threads: int, entries: int) -> None:
         self._entries = entries
-        self._histories = entries // FETCH_WORDS * COUNTERS_PER_TARGET
-        self._btb: dict[int, Outcome] = {}
+        self._histories = entries * COUNTER_ROWS_PER_TARGET
+        self._rows_to_clear = self._histories
+        self._btb: dict[int, int] = {}
         self._counters: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._stacks: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._speculative = [Path()] * threads
         self._committed = [Path()] * threads
-        self._update: tuple[Outcome, int] | None = None
+        self._training: tuple[Outcome, int] | None = None
 
     def predict(self, thread: int, pc: int, words: list[int]) -> Outcome:
         """Predicts a fetch block from `pc` on: its first taken jump, or else its last instruction."""
-        path = self._speculative[thread]
         first = pc - pc % FETCH_BYTES
-        for at in range(pc, first + FETCH_BYTES, INSTRUCTION_BYTES):
-            kind = kind_of(words[(at - first) // INSTRUCTION_BYTES])
-            if kind == Transfer.RETURN:
-                return Outcome(thread, at, kind, True, self._stacks[thread, path.top])
-            earlier = self._btb.get(self._entry(at))
-            predict_taken = (
-                kind != Transfer.CONDITIONAL or self._counters[self._counter(at, path.history)] >= 0
-            )
-            if kind != Transfer.NONE and earlier and earlier.pc == at and predict_taken:
-                return Outcome(thread, at, kind, True, earlier.target - earlier.target % INSTRUCTION_BYTES)
-        return Outcome(thread, first + FETCH_BYTES - INSTRUCTION_BYTES, Transfer.NONE, False, 0)
+        end = first + FETCH_BYTES
+        for at in range(pc, end, INSTRUCTION_BYTES):
+            jump = Outcome(thread, at, words[(at - first) // INSTRUCTION_BYTES], True, 0)
+            if (target := self._target(jump)) is not None:
+                return jump._replace(target=target % (1 << PC_BITS) & -INSTRUCTION_BYTES)
+        return Outcome(thread, end - INSTRUCTION_BYTES, words[-1], False, end % (1 << PC_BITS))
 
-    def step(self, followed: Outcome | None, resolved: Outcome | None, flushed: list[int]) -> None:
+    def step(
+        self,
+        followed: Outcome | None,
+        resolved: Outcome | None,
+        redirected: int | None,
+        starting: Iterable[int],
+        read: bool,
+    ) -> None:
         """Ends a cycle, given the prediction that fetch `followed` and the jump that was `resolved`.
 
-        The tables are trained a cycle later. A `flushed` thread goes back to its committed path.
+        A counter is trained a cycle later. A `redirected` thread goes back to its committed path. The tables
+        learn nothing until there has been a `read` for each row of counters.
         """
-        if self._update:
-            self._train(*self._update)
-        self._update = resolved and (resolved, self._committed[resolved.thread].history)
+        learns = not self._rows_to_clear
+        self._rows_to_clear -= read and not learns
+        if learns and self._training:
+            self._train(*self._training)
+        self._training = None
+        if resolved and resolved.opcode == Opcode.BRANCH:
+            self._training = resolved, self._committed[resolved.thread].history
+        if learns and resolved and resolved.opcode == Opcode.JALR and not resolved.returns:
+            self._btb[self._row(resolved.pc)] = resolved.target
         # In this order, so that the resolved push wins if both write one entry of a stack.
         for outcome, paths in ((followed, self._speculative), (resolved, self._committed)):
             if outcome and outcome.taken:
                 paths[outcome.thread] = self._advance(paths[outcome.thread], outcome)
-        for thread in flushed:
-            self._speculative[thread] = self._committed[thread]
+        if redirected is not None:
+            self._speculative[redirected] = self._committed[redirected]
+        for thread in starting:
+            self._speculative[thread] = self._committed[thread] = Path()
 
-    def _entry(self, pc: int) -> int:
-        return pc // INSTRUCTION_BYTES % self._entries
+    def _target(self, jump: Outcome) -> int | None:
+        """Where an instruction is predicted to jump, if it is."""
+        path = self._speculative[jump.thread]
+        if jump.returns:
+            return self._stacks[jump.thread, path.top]
+        if jump.opcode == Opcode.JALR:
+            return self._btb.get(self._row(jump.pc), (jump.pc | FETCH_BYTES - 1) + 1)
+        if jump.opcode == Opcode.JAL:
+            return jump.pc + immediate(Form.JUMP, jump.word)
+        agrees = self._counters[self._counter(jump.pc, path.history)] >= 0
+        if jump.opcode == Opcode.BRANCH and agrees == jump.is_backward:
+            return jump.pc + immediate(Form.BRANCH, jump.word)
+        return None
+
+    def _row(self, pc: int) -> int:
+        return pc // FETCH_BYTES % self._entries
 
     def _counter(self, pc: int, history: int) -> tuple[int, int]:
         """The gshare index: the instruction's place in its block, and the block's address XOR history."""
         return pc % FETCH_BYTES, (pc // FETCH_BYTES ^ history) % self._histories
 
     def _advance(self, path: Path, jump: Outcome) -> Path:
-        top = (path.top + {Transfer.CALL: 1, Transfer.RETURN: -1}.get(jump.kind, 0)) % STACK_DEPTH
-        if jump.kind == Transfer.CALL:
-            self._stacks[jump.thread, top] = (jump.pc + INSTRUCTION_BYTES) % (1 << PC_BITS)
+        top = (path.top + jump.calls - jump.returns) % STACK_DEPTH
+        if jump.calls:
+            self._stacks[jump.thread, top] = jump.pc + INSTRUCTION_BYTES
         return Path((path.history * 4 ^ jump.pc // INSTRUCTION_BYTES) % self._histories, top)
 
-    def _train(self, outcome: Outcome, history: int) -> None:
-        if outcome.taken:
-            self._btb[self._entry(outcome.pc)] = outcome
-        if outcome.kind == Transfer.CONDITIONAL:
-            key = self._counter(outcome.pc, history)
-            # A two-bit saturating counter, which predicts taken at 0 and 1.
-            self._counters[key] = max(-2, min(1, self._counters[key] + (1 if outcome.taken else -1)))
+    def _train(self, branch: Outcome, history: int) -> None:
+        """Steps a two-bit saturating counter, which agrees with the static prediction at 0 and 1."""
+        key = self._counter(branch.pc, history)
+        step = 1 if branch.taken == branch.is_backward else -1
+        self._counters[key] = max(-2, min(1, self._counters[key] + step))

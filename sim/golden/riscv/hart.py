@@ -99,7 +99,7 @@ class Decoded(NamedTuple):
     immediate: int
 
 
-def _immediate(form: Form, word: int) -> int:
+def immediate(form: Form, word: int) -> int:
     def bits(high: int, low: int) -> int:
         return word >> low & (1 << high - low + 1) - 1
 
@@ -223,7 +223,7 @@ def decoder(table: Sequence[Instruction], xlen: int) -> Callable[[int], Decoded 
             if word & row.mask == row.match:
                 fields = ((7, WRITES_RD), (15, READS_RS1), (20, READS_RS2))
                 rd, rs1, rs2 = (word >> low & 31 if row.form in forms else 0 for low, forms in fields)
-                return Decoded(row, action, rd, rs1, rs2, _immediate(row.form, word))
+                return Decoded(row, action, rd, rs1, rs2, immediate(row.form, word))
         return None
 
     return decode

@@ -21,7 +21,7 @@ from .checker import Checker, Retired
 from .tracer import Tracer
 
 TINY = ScalarConfig(**PRESETS["tiny"][ScalarConfig])
-FULL_PIPELINE = ScalarConfig(icache_size=1024, btb_entries=64, sram_size=15 << 20)
+FULL_PIPELINE = ScalarConfig(icache_size=1024, sram_size=15 << 20)
 """It runs on a model of the memory, so it can have enough to use the high bits of an address or a PC."""
 SMALLEST_SRAM = 32 * 1024
 """What the programs need, other than the showcase."""

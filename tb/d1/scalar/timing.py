@@ -63,7 +63,7 @@ async def costs_are_the_tables(bench: Stopwatch, *more: tuple[str, int]) -> None
     for source, expected in (
         (f"a: addi x10, x9, 1; {use}", 0),
         (f"a: jal x10, 4; {use}", 0),
-        (f"a: ld x10, 0(x8); {use}", 2 + bench.config.ecc),
+        (f"a: ld x10, 0(x8); {use}", 3),
         (f"a: mulh x10, x9, x9; {use}", 2),
         ("a: beq x31, x0, b; nop; j 8; b: nop", 3),
         *((f"a: {producer}; {use}", cycles) for producer, cycles in more),
@@ -77,15 +77,15 @@ async def costs_are_the_tables(bench: Stopwatch, *more: tuple[str, int]) -> None
             got = await bench.cost(f"a: div x10, x12, x9; {use}", dividend)
             assert got == 3 + 4 * size, f"a quotient of {size} bytes costs {got}"
 
-    far = 0x2000
-    await bench.run(assemble(f"div x9, x0, x0; a: bne x9, x0, 8; nop; c: j b; .org {far}; b: exit x0"), 1)
+    far = 0xC00
+    await bench.run(assemble(f"div x9, x0, x0; c: bne x9, x0, b; .org {far}; b: exit x0"), 1)
     miss = bench.cycles_at("b")[0] - bench.cycles_at("c")[0] - 1 - 3
     assert miss == 4, f"a miss in the instruction cache costs {miss}"
 
 
 @case(cycles=with_clearing(5000), when=lambda config: on_block(config) and config.icache_size >= 256)
 async def stalls_cost_what_the_table_says_with_the_sram(rig: Rig[ScalarConfig]) -> None:
-    await costs_are_the_tables(Stopwatch(rig), ("amoadd.d x10, x9, (x8)", 5 + rig.config.ecc))
+    await costs_are_the_tables(Stopwatch(rig), ("amoadd.d x10, x9, (x8)", 6))
 
 
 @case(cycles=5000, when=is_full_width, top=ScalarCore)
@@ -107,21 +107,34 @@ async def stalls_cost_what_the_table_says(rig: Rig[ScalarConfig]) -> None:
         assert got == expected, f"{second!r} comes {got + 1} cycles after {first!r}"
 
 
-@case(cycles=3000, when=is_full_width, top=ScalarCore)
+@case(cycles=12_000, when=is_full_width, top=ScalarCore)
 async def predicted_branches_calls_and_returns_cost_nothing(rig: Rig[ScalarConfig]) -> None:
     bench = Bench(rig)
     # The function returns to two places in turn, which only a return stack can predict.
-    source = looped("jal x1, function; jal x1, function; beq x0, x0, 8; ecall") + "function: ret"
+    body = "jal x1, function; jal x1, function; beq x0, x0, 8; ecall"
+    # The forward branch is learnt only once the tables have been cleared.
+    source = looped(body, PASSES + rig.config.btb_entries) + "function: ret"
     await bench.run(assemble(source), 1)
     *_, before, last = bench.cycles_at("top")
     assert last - before == 6, f"six taken transfers take {last - before} cycles"
+
+
+@case(cycles=1000, when=is_full_width, top=ScalarCore)
+async def a_new_jump_and_a_new_loop_cost_nothing(rig: Rig[ScalarConfig]) -> None:
+    bench = Bench(rig)
+    source = "addi x31, x0, 4; a: j top; ecall; top: addi x31, x31, -1; bne x31, x0, top; exit x0"
+    await bench.run(assemble(source), 1)
+    (jump,) = bench.cycles_at("a")
+    passes = [cycle - jump for cycle in bench.cycles_at("top")]
+    assert passes == [1, 2, 3, 4], f"the passes start {passes} cycles after the jump"
 
 
 @case(cycles=10_000, when=is_full_width, top=ScalarCore)
 async def each_kind_of_stall_goes_to_its_counter(rig: Rig[ScalarConfig]) -> None:
     bench = Bench(rig)
     bodies = {
-        Stall.FETCH: "j 8; nop;" * 4,
+        # Each jump lands on the last word of a fetch block.
+        Stall.FETCH: "".join(f"j end_{n}; .org {0x11C + 0x40 * n}; end_{n}: nop;" for n in range(4)),
         Stall.MISPREDICT: "andi x10, x31, 1; slli x10, x10, 2; auipc x11, 0; add x11, x11, x10;"
         + "".join(f"jalr x0, {12 + 8 * jump}(x11); nop;" for jump in range(4)),
         Stall.ICACHE: "fence.i;" * 2,

@@ -40,7 +40,7 @@ LOST_CYCLES = {
     "srli x1, x12, 4; div x1, x1, x13": 14,
     "sub x1, x0, x13; div x1, x1, x13": 6,
     "rem x1, x12, x13": 18,
-    "divu x1, x13, x13; remu x2, x13, x13": 13,
+    "divu x1, x13, x13; remu x2, x13, x13": 12,
 }
 """The cycles beyond one an instruction."""
 

@@ -56,7 +56,7 @@ async def every_stage_follows_its_model_whatever_the_units_give(rig: Rig[ScalarC
         counters = Counters(wires)
         for rates in (rates for rates, cycles in PHASES for _ in range(cycles)):
             retirement = retire.cycle(execute.ops, rates)
-            issued, execute_idle = execute.cycle(retirement, rates)
+            issued, execute_idle = execute.cycle(retirement, retire.results, rates)
             counters_idle = counters.cycle(retirement, issued, fetch.missing)
             fetch_idle = fetch.cycle(retirement)
             decode.cycle()

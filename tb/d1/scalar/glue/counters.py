@@ -3,13 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Collection
 
-from .....hw.d1.scalar.counters import REFILL_CYCLES
 from .....hw.d1.scalar.ports import COUNTERS, Stall
 from ....kit.turns import Turns
 from ..wires import Wires
 from .retire import Retirement
 
-LATENCY = 3
+LATENCY = 4
 """From the cycle in which a slot issues, or fails to, until its counter shows that."""
 
 
@@ -25,7 +24,7 @@ class Counters:
         self._turns = Turns()
         self._totals = Counter(dict.fromkeys(COUNTERS.members, 0))
         self._charges: deque[Counter[str]] = deque(Counter() for _ in range(LATENCY))
-        self._flushed: deque[Collection[int]] = deque(maxlen=REFILL_CYCLES)
+        self._flushed: Collection[int] = ()
         self._issued = 0
 
     def cycle(self, retirement: Retirement, issued: int, missing: Collection[int]) -> bool:
@@ -50,9 +49,9 @@ class Counters:
             stall = stalls[sampled]
             if stall == Stall.FETCH and sampled in missing:
                 stall = Stall.ICACHE
-            elif stall == Stall.FETCH and any(sampled in threads for threads in self._flushed):
+            elif stall == Stall.FETCH and sampled in (*retirement.flushed, *self._flushed):
                 stall = Stall.MISPREDICT
             charge.update({"cycles": 1, counter_of(stall): wires.config.issue_width - issued})
         self._charges.append(charge)
-        self._flushed.append(retirement.restarts)
+        self._flushed = retirement.flushed
         return idle

@@ -6,14 +6,19 @@ from .....hw.common.sram.protocol import Fault, Op
 from .....hw.config import LINE_BYTES
 from .....hw.d1.scalar.fetch import BUFFERED_BLOCKS
 from .....hw.d1.scalar.pipeline import FETCH_BYTES
-from .....hw.d1.scalar.ports import PC_BITS
+from .....hw.d1.scalar.ports import PC_BITS, Csr
 from .....hw.riscv.icache import RefillState
-from .....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES
+from .....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, Memory, Opcode, Unit
+from ....kit import pack
 from ....kit.turns import Turns
+from ..needs import needs_of
 from ..wires import Wires, prefixed
 from .retire import Retirement
 
 LINE_BITS = 8 * LINE_BYTES
+CSR_BITS = 12
+OTHER_FIELDS = (1 << FIELDS["rs2"].offset) - (1 << FIELDS["rd"].offset)
+"""The bits between an instruction's opcode and its CSR."""
 BANK = "core_fetch_cache_lines__"
 
 
@@ -107,16 +112,16 @@ class Fetch:
             **self._looked_up,
             words=line >> 8 * (pc % LINE_BYTES & -FETCH_BYTES),
             follow=wanted and hit,
-            flush=sum(1 << each for each in retirement.restarts),
+            redirect=bool(retirement.redirects),
+            starting=sum(1 << each for each in retirement.starts),
         )
         for number, level in enumerate(levels):
             fetched = wanted and hit and number == thread
-            wires.drive(f"core_fetch_buffer_{number}__", level=level)
-            wires.expect(f"core_fetch_buffer_{number}__", write=fetched, flush=number in retirement.restarts)
+            wires.drive(f"core_fetch_buffer_{number}__", queued=(1 << level) - 1)
+            wires.expect(f"core_fetch_buffer_{number}__", write=fetched, flush=number in retirement.flushed)
             if fetched:
-                following = ((pc & -FETCH_BYTES) + FETCH_BYTES) % (1 << PC_BITS)
-                self._pcs[number] = prediction["target"] if prediction["taken"] else following
-            self._pcs[number] = retirement.restarts.get(number, self._pcs[number])
+                self._pcs[number] = prediction["target"]
+            self._pcs[number] = (retirement.redirects | retirement.starts).get(number, self._pcs[number])
 
         # A refill's owner goes first, then the threads with room, and then the rest.
         candidates = [] if cache.filled else [n for n in retirement.running if n not in self.missing]
@@ -127,6 +132,8 @@ class Fetch:
         if self._fetching is not None:
             read = self._pcs[self._fetching]
             self._looked_up = {"thread": self._fetching, "pc": read}
+            wires.expect("core_fetch_predictor__", next_thread=self._fetching, next_pc=read)
+        wires.expect("core_fetch_predictor__", read=read is not None)
 
         refill = None
         self._retrying = self._refill_owner if cache.filled else None
@@ -147,39 +154,64 @@ class Decode:
     def __init__(self, wires: Wires) -> None:
         self._wires = wires
         self._width = wires.config.decode_width // 2
-        self._turns = [Turns() for _ in range(min(wires.config.threads, 2))]
+        self._turns = list(range(min(wires.config.threads, 2)))
+        """The thread that each half serves."""
 
     def cycle(self) -> None:
         wires = self._wires
         enabled = wires.word("dispatch_enable")
-        for half, turns in enumerate(self._turns):
+        for half, winner in enumerate(self._turns):
             bundles = {}
             fitting = {}
             for thread in range(half, wires.config.threads, 2):
                 count, free = (wires.random.randint(0, self._width) for _ in range(2))
-                bundles[thread] = wires.noise(f"core_fetch_buffer_{thread}__bundle_", count=count)
-                wires.drive(f"core_issue_queue_{thread}__", free_entries=free)
+                words = pack([self._word() for _ in range(self._width)], FIELDS.size)
+                pins = f"core_fetch_buffer_{thread}__bundle_"
+                bundles[thread] = wires.noise(pins, words=words, valid=(1 << count) - 1)
+                wires.drive(f"core_issue_queue_{thread}__", free=(1 << free) - 1)
+                if self._width > 1:
+                    rotation = wires.word(f"core_issue_queue_{thread}__rotation")
+                    wires.expect(f"core_fetch_buffer_{thread}__", rotation=rotation)
                 fitting[thread] = min(count, free)
-            winner = turns.grant([thread for thread, count in fitting.items() if count])
             for thread, count in fitting.items():
+                if count and thread != winner:
+                    self._turns[half] = thread
                 consumed = count if thread == winner else 0
-                wires.expect(f"core_fetch_buffer_{thread}__", consumed=consumed)
-                wires.expect(f"core_issue_queue_{thread}__", enqueue_count=consumed)
+                wires.expect(f"core_fetch_buffer_{thread}__", consumed=(1 << consumed) - 1)
+                wires.expect(f"core_issue_queue_{thread}__", enqueue=(1 << consumed) - 1)
                 for number in range(consumed):
                     self._expect_decoded(thread, number, bundles[thread], enabled >> thread & 1)
 
+    def _word(self) -> int:
+        """Its opcode and its CSR are often those that matter to `NEEDS`, or one bit from them."""
+        wires = self._wires
+        opcode = wires.random.choice((Opcode.AMO, Opcode.SYSTEM, Opcode.CUSTOM_0, Opcode.CUSTOM_3))
+        csr = wires.near(Csr.INSTRET, CSR_BITS)
+        word = wires.near(opcode, FIELDS["opcode"].width) | csr << FIELDS["rs2"].offset
+        return word ^ wires.random.getrandbits(FIELDS.size) & wires.random.choice(
+            (OTHER_FIELDS, -1, OTHER_FIELDS)
+        )
+
     def _expect_decoded(self, thread: int, number: int, bundle: dict[str, int], custom: int) -> None:
         wires = self._wires
-        decoder = f"core_decode_{thread % 2}_decoder_{number}__"
-        word = bundle["words"] >> FIELDS.size * number
-        instruction = {f"instruction_{name}": word >> field.offset for name, field in FIELDS}
+        place = (bundle.get("rotation", 0) + number) % self._width
+        decoder = f"core_decode_{thread % 2}_decoder_{place}__"
+        word = bundle["words"] >> FIELDS.size * place
+        instruction = {
+            f"instruction_{name}": word >> field.offset & (1 << field.width) - 1 for name, field in FIELDS
+        }
+        function = wires.near(Memory.SC.value, 4) if wires.chance(0.5) else wires.random.randrange(16)
+        unit = wires.random.choice(list(Unit)).value
+        entry = instruction | prefixed(
+            "control_", wires.noise(f"{decoder}control_", unit=unit, function=function)
+        )
+        taken = bundle["taken"] >> number & 1
         wires.expect(decoder, custom=custom, **instruction)
+        wires.expect(f"core_issue_queue_{thread}__", decoded_pc=bundle["pc"])
         wires.expect(
-            f"core_issue_queue_{thread}__decoded_{number}_",
-            **instruction,
-            **prefixed("control_", wires.noise(f"{decoder}control_")),
-            constant=wires.word(f"{decoder}constant"),
-            pc=bundle["pc"] + INSTRUCTION_BYTES * number,
-            taken=bundle["taken"] and number == bundle["count"] - 1,
-            target=bundle["target"],
+            f"core_issue_queue_{thread}__decoded_{place}_",
+            **entry,
+            **prefixed("needs_", needs_of(entry)),
+            taken=taken,
+            target=bundle["target"] if taken else bundle["pc"] + INSTRUCTION_BYTES * (number + 1),
         )

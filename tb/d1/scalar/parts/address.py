@@ -7,6 +7,7 @@ from .....hw.common.sram.protocol import ADDRESS_BITS, WORD_BYTES, Fault, Op
 from .....hw.config import LINE_BYTES, ScalarConfig
 from .....hw.d1.guard import GUARD
 from .....hw.d1.scalar.address_unit import MAX_OUTSTANDING
+from .....hw.d1.scalar.pipeline import REGISTERS
 from .....hw.d1.scalar.ports import PC_BITS, XLEN, Cause
 from .....hw.riscv.isa import Memory
 from .....sim.golden.riscv.hart import signed
@@ -58,6 +59,12 @@ class Model:
         """Those that an `sc` is still to try, whether or not they have been lost."""
         self._lr_values = [0] * wires.config.threads
         self._ready = False
+        self._committed: Access | None = None
+        self._answered: tuple[Access, int, Fault] | None = None
+        self._waiting: set[int] = set()
+        ports = wires.config.memory_ports
+        self._threads = range(wires.random.randrange(ports), wires.config.threads, ports)
+        """Those that this unit serves."""
         self._bounds: Fields = {}
         self.set_bounds()
 
@@ -71,41 +78,54 @@ class Model:
     def cycle(self) -> None:
         wires = self._wires
         access = self._play_op()
-        valid = self._ready and wires.chance(0.9)
+        waits = access.function == Memory.SC and any(
+            each.thread == access.thread for each in self._outstanding
+        )
+        valid = self._ready and not waits and wires.chance(0.9)
         cause = self._cause(access) if valid else Cause.NONE
         commit = valid and cause == Cause.NONE and wires.chance(0.9)
         wires.drive("address_", op_valid=valid, commit=commit)
-        wires.expect("address_", address=access.address, store_valid=commit and access.op != Op.READ)
-        wires.expect("address_store_", thread=access.thread, pc=access.pc, address=access.address)
+        wires.expect("address_", address=access.address)
         wires.expect("address_fault_", valid=cause != Cause.NONE, cause=cause, value=access.address)
-        waiting = {each.thread for each in (*self._outstanding, *[access] * valid)}
-        wires.expect("address_", drained=~sum(1 << thread for thread in waiting))
+        wires.expect("address_", drained=~sum(1 << self._threads.index(thread) for thread in self._waiting))
 
-        request = self._request_for(access)
         self._play_memory()
         self._ready = len(self._outstanding) + valid < MAX_OUTSTANDING
+        self._waiting = {each.thread for each in (*self._outstanding, *[access] * valid)}
         wires.expect("address_", ready=self._ready)
+
+        self._keep_reservations()
+        self._committed = access if commit else None
+        if commit:
+            self._requests.append(self._request_for(access))
+            self._outstanding.append(access)
+
+    def _keep_reservations(self) -> None:
+        """The access that committed in the cycle before shows on `store`, and changes its reservation."""
+        wires = self._wires
         written = self._play_writers()
         for thread, (address, _) in list(self._reservations.items()):
             if address // WORD_BYTES in written:
                 del self._reservations[thread]
-        if commit:
-            self._requests.append(request)
-            self._outstanding.append(access)
-            if access.function == Memory.LR:
-                self._reservations[access.thread] = (access.address, access.size)
-                self._to_try[access.thread] = (access.address, access.size)
-            elif access.function == Memory.SC:
-                self._reservations.pop(access.thread, None)
-                if wires.chance(0.8):
-                    self._to_try.pop(access.thread, None)
+        access = self._committed
+        wires.expect("address_store_", valid=bool(access and access.op != Op.READ))
+        if not access:
+            return
+        wires.expect("address_store_", address=access.address)
+        if access.function == Memory.LR:
+            self._reservations[access.thread] = (access.address, access.size)
+            self._to_try[access.thread] = (access.address, access.size)
+        elif access.function == Memory.SC:
+            self._reservations.pop(access.thread, None)
+            if wires.chance(0.8):
+                self._to_try.pop(access.thread, None)
 
     def _play_op(self) -> Access:
         """An access that is often at a bound, or at its thread's reservation or one bit from it."""
         wires = self._wires
         random = wires.random
         sram_size = wires.config.sram_size
-        thread = random.randrange(wires.config.threads)
+        thread = random.choice(self._threads)
         held = self._to_try.get(thread)
         function = random.choice(list(Memory)) if wires.chance(0.4) else random.choice(WITH_OFFSET)
         if wires.chance(0.6):
@@ -125,6 +145,7 @@ class Model:
             "address_op_entry_",
             constant=offset % (1 << 32),
             control_function=function,
+            instruction_rd=random.randrange(1, REGISTERS),
             instruction_funct3=random.getrandbits(1) << 2 | log_size,
         )
         wires.drive("address_", op_thread=thread, operands_a=(address - offset) % (1 << XLEN))
@@ -160,7 +181,7 @@ class Model:
             "memory_request_data": int.from_bytes(lanes, "little"),
             "memory_request_mask": (1 << access.size) - 1 << access.address % WORD_BYTES,
             "memory_request_atomic_size": access.size == WORD_BYTES,
-            "memory_request_compare": self._lr_values[access.thread],
+            "memory_request_compare": self._lr_values[access.thread] if access.op == Op.COMPARE_SWAP else 0,
         }
 
     def _play_memory(self) -> None:
@@ -171,20 +192,30 @@ class Model:
         wires.expect("address_memory_", request_valid=bool(self._requests), response_ready=1)
         if self._requests:
             wires.expect("address_", **(self._requests.popleft() if takes else self._requests[0]))
+        self._write_back()
         fault = wires.random.choice(list(Fault)) if wires.chance(0.2) else Fault.NONE
-        wires.drive("address_memory_response_", fault=fault)
-        wires.expect("address_uncorrectable_", valid=answers and fault != Fault.NONE)
-        if answers:
-            self._answer(self._outstanding.popleft())
-        else:
-            wires.word("address_memory_response_data")
-            wires.expect("address_writeback_", valid=0)
+        data = wires.random.getrandbits(XLEN)
+        access = self._outstanding.popleft() if answers else None
+        if access and access.function == Memory.SC:
+            data = wires.near(self._lr_values[access.thread], XLEN)
+        wires.drive("address_memory_response_", data=data, fault=fault)
+        self._expect_destination("address_next_writeback_", access)
+        self._answered = access and (access, data, fault)
 
-    def _answer(self, access: Access) -> None:
+    def _expect_destination(self, pins: str, access: Access | None) -> None:
+        self._wires.expect(pins, valid=bool(access and access.rd))
+        if access and access.rd:
+            self._wires.expect(pins, thread=access.thread, rd=access.rd)
+
+    def _write_back(self) -> None:
+        """The response of the cycle before."""
         wires = self._wires
+        access, data, fault = self._answered or (None, 0, Fault.NONE)
+        self._expect_destination("address_writeback_", access)
+        wires.expect("address_uncorrectable_", valid=fault != Fault.NONE)
+        if not access:
+            return
         lr_value = self._lr_values[access.thread]
-        data = wires.near(lr_value, XLEN) if access.function == Memory.SC else wires.random.getrandbits(XLEN)
-        wires.drive("address_memory_response_", data=data)
         bits = 8 * access.size
         value = (data >> 8 * (access.address % WORD_BYTES) if access.function in LOADS else data) % (
             1 << bits
@@ -196,7 +227,6 @@ class Model:
         elif access.function == Memory.SC:
             value = not (access.reserved and value == lr_value)
         wires.expect("address_", value=value)
-        wires.expect("address_writeback_", valid=access.rd != 0, commit=1, thread=access.thread, rd=access.rd)
         wires.expect("address_uncorrectable_", thread=access.thread, pc=access.pc, address=access.address)
 
     def _play_writers(self) -> set[int]:

@@ -105,8 +105,9 @@ class Model:
             target=wires.near(target % (1 << PC_BITS), PC_BITS),
         )
         taken = is_taken(function, a, b)
-        right = taken == entry["taken"] and (not taken or entry["target"] == target % (1 << PC_BITS))
         aligned = target & -INSTRUCTION_BYTES
+        same_word = entry["target"] & -INSTRUCTION_BYTES == aligned % (1 << PC_BITS)
+        right = taken == entry["taken"] and (function != Branch.JALR or same_word)
         outputs = {
             "value": pc + INSTRUCTION_BYTES,
             "next_pc": aligned if taken else pc + INSTRUCTION_BYTES,
@@ -236,6 +237,5 @@ async def the_stack_check_is_exact_for_any_limit(rig: Rig[ScalarConfig]) -> None
         a, b = (signed(each, XLEN) for each in (a, b))
         checked = valid and limit != 0 and rd == STACK_POINTER and function in (Alu.ADD, Alu.SUB) and not word
         faults = checked and (a + sign * b < limit or not all(-reach <= each < reach for each in (a, b)))
-        cause = Cause.STACK_OVERFLOW if faults else Cause.NONE
-        wires.expect("stack_fault_", valid=faults, cause=cause, value=wires.word("stack_result"))
+        wires.expect("stack_", overflows=faults)
         await wires.step()

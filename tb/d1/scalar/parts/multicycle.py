@@ -1,6 +1,5 @@
 """The multiplier, the divider and the coprocessor's results: each value, its cycle, and who has the port."""
 
-from collections import deque
 from random import Random
 
 from .....hw.config import ScalarConfig
@@ -13,8 +12,6 @@ from ..bench import on_core
 from ..wires import Fields, Wires
 from .top import Parts
 
-PRODUCT_CYCLES = 2
-
 
 def product(function: Multiply, word: bool, a: int, b: int) -> int:
     if function == Multiply.MUL:
@@ -25,7 +22,7 @@ def product(function: Multiply, word: bool, a: int, b: int) -> int:
 
 
 def division(function: Divide, word: bool, a: int, b: int) -> tuple[int, int]:
-    """The result, and the cycles that it takes."""
+    """The result, and the cycles until it asks for the port."""
     bits = 32 if word else XLEN
     a, b = (each % (1 << bits) for each in (a, b))
     if function in (Divide.DIV, Divide.REM):
@@ -33,7 +30,7 @@ def division(function: Divide, word: bool, a: int, b: int) -> tuple[int, int]:
     quotient = abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1) if b else -1
     result = quotient if function in (Divide.DIV, Divide.DIVU) else a - quotient * b
     size = max(1, (abs(a).bit_length() + 7) // 8)
-    return signed(result % (1 << bits), bits), 3 + 4 * size
+    return signed(result % (1 << bits), bits), 2 + 4 * size
 
 
 def operand(random: Random) -> int:
@@ -46,16 +43,26 @@ class Model:
 
     def __init__(self, wires: Wires) -> None:
         self._wires = wires
-        self._products: deque[Fields | None] = deque([None] * PRODUCT_CYCLES)
+        self._product: Fields | None = None
+        self._dropped: Unit | None = None
+        """The unit that started an instruction which did not commit."""
+        self._written: Fields | None = None
         self._quotient: Fields | None = None
         self._cycles_left = 0
+        self._waited = False
+        self._divider_ready = True
         self._offered: Fields | None = None
         self._held: Fields | None = None
 
     def cycle(self) -> None:
         wires = self._wires
-        dividing = self._quotient is not None
-        wires.expect("multicycle_", idle=not (any(self._products) or dividing or self._held))
+        dividing = self._quotient is not None or self._dropped == Unit.DIVIDE
+        busy = self._product or self._dropped or dividing or self._held or self._written
+        wires.expect("multicycle_", idle=not busy)
+        wires.expect("multicycle_writeback_", valid=bool(self._written))
+        if self._written:
+            wires.expect("multicycle_writeback_", thread=self._written["thread"], rd=self._written["rd"])
+            wires.expect("multicycle_", value=self._written["value"])
         wires.expect("multicycle_result_", ready=not self._held)
         self._offered = self._offered or (
             wires.noise("multicycle_result_", valid=1) if wires.chance(0.1) else None
@@ -64,14 +71,14 @@ class Model:
         taken = None if self._held else self._offered
 
         self._cycles_left -= 1
-        finished = self._products.popleft()
+        finished = self._product
         quotient = self._quotient if self._cycles_left <= 0 else None
-        wires.expect("multicycle_", multiplier_ready=not (finished and (quotient or self._held)))
-        result = finished or quotient or self._held
-        wires.expect("multicycle_writeback_", valid=bool(result), commit=1)
+        wires.expect("multicycle_", multiplier_ready=not self._waited)
+        self._waited = bool(finished and (quotient or self._held))
+        result = self._written = finished or quotient or self._held
+        wires.expect("multicycle_next_writeback_", valid=bool(result))
         if result:
-            wires.expect("multicycle_writeback_", thread=result["thread"], rd=result["rd"])
-            wires.expect("multicycle_", value=result["value"])
+            wires.expect("multicycle_next_writeback_", thread=result["thread"], rd=result["rd"])
         if result is self._quotient:
             self._quotient = None
         if result is self._held:
@@ -93,14 +100,18 @@ class Model:
         a, b = (operand(random) for _ in range(2))
         wires.drive("multicycle_", op_valid=valid, commit=commit, operands_a=a, operands_b=b)
         wires.drive("multicycle_op_entry_control_", unit=unit, function=function, word=word, writes_rd=writes)
-        wires.expect("multicycle_", divider_ready=not dividing and not (valid and unit == Unit.DIVIDE))
+        wires.expect("multicycle_", divider_ready=self._divider_ready)
+        issues = wires.chance(0.3)
+        wires.drive("multicycle_", division_issues=issues)
+        self._divider_ready = not (dividing or issues or (valid and writes and unit == Unit.DIVIDE))
         tag = {
             "thread": wires.word("multicycle_op_thread"),
             "rd": wires.word("multicycle_op_entry_instruction_rd"),
         }
-        self._products.append(None)
+        self._product = None
+        self._dropped = unit if valid and writes and not commit else None
         if commit and writes and isinstance(function, Multiply):
-            self._products[-1] = tag | {"value": product(function, word, a, b)}
+            self._product = tag | {"value": product(function, word, a, b)}
         elif commit and writes and isinstance(function, Divide):
             value, self._cycles_left = division(function, word, a, b)
             self._quotient = tag | {"value": value}
