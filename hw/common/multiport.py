@@ -42,7 +42,8 @@ def flop_regfile(m: Module, depth: int, writes: Sequence[Write], addresses: Sequ
     """
     width = len(writes[0].data)
     targets = [Signal(depth, name=f"write_{port}_target") for port in range(len(writes))]  # One-hot.
-    m.d.comb += [mask.eq(write.enable << write.address) for mask, write in zip(targets, writes, strict=True)]
+    for mask, write in zip(targets, writes, strict=True):
+        m.d.comb += mask.eq(Mux(write.enable, 1 << write.address, 0))
     rows = {number: Signal(width, name=f"x{number}", reset_less=True) for number in range(1, depth)}
     for number, row in rows.items():
         selects = [mask[number] for mask in targets]

@@ -124,7 +124,7 @@ class Scoreboard(wiring.Component):
         return destination.valid & (destination.thread == self.thread)
 
     def _mask(self, destination: data.View) -> Value:
-        return self._is_ours(destination) << destination.rd
+        return Mux(self._is_ours(destination), 1 << destination.rd, 0)
 
     def _track(self, m: Module, name: str, claims: list[data.View], freed: Value) -> Signal:
         """Keeps the pending bits for one kind of result. Returns the registers that await one next cycle."""
@@ -137,7 +137,7 @@ class Scoreboard(wiring.Component):
             valid = Signal(name=f"{name}_claim_{number}_valid")
             rd = Signal(len(claim.rd), name=f"{name}_claim_{number}_rd", reset_less=True)
             m.d.sync += [valid.eq(self._is_ours(claim) & claim.commit), rd.eq(claim.rd)]
-            committed.append(valid << rd)
+            committed.append(Mux(valid, 1 << rd, 0))
         m.d.comb += [
             still_pending.eq((pending | _union(committed)) & ~freed),
             awaited.eq(still_pending | _union(map(self._mask, claims))),
