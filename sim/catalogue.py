@@ -38,7 +38,7 @@ from ..hw.config import (
 )
 from .tools.cache import cached, source_digest
 from .tools.errors import unknown
-from .verilog.emit import Design, emit
+from .verilog.emit import Design, Origin, emit_with_origins
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,11 @@ class Block:
         return resolve_name(f"dojix.hw.{self.component}")(config)
 
     def convert(self, config: Config, prefix: str = "dojix") -> Design:
+        return self.convert_with_origins(config, prefix)[0]
+
+    def convert_with_origins(self, config: Config, prefix: str = "dojix") -> tuple[Design, dict[str, Origin]]:
         parameters = {key: spell(value) for key, value in asdict(config).items()}
-        return emit(self.build(config), f"{prefix}_{self.name}", parameters)
+        return emit_with_origins(self.build(config), f"{prefix}_{self.name}", parameters)
 
     def design(self, config: Config) -> Design:
         """The same, but kept in the user's cache, as a large block takes seconds to convert."""

@@ -27,7 +27,7 @@ _LABEL = b"dojix-sha256:"
 _DIGITS = 64
 STAMP = _LABEL.decode() + "0" * _DIGITS
 """Room in a file for its own checksum."""
-_SOURCES = (".v", ".f", ".core", ".vlt")
+_SOURCES = (".v", ".f", ".core", ".vlt", ".sdc")
 """Tools look for these by suffix, and must not find two versions of one."""
 
 Recogniser = Callable[[Path], bool]

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 
+from ..tools.errors import ToolError
 from .syntax import (
     COMPARISONS,
     SHIFTS,
@@ -28,7 +29,7 @@ _PRECEDENCE = {"&&": 1, **dict.fromkeys((*COMPARISONS, *SHIFTS, *"&|^+-*/%"), 2)
 _UNARY = ("$signed", *"~!-&|^")
 
 
-class UnsupportedError(Exception):
+class UnsupportedError(ToolError):
     """The Verilog has something that is outside the subset."""
 
 
@@ -90,7 +91,12 @@ class _Parser:
         if self._take("["):
             _, self._source.rows[name] = self._range()
         if self._take("="):
-            self._source.initial.append(Assignment(Reference(name, 0, width), self._expression()))
+            self._source.initial.append(Assignment(Reference(name, 0, width), self._number()))
+
+    def _number(self) -> Literal:
+        if not isinstance(value := self._expression(), Literal):
+            raise UnsupportedError("an initial value that is not a number")
+        return value
 
     def _instance(self) -> None:
         instance = Instance(self._next(), {})

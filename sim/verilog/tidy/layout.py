@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from .ports import Port
-from .syntax import (
+from ..ports import Port
+from ..syntax import (
     WAKE,
     Assignment,
     Case,

@@ -10,7 +10,7 @@ from collections.abc import Set
 from functools import cache
 from typing import NamedTuple
 
-from .syntax import Assignment, Reference, Source, references, substituted
+from ..syntax import Assignment, Reference, Source, references, substituted
 from .temporaries import Definitions, is_temporary
 
 _MAY_GO = re.compile(r"__|\]")

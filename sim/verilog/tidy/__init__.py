@@ -1,15 +1,20 @@
-"""Turns the text that Yosys writes for one module into something that a person can read."""
+"""Turns the text that Yosys writes for one module into something that a person can read.
+
+`temporaries` folds away the wires that Yosys makes up, and `widths` keeps each expression's meaning as it
+moves. `aliases` and `names` name what is left, and `layout` writes it. `equivalence`, beside this package,
+proves that none of that changed the logic.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from ..parse import UnsupportedError, parse
+from ..ports import Port
+from ..syntax import Assignment, Instance, Reference, Source, Statement, references, rewritten, targets
 from . import aliases, temporaries
 from .layout import layout
 from .names import plain_names
-from .parse import parse
-from .ports import Port
-from .syntax import Assignment, Instance, Reference, Source, Statement, references, rewritten, targets
 
 
 def _retargeted(register: str, statement: Assignment) -> Assignment:
@@ -78,7 +83,13 @@ def _signals(source: Source) -> list[str]:
 
 def tidy(name: str, text: str, ports: Mapping[str, Sequence[Port]]) -> tuple[str, dict[str, str]]:
     """The module's new text, and the new name of each signal. `ports` has those of every module."""
-    source = parse(text)
+    try:
+        source = parse(text)
+    except UnsupportedError as error:
+        raise UnsupportedError(
+            f"{name} has something that Dojix does not emit, such as a signed division, a Print, an Assert "
+            f"or a second clock: {error}"
+        ) from None
     own = dict.fromkeys(port.name for port in ports[name])
     if keywords := own.keys() - source.widths.keys():
         raise ValueError(f"{name} has a port that Verilog cannot name: {', '.join(sorted(keywords))}")

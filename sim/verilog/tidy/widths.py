@@ -6,7 +6,7 @@ operand is cut or padded to its operator's own width. After that, nothing that i
 can be widened.
 """
 
-from .syntax import (
+from ..syntax import (
     COMPARISONS,
     SHIFTS,
     Expression,
@@ -43,6 +43,14 @@ def _one_bit(value: Operation) -> Operation:
         width = max(operand.width for operand in operands)
         return operation(operator, *(cut(_without_sign(operand), 0, width) for operand in operands))
     return value
+
+
+def can_narrow(value: Operation) -> bool:
+    """Whether its low bits stay the same if it is assigned to fewer.
+
+    A logical shift of a signed operand brings down as many copies of the sign as the target had room for.
+    """
+    return value.operator != ">>" or not _is_signed(value.operands[0])
 
 
 def sized(value: Operation, width: int) -> Operation:

@@ -10,7 +10,7 @@ from collections.abc import Set
 from functools import cache, partial
 from itertools import count
 
-from .syntax import (
+from ..syntax import (
     Assignment,
     Expression,
     Literal,
@@ -29,7 +29,7 @@ from .syntax import (
     substituted,
     targets,
 )
-from .widths import sized, stands_alone
+from .widths import can_narrow, sized, stands_alone
 
 LARGEST_FOLD = 16
 """An expression that names more signals than this keeps a wire of its own."""
@@ -139,8 +139,9 @@ def narrow(source: Source, definitions: Definitions) -> Definitions:
     for name, value in reversed(definitions.items()):
         if needed[name]:
             if isinstance(value, Operation):
-                source.widths[name] = needed[name]
-                value = sized(value, needed[name])
+                if can_narrow(value):
+                    source.widths[name] = needed[name]
+                value = sized(value, source.widths[name])
             narrowed.append((name, value))
             note(value)
     return dict(reversed(narrowed))

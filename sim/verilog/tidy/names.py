@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import takewhile
 from typing import NamedTuple
 
-from .keywords import KEYWORDS
-from .syntax import (
+from ..syntax import (
     Assignment,
     Expression,
     If,
@@ -18,6 +17,7 @@ from .syntax import (
     targets,
     walk,
 )
+from .keywords import KEYWORDS
 from .temporaries import is_temporary
 
 _BINARY = {
