@@ -12,7 +12,7 @@ HALF_BITS = WORD_BITS // 2
 class AtomicUnit(wiring.Component):
     """The ALU of a read-modify-write, in two registered steps: `load`, and then `compute`.
 
-    `op`, `size`, `upper`, `operand` and `compare` must stay steady through both.
+    `op`, `size`, `upper`, `operand` and `compare` must stay steady through both, and while `updated` is used.
     """
 
     op: enum.EnumView
@@ -30,7 +30,7 @@ class AtomicUnit(wiring.Component):
     load: Signal
     """Captures `old` from `word`."""
     compute: Signal
-    """Captures `updated`."""
+    """Works out `updated`."""
     old: Signal
     """The value that was in memory. At 32 bits it is zero-extended."""
     updated: Signal
@@ -55,12 +55,17 @@ class AtomicUnit(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         is_32_bit = self.size == AtomicSize.BITS_32
-        result = self._result(m, self._takes_operand(m, is_32_bit))
+        take_operand = self._takes_operand(m, is_32_bit)
         with m.If(self.load):
             half = self.word.word_select(self.upper, HALF_BITS)
             m.d.sync += self.old.eq(Mux(is_32_bit, half, self.word))
+        # The comparison is the longest path, so its multiplexer comes after the register.
+        computed = Signal(WORD_BITS, reset_less=True)
+        replaces = Signal(reset_less=True)
         with m.If(self.compute):
-            m.d.sync += self.updated.eq(Mux(is_32_bit, result[:HALF_BITS].replicate(2), result))
+            m.d.sync += [computed.eq(self._result(m)), replaces.eq(take_operand)]
+        result = Mux(replaces, self.operand, computed)
+        m.d.comb += self.updated.eq(Mux(is_32_bit, result[:HALF_BITS].replicate(2), result))
         return m
 
     def _takes_operand(self, m: Module, is_32_bit: Value) -> Signal:
@@ -90,12 +95,12 @@ class AtomicUnit(wiring.Component):
                 m.d.comb += take_operand.eq(less)
             with m.Case(Op.MAX, Op.MAX_UNSIGNED):
                 m.d.comb += take_operand.eq(~less)
-            with m.Default():
+            with m.Case(Op.SWAP):
                 m.d.comb += take_operand.eq(1)
         return take_operand
 
-    def _result(self, m: Module, take_operand: Value) -> Signal:
-        """The new value. At 32 bits, only its lower half counts."""
+    def _result(self, m: Module) -> Signal:
+        """The new value, unless the operand replaces it. At 32 bits, only its lower half counts."""
         old = self.old
         operand = self.operand
         result = Signal(WORD_BITS)
@@ -109,5 +114,5 @@ class AtomicUnit(wiring.Component):
             with m.Case(Op.XOR):
                 m.d.comb += result.eq(old ^ operand)
             with m.Default():
-                m.d.comb += result.eq(Mux(take_operand, operand, old))
+                m.d.comb += result.eq(old)
         return result

@@ -6,14 +6,15 @@ from typing import Protocol
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
 
 from ...config import LINE_BYTES, SramConfig, SramPort
-from ..arbiter import RoundRobin
 from ..interface import Interface
 from ..select import one_hot_select
 from ..shared import shared
 from ..sram_map import LINE_WORDS, mask_bits, stored_word_bits
 from ..stage import delayed
+from .arbiter import BankArbiter
 from .bank import Bank
 from .protocol import WORD_BYTES
 
@@ -71,29 +72,36 @@ class Selector(wiring.Component):
     """A multiplexer, as a module that the crossbar's wide data paths can share. Combinational."""
 
     index: Signal
-    """Which of `choices` to pass on: its number, or if the selector is `one_hot`, its bit."""
+    """Which of `choices` to pass on: its number, or if the selector is `one_hot`, its bit. Then the last
+    choice needs no bit, as it is the default."""
     choices: list[Signal]
     """The `count` inputs."""
     chosen: Signal
-    """That choice, or zero if there is none such."""
+    """That choice."""
 
     def __init__(self, *, count: int, width: int, one_hot: bool) -> None:
-        self._codes = [1 << number if one_hot else number for number in range(count)]
-        index = range(max(self._codes[-1] + 1, 2))
+        self._one_hot = one_hot
+        index = count - 1 if one_hot else ceil_log2(count)
         super().__init__({"index": In(index), "choices": In(width).array(count), "chosen": Out(width)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        *others, last = self.choices
         # A switch, unlike an AND-OR tree, lets a simulator copy only the chosen value.
         with m.Switch(self.index):
-            for code, choice in zip(self._codes, self.choices, strict=True):
-                with m.Case(code):
+            for number, choice in enumerate(others):
+                pattern = ("1" + "-" * number).rjust(len(self.index), "-") if self._one_hot else number
+                with m.Case(pattern):
                     m.d.comb += self.chosen.eq(choice)
+            with m.Default():
+                m.d.comb += self.chosen.eq(last)
         return m
 
 
-def _select(m: Module, name: str, index: Value, choices: Sequence[Value], *, one_hot: bool = False) -> Signal:
+def _select(m: Module, name: str, index: Value, choices: Sequence[Value], *, one_hot: bool = False) -> Value:
     """One of `choices`, from a `Selector` submodule of that name."""
+    if len(choices) == 1:
+        return choices[0]
     selector = Selector(count=len(choices), width=len(choices[0]), one_hot=one_hot)
     m.submodules[name] = shared(selector)
     m.d.comb += selector.index.eq(index)
@@ -102,7 +110,7 @@ def _select(m: Module, name: str, index: Value, choices: Sequence[Value], *, one
 
 
 class Crossbar(wiring.Component):
-    """The banks, each behind a round-robin arbiter that grants it to one of the ports in every cycle.
+    """The banks, and the arbiter that grants each of them to one of the ports in every cycle.
 
     A grant is combinational, and read data follows it by `config.latency` cycles. There are data paths only
     for the directions that a port uses. A bank serves one port at a time, so the narrow ports share one path
@@ -130,21 +138,36 @@ class Crossbar(wiring.Component):
             m.d.comb += self.clearing.eq(clear_row != config.rows)
             m.d.sync += clear_row.eq(clear_row + self.clearing)
 
+        arbiter = BankArbiter(ports=len(self.links), banks=config.banks)
+        m.submodules.arbiter = arbiter
+        m.d.comb += [pin.eq(link.bank) for pin, link in zip(arbiter.banks, self.links, strict=True)]
+        # Only the writers contend for a bank's write data, as it does not matter if a reader wins.
+        writers = sum(port.writes << number for number, port in enumerate(self._ports))
+        first_writers = Signal(len(self.links))
+        m.d.comb += [
+            arbiter.requests.eq(Cat(link.request for link in self.links)),
+            arbiter.locks.eq(Cat(link.lock for link in self.links)),
+            Cat(link.grant for link in self.links).eq(arbiter.grants),
+            first_writers.eq(Cat(~(rivals & writers).any() for rivals in arbiter.beaten_by)),
+        ]
+
         row_bits = LINE_WORDS * stored_word_bits(config)
         grants = []
         rows = []
         for number in range(config.banks):
             bank = Bank(rows=config.rows, width=row_bits, mask_bits=mask_bits(config), purpose="sram_bank")
-            arbiter = RoundRobin(len(self.links))
             m.submodules[f"bank_{number}"] = shared(bank)
-            m.submodules[f"arbiter_{number}"] = shared(arbiter)
+            requests = Signal(len(self.links), name=f"requests_{number}")
+            grant = Signal(len(self.links), name=f"grant_{number}")
+            writer = Signal(len(self.links), name=f"writer_{number}")
             m.d.comb += [
-                arbiter.requests.eq(Cat(link.request & (link.bank == number) for link in self.links)),
-                arbiter.hold.eq((arbiter.grant & Cat(link.lock for link in self.links)).any()),
-                bank.enable.eq(arbiter.requests.any()),
-                bank.row.eq(one_hot_select(arbiter.grant, (link.row for link in self.links))),
+                requests.eq(Cat(link.request & (link.bank == number) for link in self.links)),
+                grant.eq(requests & arbiter.grants),
+                writer.eq(requests & first_writers),
+                bank.enable.eq(requests.any()),
+                bank.row.eq(one_hot_select(grant, (link.row for link in self.links))),
             ]
-            self._connect_writers(m, number, bank, arbiter.grant)
+            self._connect_writers(m, number, bank, grant, writer)
             if config.ecc:
                 with m.If(self.clearing):  # Nothing is granted, so the data is zero.
                     m.d.comb += [
@@ -153,32 +176,31 @@ class Crossbar(wiring.Component):
                         bank.row.eq(clear_row),
                         bank.mask.eq(-1),
                     ]
-            grants.append(arbiter.grant)
+            grants.append(grant)
             rows.append(self._output_of(m, number, bank))
-
-        for number, link in enumerate(self.links):
-            m.d.comb += link.grant.eq(Cat(grant[number] for grant in grants).any())
         self._connect_readers(m, grants, rows)
         return m
 
-    def _connect_writers(self, m: Module, number: int, bank: Bank, grant: Signal) -> None:
-        """Gives a bank the write of the port that won it."""
-        writers = [(grant[n], self.links[n]) for n, port in enumerate(self._ports) if port.writes]
+    def _connect_writers(self, m: Module, number: int, bank: Bank, grant: Signal, writer: Signal) -> None:
+        """Gives a bank the data of the first of the ports that can write, and writes if that port won."""
+        numbers = [n for n, port in enumerate(self._ports) if port.writes]
+        writers = [(writer[n], self.links[n]) for n in numbers]
         selects = [granted for granted, _ in writers]
         m.d.comb += [
-            bank.write.eq(Cat(granted & link.write for granted, link in writers).any()),
+            bank.write.eq(Cat(grant[n] & self.links[n].write for n in numbers).any()),
             bank.mask.eq(one_hot_select(selects, (link.mask for _, link in writers))),
         ]
-        sources: list[tuple[Value, Value]]
-        sources = [(granted, link.write_data) for granted, link in writers if not hasattr(link, "word")]
-        if narrow := [(granted, link.write_data) for granted, link in writers if hasattr(link, "word")]:
+        wide = [(granted, link.write_data) for granted, link in writers if not hasattr(link, "word")]
+        narrow = [(granted, link.write_data) for granted, link in writers if hasattr(link, "word")]
+        choices: list[Value] = [data for _, data in wide]
+        # The last choice is the default. With ECC it must be zero while nothing is granted, for `clearing`.
+        if narrow or self._config.ecc:
             word = Signal(stored_word_bits(self._config), name=f"write_word_{number}")
-            narrow_grants = Cat(granted for granted, _ in narrow)
-            m.d.comb += word.eq(one_hot_select(narrow_grants, (data for _, data in narrow)))
+            if narrow:
+                m.d.comb += word.eq(one_hot_select(*zip(*narrow, strict=True)))
             # The word is repeated across the row, and the mask picks the copy that is stored.
-            sources.append((narrow_grants.any(), word.replicate(LINE_WORDS)))
-        index = Cat(granted for granted, _ in sources)
-        choices = [data for _, data in sources]
+            choices.append(word.replicate(LINE_WORDS))
+        index = Cat(granted for granted, _ in wide)
         m.d.comb += bank.write_data.eq(_select(m, f"to_bank_{number}", index, choices, one_hot=True))
 
     def _output_of(self, m: Module, number: int, bank: Bank) -> Signal:

@@ -17,20 +17,17 @@ def _clock(arbiter: Turns, values: Values, winner: int | None, *, hold: bool) ->
 
 
 def add_bank_grants(table: Connectivity, config: TensixNocConfig) -> None:
-    """Each bank goes to its ports in turn, and stays with one that locks it."""
+    """Each bank goes to the port that was served least recently, and stays with one that locks it."""
     ports = range(len(l1_config(config).ports))
-    arbiters = [Turns() for _ in range(config.l1_banks)]
+    order = list(ports)
 
-    def winners(values: Values) -> list[int | None]:
-        wanted = {n: values[f"l1_port_{n}__link_bank"] for n in ports if values[f"l1_port_{n}__link_request"]}
-        return [
-            arbiter.choose(port for port in wanted if wanted[port] == bank)
-            for bank, arbiter in enumerate(arbiters)
-        ]
+    def winners(values: Values) -> list[int]:
+        asking = [port for port in order if values[f"l1_port_{port}__link_request"]]
+        return list({values[f"l1_port_{port}__link_bank"]: port for port in reversed(asking)}.values())
 
     def move_on(values: Values) -> None:
-        for arbiter, port in zip(arbiters, winners(values), strict=True):
-            _clock(arbiter, values, port, hold=bool(values.get(f"l1_port_{port}__link_lock")))
+        places = {port: -1 if values[f"l1_port_{port}__link_lock"] else 1 for port in winners(values)}
+        order.sort(key=lambda port: port if values["rst"] else places.get(port, 0))
 
     table.after_each_cycle(move_on)
     for port in ports:
