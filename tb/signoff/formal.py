@@ -35,9 +35,8 @@ class Proof:
 PROOFS = {
     "queue": Proof(common.QueueKeepsOrder, ("sram", "tensix_riscv")),
     "registers": Proof(common.CopiesReadAsOneMemory, ("d1_scalar",)),
-    "arbiter": Proof(
-        common.ArbiterIsFair, ("sram", "router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")
-    ),
+    "arbiter": Proof(common.ArbiterIsFair, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
+    "banks": Proof(common.BanksAreSharedFairly, ("sram",)),
     "ecc": Proof(common.EccCorrectsOneAndDetectsTwo, ("sram",)),
     "crossbar": Proof(common.SramReturnsTheLastWrite, ("sram",)),
     "credits": Proof(noc.CreditsNeverOverflow, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),

@@ -8,6 +8,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from ....hw.common.arbiter import RoundRobin
 from ....hw.common.multiport import Write, flop_regfile, lvt_regfile
 from ....hw.common.queue import BypassQueue
+from ....hw.common.sram.arbiter import BankArbiter
 from ....hw.common.sram.ecc import CODE_BITS, DATA_BITS, EccDecoder, EccEncoder
 from ....hw.common.sram.protocol import WORD_BYTES, Fault, Op
 from ....hw.common.sram.top import Sram
@@ -88,6 +89,36 @@ class ArbiterIsFair(Harness):
             m.d.sync += passed.eq(Mux(requests[number] & ~grant[number], passed + ~arbiter.hold, 0))
             self.claim(f"bound_{number}", passed < self.COUNT)
             self.cover(f"longest_wait_{number}", passed == self.COUNT - 1)
+
+
+class BanksAreSharedFairly(Harness):
+    """Each bank that is asked for goes to one port, and a waiting port is passed once at most by each other."""
+
+    PORTS = 4
+
+    def build(self, m: Module) -> None:
+        m.submodules.arbiter = arbiter = BankArbiter(ports=self.PORTS, banks=2)
+        requests, grants, banks = arbiter.requests, arbiter.grants, arbiter.banks
+        served = grants & ~arbiter.locks
+        unfinished = Signal(self.PORTS)
+        held = Signal(self.PORTS)
+        m.d.sync += [unfinished.eq(requests & ~served), held.eq(grants & arbiter.locks)]
+        m.d.comb += [
+            requests.eq(self.free("requests", self.PORTS) | unfinished),
+            arbiter.locks.eq(self.free("locks", self.PORTS)),
+        ]
+        self.claim("lock_wins_again", (held & ~grants) == 0)
+        for port, bank in enumerate(banks):
+            last_bank = Signal(name=f"last_bank_{port}")
+            m.d.comb += bank.eq(Mux(unfinished[port], last_bank, self.free(f"bank_{port}")))
+            m.d.sync += last_bank.eq(bank)
+            rivals = Cat(other == bank for other in banks)
+            winners = sum(grants[other] & rivals[other] for other in range(self.PORTS))
+            self.claim(f"one_winner_{port}", Mux(requests[port], winners == 1, ~grants[port]))
+            passed_by = Signal(self.PORTS, name=f"passed_by_{port}")
+            m.d.sync += passed_by.eq(Mux(requests[port] & ~grants[port], passed_by | (served & rivals), 0))
+            self.claim(f"passed_once_{port}", (passed_by & served & rivals) == 0)
+            self.cover(f"longest_wait_{port}", (passed_by | 1 << port).all())
 
 
 class EccCorrectsOneAndDetectsTwo(Harness):

@@ -108,7 +108,7 @@ def add_faults(table: Connectivity, config: TensixNocConfig) -> None:
 
 
 def add_idle(table: Connectivity, semaphores: SemaphorePort) -> None:
-    parts, traffic = table.matching(r".*__idle"), table.matching(r"l1_port_\d+__[io]_valid")
+    parts, traffic = table.matching(r".*__idle"), table.matching(r"l1_port_\d+__(i_valid|owes_response)")
 
     def is_idle(values: Values) -> bool:
         is_quiet = semaphores.is_idle and not any(values[pin] for pin in traffic)
@@ -124,7 +124,9 @@ class Bias:
         self._config = config
         self._random = random
         self._at_rest = dict.fromkeys(table.matching(r".*__idle"), 1)
-        self._at_rest |= dict.fromkeys(table.matching(r".*(_request|__o|__report)_valid"), 0)
+        self._at_rest |= dict.fromkeys(
+            table.matching(r".*(_request|__o|__report)_valid|.*__owes_response"), 0
+        )
 
     def __call__(self, inputs: dict[str, int]) -> None:
         random = self._random
