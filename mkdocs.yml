@@ -75,6 +75,7 @@ nav:
           - Arithmetic and memory:
               - blocks/convert.md
               - blocks/matmul.md
+              - blocks/matmul_axi.md
               - blocks/sram.md
           - The D1's network:
               - blocks/router.md

@@ -18,6 +18,7 @@ from ..hw.config import (
     DieConfig,
     DramConfig,
     LinkBridgeConfig,
+    MatmulAxiConfig,
     MatmulConfig,
     MeshConfig,
     NodeConfig,
@@ -99,6 +100,13 @@ BLOCKS: Mapping[str, Block] = {
             MatmulConfig,
             "numeric.matmul:Matmul",
             "numeric.matmul",
+        ),
+        Block(
+            "matmul_axi",
+            "The matrix engine as an AXI4 peripheral",
+            MatmulAxiConfig,
+            "numeric.matmul_axi.top:MatmulAxi",
+            "numeric.matmul_axi",
         ),
         Block(
             "sram",

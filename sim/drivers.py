@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 from ..hw.common.register_map import RegisterMap
@@ -11,6 +12,7 @@ from ..hw.d1.bridge import registers as bridge
 from ..hw.d1.bridge.lane import REGISTER_BASE
 from ..hw.d1.dma.packets import NOTICE
 from ..hw.d1.scalar.ports import Cause, State
+from ..hw.numeric.matmul_axi import registers as matmul_axi
 from .tools.outputs import STAMP, Folder
 
 SOURCES = Path(__file__).parents[1] / "sw/drivers"
@@ -60,6 +62,7 @@ def _bridge_declarations() -> Iterator[str]:
 
 
 _DECLARATIONS: Mapping[str, Callable[[], Iterable[str]]] = {
+    "matmul_axi": partial(_declarations, matmul_axi.REGISTERS),
     "d1_bridge": _bridge_declarations,
 }
 PERIPHERALS = tuple(_DECLARATIONS)

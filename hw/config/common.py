@@ -30,6 +30,25 @@ class MatmulConfig(Config):
         return self.units * self.rows_per_cycle * 8 * 4
 
 
+@dataclass(frozen=True, kw_only=True)
+class MatmulAxiConfig(Config):
+    """`matmul_axi`: the matrix engine as a peripheral, which fetches and stores its own matrices."""
+
+    units: int = parameter(4, "8×8×4 units, arranged 1×1, 1×2 or 2×2", (1, 2, 4))
+    rows_per_cycle: int = parameter(2, "Rows of its 8×8 result that a unit computes a cycle", (1, 2))
+    data_bytes: int = parameter(64, "The width of the AXI4 master's data bus", (4, 8, 16, 32, 64))
+    address_bits: int = parameter(32, "The width of its addresses", range(20, 65))
+    chunks: int = parameter(4, "Chunks of A and B that are buffered", (2, 4, 8, 16))
+    bursts: int = parameter(
+        128, "Bursts in flight, of reads and of writes each", tuple(2 << n for n in range(9))
+    )
+
+    @property
+    def engine(self) -> MatmulConfig:
+        """It has a set for each of a block's four tiles."""
+        return self.part(MatmulConfig, sets=4, gated=True, masked_products=False)
+
+
 LINE_BYTES = 64
 """The width of an SRAM bank, and of its wide ports."""
 SRAM_SIZES = range(128, 16 * 1024 * 1024 + 1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .base import Config
-from .common import ConvertConfig, MatmulConfig, SramConfig
+from .common import ConvertConfig, MatmulAxiConfig, MatmulConfig, SramConfig
 from .d1 import BridgeConfig, DieConfig, DramConfig, NodeConfig, ScalarConfig, VectorConfig
 from .noc import LinkBridgeConfig, MeshConfig, RouterConfig, TableRouterConfig
 from .tensix import (
@@ -78,6 +78,7 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "tiny": {
         ConvertConfig: {"lanes": 1},
         MatmulConfig: {"units": 1, "rows_per_cycle": 1, "sets": 2},
+        MatmulAxiConfig: {"units": 1, "rows_per_cycle": 1, "data_bytes": 4, "chunks": 2, "bursts": 8},
         SramConfig: {"size": 64 * 1024, "banks": 2, "ports": (64, 8)},
         RouterConfig: _TINY_ROUTER,
         MeshConfig: _TINY_ROUTER,

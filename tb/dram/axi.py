@@ -1,6 +1,7 @@
 """A bus functional model of an AXI4 memory, and a protocol checker for the master that drives it.
 
-The `d1_dram`, `tensix_dram` and `tensix_grid` testbenches attach one of each to every DRAM port.
+The `d1_dram`, `tensix_dram` and `tensix_grid` testbenches attach one of each to every DRAM port, and
+that of `matmul_axi` to its master.
 """
 
 import logging
@@ -11,9 +12,8 @@ from typing import Any
 from cocotbext.axi import AxiBurstType, AxiBus, AxiRam, AxiResp
 
 from ...hw.config import LINE_BYTES
-from ...sim.verilog.ports import Port
-from ..kit import Beat, Monitor, Rig
-from ..kit.streams import Stream
+from ..kit import Beat, Rig
+from ..kit.streams import channel_monitor
 
 ADDRESS_FIELDS = ("id", "addr", "len", "size", "burst", "lock", "cache", "prot")
 FIELDS = {
@@ -89,7 +89,7 @@ class StallingRam:
         async def varied(response: Any) -> None:
             if getattr(response, f"{name}resp") == AxiResp.SLVERR:
                 setattr(response, f"{name}resp", error)
-                response.rdata = self._random.getrandbits(8 * LINE_BYTES)
+                response.rdata = self._random.getrandbits(self.ram.read_if.width)
             if self.latency or self._delayed[name]:
                 self._delayed[name].append((self._rig.cycle + self.latency, response))
             else:
@@ -102,12 +102,12 @@ class StallingRam:
 class AxiChecker:
     """A passive protocol checker on the five AXI channels, whose monitors are in `monitors`.
 
-    It checks the rules for handshakes and bursts. It also checks that no read overlaps a write while both are
-    in flight, since AXI would leave their order open.
+    It checks the rules for handshakes and bursts. If `ordered`, it also checks that no read overlaps a write
+    while both are in flight, since AXI would leave their order open.
     """
 
-    def __init__(self, rig: Rig[Any], prefix: str = "axi") -> None:
-        self.monitors = {name: self._monitor(rig, f"{prefix}_{name}", name) for name in FIELDS}
+    def __init__(self, rig: Rig[Any], prefix: str = "axi", *, ordered: bool = True) -> None:
+        self.monitors = {name: channel_monitor(rig.dut, f"{prefix}_{name}", FIELDS[name]) for name in FIELDS}
         self.reads: deque[range] = deque()
         self.writes: deque[range] = deque()
         """The addresses of each burst in flight."""
@@ -115,8 +115,12 @@ class AxiChecker:
         self._beats_written: deque[int] = deque()
         self._beat = 0
         self._rig = rig
-        self.monitors["ar"].on_beat(lambda beat: self._start(beat, self.reads, self.writes))
-        self.monitors["aw"].on_beat(lambda beat: self._start(beat, self.writes, self.reads))
+        self.monitors["ar"].on_beat(
+            lambda beat: self._start(beat, self.reads, self.writes if ordered else ())
+        )
+        self.monitors["aw"].on_beat(
+            lambda beat: self._start(beat, self.writes, self.reads if ordered else ())
+        )
         self.monitors["aw"].on_beat(lambda beat: self._beats_announced.append(beat["len"] + 1))
         self.monitors["w"].on_beat(self._count_written)
         self.monitors["b"].on_beat(lambda _: self.writes.popleft())
@@ -135,14 +139,6 @@ class AxiChecker:
             monitor.reset()
         self._beat = 0
 
-    @staticmethod
-    def _monitor(rig: Rig[Any], stem: str, name: str) -> Monitor:
-        ports = [
-            Port(stem + field, stem, field, len(rig.dut[stem + field]), True, field in FIELDS[name], {})
-            for field in ("valid", "ready", *FIELDS[name])
-        ]
-        return Monitor(Stream(rig.dut, stem, ports))
-
     def _sample(self) -> None:
         for monitor in self.monitors.values():
             monitor.sample(self._rig.cycle)
@@ -157,7 +153,7 @@ class AxiChecker:
             self._beat = 0
 
     @staticmethod
-    def _start(beat: Beat, same_way: deque[range], other_way: deque[range]) -> None:
+    def _start(beat: Beat, same_way: deque[range], other_way: Collection[range]) -> None:
         width = 1 << beat["size"]
         span = range(beat["addr"], beat["addr"] // width * width + (beat["len"] + 1) * width)
         assert beat["burst"] == AxiBurstType.INCR and not beat["lock"], f"not a plain burst: {beat}"

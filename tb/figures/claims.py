@@ -65,6 +65,11 @@ SUMMARIES = {
     "matmul": Summary(
         "Both", "Four 8×8×4 units with FP32 accumulators", "{matmul_macs_per_cycle:.0f} of 256 MACs a cycle"
     ),
+    "matmul_axi": Summary(
+        "Any",
+        "The matrix engine as an AXI4 peripheral, with a C driver",
+        "GEMM from memory to memory at {matmul_axi_256_utilisation:.1%} of peak",
+    ),
     "sram": Summary(
         "Both",
         "Banked scratchpad with atomics and ECC",

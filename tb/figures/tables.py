@@ -7,6 +7,7 @@ from typing import Any
 from ...hw.common.register_map import RegisterMap
 from ...hw.config import DieConfig, MatmulConfig, NodeConfig, TensixCoreConfig
 from ...hw.d1.bridge import registers as bridge
+from ...hw.numeric.matmul_axi import registers as matmul_axi
 from ...sim.catalogue import BLOCKS
 from ..harness import runner
 from ..signoff.formal import PROOFS
@@ -209,11 +210,15 @@ def bridge_registers(figures: Figures) -> str:
     return _register_map(bridge.REGISTERS)
 
 
+def matmul_axi_registers(figures: Figures) -> str:
+    return _register_map(matmul_axi.REGISTERS)
+
+
 TABLES: Mapping[str, Callable[[Figures], str]] = {
     table.__name__: table
     for table in (
         *(headlines, blocks, cells, peak_rates, gates, fpga, coverage, mutation),
         *(vector_functions, scalar, training, projection),
-        *(bridge_registers,),
+        *(bridge_registers, matmul_axi_registers),
     )
 }

@@ -81,6 +81,15 @@ class Monitor:
         self._waiting, self.transferred = None, False
 
 
+def channel_monitor(dut: Any, stem: str, fields: Sequence[str]) -> Monitor:
+    """A monitor of some of an AXI channel's `fields`. Its ports start with `stem`, such as `axi_aw`."""
+    ports = [
+        Port(stem + field, stem, field, len(dut[stem + field]), True, field in fields, {})
+        for field in ("valid", "ready", *fields)
+    ]
+    return Monitor(Stream(dut, stem, ports))
+
+
 class Source:
     """Offers queued beats, resting in a fraction `idle` of the cycles. At rest the payload is noise."""
 

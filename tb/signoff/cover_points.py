@@ -50,6 +50,21 @@ POINTS: dict[str, Points] = {
         "one set loads while another drains": "load_valid load_ready o_valid o_ready",
         "a command is refused": "refused",
     },
+    "matmul_axi": {
+        **axi_stalls("aw w ar"),
+        **{
+            f"AXI4-Lite's {c} is held up": f"axil_{c}valid !axil_{c}ready"
+            for c in ("aw", "w", "b", "ar", "r")
+        },
+        **each("axi_rresp", "SLVERR DECERR", "axi_rvalid"),
+        **each("axi_bresp", "SLVERR DECERR", "axi_bvalid"),
+        **each("axil_rresp", "OKAY SLVERR", "axil_rvalid"),
+        **each("axil_bresp", "OKAY SLVERR", "axil_bvalid"),
+        "a read beside a write": "axi_rvalid axi_wvalid axi_wready",
+        "a row that is not aligned takes one more beat": "axi_arvalid axi_arlen=2",
+        "a beat writes one element": "axi_wvalid axi_wstrb=15",
+        "the host reads during an interrupt": "irq axil_arvalid",
+    },
     "sram": {
         **beats("port_0_request", op=SRAM_OPS, atomic_size="BITS_32 BITS_64"),
         **each("fault_cause", "ILLEGAL_OP OUT_OF_RANGE MISALIGNED UNCORRECTABLE"),

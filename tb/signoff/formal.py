@@ -7,7 +7,7 @@ from pathlib import Path
 from ...sim.tools.cache import say
 from ...sim.tools.outputs import Folder, header, scratch
 from ...sim.tools.toolchain import YOSYS, python_tool
-from .proofs import common, noc, tensix
+from .proofs import common, noc, peripheral, tensix
 from .proofs.harness import Harness
 
 TIME_LIMIT_SECONDS = 1800
@@ -39,6 +39,8 @@ PROOFS = {
     "banks": Proof(common.BanksAreSharedFairly, ("sram",)),
     "ecc": Proof(common.EccCorrectsOneAndDetectsTwo, ("sram",)),
     "crossbar": Proof(common.SramReturnsTheLastWrite, ("sram",)),
+    "bursts": Proof(peripheral.BurstsCoverTheirRow, ("matmul_axi",)),
+    "ram_fifo": Proof(peripheral.RamFifoKeepsOrder, ("matmul_axi",)),
     "credits": Proof(noc.CreditsNeverOverflow, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
     "pool": Proof(noc.PoolKeepsItsReserve, ("router", "mesh", "tensix_noc", "tensix_dram", "d1_dram")),
     "delivery": Proof(noc.RouterDeliversOnce, ("router", "mesh"), _MERGE_AND_PDR),

@@ -28,6 +28,7 @@ from ...sim.verilog.emit import Design, Module, class_path
 
 SIGNED_OFF_APART: Mapping[str, tuple[type, ...]] = {
     "d1_node": (ScalarCore, VectorCore, Sram, Router, Bridge),
+    "matmul_axi": (Matmul,),
     "d1_dram": (Router,),
     "d1_die": (Node, LinkBridge),
     "tensix_math": (Matmul,),

@@ -24,6 +24,7 @@ TRANSACTIONS = {
         "o_data lane 0": ["0x3fa6", "1.297", "0x3a", "1.25"],
     },
     "matmul": {"A row 0": ["1 2 3 4"], "o_data column 1": [f"{20 + 8 * row}" for row in range(8)]},
+    "matmul_axi": {"read as BF16": ["2", "4", "5"], "written as FP32": ["23"]},
     "sram": {"0: word 0 in": ["40"], "0: word 0 out": ["0", "42"]},
     "router": {"local_in byte 0": ["22", "33"], "north_out byte 0": ["33"]},
     "mesh": {"node_0_0_in byte 0": ["11", "22"], "node_2_1_out byte 0": ["11", "22"]},

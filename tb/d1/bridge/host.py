@@ -14,9 +14,8 @@ from ....hw.config import BridgeConfig
 from ....hw.d1.registers import REGISTERS
 from ....sim.d1.machine.bridge import axi_address, register_address
 from ....sim.golden.noc.mesh import Node
-from ....sim.verilog.ports import Port
-from ...kit import Monitor, Rig
-from ...kit.streams import Stream
+from ...kit import Rig
+from ...kit.streams import channel_monitor
 
 FIELDS = {
     "aw": ("id",),
@@ -37,7 +36,7 @@ class Channels:
     def __init__(self, rig: Rig[Any], channels: Mapping[str, Any]) -> None:
         self._rig, self._random = rig, rig.new_random()
         self.channels, self.stall = channels, dict.fromkeys(FIELDS, 0.0)
-        self.monitors = {name: self._monitor(name) for name in FIELDS}
+        self.monitors = {name: channel_monitor(rig.dut, f"axi_{name}", FIELDS[name]) for name in FIELDS}
         rig.each_cycle(self._cycle)
 
     def disturb(self, rate: float) -> None:
@@ -47,14 +46,6 @@ class Channels:
         """Resets the monitors. Call it with `Rig.reset`."""
         for monitor in self.monitors.values():
             monitor.reset()
-
-    def _monitor(self, name: str) -> Monitor:
-        dut, stem = self._rig.dut, f"axi_{name}"
-        ports = [
-            Port(stem + field, stem, field, len(dut[stem + field]), True, field in FIELDS[name], {})
-            for field in ("valid", "ready", *FIELDS[name])
-        ]
-        return Monitor(Stream(dut, stem, ports))
 
     def _cycle(self) -> None:
         for name, channel in self.channels.items():

@@ -1,0 +1,1 @@
+"""The matrix engine as a peripheral: AXI4-Lite registers, an AXI4 master and an interrupt."""
