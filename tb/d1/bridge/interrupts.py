@@ -67,7 +67,7 @@ async def notices_raise_the_events_that_are_enabled(rig: BridgeRig) -> None:
     host, random = Host(rig, rig.config), rig.new_random()
     link = Sender(rig, "responses", classes=CLASSES, slots=rig.config.slots)
     exits = fault = status = 0
-    for _ in range(60):
+    for notices in (*random.choices((1, 2, 3), k=60), 1500):
         # The registers at (0, 0) are there in any mesh.
         columns, rows = (random.randint(1, 255) for _ in range(2))
         rig.write("columns", columns)
@@ -76,7 +76,7 @@ async def notices_raise_the_events_that_are_enabled(rig: BridgeRig) -> None:
         wanted = random.choice((exits + random.randrange(4), exits + 1, 1 << random.randrange(COUNT_BITS)))
         await put(host, "irq_enable", enabled)
         await put(host, "exits_wanted", wanted)
-        for _ in range(random.randint(1, 3)):
+        for _ in range(notices):
             x, y, events = random.getrandbits(8), random.getrandbits(8), random.choice((1, 1, 2, 3))
             header = Message(Packet.NOTICE).header
             link.send({"header": header, "data": events, "source_x": x, "source_y": y, "channel": RESPONSES})
