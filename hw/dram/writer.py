@@ -5,11 +5,11 @@ from collections.abc import Callable
 from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ..common import axi
+from ..common.stream_fifo import RamFifo
 
 
 def write_request_layout(*, address_bits: int, data_bytes: int, context: ShapeLike) -> data.StructLayout:
@@ -62,8 +62,8 @@ class AxiWriter(wiring.Component):
     def __init__(
         self, request: data.StructLayout, *, address_bits: int, depth: int, is_write: Callable[[Value], Value]
     ) -> None:
-        if depth < 1:
-            raise ValueError(f"depth must be at least 1, not {depth}")
+        if depth < 2 or depth.bit_count() != 1:
+            raise ValueError(f"depth must be a power of two and at least 2, not {depth}")
         self._depth = depth
         self._is_write = is_write
         self._context_bits = request["context"].width
@@ -83,14 +83,16 @@ class AxiWriter(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.outstanding = outstanding = SyncFIFOBuffered(width=self._context_bits, depth=self._depth)
+        entry = data.StructLayout({"context": self._context_bits})
+        m.submodules.outstanding = outstanding = RamFifo(
+            entry, depth=self._depth, purpose="write_context_ram"
+        )
         self._issue(m, outstanding)
         self._complete(m, outstanding)
-        # The level counts a new entry a cycle before this FIFO's `r_rdy` shows it.
-        m.d.comb += self.idle.eq(outstanding.r_level == 0)
+        m.d.comb += self.idle.eq(outstanding.empty)
         return m
 
-    def _issue(self, m: Module, outstanding: SyncFIFOBuffered) -> None:
+    def _issue(self, m: Module, outstanding: RamFifo) -> None:
         """The AW and W channels. They start together, and the memory may accept either first."""
         bus = self.axi
         request = self.i.payload
@@ -99,10 +101,10 @@ class AxiWriter(wiring.Component):
         w_free = ~bus.wvalid | bus.wready
         start = Signal()
         m.d.comb += [
-            self.i.ready.eq(outstanding.w_rdy & aw_free & w_free),
-            outstanding.w_en.eq(self.i.valid & self.i.ready),
-            outstanding.w_data.eq(request.context),
-            start.eq(outstanding.w_en & self._is_write(outstanding.w_data)),
+            self.i.ready.eq(outstanding.i.ready & aw_free & w_free),
+            outstanding.i.valid.eq(self.i.valid & self.i.ready),
+            outstanding.i.payload.context.eq(request.context),
+            start.eq(outstanding.i.valid & self._is_write(outstanding.i.payload.context)),
             bus.awsize.eq(offset_bits),
             bus.awburst.eq(axi.Burst.INCR),
             bus.awcache.eq(axi.PLAIN_MEMORY),
@@ -125,16 +127,16 @@ class AxiWriter(wiring.Component):
                 bus.wstrb.eq(strobes),
             ]
 
-    def _complete(self, m: Module, outstanding: SyncFIFOBuffered) -> None:
+    def _complete(self, m: Module, outstanding: RamFifo) -> None:
         """The B channel. The oldest request waits for it only if it went on the bus."""
         bus = self.axi
-        may_complete = outstanding.r_rdy & self.o_room
-        on_bus = self._is_write(outstanding.r_data)
+        may_complete = outstanding.o.valid & self.o_room
+        on_bus = self._is_write(outstanding.o.payload.context)
         failed = on_bus & axi.failed(bus.bresp)
         m.d.comb += [
             bus.bready.eq(may_complete & on_bus),
             self.finished.eq(bus.bvalid & bus.bready),
             self.o.valid.eq(may_complete & (bus.bvalid | ~on_bus)),
-            self.o.payload.eq(Cat(failed, outstanding.r_data)),
-            outstanding.r_en.eq(self.o.valid),
+            self.o.payload.eq(Cat(failed, outstanding.o.payload.context)),
+            outstanding.o.ready.eq(self.o.valid),
         ]

@@ -7,7 +7,7 @@ from amaranth.utils import exact_log2
 
 from ...common.axi import Response
 from ...common.sram.protocol import Fault
-from ...common.stream_fifo import StreamFifo
+from ...common.stream_fifo import RamFifo, StreamFifo
 from ...config import LINE_BYTES, NODE_ADDRESS_BITS, BridgeConfig
 from ...noc.link.flit import COORDINATE_BITS
 from ..scalar.ports import pulse
@@ -88,7 +88,11 @@ class Lane(wiring.Component):
         m.submodules.outstanding = outstanding = StreamFifo(request, depth=depth)
         # Every response, cut to the width of the bus, until its result is given.
         response = data.StructLayout({"fault": Fault, **self._data_field})
-        m.submodules.responses = responses = StreamFifo(response, depth=depth)
+        if self._reads:
+            responses = RamFifo(response, depth=depth, purpose="read_data_ram")
+        else:
+            responses = StreamFifo(response, depth=depth)
+        m.submodules.responses = responses
 
         self._issue(m, beats.i, outstanding)
         self._collect(m, outstanding.o, responses.i)

@@ -1,62 +1,72 @@
 """Holds a DRAM port's pulls and multicasts, from their arrival until their data comes."""
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from ...common.stream_fifo import RamFifo
 from ...noc.link.flit import COORDINATE
 from ..dma.walker import JOB
+from .bursts import rows_layout
 
-
-def read_job_layout(ticket_bits: int) -> data.StructLayout:
-    """A `JOB` whose source is DRAM, the node that asked for it, and its `WriteTracker` ticket."""
-    return data.StructLayout({"job": JOB, "requester": COORDINATE, "ticket": ticket_bits})
+SERVED_JOB = data.StructLayout({"job": JOB, "requester": COORDINATE})
+"""A `JOB` whose source is DRAM, and the node that asked for it."""
 
 
 class JobQueue(wiring.Component):
-    """A circular buffer with two read pointers, which gives each entry twice: to `issue`, then to `serve`.
+    """Gives each job twice: to `issue`, whose addresses go out, and long after to `serve`, for its data.
 
-    A job's addresses go out long before its data comes back, and this keeps one copy for both. An entry is
-    offered from the cycle after the stream before takes it. `i` stalls while `depth` have not been served.
+    Each has a FIFO in RAM, of the fields that it needs. A job is offered on `issue` from two cycles after it
+    comes, and on `serve` from the cycle after `issue` takes it. `i` stalls while `depth` are unserved.
     """
 
     i: stream.Interface
-    """Of `entry`."""
+    """Of `SERVED_JOB`."""
+    ticket: Signal
+    """The `WriteTracker` ticket of the job on `i`."""
     issue: stream.Interface
-    """Of `entry`, in order."""
+    """Of `rows_layout`, in order."""
     serve: stream.Interface
-    """Of `entry`, in order."""
+    """Of `SERVED_JOB`, in order."""
     empty: Signal
-    """Every entry has been served."""
+    """Every job has been served."""
 
-    def __init__(self, entry: data.StructLayout, *, depth: int) -> None:
-        if depth < 2 or depth & (depth - 1):
-            raise ValueError(f"depth must be a power of two, and at least 2, not {depth}")
+    def __init__(self, *, depth: int, ticket_bits: int) -> None:
         self._depth = depth
-        port = stream.Signature(entry)
-        super().__init__({"i": In(port), "issue": Out(port), "serve": Out(port), "empty": Out(1)})
+        super().__init__(
+            {
+                "i": In(stream.Signature(SERVED_JOB)),
+                "ticket": In(ticket_bits),
+                "issue": Out(stream.Signature(rows_layout(ticket_bits))),
+                "serve": Out(stream.Signature(SERVED_JOB)),
+                "empty": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.entries = entries = Memory(shape=self.i.payload.shape().size, depth=self._depth, init=[])
-        # A pointer has one more bit than an index, which tells a full buffer from an empty one.
-        queued = Signal(range(2 * self._depth))
-        issued = Signal.like(queued)
-        served = Signal.like(queued)
-        for pointer, port in ((queued, self.i), (issued, self.issue), (served, self.serve)):
-            with m.If(port.valid & port.ready):
-                m.d.sync += pointer.eq(pointer + 1)
+        unissued = RamFifo(rows_layout(len(self.ticket)), depth=self._depth, purpose="issue_ram")
+        unserved = RamFifo(SERVED_JOB, depth=self._depth, purpose="job_ram")
+        m.submodules.unissued = unissued
+        m.submodules.unserved = unserved
+        wiring.connect(m, wiring.flipped(self.i), unserved.i)
+        wiring.connect(m, unissued.o, wiring.flipped(self.issue))
 
-        write = entries.write_port()
+        job = self.i.payload.job
+        issued = Signal(range(self._depth + 1))  # Jobs that have been issued and not served.
         m.d.comb += [
-            self.i.ready.eq(queued ^ served != self._depth),
-            self.empty.eq(queued == served),
-            write.en.eq(self.i.valid & self.i.ready),
-            write.addr.eq(queued),
-            write.data.eq(self.i.payload),
+            # It never holds more than the other FIFO, so it has room whenever that has.
+            unissued.i.valid.eq(self.i.valid & self.i.ready),
+            unissued.i.payload.eq(Cat(job.source, job.source_stride, job.bytes, job.rows, self.ticket)),
+            self.serve.valid.eq(unserved.o.valid & issued.any()),
+            self.serve.payload.eq(unserved.o.payload),
+            unserved.o.ready.eq(self.serve.ready & issued.any()),
+            self.empty.eq(unserved.empty),
         ]
-        for port, pointer, ahead in ((self.issue, issued, queued), (self.serve, served, issued)):
-            read = entries.read_port(domain="comb")
-            m.d.comb += [read.addr.eq(pointer), port.payload.eq(read.data), port.valid.eq(pointer != ahead)]
+        issues = self.issue.valid & self.issue.ready
+        serves = self.serve.valid & self.serve.ready
+        with m.If(issues & ~serves):
+            m.d.sync += issued.eq(issued + 1)
+        with m.Elif(serves & ~issues):
+            m.d.sync += issued.eq(issued - 1)
         return m

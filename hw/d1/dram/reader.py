@@ -135,15 +135,16 @@ class Reader(wiring.Component):
             m.d.sync += earlier_fault.eq(Mux(step.last, 0, read_fault))
         return read_fault
 
-    @staticmethod
     def _pack(
-        m: Module, step: data.View, beat: stream.Interface, read_fault: data.View, requester: Value
+        self, m: Module, step: data.View, beat: stream.Interface, read_fault: data.View, requester: Value
     ) -> data.View:
         """The `FLIT` of a step."""
         line = Signal(8 * LINE_BYTES)
         previous_line = Signal.like(line)
-        with m.If(beat.valid):  # At other times the bus may hold anything.
+        # At other times the bus may hold anything. `beat.valid` would say so too late for the shifter.
+        with m.If(self.axi.rvalid):
             m.d.comb += line.eq(beat.payload.data)
+        with m.If(beat.valid):
             m.d.sync += previous_line.eq(beat.payload.data)
         read_ok = read_fault.fault == Fault.NONE
         flit = Signal(FLIT)

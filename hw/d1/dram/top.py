@@ -25,7 +25,7 @@ from ..dma.walker import drive_job
 from ..node_ports import TRANSFERRED
 from ..scalar.ports import COUNTER_BITS, pulse
 from .bursts import BurstSplitter
-from .jobs import JobQueue, read_job_layout
+from .jobs import JobQueue
 from .ordering import WriteTracker
 from .reader import Reader
 from .writer import OUTCOME_SLOTS, Writer
@@ -103,7 +103,7 @@ class DramPort(wiring.Component):
         m = Module()
         config = self._config
         sizes = {"address_bits": config.address_bits, "lines": config.lines}
-        jobs = JobQueue(read_job_layout(ticket_bits(config)), depth=config.jobs)
+        jobs = JobQueue(depth=config.jobs, ticket_bits=ticket_bits(config))
         splitter = BurstSplitter(ticket_bits=ticket_bits(config))
         tracker = WriteTracker(ticket_bits=ticket_bits(config))
         reader = Reader(**sizes)
@@ -161,7 +161,7 @@ class DramPort(wiring.Component):
             entry.job.context.kind.eq(Mux(is_multicast, Kind.MULTICAST, Kind.PULL)),
             entry.job.context.sent.eq(0),  # A port has no semaphores.
             entry.requester.eq(flit.source),
-            entry.ticket.eq(tracker.next_ticket),
+            jobs.ticket.eq(tracker.next_ticket),
             writer.i.payload.eq(flit),
             tracker.start.eq(writer.i.valid & writer.i.ready),
             tracker.write_page.eq(flit.header.address[PAGE_OFFSET_BITS:]),
@@ -175,14 +175,10 @@ class DramPort(wiring.Component):
     def _connect_reads(
         self, m: Module, jobs: JobQueue, splitter: BurstSplitter, tracker: WriteTracker, reader: Reader
     ) -> None:
-        job = jobs.issue.payload.job
-        rows = Cat(job.source, job.source_stride, job.bytes, job.rows, jobs.issue.payload.ticket)
+        wiring.connect(m, jobs.issue, splitter.i)
         wiring.connect(m, splitter.o, reader.bursts)
         wiring.connect(m, reader.transferred, wiring.flipped(self.transferred))
         m.d.comb += [
-            splitter.i.valid.eq(jobs.issue.valid),
-            splitter.i.payload.eq(rows),
-            jobs.issue.ready.eq(splitter.i.ready),
             tracker.ticket.eq(splitter.ticket),
             tracker.read_page.eq(splitter.o.payload.first.page),
             splitter.pending.eq(tracker.pending),

@@ -14,7 +14,7 @@ from ....hw.config import LINE_BYTES, DramConfig
 from ....hw.d1.dma.packets import ROW_BITS
 from ....hw.d1.dma.walker import Walker
 from ....hw.d1.dram.bursts import BurstSplitter
-from ....hw.d1.dram.jobs import JobQueue, read_job_layout
+from ....hw.d1.dram.jobs import JobQueue
 from ....hw.d1.dram.ordering import PAGE_BITS, WriteTracker
 from ....hw.d1.dram.top import ticket_bits
 from ...kit import Beat, Rig, case
@@ -32,7 +32,7 @@ class DramUnits(SideBySide):
     def __init__(self, config: DramConfig) -> None:
         bits = ticket_bits(config)
         super().__init__(
-            jobs=JobQueue(read_job_layout(bits), depth=config.jobs),
+            jobs=JobQueue(depth=config.jobs, ticket_bits=bits),
             splitter=BurstSplitter(ticket_bits=bits),
             tracker=WriteTracker(ticket_bits=bits),
             walker=Walker(),
@@ -53,18 +53,34 @@ async def the_queue_gives_each_job_twice(rig: Rig[DramConfig]) -> None:
     source, sinks = rig.source("jobs_i"), [rig.sink(f"jobs_{name}") for name in ("issue", "serve")]
     ports = [rig.monitor(f"jobs_{name}") for name in ("i", "issue", "serve")]
     widths = {name: port.width for name, port in ports[0].stream.ports.items()}
+    tickets: list[int] = []
+    queued = 0
     for cycle in range(1500):
         if cycle % 100 == 0:
             source.idle, sinks[0].stall, sinks[1].stall = random.choices((0, 0.3, 0.8), k=3)
         if not source.pending:
             source.send({name: random.getrandbits(width) for name, width in widths.items()})
+        queued_earlier = queued
         queued, issued, served = (len(port.beats) for port in ports)
+        rig.write("jobs_ticket", ticket := random.getrandbits(ticket_bits(rig.config)))
         await rig.step()
+        tickets += [ticket] * ports[0].transferred
         handshakes = {"i_ready": queued - served < depth, "empty": queued == served}
-        handshakes |= {"issue_valid": issued < queued, "serve_valid": served < issued}
+        handshakes |= {"issue_valid": issued < queued_earlier, "serve_valid": served < issued}
         Pins(rig, "jobs_").expect(handshakes)
-    for port in ports[1:]:
-        assert port.beats and port.beats == ports[0].beats[: len(port.beats)]
+    jobs = ports[0].beats
+    fields = {
+        "address": "job_source",
+        "stride": "job_source_stride",
+        "bytes": "job_bytes",
+        "rows": "job_rows",
+    }
+    rows = [
+        {name: job[field] for name, field in fields.items()} | {"ticket": ticket}
+        for job, ticket in zip(jobs, tickets, strict=True)
+    ]
+    for port, expected in ((ports[1], rows), (ports[2], jobs)):
+        assert port.beats and port.beats == expected[: len(port.beats)]
 
 
 @unit_case(cycles=7000)
