@@ -95,6 +95,8 @@ class Router(wiring.Component):
 
     exits = EXITS
     """The turns that the switch is built with. A subclass with other routing may allow more."""
+    routed: tuple[str, ...] = ("dest",)
+    """The fields of a flit that the next router's routing reads, which cross the switch early."""
 
     def __init__(self, config: RouterConfig, more_ports: Mapping[str, wiring.Member] = {}) -> None:
         self._config = config
@@ -134,7 +136,7 @@ class Router(wiring.Component):
         turns = xy_turns(channels=config.classes, read_ports=config.read_ports, exits=self.exits)
         m.submodules.switch = switch = Switch(
             router_flit(config),
-            routed=["dest"],
+            routed=self.routed,
             channels=config.classes,
             input_slots=[input_slots(config, side) for side in Direction],
             output_slots=[output_slots(config, side) for side in Direction],

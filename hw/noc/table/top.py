@@ -40,6 +40,8 @@ class TableRouter(Router):
         NORTH: ((SOUTH,), (LOCAL, EAST, WEST)),
     }
 
+    routed = ("dest", "skip_source")
+
     def __init__(self, config: TableRouterConfig) -> None:
         self._table_config = config.part(TableConfig)
         super().__init__(config, table_members(config) | {"mode": Out(MODE)})

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import one_hot_select
 from ...common.shared import shared
 from ...config import Slots
 from ...noc.link.endpoint import Ejector, Injector
@@ -13,13 +14,16 @@ from ...noc.link.flit import TIME_BITS, LinkInterface, link_signature
 from ...noc.link.sender import Delay
 from ...noc.router.switch import Switch
 from .packet import CHANNELS, CLASSES, FLIT
-from .routing import FIRST, LOCAL, PORTS, POSITION_PORTS, SECOND, TorusRouting, torus_turns
+from .routing import FIRST, LOCAL, POSITION_PORTS, SECOND, TorusRouting, torus_turns
 from .topology import TRAVEL, link_names
 
 LINK = link_signature(FLIT, CHANNELS)
 RINGS = (FIRST, SECOND)
 LOCAL_SLOTS = Slots(reserved=1, shared=2)
-"""The buffer between a router and its own node, in either direction: just enough for a flit a cycle."""
+"""The buffer between a router and its own node, in either direction: just enough for a flit a cycle.
+
+A class never has more than three flits there, which is as many as one credit can free.
+"""
 
 
 def _link_ports() -> dict[str, wiring.Member]:
@@ -95,14 +99,14 @@ class TorusRouter(wiring.Component):
             turns=torus_turns(),
         )
         m.submodules.switch = shared(switch)
-        self._inject(m, switch)
+        injector = self._inject(m, switch)
         ejector = self._eject(m, switch)
         delays = self._connect_rings(m, switch)
-        self._compute_routes(m, switch)
+        self._compute_routes(m, switch, injector)
         m.d.comb += self.idle.eq(Cat(part.idle for part in (switch, ejector, *delays)).all())
         return m
 
-    def _inject(self, m: Module, switch: Switch) -> None:
+    def _inject(self, m: Module, switch: Switch) -> Injector:
         """Joins `send` to the switch's local input."""
         injector = Injector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=LOCAL_SLOTS)
         m.submodules.injector = injector
@@ -114,25 +118,15 @@ class TorusRouter(wiring.Component):
             flit.source.y.eq(self.y),
             flit.birth.eq(self.now),
         ]
-        for message_class, send in enumerate(self.send):
-            # Discarding here leaves the switch none to drop. Its three read ports then free at most three
-            # slots a cycle, which is as many as a credit can count.
-            discard = Signal(name=f"discard_{message_class}")
-            m.d.comb += [
-                discard.eq(self._is_undeliverable(send)),
-                injector.i[message_class].valid.eq(send.valid & ~discard),
-                injector.i[message_class].payload.eq(send.payload),
-                send.ready.eq(injector.i[message_class].ready | discard),
-            ]
+        for send, port in zip(self.send, injector.i, strict=True):
+            wiring.connect(m, wiring.flipped(send), port)
+        return injector
 
-    def _is_undeliverable(self, send: stream.Interface) -> Value:
-        """Whether the flit has a corner outside the torus, or is for its sender alone and skips that."""
-        dest = send.payload.dest
-        outside = Cat(
-            dest.x0 >= self.columns, dest.x1 >= self.columns, dest.y0 >= self.rows, dest.y1 >= self.rows
-        ).any()
-        only_here = Cat(dest.x0 == self.x, dest.x1 == self.x, dest.y0 == self.y, dest.y1 == self.y).all()
-        return outside | only_here & send.payload.skip_source
+    def _is_inside(self, dest: data.View) -> Value:
+        """Whether both corners are in the torus."""
+        return Cat(
+            dest.x0 < self.columns, dest.x1 < self.columns, dest.y0 < self.rows, dest.y1 < self.rows
+        ).all()
 
     def _eject(self, m: Module, switch: Switch) -> Ejector:
         """Joins the switch's local output to `receive`."""
@@ -156,20 +150,34 @@ class TorusRouter(wiring.Component):
             delays.append(delay)
         return delays
 
-    def _compute_routes(self, m: Module, switch: Switch) -> None:
-        """Routes each flit in the cycle that it arrives, before it is buffered."""
-        routes = []
-        for port in PORTS:
-            m.submodules[f"routing_{port}"] = routing = TorusRouting(noc=self._noc, entry=port)
+    def _compute_routes(self, m: Module, switch: Switch, injector: Injector) -> None:
+        """Routes each flit in the cycle that it arrives, before it is buffered.
+
+        Each class's local flit is routed while the injector chooses between them, and not after.
+        """
+        here = Cat(self.x, self.y)
+        local_routes = [
+            self._route(m, f"local_{message_class}", LOCAL, send.payload, here)
+            for message_class, send in enumerate(self.send)
+        ]
+        # The switch drops a flit that has no route.
+        routed = [each.ready & self._is_inside(each.payload.dest) for each in injector.i]
+        routes = [one_hot_select(routed, local_routes)]
+        for port in RINGS:
             flit = switch.i[port].flit.payload
-            m.d.comb += [getattr(routing, pin).eq(getattr(self, pin)) for pin in POSITION_PORTS]
-            m.d.comb += [
-                routing.source.eq(flit.source),
-                routing.dest.eq(flit.dest),
-                routing.skip_source.eq(flit.skip_source),
-            ]
-            routes.append(routing.route)
+            routes.append(self._route(m, f"ring_{port}", port, flit, flit.source.as_value()))
         m.d.comb += switch.route.eq(Cat(routes))
+
+    def _route(self, m: Module, name: str, entry: int, flit: data.View, source: Value) -> Signal:
+        """A bit for each turn from `entry`, which `flit` takes."""
+        m.submodules[f"{name}_routing"] = routing = TorusRouting(noc=self._noc, entry=entry)
+        m.d.comb += [getattr(routing, pin).eq(getattr(self, pin)) for pin in POSITION_PORTS]
+        m.d.comb += [
+            routing.source.eq(source),
+            routing.dest.eq(flit.dest),
+            routing.skip_source.eq(flit.skip_source),
+        ]
+        return routing.route
 
 
 class TorusNode(wiring.Component):

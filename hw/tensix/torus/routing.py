@@ -8,7 +8,7 @@ link that wraps round. No flit goes the whole way round, so neither set forms a 
 from itertools import product
 from typing import NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -55,6 +55,11 @@ def torus_turns() -> list[Turn]:
                 for next_offset in _next_offsets(entry, offset, output):
                     turns.append(Turn(entry, channel, output, message_class + next_offset, read_port))
     return sorted(turns)
+
+
+def _precedes(a: Value, b: Value) -> Value:
+    """Whether `a` + 1 = `b`, with no carry chain: if so, the bits that carry are those that fall to 0."""
+    return (a ^ b) == Cat(Const(1), a & ~b)[: len(a)]
 
 
 class _RingRoute(NamedTuple):
@@ -149,16 +154,17 @@ class TorusRouting(wiring.Component):
         in_span = Signal(name=f"{axis}_in_span")
         continues = Signal(name=f"{axis}_continues")
         at_dateline = Signal(name=f"{axis}_at_dateline")
-        next_place = Signal(COORDINATE_BITS, name=f"{axis}_next_place")
         if ascending:
-            m.d.comb += [at_dateline.eq(here == size - 1), next_place.eq(Mux(at_dateline, 0, here + 1))]
+            m.d.comb += at_dateline.eq(_precedes(here, size))
+            source_is_next = Mux(at_dateline, source == 0, _precedes(here, source))
         else:
-            m.d.comb += [at_dateline.eq(here == 0), next_place.eq(Mux(at_dateline, size - 1, here - 1))]
+            m.d.comb += at_dateline.eq(here == 0)
+            source_is_next = Mux(at_dateline, _precedes(source, size), _precedes(source, here))
 
         # If the span starts behind the source, its first places are reached last, on the way back round.
         starts_behind = span_contains(source) & (source != start)
         m.d.comb += [
             in_span.eq(span_contains(here)),
-            continues.eq((next_place != source) & ((here != end) | starts_behind)),
+            continues.eq(~source_is_next & ((here != end) | starts_behind)),
         ]
         return _RingRoute(in_span, continues, at_dateline)

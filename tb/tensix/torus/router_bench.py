@@ -163,25 +163,21 @@ class Bench:
                     self._schedule.credit(ring, channel, count)
 
     def _inject(self) -> None:
-        """Checks the round-robin choice among the local classes that have a credit.
-
-        A flit with no receiver needs neither a credit nor a turn.
-        """
+        """Checks the round-robin choice among the local classes that have a credit."""
         names = [f"noc{self._noc}_send_{kind}" for kind in CLASSES]
         offered = [kind for kind in CLASSES if self._rig.read(f"{names[kind]}_valid")]
-        discarded = [kind for kind in offered if not self.exits(self._unsent[kind][0])]
-        asking = [
-            kind for kind in offered if kind not in discarded and has_credit(LOCAL_SLOTS, self._spent, kind)
-        ]
+        asking = [kind for kind in offered if has_credit(LOCAL_SLOTS, self._spent, kind)]
         chosen = sorted(asking, key=lambda kind: kind < self._next_class)[:1]
         taken = [kind for kind in CLASSES if self._rig.monitor(names[kind]).transferred]
-        assert taken == sorted(discarded + chosen), f"NoC {self._noc} took classes {taken} of {offered}"
+        assert taken == chosen, f"NoC {self._noc} took classes {taken} of {offered}"
         for kind in taken:
             flit = self._unsent[kind].popleft()
-            if kind in chosen:
-                self._spent[kind] += 1
-                self._next_class = kind + 1
+            self._spent[kind] += 1
+            self._next_class = kind + 1
+            if self.exits(flit):
                 self._arrive(LOCAL, flit | {"birth": self._rig.read("now")})
+            else:
+                self._freed[LOCAL, kind] += 1
 
     def _arrive(self, entry: int, flit: Beat) -> None:
         crossed, kind = divmod(flit["channel"], len(CLASSES))
