@@ -146,10 +146,12 @@ class SlotQueues(wiring.Component):
     ) -> None:
         """Tracks a channel's slots and its queues."""
         stored = Signal.like(occupied, name=f"stored_{channel}")
+        newest = Signal.like(occupied, name=f"newest_{channel}")  # What was stored in the cycle before.
         queued = Signal.like(occupied, name=f"queued_{channel}")
         freed = Signal.like(occupied, name=f"freed_{channel}")
+        has_slot = self.arrive[channel] & first_free.any()
         indices = [index for index, owner in enumerate(self._queues) if owner == channel]
-        members = [self._queue(m, index, stored, first_free, ahead) for index in indices]
+        members = [self._queue(m, index, stored, newest, has_slot, ahead) for index in indices]
         m.d.comb += [
             stored.eq(Mux(self.arrive[channel], first_free, 0)),
             queued.eq(reduce(or_, members, 0)),
@@ -158,25 +160,35 @@ class SlotQueues(wiring.Component):
             # So two bits give their population count: whether it is odd, and whether it is two or more.
             self.freed.count[channel].eq(Cat(freed.xor(), (freed & (freed - 1)).any())),
         ]
-        m.d.sync += occupied.eq(queued | stored)
+        m.d.sync += [occupied.eq(queued | stored), newest.eq(stored)]
 
-    def _queue(self, m: Module, index: int, stored: Signal, first_free: Signal, ahead: list[Value]) -> Signal:
-        """One queue. Returns its members. `route` and `pop` come late, so they only choose among results."""
+    def _queue(
+        self, m: Module, index: int, stored: Signal, newest: Signal, has_slot: Value, ahead: list[Value]
+    ) -> Signal:
+        """One queue. Returns its members.
+
+        `pop` comes late, so it only chooses among results. `route` comes last of all, at the end of a hop, so
+        it reaches just two flip-flops, and the flit's slot is added to the members in the next cycle.
+        """
         head = self.heads[index]
         pop = self.pop[index]
+        joined = Signal(name=f"joined_{index}")
+        older_members = Signal.like(stored, name=f"older_members_{index}")
         members = Signal.like(stored, name=f"members_{index}")
         behind_head = Signal.like(stored, name=f"behind_head_{index}")
         second = Signal.like(stored, name=f"second_{index}")
         still_waiting = Signal(name=f"still_waiting_{index}")
-        has_slot = self.arrive[self._queues[index]] & first_free.any()
+        joins = self.route[index] & has_slot
         m.d.comb += [
+            members.eq(older_members | Mux(joined, newest, 0)),
             behind_head.eq(members & ~head),
             second.eq(first_in_order(behind_head, ahead)),
             still_waiting.eq(Mux(pop, behind_head.any(), self.waiting[index])),
         ]
         m.d.sync += [
-            members.eq(Mux(pop, behind_head, members) | Mux(self.route[index], stored, 0)),
-            self.waiting[index].eq(still_waiting | (self.route[index] & has_slot)),
+            joined.eq(joins),
+            older_members.eq(Mux(pop, behind_head, members)),
+            self.waiting[index].eq(still_waiting | joins),
             # An empty queue points at every arrival, before it is known whether that flit joins it.
             head.eq(Mux(still_waiting, Mux(pop, second, head), stored)),
         ]

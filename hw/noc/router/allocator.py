@@ -1,12 +1,8 @@
-"""Switch allocation: decides which waiting flit each output of a switch sends.
-
-Its two stages are on the critical path of a hop, so each is a module with nothing else in it, which synthesis
-then makes as fast as it can.
-"""
+"""Switch allocation: decides which waiting flit each output of a switch sends."""
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -32,8 +28,10 @@ class OutputStage(wiring.Component):
     """A bit for each channel."""
     channel_order: data.View
     """The `order_layout` of the channels."""
-    offers: list[Signal]
-    """As `waiting`, with at most one bit set in all."""
+    leaders: list[Signal]
+    """As `waiting`, with only the first of each channel's contenders."""
+    chosen: Signal
+    """One-hot or zero: the channel whose leader gets the offer."""
 
     def __init__(self, contenders: Sequence[int]) -> None:
         # A channel with fewer contenders than the most leaves its upper bits unused.
@@ -46,7 +44,8 @@ class OutputStage(wiring.Component):
                 "orders": In(order_layout(most)).array(channels),
                 "has_credit": In(channels),
                 "channel_order": In(order_layout(channels)),
-                "offers": Out(most).array(channels),
+                "leaders": Out(most).array(channels),
+                "chosen": Out(channels),
             }
         )
 
@@ -54,14 +53,14 @@ class OutputStage(wiring.Component):
         m = Module()
         waiting = [bits[:count] for bits, count in zip(self.waiting, self._contenders, strict=True)]
         eligible = Signal.like(self.has_credit, name="eligible")
-        chosen = Signal.like(self.has_credit, name="chosen")
         m.d.comb += [
             eligible.eq(Cat(bits.any() for bits in waiting) & self.has_credit),
-            chosen.eq(first_in_order(eligible, rows(self.channel_order))),
+            self.chosen.eq(first_in_order(eligible, rows(self.channel_order))),
         ]
         for channel, bits in enumerate(waiting):
-            first = first_in_order(bits, rows(self.orders[channel])[: len(bits)])
-            m.d.comb += self.offers[channel].eq(Mux(chosen[channel], first, 0))
+            m.d.comb += self.leaders[channel].eq(
+                first_in_order(bits, rows(self.orders[channel])[: len(bits)])
+            )
         return m
 
 
@@ -108,8 +107,10 @@ class Allocator(wiring.Component):
     """The birth of the flit at its head."""
     has_credit: Signal
     """The turn's output has a credit in its `next_channel`."""
-    offer: Signal
-    """The turn's output sends the head of that queue, or else nothing. This is known before `take`."""
+    leads: Signal
+    """The turn is first among those into its output's channel."""
+    channel_chosen: Signal
+    """Its output has chosen that channel. It then sends the leading turn's flit, or else nothing."""
     take: Signal
     """The grants: the head of the turn's queue crosses the switch in this cycle."""
 
@@ -121,7 +122,8 @@ class Allocator(wiring.Component):
                 "waiting": In(count),
                 "births": In(TIME_BITS).array(count),
                 "has_credit": In(count),
-                "offer": Out(count),
+                "leads": Out(count),
+                "channel_chosen": Out(count),
                 "take": Out(count),
             }
         )
@@ -131,15 +133,16 @@ class Allocator(wiring.Component):
         offers = {turn: Signal(name=f"offer_{_label(turn)}") for turn in self._turns}
         takes = {turn: Signal(name=f"take_{_label(turn)}") for turn in self._turns}
         for output in sorted({turn.output for turn in self._turns}):
-            self._output_stage(m, output, offers, takes)
+            self._output_stage(m, output, takes)
         for source, read_port in sorted({(turn.input, turn.read_port) for turn in self._turns}):
             self._input_stage(m, source, read_port, offers, takes)
-        m.d.comb += [self.offer.eq(Cat(offers.values())), self.take.eq(Cat(takes.values()))]
+        m.d.comb += [
+            Cat(offers.values()).eq(self.leads & self.channel_chosen),
+            self.take.eq(Cat(takes.values())),
+        ]
         return m
 
-    def _output_stage(
-        self, m: Module, output: int, offers: dict[Turn, Signal], takes: dict[Turn, Signal]
-    ) -> None:
+    def _output_stage(self, m: Module, output: int, takes: dict[Turn, Signal]) -> None:
         """Offers an output to one of the turns that lead to it."""
         turns = [turn for turn in self._turns if turn.output == output]
         channels = sorted({turn.next_channel for turn in turns})
@@ -152,20 +155,22 @@ class Allocator(wiring.Component):
                 stage.waiting[number].eq(Cat(self.waiting[index] for index in indices)),
                 # The contenders share one credit counter, so the first speaks for all.
                 stage.has_credit[number].eq(self.has_credit[indices[0]]),
-                Cat(offers[turn] for turn in contenders).eq(stage.offers[number]),
+                Cat(self.leads[index] for index in indices).eq(stage.leaders[number]),
+                *(self.channel_chosen[index].eq(stage.chosen[number]) for index in indices),
             ]
             served = Cat(takes[turn] for turn in contenders)
-            order = self._age_order(m, f"output_{output}_channel_{channels[number]}", indices, served)
+            name = f"output_{output}_channel_{channels[number]}"
+            order = self._age_order(m, name, indices, stage.leaders[number], served)
             m.d.comb += [stage.orders[number][row].eq(order[row]) for row in range(len(contenders))]
 
         m.submodules[f"output_{output}_order"] = channel_order = RotatingOrder(len(channels))
         m.d.comb += [
-            channel_order.grant.eq(Cat(offer.any() for offer in stage.offers)),
+            channel_order.grant.eq(stage.chosen),
             channel_order.used.eq(Cat(takes[turn] for turn in turns).any()),
             stage.channel_order.eq(channel_order.order),
         ]
 
-    def _age_order(self, m: Module, name: str, indices: list[int], served: Value) -> data.View:
+    def _age_order(self, m: Module, name: str, indices: list[int], leader: Value, served: Value) -> data.View:
         """The priorities among the turns `indices`, which contend for one channel of an output."""
         oldest = Oldest(len(indices))
         m.submodules[f"{name}_ages"] = shared(oldest)
@@ -176,7 +181,7 @@ class Allocator(wiring.Component):
         m.d.comb += [
             oldest.requests.eq(Cat(self.waiting[index] for index in indices)),
             order.favoured.eq(oldest.oldest),
-            order.grant.eq(first_in_order(oldest.requests, rows(order.order))),
+            order.grant.eq(leader),
             order.used.eq(served.any()),
         ]
         return order.order

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -143,18 +143,14 @@ class Switch(wiring.Component):
 
         indices = [index for index, turn in enumerate(self._turns) if turn.output == number]
         offers_by_port: dict[tuple[int, int], list[Value]] = defaultdict(list)
-        offers_by_channel: list[list[Value]] = [[] for _ in range(self._channels)]
         takes_by_channel: list[list[Value]] = [[] for _ in range(self._channels)]
         for index in indices:
             turn = self._turns[index]
-            offers_by_port[turn.input, turn.read_port].append(allocator.offer[index])
-            offers_by_channel[turn.next_channel].append(allocator.offer[index])
+            offer = allocator.leads[index] & allocator.channel_chosen[index]
+            offers_by_port[turn.input, turn.read_port].append(offer)
             takes_by_channel[turn.next_channel].append(allocator.take[index])
 
         # An offer that is refused leaves `valid` low, so the offers can set the crossbar.
-        tags = [tag.as_value() for buffer in buffers for tag in buffer.tags]
-        offers = [allocator.offer[index] for index in indices]
-        tag = _select(m, f"tag_column_{number}", offers, [tags[index] for index in indices])
         bodies = [buffers[source].bodies[read_port] for source, read_port in offers_by_port]
         body = _select(
             m, f"body_column_{number}", [Cat(each).any() for each in offers_by_port.values()], bodies
@@ -162,15 +158,31 @@ class Switch(wiring.Component):
 
         parts = FlitParts.of(self._flit, self._routed)
         flit = link.flit.payload
-        offered_channel = [Cat(each).any() for each in offers_by_channel]
         m.d.comb += [
             credits.spend.eq(Cat(Cat(takes).any() for takes in takes_by_channel)),
             link.flit.valid.eq(credits.spend.any()),
-            fields_of(flit, parts.tag).eq(tag),
+            Cat(fields_of(flit, parts.tag), flit.channel).eq(self._tag(m, number, allocator, buffers)),
             fields_of(flit, parts.body).eq(body),
-            flit.channel.eq(one_hot_select(offered_channel, range(self._channels))),
             self.stalled[number].eq(
                 Cat(allocator.waiting[index] for index in indices).any() & ~link.flit.valid
             ),
         ]
         return credits.available
+
+    def _tag(self, m: Module, output: int, allocator: Allocator, buffers: list[InputBuffer]) -> Signal:
+        """The tag of the flit that an output is offered, and above that its channel.
+
+        Each channel's leading tag is selected while the output is still choosing among its channels.
+        """
+        tags = [tag.as_value() for buffer in buffers for tag in buffer.tags]
+        by_channel: dict[int, list[int]] = defaultdict(list)
+        for index, turn in enumerate(self._turns):
+            if turn.output == output:
+                by_channel[turn.next_channel].append(index)
+        leading = []
+        for channel, indices in by_channel.items():
+            leads = [allocator.leads[index] for index in indices]
+            tag = _select(m, f"tag_{output}_{channel}", leads, [tags[index] for index in indices])
+            leading.append(Cat(tag, Const(channel, range(self._channels))))
+        chosen = [allocator.channel_chosen[indices[0]] for indices in by_channel.values()]
+        return _select(m, f"tag_column_{output}", chosen, leading)
