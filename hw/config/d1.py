@@ -24,6 +24,7 @@ from .noc import (
     LinkBridgeConfig,
     LongLinkConfig,
     RouterConfig,
+    Slots,
     TableConfig,
     TableRouterConfig,
 )
@@ -216,6 +217,11 @@ class BridgeConfig(Config):
     slots: int = parameter(
         1 + NODE_SHARED_SLOTS, "Requests that the router input which it feeds can hold", range(1, 33)
     )
+
+    @property
+    def link_slots(self) -> Slots:
+        """The buffer that it counts on. It sends only requests, so it need not know if that is a pool."""
+        return Slots(self.slots)
 
     @property
     def address_bits(self) -> int:

@@ -10,7 +10,7 @@ from ...common.arbiter import RoundRobin
 from ...common.axi import Bus
 from ...common.sram.protocol import Fault
 from ...common.stream_fifo import StreamFifo
-from ...config import HEADER_BITS, LINE_BYTES, BridgeConfig, Slots
+from ...config import HEADER_BITS, LINE_BYTES, BridgeConfig
 from ...noc.link.flit import COORDINATE_BITS, TIME_BITS, LinkInterface, flit_layout, link_signature
 from ...noc.link.sender import Credits
 from ..dma.packets import CLASSES, HEADER, NO_SEMAPHORE, REQUESTS, TRANSFER, Kind, Packet
@@ -128,7 +128,7 @@ class Bridge(wiring.Component):
 
         A flit for the bridge's own registers is made likewise, but raises `local.valid` and goes nowhere.
         """
-        m.submodules.credits = credits = Credits(channels=CLASSES, slots=Slots(self._config.slots))
+        m.submodules.credits = credits = Credits(channels=CLASSES, slots=self._config.link_slots)
         m.submodules.arbiter = arbiter = RoundRobin(2)
         wiring.connect(m, wiring.flipped(self.requests.credit), credits.returned)
         read = reads.request
