@@ -124,6 +124,6 @@ def load_lanes(m: Module, word: Value, offset: Value, log_size: Value, signed: V
     m.d.comb += [
         load_top_lane.eq(signed << (offset | ((1 << log_size) - 1))[: len(offset)]),
         load_negative.eq((load_top_lane & word[7::8]).any()),
-        load_mask.eq(Cat((log_size >= lane.bit_length()).replicate(8) for lane in range(lanes))),
+        load_mask.eq(Cat(Const(0xFF), *(Mux(log_size >= n.bit_length(), 0xFF, 0) for n in range(1, lanes)))),
     ]
     return (moved & load_mask) | Mux(load_negative, ~load_mask, 0)

@@ -35,7 +35,7 @@ def view(config: TensixRiscvConfig) -> list[Section]:
     pipeline = [
         row("cache refill", "fetcher_icache_state", text=refill),
         row("fetching", "fetcher_pc", text=hexadecimal, when="fetcher_lookup_valid"),
-        *signals("execute_i_valid", "execute_multiplier_s2_valid", "retire_busy"),
+        *signals("execute_i_valid", "execute_multiplier_o_valid", "retire_busy"),
     ]
     return [
         ("Retired", retired),
