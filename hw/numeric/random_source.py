@@ -1,7 +1,6 @@
 """A counter-based random number generator, for stochastic rounding."""
 
 import math
-from collections.abc import Sequence
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
@@ -21,49 +20,52 @@ GROUP_KEY_STEP = 0x9E3779B97F4A7C15
 SHARED_ROUNDS = 12
 """Rounds that are built once for all the groups. Each group then has its own copy of the rest."""
 
-_FIRST_STAGE_ROUNDS = len(ROUND_KEYS) // 2 - 1
-"""One short of half, which leaves the caller time to choose the seed and the count."""
+_CUTS = {2: (8, 17), 3: (6, 12, 18)}
+"""By latency, how many rounds come before each pipeline register."""
 
 
 class RandomHash(wiring.Component):
-    """Gives each lane a draw that depends only on `seed`, `count` and the lane, two advances later.
+    """Gives each lane a draw that depends only on `seed`, `count` and the lane, `latency` advances later.
 
     The draws are a hash of those three: a Feistel network with the round function of the Simon cipher,
-    in two pipeline stages. A hash needs no warm-up and has no stuck state. It is not meant to be secure.
+    in that many stages. A hash needs no warm-up and has no stuck state. It is not meant to be secure.
     """
 
     advance: Signal
-    """The enable of both pipeline registers."""
+    """The enable of the pipeline registers."""
     seed: Signal
     """Selects the sequence."""
     count: Signal
     """The position in that sequence."""
     draws: data.View
-    """An array of `DRAW_BITS` random bits for each lane, from a register."""
+    """An array of `DRAW_BITS` random bits for each lane. At most one round follows their register."""
 
-    def __init__(self, *, lanes: int) -> None:
+    def __init__(self, *, lanes: int, latency: int = 2) -> None:
+        if latency not in _CUTS:
+            raise ValueError(f"latency must be 2 or 3, not {latency}")
         self._lanes = lanes
+        self._latency = latency
         inputs = {"advance": In(1), "seed": In(SEED_BITS), "count": In(SEED_BITS)}
         super().__init__({**inputs, "draws": Out(data.ArrayLayout(DRAW_BITS, lanes))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        s1_block = _feistel(m, Cat(self.seed, self.count), ROUND_KEYS[:_FIRST_STAGE_ROUNDS], "s1")
-
-        s2_block = Signal(BLOCK.size, reset_less=True)
-        common = _feistel(m, s2_block, ROUND_KEYS[_FIRST_STAGE_ROUNDS:SHARED_ROUNDS], "s2_common")
-        group_blocks = []
-        for group in range(math.ceil(self._lanes / GROUP_LANES)):
-            group_key = GROUP_KEY_STEP * group % (1 << BLOCK.size)
-            group_blocks.append(
-                _feistel(m, common ^ group_key, ROUND_KEYS[SHARED_ROUNDS:], f"s2_group{group}")
-            )
-
-        draws = Signal(DRAW_BITS * self._lanes, reset_less=True)
-        with m.If(self.advance):
-            m.d.sync += [s2_block.eq(s1_block), draws.eq(Cat(*group_blocks))]
-        m.d.comb += self.draws.eq(draws)
+        blocks: list[Value] = [Cat(self.seed, self.count)]
+        for number, key in enumerate(ROUND_KEYS):
+            if number == SHARED_ROUNDS:
+                groups = range(math.ceil(self._lanes / GROUP_LANES))
+                blocks = [blocks[0] ^ (GROUP_KEY_STEP * group % (1 << BLOCK.size)) for group in groups]
+            blocks = [_feistel_round(m, each, key, f"round{number}_{n}") for n, each in enumerate(blocks)]
+            if number + 1 in _CUTS[self._latency]:
+                blocks = [self._register(m, each, f"block{number}_{n}") for n, each in enumerate(blocks)]
+        m.d.comb += self.draws.eq(Cat(blocks))
         return m
+
+    def _register(self, m: Module, block: Value, name: str) -> Value:
+        register = Signal(BLOCK.size, name=name, reset_less=True)
+        with m.If(self.advance):
+            m.d.sync += register.eq(block)
+        return register
 
 
 class RandomSource(wiring.Component):
@@ -110,16 +112,12 @@ class RandomSource(wiring.Component):
         return m
 
 
-def _feistel(m: Module, block: Value, keys: Sequence[int], name: str) -> Value:
-    """`block` after one Feistel round for each key. Combinational."""
+def _feistel_round(m: Module, block: Value, key: int, name: str) -> Value:
+    """`block` after one round. Combinational."""
     halves = data.View(BLOCK, block)
     left = halves.left
-    right = halves.right
-    for number, key in enumerate(keys):
-        # Simon's round function, whose only non-linear part is one AND for each bit.
-        nonlinear = left.rotate_left(1) & left.rotate_left(8)
-        new_left = Signal(SEED_BITS, name=f"{name}_round{number}")
-        m.d.comb += new_left.eq(right ^ key ^ left.rotate_left(2) ^ nonlinear)
-        right = left
-        left = new_left
-    return Cat(right, left)
+    # Simon's round function, whose only non-linear part is one AND for each bit.
+    nonlinear = left.rotate_left(1) & left.rotate_left(8)
+    new_left = Signal(SEED_BITS, name=name)
+    m.d.comb += new_left.eq(halves.right ^ key ^ left.rotate_left(2) ^ nonlinear)
+    return Cat(left, new_left)

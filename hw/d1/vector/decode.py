@@ -1,6 +1,6 @@
 """Predecodes a vector instruction as it is dispatched, into all that the scheduler will ask about it."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -93,6 +93,11 @@ def field(op: data.View, name: str) -> Value:
 def is_op(op: data.View, function: isa.Function) -> Value:
     """Whether a `DECODED` instruction does `function`."""
     return (op.control.kind == _KINDS[type(function)]) & (op.control.function == function.value)
+
+
+def has_function(op: data.View, function: isa.Function) -> Value:
+    """The same, for an instruction that is known to be of `function`'s kind."""
+    return op.control.function[: Shape.cast(type(function)).width] == function.value
 
 
 def is_masked(op: data.View) -> Value:

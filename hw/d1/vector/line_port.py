@@ -4,7 +4,6 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.queue import BypassQueue
 from ...common.sram.protocol import Fault, Op, SramInterface, port_signature
 from ..guard import GUARD, in_null_page, is_read_only
 from ..isa import VECTOR_BYTES
@@ -21,13 +20,14 @@ WRITE_DATA = data.StructLayout({"data": VECTOR_BITS, "mask": VECTOR_BYTES, "thre
 _VIOLATION = data.StructLayout({"null": 1, "read_only": 1})
 """Which of the guard's bounds a beat breaks."""
 
-_MAX_OUTSTANDING = 4
+_MAX_OUTSTANDING = {Op.READ: 4, Op.WRITE: 5}
 
 
 class LinePort(wiring.Component):
     """Reads or writes one line a cycle. Each beat of `i` comes back on `o`, in order, with its response.
 
-    A skid buffer stands before the SRAM, so `i.ready` depends on registers alone.
+    A skid buffer stands before the SRAM, so `i.ready` depends on registers alone. A write goes through a
+    pipeline register too, as its data and its mask come late.
 
     A beat that `guard` forbids faults in its turn. It still goes to the SRAM, with no bytes to write, which
     keeps the comparisons off the arbiter's path.
@@ -42,7 +42,7 @@ class LinePort(wiring.Component):
     o: stream.Interface
     """The same beats. A read's data is on `memory.response` in the same cycle."""
     fault: data.View
-    """The `STOP` of the beat that `o` takes, or 0."""
+    """The `STOP` of the beat on `o`. Its cause is `NONE` if there is no beat, or no fault."""
     memory: SramInterface
     """The 64-byte port."""
     guard: data.View
@@ -86,7 +86,9 @@ class LinePort(wiring.Component):
 
         # Every beat waits here for its turn on `o`. Only those that access memory make a request too.
         context = Cat(beat, violation)
-        m.submodules.outstanding = outstanding = fifo.SyncFIFO(width=len(context), depth=_MAX_OUTSTANDING)
+        m.submodules.outstanding = outstanding = fifo.SyncFIFO(
+            width=len(context), depth=_MAX_OUTSTANDING[self._op]
+        )
         can_request = self._request(m, self.i.valid & beat.access & outstanding.w_rdy, allowed)
         m.d.comb += [
             self.i.ready.eq(can_request & outstanding.w_rdy),
@@ -106,11 +108,13 @@ class LinePort(wiring.Component):
         ]
         self._report_fault(m, oldest_violation)
 
+        accessed = Signal(ACCESSED, name="last_accessed", reset_less=True)
+        m.d.comb += self.accessed.payload.eq(accessed)
         m.d.sync += self.accessed.valid.eq(0)
         with m.If(self.i.valid & self.i.ready & beat.access & allowed):
             m.d.sync += [
                 self.accessed.valid.eq(1),
-                self.accessed.payload.eq(Cat(beat.origin, _address_of(beat.line), self.accessed_bytes)),
+                accessed.eq(Cat(beat.origin, _address_of(beat.line), self.accessed_bytes)),
             ]
         return m
 
@@ -120,26 +124,36 @@ class LinePort(wiring.Component):
         request = self.memory.request
         writes = self._op is Op.WRITE
         writing = {"write_data": WRITE_DATA} if writes else {}
-        m.submodules.skid_buffer = skid = BypassQueue(
-            data.StructLayout({**writing, "line": len(line)}), depth=1
-        )
-        m.d.comb += [
-            skid.i.valid.eq(valid),
-            skid.i.payload.line.eq(line),
-            skid.o.ready.eq(request.ready),
-            request.valid.eq(skid.o.valid),
-            request.payload.op.eq(self._op),
-            request.payload.address.eq(_address_of(skid.o.payload.line)),
-        ]
+        layout = data.StructLayout({**writing, "line": len(line)})
+        arriving = Signal(layout)
+        skid = Signal(layout, reset_less=True)
+        skid_full = Signal()
+        oldest = Signal(layout, name="oldest_request")
+        any_waits = skid_full | valid
+        moves_on = (request.ready | ~request.valid) if writes else request.ready
+        m.d.comb += [arriving.line.eq(line), oldest.eq(Mux(skid_full, skid, arriving))]
+        m.d.sync += skid_full.eq(any_waits & ~moves_on)
+        with m.If(valid & ~skid_full):
+            m.d.sync += skid.eq(arriving)
+
+        offered = oldest
         if writes:
+            offered = Signal(layout, name="offered_request", reset_less=True)
+            with m.If(moves_on):
+                m.d.sync += request.valid.eq(any_waits)
+                with m.If(any_waits):
+                    m.d.sync += offered.eq(oldest)
             m.d.comb += [
-                skid.i.payload.write_data.eq(self.write_data),
-                skid.i.payload.write_data.mask.eq(Mux(allowed, self.write_data.mask, 0)),
-                self.offered_data.eq(skid.o.payload.write_data),
+                arriving.write_data.eq(self.write_data),
+                arriving.write_data.mask.eq(Mux(allowed, self.write_data.mask, 0)),
+                self.offered_data.eq(offered.write_data),
                 request.payload.mask.eq(self.offered_data.mask),
                 request.payload.data.eq(self.offered_data.data),
             ]
-        return skid.i.ready
+        else:
+            m.d.comb += request.valid.eq(any_waits)
+        m.d.comb += [request.payload.op.eq(self._op), request.payload.address.eq(_address_of(offered.line))]
+        return ~skid_full
 
     def _report_fault(self, m: Module, violation: data.View) -> None:
         """Drives `fault` for the oldest beat. The guard's causes come before the SRAM's."""
@@ -153,8 +167,8 @@ class LinePort(wiring.Component):
         with m.Elif(oldest.access & (sram_fault != Fault.NONE)):
             uncorrectable = sram_fault == Fault.UNCORRECTABLE
             m.d.comb += cause.eq(Mux(uncorrectable, Cause.UNCORRECTABLE, Cause.ACCESS_OUT_OF_RANGE))
-        with m.If(self.o.valid & self.o.ready & (cause != Cause.NONE)):
-            m.d.comb += self.fault.eq(Cat(cause, oldest.origin.pc, _address_of(oldest.line)))
+        reported = Mux(self.o.valid, cause, Cause.NONE)
+        m.d.comb += self.fault.eq(Cat(reported, oldest.origin.pc, _address_of(oldest.line)))
 
 
 def _address_of(line: Value) -> Value:

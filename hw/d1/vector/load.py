@@ -20,7 +20,7 @@ from .load_walker import SEGMENT, WRITEBACK_CONTROL, LoadWalker
 from .ports import ACCESSED, VECTOR_BITS, VECTOR_FLAGS
 from .register_ports import WRITE, DeferredRead, Write, deferred_read
 from .scheduler import ISSUE, IssueInterface
-from .simd.elements import bits_of_bytes
+from .simd.elements import bits_of_bytes, elements
 
 _REQUEST_CONTEXT = data.StructLayout(
     {
@@ -31,6 +31,13 @@ _REQUEST_CONTEXT = data.StructLayout(
     }
 )
 """What is kept of a line's request, to deal with its response."""
+
+
+_QUARTERS = 4
+
+
+def _any_in_each_quarter(mask: Value) -> Value:
+    return Cat(quarter.any() for quarter in elements(mask, len(mask) // _QUARTERS))
 
 
 class LoadUnit(wiring.Component):
@@ -51,7 +58,7 @@ class LoadUnit(wiring.Component):
     flags: data.View
     """The `VECTOR_FLAGS` that a conversion raises, with `write`."""
     fault: data.View
-    """The `STOP` of the line that is answered in this cycle, or 0."""
+    """The `STOP` of the line whose response is offered in this cycle. Its cause is `NONE` if all is well."""
     response_thread: Signal
     """That line's thread."""
     guard: data.View
@@ -90,7 +97,7 @@ class LoadUnit(wiring.Component):
 
         # The elements as they are in memory, side by side. They are complete in the cycle of the write.
         packed = Signal(VECTOR_BITS, reset_less=True)
-        writeback = Signal(WRITEBACK_CONTROL)
+        writeback = Signal(WRITEBACK_CONTROL, reset_less=True)
         self._request(m, walker.o, port)
         self._merge(m, port.o, packed, writeback)
         value = Mux(writeback.converts, self._convert(m, packed, writeback), packed) if self._full else packed
@@ -107,9 +114,14 @@ class LoadUnit(wiring.Component):
         """A segment is one beat, or two if it has bytes in both of its lines."""
         segment = Signal(SEGMENT, reset_less=True)
         high_line = Signal.like(segment.base.line, reset_less=True)
-        # Whether each of its lines has yet to be requested. The low one goes first.
+        # Whether each of its lines has yet to be requested. The low one goes first. The masks come late, so
+        # the registers hold the OR of each quarter.
+        low_quarters = Signal(_QUARTERS, reset_less=True)
+        high_quarters = Signal(_QUARTERS, reset_less=True)
+        past_low = Signal(_QUARTERS, reset_less=True)  # ~`low_quarters`, for the SRAM's address alone.
         low = Signal()
         high = Signal()
+        m.d.comb += [low.eq(low_quarters.any()), high.eq(high_quarters.any())]
         both = low & high
         beats = port.i
         beat = beats.payload
@@ -122,22 +134,23 @@ class LoadUnit(wiring.Component):
         m.d.comb += [
             port.accessed_bytes.eq(Mux(low, in_lines[:VECTOR_BYTES], in_lines[VECTOR_BYTES:])),
             beat.tag.eq(Cat(result_bytes, segment.base.offset, segment.writeback, segment.last & ~both)),
-            beat.line.eq(Mux(low, segment.base.line, high_line)),
+            beat.line.eq(Mux(past_low.all(), high_line, segment.base.line)),
             beat.origin.eq(segment.origin),
             # A segment that is wholly masked still sends a beat, to keep its place in the order.
             beat.access.eq(low | high),
             segments.ready.eq(~beats.valid | (beats.ready & ~both)),
         ]
         with m.If(beats.ready):
-            m.d.sync += low.eq(0)
+            m.d.sync += [low_quarters.eq(0), past_low.eq(-1)]
         with m.If(segments.ready):
             m.d.sync += beats.valid.eq(segments.valid)
             with m.If(segments.valid):
                 m.d.sync += [
                     segment.eq(segments.payload),
                     high_line.eq(segments.payload.base.line + 1),
-                    low.eq(segments.payload.low.any()),
-                    high.eq(segments.payload.high.any()),
+                    low_quarters.eq(_any_in_each_quarter(segments.payload.low)),
+                    past_low.eq(~_any_in_each_quarter(segments.payload.low)),
+                    high_quarters.eq(_any_in_each_quarter(segments.payload.high)),
                 ]
 
     def _merge(self, m: Module, beats: stream.Interface, packed: Signal, writeback: data.View) -> None:

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.sram.protocol import ADDRESS_BITS, WORD_BYTES
 from ..isa import LANES, VECTOR_BYTES, Load
-from .decode import ADDRESS, OFFSET_BITS, field, is_masked, is_op
-from .elements import broadcast_first, byte_mask, format_size, thermometer
+from .decode import ADDRESS, OFFSET_BITS, field, has_function, is_masked
+from .elements import broadcast_first, byte_mask, thermometer
 from .line_port import ORIGIN
 from .ports import FORMAT_ENTRY, PAIR, REGISTER_BITS, SIZE_BITS, VECTOR_BITS
 from .register_ports import DeferredRead, deferred_read
@@ -74,14 +74,16 @@ class LoadWalker(wiring.Component):
         m = Module()
         issue = self.issue
         op = issue.op
-        address = Signal(ADDRESS_BITS)
-        mask = Signal(VECTOR_BYTES)  # A bit for each element that is still to be loaded,
-        masked = Signal()  # if the load obeys the mask.
-        origin = Signal(ORIGIN)
-        writeback = Signal(WRITEBACK_CONTROL)
+        address = Signal(ADDRESS_BITS, reset_less=True)
+        mask = Signal(VECTOR_BYTES, reset_less=True)  # A bit for each element that is still to be loaded,
+        masked = Signal(reset_less=True)  # if the load obeys the mask.
+        origin = Signal(ORIGIN, reset_less=True)
+        writeback = Signal(WRITEBACK_CONTROL, reset_less=True)
         if self._full:
             step = self._walk(m, address, mask, masked, writeback)
         else:
+            with m.If(issue.valid):
+                m.d.sync += mask.eq(issue.state.mask)
             step = _Step(ADDRESS(address), byte_mask(m, Mux(masked, mask, -1), writeback.size), last=Const(1))
 
         # A broadcast's element may straddle two lines, and then so does every copy of it.
@@ -99,27 +101,18 @@ class LoadWalker(wiring.Component):
             issue.free.eq(~self.busy | (self.o.valid & self.o.ready & step.last)),
         ]
 
-        with m.If(issue.free):
-            m.d.sync += self.busy.eq(issue.valid)
+        m.d.sync += self.busy.eq(issue.valid | ~issue.free)
         with m.If(issue.valid):
             m.d.sync += [
                 address.eq(op.scalar),
-                mask.eq(issue.state.mask),
                 masked.eq(is_masked(op)),
                 origin.eq(Cat(issue.thread, op.pc)),
                 writeback.vd.eq(field(op, "vd")),
-                writeback.size.eq(field(op, "size")),
+                writeback.size.eq(issue.operands.size),
+                writeback.broadcast.eq(has_function(op, Load.BROADCAST) & self._full),
+                writeback.converts.eq(op.control.format & self._full),
+                writeback.format.eq(issue.formats.a if self._full else 0),
             ]
-            if self._full:
-                m.d.sync += [
-                    writeback.broadcast.eq(is_op(op, Load.BROADCAST)),
-                    writeback.converts.eq(op.control.format),
-                ]
-                with m.If(op.control.format):
-                    m.d.sync += [
-                        writeback.size.eq(format_size(issue.formats.a)),
-                        writeback.format.eq(issue.formats.a),
-                    ]
         return m
 
     def _walk(self, m: Module, address: Value, mask: Value, masked: Value, writeback: data.View) -> _Step:
@@ -127,44 +120,51 @@ class LoadWalker(wiring.Component):
         issue = self.issue
         op = issue.op
         size = writeback.size
-        gathers = Signal()
-        by_element = Signal()
-        index = Signal(OFFSET_BITS)
-        stride = Signal(ADDRESS_BITS)
-        strided_offset = Signal(ADDRESS_BITS)  # `index` × `stride`, by repeated addition.
-        with m.If(self.o.valid & self.o.ready):
-            m.d.sync += [
-                index.eq(index + 1),
-                strided_offset.eq(strided_offset + stride),
-                mask.eq(mask >> 1),
-            ]
+        is_walk = has_function(op, Load.GATHER) | has_function(op, Load.STRIDED)
+        gathers = Signal(reset_less=True)
+        by_element = Signal(reset_less=True)
+        index = Signal(OFFSET_BITS, reset_less=True)
+        position = Signal(OFFSET_BITS, reset_less=True)  # That element's first byte in the register.
+        stride = Signal(ADDRESS_BITS, reset_less=True)
+        strided_offset = Signal(ADDRESS_BITS, reset_less=True)  # `index` × `stride`, by repeated addition.
+        # This is a register, as `issue.free` needs it early. So a walk has at least two steps.
+        last = Signal(reset_less=True)
+        last_index = Signal(OFFSET_BITS)
         with m.If(issue.valid):
             m.d.sync += [
-                gathers.eq(is_op(op, Load.GATHER)),
-                by_element.eq(is_op(op, Load.GATHER) | is_op(op, Load.STRIDED)),
+                gathers.eq(has_function(op, Load.GATHER)),
+                by_element.eq(is_walk),
                 stride.eq(op.rs2),
-                index.eq(0),
-                strided_offset.eq(0),
             ]
+        with m.If(issue.valid | (self.o.valid & self.o.ready)):
+            with m.If(self.busy & ~last):
+                m.d.sync += [
+                    index.eq(index + 1),
+                    position.eq(position + (Const(1) << size)),
+                    strided_offset.eq(strided_offset + stride),
+                    mask.eq(mask >> 1),
+                    # The walk ends early when the mask has no more elements.
+                    last.eq((index == last_index - 1) | (masked & ~mask[2:].any())),
+                ]
+            with m.Else():
+                m.d.sync += [
+                    index.eq(0),
+                    position.eq(0),
+                    strided_offset.eq(0),
+                    mask.eq(issue.state.mask),
+                    last.eq(~is_walk),
+                ]
         gather_offset = self._read_offsets(m, gathers)
 
         # `base` is set back by the element's position in the register, so that it is rotated into place.
-        position = Signal(OFFSET_BITS)
         base = Signal(ADDRESS)
         m.d.comb += [
-            position.eq(index << size),
             base.eq(address + Mux(gathers, gather_offset, strided_offset) - position),
         ]
 
         # A conversion fills 16 lanes, and a gather has 16 offsets, though only 8 of the widest elements fit.
         sixteen_elements = writeback.converts | (gathers & ~size.all())
-        last_index = Signal(OFFSET_BITS)
-        last = Signal()
-        m.d.comb += [
-            last_index.eq(Mux(sixteen_elements, LANES - 1, (VECTOR_BYTES - 1) >> size)),
-            # The walk ends early when the mask has no more elements.
-            last.eq(~by_element | (index == last_index) | (masked & ~mask[1:].any())),
-        ]
+        m.d.comb += last_index.eq(Mux(sixteen_elements, LANES - 1, (VECTOR_BYTES - 1) >> size))
 
         active = Signal(VECTOR_BYTES)
         byte_enables = Signal(VECTOR_BYTES)
@@ -185,24 +185,23 @@ class LoadWalker(wiring.Component):
         m.d.comb += port.request.eq(port.claim)
         with m.If(port.claim | (self.o.valid & self.o.ready & gathers)):
             m.d.sync += offsets.eq(Mux(port.claim, port.data, offsets.shift_right(ADDRESS_BITS)))
-        with m.If(port.ready):
-            m.d.sync += port.claim.eq(0)
+        address = Signal.like(port.address, name="offsets_register", reset_less=True)
+        m.d.comb += port.address.eq(address)
+        issues = issue.valid & issue.op.control.vb  # No other load has a vb.
+        m.d.sync += port.claim.eq(issues | (port.claim & ~port.ready))
         with m.If(issue.valid):
-            m.d.sync += [
-                port.claim.eq(is_op(issue.op, Load.GATHER)),
-                port.address.eq(Cat(field(issue.op, "vb"), issue.thread)),
-            ]
+            m.d.sync += address.eq(Cat(issue.operands.b, issue.thread))
         return offsets[:ADDRESS_BITS]
 
     def _inside_window(self, m: Module) -> Value:
         """Implicit 2D padding: a bit for each element inside the window. Only `vpadded` has any outside."""
         issue = self.issue
-        padded = Signal()
-        start = Signal(PAIR)  # The column and row of element 0, which are signed.
-        window = Signal(PAIR)
+        padded = Signal(reset_less=True)
+        start = Signal(PAIR, reset_less=True)  # The column and row of element 0, which are signed.
+        window = Signal(PAIR, reset_less=True)
         with m.If(issue.valid):
             m.d.sync += [
-                padded.eq(is_op(issue.op, Load.PADDED)),
+                padded.eq(has_function(issue.op, Load.PADDED)),
                 start.eq(issue.op.rs2),
                 window.eq(issue.state.window),
             ]

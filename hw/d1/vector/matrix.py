@@ -6,15 +6,16 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import one_hot_select
 from ...common.shared import shared
 from ...config import MatmulConfig
 from ...numeric.matmul import Matmul
 from ...numeric.matmul.ports import SET_BITS, Op
-from ..isa import LANES, Matrix, Store
-from .decode import field, is_op
+from ..isa import LANES, Matrix
+from .decode import field, has_function
 from .elements import thermometer
 from .ports import SHAPE, VECTOR_BITS
-from .register_ports import WRITE, DeferredRead, Write, deferred_read
+from .register_ports import ADDRESS_BITS, WRITE, DeferredRead, Write, deferred_read
 from .scheduler import ISSUE, IssueInterface
 from .state import FORMAT_PAIR
 from .store import ROW
@@ -26,10 +27,9 @@ _ENGINE_OPS = {
     Matrix.CLEAR: Op.CLEAR,
     Matrix.PUT: Op.LOAD,
     Matrix.GET: Op.DRAIN,
-    Store.MATRIX: Op.DRAIN,
 }
 
-_DRAIN_CONTEXT = data.StructLayout({"register": WRITE.members["address"].shape, "to_store": 1})
+_DRAIN_CONTEXT = data.StructLayout({"register": ADDRESS_BITS, "to_store": 1})
 """Where a drain's rows go: to a register for `mget`, or to the store unit for `mstore`."""
 
 _QUEUED_PUTS = 3
@@ -129,28 +129,31 @@ class MatrixUnit(wiring.Component):
         """Registers an instruction as it issues, and claims its operands."""
         issue = self.issue
         decoded = issue.op
-        product = decoded.control.product
         valid = Signal()
-        op = Signal(Op)
-        drain = Signal(_DRAIN_CONTEXT)
-        set_index = Signal(SET_BITS)
-        mask = Signal(LANES)
-        row = Signal(range(LANES))
-        stored_rows = Signal(range(LANES + 1))
-        formats = Signal(FORMAT_PAIR)
-        is_mstore = is_op(decoded, Store.MATRIX)
-        with m.If(issue.free):
-            m.d.sync += [
-                valid.eq(issue.valid),
-                self.a.claim.eq(issue.valid & product),
-                self.b.claim.eq(issue.valid & decoded.control.va),
-            ]
+        op = Signal(Op, reset_less=True)
+        drain = Signal(_DRAIN_CONTEXT, reset_less=True)
+        set_index = Signal(SET_BITS, reset_less=True)
+        mask = Signal(LANES, reset_less=True)
+        row = Signal(range(LANES), reset_less=True)
+        stored_rows = Signal(range(LANES + 1), reset_less=True)
+        formats = Signal(FORMAT_PAIR, reset_less=True)
+        is_mstore = decoded.units.store
+        engine_op = one_hot_select(
+            (has_function(decoded, each) for each in _ENGINE_OPS), _ENGINE_OPS.values()
+        )
+        a_address = Signal(ADDRESS_BITS, reset_less=True)
+        b_address = Signal(ADDRESS_BITS, reset_less=True)
+        m.d.comb += [self.a.address.eq(a_address), self.b.address.eq(b_address)]
+        m.d.sync += [
+            valid.eq(issue.valid | ~issue.free),
+            self.a.claim.eq((issue.valid & decoded.control.product) | (self.a.claim & ~issue.free)),
+            self.b.claim.eq((issue.valid & decoded.control.va) | (self.b.claim & ~issue.free)),
+        ]
         with m.If(issue.valid):
             m.d.sync += [
-                self.a.address.eq(Cat(field(decoded, "va"), issue.thread)),
-                self.b.address.eq(
-                    Cat(Mux(product, field(decoded, "vb"), field(decoded, "va")), issue.thread)
-                ),
+                a_address.eq(Cat(issue.operands.a, issue.thread)),
+                b_address.eq(Cat(issue.operands.b, issue.thread)),
+                op.as_value().eq(Mux(is_mstore, Op.DRAIN, engine_op)),
                 set_index.eq(field(decoded, "set")),
                 mask.eq(issue.state.mask),
                 row.eq(field(decoded, "row")),
@@ -158,9 +161,6 @@ class MatrixUnit(wiring.Component):
                 formats.eq(issue.formats),
                 drain.eq(Cat(field(decoded, "vd"), issue.thread, is_mstore)),
             ]
-            for function, engine_op in _ENGINE_OPS.items():
-                with m.If(is_op(decoded, function)):
-                    m.d.sync += op.eq(engine_op)
 
         named_rows = Mux(op == Op.CLEAR, -1, 1 << row)
         chosen_rows = Mux(op == Op.MULTIPLY_ADD_MASKED, mask, named_rows)

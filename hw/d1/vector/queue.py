@@ -1,15 +1,26 @@
 """A thread's queue of decoded vector instructions."""
 
-from amaranth import Array, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import one_hot_select
 from ...common.shared import shared
 from ..scalar.ports import DISPATCH_CREDITS, DISPATCH_WIDTH
 from .decode import DECODED, REGISTER_MASKS, register_masks
 
 WINDOW = 2
 """How many of a thread's oldest instructions can issue in one cycle."""
+
+
+def by_age(head: Value, bits: Value) -> Value:
+    """Turns a bit for each bank into a bit for each slot of the window, oldest first. Or the other way."""
+    return Mux(head, bits[::-1], bits)
+
+
+def oldest_of(head: Value, banks: Value) -> Value:
+    """The number of the bank with the older instruction, among those whose bits are set in `banks`."""
+    return Mux(banks.all(), head, banks[1])
 
 
 class QueueBank(wiring.Component):
@@ -41,45 +52,45 @@ class QueueBank(wiring.Component):
         m = Module()
         depth = DISPATCH_CREDITS // WINDOW - 1
         ring = [Signal(DECODED.size, name=f"entry_{n}", reset_less=True) for n in range(depth)]
-        head = Signal(range(depth))
-        tail = Signal(range(depth))
-        level = Signal(range(depth + 1))
+        # The pointers are one-hot, with a bit that flips at each lap to tell full from empty.
+        pointer = data.StructLayout({"entry": depth, "lap": 1})
+        head = Signal(pointer, init={"entry": 1})
+        tail = Signal(pointer, init={"entry": 1})
+        waiting = Signal()  # The ring is not empty.
+        m.d.comb += waiting.eq(head != tail)
+
+        def advance(pointer: data.View) -> None:
+            m.d.sync += pointer.eq(Cat(pointer.entry.rotate_left(1), pointer.lap ^ pointer.entry[-1]))
+
         with m.If(self.push):
-            m.d.sync += tail.eq(Mux(tail == depth - 1, 0, tail + 1))
-        for n, entry in enumerate(ring):
-            with m.If(self.push & (tail == n)):
+            advance(tail)
+        for entry, is_tail in zip(ring, tail.entry, strict=True):
+            with m.If(self.push & is_tail):
                 m.d.sync += entry.eq(self.i)
 
         following = Signal(DECODED)
         following_masks = register_masks(m, following)
         oldest = Signal(DECODED, name="oldest_op", reset_less=True)
         masks = Signal(REGISTER_MASKS, name="oldest_masks", reset_less=True)
-        refill = Signal()
         m.d.comb += [
-            following.eq(Array(ring)[head]),
-            refill.eq(level.any() & (self.pop | ~self.present)),
+            following.eq(one_hot_select(head.entry, ring)),
             self.oldest.eq(oldest),
             self.masks.eq(masks),
-            self.empty.eq(~self.present & ~level.any()),
+            self.empty.eq(~self.present & ~waiting),
         ]
-        m.d.sync += [
-            level.eq(Mux(refill, level - ~self.push, level + self.push)),
-            self.present.eq(level.any() | (self.present & ~self.pop)),
-        ]
-        with m.If(refill):
-            m.d.sync += [
-                head.eq(Mux(head == depth - 1, 0, head + 1)),
-                oldest.eq(following),
-                masks.eq(following_masks),
-            ]
+        m.d.sync += self.present.eq(waiting | (self.present & ~self.pop))
+        with m.If(waiting & (self.pop | ~self.present)):
+            advance(head)
+            m.d.sync += [oldest.eq(following), masks.eq(following_masks)]
         return m
 
 
 class VectorQueue(wiring.Component):
     """A FIFO that gains and loses up to two instructions a cycle.
 
-    It is two interleaved banks, each a FIFO with one port a side. An instruction reaches the window
-    two cycles after it arrives, at best. There is no back-pressure: the sender's credits prevent overflow.
+    It is two interleaved banks, each a FIFO with one port a side. The window is their oldest instructions,
+    straight from their registers. An instruction reaches it two cycles after it arrives, at best. There is no
+    back-pressure: the sender's credits prevent overflow.
     """
 
     decoded: list[data.View]
@@ -87,13 +98,15 @@ class VectorQueue(wiring.Component):
     arriving: Signal
     """A bit for each of those that is this thread's. Either may come alone."""
     window: list[data.View]
-    """The oldest `DECODED` instructions, oldest first."""
+    """The oldest `DECODED` instruction of each bank."""
     masks: list[data.View]
     """The `REGISTER_MASKS` of each."""
     present: Signal
-    """A bit for each slot of `window` that holds an instruction, as a thermometer code."""
+    """A bit for each bank that has one."""
+    head: Signal
+    """The bank with the older of the two."""
     take: Signal
-    """A bit for each slot to remove, as a thermometer code."""
+    """A bit for each bank whose instruction is removed. The younger never goes without the older."""
     empty: Signal
     """It holds nothing, not even on the way to `window`."""
 
@@ -105,6 +118,7 @@ class VectorQueue(wiring.Component):
                 "window": Out(DECODED).array(WINDOW),
                 "masks": Out(REGISTER_MASKS).array(WINDOW),
                 "present": Out(WINDOW),
+                "head": Out(1),
                 "take": In(WINDOW),
                 "empty": Out(1),
             }
@@ -113,24 +127,22 @@ class VectorQueue(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         banks = [QueueBank() for _ in range(WINDOW)]
-        # The banks of the next write and of the oldest instruction. Each flips when an odd number moves.
+        # The bank of the next write. Like `head`, it flips when an odd number of instructions move.
         tail = Signal()
-        head = Signal()
         m.d.sync += [
             tail.eq(tail ^ self.arriving.xor()),
-            head.eq(head ^ self.take.xor()),
+            self.head.eq(self.head ^ self.take.xor()),
         ]
         for n, bank in enumerate(banks):
             m.submodules[f"bank_{n}"] = shared(bank)
-            other = banks[1 - n]
             m.d.comb += [
                 # The tail's bank takes the first instruction, whichever its lane, and the other the second.
                 bank.push.eq(Mux(tail == n, self.arriving.any(), self.arriving.all())),
                 bank.i.eq(Mux((tail == n) & self.arriving[0], self.decoded[0], self.decoded[1])),
-                bank.pop.eq(Mux(head == n, self.take[0], self.take[1])),
-                self.window[n].eq(Mux(head, other.oldest, bank.oldest)),
-                self.masks[n].eq(Mux(head, other.masks, bank.masks)),
-                self.present[n].eq(Mux(head, other.present, bank.present)),
+                bank.pop.eq(self.take[n]),
+                self.window[n].eq(bank.oldest),
+                self.masks[n].eq(bank.masks),
+                self.present[n].eq(bank.present),
             ]
         m.d.comb += self.empty.eq(banks[0].empty & banks[1].empty)
         return m

@@ -4,7 +4,7 @@ from functools import reduce
 from operator import or_
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
@@ -15,6 +15,7 @@ from ..isa import REGISTERS
 from .ports import REGISTER_BITS, VECTOR_BITS, Writer
 from .register_ports import (
     ADDRESS_BITS,
+    ANNOUNCEMENT,
     READ,
     WRITE,
     DeferredRead,
@@ -23,11 +24,13 @@ from .register_ports import (
     parts,
     register_mask,
 )
-from .register_slice import BUSES, READ_BANKS, READ_PORTS, SLICE_BITS, WRITE_BANKS, RegisterSlice
+from .register_slice import BUSES, READ_PORTS, SLICE_BITS, STEERING, WRITE_BANKS, RegisterSlice
 
 _BANK_BITS = exact_log2(WRITE_BANKS)
 _BUS = data.StructLayout({"enable": 1, "address": ADDRESS_BITS})
 """A write that has a bus, and its bank."""
+_PAIR = data.StructLayout({"even_row": ADDRESS_BITS - 1, "odd_row": ADDRESS_BITS - 1, "odd_first": 1})
+"""Where a register and the next are."""
 
 
 class VectorRegisters(wiring.Component):
@@ -40,9 +43,12 @@ class VectorRegisters(wiring.Component):
     pause.
 
     A write waits while an earlier instruction has a claim on its register, or another write has its bank.
-    A bank's three other registers cannot be written in every cycle, so none waits for ever.
+    A bank's three other registers cannot be written in every cycle, so none waits for ever. Every write
+    but the SIMD unit's goes through a pipeline register, and can be read two cycles after it is taken.
     """
 
+    simd_reads: Signal
+    """The SIMD unit has the first choice of the ports. No operand is enabled without it."""
     operands: list[RegisterAccess]
     """The SIMD unit's a, b and d."""
     a: DeferredRead
@@ -55,23 +61,30 @@ class VectorRegisters(wiring.Component):
     """A gather's offsets."""
     writes: list[Write]
     """One for each `Writer`. The SIMD unit's is always ready, and the second load unit's address is odd."""
+    finishing: stream.Interface
+    """The `ANNOUNCEMENT` of the SIMD unit's write."""
     claimed: data.View
     """For each thread, a bit for each register that is claimed. The SIMD unit must not start on those."""
     congested: Signal
     """A register: the SIMD unit must read nothing in the next cycle."""
+    idle: Signal
+    """No write is in a pipeline register, and no refusal is remembered."""
 
     def __init__(self, *, threads: int) -> None:
         self._threads = threads
         super().__init__(
             {
+                "simd_reads": In(1),
                 "operands": In(READ).array(READ_PORTS),
                 "a": In(deferred_read(2)),
                 "b": In(deferred_read(2)),
                 "stored": In(deferred_read(1)),
                 "offsets": In(deferred_read(1)),
                 "writes": In(WRITE).array(len(Writer)),
+                "finishing": In(ANNOUNCEMENT),
                 "claimed": Out(data.ArrayLayout(REGISTERS, threads)),
                 "congested": Out(1),
+                "idle": Out(1),
             }
         )
 
@@ -81,25 +94,31 @@ class VectorRegisters(wiring.Component):
         rows = Signal.like(slices[0].rows, name="rows")
         sources = Signal.like(slices[0].sources, name="sources")
         written = Signal.like(slices[0].written, name="written")
-        buses = [Signal(VECTOR_BITS, name=f"bus_{n}") for n in range(BUSES)]
-        words = [
-            [Signal(VECTOR_BITS, name=f"port_{port}_{bank}") for bank in ("even", "odd")]
-            for port in range(READ_PORTS)
-        ]
+        steering = Signal(STEERING)
+        buses = [Signal(VECTOR_BITS, name=f"bus_{n}", reset_less=True) for n in range(BUSES)]
         for n, part in enumerate(slices):
             m.submodules[f"slice_{n}"] = shared(part)
             m.d.comb += [
                 part.rows.eq(rows),
+                part.steering.eq(steering),
                 part.sources.eq(sources),
                 part.written.eq(written),
                 part.buses.eq(Cat(bus.word_select(n, SLICE_BITS) for bus in buses)),
             ]
-        for port, banks in enumerate(words):
-            for bank, word in enumerate(banks):
-                m.d.comb += word.eq(Cat(part.words[port][bank] for part in slices))
+        words = [part.words for part in slices]
+        for n, operand in enumerate(self.operands):
+            m.d.comb += operand.data.eq(Cat(each.operands[n] for each in words))
+        m.d.comb += [
+            self.a.data.eq(Cat(each.a[half] for half in range(2) for each in words)),
+            self.b.data.eq(Cat(each.b[half] for half in range(2) for each in words)),
+            self.stored.data.eq(Cat(each.single for each in words)),
+            self.offsets.data.eq(self.stored.data),
+        ]
 
-        self._read(m, rows, words)
-        self._decode_writes(m, self._grant_writes(m, buses), sources, written)
+        was_refused = self._watch_refusals(m, self._allocate_ports(m, rows, steering))
+        granted = self._grant_writes(m, buses)
+        self._decode_writes(m, granted, sources, written)
+        m.d.comb += self.idle.eq(~Cat(was_refused, *(bus.enable for bus in granted)).any())
         for thread in range(self._threads):
             ports = (self.a, self.b, self.stored, self.offsets)
             a, b, stored, offsets = (register_mask(port.claim, port.address, thread) for port in ports)
@@ -118,78 +137,75 @@ class VectorRegisters(wiring.Component):
         seconds = [(self.a.claim, _next(pair.address)) for pair in (self.a, self.b)]
         return [*((port.claim, port.address) for port in ports), *seconds]
 
-    def _read(self, m: Module, rows: data.View, words: list[list[Signal]]) -> None:
-        simd_reads = Signal()
+    def _allocate_ports(self, m: Module, rows: data.View, steering: data.View) -> Value:
+        """Shares the read ports out. Gives whether a reader is refused."""
+        simd_reads = self.simd_reads
         single_request = Signal()
-        single_address = Signal(ADDRESS_BITS)
-        collected = Signal()  # A is in `collector`.
+        collected = Signal()  # A is in the collector.
         collects = Signal()
-        pair_address = Signal(ADDRESS_BITS)
-        spare_address = Signal(ADDRESS_BITS)
+        a = _pair(self.a.address)
+        b = _pair(self.b.address)
+        stored = _single(self.stored.address)
+        offsets = _single(self.offsets.address)
         m.d.comb += [
-            simd_reads.eq(Cat(port.enable for port in self.operands).any()),
             single_request.eq(self.offsets.request | self.stored.request),
-            single_address.eq(Mux(self.offsets.request, self.offsets.address, self.stored.address)),
             collects.eq(simd_reads & self.a.claim & ~collected),
-            pair_address.eq(Mux(collects, self.a.address, self.b.address)),
-            spare_address.eq(Mux(simd_reads & single_request, single_address, pair_address)),
+            steering.simd_reads.eq(simd_reads),
         ]
 
         # Every port that the SIMD unit leaves reads for the spare pair, but when it leaves them all, the
         # first reads A and the second the single register.
-        others = [Mux(simd_reads, spare_address, idle) for idle in (self.a.address, single_address)]
+        spare_is_single = simd_reads & single_request
+        spare_is_a = collects & ~single_request
+        takes_single = (spare_is_single, single_request, spare_is_single)
+        takes_a = (spare_is_a | ~simd_reads, spare_is_a, spare_is_a)
+        others = [Signal(_PAIR, name=f"port_{port}_other") for port in range(READ_PORTS)]
+        for other, is_single, is_a in zip(others, takes_single, takes_a, strict=True):
+            gathers = self.offsets.request
+            choices = (is_single & gathers, is_single & ~gathers, is_a, ~is_single & ~is_a)
+            m.d.comb += other.eq(one_hot_select(choices, (offsets, stored, a, b)))
+        m.d.comb += steering.spare_odd.eq(others[-1].odd_first)
+
         left = [Signal(READ_PORTS, name=f"{bank}_ports_left") for bank in ("even", "odd")]
-        for port, (operand, other) in enumerate(zip(self.operands, (*others, spare_address), strict=True)):
-            for bank, other_row in enumerate((_next(other)[1:], other[1:])):
+        for port, (operand, other) in enumerate(zip(self.operands, others, strict=True)):
+            for bank, other_row in enumerate((other.even_row, other.odd_row)):
                 m.d.comb += [
                     left[bank][port].eq(~operand.enable | (operand.address[0] != bank)),
                     rows[port][bank].eq(Mux(left[bank][port], other_row, operand.address[1:])),
                 ]
-            even, odd = words[port]
-            m.d.comb += operand.data.eq(Mux(Mux(operand.enable, operand.address[0], other[0]), odd, even))
+            m.d.comb += steering.odd[port].eq(Mux(operand.enable, operand.address[0], other.odd_first))
+        for bank, free in enumerate(left):
+            last_free = Cat(~free[1:].any(), free[1] & ~free[2], free[2])
+            m.d.comb += steering.spare_ports[bank].eq(last_free)
 
-        spare = [Signal(VECTOR_BITS, name=f"spare_{bank}") for bank in ("even", "odd")]
-        for bank in range(READ_BANKS):
-            free = left[bank]
-            last_free = (~free[1:].any(), free[1] & ~free[2], free[2])
-            m.d.comb += spare[bank].eq(one_hot_select(last_free, (banks[bank] for banks in words)))
-        spare_pair = Signal(2 * VECTOR_BITS)
-        collector = Signal(2 * VECTOR_BITS, reset_less=True)
-        direct_a = Cat(self.operands[0].data, Mux(self.a.address[0], *words[0]))
-        single = Signal(VECTOR_BITS)
-        m.d.comb += [
-            spare_pair.eq(Mux(spare_address[0], Cat(reversed(spare)), Cat(spare))),
-            single.eq(Mux(simd_reads, spare_pair[:VECTOR_BITS], self.operands[1].data)),
-            self.a.data.eq(Mux(simd_reads, collector, direct_a)),
-            self.b.data.eq(spare_pair),
-            self.stored.data.eq(single),
-            self.offsets.data.eq(single),
-        ]
+        def has_a_port(reader: DeferredRead) -> Value:
+            return Mux(reader.address[0], left[1].any(), left[0].any())
 
-        single_served = Signal()
         pair_served = Signal()
         m.d.comb += [
-            single_served.eq(Mux(single_address[0], left[1].any(), left[0].any())),
             pair_served.eq(left[0].any() & left[1].any() & ~(simd_reads & single_request)),
-            self.offsets.ready.eq(single_served),
-            self.stored.ready.eq(single_served & ~self.offsets.request),
+            self.offsets.ready.eq(has_a_port(self.offsets)),
+            self.stored.ready.eq(has_a_port(self.stored) & ~self.offsets.request),
             self.a.ready.eq(self.b.ready),
             self.b.ready.eq(pair_served & ~collects),
+            steering.collects.eq(collects & pair_served),
         ]
-        with m.If(collects & pair_served):
-            m.d.sync += [collector.eq(spare_pair), collected.eq(1)]
+        with m.If(steering.collects):
+            m.d.sync += collected.eq(1)
         with m.If(self.b.request & self.b.ready):
             m.d.sync += collected.eq(0)
-        self._watch_refusals(m, (single_request & ~single_served) | (self.b.request & ~pair_served))
+        single_served = Mux(self.offsets.request, self.offsets.ready, self.stored.ready)
+        return (single_request & ~single_served) | (self.b.request & ~pair_served)
 
-    def _watch_refusals(self, m: Module, refused: Value) -> None:
-        """One pause serves every reader, unless a gather and a store both wait."""
+    def _watch_refusals(self, m: Module, refused: Value) -> Value:
+        """One pause serves every reader, unless a gather and a store both wait. Gives `refused`, delayed."""
         was_refused = Signal()
         needs_another = ~self.congested | (self.offsets.request & self.stored.request)
         m.d.sync += [
             was_refused.eq(refused),
             self.congested.eq(refused & was_refused & needs_another),
         ]
+        return was_refused
 
     def _grant_writes(self, m: Module, buses: list[Signal]) -> list[data.View]:
         """Puts the writes on the buses. Gives a `_BUS` for each."""
@@ -203,25 +219,29 @@ class VectorRegisters(wiring.Component):
 
         def is_free(port: Write, *earlier: Write) -> Value:
             claimed = [claim & (address == port.address) for claim, address in self._claims()]
-            taken = [
-                each.enable & each.ready & (_bank(each.address) == _bank(port.address)) for each in earlier
-            ]
+            rivals = [(self.finishing.valid, self.finishing.payload)]
+            rivals += [(each.enable & each.ready, each.address) for each in earlier]
+            taken = [writes & (_bank(address) == _bank(port.address)) for writes, address in rivals]
             return ~Cat(claimed, taken).any()
 
         granted = [Signal(_BUS, name=f"bus_{n}_write") for n in range(BUSES)]
         shared_enable = (load_0.enable & load_0.ready) | (matrix.enable & matrix.ready)
         m.d.comb += [
             simd.ready.eq(1),
-            load_0.ready.eq(~matrix_has_bus & is_free(load_0, simd)),
-            matrix.ready.eq(matrix_has_bus & is_free(matrix, simd)),
-            load_1.ready.eq(is_free(load_1, simd, load_0, matrix)),
+            load_0.ready.eq(~matrix_has_bus & is_free(load_0)),
+            matrix.ready.eq(matrix_has_bus & is_free(matrix)),
+            load_1.ready.eq(is_free(load_1, load_0, matrix)),
             granted[0].eq(Cat(simd.enable, simd.address)),
-            granted[1].eq(Cat(shared_enable, Mux(matrix_has_bus, matrix.address, load_0.address))),
-            granted[2].eq(Cat(load_1.enable & load_1.ready, load_1.address)),
             buses[0].eq(simd.data),
-            buses[1].eq(Mux(matrix_has_bus, matrix.data, load_0.data)),
-            buses[2].eq(load_1.data),
         ]
+        m.d.sync += [granted[1].enable.eq(shared_enable), granted[2].enable.eq(load_1.enable & load_1.ready)]
+        with m.If(load_0.enable | matrix.enable):
+            m.d.sync += [
+                granted[1].address.eq(Mux(matrix_has_bus, matrix.address, load_0.address)),
+                buses[1].eq(Mux(matrix_has_bus, matrix.data, load_0.data)),
+            ]
+        with m.If(load_1.enable):
+            m.d.sync += [granted[2].address.eq(load_1.address), buses[2].eq(load_1.data)]
         return granted
 
     def _decode_writes(
@@ -238,6 +258,16 @@ def _next(address: Value) -> Value:
     """The second register of a pair."""
     register, thread = parts(address)
     return Cat((register + 1)[:REGISTER_BITS], thread)
+
+
+def _single(address: Value) -> Value:
+    """A `_PAIR` whose first register is at `address`, and whose second does not matter."""
+    return Cat(address[1:], address[1:], address[0])
+
+
+def _pair(address: Value) -> Value:
+    """The `_PAIR` that starts at `address`."""
+    return Cat(_next(address)[1:], address[1:], address[0])
 
 
 def _bank(address: Value) -> Value:

@@ -9,7 +9,7 @@ from ...common.register_file import RegisterAccess
 from ...common.shared import shared
 from ..isa import Query, Simd
 from ..scalar.ports import RESULT, XLEN, pulse
-from .decode import Kind, field, is_masked
+from .decode import field, is_masked
 from .ports import THREADS, VECTOR_BITS, VECTOR_FLAGS
 from .register_ports import ADDRESS_BITS, ANNOUNCEMENT, READ, WRITE, Write, parts
 from .scheduler import ISSUE, IssueInterface
@@ -31,6 +31,8 @@ class SimdStage(wiring.Component):
     """It is free unless it must `pause`, or a `vmul` has more steps."""
     pause: Signal
     """Other units need the read ports in the next cycle."""
+    reading: Signal
+    """A register: an instruction has just issued, and may use the read ports."""
     operands: list[RegisterAccess]
     """The read ports for a, b and d, which is the destination's old value."""
     finishing: stream.Interface
@@ -51,6 +53,7 @@ class SimdStage(wiring.Component):
             {
                 "issue": In(ISSUE),
                 "pause": In(1),
+                "reading": Out(1),
                 "operands": Out(READ).array(3),
                 "finishing": Out(ANNOUNCEMENT),
                 "write": Out(WRITE),
@@ -66,7 +69,7 @@ class SimdStage(wiring.Component):
         unit = SimdUnit()
         m.submodules.unit = shared(unit)
         issue = self.issue
-        kind = issue.op.control.kind
+        has_vd = issue.op.control.vd  # Only a query has none.
 
         # The read stage holds an operation for the unit, or else a query.
         operating = Signal()
@@ -79,8 +82,8 @@ class SimdStage(wiring.Component):
             operating & (operation.function == Simd.MUL) & (operation.step != last_step)
         )
         m.d.sync += [
-            operating.eq(more_steps | (issue.valid & (kind == Kind.SIMD))),
-            querying.eq(issue.valid & (kind == Kind.QUERY)),
+            operating.eq(more_steps | (issue.valid & has_vd)),
+            querying.eq(issue.valid & ~has_vd),
         ]
         with m.If(issue.valid):
             m.d.sync += destination.eq(Cat(field(issue.op, "vd"), issue.thread))
@@ -93,7 +96,7 @@ class SimdStage(wiring.Component):
             m.d.sync += destinations.eq(Cat(destination, destinations))
 
         a, b, d = self._read(m)
-        reading = Mux(querying, 1 << parts(destination).thread, 0)
+        asking = Mux(querying, 1 << parts(destination).thread, 0)
         writing = Mux(self.write.enable, 1 << parts(self.write.address).thread, 0)
         m.d.comb += [
             issue.free.eq(~self.pause & ~more_steps),
@@ -108,7 +111,7 @@ class SimdStage(wiring.Component):
             self.write.address.eq(destinations[LATENCY - 1]),
             self.write.data.eq(unit.result),
             self.flags.eq(unit.flags),
-            self.busy.eq(reading | writing),
+            self.busy.eq(asking | writing),
             self.idle.eq(~Cat(operating, querying, valid, self.scalar_result.valid).any()),
         ]
 
@@ -124,13 +127,11 @@ class SimdStage(wiring.Component):
         op = issue.op
         issued = Signal(OPERATION, reset_less=True)
         masked = Signal(reset_less=True)
-        with m.If(more_steps):
-            m.d.sync += issued.step.eq(issued.step + 1)
+        m.d.sync += issued.step.eq(Mux(more_steps, issued.step + 1, issue.step))
         with m.If(issue.valid):
             m.d.sync += [
                 issued.function.eq(op.control.function),
                 issued.size.eq(field(op, "size")),
-                issued.step.eq(issue.step),
                 issued.mask.eq(issue.state.mask),
                 issued.scalar.eq(op.scalar),
                 masked.eq(is_masked(op)),
@@ -143,21 +144,19 @@ class SimdStage(wiring.Component):
         """Reads the operands into registers, where they stay until the next instruction's."""
         issue = self.issue
         op = issue.op
-        # The later steps of a reduction go on from the partial result in vd.
-        registers = (
-            Mux(issue.step.any(), field(op, "vd"), field(op, "va")),
-            field(op, "vb"),
-            field(op, "vd"),
-        )
+        registers = (issue.operands.a, issue.operands.b, field(op, "vd"))
         # A masked instruction merges its result with the old value, and so writes the whole register.
         needed = (op.control.va, op.control.vb, op.control.reads_vd | is_masked(op))
+        m.d.sync += self.reading.eq(issue.valid)
         operands = [Signal(VECTOR_BITS, name=f"operand_{name}", reset_less=True) for name in "abd"]
         for port, is_needed, register, operand in zip(
             self.operands, needed, registers, operands, strict=True
         ):
             m.d.sync += port.enable.eq(issue.valid & is_needed)
+            address = Signal(ADDRESS_BITS, name=f"{operand.name}_address", reset_less=True)
+            m.d.comb += port.address.eq(address)
             with m.If(issue.valid):
-                m.d.sync += port.address.eq(Cat(register, issue.thread))
+                m.d.sync += address.eq(Cat(register, issue.thread))
             with m.If(port.enable):
                 m.d.sync += operand.eq(port.data)
         return operands

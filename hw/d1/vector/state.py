@@ -1,11 +1,12 @@
 """A vector context's architectural state, apart from its registers: mask, formats, window, seed and flags."""
 
-from amaranth import Module, Mux, Signal
+from amaranth import Array, Cat, Const, Module, Mux, ResetSignal, Signal, Value, unsigned
+from amaranth.hdl import ValueLike
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...numeric.formats import FORMATS, SEED_BITS, Rounding
-from ..isa import FORMAT_ENTRIES, LANES, VECTOR_BYTES, Query, Setting, Store
+from ..isa import LANES, VECTOR_BYTES, Query, Setting
 from .decode import DECODED, OFFSET_BITS, field, is_op
 from .elements import thermometer
 from .ports import FORMAT_ENTRY, INITIAL_FORMATS, PAIR, VECTOR_FLAGS
@@ -25,10 +26,8 @@ STATE = data.StructLayout(
 FORMAT_PAIR = data.StructLayout({"a": FORMAT_ENTRY, "b": FORMAT_ENTRY})
 """The entries of the format table that an instruction's `format` and `format_b` name."""
 
-_TABLE = data.ArrayLayout(FORMAT_ENTRY, FORMAT_ENTRIES)
-_INITIAL_STATE = STATE.const({"mask": (1 << VECTOR_BYTES) - 1})
 _INITIAL_TABLE = [
-    {"type": code, "bias": FORMATS[code].bias if FORMATS[code].configurable else 0}
+    FORMAT_ENTRY.const({"type": code, "bias": FORMATS[code].bias if FORMATS[code].configurable else 0})
     for code in INITIAL_FORMATS
 ]
 
@@ -42,9 +41,13 @@ class VectorState(wiring.Component):
     start: Signal
     """Resets the state and the format table."""
     window: list[data.View]
-    """The thread's oldest `DECODED` instructions, oldest first."""
+    """The thread's two oldest `DECODED` instructions, in either order."""
+    oldest: data.View
+    """The older of them. Only that may be a setting or a query."""
     issued: Signal
-    """A bit for each of them that issues. Only the first may be a setting."""
+    """A bit for each instruction of `window` that issues."""
+    oldest_issues: Signal
+    """`oldest` is among them."""
     raised: data.View
     """The `VECTOR_FLAGS` that the units raise for this thread."""
     state: data.View
@@ -57,55 +60,71 @@ class VectorState(wiring.Component):
             {
                 "start": In(1),
                 "window": In(DECODED).array(WINDOW),
+                "oldest": In(DECODED),
                 "issued": In(WINDOW),
+                "oldest_issues": In(1),
                 "raised": In(VECTOR_FLAGS),
-                "state": Out(STATE, init=_INITIAL_STATE),
+                "state": Out(STATE),
                 "formats": Out(FORMAT_PAIR).array(WINDOW),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        state = self.state
-        table = Signal(_TABLE, init=_INITIAL_TABLE)
-        for op, formats, issued in zip(self.window, self.formats, self.issued, strict=True):
+        op = self.oldest
+        value = op.scalar
+
+        def sets(setting: Setting) -> Value:
+            return self.oldest_issues & is_op(op, setting)
+
+        table = [
+            self._register(m, f"format_{n}", entry, sets(Setting.FORMAT) & (field(op, "format") == n), value)
+            for n, entry in enumerate(_INITIAL_TABLE)
+        ]
+        for each, formats in zip(self.window, self.formats, strict=True):
             m.d.comb += [
-                formats.a.eq(table[field(op, "format")]),
-                formats.b.eq(table[field(op, "format_b")]),
+                formats.a.eq(Array(table)[field(each, "format")]),
+                formats.b.eq(Array(table)[field(each, "format_b")]),
             ]
-            # The generator is counter-based, so a store reserves its draws by adding to the count.
-            stochastic = op.units.store & op.control.format & (formats.a.rounding == Rounding.STOCHASTIC)
-            with m.If(issued & stochastic):
-                m.d.sync += state.count.eq(state.count + Mux(is_op(op, Store.MATRIX), LANES, 1))
+
+        # The length is signed, and is clamped to none or all of the elements.
+        too_long = value[OFFSET_BITS:].any()
+        length_mask = Mux(value[-1], 0, Mux(too_long, -1, thermometer(value[:OFFSET_BITS], VECTOR_BYTES)))
+        mask = Mux(is_op(op, Setting.MASK), value, length_mask)
+        sets_mask = sets(Setting.MASK) | sets(Setting.LENGTH)
+        m.d.comb += [
+            self.state.mask.eq(self._register(m, "mask", Const(-1, unsigned(VECTOR_BYTES)), sets_mask, mask)),
+            self.state.window.eq(
+                self._register(m, "image", Const(0, PAIR.size), sets(Setting.WINDOW), value)
+            ),
+            self.state.seed.eq(self._register(m, "seed", Const(0, SEED_BITS), sets(Setting.SEED), value)),
+        ]
+        self._count_draws(m, reseeds=sets(Setting.SEED))
 
         # `vflags` clears the flags that its operand names.
-        first = self.window[0]
-        cleared = Mux(self.issued[0] & is_op(first, Query.FLAGS), first.scalar[: VECTOR_FLAGS.size], 0)
-        m.d.sync += state.flags.eq((state.flags.as_value() & ~cleared) | self.raised.as_value())
-
-        with m.If(self.issued[0]):
-            self._apply_setting(m, first, table)
-        with m.If(self.start):
-            m.d.sync += [
-                state.eq(_INITIAL_STATE),
-                table.eq(_TABLE.const(_INITIAL_TABLE)),
-            ]
+        flags = Signal(VECTOR_FLAGS.size)
+        cleared = Mux(self.oldest_issues & is_op(op, Query.FLAGS), value[: len(flags)], 0)
+        m.d.sync += flags.eq(Mux(self.start, 0, (flags & ~cleared) | self.raised.as_value()))
+        m.d.comb += self.state.flags.eq(flags)
         return m
 
-    def _apply_setting(self, m: Module, op: data.View, table: data.View) -> None:
-        state = self.state
-        value = op.scalar
-        with m.If(is_op(op, Setting.MASK)):
-            m.d.sync += state.mask.eq(value)
-        with m.If(is_op(op, Setting.LENGTH)):
-            # The length is signed, and is clamped to none or all of the elements.
-            negative = value[-1]
-            too_long = value[OFFSET_BITS:].any()
-            mask = Mux(too_long, -1, thermometer(value[:OFFSET_BITS], VECTOR_BYTES))
-            m.d.sync += state.mask.eq(Mux(negative, 0, mask))
-        with m.If(is_op(op, Setting.WINDOW)):
-            m.d.sync += state.window.eq(value)
-        with m.If(is_op(op, Setting.SEED)):
-            m.d.sync += [state.seed.eq(value), state.count.eq(0)]
-        with m.If(is_op(op, Setting.FORMAT)):
-            m.d.sync += table[field(op, "format")].eq(value)
+    def _register(self, m: Module, name: str, initial: ValueLike, enable: Value, value: Value) -> Signal:
+        """A start or a reset initialises it through its enable, so that a clock gate can serve for that."""
+        register = Signal(len(Value.cast(initial)), name=name, reset_less=True)
+        restart = self.start | ResetSignal()
+        with m.If(enable | restart):
+            m.d.sync += register.eq(Mux(restart, initial, value))
+        return register
+
+    def _count_draws(self, m: Module, *, reseeds: Value) -> None:
+        """The generator is counter-based, so a stochastic store reserves its draws by adding to the count."""
+        draws = Cat(
+            op.units.store & op.control.format & (formats.a.rounding == Rounding.STOCHASTIC)
+            for op, formats in zip(self.window, self.formats, strict=True)
+        )
+        # Of two stores, only the older can issue. Only an `mstore` needs the matrix unit too.
+        is_mstore = Cat(op.units.store & op.units.matrix for op in self.window)
+        many = Mux(self.oldest.units.store, self.oldest.units.matrix, is_mstore.any())
+        count = Mux(is_op(self.oldest, Setting.SEED), 0, self.state.count + Mux(many, LANES, 1))
+        enable = reseeds | (self.issued & draws).any()
+        m.d.comb += self.state.count.eq(self._register(m, "count", Const(0, SEED_BITS), enable, count))

@@ -17,7 +17,7 @@ from ..guard import GUARD
 from ..isa import LANES, VECTOR_BYTES
 from ..scalar.ports import STOP, THREAD_BITS, pulse
 from .decode import ADDRESS, OFFSET_BITS, field, is_masked
-from .elements import byte_mask, format_size, rotate_bytes_down, thermometer
+from .elements import byte_mask, rotate_bytes_down, thermometer
 from .line_port import ORIGIN, LinePort
 from .ports import ACCESSED, FORMAT_ENTRY, REGISTER_BITS, SHAPE, SIZE_BITS, STORED, VECTOR_BITS, VECTOR_FLAGS
 from .register_ports import DeferredRead, deferred_read
@@ -65,17 +65,18 @@ class _Source(NamedTuple):
 class _Stage(NamedTuple):
     """What a pipeline stage holds, apart from its data."""
 
-    valid: Signal
+    valid: Value
     control: data.View
     """A `_CONTROL`."""
-    last: Signal
+    last: Value
 
 
 class StoreUnit(wiring.Component):
     """Stores registers, and the rows of an `mstore`, in order.
 
-    Its stages are select, align and round, which are the encoders' two, and write. They all stall together,
-    when the SRAM is slow or an unaligned store takes a second cycle for its second line.
+    Its stages are select, draw, align, round and write. The random draws take the first three, and the
+    encoders the third and fourth. They all stall together, when the SRAM is slow or an unaligned store takes
+    a second cycle for its second line.
     """
 
     issue: IssueInterface
@@ -91,7 +92,7 @@ class StoreUnit(wiring.Component):
     finished: Signal
     """The line that is answered in this cycle is its store's last."""
     fault: data.View
-    """That line's `STOP`, or 0."""
+    """That line's `STOP`. Its cause is `NONE` if all is well."""
     response_thread: Signal
     """That line's thread."""
     stored: stream.Interface
@@ -129,24 +130,18 @@ class StoreUnit(wiring.Component):
         advance = Signal()
         source = self._select(m, advance)
 
-        aligning = _stage("align")
-        rounding = _stage("round")
+        selecting = _Stage(source.valid, source.command.control, source.last)
+        drawing = _next_stage(m, "draw", selecting, advance)
+        aligning = _next_stage(m, "align", drawing, advance)
+        rounding = _next_stage(m, "round", aligning, advance)
+        draw_value = Signal(VECTOR_BITS, reset_less=True)
         align_value = Signal(VECTOR_BITS, reset_less=True)
-        with m.If(advance):
-            m.d.sync += aligning.valid.eq(source.valid)
-            with m.If(source.valid):
-                m.d.sync += [
-                    aligning.control.eq(source.command.control),
-                    aligning.last.eq(source.last),
-                    align_value.eq(source.value),
-                ]
-            m.d.sync += [
-                rounding.valid.eq(aligning.valid),
-                rounding.control.eq(aligning.control),
-                rounding.last.eq(aligning.last),
-            ]
+        with m.If(advance & selecting.valid):
+            m.d.sync += draw_value.eq(source.value)
+        with m.If(advance & drawing.valid):
+            m.d.sync += align_value.eq(draw_value)
 
-        encoding = advance & (source.valid | aligning.valid)
+        encoding = advance & (selecting.valid | drawing.valid | aligning.valid)
         encoders = self._encode(m, encoding, source.command, aligning.control.format, align_value)
         self._write(m, port, advance, rounding, encoders)
 
@@ -160,7 +155,10 @@ class StoreUnit(wiring.Component):
             self.response_thread.eq(port.o.payload.origin.thread),
             self.stored.valid.eq(request.valid & request.ready & offered.mask.any()),
             self.stored.payload.eq(Cat(offered.thread, request.payload.address, offered.mask, offered.data)),
-            self.idle.eq(~(source.busy | aligning.valid | rounding.valid | port.i.valid) & port.idle),
+            self.idle.eq(
+                ~Cat(source.busy, drawing.valid, aligning.valid, rounding.valid, port.i.valid).any()
+                & port.idle
+            ),
         ]
         return m
 
@@ -169,32 +167,36 @@ class StoreUnit(wiring.Component):
         issue = self.issue
         rows = self.rows
         newest_valid = Signal()
-        newest_is_mstore = Signal()
+        newest_is_mstore = Signal(reset_less=True)
         newest = self._capture(m)
         background = Signal(_COMMAND, reset_less=True)
         draining = Signal()  # `background` is valid.
+        foreground = Signal(init=1)  # A copy of ~`draining` with few loads, for the handshakes.
         register = Signal(REGISTER_BITS, reset_less=True)
         m.d.comb += [
-            self.source.claim.eq(newest_valid & ~newest_is_mstore),
-            self.source.request.eq(self.source.claim & ~draining),
+            self.source.request.eq(self.source.claim & foreground),
             self.source.address.eq(Cat(register, newest.control.origin.thread)),
-            issue.free.eq(~newest_valid | (~draining & (newest_is_mstore | (advance & self.source.ready)))),
-            rows.ready.eq(draining & advance),
+            issue.free.eq(~newest_valid | (foreground & (newest_is_mstore | (advance & self.source.ready)))),
+            rows.ready.eq(~foreground & advance),
         ]
         with m.If(rows.valid & rows.ready):
             address = background.control.address
             m.d.sync += [
                 draining.eq(~rows.payload.last),
+                foreground.eq(rows.payload.last),
                 address.eq(address.as_value() + background.stride),
                 background.count.eq(background.count + 1),
             ]
         with m.If(newest_valid & newest_is_mstore & ~draining):
             m.d.sync += [
                 draining.eq(1),
+                foreground.eq(0),
                 background.eq(newest),
             ]
-        with m.If(issue.free):
-            m.d.sync += newest_valid.eq(issue.valid)
+        m.d.sync += [
+            newest_valid.eq(issue.valid | ~issue.free),
+            self.source.claim.eq((issue.valid & ~issue.op.units.matrix) | (self.source.claim & ~issue.free)),
+        ]
         with m.If(issue.valid):
             m.d.sync += [newest_is_mstore.eq(issue.op.units.matrix), register.eq(field(issue.op, "vs"))]
 
@@ -213,9 +215,7 @@ class StoreUnit(wiring.Component):
         """Registers an instruction as it issues. Gives its `_COMMAND`."""
         op = self.issue.op
         state = self.issue.state
-        entry = self.issue.formats.a
         shape = SHAPE(op.rs2)
-        converts = op.control.format
         issued = Signal(_COMMAND, reset_less=True)
         masked = Signal(reset_less=True)
         columns = Signal(range(LANES + 1), reset_less=True)  # The elements that a conversion stores.
@@ -227,10 +227,9 @@ class StoreUnit(wiring.Component):
                 control.mask.eq(state.mask),
                 control.address.eq(op.scalar),
                 control.origin.eq(Cat(self.issue.thread, op.pc)),
-                # A plain store passes the encoders as FP32, which they copy bit for bit.
-                control.format.eq(Mux(converts, entry, FORMAT_ENTRY.const({"type": Format.FLOAT32}))),
-                control.size.eq(Mux(converts, format_size(entry), field(op, "size"))),
-                control.converts.eq(converts),
+                control.format.eq(self.issue.formats.a),
+                control.size.eq(self.issue.operands.size),
+                control.converts.eq(op.control.format),
                 issued.seed.eq(state.seed),
                 issued.count.eq(state.count),
                 issued.stride.eq(shape.stride),
@@ -238,13 +237,17 @@ class StoreUnit(wiring.Component):
         newest = Signal(_COMMAND)
         in_range = Mux(control.converts, thermometer(columns, LANES), -1)
         m.d.comb += [newest.eq(issued), newest.control.mask.eq(Mux(masked, control.mask, -1) & in_range)]
+        with m.If(
+            ~control.converts
+        ):  # A plain store passes the encoders as FP32, which they copy bit for bit.
+            m.d.comb += newest.control.format.eq(FORMAT_ENTRY.const({"type": Format.FLOAT32}))
         return newest
 
     def _encode(
         self, m: Module, advance: Value, selected: data.View, entry: data.View, value: Value
     ) -> list[Encoder]:
-        """Narrows `value` from FP32 to the format `entry`. The draws start a stage early, from `selected`."""
-        m.submodules.random = random = RandomHash(lanes=LANES)
+        """Narrows `value` from FP32 to the format `entry`. The draws start earlier, from `selected`."""
+        m.submodules.random = random = RandomHash(lanes=LANES, latency=3)
         m.d.comb += [
             random.advance.eq(advance),
             random.seed.eq(selected.seed),
@@ -271,7 +274,7 @@ class StoreUnit(wiring.Component):
         flags = [Signal(FLAGS.size, name=f"flags_{lane}", reset_less=True) for lane in range(LANES)]
         code_size = Signal(SIZE_BITS, reset_less=True)
         rotation = Signal(OFFSET_BITS, reset_less=True)  # It aligns the data for both lines.
-        line = Signal(ADDRESS["line"].shape, reset_less=True)
+        lines = Signal(data.ArrayLayout(ADDRESS["line"].shape, 2), reset_less=True)
         origin = Signal(ORIGIN, reset_less=True)
         last = Signal(reset_less=True)
         # For the low line and the high one.
@@ -282,7 +285,7 @@ class StoreUnit(wiring.Component):
         both = low & high
         m.d.comb += [
             advance.eq(~port.i.valid | (port.i.ready & ~both)),
-            port.i.payload.eq(Cat(last & ~both, line, origin, low | high)),
+            port.i.payload.eq(Cat(last & ~both, Mux(low, lines[0], lines[1]), origin, low | high)),
             port.write_data.data.eq(rotate_bytes_down(m, _packed(codes, code_size), rotation)),
             port.write_data.mask.eq(Mux(low, byte_enables[0], byte_enables[1])),
             port.write_data.thread.eq(origin.thread),
@@ -292,13 +295,9 @@ class StoreUnit(wiring.Component):
 
         control = rounded.control
         next_enables = Signal.like(byte_enables)
-        next_low = Signal()
-        m.d.comb += [
-            next_enables.eq(byte_mask(m, control.mask, control.size) << control.address.offset),
-            next_low.eq(next_enables[0].any()),
-        ]
-        with m.If(port.i.ready & both):
-            m.d.sync += [low.eq(0), line.eq(line + 1)]
+        m.d.comb += next_enables.eq(byte_mask(m, control.mask, control.size) << control.address.offset)
+        with m.If(port.i.ready):
+            m.d.sync += low.eq(0)
         with m.If(advance):
             m.d.sync += port.i.valid.eq(rounded.valid)
             with m.If(rounded.valid):
@@ -308,11 +307,11 @@ class StoreUnit(wiring.Component):
                     Cat(flags).eq(Cat(Mux(control.mask[n], lane.flags, 0) for n, lane in enumerate(lanes))),
                     code_size.eq(Mux(control.converts, control.size, _FP32_SIZE)),
                     rotation.eq(-control.address.offset),
-                    line.eq(Mux(next_low, control.address.line, control.address.line + 1)),
+                    lines.eq(Cat(control.address.line, control.address.line + 1)),
                     origin.eq(control.origin),
                     last.eq(rounded.last),
                     byte_enables.eq(next_enables),
-                    low.eq(next_low),
+                    low.eq(next_enables[0].any()),
                     high.eq(next_enables[1].any()),
                 ]
 
@@ -326,9 +325,12 @@ def _packed(codes: data.View, size: Value) -> Value:
     return Mux(size[1], words, Cat(narrow, words[len(narrow) :]))
 
 
-def _stage(name: str) -> _Stage:
-    return _Stage(
-        valid=Signal(name=f"{name}_valid"),
-        control=Signal(_CONTROL, name=f"{name}_control", reset_less=True),
-        last=Signal(name=f"{name}_last"),
-    )
+def _next_stage(m: Module, name: str, stage: _Stage, advance: Value) -> _Stage:
+    valid = Signal(name=f"{name}_valid")
+    control = Signal(_CONTROL, name=f"{name}_control", reset_less=True)
+    last = Signal(name=f"{name}_last", reset_less=True)
+    with m.If(advance):
+        m.d.sync += valid.eq(stage.valid)
+        with m.If(stage.valid):
+            m.d.sync += [control.eq(stage.control), last.eq(stage.last)]
+    return _Stage(valid, control, last)

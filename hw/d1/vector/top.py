@@ -16,8 +16,9 @@ from ...common.sram.top import Sram
 from ...config import LINE_BYTES, VectorConfig
 from ..guard import GUARD
 from ..memory_order import PORTS, PROGRESS
-from ..scalar.ports import Cause, pulse
-from .decode import InstructionDecoder, Kind
+from ..scalar.counters import count_up
+from ..scalar.ports import STOP, Cause, pulse
+from .decode import InstructionDecoder
 from .load import LoadUnit
 from .matrix import MatrixUnit
 from .ports import ACCESSED, LOAD_PORTS, THREADS, VectorPorts, vector_members
@@ -109,11 +110,12 @@ class VectorCore(VectorPorts, wiring.Component):
             self._report_progress(m, thread, scheduler, units)
         uncounted = self._count(m, scheduler)
 
+        faulting = Cat(completion.fault.cause != Cause.NONE for completion in scheduler.completions)
         loads_idle = units.load_0.idle & units.load_1.idle
-        under_way = Cat(self.active, self.busy, self.credits, uncounted).any()
+        under_way = Cat(self.active, self.busy, self.credits, uncounted, ~registers.idle).any()
         m.d.comb += [
             scheduler.start.eq(self.start),
-            self.busy.eq(scheduler.busy | results.busy | units.simd.busy),
+            self.busy.eq(scheduler.busy | results.busy | units.simd.busy | faulting),
             self.active.eq(~Cat(units.simd.idle, units.matrix.idle, loads_idle, units.store.idle)),
             self.idle.eq(scheduler.empty.all() & ~under_way),
         ]
@@ -136,7 +138,8 @@ class VectorCore(VectorPorts, wiring.Component):
         wiring.connect(m, units.matrix.b, registers.b)
         wiring.connect(m, units.store.source, registers.stored)
         wiring.connect(m, units.load_0.offsets, registers.offsets)
-        m.d.comb += units.simd.pause.eq(registers.congested)
+        wiring.connect(m, units.simd.finishing, registers.finishing)
+        m.d.comb += [registers.simd_reads.eq(units.simd.reading), units.simd.pause.eq(registers.congested)]
         for write, port, trace in zip(units.write_ports, registers.writes, self.written, strict=True):
             wiring.connect(m, write, port)
             register, thread = parts(write.address)
@@ -201,9 +204,14 @@ class VectorCore(VectorPorts, wiring.Component):
             completion.store_finished.eq(store.finished & (store.response_thread == thread)),
             completion.flags.eq(reduce(or_, flags)),
         ]
+        # A response comes late, so its fault goes through a register.
+        cause = Signal(Cause, name=f"fault_cause_{thread}")
+        fault = Signal(STOP, name=f"fault_{thread}", reset_less=True)
+        m.d.sync += cause.eq(Cause.NONE)
         for unit in (*units.loads, store):
             with m.If((unit.response_thread == thread) & (unit.fault.cause != Cause.NONE)):
-                m.d.comb += completion.fault.eq(unit.fault)
+                m.d.sync += [cause.eq(unit.fault.cause), fault.eq(unit.fault)]
+        m.d.comb += [completion.fault.eq(fault), completion.fault.cause.eq(cause)]
 
     def _report_progress(self, m: Module, thread: int, scheduler: VectorScheduler, units: _Units) -> None:
         """Tells the node's memory disambiguation which of a thread's accesses arrive and finish."""
@@ -226,7 +234,7 @@ class VectorCore(VectorPorts, wiring.Component):
         lost = scheduler.issued == 0
         events = {
             "issued": scheduler.issued,
-            "simd": scheduler.simd.valid & (scheduler.simd.op.control.kind == Kind.SIMD),
+            "simd": scheduler.simd.valid & scheduler.simd.op.control.vd,
             "products": scheduler.matrix.valid & scheduler.matrix.op.control.product,
             "loads": scheduler.load_0.valid + scheduler.load_1.valid,
             "stores": scheduler.store.valid,
@@ -237,10 +245,8 @@ class VectorCore(VectorPorts, wiring.Component):
         increments = []
         for name, event in events.items():
             increment = Signal.like(event, name=f"{name}_increment")
-            m.d.sync += [
-                increment.eq(event),
-                self.counters[name].eq(self.counters[name] + increment),
-            ]
+            m.d.sync += increment.eq(event)
+            count_up(m, self.counters[name], increment, name=name)
             increments.append(increment)
         return Cat(increments)
 

@@ -81,25 +81,29 @@ class Matmul(wiring.Component):
     def _accept(self, m: Module, control: MatmulControl) -> data.View:
         """The input register, which holds a command until it issues, and drops an illegal one."""
         command = Signal(self._geometry.command, reset_less=True)
-        command_valid = Signal()
+        command_valid = Signal()  # It holds a legal command.
+        offered = self.i.payload
+        a_format_legal = offered.a_format.as_value().matches(*OPERAND_FORMATS)
+        b_format_legal = offered.b_format.as_value().matches(*OPERAND_FORMATS)
+        legal_multiply = self._is_multiply(offered) & (a_format_legal & b_format_legal)
+        is_row_command = offered.op.as_value().matches(Op.CLEAR, Op.LOAD, Op.DRAIN)
+        legal = (offered.set < self._config.sets) & (is_row_command | legal_multiply)
+        m.d.sync += self.refused.eq(self.i.valid & self.i.ready & ~legal)
         with m.If(self.i.ready):
-            m.d.sync += command_valid.eq(self.i.valid)
+            m.d.sync += command_valid.eq(self.i.valid & legal)
             with m.If(self.i.valid):
-                m.d.sync += command.eq(self.i.payload)
+                m.d.sync += command.eq(offered)
 
-        a_format_legal = command.a_format.as_value().matches(*OPERAND_FORMATS)
-        b_format_legal = command.b_format.as_value().matches(*OPERAND_FORMATS)
-        legal_multiply = self._is_multiply(command) & (a_format_legal & b_format_legal)
-        is_row_command = command.op.as_value().matches(Op.CLEAR, Op.LOAD, Op.DRAIN)
-        legal = (command.set < self._config.sets) & (is_row_command | legal_multiply)
+        for name in ("op", "set", "rows"):
+            held = Value.cast(command[name])
+            m.d.comb += [
+                Value.cast(control.i.payload[name]).eq(held),
+                Value.cast(control.following[name]).eq(Mux(self.i.ready, offered[name], held)),
+            ]
         m.d.comb += [
-            self.refused.eq(command_valid & ~legal),
-            control.i.valid.eq(command_valid & legal),
-            control.i.payload.op.eq(command.op),
-            control.i.payload.set.eq(command.set),
-            control.i.payload.rows.eq(command.rows),
-            self.i.ready.eq(~control.i.valid | control.i.ready),
-            self.idle.eq(~command_valid & control.idle & ~self.o.valid),
+            control.i.valid.eq(command_valid),
+            self.i.ready.eq(~command_valid | control.i.ready),
+            self.idle.eq(~command_valid & ~self.refused & control.idle & ~self.o.valid),
         ]
         return command
 

@@ -26,6 +26,10 @@ class RowQueue(wiring.Component):
     """A `set`, one `row`, whether that is `blank`, and whether it is its command's `last`."""
     pending: data.View
     """The scoreboard: for each set, a mask of the rows that are queued."""
+    next_pending: data.View
+    """What `pending` is in the next cycle."""
+    next_full: Signal
+    """`i` is not ready in the next cycle."""
 
     def __init__(self, *, sets: int, rows: int) -> None:
         self._sets = sets
@@ -37,6 +41,8 @@ class RowQueue(wiring.Component):
                 "i": In(stream.Signature(self._entry)),
                 "o": Out(stream.Signature(one_row)),
                 "pending": Out(data.ArrayLayout(rows, sets)),
+                "next_pending": Out(data.ArrayLayout(rows, sets)),
+                "next_full": Out(1),
             }
         )
 
@@ -48,6 +54,7 @@ class RowQueue(wiring.Component):
         row = Signal(range(self._rows), reset_less=True)
         continues = Signal()
         advance = Signal()
+        fills = ~queue.w_rdy | (queue.w_en & (queue.w_level == queue.depth - 1))
         m.d.comb += [
             continues.eq(self.o.valid & oldest.rows.any()),
             advance.eq(~self.o.valid | self.o.ready),
@@ -55,6 +62,7 @@ class RowQueue(wiring.Component):
             queue.w_en.eq(self.i.valid & (queue.r_rdy | continues | ~advance)),
             queue.r_en.eq(advance & ~continues),
             self.i.ready.eq(queue.w_rdy),
+            self.next_full.eq(fills & ~(queue.r_en & queue.r_rdy)),
             self.o.payload.eq(Cat(oldest.set, row, oldest.blank.bit_select(row, 1), ~oldest.rows.any())),
         ]
 
@@ -80,7 +88,8 @@ class RowQueue(wiring.Component):
         for index in range(self._sets):
             added = Mux(accepted & (self.i.payload.set == index), self.i.payload.rows, 0)
             removed = Mux(taken & (oldest.set == index), 1 << row, 0)
-            m.d.sync += self.pending[index].eq((self.pending[index] & ~removed) | added)
+            m.d.comb += self.next_pending[index].eq((self.pending[index] & ~removed) | added)
+        m.d.sync += self.pending.eq(self.next_pending)
         return m
 
 
@@ -97,6 +106,8 @@ class MatmulControl(wiring.Component):
 
     i: stream.Interface
     """A legal command's `op`, `set` and mask of `rows`. The handshake is its issue."""
+    following: data.View
+    """The command that `i` has in the next cycle, if it has any. Its hazards are found a cycle ahead."""
     blank: Signal
     """A mask of the rows that the command on `i` must take as +0."""
     start: data.View
@@ -124,6 +135,7 @@ class MatmulControl(wiring.Component):
         super().__init__(
             {
                 "i": In(stream.Signature(command)),
+                "following": In(command),
                 "blank": Out(rows),
                 "start": Out(geometry.beat),
                 "next": Out(data.StructLayout({"set": range(config.sets), "row": range(UNIT)})),
@@ -164,56 +176,81 @@ class MatmulControl(wiring.Component):
         return m
 
     def _issue(self, m: Module, stages: list[data.View]) -> None:
-        """Checks the command on `i` for hazards, and starts its beats or queues its rows."""
+        """Starts the beats of the command on `i`, or queues its rows, once it has no hazard."""
         command = self.i.payload
-        loads = self._loads
-        drains = self._drains
-        loading = Signal.like(command.rows)  # The rows of the command's set that are queued to load.
-        draining = Signal.like(command.rows)
-        m.d.comb += [loading.eq(loads.pending[command.set]), draining.eq(drains.pending[command.set])]
-        for queue in loads, drains:
-            m.d.comb += [queue.i.payload.set.eq(command.set), queue.i.payload.rows.eq(command.rows)]
+        queues = {Op.LOAD: self._loads, Op.DRAIN: self._drains}
+        shares_rows = self._shares_queued_rows(m)
+        lanes_will_be_busy = self._start_beats(m, stages)
+        no_room = Cat((self.following.op == op) & queue.next_full for op, queue in queues.items()).any()
+        lacks_resource = Signal()  # The command on `i` must wait for the lanes, or for room in its queue.
+        m.d.sync += lacks_resource.eq(lanes_will_be_busy | no_room)
+        m.d.comb += self.i.ready.eq(~shares_rows & ~lacks_resource)
+        for op, queue in queues.items():
+            m.d.comb += [
+                # A command that names no row is accepted and dropped.
+                queue.i.valid.eq(self.i.valid & (command.op == op) & command.rows.any() & ~shares_rows),
+                queue.i.payload.set.eq(command.set),
+                queue.i.payload.rows.eq(command.rows),
+            ]
         # A drain takes the marks with it, so a later clear need not wait for it.
-        m.d.comb += drains.i.payload.blank.eq(self.blank)
+        m.d.comb += self._drains.i.payload.blank.eq(self.blank)
 
+    def _is_product(self, command: data.View) -> Value:
+        return command.op.as_value().matches(*self._geometry.products)
+
+    def _shares_queued_rows(self, m: Module) -> Value:
+        """Whether the command on `i` must wait for a row that is queued to load or drain."""
+        following = self.following
+        loading = self._loads.next_pending[following.set]
+        draining = self._drains.next_pending[following.set]
+        awaited_rows = Signal.like(following.rows)
+        with m.Switch(following.op):
+            with m.Case(*self._geometry.products):
+                m.d.comb += awaited_rows.eq(loading | draining)
+            with m.Case(Op.LOAD):
+                m.d.comb += awaited_rows.eq(loading & following.rows)
+            with m.Case(Op.DRAIN):
+                m.d.comb += awaited_rows.eq((loading | draining) & following.rows)
+        shares_rows = Signal()
+        m.d.sync += shares_rows.eq(awaited_rows.any())
+        return shares_rows
+
+    def _start_beats(self, m: Module, stages: list[data.View]) -> Value:
+        """Drives `start` and `next`. Gives whether `following` is a product that will have to wait."""
+        command = self.i.payload
         step = self._config.rows_per_cycle
-        if self._config.masked_products:
-            any_beats, more_beats = self._follow_row_mask(m)
-        else:
-            any_beats = 1
-            more_beats = self.start.valid & (self.start.row != UNIT - step)
+        issue = Signal()
+        more_beats = Signal()  # The product in the lanes has more to start.
         m.d.comb += [
+            issue.eq(self.i.valid & self.i.ready & self._is_product(command)),
             self.next.set.eq(Mux(more_beats, self.start.set, command.set)),
             self.next.row.eq(Mux(more_beats, self.start.row + step, 0)),
         ]
-        m.d.sync += [self.start.valid.eq(more_beats), self.start.row.eq(self.next.row)]
+        if self._config.masked_products:
+            any_beats, still_more = self._follow_row_mask(m, issue)
+        else:
+            any_beats = 1
+            still_more = (issue | more_beats) & (self.next.row != UNIT - step)
+        next_start = Signal.like(self.start, name="next_start")
+        m.d.comb += next_start.eq(Cat(more_beats | (issue & any_beats), self.next))
+
         # There is no forwarding, so a beat must not read accumulators whose sums are still in the lanes.
         # Beats keep their spacing: if the first is clear of the last product's first, all are clear.
         raw_hazard = Cat(
-            stage.valid & (stage.set == command.set) & (stage.row == 0) for stage in stages[:-1]
+            stage.valid & (stage.set == self.following.set) & (stage.row == 0)
+            for stage in (next_start, *stages[:-2])
         ).any()
+        m.d.sync += [self.start.eq(next_start), more_beats.eq(still_more)]
+        return self._is_product(self.following) & (still_more | raw_hazard)
 
-        with m.Switch(command.op):
-            with m.Case(*self._geometry.products):
-                m.d.comb += self.i.ready.eq(~(more_beats | raw_hazard | loading.any() | draining.any()))
-                with m.If(self.i.valid & self.i.ready):
-                    m.d.sync += [self.start.valid.eq(any_beats), self.start.set.eq(command.set)]
-            with m.Case(Op.LOAD):
-                self._enqueue(m, loads, stall=(loading & command.rows).any())
-            with m.Case(Op.DRAIN):
-                self._enqueue(m, drains, stall=((loading | draining) & command.rows).any())
-            with m.Default():
-                m.d.comb += self.i.ready.eq(1)
-
-    def _follow_row_mask(self, m: Module) -> tuple[Value, Value]:
+    def _follow_row_mask(self, m: Module, issue: Value) -> tuple[Value, Value]:
         """Shifts a product's mask of rows through the lanes beside its beats, to end as `finish_rows`.
 
-        Gives whether the product on `i` has any beat, and whether the one in the lanes has more to start.
+        Gives whether the product on `i` has any beat, and whether any follows the one that starts next.
         """
         command = self.i.payload
         step = self._config.rows_per_cycle
         width = len(self.finish_rows)
-        issue = self.i.valid & self.i.ready & command.op.as_value().matches(*self._geometry.products)
 
         # The rows of units run in lockstep, so each beat takes `step` rows from every one of them.
         in_beat_order = Cat(
@@ -223,24 +260,14 @@ class MatmulControl(wiring.Component):
         )
         new_rows = Signal.like(command.rows)
         rows_left = Signal.like(command.rows)  # The lowest are those of `start`.
-        more_beats = Signal()  # A register of its own, as it is on the path to `i.ready`.
         m.d.comb += new_rows.eq(Mux(command.op == Op.MULTIPLY_ADD_MASKED, in_beat_order, -1))
-        m.d.sync += [
-            rows_left.eq(Mux(issue, new_rows, rows_left.shift_right(width))),
-            more_beats.eq(Mux(issue, new_rows[width:].any(), rows_left.shift_right(2 * width).any())),
-        ]
+        next_rows = Mux(issue, new_rows, rows_left.shift_right(width))
+        m.d.sync += rows_left.eq(next_rows)
 
         middle_stages = [Signal(width, name=f"stage{number}_rows") for number in range(2, STAGES)]
         stages = [rows_left[:width], *middle_stages, self.finish_rows]
         m.d.sync += [later.eq(earlier) for earlier, later in pairwise(stages)]
-        return new_rows.any(), more_beats
-
-    def _enqueue(self, m: Module, queue: RowQueue, *, stall: Value) -> None:
-        """Passes the command to `queue`. One that names no row is accepted and dropped."""
-        m.d.comb += [
-            queue.i.valid.eq(self.i.valid & self.i.payload.rows.any() & ~stall),
-            self.i.ready.eq(queue.i.ready & ~stall),
-        ]
+        return new_rows.any(), next_rows[width:].any()
 
     def _mark_blank_rows(self, m: Module) -> None:
         """Keeps a mask for each set of the rows that count as +0, as of the last command to issue."""

@@ -1,6 +1,8 @@
 """The SIMD unit's integer addition, comparison, logic and shifts."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from typing import NamedTuple
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -23,23 +25,28 @@ from .elements import (
 _AMOUNT_BITS = (WORD - 1).bit_length()
 _CONSTANT_SHIFTS = (Simd.SLLI, Simd.SRLI, Simd.SRAI)
 
+_ORDERS = (Simd.MIN, Simd.MINU, Simd.MAX, Simd.MAXU)
+_RELATIONS = (Simd.EQ, Simd.LT, Simd.LTU)
+_EARLY_SHIFT_STEPS = 4
+"""The shifter's other steps follow the pipeline register."""
+
 _RESULTS = {
     "sum": (Simd.ADD,),
     "difference": (Simd.SUB,),
-    "relation": (Simd.EQ, Simd.LT, Simd.LTU),
-    "blend": (Simd.MIN, Simd.MINU, Simd.MAX, Simd.MAXU, Simd.SELECT),
-    "both_set": (Simd.AND, Simd.OR, Simd.MOVE),
+    "selected": (Simd.SELECT,),
+    "both_set": (Simd.AND, Simd.OR, Simd.MOVE, *_ORDERS),
     "only_a_set": (Simd.OR, Simd.XOR, Simd.ANDN, Simd.MOVE),
-    "only_b_set": (Simd.OR, Simd.XOR),
+    "only_b_set": (Simd.OR, Simd.XOR, *_ORDERS),
     "shifted": (Simd.SLL, Simd.SRL, Simd.SRA, *_CONSTANT_SHIFTS),
 }
-"""The values that a lane ORs into its result, and the functions that take each."""
+"""The values that a lane ORs into its register, and the functions that take each."""
 
 _MODES = {
+    "orders": _ORDERS,
+    "relates": _RELATIONS,
     "signed": (Simd.MIN, Simd.MAX, Simd.LT, Simd.SRA, Simd.SRAI),
     "equality": (Simd.EQ,),
     "maximum": (Simd.MAX, Simd.MAXU),
-    "selects": (Simd.SELECT,),
     "left": (Simd.SLL, Simd.SLLI),
     "constant": _CONSTANT_SHIFTS,
 }
@@ -54,8 +61,40 @@ _CONTROL = data.StructLayout(
 """A decoded operation."""
 
 
+class _Shift(NamedTuple):
+    """How the elements of a word are shifted."""
+
+    left: Value
+    size: Value
+    signs: Value
+    """For each byte, the bit that fills its element."""
+    moves: list[Value]
+    """For each step of the shifter, a bit for each byte that takes it."""
+
+
+def _shift(stage: Stage, value: Value, shift: _Shift, *, first_step: int) -> Value:
+    """Steps of one logarithmic shifter for the whole word. A bit that would enter another element is lost."""
+    fill = stage.wire("fill", bits_of_bytes(shift.signs))
+    for step, moving_bytes in enumerate(shift.moves, start=first_step):
+        distance = 1 << step
+        moves = stage.wire(f"moves_{distance}", bits_of_bytes(moving_bytes))
+        # The bits of each element that a shift leaves empty. No shift is as long as its element.
+        lowest = in_each_element(shift.size, lambda width, n=distance: (1 << n % width) - 1)
+        highest = in_each_element(
+            shift.size, lambda width, n=distance: (1 << width) - (1 << width - n % width)
+        )
+        empty = stage.wire(f"empty_{distance}", Mux(shift.left, lowest, highest))
+        moved = Mux(shift.left, value[:-distance].shift_left(distance), value[distance:])
+        filled = (moved & ~empty) | (fill & empty)
+        value = stage.wire(f"shifted_{distance}", (filled & moves) | (value & ~moves))
+    return value
+
+
 class IntegerLane(wiring.Component):
-    """A partitioned 64-bit ALU, for elements of any size. It takes one cycle, and never stalls."""
+    """A partitioned 64-bit ALU, for elements of any size. It takes one cycle, and never stalls.
+
+    The pipeline register comes before the last steps: a long shift, and what depends on a comparison.
+    """
 
     valid: Signal
     """An operation starts."""
@@ -77,19 +116,39 @@ class IntegerLane(wiring.Component):
         stage = Stage(m, self.valid)
         a = self.a
         b = self.b
+        control = self.control
+        total, holds = self._add_and_compare(stage)
+        shift = self._plan_shift(stage)
+        early_shift = shift._replace(moves=shift.moves[:_EARLY_SHIFT_STEPS])
         values = {
-            **self._arithmetic(stage),
+            "sum": total,
+            "difference": ~total,
+            "selected": (a & self.d) | (b & ~self.d),
             "both_set": a & b,
             "only_a_set": a & ~b,
             "only_b_set": ~a & b,
-            "shifted": self._shift(stage),
+            "shifted": _shift(stage, a, early_shift, first_step=0),
         }
-        result = one_hot_select((self.control[name] for name in values), values.values())
-        m.d.comb += self.o.eq(stage.register("result", result))
+        value = stage.register("value", one_hot_select((control[name] for name in values), values.values()))
+        # Where a comparison holds, these bits flip: a relation's 0 into all ones, or b into a.
+        flips = stage.register("flips", one_hot_select((control.relates, control.orders), (-1, a ^ b)), WORD)
+        holds = stage.register("holds", holds)
+        late_moves = Mux(control.shifted, Cat(shift.moves[_EARLY_SHIFT_STEPS:]), 0)
+        late_shift = _Shift(
+            left=stage.register("left", shift.left),
+            size=stage.register("size", shift.size),
+            signs=stage.register("signs", shift.signs),
+            moves=elements(stage.register("moves", late_moves), len(holds)),
+        )
+        shifted = _shift(Stage(m, Const(1), number=2), value, late_shift, first_step=_EARLY_SHIFT_STEPS)
+        m.d.comb += self.o.eq(shifted ^ (flips & bits_of_bytes(holds)))
         return m
 
-    def _arithmetic(self, stage: Stage) -> dict[str, Value]:
-        """One adder serves every size, as in SWAR (SIMD within a register). a − b is ~(~a + b)."""
+    def _add_and_compare(self, stage: Stage) -> tuple[Value, Value]:
+        """Gives a + b, or else ~(a − b), and for each byte whether the comparison of its element holds.
+
+        One adder serves every size, as in SWAR (SIMD within a register). a − b is ~(~a + b).
+        """
         a = self.a
         b = self.b
         control = self.control
@@ -105,14 +164,9 @@ class IntegerLane(wiring.Component):
         less_in_msb = stage.wire("less_in_msb", (differs & Mux(control.signed, a, b)) | (~differs & low_sum))
         less = stage.wire("less", for_each_byte(control.size, less_in_msb, lambda element: element[-1]))
         equal = stage.wire("equal", for_each_byte(control.size, differs, lambda element: ~element.any()))
-        holds = stage.wire("holds", Mux(control.equality, equal, Mux(control.maximum, ~less, less)))
-        relation = stage.wire("relation", bits_of_bytes(holds))
-        takes_a = stage.wire("takes_a", Mux(control.selects, self.d, relation))
-        blend = (a & takes_a) | (b & ~takes_a)
-        return {"sum": total, "difference": ~total, "relation": relation, "blend": blend}
+        return total, Mux(control.equality, equal, Mux(control.maximum, ~less, less))
 
-    def _shift(self, stage: Stage) -> Value:
-        """One logarithmic shifter for the whole word. A bit that would cross into another element is lost."""
+    def _plan_shift(self, stage: Stage) -> _Shift:
         control = self.control
         size = control.size
         own_amounts = for_each_byte(size, self.b, lambda element: element[:_AMOUNT_BITS])
@@ -120,26 +174,16 @@ class IntegerLane(wiring.Component):
         amount_mask = mux_by_size(size, lambda width: width - 1)
         amounts = stage.wire("amounts", requested & amount_mask.replicate(WORD // 8))
         signs = Mux(control.signed, for_each_byte(size, self.a, lambda element: element[-1]), 0)
-        fill = stage.wire("fill", bits_of_bytes(stage.wire("signs", signs)))
-
-        value: Value = self.a
-        for step in range(_AMOUNT_BITS):
-            distance = 1 << step
-            moves = stage.wire(f"moves_{distance}", bits_of_bytes(amounts[step::_AMOUNT_BITS]))
-            # The bits of each element that a shift leaves empty. No shift is as long as its element.
-            lowest = in_each_element(size, lambda width, n=distance: (1 << n % width) - 1)
-            highest = in_each_element(size, lambda width, n=distance: (1 << width) - (1 << width - n % width))
-            empty = stage.wire(f"empty_{distance}", Mux(control.left, lowest, highest))
-            moved = Mux(control.left, value[:-distance].shift_left(distance), value[distance:])
-            filled = (moved & ~empty) | (fill & empty)
-            value = stage.wire(f"shifted_{distance}", (filled & moves) | (value & ~moves))
-        return value
+        moves: list[Value] = [amounts[step::_AMOUNT_BITS] for step in range(_AMOUNT_BITS)]
+        return _Shift(control.left, size, stage.wire("signs", signs), moves)
 
 
 class IntegerUnit(FunctionalUnit):
     """Eight 64-bit lanes. No element crosses from one to the next."""
 
-    FUNCTIONS = tuple(dict.fromkeys(function for functions in _RESULTS.values() for function in functions))
+    FUNCTIONS = tuple(
+        dict.fromkeys(function for functions in (_RESULTS | _MODES).values() for function in functions)
+    )
     LATENCY = 1
 
     def elaborate(self, platform: object) -> Module:

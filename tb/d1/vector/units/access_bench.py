@@ -19,7 +19,7 @@ from .....sim.golden.d1.simd import EVERY_ELEMENT
 from ....kit import Beat, Rig
 from ....kit.pins import Pins, sparse_or_dense
 from ..ops import Op
-from .decoded import Fields, any_word, predecode, prefixed
+from .decoded import Fields, any_word, chosen_operands, predecode, prefixed
 from .offered import Issuer
 
 REFUSALS = {Fault.OUT_OF_RANGE: Cause.ACCESS_OUT_OF_RANGE, Fault.UNCORRECTABLE: Cause.UNCORRECTABLE}
@@ -116,6 +116,7 @@ class AccessBench(ABC):
             "thread": random.randrange(THREADS),
             "state_mask": mask,
             **prefixed("op", predecode(op, random.getrandbits(PC_BITS), sets=8)),
+            **chosen_operands(op.word, entry.bits),
             **prefixed("formats_a", split(FORMAT_ENTRY, entry.bits)),
         }
         mask = mask if operands.get("masked") else EVERY_ELEMENT
@@ -153,7 +154,8 @@ class AccessBench(ABC):
         if self.rig.monitor(f"{self.unit}_memory_response").transferred:
             self.pins.expect(self._unanswered.popleft().outputs)
             self.lines_answered += 1
-        else:
-            self.pins.expect({"fault_cause": 0, "fault_pc": 0, "fault_value": 0})
+        elif self.pins["fault_cause"]:  # A response that is held up shows its fault meanwhile.
+            assert self.pins["memory_response_valid"], "there is a fault, but no response"
+            self.pins.expect(self._unanswered[0].outputs)
         self.check()
         self.issuer.clock()

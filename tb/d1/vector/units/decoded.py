@@ -10,6 +10,7 @@ from .....hw.d1.isa import LANES, REGISTERS, Instruction, Load, Matrix, Store
 from .....hw.d1.scalar.ports import XLEN, Cause
 from .....hw.d1.vector.decode import CONTROL, SPAN, UNITS, Kind
 from .....hw.d1.vector.ports import FORMAT_ENTRY, SHAPE
+from .....hw.numeric.formats import FORMATS, FP32
 from .....sim.golden.bit_fields import join, split
 from .....sim.golden.d1.elements import Entry
 from .....sim.golden.d1.vector import decode
@@ -91,6 +92,17 @@ def registers_of(word: int) -> tuple[int, int]:
     if row and row.function in PRODUCTS:
         used |= {(register + 1) % REGISTERS for register in used}
     return sum(1 << register for register in used), 1 << operands["vd"] if "vd" in operands else 0
+
+
+def chosen_operands(word: int, entry: int = 0, step: int = 0) -> Fields:
+    """The `OPERANDS` that an instruction issues with, given the entry of the format table that it names."""
+    row = decode(word)
+    named = row.operands if row else ()
+    va, vb, vd, size = (isa.FIELDS[name].read(word) for name in ("va", "vb", "vd", "size"))
+    if "format" in named:
+        types = {format.value: spec.bits for format, spec in FORMATS.items()}
+        size = (types.get(split(FORMAT_ENTRY, entry)["type"], FP32.bits) // 8).bit_length() - 1
+    return prefixed("operands", {"a": vd if step else va, "b": vb if "vb" in named else va, "size": size})
 
 
 def predecode(op: Op, pc: int, sets: int) -> Fields:

@@ -7,7 +7,7 @@ from .....hw.common.sram.top import Sram
 from .....hw.config import VectorConfig
 from .....hw.d1.isa import REGISTERS
 from .....hw.d1.scalar.ports import DISPATCH_WIDTH, STOP, Cause
-from .....hw.d1.vector.decode import InstructionDecoder, Kind
+from .....hw.d1.vector.decode import InstructionDecoder
 from .....hw.d1.vector.load import LoadUnit
 from .....hw.d1.vector.matrix import MatrixUnit
 from .....hw.d1.vector.ports import ACTIVE, THREADS, VECTOR_COUNTERS, VECTOR_FLAGS
@@ -40,10 +40,11 @@ LOADS = ("core_load_0_", "core_load_1_")
 REGISTER_FILE = "core_registers_"
 SIMD, STORE, MATRIX, RESULTS = "core_simd_", "core_store_", "core_matrix_", "core_results_"
 """Each of these is the prefix of a stub's pins, for `_pins`."""
+NO_FAULT = {"cause": 0}
 DECIDING = re.compile(
     r"start|dispatch_.*|.*__(idle|busy|empty|credits_.|issued|stall_.*|finished|response_thread"
     r"|write_(enable|address)|writes_._ready|finishing_.*|(flags|fault|raised)_.*"
-    r"|.*_op_control_(kind|product)|(simd|matrix|load_.|store)_valid)"
+    r"|.*_op_control_(vd|product)|(simd|matrix|load_.|store)_valid)"
 )
 """The inputs that go into logic. The others are only wired through."""
 
@@ -53,7 +54,7 @@ def _pins(values: Values, prefix: str, *names: object) -> list[int]:
 
 
 def _completion(values: Values, thread: int) -> Fields:
-    """What the units report about a thread. Of faults in one cycle, the last port's is reported."""
+    """What the units report about a thread, apart from faults."""
     finishing, address = _pins(values, SIMD, "finishing_valid", "finishing_payload")
     written, writers = (finishing and address // REGISTERS == thread) << address % REGISTERS, []
     for port, unit in enumerate((SIMD, *LOADS, MATRIX)):
@@ -64,7 +65,6 @@ def _completion(values: Values, thread: int) -> Fields:
     raisers = [f"{unit}_flags" for unit in writers if unit != MATRIX]
     raisers += [f"{STORE}_raised_flags"] * (values[f"{STORE}_raised_thread"] == thread)
     answered = [unit for unit in (*LOADS, STORE) if values[f"{unit}_response_thread"] == thread]
-    faulting = [unit for unit in answered if values[f"{unit}_fault_cause"]]
     return {
         "written": written,
         "store_finished": STORE in answered and values[f"{STORE}_finished"],
@@ -72,11 +72,15 @@ def _completion(values: Values, thread: int) -> Fields:
             f"flags_{flag}": any(values[f"{each}_{flag}"] for each in raisers)
             for flag in VECTOR_FLAGS.members
         },
-        **{
-            f"fault_{name}": values[f"{faulting[-1]}_fault_{name}"] if faulting else 0
-            for name in STOP.members
-        },
     }
+
+
+def _fault(values: Values, thread: int) -> Fields:
+    """Of a thread's faults in one cycle, the last port's is reported, in the next cycle."""
+    for unit in (STORE, *reversed(LOADS)):
+        if values[f"{unit}_response_thread"] == thread and values[f"{unit}_fault_cause"]:
+            return {str(name): values[f"{unit}_fault_{name}"] for name in STOP.members}
+    return NO_FAULT
 
 
 def _events(values: Values) -> Counter[str]:
@@ -88,7 +92,7 @@ def _events(values: Values) -> Counter[str]:
     reasons = [reason for reason in ("dependency", "order", "unit") if pin(f"stall_{reason}")]
     events = {
         "issued": pin("issued"),
-        "simd": pin("simd_valid") * (pin("simd_op_control_kind") == Kind.SIMD.value),
+        "simd": pin("simd_valid") * pin("simd_op_control_vd"),
         "products": pin("matrix_valid") * pin("matrix_op_control_product"),
         "loads": pin("load_0_valid") + pin("load_1_valid"),
         "stores": pin("store_valid"),
@@ -106,6 +110,7 @@ class Glue:
     def _reset(self) -> None:
         self._counts: Counter[str] = Counter()
         self._uncounted: Counter[str] = Counter()
+        self._faults = [NO_FAULT] * self._contexts
         self._rejected = dict.fromkeys(range(self._contexts, THREADS), 0)
         self._stops = {thread: split(STOP, 0) for thread in self._rejected}
 
@@ -119,6 +124,7 @@ class Glue:
         credits = dict(self._rejected)
         for thread in range(self._contexts):
             outputs |= prefixed(f"{SCHEDULER}_completions_{thread}", _completion(values, thread))
+            outputs |= prefixed(f"{SCHEDULER}_completions_{thread}_fault", self._faults[thread])
             outputs[f"{SCHEDULER}_arriving_{thread}"] = sum(1 << lane for lane in self._lanes(values, thread))
             credits[thread] = values[f"{SCHEDULER}_credits_{thread}"]
         for thread, stop in self._stops.items():
@@ -130,6 +136,7 @@ class Glue:
             f"active_{name}": int(not all(values[f"{each}_idle"] for each in stubs)) for name, stubs in units
         }
         busy = values[f"{SCHEDULER}_busy"] | values[f"{RESULTS}_busy"] | values[f"{SIMD}_busy"]
+        busy |= sum(bool(fault["cause"]) << thread for thread, fault in enumerate(self._faults))
         under_way = any((*active.values(), busy, *credits.values(), self._uncounted.total()))
         empty = values[f"{SCHEDULER}_empty"].bit_count() == self._contexts
         return (
@@ -138,13 +145,14 @@ class Glue:
             | {
                 "credits": sum(count << 2 * thread for thread, count in credits.items()),
                 "busy": busy,
-                "idle": empty and not under_way and values["sram__idle"],
+                "idle": empty and not under_way and values["sram__idle"] and values[f"{REGISTER_FILE}_idle"],
             }
         )
 
     def clock(self, values: Values) -> None:
         self._counts += self._uncounted
         self._uncounted = _events(values)
+        self._faults = [_fault(values, thread) for thread in range(self._contexts)]
         for thread, stop in self._stops.items():
             lanes = self._lanes(values, thread)
             self._rejected[thread] = len(lanes)

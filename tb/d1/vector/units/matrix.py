@@ -22,7 +22,7 @@ from ....kit.pins import Pins
 from ....numeric.matmul.driver import Driver
 from ....numeric.matmul.programs import beats_of, random_commands
 from ..ops import Op, shape
-from .decoded import Fields, any_word, predecode, prefixed
+from .decoded import Fields, any_word, chosen_operands, predecode, prefixed
 from .offered import Issuer, Offer, Offered
 from .parts import engine
 
@@ -67,6 +67,7 @@ class MatrixBench:
         model.mask = random.choice((sparse, ~sparse % 2**VECTOR_BYTES, 1 << random.randrange(LANES + 1)))
 
         fields = {"thread": thread, "state_mask": model.mask} | prefixed("op", predecode(op, 0, sets))
+        fields |= chosen_operands(op.word)
         reads = []
         for side, format in (("a", "format"), ("b", "format_b")):
             if format in operands:

@@ -46,6 +46,9 @@ class RegisterBench:
         self._addresses = range(rig.config.vector_threads * REGISTERS)
         self._values: dict[int, int] = {}
         self._readers: dict[str, Reader] = {}
+        self._landing: dict[int, int] = {}
+        """The writes of the coming cycle, by address: those that were taken or announced in the last."""
+        self._announced: int | None = None
         self.pauses = self.refused_writes = 0
 
     async def fill(self) -> None:
@@ -65,9 +68,10 @@ class RegisterBench:
         }
         writes = self._drive_writes(claimed)
         await self._rig.step()
+        self._pins.expect({"idle": 0} if self._landing else {})
         self._pins.expect({"claimed": sum(1 << address for address in claimed)})
         self._pins.expect({f"operands_{n}_data": self._values[address] for n, address in operands.items()})
-        self._check_readers(simd_reads=bool(operands))
+        self._check_readers(simd_reads=bool(self._pins["simd_reads"]))
         self._check_writes(writes, claimed)
 
     def _drive_operands(self, rate: float) -> dict[int, int]:
@@ -76,6 +80,7 @@ class RegisterBench:
         pool = self._addresses if parity is None else self._addresses[parity::2]
         ports = range(READ_PORTS) if random.random() < rate else ()
         operands = {n: random.choice(pool) for n in ports if random.random() < 0.9}
+        self._pins.write(simd_reads=bool(ports))
         for n in range(READ_PORTS):
             address = operands.get(n, random.choice(self._addresses))
             self._pins.write(**{f"operands_{n}_enable": n in operands, f"operands_{n}_address": address})
@@ -83,9 +88,10 @@ class RegisterBench:
 
     def _drive_readers(self, rate: float) -> None:
         random = self._random
+        settled = [each for each in self._addresses if not self._landing.keys() & _pair(each)]
         for name in ("b", "stored", "offsets"):
             if name not in self._readers and random.random() < rate:
-                first, second = random.choices(self._addresses, k=2)
+                first, second = random.choices(settled, k=2)
                 is_product = name == "b" and random.random() < 0.8
                 claims = {"a": _pair(first), "b": _pair(second)} if is_product else {name: [first]}
                 self._readers[name] = Reader(claims)
@@ -96,7 +102,7 @@ class RegisterBench:
             self._pins.write(**{f"{port}_{name}": value for name, value in values.items()})
 
     def _drive_writes(self, claimed: set[int]) -> dict[Writer, tuple[int, int]]:
-        """The SIMD unit keeps off claimed registers, and the others aim at them."""
+        """The SIMD unit keeps off claimed registers, and announces its write. The others aim at them."""
         random, writes = self._random, {}
         for writer in Writer:
             address = random.choice(sorted(claimed) if claimed and random.random() < 0.2 else self._addresses)
@@ -105,6 +111,15 @@ class RegisterBench:
             if random.random() < 0.6 and not (writer is Writer.SIMD and address in claimed):
                 writes[writer] = (address, data)
             values = {"enable": writer in writes, "address": address, "data": data}
+            if writer is Writer.SIMD:
+                self._pins.write(finishing_valid=writer in writes, finishing_payload=address)
+                due = self._announced or 0
+                values = {
+                    "enable": self._announced is not None,
+                    "address": due,
+                    "data": self._landing.get(due, data),
+                }
+                self._announced = address if writer in writes else None
             self._pins.write(**{f"writes_{writer.value}_{name}": value for name, value in values.items()})
         return writes
 
@@ -125,6 +140,8 @@ class RegisterBench:
 
     def _check_writes(self, writes: dict[Writer, tuple[int, int]], claimed: set[int]) -> None:
         """Each write is made unless its register is claimed, or an earlier port has its bank or its bus."""
+        self._values |= self._landing
+        self._landing = {}
         shares_a_bus = {Writer.LOAD_0, Writer.MATRIX} <= writes.keys()
         made: dict[Writer, tuple[int, int]] = {}
         for writer in (Writer.SIMD, Writer.LOAD_0, Writer.MATRIX, Writer.LOAD_1):
@@ -138,7 +155,7 @@ class RegisterBench:
             self.refused_writes += not ready
             if ready:
                 made[writer] = _bank(address)
-                self._values[address] = data
+                self._landing[address] = data
 
 
 @case(cycles=5000, top=RegistersAlone)

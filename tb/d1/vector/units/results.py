@@ -18,7 +18,7 @@ from .....sim.golden.matmul import Engine
 from ....kit import Rig, case, pack
 from ....kit.pins import Pins, sparse_or_dense
 from ..ops import Op
-from .decoded import Fields, any_word, predecode, prefixed
+from .decoded import Fields, any_word, chosen_operands, predecode, prefixed
 from .front_end import FrontEnd
 from .offered import Issuer, Offer, Offered
 
@@ -45,7 +45,7 @@ async def the_simd_stage_reads_and_writes_its_own_threads_registers(rig: Rig[Vec
         model.registers[:] = rig.rng.integers(256, size=model.registers.shape, dtype=np.uint8)
         model.mask, model.flags = random.getrandbits(VECTOR_BYTES), random.getrandbits(VECTOR_FLAGS.size)
         fields = {"thread": thread, "step": 0, "state_mask": model.mask}
-        fields |= prefixed("op", predecode(op, 0, rig.config.sets))
+        fields |= prefixed("op", predecode(op, 0, rig.config.sets)) | chosen_operands(op.word)
         fields |= prefixed("state_flags", split(VECTOR_FLAGS, model.flags))
         read = ("va", "vb", "vd") if operands.get("masked") or fields["op_control_reads_vd"] else ("va", "vb")
         numbers = {OPERAND_PORTS[each]: operands[each] for each in read if each in operands}
@@ -64,6 +64,7 @@ async def the_simd_stage_reads_and_writes_its_own_threads_registers(rig: Rig[Vec
     in_flight: deque[Fields | None] = deque([None] * (LATENCY + 1))
     steps_left: list[Fields | None] = []
     queries: deque[bool] = deque([False, False])
+    before = 0
     while effects or steps_left or any(in_flight) or any(queries):
         issuer.gaps = 0.8 * (rig.cycle % 200 > 100)
         pauses = random.random() < 0.1
@@ -75,6 +76,7 @@ async def the_simd_stage_reads_and_writes_its_own_threads_registers(rig: Rig[Vec
         write = in_flight.popleft()
         pins.expect({"write_enable": write is not None} | (write or {}))
         pins.expect({"finishing_valid": in_flight[0] is not None})
+        pins.expect({"reading": issuer.issued > before})
         before = issuer.issued
         issuer.clock()
         steps_left += effects.popleft() if issuer.issued > before else []

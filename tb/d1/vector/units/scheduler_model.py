@@ -15,7 +15,7 @@ from .....hw.numeric.matmul.ports import OPERAND_FORMATS
 from .....sim.golden.bit_fields import split
 from .....sim.golden.d1.simd import EVERY_ELEMENT
 from .....sim.golden.d1.vector import FIRST_ENTRIES, decode
-from .decoded import Fields, prefixed, registers_of
+from .decoded import Fields, chosen_operands, prefixed, registers_of
 
 QUEUE_LATENCY = 2
 UNIT_NAMES = tuple(map(str, UNITS.members))
@@ -110,7 +110,8 @@ class Context:
         )
         a, b = (split(FORMAT_ENTRY, entry) for entry in self._formats(op))
         formats = prefixed("formats_a", a) | prefixed("formats_b", b)
-        return {"step": self.step} | prefixed("op", op.fields) | prefixed("state", state) | formats
+        operands = chosen_operands(op.fields["instruction"], self._formats(op)[0], self.step)
+        return {"step": self.step} | operands | prefixed("op", op.fields) | prefixed("state", state) | formats
 
     def clock(self, window: list[Queued], issued: list[Queued], completion: Completion) -> None:
         stopped = bool(self.stop["cause"])
@@ -118,6 +119,7 @@ class Context:
             self.stop = completion.fault
         elif not stopped and window and not self.busy:
             self.stop = self._fault(window[0]) or NO_STOP
+        self.claimed = completion.claimed
         self.pending &= ~completion.written
         self.loading &= ~completion.written
         for op in issued:
@@ -147,6 +149,7 @@ class Context:
 
     def _track(self, op: Queued) -> None:
         self.pending |= op.writes
+        self.claimed |= op.uses * ("simd" not in op.units)
         self.loading |= op.writes * op.is_load
         if op.is_store:
             span = (op.fields["span_first"], op.fields["span_last"])
@@ -186,8 +189,6 @@ class Scheduler:
 
     def clock(self, free: set[str], completions: Sequence[Completion]) -> Fields:
         """Gives this cycle's outputs, and moves on to the next. Of a unit with no work it gives `valid`."""
-        for context, completion in zip(self.contexts, completions, strict=True):
-            context.claimed = completion.claimed
         windows = [context.window(self.cycle) for context in self.contexts]
         stalls = [
             context.stall(window[0], free) if window and not context.stop["cause"] else split(STALL, 0)
@@ -218,14 +219,18 @@ class Scheduler:
         """The leader is chosen round robin, from among the threads that were passed over if any is ready."""
         asking = {thread for thread, ops in enumerate(ready) if ops}
         issued: dict[int, list[Queued]] = {}
-        if requests := asking & self._passed_over or asking:
-            leader = min(requests, key=lambda thread: (thread <= self._last_leader, thread))
+        if asking:
+            order = sorted(
+                asking, key=lambda each: (each not in self._passed_over, each <= self._last_leader, each)
+            )
+            leader, units = order[0], [ready[each][0].units for each in order]
             partners = [
-                each for each in asking - {leader} if not ready[each][0].units & ready[leader][0].units
+                each for n, each in enumerate(order) if n and units[n].isdisjoint(set().union(*units[:n]))
             ]
-            issued = {leader: ready[leader]}
+            is_alone = all(units[0] & others for others in units[1:])
+            issued = {leader: ready[leader] if is_alone else ready[leader][:1]}
             if partners:
-                issued = {thread: ready[thread][:1] for thread in (leader, min(partners))}
+                issued[min(partners)] = ready[min(partners)][:1]
             self._last_leader = leader
         unserved = self._passed_over & (asking | awaiting_a_unit) if self._passed_over else asking
         self._passed_over = unserved - issued.keys()
