@@ -154,7 +154,9 @@ class AccessTable(wiring.Component):
             loads_may_pass.eq(~unsure & ~_may_conflict(self._seen, writes=0) & ~(valid & stores).any()),
             stores_may_pass.eq(~unsure & ~_may_conflict(self._seen, writes=1) & ~valid.any()),
         ]
-        cleared = Signal()
+        was_clear = Signal()
+        was_taken = Signal()  # `taken` comes late in the cycle, so it has a flip-flop to itself.
+        cleared = was_clear & ~was_taken
         may_pass = ~self.dispatching & Mux(probe.writes, stores_may_pass, loads_may_pass)
         m.d.comb += [
             self.conflict.eq(probe.valid & ~cleared & ~may_pass),
@@ -168,7 +170,7 @@ class AccessTable(wiring.Component):
             hit = (overlaps & valid & (stores | probe.writes.replicate(ENTRIES))).any()
             unplaced = Cat(_may_conflict(each, writes=probe.writes) for each in (self.progress, self._seen))
             m.d.comb += found.eq(hit | unplaced.any() | overflowed)
-        m.d.sync += cleared.eq(probe.valid & ~self.taken & ~found)
+        m.d.sync += [was_clear.eq(probe.valid & ~found), was_taken.eq(self.taken)]
 
 
 def _may_conflict(progress: data.View, *, writes: Value | int) -> Value:

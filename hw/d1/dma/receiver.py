@@ -6,6 +6,7 @@ from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
+from ...common.queue import BypassQueue
 from ...common.select import one_hot_select
 from ...common.shared import shared
 from ...common.sram.protocol import Fault, Op, SramInterface, port_signature
@@ -22,6 +23,8 @@ from .walker import JOB, drive_job
 
 _RECEIVED = data.StructLayout({"data": 8 * LINE_BYTES, "header": HEADER, "source": COORDINATE})
 """The fields of a flit that still matter once it has arrived."""
+_ADMITTED = data.StructLayout({"flit": _RECEIVED, "writes": 1})
+"""A flit on its way to stage 1, and whether it writes the SRAM."""
 ACK_SLOTS = 4
 REGISTER_PACKETS = (Packet.REGISTER_WRITE, Packet.REGISTER_READ)
 REPLY_PACKETS = (Packet.DATA, Packet.COMMITTED)
@@ -121,8 +124,11 @@ class Receiver(wiring.Component):
         pull_room = self._queue_pulls(m, stages)
         ack_room = self._queue_acks(m, stages, write_fault)
         order = self._queue_flits(m)
-        flit = self._choose(m, order, advance, pull_room=pull_room, ack_room=ack_room)
-        self._admit(m, stages, flit, order.pop, advance)
+        # The SRAM's `ready` comes late in the cycle. This skid buffer keeps it from the slots' queues.
+        m.submodules.skid_buffer = skid_buffer = BypassQueue(_ADMITTED, depth=1)
+        flit = self._choose(m, order, skid_buffer.i.ready, pull_room=pull_room, ack_room=ack_room)
+        self._admit(m, flit, order.pop, skid_buffer.i)
+        self._load_stage_1(m, stages, skid_buffer.o, advance)
         self._request(m, stages)
         self._complete(m, stages, write_fault)
         self._report_faults(m, stages, write_fault)
@@ -144,9 +150,9 @@ class Receiver(wiring.Component):
         return order
 
     def _choose(
-        self, m: Module, order: SlotQueues, advance: Signal, *, pull_room: Value, ack_room: Value
+        self, m: Module, order: SlotQueues, has_room: Value, *, pull_room: Value, ack_room: Value
     ) -> data.View:
-        """Chooses a class, and pops its queue if stage 1 can take its first flit. Returns that flit."""
+        """Chooses a class, and pops its queue if the pipeline `has_room`. Returns its first flit."""
         arriving = self.i.flit.payload
         depth = len(order.write)
         reaches = [slots_of(self._slots, CLASSES, channel) for channel in range(CLASSES)]
@@ -165,15 +171,15 @@ class Receiver(wiring.Component):
             is_pull.write_data.eq(HEADER(arriving.header).kind == Packet.READ),
             is_pull.select[0].eq(order.heads[REQUESTS]),
             arbiter.requests.eq(Mux(self.arrived.room, eligible, 0)),
-            arbiter.hold.eq(~advance),
+            arbiter.hold.eq(~has_room),
             flits.select[0].eq(one_hot_select(arbiter.grant, heads)),
-            order.pop.eq(Mux(advance, arbiter.grant, 0)),
-            self.admitted.eq(advance & arbiter.requests.any()),
+            order.pop.eq(Mux(has_room, arbiter.grant, 0)),
+            self.admitted.eq(has_room & arbiter.requests.any()),
         ]
         return _RECEIVED(flits.read_data[0])
 
-    def _admit(self, m: Module, stages: _Stages, flit: data.View, popped: Signal, advance: Signal) -> None:
-        """Loads stage 1. A flit that its class does not expect, such as an `ACKNOWLEDGE`, is ignored."""
+    def _admit(self, m: Module, flit: data.View, popped: Signal, admitted: stream.Interface) -> None:
+        """Passes a flit on, unless its class does not expect it, as none does an `ACKNOWLEDGE`."""
         header = flit.header
         kind = header.kind.as_value()
         is_expected = Cat(
@@ -181,13 +187,21 @@ class Receiver(wiring.Component):
         )
         has_line = Cat(header.kind == Packet.WRITE, header.kind == Packet.DATA)
         writes = (popped & has_line).any() & header.mask.any() & (header.fault == Fault.NONE)
+        m.d.comb += [
+            admitted.valid.eq((popped & is_expected).any()),
+            admitted.payload.flit.eq(flit),
+            admitted.payload.writes.eq(writes),
+        ]
+
+    def _load_stage_1(self, m: Module, stages: _Stages, admitted: stream.Interface, advance: Signal) -> None:
+        m.d.comb += admitted.ready.eq(advance)
         with m.If(advance):
             m.d.sync += [
-                stages.s1_valid.eq((popped & is_expected).any()),
-                self.memory.request.valid.eq(writes),
+                stages.s1_valid.eq(admitted.valid),
+                self.memory.request.valid.eq(admitted.valid & admitted.payload.writes),
             ]
-        with m.If(self.admitted):
-            m.d.sync += stages.s1_flit.eq(flit)
+            with m.If(admitted.valid):
+                m.d.sync += stages.s1_flit.eq(admitted.payload.flit)
 
     def _request(self, m: Module, stages: _Stages) -> None:
         """Stage 1 presents its flit to the SRAM and to the registers."""

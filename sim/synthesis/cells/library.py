@@ -149,7 +149,9 @@ def read(paths: Sequence[Path], dont_use: Sequence[str] = ()) -> Library:
         constraints = f"set_driving_cell {buffer}\nset_load {load * _femtofarads(folder):g}\n"
         (folder / "constraints").write_text(constraints, encoding="utf-8")
         summary = {name: (cell.area, sorted(cell.outputs)) for name, cell in cells.items()}
-        (folder / "library.json").write_text(json.dumps({"cells": summary, "dont_use": excluded}), "utf-8")
+        (folder / "library.json").write_text(
+            json.dumps({"cells": summary, "dont_use": excluded}), encoding="utf-8"
+        )
 
     inputs = (version(YOSYS), list(by_content), sorted(dont_use), DRIVEN_PINS)
     return _load(cached("synthesis", inputs, "library.json", make).parent, len(by_content))

@@ -94,7 +94,9 @@ def _map(name: str, network: str, library: Library) -> str:
             raise ToolError(f"ABC could not map {name}:\n{printed[-2000:]}")
         (folder / "logic.blif").unlink()
 
-    text = cached("synthesis", (version(YOSYS), script, network), "cells.blif", make).read_text("utf-8")
+    text = cached("synthesis", (version(YOSYS), script, network), "cells.blif", make).read_text(
+        encoding="utf-8"
+    )
     return re.sub(r"\\\n", "", text)
 
 

@@ -94,9 +94,8 @@ def snooped_words(client: str, values: Values) -> int:
 
 
 def snooped_line(client: str, snoop: str, values: Values) -> int:
-    accepted = values[f"{client}_request_valid"] and values[f"{client}_request_ready"]
-    writes = accepted and values[f"{client}_request_op"] != Op.READ.value
-    return values[f"{client}_request_address"] // LINE_BYTES if writes else values[snoop]
+    offered = values[f"{client}_request_valid"]
+    return values[f"{client}_request_address"] // LINE_BYTES if offered else values[snoop]
 
 
 def add_memory(table: Connectivity, data_ports: int) -> None:

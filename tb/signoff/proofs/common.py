@@ -92,7 +92,7 @@ class ArbiterIsFair(Harness):
 
 
 class BanksAreSharedFairly(Harness):
-    """Each bank that is asked for goes to one port, and a waiting port is passed once at most by each other."""
+    """Each bank that is asked for goes to one port, and no port passes a waiting one twice."""
 
     PORTS = 4
 
