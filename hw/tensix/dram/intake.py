@@ -53,13 +53,12 @@ class Intake(wiring.Component):
         m = Module()
         current = Signal(MESSAGE, reset_less=True)
         to_page_end = Signal(range(PAGE_BYTES + 1))
-        crosses_page = Signal()
+        crosses_page = Signal()  # A register: what is left of a read goes on into another page.
         can_accept = Signal()
         remaining = current.context.header  # What is left of the request.
         piece = self.o.payload.context.header
         m.d.comb += [
             to_page_end.eq(PAGE_BYTES - remaining.address[:PAGE_OFFSET_BITS]),
-            crosses_page.eq(self.is_read & (remaining.length > to_page_end)),
             can_accept.eq(~self.o.valid | self.o.ready & ~crosses_page),
             self.o.payload.eq(current),
         ]
@@ -72,13 +71,17 @@ class Intake(wiring.Component):
         arrival = self._arbitrate(m, can_accept)
         header = arrival.context.header
         passed_checks = header.status == Status.OK
+        # AXI has no empty burst, so a read of no bytes only gets a reply.
+        reads_memory = passed_checks & (header.kind == Kind.READ) & header.length.any()
         with m.If(can_accept):
             m.d.sync += self.o.valid.eq(Cat(source.valid for source in self.i).any())
         with m.If(Cat(source.ready for source in self.i).any()):
             m.d.sync += [
                 current.eq(arrival),
-                # AXI has no empty burst, so a read of no bytes only gets a reply.
-                self.is_read.eq(passed_checks & (header.kind == Kind.READ) & header.length.any()),
+                self.is_read.eq(reads_memory),
+                crosses_page.eq(
+                    reads_memory & (header.address[:PAGE_OFFSET_BITS] + header.length > PAGE_BYTES)
+                ),
                 self.is_write.eq(passed_checks & (header.kind == Kind.WRITE)),
             ]
         with m.Elif(self.o.valid & self.o.ready & crosses_page):
@@ -86,6 +89,7 @@ class Intake(wiring.Component):
                 remaining.address.eq((remaining.address[PAGE_OFFSET_BITS:] + 1) << PAGE_OFFSET_BITS),
                 remaining.local.eq(remaining.local + to_page_end),
                 remaining.length.eq(remaining.length - to_page_end),
+                crosses_page.eq(remaining.address[:PAGE_OFFSET_BITS] + remaining.length > 2 * PAGE_BYTES),
             ]
         return m
 
@@ -96,8 +100,10 @@ class Intake(wiring.Component):
         arrival = Signal(MESSAGE)
         status = status_without_l1(flit.header, self._check(m, flit.header))
         m.d.comb += [
-            arbiter.requests.eq(Mux(can_accept, Cat(source.valid for source in self.i), 0)),
-            Cat(source.ready for source in self.i).eq(arbiter.grant),
+            # `can_accept` comes late, so the choice and the checks do not wait for it.
+            arbiter.requests.eq(Cat(source.valid for source in self.i)),
+            arbiter.hold.eq(~can_accept),
+            Cat(source.ready for source in self.i).eq(Mux(can_accept, arbiter.grant, 0)),
             flit.eq(Mux(arbiter.winner, self.i[1].payload, self.i[0].payload)),
             arrival.data.eq(flit.data),
             arrival.context.header.eq(flit.header),
