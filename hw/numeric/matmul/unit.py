@@ -1,6 +1,6 @@
 """One 8×8×4 unit: its lanes and its accumulator sets."""
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -98,6 +98,7 @@ class MatmulUnit(wiring.Component):
         config = self._config
         bank_bits = exact_log2(config.rows_per_cycle)
         finish_index = self.finish_address[bank_bits:]
+        load_index = self.load_address[bank_bits:]
         finishes = self.finish[bank] if config.masked_products else self.finish
         loads = self.load & (self.load_address[:bank_bits] == bank)
         control = Signal(bank_control(config), name=f"bank{bank}_control")
@@ -105,7 +106,7 @@ class MatmulUnit(wiring.Component):
             control.next_index.eq(self.next_address[bank_bits:]),
             control.next_blank.eq(self.next_blank[bank]),
             control.drain_index.eq(self.drain_address[bank_bits:]),
-            control.takes_sum.eq(finishes << self.finish_address[exact_log2(UNIT) :]),
-            control.written.eq((finishes << finish_index) | (loads << self.load_address[bank_bits:])),
+            control.takes_sum.eq(Mux(finishes, 1 << self.finish_address[exact_log2(UNIT) :], 0)),
+            control.written.eq(Mux(finishes, 1 << finish_index, 0) | Mux(loads, 1 << load_index, 0)),
         ]
         return control
