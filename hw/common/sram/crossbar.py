@@ -26,6 +26,8 @@ class CrossbarLink(Interface, Protocol):
     """The port asks for `bank` in this cycle."""
     bank: Signal
     """The number of the bank."""
+    refused: Signal
+    """The request has a fault. It still takes its turn, which keeps the checks off the arbiter's path."""
     lock: Signal
     """If it is granted, the port also wins this bank in the next cycle: for a read-modify-write."""
     grant: Signal
@@ -55,6 +57,7 @@ def link_signature(config: SramConfig, port: SramPort) -> wiring.Signature:
     members = {
         "request": Out(1),
         "bank": Out(range(max(config.banks, 2))),
+        "refused": Out(1),
         "lock": Out(1),
         "grant": In(1),
         "row": Out(range(config.rows)),
@@ -164,7 +167,7 @@ class Crossbar(wiring.Component):
                 requests.eq(Cat(link.request & (link.bank == number) for link in self.links)),
                 grant.eq(requests & arbiter.grants),
                 writer.eq(requests & first_writers),
-                bank.enable.eq(requests.any()),
+                bank.enable.eq((grant & ~Cat(link.refused for link in self.links)).any()),
                 bank.row.eq(one_hot_select(grant, (link.row for link in self.links))),
             ]
             self._connect_writers(m, number, bank, grant, writer)

@@ -173,15 +173,16 @@ class Port(wiring.Component):
         return request_fault
 
     def _ask_for_bank(self, m: Module, active: Signal, fault: enum.EnumView[Fault], lock: Value) -> None:
-        """A request is accepted with its last grant. A faulty one is at once, and never reaches a bank."""
+        """A request is accepted with its last grant. For a faulty one that is its first."""
         link = self.link
         bank, row = locate(self._config, self.i.payload.address[: ceil_log2(self._config.size)])
         m.d.comb += [
-            link.request.eq(active & (fault == Fault.NONE)),
+            link.request.eq(active),
+            link.refused.eq(fault != Fault.NONE),
             link.bank.eq(bank),
             link.row.eq(row),
-            link.lock.eq(lock),
-            self.i.ready.eq((active & (fault != Fault.NONE)) | (link.grant & ~link.lock)),
+            link.lock.eq(lock & (fault == Fault.NONE)),
+            self.i.ready.eq(link.grant & ~link.lock),
         ]
 
     def _step_phases(self, m: Module, phase: enum.EnumView[Phase], atomic: Signal) -> None:

@@ -204,12 +204,11 @@ class Sender(wiring.Component):
                 header.fault.eq(read_fault.fault),
                 header.semaphore.eq(step.context.arrived),
                 header.last.eq(step.last),
-                flit.dest.eq(step.context.nodes),
-                flit.skip_source.eq(step.context.kind == Kind.MULTICAST),
             ]
         with m.Else():
             m.d.comb += [header[name].eq(short[name]) for name in ("kind", "address", "fault", "last")]
-            m.d.comb += [header.semaphore.eq(NO_SEMAPHORE), flit.dest.eq(Cat(short.dest, short.dest))]
+            m.d.comb += header.semaphore.eq(NO_SEMAPHORE)
+        self._address(m, stages, flit)
 
         contents = [self._align(m, stages), self.pull.as_value(), short.data]
         m.d.comb += [
@@ -224,6 +223,21 @@ class Sender(wiring.Component):
         # A pull's fault travels in its flits, and is reported by the node that asked.
         with m.If(control.step[REQUESTS] & ~read_ok):
             m.d.comb += self.fault.cause.eq(Cause.UNCORRECTABLE)
+
+    @staticmethod
+    def _address(m: Module, stages: _Stages, flit: data.View) -> None:
+        """The router routes a flit as it arrives, so its destination is chosen a stage early."""
+        is_step = stages.s2_control.step.any()
+        context = stages.s2_operand.step.context
+        short = stages.s2_operand.short
+        s3_dest = Signal(len(flit.dest.as_value()), reset_less=True)
+        s3_skip_source = Signal(reset_less=True)
+        with m.If(stages.s2_control.sends):
+            m.d.sync += [
+                s3_dest.eq(Mux(is_step, context.nodes, Cat(short.dest, short.dest))),
+                s3_skip_source.eq(is_step & (context.kind == Kind.MULTICAST)),
+            ]
+        m.d.comb += [flit.dest.eq(s3_dest), flit.skip_source.eq(s3_skip_source)]
 
     @staticmethod
     def _align(m: Module, stages: _Stages) -> Value:

@@ -280,7 +280,7 @@ class AddressUnit(wiring.Component):
         whole_word = (op == sram.Op.READ) | (op == sram.Op.WRITE)
         upper_half = offset[_HALF_BIT] & ~whole_word
         lanes, mask = store_lanes(self.operands.b, offset, log_size)
-        m.submodules.requests = requests = ShiftQueue(REQUEST, depth=MAX_OUTSTANDING)
+        m.submodules.requests = requests = ShiftQueue(REQUEST, depth=MAX_OUTSTANDING, speculative=True)
         request = requests.new
         m.d.comb += [
             request.thread.eq(self.op.thread),

@@ -8,7 +8,8 @@ from amaranth.lib.wiring import In, Out
 class ShiftQueue(wiring.Component):
     """A FIFO that shifts towards entry 0, so that no multiplexer follows its registers.
 
-    `push` and `pop` may come late in the cycle, as neither selects any data.
+    `push` and `pop` may come late in the cycle, as neither selects any data. A `speculative` queue keeps
+    the two apart too. It counts every offer as pushed, and takes it back in the next cycle if it was not.
     """
 
     new: data.View
@@ -26,7 +27,8 @@ class ShiftQueue(wiring.Component):
     present: Signal
     """A bit for each entry that is in use, as a thermometer code."""
 
-    def __init__(self, layout: data.StructLayout, *, depth: int) -> None:
+    def __init__(self, layout: data.StructLayout, *, depth: int, speculative: bool = False) -> None:
+        self._speculative = speculative
         super().__init__(
             {
                 "new": In(layout),
@@ -48,7 +50,16 @@ class ShiftQueue(wiring.Component):
             in_use.eq(Mux(self.clear, 0, self.present)),
             kept.eq(Mux(self.pop, in_use >> 1, in_use)),
         ]
-        m.d.sync += self.present.eq(kept | Mux(self.push, Cat(1, kept), 0))
+        if self._speculative:
+            counted = Signal(depth + 1)
+            withdrawn = Signal()
+            m.d.sync += [
+                counted.eq(kept | Mux(self.offer, Cat(1, kept), 0)),
+                withdrawn.eq(self.offer & ~self.push),
+            ]
+            m.d.comb += self.present.eq(Mux(withdrawn, counted >> 1, counted))
+        else:
+            m.d.sync += self.present.eq(kept | Mux(self.push, Cat(1, kept), 0))
 
         new = Value.cast(self.new)
         incoming = new

@@ -20,14 +20,14 @@ WRITE_DATA = data.StructLayout({"data": VECTOR_BITS, "mask": VECTOR_BYTES, "thre
 _VIOLATION = data.StructLayout({"null": 1, "read_only": 1})
 """Which of the guard's bounds a beat breaks."""
 
-_MAX_OUTSTANDING = {Op.READ: 4, Op.WRITE: 5}
+_MAX_OUTSTANDING = 5
 
 
 class LinePort(wiring.Component):
     """Reads or writes one line a cycle. Each beat of `i` comes back on `o`, in order, with its response.
 
-    A skid buffer stands before the SRAM, so `i.ready` depends on registers alone. A write goes through a
-    pipeline register too, as its data and its mask come late.
+    A skid buffer and a pipeline register stand before the SRAM, whose arbitration takes most of a cycle. So
+    `i.ready` and the request both come from registers.
 
     A beat that `guard` forbids faults in its turn. It still goes to the SRAM, with no bytes to write, which
     keeps the comparisons off the arbiter's path.
@@ -86,9 +86,7 @@ class LinePort(wiring.Component):
 
         # Every beat waits here for its turn on `o`. Only those that access memory make a request too.
         context = Cat(beat, violation)
-        m.submodules.outstanding = outstanding = fifo.SyncFIFO(
-            width=len(context), depth=_MAX_OUTSTANDING[self._op]
-        )
+        m.submodules.outstanding = outstanding = fifo.SyncFIFO(width=len(context), depth=_MAX_OUTSTANDING)
         can_request = self._request(m, self.i.valid & beat.access & outstanding.w_rdy, allowed)
         m.d.comb += [
             self.i.ready.eq(can_request & outstanding.w_rdy),
@@ -130,19 +128,18 @@ class LinePort(wiring.Component):
         skid_full = Signal()
         oldest = Signal(layout, name="oldest_request")
         any_waits = skid_full | valid
-        moves_on = (request.ready | ~request.valid) if writes else request.ready
+        moves_on = request.ready | ~request.valid
         m.d.comb += [arriving.line.eq(line), oldest.eq(Mux(skid_full, skid, arriving))]
         m.d.sync += skid_full.eq(any_waits & ~moves_on)
         with m.If(valid & ~skid_full):
             m.d.sync += skid.eq(arriving)
 
-        offered = oldest
+        offered = Signal(layout, name="offered_request", reset_less=True)
+        with m.If(moves_on):
+            m.d.sync += request.valid.eq(any_waits)
+            with m.If(any_waits):
+                m.d.sync += offered.eq(oldest)
         if writes:
-            offered = Signal(layout, name="offered_request", reset_less=True)
-            with m.If(moves_on):
-                m.d.sync += request.valid.eq(any_waits)
-                with m.If(any_waits):
-                    m.d.sync += offered.eq(oldest)
             m.d.comb += [
                 arriving.write_data.eq(self.write_data),
                 arriving.write_data.mask.eq(Mux(allowed, self.write_data.mask, 0)),
@@ -150,8 +147,6 @@ class LinePort(wiring.Component):
                 request.payload.mask.eq(self.offered_data.mask),
                 request.payload.data.eq(self.offered_data.data),
             ]
-        else:
-            m.d.comb += request.valid.eq(any_waits)
         m.d.comb += [request.payload.op.eq(self._op), request.payload.address.eq(_address_of(offered.line))]
         return ~skid_full
 

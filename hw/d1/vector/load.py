@@ -118,7 +118,6 @@ class LoadUnit(wiring.Component):
         # the registers hold the OR of each quarter.
         low_quarters = Signal(_QUARTERS, reset_less=True)
         high_quarters = Signal(_QUARTERS, reset_less=True)
-        past_low = Signal(_QUARTERS, reset_less=True)  # ~`low_quarters`, for the SRAM's address alone.
         low = Signal()
         high = Signal()
         m.d.comb += [low.eq(low_quarters.any()), high.eq(high_quarters.any())]
@@ -134,14 +133,14 @@ class LoadUnit(wiring.Component):
         m.d.comb += [
             port.accessed_bytes.eq(Mux(low, in_lines[:VECTOR_BYTES], in_lines[VECTOR_BYTES:])),
             beat.tag.eq(Cat(result_bytes, segment.base.offset, segment.writeback, segment.last & ~both)),
-            beat.line.eq(Mux(past_low.all(), high_line, segment.base.line)),
+            beat.line.eq(Mux(low, segment.base.line, high_line)),
             beat.origin.eq(segment.origin),
             # A segment that is wholly masked still sends a beat, to keep its place in the order.
             beat.access.eq(low | high),
             segments.ready.eq(~beats.valid | (beats.ready & ~both)),
         ]
         with m.If(beats.ready):
-            m.d.sync += [low_quarters.eq(0), past_low.eq(-1)]
+            m.d.sync += low_quarters.eq(0)
         with m.If(segments.ready):
             m.d.sync += beats.valid.eq(segments.valid)
             with m.If(segments.valid):
@@ -149,7 +148,6 @@ class LoadUnit(wiring.Component):
                     segment.eq(segments.payload),
                     high_line.eq(segments.payload.base.line + 1),
                     low_quarters.eq(_any_in_each_quarter(segments.payload.low)),
-                    past_low.eq(~_any_in_each_quarter(segments.payload.low)),
                     high_quarters.eq(_any_in_each_quarter(segments.payload.high)),
                 ]
 

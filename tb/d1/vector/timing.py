@@ -14,7 +14,7 @@ from ..scalar.bench import with_clearing
 from .bench import Bench, has_room, with_two_contexts
 from .ops import BF16, CFLOAT8, Op, op, shape
 
-SIMD_LATENCY, LOAD_LATENCY = 6, 5
+SIMD_LATENCY, LOAD_LATENCY = 6, 6
 REDUCTION_PERIOD, REDUCTION_LATENCY = 19, 24
 BODY = 12
 """Steps in a loop's body, which is enough that none waits for the same step of the last pass."""
