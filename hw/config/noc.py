@@ -60,7 +60,8 @@ class RouterConfig(BufferConfig):
 
     _INJECTION_ROUND_TRIP = 6
     """The cycles until a D1's DMA can spend a credit again. It spends one three cycles before it sends."""
-    _EJECTION_ROUND_TRIP = 3
+    _EJECTION_SLOTS = 6
+    """Three keep the link busy. The rest ride out the cycles in which a D1's DMA loses its bank."""
 
     @property
     def injection_slots(self) -> Slots:
@@ -69,8 +70,8 @@ class RouterConfig(BufferConfig):
 
     @property
     def ejection_slots(self) -> Slots:
-        """The node's buffer, at the end of `local_out`. Likewise."""
-        return Slots(self.slots) if self.slots else Slots(1, self._EJECTION_ROUND_TRIP - 1)
+        """The node's buffer, at the end of `local_out`. Its classes never share slots."""
+        return Slots(self.slots or self._EJECTION_SLOTS)
 
 
 @dataclass(frozen=True, kw_only=True)
