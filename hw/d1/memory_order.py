@@ -167,7 +167,8 @@ class AccessTable(wiring.Component):
         with m.If(self.conflict):  # The condition lets a simulator skip the search.
             spans = (entry.access.span for entry in entries)
             overlaps = Cat((span.first <= probe.line) & (span.last >= probe.line) for span in spans)
-            hit = (overlaps & valid & (stores | probe.writes.replicate(ENTRIES))).any()
+            # `writes` is on the way to the SRAM too, so it chooses at the end, and has few loads.
+            hit = Mux(probe.writes, (overlaps & valid).any(), (overlaps & valid & stores).any())
             unplaced = Cat(_may_conflict(each, writes=probe.writes) for each in (self.progress, self._seen))
             m.d.comb += found.eq(hit | unplaced.any() | overflowed)
         m.d.sync += [was_clear.eq(probe.valid & ~found), was_taken.eq(self.taken)]
