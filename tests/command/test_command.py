@@ -12,7 +12,7 @@ from dojix.sim.settings import differences, resolve
 WRONG_CALLS = {
     "": ["verilog", "sim"],
     "frob": ["frob", "verilog"],
-    "verilog matmull": ["'matmull'", "convert, matmul, sram"],
+    "verilog matmull": ["'matmull'", "convert, matmul, matmul_axi, sram"],
     "sim nope": ["'nope'", "matmul"],
     "list nope": ["'nope'", "matmul"],
     "waves": ["one block", "matmul"],

@@ -214,7 +214,9 @@ def test_a_change_to_a_bench_or_its_model_draws_new_mutants(monkeypatch):
 def test_a_nodes_figures_are_for_the_logic_that_no_other_block_has():
     (config, top, _), *_ = runner.plan("d1_node", runner.regression("d1_node")[0])
     modules = scope.own_modules("d1_node", runner.design_for("d1_node", config, top))
-    folders = {module.component.rsplit(".", 2)[0] for module in modules}
+    # Its console and its semaphores have RAMs of their own.
+    logic = [module for module in modules if not module.component.endswith(".TwoPortRam")]
+    folders = {module.component.rsplit(".", 2)[0] for module in logic}
     assert {"dojix.hw.d1", "dojix.hw.d1.dma"} <= folders
     assert not any(re.search("scalar|vector|sram|router|bridge|numeric", folder) for folder in folders)
 

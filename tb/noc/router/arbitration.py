@@ -148,7 +148,8 @@ async def any_class_can_fill_the_pool_and_leaves_the_others_their_reserve(rig: R
     for (side, receiver), first in product(bench.receivers.items(), range(rig.config.classes)):
         for channel in (first, *range(rig.config.classes)):
             await bench.exhaust(side, channel)
-        expected = [1 + receiver.slots.shared * (channel == first) for channel in range(rig.config.classes)]
+        reserved, shared = receiver.slots
+        expected = [reserved + shared * (channel == first) for channel in range(rig.config.classes)]
         for channel in range(rig.config.classes):
             bench.send(side.opposite, bench.beyond(side), channel)
         await rig.step(10 + 2 * rig.config.link_delay)
