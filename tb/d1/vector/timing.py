@@ -49,13 +49,13 @@ class Stopwatch(Bench):
         return [op(name, set=n % sets, va=26, vb=28, format=format, format_b=format) for n in range(BODY)]
 
     def gemv(self, format_b: int) -> list[Op]:
-        """Products into two sets in turn, each after the loads of the operands for two steps later.
+        """Products into two sets in turn, each after the loads of the operands for three steps later.
 
         A product waits for the register after each operand, used or not, so a step has four to itself.
         """
         body, base = [], self.arena.base
         for n in range(BODY):
-            now, later = 4 * (n % 3), 4 * ((n + 2) % 3)
+            now, later = 4 * (n % 4), 4 * ((n + 3) % 4)
             registers = (later, later + 2, later + 3) if format_b == BF16 else (later, later + 2)
             body += [op("vload", vd=vd, rs1=base, lines=line) for line, vd in enumerate(registers)]
             body.append(op("mma_m", set=n % 2, va=now, vb=now + 2, format=BF16, format_b=format_b))
