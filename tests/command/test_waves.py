@@ -132,12 +132,12 @@ def test_the_view_opens_on_a_whole_transaction_whose_numbers_can_be_read(dojix, 
 
 
 def declared_widths(design):
-    """Every signal that a trace of it would have."""
-    children = {f"{name}.": design.modules[child] for name, child in design.top.children.items()}
+    """Every signal that a trace of it would have: those of the top, and of two levels below."""
+    traced = {path: module for path, module in design.instances.items() if len(path) <= 2}
     declaration = re.compile(r"(?m)^  (?:input +|output )?(?:wire|reg) +(?:signed )?(?:\[(\d+):0\] +)?(\w+)")
     return {
-        f"{prefix}{name}": int(top_bit or 0) + 1
-        for prefix, module in {"": design.top, **children}.items()
+        ".".join([*path, name]): int(top_bit or 0) + 1
+        for path, module in traced.items()
         for top_bit, name in declaration.findall(module.text)
     }
 
