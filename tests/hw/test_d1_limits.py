@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The vector pipeline's and the node's regressions at the limits of their parameters."""
 
 from collections import Counter
