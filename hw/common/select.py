@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import combinations
 from operator import or_
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -47,3 +48,17 @@ def encode_one_hot(m: Module, one_hot: Value, *, index: Value) -> None:
     for bit in range(ceil_log2(len(one_hot))):
         positions_with_bit = sum(1 << position for position in range(len(one_hot)) if position >> bit & 1)
         m.d.comb += index[bit].eq((one_hot & positions_with_bit).any())
+
+
+def greatest(m: Module, values: Sequence[Value], *, name: str) -> Signal:
+    """The maximum of unsigned values. It compares every pair at once, so it is one comparator deep."""
+    at_least = {(a, b): values[a] >= values[b] for a, b in combinations(range(len(values)), 2)}
+    wins = Signal(len(values), name=f"{name}_wins")
+    most = Signal(max(map(len, values)), name=f"{name}_max")
+    for place, won in enumerate(wins):
+        outcomes = [
+            result if a == place else ~result for (a, b), result in at_least.items() if place in (a, b)
+        ]
+        m.d.comb += won.eq(Cat(outcomes).all())
+    m.d.comb += most.eq(one_hot_select(wins, values))
+    return most

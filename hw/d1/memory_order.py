@@ -156,7 +156,9 @@ class AccessTable(wiring.Component):
         ]
         was_clear = Signal()
         was_taken = Signal()  # `taken` comes late in the cycle, so it has a flip-flop to itself.
-        cleared = was_clear & ~was_taken
+        # What arrived during the search is decoded too late for it, and so is looked at only now.
+        just_arrived = _may_conflict(self._seen, writes=probe.writes)
+        cleared = was_clear & ~was_taken & ~just_arrived
         may_pass = ~self.dispatching & Mux(probe.writes, stores_may_pass, loads_may_pass)
         m.d.comb += [
             self.conflict.eq(probe.valid & ~cleared & ~may_pass),
@@ -169,8 +171,7 @@ class AccessTable(wiring.Component):
             overlaps = Cat((span.first <= probe.line) & (span.last >= probe.line) for span in spans)
             # `writes` is on the way to the SRAM too, so it chooses at the end, and has few loads.
             hit = Mux(probe.writes, (overlaps & valid).any(), (overlaps & valid & stores).any())
-            unplaced = Cat(_may_conflict(each, writes=probe.writes) for each in (self.progress, self._seen))
-            m.d.comb += found.eq(hit | unplaced.any() | overflowed)
+            m.d.comb += found.eq(hit | just_arrived | overflowed)
         m.d.sync += [was_clear.eq(probe.valid & ~found), was_taken.eq(self.taken)]
 
 

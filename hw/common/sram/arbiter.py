@@ -20,10 +20,10 @@ class BankArbiter(wiring.Component):
     """The bank that each asks for."""
     locks: Signal
     """If that port is granted, it also wins its bank in the next cycle."""
-    beaten_by: list[Signal]
-    """For each port, a bit for each other that asks for the same bank and goes first. Combinational."""
+    ahead_of: list[Signal]
+    """For each port, a bit for each other that would beat it. They come from registers."""
     grants: Signal
-    """The ports that ask and are not beaten."""
+    """The ports that ask and are not beaten. Combinational."""
 
     def __init__(self, *, ports: int, banks: int) -> None:
         super().__init__(
@@ -31,14 +31,22 @@ class BankArbiter(wiring.Component):
                 "requests": In(ports),
                 "banks": In(range(max(banks, 2))).array(ports),
                 "locks": In(ports),
-                "beaten_by": Out(ports).array(ports),
+                "ahead_of": Out(ports).array(ports),
                 "grants": Out(ports),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        beaten = Cat(rivals.any() for rivals in self.beaten_by)
+        ports = range(len(self.requests))
+        pairs = combinations(ports, 2)
+        order = {(low, high): Signal(name=f"port_{low}_before_{high}", init=1) for low, high in pairs}
+        for (low, high), low_first in order.items():
+            m.d.comb += [self.ahead_of[high][low].eq(low_first), self.ahead_of[low][high].eq(~low_first)]
+
+        # For each port, a bit for each other that asks for the same bank and goes first.
+        beaten_by = [Signal.like(self.requests, name=f"beaten_by_{port}") for port in ports]
+        beaten = Cat(rivals.any() for rivals in beaten_by)
         holding = Signal.like(self.requests)
         served = Signal.like(self.requests)
         m.d.comb += [
@@ -48,13 +56,12 @@ class BankArbiter(wiring.Component):
         ]
         # The condition changes no logic, but lets a simulator skip an arbiter that nobody asks.
         with m.If(self.requests.any()):
-            for low, high in combinations(range(len(self.requests)), 2):
-                low_first = Signal(name=f"port_{low}_before_{high}", init=1)
+            for (low, high), low_first in order.items():
                 collide = Signal(name=f"port_{low}_collides_with_{high}")
                 m.d.comb += [
                     collide.eq(self.banks[low] == self.banks[high]),
-                    self.beaten_by[high][low].eq(collide & self.requests[low] & low_first),
-                    self.beaten_by[low][high].eq(collide & self.requests[high] & ~low_first),
+                    beaten_by[high][low].eq(collide & self.requests[low] & low_first),
+                    beaten_by[low][high].eq(collide & self.requests[high] & ~low_first),
                 ]
                 # A port that holds its bank goes to the front, and one that is served to the back.
                 low_gains = (holding[low] & ~holding[high]) | (served[high] & ~served[low])

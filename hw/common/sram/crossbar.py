@@ -17,6 +17,7 @@ from ..stage import delayed
 from .arbiter import BankArbiter
 from .bank import Bank
 from .protocol import WORD_BYTES
+from .write_multiplexer import WriteMultiplexer
 
 
 class CrossbarLink(Interface, Protocol):
@@ -75,16 +76,14 @@ class Selector(wiring.Component):
     """A multiplexer, as a module that the crossbar's wide data paths can share. Combinational."""
 
     index: Signal
-    """Which of `choices` to pass on: its number, or if the selector is `one_hot`, its bit. Then the last
-    choice needs no bit, as it is the default."""
+    """Which of `choices` to pass on."""
     choices: list[Signal]
     """The `count` inputs."""
     chosen: Signal
     """That choice."""
 
-    def __init__(self, *, count: int, width: int, one_hot: bool) -> None:
-        self._one_hot = one_hot
-        index = count - 1 if one_hot else ceil_log2(count)
+    def __init__(self, *, count: int, width: int) -> None:
+        index = ceil_log2(count)
         super().__init__({"index": In(index), "choices": In(width).array(count), "chosen": Out(width)})
 
     def elaborate(self, platform: object) -> Module:
@@ -93,19 +92,18 @@ class Selector(wiring.Component):
         # A switch, unlike an AND-OR tree, lets a simulator copy only the chosen value.
         with m.Switch(self.index):
             for number, choice in enumerate(others):
-                pattern = ("1" + "-" * number).rjust(len(self.index), "-") if self._one_hot else number
-                with m.Case(pattern):
+                with m.Case(number):
                     m.d.comb += self.chosen.eq(choice)
             with m.Default():
                 m.d.comb += self.chosen.eq(last)
         return m
 
 
-def _select(m: Module, name: str, index: Value, choices: Sequence[Value], *, one_hot: bool = False) -> Value:
+def _select(m: Module, name: str, index: Value, choices: Sequence[Value]) -> Value:
     """One of `choices`, from a `Selector` submodule of that name."""
     if len(choices) == 1:
         return choices[0]
-    selector = Selector(count=len(choices), width=len(choices[0]), one_hot=one_hot)
+    selector = Selector(count=len(choices), width=len(choices[0]))
     m.submodules[name] = shared(selector)
     m.d.comb += selector.index.eq(index)
     m.d.comb += [pin.eq(choice) for pin, choice in zip(selector.choices, choices, strict=True)]
@@ -129,6 +127,7 @@ class Crossbar(wiring.Component):
     def __init__(self, config: SramConfig) -> None:
         self._config = config
         self._ports = config.each_port
+        self._writers = [n for n, port in enumerate(self._ports) if port.writes]
         links = {f"link_{n}": In(link_signature(config, port)) for n, port in enumerate(self._ports)}
         super().__init__({**links, "clearing": Out(1)})
         self.links = [getattr(self, name) for name in links]
@@ -144,14 +143,10 @@ class Crossbar(wiring.Component):
         arbiter = BankArbiter(ports=len(self.links), banks=config.banks)
         m.submodules.arbiter = arbiter
         m.d.comb += [pin.eq(link.bank) for pin, link in zip(arbiter.banks, self.links, strict=True)]
-        # Only the writers contend for a bank's write data, as it does not matter if a reader wins.
-        writers = sum(port.writes << number for number, port in enumerate(self._ports))
-        first_writers = Signal(len(self.links))
         m.d.comb += [
             arbiter.requests.eq(Cat(link.request for link in self.links)),
             arbiter.locks.eq(Cat(link.lock for link in self.links)),
             Cat(link.grant for link in self.links).eq(arbiter.grants),
-            first_writers.eq(Cat(~(rivals & writers).any() for rivals in arbiter.beaten_by)),
         ]
 
         row_bits = LINE_WORDS * stored_word_bits(config)
@@ -162,15 +157,14 @@ class Crossbar(wiring.Component):
             m.submodules[f"bank_{number}"] = shared(bank)
             requests = Signal(len(self.links), name=f"requests_{number}")
             grant = Signal(len(self.links), name=f"grant_{number}")
-            writer = Signal(len(self.links), name=f"writer_{number}")
             m.d.comb += [
                 requests.eq(Cat(link.request & (link.bank == number) for link in self.links)),
                 grant.eq(requests & arbiter.grants),
-                writer.eq(requests & first_writers),
                 bank.enable.eq((grant & ~Cat(link.refused for link in self.links)).any()),
                 bank.row.eq(one_hot_select(grant, (link.row for link in self.links))),
+                bank.write.eq(Cat(grant[n] & self.links[n].write for n in self._writers).any()),
             ]
-            self._connect_writers(m, number, bank, grant, writer)
+            self._select_write_data(m, number, bank, requests, arbiter)
             if config.ecc:
                 with m.If(self.clearing):  # Nothing is granted, so the data is zero.
                     m.d.comb += [
@@ -184,27 +178,21 @@ class Crossbar(wiring.Component):
         self._connect_readers(m, grants, rows)
         return m
 
-    def _connect_writers(self, m: Module, number: int, bank: Bank, grant: Signal, writer: Signal) -> None:
-        """Gives a bank the data of the first of the ports that can write, and writes if that port won."""
-        numbers = [n for n, port in enumerate(self._ports) if port.writes]
-        writers = [(writer[n], self.links[n]) for n in numbers]
-        selects = [granted for granted, _ in writers]
-        m.d.comb += [
-            bank.write.eq(Cat(grant[n] & self.links[n].write for n in numbers).any()),
-            bank.mask.eq(one_hot_select(selects, (link.mask for _, link in writers))),
-        ]
-        wide = [(granted, link.write_data) for granted, link in writers if not hasattr(link, "word")]
-        narrow = [(granted, link.write_data) for granted, link in writers if hasattr(link, "word")]
-        choices: list[Value] = [data for _, data in wide]
-        # The last choice is the default. With ECC it must be zero while nothing is granted, for `clearing`.
-        if narrow or self._config.ecc:
-            word = Signal(stored_word_bits(self._config), name=f"write_word_{number}")
-            if narrow:
-                m.d.comb += word.eq(one_hot_select(*zip(*narrow, strict=True)))
-            # The word is repeated across the row, and the mask picks the copy that is stored.
-            choices.append(word.replicate(LINE_WORDS))
-        index = Cat(granted for granted, _ in wide)
-        m.d.comb += bank.write_data.eq(_select(m, f"to_bank_{number}", index, choices, one_hot=True))
+    def _select_write_data(
+        self, m: Module, number: int, bank: Bank, requests: Signal, arbiter: BankArbiter
+    ) -> None:
+        """Gives a bank the data and the mask of the first of the writers that ask for it."""
+        writers = self._writers
+        multiplexer = WriteMultiplexer(self._config, [self._ports[n] for n in writers])
+        m.submodules[f"to_bank_{number}"] = shared(multiplexer)
+        for place, port in enumerate(writers):
+            m.d.comb += [
+                multiplexer.requests[place].eq(requests[port]),
+                multiplexer.ahead_of[place].eq(Cat(arbiter.ahead_of[port][n] for n in writers)),
+                multiplexer.data[place].eq(self.links[port].write_data),
+                multiplexer.masks[place].eq(self.links[port].mask),
+            ]
+        m.d.comb += [bank.write_data.eq(multiplexer.write_data), bank.mask.eq(multiplexer.mask)]
 
     def _output_of(self, m: Module, number: int, bank: Bank) -> Signal:
         """A bank's read data, after the output register if there is one."""

@@ -8,6 +8,7 @@ from amaranth import C, Cat, Elaboratable, EnableInserter, Module, Mux, Signal, 
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.select import greatest
 from ...common.stage import Stage
 from ..carry_save import compress
 from ..formats import FORMATS, Format, fields
@@ -181,15 +182,7 @@ class DotLane(wiring.Component):
         # Even a zero `c` counts, so the window never sinks below FP32's and no result shifts right.
         c_scale = _wire(m, f"s1_scale{TERMS}", c.exponent + _BIAS)
         scales.append(c_scale)
-
-        def maximum(name: str, x: Value, y: Value) -> Value:
-            return _wire(m, f"s1_{name}", Mux(x > y, x, y))
-
-        # A comparator tree. Its last three values are compared in parallel, which saves a level.
-        max_01 = maximum("max_01", scales[0], scales[1])
-        max_23 = maximum("max_23", scales[2], scales[3])
-        c_is_largest = (c_scale > max_01) & (c_scale > max_23)
-        max_scale = Mux(c_is_largest, c_scale, maximum("max_product", max_01, max_23))
+        max_scale = greatest(m, scales, name="s1_scale")
         return _Terms(
             significands=[_register(m, f"s2_significand{k}", value) for k, value in enumerate(significands)],
             scales=[_register(m, f"s2_scale{k}", value) for k, value in enumerate(scales)],

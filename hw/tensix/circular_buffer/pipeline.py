@@ -6,13 +6,17 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.arbiter import RoundRobin
 from ...common.select import encode_one_hot, one_hot_select
+from ...common.stage import Stage
 from ...config import CircularBufferConfig
+from ...numeric.carry_save import CarrySave, compress
 from ..faults import CAUSES, REPORT, WARNINGS, Cause
 from .client import PipelinePort, pipeline_port_signature, result_layout
 from .levels import LEVEL, LEVEL_PORT, LevelInterface
 from .ports import COMMAND, PAGE_BITS, Op, at_front, is_one_of
 from .table import LookupInterface, address_bits, descriptor_layout, lookup_signature
 from .transfers import HazardQuery, hazard_query_signature
+
+_HAZARDS = (Cause.PUSH_WHILE_FILLING, Cause.POP_WHILE_UNSENT)
 
 
 class _Execute:
@@ -28,7 +32,7 @@ class _Execute:
         self.level = Signal(LEVEL, name="s2_level", reset_less=True)
         self.delta = Signal(LEVEL, name="s2_delta", reset_less=True)
         """What a move adds to the level: the command's pages, negated at the front."""
-        self.room = Signal(PAGE_BITS, name="s2_room", reset_less=True)
+        self.room = Signal(signed(LEVEL.width + 1), name="s2_room", reset_less=True)
         """The buffer's pages less `delta`. Less the level too, that is the free pages after a move."""
         self.pointer = Signal(address_bits(config), name="s2_pointer", reset_less=True)
         """The client's pointer at the command's side of the buffer, before any move."""
@@ -65,8 +69,9 @@ class Pipeline(wiring.Component):
     """To the scoreboard of transfers."""
     tolerate: Signal
     """A bit for each cause, which turns that fault into a warning."""
-    report: stream.Interface
-    """Of `REPORT`: a command's fault or warning, in the cycle before its response."""
+    reports: list[stream.Interface]
+    """Of `REPORT`: a command's fault or warning, in the cycle before its response. It comes on the second if
+    the scoreboard has a hit, and otherwise on the first."""
 
     def __init__(self, config: CircularBufferConfig) -> None:
         self._config = config
@@ -80,7 +85,7 @@ class Pipeline(wiring.Component):
                 "level": Out(LEVEL_PORT),
                 "hazard": Out(hazard_query_signature(config)),
                 "tolerate": In(CAUSES),
-                "report": Out(stream.Signature(REPORT, always_ready=True)),
+                "reports": Out(stream.Signature(REPORT, always_ready=True)).array(2),
             }
         )
 
@@ -132,6 +137,16 @@ class Pipeline(wiring.Component):
             delta.eq(Mux(at_front(command.op), -command.pages, command.pages)),
             self.level.read_buffer.eq(command.buffer),
         ]
+        # The pointer comes late, so it joins the partial products last.
+        width = len(stage.block_end)
+        partial_products = [
+            Mux(bit, descriptor.page_size, 0).shift_left(n) for n, bit in enumerate(command.pages)
+        ]
+        product = compress(Stage(m, client.any()), partial_products, width=width)
+        block_end = CarrySave(
+            product.sum ^ product.carry ^ pointer,
+            ((product.sum & product.carry) | ((product.sum ^ product.carry) & pointer)).shift_left(1),
+        )
         m.d.sync += stage.client.eq(client)
         with m.If(client.any()):
             m.d.sync += [
@@ -143,7 +158,7 @@ class Pipeline(wiring.Component):
                 stage.delta.eq(delta),
                 stage.room.eq(descriptor.pages - delta),
                 stage.pointer.eq(Mux(exists, pointer, 0)),
-                stage.block_end.eq(pointer + command.pages * descriptor.page_size),
+                stage.block_end.eq(block_end.sum + block_end.carry),
                 stage.oversize.eq(command.pages > descriptor.pages),
             ]
         return stage
@@ -193,7 +208,10 @@ class Pipeline(wiring.Component):
         ]
 
     def _check(self, m: Module, stage: _Execute, acts: Signal, beyond_l1: Signal) -> dict[Cause, Value]:
-        """The condition for each cause that a command on an existing buffer can have, in priority order."""
+        """The condition for each cause that a command on an existing buffer can have, in priority order.
+
+        The `_HAZARDS` also need a hit in the scoreboard.
+        """
         op = stage.command.op
         pages = stage.command.pages
         pushes = Signal()
@@ -211,31 +229,41 @@ class Pipeline(wiring.Component):
         return {
             Cause.PAST_END: (pushes | pops) & straddles | bad_pointer,
             Cause.NEVER_MET: acts & is_one_of(op, Op.RESERVE, Op.WAIT) & stage.oversize,
-            Cause.PUSH_INTO_FULL: pushes & (stage.level + pages > stage.buffer.pages),
-            Cause.PUSH_WHILE_FILLING: pushes & self.hazard.hit,
-            Cause.POP_WHILE_UNSENT: pops & self.hazard.hit,
+            Cause.PUSH_INTO_FULL: pushes & (stage.level > stage.room),
+            Cause.PUSH_WHILE_FILLING: pushes,
+            Cause.POP_WHILE_UNSENT: pops,
             Cause.POP_OF_UNPUSHED: pops & (stage.level < pages) & ~stage.buffer.on_tensor,
         }
 
     def _report(self, m: Module, stage: _Execute, causes: dict[Cause, Value]) -> None:
-        """Reports the first fault, or else the first warning, so a tolerated cause never hides another."""
-        report = self.report.payload
-        # A bit for each of `causes`.
-        detected = Signal(len(causes))
-        faults = Signal(len(causes))
+        """Reports the first fault, or else the first warning, so a tolerated cause never hides another.
+
+        The scoreboard answers last, so the outcome is worked out for both answers (Shannon expansion).
+        """
         only_warns = Cat(1 if cause.value in WARNINGS else self.tolerate[cause.value] for cause in causes)
-        m.d.comb += [
-            detected.eq(Cat(causes.values())),
-            faults.eq(detected & ~only_warns),
-            stage.refused.eq(faults.any()),
-            self.report.valid.eq(detected.any()),
-            report.cause.eq(stage.cause),
-            report.buffer.eq(stage.command.buffer),
-            report.address.eq(stage.pointer),
-        ]
-        encode_one_hot(m, stage.client, index=report.client)
-        # A priority encoder: the last assignment wins.
-        for candidates in (detected, faults):
-            for index, cause in reversed(list(enumerate(causes))):
-                with m.If(candidates[index]):
-                    m.d.comb += stage.cause.eq(cause)
+        client = Signal.like(self.reports[0].payload.client, name="s2_client_number")
+        encode_one_hot(m, stage.client, index=client)
+        for hit, report in enumerate(self.reports):
+            # A bit for each of `causes`.
+            detected = Signal(len(causes), name=f"detected_if_{('clear', 'hit')[hit]}")
+            faults = Signal(len(causes), name=f"faults_if_{('clear', 'hit')[hit]}")
+            m.d.comb += [
+                detected.eq(
+                    Cat(holds if hit or cause not in _HAZARDS else 0 for cause, holds in causes.items())
+                ),
+                faults.eq(detected & ~only_warns),
+                report.payload.client.eq(client),
+                report.payload.buffer.eq(stage.command.buffer),
+                report.payload.address.eq(stage.pointer),
+            ]
+            # A priority encoder: the last assignment wins.
+            for candidates in (detected, faults):
+                for index, cause in reversed(list(enumerate(causes))):
+                    with m.If(candidates[index]):
+                        m.d.comb += report.payload.cause.eq(cause)
+            with m.If(self.hazard.hit == hit):
+                m.d.comb += [
+                    report.valid.eq(detected.any()),
+                    stage.refused.eq(faults.any()),
+                    stage.cause.eq(report.payload.cause),
+                ]

@@ -101,7 +101,10 @@ class CircularBuffers(wiring.Component):
         self, m: Module, table: DescriptorTable, pipeline: Pipeline, clients: list[Client]
     ) -> None:
         """Adds the checks on the NoC's transfers, and gathers every report in the fault register."""
-        m.submodules.scoreboard = scoreboard = TransferScoreboard(self._config)
+        scoreboard = TransferScoreboard(self._config)
+        m.submodules.scoreboard = shared(
+            scoreboard
+        )  # Synthesis then maps its comparators for their own depth.
         wiring.connect(m, wiring.flipped(self.transfers), scoreboard.transfers)
         wiring.connect(m, pipeline.hazard, scoreboard.query)
 
@@ -110,10 +113,11 @@ class CircularBuffers(wiring.Component):
         wiring.connect(m, table.buffer_init, bounds_check.buffer_init)
         m.d.comb += bounds_check.exists.eq(table.exists)
 
-        m.submodules.faults = faults = FaultRegister(reporters=4)
+        m.submodules.faults = faults = FaultRegister(reporters=5)
         connect_fault_ports(m, outer=self, inner=faults)
-        command_report, abort_report, setup_report, transfer_report = faults.reports  # In priority order.
-        wiring.connect(m, pipeline.report, command_report)
+        *command_reports, abort_report, setup_report, transfer_report = faults.reports  # In priority order.
+        for source, report in zip(pipeline.reports, command_reports, strict=True):
+            wiring.connect(m, source, report)
         wiring.connect(m, table.report, setup_report)
         wiring.connect(m, bounds_check.report, transfer_report)
         m.d.comb += [

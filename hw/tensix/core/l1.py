@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from amaranth import Module, Mux, Value
+from amaranth import Module, Mux
 from amaranth.lib import wiring
-from amaranth.lib.fifo import SyncFIFO
 
 from ...common.sram.protocol import SramInterface
+from ...common.stream_fifo import StreamFifo
 from ..noc.l1 import SharedPort, access_signature
 
 
@@ -38,15 +38,9 @@ def connect_host(m: Module, host: SramInterface, port: SramInterface) -> None:
 
     L1's `ready` depends combinationally on the request, and no output of the core may depend on an input.
     """
-    m.submodules.host_queue = queue = SyncFIFO(width=len(Value.cast(host.request.payload)), depth=2)
-    m.d.comb += [
-        queue.w_en.eq(host.request.valid),
-        queue.w_data.eq(host.request.payload),
-        host.request.ready.eq(queue.w_rdy),
-        port.request.valid.eq(queue.r_rdy),
-        port.request.payload.eq(queue.r_data),
-        queue.r_en.eq(port.request.ready),
-    ]
+    m.submodules.host_queue = queue = StreamFifo(host.request.payload.shape(), depth=2)
+    wiring.connect(m, wiring.flipped(host.request), queue.i)
+    wiring.connect(m, queue.o, port.request)
     m.d.comb += [
         host.response.valid.eq(port.response.valid),
         # The port's queue has no reset, so its payload is unknown until the first response.

@@ -4,14 +4,11 @@ Every rounding is to nearest, with ties away from zero. That needs only the firs
 round bit, and no sticky bit.
 """
 
-from collections.abc import Sequence
-from itertools import combinations
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.select import one_hot_select
+from ...common.select import greatest
 from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, MAGNITUDE_BITS, WORD, Size
 from ..tiles import FACE, WORD_BITS
 
@@ -94,25 +91,11 @@ class MaxExponent(wiring.Component):
         m = Module()
         candidates: list[Value] = [BF16(self.i.word_select(lane, BF16.size)).exponent for lane in range(FACE)]
         winners = [
-            _greatest(m, candidates[first : first + HEAT], name=f"heat_{first // HEAT}")
+            greatest(m, candidates[first : first + HEAT], name=f"heat_{first // HEAT}")
             for first in range(0, FACE, HEAT)
         ]
-        m.d.comb += self.o.eq(_greatest(m, winners, name="final"))
+        m.d.comb += self.o.eq(greatest(m, winners, name="final"))
         return m
-
-
-def _greatest(m: Module, values: Sequence[Value], *, name: str) -> Signal:
-    """Compares every pair at once, so that it is one comparator deep. The first wins a tie."""
-    at_least = {(a, b): values[a] >= values[b] for a, b in combinations(range(len(values)), 2)}
-    wins = Signal(len(values), name=f"{name}_wins")
-    greatest = Signal(EXPONENT_BITS, name=f"{name}_max")
-    for place, won in enumerate(wins):
-        outcomes = [
-            result if a == place else ~result for (a, b), result in at_least.items() if place in (a, b)
-        ]
-        m.d.comb += won.eq(Cat(outcomes).all())
-    m.d.comb += greatest.eq(one_hot_select(wins, values))
-    return greatest
 
 
 class Aligner(wiring.Component):

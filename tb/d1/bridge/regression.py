@@ -6,6 +6,7 @@ from cocotbext.axi import AxiResp
 
 from ....hw.common.axi import PAGE_BYTES, Burst, Response
 from ....hw.config import LINE_BYTES, PRESETS, BridgeConfig
+from ....hw.d1.bridge.bursts import WRAP_BEATS
 from ....hw.d1.bridge.lane import REGISTER_BASE
 from ....hw.d1.dma.packets import CLASSES, REQUESTS, Packet
 from ....hw.d1.registers import STRIDE
@@ -50,17 +51,33 @@ async def random_traffic_matches_the_model(rig: BridgeRig) -> None:
 
 @case(cycles=60_000)
 async def every_kind_of_burst_with_any_strobes(rig: BridgeRig) -> None:
+    random = rig.new_random()
+    await write_and_read_back(rig, [random_shape(random, rig.config, PAGES) for _ in range(70)])
+
+
+@case(cycles=200_000)
+async def each_wrapping_burst_and_each_crossing_of_a_line_has_its_addresses(rig: BridgeRig) -> None:
+    """Only a beat's line and its lanes show. So every size crosses a line from each beat within one."""
+    random = rig.new_random()
+    shapes = []
+    for size in range(rig.config.data_bytes.bit_length()):
+        for beats in WRAP_BEATS:
+            container = random.randrange(0, SIZE, beats << size)
+            starts = range(container, container + (beats << size), 1 << size)
+            shapes += [Shape(Burst.WRAP.value, start, beats, size) for start in starts]
+        for offset in range(0, LINE_BYTES, 1 << size):
+            line = random.randrange(0, PAGE_BYTES - LINE_BYTES, LINE_BYTES)
+            shapes.append(Shape(Burst.INCR.value, line + offset, 1 + (LINE_BYTES - offset >> size), size))
+    await write_and_read_back(rig, shapes)
+
+
+async def write_and_read_back(rig: BridgeRig, shapes: list[Shape]) -> None:
     bench, host, width = Bench(rig), RawHost(rig), rig.config.data_bytes
     random = bench.random
     host.disturb(0.2)
     bench.nodes.disturb(0.05)
     bursts = [
-        (
-            random.choice(bench.mesh.nodes),
-            random_shape(random, rig.config, PAGES),
-            tag % 2**rig.config.id_bits,
-        )
-        for tag in random.sample(range(1 << 16), 70)
+        (random.choice(bench.mesh.nodes), shape, random.getrandbits(rig.config.id_bits)) for shape in shapes
     ]
     for node, shape, tag in bursts:
         host.announce("aw", node, shape, tag)
@@ -211,6 +228,23 @@ async def a_write_is_answered_only_once_it_has_committed(rig: BridgeRig) -> None
     await rig.until(lambda: rig.read("axi_bvalid"))
     bench.check_memory()
     await host.succeed([write])
+
+
+@case(cycles=2000)
+async def it_is_not_idle_while_a_read_waits_for_its_node_or_its_host(rig: BridgeRig) -> None:
+    bench, host = Bench(rig), Host(rig, rig.config)
+    bench.nodes.held.add(HOME)
+    host.stall["r"] = 1
+    read = host.begin_read(HOME, 0, 4)
+    await rig.until(lambda: host.monitors["ar"].beats)
+    for cycle in range(100):
+        await rig.step()
+        assert not rig.read("idle"), f"idle is high {cycle} cycles into a read"
+        if cycle == 50:
+            bench.nodes.held.clear()
+    host.stall["r"] = 0
+    await host.succeed([read])
+    await bench.settle()
 
 
 @case(cycles=2000)

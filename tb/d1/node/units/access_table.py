@@ -100,6 +100,7 @@ async def a_probe_conflicts_exactly_with_the_accesses_that_are_unfinished(rig: R
             has_entry = len(model.entries) + len(arriving) < ENTRIES
             has_number = len(model.ports[port]) + DISPATCH_WIDTH < 1 << SEQUENCE_BITS
             arrives = random.random() < rate * (1 if has_entry else 0.005) and has_number
+            arrives &= not cleared  # The scalar core dispatches no access while one of its own is under way.
             ports = {f"port_{name}": arrives and name == port for name in model.ports}
             lane.write(span_first=first, span_last=last_line, **ports)
             arriving += [Access(port, first, last_line, has_entry)] * arrives
