@@ -7,6 +7,13 @@ from amaranth.lib.wiring import In, Out
 from ..shared import Macro
 
 
+def check_geometry(*, rows: int, width: int, mask_bits: int) -> None:
+    if rows < 2:
+        raise ValueError(f"rows must be at least 2, not {rows}")
+    if mask_bits < 1 or width % mask_bits:
+        raise ValueError(f"mask_bits must divide the width of {width}, and {mask_bits} does not")
+
+
 class Bank(Macro):
     """A single-ported synchronous memory: one read or one masked write a cycle. A read takes one cycle."""
 
@@ -24,10 +31,7 @@ class Bank(Macro):
     """The row, in the cycle after a read. Nothing uses it at other times, so a macro may drive anything."""
 
     def __init__(self, *, rows: int, width: int, mask_bits: int, purpose: str = "") -> None:
-        if rows < 2:
-            raise ValueError(f"rows must be at least 2, not {rows}")
-        if mask_bits < 1 or width % mask_bits:
-            raise ValueError(f"mask_bits must divide the width of {width}, and {mask_bits} does not")
+        check_geometry(rows=rows, width=width, mask_bits=mask_bits)
         self._rows = rows
         self.purpose = purpose
         super().__init__(

@@ -5,6 +5,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ..shared import Macro
+from .bank import check_geometry
 
 
 class TwoPortRam(Macro):
@@ -29,10 +30,7 @@ class TwoPortRam(Macro):
     """The row, from the cycle after a read until the next read."""
 
     def __init__(self, *, rows: int, width: int, mask_bits: int = 1, purpose: str = "") -> None:
-        if rows < 2:
-            raise ValueError(f"rows must be at least 2, not {rows}")
-        if mask_bits < 1 or width % mask_bits:
-            raise ValueError(f"mask_bits must divide the width of {width}, and {mask_bits} does not")
+        check_geometry(rows=rows, width=width, mask_bits=mask_bits)
         self._rows = rows
         self.purpose = purpose
         super().__init__(

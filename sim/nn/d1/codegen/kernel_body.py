@@ -84,10 +84,14 @@ class _Selector:
         for number, output in enumerate(kernel.outputs):
             loads: list[Instruction] = []
             values = self._spread(self._value(output.term, loads), kernel.rows)
-            if output.reducer:
-                self.groups.append((loads, self._reduction(body, number, output.reducer, values)))
-            else:
+            if not output.reducer:
                 self.groups.append((loads, self._stores(number, values)))
+                continue
+            steps = self._reduction(body, number, output.reducer, values)
+            if number and not loads:  # They share the cycles of the stores before them.
+                loads, stores = self.groups.pop()
+                steps = _interleaved(stores, steps)
+            self.groups.append((loads, steps))
         work: list[Instruction] = []
         for loads, following in self.groups:
             # A store waits for earlier loads, so none goes among the stores.

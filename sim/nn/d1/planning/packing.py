@@ -24,7 +24,7 @@ from .product_shapes import PACK_CYCLES, PAIR, Depth
 STEP_BYTES = LANES * TERMS * 2
 """Those of one step of a strip of BF16."""
 _STEPS_TRANSPOSED_AT_ONCE = 4
-_ROW_CYCLES = 3
+_ROW_CYCLES = 8
 
 
 def _pack_cycles(rows: int, depth: Depth) -> float:

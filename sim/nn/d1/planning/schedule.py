@@ -1,6 +1,6 @@
 """Orders each thread's tasks, by list scheduling on their estimated times.
 
-A thread that falls free takes, of its tasks that can start, the one that the matrix units will need first. So
+A thread that falls free takes, of its tasks that can start, the one whose latest start time is earliest. So
 a later product runs while an earlier softmax does, if it needs nothing from that. While the matrix thread
 would only wait for vector work, it takes a share of it, and the two threads fill each other's stalls.
 
@@ -18,7 +18,7 @@ from ..tasks import Region, Role, Task, Thread
 
 SIGNAL_CYCLES = 60
 """About how long another node takes to hear that a task has finished."""
-_SHARED_SLOWDOWN = 1.35
+_SHARED_SLOWDOWN = 1.45
 """About how much longer a vector task takes while the other thread runs one too."""
 _ISSUE_SLOWDOWN = 1.15
 """Likewise while the other runs a product."""
@@ -34,7 +34,7 @@ class _Scheduler:
             for earlier in (*task.after, *task.behind):
                 self._followers[earlier.number].append(task)
         self._deadlines = [inf] * len(tasks)
-        """For each task, when the first product that needs it is due."""
+        """For each task, its latest start that delays no product, were every thread free."""
         self._products: dict[int, list[Task]] = defaultdict(list)
         """Each node's, with the first last."""
         for task in reversed(tasks):
@@ -42,10 +42,11 @@ class _Scheduler:
                 self._deadlines[task.number] = task.due
                 self._products[task.node].append(task)
             elif followers := self._followers[task.number]:
-                self._deadlines[task.number] = min(
+                needed = min(
                     self._deadlines[each.number] - SIGNAL_CYCLES * (each.node != task.node)
                     for each in followers
                 )
+                self._deadlines[task.number] = needed - self._alone(task)
         self._unfinished = [len(task.after) + len(task.behind) for task in tasks]
         self._ready_at = [0.0] * len(tasks)
         self._events = [(0.0, False, task.number) for task in tasks if not self._unfinished[task.number]]
@@ -56,6 +57,12 @@ class _Scheduler:
         self._port_free = [0.0] * machine.ports
         self.order: dict[Thread, list[Task]] = defaultdict(list)
         self.now = 0.0
+
+    def _alone(self, task: Task) -> float:
+        """A task's cycles on an idle machine."""
+        machine = self._machine
+        dram = sum(nbytes for transfer, nbytes in task.traffic() if isinstance(transfer.peer, Region))
+        return task.cycles + (dram and dram / machine.dram_rate + machine.dram_latency)
 
     def run(self) -> None:
         events = self._events
