@@ -1,10 +1,12 @@
 """The engine's rewritten Verilog does just what the design does, in every cycle."""
 
 import random
+from functools import reduce
+from operator import xor
 
 import numpy as np
 import pytest
-from amaranth import Cat, ClockDomain, Module, Mux, Signal
+from amaranth import Array, Cat, ClockDomain, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -13,7 +15,7 @@ from amaranth.sim import Simulator
 from dojix.hw.common.shared import shared
 from dojix.sim import metal
 from dojix.sim.catalogue import BLOCKS, select
-from dojix.sim.engine.native.copy import ModelInstance
+from dojix.sim.engine.native.instance import instance_of
 from dojix.sim.engine.streamline import streamline, streamlined
 from dojix.sim.metal import matmul
 from dojix.sim.settings import resolve
@@ -26,8 +28,8 @@ CYCLES = 300
 class Tangle(wiring.Component):
     """Random logic, registers and a memory, with every operator, at widths around a word's."""
 
-    def __init__(self, seed, depth):
-        self._seed, self._depth = seed, depth
+    def __init__(self, seed, depth, *, is_lane=False):
+        self._seed, self._depth, self._is_lane = seed, depth, is_lane
         inputs = {f"i{n}": In(width) for n, width in enumerate(WIDTHS)}
         super().__init__({**inputs, **{f"o{n}": Out(width) for n, width in enumerate(WIDTHS)}})
 
@@ -38,12 +40,18 @@ class Tangle(wiring.Component):
             Signal(width, init=pick.getrandbits(width), reset_less=pick.random() < 0.5)
             for width in WIDTHS * 2
         ]
+        self.registers, self.checks = registers, [0] * len(WIDTHS)
         self.pool = [*registers, *(getattr(self, f"i{n}") for n in range(len(WIDTHS)))]
-        for _ in range(60):
+        for _ in range(20 if self._is_lane else 60):
             signal = Signal(pick.choice(WIDTHS))
             self.drive(m, "comb", signal)
             self.pool.append(signal)
-        self.add_memory(m)
+        if not self._is_lane:
+            self.add_memory(m, "memory", width=96, granularity=24, depth=4)
+            self.add_memory(m, "bytes", width=8 * 77, granularity=8, depth=2)
+            self.add_memory(m, "narrow", width=24, granularity=8, depth=8)
+        if self._depth == 1:
+            self.add_lanes(m)
         if self._depth:
             m.submodules.child = shared(child := Tangle(self._seed + 1, self._depth - 1))
             m.d.comb += [getattr(child, f"i{n}").eq(self.operation()) for n in range(len(WIDTHS))]
@@ -52,13 +60,33 @@ class Tangle(wiring.Component):
             self.drive(m, "sync", register)
         for n in range(len(WIDTHS)):
             m.d.comb += getattr(self, f"o{n}").eq(
-                registers[n] ^ registers[n + len(WIDTHS)] ^ self.pool[-1 - n]
+                registers[n] ^ registers[n + len(WIDTHS)] ^ self.pool[-1 - n] ^ self.checks[n]
             )
         return m
 
-    def add_memory(self, m):
-        m.submodules.memory = memory = Memory(shape=96, depth=4, init=[1 << 95, 5])
-        writer = memory.write_port(granularity=24)
+    def add_lanes(self, m):
+        """Each input is the same in every lane, or a slice of one value, or one of a few, or anything."""
+        lanes = [Tangle(self._seed + 2, 0, is_lane=True) for _ in range(self.random.choice([8, 11, 16]))]
+        for number, lane in enumerate(lanes):
+            m.submodules[f"lane_{number}"] = shared(lane)
+        for n, width in enumerate(WIDTHS):
+            array = Signal(len(lanes) * 64 + 200)
+            m.d.sync += array.eq(Cat(self.operation(), array))
+            step, few = self.random.choice([8, 32, 64]), [self.any(), self.any()]
+            values = self.random.choice([
+                [self.any()] * len(lanes),
+                [array[3 * (n % 2) + step * number :][:width] for number in range(len(lanes))],
+                [self.random.choice(few) for _ in lanes],
+                [self.any() for _ in lanes],
+            ])  # fmt: skip
+            m.d.comb += [getattr(lane, f"i{n}").eq(value) for lane, value in zip(lanes, values, strict=True)]
+        for n in range(len(WIDTHS)):
+            outputs = [getattr(lane, f"o{n}") for lane in lanes]
+            self.checks[n] = reduce(xor, outputs[1:], Cat(outputs))
+
+    def add_memory(self, m, name, *, width, granularity, depth):
+        m.submodules[name] = memory = Memory(shape=width, depth=depth, init=[1 << width - 1, 5])
+        writer = memory.write_port(granularity=granularity)
         m.d.comb += [writer.addr.eq(self.any()), writer.data.eq(self.operation()), writer.en.eq(self.any())]
         readers = [
             memory.read_port(),
@@ -103,6 +131,9 @@ class Tangle(wiring.Component):
             Mux(self.bit(), a + c, b),
             Mux(self.bit(), c, 0) | Mux(self.bit(), b, 0),
             c.word_select(amount, 8),
+            Array(self.random.choices(self.registers, k=7))[c[:3]],
+            Array(self.random.choices([r for r in self.registers if len(r) == 32] + [0], k=4))[c[:2]],
+            Array(self.random.getrandbits(20) for _ in range(8))[c[:3]],
         ]
         return self.random.choice(choices)
 
@@ -134,7 +165,9 @@ def stimulus(seed):
     def value(width):
         return pick.choice([0, -1, 1 << pick.randrange(width), *[pick.getrandbits(width)] * 4]) % (1 << width)
 
-    inputs = [{f"i{n}": value(width) for n, width in enumerate(WIDTHS)} for _ in range(CYCLES)]
+    # In most cycles most inputs hold, so that logic is skipped.
+    shares = [pick.choice([0, 0.1, 0.1, 1]) for _ in range(CYCLES)]
+    inputs = [{f"i{n}": value(w) for n, w in enumerate(WIDTHS) if pick.random() < share} for share in shares]
     return [({"rst": int(cycle % 100 == 0), **each}) for cycle, each in enumerate(inputs)]
 
 
@@ -161,14 +194,14 @@ def in_amaranth(tangle, inputs):
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(10, 50, 10))]
 )
 def test_random_logic_runs_as_in_amaranths_simulator(seed):
-    depth = 3 if seed else 1
+    depth = 2 if seed else 1
     design, inputs = emit(Tangle(seed, depth), "tangle"), stimulus(seed)
-    assert streamlined(design) is not design
-    copy, expected = ModelInstance(design, traced=False), in_amaranth(Tangle(seed, depth), inputs)
+    assert streamlined(design)
+    copy, expected = instance_of(design, traced=False), in_amaranth(Tangle(seed, depth), inputs)
     for cycle, values in enumerate(inputs):
         for name, value in values.items():
             copy.set(name, value)
-        copy.library.dojix_tick(copy.handle, cycle)
+        copy.tick(copy.handle, cycle)
         assert [copy.get(f"o{n}") for n in range(len(WIDTHS))] == expected[cycle], f"in cycle {cycle}"
     copy.destroy()
 

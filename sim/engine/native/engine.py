@@ -19,8 +19,8 @@ from tqdm import tqdm
 from ...tools.errors import CycleLimitError, UsageError, unknown
 from . import libraries
 from .axi_memory import RATE_UNIT, AxiMemory, master_ports
-from .copy import ModelInstance, storage_bytes, storage_type
 from .delays import NO_DELAYS, Delays
+from .instance import ModelInstance, instance_of, storage_bytes, storage_type
 from .storage import Storage
 from .topology import Channel, Topology
 from .trace import OpenTrace, Trace
@@ -95,7 +95,7 @@ class Engine:
 
     def _power_up(self, number: int, *, traced: bool) -> ModelInstance:
         node = self._topology.nodes[number]
-        copy = ModelInstance(node.design, traced=traced)
+        copy = instance_of(node.design, traced=traced)
         for name, value in node.pins.items():
             copy.set(name, value)
         copy.reset()
@@ -130,7 +130,7 @@ class Engine:
             for number in range(len(self._copies)):
                 old = self._copy(number)
                 if old.traced or number in traceable:
-                    new = ModelInstance(old.design, traced=number in traceable)
+                    new = instance_of(old.design, traced=number in traceable)
                     new.reset()  # Before it has anything that its power-up state could overwrite.
                     new.inherit(old)
                     self._copies[number] = new
@@ -186,7 +186,7 @@ class Engine:
         self._library.dojix_engine_add(
             self._core,
             copy.handle,
-            ctypes.cast(copy.library.dojix_tick, ctypes.c_void_p),
+            ctypes.cast(copy.tick, ctypes.c_void_p),
             copy.addresses.get("idle"),
             copy.addresses.get("now"),
             now_bits // 8,

@@ -11,8 +11,11 @@ from ...tools.cache import cached
 from ...tools.toolchain import VERILATOR, version
 from ...verilog.emit import Design
 from ...verilog.visibility import verilator_files
+from ..streamline import streamlined
+from .compiler import compiled
 
 HERE = Path(__file__).parent
+OUT_OF_MEMORY = "the simulation does not fit in this machine's memory"
 # VL_TIME_CONTEXT stops a model from taking its time from another simulator in the same process.
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
@@ -27,7 +30,7 @@ _ALLOCATING = {
 
 def _check_memory(result: Any, *_: object) -> Any:
     if ctypes.get_errno():
-        raise MemoryError("the simulation does not fit in this machine's memory")
+        raise MemoryError(OUT_OF_MEMORY)
     return result
 
 
@@ -35,14 +38,14 @@ def _sources(*names: str) -> dict[str, str]:
     return {name: (HERE / name).read_text(encoding="utf-8") for name in names}
 
 
-def _load(path: Path, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+def _load(path: Path, functions: dict[str, tuple[Any, ...]], *, checked: bool = True) -> ctypes.CDLL:
     """Loads a shared library. `functions` gives each one's result type, and then its arguments' types."""
     library = ctypes.CDLL(str(path), use_errno=True)
     for name, (result, *arguments) in functions.items():
         function = getattr(library, name)
         function.restype = result
         function.argtypes = arguments
-        if name in _ALLOCATING:
+        if checked and name in _ALLOCATING:
             function.errcheck = _check_memory
     return library
 
@@ -94,15 +97,21 @@ def core() -> ctypes.CDLL:
 
 
 @cache
-def model(design: Design, *, traced: bool) -> ctypes.CDLL:
+def streamlined_model(design: Design) -> ctypes.CDLL:
+    """One library serves all of the design's instances."""
+    program = streamlined(design)
+    assert program
+    return _load(compiled(design.top.name, program), {"dojix_tick": (c_bool, c_void_p, c_uint64)}, checked=False)
+
+
+@cache
+def verilated_model(design: Design, *, traced: bool) -> ctypes.CDLL:
     """The design, Verilated and wrapped by model.cpp. One library serves all of its instances."""
     sources = _sources("model.cpp", "model.h")
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
     )
     options = ["--x-assign", "fast", "--x-initial", "fast", "--output-groups", "4"]
-    if not traced:  # On a streamlined design's one long block, these passes take minutes and gain nothing.
-        options += ["-fno-gate", "-fno-split", "-fno-reorder", "-fno-ico-change-detect"]
     options += ["-CFLAGS", " ".join(COMPILE), "-LDFLAGS", " ".join(LINK)]
     copy = c_void_p
     functions: dict[str, tuple[Any, ...]] = {

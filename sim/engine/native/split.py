@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from .copy import storage_bytes
+from .instance import storage_bytes
 from .delays import NO_DELAYS, Delays
 from .engine import Engine, default_threads
 from .ranks import Ranks

@@ -10,7 +10,7 @@ from ...tools.errors import UsageError
 from ...tools.gtkwave import is_waves_file
 from ...tools.outputs import SCRATCH, Folder
 from ...verilog.gtkwave import write_save_file
-from .copy import ModelInstance
+from .instance import ModelInstance, VerilatedInstance
 from .topology import Topology
 
 
@@ -41,6 +41,7 @@ class OpenTrace:
         # A TemporaryDirectory would be gone at exit before an engine that was left open is closed.
         self._staging = Path(mkdtemp(dir=self._folder, prefix=SCRATCH))
         for name, copy in zip(self._tops, copies.values(), strict=True):
+            assert isinstance(copy, VerilatedInstance)
             copy.trace(self._staging / name, trace.start, trace.stop)
 
     def publish(self) -> None:

@@ -1,80 +1,70 @@
-"""An optimising compiler from emitted Verilog to one equivalent module that Verilator runs faster.
+"""An optimising compiler from emitted Verilog to C that simulates it, cycle for cycle.
 
-The main gain is activity gating: logic is evaluated only in the cycles in which its result is used.
+It evaluates logic only in the cycles in which an input has changed and the result is used, and runs the
+repeated instances of a module as the lanes of vectors.
 
 `flatten` parses each module and inlines the hierarchy into one dataflow graph (`bits`), whose nodes
-`operators` and `logic` build and simplify. `updates` infers the enable of each register and memory.
-`schedule` orders the nodes and nests them under conditions. `statements`, `edge` and `write` generate the
-Verilog.
+`operators`, `logic` and `lanes` build and simplify. `updates` infers the enable of each register and memory,
+and `guards` the conditions in which each node is used. `partition` groups the nodes that are skipped together,
+and `schedule` orders each group. `layout`, `expressions`, `statements` and `write` generate the C.
 """
 
+import gc
 import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ...tools.cache import cached, say, source_digest
 from ...verilog.emit import Design
 from ...verilog.parse import UnsupportedError
-from .flatten import Netlist, flat_name
-from .write import Writer
+from .flatten import Netlist
+from .write import Program, Writer
 
-__all__ = ["UnsupportedError", "combinational_paths", "flat_name", "streamline", "streamlined"]
+__all__ = ["Program", "UnsupportedError", "combinational_paths", "streamline", "streamlined"]
 
 _RECURSION_LIMIT = 100_000  # Python's frames. Each gate on a path takes several.
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
+def _large_graphs() -> Iterator[None]:
+    """Allows deep recursion, and stops the garbage collector, which would take most of the time."""
     limit = sys.getrecursionlimit()
+    collects = gc.isenabled()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.disable()
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        if collects:
+            gc.enable()
 
 
-@_deep_recursion()
-def _rewrite(design: Design) -> tuple[Design, dict[str, list[str]]]:
-    """Returns the streamlined design and its `combinational_paths`."""
-    netlist = Netlist(design)
-    memories = {flat_name(path): size for path, size in design.memories.items()}
-    text = Writer(netlist, list(memories)).text()
-    top = replace(design.top, probes=(), children={}, memories=memories, text=text)
-    return Design({top.name: top}), netlist.combinational_paths()
-
-
-def streamline(design: Design) -> Design:
-    """Rewrites `design` as one module, or raises `UnsupportedError`.
-
-    The top keeps its ports, and each macro's memory is called the `flat_name` of its path.
-    """
-    return _rewrite(design)[0]
+@_large_graphs()
+def streamline(design: Design) -> Program:
+    """Compiles `design` to C, or raises `UnsupportedError`."""
+    return Writer(Netlist(design)).program()
 
 
 @cache
-def _rewritten(design: Design) -> tuple[Design, dict[str, list[str]]]:
-    """`_rewrite` through the cache, keyed by the design and by the rewriter's own source."""
+def streamlined(design: Design) -> Program | None:
+    """`streamline`, but kept in the user's cache; or None, if the design is outside what it takes."""
 
     def make(folder: Path) -> None:
-        (folder / "design").write_bytes(pickle.dumps(_rewrite(design)))
+        (folder / "program").write_bytes(pickle.dumps(streamline(design)))
 
-    rewriter = source_digest("sim/engine/streamline", "sim/verilog")
+    compiler = source_digest("sim/engine/streamline", "sim/verilog")
     try:
-        return pickle.loads(cached("designs", (rewriter, design.files), "design", make).read_bytes())
+        return pickle.loads(cached("designs", (compiler, design.files), "program", make).read_bytes())
     except UnsupportedError as reason:
         say(f"{design.top.name} will run more slowly, as it cannot be streamlined: {reason}")
-        return design, {}
-
-
-def streamlined(design: Design) -> Design:
-    """`streamline`, but kept in the user's cache; or `design` itself, if it cannot be rewritten."""
-    return _rewritten(design)[0]
+        return None
 
 
 def combinational_paths(design: Design) -> dict[str, list[str]]:
-    """For each output, the inputs that reach it with no register between. Empty if it cannot be rewritten."""
-    return _rewritten(design)[1]
+    """For each output, the inputs that reach it with no register between. Empty if it is not streamlined."""
+    program = streamlined(design)
+    return dict(program.paths) if program else {}

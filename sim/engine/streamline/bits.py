@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 WORD = 64
-"""Verilator keeps a value of up to this many bits in one C integer."""
+"""A value of up to this many bits is narrow, and is one C integer. A wide one is an array of them."""
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -17,11 +17,19 @@ class Node:
     """One operation, input or register. Nodes compare by identity."""
 
     kind: str
-    """A Verilog operator; or input, register, read, any, parity, copy, or a `window` on a wide `join`."""
+    """A Verilog operator, or input, register, or the name of the method of `Logic` that made it."""
     width: int
     operands: "tuple[Bits, ...]" = ()
     name: str = ""
-    """That of an input, or of the memory that is read."""
+    """That of an input or a register, or of the memory that is read."""
+    owner: int = 0
+    """The number of the instance that it was made for."""
+    lanes: int = 0
+    """If it is a vector, with a value for each of several instances of one module, how many."""
+
+    @property
+    def is_state(self) -> bool:
+        return self.kind in ("input", "register")
 
 
 class Piece(NamedTuple):
@@ -109,6 +117,28 @@ def resize(bits: Bits, width: int, *, signed: bool = False) -> Bits:
 def replace(bits: Bits, low: int, part: Bits) -> Bits:
     """`bits` with `part` written over it from bit `low`."""
     return cat([cut(bits, 0, low), part, cut(bits, low + width_of(part), width_of(bits))])
+
+
+def nodes_in(*operands: Bits) -> list[Node]:
+    return [piece[0] for bits in operands for piece in bits if piece[0]]
+
+
+def lanes_of(*operands: Bits) -> int:
+    """0 if they are the same in every instance."""
+    return max((node.lanes for node in nodes_in(*operands)), default=0)
+
+
+def greatest(bits: Bits) -> int:
+    """The greatest value that they can have."""
+    value = 0
+    for node, low, width in reversed(bits):
+        value = value << width | (ones(width) if node else low)
+    return value
+
+
+def element_bits(width: int) -> int:
+    """The size of the smallest C integer that holds a narrow value."""
+    return next(size for size in (8, 16, 32, WORD) if width <= size)
 
 
 def words(bits: Bits) -> list[Bits]:

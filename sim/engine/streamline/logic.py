@@ -5,7 +5,9 @@ algebraic identities remove others. Wide arithmetic is lowered to operations on 
 """
 
 import operator
+from collections.abc import Sequence
 from functools import reduce
+from itertools import accumulate, groupby, pairwise
 
 from .bits import (
     FALSE,
@@ -13,11 +15,14 @@ from .bits import (
     WORD,
     Bits,
     Node,
+    Piece,
     aligned,
     cat,
     constant,
     cut,
+    greatest,
     node_of,
+    nodes_in,
     ones,
     replace,
     resize,
@@ -43,6 +48,14 @@ _FOLDS = {
 }
 """How to evaluate each kind of node whose operands are all constant."""
 
+BLOCK = 2 * WORD
+"""A piece of this many bits is worth moving as a block."""
+_LIMB = WORD // 2
+_LEAST_CHOICES = 4
+_MOST_COLUMNS = 8
+_MOST_UNALIGNED = WORD - 7
+"""The most bits that one load holds, wherever in its first byte they start."""
+
 
 class Logic:
     """The node factory, with one method for each operation. All are unsigned.
@@ -50,19 +63,28 @@ class Logic:
     Operands have the result's width, apart from conditions, shifts' amounts and what is compared.
     """
 
-    def __init__(self) -> None:
-        self._interned: dict[object, Bits] = {}
+    def __init__(self, interned: dict[object, Bits], owner: int) -> None:
+        """Each instance has a factory, which is its nodes' `owner`. All share the `interned` nodes."""
+        self._interned = interned
+        self.owner = owner
 
     def _node(self, kind: str, width: int, *operands: Bits, name: str = "") -> Bits:
         key = kind, width, operands, name
-        if key not in self._interned:
+        if (known := self._interned.get(key)) is None:
             values = [value_of(operand) for operand in operands]
             if kind in _FOLDS and None not in values:
                 return constant(_FOLDS[kind](*values), width)
-            if kind not in ("?", "copy"):
+            if kind not in ("?", "copy", "select", "gather"):
                 operands = tuple(map(self._packed, operands))
-            self._interned[key] = whole(Node(kind, width, operands, name))
-        return self._interned[key]
+            known = self._interned[key] = whole(self._new(Node(kind, width, operands, name, self.owner)))
+        return known
+
+    def _new(self, node: Node) -> Node:
+        """A hook for each node that is made."""
+        return node
+
+    def register(self, name: str, width: int) -> Bits:
+        return whole(Node("register", width, name=name, owner=self.owner))
 
     def _packed(self, bits: Bits) -> Bits:
         """Gives a word of many pieces a node, so that it is put together once for all its users."""
@@ -90,22 +112,57 @@ class Logic:
         return self._node(kind, width, a, b)
 
     def mux(self, condition: Bits, a: Bits, b: Bits) -> Bits:
-        """`a` if `condition`, else `b`. The node covers only the span of bits in which the two differ."""
+        """`a` if `condition`, else `b`. A node covers only the span of bits in which the two differ."""
         if a == b or value_of(condition) is not None:
             return b if condition == FALSE else a
         if (node := node_of(condition)) and node.kind == "~":
             return self.mux(node.operands[0], b, a)
         pairs = aligned(a, b)
+        if width_of(a) <= WORD:
+            return self._mux_of_span(condition, pairs)
+        # A block has a node of its own, so that it stays aligned, and is moved only when it is needed.
+        spans = groupby(enumerate(pairs), lambda item: item[0] if item[1][0].width >= BLOCK else -1)
+        return cat(self._mux_of_span(condition, [pair for _, pair in span]) for _, span in spans)
+
+    def _mux_of_span(self, condition: Bits, pairs: list[tuple[Piece, Piece]]) -> Bits:
+        a = cat((x,) for x, _ in pairs)
         differing = [index for index, (x, y) in enumerate(pairs) if x != y]
+        if not differing:
+            return a
         low = sum(x.width for x, _ in pairs[: differing[0]])
-        width = sum(x.width for x, _ in pairs[differing[0] : differing[-1] + 1])
-        x = cut(a, low, width)
-        y = cut(b, low, width)
-        if {x, y} == {TRUE, FALSE}:
-            chosen = condition if x == TRUE else self.invert(condition)
-        else:
-            chosen = self._node("?", width, condition, x, y)
-        return replace(a, low, chosen)
+        span = pairs[differing[0] : differing[-1] + 1]
+        x = cat((x,) for x, _ in span)
+        y = cat((y,) for _, y in span)
+        if (x, y) in ((TRUE, FALSE), (FALSE, TRUE)):
+            return replace(a, low, condition if x == TRUE else self.invert(condition))
+        return replace(a, low, self._node("?", width_of(x), condition, x, y))
+
+    def select(self, index: Bits, choices: Sequence[Bits]) -> Bits | None:
+        """Choice number `index`, by a table of addresses; or None if multiplexers would do better.
+
+        Every choice must be at hand, so this is for registers, and for the parts of one or two other values.
+        """
+        if (number := value_of(index)) is not None:
+            return choices[number]
+        computed = {node for node in nodes_in(*choices) if not node.is_state}
+        ends = sorted({end for bits in choices for end in accumulate(piece.width for piece in bits)})
+        if len(set(choices)) < _LEAST_CHOICES or len(computed) > 2 or len(ends) > _MOST_COLUMNS:
+            return None
+        columns = [[cut(bits, low, end - low) for bits in choices] for low, end in pairwise([0, *ends])]
+        if not all(map(self._is_addressable, columns)):
+            return None
+        return cat(
+            column[0] if len(set(column)) == 1 else self._node("select", width_of(column[0]), index, *column)
+            for column in columns
+        )
+
+    def _is_addressable(self, column: list[Bits]) -> bool:
+        starts_bytes = all(not node or low % 8 == 0 for ((node, low, _),) in column)
+        return starts_bytes or width_of(column[0]) <= _MOST_UNALIGNED
+
+    def spread(self, bits: Bits) -> Bits:
+        """Each bit as a byte of ones or of zeros: the mask for some byte enables."""
+        return cat(cut(self._node("spread", 8 * WORD, word), 0, 8 * width_of(word)) for word in words(bits))
 
     def any(self, a: Bits) -> Bits:
         """OR reduction. Constant zeros and repeated pieces are dropped first."""
@@ -160,12 +217,19 @@ class Logic:
         return cat(parts)
 
     def multiply(self, a: Bits, b: Bits) -> Bits:
-        """The product, truncated to the operands' width. Its lowest word is a node of its own."""
+        """The product, truncated to the operands' width. A wide one is a long multiplication."""
+        for x, y in ((a, b), (b, a)):
+            if (factor := value_of(y)) is not None and factor.bit_count() <= 1:
+                return self.shift("<<", x, constant(factor.bit_length() - 1, 32), width_of(a)) if factor else y
         width = min(width_of(a), significant(a) + significant(b))
-        product = self._node("*", min(width, WORD), *(cut(x, 0, min(width, WORD)) for x in (a, b)))
-        if width > WORD:
-            product = replace(self._node("*", width, cut(a, 0, width), cut(b, 0, width)), 0, product)
-        return resize(product, width_of(a))
+        if width <= WORD:
+            return resize(self._node("*", width, cut(a, 0, width), cut(b, 0, width)), width_of(a))
+        total = constant(0, width)
+        for i in range(0, significant(a), _LIMB):
+            for j in range(0, min(significant(b), width - i), _LIMB):
+                part = self.multiply(resize(cut(a, i, _LIMB), WORD), resize(cut(b, j, _LIMB), WORD))
+                total = self.add("+", total, resize(cat([constant(0, i + j), part]), width))
+        return resize(total, width_of(a))
 
     def shift(self, kind: str, a: Bits, amount: Bits, width: int) -> Bits:
         """`width` bits of `a`, which may have any width, shifted left or right."""
@@ -178,25 +242,22 @@ class Logic:
         bits = min(significant(amount), max(1, (span - 1).bit_length()))
         distance = cut(amount, 0, bits)
         shifted_out = self.any(cut(amount, bits, width_of(amount)))
-        if kind == "<<":
-            # Padded below with 2^bits - 1 zeros, a left shift by n is a right shift by ~n.
-            moved = self._shift_right(cat([constant(0, ones(bits)), a]), self.invert(distance), width)
-            moved = replace(
-                moved, 0, self._node("<<", min(width, WORD), resize(a, min(width, WORD)), distance)
-            )
+        if kind == ">>" and width_of(a) <= WORD:
+            moved = resize(self._node(">>", width_of(a), a, distance), width)
+        elif kind == ">>":
+            moved = resize(self._window(a, distance, min(width, width_of(a))), width)
+        elif (reach := min(width, width_of(a) + greatest(distance))) <= WORD:
+            moved = resize(self._node("<<", reach, resize(a, reach), distance), width)
         else:
-            moved = self._shift_right(a, distance, width)
+            # Padded below with 2^bits - 1 zeros, a left shift by n is a right shift by ~n.
+            padded = cat([constant(0, ones(bits)), a])
+            moved = resize(self._window(padded, self.invert(distance), reach), width)
         return self.mux(shifted_out, constant(0, width), moved)
 
-    def _shift_right(self, a: Bits, amount: Bits, width: int) -> Bits:
-        """A wide value is stored whole (`join`), and each result word is a `window` on it."""
-        size = width_of(a)
-        if size <= WORD:
-            return resize(self._node(">>", size, a, amount), width)
-        padded = ones(width_of(amount)) + min(width, size)  # No window reaches past this.
-        source = self._node("join", padded, resize(a, padded))
-        windows = []
-        for low in range(0, min(width, size), WORD):
-            start = self.add("+", resize(amount, 32), constant(low, 32))
-            windows.append(self._node("window", min(WORD, width - low, size - low), source, start))
-        return resize(cat(windows), width)
+    def _window(self, a: Bits, start: Bits, width: int) -> Bits:
+        """`width` bits of `a`, from a variable `start`. They are read from one wide node, which may `join` `a`."""
+        size = max(greatest(start) + width, WORD + 1)
+        source = resize(a, size)
+        if len(source) > 1 or not source[0].node:
+            source = self._node("join", size, source)
+        return self._node("window", width, source, start)

@@ -1,9 +1,11 @@
 """Lowers Verilog's operators to `Logic`'s unsigned ones, by Verilog's rules for widths and signs."""
 
 from ...verilog.parse import UnsupportedError
-from ...verilog.syntax import COMPARISONS, SHIFTS, Literal, Operation, is_operation
+from ...verilog.syntax import COMPARISONS, SHIFTS, Case, Literal, Operation, is_operation
 from .bits import Bits, cat, constant, cut, replace, resize, width_of
 from .logic import Logic
+
+_MOST_INDEX_BITS = 8
 
 
 def evaluate(logic: Logic, operation: Operation, operands: list[Bits], context: int) -> Bits:
@@ -46,6 +48,19 @@ def _extended(operands: list[Bits], context: int, signed: bool) -> list[Bits]:
 def matches(logic: Logic, selector: Bits, patterns: list[Literal]) -> Bits:
     """Whether `selector` matches one of a `casez` arm's patterns, in the bits that are not wildcards."""
     return logic.any(cat(_matches(logic, selector, pattern) for pattern in patterns))
+
+
+def arms_by_index(case: Case) -> list[int]:
+    """The arm that each value of the selector takes, with the default last. Empty if there are too many."""
+    if case.selector.width > _MOST_INDEX_BITS or len(case.arms) < 3:
+        return []
+    arms = [len(case.arms)] * (1 << case.selector.width)
+    for arm, (patterns, _) in reversed(list(enumerate(case.arms))):
+        for value, _, wildcards in patterns:
+            for index in range(len(arms)) if wildcards else [value]:
+                if index & ~wildcards == value:
+                    arms[index] = arm
+    return arms
 
 
 def _matches(logic: Logic, selector: Bits, pattern: Literal) -> Bits:

@@ -1,150 +1,127 @@
-"""Code generation: writes nodes as blocking assignments, a machine word at a time."""
+"""Code generation for one partition: its steps, and the notice that they give of changes."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Collection, Iterator, Mapping
 
-from .bits import TRUE, WORD, Bits, Node, Piece, cut, node_of, width_of, words
-from .schedule import Block, Schedule, Step, accumulation
-from .updates import Update
-
-_FORMS = {"~": "~{}", "any": "|{}", "parity": "^{}", "copy": "{}", "?": "{} ? {} : {}"}
-_KEPT_WHOLE = ("input", "join", "*")
-
-Target = Callable[[int, int], str]
-"""Gives the text that names some bits of a destination, from the lowest and how many."""
-
-
-def sliced(name: str, size: int, low: int, width: int) -> str:
-    """The text for `width` bits from `low` of the variable `name`, which has `size` bits."""
-    return name if width == size else f"{name}[{low}+:{width}]"
-
-
-class Variables:
-    """Names the nodes. A wide one becomes a variable for each word, which Verilator handles far better."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[Node, int] = {}
-        self.widths: dict[str, int] = {}
-
-    def declare(self, name: str, width: int) -> str:
-        """Returns the variable's name. Its leading underscore keeps it apart from the ports."""
-        self.widths[f"_{name}"] = width
-        return f"_{name}"
-
-    def parts(self, node: Node, low: int, width: int, prefix: str = "") -> list[str]:
-        """Its bits, from the lowest. With no `prefix`, they are those of a register itself."""
-        if node.kind == "input":
-            return [sliced(node.name, node.width, low, width)]
-        number = self._numbers.setdefault(node, len(self._numbers))
-        size = node.width if node.kind in _KEPT_WHOLE else WORD
-        parts = []
-        for start in range(low - low % size, low + width, size):
-            bits = min(size, node.width - start)
-            name = self.declare(f"{prefix or f'r_{node.name}'}_{number}_{start // size}", bits)
-            first = max(low, start)
-            end = min(low + width, start + size)
-            parts.append(sliced(name, bits, first - start, end - first))
-        return parts
-
-    def target(self, node: Node, offset: int = 0, prefix: str = "") -> Target:
-        return lambda low, width: joined(self.parts(node, offset + low, width, prefix))
-
-
-def joined(parts: list[str]) -> str:
-    """A Verilog concatenation of `parts`, which are given lowest first."""
-    return parts[0] if len(parts) == 1 else f"{{{', '.join(reversed(parts))}}}"
-
-
-def when(condition: str, lines: Iterable[str]) -> list[str]:
-    return [f"if ({condition}) begin", *lines, "end"]
+from .bits import TRUE, WORD, Node, cut, element_bits, whole, width_of
+from .expressions import Context, Expressions, type_of
+from .layout import WORD_BYTES
+from .moves import BLOCK_WORDS, Moves, when
+from .schedule import Block, Schedule
+from .updates import Load, Output, Step, Store
 
 
 class Statements:
-    """One schedule's text. Its temporary variables start with `prefix`."""
+    """`targets` has where each register's new value goes, and each output's.
 
-    def __init__(self, schedule: Schedule, variables: Variables, prefix: str) -> None:
+    `changes` has a variable for each step whose result another partition reads. The step makes it nonzero if
+    that result may have changed.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        schedule: Schedule,
+        stored: Collection[Node],
+        targets: Mapping[Node | str, Node],
+        changes: Mapping[Step, str],
+    ) -> None:
+        self._context = context
         self._schedule = schedule
-        self._variables = variables
-        self._prefix = prefix
+        self._stored = stored
+        self._targets = targets
+        self._changes = changes
+        self._expressions = Expressions(context, schedule.inlined)
+        self._moves = Moves(self._expressions)
 
-    def lines(self, steps: list[Step | Block], update: Callable[[Update], Iterable[str]]) -> Iterator[str]:
+    def lines(self) -> list[str]:
+        """A variable that a guard has skipped may still be read, although its value does not matter."""
+        body = list(self._steps(self._schedule.steps))
+        declared: dict[str, list[str]] = {"u64": list(dict.fromkeys(self._changes.values()))}
+        for node, name in self._expressions.locals.items():
+            declared.setdefault(type_of(node.width, node.lanes), []).append(name)
+        return [*(f"{kind} {' = 0, '.join(names)} = 0;" for kind, names in declared.items() if names), *body]
+
+    def _steps(self, steps: list[Step | Block]) -> Iterator[str]:
+        value = self._expressions.value
         for step in steps:
             if isinstance(step, Block):
                 bit, holds = step.condition
-                test = self.value((bit,))
-                yield from when(test if holds else f"!{test}", self.lines(step.steps, update))
-            elif isinstance(step, Update):
-                yield from update(step)
+                yield from when(value((bit,)) if holds else f"!{value((bit,))}", self._steps(step.steps))
+            elif isinstance(step, Node):
+                yield from self._compute(step)
+            elif isinstance(step, Output):
+                yield from self._moves.assign(self._targets[step.port], 0, *step.operands)
             else:
-                yield from self._compute(self._variables.target(step, prefix=self._prefix), step)
+                lines = self._load(step) if isinstance(step, Load) else self._store(step)
+                yield from lines if step.enable == TRUE else when(value(step.enable), lines)
 
-    def if_enabled(self, enable: Bits, lines: Iterable[str]) -> Iterable[str]:
-        return lines if enable == TRUE else when(self.value(enable), lines)
-
-    def value(self, bits: Bits) -> str:
-        """The expression for `bits`. Braces round each operator stop Verilog from widening it."""
-        parts = []
-        for piece, repeats in groupby(bits):
-            text = self._piece(piece)
-            count = len(list(repeats))
-            parts.append(text if count == 1 else f"{{{count}{{{text}}}}}")
-        return joined(parts)
-
-    def _piece(self, piece: Piece) -> str:
-        node, low, width = piece
-        if node is None:
-            return f"{width}'h{low:x}"
-        if node not in self._schedule.inlined:
-            prefix = "" if node.kind == "register" else self._prefix
-            return joined(self._variables.parts(node, low, width, prefix))
-        text = f"{{{self._word(node, 0)}}}"
-        return text if width == node.width else f"{width}'({text} >> {low})"
-
-    def _word(self, node: Node, low: int) -> str:
-        """The expression for the node's word that starts at bit `low`."""
-        operands = node.operands
-        if node.kind == "read":
-            return sliced(
-                f"{node.name}[{self.value(operands[0])}]", node.width, low, min(WORD, node.width - low)
-            )
-        if node.kind == "window":
-            return f"{self.value(operands[0])}[{self.value(operands[1])}+:{node.width}]"
+    def _compute(self, node: Node) -> Iterator[str]:
+        """Only a narrow scalar is compared with its old value. Another costs about as much to compare as to use."""
+        expressions = self._expressions
+        change = self._changes.get(node)
         if node.width > WORD:
-            operands = [cut(operand, low, WORD) for operand in operands]
-        if node.kind == "join":
-            return self.value(operands[0])
-        return _FORMS.get(node.kind, f"{{}} {node.kind} {{}}").format(*map(self.value, operands))
-
-    def assign(self, target: Target, bits: Bits) -> Iterator[str]:
-        if (node := node_of(bits)) and node in self._schedule.inlined:
-            yield from self._compute(target, node)
+            yield from self._compute_wide(node)
         else:
-            for index, word in enumerate(words(bits)):
-                yield f"{target(index * WORD, width_of(word))} = {self.value(word)};"
+            text = expressions.operation(node)
+            name = expressions.locals[node] = f"t{len(expressions.locals)}"
+            yield f"{name} = {text};"
+            if change and not node.lanes:
+                yield f"{change} |= {name} ^ {expressions.place(node)};"
+                change = None
+            if node in self._stored:
+                yield f"{expressions.place(node)} = {name};"
+        if change:
+            yield f"{change} = 1;"
 
-    def _compute(self, target: Target, node: Node) -> Iterator[str]:
-        if node.width > WORD and node.kind == "*":
-            yield f"{target(0, node.width)} = {' * '.join(map(self.value, node.operands))};"
-        elif node.width > WORD and node.kind == "?":
-            condition, a, b = node.operands
-            yield from when(self.value(condition), self.assign(target, a))
-            yield from ("else begin", *self.assign(target, b), "end")
-        elif terms := accumulation(node):
-            yield from self._accumulate(target, *terms)
+    def _compute_wide(self, node: Node) -> Iterator[str]:
+        expressions = self._expressions
+        match node.kind:
+            case "join":
+                yield from self._moves.assign(node, 0, *node.operands)
+            case "read" | "select":
+                is_read = node.kind == "read"
+                address = expressions.row(node.name, *node.operands) if is_read else f"s->b + {expressions.choice(node, 8)}"
+                source = Node("pointer", node.width)
+                expressions.pointers[source] = "p"
+                yield from ("{", f"const u8* p = {address};", *self._moves.assign(node, 0, whole(source)), "}")
+            case "window":
+                yield from self._window(node)
+            case "spread":
+                yield f"AT(u8x64, {expressions.address(node)}) = SPREAD({expressions.value(*node.operands)});"
+            case "pack":
+                lanes = int(node.name)
+                self._context.lane_counts.add(lanes)
+                array = f"u{element_bits(width_of(*node.operands))}x{lanes}"
+                value = expressions.value(*node.operands, lanes=lanes)
+                yield f"AT({array}, {expressions.address(node)}) = CONVERT({array}, {value});"
+            case _:
+                yield from self._moves.operate(node, 0, node, None)
+
+    def _window(self, node: Node) -> Iterator[str]:
+        source, start = self._expressions.window(node)
+        yield from ("{", f"u64 start = {start};", f"const u8* p = {source} + start / 64 * 8;")
+        done, total = 0, -(-node.width // WORD)
+        while done < total:
+            count = next((count for count in BLOCK_WORDS if done + count <= total), 1)
+            kind = f"u64x{count}" if count > 1 else "u64"
+            low, high = (f"AT({kind}, p + {WORD_BYTES * (done + each)})" for each in range(2))
+            target = self._expressions.address(node, WORD_BYTES * done)
+            yield f"AT({kind}, {target}) = FUNNEL({low}, {high}, start % 64);"
+            done += count
+        yield "}"
+
+    def _load(self, load: Load) -> Iterator[str]:
+        return self._moves.assign(self._targets[load.register], load.low, *load.operands, change=self._changes.get(load))
+
+    def _store(self, store: Store) -> Iterator[str]:
+        row, value, *mask = store.operands
+        target = Node("pointer", self._context.memories[store.memory].width)
+        self._expressions.pointers[target] = "row"
+        yield from ("{", f"u8* row = {self._expressions.row(store.memory, row, beyond=1)};")
+        if mask:
+            old = cut(whole(target), store.low, width_of(value))
+            yield from self._moves.write(target, store.low, lambda a, b, m: f"({a} ^ (({a} ^ {b}) & {m}))", [old, value, *mask], None)
         else:
-            for low in range(0, node.width, WORD):
-                yield f"{target(low, min(WORD, node.width - low))} = {self._word(node, low)};"
-
-    def _accumulate(self, target: Target, rest: Bits, term: Bits) -> Iterator[str]:
-        """Writes one stage of an AND-OR multiplexer, which ORs in `term` only if it is selected."""
-        yield from self.assign(target, rest)
-        enable = TRUE
-        mux = node_of(term)
-        if mux and mux in self._schedule.inlined:
-            enable, term, _ = mux.operands
-        places = [target(index * WORD, width_of(word)) for index, word in enumerate(words(term))]
-        lines = [
-            f"{place} = {place} | {self.value(word)};"
-            for place, word in zip(places, words(term), strict=True)
-        ]
-        yield from self.if_enabled(enable, lines)
+            yield from self._moves.assign(target, store.low, value)
+        yield from ([f"{self._changes[store]} = 1;"] if store in self._changes else [])
+        yield "}"

@@ -1,120 +1,305 @@
-"""Writes the flat module: its declarations, initial values, one clocked block and the output logic."""
+"""Writes the whole program: the partitions, the flags that say which to evaluate, and the clock cycle.
 
-from collections.abc import Iterator
-from functools import partial
+Each partition has a bit in a word of flags, and the partitions of one word are one function. A value that
+changes sets the flags of those that read it: at once if it is combinational, and for the next cycle if it is
+state. A register is updated in place, unless something later in the cycle reads it. Then its new value goes
+to a shadow, which is copied over it at the clock edge.
+"""
 
-from ...verilog.emit import CLOCK, RESET
-from .bits import TRUE, WORD, Bits, Node, constant, width_of, words
-from .edge import Edge
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...verilog.emit import RESET
+from .bits import WORD, Node, ones, width_of
+from .expressions import Context, Expressions, variable
 from .flatten import Netlist
-from .schedule import Schedule, Step, read_by
-from .statements import Statements, Variables, sliced, when
-from .updates import Load, Output, Update, loads, stores, without_reset
+from .guards import Guards
+from .layout import LINE_BYTES, WORD_BYTES, Layout, lane_bytes, node_bytes, value_bytes
+from .moves import Moves, when
+from .partition import Partition, Phase, partition
+from .schedule import Block, Schedule, addressed_by, in_order, tested_by
+from .statements import Statements
+from .updates import Load, Step, Store, Update, Updates
+
+FLAGS_A_WORD = 32
+_FLAG_BYTES = FLAGS_A_WORD // 8
+_MOST_WORDS_WITHOUT_A_BRANCH = int(os.environ.get("K_WORDS", 3))
+_SPARE_BYTES = 2 * LINE_BYTES
+"""A load of a block may reach this far past its value."""
+_PRELUDE = Path(__file__).with_name("prelude.h")
+
+Readers = frozenset[int]
+"""The numbers of some flags."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """A design in C. `dojix_tick(state, cycle)` runs one cycle of one copy, whose state is `size` bytes."""
+
+    header: str
+    functions: tuple[str, ...]
+    """Each can be compiled apart, after the header."""
+    size: int
+    image: bytes
+    """The start of the state at power-up. The rest is 0."""
+    flag_bytes: int
+    """The flags come first. Whoever changes a memory from outside must set them all."""
+    ports: Mapping[str, int]
+    """Where each port is in the state."""
+    memories: Mapping[str, tuple[int, int]]
+    """Where each macro's memory starts, and the bytes from one row to the next."""
+    paths: Mapping[str, list[str]]
+    """For each output, the inputs that reach it with no register between."""
 
 
 class Writer:
-    def __init__(self, netlist: Netlist, kept: list[str]) -> None:
-        """State that neither an output nor one of the `kept` memories depends on is left out."""
+    def __init__(self, netlist: Netlist) -> None:
         self._netlist = netlist
-        self._variables = Variables()
-        self._outputs = [Output(TRUE, (bits,), port) for port, bits in netlist.outputs.items()]
-        self._loads: dict[Node, list[Load]] = {}
-        self._resets: dict[Node, list[tuple[int, Bits]]] = {}
-        self._stores = {memory: stores(netlist, memory) for memory in kept}
-        self._find_live_state()
-
-    def _find_live_state(self) -> None:
-        """Dead code elimination: walks back from the outputs and the kept memories."""
-        netlist = self._netlist
-        pending: list[Step] = [*self._outputs, *(store for each in self._stores.values() for store in each)]
-        seen = set()
-        while pending:
-            step = pending.pop()
-            if step in seen:
-                continue
-            seen.add(step)
-            pending += read_by(step)
-            if isinstance(step, Node) and step.kind == "register":
-                value, self._resets[step] = without_reset(netlist.next[step], netlist.inputs.get(RESET.name))
-                self._loads[step] = loads(netlist.logic, step, value)
-                pending += self._loads[step]
-            elif isinstance(step, Node) and step.kind == "read" and step.name not in self._stores:
-                self._stores[step.name] = stores(netlist, step.name)
-                pending += self._stores[step.name]
-
-    def text(self) -> str:
-        top = self._netlist.design.top
-        memories = self._netlist.memories
-        blocks = [*self._initial(), *self._edge(), *self._output_blocks()]
-        ports = [
-            f"{'output reg' if port.output else 'input'} [{port.width - 1}:0] {port.name}"
-            for port in top.ports
-        ]
-        storage = [f"reg [{width - 1}:0] {name};" for name, width in self._variables.widths.items()]
-        storage += [
-            f"reg [{memories[name].width - 1}:0] {name} [{memories[name].rows - 1}:0];"
-            for name in self._stores
-        ]
-        header = [f"module {top.name} (", ",\n".join(ports), ");"]
-        return "\n".join([*header, *storage, *blocks, "endmodule", ""])
-
-    def _set(self, register: Node, low: int, value: Bits) -> Iterator[str]:
-        target = self._variables.target(register, low)
-        for index, ((_, number, width),) in enumerate(words(value)):
-            yield f"{target(index * WORD, width)} = {width}'h{number:x};"
-
-    def _initial(self) -> Iterator[str]:
-        """Writes the initial values that are not 0, as Verilator starts everything at 0."""
-        yield "initial begin"
-        for register, value in self._netlist.initial.items():
-            if value and register in self._loads:
-                yield from self._set(register, 0, constant(value, register.width))
-        for name in self._stores:
-            memory = self._netlist.memories[name]
-            yield from (
-                f"{name}[{row}] = {memory.width}'h{value:x};"
-                for row, value in memory.initial.items()
-                if value
-            )
-        yield "end"
-
-    def _edge(self) -> Iterator[str]:
-        if CLOCK not in self._netlist.design.top.ports:
-            return
-        # Later stages are declared later. Taking them first lets most registers be written at once.
-        registers = [load for each in reversed(self._netlist.next) for load in self._loads.get(each, ())]
-        memories = [store for each in self._stores.values() for store in each]
-        resets: list[str] = []
-        for register, constants in self._resets.items():
-            for low, value in constants:
-                resets += self._set(register, low, value)
-        yield f"always @(posedge {CLOCK.name}) begin"
-        yield from Edge([*registers, *memories], self._variables).lines()
-        if resets:  # Last, so that reset overrides the loads above.
-            yield from when(RESET.name, resets)
-        yield "end"
-
-    def _output_blocks(self) -> Iterator[str]:
-        """Outputs that depend on inputs have a block to themselves, as Verilator runs it more often."""
-        memo: dict[Step, bool] = {}
-
-        def follows_inputs(step: Step) -> bool:
-            if step not in memo:
-                is_input = isinstance(step, Node) and step.kind == "input"
-                memo[step] = is_input or any(map(follows_inputs, read_by(step)))
-            return memo[step]
-
-        for prefix, wanted in (("o", False), ("c", True)):
-            outputs = [output for output in self._outputs if follows_inputs(output) == wanted]
-            if outputs:
-                schedule = Schedule(outputs)
-                statements = Statements(schedule, self._variables, prefix)
-                yield "always_comb begin"
-                yield from statements.lines(schedule.steps, partial(self._output, statements))
-                yield "end"
+        self._updates = Updates(netlist)
+        self._guards = Guards(self._updates.in_order())
+        self._partitions = self._number(partition(self._guards))
+        self._stored = self._find_stored()
+        self._schedules = {
+            number: Schedule(self._guards, each, self._stored) for number, each in self._partitions.items()
+        }
+        self._readers: dict[Node | str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        """For each node and memory, the partitions that read it, each with a mask of the bits that it reads."""
+        self._find_readers()
+        shadowed = self._find_hazards()
+        first_commit = _whole_words(max(self._partitions, default=0) + 1)
+        large = (register for register in shadowed if node_bytes(register) > WORD_BYTES)
+        self._commits = {register: flag for flag, register in enumerate(large, first_commit)}
+        """The flag that has a large register copied from its shadow. The small ones are copied in every cycle."""
+        self._words = _whole_words(first_commit + len(self._commits)) // FLAGS_A_WORD
+        self._layout = Layout()
+        self._context = Context(self._layout, netlist.memories)
+        self._flag_bytes = -(-self._words * _FLAG_BYTES // LINE_BYTES) * LINE_BYTES
+        self._layout.take(2 * self._flag_bytes)  # This cycle's, and then the next one's.
+        self._targets: dict[Node | str, Node] = {register: register for register in self._updates.loads}
+        self._small = self._place_shadows(shadowed)
+        self._ports = self._place_ports()
 
     @staticmethod
-    def _output(statements: Statements, output: Update) -> Iterator[str]:
-        assert isinstance(output, Output)
-        (value,) = output.operands
-        return statements.assign(partial(sliced, output.port, width_of(value)), value)
+    def _number(partitions: list[Partition]) -> dict[int, Partition]:
+        """Those that the outputs depend on share no word of flags with the rest."""
+        first = [each for each in partitions if each.phase is Phase.OUTPUTS]
+        return dict([*enumerate(first), *enumerate(partitions[len(first) :], _whole_words(len(first)))])
+
+    def _find_stored(self) -> set[Node]:
+        stored: set[Node] = set()
+        for each in self._partitions.values():
+            reads = {node for step in each.steps for node in self._guards.order[step]}
+            stored |= reads.union(tested_by(self._guards, each)).difference(each.steps)
+            stored.update(node for step in each.steps for node in addressed_by(step))
+        return stored
+
+    def _find_readers(self) -> None:
+        for number, each in self._partitions.items():
+            operands = [(step.condition[0],) for step in in_order(self._schedules[number].steps) if isinstance(step, Block)]
+            for step in each.steps:
+                operands += (step.enable, *step.operands) if isinstance(step, Update) else step.operands
+                if isinstance(step, Node) and step.kind == "read":
+                    self._readers[step.name][number] = -1
+            for node, low, width in (piece for bits in operands for piece in bits):
+                if node in self._stored:
+                    self._readers[node][number] |= ones(width) << low
+
+    def _find_hazards(self) -> list[Node]:
+        """The registers that are read after they are loaded, found by one backward pass."""
+        hazards: dict[Node, None] = {}
+        read_later: set[Node | None] = set()
+        for schedule in reversed(self._schedules.values()):
+            for step in reversed(list(in_order(schedule.steps))):
+                if isinstance(step, Block):
+                    read_later.add(step.condition[0].node)
+                    continue
+                reads = set(schedule.reads(step))
+                # A wide register is written a word at a time, so even its own statement reads it later.
+                if isinstance(step, Load) and (
+                    step.register in read_later or (step.register.width > WORD and step.register in reads)
+                ):
+                    hazards[step.register] = None
+                read_later |= reads
+        return list(reversed(hazards))
+
+    def _place_shadows(self, shadowed: list[Node]) -> tuple[int, int]:
+        """Returns where the small registers that have shadows start, and their size. The shadows follow them."""
+        layout = self._layout
+        for register in shadowed:
+            self._targets[register] = Node("shadow", register.width, lanes=register.lanes)
+        start = layout.start_region()
+        offsets = {each: layout.offset(each) for each in shadowed if each not in self._commits}
+        size = layout.start_region() - start
+        layout.size += size
+        for register, offset in offsets.items():
+            layout.place(self._targets[register], offset + size)
+        return start, size
+
+    def _place_ports(self) -> dict[str, int]:
+        offsets = {}
+        for port in self._netlist.design.top.ports:
+            node = Node("output", port.width) if port.output else self._netlist.inputs[port.name][0].node
+            assert node
+            self._targets[port.name] = node
+            offsets[port.name] = self._layout.offset(node)
+        return offsets
+
+    def program(self) -> Program:
+        words: dict[int, list[str]] = defaultdict(list)
+        for number in self._partitions:
+            words[number // FLAGS_A_WORD] += when(f"flags & {1 << number % FLAGS_A_WORD:#x}u", self._partition(number))
+        functions = [
+            _function(f"part_{word}", [f"u32 flags = s->w[{word}];", f"s->w[{word}] = 0;", *lines])
+            for word, lines in words.items()
+        ]
+        functions += [_function("sample_inputs", self._sample_inputs()), _function("commit", self._commit())]
+        functions.append("\n".join([*self._reset(), *self._tick(list(words))]))
+        self._fill_initial_values()
+        memories = self._place_memories()
+        size = self._layout.start_region() + _SPARE_BYTES
+        context = self._context
+        header = [
+            f"#define STATE_BYTES {size}",
+            *(f"#define MEMORY_{number} {memories[name][0]}" for name, number in context.memory_offsets.items()),
+            _PRELUDE.read_text(encoding="utf-8"),
+            *(f"VECTORS({lanes})" for lanes in sorted(context.lane_counts)),
+            *(f"static const u32 {name}[] = {{{', '.join(map(str, each))}}};" for each, name in context.tables.items()),
+            *(f"void {name}(State* s);" for name in ("sample_inputs", "commit", *(f"part_{word}" for word in words))),
+        ]
+        macros = {name: memories[name] for name in self._netlist.design.memories}
+        return Program(
+            "\n".join(header), tuple(functions), size, self._layout.image(), self._flag_bytes,
+            self._ports, macros, self._netlist.combinational_paths(),
+        )
+
+    def _woken_by(self, step: Step, number: int) -> Readers:
+        """The flags to set when the result of a step of partition `number` changes."""
+        if isinstance(step, Node):
+            return frozenset(self._readers.get(step, {}).keys() - {number})
+        next_cycle = 8 * self._flag_bytes
+        if isinstance(step, Store):
+            return frozenset(next_cycle + reader for reader in self._readers.get(step.memory, ()))
+        if isinstance(step, Load):
+            loaded = ones(width_of(*step.operands)) << step.low
+            readers = (next_cycle + each for each, bits in self._readers[step.register].items() if bits & loaded)
+            return frozenset([*readers, *([self._commits[step.register]] if step.register in self._commits else [])])
+        return frozenset()
+
+    def _partition(self, number: int) -> list[str]:
+        classes: dict[Readers, str] = {}
+        changes = {
+            step: classes.setdefault(readers, f"changed{len(classes)}")
+            for step in self._partitions[number].steps
+            if (readers := self._woken_by(step, number))
+        }
+        lines = Statements(self._context, self._schedules[number], self._stored, self._targets, changes).lines()
+        if os.environ.get("K_COUNT"):
+            each = self._partitions[number]
+            lines.append(f"s->w[{self._layout.take(4) // 4}]++; // count {number} {each.work} {len(changes)} {'.'.join(self._netlist.scopes[each.owner].path) or 'top'}")
+        return [*lines, *(line for readers, name in classes.items() for line in _wake(name, readers, number))]
+
+    def _sample_inputs(self) -> Iterator[str]:
+        """Compares each input with a copy of it, as the host and the links write them in place."""
+        moves = Moves(Expressions(self._context, inlined=()))
+        for bits in self._netlist.inputs.values():
+            if (node := bits[0].node) and (readers := self._readers.get(node)):
+                copy = moves.assign(Node("sample", node.width), 0, bits, "changed")
+                yield from ("{", "u64 changed = 0;", *copy, *when("changed", _set_flags(readers)), "}")
+
+    def _commit(self) -> Iterator[str]:
+        """The clock edge."""
+        start, size = self._small
+        for offset in range(start, start + size, LINE_BYTES):
+            yield f"AT(u64x8, s->b + {offset}) = AT(u64x8, s->b + {offset + size});"
+        words: dict[int, list[str]] = defaultdict(list)
+        for register, flag in self._commits.items():
+            offsets = (self._layout.offset(each) for each in (register, self._targets[register]))
+            copy = f"__builtin_memcpy({', '.join(f's->b + {each}' for each in offsets)}, {node_bytes(register)});"
+            words[flag // FLAGS_A_WORD] += when(f"s->w[{flag // FLAGS_A_WORD}] & {1 << flag % FLAGS_A_WORD:#x}u", [copy])
+        for word, lines in words.items():
+            yield from when(f"s->w[{word}]", lines)
+        yield f"__builtin_memcpy(s->b, s->b + {self._flag_bytes}, {self._flag_bytes});"
+        yield f"__builtin_memset(s->b + {self._flag_bytes}, 0, {self._flag_bytes});"
+
+    def _places_of(self, register: Node) -> Iterator[int]:
+        """Where each lane of a register is, and of its shadow."""
+        for node in dict.fromkeys((register, self._targets[register])):
+            for lane in range(register.lanes or 1):
+                yield self._layout.offset(node) + lane * lane_bytes(register.width)
+
+    def _reset(self) -> Iterator[str]:
+        """A table of the words that a reset changes: each one's number, the bits that it sets, and their values."""
+        words: dict[int, list[int]] = defaultdict(lambda: [0, 0])
+        for register, constants in self._updates.resets.items():
+            for low, ((_, value, width),) in constants:
+                for offset in self._places_of(register):
+                    index, places = divmod(8 * offset + low, WORD)
+                    for word in range(-(-(places + width) // WORD)):
+                        for column, bits in enumerate((ones(width), value)):
+                            words[index + word][column] |= bits << places >> WORD * word & ones(WORD)
+        rows = (f"{{{index}, {mask:#x}ull, {value:#x}ull}}," for index, (mask, value) in words.items())
+        yield from ("static const u64 resets[][3] = {", *rows, "{0, 0, 0}};")
+        apply = "s->q[(*each)[0]] = s->q[(*each)[0]] & ~(*each)[1] | (*each)[2];"
+        everything = f"__builtin_memset(s->b, 0xff, {self._flag_bytes});"
+        yield _function("reset", [f"for (const u64 (*each)[3] = resets; (*each)[1]; each++) {apply}", everything])
+
+    def _tick(self, words: list[int]) -> Iterator[str]:
+        def calls(words: Iterable[int]) -> Iterator[str]:
+            return (f"if (s->w[{word}]) part_{word}(s);" for word in words)
+
+        yield '__attribute__((visibility("default"))) _Bool dojix_tick(State* s, u64 cycle) {'
+        yield from ("sample_inputs(s);", *calls(words), "commit(s);")
+        if RESET.name in self._ports:
+            yield f"if ({variable(self._ports[RESET.name], 1)}) reset(s);"
+        yield from calls(word for word in words if self._partitions[word * FLAGS_A_WORD].phase is Phase.OUTPUTS)
+        yield from ("return 1;", "}")
+
+    def _fill_initial_values(self) -> None:
+        self._layout.fill(0, ones(8 * self._flag_bytes), self._flag_bytes)
+        for register in self._updates.loads:
+            for offset in self._places_of(register):
+                self._layout.fill(offset, self._netlist.initial[register], value_bytes(register.width))
+
+    def _place_memories(self) -> dict[str, tuple[int, int]]:
+        """Each has two more rows, for the accesses that are past its end. The largest are last."""
+        places = {}
+        memories = self._netlist.memories
+        for name in sorted(self._updates.stores, key=lambda name: memories[name].rows * memories[name].width):
+            memory = memories[name]
+            stride = value_bytes(memory.width)
+            start = self._layout.take(max(WORD_BYTES, (memory.rows + 2) * stride))
+            places[name] = start, stride
+            for row, value in memory.initial.items():
+                self._layout.fill(start + row * stride, value, stride)
+        return places
+
+
+def _whole_words(flags: int) -> int:
+    return -(-flags // FLAGS_A_WORD) * FLAGS_A_WORD
+
+
+def _function(name: str, lines: Iterable[str]) -> str:
+    return "\n".join([f"void {name}(State s[static 1]) {{", *lines, "}"])
+
+
+def _masks(readers: Iterable[int]) -> dict[int, int]:
+    masks: dict[int, int] = defaultdict(int)
+    for reader in sorted(readers):
+        masks[reader // FLAGS_A_WORD] |= 1 << reader % FLAGS_A_WORD
+    return masks
+
+
+def _set_flags(readers: Iterable[int]) -> list[str]:
+    return [f"s->w[{word}] |= {mask:#x}u;" for word, mask in _masks(readers).items()]
+
+
+def _wake(changed: str, readers: Readers, number: int) -> list[str]:
+    """The flags of the partition's own word are in a variable."""
+    masks = _masks(readers)
+    words = {word: "flags" if word == number // FLAGS_A_WORD else f"s->w[{word}]" for word in masks}
+    if len(masks) > _MOST_WORDS_WITHOUT_A_BRANCH:
+        return when(changed, (f"{words[word]} |= {mask:#x}u;" for word, mask in masks.items()))
+    return [f"{words[word]} |= {changed} ? {mask:#x}u : 0;" for word, mask in masks.items()]
