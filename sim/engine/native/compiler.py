@@ -17,7 +17,7 @@ _ZIG = Path(ziglang.__file__).parent / "zig"
 _OPTIONS = (
     *("-std=gnu17", "-march=native", "-fPIC", "-fvisibility=hidden", "-nostdinc", "-w", "-fno-strict-aliasing"),
     *("-fomit-frame-pointer", "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-fbracket-depth=4096"),
-    *os.environ.get("K_OPT", "-O1").split(),
+    *os.environ.get("K_OPT", "-O2 -fno-slp-vectorize -fno-vectorize").split(),
 )
 _SOURCE_BYTES = 400_000
 """About the size of each file, so that a large design has enough of them for every core."""

@@ -6,12 +6,16 @@ Every expression is clean: it has no bit set above its value's width.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .bits import WORD, Bits, Node, Piece, cut, element_bits, greatest, lanes_of, ones, value_of, width_of
+from .bits import WORD, Bits, Node, Piece, cut, element_bits, greatest, lanes_of, nodes_in, ones, value_of, width_of
 from .flatten import Memory
+from .guards import work
 from .layout import WORD_BYTES, Layout, lane_bytes, node_bytes, value_bytes
 
 _MEMBERS = {1: "b", 2: "h", 4: "w", 8: "q"}
 _MOST_SHUFFLED = 128
+import os
+_MOST_SPECULATED = int(os.environ.get("K_SPEC", 12))
+"""A multiplexer is a branch only if its arms have more work than this."""
 
 
 def type_of(width: int, lanes: int = 0) -> str:
@@ -179,6 +183,8 @@ class Expressions:
                 a, b = (self.value(each, lanes) for each in operands[1:])
                 if lanes_of(operands[0]):
                     return f"BLEND({self.value(operands[0], lanes, width)}, {a}, {b})"
+                if not lanes and self._work(*operands[1:]) <= _MOST_SPECULATED:
+                    return f"choose_{type_of(width)}({self.value(operands[0])}, {a}, {b})"
                 return f"({self.value(operands[0])} ? {a} : {b})"
             case "some":
                 return f"ANY({self.value(operands[0], lanes_of(*operands))})"
@@ -191,6 +197,10 @@ class Expressions:
                 return f"({type_of(width)})AT(u{element_bits(width)}, {self.row(node.name, *operands)})"
             case _:
                 return self._select(node)
+
+    def _work(self, *operands: Bits) -> int:
+        """That of evaluating some operands, with the nodes that are inlined in them."""
+        return sum(work(node) + self._work(*node.operands) for node in nodes_in(*operands) if node in self.inlined)
 
     def window(self, node: Node) -> tuple[str, str]:
         """The address of a window's source, and the number of its first bit there."""

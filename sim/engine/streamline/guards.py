@@ -17,6 +17,9 @@ Guard = frozenset[Condition]
 ALWAYS: Guard = frozenset()
 
 _VECTOR_BITS = 8 * WORD
+import os
+_MOST_CONDITIONS = int(os.environ.get("K_CONDS", 8))
+"""Without a limit, each arm of a long priority chain would be tested against all the arms before it."""
 
 
 def work(step: Step) -> int:
@@ -64,7 +67,7 @@ class Guards:
         node = node_of(bit)
         match node and (node.kind, holds, *node.operands):
             case ("~", _, a):
-                return known | self._implied(a, not holds)
+                return self._implied(a, not holds)
             case ("&", True, a, b) | ("|", False, a, b):
                 return known | self._implied(a, holds) | self._implied(b, holds)
             case ("?", _, condition, a, b) if (FALSE if holds else TRUE) in (a, b):
@@ -102,7 +105,7 @@ class Guards:
         for step in reversed(self.order):
             outer = guards.get(step, ALWAYS)
             for operand, conditions in self._uses(step):
-                guard = outer | conditions if conditions else outer
+                guard = outer | conditions if conditions and len(outer) < _MOST_CONDITIONS else outer
                 for node, _, _ in operand:
                     if node and guards.setdefault(node, guard) is not guard:
                         guards[node] &= guard

@@ -4,6 +4,8 @@ Their inputs are gathered into vectors, and their outputs are packed into an arr
 every lane, as control mostly is, stays a scalar, and so can still be branched on.
 """
 
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
@@ -29,7 +31,8 @@ from .bits import (
 )
 from .logic import BLOCK, Logic
 
-LEAST_LANES = 8
+import os
+LEAST_LANES = int(os.environ.get("K_LANES", 4))
 MOST_LANES = 128
 _LEAST_READS_A_WORD = 8
 """With less logic for each word of its ports, gathering and packing would cost more than vectors save."""
@@ -51,6 +54,8 @@ def are_lanes(
 
     if not LEAST_LANES <= len(pins) <= MOST_LANES or any(source.rows for source in within(module)):
         return False
+    if max(Counter(module.children.values()).values(), default=0) > len(pins):
+        return False  # Its own children make more lanes.
     own_bits = sum(port.width for port in module.ports if len({each.get(port.name) for each in pins}) > 1)
     reads = sum(1 for source in within(module) for each in source.reads() for _ in references(each))
     return reads >= _LEAST_READS_A_WORD * own_bits / WORD
@@ -58,6 +63,8 @@ def are_lanes(
 
 class LaneLogic(Logic):
     """Makes no node that is wider than a word, so that any of them can turn out to be a vector."""
+
+    widest_split = sys.maxsize
 
     def __init__(self, interned: dict[object, Bits], owner: int, made: list[Node]) -> None:
         super().__init__(interned, owner)
@@ -70,23 +77,6 @@ class LaneLogic(Logic):
             node.lanes = lanes_of(*node.operands)
             self._made.append(node)
         return node
-
-    def register(self, name: str, width: int) -> Bits:
-        parts = [Logic.register(self, name, width_of(word)) for word in words(constant(0, width))]
-        self._made += nodes_in(*parts)
-        return cat(parts)
-
-    def _by_words(self, operation: Callable[..., Bits], *operands: Bits) -> Bits:
-        return cat(operation(*each) for each in zip(*map(words, operands), strict=True))
-
-    def invert(self, a: Bits) -> Bits:
-        return self._by_words(super().invert, a)
-
-    def bitwise(self, kind: str, a: Bits, b: Bits) -> Bits:
-        return self._by_words(partial(super().bitwise, kind), a, b)
-
-    def mux(self, condition: Bits, a: Bits, b: Bits) -> Bits:
-        return self._by_words(partial(super().mux, condition), a, b)
 
     def _is_addressable(self, column: list[Bits]) -> bool:
         """`find_vectors` may yet turn the selection into multiplexers."""

@@ -51,6 +51,7 @@ _FOLDS = {
 BLOCK = 2 * WORD
 """A piece of this many bits is worth moving as a block."""
 _LIMB = WORD // 2
+import os
 _LEAST_CHOICES = 4
 _MOST_COLUMNS = 8
 _MOST_UNALIGNED = WORD - 7
@@ -62,6 +63,9 @@ class Logic:
 
     Operands have the result's width, apart from conditions, shifts' amounts and what is compared.
     """
+
+    widest_split = int(os.environ.get("K_SPLIT", 255))
+    """Values up to this wide are split into a node for each word, which can be compared and skipped alone."""
 
     def __init__(self, interned: dict[object, Bits], owner: int) -> None:
         """Each instance has a factory, which is its nodes' `owner`. All share the `interned` nodes."""
@@ -75,7 +79,7 @@ class Logic:
             if kind in _FOLDS and None not in values:
                 return constant(_FOLDS[kind](*values), width)
             if kind not in ("?", "copy", "select", "gather"):
-                operands = tuple(map(self._packed, operands))
+                operands = tuple(map(self.packed, operands))
             known = self._interned[key] = whole(self._new(Node(kind, width, operands, name, self.owner)))
         return known
 
@@ -84,9 +88,13 @@ class Logic:
         return node
 
     def register(self, name: str, width: int) -> Bits:
-        return whole(Node("register", width, name=name, owner=self.owner))
+        parts = words(constant(0, width)) if self._splits(width) else [constant(0, width)]
+        return cat(whole(self._new(Node("register", width_of(each), (), name, self.owner))) for each in parts)
 
-    def _packed(self, bits: Bits) -> Bits:
+    def _splits(self, width: int) -> bool:
+        return WORD < width <= self.widest_split
+
+    def packed(self, bits: Bits) -> Bits:
         """Gives a word of many pieces a node, so that it is put together once for all its users."""
         return self._node("copy", width_of(bits), bits) if len(bits) > 2 and width_of(bits) <= WORD else bits
 
@@ -94,11 +102,15 @@ class Logic:
         return self._node("read", width, row, name=memory)
 
     def invert(self, a: Bits) -> Bits:
+        if self._splits(width_of(a)):
+            return cat(map(self.invert, words(a)))
         node = node_of(a)
         return node.operands[0] if node and node.kind == "~" else self._node("~", width_of(a), a)
 
     def bitwise(self, kind: str, a: Bits, b: Bits) -> Bits:
         width = width_of(a)
+        if self._splits(width):
+            return cat(self.bitwise(kind, x, y) for x, y in zip(words(a), words(b), strict=True))
         needed = (min if kind == "&" else max)(significant(a), significant(b))
         if needed < width:
             return resize(self.bitwise(kind, cut(a, 0, needed), cut(b, 0, needed)), width)
@@ -117,6 +129,8 @@ class Logic:
             return b if condition == FALSE else a
         if (node := node_of(condition)) and node.kind == "~":
             return self.mux(node.operands[0], b, a)
+        if self._splits(width_of(a)):
+            return cat(self.mux(condition, x, y) for x, y in zip(words(a), words(b), strict=True))
         pairs = aligned(a, b)
         if width_of(a) <= WORD:
             return self._mux_of_span(condition, pairs)
@@ -133,6 +147,8 @@ class Logic:
         span = pairs[differing[0] : differing[-1] + 1]
         x = cat((x,) for x, _ in span)
         y = cat((y,) for _, y in span)
+        if self._splits(width_of(x)):
+            return replace(a, low, self.mux(condition, x, y))
         if (x, y) in ((TRUE, FALSE), (FALSE, TRUE)):
             return replace(a, low, condition if x == TRUE else self.invert(condition))
         return replace(a, low, self._node("?", width_of(x), condition, x, y))

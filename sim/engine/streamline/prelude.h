@@ -45,4 +45,10 @@ static inline __attribute__((always_inline)) u64 bits_at(const u8* source, u32 s
   return AT(u64, source + start / 8) >> start % 8;
 }
 
-static inline __attribute__((always_inline)) u32 lesser(u64 a, u32 b) { return a < b ? a : b; }
+// Both arms are evaluated, so there is no branch to mispredict.
+#define CHOOSE(type) \
+  static inline __attribute__((always_inline)) type choose_##type(u32 condition, type a, type b) { \
+    return __builtin_unpredictable(condition) ? a : b; \
+  }
+CHOOSE(u32)
+CHOOSE(u64)

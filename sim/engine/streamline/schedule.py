@@ -18,7 +18,7 @@ _BY_THE_WORD = "?&|^~"
 """The wide operations whose every word depends only on that word of each operand."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Block:
     """The steps inside one `if`."""
 

@@ -78,12 +78,13 @@ class Updates:
         """Each constant that a reset gives to a register, with its lowest bit."""
         self.stores = {memory: _stores(netlist, memory) for memory in netlist.design.memories}
         pending: list[Step] = [*self.outputs, *(store for each in self.stores.values() for store in each)]
-        seen = set()
+        seen: dict[Step, None] = {}
         while pending:
             if (step := pending.pop()) not in seen:
-                seen.add(step)
+                seen[step] = None
                 pending += read_by(step)
                 pending += self._behind(step) if isinstance(step, Node) else ()
+        self.live = list(seen)
 
     def _behind(self, node: Node) -> list[Load] | list[Store]:
         """The updates of the state that a node is, or reads, unless they have been found already."""

@@ -20,6 +20,7 @@ from .guards import Guards
 from .layout import LINE_BYTES, WORD_BYTES, Layout, lane_bytes, node_bytes, value_bytes
 from .moves import Moves, when
 from .partition import Partition, Phase, partition
+from .rebalance import rebalance
 from .schedule import Block, Schedule, addressed_by, in_order, tested_by
 from .statements import Statements
 from .updates import Load, Step, Store, Update, Updates
@@ -59,6 +60,7 @@ class Writer:
     def __init__(self, netlist: Netlist) -> None:
         self._netlist = netlist
         self._updates = Updates(netlist)
+        rebalance(netlist, self._updates.live)
         self._guards = Guards(self._updates.in_order())
         self._partitions = self._number(partition(self._guards))
         self._stored = self._find_stored()
@@ -196,10 +198,14 @@ class Writer:
             if (readers := self._woken_by(step, number))
         }
         lines = Statements(self._context, self._schedules[number], self._stored, self._targets, changes).lines()
+        lines += [line for readers, name in classes.items() for line in _wake(name, readers, number)]
+        if os.environ.get("K_LABEL"):
+            each = self._partitions[number]
+            lines.insert(0, f'asm volatile("p{number}_w{each.work}__{"_".join(self._netlist.scopes[each.owner].path)}__%=:" ::: "memory");')
         if os.environ.get("K_COUNT"):
             each = self._partitions[number]
             lines.append(f"s->w[{self._layout.take(4) // 4}]++; // count {number} {each.work} {len(changes)} {'.'.join(self._netlist.scopes[each.owner].path) or 'top'}")
-        return [*lines, *(line for readers, name in classes.items() for line in _wake(name, readers, number))]
+        return lines
 
     def _sample_inputs(self) -> Iterator[str]:
         """Compares each input with a copy of it, as the host and the links write them in place."""
