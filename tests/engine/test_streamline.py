@@ -1,23 +1,22 @@
-"""The engine's rewritten Verilog does just what the design does, in every cycle."""
+"""A streamlined design does just what its Verilog does, in every cycle."""
 
 import random
 from functools import reduce
 from operator import xor
 
-import numpy as np
 import pytest
 from amaranth import Array, Cat, ClockDomain, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
+from lockstep import Lockstep
 
 from dojix.hw.common.shared import shared
-from dojix.sim import metal
 from dojix.sim.catalogue import BLOCKS, select
 from dojix.sim.engine.native.instance import instance_of
-from dojix.sim.engine.streamline import streamline, streamlined
-from dojix.sim.metal import matmul
+from dojix.sim.engine.streamline import streamline
+from dojix.sim.engine.streamline.flatten import Netlist
 from dojix.sim.settings import resolve
 from dojix.sim.verilog.emit import emit
 
@@ -193,17 +192,18 @@ def in_amaranth(tangle, inputs):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(10, 50, 10))]
 )
-def test_random_logic_runs_as_in_amaranths_simulator(seed):
+def test_random_logic_runs_as_in_amaranths_simulator_and_in_verilator(seed):
     depth = 2 if seed else 1
     design, inputs = emit(Tangle(seed, depth), "tangle"), stimulus(seed)
-    assert streamlined(design)
-    copy, expected = instance_of(design, traced=False), in_amaranth(Tangle(seed, depth), inputs)
+    assert any(node.lanes for node in Netlist(design).next), "the lanes did not become vectors"
+    copy, expected = Lockstep(design), in_amaranth(Tangle(seed, depth), inputs)
     for cycle, values in enumerate(inputs):
         for name, value in values.items():
             copy.set(name, value)
         copy.tick(copy.handle, cycle)
         assert [copy.get(f"o{n}") for n in range(len(WIDTHS))] == expected[cycle], f"in cycle {cycle}"
     copy.destroy()
+    assert not copy.differences
 
 
 class Divides(wiring.Component):
@@ -216,51 +216,19 @@ class Divides(wiring.Component):
         return m
 
 
-def test_what_cannot_be_rewritten_is_left_as_it_is(capsys):
+def test_what_cannot_be_streamlined_runs_in_verilator(capsys):
     design = emit(Divides(), "divides")
-    assert streamlined(design) is design
+    copy = instance_of(design, traced=False)
     assert "divides will run more slowly" in capsys.readouterr().err
+    copy.set("a", 200)
+    copy.set("b", 7)
+    copy.tick(copy.handle, 0)
+    assert copy.get("o") == 28
+    copy.destroy()
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("block", BLOCKS)
-def test_every_block_can_be_rewritten(block):
+def test_every_block_can_be_streamlined(block):
     design = BLOCKS[block].design(resolve(select([block]), "tiny")[block])
-    assert streamline(design).top.ports == design.top.ports
-
-
-@pytest.mark.soak
-def test_a_mesh_of_nodes_runs_the_same_without_it(device, monkeypatch):
-    a, b = (np.random.default_rng(0).standard_normal(shape, np.float32) for shape in ((37, 129), (129, 53)))
-
-    def kernels():
-        mesh = device((2, 2))
-        outcomes = [mesh.matmul(a, b), mesh.softmax(a), mesh.layer_norm(a)]
-        return [(result.tobytes(), run.cycles, run.counters) for result, run in outcomes]
-
-    expected = kernels()
-    monkeypatch.setattr("dojix.sim.engine.native.copy.streamlined", lambda design: design)
-    assert kernels() == expected
-
-
-@pytest.mark.soak
-def test_a_grid_of_tensix_cores_runs_the_same_without_it(metal_device, monkeypatch):
-    x, y = np.random.default_rng(0).standard_normal((2, 64, 64), np.float32)
-
-    def kernels():
-        device = metal_device((2, 2))
-        a, b, out = (device.tensor(z, "bfloat16") for z in (x, y, np.zeros_like(x)))
-        product = device.run(matmul.multicast(device, a, b, out))
-        program = metal.Program()
-        program.compute(
-            matmul.KERNELS / "repeat.cpp",
-            device.cores,
-            buffers={"tiles": program.circular_buffer(device.cores, pages=1)},
-            defines={"INIT": "gelu_tile_init()", "CALL": "gelu_tile(0)"},
-            runtime_args={"times": 2},
-        )
-        return out.numpy().tobytes(), product.cycles, product.matrix_cycles, device.run(program).cycles
-
-    expected = kernels()
-    monkeypatch.setattr("dojix.sim.engine.native.copy.streamlined", lambda design: design)
-    assert kernels() == expected
+    assert set(streamline(design).ports) == {port.name for port in design.top.ports}

@@ -19,6 +19,7 @@ MAX_CALL_DEPTH = 1 << 16
 SITE_CALLS = 8
 START = TABLE["dma_start"]
 LIST = TABLE["dma_list"]
+_IS_CUSTOM = np.isin(np.arange(1 << 7), CUSTOM_OPCODES)
 
 
 class _Call(NamedTuple):
@@ -86,8 +87,13 @@ class CallStacks:
         is_dma_issue = is_list | (words & START.mask == START.match)
 
         # Only these few instructions are looked at one by one, in the order in which they retired.
-        events = np.flatnonzero(is_call | is_return | np.isin(opcode, CUSTOM_OPCODES))
+        events = np.flatnonzero(is_call | is_return | _IS_CUSTOM[opcode])
         events = events[np.lexsort((retired["slot"][events], retired["cycle"][events]))]
+        # Of the times that a thread passed any other custom instruction, only the last leaves a mark.
+        sites = (retired["pc"][events].astype(np.int64) * len(self._stacks) + retired["thread"][events])[::-1]
+        matters = (is_call | is_return | is_dma_issue)[events]
+        matters[len(events) - 1 - np.unique(sites, return_index=True)[1]] = True
+        events = events[matters]
         if len(lists := events[is_list[events]]):
             self.last_list = retired[["thread", "pc"]][lists[-1]].tolist()
         columns = [retired[name] for name in ("cycle", "slot", "thread", "pc")]

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,6 +45,11 @@ def check_program(program: Executable, config: ScalarConfig, threads: int) -> No
     program.check_fits(config.sram_size)
     if threads > (stacks := program.symbol("__stack_count") or threads):
         raise UsageError(f"{program.name} has stacks for {stacks} of {threads} threads: build it again")
+
+
+def _joined(beats: list[NDArray[Any]]) -> NDArray[Any]:
+    """As `np.concatenate`, which would take far longer to compare their types than to copy them."""
+    return np.concatenate([each.view(np.uint8) for each in beats]).view(beats[0].dtype)
 
 
 class Machine:
@@ -90,7 +96,7 @@ class Machine:
     def _boot(self) -> None:
         self.calls = [CallStacks(self.config.threads, keep=self.keeps_calls) for _ in self.places]
         self.seconds = 0.0
-        """Spent in the engine while the program ran."""
+        """The host's time while the program ran: the engine's, and that of the checks."""
         self.engine.run_until_idle(self.config.sram_size)  # With ECC, the SRAM first clears itself.
 
     def load(self, node: int, address: int, content: ArrayLike | bytes) -> None:
@@ -121,7 +127,7 @@ class Machine:
         self.start(program.entry, threads)
         output = bytearray()
         console = Console(self._all_places)
-        with cycle_counter() as progress:
+        with self._timed(), cycle_counter() as progress:
 
             def show(printed: bytes) -> None:
                 output.extend(printed)
@@ -129,7 +135,7 @@ class Machine:
                     progress.close()  # It would overwrite the program's line.
                     watchers.output(printed)
 
-            for _ in self._timed(self._slices(max_cycles)):
+            for _ in self._slices(max_cycles):
                 show(console.feed(self.ranks.all_gather(self.drain("console"))))
                 retired = self.drain(*retires)
                 for calls, beats in zip(self.calls, retired, strict=True):
@@ -157,7 +163,7 @@ class Machine:
         """Takes the beats that those streams have had since they were last drained."""
         if len(streams) == 1:
             return [self.engine.drain(node, *streams) for node in self.nodes]
-        return [np.concatenate([self.engine.drain(node, name) for name in streams]) for node in self.nodes]
+        return [_joined([self.engine.drain(node, name) for name in streams]) for node in self.nodes]
 
     def _engine(self, topology: Topology, waves: Trace | None) -> Engine:
         return Engine(topology, trace=waves)
@@ -168,12 +174,11 @@ class Machine:
     def _slices(self, limit: int) -> Iterator[int]:
         return self.engine.slices(limit, SLICE_CYCLES)
 
-    def _timed(self, slices: Iterator[int]) -> Iterator[int]:
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
         started = time.perf_counter()
-        for cycle in slices:
-            self.seconds += time.perf_counter() - started
-            yield cycle
-            started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started
 
     def _observe(self, retired: Beats) -> None:
         """Called after each slice, with its beats of all the `retire` streams."""

@@ -139,8 +139,8 @@ class Mesh(Machine):
         self.start(program.entry, threads)
         team = min(len(os.sched_getaffinity(0)), len(self.nodes))
         tuner = ThreadTuner(team) if team > 1 and self.ranks.size == 1 else None
-        with cycle_counter(expected_cycles) as progress:
-            for _ in self._timed(self.engine.slices(max_cycles, SLICE_CYCLES, tuner)):
+        with self._timed(), cycle_counter(expected_cycles) as progress:
+            for _ in self.engine.slices(max_cycles, SLICE_CYCLES, tuner):
                 progress.update(SLICE_CYCLES)
                 if any(self.ranks.all_gather([self._any_fault(threads) or self._any_status(threads)])):
                     break
@@ -192,18 +192,20 @@ class Mesh(Machine):
         return [{name: self.engine.get(node, port) for port, name in names.items()} for node in self.nodes]
 
     def _slices(self, limit: int) -> Iterator[int]:
-        """A cycle at a time until the first node is at the mark, to read the counters there."""
+        """A slice ends when the first node is at the mark, so that the counters can be read there."""
         first = self.engine.cycle
         ports = [f"status_{thread}_pc" for thread in range(self.config.threads)]
         if self._mark is not None:
-            for cycle in self.engine.slices(limit, 1):
-                if any(self.ranks.all_gather(self.engine.get(0, port) == self._mark for port in ports)):
-                    self._counts_at_start = self._counts()
-                    break
-                if (cycle - first) % SLICE_CYCLES == 0:
-                    yield cycle
-                if self.history.start is not None:  # It got there while the others were being started.
-                    break
+            step = SLICE_CYCLES if self.ranks.size == 1 else 1  # No rank can see another's outputs.
+            with self.engine.watching(0, ports, self._mark):
+                for cycle in self.engine.slices(limit, step):
+                    if any(self.ranks.all_gather(self.engine.get(0, port) == self._mark for port in ports)):
+                        self._counts_at_start = self._counts()
+                        break
+                    if (cycle - first) % SLICE_CYCLES == 0:
+                        yield cycle
+                    if self.history.start is not None:  # It got there while the others were being started.
+                        break
             yield self.engine.cycle
         yield from super()._slices(limit - (self.engine.cycle - first))
 

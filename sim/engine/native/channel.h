@@ -16,7 +16,8 @@ struct alignas(64) CacheLine {
 };
 
 // A delay line for a stream with no ready. Beats wait in a ring buffer, each tagged with its arrival cycle.
-// With at least delay + 2 slots, the one being written is never the one being read, so it needs no lock.
+// Its two ends may be up to delay + 1 cycles apart. With twice as many slots as that, the one being written is
+// never one that has yet to be read, so it needs no lock.
 // Each slot has cache lines of its own, which avoids false sharing between the two threads.
 class Channel {
  public:
@@ -29,7 +30,7 @@ class Channel {
   Channel(const Field& valid, std::vector<Field> fields, uint64_t delay)
       : valid_(valid), fields_(std::move(fields)), delay_(delay) {
     uint64_t slots = 2, bytes = 0;
-    while (slots < delay + 2) slots *= 2;
+    while (slots < 2 * (delay + 1)) slots *= 2;
     for (const Field& field : fields_) bytes += field.bytes;
     slot_mask_ = slots - 1;
     slot_lines_ = (sizeof(uint64_t) + bytes + sizeof(CacheLine) - 1) / sizeof(CacheLine);

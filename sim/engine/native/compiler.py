@@ -1,4 +1,4 @@
-"""Compiles a streamlined design for this machine's processor, with the Clang and LLD that come in `ziglang`."""
+"""Compiles a streamlined design for this machine's processor, with the Clang and LLD of `ziglang`."""
 
 import os
 import re
@@ -15,9 +15,22 @@ from ..streamline import Program
 
 _ZIG = Path(ziglang.__file__).parent / "zig"
 _OPTIONS = (
-    *("-std=gnu17", "-march=native", "-fPIC", "-fvisibility=hidden", "-nostdinc", "-w", "-fno-strict-aliasing"),
-    *("-fomit-frame-pointer", "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-fbracket-depth=4096"),
-    *os.environ.get("K_OPT", "-O2 -fno-slp-vectorize -fno-vectorize").split(),
+    *(
+        "-std=gnu17",
+        "-march=native",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-nostdinc",
+        "-w",
+        "-fno-strict-aliasing",
+    ),
+    *(
+        "-fomit-frame-pointer",
+        "-fno-stack-protector",
+        "-fno-asynchronous-unwind-tables",
+        "-fbracket-depth=4096",
+    ),
+    *("-O2", "-fno-slp-vectorize", "-fno-vectorize"),  # What is worth a vector is one already.
 )
 _SOURCE_BYTES = 400_000
 """About the size of each file, so that a large design has enough of them for every core."""
@@ -33,7 +46,7 @@ def _zig(*arguments: str, cwd: Path | None = None) -> str:
 
 @cache
 def processor() -> list[str]:
-    """The model and the features that `-march=native` stands for, so that a shared cache serves any machine."""
+    """What `-march=native` stands for here. It is in the cache's key, as machines may share a cache."""
     command = _zig("clang", "-march=native", "-###", "-c", "-x", "c", os.devnull)
     return sorted(re.findall(r'"-target-(?:cpu|feature)" "(.*?)"', command))
 

@@ -2,8 +2,9 @@
 // between them. It is independent of any one model.
 //
 // No model's output depends combinationally on an input. So in each cycle every node can run alone, on what
-// the others put out in the cycle before: conservative parallel simulation with a lookahead of one cycle and
-// one barrier a cycle. Idle nodes are skipped, and work stealing balances the threads.
+// the others put out in the cycle before: conservative parallel simulation. The lookahead is one cycle more than
+// the shortest link's delay. Each node runs a window of that many cycles at a time, and the threads meet at a
+// barrier after each window. Idle nodes are skipped, and work stealing balances the threads.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -45,6 +46,7 @@ struct Node {
   std::vector<const uint8_t*> open_valids;  // Of the input streams that the host drives.
   std::vector<std::unique_ptr<AxiMemory>> memories;
   std::vector<std::unique_ptr<Recorder>> recorders;
+  std::vector<Field> watched;  // Outputs that end the run when they have the engine's `awaited` value.
 
   bool offered() const {
     return std::any_of(open_valids.begin(), open_valids.end(), [](const uint8_t* valid) { return *valid; });
@@ -52,7 +54,7 @@ struct Node {
 };
 
 // The first cycle from which one thread's nodes and channels have nothing to do. One is written for
-// each parity of the cycle, so that a thread that runs ahead does not change what another is reading.
+// each parity of the window, so that a thread that runs ahead does not change what another is reading.
 struct alignas(64) Horizon {
   uint64_t by_parity[2];
 };
@@ -61,8 +63,9 @@ struct alignas(64) Horizon {
 constexpr uint64_t BROKEN = UINT64_MAX;
 
 constexpr size_t BATCHES_A_THREAD = 64;
+constexpr uint64_t LONGEST_WINDOW = 64;
 
-// A work-stealing queue of one thread's batches of nodes in one cycle. The owner takes from the bottom, and a
+// A work-stealing queue of one thread's batches of nodes in one window. The owner takes from the bottom, and a
 // neighbour that has finished its own steals from the top. So skipped nodes and slow cores even out, and most
 // nodes stay in one core's cache.
 class alignas(64) WorkQueue {
@@ -95,6 +98,10 @@ struct Engine {
   // node costs, so it is kept apart from the rest.
   std::vector<uint64_t> asleep_from;
   uint64_t cycle = 0, quiet_from = 0, ticks = 0;
+  uint64_t lookahead = LONGEST_WINDOW;
+  bool watches = false, runs_idle_nodes = false;
+  uint64_t awaited = 0;
+  std::atomic<uint64_t> seen_at{UINT64_MAX};  // The cycle in which a watched output has the awaited value.
 
   // Raises the node's `asleep_from` to `until`. It is an atomic maximum, as senders run on other threads.
   void keep_awake(size_t node, uint64_t until) {
@@ -115,6 +122,7 @@ struct Engine {
     const size_t number = channels.size();
     Channel& channel = channels.emplace_back(fields[0], std::vector<Field>(fields + 1, fields + count), delay);
     channel.receiver = receiver;
+    lookahead = std::min(lookahead, delay + 1);
     if (receiver != Channel::ELSEWHERE) nodes[receiver].inbound.push_back(number);
     if (sender != Channel::ELSEWHERE) {
       nodes[sender].outbound.push_back(number);
@@ -146,6 +154,9 @@ struct Engine {
     if (!node.tick(node.copy, now)) return BROKEN;
     ++tick_count;
     for (const auto& recorder : node.recorders) recorder->sample(now + 1);
+    for (const Field& output : node.watched) {
+      if (!std::memcmp(output.from, &awaited, output.bytes)) seen_at = now + 1;
+    }
     const uint64_t horizon = collect(node, now + 1);
     node.awake = horizon || offered || serving || !node.idle || !*node.idle;
     if (node.awake) keep_awake(number, now + 2);
@@ -167,6 +178,7 @@ DOJIX_EXPORT void dojix_engine_add(Engine* engine, void* copy, TickFunction tick
   guarded([&] {
     Node& node = engine->nodes.emplace_back(Node{copy, tick, idle, now, now_bytes, may_skip});
     node.open_valids.assign(open_valids, open_valids + open_count);
+    engine->runs_idle_nodes |= !may_skip;
     engine->asleep_from.push_back(may_skip ? 0 : UINT64_MAX);
   });
 }
@@ -261,6 +273,14 @@ DOJIX_EXPORT void dojix_drain(Recorder* recorder, uint8_t* bytes) {
   recorder->beats.clear();
 }
 
+// Makes a run end as soon as one of those outputs of a node, of up to 8 bytes, is `value`. None ends the watch.
+DOJIX_EXPORT void dojix_engine_watch(Engine* engine, uint64_t node, const Field* outputs, uint64_t count,
+                                     uint64_t value) {
+  guarded([&] { engine->nodes[node].watched.assign(outputs, outputs + count); });
+  engine->watches = count;
+  engine->awaited = value;
+}
+
 // Tells the engine that the host has changed something in a node.
 DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
   engine->nodes[node].awake = true;
@@ -269,41 +289,50 @@ DOJIX_EXPORT void dojix_engine_wake(Engine* engine, uint64_t node) {
 }
 
 // Each thread steps its nodes, publishes its horizon, waits at the barrier, and takes the latest of all the
-// horizons. So every thread decides to stop in the same cycle.
+// horizons. So every thread decides to stop after the same window.
 static void run(Engine* engine, uint64_t cycles, bool until_idle, size_t threads) {
   const uint64_t first = engine->cycle, last = first + cycles, quiet_at_first = engine->quiet_from;
   std::vector<Horizon> horizons(threads);
-  std::vector<WorkQueue> queues(2 * threads);  // By the cycle's parity, too.
+  std::vector<WorkQueue> queues(2 * threads);  // By the window's parity, too.
+  // A node that runs although it is idle must not run past the end, as it may be writing waves.
+  const uint64_t window = engine->watches || (until_idle && engine->runs_idle_nodes) ? 1 : engine->lookahead;
+  engine->seen_at = UINT64_MAX;
   Barrier barrier;
   in_team(threads, [&](size_t thread, size_t team) {
     const size_t count = engine->nodes.size();
     const size_t batch = 1 + count / (team * BATCHES_A_THREAD), batches = (count + batch - 1) / batch;
-    const auto prepare = [&](uint64_t cycle) {
-      queues[(cycle & 1) * team + thread].reset(batches * thread / team, batches * (thread + 1) / team);
+    const auto prepare = [&](uint64_t round) {
+      queues[(round & 1) * team + thread].reset(batches * thread / team, batches * (thread + 1) / team);
     };
-    prepare(first);
+    prepare(0);
     barrier.wait(team);
-    uint64_t now = first, quiet_from = quiet_at_first, ticks = 0;
+    uint64_t round = 0, now = first, end = first, quiet_from = quiet_at_first, ticks = 0;
     const auto step_nodes = [&] {
       for (size_t stealing = 0; stealing < std::min<size_t>(team, 2); ++stealing) {
-        WorkQueue& queue = queues[(now & 1) * team + (thread + stealing) % team];
+        WorkQueue& queue = queues[(round & 1) * team + (thread + stealing) % team];
         for (size_t taken; queue.take(stealing, taken);) {
           for (size_t node = taken * batch; node < std::min(count, (taken + 1) * batch); ++node) {
-            quiet_from = std::max(quiet_from, engine->step(node, now, ticks));
+            for (uint64_t cycle = now; cycle < end; ++cycle) {
+              quiet_from = std::max(quiet_from, engine->step(node, cycle, ticks));
+            }
           }
         }
       }
       return true;
     };
-    for (; now < last && quiet_from != BROKEN && !(until_idle && quiet_from <= now); ++now) {
-      prepare(now + 1);
+    const auto is_over = [&] { return (until_idle && quiet_from <= now) || engine->seen_at <= now; };
+    for (; now < last && quiet_from != BROKEN && !is_over(); now = end, ++round) {
+      end = std::min(last, now + window);
+      prepare(round + 1);
       if (!guarded(step_nodes)) quiet_from = BROKEN;
-      horizons[thread].by_parity[now & 1] = quiet_from;
+      horizons[thread].by_parity[round & 1] = quiet_from;
       if (team > 1) {
-        barrier.wait((now - first + 2) * team);
-        for (const Horizon& other : horizons) quiet_from = std::max(quiet_from, other.by_parity[now & 1]);
+        barrier.wait((round + 2) * team);
+        for (const Horizon& other : horizons) quiet_from = std::max(quiet_from, other.by_parity[round & 1]);
       }
     }
+    // Nothing happened in the rest of the last window, so those cycles are not counted.
+    if (until_idle) now = std::clamp(quiet_from, first, now);
     __atomic_fetch_add(&engine->ticks, ticks, __ATOMIC_RELAXED);
     if (thread == 0) {
       engine->cycle = now;

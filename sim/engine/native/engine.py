@@ -3,12 +3,11 @@
 Python builds the system and inspects it between runs, and is never in the cycle loop.
 """
 
-import ctypes
 import os
 import sys
 import time
 import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -16,13 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from ...tools.errors import CycleLimitError, UsageError, unknown
-from . import libraries
-from .axi_memory import RATE_UNIT, AxiMemory, master_ports
+from ...tools.errors import CycleLimitError, UsageError
+from . import libraries, wiring
 from .delays import NO_DELAYS, Delays
-from .instance import ModelInstance, instance_of, storage_bytes, storage_type
+from .instance import ModelInstance, instance_of
+from .recorder import Recorder
 from .storage import Storage
-from .topology import Channel, Topology
+from .topology import Topology
 from .trace import OpenTrace, Trace
 from .tuner import ThreadTuner
 
@@ -83,7 +82,7 @@ class Engine:
         self._axi: dict[tuple[int, str], int] = {}
         own_storages = {key: Storage() for key in topology.memories if key not in topology.storages}
         self._storages = topology.storages | own_storages
-        self._recorders: dict[tuple[int, str], tuple[int, np.dtype[Any]]] = {}
+        self._recorders: dict[tuple[int, str], Recorder] = {}
         self._traces: list[OpenTrace] = []
         self._closer = weakref.finalize(
             self, _destroy, self._cores, self._copies, [*own_storages.values()], self._traces
@@ -160,63 +159,20 @@ class Engine:
         """Gives the copies, as they stand, to a new core."""
         self._cores.append(self._library.dojix_engine_create())
         self._recorders.clear()
-        for number in range(len(self._copies)):
-            self._add(number)
+        for number, copy in enumerate(self._copies):
+            wiring.add(self._core, self._topology, number, copy, may_skip=self._skip_idle and not copy.traced)
         for channel in self._topology.channels:
-            self._join(channel, channel.delay + delays.streams.get((channel.sender, channel.stream), 0))
+            delay = channel.delay + delays.streams.get((channel.sender, channel.stream), 0)
+            wiring.join(self._core, channel, self._copies, delay)
         for key, memory in self._topology.memories.items():
-            self._axi[key] = self._attach(*key, memory, memory.latency + delays.memories.get(key, 0))
+            node, master = key
+            latency = memory.latency + delays.memories.get(key, 0)
+            wires = wiring.axi_wires(self._copies[node], master)
+            self._axi[key] = wiring.attach(self._core, node, wires, memory, latency, self._storages[key])
         while len(self._cores) > 1:
             self._library.dojix_engine_destroy(self._cores.pop(0))
         if trace and trace.nodes:
             self._traces.append(OpenTrace(trace, {number: self._copies[number] for number in trace.nodes}))
-
-    def _add(self, number: int) -> None:
-        """Registers a node with the core. Its optional `now` input is driven with the cycle count."""
-        copy = self._copies[number]
-        now_bits = copy.ports["now"].width if "now" in copy.ports else 0
-        if now_bits not in (0, 8, 16, 32, 64):
-            raise UsageError(f"now must have 8, 16, 32 or 64 bits, not {now_bits}")
-        # Input streams that the host drives. The node must run while one of them is valid.
-        open_valids = [
-            copy.addresses[name]
-            for name, port in copy.ports.items()
-            if port.field == "valid" and not port.output and (number, name) not in self._topology.driven
-        ]
-        self._library.dojix_engine_add(
-            self._core,
-            copy.handle,
-            ctypes.cast(copy.tick, ctypes.c_void_p),
-            copy.addresses.get("idle"),
-            copy.addresses.get("now"),
-            now_bits // 8,
-            self._skip_idle and not copy.traced,
-            (ctypes.c_void_p * len(open_valids))(*open_valids),
-            len(open_valids),
-        )
-        self._library.dojix_engine_wake(self._core, number)
-
-    def _join(self, channel: Channel, delay: int) -> None:
-        sender = self._copies[channel.sender]
-        receiver = self._copies[channel.receiver]
-        fields = [
-            (sender.addresses[start], receiver.addresses[end], storage_bytes(sender.ports[start].width))
-            for start, end in channel.ports
-        ]
-        table = np.array(fields, np.uint64)
-        self._library.dojix_engine_join(
-            self._core, channel.sender, channel.receiver, delay, table.ctypes.data, len(table)
-        )
-
-    def _attach(self, node: int, master: str, memory: AxiMemory, latency: int) -> int:
-        copy = self._copies[node]
-        wires = [(copy.addresses[p.name], storage_bytes(p.width)) for p in master_ports(copy.design, master)]
-        table = np.array(wires, np.uint64)
-        rate = round(memory.bytes_per_cycle * RATE_UNIT)
-        storage = self._storages[node, master].handle
-        return self._library.dojix_engine_attach(
-            self._core, node, table.ctypes.data, storage, memory.size, latency, rate
-        )
 
     @contextmanager
     def _closing_if_memory_runs_out(self) -> Iterator[None]:
@@ -323,28 +279,27 @@ class Engine:
     def record(self, node: int, stream: str) -> None:
         """Keeps each beat of an output stream that has no `ready`, from `cycle` on, until it is drained."""
         copy = self._copy(node)
-        with_ready = {port.group for port in copy.ports.values() if port.field == "ready"}
-        valids = [port for port in copy.ports.values() if port.field == "valid" and port.output]
-        streams = [port.group for port in valids if port.group not in with_ready]
-        if stream not in streams:
-            raise unknown("output stream with no ready", stream, streams)
         if (node, stream) not in self._recorders:
-            ports = [port for port in copy.ports.values() if port.group == stream]
-            wires = [(copy.addresses[port.name], 0, storage_bytes(port.width)) for port in ports]
-            table = np.array(wires, np.uint64)
-            handle = self._library.dojix_engine_record(self._core, node, table.ctypes.data, len(table))
-            fields = [(port.field, storage_type(port.width)) for port in ports[1:]]
-            self._recorders[node, stream] = handle, np.dtype([("cycle", "<u8"), *fields])
+            self._recorders[node, stream] = Recorder(self._core, node, copy, stream)
 
     def drain(self, node: int, stream: str) -> NDArray[Any]:
         """The beats since the last call, up to `cycle`: a structured array of `cycle` and the fields."""
         self._copy(node)
         if (node, stream) not in self._recorders:
             raise UsageError(f"{stream} of node {node} is not being recorded")
-        handle, beat = self._recorders[node, stream]
-        beats = np.empty(self._library.dojix_recorded_bytes(handle) // beat.itemsize, beat)
-        self._library.dojix_drain(handle, beats.ctypes.data)
-        return beats
+        return self._recorders[node, stream].drain()
+
+    @contextmanager
+    def watching(self, node: int, outputs: Sequence[str], value: int) -> Iterator[None]:
+        """Meanwhile, a slice ends early, as soon as one of those outputs of `node` is `value`."""
+        table = wiring.fields(self._copy(node), outputs)
+        core = self._core
+        self._library.dojix_engine_watch(core, node, table.ctypes.data, len(table), value)
+        try:
+            yield
+        finally:
+            if self._closer.alive and core == self._core:
+                self._library.dojix_engine_watch(core, node, None, 0, 0)
 
     def slices(self, limit: int, cycles: int, tuner: ThreadTuner | None = None) -> Iterator[int]:
         """Runs until all is idle, or for `limit`, and yields `cycle` after every `cycles` and at the end.

@@ -23,7 +23,10 @@ LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,AL
 _ALLOCATING = {
     *("dojix_create", "dojix_tick", "dojix_trace"),
     *(f"dojix_storage_{name}" for name in ("create", "load", "clear")),
-    *(f"dojix_engine_{name}" for name in ("create", "add", "join", "cross", "attach", "record", "run")),
+    *(
+        f"dojix_engine_{name}"
+        for name in ("create", "add", "join", "cross", "attach", "record", "watch", "run")
+    ),
 }
 """The functions that allocate. They report through errno: see `guarded` in model.h."""
 
@@ -90,6 +93,7 @@ def core() -> ctypes.CDLL:
             "dojix_engine_record": (address, engine, c_uint64, address, c_uint64),
             "dojix_recorded_bytes": (c_uint64, address),
             "dojix_drain": (None, address, address),
+            "dojix_engine_watch": (None, engine, c_uint64, address, c_uint64, c_uint64),
             "dojix_engine_wake": (None, engine, c_uint64),
             "dojix_engine_run": (c_bool, engine, c_uint64, c_bool, c_int),
         },
@@ -101,7 +105,9 @@ def streamlined_model(design: Design) -> ctypes.CDLL:
     """One library serves all of the design's instances."""
     program = streamlined(design)
     assert program
-    return _load(compiled(design.top.name, program), {"dojix_tick": (c_bool, c_void_p, c_uint64)}, checked=False)
+    return _load(
+        compiled(design.top.name, program), {"dojix_tick": (c_bool, c_void_p, c_uint64)}, checked=False
+    )
 
 
 @cache

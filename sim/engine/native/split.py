@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from .instance import storage_bytes
+from . import wiring
 from .delays import NO_DELAYS, Delays
 from .engine import Engine, default_threads
 from .ranks import Ranks
@@ -39,13 +39,7 @@ class SplitEngine(Engine):
 
     def _cross(self, crossing: Crossing) -> int:
         """Adds this rank's half of a channel to the core, and returns the channel's number."""
-        copy = self._copies[crossing.node]
-        # Only one end is in this process, so its address stands for both the source and the destination.
-        fields = [
-            (copy.addresses[name], copy.addresses[name], storage_bytes(copy.ports[name].width))
-            for name in crossing.ports
-        ]
-        table = np.array(fields, np.uint64)
+        table = wiring.fields(self._copies[crossing.node], crossing.ports)
         return self._library.dojix_engine_cross(
             self._core, crossing.node, crossing.outward, crossing.delay, table.ctypes.data, len(table)
         )

@@ -3,10 +3,12 @@
 It evaluates logic only in the cycles in which an input has changed and the result is used, and runs the
 repeated instances of a module as the lanes of vectors.
 
-`flatten` parses each module and inlines the hierarchy into one dataflow graph (`bits`), whose nodes
-`operators`, `logic` and `lanes` build and simplify. `updates` infers the enable of each register and memory,
-and `guards` the conditions in which each node is used. `partition` groups the nodes that are skipped together,
-and `schedule` orders each group. `layout`, `expressions`, `statements` and `write` generate the C.
+1. `flatten` parses each module and inlines the hierarchy into one dataflow graph (`bits`), whose nodes
+   `operators`, `logic` and `lanes` build and simplify.
+2. `plan` decides what is evaluated when. `updates` infers the enable of each register and memory, and
+   `guards` and `isolation` the conditions in which each node is used. After `rebalance`, `partition`
+   groups the nodes that are skipped together, and `schedule` orders each group.
+3. `write` generates the C, with `layout`, `expressions`, `moves` and `statements`.
 """
 
 import gc

@@ -5,7 +5,8 @@ so wiring costs nothing and equal wiring compares equal.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 WORD = 64
@@ -26,6 +27,10 @@ class Node:
     """The number of the instance that it was made for."""
     lanes: int = 0
     """If it is a vector, with a value for each of several instances of one module, how many."""
+    is_cheap: bool = False
+    """Whether each user computes it for itself. It is then no step of the program."""
+    serial: int = field(default_factory=count().__next__)
+    """Orders nodes in the same way in every run, as their hashes do not."""
 
     @property
     def is_state(self) -> bool:
@@ -120,7 +125,21 @@ def replace(bits: Bits, low: int, part: Bits) -> Bits:
 
 
 def nodes_in(*operands: Bits) -> list[Node]:
-    return [piece[0] for bits in operands for piece in bits if piece[0]]
+    return [node for bits in operands for node, _, _ in bits if node]
+
+
+def pieces_read(*operands: Bits) -> list[Piece]:
+    """Those of nodes, with what a cheap node reads in place of itself."""
+    pieces = []
+    for bits in operands:
+        for piece in bits:
+            if node := piece[0]:
+                pieces += pieces_read(*node.operands) if node.is_cheap else (piece,)
+    return pieces
+
+
+def nodes_read(*operands: Bits) -> list[Node]:
+    return nodes_in(tuple(pieces_read(*operands)))
 
 
 def lanes_of(*operands: Bits) -> int:

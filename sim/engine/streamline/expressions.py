@@ -6,15 +6,27 @@ Every expression is clean: it has no bit set above its value's width.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .bits import WORD, Bits, Node, Piece, cut, element_bits, greatest, lanes_of, nodes_in, ones, value_of, width_of
+from .bits import (
+    WORD,
+    Bits,
+    Node,
+    Piece,
+    cut,
+    element_bits,
+    greatest,
+    lanes_of,
+    nodes_in,
+    ones,
+    value_of,
+    width_of,
+)
 from .flatten import Memory
 from .guards import work
 from .layout import WORD_BYTES, Layout, lane_bytes, node_bytes, value_bytes
 
 _MEMBERS = {1: "b", 2: "h", 4: "w", 8: "q"}
 _MOST_SHUFFLED = 128
-import os
-_MOST_SPECULATED = int(os.environ.get("K_SPEC", 12))
+_MOST_SPECULATED = 12
 """A multiplexer is a branch only if its arms have more work than this."""
 
 
@@ -47,7 +59,8 @@ class Context:
 
     layout: Layout
     memories: Mapping[str, Memory]
-    memory_offsets: dict[str, int] = field(default_factory=dict)
+    memory_numbers: dict[str, int] = field(default_factory=dict)
+    """A memory is placed last of all, so the code has the macro `MEMORY_<number>` for its place."""
     lane_counts: set[int] = field(default_factory=lambda: {2, 4, 8, 64})
     """Those that need vector types."""
     tables: dict[tuple[int, ...], str] = field(default_factory=dict)
@@ -58,7 +71,7 @@ class Context:
 
 
 class Expressions:
-    """Those of one partition. A node is `inlined`, or else is in one of the `locals`, or else in the state."""
+    """Those of one partition. A node is cheap or `inlined`, or in one of the `locals`, or in the state."""
 
     def __init__(self, context: Context, inlined: Collection[Node]) -> None:
         self._context = context
@@ -92,7 +105,7 @@ class Expressions:
         return f"(u32){self.place(node)}" if node.width <= 16 and not node.lanes else self.place(node)
 
     def value(self, bits: Bits, lanes: int = 0, width: int = 0) -> str:
-        """`bits`, in the type for `width` if that is given. With `lanes` it is a vector, even if they are not."""
+        """`bits`, in the type for `width` if that is given. With `lanes`, even a scalar gives a vector."""
         width = width or width_of(bits)
         if len(bits) == 1 and (node := bits[0].node) and node.lanes == lanes and bits[0].width == node.width:
             return _converted(self._node(node), node.width, width, lanes)
@@ -155,7 +168,7 @@ class Expressions:
     def _node(self, node: Node) -> str:
         if node in self.locals:
             return self.locals[node]
-        return self.operation(node) if node in self.inlined else self.stored(node)
+        return self.operation(node) if node.is_cheap or node in self.inlined else self.stored(node)
 
     def operation(self, node: Node) -> str:
         """What a narrow node computes."""
@@ -200,7 +213,9 @@ class Expressions:
 
     def _work(self, *operands: Bits) -> int:
         """That of evaluating some operands, with the nodes that are inlined in them."""
-        return sum(work(node) + self._work(*node.operands) for node in nodes_in(*operands) if node in self.inlined)
+        return sum(
+            work(node) + self._work(*node.operands) for node in nodes_in(*operands) if node in self.inlined
+        )
 
     def window(self, node: Node) -> tuple[str, str]:
         """The address of a window's source, and the number of its first bit there."""
@@ -209,12 +224,14 @@ class Expressions:
         return self.address(source), f"({self.value(start, width=1)} + {low})"
 
     def row(self, memory: str, row: Bits, *, beyond: int = 0) -> str:
-        """The address of a row. Past the last, reads find a row of zeros, and writes the one `beyond` that."""
-        rows, width = self._context.memories[memory].rows, self._context.memories[memory].width
+        """A row's address. Past the last, reads find a row of zeros, and writes the one `beyond` that."""
+        context = self._context
+        rows = context.memories[memory].rows
+        start = f"MEMORY_{context.memory_numbers.setdefault(memory, len(context.memory_numbers))}"
         number = self.value(row)
         if greatest(row) >= rows:
             number = f"({number} < {rows} ? {number} : {rows + beyond})"
-        return f"s->b + MEMORY_{self._context.memory_offsets.setdefault(memory, len(self._context.memory_offsets))} + {number} * {value_bytes(width)}ull"
+        return f"s->b + {start} + {number} * {value_bytes(context.memories[memory].width)}ull"
 
     def choice(self, node: Node, unit: int) -> str:
         """Where a selection's choice starts in the state, in `unit` bits."""
@@ -241,8 +258,7 @@ class Expressions:
         return _masked(text, width, width)
 
     def _gather(self, node: Node) -> str:
-        """One load and a shuffle, if the lanes' values are elements of one array. Otherwise each is inserted."""
-        vector = type_of(node.width, node.lanes)
+        """One load and a shuffle, if the values are elements of one array. Otherwise each is inserted."""
         if loaded := self._from_array(node):
             return loaded
         places = {each: place for place, each in enumerate(dict.fromkeys(node.operands))}
@@ -251,11 +267,16 @@ class Expressions:
         text = f"(({type_of(node.width, count)}){{{', '.join(map(self.value, places))}}})"
         if count == node.lanes:
             return text
-        return f"({vector})SHUFFLE({text}, ({type_of(node.width, count)})0, {', '.join(str(places[each]) for each in node.operands)})"
+        order = ", ".join(str(places[each]) for each in node.operands)
+        return f"SHUFFLE({text}, ({type_of(node.width, count)})0, {order})"
 
     def _from_array(self, node: Node) -> str | None:
         source = node.operands[0][0].node
-        if not source or source.width <= WORD or any(len(each) > 1 or each[0].node is not source for each in node.operands):
+        if (
+            not source
+            or source.width <= WORD
+            or any(nodes_in(each) != [source] or len(each) != 1 for each in node.operands)
+        ):
             return None
         byte, places = divmod(min(each[0].low for each in node.operands), 8)
         starts = [each[0].low - 8 * byte - places for each in node.operands]

@@ -193,7 +193,9 @@ class _Scope:
                 self._registers[name] = self.logic.register(name, source.widths[name])
                 self.drive(source.whole(name), partial(cut, self._registers[name]))
                 value = constant(initial.get(name, 0), source.widths[name])
-                netlist.initial |= {node: part[0].low for node, part in _by_node(self._registers[name], value)}
+                netlist.initial |= {
+                    node: part[0].low for node, part in _by_node(self._registers[name], value)
+                }
 
     def _instantiate(self, module: Module, name: str, pins: Pins) -> None:
         """Makes the scope of the child instance `name`, and connects its ports."""
@@ -213,7 +215,9 @@ class _Scope:
         for port in module.ports:
             pins = [each.get(port.name) for each in instances.values()]
             if port.output:
-                for pin, fetch in zip(pins, ports.outputs(partial(child.get, port.name), port.width), strict=True):
+                for pin, fetch in zip(
+                    pins, ports.outputs(partial(child.get, port.name), port.width), strict=True
+                ):
                     if pin is not None:
                         self.drive(pin, fetch)
             else:
@@ -319,7 +323,9 @@ class _Scope:
         merged = {}
         for name, bits in otherwise.items():
             if isinstance(choice, Case) and arms:
-                selected = self.logic.select(self._value(choice.selector), [states[arm][name] for arm in arms])
+                selected = self.logic.select(
+                    self._value(choice.selector), [states[arm][name] for arm in arms]
+                )
                 if selected:
                     merged[name] = selected
                     continue

@@ -6,10 +6,10 @@ don't-care: it need not be evaluated, as nothing looks at its stale value.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from .bits import FALSE, TRUE, WORD, Bits, Node, Piece, lanes_of, node_of, width_of
+from .bits import FALSE, TRUE, WORD, Bits, Node, Piece, lanes_of, node_of, nodes_read, width_of
 from .updates import Step, Update, read_by
 
 Condition = tuple[Piece, bool]
@@ -17,8 +17,7 @@ Guard = frozenset[Condition]
 ALWAYS: Guard = frozenset()
 
 _VECTOR_BITS = 8 * WORD
-import os
-_MOST_CONDITIONS = int(os.environ.get("K_CONDS", 8))
+_MOST_CONDITIONS = 8
 """Without a limit, each arm of a long priority chain would be tested against all the arms before it."""
 
 
@@ -35,8 +34,12 @@ def work(step: Step) -> int:
     return pieces + width // WORD
 
 
+def read_to_test(conditions: Iterable[Condition]) -> list[Node]:
+    return nodes_read(tuple(bit for bit, _ in conditions))
+
+
 class Guards:
-    """The `order` of the steps that some updates need, in which a guard's conditions precede what it guards."""
+    """The `order` of the steps that some updates need, in which a condition precedes what it guards."""
 
     def __init__(self, updates: Sequence[Update]) -> None:
         self._implied = cache(self._implications)
@@ -54,7 +57,6 @@ class Guards:
             by_guard[self.of[step]] += cost
         for guard, cost in by_guard.items():
             self.skipped.update(dict.fromkeys(guard, cost))
-        self._places = {step: place for place, step in enumerate(self.order)}
 
     def _implications(self, bit: Bits, holds: bool) -> Guard:
         """The conditions that follow from `bit` having the value `holds`, that one included.
@@ -75,7 +77,7 @@ class Guards:
                 return known | self._implied(condition, first) | self._implied(a if first else b, holds)
         return known
 
-    def _uses(self, step: Step) -> Iterator[tuple[Bits, Guard]]:
+    def uses(self, step: Step) -> Iterator[tuple[Bits, Guard]]:
         """Each operand, and the conditions in which the step looks at it."""
         if isinstance(step, Update):
             yield step.enable, ALWAYS
@@ -104,24 +106,27 @@ class Guards:
         guards: dict[Step, Guard] = {}
         for step in reversed(self.order):
             outer = guards.get(step, ALWAYS)
-            for operand, conditions in self._uses(step):
+            for operand, conditions in self.uses(step):
                 guard = outer | conditions if conditions and len(outer) < _MOST_CONDITIONS else outer
-                for node, _, _ in operand:
-                    if node and guards.setdefault(node, guard) is not guard:
+                for node in nodes_read(operand):
+                    if guards.setdefault(node, guard) is not guard:
                         guards[node] &= guard
             if isinstance(step, Update):
                 guards[step] = self._implied(step.enable, True)
         return guards
 
     def _minimal(self, guard: Guard) -> tuple[Condition, ...]:
-        """The conditions to test, without those that follow from the others. Those that save most are first."""
+        """The conditions to test, without those that follow from others. Those that save most are first."""
         tested = set(guard)
         for bit, holds in guard:
             tested -= self._implied((bit,), holds) - {(bit, holds)}
-        return tuple(sorted(tested, key=self._rank))
+        return self.in_order(tested)
+
+    def in_order(self, conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+        return tuple(sorted(conditions, key=self._rank))
 
     def _rank(self, condition: Condition) -> tuple[object, ...]:
         """Ties are broken the same way in every run, although the order of a set is not the same."""
         (node, low, _), holds = condition
         assert node
-        return -self.skipped[condition], self._places.get(node, -1), node.owner, node.name, low, holds
+        return -self.skipped[condition], node.serial, low, holds

@@ -22,17 +22,14 @@ from .bits import (
     element_bits,
     lanes_of,
     node_of,
-    nodes_in,
     resize,
     value_of,
     whole,
     width_of,
-    words,
 )
 from .logic import BLOCK, Logic
 
-import os
-LEAST_LANES = int(os.environ.get("K_LANES", 4))
+LEAST_LANES = 4
 MOST_LANES = 128
 _LEAST_READS_A_WORD = 8
 """With less logic for each word of its ports, gathering and packing would cost more than vectors save."""
@@ -127,7 +124,7 @@ class LanePorts:
         self._open_lanes = open_lanes
 
     def input(self, wires: Sequence[Fetch], size: int, low: int, width: int) -> Bits:
-        """Some bits of a port of `size` bits. It is gathered in aligned parts, which its fields then share."""
+        """Some bits of a port of `size` bits. It is gathered in aligned parts, which its fields share."""
         values = [wire(low, width) for wire in wires]
         if len(set(values)) == 1:
             return values[0]
@@ -155,7 +152,9 @@ class LanePorts:
 
         def fetch(lane: int, low: int, width: int) -> Bits:
             first = low - low % WORD
-            return cut(cat(word(start)[lane] for start in range(first, low + width, WORD)), low - first, width)
+            return cut(
+                cat(word(start)[lane] for start in range(first, low + width, WORD)), low - first, width
+            )
 
         return [partial(fetch, lane) for lane in range(self._lanes)]
 
@@ -179,7 +178,9 @@ def find_vectors(nodes: Sequence[Node], next_values: Mapping[Node, Bits]) -> Non
 
 def _is_table_of_vectors(node: Node) -> bool:
     index, *choices = node.operands
-    return not lanes_of(index) and all(value_of(each) == 0 or (node_of(each) and lanes_of(each)) for each in choices)
+    return not lanes_of(index) and all(
+        value_of(each) == 0 or (node_of(each) and lanes_of(each)) for each in choices
+    )
 
 
 def _multiplexer_tree(owner: int, index: Bits, choices: Sequence[Bits]) -> Bits:

@@ -51,11 +51,16 @@ _FOLDS = {
 BLOCK = 2 * WORD
 """A piece of this many bits is worth moving as a block."""
 _LIMB = WORD // 2
-import os
 _LEAST_CHOICES = 4
 _MOST_COLUMNS = 8
 _MOST_UNALIGNED = WORD - 7
 """The most bits that one load holds, wherever in its first byte they start."""
+
+
+def _given(arm: Bits, condition: Bits, taken: int) -> Bits:
+    """A multiplexer's arm. If that is another on the same condition, it is known which operand is `taken`."""
+    node = node_of(arm)
+    return node.operands[taken] if node and node.kind == "?" and node.operands[0] == condition else arm
 
 
 class Logic:
@@ -64,7 +69,7 @@ class Logic:
     Operands have the result's width, apart from conditions, shifts' amounts and what is compared.
     """
 
-    widest_split = int(os.environ.get("K_SPLIT", 255))
+    widest_split = 255
     """Values up to this wide are split into a node for each word, which can be compared and skipped alone."""
 
     def __init__(self, interned: dict[object, Bits], owner: int) -> None:
@@ -129,6 +134,7 @@ class Logic:
             return b if condition == FALSE else a
         if (node := node_of(condition)) and node.kind == "~":
             return self.mux(node.operands[0], b, a)
+        a, b = _given(a, condition, 1), _given(b, condition, 2)
         if self._splits(width_of(a)):
             return cat(self.mux(condition, x, y) for x, y in zip(words(a), words(b), strict=True))
         pairs = aligned(a, b)
@@ -236,7 +242,9 @@ class Logic:
         """The product, truncated to the operands' width. A wide one is a long multiplication."""
         for x, y in ((a, b), (b, a)):
             if (factor := value_of(y)) is not None and factor.bit_count() <= 1:
-                return self.shift("<<", x, constant(factor.bit_length() - 1, 32), width_of(a)) if factor else y
+                return (
+                    self.shift("<<", x, constant(factor.bit_length() - 1, 32), width_of(a)) if factor else y
+                )
         width = min(width_of(a), significant(a) + significant(b))
         if width <= WORD:
             return resize(self._node("*", width, cut(a, 0, width), cut(b, 0, width)), width_of(a))
@@ -271,9 +279,9 @@ class Logic:
         return self.mux(shifted_out, constant(0, width), moved)
 
     def _window(self, a: Bits, start: Bits, width: int) -> Bits:
-        """`width` bits of `a`, from a variable `start`. They are read from one wide node, which may `join` `a`."""
+        """`width` bits of `a` from a variable `start`. They come from one wide node, which may `join` it."""
         size = max(greatest(start) + width, WORD + 1)
         source = resize(a, size)
-        if len(source) > 1 or not source[0].node:
+        if len(source) != 1 or not source[0].node:
             source = self._node("join", size, source)
         return self._node("window", width, source, start)

@@ -40,7 +40,7 @@ class Moves:
         """Assigns a bitwise function of `operands`: as blocks where it can, and else a word at a time."""
         expressions = self._expressions
         if target.width <= WORD:
-            (bits,) = operands
+            bits = operands[0]
             text = expressions.value(bits, target.lanes, target.width)
             yield from self._merge(expressions.place(target), target, low, width_of(bits), text, change)
             return
@@ -60,11 +60,20 @@ class Moves:
                 text = gate(*(expressions.value(cut(each, done, size), width=WORD) for each in operands))
                 text = text if size == WORD else f"({text} & {literal(ones(size), WORD)})"
                 word = Node("word", min(WORD, target.width - at // WORD * WORD))
-                yield from self._merge(expressions.word(target, at // WORD), word, at % WORD, size, text, change, WORD)
+                yield from self._merge(
+                    expressions.word(target, at // WORD), word, at % WORD, size, text, change, WORD
+                )
                 done += size
 
     def _merge(
-        self, place: str, shape: Node, low: int, width: int, text: str, change: str | None, type_width: int = 0
+        self,
+        place: str,
+        shape: Node,
+        low: int,
+        width: int,
+        text: str,
+        change: str | None,
+        type_width: int = 0,
     ) -> Iterator[str]:
         """Writes `width` bits into a narrow `place`, and keeps the others."""
         type_width = type_width or shape.width
@@ -76,7 +85,7 @@ class Moves:
     def _block(self, bits: Bits, count: int) -> str | None:
         """`bits` as a vector of `count` words, or None if they are not all in one piece."""
         kind = f"u64x{count}"
-        if len(bits) > 1 or width_of(bits) < count * WORD:
+        if len(bits) != 1 or width_of(bits) < count * WORD:
             return None
         ((node, low, width),) = bits
         if not node:
@@ -90,7 +99,9 @@ class Moves:
                 return f"({self._expressions.value(node.operands[0])} ? {blocks[0]} : {blocks[1]})"
             return _GATES[node.kind](*blocks)
         index, places = divmod(low, WORD)
-        first, second = (f"AT({kind}, {self._expressions.address(node, WORD_BYTES * (index + n))})" for n in range(2))
+        first, second = (
+            f"AT({kind}, {self._expressions.address(node, WORD_BYTES * (index + n))})" for n in range(2)
+        )
         return f"({first} >> {places} | {second} << {WORD - places})" if places else first
 
 

@@ -1,38 +1,35 @@
-"""Cuts the graph into partitions, each of which is evaluated only in a cycle in which one of its inputs changes.
+"""Cuts the graph into partitions, each of which is evaluated only when one of its inputs has changed.
 
 This is activity-driven simulation, as in ESSENT and GSIM. Small partitions skip the most, but each costs a
-test, and each value that leaves one costs a comparison. So there are three passes:
+test, and each value that leaves one costs a comparison. So there are four passes:
 
 1. The graph is cut into fanout-free cones: logic whose every result goes through one node.
 2. A small cone that only one other uses joins that one.
 3. In topological order, each cone joins whichever partition a cost model favours, or starts one.
+4. In the reverse order, each cone that is not large moves to the first partition that uses it.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
+from itertools import count
 
 from .bits import Node
-from .guards import Guard, Guards
+from .guards import Guard, Guards, read_to_test
 from .updates import Output, Step, Store
 
-
-def _k(name, default):
-    return float(os.environ.get("K_" + name, default))
-
-_MAJOR_WORK = _k("MAJOR", 60)
+_MAJOR_WORK = 100
 """Logic is not put with other logic, if it has a condition of its own that saves this much."""
-_SMALL_CONE = _k("SMALL", 16)
-_LARGE_CONE = _k("LARGE", 120)
-_MOST_WORK = _k("MOST", 600)
+_SMALL_CONE = 16
+_LARGE_CONE = 120
+_MOST_WORK = 600
 
-_TEST_COST = _k("TEST", 4)
-_ENTRY_COST = _k("ENTRY", 20)
-_INPUT_COST = _k("INPUT", 2)
-_HALF_ACTIVE_INPUTS = _k("HALF", 12)
+_TEST_COST = 4
+_ENTRY_COST = 20
+_INPUT_COST = 6
+_HALF_ACTIVE_INPUTS = 12
 """A partition with this many inputs is taken to be active in half of the cycles."""
 _MOST_CANDIDATES = 6
 """Of the partitions that read one input, this many of the latest are considered."""
@@ -78,12 +75,12 @@ class _Partitioner:
         self._users: dict[Node, list[Step]] = defaultdict(list)
         for step, reads in guards.order.items():
             tested = guards.minimal(self._major(guards.of[step]))
-            self._needs[step] = list(dict.fromkeys([*reads, *(bit.node for bit, _ in tested if bit.node)]))
+            self._needs[step] = list(dict.fromkeys([*reads, *read_to_test(tested)]))
             for node in self._needs[step]:
                 self._users[node].append(step)
 
     def _cuts(self) -> set[Step]:
-        """The nodes at which a large cone is cut, and where it leaves a module. Vectors are active together."""
+        """Where a large cone is cut, and where one leaves a module. Vectors, active together, are not."""
         cuts: set[Step] = set()
         weights: dict[Step, int] = defaultdict(int)
         for step, cost in self._guards.work.items():
@@ -114,7 +111,9 @@ class _Partitioner:
                 if len(users) > 1 or (cone.phase, cone.guard) != (phase, guard) or step in cuts:
                     cone = Partition(phase, guard, step.owner)
             else:
-                cone = Partition(Phase.OUTPUTS if isinstance(step, Output) else Phase.LOADS, guard, step.owner)
+                cone = Partition(
+                    Phase.OUTPUTS if isinstance(step, Output) else Phase.LOADS, guard, step.owner
+                )
             if not cone.steps:
                 cones.append(cone)
             cone_of[step] = cone
@@ -141,13 +140,18 @@ def _producers(partition: Partition) -> Iterable[Partition]:
     return (each for each in partition.inputs if isinstance(each, Partition))
 
 
-def _merged(cones: list[Partition]) -> list[Partition]:
-    """The third pass. A cone may join no partition that is earlier than one that it reads, so there is no cycle."""
+def _find_homes(cones: list[Partition]) -> dict[Partition, Partition]:
+    """The third pass. A cone joins no partition that is earlier than one that it reads, so no cycle forms."""
     levels: dict[Partition, int] = {}
     for cone in cones:
         levels[cone] = 1 + max((levels[each] for each in _producers(cone)), default=0)
-    partitions: list[Partition] = []
+    numbers = count()
     homes: dict[Partition, Partition] = {}
+
+    def new_inputs(cone: Partition, home: Partition) -> list[Node | Partition]:
+        outside = (key for key in cone.inputs if isinstance(key, Node) or homes[key] is not home)
+        return [key for key in outside if key not in home.inputs]
+
     # The partitions of each kind that read each input, and that each instance has.
     related: dict[tuple[Phase, Guard], dict[object, list[Partition]]] = defaultdict(lambda: defaultdict(list))
     for cone in sorted(cones, key=lambda cone: (cone.phase, levels[cone])):
@@ -161,24 +165,44 @@ def _merged(cones: list[Partition]) -> list[Partition]:
         for each in dict.fromkeys(candidates):
             if each.number >= earliest and each.work + cone.work <= _MOST_WORK:
                 inputs = len(each.inputs)
-                added = sum(key not in each.inputs and homes.get(key) is not each for key in cone.inputs)  # pyright: ignore
+                added = len(new_inputs(cone, each))
                 cost = _cost(each.work + cone.work, inputs + added) - _cost(each.work, inputs)
                 if cost < least:
                     home, least = each, cost
         if not home:
-            home = Partition(cone.phase, cone.guard, cone.owner, number=len(partitions))
-            partitions.append(home)
+            home = Partition(cone.phase, cone.guard, cone.owner, number=next(numbers))
             near[cone.owner].append(home)
         homes[cone] = home
-        home.steps += cone.steps
         home.work += cone.work
-        for key in cone.inputs:
-            if key not in home.inputs and homes.get(key) is not home:  # pyright: ignore
-                home.inputs[key] = None
-                near[key].append(home)
-    for partition in partitions:
-        partition.inputs = dict.fromkeys(homes[each] for each in _producers(partition))
+        for key in new_inputs(cone, home):
+            home.inputs[key] = None
+            near[key].append(home)
+    return homes
+
+
+def _filled(homes: dict[Partition, Partition]) -> list[Partition]:
+    """Gives each partition its cones' steps. Its inputs become the other partitions that it reads."""
+    partitions = sorted(set(homes.values()), key=lambda each: each.number)
+    for each in partitions:
+        each.inputs = {}
+    for cone, home in homes.items():
+        home.steps += cone.steps
+        home.inputs |= dict.fromkeys(homes[each] for each in _producers(cone) if homes[each] is not home)
     return partitions
+
+
+def _sink(cones: list[Partition], homes: dict[Partition, Partition]) -> None:
+    """The fourth pass, which leaves fewer values to pass between partitions."""
+    users: dict[Partition, list[Partition]] = defaultdict(list)
+    for cone in cones:
+        for producer in _producers(cone):
+            users[producer].append(cone)
+    for cone in reversed(cones):
+        if users[cone] and cone.work < _LARGE_CONE:
+            target = min((homes[user] for user in users[cone]), key=lambda each: each.number)
+            suits = target.guard == cone.guard or (cone.work < _SMALL_CONE and target.guard <= cone.guard)
+            if suits and target.phase == cone.phase:
+                homes[cone] = target
 
 
 def _by_owner(partitions: list[Partition]) -> list[Partition]:
@@ -206,7 +230,10 @@ def _by_owner(partitions: list[Partition]) -> list[Partition]:
 
 def partition(guards: Guards) -> list[Partition]:
     """Every step that `guards` has, in partitions that are in the order of their evaluation."""
-    partitions = _by_owner(_merged(_Partitioner(guards).cones()))
+    cones = _Partitioner(guards).cones()
+    homes = _find_homes(cones)
+    _sink(cones, homes)
+    partitions = _by_owner(_filled(homes))
     places = {step: place for place, step in enumerate(guards.order)}
     for each in partitions:
         each.steps.sort(key=lambda step: (not isinstance(step, Node), places[step]))

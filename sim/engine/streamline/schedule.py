@@ -1,17 +1,16 @@
 """Orders one partition's steps, and nests them under the conditions that are worth a branch."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
 from .bits import WORD, Node, nodes_in
-from .guards import Condition, Guard, Guards
+from .guards import Condition, Guard, Guards, read_to_test
 from .partition import Partition
 from .updates import Step, Store
 
-MIN_SKIPPED_WORK = int(os.environ.get("K_SKIP", 16))
+MIN_SKIPPED_WORK = 16
 """The work that a condition must be able to skip, since the host may mispredict it."""
 _DEEPEST_EXPRESSION = 16
 _BY_THE_WORD = "?&|^~"
@@ -37,7 +36,7 @@ def addressed_by(step: Step) -> list[Node]:
 
 def tested_by(guards: Guards, partition: Partition) -> list[Node]:
     """The nodes of a partition's own guard."""
-    return [bit.node for bit, _ in guards.minimal(partition.guard) if bit.node]
+    return read_to_test(guards.minimal(partition.guard))
 
 
 class Schedule:
@@ -61,12 +60,15 @@ class Schedule:
         worthwhile = {
             each
             for each, work in skipped.items()
-            if each[0].node in at_hand and (work >= MIN_SKIPPED_WORK or each in partition.guard)
+            if (work >= MIN_SKIPPED_WORK or each in partition.guard)
+            and at_hand.issuperset(read_to_test([each]))
         }
         conditions = cache(lambda guard: guards.minimal(guard & worthwhile))
         self._tests = {step: conditions(guards.of[step]) for step in steps}
-        tested = {bit.node for tests in set(self._tests.values()) for bit, _ in tests}
-        self.inlined = self._find_inlined(steps, {node for node, count in uses.items() if count == 1} - tested, stored)
+        tested = {node for tests in set(self._tests.values()) for node in read_to_test(tests)}
+        self.inlined = self._find_inlined(
+            steps, {node for node, count in uses.items() if count == 1} - tested, stored
+        )
         self.steps = self._cluster([step for step in steps if step not in self.inlined], 0)
 
     def _find_inlined(self, steps: list[Step], used_once: set[Node], stored: Collection[Node]) -> set[Node]:
@@ -79,7 +81,9 @@ class Schedule:
             is_simple = isinstance(step, Node) and (step.width <= WORD or step.kind in _BY_THE_WORD)
             if is_simple and step in used_once and step not in stored:
                 assert isinstance(step, Node)
-                if (depth := 1 + max((depths.get(node, 0) for node in reads), default=0)) <= _DEEPEST_EXPRESSION:
+                if (
+                    depth := 1 + max((depths.get(node, 0) for node in reads), default=0)
+                ) <= _DEEPEST_EXPRESSION:
                     depths[step] = depth
         return set(depths)
 
@@ -103,7 +107,7 @@ class Schedule:
         last_store = 0
         for step in steps:
             tests = self._tests[step]
-            needs = (*self.reads(step), *(bit.node for bit, _ in tests))
+            needs = (*self.reads(step), *read_to_test(tests))
             last_dependency = max((places.get(each, 0) for each in needs), default=0)
             if len(tests) == depth:
                 places[step] = len(items)

@@ -50,13 +50,14 @@ class Statements:
             elif isinstance(step, Node):
                 yield from self._compute(step)
             elif isinstance(step, Output):
-                yield from self._moves.assign(self._targets[step.port], 0, *step.operands)
+                yield from self._moves.assign(self._targets[step.port], 0, step.operands[0])
             else:
+                assert isinstance(step, Load | Store)
                 lines = self._load(step) if isinstance(step, Load) else self._store(step)
                 yield from lines if step.enable == TRUE else when(value(step.enable), lines)
 
     def _compute(self, node: Node) -> Iterator[str]:
-        """Only a narrow scalar is compared with its old value. Another costs about as much to compare as to use."""
+        """Only a narrow scalar is compared with its old value. Comparing the others gains nothing."""
         expressions = self._expressions
         change = self._changes.get(node)
         if node.width > WORD:
@@ -77,22 +78,32 @@ class Statements:
         expressions = self._expressions
         match node.kind:
             case "join":
-                yield from self._moves.assign(node, 0, *node.operands)
+                yield from self._moves.assign(node, 0, node.operands[0])
             case "read" | "select":
                 is_read = node.kind == "read"
-                address = expressions.row(node.name, *node.operands) if is_read else f"s->b + {expressions.choice(node, 8)}"
+                address = (
+                    expressions.row(node.name, *node.operands)
+                    if is_read
+                    else f"s->b + {expressions.choice(node, 8)}"
+                )
                 source = Node("pointer", node.width)
                 expressions.pointers[source] = "p"
-                yield from ("{", f"const u8* p = {address};", *self._moves.assign(node, 0, whole(source)), "}")
+                yield from (
+                    "{",
+                    f"const u8* p = {address};",
+                    *self._moves.assign(node, 0, whole(source)),
+                    "}",
+                )
             case "window":
                 yield from self._window(node)
             case "spread":
-                yield f"AT(u8x64, {expressions.address(node)}) = SPREAD({expressions.value(*node.operands)});"
+                bits = expressions.value(node.operands[0])
+                yield f"AT(u8x64, {expressions.address(node)}) = SPREAD({bits});"
             case "pack":
                 lanes = int(node.name)
                 self._context.lane_counts.add(lanes)
                 array = f"u{element_bits(width_of(*node.operands))}x{lanes}"
-                value = expressions.value(*node.operands, lanes=lanes)
+                value = expressions.value(node.operands[0], lanes)
                 yield f"AT({array}, {expressions.address(node)}) = CONVERT({array}, {value});"
             case _:
                 yield from self._moves.operate(node, 0, node, None)
@@ -111,7 +122,9 @@ class Statements:
         yield "}"
 
     def _load(self, load: Load) -> Iterator[str]:
-        return self._moves.assign(self._targets[load.register], load.low, *load.operands, change=self._changes.get(load))
+        return self._moves.assign(
+            self._targets[load.register], load.low, *load.operands, change=self._changes.get(load)
+        )
 
     def _store(self, store: Store) -> Iterator[str]:
         row, value, *mask = store.operands
@@ -120,7 +133,9 @@ class Statements:
         yield from ("{", f"u8* row = {self._expressions.row(store.memory, row, beyond=1)};")
         if mask:
             old = cut(whole(target), store.low, width_of(value))
-            yield from self._moves.write(target, store.low, lambda a, b, m: f"({a} ^ (({a} ^ {b}) & {m}))", [old, value, *mask], None)
+            yield from self._moves.write(
+                target, store.low, lambda a, b, m: f"({a} ^ (({a} ^ {b}) & {m}))", [old, value, *mask], None
+            )
         else:
             yield from self._moves.assign(target, store.low, value)
         yield from ([f"{self._changes[store]} = 1;"] if store in self._changes else [])

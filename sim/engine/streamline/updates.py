@@ -17,7 +17,7 @@ from .bits import (
     cut,
     lanes_of,
     node_of,
-    nodes_in,
+    nodes_read,
     value_of,
     whole,
     width_of,
@@ -62,9 +62,13 @@ class Output(Update):
 Step = Node | Update
 
 
+def operands_of(step: Step) -> tuple[Bits, ...]:
+    return (step.enable, *step.operands) if isinstance(step, Update) else step.operands
+
+
 def read_by(step: Step) -> list[Node]:
     """The nodes that the step reads directly, once for each piece."""
-    return nodes_in(step.enable, *step.operands) if isinstance(step, Update) else nodes_in(*step.operands)
+    return nodes_read(*operands_of(step))
 
 
 class Updates:
@@ -78,13 +82,12 @@ class Updates:
         """Each constant that a reset gives to a register, with its lowest bit."""
         self.stores = {memory: _stores(netlist, memory) for memory in netlist.design.memories}
         pending: list[Step] = [*self.outputs, *(store for each in self.stores.values() for store in each)]
-        seen: dict[Step, None] = {}
+        seen: set[Step] = set()
         while pending:
             if (step := pending.pop()) not in seen:
-                seen[step] = None
+                seen.add(step)
                 pending += read_by(step)
                 pending += self._behind(step) if isinstance(step, Node) else ()
-        self.live = list(seen)
 
     def _behind(self, node: Node) -> list[Load] | list[Store]:
         """The updates of the state that a node is, or reads, unless they have been found already."""
@@ -99,7 +102,7 @@ class Updates:
         return []
 
     def in_order(self) -> list[Update]:
-        """Later pipeline stages are declared later. Taking them first lets most registers be written in place."""
+        """Later pipeline stages are declared later. With them first, more registers are written in place."""
         loads = [load for register in reversed(self._netlist.next) for load in self.loads.get(register, ())]
         return [*self.outputs, *loads, *(store for each in self.stores.values() for store in each)]
 
@@ -147,7 +150,9 @@ def _loads(logic: Logic, register: Node, value: Bits) -> list[Load]:
     low = 0
     for piece in value:
         enable, part = _split_enable(logic, (piece,), cut(whole(register), low, piece.width))
-        if lanes_of(enable):  # Each lane keeps its multiplexer, and the load is skipped if none takes a value.
+        if lanes_of(
+            enable
+        ):  # Each lane keeps its multiplexer, and the load is skipped if none takes a value.
             assert isinstance(logic, LaneLogic)
             enable, part = logic.some(enable), (piece,)
         if runs and runs[-1][0] == enable:
@@ -156,7 +161,9 @@ def _loads(logic: Logic, register: Node, value: Bits) -> list[Load]:
         else:
             runs.append((enable, low, part))
         low += piece.width
-    return [Load(enable, (part,), register.owner, register, low) for enable, low, part in runs if enable != FALSE]
+    return [
+        Load(enable, (part,), register.owner, register, low) for enable, low, part in runs if enable != FALSE
+    ]
 
 
 def _stores(netlist: Netlist, memory: str) -> list[Store]:
@@ -170,7 +177,9 @@ def _stores(netlist: Netlist, memory: str) -> list[Store]:
             operands = row, cat(write.value for write in writes), logic.spread(enables)
             stores.append(Store(logic.any(enables), operands, logic.owner, memory, writes[0].low))
         else:
-            stores += [Store(each.enable, (row, each.value), logic.owner, memory, each.low) for each in writes]
+            stores += [
+                Store(each.enable, (row, each.value), logic.owner, memory, each.low) for each in writes
+            ]
     return stores
 
 

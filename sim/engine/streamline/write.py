@@ -6,28 +6,25 @@ state. A register is updated in place, unless something later in the cycle reads
 to a shadow, which is copied over it at the clock edge.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from ...verilog.emit import RESET
-from .bits import WORD, Node, ones, width_of
-from .expressions import Context, Expressions, variable
+from .bits import WORD, Node, nodes_in, ones, width_of
+from .expressions import Context, variable
 from .flatten import Netlist
-from .guards import Guards
 from .layout import LINE_BYTES, WORD_BYTES, Layout, lane_bytes, node_bytes, value_bytes
-from .moves import Moves, when
-from .partition import Partition, Phase, partition
-from .rebalance import rebalance
-from .schedule import Block, Schedule, addressed_by, in_order, tested_by
+from .moves import when
+from .partition import Phase
+from .plan import FLAGS_A_WORD, Plan, whole_words
 from .statements import Statements
-from .updates import Load, Step, Store, Update, Updates
+from .updates import Load, Step, Store
 
-FLAGS_A_WORD = 32
 _FLAG_BYTES = FLAGS_A_WORD // 8
-_MOST_WORDS_WITHOUT_A_BRANCH = int(os.environ.get("K_WORDS", 3))
+_MOST_WORDS_WITHOUT_A_BRANCH = 3
 _SPARE_BYTES = 2 * LINE_BYTES
 """A load of a block may reach this far past its value."""
 _PRELUDE = Path(__file__).with_name("prelude.h")
@@ -59,76 +56,22 @@ class Program:
 class Writer:
     def __init__(self, netlist: Netlist) -> None:
         self._netlist = netlist
-        self._updates = Updates(netlist)
-        rebalance(netlist, self._updates.live)
-        self._guards = Guards(self._updates.in_order())
-        self._partitions = self._number(partition(self._guards))
-        self._stored = self._find_stored()
-        self._schedules = {
-            number: Schedule(self._guards, each, self._stored) for number, each in self._partitions.items()
-        }
-        self._readers: dict[Node | str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        """For each node and memory, the partitions that read it, each with a mask of the bits that it reads."""
-        self._find_readers()
-        shadowed = self._find_hazards()
-        first_commit = _whole_words(max(self._partitions, default=0) + 1)
-        large = (register for register in shadowed if node_bytes(register) > WORD_BYTES)
+        self._plan = plan = Plan(netlist)
+        first_commit = whole_words(max(self._plan.partitions, default=0) + 1)
+        large = (register for register in plan.shadowed if node_bytes(register) > WORD_BYTES)
         self._commits = {register: flag for flag, register in enumerate(large, first_commit)}
-        """The flag that has a large register copied from its shadow. The small ones are copied in every cycle."""
-        self._words = _whole_words(first_commit + len(self._commits)) // FLAGS_A_WORD
+        """The flag that has a large register copied from its shadow. Small ones are copied every cycle."""
+        self._words = whole_words(first_commit + len(self._commits)) // FLAGS_A_WORD
         self._layout = Layout()
         self._context = Context(self._layout, netlist.memories)
         self._flag_bytes = -(-self._words * _FLAG_BYTES // LINE_BYTES) * LINE_BYTES
         self._layout.take(2 * self._flag_bytes)  # This cycle's, and then the next one's.
-        self._targets: dict[Node | str, Node] = {register: register for register in self._updates.loads}
-        self._small = self._place_shadows(shadowed)
+        self._targets: dict[Node | str, Node] = {register: register for register in self._plan.updates.loads}
+        self._small = self._place_shadows(plan.shadowed)
         self._ports = self._place_ports()
 
-    @staticmethod
-    def _number(partitions: list[Partition]) -> dict[int, Partition]:
-        """Those that the outputs depend on share no word of flags with the rest."""
-        first = [each for each in partitions if each.phase is Phase.OUTPUTS]
-        return dict([*enumerate(first), *enumerate(partitions[len(first) :], _whole_words(len(first)))])
-
-    def _find_stored(self) -> set[Node]:
-        stored: set[Node] = set()
-        for each in self._partitions.values():
-            reads = {node for step in each.steps for node in self._guards.order[step]}
-            stored |= reads.union(tested_by(self._guards, each)).difference(each.steps)
-            stored.update(node for step in each.steps for node in addressed_by(step))
-        return stored
-
-    def _find_readers(self) -> None:
-        for number, each in self._partitions.items():
-            operands = [(step.condition[0],) for step in in_order(self._schedules[number].steps) if isinstance(step, Block)]
-            for step in each.steps:
-                operands += (step.enable, *step.operands) if isinstance(step, Update) else step.operands
-                if isinstance(step, Node) and step.kind == "read":
-                    self._readers[step.name][number] = -1
-            for node, low, width in (piece for bits in operands for piece in bits):
-                if node in self._stored:
-                    self._readers[node][number] |= ones(width) << low
-
-    def _find_hazards(self) -> list[Node]:
-        """The registers that are read after they are loaded, found by one backward pass."""
-        hazards: dict[Node, None] = {}
-        read_later: set[Node | None] = set()
-        for schedule in reversed(self._schedules.values()):
-            for step in reversed(list(in_order(schedule.steps))):
-                if isinstance(step, Block):
-                    read_later.add(step.condition[0].node)
-                    continue
-                reads = set(schedule.reads(step))
-                # A wide register is written a word at a time, so even its own statement reads it later.
-                if isinstance(step, Load) and (
-                    step.register in read_later or (step.register.width > WORD and step.register in reads)
-                ):
-                    hazards[step.register] = None
-                read_later |= reads
-        return list(reversed(hazards))
-
     def _place_shadows(self, shadowed: list[Node]) -> tuple[int, int]:
-        """Returns where the small registers that have shadows start, and their size. The shadows follow them."""
+        """Returns the start and the size of the small registers that have shadows, which follow them."""
         layout = self._layout
         for register in shadowed:
             self._targets[register] = Node("shadow", register.width, lanes=register.lanes)
@@ -141,18 +84,22 @@ class Writer:
         return start, size
 
     def _place_ports(self) -> dict[str, int]:
-        offsets = {}
-        for port in self._netlist.design.top.ports:
-            node = Node("output", port.width) if port.output else self._netlist.inputs[port.name][0].node
-            assert node
-            self._targets[port.name] = node
-            offsets[port.name] = self._layout.offset(node)
-        return offsets
+        """Also leaves room for a copy of the inputs, which follows them."""
+        layout = self._layout
+        start = layout.start_region()
+        inputs = {node.name: layout.offset(node) for node in nodes_in(*self._netlist.inputs.values())}
+        self._input_bytes = layout.start_region() - start
+        layout.size += self._input_bytes
+        outputs = {name: Node("output", width_of(bits)) for name, bits in self._netlist.outputs.items()}
+        self._targets.update(outputs)
+        return inputs | {name: layout.offset(node) for name, node in outputs.items()}
 
     def program(self) -> Program:
         words: dict[int, list[str]] = defaultdict(list)
-        for number in self._partitions:
-            words[number // FLAGS_A_WORD] += when(f"flags & {1 << number % FLAGS_A_WORD:#x}u", self._partition(number))
+        for number in self._plan.partitions:
+            words[number // FLAGS_A_WORD] += when(
+                f"flags & {1 << number % FLAGS_A_WORD:#x}u", self._partition(number)
+            )
         functions = [
             _function(f"part_{word}", [f"u32 flags = s->w[{word}];", f"s->w[{word}] = 0;", *lines])
             for word, lines in words.items()
@@ -165,55 +112,79 @@ class Writer:
         context = self._context
         header = [
             f"#define STATE_BYTES {size}",
-            *(f"#define MEMORY_{number} {memories[name][0]}" for name, number in context.memory_offsets.items()),
+            *(
+                f"#define MEMORY_{number} {memories[name][0]}"
+                for name, number in context.memory_numbers.items()
+            ),
             _PRELUDE.read_text(encoding="utf-8"),
             *(f"VECTORS({lanes})" for lanes in sorted(context.lane_counts)),
-            *(f"static const u32 {name}[] = {{{', '.join(map(str, each))}}};" for each, name in context.tables.items()),
-            *(f"void {name}(State* s);" for name in ("sample_inputs", "commit", *(f"part_{word}" for word in words))),
+            *(
+                f"static const u32 {name}[] = {{{', '.join(map(str, each))}}};"
+                for each, name in context.tables.items()
+            ),
+            *(
+                f"void {name}(State* s);"
+                for name in ("sample_inputs", "commit", *(f"part_{word}" for word in words))
+            ),
         ]
         macros = {name: memories[name] for name in self._netlist.design.memories}
         return Program(
-            "\n".join(header), tuple(functions), size, self._layout.image(), self._flag_bytes,
-            self._ports, macros, self._netlist.combinational_paths(),
+            "\n".join(header),
+            tuple(functions),
+            size,
+            self._layout.image(),
+            self._flag_bytes,
+            self._ports,
+            macros,
+            self._netlist.combinational_paths(),
         )
 
     def _woken_by(self, step: Step, number: int) -> Readers:
         """The flags to set when the result of a step of partition `number` changes."""
         if isinstance(step, Node):
-            return frozenset(self._readers.get(step, {}).keys() - {number})
+            return frozenset(self._plan.readers.get(step, {}).keys() - {number})
         next_cycle = 8 * self._flag_bytes
         if isinstance(step, Store):
-            return frozenset(next_cycle + reader for reader in self._readers.get(step.memory, ()))
+            return frozenset(next_cycle + reader for reader in self._plan.readers.get(step.memory, ()))
         if isinstance(step, Load):
             loaded = ones(width_of(*step.operands)) << step.low
-            readers = (next_cycle + each for each, bits in self._readers[step.register].items() if bits & loaded)
-            return frozenset([*readers, *([self._commits[step.register]] if step.register in self._commits else [])])
+            readers = (
+                next_cycle + each for each, bits in self._plan.readers[step.register].items() if bits & loaded
+            )
+            return frozenset(
+                [*readers, *([self._commits[step.register]] if step.register in self._commits else [])]
+            )
         return frozenset()
 
     def _partition(self, number: int) -> list[str]:
         classes: dict[Readers, str] = {}
         changes = {
             step: classes.setdefault(readers, f"changed{len(classes)}")
-            for step in self._partitions[number].steps
+            for step in self._plan.partitions[number].steps
             if (readers := self._woken_by(step, number))
         }
-        lines = Statements(self._context, self._schedules[number], self._stored, self._targets, changes).lines()
-        lines += [line for readers, name in classes.items() for line in _wake(name, readers, number)]
-        if os.environ.get("K_LABEL"):
-            each = self._partitions[number]
-            lines.insert(0, f'asm volatile("p{number}_w{each.work}__{"_".join(self._netlist.scopes[each.owner].path)}__%=:" ::: "memory");')
-        if os.environ.get("K_COUNT"):
-            each = self._partitions[number]
-            lines.append(f"s->w[{self._layout.take(4) // 4}]++; // count {number} {each.work} {len(changes)} {'.'.join(self._netlist.scopes[each.owner].path) or 'top'}")
-        return lines
+        lines = Statements(
+            self._context, self._plan.schedules[number], self._plan.stored, self._targets, changes
+        ).lines()
+        return lines + [line for readers, name in classes.items() for line in _wake(name, readers, number)]
 
     def _sample_inputs(self) -> Iterator[str]:
-        """Compares each input with a copy of it, as the host and the links write them in place."""
-        moves = Moves(Expressions(self._context, inlined=()))
-        for bits in self._netlist.inputs.values():
-            if (node := bits[0].node) and (readers := self._readers.get(node)):
-                copy = moves.assign(Node("sample", node.width), 0, bits, "changed")
-                yield from ("{", "u64 changed = 0;", *copy, *when("changed", _set_flags(readers)), "}")
+        """Compares the inputs with their copy, as they are written in place. Most lines hold still."""
+        size = self._input_bytes
+        lines: dict[int, list[str]] = defaultdict(list)
+        for node in nodes_in(*self._netlist.inputs.values()):
+            if readers := self._plan.readers.get(node):
+                offset = self._layout.offset(node)
+                step = min(node_bytes(node), WORD_BYTES)
+                places = range(offset, offset + node_bytes(node), step)
+                for line, some in groupby(places, lambda place: place - place % LINE_BYTES):
+                    differs = " | ".join(
+                        f"{variable(each, step)} ^ {variable(each + size, step)}" for each in some
+                    )
+                    lines[line] += when(differs, _set_flags(readers))
+        for line, tests in lines.items():
+            now, before = (f"AT(u64x8, s->b + {each})" for each in (line, line + size))
+            yield from when(f"ANY({now} ^ {before})", [*tests, f"{before} = {now};"])
 
     def _commit(self) -> Iterator[str]:
         """The clock edge."""
@@ -223,8 +194,10 @@ class Writer:
         words: dict[int, list[str]] = defaultdict(list)
         for register, flag in self._commits.items():
             offsets = (self._layout.offset(each) for each in (register, self._targets[register]))
-            copy = f"__builtin_memcpy({', '.join(f's->b + {each}' for each in offsets)}, {node_bytes(register)});"
-            words[flag // FLAGS_A_WORD] += when(f"s->w[{flag // FLAGS_A_WORD}] & {1 << flag % FLAGS_A_WORD:#x}u", [copy])
+            copy = "__builtin_memcpy(s->b + {}, s->b + {}, {});".format(*offsets, node_bytes(register))
+            words[flag // FLAGS_A_WORD] += when(
+                f"s->w[{flag // FLAGS_A_WORD}] & {1 << flag % FLAGS_A_WORD:#x}u", [copy]
+            )
         for word, lines in words.items():
             yield from when(f"s->w[{word}]", lines)
         yield f"__builtin_memcpy(s->b, s->b + {self._flag_bytes}, {self._flag_bytes});"
@@ -237,9 +210,9 @@ class Writer:
                 yield self._layout.offset(node) + lane * lane_bytes(register.width)
 
     def _reset(self) -> Iterator[str]:
-        """A table of the words that a reset changes: each one's number, the bits that it sets, and their values."""
+        """A table of the words that a reset changes: each one's number, a mask, and the new bits."""
         words: dict[int, list[int]] = defaultdict(lambda: [0, 0])
-        for register, constants in self._updates.resets.items():
+        for register, constants in self._plan.updates.resets.items():
             for low, ((_, value, width),) in constants:
                 for offset in self._places_of(register):
                     index, places = divmod(8 * offset + low, WORD)
@@ -250,7 +223,9 @@ class Writer:
         yield from ("static const u64 resets[][3] = {", *rows, "{0, 0, 0}};")
         apply = "s->q[(*each)[0]] = s->q[(*each)[0]] & ~(*each)[1] | (*each)[2];"
         everything = f"__builtin_memset(s->b, 0xff, {self._flag_bytes});"
-        yield _function("reset", [f"for (const u64 (*each)[3] = resets; (*each)[1]; each++) {apply}", everything])
+        yield _function(
+            "reset", [f"for (const u64 (*each)[3] = resets; (*each)[1]; each++) {apply}", everything]
+        )
 
     def _tick(self, words: list[int]) -> Iterator[str]:
         def calls(words: Iterable[int]) -> Iterator[str]:
@@ -260,12 +235,14 @@ class Writer:
         yield from ("sample_inputs(s);", *calls(words), "commit(s);")
         if RESET.name in self._ports:
             yield f"if ({variable(self._ports[RESET.name], 1)}) reset(s);"
-        yield from calls(word for word in words if self._partitions[word * FLAGS_A_WORD].phase is Phase.OUTPUTS)
+        yield from calls(
+            word for word in words if self._plan.partitions[word * FLAGS_A_WORD].phase is Phase.OUTPUTS
+        )
         yield from ("return 1;", "}")
 
     def _fill_initial_values(self) -> None:
         self._layout.fill(0, ones(8 * self._flag_bytes), self._flag_bytes)
-        for register in self._updates.loads:
+        for register in self._plan.updates.loads:
             for offset in self._places_of(register):
                 self._layout.fill(offset, self._netlist.initial[register], value_bytes(register.width))
 
@@ -273,7 +250,9 @@ class Writer:
         """Each has two more rows, for the accesses that are past its end. The largest are last."""
         places = {}
         memories = self._netlist.memories
-        for name in sorted(self._updates.stores, key=lambda name: memories[name].rows * memories[name].width):
+        for name in sorted(
+            self._plan.updates.stores, key=lambda name: memories[name].rows * memories[name].width
+        ):
             memory = memories[name]
             stride = value_bytes(memory.width)
             start = self._layout.take(max(WORD_BYTES, (memory.rows + 2) * stride))
@@ -281,10 +260,6 @@ class Writer:
             for row, value in memory.initial.items():
                 self._layout.fill(start + row * stride, value, stride)
         return places
-
-
-def _whole_words(flags: int) -> int:
-    return -(-flags // FLAGS_A_WORD) * FLAGS_A_WORD
 
 
 def _function(name: str, lines: Iterable[str]) -> str:
