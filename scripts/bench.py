@@ -21,8 +21,8 @@ MODULES = {
     for module in pkgutil.iter_modules(benchmarks.__path__)
     if not module.ispkg
 }
-NAMED_ONLY = ("models", "metalium")
-"""These need a network, so they run only when asked for."""
+NAMED_ONLY = ("models", "metalium", "engine")
+"""The first two need a network, and the last two long builds, so they run only when asked for."""
 
 Measure = Callable[[], dict[str, float]]
 

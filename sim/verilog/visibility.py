@@ -7,14 +7,14 @@ from .emit import CLOCK, RESET, Design
 MANY_INSTANCES = 3
 
 
-def _visibility(design: Design, *, ports: bool) -> str:
+def _visibility(design: Design, *, ports: bool, shares_code: bool) -> str:
     """Makes macros' memories visible by name, and the top's ports if asked. Exposing all would be slower."""
     top = design.top
     names = [("rw", module.name, memory) for module in design.modules.values() for memory in module.memories]
     # Verilator compiles a module once for all its instances only if it may not optimise through the ports.
     counts = Counter(module.name for module in design.instances.values())
     for module in design.modules.values():
-        if counts[module.name] >= MANY_INSTANCES:
+        if shares_code and counts[module.name] >= MANY_INSTANCES:
             names += [("rd", module.name, port.name) for port in module.ports if port not in (CLOCK, RESET)]
     if ports:
         names += [("rd" if port.output else "rw", top.name, port.name) for port in (*top.ports, *top.probes)]
@@ -22,6 +22,9 @@ def _visibility(design: Design, *, ports: bool) -> str:
     return "\n".join(["`verilator_config", *lines, ""])
 
 
-def verilator_files(design: Design, *, ports: bool) -> dict[str, str]:
-    """The design's Verilog, after its configuration. cocotb needs the top's `ports`, and C++ does not."""
-    return {"visible.vlt": _visibility(design, ports=ports), **design.files}
+def verilator_files(design: Design, *, ports: bool, shares_code: bool = True) -> dict[str, str]:
+    """The design's Verilog, after its configuration. cocotb needs the top's `ports`, and C++ does not.
+
+    If it `shares_code` among a module's instances, the model builds sooner and runs more slowly.
+    """
+    return {"visible.vlt": _visibility(design, ports=ports, shares_code=shares_code), **design.files}

@@ -20,6 +20,8 @@ OUT_OF_MEMORY = "the simulation does not fit in this machine's memory"
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 # Each library keeps a C++ runtime to itself: Python may have loaded an older one already.
 LINK = ("-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
+STOCK_OPTIONS = ("-O3", "--expand-limit", "256", "--output-split-cfuncs", "20000")
+"""They undo the options that other builds have for a quicker compilation."""
 _ALLOCATING = {
     *("dojix_create", "dojix_tick", "dojix_trace"),
     *(f"dojix_storage_{name}" for name in ("create", "load", "clear")),
@@ -112,7 +114,7 @@ def streamlined_model(design: Design) -> ctypes.CDLL:
 
 @cache
 def verilated_model(design: Design, *, traced: bool) -> ctypes.CDLL:
-    """The design, Verilated and wrapped by model.cpp. One library serves all of its instances."""
+    """The design, Verilated and wrapped by model.cpp. Unless it is `traced`, Verilator does its best."""
     sources = _sources("model.cpp", "model.h")
     sources["ports.h"] = (
         "#define FOR_EACH_PORT(X) " + " ".join(f"X({port.name})" for port in design.top.ports) + "\n"
@@ -130,5 +132,7 @@ def verilated_model(design: Design, *, traced: bool) -> ctypes.CDLL:
     if traced:
         options += verilator.TRACE_OPTIONS
         functions["dojix_trace"] = (c_bool, copy, c_char_p, c_uint64, c_uint64, c_uint64)
-    files = verilator_files(design, ports=False) | sources
+    else:
+        options += STOCK_OPTIONS
+    files = verilator_files(design, ports=False, shares_code=traced) | sources
     return _load(verilator.build(design.top.name, files, options, optimise=not traced), functions)
