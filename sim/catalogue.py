@@ -39,7 +39,7 @@ from ..hw.config import (
 )
 from .tools.cache import cached, source_digest
 from .tools.errors import unknown
-from .verilog.emit import Design, Origin, emit_with_origins
+from .verilog.emit import Design, Emitter, Origin
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Block:
     """Its package below `tb`. Every case in that package is the block's."""
     is_part: bool = True
     """False for a whole node, or an array of them, which is signed off through its parts."""
+    seconds: int = 1
+    """Roughly how long it takes to convert. `dojix verilog` starts with the longest."""
 
     def build(self, config: Config) -> wiring.Component:
         return resolve_name(f"dojix.hw.{self.component}")(config)
@@ -60,9 +62,13 @@ class Block:
     def convert(self, config: Config, prefix: str = "dojix") -> Design:
         return self.convert_with_origins(config, prefix)[0]
 
-    def convert_with_origins(self, config: Config, prefix: str = "dojix") -> tuple[Design, dict[str, Origin]]:
+    def convert_with_origins(
+        self, config: Config, prefix: str = "dojix", emitter: Emitter | None = None
+    ) -> tuple[Design, dict[str, Origin]]:
+        """Blocks that are given the same `emitter` share the work on the parts that they have in common."""
         parameters = {key: spell(value) for key, value in asdict(config).items()}
-        return emit_with_origins(self.build(config), f"{prefix}_{self.name}", parameters)
+        emitter = emitter or Emitter()
+        return emitter.emit_with_origins(self.build(config), f"{prefix}_{self.name}", parameters)
 
     def design(self, config: Config) -> Design:
         """The same, but kept in the user's cache, as a large block takes seconds to convert."""
@@ -76,10 +82,14 @@ def _generator() -> list[object]:
     return [versions, source_digest("hw", "sim/verilog")]
 
 
+_EMITTER = Emitter()
+
+
 @cache
 def _cached_design(block: Block, config: Config) -> Design:
     def make(folder: Path) -> None:
-        (folder / "design").write_bytes(pickle.dumps(block.convert(config)))
+        design, _ = block.convert_with_origins(config, emitter=_EMITTER)
+        (folder / "design").write_bytes(pickle.dumps(design))
 
     return pickle.loads(cached("designs", (_generator(), block, config), "design", make).read_bytes())
 
@@ -189,6 +199,7 @@ BLOCKS: Mapping[str, Block] = {
             "tensix.core.top:TensixCore",
             "tensix.core",
             is_part=False,
+            seconds=6,
         ),
         Block(
             "tensix_grid",
@@ -197,6 +208,7 @@ BLOCKS: Mapping[str, Block] = {
             "tensix.grid.top:TensixGrid",
             "tensix.grid",
             is_part=False,
+            seconds=8,
         ),
         Block(
             "d1_scalar",
@@ -219,6 +231,7 @@ BLOCKS: Mapping[str, Block] = {
             "d1.node:Node",
             "d1.node",
             is_part=False,
+            seconds=7,
         ),
         Block(
             "d1_bridge", "A host's AXI4 way into a D1 mesh", BridgeConfig, "d1.bridge.top:Bridge", "d1.bridge"
@@ -237,6 +250,7 @@ BLOCKS: Mapping[str, Block] = {
             "d1.die:Die",
             "d1.die",
             is_part=False,
+            seconds=16,
         ),
     )
 }

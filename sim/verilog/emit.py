@@ -1,25 +1,24 @@
 """Converts a component to Verilog: one module for it, and one for each distinct `shared()` component."""
 
+import gc
 import inspect
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from amaranth import Fragment
-from amaranth.back import rtlil  # pyright: ignore
 from amaranth.lib import wiring
 
-from ...hw.common.shared import Macro, ModuleLibrary
 from ..tools.errors import ToolError
 from ..tools.lock import ForkSafeLock
-from .fragments import bind_ports, bind_probes, drop_initial_contents, flatten, instantiated, place
-from .ports import Port, split
+from .library import Library, Part
+from .ports import Port
 from .tidy import tidy
 
 CLOCK, RESET = (Port(name, "", name, 1, output=False, payload=False, labels={}) for name in ("clk", "rst"))
@@ -126,66 +125,52 @@ def _renamed(text: str, names: Mapping[str, str]) -> str:
     return re.sub(r"(?m)^(module |  )(\w+)(?=(?: \w+)? \($)", lambda m: m[1] + names.get(m[2], m[2]), text)
 
 
-class _Library(ModuleLibrary):
-    """Converts each distinct shared component once, and gives an instance of it for every use.
-
-    A module's `text` is RTLIL until Yosys converts them all in one run.
-    """
-
-    def __init__(self, top: str) -> None:
-        self.modules: dict[str, Module] = {}
-        self._top = top
-        self._names: dict[str, str] = {}
-
-    def instance(self, component: wiring.Component) -> Fragment:
-        ports = [port for member in split(component) for port, _ in member.parts]
-        settings = {k: v for k, v in vars(component).items() if k not in component.signature.members}
-        for bookkeeping in ("_MustUse__used", "_MustUse__context", "_Component__signature"):
-            settings.pop(bookkeeping, None)
-        # Components with the same class, ports and attributes share a module.
-        key = repr((type(component), ports, settings))
-        if key not in self._names:
-            self._names[key] = self._name_for(component)
-            self.convert(component, self._names[key])
-        component._MustUse__used = True  # pyright: ignore
-        module = self.modules[self._names[key]]
-        return place(module.name, component, clock=CLOCK in module.ports, reset=RESET in module.ports)
-
-    def _name_for(self, component: wiring.Component) -> str:
-        """The top's name, then a macro's purpose or the class's name, then a number if that is taken."""
-        purpose = component.purpose if isinstance(component, Macro) else ""
-        snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).lower()
-        words = (purpose or snake_case).strip("_").split("_")
-        if len(words) > 1 and self._top.endswith(f"_{words[0]}"):
-            words.pop(0)
-        name = "_".join([self._top, *words])
-        earlier = sum(bool(re.fullmatch(rf"{name}(_\d+)?", other)) for other in self._names.values())
-        return f"{name}_{earlier + 1}" if earlier else name
-
-    def convert(self, component: wiring.Component, name: str) -> None:
-        """Elaborates and flattens `component`, and adds its RTLIL as the module `name`."""
-        fragment: Any = Fragment.get(component, self)
-        flatten(fragment)
-        probes = bind_probes(fragment, component)
-        memories = drop_initial_contents(fragment) if isinstance(component, Macro) else {}
-        children = instantiated(fragment)
-        text, _ = rtlil.convert_fragment(fragment, bind_ports(fragment, component), name, emit_src=False)  # pyright: ignore
-        if memories:
-            text = re.sub(r"  cell \$meminit_v2 .*?\n  end\n", "", text, flags=re.DOTALL)
-        # A submodule that declares `rst` and never reads it loses the port.
-        if name != self._top and len(re.findall(r"\\rst\s", text)) == 1:
-            text = re.sub(r"  wire width 1 input \d+ +\\rst\n", "", text)
-        clocking = [port for port in (CLOCK, RESET) if re.search(rf"input \d+ +\\{port.name}\n", text)]
-        ports = (*clocking, *(port for member in split(component) for port, _ in member.parts))
-        summary = " ".join(inspect.cleandoc(type(component).__doc__ or name).split("\n\n")[0].split())
-        self.modules[name] = Module(
-            name, class_path(type(component)), summary, ports, probes, children, memories, text
-        )
+def _module_name(top: str, part: Part, taken: Iterable[str]) -> str:
+    """The top's name, then a macro's purpose or the class's name, then a number if that is taken."""
+    snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", part.component.__name__).lower()
+    words = (part.purpose or snake_case).strip("_").split("_")
+    if len(words) > 1 and top.endswith(f"_{words[0]}"):
+        words.pop(0)
+    name = "_".join([top, *words])
+    earlier = sum(bool(re.fullmatch(rf"{name}(_\d+)?", other)) for other in taken)
+    return f"{name}_{earlier + 1}" if earlier else name
 
 
-def _write_verilog(modules: Mapping[str, Module]) -> dict[str, str]:
+def _in_rtlil(part: Part, name: str, children: Mapping[str, str]) -> Module:
+    """The part as the module `name`, with RTLIL for its text. `children` has a module for each label."""
+    names = {part.label: name, **children}
+    text = re.sub(r"(?m)^(module \\|  cell \\)(\S+)", lambda m: m[1] + names.get(m[2], m[2]), part.rtlil)
+    return Module(
+        name,
+        class_path(part.component),
+        summary=" ".join(inspect.cleandoc(part.component.__doc__ or name).split("\n\n")[0].split()),
+        ports=(*[CLOCK] * part.has_clock, *[RESET] * part.has_reset, *part.ports),
+        probes=part.probes,
+        children={instance: children.get(label, label) for instance, label in part.children.items()},
+        memories=part.memories,
+        text=text,
+    )
+
+
+def _hierarchy(root: Part, top: str) -> dict[Part, Module]:
+    """The first part of each kind, as a module in RTLIL. Each is ahead of those that use it."""
+    names: dict[str, str] = {}
+    modules: dict[Part, Module] = {}
+
+    def add(part: Part, name: str) -> None:
+        for child in part.uses:
+            if child.kind not in names:
+                names[child.kind] = _module_name(top, child, names.values())
+                add(child, names[child.kind])
+        modules[part] = _in_rtlil(part, name, {child.label: names[child.kind] for child in part.uses})
+
+    add(root, top)
+    return modules
+
+
+def _write_verilog(modules: Iterable[Module]) -> dict[str, str]:
     """Each module as Yosys writes it. Amaranth's own build of Yosys is the same on every machine."""
-    source = "".join(module.text for module in modules.values())
+    source = "".join(module.text for module in modules)
     # Processes with no condition become `assign`s. The others stay whole, defaults and all: pruning them
     # leaves cases that lint takes for latches, and `always @*` blocks that assign a constant and never run.
     source = re.sub(r"(?m)^(?=  process .*\n(?:    assign .*\n)*  end$)", r"  attribute \\plain 1\n", source)
@@ -199,6 +184,71 @@ def _write_verilog(modules: Mapping[str, Module]) -> dict[str, str]:
     return {found[1]: found[0] for found in re.finditer(r"(?ms)^module (\w+)\(.*?^endmodule", result.stdout)}
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The collector would take a third of the time, in going over objects that are all still in use."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+class _Written(NamedTuple):
+    """A part's Verilog, in the first design that had it."""
+
+    module: Module
+    """Its text has no header."""
+    names: Mapping[str, str]
+
+    def text_as(self, module: Module) -> str:
+        """The text, with the names that the module and its children have in another design."""
+        names = {child: module.children[instance] for instance, child in self.module.children.items()}
+        return _renamed(self.module.text, names | {self.module.name: module.name})
+
+
+class Emitter:
+    """Converts designs. What several of them hold is elaborated, written by Yosys and tidied only once."""
+
+    def __init__(self) -> None:
+        self._library = Library()
+        self._written: dict[Part, _Written] = {}
+
+    @_no_garbage_collection()
+    def emit_with_origins(
+        self, component: wiring.Component, top: str, parameters: Mapping[str, str] | None = None
+    ) -> tuple[Design, dict[str, Origin]]:
+        """Converts a fresh `component` to the module `top`. Also returns what each module was made from."""
+        with _AMARANTH:
+            hierarchy = _hierarchy(self._library.top(component), top)
+        self._write(hierarchy)
+        credit = [f"Generated by Dojix {version('dojix')}; do not edit."]
+        if parameters:
+            credit += [f"Parameters of {top}:", *(f"  {key} = {value}" for key, value in parameters.items())]
+        modules = {}
+        origins = {}
+        for part, module in hierarchy.items():
+            lines = (f"{module.name}: {module.summary}", "", *credit)
+            header = "".join(f"// {line}".rstrip() + "\n" for line in lines)
+            header = header.replace("×", "x").encode("ascii", "replace").decode()
+            written = self._written[part]
+            modules[module.name] = replace(module, text=f"{header}\n{written.text_as(module)}")
+            origins[module.name] = Origin(module.text, written.names)
+        return Design(modules), origins
+
+    def _write(self, hierarchy: Mapping[Part, Module]) -> None:
+        """Has Yosys write the parts that no earlier design had, in one run, and tidies them."""
+        new = {part: module for part, module in hierarchy.items() if part not in self._written}
+        bodies = _write_verilog(new.values()) if new else {}
+        ports = {module.name: module.ports for module in hierarchy.values()}
+        for part, module in new.items():
+            text, names = tidy(module.name, bodies[module.name], ports)
+            self._written[part] = _Written(replace(module, text=text), names)
+
+
 def emit(component: wiring.Component, top: str, parameters: Mapping[str, str] | None = None) -> Design:
     """Converts a fresh `component` to the module `top`. Every other module's name starts with `top` too."""
     return emit_with_origins(component, top, parameters)[0]
@@ -208,20 +258,4 @@ def emit_with_origins(
     component: wiring.Component, top: str, parameters: Mapping[str, str] | None = None
 ) -> tuple[Design, dict[str, Origin]]:
     """The same, and what each module was made from."""
-    library = _Library(top)
-    with _AMARANTH:
-        library.convert(component, top)
-    bodies = _write_verilog(library.modules)
-    credit = [f"Generated by Dojix {version('dojix')}; do not edit."]
-    if parameters:
-        credit += [f"Parameters of {top}:", *(f"  {key} = {value}" for key, value in parameters.items())]
-    ports = {name: module.ports for name, module in library.modules.items()}
-    modules = {}
-    origins = {}
-    for name, module in library.modules.items():
-        header = "".join(f"// {line}".rstrip() + "\n" for line in (f"{name}: {module.summary}", "", *credit))
-        header = header.replace("×", "x").encode("ascii", "replace").decode()
-        text, names = tidy(name, bodies[name], ports)
-        modules[name] = replace(module, text=f"{header}\n{text}")
-        origins[name] = Origin(module.text, names)
-    return Design(modules), origins
+    return Emitter().emit_with_origins(component, top, parameters)

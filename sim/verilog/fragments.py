@@ -12,20 +12,20 @@ from amaranth.hdl._ir import PortDirection
 from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib import wiring
 
-from .ports import Port, split
+from .ports import Member, Port, split
 
 _PLACED = "placed"
 
 
-def place(module: str, component: wiring.Component, *, clock: bool, reset: bool) -> Fragment:
-    """An instance of the Verilog `module`, wired to the signals of `component`."""
+def place(module: str, members: list[Member], *, clock: bool, reset: bool) -> Fragment:
+    """An instance of the Verilog `module`, wired to the signals of a component's `members`."""
     fragment: Any = Fragment()
     pins: list[Any] = []
     if clock:
         pins.append(("i", "clk", ClockSignal()))
     if reset:
         pins.append(("i", "rst", ResetSignal()))
-    for member in split(component):
+    for member in members:
         member.signal.name = f"{member.name}__"
         if member.parts[0][0].output and len(member.parts) == 1:
             pins.append(("o", member.parts[0][0].name, member.signal))

@@ -48,6 +48,7 @@ class Member:
     """One signal of a signature, and the ports that it becomes, from its lowest bits up."""
 
     name: str
+    declaration: wiring.Member
     signal: Any
     parts: list[tuple[Port, Value]]
 
@@ -76,7 +77,7 @@ def _member(path: tuple[str, ...], member: wiring.Member, signal: Value) -> Memb
             labels={item.value: item.name for item in shape} if isinstance(shape, EnumMeta) else {},  # pyright: ignore
         )
         parts.append((port, value))
-    return Member("_".join(path), signal, parts)
+    return Member("_".join(path), member, signal, parts)
 
 
 def split(interface: Any, prefix: tuple[str, ...] = ()) -> list[Member]:
