@@ -1,6 +1,7 @@
 """Makes a program for a D1 node from sources, with the library in sw/d1."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from importlib import resources
 from numbers import Integral
 from pathlib import Path
@@ -167,8 +168,20 @@ def build_kernel(
     # A tail call would leave the kernel's own line out of a fault's message.
     flags = ["-fno-optimize-sibling-calls", *_flags(config, options)]
     objects = [TARGET.cached_object(file, flags) for file in files]
-    name = _symbol_of(str(function), files, objects)
-    program = _link(files, objects, config, symbols, f"--undefined={name}")
+    return _link_kernel(tuple(files), tuple(objects), str(function), config, tuple(symbols.items()))
+
+
+@lru_cache(maxsize=64)
+def _link_kernel(
+    files: tuple[Path, ...],
+    objects: tuple[Path, ...],
+    function: str,
+    config: NodeConfig,
+    symbols: tuple[tuple[str, int | str], ...],
+) -> tuple[Executable, int]:
+    """An object's path is named by its content. Linking again would take longer than a short kernel runs."""
+    name = _symbol_of(function, files, objects)
+    program = _link(files, objects, config, dict(symbols), f"--undefined={name}")
     return program, program.address(name)
 
 
