@@ -11,8 +11,9 @@ from tabulate import tabulate
 from ..hw.config import PRESETS, Config
 from ..sim.catalogue import select
 from ..sim.d1.machine.mesh import LONGEST_SIDE
-from ..sim.settings import resolve, whole_number
+from ..sim.settings import resolve
 from ..sim.tools.errors import UsageError
+from ..sim.tools.sizes import whole_number
 from ..tb.figures import store
 
 MOST_COUNT = 1000

@@ -26,6 +26,7 @@ VERBS = (
     "mutate",
     "sweep",
     "clean",
+    "cache",
 )
 
 

@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,9 @@ from ..hw.config import PRESETS, Config, ConfigError, spell
 from .catalogue import BLOCKS, Block
 from .tools.cache import say
 from .tools.errors import UsageError, unknown
+from .tools.sizes import whole_number
 
 LARGEST_FILE = 1 << 20
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,20})?) ?(?:([kmg])(?:i?b)?|b|bytes)", re.IGNORECASE | re.ASCII)
-_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 
 @dataclass(frozen=True)
@@ -29,17 +27,6 @@ class Setting:
     value: Any
     file: Path | None = None
     """None if it is from `--set`."""
-
-
-def whole_number(text: str) -> int:
-    """Parses an integer such as 4096, 0x1000, 4k or 1.25MB. Units are powers of 1,024."""
-    size = _SIZE.fullmatch(text.strip())
-    if not size:
-        return int(text, 16 if re.match("0[xX]", text) else 10)
-    value = Fraction(size[1]) * _UNITS[(size[2] or "").lower()]
-    if value.denominator != 1:
-        raise ValueError(f"{text} is not a whole number of bytes")
-    return int(value)
 
 
 def _keys(block: Block) -> list[str]:

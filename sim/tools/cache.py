@@ -6,16 +6,21 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 
 import platformdirs
 from filelock import FileLock, Timeout
 
-_COMPLETE_MARKER = ".complete"
-_CHECKSUMS = ".checksums"
+from .cache_locks import pin
+from .cache_size import CHECKSUMS, COMPLETE_MARKER, NAME_DIGITS, account_for, size_limit
+
 _PACKAGE = Path(__file__).parents[2]
 _SOURCE_SUFFIXES = (".py", ".c", ".cpp", ".h", ".hpp", ".S", ".ld")
+_PATIENCE_SECONDS = 2
+_thread_locks: dict[Path, Lock] = {}
+os.register_at_fork(after_in_child=_thread_locks.clear)  # The threads that held them are not in the child.
 
 
 def say(message: str) -> None:
@@ -49,30 +54,36 @@ def source_digest(*folders: str) -> str:
 
 @contextmanager
 def exclusive(path: Path, activity: str) -> Iterator[None]:
-    """Holds a lock, which the system releases if its process dies."""
+    """Holds a lock, which the system releases if its process dies. A wait for another process is told."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        say(f"Waiting for another run to finish {activity}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    with _thread_locks.setdefault(path, Lock()):
+        lock = FileLock(path)
+        try:
+            lock.acquire(timeout=_PATIENCE_SECONDS)
+        except Timeout:
+            say(f"Waiting for another run to finish {activity}")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 def entry(kind: str, inputs: object, make: Callable[[Path], None], is_intact: Callable[[Path], bool]) -> Path:
     """The folder that `make` fills, which is named by the `repr` of `inputs`.
 
-    It is marked once `make` has returned, so whatever an interrupted run left is made again.
+    It is marked once `make` has returned, so whatever an interrupted run left is made again. It is not pruned
+    while this process lives. `kind` is listed in `cache_size`.
     """
-    folder = cache_root() / kind / hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]
-    mark = folder / _COMPLETE_MARKER
+    root, limit = cache_root(), size_limit()
+    folder = root / kind / hashlib.sha256(repr(inputs).encode()).hexdigest()[:NAME_DIGITS]
+    mark = folder / COMPLETE_MARKER
+    pin(root, folder)
     with exclusive(folder.with_suffix(".lock"), f"with {folder}"):
         if mark.exists():
             if is_intact(folder):
+                with suppress(PermissionError):  # Another user made it.
+                    os.utime(mark)
                 return folder
             say(f"The cache's {folder} is damaged, and will be made again")
             mark.unlink()
@@ -80,6 +91,7 @@ def entry(kind: str, inputs: object, make: Callable[[Path], None], is_intact: Ca
         folder.mkdir(exist_ok=True)
         make(folder)
         mark.touch()
+    account_for(root, folder, limit)
     return folder
 
 
@@ -91,11 +103,11 @@ def cached(kind: str, inputs: object, product: str, make: Callable[[Path], None]
         files = {
             str(path.relative_to(folder)): checksum(path) for path in folder.rglob("*") if path.is_file()
         }
-        (folder / _CHECKSUMS).write_text(json.dumps(files), encoding="utf-8")
+        (folder / CHECKSUMS).write_text(json.dumps(files), encoding="utf-8")
 
     def is_intact(folder: Path) -> bool:
         try:
-            files = json.loads((folder / _CHECKSUMS).read_bytes())
+            files = json.loads((folder / CHECKSUMS).read_bytes())
             same = all(checksum(folder / name) == digits for name, digits in files.items())
         except (OSError, ValueError, AttributeError):
             return False

@@ -18,7 +18,7 @@ from typing import Any
 from ...hw.config import Config
 from ...sim.catalogue import BLOCKS
 from ...sim.settings import differences
-from ...sim.tools.cache import cache_root, say
+from ...sim.tools.cache import say
 from ...sim.tools.errors import ToolError
 from ...sim.tools.gtkwave import is_waves_file
 from ...sim.tools.outputs import Folder, header, scratch
@@ -28,7 +28,7 @@ from ..kit.shell import Shell
 from ..kit.view import Section
 from ..results import Outcome, Verdict, read_verdicts
 from .discovery import FIRST_MODULE, declared_in
-from .simulator import SIMULATORS, Icarus, Prebuilt, Simulator
+from .simulator import SIMULATORS, Icarus, Prebuilt, Simulator, bytecode_folder
 from .waves import write_save_file
 
 DEFAULT_SEED = 1
@@ -127,7 +127,7 @@ def _run(process: Prebuilt, folder: Path) -> str:
     process.run()
     if re.search(rb"marshal data|EOF read where", (log := folder / "log.txt").read_bytes()):
         say("The cache's bytecode is damaged, and will be made again")
-        for path in (cache_root() / "bytecode").rglob("*.pyc"):
+        for path in bytecode_folder().rglob("*.pyc"):
             path.unlink(missing_ok=True)
         process.run()
     return log.read_text(encoding="utf-8")

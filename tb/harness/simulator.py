@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import find_libpython
 from cocotb_test import simulator
 
 from ...sim.tools import process, verilator
-from ...sim.tools.cache import cache_root, cached, say
+from ...sim.tools.cache import cached, entry, say
 from ...sim.tools.errors import ToolError, UsageError
 from ...sim.tools.toolchain import ICARUS
 from ...sim.verilog.emit import Design
@@ -24,6 +25,11 @@ from .taps import with_taps
 
 COCOTB = Path(cocotb.__file__).parent
 VPI_LIBRARY = "libcocotbvpi_verilator.so"
+
+
+def bytecode_folder() -> Path:
+    """Where the simulators' Python keeps what it has compiled."""
+    return entry("bytecode", sys.version, make=lambda _: None, is_intact=lambda _: True)
 
 
 def build(design: Design, *, waves: bool, coverage: bool = False, taped: bool = False) -> Path:
@@ -145,7 +151,7 @@ class Prebuilt(simulator.Verilator):
             "PYTHONUNBUFFERED": "1",
             # cocotb rewrites every module that a testbench imports, which takes seconds unless it is kept.
             "PYTHONDONTWRITEBYTECODE": "",
-            "PYTHONPYCACHEPREFIX": str(cache_root() / "bytecode"),
+            "PYTHONPYCACHEPREFIX": str(bytecode_folder()),
             "OPENBLAS_NUM_THREADS": "1",
             **self._environment,
         }
