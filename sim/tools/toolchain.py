@@ -92,7 +92,7 @@ class Toolchain:
         return self._run(command, cwd)
 
     def _run(self, command: Sequence[str | Path], cwd: Path | None) -> str:
-        environment = dict(os.environ, CCACHE_DIR=str(cache_root() / "ccache"))
+        environment = dict(os.environ)
         environment.pop("MAKEFLAGS", None)  # Those of the project's Makefile are not for Verilator's.
         if prefix := self.prefix():
             environment["PATH"] = f"{prefix / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"

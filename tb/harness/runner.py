@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from ...hw.config import Config
-from ...sim.catalogue import BLOCKS
+from ...sim.catalogue import _EMITTER, BLOCKS
 from ...sim.settings import differences
 from ...sim.tools.cache import say
 from ...sim.tools.errors import ToolError
 from ...sim.tools.gtkwave import is_waves_file
 from ...sim.tools.outputs import Folder, header, scratch
-from ...sim.verilog.emit import Design, emit
+from ...sim.verilog.emit import Design
 from ..kit.cases import CASES, JOB_VARIABLE, Case, Job, Top
 from ..kit.shell import Shell
 from ..kit.view import Section
@@ -76,7 +76,7 @@ def design_for(block: str, config: Config, top: Top | None) -> Design:
     """A shell's is the whole block's, which `simulate` stubs out."""
     if top is None or isinstance(top, Shell):
         return BLOCKS[block].design(config)
-    return emit(top(config), f"{block}_{top.__name__.lower()}")
+    return _EMITTER.emit_with_origins(top(config), f"{block}_{top.__name__.lower()}")[0]
 
 
 def view(block: str, config: Config) -> Sequence[Section]:
