@@ -1,12 +1,15 @@
 """Check blocks' Verilog against the golden model, with cocotb."""
 
 import argparse
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..hw.config import Config
 from ..sim.tools.cache import say
 from ..sim.tools.errors import UsageError, unknown
-from ..sim.tools.process import in_parallel
+from ..sim.tools.process import longest_first
+from ..sim.tools.progress import Countdown
+from ..sim.tools.toolchain import VERILATOR
 from ..tb import results
 from ..tb.harness import runner
 from ..tb.harness.simulator import SIMULATORS
@@ -57,22 +60,35 @@ def _plan(arguments: argparse.Namespace) -> list[tuple[str, Config, Top | None, 
 
 
 def run(arguments: argparse.Namespace) -> int:
-    simulator, folder = SIMULATORS[arguments.simulator], arguments.output
+    plan = _plan(arguments)
     simulate = partial(
-        runner.simulate, seed=arguments.seed, waves=arguments.waves, folder=folder, simulator=simulator
+        runner.simulate,
+        seed=arguments.seed,
+        waves=arguments.waves,
+        folder=arguments.output,
+        simulator=SIMULATORS[arguments.simulator],
+        name_tests=len(arguments.blocks) == 1,
     )
-    # Amaranth is not safe in threads, so the designs are made here, as the simulations get under way.
-    jobs = (
-        partial(simulate, name, config, tests=tests, design=runner.design_for(name, config, top))
-        for name, config, top, tests in _plan(arguments)
-    )
-    outcomes = []
-    for outcome in in_parallel(lambda job: job(), jobs):
-        outcomes.append(outcome)
+    if arguments.simulator == "verilator":
+        VERILATOR.prefix()  # Fetched or checked once, before threads compete for the interpreter.
+    countdown = Countdown([runner.TYPICAL_COST] * len(plan))
+
+    def jobs() -> Iterator[tuple[float, Callable[[], results.Outcome]]]:
+        """Amaranth is not safe in threads, so the designs are made here, as the simulations get under way."""
+        for index, (name, config, top, tests) in enumerate(plan):
+            design = runner.design_for(name, config, top)
+            countdown.costs[index] = runner.cost(design, top)
+            yield countdown.costs[index], partial(simulate, name, config, tests=tests, design=design)
+
+    ended = {}
+    for index, outcome in longest_first(jobs()):
+        ended[index] = outcome
+        say(f"{'PASS' if outcome.passed else 'FAIL'} {outcome.block}: {countdown.end(index)}")
         for failure in outcome.failures:
             print(f"\n{failure}\n", flush=True)
         if save_file := outcome.files.get(f"{outcome.block}.gtkw"):
             say(f"Waves: gtkwave {save_file}")
+    outcomes = [ended[index] for index in sorted(ended)]
     junit = results.write_junit(outcomes, arguments.output / "junit.xml")
     say(f"JUnit XML: {junit}")
     print(f"\n{results.table(outcomes)}")

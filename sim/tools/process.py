@@ -4,11 +4,13 @@ import atexit
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from queue import PriorityQueue, SimpleQueue
 from threading import Timer
 from typing import Any, TypeVar
 
@@ -17,6 +19,8 @@ from .errors import ToolError
 T = TypeVar("T")
 R = TypeVar("R")
 TIME_LIMIT_SECONDS = 3600
+_SWITCH_SECONDS = 0.0002
+"""While one thread computes, another waits this long for the GIL after each system call. Python's is 5 ms."""
 
 
 def _process_tree(pid: int) -> Iterator[int]:
@@ -75,3 +79,38 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         calls = [pool.apply_async(function, (item,)) for item in items]
         for call in calls:
             yield call.get()
+
+
+def longest_first(jobs: Iterable[tuple[float, Callable[[], R]]]) -> Iterator[tuple[int, R]]:
+    """Runs (cost, job) pairs on one thread a core, and yields each one's index and result as it ends.
+
+    `jobs` may be slow to make, as the first ones run meanwhile. A free thread takes the costliest so far.
+    """
+    ready: PriorityQueue[tuple[float, int, Callable[[], R]]] = PriorityQueue()
+    ended: SimpleQueue[tuple[int, R] | BaseException] = SimpleQueue()
+
+    def run_one() -> tuple[int, R]:
+        _, index, job = ready.get()
+        return index, job()
+
+    def result() -> tuple[int, R]:
+        if isinstance(outcome := ended.get(), BaseException):
+            raise outcome
+        return outcome
+
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        with ThreadPool(len(os.sched_getaffinity(0))) as pool:
+            owed = 0
+            for index, (cost, job) in enumerate(jobs):
+                ready.put((-cost, index, job))
+                pool.apply_async(run_one, callback=ended.put, error_callback=ended.put)
+                owed += 1
+                while not ended.empty():
+                    owed -= 1
+                    yield result()
+            for _ in range(owed):
+                yield result()
+    finally:
+        sys.setswitchinterval(usual)

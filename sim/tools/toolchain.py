@@ -114,7 +114,7 @@ def _checked_once(toolchain: Toolchain, _root: Path) -> Path:
     return toolchain.install(thorough=False)[0]
 
 
-VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))
+VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "lz4-c", "zlib"))
 YOSYS = Toolchain("yosys", ("yosys=0.69",))
 MPICH = Toolchain("mpiexec", ("mpich=4.3",))
 ICARUS = Toolchain("iverilog", ("iverilog=13_0",))

@@ -34,6 +34,9 @@ from .waves import write_save_file
 DEFAULT_SEED = 1
 SHORT_TEST = "showcase"
 DEFAULT_FOLDER = Path("build/sim")
+TYPICAL_COST = 600_000
+"""About the mean `cost` of the regressions' simulations."""
+_OVERHEAD = 200_000
 _RUN_FILES = ("job.pickle", "log.txt", "results.xml", "coverage.dat", "lines.info")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
 
@@ -77,6 +80,12 @@ def design_for(block: str, config: Config, top: Top | None) -> Design:
     if top is None or isinstance(top, Shell):
         return BLOCKS[block].design(config)
     return _EMITTER.emit_with_origins(top(config), f"{block}_{top.__name__.lower()}")[0]
+
+
+def cost(design: Design, top: Top | None) -> int:
+    """A guide to how long `simulate` takes: the bytes of Verilog that it builds, and an overhead."""
+    built = top.kept(design) if isinstance(top, Shell) else design.modules
+    return _OVERHEAD + sum(len(design.modules[name].text) for name in built)
 
 
 def view(block: str, config: Config) -> Sequence[Section]:
@@ -145,10 +154,12 @@ def simulate(
     design: Design | None = None,
     simulator: Simulator = SIMULATORS["verilator"],
     cover: Mapping[str, str] | None = None,
+    name_tests: bool = True,
 ) -> Outcome:
     """Runs `tests`, which share one top, from `module`: by default, the first group of the block's testbench.
 
-    The log, and any trace, go into a folder below `folder`. `design` stands in for the block's own.
+    The log, and any trace, go into a folder below `folder`. `design` stands in for the block's own. With
+    `name_tests`, each test is announced as it starts.
     """
     own_testbench, module = module is None, module or testbench(block)
     outcome = Outcome(block, config, [], folder)
@@ -190,7 +201,7 @@ def simulate(
                 "COCOTB_RANDOM_SEED": str(seed),
                 "COCOTB_TEST_FILTER": rf"\.({'|'.join(map(re.escape, tests))})$",
             },
-            on_line=(lambda _: None) if simulator.brief else partial(_show_progress, block),
+            on_line=partial(_show_progress, block) if name_tests and not simulator.brief else lambda _: None,
         )
         try:
             log = _run(process, staging)

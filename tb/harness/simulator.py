@@ -152,6 +152,7 @@ class Prebuilt(simulator.Verilator):
             # cocotb rewrites every module that a testbench imports, which takes seconds unless it is kept.
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(bytecode_folder()),
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # It uses pytest only for that.
             "OPENBLAS_NUM_THREADS": "1",
             **self._environment,
         }

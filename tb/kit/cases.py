@@ -1,5 +1,7 @@
 """Declares test cases, and carries a run's settings into the simulator and its figures back out."""
 
+import atexit
+import gc
 import json
 import os
 import pickle
@@ -52,6 +54,9 @@ CASES: dict[int, Case] = {}
 
 @cache
 def _job() -> Job:
+    # The garbage collector would take a tenth of a simulation's time, going over beats that are all kept.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     return pickle.loads(Path(os.environ[JOB_VARIABLE]).read_bytes())
 
 
