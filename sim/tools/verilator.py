@@ -16,10 +16,12 @@ OPTIONS = (
 )
 TRACE_OPTIONS = ("--trace-fst", "--trace-depth", "2", "--trace-max-width", "65536")
 COVERAGE_OPTIONS = ("--coverage-line", "--coverage-toggle", "--coverage-max-width", "65536")
+# Where Verilator makes lookup tables, each instance of a module can end up with its own copy of the code.
+_QUICK_OPTIONS = ("-fno-table", "--no-decoration", "--output-split", "0")
 _HEADER = "runtime.h"
 _INCLUDES = "".join(f'#include "verilated{part}.h"\n' for part in ("", "_dpi", "_syms", "_vpi"))
 # GCC need not collect its garbage below about 1 GB, and that is a tenth of its time.
-_QUICK = "-Og --param=ggc-min-heapsize=1000000"
+_QUICK_FLAGS = "-Og --param=ggc-min-heapsize=1000000"
 _RUNTIME_RULES = f"""\
 include Vtop.mk
 {_HEADER}.gch: {_HEADER}
@@ -44,7 +46,7 @@ def _runtime(verilated: Path, options: Sequence[str], *, optimise: bool) -> Path
 
     It has the objects of Verilator's library and, unless it is to `optimise`, its headers precompiled.
     """
-    targets = ["objects", *([] if optimise else [f"{_HEADER}.gch", f"OPT_FAST={_QUICK}"])]
+    targets = ["objects", *([] if optimise else [f"{_HEADER}.gch", f"OPT_FAST={_QUICK_FLAGS}"])]
 
     def compile_in(folder: Path) -> None:
         for makefile in verilated.glob("Vtop*.mk"):
@@ -66,18 +68,20 @@ def build(top: str, files: Mapping[str, str | bytes], options: Sequence[str], *,
     work. That compiles little slower than `-O0`, and runs about three times as fast, as it inlines
     Verilator's accessors.
     """
-    options = [*OPTIONS, *options]
+    options = [*OPTIONS, *(() if optimise else _QUICK_OPTIONS), *options]
     if prefix := VERILATOR.prefix():
         options += ["-CFLAGS", f"-I{prefix}/include", "-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
     sources = [name for name in files if name.endswith((".vlt", ".v", ".cpp"))]
     own = " ".join(name.removesuffix(".cpp") for name in sources if name.endswith(".cpp"))
     one_file = [
         "VM_PARALLEL_BUILDS=0",
-        "VM_USER_CLASSES=",
+        "VK_USER_OBJS=Vtop__ALL.o",  # From its archive, a shared library would take nothing.
         f"VM_SLOW=$(VM_CLASSES_SLOW) $(VM_SUPPORT_SLOW) {own}",
     ]
     settings = (
-        ["OPT_FAST=-O2"] if optimise else [f"OPT_FAST={_QUICK} -include $(RUNTIME)/{_HEADER}", *one_file]
+        ["OPT_FAST=-O2"]
+        if optimise
+        else [f"OPT_FAST={_QUICK_FLAGS} -include $(RUNTIME)/{_HEADER}", *one_file]
     )
 
     def compile_in(folder: Path) -> None:

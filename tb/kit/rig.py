@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from random import Random
 from typing import Any, Generic, TypeVar
 
@@ -51,6 +52,7 @@ class Rig(Generic[C]):
         self.transaction: tuple[int, int] | None = None
         """The first and last cycles of `in_view`."""
         self._limit = limit
+        self._wire = cache(dut.__getitem__)
         self._random = Random(f"{seed} {name}")
         self._edge = RisingEdge(dut.clk)
         self._inputs = [port for port in ports if not port.output and port.name not in ("clk", "rst")]
@@ -117,7 +119,7 @@ class Rig(Generic[C]):
 
         Before a case's first step, that is the cycle of the reset, in which outputs have power-up values.
         """
-        return known(self.dut[port])
+        return known(self._wire(port))
 
     def check_known(self) -> None:
         """No output may have an X, except a payload that is not valid. The monitors check the streams'."""
@@ -127,7 +129,7 @@ class Rig(Generic[C]):
 
     def write(self, port: str, value: Any) -> None:
         """Sets an input from the coming cycle on."""
-        self.dut[port].value = int(getattr(value, "value", value))
+        self._wire(port).value = int(getattr(value, "value", value))
 
     async def step(self, cycles: int = 1) -> None:
         for _ in range(cycles):
