@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields, replace
 from typing import cast
 
-from ..hw.config import NodeConfig, ScalarConfig
-from ..sim import settings
-from ..sim.catalogue import select
-from ..sim.d1.build import needs_node
-from ..sim.programs.elf import Executable
-from ..sim.settings import Setting
-from ..sim.tools.errors import ToolError, UsageError
+from ...hw.config import NodeConfig, ScalarConfig
+from ...sim import settings
+from ...sim.catalogue import select
+from ...sim.d1.build import needs_node
+from ...sim.programs.elf import Executable
+from ...sim.settings import Setting
+from ...sim.tools.errors import ToolError, UsageError
 
 CORE = "d1_scalar"
 NODE = "d1_node"

@@ -9,23 +9,24 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from ..sim.d1 import mesh, scalar
-from ..sim.d1.build import build
-from ..sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
-from ..sim.d1.machine.mesh import mesh_places
-from ..sim.d1.machine.outcome import Outcome
-from ..sim.d1.machine.trace import Tracer
-from ..sim.d1.types import Place
-from ..sim.engine.native import Trace
-from ..sim.programs.compiler import LEVELS, Options
-from ..sim.programs.elf import MAGIC
-from ..sim.runtime.arguments import MOST_CYCLES, check_limit
-from ..sim.runtime.errors import DeviceWarning
-from ..sim.runtime.timeline import check_path
-from ..sim.tools import outputs
-from ..sim.tools.cache import say
-from ..sim.tools.errors import UsageError
-from . import options, run_hardware
+from ...sim.d1 import mesh, scalar
+from ...sim.d1.build import build
+from ...sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
+from ...sim.d1.machine.mesh import mesh_places
+from ...sim.d1.machine.outcome import Outcome
+from ...sim.d1.machine.trace import Tracer
+from ...sim.d1.types import Place
+from ...sim.engine.native import Trace
+from ...sim.programs.compiler import LEVELS, Options
+from ...sim.programs.elf import MAGIC
+from ...sim.runtime.arguments import MOST_CYCLES, check_limit
+from ...sim.runtime.errors import DeviceWarning
+from ...sim.runtime.timeline import check_path
+from ...sim.tools import outputs
+from ...sim.tools.cache import say
+from ...sim.tools.errors import UsageError
+from .. import options
+from . import hardware
 
 WAVE_CYCLES = 2_000
 MOST_WAVE_CYCLES = 100_000
@@ -188,12 +189,12 @@ def _report(outcome: Outcome, waves: Trace | None, timeline: Path | None) -> Non
 
 
 def run(arguments: argparse.Namespace) -> int:
-    core, node = run_hardware.configs(arguments)
+    core, node = hardware.configs(arguments)
     _check(arguments)
     watched = _watched(arguments)
     window = arguments.window or range(WAVE_CYCLES)
     choices = Options(arguments.level, arguments.includes, extra=arguments.flags)
-    program, core = run_hardware.build_for(
+    program, core = hardware.build_for(
         core,
         node,
         lambda config: build(
