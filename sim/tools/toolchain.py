@@ -92,7 +92,7 @@ class Toolchain:
         return self._run(command, cwd)
 
     def _run(self, command: Sequence[str | Path], cwd: Path | None) -> str:
-        environment = dict(os.environ, CCACHE_DIR=str(cache_root() / "ccache"))
+        environment = dict(os.environ)
         environment.pop("MAKEFLAGS", None)  # Those of the project's Makefile are not for Verilator's.
         if prefix := self.prefix():
             environment["PATH"] = f"{prefix / 'bin'}{os.pathsep}{environment.get('PATH', os.defpath)}"
@@ -114,7 +114,7 @@ def _checked_once(toolchain: Toolchain, _root: Path) -> Path:
     return toolchain.install(thorough=False)[0]
 
 
-VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "ccache", "lz4-c", "zlib"))
+VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "lz4-c", "zlib"))
 YOSYS = Toolchain("yosys", ("yosys=0.69",))
 MPICH = Toolchain("mpiexec", ("mpich=4.3",))
 ICARUS = Toolchain("iverilog", ("iverilog=13_0",))
