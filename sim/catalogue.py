@@ -82,13 +82,13 @@ def _generator() -> list[object]:
     return [versions, source_digest("hw", "sim/verilog")]
 
 
-_EMITTER = Emitter()
+EMITTER = Emitter()
 
 
 @cache
 def _cached_design(block: Block, config: Config) -> Design:
     def make(folder: Path) -> None:
-        design, _ = block.convert_with_origins(config, emitter=_EMITTER)
+        design, _ = block.convert_with_origins(config, emitter=EMITTER)
         (folder / "design").write_bytes(pickle.dumps(design))
 
     return pickle.loads(cached("designs", (_generator(), block, config), "design", make).read_bytes())

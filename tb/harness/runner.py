@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ...hw.config import Config
-from ...sim.catalogue import _EMITTER, BLOCKS
+from ...sim.catalogue import EMITTER, BLOCKS
 from ...sim.settings import differences
 from ...sim.tools.cache import say
 from ...sim.tools.errors import ToolError
@@ -79,7 +79,7 @@ def design_for(block: str, config: Config, top: Top | None) -> Design:
     """A shell's is the whole block's, which `simulate` stubs out."""
     if top is None or isinstance(top, Shell):
         return BLOCKS[block].design(config)
-    return _EMITTER.emit_with_origins(top(config), f"{block}_{top.__name__.lower()}")[0]
+    return EMITTER.emit_with_origins(top(config), f"{block}_{top.__name__.lower()}")[0]
 
 
 def cost(design: Design, top: Top | None) -> int:

@@ -108,7 +108,9 @@ async def a_probe_conflicts_exactly_with_the_accesses_that_are_unfinished(rig: R
         empty = random.random() < (0.1 if model.overflowed else 0.0005)
         progress.write(empty=empty, **{f"finished_{port}": port in finished for port in model.ports})
         dispatching = bool(arriving) or random.random() < 0.1
-        if not cleared:  # Changing a probe that waits breaks the protocol, but tries far more lines.
+        # Changing a probe that waits breaks the protocol, but tries far more lines. An access that has just
+        # arrived is compared with the same probe a cycle later, so then it must hold.
+        if not cleared and not last[0]:
             line, writes = random_line(random, [*behind.entries, *gone]), random.random() < 0.7
         valid = cleared or random.random() < 0.97
         expected = valid and not cleared and (dispatching or not may_pass[writes])
