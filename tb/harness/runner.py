@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ...hw.config import Config
-from ...sim.catalogue import EMITTER, BLOCKS
+from ...sim.catalogue import BLOCKS, EMITTER
 from ...sim.settings import differences
 from ...sim.tools.cache import say
 from ...sim.tools.errors import ToolError

@@ -15,22 +15,9 @@ from ..streamline import Program
 
 _ZIG = Path(ziglang.__file__).parent / "zig"
 _OPTIONS = (
-    *(
-        "-std=gnu17",
-        "-march=native",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-nostdinc",
-        "-w",
-        "-fno-strict-aliasing",
-    ),
-    *(
-        "-fomit-frame-pointer",
-        "-fno-stack-protector",
-        "-fno-asynchronous-unwind-tables",
-        "-fbracket-depth=4096",
-    ),
-    *("-O2", "-fno-slp-vectorize", "-fno-vectorize"),  # What is worth a vector is one already.
+    *("-std=gnu17", "-O2", "-march=native", "-fPIC", "-fvisibility=hidden", "-nostdinc", "-w"),
+    *("-fno-strict-aliasing", "-fomit-frame-pointer", "-fno-stack-protector"),
+    *("-fno-asynchronous-unwind-tables", "-fbracket-depth=4096"),
 )
 _SOURCE_BYTES = 400_000
 """About the size of each file, so that a large design has enough of them for every core."""

@@ -14,7 +14,7 @@ from ...verilog.visibility import verilator_files
 from ..streamline import streamlined
 from .compiler import compiled
 
-HERE = Path(__file__).parent
+SOURCES = Path(__file__).parent / "cpp"
 OUT_OF_MEMORY = "the simulation does not fit in this machine's memory"
 # VL_TIME_CONTEXT stops a model from taking its time from another simulator in the same process.
 COMPILE = ("-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
@@ -40,7 +40,7 @@ def _check_memory(result: Any, *_: object) -> Any:
 
 
 def _sources(*names: str) -> dict[str, str]:
-    return {name: (HERE / name).read_text(encoding="utf-8") for name in names}
+    return {name: (SOURCES / name).read_text(encoding="utf-8") for name in names}
 
 
 def _load(path: Path, functions: dict[str, tuple[Any, ...]], *, checked: bool = True) -> ctypes.CDLL:

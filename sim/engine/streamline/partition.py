@@ -20,7 +20,7 @@ from .bits import Node
 from .guards import Guard, Guards, read_to_test
 from .updates import Output, Step, Store
 
-_MAJOR_WORK = 100
+_MAJOR_WORK = 200
 """Logic is not put with other logic, if it has a condition of its own that saves this much."""
 _SMALL_CONE = 16
 _LARGE_CONE = 120

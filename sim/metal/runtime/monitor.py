@@ -25,7 +25,9 @@ from .run import Run
 from .timeline import Timeline
 
 BATCH_CYCLES = 4096
-"""How often events are taken in. Like a slice it is fixed, so that a failed run is the same every time."""
+"""How often events are taken in, at first."""
+LONGEST_BATCH = 8 * BATCH_CYCLES
+"""In the cycles of all cores together."""
 SHORTEST_SLICE = 64
 
 Failure = Callable[[Run], RunError]
@@ -63,7 +65,7 @@ class Monitor:
         loops = None
         with cycle_counter() as progress:
             while True:
-                for cycle in self._slices(min(BATCH_CYCLES, limit - engine.cycle)):
+                for cycle in self._slices(min(self._batch_cycles(), limit - engine.cycle)):
                     progress.update(cycle - progress.n)
                     if any(history.get("fault_cause") for history in self._histories):
                         break
@@ -83,6 +85,14 @@ class Monitor:
         started = time.perf_counter()
         yield
         self._check_seconds += time.perf_counter() - started
+
+    def _batch_cycles(self) -> int:
+        """A batch has a fixed cost, so on a small grid batches grow with the run.
+
+        Like slices, they depend on no clock, so that a failed run is the same every time.
+        """
+        longest = min(self._engine.cycle // 4, LONGEST_BATCH // len(self._histories))
+        return max(1, longest // BATCH_CYCLES) * BATCH_CYCLES
 
     def _slices(self, cycles: int) -> Iterator[int]:
         """Runs in slices of about the same work on any grid, so that Ctrl-C and a fault are soon seen."""

@@ -23,15 +23,24 @@ namespace {
 struct Recorder {
   const uint8_t* valid;
   std::vector<Field> fields;
+  uint64_t beat_bytes = sizeof(uint64_t);
   std::vector<uint8_t> beats;
+
+  Recorder(const Field* first, const Field* last) : valid(first->from), fields(first + 1, last) {
+    for (const Field& field : fields) beat_bytes += field.bytes;
+  }
 
   void sample(uint64_t cycle) {
     if (!*valid) return;
-    keep(reinterpret_cast<const uint8_t*>(&cycle), sizeof cycle);
-    for (const Field& field : fields) keep(field.from, field.bytes);
+    beats.resize(beats.size() + beat_bytes);
+    uint8_t* bytes = beats.data() + beats.size() - beat_bytes;
+    std::memcpy(bytes, &cycle, sizeof cycle);
+    bytes += sizeof cycle;
+    for (const Field& field : fields) {
+      copy_field(bytes, field.from, field.bytes);
+      bytes += field.bytes;
+    }
   }
-
-  void keep(const uint8_t* bytes, uint64_t count) { beats.insert(beats.end(), bytes, bytes + count); }
 };
 
 struct Node {
@@ -260,7 +269,7 @@ DOJIX_EXPORT void dojix_storage_clear(Storage* storage, uint64_t address, uint64
 DOJIX_EXPORT Recorder* dojix_engine_record(Engine* engine, uint64_t node, const Field* fields, uint64_t count) {
   auto& recorders = engine->nodes[node].recorders;
   return guarded([&] {
-    auto recorder = std::make_unique<Recorder>(Recorder{fields[0].from, {fields + 1, fields + count}});
+    auto recorder = std::make_unique<Recorder>(fields, fields + count);
     recorder->sample(engine->cycle);
     return recorders.emplace_back(std::move(recorder)).get();
   });

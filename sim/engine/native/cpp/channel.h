@@ -11,6 +11,15 @@ struct Field {
   uint64_t bytes;
 };
 
+// Most fields are one integer, for which a call to memcpy costs more than the copy.
+inline void copy_field(uint8_t* to, const uint8_t* from, uint64_t bytes) {
+  if (bytes == 1) *to = *from;
+  else if (bytes == 2) std::memcpy(to, from, 2);
+  else if (bytes == 4) std::memcpy(to, from, 4);
+  else if (bytes == 8) std::memcpy(to, from, 8);
+  else std::memcpy(to, from, bytes);
+}
+
 struct alignas(64) CacheLine {
   uint64_t words[8] = {UINT64_MAX};
 };
@@ -45,7 +54,7 @@ class Channel {
     *slot = arrival;
     auto* bytes = reinterpret_cast<uint8_t*>(slot + 1);
     for (const Field& field : fields_) {
-      copy(bytes, field.from, field.bytes);
+      copy_field(bytes, field.from, field.bytes);
       bytes += field.bytes;
     }
     if (receiver == ELSEWHERE) outbox.insert(outbox.end(), slot, slot + beat_words());
@@ -67,7 +76,7 @@ class Channel {
     if (*slot != cycle) return false;
     const auto* bytes = reinterpret_cast<const uint8_t*>(slot + 1);
     for (const Field& field : fields_) {
-      copy(field.to, bytes, field.bytes);
+      copy_field(field.to, bytes, field.bytes);
       bytes += field.bytes;
     }
     return true;
@@ -75,12 +84,6 @@ class Channel {
 
  private:
   uint64_t* slot_for(uint64_t cycle) { return ring_[(cycle & slot_mask_) * slot_lines_].words; }
-
-  // Most fields are one byte, for which a call to memcpy costs more than the copy.
-  static void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) {
-    if (bytes == 1) *to = *from;
-    else std::memcpy(to, from, bytes);
-  }
 
   Field valid_;
   std::vector<Field> fields_;
