@@ -46,8 +46,9 @@ def test_it_agrees_with_the_whole_verilog_on_every_link_in_every_cycle(tmp_path)
     assert outcome.passed, "\n".join(outcome.failures)
 
 
-@pytest.mark.parametrize("delay", [0, 6])
+@pytest.mark.parametrize("delay", [0, 1, 6, 70])
 def test_threads_and_skipping_change_no_result(delay):
+    """Nor do windows of cycles, which a run until idle has only if it skips."""
     mesh = replace(MESH, delay=delay)
     arrivals, totals, every_node_cycle = deliver(mesh, bursts(mesh), threads=1, skip_idle=False)
     assert every_node_cycle == totals[0] * 2 * mesh.nodes
@@ -66,6 +67,19 @@ def test_lone_packets_take_the_zero_load_latency(delay):
     arrivals, _, _ = deliver(mesh, packets)
     expected = noc.zero_load_latency(patterns.places(mesh, sources), patterns.places(mesh, targets), delay)
     assert np.array_equal(arrivals["cycle"], (packets["release"] + expected)[arrivals["packet"]])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_watch_ends_a_slice_in_the_very_cycle(threads):
+    mesh = replace(MESH, delay=6)
+    packets = mesh.unicasts(0, 8, 20)
+    with mesh.start(packets, threads=threads) as engine:
+        cycles = [cycle for cycle in engine.slices(1000, 1) if engine.get(0, "east_out_flit_valid")]
+        end = engine.cycle
+    with mesh.start(packets, threads=threads) as engine:
+        with engine.watching(0, ["west_out_flit_valid", "east_out_flit_valid"], 1):
+            assert [next(engine.slices(1000, 1000))] == cycles
+        assert list(engine.slices(1000, 1000)) == [end]
 
 
 def test_a_delay_holds_up_one_stream_until_the_next_reset():

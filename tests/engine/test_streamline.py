@@ -14,6 +14,7 @@ from lockstep import Lockstep
 
 from dojix.hw.common.shared import shared
 from dojix.sim.catalogue import BLOCKS, select
+from dojix.sim.engine.native import compiler
 from dojix.sim.engine.native.instance import instance_of
 from dojix.sim.engine.streamline import streamline
 from dojix.sim.engine.streamline.flatten import Netlist
@@ -204,6 +205,57 @@ def test_random_logic_runs_as_in_amaranths_simulator_and_in_verilator(seed):
         assert [copy.get(f"o{n}") for n in range(len(WIDTHS))] == expected[cycle], f"in cycle {cycle}"
     copy.destroy()
     assert not copy.differences
+
+
+class Adder(wiring.Component):
+    def __init__(self):
+        super().__init__({"a": In(4), "b": In(4), "carry": In(1), "total": Out(5)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.comb += self.total.eq(self.a + self.b + self.carry)
+        return m
+
+
+class Ripple(wiring.Component):
+    """Its adders would be lanes, but that each needs the carry of the one before."""
+
+    def __init__(self):
+        super().__init__({"a": In(32), "b": In(32), "o": Out(32)})
+
+    def elaborate(self, platform):
+        m, carry = Module(), 0
+        for digit in range(8):
+            m.submodules[f"adder_{digit}"] = shared(adder := Adder())
+            m.d.comb += [adder.a.eq(self.a.word_select(digit, 4)), adder.b.eq(self.b.word_select(digit, 4))]
+            m.d.comb += adder.carry.eq(carry)
+            m.d.sync += self.o.word_select(digit, 4).eq(adder.total)
+            carry = adder.total[4]
+        return m
+
+
+def test_instances_that_feed_each_other_are_kept_apart():
+    design = emit(Ripple(), "ripple")
+    assert Netlist(design).kept_apart == {"ripple_adder"}
+    copy = instance_of(design, traced=False)
+    for a, b in ((0xFFFF_FFFF, 1), (0x1234_5678, 0x9ABC_DEF9)):
+        copy.set("a", a)
+        copy.set("b", b)
+        copy.tick(copy.handle, 0)
+        assert copy.get("o") == (a + b) % 2**32
+
+
+def test_the_same_design_always_gives_the_same_program():
+    """Otherwise every process would compile it again."""
+    assert streamline(emit(Tangle(0, 1), "tangle")) == streamline(emit(Tangle(0, 1), "tangle"))
+
+
+def test_another_processor_gets_a_build_of_its_own(monkeypatch):
+    program = streamline(emit(Ripple(), "ripple"))
+    assert compiler.processor()
+    here = compiler.compiled("ripple", program)
+    monkeypatch.setattr(compiler, "processor", lambda: ["another"])
+    assert compiler.compiled("ripple", program) != here
 
 
 class Divides(wiring.Component):
