@@ -36,8 +36,12 @@ class RaceDetector:
 
         No later claim will reach back before the cycle `horizon`.
         """
+        spans = [claim.rows.span for claim in (*self._claims, *fresh)] if fresh else []
+        starts, stops = np.array([span.start for span in spans]), np.array([span.stop for span in spans])
         for claim in fresh:
-            yield from self._with_transfers(claim)
+            span, count = claim.rows.span, len(self._claims)
+            near = np.flatnonzero((starts[:count] < span.stop) & (stops[:count] > span.start))
+            yield from _with_transfers(claim, [self._claims[number] for number in near.tolist()])
             self._claims.append(claim)
             for earlier in self._past.runs:
                 if earlier.end >= claim.transfer.site.cycle:
@@ -49,17 +53,15 @@ class RaceDetector:
             self._past.append(Accesses(accesses.all[accesses.all["cycle"] >= horizon], now))
         self._claims = [claim for claim in self._claims if claim.until >= now]
 
-    def _with_transfers(self, later: Claim) -> Iterator[Race]:
-        span = later.rows.span
-        launched = later.transfer.launched
-        for earlier in self._claims:
-            if earlier.until < launched or not (earlier.writes or later.writes):
-                continue
-            other = earlier.rows.span
-            if other.start < span.stop and span.start < other.stop and not _ordered(earlier, later):
-                shared = earlier.rows.first_shared(later.rows.starts, later.rows.size)
-                if (shared >= 0).any():
-                    yield Race(earlier, later, int(shared[shared >= 0][0]))
+
+def _with_transfers(later: Claim, near: Sequence[Claim]) -> Iterator[Race]:
+    """`near` has the earlier claims whose spans overlap its own."""
+    for earlier in near:
+        is_open = earlier.until >= later.transfer.launched
+        if is_open and (earlier.writes or later.writes) and not _ordered(earlier, later):
+            shared = earlier.rows.first_shared(later.rows.starts, later.rows.size)
+            if (shared >= 0).any():
+                yield Race(earlier, later, int(shared[shared >= 0][0]))
 
 
 def _ordered(earlier: Claim, later: Claim) -> bool:

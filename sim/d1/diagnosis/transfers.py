@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Rows:
     count: int = 1
     stride: int = 0
 
-    @property
+    @cached_property
     def span(self) -> range:
         return range(self.first, self.first + (self.count - 1) * self.stride + self.size)
 
