@@ -15,7 +15,7 @@ from lockstep import Lockstep
 from dojix.hw.common.shared import shared
 from dojix.sim.catalogue import BLOCKS, select
 from dojix.sim.engine.native import compiler
-from dojix.sim.engine.native.instance import instance_of
+from dojix.sim.engine.native.instance import StreamlinedInstance, instance_of
 from dojix.sim.engine.streamline import streamline
 from dojix.sim.engine.streamline.flatten import Netlist
 from dojix.sim.settings import resolve
@@ -23,6 +23,14 @@ from dojix.sim.verilog.emit import emit
 
 WIDTHS = (1, 1, 1, 3, 7, 32, 33, 63, 64, 65, 128, 150)
 CYCLES = 300
+EAGER = {
+    "isolation._LEAST_WORK": 0,
+    "isolation._WORK_A_CONDITION": 0,
+    "partition._MAJOR_WORK": 4,
+    "partition._MOST_WORK": 20,
+    "partition._SMALL_CONE": 4,
+    "schedule.MIN_SKIPPED_WORK": 1,
+}
 
 
 class Tangle(wiring.Component):
@@ -193,18 +201,47 @@ def in_amaranth(tangle, inputs):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(10, 50, 10))]
 )
-def test_random_logic_runs_as_in_amaranths_simulator_and_in_verilator(seed):
+def test_random_logic_runs_as_in_amaranths_simulator_and_in_verilator(seed, monkeypatch):
     depth = 2 if seed else 1
     design, inputs = emit(Tangle(seed, depth), "tangle"), stimulus(seed)
     assert any(node.lanes for node in Netlist(design).next), "the lanes did not become vectors"
-    copy, expected = Lockstep(design), in_amaranth(Tangle(seed, depth), inputs)
-    for cycle, values in enumerate(inputs):
-        for name, value in values.items():
-            copy.set(name, value)
-        copy.tick(copy.handle, cycle)
-        assert [copy.get(f"o{n}") for n in range(len(WIDTHS))] == expected[cycle], f"in cycle {cycle}"
-    copy.destroy()
-    assert not copy.differences
+    expected = in_amaranth(Tangle(seed, depth), inputs)
+    lockstep = Lockstep(design)
+    # So small a design has little that is worth skipping, unless everything is.
+    for constant, value in EAGER.items():
+        monkeypatch.setattr(f"dojix.sim.engine.streamline.{constant}", value)
+    for copy in (lockstep, StreamlinedInstance(design, streamline(design))):
+        for cycle, values in enumerate(inputs):
+            for name, value in values.items():
+                copy.set(name, value)
+            copy.tick(copy.handle, cycle)
+            assert [copy.get(f"o{n}") for n in range(len(WIDTHS))] == expected[cycle], f"in cycle {cycle}"
+        copy.destroy()
+    assert not lockstep.differences
+
+
+class SharedWords(wiring.Component):
+    """Two words are put together for adders that are seldom used, and for multiplexers that always are."""
+
+    def __init__(self):
+        super().__init__({"a": In(128), "adds": In(2), "sums": Out(64).array(2), "words": Out(64).array(4)})
+
+    def elaborate(self, platform):
+        m = Module()
+        x, y = self.a[::2], self.a[1::2]
+        for total, adds, value in zip(self.sums, self.adds, (x + y, x - y), strict=True):
+            with m.If(adds):
+                m.d.sync += total.eq(value)
+        for number, word in enumerate(self.words):
+            m.d.sync += word.eq(Mux(self.a[number], (x, y)[number % 2], -1))
+        return m
+
+
+def test_a_value_that_is_isolated_for_some_users_is_not_given_to_others():
+    copy = instance_of(emit(SharedWords(), "shared_words"), traced=False)
+    copy.set("a", 0xF)
+    copy.tick(copy.handle, 0)
+    assert [copy.get(f"words_{number}") for number in range(4)] == [3] * 4
 
 
 class Adder(wiring.Component):
@@ -247,7 +284,8 @@ def test_instances_that_feed_each_other_are_kept_apart():
 
 def test_the_same_design_always_gives_the_same_program():
     """Otherwise every process would compile it again."""
-    assert streamline(emit(Tangle(0, 1), "tangle")) == streamline(emit(Tangle(0, 1), "tangle"))
+    design = emit(Tangle(0, 1), "tangle")
+    assert vars(streamline(design)) == vars(streamline(design))
 
 
 def test_another_processor_gets_a_build_of_its_own(monkeypatch):

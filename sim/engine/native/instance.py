@@ -101,7 +101,7 @@ class StreamlinedInstance(ModelInstance):
     def __init__(self, design: Design, program: Program) -> None:
         super().__init__(design)
         self._program = program
-        self.tick = libraries.streamlined_model(design).dojix_tick
+        self.tick = libraries.streamlined_model(design.top.name, program).dojix_tick
         try:
             self._state = np.frombuffer(mmap.mmap(-1, program.size, flags=mmap.MAP_PRIVATE), np.uint8)
         except OSError:

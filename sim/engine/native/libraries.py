@@ -11,7 +11,7 @@ from ...tools.cache import cached
 from ...tools.toolchain import VERILATOR, version
 from ...verilog.emit import Design
 from ...verilog.visibility import verilator_files
-from ..streamline import streamlined
+from ..streamline import Program
 from .compiler import compiled
 
 SOURCES = Path(__file__).parent / "cpp"
@@ -103,13 +103,9 @@ def core() -> ctypes.CDLL:
 
 
 @cache
-def streamlined_model(design: Design) -> ctypes.CDLL:
+def streamlined_model(name: str, program: Program) -> ctypes.CDLL:
     """One library serves all of the design's instances."""
-    program = streamlined(design)
-    assert program
-    return _load(
-        compiled(design.top.name, program), {"dojix_tick": (c_bool, c_void_p, c_uint64)}, checked=False
-    )
+    return _load(compiled(name, program), {"dojix_tick": (c_bool, c_void_p, c_uint64)}, checked=False)
 
 
 @cache

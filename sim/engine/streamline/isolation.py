@@ -63,6 +63,8 @@ def isolate_operands(netlist: Netlist, guards: Guards) -> None:
             for node in nodes_in(operand):
                 uses[node].append((step, own))
 
+    # An isolated node is right only for the users that it has now, so it must never be handed out again.
+    netlist.interned.clear()
     # What a condition depends on is pinned: if it waited for a condition too, there might be a loop.
     pinned: set[Node] = set()
     for conditions, work in skipped.most_common():

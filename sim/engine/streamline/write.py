@@ -33,7 +33,7 @@ Readers = frozenset[int]
 """The numbers of some flags."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Program:
     """A design in C. `dojix_tick(state, cycle)` runs one cycle of one copy, whose state is `size` bytes."""
 
