@@ -79,7 +79,15 @@ def test_a_watch_ends_a_slice_in_the_very_cycle(threads):
     with mesh.start(packets, threads=threads) as engine:
         with engine.watching(0, ["west_out_flit_valid", "east_out_flit_valid"], 1):
             assert [next(engine.slices(1000, 1000))] == cycles
+            with pytest.raises(UsageError, match="one watch"), engine.watching(0, ["idle"], 1):
+                pass
         assert list(engine.slices(1000, 1000)) == [end]
+        for port, value in (("east_out_flit_data", 1), ("x", 1), ("idle", 2)):
+            with (
+                pytest.raises(UsageError, match="not an output of up to 64"),
+                engine.watching(0, [port], value),
+            ):
+                pass
 
 
 def test_a_delay_holds_up_one_stream_until_the_next_reset():

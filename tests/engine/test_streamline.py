@@ -244,6 +244,29 @@ def test_a_value_that_is_isolated_for_some_users_is_not_given_to_others():
     assert [copy.get(f"words_{number}") for number in range(4)] == [3] * 4
 
 
+class Nested(wiring.Component):
+    """Each pair of conditions doubles the paths through the register's multiplexers."""
+
+    def __init__(self):
+        super().__init__({"a": In(40), "b": In(40), "o": Out(8)})
+
+    def elaborate(self, platform):
+        m = Module()
+        for number in range(40):
+            with m.If(self.a[number]), m.If(self.b[number]):
+                m.d.sync += self.o.eq(number)
+        return m
+
+
+def test_an_enable_is_found_among_multiplexers_that_share_their_arms():
+    copy = instance_of(emit(Nested(), "nested"), traced=False)
+    for a, b, held in ((1 << 33 | 1 << 7, 1 << 7, 7), (1 << 20, 1 << 21, 7), (1 << 39, 1 << 39, 39)):
+        copy.set("a", a)
+        copy.set("b", b)
+        copy.tick(copy.handle, 0)
+        assert copy.get("o") == held
+
+
 class Adder(wiring.Component):
     def __init__(self):
         super().__init__({"a": In(4), "b": In(4), "carry": In(1), "total": Out(5)})

@@ -84,6 +84,7 @@ class Engine:
         self._storages = topology.storages | own_storages
         self._recorders: dict[tuple[int, str], Recorder] = {}
         self._traces: list[OpenTrace] = []
+        self._is_watching = False
         self._closer = weakref.finalize(
             self, _destroy, self._cores, self._copies, [*own_storages.values()], self._traces
         )
@@ -292,12 +293,20 @@ class Engine:
     @contextmanager
     def watching(self, node: int, outputs: Sequence[str], value: int) -> Iterator[None]:
         """Meanwhile, a slice ends early, as soon as one of those outputs of `node` is `value`."""
-        table = wiring.fields(self._copy(node), outputs)
+        if self._is_watching:
+            raise UsageError("an engine has one watch at a time")
+        copy = self._copy(node)
+        for port in map(copy.port, outputs):
+            if not (port.output and port.width <= 64 and 0 <= value < 1 << port.width):
+                raise UsageError(f"{port.name} is not an output of up to 64 bits that can be {value}")
+        table = wiring.fields(copy, outputs)
         core = self._core
         self._library.dojix_engine_watch(core, node, table.ctypes.data, len(table), value)
+        self._is_watching = True
         try:
             yield
         finally:
+            self._is_watching = False
             if self._closer.alive and core == self._core:
                 self._library.dojix_engine_watch(core, node, None, 0, 0)
 

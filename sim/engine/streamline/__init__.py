@@ -27,7 +27,7 @@ from .write import Program, Writer
 
 __all__ = ["Program", "UnsupportedError", "combinational_paths", "streamline", "streamlined"]
 
-_RECURSION_LIMIT = 100_000  # Python's frames. Each gate on a path takes several.
+_RECURSION_LIMIT = 30_000  # Python's frames. Each gate on a path takes several.
 
 
 @contextmanager
@@ -39,6 +39,8 @@ def _large_graphs() -> Iterator[None]:
     gc.disable()
     try:
         yield
+    except RecursionError:
+        raise UnsupportedError("a path through too many gates") from None
     finally:
         sys.setrecursionlimit(limit)
         if collects:

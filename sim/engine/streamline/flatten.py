@@ -123,15 +123,18 @@ class Netlist:
 
     def combinational_paths(self) -> dict[str, list[str]]:
         """For each output, the inputs that reach it with no register between."""
+        fan_in: dict[Node, frozenset[str]] = {}  # Not `cache`: Python 3.12 limits recursion through C.
 
-        def inputs_of(*operands: Bits) -> frozenset[str]:
-            return frozenset().union(*map(fan_in, nodes_in(*operands)))
+        def inputs_of(operands: tuple[Bits, ...]) -> frozenset[str]:
+            found: frozenset[str] = frozenset()
+            for node in nodes_in(*operands):
+                if node not in fan_in:
+                    is_input = node.kind == "input"
+                    fan_in[node] = frozenset([node.name]) if is_input else inputs_of(node.operands)
+                found |= fan_in[node]
+            return found
 
-        @cache
-        def fan_in(node: Node) -> frozenset[str]:
-            return frozenset([node.name]) if node.kind == "input" else inputs_of(*node.operands)
-
-        return {port: sorted(inputs_of(bits)) for port, bits in self.outputs.items()}
+        return {port: sorted(inputs_of((bits,))) for port, bits in self.outputs.items()}
 
 
 class _Scope:

@@ -4,6 +4,7 @@ A multiplexer that feeds a register back to itself is a load enable, as it is to
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 from ...verilog.emit import RESET
@@ -128,20 +129,25 @@ def _without_reset(value: Bits, reset: Bits | None) -> tuple[Bits, list[tuple[in
 
 def _split_enable(logic: Logic, value: Bits, held: Bits) -> tuple[Bits, Bits]:
     """Splits a multiplexer tree into an enable (it does not select `held`) and the value loaded."""
-    if value == held:
-        return FALSE, value
-    node = node_of(value)
-    if not node or node.kind != "?":
-        return TRUE, value
-    condition = node.operands[0]
-    if_true, a = _split_enable(logic, node.operands[1], held)
-    if_false, b = _split_enable(logic, node.operands[2], held)
-    enable = logic.mux(condition, if_true, if_false)
-    if if_true == FALSE:
-        return enable, b
-    if if_false == FALSE:
-        return enable, a
-    return enable, value if (a, b) == node.operands[1:] else logic.mux(condition, a, b)
+
+    @cache  # The arms share their subtrees.
+    def split(value: Bits) -> tuple[Bits, Bits]:
+        if value == held:
+            return FALSE, value
+        node = node_of(value)
+        if not node or node.kind != "?":
+            return TRUE, value
+        condition = node.operands[0]
+        if_true, a = split(node.operands[1])
+        if_false, b = split(node.operands[2])
+        enable = logic.mux(condition, if_true, if_false)
+        if if_true == FALSE:
+            return enable, b
+        if if_false == FALSE:
+            return enable, a
+        return enable, value if (a, b) == node.operands[1:] else logic.mux(condition, a, b)
+
+    return split(value)
 
 
 def _loads(logic: Logic, register: Node, value: Bits) -> list[Load]:

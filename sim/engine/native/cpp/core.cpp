@@ -10,6 +10,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <set>
 #include <vector>
 
 #include "axi_memory.h"
@@ -108,6 +109,7 @@ struct Engine {
   std::vector<uint64_t> asleep_from;
   uint64_t cycle = 0, quiet_from = 0, ticks = 0;
   uint64_t lookahead = LONGEST_WINDOW;
+  std::set<const Storage*> storages;
   bool watches = false, runs_idle_nodes = false;
   uint64_t awaited = 0;
   std::atomic<uint64_t> seen_at{UINT64_MAX};  // The cycle in which a watched output has the awaited value.
@@ -239,6 +241,8 @@ DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const
                                             uint64_t size, uint64_t latency, uint64_t rate) {
   auto& memories = engine->nodes[node].memories;
   return guarded([&] {
+    // Nodes that share a storage see each other's writes at once, as if by a link with no delay.
+    if (!engine->storages.insert(storage).second) engine->lookahead = 1;
     return memories.emplace_back(std::make_unique<AxiMemory>(*ports, *storage, size, latency, rate)).get();
   });
 }
@@ -321,7 +325,7 @@ static void run(Engine* engine, uint64_t cycles, bool until_idle, size_t threads
         WorkQueue& queue = queues[(round & 1) * team + (thread + stealing) % team];
         for (size_t taken; queue.take(stealing, taken);) {
           for (size_t node = taken * batch; node < std::min(count, (taken + 1) * batch); ++node) {
-            for (uint64_t cycle = now; cycle < end; ++cycle) {
+            for (uint64_t cycle = now; cycle < end && quiet_from != BROKEN; ++cycle) {
               quiet_from = std::max(quiet_from, engine->step(node, cycle, ticks));
             }
           }
