@@ -102,9 +102,8 @@ class CircularBuffers(wiring.Component):
     ) -> None:
         """Adds the checks on the NoC's transfers, and gathers every report in the fault register."""
         scoreboard = TransferScoreboard(self._config)
-        m.submodules.scoreboard = shared(
-            scoreboard
-        )  # Synthesis then maps its comparators for their own depth.
+        # As a module of its own, it has its comparators mapped for their own depth.
+        m.submodules.scoreboard = shared(scoreboard)
         wiring.connect(m, wiring.flipped(self.transfers), scoreboard.transfers)
         wiring.connect(m, pipeline.hazard, scoreboard.query)
 

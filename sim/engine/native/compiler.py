@@ -3,17 +3,14 @@
 import os
 import re
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
-import ziglang
-
+from ...programs.compiler import VERSION, ZIG
 from ...tools import process
 from ...tools.cache import cached, say
 from ...tools.errors import ToolError
 from ..streamline import Program
 
-_ZIG = Path(ziglang.__file__).parent / "zig"
 _OPTIONS = (
     *("-std=gnu17", "-O2", "-march=native", "-fPIC", "-fvisibility=hidden", "-nostdinc", "-w"),
     *("-fno-strict-aliasing", "-fomit-frame-pointer", "-fno-stack-protector"),
@@ -25,7 +22,7 @@ _SOURCE_BYTES = 400_000
 
 def _zig(*arguments: str, cwd: Path | None = None) -> str:
     lines: list[str] = []
-    if status := process.run([_ZIG, *arguments], cwd=cwd, env={}, on_line=lines.append):
+    if status := process.run([ZIG, *arguments], cwd=cwd, env={}, on_line=lines.append):
         tail = "\n".join(line.rstrip()[:300] for line in lines[:20])
         raise ToolError(f"{arguments[0]} failed with status {status}:\n{tail}")
     return "".join(lines)
@@ -53,5 +50,5 @@ def compiled(name: str, program: Program) -> Path:
         for intermediate in folder.glob("model_*"):
             intermediate.unlink()
 
-    inputs = version("ziglang"), processor(), _OPTIONS, program.header, program.functions
+    inputs = VERSION, processor(), _OPTIONS, program.header, program.functions
     return cached("builds", inputs, "model.so", make)
