@@ -3,7 +3,9 @@
 import argparse
 import json
 import re
+import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from tabulate import tabulate
@@ -11,12 +13,16 @@ from tabulate import tabulate
 from ..hw.config import PRESETS, Config
 from ..sim.catalogue import select
 from ..sim.d1.machine.mesh import LONGEST_SIDE
+from ..sim.programs.compiler import Options
+from ..sim.runtime.arguments import MOST_CYCLES
 from ..sim.settings import resolve
 from ..sim.tools.errors import UsageError
 from ..sim.tools.sizes import whole_number
 from ..tb.figures import store
 
 MOST_COUNT = 1000
+MOST_WAVE_CYCLES = 100_000
+_COMPILER_FLAG = re.compile(r"-([fmW].+|g.*|std=.+|w|pedantic(-errors)?)", re.DOTALL)
 
 
 def add_blocks(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +110,7 @@ def add_output(parser: argparse.ArgumentParser, default: Path) -> None:
 
 
 def add_seed(parser: argparse.ArgumentParser, default: int | None, meaning: str = "%(default)s") -> None:
-    parser.add_argument("--seed", type=_seed, default=default, metavar="N", help=f"default: {meaning}")
+    parser.add_argument("--seed", type=seed, default=default, metavar="N", help=f"default: {meaning}")
 
 
 def size(text: str) -> int:
@@ -129,10 +135,72 @@ def _folder(text: str) -> Path:
     return folder
 
 
-def _seed(text: str) -> int:
+def seed(text: str) -> int:
     if not (text.isdecimal() and len(text) <= 20 and int(text) < 1 << 64):
         raise argparse.ArgumentTypeError(f"must be a whole number from 0 to 2^64 - 1, not {text!r}")
     return int(text)
+
+
+def add_compiler_flags(parser: argparse.ArgumentParser) -> None:
+    """They go into one list, `flags`, which keeps them in order."""
+    flags = partial(parser.add_argument, dest="flags", action="extend", default=[])
+    flags("-D", type=_define, metavar="NAME[=VALUE]", help="define a macro")
+    flags("-U", type=lambda name: [f"-U{name}"], metavar="NAME", help="undefine a macro")
+    flags("--cflags", type=_flags, help="other compiler flags; -f, -m, -W, -g and -std= need no --cflags")
+
+
+def gather_compiler_flags(words: Sequence[str]) -> list[str]:
+    """Rewrites each compiler flag as `--cflags=FLAG`, or argparse would take it for its own."""
+    gathered: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            return [*gathered, word, *rest]
+        if word == "--cflags" and (value := next(rest, None)) is not None:
+            word = f"--cflags={value}"
+        elif word == "-mllvm":
+            word = f"--cflags={shlex.join([word, next(rest, '')])}"
+        elif _COMPILER_FLAG.fullmatch(word):
+            word = f"--cflags={shlex.quote(word)}"
+        gathered.append(word)
+    return gathered
+
+
+def _flags(text: str) -> list[str]:
+    try:
+        flags = shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{str(error).lower()} in {text!r}") from None
+    linkers = [flag for flag in flags if flag.startswith(("-Wl,", "-Xlinker", "-L", "-T"))]
+    if linkers:
+        raise argparse.ArgumentTypeError(
+            f"{linkers[0]} is for the linker, and these go to the compiler alone"
+        )
+    return flags
+
+
+def _define(text: str) -> list[str]:
+    try:
+        Options(defines=[text])
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return [f"-D{text}"]
+
+
+def place(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9}), ?(\d{1,9})", text)
+    if not found:
+        raise argparse.ArgumentTypeError(f"must be X,Y, not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def window(text: str) -> range:
+    start, _, stop = text.partition(":")
+    if not (start.isdecimal() and stop.isdecimal() and int(start) < int(stop) <= MOST_CYCLES):
+        raise argparse.ArgumentTypeError(f"must be START:STOP, with START below STOP, not {text!r}")
+    if int(stop) - int(start) > MOST_WAVE_CYCLES:
+        raise argparse.ArgumentTypeError(f"may span {MOST_WAVE_CYCLES} cycles at most")
+    return range(int(start), int(stop))
 
 
 def has_parameters(arguments: argparse.Namespace) -> bool:

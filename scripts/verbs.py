@@ -7,8 +7,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from ..sim.tools.errors import UsageError
-from .options import spread_settings
-from .run import gather_compiler_flags
+from .options import gather_compiler_flags, spread_settings
 
 VERBS = (
     "list",
@@ -16,6 +15,7 @@ VERBS = (
     "sim",
     "waves",
     "run",
+    "metal",
     "infer",
     "mpiexec",
     "project",
@@ -49,5 +49,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     """Parses the command line. The result's `run` attribute is the chosen verb's function."""
-    words = spread_settings(words)
-    return _parser().parse_args(gather_compiler_flags(words) if words[:1] == ["run"] else words)
+    verb = words[0] if words else None
+    end = words.index("--") if verb == "metal" and "--" in words else len(words)
+    own = spread_settings(words[:end])
+    arguments = _parser().parse_args(gather_compiler_flags(own) if verb in ("run", "metal") else own)
+    arguments.program_arguments = words[end + 1 :]
+    return arguments

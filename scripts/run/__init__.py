@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -15,11 +15,10 @@ from ...sim.d1.machine.base import DEFAULT_MAX_CYCLES, Watchers
 from ...sim.d1.machine.mesh import mesh_places
 from ...sim.d1.machine.outcome import Outcome
 from ...sim.d1.machine.trace import Tracer
-from ...sim.d1.types import Place
 from ...sim.engine.native import Trace
 from ...sim.programs.compiler import LEVELS, Options
 from ...sim.programs.elf import MAGIC
-from ...sim.runtime.arguments import MOST_CYCLES, check_limit
+from ...sim.runtime.arguments import check_limit
 from ...sim.runtime.errors import DeviceWarning
 from ...sim.runtime.timeline import check_path
 from ...sim.tools import outputs
@@ -29,9 +28,7 @@ from .. import options
 from . import hardware
 
 WAVE_CYCLES = 2_000
-MOST_WAVE_CYCLES = 100_000
 MOST_WAVE_NODES = 16
-_COMPILER_FLAG = re.compile(r"-([fmW].+|g.*|std=.+|w|pedantic(-errors)?)", re.DOTALL)
 _is_elf = outputs.header(MAGIC)
 
 
@@ -43,73 +40,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-cycles", type=int, default=DEFAULT_MAX_CYCLES, metavar="N", help="default: %(default)s")
     add("--stack", type=options.size, metavar="BYTES", help="for each thread, such as 4096 or 64k")
     add("-I", dest="includes", action="append", default=[], type=Path, metavar="DIR", help="look for headers")
-    flags = partial(add, dest="flags", action="extend", default=[])  # One list keeps them in order.
-    flags("-D", type=_define, metavar="NAME[=VALUE]", help="define a macro")
-    flags("-U", type=lambda name: [f"-U{name}"], metavar="NAME", help="undefine a macro")
     add("-O", dest="level", choices=LEVELS, default="2", help="optimisation level; default: 2")
-    flags("--cflags", type=_flags, help="other compiler flags; -f, -m, -W, -g and -std= need no --cflags")
+    options.add_compiler_flags(parser)
     add("--save-elf", type=Path, metavar="FILE", help="keep the linked program")
     add("--timeline", type=Path, metavar="FILE", help="write threads, units and transfers for Perfetto")
     add("--trace", action="store_true", help="list retired instructions on stderr")
     add("--waves", action="store_true", help="write a trace and a GTKWave save file")
-    add("--window", type=_window, metavar="START:STOP", help=f"cycles for --waves; default: 0:{WAVE_CYCLES}")
-    add("--node", action="append", type=_place, metavar="X,Y", help="for --trace and --waves; default: all")
+    add("--window", type=options.window, metavar="START:STOP", help=f"for --waves; default: 0:{WAVE_CYCLES}")
+    add(
+        "--node",
+        action="append",
+        type=options.place,
+        metavar="X,Y",
+        help="for --trace and --waves; default: all",
+    )
     options.add_parameters(parser)
     options.add_output(parser, Path("build/run"))
-
-
-def gather_compiler_flags(words: Sequence[str]) -> list[str]:
-    """Rewrites each compiler flag as `--cflags=FLAG`, or argparse would take it for its own."""
-    gathered: list[str] = []
-    rest = iter(words)
-    for word in rest:
-        if word == "--":
-            return [*gathered, word, *rest]
-        if word == "--cflags" and (value := next(rest, None)) is not None:
-            word = f"--cflags={value}"
-        elif word == "-mllvm":
-            word = f"--cflags={shlex.join([word, next(rest, '')])}"
-        elif _COMPILER_FLAG.fullmatch(word):
-            word = f"--cflags={shlex.quote(word)}"
-        gathered.append(word)
-    return gathered
-
-
-def _flags(text: str) -> list[str]:
-    try:
-        flags = shlex.split(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"{str(error).lower()} in {text!r}") from None
-    linkers = [flag for flag in flags if flag.startswith(("-Wl,", "-Xlinker", "-L", "-T"))]
-    if linkers:
-        raise argparse.ArgumentTypeError(
-            f"{linkers[0]} is for the linker, and these go to the compiler alone"
-        )
-    return flags
-
-
-def _define(text: str) -> list[str]:
-    try:
-        Options(defines=[text])
-    except UsageError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return [f"-D{text}"]
-
-
-def _place(text: str) -> Place:
-    place = re.fullmatch(r"(\d{1,9}), ?(\d{1,9})", text)
-    if not place:
-        raise argparse.ArgumentTypeError(f"must be X,Y, not {text!r}")
-    return int(place[1]), int(place[2])
-
-
-def _window(text: str) -> range:
-    start, _, stop = text.partition(":")
-    if not (start.isdecimal() and stop.isdecimal() and int(start) < int(stop) <= MOST_CYCLES):
-        raise argparse.ArgumentTypeError(f"must be START:STOP, with START below STOP, not {text!r}")
-    if int(stop) - int(start) > MOST_WAVE_CYCLES:
-        raise argparse.ArgumentTypeError(f"may span {MOST_WAVE_CYCLES} cycles at most")
-    return range(int(start), int(stop))
 
 
 def _show_output(printed: bytes) -> None:

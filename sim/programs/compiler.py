@@ -65,7 +65,7 @@ def zig(*arguments: str | Path) -> None:
     sys.stderr.writelines(lines)
 
 
-def _plain(path: Path) -> str:
+def plain_path(path: Path) -> str:
     """Spelt so that no tool takes it for an option, or for a file of options."""
     return str(path) if str(path)[0] not in "-@=" else f"./{path}"
 
@@ -110,7 +110,7 @@ class Options:
 
     @property
     def flags(self) -> list[str]:
-        includes = (f"-I{_plain(Path(folder))}" for folder in self.includes)
+        includes = (f"-I{plain_path(Path(folder))}" for folder in self.includes)
         return [f"-O{self.level}", *includes, *(f"-D{define}" for define in self.defines), *self.extra]
 
 
@@ -144,7 +144,7 @@ class Target:
         def compile_one(number: int) -> Path:
             source = sources[number]
             product = folder / f"{number}_{sources[number].stem[:100]}.o"
-            zig("clang", *self.flags_for(source), *flags, "-c", _plain(source), "-o", product)
+            zig("clang", *self.flags_for(source), *flags, "-c", plain_path(source), "-o", product)
             return product
 
         return list(process.in_parallel(compile_one, range(len(sources))))
@@ -152,7 +152,7 @@ class Target:
     def compile_to(self, source: Path, flags: Sequence[str], product: Path, action: str = "-c") -> None:
         """As C++, whatever its suffix. The debugging information has whole paths."""
         common = (*self.flags_for(Path("any.cpp")), "-fdebug-compilation-dir=.", "-x", "c++")
-        zig("clang", *common, *flags, action, _plain(source), "-o", product)
+        zig("clang", *common, *flags, action, plain_path(source), "-o", product)
 
     def expand(self, source: Path, flags: Sequence[str]) -> bytes:
         """C++, after the preprocessor."""
@@ -171,7 +171,7 @@ class Target:
 
     def cached_object(self, source: Path, flags: Sequence[str]) -> Path:
         """Kept in the user's cache, by the text of the source and of all that it includes."""
-        flags = [*self.flags_for(source), *flags, "-fdebug-compilation-dir=.", _plain(source)]
+        flags = [*self.flags_for(source), *flags, "-fdebug-compilation-dir=.", plain_path(source)]
         with TemporaryDirectory(prefix="dojix-") as folder:
             (expanded := Path(folder) / "expanded").touch()
             zig("clang", *flags, "-w", "-E", "-o", expanded)

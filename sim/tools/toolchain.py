@@ -25,6 +25,8 @@ class Toolchain:
 
     program: str
     packages: tuple[str, ...]
+    folder: str = "bin"
+    """Where the packages put `program`. For a library, that names a header in `include`."""
 
     def prefix(self) -> Path | None:
         """Where the tools are installed, fetching them if need be; None if they are to come from PATH."""
@@ -50,7 +52,7 @@ class Toolchain:
 
         def is_intact(prefix: Path) -> bool:
             intact = conda.check(prefix, cache_root() / _DOWNLOADS, thorough=thorough)
-            return intact and (prefix / "bin" / self.program).exists()
+            return intact and (prefix / self.folder / self.program).exists()
 
         return entry("tools", self.packages, fetch, is_intact), bool(fetched)
 
@@ -91,7 +93,8 @@ class Toolchain:
                 raise
         return self._run(command, cwd)
 
-    def _run(self, command: Sequence[str | Path], cwd: Path | None) -> str:
+    def environment(self, program: str | Path) -> dict[str, str]:
+        """The variables to run one of the tools with."""
         environment = dict(os.environ)
         environment.pop("MAKEFLAGS", None)  # Those of the project's Makefile are not for Verilator's.
         if prefix := self.prefix():
@@ -99,8 +102,12 @@ class Toolchain:
             # The tools bring their own Verilator and Python, which a cocotb run's settings would mislead.
             for name in ("VERILATOR_ROOT", "PYTHONHOME", "PYTHONPATH"):
                 environment.pop(name, None)
-        if not shutil.which(command[0], path=environment.get("PATH")):
-            raise ToolError(f"{command[0]} is not on PATH; unset DOJIX_TOOLS to have it fetched")
+        if not shutil.which(program, path=environment.get("PATH")):
+            raise ToolError(f"{program} is not on PATH; unset DOJIX_TOOLS to have it fetched")
+        return environment
+
+    def _run(self, command: Sequence[str | Path], cwd: Path | None) -> str:
+        environment = self.environment(command[0])
         lines: list[str] = []
         if status := process.run(command, cwd=cwd, env=environment, on_line=lines.append):
             tail = "\n".join(line.rstrip()[:300] for line in lines[-40:])
@@ -118,6 +125,8 @@ VERILATOR = Toolchain("verilator", ("verilator=5.052", "gxx=16.2", "lz4-c", "zli
 YOSYS = Toolchain("yosys", ("yosys=0.69",))
 MPICH = Toolchain("mpiexec", ("mpich=4.3",))
 ICARUS = Toolchain("iverilog", ("iverilog=13_0",))
+HOST_LIBRARIES = Toolchain("fmt", ("fmt=12.2", "magic_enum=0.9.8", "nlohmann_json=3.12"), "include")
+"""The headers that a Metalium host program needs."""
 
 
 def python_tool(name: str) -> Path:

@@ -58,7 +58,7 @@ INNER_LAYERS = {
         "profile",
         "backend",
     ],
-    "sim/metal": ["cores build", "machine", "diagnosis", "checks", "runtime", "api", "matmul"],
+    "sim/metal": ["cores build", "machine", "diagnosis", "checks", "runtime", "api", "matmul host"],
 }
 
 # What the code that plans a run may take from the golden model: nothing that decides who does what, or in

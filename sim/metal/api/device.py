@@ -96,7 +96,7 @@ class Device(BaseDevice):
         """A tensor of zeros. It is in DRAM by default, or in L1 if it is sharded."""
         if not isinstance(sharding, Sharding | None):
             raise DeviceError(f"sharding must be a metal.Sharding, not {sharding!r}")
-        home = self._memory(("l1" if sharding else "dram") if memory is None else memory)
+        home = self.memory(("l1" if sharding else "dram") if memory is None else memory)
         tensor = Tensor(home, as_shape(shape), as_format(format), layout, sharding)
         tensor.clear()
         return tensor
@@ -126,7 +126,7 @@ class Device(BaseDevice):
         """Interleaved pages that hold the bytes of `data`, or that many zeros. By default it is one page."""
         if isinstance(data, Real) and not isinstance(data, Integral):
             raise DeviceError(f"a buffer's size must be an integer, not {data!r}")
-        home = self._memory(memory)
+        home = self.memory(memory)
         content = None if isinstance(data, Integral) else as_bytes(data)
         size = as_integer("a buffer's size", data if content is None else content.size, 1, 1 << 40)
         page_size = size if page_size is None else as_integer("page_size", page_size, 1, 1 << 32)
@@ -206,7 +206,8 @@ class Device(BaseDevice):
                 self._machine = GridMachine(self.config, self._dram_model, self._threads)
         return self._machine
 
-    def _memory(self, name: str) -> BankedMemory:
+    def memory(self, name: str) -> BankedMemory:
+        """Its "dram" or its "l1", for a front end that lays out buffers of its own."""
         self._check_open()
         return as_choice("memory", name, {"dram": self._dram, "l1": self._l1})
 

@@ -50,12 +50,12 @@ class BankedMemory:
         if self.is_dram:
             self.banks = {CoreCoord(n, 0): (n, 0) for n in range(config.dram_banks)}
             """What a sharded accessor calls each."""
-            self._size = 1 << config.dram.address_bits
-            self.allocator = Allocator(DRAM_BASE, self._size, downward=False)
+            self.size = 1 << config.dram.address_bits
         else:
             self.banks = {CoreCoord(*core): place for core, place in floorplan(config).cores.items()}
-            self._size = config.l1_size
-            self.allocator = Allocator(USER_BASE, self._size, downward=True)
+            self.size = config.l1_size
+        self.base = DRAM_BASE if self.is_dram else USER_BASE
+        self.allocator = Allocator(self.base, self.size, downward=not self.is_dram)
         self.alignment = DRAM_ALIGNMENT if self.is_dram else L1_ALIGNMENT
         """Of each page."""
 
@@ -69,7 +69,7 @@ class BankedMemory:
         """The bytes after an allocation of `size` in which an access is taken to have run past its end."""
         if not self.is_dram:
             return size
-        return round_up(min(max(size, SMALLEST_GUARD), self._size // GUARDS_PER_BANK))
+        return round_up(min(max(size, SMALLEST_GUARD), self.size // GUARDS_PER_BANK))
 
     def allocate(self, what: str, size: int) -> int:
         """Gives an address. In DRAM a guard band follows, if there is room. L1 is packed, as in Metalium."""
@@ -100,8 +100,8 @@ class BankedMemory:
 
     def _check_span(self, bank: CoreCoord, address: int, size: int) -> None:
         self.check_bank(bank)
-        end = as_integer("address", address, 0, self._size) + as_integer("size", size, 0, self._size)
-        if end > self._size:
+        end = as_integer("address", address, 0, self.size) + as_integer("size", size, 0, self.size)
+        if end > self.size:
             raise DeviceError(
-                f"{size:,} bytes at {address:#x} run past the end of {self.name.upper()}, at {self._size:#x}"
+                f"{size:,} bytes at {address:#x} run past the end of {self.name.upper()}, at {self.size:#x}"
             )

@@ -69,7 +69,11 @@ class Run:
         self._timeline.write(file)
         return file
 
-    def __str__(self) -> str:
+    @property
+    def summary(self) -> str:
+        """The cycles and the bottleneck, in a line."""
         shares = ", ".join(f"{role} {share:.0%}" for role, share in self.shares.items())
-        headline = f"{count(self.cycles, 'cycle')}; the bottleneck is the {self.bottleneck} ({shares})"
-        return "\n".join([headline, *(f"warning: {warning}" for warning in self.warnings)])
+        return f"{count(self.cycles, 'cycle')}; the bottleneck is the {self.bottleneck} ({shares})"
+
+    def __str__(self) -> str:
+        return "\n".join([self.summary, *(f"warning: {warning}" for warning in self.warnings)])
