@@ -103,6 +103,7 @@ nav:
       - reference/isa.md
       - reference/kernels.md
       - reference/metal.md
+      - reference/metal-cpp.md
       - reference/metal-kernels.md
       - reference/metal-dataflow.md
       - reference/metal-compute.md

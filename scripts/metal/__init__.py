@@ -33,7 +33,7 @@ from ...sim.tools.cache import say
 from ...sim.tools.errors import UsageError
 from .. import options
 
-DEFAULT_GRID = {"columns": 8, "rows": 8}
+DEFAULT_GRID = {"columns": 8, "rows": 8, "dram_banks": 8}
 """Host programs are written for a card, and name cores all over its grid. Idle cores cost little."""
 OPTIONS_VARIABLE = "DOJIX_METAL_OPTIONS"
 _is_elf = outputs.header(MAGIC)
@@ -161,6 +161,7 @@ def _exit_status(status: int, executable: Path) -> int:
         raise KeyboardInterrupt
     if status < 0 and status != -signal.SIGPIPE:
         say(f"dojix: the host program died: {signal.strsignal(-status)}")
+    if -status in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
         say(f"To debug it: gdb {shlex.quote(str(executable))}")
     return status if status >= 0 else 128 - status
 

@@ -2,7 +2,7 @@
 
 From the bottom up: build/ compiles the kernels, and machine/ is the grid in the native engine. diagnosis/
 puts mistakes in words, and checks/ finds those that the hardware cannot. runtime/ carries out a run, and api/
-is what a user calls.
+is what a user calls. host/ calls it for a host program in C++.
 """
 
 from ...hw.config import TensixGridConfig

@@ -31,7 +31,7 @@ KINDS = {
     "designs": "Emitted Verilog",
     "kernels": "Metalium kernels",
     "mutants": "Designs with injected faults",
-    "objects": "Objects of D1 programs",
+    "objects": "Objects of D1 programs, and Metalium hosts",
     "proofs": "Proofs of equivalence",
     "runs": "Cycle counts for projections",
     "runtimes": "Libraries and precompiled headers",

@@ -17,6 +17,7 @@ from typing import Any
 from ...programs.compiler import CompileError
 from ...tools.errors import UsageError
 from ..runtime.errors import RunError
+from .launcher import in_hosts_words
 from .session import Session
 
 PROTOCOL = 1
@@ -100,9 +101,9 @@ def _answer(session: Session, request: dict[str, Any], data: bytearray) -> tuple
         result = session.call(request["call"], request["arguments"], data)
     except RunError as error:
         # On a card these hang or pass unseen, so no host is written to catch them.
-        return {"fatal": str(error)}, b""
+        return {"fatal": in_hosts_words(str(error))}, b""
     except (UsageError, CompileError) as error:
-        return {"error": str(error)}, b""
+        return {"error": in_hosts_words(str(error))}, b""
     return ({"result": None}, result) if isinstance(result, bytes) else ({"result": result}, b"")
 
 

@@ -26,6 +26,21 @@ _PROCESSORS = dict(zip(Processor, ("BR", "NC", "TR0", "TR1", "TR2"), strict=True
 _CORE = r"\(?([0-9]{1,9}),([0-9]{1,9})\)?"
 _RANGE = rf"{_CORE}(?:-{_CORE})?"
 
+_FROM_PYTHON = {
+    r'Device\(release="0\.67"\)|release=\\?"0\.67\\?"': "--release 0.67",
+    r"device\.noc_coordinates\(\)": "worker_core_from_logical_core()",
+    r"device\.buffer\(\)": "MeshBuffer",
+    r"\(max_cycles\)": "(--max-cycles)",
+    r"Waves\(folder, cores\)": "--core",
+}
+
+
+def in_hosts_words(message: str) -> str:
+    """Where the runtime's message names something in Python, this names its like in C++ or the command."""
+    for pattern, replacement in _FROM_PYTHON.items():
+        message = re.sub(pattern, replacement, message)
+    return message
+
 
 class Printer:
     """Writes kernels' lines to stdout, as Metalium's two variables for them say."""
@@ -85,6 +100,6 @@ class Launcher:
     def _report(self, program: Program, run: Run, outcome: str) -> None:
         self._printer.show(run.prints)
         for warning in run.warnings:
-            say(f"dojix: warning: {warning}")
+            say(f"dojix: warning: {in_hosts_words(warning)}")
         kernels = short_listing(list(dict.fromkeys(map(str, program.kernels))))
         say(f"Program {self._number} ({kernels}): {outcome}")

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from ....hw.tensix.tiles import TILE
-from ...runtime.errors import DeviceError
 from ...tools.cache import say
 from ..api.memory import BankedMemory
 from ..api.program import Program
@@ -20,7 +19,7 @@ def _add_circular_buffer(program: Program, plan: dict[str, Any], l1: BankedMemor
     place: dict[str, Any] = {} if plan["buffer"] is None else {"tensor": buffers[plan["buffer"]]}
     for each in plan["indices"]:
         if each["tile"] != [TILE, TILE]:
-            raise DeviceError(f"cb {each['index']} must have tiles of {TILE}×{TILE}")
+            place["tile"] = tuple(each["tile"])
         added = program.circular_buffer(
             cores,
             each["index"],
@@ -39,8 +38,8 @@ def _add_kernel(
     if not (cores := as_cores(plan["cores"], l1)):
         return
     options = plan["options"]
-    if options.pop("unpack_to_dest_mode", None):
-        raise DeviceError("unpack_to_dest_mode must be Default")
+    if indices := options.pop("unpack_to_dest_mode", None):
+        options["unpack_to_dest_mode"] = dict.fromkeys(indices, "UnpackToDestFp32")
     options["compile_args"] = buffers.with_accessors_marked(options["compile_args"])
     add = program.compute if plan["is_compute"] else program.reader
     kernel = add(

@@ -46,10 +46,12 @@ ShardSpecBuffer::Pair ShardSpecBuffer::shape_in_pages() const {
   return {shape()[0] / height, shape()[1] / width};
 }
 
-Buffer::Buffer(IDevice* device, DeviceAddr size, DeviceAddr page_size, BufferType type, const BufferShardingArgs& sharding)
+Buffer::Buffer(IDevice* device, DeviceAddr size, DeviceAddr page_size, BufferType type,
+               const BufferShardingArgs& sharding)
     : device_(device), size_(size), page_size_(page_size), type_(type), sharding_(sharding) {
   dojix::require(device, "a buffer needs a device");
-  dojix::require(type != BufferType::SYSTEM_MEMORY && type != BufferType::TRACE, "a buffer is in DRAM or L1, not {}", type);
+  dojix::require(type != BufferType::SYSTEM_MEMORY && type != BufferType::TRACE, "a buffer is in DRAM or L1, not {}",
+                 type);
   const dojix::Json made = dojix::call("allocate", {{"memory", is_dram() ? "dram" : "l1"},
                                                     {"size", size},
                                                     {"page_size", page_size},
@@ -106,10 +108,11 @@ TensorAccessorArgs TensorAccessorArgs::create_dram_interleaved() {
 }
 
 void TensorAccessorArgs::append_to(std::vector<uint32_t>& compile_args, std::vector<uint32_t>& common_args) const {
-  const dojix::Json words = dojix::call("accessor_args", {{"buffer", buffer_ ? dojix::Json(buffer_->unique_id()) : nullptr},
-                                                          {"in_dram", in_dram_},
-                                                          {"flags", uint32_t(config_)},
-                                                          {"before", compile_args}});
+  const dojix::Json words =
+      dojix::call("accessor_args", {{"buffer", buffer_ ? dojix::Json(buffer_->unique_id()) : nullptr},
+                                    {"in_dram", in_dram_},
+                                    {"flags", uint32_t(config_)},
+                                    {"before", compile_args}});
   for (const uint32_t word : words.at("compile_args")) compile_args.push_back(word);
   for (const uint32_t word : words.at("common_runtime_args")) common_args.push_back(word);
 }
@@ -117,7 +120,8 @@ void TensorAccessorArgs::append_to(std::vector<uint32_t>& compile_args, std::vec
 void TensorAccessorArgs::append_to(std::vector<uint32_t>& compile_args) const {
   std::vector<uint32_t> common_args;
   append_to(compile_args, common_args);
-  dojix::require(common_args.empty(), "a TensorAccessorArgs with run-time fields needs append_to(compile_args, common_args)");
+  dojix::require(common_args.empty(),
+                 "a TensorAccessorArgs with run-time fields needs append_to(compile_args, common_args)");
 }
 
 std::vector<uint32_t> TensorAccessorArgs::get_compile_time_args() const {

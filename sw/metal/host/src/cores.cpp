@@ -72,13 +72,14 @@ std::optional<CoreRange> CoreRange::merge(const CoreRange& other) const {
 CoreRangeSet::CoreRangeSet(std::vector<CoreRange> ranges) : ranges_(std::move(ranges)) {
   for (size_t later = 0; later < size(); ++later) {
     for (size_t earlier = 0; earlier < later; ++earlier) {
-      dojix::require(!ranges_[earlier].intersects(ranges_[later]), "a CoreRangeSet cannot have both {} and {}, which overlap",
-                     ranges_[earlier], ranges_[later]);
+      dojix::require(!ranges_[earlier].intersects(ranges_[later]),
+                     "a CoreRangeSet cannot have both {} and {}, which overlap", ranges_[earlier], ranges_[later]);
     }
   }
 }
 
-CoreRangeSet::CoreRangeSet(ttsl::Span<const CoreCoord> cores) : ranges_(dojix::covering({cores.begin(), cores.end()})) {}
+CoreRangeSet::CoreRangeSet(ttsl::Span<const CoreCoord> cores)
+    : ranges_(dojix::covering({cores.begin(), cores.end()})) {}
 
 uint32_t CoreRangeSet::num_cores() const {
   uint32_t count = 0;

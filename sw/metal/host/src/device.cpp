@@ -60,7 +60,8 @@ std::vector<uint32_t> Allocator::get_bank_ids_from_logical_core(BufferType type,
   }
   const CoreCoord grid = dojix::chip().at("grid");
   dojix::require(type != BufferType::DRAM, "there is no DRAM bank at {}: the device has {}", core, banks.size());
-  dojix::fail(fmt::format("core ({},{}) is outside the grid of {}x{}, which --grid sets", core.x, core.y, grid.x, grid.y));
+  dojix::fail(
+      fmt::format("core ({},{}) is outside the grid of {}x{}, which --grid sets", core.x, core.y, grid.x, grid.y));
 }
 
 IDevice::IDevice(ChipId id, size_t queues) {
@@ -79,7 +80,8 @@ bool IDevice::close() {
 }
 
 CommandQueue& IDevice::command_queue(size_t id) {
-  dojix::require(id < queues_.size(), "there is no command queue {}: the device was opened with {}", id, queues_.size());
+  dojix::require(id < queues_.size(), "there is no command queue {}: the device was opened with {}", id,
+                 queues_.size());
   return queues_[id];
 }
 

@@ -21,7 +21,8 @@ MeshCoordinateRange::MeshCoordinateRange(const MeshCoordinate& start, const Mesh
   dojix::check_is_the_chip(end);
 }
 
-MeshCoordinateRange::MeshCoordinateRange(const MeshShape& shape) : chip_(MeshCoordinate::zero_coordinate(shape.dims())) {
+MeshCoordinateRange::MeshCoordinateRange(const MeshShape& shape)
+    : chip_(MeshCoordinate::zero_coordinate(shape.dims())) {
   dojix::check_is_one_chip(shape);
 }
 
@@ -40,7 +41,8 @@ MeshBuffer::MeshBuffer(const MeshBufferConfig& config, const DeviceLocalBufferCo
 }
 
 void MeshWorkload::add_program(const MeshCoordinateRange& chips, Program&& program) {
-  dojix::require(programs_.empty(), "a MeshWorkload has one program for each chip, and this one has its program already");
+  dojix::require(programs_.empty(),
+                 "a MeshWorkload has one program for each chip, and this one has its program already");
   programs_.emplace(chips, std::move(program));
 }
 
@@ -51,7 +53,8 @@ void MeshCommandQueue::enqueue_mesh_workload(MeshWorkload& workload, bool) {
   }
 }
 
-const Buffer& MeshCommandQueue::transferred(const std::shared_ptr<MeshBuffer>& buffer, const MeshCoordinate& chip) const {
+const Buffer& MeshCommandQueue::transferred(const std::shared_ptr<MeshBuffer>& buffer,
+                                            const MeshCoordinate& chip) const {
   dojix::require(buffer != nullptr, "the MeshBuffer to write or read is null");
   dojix::require(!capturing_, "a queue that is capturing a trace cannot write or read a buffer");
   return *buffer->get_device_buffer(chip);
@@ -86,7 +89,8 @@ SystemMesh& SystemMesh::instance() {
 
 MeshDevice::MeshDevice(ChipId id, const MeshShape& shape, size_t queues) : IDevice(id, queues), shape_(shape) {
   dojix::check_is_one_chip(shape);
-  for (uint32_t queue = 0; queue < queues; ++queue) mesh_queues_.push_back(std::make_unique<MeshCommandQueue>(this, queue));
+  for (uint32_t queue = 0; queue < queues; ++queue)
+    mesh_queues_.push_back(std::make_unique<MeshCommandQueue>(this, queue));
 }
 
 std::shared_ptr<MeshDevice> MeshDevice::create(const MeshDeviceConfig& config, size_t, size_t, size_t queues,
@@ -94,12 +98,14 @@ std::shared_ptr<MeshDevice> MeshDevice::create(const MeshDeviceConfig& config, s
   return std::make_shared<MeshDevice>(0, config.mesh_shape().value_or(SystemMesh::instance().shape()), queues);
 }
 
-std::shared_ptr<MeshDevice> MeshDevice::create_unit_mesh(ChipId id, size_t, size_t, size_t queues, const DispatchCoreConfig&) {
+std::shared_ptr<MeshDevice> MeshDevice::create_unit_mesh(ChipId id, size_t, size_t, size_t queues,
+                                                         const DispatchCoreConfig&) {
   return std::make_shared<MeshDevice>(id, SystemMesh::instance().shape(), queues);
 }
 
-std::map<int, std::shared_ptr<MeshDevice>> MeshDevice::create_unit_meshes(const std::vector<ChipId>& ids, size_t, size_t,
-                                                                          size_t queues, const DispatchCoreConfig&) {
+std::map<int, std::shared_ptr<MeshDevice>> MeshDevice::create_unit_meshes(const std::vector<ChipId>& ids, size_t,
+                                                                          size_t, size_t queues,
+                                                                          const DispatchCoreConfig&) {
   std::map<int, std::shared_ptr<MeshDevice>> meshes;
   for (const ChipId id : ids) meshes[id] = create_unit_mesh(id, 0, 0, queues);
   return meshes;

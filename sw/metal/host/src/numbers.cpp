@@ -44,7 +44,8 @@ std::vector<uint32_t> create_constant_vector_of_bfloat16(size_t bytes, float val
 }
 
 std::vector<bfloat16> create_identity_matrix(int rows, int columns, int ones) {
-  dojix::require(0 <= ones && ones <= std::min(rows, columns), "a {}×{} diagonal cannot hold {} ones", rows, columns, ones);
+  dojix::require(0 <= ones && ones <= std::min(rows, columns), "a {}×{} diagonal cannot hold {} ones", rows, columns,
+                 ones);
   std::vector<bfloat16> matrix(size_t(rows) * columns);
   for (size_t row = 0; row < size_t(ones); ++row) matrix[row * (columns + 1)] = 1;
   return matrix;
@@ -75,7 +76,8 @@ Tiling::Tiling(size_t elements, PhysicalSize shape, std::optional<PhysicalSize> 
   require(divides(tile, shape), "a {}×{} matrix is not whole tiles of {}×{}", shape[0], shape[1], tile[0], tile[1]);
   if (elements == 0) return;
   const size_t matrix = size_t{shape[0]} * shape[1];
-  require(matrix && elements % matrix == 0, "{} elements are not whole matrices of {}×{}", elements, shape[0], shape[1]);
+  require(matrix && elements % matrix == 0, "{} elements are not whole matrices of {}×{}", elements, shape[0],
+          shape[1]);
   rows = elements / columns;
 }
 

@@ -108,7 +108,8 @@ Json described(const CoreRangeSet& cores, const CircularBufferConfig& config) {
                        {"page_size", *config.page_sizes()[index]},
                        {"tile", config.tiles()[index].value_or(Tile()).get_tile_shape()}});
   }
-  return {{"cores", cores}, {"size", config.total_size()}, {"buffer", or_null(config.buffer_id())}, {"indices", indices}};
+  return {
+      {"cores", cores}, {"size", config.total_size()}, {"buffer", or_null(config.buffer_id())}, {"indices", indices}};
 }
 
 }  // namespace
@@ -118,7 +119,8 @@ std::string snapshot(const Program& program) {
   Json kernels = Json::array(), buffers = Json::array(), semaphores = Json::array();
   for (const Kernel& kernel : plan.kernels) kernels.push_back(described(kernel));
   for (const auto& [cores, config] : plan.circular_buffers) buffers.push_back(described(cores, config));
-  for (const auto& [id, cores, initial] : plan.semaphores) semaphores.push_back({{"cores", cores}, {"initial", initial}});
+  for (const auto& [id, cores, initial] : plan.semaphores)
+    semaphores.push_back({{"cores", cores}, {"initial", initial}});
   return as_text({{"kernels", kernels}, {"circular_buffers", buffers}, {"semaphores", semaphores}});
 }
 
@@ -140,7 +142,8 @@ CircularBufferConfig::Builder CircularBufferConfig::index(uint8_t index) {
 }
 
 void CircularBufferConfig::check_has(uint8_t index) const {
-  dojix::require(indices_.contains(index), "this CircularBufferConfig has no cb {}: its indices are {}", index, indices_);
+  dojix::require(indices_.contains(index), "this CircularBufferConfig has no cb {}: its indices are {}", index,
+                 indices_);
 }
 
 CircularBufferConfig& CircularBufferConfig::set_page_size(uint8_t index, uint32_t page_size) {
@@ -172,7 +175,8 @@ Program& Program::operator=(Program&&) noexcept = default;
 Program::~Program() = default;
 
 dojix::Plan& Program::plan() const {
-  dojix::require(plan_ != nullptr, "the program has been moved: after add_program, take it from the workload's get_programs()");
+  dojix::require(plan_ != nullptr,
+                 "the program has been moved: after add_program, take it from the workload's get_programs()");
   return *plan_;
 }
 
@@ -190,12 +194,14 @@ KernelHandle CreateKernelFromString(Program& program, const std::string& source,
   return dojix::add_kernel(program, {file, dojix::as_set(cores), config});
 }
 
-void SetRuntimeArgs(const Program& program, KernelHandle handle, const dojix::Cores& cores, ttsl::Span<const uint32_t> args) {
+void SetRuntimeArgs(const Program& program, KernelHandle handle, const dojix::Cores& cores,
+                    ttsl::Span<const uint32_t> args) {
   dojix::Kernel& kernel = dojix::kernel_of(program, handle);
   for (const CoreCoord& core : corerange_to_cores(dojix::as_set(cores))) {
     dojix::Words& words = kernel.args[core];
-    dojix::require(words.empty() || words.size() == args.size(), "{} has {} run-time arguments on {}, and cannot change to {}",
-                   kernel.source, words.size(), core, args.size());
+    dojix::require(words.empty() || words.size() == args.size(),
+                   "{} has {} run-time arguments on {}, and cannot change to {}", kernel.source, words.size(), core,
+                   args.size());
     words.resize(args.size());
     std::ranges::copy(args, words.begin());
     if (kernel.cores.contains(core)) kernel.views[core.x][core.y] = {words.data(), words.size()};
@@ -210,8 +216,8 @@ void SetRuntimeArgs(const Program& program, KernelHandle kernel, const std::vect
 
 void SetCommonRuntimeArgs(const Program& program, KernelHandle handle, ttsl::Span<const uint32_t> args) {
   dojix::Kernel& kernel = dojix::kernel_of(program, handle);
-  dojix::require(kernel.common_args.empty(), "{} has common run-time arguments already: change them through GetCommonRuntimeArgs",
-                 kernel.source);
+  dojix::require(kernel.common_args.empty(),
+                 "{} has common run-time arguments already: change them through GetCommonRuntimeArgs", kernel.source);
   kernel.common_args.assign(args.begin(), args.end());
   kernel.common_view = {kernel.common_args.data(), args.size()};
 }

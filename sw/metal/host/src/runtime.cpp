@@ -101,7 +101,8 @@ void start_runtime() {
   const auto command = const_cast<char* const*>(RUNTIME_COMMAND);
   if (const int error = posix_spawn(&own_runtime, command[0], &files, &attributes, command, environ)) {
     own_runtime = 0;
-    stop(fmt::format("cannot start {}: {}. If Dojix has moved, build this program again", command[0], std::strerror(error)));
+    stop(fmt::format("cannot start {}: {}. If Dojix has moved, build this program again", command[0],
+                     std::strerror(error)));
   }
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);

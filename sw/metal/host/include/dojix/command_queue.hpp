@@ -34,7 +34,9 @@ inline void EnqueueReadBuffer(CommandQueue&, dojix::BufferArgument from, void* d
   dojix::read(from.buffer, data);
 }
 
-inline void EnqueueProgram(CommandQueue&, Program& program, bool /*blocking*/) { dojix::launch(dojix::snapshot(program)); }
+inline void EnqueueProgram(CommandQueue&, Program& program, bool /*blocking*/) {
+  dojix::launch(dojix::snapshot(program));
+}
 inline void Finish(CommandQueue&) {}
 inline void Synchronize(IDevice*) {}
 

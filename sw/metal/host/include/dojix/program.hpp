@@ -31,13 +31,15 @@ struct DataMovementConfig {
 struct ReaderDataMovementConfig : DataMovementConfig {
   ReaderDataMovementConfig(dojix::Words compile_args = {}, dojix::Defines defines = {}, dojix::NamedWords named = {},
                            KernelBuildOptLevel level = KernelBuildOptLevel::O2)
-      : DataMovementConfig{DataMovementProcessor::RISCV_1, NOC_0, DM_DEDICATED_NOC, compile_args, defines, named, level} {}
+      : DataMovementConfig{
+            DataMovementProcessor::RISCV_1, NOC_0, DM_DEDICATED_NOC, compile_args, defines, named, level} {}
 };
 
 struct WriterDataMovementConfig : DataMovementConfig {
   WriterDataMovementConfig(dojix::Words compile_args = {}, dojix::Defines defines = {}, dojix::NamedWords named = {},
                            KernelBuildOptLevel level = KernelBuildOptLevel::O2)
-      : DataMovementConfig{DataMovementProcessor::RISCV_0, NOC_1, DM_DEDICATED_NOC, compile_args, defines, named, level} {}
+      : DataMovementConfig{
+            DataMovementProcessor::RISCV_0, NOC_1, DM_DEDICATED_NOC, compile_args, defines, named, level} {}
 };
 
 struct ComputeConfig {
