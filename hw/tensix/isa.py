@@ -56,9 +56,15 @@ class Group(enum.Enum, shape=3):
     It goes to Src A if the function is 0, or to Src B if it is 1.
     """
     MATH = 5
-    """For the math processor. The function is a `MathOp`."""
+    """For the math processor. The function is a `MathOp`, other than VECTOR."""
     PACK = 6
-    """For the pack processor. The function is a `DrainOp`, or `PACK_WRITE`."""
+    """For the pack processor. The function is a `DrainOp` other than VECTOR, or `PACK_WRITE`."""
+    VECTOR = 7
+    """For the math and pack processors, with function 0. `a` is an instruction for the vector unit.
+
+    As on Blackhole, such an instruction may also stand in the program itself, rotated left by two bits. That
+    is the same call, with no registers to load.
+    """
 
 
 PACK_WRITE = 3

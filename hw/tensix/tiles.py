@@ -20,6 +20,21 @@ BEAT = data.ArrayLayout(WORD_BITS, LANES)
 """Two rows of a face, as FP32 or 32-bit integers. A tile moves as 32 beats, in the order of its faces."""
 BEATS = stream.Signature(data.StructLayout({"data": BEAT.size}))
 """A stream of `BEAT`s. `data` is flat, so that it is one port in the Verilog."""
+QUAD = data.ArrayLayout(WORD_BITS, 2 * LANES)
+"""Four rows of a face. An unpacker gives a tile as 16 of them, in the order of its faces."""
+QUADS = stream.Signature(data.StructLayout({"data": QUAD.size}))
+TILE_QUADS = TILE_BEATS // 2
+
+DST_MODE = data.StructLayout(
+    {
+        "wide": 1,  # Metalium's `fp32_dest_acc_en`: Dst holds 32 bits an element, and not 16.
+        "whole": 1,  # Metalium's `dst_full_sync_en`: the two halves are held as one.
+        "fp16": 1,  # The kernel's floats have 5 bits of exponent, so 16 bits of Dst are FP16 and not BF16.
+    }
+)
+"""Every unit reads and writes Dst as words in FP32's layout. A 16-bit Dst keeps part of a word that is written,
+and does not round: the top half or, with `fp16`, the sign, 10 bits of fraction, and an exponent field that is 0
+or from 113 to 143."""
 
 
 class DataFormat(enum.Enum, shape=5):
@@ -75,25 +90,19 @@ class Broadcast(enum.Enum, shape=2):
     """The first element fills the tile."""
 
 
-class Part(enum.Enum, shape=2):
-    """Splits FP32 for the matrix engine, which reads only the top 16 bits of a word.
-
-    The fourth code acts as WHOLE.
-    """
+class Cut(enum.Enum, shape=2):
+    """How much of a word is kept, by truncation. The fourth code acts as WHOLE."""
 
     WHOLE = 0
-    """The word, unchanged."""
-    FINITE = 1
-    """The word, but +0 for an infinity or a NaN."""
-    REST = 2
-    """What the 7 bits of fraction below the top 16 are worth, with the word's sign.
-
-    It is zero if that is below 2^-126, and +0 for a subnormal, an infinity or a NaN.
-    """
+    """All 32 bits."""
+    TF32 = 1
+    """The top 19, which are all that the matrix unit's arithmetic reads."""
+    BF16 = 2
+    """The top 16."""
 
 
 class Keep(enum.Enum, shape=2):
-    """The elements that are kept, of a vector instruction's face or of a packed tile. The others become 0."""
+    """The elements that are kept, of a packed tile. The others become 0."""
 
     ALL = 0
     COLUMN = 1
@@ -109,7 +118,7 @@ UNPACK_OPTIONS = data.StructLayout(
         "format": DataFormat,
         "transpose": 1,
         "broadcast": Broadcast,  # Applied before the transpose.
-        "part": Part,  # For `WORD_FORMATS` alone.
+        "cut": Cut,
         "stride": STRIDE_BITS,
         "by_face": 1,  # With `Broadcast.ROW`: each face is filled from its own row 0.
         "exchange": 1,  # Last of all, faces 1 and 2 change places.

@@ -8,12 +8,10 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.interface import Interface
 from ..faults import Cause
-from ..tiles import FACES, WORD_BITS, Keep
+from ..tiles import FACES, WORD_BITS, Cut
 
 HALF_TILES = 8
 """The tiles in half of Dst at 16 bits. At 32 it holds half as many."""
-REGISTERS = 8
-"""The vector unit's registers, each of one face."""
 
 
 class MathOp(enum.Enum, shape=3):
@@ -22,23 +20,22 @@ class MathOp(enum.Enum, shape=3):
     CONFIGURE = 0
     """Waits until both sides' commands have finished, and takes `DST_MODE` from `a`.
 
-    It blanks Dst, drops any product not yet written, and frees both halves, whoever holds them. Src is left
-    as it is.
+    It blanks Dst and frees both halves, whoever holds them. Src and the vector unit are left as they are.
     """
     ACQUIRE = 1
     """Waits for a free half of Dst."""
     COMMIT = 2
     """Hands that half to the packer, once it is written."""
     TILES = 3
-    """Chooses the Dst tile that later VECTORs read, `a`, and the one that they write, `b`."""
-    MULTIPLY = 4
-    """Adds (Src A)ᵀ·(Src B) to Dst tile `a`, and then frees the Srcs that `FREE`, in `b`, names."""
+    """Checks that the kernel has the Dst tiles `a` and `b`, and holds a half. Vector functions start so."""
+    MATRIX = 4
+    """Runs the `MATRIX_INSTRUCTION` in `b` on Dst tile `a`."""
     VECTOR = 5
-    """Runs the `INSTRUCTION` in `a`, whose SCALAR is `b`."""
+    """Passes the instruction in `a` to the vector unit."""
 
 
-class DrainOp(enum.Enum, shape=2):
-    """The pack processor's calls."""
+class DrainOp(enum.Enum, shape=3):
+    """The pack processor's calls. Code 3 is the packer's."""
 
     WAIT = 0
     """Waits for a committed half of Dst."""
@@ -46,85 +43,73 @@ class DrainOp(enum.Enum, shape=2):
     """Sends its tile `a` to `o`."""
     RELEASE = 2
     """Blanks the half, and frees it."""
+    TILES = 4
+    """As the math processor's."""
+    VECTOR = 5
+    """As the math processor's, but on the half that is being drained."""
 
-
-DST_MODE = data.StructLayout(
-    {
-        "wide": 1,  # Metalium's `fp32_dest_acc_en`: Dst holds FP32, and not BF16.
-        "whole": 1,  # Metalium's `dst_full_sync_en`: the two halves are held as one.
-    }
-)
 
 FREE = data.StructLayout({"a": 1, "b": 1})
 """A bit for each of Src A and Src B."""
 
 
-class VectorOp(enum.Enum, shape=4):
-    """What the vector unit does with each element of `a`, `b` and `c`."""
+class MatrixOp(enum.Enum, shape=4):
+    """What the matrix unit does to a tile of Dst. docs/blocks/tensix_math.md defines each."""
 
-    FMA = 0
-    """a × b + c, rounded once."""
-
-    # The comparisons of `numeric.fp32.compare`, on a and b. A relation gives all ones or 0.
-    MINIMUM = 1
-    MAXIMUM = 2
-    EQUAL = 3
-    LESS = 4
-    LESS_EQUAL = 5
-
-    SELECT = 6
-    """Takes each bit from a where c has a 1, and otherwise from b."""
-
-    # On a and b as 32-bit integers. LESS_INT is signed, and a shift is by the low five bits of b.
-    AND = 7
-    OR = 8
-    XOR = 9
-    ADD_INT = 10
-    SUBTRACT_INT = 11
-    LESS_INT = 12
-    SHIFT_LEFT = 13
-    SHIFT_RIGHT = 14
-    SHIFT_RIGHT_SIGNED = 15
-
-
-class Source(enum.Enum, shape=4):
-    """Where a vector operand comes from. The sixteenth code acts as ZERO."""
-
-    R0, R1, R2, R3, R4, R5, R6, R7 = range(REGISTERS)
-    SCALAR = 8
-    """The call's `b`, in every element."""
-    ZERO = 9
-    ONE = 10
-    """1.0."""
-    SRC_A = 11
-    SRC_B = 12
-    DST = 13
-    DST_OR_LEAST = 14
-    """As DST, but −Inf where Dst is blank."""
+    PRODUCT = 0
+    """Dst += Src B · Src A: Blackhole's MVMUL."""
+    ADD = 1
+    """Dst += Src A + Src B: ELWADD."""
+    SUBTRACT = 2
+    """Dst += Src A − Src B: ELWSUB."""
+    MULTIPLY = 3
+    """Dst += Src A × Src B, element by element: ELWMUL."""
+    POOL_SUM = 4
+    """Adds the weighted sums of each face's columns: GAPOOL."""
+    POOL_MAX = 5
+    """Takes in the scaled maxima of each face's columns: GMPOOL."""
+    MOVE = 6
+    """Dst = Src A: MOVA2D."""
+    MIRROR = 7
+    """Row 0 of each face of Src A goes to both row 0 and column 0 of that face of Dst."""
+    STASH_A = 8
+    """Copies Dst to the stash of Src A: MOVD2A."""
+    STASH_B = 9
+    """Copies Dst to the stash of Src B: MOVD2B."""
+    BLANK = 10
+    """Makes Dst blank: ZEROACC."""
 
 
-INSTRUCTION = data.StructLayout(
+class Pooling(enum.Enum, shape=2):
+    """Which faces of Src A a pool takes, and which face of Dst each goes into."""
+
+    COLUMNS = 0
+    """0 and then 2 go into 0. 1 and then 3 go into 1."""
+    ROWS = 1
+    """0 and then 1 go into 0. 2 and then 3 go into 2."""
+    ALL = 2
+    """0, 1, 2 and then 3 go into 3."""
+    LAST = 3
+    """3 goes into 0."""
+
+
+MATRIX_INSTRUCTION = data.StructLayout(
     {
-        "face": range(FACES),  # In Src A, Src B and both Dst tiles.
-        "op": VectorOp,
-        "a": Source,
-        "b": Source,
-        "c": Source,
-        "negate_a": 1,  # Flips the top bit of a.
-        "negate_c": 1,  # Flips the top bit of c.
-        "swaps": 1,
-        "swap_bit": 3,
-        "keep": Keep,
-        "register": range(REGISTERS),  # Takes the result, unless `to_dst`.
-        "to_dst": 1,
-        "free": FREE,  # The Srcs to free afterwards.
+        "op": MatrixOp,
+        "free": FREE,  # The Srcs whose oldest tile is discarded afterwards.
+        "last_phase": 2,  # Products run the fidelity phases from 0 to this: LoFi is 0, and HiFi4 is 3.
+        "skipped_faces": FACES,  # A bit for each face of Dst that is left alone.
+        "overwrite": 1,  # The first step into each face takes Dst as blank.
+        "integer": 1,  # The operands and Dst are sign-magnitude integers.
+        "stashed": FREE,  # The Srcs whose stash is read, in place of the oldest tile.
+        "transpose": 1,  # Each face of Src A is transposed where it stands.
+        "exchange": 1,  # Faces 1 and 2 of Src A change places.
+        "pooling": Pooling,
+        "first_weights": 1,  # A pool weighs every face by face 0 of Src B, and not by its own.
+        "cut": Cut,  # Of the words that MOVE, MIRROR or a stash copies.
+        "flush": 1,  # Those also make +0 of a word whose exponent field is 0.
     }
 )
-"""Works on the 256 elements of one face. It waits for each Src that any of its sources or `free` names.
-
-If `swaps` and `a` is a register, element 16 × row + column of it is read from the element whose number
-differs in `swap_bit`: a butterfly exchange.
-"""
 
 
 class CallInterface(Interface, Protocol):
@@ -165,4 +150,3 @@ MATH_STATUS = data.StructLayout(
         "drained": 1,  # Every drain command has had its effect.
     }
 )
-"""While `finished`, an uncommitted product may still be in the accumulators."""

@@ -1,0 +1,1 @@
+"""The `tensix_sfpu` block: the vector unit, after Blackhole's SFPU."""
