@@ -25,9 +25,9 @@ from ...hw.tensix.tiles import (
     TILE_BYTES,
     WORD_FORMATS,
     Broadcast,
+    Cut,
     DataFormat,
     Keep,
-    Part,
 )
 from . import block_floats
 from .fp32 import INFINITY, QUIET_NAN, SIGN, Bits
@@ -35,6 +35,7 @@ from .fp32 import INFINITY, QUIET_NAN, SIGN, Bits
 Bytes = NDArray[np.uint8]
 
 ELEMENTS = TILE * TILE
+TF32_BITS = np.uint32(0xFFFF_E000)
 BF16_BITS = np.uint32(0xFFFF_0000)
 HOST_TYPES: dict[DataFormat, np.dtype[Any]] = {
     **dict.fromkeys(DataFormat, np.dtype("<f4")),
@@ -134,7 +135,8 @@ def unpack(
     *,
     transpose: bool = False,
     broadcast: Broadcast | int = Broadcast.NONE,
-    part: Part | int = Part.WHOLE,
+    cut: Cut | int = Cut.WHOLE,
+    row: int = 0,
     by_face: bool = False,
     exchange: bool = False,
 ) -> Bits:
@@ -144,20 +146,27 @@ def unpack(
     if _in_engine(format) in BLOCK_FORMATS:
         words = block_floats.decode_as_unpacker(data, format)
     elif format in WORD_FORMATS:
-        words = _part(data.view("<u4"), part if isinstance(part, Part) else [*Part, Part.WHOLE][part])
+        words = data.view("<u4")
     else:
         words = np.left_shift(data.view("<u2"), 16, dtype=np.uint32)
+    words = truncate(words, cut)
     if not transpose and not exchange and broadcast is Broadcast.NONE:
         return words
-    rows = 1 if broadcast in (Broadcast.ROW, Broadcast.SCALAR) else TILE
+    rows = slice(row, row + 1) if broadcast in (Broadcast.ROW, Broadcast.SCALAR) else slice(None)
     columns = 1 if broadcast in (Broadcast.COLUMN, Broadcast.SCALAR) else TILE
     tiles = untilize(words, (words.size // ELEMENTS, TILE, TILE))
     if by_face and broadcast is Broadcast.ROW:
-        tiles = tiles[:, ::FACE].repeat(FACE, axis=1)
+        tiles = tiles[:, row % FACE :: FACE].repeat(FACE, axis=1)
     else:
-        tiles = np.broadcast_to(tiles[:, :rows, :columns], tiles.shape)
+        tiles = np.broadcast_to(tiles[:, rows, :columns], tiles.shape)
     faces = tilize(tiles.swapaxes(1, 2) if transpose else tiles).reshape(-1, 2, 2, FACE * FACE)
     return (faces.swapaxes(1, 2) if exchange else faces).reshape(words.shape)
+
+
+def truncate(words: Bits, cut: Cut | int) -> Bits:
+    """The bits of each word that `cut` keeps."""
+    code = cut.value if isinstance(cut, Cut) else cut
+    return words & {Cut.TF32.value: TF32_BITS, Cut.BF16.value: BF16_BITS}.get(code, ~np.uint32(0))
 
 
 def engine_format(code: DataFormat | int) -> DataFormat:
@@ -173,22 +182,6 @@ def addresses(address: int, format: DataFormat, stride: int = 0) -> NDArray[np.i
     size = TILE_BYTES[format] // ELEMENTS
     elements = start + stride * LINE_BYTES * np.arange(TILE)[:, None] + size * np.arange(TILE)
     return (tilize(elements).reshape(-1, 1) + np.arange(size)).ravel()
-
-
-def _part(words: Bits, part: Part) -> Bits:
-    """Splits FP32 words for a product in several BF16 passes.
-
-    `FINITE` zeroes infinities and NaNs. `REST` is the value of the seven bits that follow the BF16 ones.
-    """
-    if part is Part.WHOLE:
-        return words.copy()
-    exponent = words & INFINITY
-    if part is Part.FINITE:
-        return np.where(exponent == INFINITY, np.uint32(0), words)
-    normal = np.where((exponent == 0) | (exponent == INFINITY), np.uint32(0), words)
-    top_23, top_16 = ((normal & mask & ~SIGN).view(np.float32) for mask in (0xFFFF_FE00, BF16_BITS))
-    rest = (top_23 - top_16).view(np.uint32)
-    return normal & SIGN | np.where(rest & INFINITY, rest, np.uint32(0))
 
 
 def _in_engine(format: DataFormat) -> DataFormat:

@@ -31,9 +31,9 @@ _ENUMS: dict[str, type[Enum]] = {
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
     **{kind.__name__: kind for kind in (Routine, Startup, Switch)},
-    **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Part)},
-    **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp, math_ports.VectorOp)},
-    **{kind.__name__: kind for kind in (math_ports.Source, math_ports.Keep)},
+    **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Cut, tiles.Keep)},
+    **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp)},
+    **{kind.__name__: kind for kind in (math_ports.MatrixOp, math_ports.Pooling)},
 }
 _LAYOUTS = {
     "BufferShape": isa.BUFFER_SHAPE,
@@ -42,9 +42,9 @@ _LAYOUTS = {
     "PackOptions": tiles.PACK_OPTIONS,
     "Setup": SETUP,
     "Formats": FORMATS,
-    "DstMode": math_ports.DST_MODE,
+    "DstMode": tiles.DST_MODE,
     "Free": math_ports.FREE,
-    "Instruction": math_ports.INSTRUCTION,
+    "MatrixInstruction": math_ports.MATRIX_INSTRUCTION,
 }
 _OTHER_FORMATS = {
     **{"Bfp8": 2, "Bfp4": 3, "Lf8": 10, "Bfp2": 11, "Fp8_e4m3": 26},
@@ -57,7 +57,7 @@ _CONSTANTS = {
     "LINE_BYTES": LINE_BYTES,
     "BUFFERS": 1 << BUFFER_BITS,
     **{name: getattr(tiles, name) for name in ("TILE", "FACE", "FACES", "EXPONENT_BYTES", "STRIDE_BITS")},
-    **{name: getattr(math_ports, name) for name in ("HALF_TILES", "REGISTERS")},
+    "HALF_TILES": math_ports.HALF_TILES,
     **{f"NOC_{name.upper()}_SHIFT": field.offset for name, field in noc_ports.NOC_ADDRESS},
     **{name: value for name, value in vars(memory_map).items() if name.isupper() and name != "CHUNK_BYTES"},
 }
