@@ -36,11 +36,14 @@ class VectorReadInterface(Interface, Protocol):
     """A word for each lane, only in the cycle after `valid`. It comes through multiplexers from a RAM."""
 
 
-VECTOR_READ = wiring.Signature({"valid": Out(1), "address": Out(VECTOR_ADDRESS), "data": In(LANES * WORD_BITS)})
+VECTOR_READ = wiring.Signature(
+    {"valid": Out(1), "address": Out(VECTOR_ADDRESS), "data": In(LANES * WORD_BITS)}
+)
 """A `VectorReadInterface`, as the vector unit sees it. `valid` and `address` come from registers."""
 
 VECTOR_WRITE = stream.Signature(
-    data.StructLayout({"address": VECTOR_ADDRESS, "lanes": LANES, "data": LANES * WORD_BITS}), always_ready=True
+    data.StructLayout({"address": VECTOR_ADDRESS, "lanes": LANES, "data": LANES * WORD_BITS}),
+    always_ready=True,
 )
 """Writes the words whose bit of `lanes` is set. It comes from registers.
 
@@ -48,7 +51,9 @@ A read of that address gets them from the next cycle on. In the same cycle, its 
 """
 
 SFPU_PORTS = {
-    "i": In(stream.Signature(WORD_BITS)).array(THREADS),  # Each thread's instructions. `ready` is shallow logic.
+    "i": In(stream.Signature(WORD_BITS)).array(
+        THREADS
+    ),  # Each thread's instructions. `ready` is shallow logic.
     "mode": In(DST_MODE),  # It changes only while both threads have `finished`.
     "read": Out(VECTOR_READ),
     "write": Out(VECTOR_WRITE),
