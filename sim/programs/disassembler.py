@@ -1,4 +1,4 @@
-"""Disassembles RISC-V's instructions and the D1's own, from the same tables as the decoders."""
+"""Disassembles RISC-V's instructions and each chip's own, from the same tables as the decoders."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -6,6 +6,8 @@ from typing import Any
 
 from ...hw.d1 import isa as d1
 from ...hw.riscv.isa import FIELDS, Form, Instruction, Unit, instructions
+from ...hw.tensix.riscv.isa import from_program, identify_vector
+from ...hw.tensix.sfpu import isa as sfpu
 
 REGISTERS = (
     *("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1"),
@@ -34,6 +36,17 @@ SCALAR_OPERANDS = ("rd", "rs1", "rs2")
 SUFFIX_OPERANDS = ("size", "masked")
 """These show in a D1 instruction's name."""
 _PREFIXES = {**dict.fromkeys(("vd", "vs", "va", "vb"), "v"), "set": "c", "format": "f", "format_b": "f"}
+_VECTOR_LAYOUTS = {
+    **dict.fromkeys(("sfpmad", "sfpadd", "sfpmul", "sfpmul24"), sfpu.REGISTERS),
+    **dict.fromkeys(("sfpaddi", "sfpmuli", "sfpconfig"), sfpu.LONG_IMMEDIATE),
+    **dict.fromkeys(("sfploadi", "sfplut"), sfpu.LOAD_IMMEDIATE),
+    **dict.fromkeys(("sfpload", "sfpstore", "sfploadmacro"), sfpu.MEMORY),
+    **dict.fromkeys(("incrwc", "setrwc"), sfpu.COUNTER),
+    "sfpstochrnd": sfpu.ROUNDING,
+    "replay": sfpu.REPLAY,
+    "setc16": sfpu.SETTING,
+}
+"""The Tensix vector instructions whose layout is not `sfpu.IMMEDIATE`."""
 _table = cache(instructions)
 
 
@@ -73,10 +86,23 @@ def _spell_custom(row: d1.Instruction, word: int) -> str:
     return f"{mnemonic(row, operands)} {', '.join(texts)}"
 
 
+def _spell_vector(row: Instruction, word: int) -> str:
+    """With the fields that are not zero, from the highest down."""
+    layout = _VECTOR_LAYOUTS.get(row.name, sfpu.IMMEDIATE)
+    fields = layout.from_bits(from_program(word))
+    names = [name for name in reversed(layout.members) if name != "opcode" and fields[name]]
+    return f"{row.name} {', '.join(f'{name}={fields[name]}' for name in names)}".rstrip()
+
+
 def disassemble(word: int, pc: int, xlen: int = 64) -> str:
-    """As an assembler takes it, with no aliases, and with targets as addresses. RV64 is the D1's."""
+    """As an assembler takes it, with no aliases, and with targets as addresses.
+
+    RV64 is the D1's, and RV32 is Tensix's.
+    """
     if not 0 <= word < 1 << 32:
         raise ValueError(f"an instruction has 32 bits, which cannot hold {word:#x}")
+    if xlen == 32 and (vector := identify_vector(word)):
+        return _spell_vector(vector, word)
     row = identify(word, xlen)
     if row is None:
         return f".word {word:#010x}"

@@ -5,6 +5,7 @@ import pytest
 
 from dojix.hw.config import RouterConfig
 from dojix.hw.riscv.isa import Form, Unit, instructions
+from dojix.hw.tensix.riscv.isa import in_program
 from dojix.sim.engine.native import Engine, Topology
 from dojix.sim.programs.compiler import Target, link
 from dojix.sim.programs.disassembler import disassemble
@@ -36,6 +37,15 @@ def test_the_assembler_turns_the_text_back_into_the_word(tmp_path, xlen):
     assert (
         np.frombuffer(Executable.read(tmp_path / "all", xlen).segments[-1].content, "<u4").tolist() == words
     )
+
+
+def test_only_tensix_has_vector_instructions_in_its_programs():
+    multiply_add = in_program(0x8401_2340)
+    assert disassemble(multiply_add, 0, 32) == "sfpmad va=1, vb=2, vc=3, vd=4"
+    assert disassemble(in_program(0x7013_E040), 0, 32) == "sfpload vd=1, mod=3, modifier=7, address=64"
+    assert disassemble(in_program(0x8F00_0000), 0, 32) == "sfpnop"
+    assert disassemble(in_program(0x6F00_0000), 0, 32) == ".word 0xbc000001"
+    assert disassemble(multiply_add, 0, 64) == ".word 0x10048d02"
 
 
 def test_a_recorded_stream_gives_each_beat_once_with_its_cycle():

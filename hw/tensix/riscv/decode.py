@@ -7,13 +7,16 @@ from amaranth.lib.wiring import In, Out
 
 from ...riscv.decoder import CONTROL, Decoder
 from ...riscv.isa import Opcode, Unit
+from ..sfpu import isa as sfpu
 from .fetch import FETCHED
+from .isa import INLINE_ROTATION
 
 REGISTERS = 32
 DECODED = data.StructLayout(
     {
         **FETCHED.members,
         "control": CONTROL,
+        "is_vector": 1,  # The word is an instruction of the vector unit, and so a call with no registers.
         "constant": 32,  # The immediate.
         "a": 32,  # The value of rs1, or 0 if the instruction has none.
         "b": 32,  # The same for rs2.
@@ -21,6 +24,11 @@ DECODED = data.StructLayout(
 )
 RESULT = stream.Signature(data.StructLayout({"rd": range(REGISTERS), "value": 32}), always_ready=True)
 """A new value for a register."""
+
+
+def vector_instruction(word: data.View) -> data.View:
+    """The instruction of the vector unit that a word of the program would stand for."""
+    return sfpu.IMMEDIATE(word.as_value().rotate_right(INLINE_ROTATION))
 
 
 class Decode(wiring.Component):
@@ -73,7 +81,9 @@ class Decode(wiring.Component):
         rs1_depends = control.reads_rs1 & (instruction.rs1 == executing.instruction.rd)
         rs2_depends = control.reads_rs2 & (instruction.rs2 == executing.instruction.rd)
         hazard = Signal()
+        is_vector = Signal()
         m.d.comb += [
+            is_vector.eq(vector_instruction(instruction).opcode.matches(*sfpu.Opcode)),
             decoder.instruction.eq(instruction),
             decoder.custom.eq(instruction.opcode == Opcode.CUSTOM_3),
             hazard.eq(result_is_late & (rs1_depends | rs2_depends)),
@@ -88,10 +98,14 @@ class Decode(wiring.Component):
                 executing.pc.eq(self.i.payload.pc),
                 executing.instruction.eq(instruction),
                 executing.control.eq(control),
+                executing.is_vector.eq(is_vector),
                 executing.constant.eq(decoder.constant),
                 executing.a.eq(Mux(control.reads_rs1, a, 0)),
                 executing.b.eq(Mux(control.reads_rs2, b, 0)),
             ]
+            # To the RISC-V decoder the word is illegal, and names no registers.
+            with m.If(is_vector):
+                m.d.sync += executing.control.unit.eq(Unit.CUSTOM)
         return m
 
     def _write_register(self, m: Module, registers: Memory) -> Signal:

@@ -15,8 +15,8 @@ from ...riscv.divider import Divider
 from ...riscv.isa import FIELDS, INSTRUCTION_BYTES, Alu, Branch, Memory, System, Unit
 from ...riscv.multiplier import Multiplier
 from ..faults import Cause
-from ..isa import RAM_BASE
-from .decode import DECODED, RESULT
+from ..isa import CALL, RAM_BASE, Group
+from .decode import DECODED, RESULT, vector_instruction
 from .l1 import ACCESS, L1_BITS
 
 RAM_WORD_BYTES = 4
@@ -59,6 +59,8 @@ EXECUTED = data.StructLayout(
         "writes_rd": 1,
         "value": 32,  # The result, the address of an access or a trap, or a call's `a`.
         "b": 32,  # A call's `b`.
+        "group": CALL["group"].shape,  # Of a call.
+        "function": CALL["function"].shape,
         "next_pc": 32,
     }
 )
@@ -144,6 +146,8 @@ class Execute(wiring.Component):
             executed.instruction.eq(decoded.instruction),
             executed.writes_rd.eq(control.writes_rd),
             executed.b.eq(decoded.b),
+            executed.group.eq(Mux(decoded.is_vector, Group.VECTOR.value, decoded.instruction.funct3)),
+            executed.function.eq(Mux(decoded.is_vector, 0, decoded.instruction.funct7)),
             executed.next_pc.eq(self.target),
             self.bypass.payload.rd.eq(decoded.instruction.rd),
         ]
@@ -161,7 +165,8 @@ class Execute(wiring.Component):
             with m.Case(Unit.CUSTOM):
                 # A call may hand data to another unit, so the stores that wrote it must have committed.
                 m.d.comb += stall.eq(~self.l1_idle)
-                self._hand_on(m, RetireOp.CALL, decoded.a)
+                inline = vector_instruction(decoded.instruction).as_value()
+                self._hand_on(m, RetireOp.CALL, Mux(decoded.is_vector, inline, decoded.a))
             with m.Case(Unit.SYSTEM):
                 m.d.comb += stall.eq(~self.l1_idle)
                 self._run_system(m, is_fence_i)

@@ -157,8 +157,8 @@ class Retire(wiring.Component):
             retired.rd.eq(Mux(current.writes_rd, current.instruction.rd, 0)),
             retired.value.eq(Mux(current.writes_rd, result, 0)),
             call.pc.eq(self.pc),
-            call.group.eq(current.instruction.funct3),
-            call.function.eq(current.instruction.funct7),
+            call.group.eq(current.group),
+            call.function.eq(current.function),
             call.a.eq(current.value),
             call.b.eq(current.b),
         ]

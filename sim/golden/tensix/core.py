@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....hw.config import TensixCoreConfig
-from ....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, Instruction
+from ....hw.riscv.isa import INSTRUCTION_BYTES, Instruction
 from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import DESTS_BITS
-from ..bit_fields import split
 from ..noc.mesh import Node
 from .dataflow import BlockedError, Dataflow, Incident
 from .engine import TileEngineModel
@@ -105,8 +104,7 @@ class CoreModel:
 
     def _call(self, processor: Processor, a: int, b: int) -> int:
         hart = self.harts[processor]
-        word = split(FIELDS, hart.word)
-        event = Event(hart.pc, word["funct3"], word["funct7"], a, b, self._held[processor])
+        event = Event(hart.pc, *hart.called(), a, b, self._held[processor])
         found: list[Incident] = []
         try:
             result = self._serve(processor, event, found)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ....hw.common.sram.protocol import Op
 from ....hw.config import L1_SIZES, TensixRiscvConfig
-from ....hw.riscv.isa import Instruction
+from ....hw.riscv.isa import FIELDS, Instruction
 from ....hw.tensix.faults import Cause
-from ....hw.tensix.isa import RAM_BASE
+from ....hw.tensix.isa import RAM_BASE, Group
+from ....hw.tensix.riscv.isa import from_program, identify_vector
 from ..riscv.hart import ARITHMETIC, Decoded, Hart, Reason, TrapError
 
 LARGEST_L1 = L1_SIZES[-1]
@@ -21,6 +22,10 @@ CAUSES = {
     Reason.EBREAK: Cause.ASSERTION,
 }
 _UNSIGNED_OPS = {"minu": Op.MIN_UNSIGNED, "maxu": Op.MAX_UNSIGNED}
+
+
+def _send_to_vector_unit(hart: Hart, a: int, b: int, immediate: int) -> int:
+    return hart.custom(from_program(hart.word), 0)
 
 
 class Trap(NamedTuple):
@@ -50,7 +55,10 @@ class Accessed(NamedTuple):
 
 
 class ProcessorModel(Hart):
-    """Runs RV32IM and Zaamo from `table`, in `l1`. `call` gives a call's result from its `a` and `b`."""
+    """Runs RV32IM and Zaamo from `table`, and vector instructions, in `l1`.
+
+    `call` gives a call's result from its `a` and `b`.
+    """
 
     def __init__(
         self,
@@ -85,7 +93,12 @@ class ProcessorModel(Hart):
     def fetch(self) -> Decoded:
         if self.pc >= len(self.memory):
             raise TrapError(Reason.ILLEGAL_INSTRUCTION, 0)
-        return super().fetch()
+        try:
+            return super().fetch()
+        except TrapError:
+            if row := identify_vector(self.word):
+                return Decoded(row, _send_to_vector_unit, rd=0, rs1=0, rs2=0, immediate=0)
+            raise
 
     def jump(self, target: int) -> int:
         """A target outside L1 traps only when it is fetched."""
@@ -136,6 +149,13 @@ class ProcessorModel(Hart):
         super().store(address, size, new)
         self.accessed.append(Accessed(self.pc, address, size, read=True, write=True, data=new))
         return old
+
+    def called(self) -> tuple[int, int]:
+        """The group and the function of the call that is being made."""
+        if self.word % 4 != 0b11:
+            return Group.VECTOR.value, 0
+        fields = FIELDS.from_bits(self.word)
+        return fields.funct3, fields.funct7
 
     def custom(self, a: int, b: int) -> int:
         return self._call(a, b)

@@ -8,7 +8,7 @@ from collections import Counter
 
 from ....hw.common.sram.protocol import WORD_BYTES, AtomicSize, Fault, Op
 from ....hw.config import LINE_BYTES, TensixRiscvConfig
-from ....hw.riscv.isa import FIELDS, instructions
+from ....hw.riscv.isa import Unit, instructions
 from ....hw.tensix.faults import Cause
 from ....sim.golden.tensix.riscv import Access, ProcessorModel, Trap
 from ....sim.programs.disassembler import disassemble
@@ -114,7 +114,7 @@ class Checker:
         describe = self.rig.monitor("retired").stream.describe
         assert beat == expected, f"{text}\n  expected: {describe(expected)}\n  got:      {describe(beat)}"
         self.seen[name := outcome.row.name] += 1
-        if name in WAIT_FOR_STORES or name == "custom3":
+        if name in WAIT_FOR_STORES or outcome.row.unit == Unit.CUSTOM:
             assert self._requests == len(model.accesses) and not self._in_flight["data"], (
                 f"{text} overtook a store"
             )
@@ -131,8 +131,8 @@ class Checker:
 
     def _call(self, a: int, b: int) -> int:
         """The model's hook for a call: checks the RTL's call, and returns the result that it got."""
-        fields = FIELDS.from_bits(self.model.word)
-        expected = {"pc": self.model.pc, "group": fields.funct3, "function": fields.funct7, "a": a, "b": b}
+        group, function = self.model.called()
+        expected = {"pc": self.model.pc, "group": group, "function": function, "a": a, "b": b}
         assert self._beat("call") == expected, f"the call is {self._beat('call')}, not {expected}"
         return self.rig.read("call_result")
 

@@ -1,12 +1,13 @@
 """The constrained-random program generator for `tensix_riscv`, which `regression.py` uses.
 
-It extends the generator in `tb/riscv` with bursts of stores, atomics and deliberate traps. The stack is in
-the processor's private RAM, and there is data both there and in L1.
+It extends the generator in `tb/riscv` with bursts of stores, atomics, vector instructions and deliberate
+traps. The stack is in the processor's private RAM, and there is data both there and in L1.
 """
 
 from ....hw.config import LINE_BYTES
 from ....hw.riscv.isa import Form, Opcode, Unit
 from ....hw.tensix.isa import RAM_BASE
+from ....hw.tensix.riscv.isa import VECTOR_ROWS, identify_vector, in_program
 from ....sim.golden.tensix.riscv import LARGEST_L1
 from ...riscv.assembler import Assembler, Program
 from ...riscv.generator import FlowWriter, Mix
@@ -15,12 +16,13 @@ from .bench import L1_BYTES
 
 L1_DATA = LINE_BYTES
 ALL_DATA = DATA_BYTES + 4 * CONSTANTS
+SFPNOP = f".word {in_program(0x8F00_0000)}"
 
 
 class Generator(FlowWriter):
     """Generates one RV32 program. With `traps`, it finishes only if every trap is tolerated."""
 
-    JUNK = (*FlowWriter.JUNK, "wfi", "ebreak", "custom3 1, 2, 3", "div 1, 2, 3", "fence.i")
+    JUNK = (*FlowWriter.JUNK, "wfi", "ebreak", "custom3 1, 2, 3", "div 1, 2, 3", "fence.i", SFPNOP)
 
     def __init__(self, seed: int, *, length: int, ram_size: int, traps: bool) -> None:
         super().__init__(Recipe(xlen=32, length=length), seed, Assembler(32))
@@ -59,11 +61,17 @@ class Generator(FlowWriter):
         weights |= {self.loop: 2 * own, self.recurse: 0.1 * own, self.rewrite: 0.8 * own}
         return weights | {
             self.custom: 3,
+            self.vector: 3,
             self.move: 4,
             self.stores: 1.5,
             self.atomic: 5,
             self.trap: 5 * self._traps,
         }
+
+    def vector(self) -> None:
+        """Emits a run of the vector unit's instructions."""
+        for row in self.random.choices(VECTOR_ROWS, k=self.random.choice((1, 2, 3, 12))):
+            self.code.word(row.match | self.random.getrandbits(32) & ~row.mask)
 
     def move(self) -> None:
         """Emits code that switches the data pointer between the copy in L1 and the copy in the RAM."""
@@ -113,7 +121,8 @@ class Generator(FlowWriter):
     def _bad_instruction(self) -> None:
         random = self.random
         opcodes = (0, Opcode.OP_32, Opcode.CUSTOM_0, Opcode.CUSTOM_1, Opcode.CUSTOM_2)
-        noise = f".word {random.getrandbits(20) << 12 | self.temporary() << 7 | random.choice(opcodes)}"
+        word = random.getrandbits(20) << 12 | self.temporary() << 7 | random.choice(opcodes)
+        noise = f".word {0 if identify_vector(word) else word}"
         self.code.text(
             random.choice(("ecall", "ebreak", f"csrrs {self.temporary()}, 0x340, 0", noise, noise))
         )

@@ -12,6 +12,8 @@ from ....hw.config import LINE_BYTES
 from ....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, instructions
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import RAM_BASE
+from ....hw.tensix.riscv.isa import VECTOR_ROWS, in_program
+from ....hw.tensix.sfpu.isa import IMMEDIATE, Opcode
 from ....sim.golden.tensix.riscv import ABSENT, LARGEST_L1, Trap
 from ...kit import case
 from .bench import FULL_SPEED, L1_BYTES, TRAPS, RiscvBench
@@ -103,11 +105,26 @@ async def every_word_near_an_instruction_is_illegal(rig: RiscvRig) -> None:
         # An opcode whose low bits are not both set is a compressed instruction's, whatever its `funct3`.
         codes = range(2**funct3.width) if opcode % 4 == 3 else [random.getrandbits(funct3.width)]
         words += [random.getrandbits(32) & ~chosen | code << funct3.offset | opcode for code in codes]
-    legal = [row for row in table if not row.name.startswith(ABSENT)]
+    legal = [row for row in table if not row.name.startswith(ABSENT)] + [*VECTOR_ROWS]
     illegal = [word for word in words if not any(word & row.mask == row.match for row in legal)]
     source = "".join(f".word {word};" for word in illegal)
     traps = await bench.run(source + "wfi", [Cause.ILLEGAL_INSTRUCTION])
     assert [trap.address for trap in traps] == illegal
+
+
+@case(cycles=5000)
+async def only_the_vector_units_opcodes_are_legal_in_a_program(rig: RiscvRig) -> None:
+    """Tries each top byte that does not make the word a RISC-V instruction, with registers that are not 0."""
+    bench, random = RiscvBench(rig, FULL_SPEED), rig.new_random()
+    offset = IMMEDIATE["opcode"].offset
+    tried = [opcode << offset | random.getrandbits(offset) for opcode in range(0xC0) for _ in range(2)]
+    lines = [f"addi x{number}, x0, {-number}" for number in range(32)]
+    lines += [f".word {in_program(word)}" for word in tried]
+    lines += [f"addi x{number}, x{number}, 0" for number in range(32)]
+    traps = await bench.run(";".join((*lines, "wfi")), [Cause.ILLEGAL_INSTRUCTION])
+    legal = [word for word in tried if word >> offset in set(Opcode)]
+    assert [call["a"] for call in rig.monitor("call").beats] == legal
+    assert [trap.address for trap in traps] == [in_program(word) for word in tried if word not in legal]
 
 
 @case(cycles=5000)

@@ -6,11 +6,14 @@ They run short sequences on `bench.py`, and time them from the `retired` and `ca
 from ....hw.config import LINE_BYTES, TensixRiscvConfig
 from ....hw.riscv.isa import FIELDS, READS_RS1, READS_RS2, Unit, instructions
 from ....hw.tensix.isa import RAM_BASE
+from ....hw.tensix.riscv.isa import in_program
 from ...kit import case
 from .bench import FULL_SPEED, Pace, RiscvBench, assemble
 from .checker import RiscvRig
 
 SET_UP = f"li x10, {RAM_BASE}; li x11, 0x1000; li x12, 0x7654321; li x13, 77; sw x10, 0(x10)"
+SFPMAD = f".word {in_program(0x8404_2020)}"
+"""Where a RISC-V instruction has rs1 and rs2, it has a 1."""
 LOST_CYCLES = {
     "addi x1, x1, 1; slli x2, x1, 3; sub x1, x2, x1; xor x3, x2, x1; sw x3, 4(x10)": 0,
     "addi x1, x0, 1; beq x1, x0, 8; bltu x1, x0, 8": 0,
@@ -33,6 +36,9 @@ LOST_CYCLES = {
     "custom3 x0, x1, x2;" * 8: 0,
     "li x1, 0x12345678; li x2, 0x2468ace; custom3 x3, x1, x2;" * 2: 0,
     "custom3 x1, x0, x0; custom3 x0, x0, x1": 1,
+    f"{SFPMAD};" * 8: 0,
+    f"lw x1, 0(x10); {SFPMAD}; custom3 x0, x1, x2; {SFPMAD}; addi x1, x1, 1": 0,
+    f"sw x1, 0(x11); {SFPMAD}": 2,
     "mul x1, x12, x13; mulhu x2, x12, x13": 2,
     "mul x1, x12, x13; addi x1, x1, 1": 2,
     "divu x1, x13, x13": 6,
