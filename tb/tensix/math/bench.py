@@ -8,21 +8,22 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ....hw.config import TensixMathConfig
 from ....hw.tensix.faults import Cause
-from ....hw.tensix.math.ports import DST_MODE, FREE, INSTRUCTION, REGISTERS, DrainOp, MathOp, Source, VectorOp
-from ....hw.tensix.tiles import FACES, TILE_BEATS, WORD_BITS
+from ....hw.tensix.math.ports import FREE, MATRIX_INSTRUCTION, DrainOp, MathOp, MatrixOp
+from ....hw.tensix.tiles import DST_MODE, TILE_BEATS, TILE_QUADS, WORD_BITS, Cut
 from ....sim.golden.fp32 import Bits
 from ....sim.golden.tensix.math import MathModel
-from ...kit import Rig
+from ....sim.golden.tiles import tilize
+from ...kit import Rig, pack
 from ..tile_bench import IdleCheck
-from ..tile_data import expect_tile, plain_words, send_tile, show_beat
+from ..tile_data import expect_tile, show_beat
+from . import operands
 
 MathRig = Rig[TensixMathConfig]
-FREE_A, FREE_B = (1 << FREE[src].offset for src in "ab")
-FREE_BOTH = FREE_A | FREE_B
+SRC_A, SRC_B = (1 << FREE[src].offset for src in "ab")
+BOTH = SRC_A | SRC_B
+"""Values of an instruction's `free` and `stashed`."""
 STATUS = [
     f"status_{name}" for name in ("needs_a", "needs_b", "multiplying", "vectoring", "finished", "drained")
 ]
@@ -31,6 +32,11 @@ STATUS = [
 def word(layout: Any, **fields: Any) -> int:
     """Packs `fields` by `layout`. Those left out are zero, and a code need not be one that its enum lists."""
     return sum(int(getattr(value, "value", value)) << layout[name].offset for name, value in fields.items())
+
+
+def slowed(cycles: int) -> Callable[[TensixMathConfig], int]:
+    """Scales a number of cycles at the default `rows_per_cycle`."""
+    return lambda config: cycles * TensixMathConfig().rows_per_cycle // config.rows_per_cycle
 
 
 class Call(NamedTuple):
@@ -77,7 +83,7 @@ class Caller:
             assert cause is call.cause, f"{side} gave {cause} for {call}"
             self.cycles.append(rig.cycle)
             self._owed = call.beats
-            self._put(rig.rng.integers(4), *rig.rng.integers(1 << WORD_BITS, size=2))
+            self._put(rig.rng.integers(8), *rig.rng.integers(1 << WORD_BITS, size=2))
         self._offering = bool(self.calls) and rig.rng.random() >= self.idle
         rig.write(f"{side}_valid", self._offering)
         if self._offering:
@@ -93,59 +99,81 @@ class Bench:
 
     The model executes each call as it is queued, so a test must queue them in an order in which none has to
     wait. The two callers then run as far ahead of each other as the block lets them. When a call needs a Src
-    that is empty, `supply` makes a tile for it.
+    that is empty, that gets a tile of ordinary numbers. `feed` gives it another first.
     """
 
     def __init__(self, rig: MathRig) -> None:
-        self.rig, self.model = rig, MathModel()
-        self.supply: Callable[[np.random.Generator, int], Bits] = plain_words
-        self.sources, self.sink = {src: rig.source(src, 0) for src in "ab"}, rig.sink("o", 0)
-        self.math_driver, self.drain_driver = (
-            Caller(rig, "math", "status_finished"),
-            Caller(rig, "drain", "status_drained"),
-        )
+        self.rig = rig
+        self.model = MathModel()
+        self.sources = {src: rig.source(src, 0) for src in "ab"}
+        self.sink = rig.sink("o", 0)
+        self.math_driver = Caller(rig, "math", "status_finished")
+        self.drain_driver = Caller(rig, "drain", "status_drained")
         self._board = rig.scoreboard("o", show_beat)
         self._beats = dict.fromkeys("abo", 0)
+        self._history: list[str] = []
+        """The matrix instructions since the last `RELEASE`, for a mismatch's message."""
         IdleCheck(rig, ["math", "drain", "a", "b", "o"], ["a_ready", "b_ready", "o_valid", *STATUS])
 
     def pace(self, *, a: float = 0, b: float = 0, math: float = 0, drain: float = 0, o: float = 0) -> None:
         """Sets the fraction of cycles in which each port is stalled."""
-        self.sources["a"].idle, self.sources["b"].idle = a, b
-        self.math_driver.idle, self.drain_driver.idle, self.sink.stall = math, drain, o
+        self.sources["a"].idle = a
+        self.sources["b"].idle = b
+        self.math_driver.idle = math
+        self.drain_driver.idle = drain
+        self.sink.stall = o
+
+    def feed(self, **matrices: Bits) -> None:
+        """Sends a 32×32 matrix of words to each Src that is named."""
+        for src, matrix in matrices.items():
+            tile = tilize(matrix)[0]
+            getattr(self.model, src).append(tile)
+            for quad in tile.reshape(TILE_QUADS, -1):
+                self.sources[src].send({"data": pack(quad, WORD_BITS)})
 
     def math(self, op: MathOp | int, a: int = 0, b: int = 0) -> Cause:
-        for src in self.model.needs(op, a):
-            tile = self.supply(self.rig.rng, 1)[0]
-            getattr(self.model, src).append(tile)
-            send_tile(self.sources[src], tile)
-            self._beats[src] += TILE_BEATS
+        for src in self.model.needs(op, b):
+            self.feed(**{src: operands.ordinary(self.rig.rng, src)})
+        held = {src: len(getattr(self.model, src)) for src in "ab"}
         cause = self.model.math(op, a, b)
         assert cause is not None, f"the case's {op} would wait for a later call"
+        for src, tiles in held.items():
+            self._beats[src] += TILE_QUADS * (tiles - len(getattr(self.model, src)))
         self.math_driver.calls.append(Call(op, a, b, cause, {src: self._beats[src] for src in "ab"}))
         return cause
 
-    def drain(self, op: DrainOp | int, a: int = 0) -> Cause:
-        cause = self.model.drain(op, a)
+    def drain(self, op: DrainOp | int, a: int = 0, b: int | None = None) -> Cause:
+        """Without `b`, that word is noise."""
+        b = int(self.rig.rng.integers(1 << WORD_BITS)) if b is None else b
+        cause = self.model.drain(op, a, b)
         assert cause is not None, f"the case's {op} would wait for a later call"
         if self.model.o:
-            mode = f"wide={self.model.wide}, whole={self.model.whole}"
-            origin = f"SEND {a}, which is tile {self._beats['o'] // TILE_BEATS} on o, with {mode}"
+            number = self._beats["o"] // TILE_BEATS
+            origin = f"SEND {a}, which is tile {number} on o, in {self.model.mode}, after {self._history}"
             expect_tile(self._board, self.model.o.popleft(), origin)
             self._beats["o"] += TILE_BEATS
-        noise = int(self.rig.rng.integers(1 << WORD_BITS))
-        self.drain_driver.calls.append(Call(op, a, noise, cause, {"o": self._beats["o"]}))
+        if op is DrainOp.RELEASE:
+            self._history = []
+        self.drain_driver.calls.append(Call(op, a, b, cause, {"o": self._beats["o"]}))
         return cause
 
-    def vector(self, op: VectorOp, scalar: int = 0, **fields: Any) -> Cause:
-        """Queues a vector instruction. Sources left out are ZERO."""
-        instruction = word(INSTRUCTION, op=op, **dict.fromkeys("abc", Source.ZERO) | fields)
-        return self.math(MathOp.VECTOR, instruction, scalar)
+    def matrix(self, op: MatrixOp | int, tile: int = 0, **fields: Any) -> Cause:
+        """Queues a matrix instruction. The bits of the word beyond its fields are noise."""
+        shown = "".join(f" {name}={int(getattr(x, 'value', x))}" for name, x in fields.items() if x)
+        self._history.append(f"{getattr(op, 'name', op)} {tile}{shown}")
+        noise = int(self.rig.rng.integers(1 << WORD_BITS)) & -(1 << MATRIX_INSTRUCTION.size)
+        return self.math(MathOp.MATRIX, tile, noise | word(MATRIX_INSTRUCTION, op=op, **fields))
 
-    def fill_registers(self) -> None:
-        """Writes every vector register, since they are undefined until then."""
-        for register in range(REGISTERS):
-            source = Source.SRC_A if register < FACES else Source.SRC_B
-            self.vector(VectorOp.OR, a=source, face=register % FACES, register=register)
+    def load(self, tile: int, matrix: Bits) -> None:
+        """Moves a matrix into Dst through Src A, which must be empty."""
+        self.feed(a=matrix)
+        self.matrix(MatrixOp.MOVE, tile, free=SRC_A)
+
+    def fill_stashes(self) -> None:
+        """Writes both, since they are undefined until then. It uses tile 0."""
+        for op in (MatrixOp.STASH_A, MatrixOp.STASH_B):
+            self.matrix(MatrixOp.MOVE, free=SRC_A)
+            self.matrix(op, cut=Cut.TF32)
 
     def hand_over(self, *tiles: int) -> None:
         """Commits the current half of Dst, sends these of its tiles, and releases it."""
@@ -155,10 +183,10 @@ class Bench:
             self.drain(DrainOp.SEND, tile)
         self.drain(DrainOp.RELEASE)
 
-    async def configure(self, *, wide: bool, whole: bool = False) -> None:
+    async def configure(self, *, wide: bool = False, whole: bool = False, fp16: bool = False) -> None:
         """Changes Dst's mode straight after the earlier calls, while their commands may still be running."""
         await self.rig.until(lambda: not self.drain_driver.calls)
-        self.math(MathOp.CONFIGURE, word(DST_MODE, wide=wide, whole=whole))
+        self.math(MathOp.CONFIGURE, word(DST_MODE, wide=wide, whole=whole, fp16=fp16))
         await self.rig.until(lambda: not self.math_driver.calls)
 
     async def settle(self) -> None:

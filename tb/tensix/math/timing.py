@@ -4,13 +4,30 @@ They run on `bench.py`, which checks the results as usual.
 """
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
-from ....hw.tensix.math.ports import MathOp, Source, VectorOp
-from ....hw.tensix.tiles import FACE_BEATS, TILE_BEATS
+from ....hw.tensix.math.ports import DrainOp, MathOp, MatrixOp, Pooling
+from ....hw.tensix.sfpu.isa import Opcode
+from ....hw.tensix.tiles import TILE_QUADS
 from ...kit import case
-from .bench import FREE_A, FREE_B, FREE_BOTH, Bench, MathRig
+from . import operands
+from .bench import BOTH, SRC_A, SRC_B, Bench, MathRig, slowed
+from .programs import UNLISTED_OP, Thread
+
+ONE_PASS = ("ADD", "SUBTRACT", "MOVE", "MIRROR", "STASH_A", "STASH_B", "BLANK")
+CYCLES: list[tuple[MatrixOp, dict[str, Any], int]] = [
+    *((MatrixOp.PRODUCT, {"last_phase": phase}, 16 * (phase + 1)) for phase in range(4)),
+    *((MatrixOp.MULTIPLY, {"last_phase": phase}, 8 * (phase + 1)) for phase in range(4)),
+    *((MatrixOp[name], {"last_phase": 3}, 8) for name in ONE_PASS),
+    (MatrixOp.PRODUCT, {"skipped_faces": 0b1010}, 16),
+    (MatrixOp.POOL_SUM, {"pooling": Pooling.COLUMNS, "last_phase": 1}, 32),
+    (MatrixOp.POOL_SUM, {"pooling": Pooling.ALL}, 32),
+    (MatrixOp.POOL_SUM, {"pooling": Pooling.LAST, "last_phase": 2}, 24),
+    (MatrixOp.POOL_MAX, {"pooling": Pooling.ROWS, "last_phase": 3}, 16),
+]
+"""The table on the block's page."""
 
 
 async def sleep(bench: Bench) -> set[str]:
@@ -22,64 +39,83 @@ async def sleep(bench: Bench) -> set[str]:
     return bench.status()
 
 
-@case(cycles=lambda config: 12_000 // config.rows_per_cycle)
-async def products_keep_their_rate_in_any_order_and_across_commits(rig: MathRig) -> None:
-    bench, period = Bench(rig), 256 // rig.config.rows_per_cycle
+@case(cycles=slowed(12_000))
+async def each_instruction_takes_the_cycles_that_the_page_gives(rig: MathRig) -> None:
+    """Once the queue is full, a call is taken whenever an instruction starts. They all write one tile."""
+    bench = Bench(rig)
+    bench.math(MathOp.ACQUIRE)
+    for op, fields, cycles in CYCLES:
+        for _ in range(rig.config.queue + 6):
+            bench.matrix(op, **fields)
+        await bench.settle()
+        gaps = np.diff(bench.math_driver.cycles[-4:]).tolist()
+        assert set(gaps) == {slowed(cycles)(rig.config)}, f"{op.name} with {fields} took {gaps} cycles"
+    await bench.settle()
+
+
+@case(cycles=slowed(2_500))
+async def lofi_products_keep_their_rate_with_fresh_tiles_and_across_commits(rig: MathRig) -> None:
+    bench = Bench(rig)
+    period = slowed(16)(rig.config)
     busy: Counter[str] = Counter()
     rig.each_cycle(lambda: busy.update(bench.status()))
-    halves = [(0, 0, 0, 1, 0, 1, 0), (7, 6, 5, 4, 7, 6, 5), (2, 2, 3, 3, 1, 2), (0, 1, 2, 3, 3, 3)]
+    halves = [(0, 0, 0, 1, 0, 1, 0, 1), (7, 6, 5, 7, 6, 5, 7, 6), (2, 2, 3, 3, 1, 2, 1, 1), (0, 1, 3, 3, 3)]
     for tiles in halves:
         bench.math(MathOp.ACQUIRE)
         for tile in tiles:
-            bench.math(MathOp.MULTIPLY, tile, FREE_BOTH)
+            bench.matrix(MatrixOp.PRODUCT, tile, free=BOTH)
         bench.hand_over(*set(tiles))
     await bench.settle()
-    # From the third on, a tile comes in when a product frees its place. The pipeline takes a cycle to settle.
-    gaps = np.diff(rig.monitor("a").cycles[2 * TILE_BEATS :: TILE_BEATS]).tolist()
-    assert sum(gaps) <= period * len(gaps) + 1, f"products took {gaps} cycles"
-    # The flag may fall once the engine has taken a product's last step, while the lanes still work on it.
-    last_step = 8 // rig.config.rows_per_cycle
-    assert busy["multiplying"] >= (period - last_step) * sum(map(len, halves))
+    # From the fourth on, a tile comes in when a product frees its place.
+    gaps = np.diff(rig.monitor("a").cycles[3 * TILE_QUADS :: TILE_QUADS]).tolist()
+    assert set(gaps) == {period}, f"products took {gaps} cycles"
+    products = sum(map(len, halves))
+    assert period * products <= busy["multiplying"] <= period * (products + 1)
     assert not busy["vectoring"]
 
 
-@case(cycles=1_500)
-async def dependent_vector_instructions_and_sends_keep_their_rates(rig: MathRig) -> None:
+@case(cycles=slowed(1_500))
+async def vector_instructions_and_sends_keep_their_rates(rig: MathRig) -> None:
     bench = Bench(rig)
-    bench.math(MathOp.ACQUIRE)
-    bench.fill_registers()
+    bench.matrix(MatrixOp.MOVE, free=SRC_A)
     await bench.settle()
     busy: Counter[str] = Counter()
     rig.each_cycle(lambda: busy.update(bench.status()))
-    for n in range(20):
-        op = (VectorOp.FMA, VectorOp.MAXIMUM, VectorOp.FMA, VectorOp.XOR)[n % 4]
-        other = Source.ZERO if op is VectorOp.XOR else Source.SRC_A
-        bench.vector(op, a=Source.R0, b=other, c=Source.DST, swaps=1, swap_bit=n % 5)
-        bench.vector(VectorOp.FMA, a=Source.DST, b=Source.SRC_B, c=Source.R0, to_dst=1)
-        bench.vector(VectorOp.MINIMUM, a=Source.DST, b=Source.R1, to_dst=n % 2)
-    await bench.settle()
-    gaps = np.diff(bench.math_driver.cycles[-36:]).tolist()
-    assert set(gaps) == {FACE_BEATS}, f"vector instructions took {gaps} cycles"
-    assert busy["vectoring"] >= 60 * FACE_BEATS and not busy["multiplying"]
+    for number, driver in enumerate((bench.math_driver, bench.drain_driver)):
+        for place in range(32):
+            Thread(bench, number).access(Opcode.SFPLOAD, place % 4, 0, place)
+        await bench.settle()
+        gaps = np.diff(driver.cycles[-20:]).tolist()
+        assert set(gaps) == {1}, f"thread {number}'s instructions took {gaps} cycles"
+        if not number:
+            bench.math(MathOp.COMMIT)
+            bench.drain(DrainOp.WAIT)
+    assert busy["vectoring"] >= 64 and not busy["multiplying"]
 
-    bench.hand_over(0, 1, 0, 0)
+    for tile in (0, 1, 0, 0):
+        bench.drain(DrainOp.SEND, tile)
     await bench.settle()
     assert set(np.diff(rig.monitor("o").cycles)) == {1}
 
 
-@case(cycles=3_000)
-async def a_command_sleeps_until_the_srcs_that_it_names_are_full(rig: MathRig) -> None:
+@case(cycles=slowed(2_000))
+async def an_instruction_sleeps_until_the_srcs_that_it_reads_or_frees_are_full(rig: MathRig) -> None:
     bench = Bench(rig)
-    bench.math(MathOp.ACQUIRE)
-    for needs, queue in [
-        ("ab", lambda: bench.math(MathOp.MULTIPLY, 0, FREE_BOTH)),
-        ("a", lambda: bench.vector(VectorOp.OR, c=Source.SRC_A)),
-        ("b", lambda: bench.vector(VectorOp.OR, free=FREE_BOTH)),
-        ("ab", lambda: bench.vector(VectorOp.OR, a=Source.SRC_B, free=FREE_A, face=1, to_dst=1)),
-        ("", lambda: bench.vector(VectorOp.OR, b=Source.SRC_B, free=FREE_B, face=2, to_dst=1)),
+    bench.fill_stashes()
+    await bench.settle()
+    for needs, op, fields in [
+        ("ab", MatrixOp.PRODUCT, {"free": BOTH}),
+        ("a", MatrixOp.MOVE, {}),
+        ("b", MatrixOp.BLANK, {"free": BOTH}),
+        ("", MatrixOp.ADD, {"stashed": BOTH}),
+        ("", MatrixOp.STASH_A, {}),
+        ("b", MatrixOp.POOL_MAX, {"stashed": SRC_A, "free": SRC_B}),
+        ("a", MatrixOp.MULTIPLY, {"stashed": SRC_B, "free": SRC_A}),
+        ("ab", MatrixOp.SUBTRACT, {"stashed": BOTH, "free": BOTH}),
+        ("ab", UNLISTED_OP, {"free": BOTH}),
     ]:
         bench.pace(a=1, b=1)
-        queue()
+        bench.matrix(op, **fields)
         for count, src in enumerate(needs):
             assert await sleep(bench) == {"drained", *(f"needs_{each}" for each in needs[count:])}
             bench.sources[src].idle = 0
@@ -88,15 +124,28 @@ async def a_command_sleeps_until_the_srcs_that_it_names_are_full(rig: MathRig) -
     await bench.settle()
 
 
-@case(cycles=4_000)
+@case(cycles=slowed(1_000))
+async def each_src_holds_three_tiles(rig: MathRig) -> None:
+    bench = Bench(rig)
+    for _ in range(4):
+        bench.feed(**{src: operands.ordinary(rig.rng, src) for src in "ab"})
+    await sleep(bench)
+    assert [len(rig.monitor(src).beats) for src in "ab"] == [3 * TILE_QUADS] * 2
+    for tile in range(4):
+        bench.matrix(MatrixOp.ADD, tile, free=BOTH)
+    bench.hand_over(*range(4))
+    await bench.settle()
+
+
+@case(cycles=slowed(2_000))
 async def each_side_sleeps_until_the_other_hands_it_a_half(rig: MathRig) -> None:
     bench = Bench(rig)
     for whole in (False, True):
-        await bench.configure(wide=False, whole=whole)
+        await bench.configure(whole=whole)
         halves = 2 - whole
-        for n in range(halves + 1):
+        for _ in range(halves + 1):
             bench.math(MathOp.ACQUIRE)
-            bench.vector(VectorOp.OR, a=Source.SRC_A, face=n, to_dst=1, free=FREE_A)
+            bench.matrix(MatrixOp.MOVE, free=SRC_A)
             bench.hand_over(0)
 
         bench.pace(math=1)
