@@ -5,17 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from metal_operations import WEIGHTED, Model, blank, in_tile, operations, scaler_tiles
 
 from dojix.sim import metal
 from dojix.sim.golden import metal as model
 
 KERNELS = Path(__file__).parents[1] / "fixtures/metal/compute"
 CORE = (0, 0)
-OPERATIONS = {"add": (model.add, np.add), "sub": (model.sub, np.subtract), "mul": (model.mul, np.multiply)}
-AXES = {"row": 1, "col": 0, "scalar": None}
-SCALERS = (1.0, 0.1015625, 0.5)
-"""Every format holds them exactly. The last tile has its weight in only `WEIGHTED` columns."""
-WEIGHTED = 20
+WIDE = {"fp32_dest_acc_en": True}
 
 
 @pytest.fixture(scope="module")
@@ -53,133 +50,154 @@ def normal(seed, *shape):
     return np.random.default_rng(seed).normal(size=shape)
 
 
-def blank(tiles):
-    return np.zeros((tiles, 32, 32))
-
-
-def scaler_tiles():
-    """As readers make them: only the first row of each face is filled."""
-    tiles = blank(len(SCALERS))
-    tiles[:, [0, 16]] = np.reshape(SCALERS, (-1, 1, 1))
-    tiles[-1, :, WEIGHTED:] = 0
-    return tiles
-
-
-def in_tile(x):
-    x = np.atleast_2d(x)
-    return np.pad(x, [(0, 32 - size) for size in x.shape])
-
-
 def same_bits(got, expected, name=""):
     np.testing.assert_array_equal(got.view(np.uint32), expected.view(np.uint32), name)
 
 
-def copies(a, b):
-    faces = a[0].reshape(2, 16, 2, 16)
-    yield from {"copy": a[1], "second copy": a[2]}.items()
-    yield "faces exchanged", faces.transpose(2, 1, 0, 3).reshape(32, 32)
-    yield "faces transposed", faces.transpose(0, 3, 2, 1).reshape(32, 32)
-    yield from {"copy transposed": a[0].T, "transpose": a[1].T, "transpose in Dst": b[1].T}.items()
-
-
-def elements(a, b, wide):
-    old, product = model.copy(a[3], wide=wide), model.mul(a[2], b[0], wide=wide)
-    for dst, more in ((None, 0), (old, a[3])):
-        yield "add", model.add(a[0], b[1], dst, wide=wide), a[0] + b[1] + more
-        yield "sub", model.sub(a[1], b[2], dst, wide=wide), a[1] - b[2] + more
-    yield "mul", product, a[2] * b[0]
-    yield "mul onto Dst", model.mul(a[3], b[1], product, wide=wide), a[2] * b[0] + a[3] * b[1]
-    held = model.copy(a[0], wide=wide)
-    for name, (modelled, exact) in OPERATIONS.items():
-        yield f"{name} Dst first", modelled(held, b[1], -0.0, wide=wide), exact(a[0], b[1])
-        yield f"{name} Dst second", modelled(b[1], held, -0.0, wide=wide), exact(b[1], a[0])
-
-
-def broadcasts(a, b, wide):
-    for kind, part in {"row": np.s_[:1], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}.items():
-        for name, (modelled, exact) in OPERATIONS.items():
-            yield (
-                f"{name} {kind}",
-                modelled(a[0], model.bcast(b[1], kind), wide=wide),
-                exact(a[0], b[1][part]),
-            )
-        yield f"unary {kind}", model.copy(model.bcast(b[2], kind), wide=wide), b[2][part] + blank(1)[0]
-    for row in (5, 26):
-        yield f"add row {row}", model.add(a[0], b[1][row], wide=wide), a[0] + b[1][row]
-
-
-def reductions(a, wide):
-    def entry(x, op, kind, scaler, exact):
-        return f"{op} {kind} {scaler}", in_tile(model.reduce(x, op, kind, scaler, wide=wide)), in_tile(exact)
-
-    for kind, axis in AXES.items():
-        x, times = np.concatenate(a[:3], axis), 1
-        if kind == "scalar":
-            x, times = np.hstack(a[:3]), 2
-        total, greatest = x.sum(axis, keepdims=True), x.max(axis, keepdims=True)
-        yield entry(x, "sum", kind, 1, total)
-        yield entry(x, "avg", kind, SCALERS[1], total * SCALERS[1] ** times)
-        yield entry(x, "max", kind, 1, greatest)
-        yield entry(x, "max", kind, SCALERS[1], greatest / 16**times)
-    part, block = a[0][:, :WEIGHTED], np.hstack(a[1:])
-    yield entry(part, "sum", "row", 0.5, part.sum(1, keepdims=True) / 2)
-    yield entry(block, "max", "row", 1, block.max(1, keepdims=True))
-    yield entry(np.hstack([part, part[:, :12]]), "max", "row", 0.5, part.max(1, keepdims=True) / 2)
-
-
-def products(a, b, wide):
-    def entry(name, x, y, old=0, run=None):
-        return name, model.matmul(x, y, model.copy(old, wide=wide), wide=wide, run=run), x @ y + old
-
-    yield entry("tiles", np.hstack(a[:2]), np.vstack(b[::2]))
-    yield entry("transposed onto Dst", a[0], b[1].T, a[3])
-    for right in (b, b.swapaxes(1, 2)):
-        for row, column in np.ndindex(2, 2):
-            yield entry("block", np.hstack(a[2 * row :][:2]), np.vstack(right[column::2]), run=1)
-    yield from (entry("tall block", x, b[0]) for x in a[1:])
-    yield from (entry("wide block", a[0], y) for y in b[1:])
-
-
-def operations(a, b, wide):
-    """Each one's name, what the model leaves in Dst, and the result in float64."""
-    a, b = a.astype(np.float64), b.astype(np.float64)
-    yield from ((name, model.copy(x, wide=wide), x) for name, x in copies(a, b))
-    yield from (*elements(a, b, wide), *broadcasts(a, b, wide), *reductions(a, wide), *products(a, b, wide))
-    yield from ((name, model.copy(a[0], wide=wide), a[0]) for name in ("relu", "relu is reset"))
-
-
-@pytest.mark.parametrize(("wide", "error"), [(False, 2**-6), (True, 2**-12)])
-def test_the_model_is_close_to_float64(wide, error):
-    a, b = (model.stored(normal(seed, 4, 32, 32), "float32") for seed in (1, 2))
-    for name, dst, exact in operations(a, b, wide):
+@pytest.mark.parametrize(
+    ("format", "options", "error"),
+    [
+        ("bfloat16", {}, 2**-4),
+        ("bfloat16", WIDE, 2**-7),
+        ("float32", WIDE, 2**-6),
+        ("float16", {}, 2**-6),
+        ("bfloat16", {"math_fidelity": "LoFi"}, 2**-2),
+    ],
+)
+def test_the_model_is_close_to_float64(format, options, error):
+    a, b = (model.stored(normal(seed, 4, 32, 32), format) for seed in (1, 2))
+    for name, dst, exact in operations(a, b, Model([format] * 2, options)):
         assert np.abs(dst - exact).max() <= error * np.abs(exact).max(), name
+
+
+def test_each_fidelity_is_closer_than_the_last():
+    a, b = normal(1, 2, 64, 64)
+    products = [model.matmul(a, b, wide=True, fidelity=fidelity) for fidelity in model.FIDELITIES]
+    errors = [np.linalg.norm(product - a @ b) / np.linalg.norm(a @ b) for product in products]
+    assert errors == sorted(errors, reverse=True) and errors[0] > 2**-6 and errors[-1] < 2**-9
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda: model.mul(1, 1, fidelity="HiFi1"),
+            "fidelity must be LoFi, HiFi2, HiFi3 or HiFi4, not 'HiFi1'",
+        ),
+        (lambda: model.add(1, 1, format="int8"), "Int8 needs wide=True"),
+        (lambda: model.add(1, 1, format="int32", wide=True), "cannot compute on Int32"),
+        (lambda: model.add(1, 1, format=("float16", "bfp8")), "cannot take Float16 with Bfp8_b"),
+        (lambda: model.reduce(1, "sum", "row", [1, 1]), "scaler must be a number or a 32×32 tile"),
+        (lambda: model.reduce(1, "sum", "row", release="0.70"), "release must be"),
+        (lambda: model.reduce(1, "max", "col", wide=True, format="int8"), "of integers, there are only sums"),
+    ],
+)
+def test_the_model_refuses_what_it_cannot_give(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
 
 
 def test_the_models_example():
     assert doctest.testmod(model) == (0, 2)
 
 
+def check_every_operation(run, put, a, b, formats, options):
+    m = Model(formats, options)
+    expected = operations(a, b, m)
+    out = put(blank(len(expected)), formats[2])
+    tensors = {0: put(a, formats[0]), 1: put(b, formats[1]), 2: put(scaler_tiles(), m.scalers), 16: out}
+    _, (tiles,) = run("operations.cpp", tensors, **options)
+    precise = options.get("bfp8_pack_precise", False)
+    wrong = [
+        f"{number} ({name})"
+        for number, (tile, (name, dst, _)) in enumerate(zip(tiles, expected, strict=True))
+        if tile.tobytes() != model.packed(dst, formats[2], precise=precise, relu=name == "relu").tobytes()
+    ]
+    assert not wrong
+
+
 @pytest.mark.parametrize(
     ("formats", "options"),
     [
         (("bfloat16", "bfloat16", "bfloat16"), {}),
-        (("float32", "float32", "float32"), {"fp32_dest_acc_en": True}),
+        (("float32", "float32", "float32"), WIDE),
+        (("float32", "bfloat16", "float32"), WIDE | {"math_fidelity": "HiFi3"}),
         (("bfp8", "float32", "bfp8"), {"math_fidelity": "LoFi", "dst_full_sync_en": True}),
-        (("tf32", "bfp4", "bfp8"), {"fp32_dest_acc_en": True, "bfp8_pack_precise": True}),
-        (("bfp2", "bfp8", "bfp4"), {}),
-        pytest.param(("bfp4", "bfloat16", "bfp2"), {"fp32_dest_acc_en": True}, marks=pytest.mark.soak),
+        (("tf32", "bfp4", "bfp8"), WIDE | {"bfp8_pack_precise": True, "math_fidelity": "HiFi2"}),
+        (("float16", "float16", "float16"), {}),
+        (("float16", "float16", "float32"), WIDE | {"math_fidelity": "LoFi"}),
+        (("bfp2", "bfp8", "bfp4"), {"math_fidelity": "HiFi2"}),
+        pytest.param(("bfp4", "bfloat16", "bfp2"), WIDE, marks=pytest.mark.soak),
+        pytest.param(("bfloat16", "tf32", "bfloat16"), {"math_fidelity": "HiFi3"}, marks=pytest.mark.soak),
     ],
     ids=lambda value: "-".join(value),
 )
 def test_every_operation_equals_the_model(run, put, formats, options):
     a, b = (model.stored(normal(seed, 4, 32, 32), format) for seed, format in enumerate(formats[:2]))
-    expected = list(operations(a, b, options.get("fp32_dest_acc_en", False)))
-    out = put(blank(len(expected)), formats[2])
-    tensors = {0: put(a, formats[0]), 1: put(b, formats[1]), 2: put(scaler_tiles()), 16: out}
-    _, (tiles,) = run("operations.cpp", tensors, **options)
-    precise = options.get("bfp8_pack_precise", False)
-    for tile, (name, dst, _) in zip(tiles, expected, strict=True):
-        same_bits(tile, model.packed(dst, formats[2], precise=precise, relu=name == "relu"), name)
+    check_every_operation(run, put, a, b, formats, options)
+
+
+@pytest.mark.parametrize(("format", "options"), [("bfloat16", {}), ("float32", WIDE), ("float16", {})])
+def test_so_it_does_on_infinities_nans_zeros_and_subnormals(run, put, format, options):
+    rng = np.random.default_rng(0)
+    tiny = 2.0**-20 if format == "float16" else 2.0**-130
+    special = rng.choice([np.inf, -np.inf, np.nan, 0.0, -0.0, tiny, -tiny], (2, 4, 32, 32))
+    a, b = model.stored(
+        np.where(rng.random(special.shape) < 0.02, special, normal(1, *special.shape)), format
+    )
+    check_every_operation(run, put, a, b, [format] * 3, options)
+
+
+def test_the_matrix_unit_makes_no_nan(run, put):
+    """So infinite padding that a scaler's zeros leave out is harmless, as is a row that is all masked."""
+    a, b = np.full((4, 32, 32), np.inf), np.full((4, 32, 32), np.inf)
+    a[0, :, :WEIGHTED] = 1
+    names = [name for name, *_ in operations(a, b, Model(["bfloat16"] * 2, {}))]
+    tensors = {0: put(a), 1: put(b), 2: put(scaler_tiles()), 16: put(blank(len(names)))}
+    _, (tiles,) = run("operations.cpp", tensors)
+    assert not np.isnan(tiles).any()
+    same_bits(tiles[names.index("sub")], np.zeros((32, 32), np.float32))
+    assert tiles[names.index("sum row 2"), :, 0].tolist() == [WEIGHTED / 2] * 32
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [({}, 16), (WIDE, 19), (WIDE | {"unpack_to_dest_mode": {0: "UnpackToDestFp32"}}, 32)],
+    ids=["bf16", "tf32", "whole"],
+)
+def test_a_copy_of_fp32_keeps_only_the_bits_that_a_card_keeps(run, put, options, kept):
+    x, steering = model.stored(normal(6, 4, 32, 32), "float32"), blank(2)
+    steering[0, 0, 3] = 1
+    tensors = {0: put(x, "float32"), 1: put(steering, "uint32"), 16: put(blank(1), "float32")}
+    _, (tiles,) = run("steered.cpp", tensors, **options)
+    same_bits(tiles, x[:1].view(np.uint32) >> 32 - kept << 32 - kept)
+    same_bits(tiles, model.copy(x[:1], wide=kept > 16, unpack_to_dest=kept == 32))
+
+
+@pytest.mark.parametrize(("format", "fidelity"), [("int8", "HiFi4"), ("uint8", "HiFi4"), ("int8", "HiFi2")])
+def test_8_bit_integers_are_exact_at_hifi4(run, put, format, fidelity):
+    least, greatest = (-127, 127) if format == "int8" else (0, 255)
+    a, b = np.random.default_rng(0).integers(least, greatest + 1, (2, 2, 32, 32))
+    m = Model([format] * 2, WIDE | {"math_fidelity": fidelity})
+    held, wide, tall = m.copy(a[1]), np.hstack(a), np.vstack(b)
+    modelled, exact = zip(
+        (held, a[1]),
+        (m.binary("add", a[0], b[1]), a[0] + b[1]),
+        (m.binary("sub", a[0], b[1], held), a[0] - b[1] + a[1]),
+        (m.binary("mul", a[0], b[1]), a[0] * b[1]),
+        (m.binary("matmul", wide, tall), wide @ tall),
+        (
+            in_tile(model.reduce(a[0], "sum", "col", b[0], wide=True, fidelity=fidelity, format=format)),
+            in_tile(
+                (a[0] * b[0, ::16].reshape(2, 2, 16).transpose(0, 2, 1).reshape(32, 2).repeat(16, 1)).sum(0)
+            ),
+        ),
+        strict=True,
+    )
+    tensors = {0: put(a, format), 1: put(b, format), 16: put(blank(len(exact)), "int32")}
+    _, (tiles,) = run("integers.cpp", tensors, fp32_dest_acc_en=True, math_fidelity=fidelity)
+    np.testing.assert_array_equal(tiles, modelled)
+    assert np.array_equal(tiles, exact) == (fidelity == "HiFi4")
 
 
 @pytest.mark.parametrize("format", ["bfloat16", "int32"])
@@ -205,7 +223,7 @@ def test_the_older_spelling(run, put):
     a, b = model.stored(normal(5, 2, 32, 32), "bfloat16")
     _, (tiles,) = run("older.cpp", {0: put(a), 1: put(b), 2: put(scaler_tiles()), 16: put(blank(4))})
     # The sums add to what Dst held, and the rest of that tile is packed as zeros.
-    sums = in_tile(model.add(model.reduce(a, "sum", "col", wide=True), b[:1]))
+    sums = in_tile(model.reduce(a, "sum", "col", dst=b[:1]))
     same_bits(tiles, np.stack([model.matmul(a, b), model.matmul(a, b.T), model.add(a, b), sums]))
 
 
@@ -225,7 +243,7 @@ def test_a_blocked_matmul_keeps_the_engine_busy(run, put, by_block):
     )
     tensors = {0: put(a), 1: put(b), 16: put(np.zeros((times, 64, 128)))}
     outcome, (results,) = run("blocked.cpp", tensors, runtime_args=[int(by_block), times])
-    same_bits(results, np.stack([model.matmul(a, b, run=1 if by_block else None)] * times))
+    same_bits(results, np.stack([model.matmul(a, b)] * times))
     assert times * 32 * 64 / outcome.cycles >= 0.97
 
 
