@@ -117,7 +117,7 @@ class Setting(enum.IntEnum):
     SEED_LOW = 254
     """Holds the low half of a seed. Blackhole takes its seed through a configuration register instead."""
     SEED_HIGH = 255
-    """Gives the high half, and seeds every lane's random number generator. Later instructions wait for that."""
+    """Gives the high half, and seeds every lane's random number generator. Later instructions wait."""
 
 
 ADDRESS_MODIFIER = data.StructLayout({"step": ADDRESS_BITS, "from_return": 1, "clear": 1, "to_return": 1})
@@ -138,6 +138,10 @@ class Register(enum.IntEnum):
 
 
 GENERAL_REGISTERS = 8
+FIXED_CONSTANTS = (0x3F56_594B, 0, 0x3F80_0000)
+"""Registers 8 to 10."""
+DEFAULT_CONSTANTS = (0xBF80_0000, 0x3B00_0000, 0xBF2C_C4C7, 0xBEB0_8FF9)
+"""Registers 11 to 14, after a reset or an SFPCONFIG with an immediate."""
 FLAG_STACK_DEPTH = 8
 ROW_LANES = 8
 """The lanes form 4 rows of 8."""
@@ -182,12 +186,25 @@ LANE_CONFIG = data.StructLayout(
 )
 """What SFPCONFIG sets at place 15, for each of the 8 columns of lanes."""
 
+
+class Place(enum.IntEnum):
+    """What SFPCONFIG's `vd` sets, and SFPMOV's special `vc` reads. 11 to 14 set the constants."""
+
+    TEMPLATE = 0
+    SEQUENCE = 4
+    MACRO_OPTIONS = 8
+    RANDOM = 9
+    LANE_CONFIG = 15
+
+
+BACKDOOR = 12
+"""An instruction whose `vd` is this or more becomes a template, and does not execute."""
 MACROS = 4
 TEMPLATES = 4
 
 
 class Unit(enum.IntEnum, shape=2):
-    """The sub-units for which a load macro can schedule an instruction, in the order of its sequence's bytes."""
+    """The sub-units for which a load macro schedules instructions, in the order of its sequence's bytes."""
 
     SIMPLE = 0
     MAD = 1
@@ -208,3 +225,18 @@ MACRO_OPTIONS = data.StructLayout(
     {"store_format": 4, "store_as_loaded": MACROS, "counts_instructions": len(Unit)}
 )
 """What SFPCONFIG sets at place 8."""
+
+UNIT_OPCODES: dict[Unit, tuple[Opcode, ...]] = {
+    Unit.MAD: (
+        *(Opcode.SFPMAD, Opcode.SFPADD, Opcode.SFPMUL, Opcode.SFPMUL24),
+        *(Opcode.SFPADDI, Opcode.SFPMULI, Opcode.SFPLUT, Opcode.SFPLUTFP32),
+    ),
+    Unit.ROUND: (Opcode.SFPSHFT2, Opcode.SFPSTOCHRND),
+    Unit.STORE: (Opcode.SFPSTORE,),
+}
+"""What each sub-unit executes."""
+LOAD_OPCODES = (Opcode.SFPLOAD, Opcode.SFPLOADI, Opcode.SFPLOADMACRO, Opcode.SFPNOP)
+"""What the fifth sub-unit executes, for which nothing can be scheduled."""
+UNIT_OPCODES[Unit.SIMPLE] = tuple(
+    sorted(set(VECTOR_OPCODES).difference(LOAD_OPCODES, *UNIT_OPCODES.values()))
+)

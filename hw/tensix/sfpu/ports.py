@@ -51,10 +51,10 @@ A read of that address gets them from the next cycle on. In the same cycle, its 
 """
 
 SFPU_PORTS = {
-    "i": In(stream.Signature(WORD_BITS)).array(
-        THREADS
-    ),  # Each thread's instructions. `ready` is shallow logic.
+    # Each thread's instructions. `ready` is shallow logic.
+    "i": In(stream.Signature(WORD_BITS)).array(THREADS),
     "mode": In(DST_MODE),  # It changes only while both threads have `finished`.
+    "drain": In(THREADS),  # The thread waits for `finished`, so what its load macros have scheduled must run.
     "read": Out(VECTOR_READ),
     "write": Out(VECTOR_WRITE),
     "finished": Out(THREADS),  # No instruction that the thread has given will still read or write Dst.
