@@ -56,8 +56,8 @@ class TensixNocConfig(Config):
 
 
 _CORE_L1_PORTS = (
-    *[SramPort(LINE_BYTES, "read")] * 2,  # The unpacker's.
-    SramPort(LINE_BYTES, "write", buffered=False),  # The packer's.
+    *[SramPort(LINE_BYTES, "read", buffered=False)] * 2,  # The unpackers'.
+    *(SramPort(LINE_BYTES, access, buffered=False) for access in ("write", "read")),  # The packer's.
     ICACHE_PORT,
     DATA_PORT,
     SramPort(8),  # The host's.

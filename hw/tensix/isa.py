@@ -68,7 +68,10 @@ class Group(enum.Enum, shape=3):
 
 
 PACK_WRITE = 3
-"""Queues a write to address `a` of the next tile that Dst sends, with the `PACK_OPTIONS` in `b`."""
+"""Queues a write to address `a` of the next tile that Dst sends, with the `PACK_OPTIONS` in `b`.
+
+The threshold of its ReLU is the FP32 in the low word of the held pair.
+"""
 
 
 class Control(enum.Enum, shape=4):

@@ -1,22 +1,44 @@
 """The command queue in front of the packer's or the unpacker's walker."""
 
-from amaranth import Module
-from amaranth.lib import stream
-from amaranth.lib.fifo import SyncFIFO
+from amaranth import Cat, Module, Mux, Value
+from amaranth.lib import data, stream
+
+from ..common.stream_fifo import StreamFifo
+from .tile_layout import GEOMETRY, PlacementDecoder
+from .tiles import PLACEMENT, UNPACK_OPTIONS, Broadcast
 
 
-def queue_commands(m: Module, i: stream.Interface, o: stream.Interface, *, waiting: int) -> SyncFIFO:
+def decoded(command: data.StructLayout) -> data.StructLayout:
+    """A command, with the geometry of its tile."""
+    return data.StructLayout({"command": command, "geometry": GEOMETRY})
+
+
+def broadcasts_row(options: data.View) -> Value:
+    """Whether an unpacker reads only one row, whose number is then in `stride`."""
+    return options.broadcast.as_value().matches(Broadcast.ROW, Broadcast.SCALAR)
+
+
+def decode_placement(m: Module, options: data.View) -> PlacementDecoder:
+    """Adds a decoder of `UNPACK_OPTIONS` or `PACK_OPTIONS`."""
+    m.submodules.placement = decoder = PlacementDecoder()
+    m.d.comb += [decoder.i[name].eq(options[name]) for name in PLACEMENT.members]
+    if options.shape() == UNPACK_OPTIONS:
+        m.d.comb += decoder.i.stride.eq(Mux(broadcasts_row(options), 0, options.stride))
+    return decoder
+
+
+def queue_commands(m: Module, i: stream.Interface, o: stream.Interface, *, waiting: int) -> None:
     """Adds a FIFO from `i` to `o`, with room for `waiting` commands behind the one in progress.
 
-    A walker takes its command only with the last step. So the head of the FIFO is its command register.
+    Commands are `decoded` on their way in. A walker takes its command only with the last step, so the head
+    of the FIFO is its command register.
     """
-    m.submodules.commands = commands = SyncFIFO(width=i.payload.shape().size, depth=waiting + 1)
+    m.submodules.commands = commands = StreamFifo(o.payload.shape(), depth=waiting + 1)
     m.d.comb += [
-        commands.w_data.eq(i.payload),
-        commands.w_en.eq(i.valid),
-        i.ready.eq(commands.w_rdy),
-        o.payload.eq(commands.r_data),
-        o.valid.eq(commands.r_rdy),
-        commands.r_en.eq(o.ready),
+        commands.i.payload.eq(Cat(i.payload, decode_placement(m, i.payload.options).o)),
+        commands.i.valid.eq(i.valid),
+        i.ready.eq(commands.i.ready),
+        o.payload.eq(commands.o.payload),
+        o.valid.eq(commands.o.valid),
+        commands.o.ready.eq(o.ready),
     ]
-    return commands

@@ -2,7 +2,8 @@
 
 Points = dict[str, str]
 FORMATS = "FLOAT32 BFLOAT16 FLOAT16 CFLOAT8_143 CFLOAT8_152 SHP UHP"
-TILE_FORMATS = "Float32 Tf32 Float16_b Bfp8_b Bfp4_b Bfp2_b Int32 UInt32"
+TILE_FORMATS = "Float32 Tf32 Float16_b Float16 Bfp8_b Bfp4_b Bfp2_b Int32 UInt32 UInt16 Int8 UInt8"
+TILE_HEIGHTS = "ROWS_16 ROWS_8 ROWS_4 ROWS_2 ROWS_1"
 SRAM_OPS = "READ WRITE SWAP COMPARE_SWAP ADD AND OR XOR MIN MAX MIN_UNSIGNED MAX_UNSIGNED"
 SIDES = ("local", "east", "west", "south", "north")
 
@@ -137,7 +138,8 @@ POINTS: dict[str, Points] = {
     },
     "tensix_unpack": {
         **beats("command", options_format=TILE_FORMATS, options_broadcast="COLUMN ROW SCALAR"),
-        **beats("command", options_part="FINITE REST", options_by_face="1", options_exchange="1"),
+        **beats("command", options_cut="TF32 BF16 FP16", options_by_face="1", options_exchange="1"),
+        **beats("command", options_height=TILE_HEIGHTS, options_narrow="1"),
         **stalls("command", "l1_request", "o"),
         "a transposed broadcast": "command_valid command_options_transpose command_options_broadcast",
         "rows with a stride": "command_valid command_options_stride",
@@ -153,9 +155,11 @@ POINTS: dict[str, Points] = {
         "both Srcs are empty": "status_needs_a status_needs_b",
     },
     "tensix_pack": {
-        **beats("command", options_format=TILE_FORMATS, options_precise="1", options_relu="1"),
-        **beats("command", options_keep="COLUMN ROW FIRST"),
-        **stalls("command", "i", "l1_request"),
+        **beats("command", options_format=TILE_FORMATS, options_precise="1", options_accumulate="1"),
+        **beats("command", options_keep="COLUMN ROW FIRST", options_relu="ZERO MIN_THRESHOLD MAX_THRESHOLD"),
+        **beats("command", options_height=TILE_HEIGHTS, options_narrow="1"),
+        **stalls("command", "i", "l1_request", "l1_read_request"),
+        "a read beside a write": "l1_read_request_valid l1_request_valid",
         "rows with a stride": "command_valid command_options_stride",
         "L1 refuses a write": "refused",
     },

@@ -22,8 +22,9 @@ def hard_words(rng: np.random.Generator, tiles: int) -> Bits:
     """
     shape = (tiles * ELEMENTS // FACE, FACE)
     rows = (shape[0], 1)
-    ends = rng.choice([0, 1, 2, 7, 8, 14, 15, 253, 254, 255], rows)
-    top = np.where(rng.random(rows) < 0.3, ends, rng.integers(256, size=rows))
+    # The ends of FP32's range, and of FP16's.
+    ends = rng.choice([0, 1, 2, 7, 8, 14, 15, 253, 254, 255, 112, 113, 120, 128, 143, 144], rows)
+    top = np.where(rng.random(rows) < 0.45, ends, rng.integers(256, size=rows))
     below = rng.integers(rng.choice([1, 3, 10, 40, 256], rows), size=shape)
     # In some rows one element alone sets the exponent, so that its lane and its carry decide.
     lone = (rng.random(rows) < 0.5) & (np.arange(FACE) != rng.integers(FACE, size=rows))

@@ -36,7 +36,7 @@ class TileEngine(wiring.Component):
     """
 
     l1: list[SramInterface]
-    """The ports of unpacker A, unpacker B and the packer."""
+    """The ports of unpacker A, unpacker B, the packer's writes and its reads."""
     using_l1: Signal
     """A bit for each processor: its tiles have yet to be read from L1, or written to it."""
     unfinished: Signal
@@ -63,7 +63,7 @@ class TileEngine(wiring.Component):
         }
         super().__init__(
             {
-                "l1": Out(port_signature(LINE_BYTES)).array(3),
+                "l1": Out(port_signature(LINE_BYTES)).array(4),
                 "using_l1": Out(PROCESSORS),
                 "unfinished": Out(PROCESSORS),
                 "needs": Out(FREE),
@@ -84,9 +84,12 @@ class TileEngine(wiring.Component):
         m.submodules.packer = shared(packer)
 
         commands = (*self._unpack_calls.commands, *self._pack_calls.commands)
-        for unit, command, port in zip((unpacker_a, unpacker_b, packer), commands, self.l1, strict=True):
+        for unit, command in zip((unpacker_a, unpacker_b, packer), commands, strict=True):
             wiring.connect(m, command, unit.command)
-            wiring.connect(m, unit.l1, wiring.flipped(port))
+        for client, port in zip(
+            (unpacker_a.l1, unpacker_b.l1, packer.l1, packer.l1_read), self.l1, strict=True
+        ):
+            wiring.connect(m, client, wiring.flipped(port))
         wiring.connect(m, unpacker_a.o, math.a)
         wiring.connect(m, unpacker_b.o, math.b)
         wiring.connect(m, math.o, packer.i)

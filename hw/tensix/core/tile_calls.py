@@ -3,14 +3,13 @@
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream
 from amaranth.lib.wiring import Out
-from amaranth.utils import ceil_log2
 
-from ...config import L1_SIZES, LINE_BYTES
+from ...config import L1_SIZES
 from ..faults import Cause
 from ..isa import Group
 from ..math.ports import CallInterface, MathOp, call_signature
-from ..tile_layout import OFFSET_BITS
-from ..tiles import BLOCK_FORMATS, STRIDE_BITS, TILE, TILE_BYTES, DataFormat
+from ..tile_commands import decode_placement
+from ..tiles import THRESHOLD_SHIFT, TILE
 from ..torus.packet import L1_ADDRESS_BITS
 from .calls import Service, is_call
 
@@ -18,8 +17,9 @@ from .calls import Service, is_call
 class TileCalls(Service):
     """Queues a tile for an unpacker or the packer. It takes two cycles, and sleeps while the queue is full.
 
-    The first cycle checks that the tile starts a line and lies in L1. L1 would refuse it only later, and
-    this way the fault has its own call's `pc`. If that fault is tolerated, the tile is still queued.
+    The first cycle checks that the tile is aligned and lies in L1. L1 would refuse it only later, and this
+    way the fault has its own call's `pc`. If that fault is tolerated, the tile is still queued. A tile whose
+    rows have a stride takes one more cycle, to find its last row.
     """
 
     commands: list[stream.Interface]
@@ -41,6 +41,9 @@ class TileCalls(Service):
         call = self.call
         layout = self.commands[0].payload.shape()["options"].shape
         options = layout(call.b[: layout.size])
+        placement = decode_placement(m, options)
+        geometry = placement.o
+        measured = Signal()
         checked = Signal()
         bad_address = Signal()  # High only in the cycle after a check that fails.
         too_wide = Signal()
@@ -52,12 +55,18 @@ class TileCalls(Service):
             self.idle.eq(checked | ~self.active),
         ]
 
-        misaligned = call.a[:OFFSET_BITS].any()
-        end_line = call.a[OFFSET_BITS:L1_ADDRESS_BITS] + self._span(m, options)
-        overruns = end_line > self._l1_size // LINE_BYTES
-        m.d.sync += [checked.eq((checked | self.active) & ~self.done), bad_address.eq(0)]
-        with m.If(self.active & ~checked):
-            m.d.sync += bad_address.eq(too_wide | misaligned | overruns)
+        # From the tile's first row to its last. It is 0 between calls, and so for a tile in faces.
+        last_row = Signal(range(TILE << len(geometry.pitch)))
+        misaligned = (call.a & geometry.ignored).any()
+        overruns = call.a[:L1_ADDRESS_BITS] + last_row + placement.extent > self._l1_size
+        m.d.sync += bad_address.eq(0)
+        with m.If(self.done):
+            m.d.sync += [measured.eq(0), checked.eq(0), last_row.eq(0)]
+        with m.Elif(self.active & geometry.strided & ~measured):
+            all_rows = geometry.pitch << geometry.face_shift << geometry.has_lower
+            m.d.sync += [measured.eq(1), last_row.eq(all_rows - geometry.pitch)]
+        with m.Elif(self.active & ~checked):
+            m.d.sync += [checked.eq(1), bad_address.eq(too_wide | misaligned | overruns)]
         with m.If(bad_address):
             m.d.comb += [self.cause.eq(Cause.BAD_TILE_ADDRESS), self.address.eq(call.a)]
 
@@ -68,30 +77,11 @@ class TileCalls(Service):
                 command.payload.address.eq(Mux(too_wide, L1_SIZES[-1], call.a)),
                 command.payload.options.eq(options),
             ]
+            if "threshold" in command.payload.shape().members:
+                m.d.comb += command.payload.threshold.eq(self.held[THRESHOLD_SHIFT:])
             with m.If(command.valid & command.ready):
                 m.d.comb += self.done.eq(1)
         return m
-
-    @staticmethod
-    def _span(m: Module, options: data.View) -> Signal:
-        """The lines of L1 from the tile's first to just after its last."""
-        span = Signal(STRIDE_BITS + ceil_log2(TILE))
-        last_row_offset = options.stride * TILE - options.stride
-
-        def strided_or_dense(format: DataFormat) -> Value:
-            tile_lines = TILE_BYTES[format] // LINE_BYTES
-            row_lines = tile_lines // TILE
-            return Mux(options.stride.any(), last_row_offset + row_lines, tile_lines)
-
-        with m.Switch(options.format):
-            for format in BLOCK_FORMATS:
-                with m.Case(format):
-                    m.d.comb += span.eq(TILE_BYTES[format] // LINE_BYTES)
-            with m.Case(DataFormat.Float16_b):
-                m.d.comb += span.eq(strided_or_dense(DataFormat.Float16_b))
-            with m.Default():
-                m.d.comb += span.eq(strided_or_dense(DataFormat.Float32))
-        return span
 
 
 class EngineCalls(Service):

@@ -25,10 +25,10 @@ from .ports import core_ports
 from .processor import ProcessorUnit
 from .summary import summarise
 
-# The ports of L1, after the tile engine's three.
-FETCH_PORT = 3
-DATA_PORT = 4
-HOST_PORT = 5
+# The ports of L1, after the tile engine's four.
+FETCH_PORT = 4
+DATA_PORT = 5
+HOST_PORT = 6
 
 
 class TensixCore(TorusNode):

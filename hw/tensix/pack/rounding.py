@@ -1,79 +1,146 @@
-"""The packer's arithmetic, from FP32 to TF32, BF16 and block floating point. It is all combinational.
+"""The packer's arithmetic, from a word to an element of any format. It is all combinational.
 
 Every rounding is to nearest, with ties away from zero. That needs only the first bit that is dropped, the
 round bit, and no sticky bit.
 """
 
-from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import enum, wiring
+from amaranth import C, Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.select import greatest
-from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, MAGNITUDE_BITS, WORD, Size
-from ..tiles import FACE, WORD_BITS
+from .. import fp16
+from ..tile_layout import BF16, BLOCK_SIZES, EXPONENT_BITS, MAGNITUDE_BITS, WORD, Element, Size
+from ..tiles import FACE, THRESHOLD_BITS, THRESHOLD_SHIFT, WORD_BITS, Relu
 
-TF32_DROPPED_BITS = 13
 HEAT = 4
 """The exponents that are compared with each other at once."""
+_FP32 = data.StructLayout({"fraction": WORD_BITS - EXPONENT_BITS - 1, "exponent": EXPONENT_BITS, "sign": 1})
 
 
-def _round(m: Module, word: Value, round_up: Value, result: Signal) -> None:
-    """Drives `result` with the top bits of an FP32 word, rounded up in magnitude if `round_up`.
+class Precision(enum.Enum, shape=3):
+    """What a word is first rounded to. Tenstorrent calls that the early format conversion."""
 
-    As on Tenstorrent's packers, a subnormal or -0 becomes +0, and a NaN the infinity of its sign.
-    """
-    top = WORD(word).top
-    magnitude = word[-len(result) : -1]
-    with m.If(top.exponent.all()):
-        m.d.comb += result[-EXPONENT_BITS - 1 :].eq(Cat(top.exponent, top.sign))
-    with m.Elif(top.exponent.any()):
-        # One adder over both fields lets the fraction carry into the exponent.
-        m.d.comb += result.eq(Cat((magnitude + round_up)[: len(magnitude)], top.sign))
+    RAW = 0
+    """The word is not changed."""
+    FP32 = 1
+    """It loses no fraction, but is otherwise treated as if it were rounded."""
+    TF32 = 2
+    BF16 = 3
+    E8M6 = 4
+    """The first of a block float's two roundings."""
 
 
-class Tf32Converter(wiring.Component):
-    """Rounds an FP32 word to 10 bits of fraction."""
+_DROPPED_BITS = {Precision.TF32: 13, Precision.BF16: 16, Precision.E8M6: 17}
+
+
+class Rounder(wiring.Component):
+    """Rounds a word. As on Tenstorrent's packers, a subnormal or -0 becomes +0, and a NaN an infinity."""
 
     i: Signal
-    """FP32."""
+    precision: enum.EnumView
+    kept: Signal
+    """Otherwise `o` is zero."""
     o: Signal
-    """The top bits of the word. The rest are zero."""
+    """A word, with zeros for the bits that were dropped."""
 
     def __init__(self) -> None:
-        super().__init__({"i": In(WORD_BITS), "o": Out(WORD_BITS - TF32_DROPPED_BITS)})
+        super().__init__({"i": In(WORD_BITS), "precision": In(Precision), "kept": In(1), "o": Out(WORD_BITS)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        _round(m, self.i, self.i[TF32_DROPPED_BITS - 1], self.o)
+        number = _FP32(self.i)
+        magnitude = self.i[:-1]
+        half = Signal.like(magnitude)
+        dropped = Signal.like(magnitude)
+        with m.Switch(self.precision):
+            for precision, bits in _DROPPED_BITS.items():
+                with m.Case(precision):
+                    m.d.comb += [half.eq(1 << bits - 1), dropped.eq((1 << bits) - 1)]
+        # One adder over both fields lets the fraction carry into the exponent.
+        rounded = Signal.like(magnitude)
+        m.d.comb += rounded.eq((magnitude + half) & ~dropped)
+        # These two flush only after they have rounded, so the greatest subnormals become the least normal.
+        flushes_late = self.precision.as_value().matches(Precision.BF16, Precision.E8M6)
+        becomes_normal = flushes_late & rounded[-EXPONENT_BITS]
+
+        result = Signal(_FP32)
+        with m.If(self.precision == Precision.RAW):
+            m.d.comb += result.eq(self.i)
+        with m.Elif(number.exponent.all()):
+            m.d.comb += [result.exponent.eq(number.exponent), result.sign.eq(number.sign)]
+        with m.Elif(number.exponent.any() | becomes_normal):
+            m.d.comb += result.eq(Cat(rounded, number.sign))
+        m.d.comb += self.o.eq(Mux(self.kept, result, 0))
         return m
 
 
-class Bf16Converter(wiring.Component):
-    """Rounds an FP32 word to BF16, or prepares it for a block float.
-
-    For a block float it truncates instead. The 8 significant bits that are left hold the widest magnitude
-    and its round bit, so nothing is lost that `Aligner` depends on.
-    """
+class Rectifier(wiring.Component):
+    """The ReLU. Floats of one sign are in the same order as their bits, so it compares integers."""
 
     i: Signal
-    """FP32."""
-    block: Signal
-    """Truncates."""
-    round_twice: Signal
-    """With `block`: rounds to 7 significant bits, the first of a block float's two roundings."""
+    """A word, from a `Rounder`."""
+    relu: enum.EnumView
+    threshold: Signal
+    unrounded: Signal
+    """`i` has all of its fraction. As on Blackhole, a clamp then compares only the top 16 bits."""
     o: Signal
-    """BF16."""
 
     def __init__(self) -> None:
-        super().__init__({"i": In(WORD_BITS), "block": In(1), "round_twice": In(1), "o": Out(BF16.size)})
+        super().__init__(
+            {
+                "i": In(WORD_BITS),
+                "relu": In(Relu),
+                "threshold": In(THRESHOLD_BITS),
+                "unrounded": In(1),
+                "o": Out(WORD_BITS),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         word = WORD(self.i)
-        round_up = Signal()
-        m.d.comb += round_up.eq(Mux(self.block, self.round_twice & word.top.fraction[0], word.rest[-1]))
-        _round(m, self.i, round_up, self.o)
+        clamps = self.relu == Relu.MAX_THRESHOLD
+        threshold = Cat(C(0, THRESHOLD_SHIFT), self.threshold)
+        compared = Cat(Mux(clamps & self.unrounded, 0, word.rest), word.top.fraction, word.top.exponent)
+        exceeds = Signal()
+        m.d.comb += exceeds.eq(compared > threshold)
+        with m.If(
+            (word.top.sign & (self.relu != Relu.NONE)) | ((self.relu == Relu.MIN_THRESHOLD) & ~exceeds)
+        ):
+            m.d.comb += self.o.eq(0)
+        with m.Else():
+            m.d.comb += self.o.eq(Mux(clamps & exceeds, threshold, self.i))
         return m
+
+
+class Narrower(wiring.Component):
+    """Makes a word's 16-bit element, or an 8-bit one in the low bits. A block float starts as a BF16."""
+
+    i: Signal
+    element: enum.EnumView
+    o: Signal
+
+    def __init__(self) -> None:
+        super().__init__({"i": In(WORD_BITS), "element": In(Element), "o": Out(BF16.size)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        word = WORD(self.i)
+        sign = word.top.sign
+        with m.If(self.element == Element.FP16):
+            m.d.comb += self.o.eq(fp16.narrow(self.i))
+        with m.Elif(self.element == Element.INT8):
+            m.d.comb += self.o.eq(Cat(_saturate(self.i[:-1], MAGNITUDE_BITS), sign))
+        with m.Elif(self.element == Element.UINT8):
+            m.d.comb += self.o.eq(Mux(sign, 0, _saturate(self.i[:-1], MAGNITUDE_BITS + 1)))
+        with m.Else():
+            m.d.comb += self.o.eq(word.top)
+        return m
+
+
+def _saturate(magnitude: Value, bits: int) -> Value:
+    return magnitude[:bits] | magnitude[bits:].any().replicate(bits)
 
 
 class MaxExponent(wiring.Component):
@@ -102,7 +169,7 @@ class Aligner(wiring.Component):
     """Makes a block float's element: shifts a significand right to its row's exponent, and rounds it."""
 
     i: Signal
-    """BF16, from a `Bf16Converter` with `block`."""
+    """BF16. Its 8 significant bits hold the widest magnitude and its round bit. It is not a subnormal."""
     exponent: Signal
     """The row's shared exponent."""
     size: enum.EnumView

@@ -1,27 +1,29 @@
 """The packer: beats of 32-bit words to tiles in L1, in any format."""
 
-from amaranth import Cat, Module, Signal
+from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.queue import BypassQueue
-from ...common.sram.protocol import WORD_BYTES, Fault, Op, SramInterface, port_signature
+from ...common.sram.protocol import SramInterface, port_signature
+from ...common.stream_fifo import StreamFifo
 from ...config import LINE_BYTES, TensixPackConfig
 from ..tile_commands import queue_commands
-from ..tile_layout import OFFSET_BITS
+from ..tile_reader import LINES_AHEAD, LineReader
 from ..tiles import BEATS, PACK_COMMAND
-from .encoder import WRITE, Encoder
-from .walker import Walker
+from .accumulator import ACCUMULATOR_STEPS, Accumulator
+from .encoder import ENCODER_STEPS, Encoder
+from .walker import STEP, Walker
+from .writer import WRITER_STEPS, WRITES_AHEAD, LineWriter
 
-MAX_OUTSTANDING = 7
-"""Writes without a response. Keeps the full rate while L1 takes up to five cycles to respond."""
+STEPS_AHEAD = min(LINES_AHEAD, WRITES_AHEAD - ACCUMULATOR_STEPS - WRITER_STEPS) - ENCODER_STEPS
+"""The steps that may wait for their beats. With so few, neither reader nor writer can overflow."""
 
 
 class Packer(wiring.Component):
-    """Rounds the beats of a tile to its format, and writes them to L1, at up to a line a cycle.
+    """Rounds the beats of a tile to its format, and writes or adds them to L1, at up to a line a cycle.
 
-    A beat's write is offered to L1 three cycles after the beat is taken. A skid buffer stands before L1,
-    so neither `ready` depends combinationally on L1's. docs/blocks/tensix_pack.md has the rounding rules.
+    The walker runs ahead of the beats, so a line that is to be added to is there when it is needed. Neither
+    `ready` depends combinationally on L1's. docs/blocks/tensix_pack.md has the latencies and the arithmetic.
     """
 
     command: stream.Interface
@@ -29,11 +31,13 @@ class Packer(wiring.Component):
     i: stream.Interface
     """`BEATS`: 32 for each command, in order."""
     l1: SramInterface
-    """A 64-byte port of L1, whose requests come from registers."""
+    """A 64-byte port of L1 for writes. Its requests come from registers. Responses are taken at once."""
+    l1_read: SramInterface
+    """Another, for the lines that are added to."""
     writing: Signal
-    """Some command that was taken has a write that has not committed."""
+    """Some command that was taken has a beat to come, or a write that has not committed."""
     refused: Signal
-    """High for a cycle after L1 refuses a write."""
+    """High for a cycle after L1 refuses a read or a write."""
     idle: Signal
     """No state will change until a command or a beat comes."""
 
@@ -44,6 +48,7 @@ class Packer(wiring.Component):
                 "command": In(stream.Signature(PACK_COMMAND)),
                 "i": In(BEATS),
                 "l1": Out(port_signature(LINE_BYTES)),
+                "l1_read": Out(port_signature(LINE_BYTES)),
                 "writing": Out(1),
                 "refused": Out(1),
                 "idle": Out(1),
@@ -53,55 +58,50 @@ class Packer(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.walker = walker = Walker()
+        m.submodules.steps = steps = StreamFifo(STEP, depth=STEPS_AHEAD)
+        m.submodules.reader = reader = LineReader()
         m.submodules.encoder = encoder = Encoder()
-        m.submodules.skid_buffer = skid_buffer = BypassQueue(WRITE, depth=1)
-        commands = queue_commands(m, self.command, walker.i, waiting=self._config.queue)
-        wiring.connect(m, encoder.o, skid_buffer.i)
+        m.submodules.accumulator = accumulator = Accumulator()
+        m.submodules.writer = writer = LineWriter()
+        queue_commands(m, self.command, walker.i, waiting=self._config.queue)
+        wiring.connect(m, reader.l1, wiring.flipped(self.l1_read))
+        wiring.connect(m, encoder.o, accumulator.i)
+        wiring.connect(m, reader.o, accumulator.old)
+        wiring.connect(m, accumulator.o, writer.i)
+        wiring.connect(m, writer.l1, wiring.flipped(self.l1))
+
+        # A step starts by announcing its write. If it adds, it also reads its line, once there is no hazard.
+        task = walker.o.payload
+        starts = Signal()
+        m.d.comb += [
+            writer.line.eq(task.destination.address.line),
+            walker.o.ready.eq(steps.i.ready & (~task.step.accumulate | (reader.i.ready & ~writer.hazard))),
+            starts.eq(walker.o.valid & walker.o.ready),
+            steps.i.valid.eq(starts),
+            steps.i.payload.eq(task.step),
+            reader.i.valid.eq(starts & task.step.accumulate),
+            reader.i.payload.eq(task.destination.address.line),
+            writer.announce.valid.eq(starts & ~task.step.skip),
+            writer.announce.payload.eq(task.destination),
+            writer.ends_tile.eq(starts & task.last),
+        ]
 
         # Each step is joined with its beat. A beat that is two writes stays on `i` until the second.
-        step = walker.o.payload
-        ends_beat = step.second_row | ~step.single_row
+        step = steps.o.payload
+        has_data = steps.o.valid & (self.i.valid | step.exponents)
         m.d.comb += [
             encoder.i.payload.eq(step),
             encoder.beat.eq(self.i.payload.data),
-            encoder.i.valid.eq(walker.o.valid & (self.i.valid | step.exponents)),
-            walker.o.ready.eq(encoder.i.valid & encoder.i.ready),
-            self.i.ready.eq(walker.o.valid & encoder.i.ready & ~step.exponents & ends_beat),
+            encoder.i.valid.eq(has_data & ~step.skip),
+            steps.o.ready.eq(has_data & encoder.i.ready),
+            self.i.ready.eq(steps.o.valid & encoder.i.ready & step.ends_beat),
         ]
 
-        outstanding = self._write(m, skid_buffer.o)
-        encoding = ~encoder.idle | skid_buffer.o.valid
+        walks = starts | (walker.i.valid & ~walker.o.valid)
+        parts_idle = reader.idle & encoder.idle & accumulator.idle & writer.idle
         m.d.comb += [
-            self.writing.eq(commands.r_rdy | encoding | self.l1.request.valid),
-            self.idle.eq(~encoder.i.valid & ~encoding & (outstanding == 0) & ~self.refused),
+            self.writing.eq(walker.i.valid | walker.o.valid | steps.o.valid | writer.pending),
+            self.refused.eq(reader.refused | writer.refused),
+            self.idle.eq(~walks & ~has_data & parts_idle),
         ]
         return m
-
-    def _write(self, m: Module, writes: stream.Interface) -> Signal:
-        """Holds each `WRITE` until L1 takes it. Returns the number that L1 has yet to answer."""
-        request = self.l1.request
-        response = self.l1.response
-        write = Signal(WRITE, reset_less=True)
-        outstanding = Signal(range(MAX_OUTSTANDING + 1))
-        m.d.comb += [
-            writes.ready.eq((~request.valid | request.ready) & (outstanding != MAX_OUTSTANDING)),
-            request.payload.op.eq(Op.WRITE),
-            request.payload.address.eq(write.destination.line << OFFSET_BITS),
-            request.payload.mask.eq(Cat(chunk.replicate(WORD_BYTES) for chunk in write.destination.chunks)),
-            request.payload.data.eq(write.data),
-            response.ready.eq(1),
-        ]
-        m.d.sync += [
-            self.refused.eq(response.valid & (response.payload.fault != Fault.NONE)),
-            outstanding.eq(outstanding - response.valid),
-        ]
-        with m.If(writes.valid & writes.ready):
-            m.d.sync += [
-                request.valid.eq(1),
-                write.eq(writes.payload),
-                # A response in the same cycle cancels the increment.
-                outstanding.eq(outstanding + ~response.valid),
-            ]
-        with m.Elif(request.ready):
-            m.d.sync += request.valid.eq(0)
-        return outstanding

@@ -4,101 +4,126 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...common.sram.protocol import WORD_BYTES
-from ...config import LINE_BYTES
-from ..tile_layout import LINE_NUMBER_BITS, ROW_INDEX, RowLocator, Size
-from ..tiles import FACE, PACK_COMMAND, WORD_BITS, DataFormat, Keep
+from ..tile_commands import decoded
+from ..tile_layout import ADDRESS, EXPONENT_BITS, OFFSET_BITS, ROW_INDEX, Element, RowLocator, Size
+from ..tiles import PACK_COMMAND, THRESHOLD_BITS, DataFormat, Keep, Relu
+from .rounding import Precision
 
-CHUNKS = LINE_BYTES // WORD_BYTES
-"""The least that is written is a beat of `Bfp2_b`: an eighth of a line."""
-_CHUNK_WORDS = 8 * WORD_BYTES // WORD_BITS
-
+COMMAND = decoded(PACK_COMMAND)
 DESTINATION = data.StructLayout(
     {
-        "line": LINE_NUMBER_BITS,
-        "chunks": CHUNKS,  # The write mask, with a bit for each 8 bytes.
+        "address": ADDRESS,
+        "last_byte": OFFSET_BITS,  # One less than the write's size: a power of two, to which it is aligned.
     }
 )
 STEP = data.StructLayout(
     {
-        "destination": DESTINATION,
-        "size": Size,
-        "block": 1,  # The format is a block float.
-        "exponents": 1,  # Writes the line of exponents that ends a block float, and uses no beat.
+        "skip": 1,  # The tile has neither of the beat's rows, so the beat is dropped.
+        "exponents": 1,  # Writes the exponents that end a block float, and uses no beat.
         "single_row": 1,  # Writes only one of the beat's two rows.
         "second_row": 1,  # That row is the second.
-        "round_twice": 1,  # A block float without `precise`.
-        "tf32": 1,
-        "relu": 1,
+        "ends_beat": 1,
+        "first": 1,  # Of its tile.
         "kept_rows": 2,  # Of the two rows that are written. The others become 0.
         "first_column": 1,  # Only the first element of a kept row is kept.
+        "precision": Precision,
+        "relu": Relu,
+        "threshold": THRESHOLD_BITS,
+        "element": Element,
+        "size": Size,
+        "exponent_offset": OFFSET_BITS,  # Where in its line the first row's exponent belongs.
+        "accumulate": 1,
+        "upper_half": 1,  # The write starts in the upper half of its line.
     }
 )
-"""The control for one write to L1."""
+"""The control for one beat, or for one write to L1."""
+TASK = data.StructLayout({"step": STEP, "destination": DESTINATION, "last": 1})
+"""A step, where it writes, and whether it ends its tile."""
+
+_INTEGERS = (Element.INT32, Element.UINT16, Element.INT8, Element.UINT8)
 
 
 class Walker(wiring.Component):
-    """Walks over a tile's rows, a step a cycle, starting in the cycle in which a command is offered."""
+    """Walks over a tile's rows, a step a cycle. The first is offered in the cycle after its command is."""
 
     i: stream.Interface
-    """Of `PACK_COMMAND`. A command is taken with its last step."""
+    """Of `COMMAND`. A command is taken as its last step is made."""
     o: stream.Interface
-    """Of `STEP`."""
+    """Of `TASK`, from registers."""
 
     def __init__(self) -> None:
-        super().__init__({"i": In(stream.Signature(PACK_COMMAND)), "o": Out(stream.Signature(STEP))})
+        super().__init__({"i": In(stream.Signature(COMMAND)), "o": Out(stream.Signature(TASK))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.locator = locator = RowLocator()
-        options = self.i.payload.options
-        step = self.o.payload
+        geometry = self.i.payload.geometry
+        task = Signal(TASK)
+        step = task.step
         index = Signal(ROW_INDEX)
-        next_index = Signal(ROW_INDEX.size + 1)
-        is_last_row = next_index[-1]  # The carry out.
         # A block float's exponents are known only after its rows, so they take one more step.
         rows_done = Signal()
+        block = geometry.element == Element.BLOCK
+        is_last_beat = step.ends_beat & index.as_value()[1:].all()
+        row_bytes = 1 << OFFSET_BITS >> geometry.size.as_value()
         m.d.comb += [
-            locator.address.eq(self.i.payload.address),
-            locator.format.eq(options.format),
-            locator.stride.eq(options.stride),
+            locator.base.eq(self.i.payload.command.address),
+            locator.geometry.eq(geometry),
             locator.index.eq(index),
             locator.exponents.eq(rows_done),
-        ]
-
-        # A write is a power of two in size, and aligned to it. So XOR gives a chunk's offset into it.
-        elements = Mux(locator.single_row, FACE, 2 * FACE)
-        write_words = Signal(range(FACE + 1))
-        covered = Cat(((_CHUNK_WORDS * chunk) ^ locator.position) < write_words for chunk in range(CHUNKS))
-        m.d.comb += [
-            write_words.eq(Mux(rows_done, FACE, elements >> locator.size.as_value())),
-            step.destination.line.eq(locator.line),
-            step.destination.chunks.eq(covered),
-            step.size.eq(locator.size),
-            step.block.eq(locator.block),
+            task.destination.address.eq(locator.address),
+            task.destination.last_byte.eq(
+                Mux(rows_done, geometry.ignored, (row_bytes << ~step.single_row) - 1)
+            ),
+            task.last.eq(Mux(block, rows_done, is_last_beat)),
+            step.skip.eq(~locator.present),
             step.exponents.eq(rows_done),
-            step.single_row.eq(locator.single_row),
+            step.single_row.eq(geometry.group_shift == 0),
             step.second_row.eq(index.row[0]),
-            step.round_twice.eq(~options.precise),
-            step.tf32.eq(options.format == DataFormat.Tf32),
-            step.relu.eq(options.relu),
+            step.ends_beat.eq(
+                ~rows_done & (step.skip | ~step.single_row | step.second_row | (geometry.face_shift == 0))
+            ),
+            step.first.eq(index.as_value() == 0),
+            step.element.eq(geometry.element),
+            step.size.eq(geometry.size),
+            step.exponent_offset.eq(locator.exponent_offset),
+            step.upper_half.eq(locator.address.offset[-1]),
         ]
+        self._decode_options(m, step, index)
 
+        advances = ~self.o.valid | self.o.ready
+        offered = Signal(TASK.size, reset_less=True)
+        m.d.comb += [self.i.ready.eq(advances & task.last), self.o.payload.eq(offered)]
+        with m.If(advances):
+            m.d.sync += self.o.valid.eq(self.i.valid)
+        with m.If(advances & self.i.valid):
+            m.d.sync += [offered.eq(task), rows_done.eq(block & is_last_beat)]
+            with m.If(~rows_done):
+                m.d.sync += index.eq((index.as_value() | step.ends_beat) + 1)
+        return m
+
+    def _decode_options(self, m: Module, step: data.View, index: data.View) -> None:
+        command = self.i.payload.command
+        options = command.options
+        element = self.i.payload.geometry.element
         first_column = options.keep.as_value().matches(Keep.COLUMN, Keep.FIRST)
         first_row = options.keep.as_value().matches(Keep.ROW, Keep.FIRST)
         keeps_face = ~(first_column & index.right) & ~(first_row & index.lower)
+        is_summed = ~element.as_value().matches(Element.BLOCK, Element.UINT16)
         m.d.comb += [
             step.first_column.eq(first_column),
             step.kept_rows.eq(Mux(keeps_face, Cat(~first_row | (index.row == 0), ~first_row), 0)),
+            step.relu.eq(options.relu),
+            # A subnormal threshold counts as zero.
+            step.threshold.eq(Mux(command.threshold[-EXPONENT_BITS:].any(), command.threshold, 0)),
+            step.accumulate.eq(options.accumulate & is_summed & ~step.skip),
         ]
+        with m.If(element.as_value().matches(*_INTEGERS) & (options.relu != Relu.NONE)):
+            m.d.comb += step.relu.eq(Relu.ZERO)
 
-        m.d.comb += [
-            next_index.eq(index.as_value() + Mux(locator.single_row, 1, 2)),
-            self.o.valid.eq(self.i.valid),
-            self.i.ready.eq(self.o.ready & Mux(locator.block, rows_done, is_last_row)),
-        ]
-        with m.If(self.o.valid & self.o.ready):
-            m.d.sync += rows_done.eq(locator.block & is_last_row)
-            with m.If(~rows_done):
-                m.d.sync += index.eq(next_index)
-        return m
+        with m.If(element == Element.BLOCK):
+            m.d.comb += step.precision.eq(Mux(options.precise, Precision.FP32, Precision.E8M6))
+        with m.Elif(element == Element.BF16):
+            m.d.comb += step.precision.eq(Precision.BF16)
+        with m.Elif((element == Element.FP16) | (options.format == DataFormat.Tf32)):
+            m.d.comb += step.precision.eq(Precision.TF32)

@@ -1,102 +1,146 @@
-"""Turns a row of a face, in any format, into 32-bit words."""
+"""Turns a row of a face, in any format, into 32-bit words. It is all combinational."""
 
-from amaranth import C, Cat, Module, Mux, Signal, Value
+from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.shared import shared
+from .. import fp16
 from ..tile_layout import (
     BF16,
     BLOCK_SIZES,
     EXPONENT_BITS,
     LINE_BITS,
     MAGNITUDE_BITS,
-    POSITION_BITS,
     ROW_BITS,
     WORD,
+    Element,
     Size,
 )
-from ..tiles import FACE, WORD_BITS, Part
+from ..tiles import FACE, WORD_BITS, Cut
+
+BYTE_BITS = MAGNITUDE_BITS + 1
 
 
-class Normaliser(wiring.Component):
-    """Converts a block float's element to BF16, by a leading-zero count and a left shift. Combinational."""
+class ByteDecoder(wiring.Component):
+    """Widens an 8-bit integer, or normalises a block float's element by a leading-zero count and a shift."""
 
-    sign: Signal
-    """The element's sign."""
-    magnitude: Signal
-    """The element's magnitude, with a narrow one in the top bits."""
+    i: Signal
+    """A sign above a magnitude, unless it is a `UINT8`. A narrower block float is in the top bits."""
+    element: enum.EnumView
+    """`INT8` or `UINT8`. Any other is taken as `BLOCK`."""
     exponent: Signal
-    """The shared exponent: that of the magnitude's top bit."""
-    scale_down: Signal
-    """For `Part.REST`: multiplies the value by 2^-8, and makes it a signed zero below 2^-126."""
+    """A block float's shared exponent: that of the magnitude's top bit."""
     o: Signal
-    """BF16. As on Tenstorrent's unpackers, a block float's -0 is -Inf, and its exponent wraps round."""
+    """The word. As on Tenstorrent's unpackers, a block float's -0 is -Inf, and its exponent wraps round."""
 
     def __init__(self) -> None:
         super().__init__(
-            {
-                "sign": In(1),
-                "magnitude": In(MAGNITUDE_BITS),
-                "exponent": In(EXPONENT_BITS),
-                "scale_down": In(1),
-                "o": Out(BF16.size),
-            }
+            {"i": In(BYTE_BITS), "element": In(Element), "exponent": In(EXPONENT_BITS), "o": Out(WORD_BITS)}
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        magnitude = self.i[:-1]
+        sign = self.i[-1]
+        normal = Signal(BF16)
+        m.d.comb += [normal.sign.eq(sign), normal.exponent.eq(sign.replicate(EXPONENT_BITS))]
         leading_zeros = Signal(range(MAGNITUDE_BITS))
-        fraction = Signal(BF16["fraction"].width)
         # A priority encoder: the highest 1 wins, and is shifted out to become the hidden bit.
         for bit in range(MAGNITUDE_BITS):
-            with m.If(self.magnitude[bit]):
+            with m.If(magnitude[bit]):
                 m.d.comb += [
                     leading_zeros.eq(MAGNITUDE_BITS - 1 - bit),
-                    fraction.eq(self.magnitude << (len(fraction) - bit)),
+                    normal.fraction.eq(magnitude << (len(normal.fraction) - bit)),
                 ]
-        # The count has three bits, so the bit above it adds 8 with no adder.
-        exponent_drop = Cat(leading_zeros, self.scale_down)
-        underflows = self.scale_down & (self.exponent <= exponent_drop)
-        result = BF16(self.o)
-        m.d.comb += result.sign.eq(self.sign)
-        with m.If(self.magnitude == 0):
-            m.d.comb += result.exponent.eq((self.sign & ~self.scale_down).replicate(EXPONENT_BITS))
-        with m.Elif(~underflows):
-            m.d.comb += [result.exponent.eq(self.exponent - exponent_drop), result.fraction.eq(fraction)]
+        with m.If(magnitude.any()):
+            m.d.comb += normal.exponent.eq(self.exponent - leading_zeros)
+
+        with m.If(self.element == Element.UINT8):
+            m.d.comb += self.o.eq(self.i)
+        with m.Elif(self.element == Element.INT8):
+            m.d.comb += self.o.eq(Cat(magnitude, C(0, WORD_BITS - BYTE_BITS), sign))
+        with m.Else():
+            m.d.comb += WORD(self.o).top.eq(normal)
+        return m
+
+
+class HalfDecoder(wiring.Component):
+    """Widens a 16-bit element."""
+
+    i: Signal
+    element: enum.EnumView
+    """`FP16`, `UINT16` or `BF16`."""
+    cut: enum.EnumView
+    """With `Cut.BF16`, a `UINT16` goes in the top half, which is all that a 16-bit Dst keeps."""
+    o: Signal
+    """The word."""
+
+    def __init__(self) -> None:
+        super().__init__({"i": In(BF16.size), "element": In(Element), "cut": In(Cut), "o": Out(WORD_BITS)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        with m.If(self.element == Element.FP16):
+            m.d.comb += self.o.eq(fp16.widen(self.i))
+        with m.Elif((self.element == Element.UINT16) & (self.cut != Cut.BF16)):
+            m.d.comb += self.o.eq(self.i)
+        with m.Else():
+            m.d.comb += WORD(self.o).top.eq(self.i)
+        return m
+
+
+class WordDecoder(wiring.Component):
+    """Cuts a 32-bit element."""
+
+    i: Signal
+    cut: enum.EnumView
+    o: Signal
+
+    def __init__(self) -> None:
+        super().__init__({"i": In(WORD_BITS), "cut": In(Cut), "o": Out(WORD_BITS)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        narrowed = Signal(fp16.FP16.size)
+        m.d.comb += [narrowed.eq(fp16.narrow(self.i)), self.o.eq(self.i)]
+        with m.Switch(self.cut):
+            with m.Case(Cut.TF32):
+                m.d.comb += fp16.TF32_WORD(self.o).rest.eq(0)
+            with m.Case(Cut.BF16):
+                m.d.comb += WORD(self.o).rest.eq(0)
+            with m.Case(Cut.FP16):
+                m.d.comb += self.o.eq(fp16.widen(narrowed))
         return m
 
 
 class RowDecoder(wiring.Component):
-    """Picks one row of a face out of a line, and widens its 16 elements to words. Combinational.
+    """Widens the 16 elements of row `number` of a group.
 
-    A 32-bit row fills a line, so only the first of a beat's two decoders is built `with_32_bit`.
+    A group lies within a line. So only row 0 can have 32-bit elements, and only rows 0 and 1 16-bit ones.
     """
 
-    line: Signal
-    """A line of L1."""
-    position: Signal
-    """Where the row starts in `line`, in words."""
+    group: Signal
+    """Rows of a face, from bit 0."""
+    element: enum.EnumView
     size: enum.EnumView
-    """The `Size` of an element."""
+    cut: enum.EnumView
     exponent: Signal
     """The row's shared exponent, for a block float."""
-    part: enum.EnumView
-    """The `Part` of each 32-bit element to give. It exists only `with_32_bit`."""
     broadcast_column: Signal
     """Fills `o` with the row's first element."""
     o: Signal
     """The row, as 16 words."""
 
-    def __init__(self, *, with_32_bit: bool) -> None:
-        self._with_32_bit = with_32_bit
+    def __init__(self, *, number: int) -> None:
+        self._first = number * FACE
         super().__init__(
             {
-                "line": In(LINE_BITS),
-                "position": In(POSITION_BITS),
+                "group": In(LINE_BITS),
+                "element": In(Element),
                 "size": In(Size),
+                "cut": In(Cut),
                 "exponent": In(EXPONENT_BITS),
-                **({"part": In(Part)} if with_32_bit else {}),
                 "broadcast_column": In(1),
                 "o": Out(ROW_BITS),
             }
@@ -104,64 +148,42 @@ class RowDecoder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        rows = self._select_rows(m)
-        normalisers = [self._add_normaliser(m, rows, lane) for lane in range(FACE)]
-        # The block floats are the default, which the other sizes override.
         decoded = Signal(ROW_BITS)
-        m.d.comb += decoded.eq(_to_fp32([normaliser.o for normaliser in normalisers]))
-        with m.If(self.size == Size.BITS_16):
-            elements = [rows[BF16.size].word_select(lane, BF16.size) for lane in range(FACE)]
-            m.d.comb += decoded.eq(_to_fp32(elements))
-        if self._with_32_bit:
-            self._decode_32_bit(m, normalisers, decoded)
+        m.d.comb += decoded.eq(Cat(self._decode_byte(m, lane) for lane in range(FACE)))
+        for size, bits, decode in (
+            (Size.BITS_16, 16, self._decode_half),
+            (Size.BITS_32, 32, self._decode_word),
+        ):
+            if self._first * bits < LINE_BITS:
+                words = Cat(decode(m, lane) for lane in range(FACE))
+                with m.If(self.size == size):
+                    m.d.comb += decoded.eq(words)
         m.d.comb += self.o.eq(Mux(self.broadcast_column, decoded[:WORD_BITS].replicate(FACE), decoded))
         return m
 
-    def _select_rows(self, m: Module) -> dict[int, Value]:
-        """The row at `position`, for each width of element.
-
-        One multiplexer tree serves them all: each level halves the one before, by a bit of `position`.
-        """
-        bits = WORD_BITS
-        rows = {bits: Value.cast(self.line)}
-        for takes_upper in reversed(list(self.position)):
-            wider = rows[bits]
-            bits //= 2
-            row = Signal(FACE * bits, name=f"row_of_{bits}_bits")
-            m.d.comb += row.eq(Mux(takes_upper, wider[len(row) :], wider[: len(row)]))
-            rows[bits] = row
-        return rows
-
-    def _add_normaliser(self, m: Module, rows: dict[int, Value], lane: int) -> Normaliser:
-        """Gives it the lane's element, padded below to the 8 bits of `Bfp8_b`."""
-        normaliser = Normaliser()
-        m.submodules[f"normaliser_{lane}"] = shared(normaliser)
-        m.d.comb += normaliser.exponent.eq(self.exponent)
+    def _decode_byte(self, m: Module, lane: int) -> Signal:
+        decoder = ByteDecoder()
+        m.submodules[f"byte_{lane}"] = shared(decoder)
+        m.d.comb += [decoder.element.eq(self.element), decoder.exponent.eq(self.exponent)]
         with m.Switch(self.size):
             for size, bits in BLOCK_SIZES.items():
                 with m.Case(size):
-                    element = rows[bits].word_select(lane, bits) << (MAGNITUDE_BITS + 1 - bits)
-                    m.d.comb += Cat(normaliser.magnitude, normaliser.sign).eq(element)
-        return normaliser
+                    element = self.group.word_select(self._first + lane, bits)
+                    m.d.comb += decoder.i.eq(element << (BYTE_BITS - bits))
+        return decoder.o
 
-    def _decode_32_bit(self, m: Module, normalisers: list[Normaliser], decoded: Signal) -> None:
-        """Gives each word's `part`. REST is a block float of one element, so it borrows the normalisers."""
-        words = [WORD(self.line.word_select(lane, WORD_BITS)) for lane in range(FACE)]
-        with m.If(self.size == Size.BITS_32):
-            for word, normaliser in zip(words, normalisers, strict=True):
-                not_normal = word.top.exponent.all() | (word.top.exponent == 0)
-                m.d.comb += [
-                    normaliser.sign.eq(word.top.sign & ~not_normal),
-                    normaliser.magnitude.eq(word.rest[-MAGNITUDE_BITS:]),
-                    normaliser.exponent.eq(Mux(not_normal, 0, word.top.exponent)),
-                    normaliser.scale_down.eq(1),
-                ]
-            with m.If(self.part == Part.FINITE):
-                m.d.comb += decoded.eq(Cat(Mux(word.top.exponent.all(), 0, word) for word in words))
-            with m.Elif(self.part != Part.REST):
-                m.d.comb += decoded.eq(self.line)
+    def _decode_half(self, m: Module, lane: int) -> Signal:
+        decoder = HalfDecoder()
+        m.submodules[f"half_{lane}"] = shared(decoder)
+        m.d.comb += [
+            decoder.i.eq(self.group.word_select(self._first + lane, BF16.size)),
+            decoder.element.eq(self.element),
+            decoder.cut.eq(self.cut),
+        ]
+        return decoder.o
 
-
-def _to_fp32(elements: list[Value]) -> Value:
-    """Widens each BF16 by putting zeros below it."""
-    return Cat(Cat(C(0, WORD_BITS - BF16.size), element) for element in elements)
+    def _decode_word(self, m: Module, lane: int) -> Signal:
+        decoder = WordDecoder()
+        m.submodules[f"word_{lane}"] = shared(decoder)
+        m.d.comb += [decoder.i.eq(self.group.word_select(lane, WORD_BITS)), decoder.cut.eq(self.cut)]
+        return decoder.o

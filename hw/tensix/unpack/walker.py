@@ -4,24 +4,38 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..tile_layout import LINE_NUMBER_BITS, POSITION_BITS, ROW_INDEX, RowLocator, Size
-from ..tiles import UNPACK_COMMAND, Broadcast, Part
+from ..tile_commands import broadcasts_row, decoded
+from ..tile_layout import (
+    GEOMETRY,
+    LINE_NUMBER_BITS,
+    OFFSET_BITS,
+    QUAD_ROWS,
+    ROW_INDEX,
+    Element,
+    RowLocator,
+    Size,
+)
+from ..tiles import TILE, TILE_QUADS, UNPACK_COMMAND, Broadcast, Cut
 
+COMMAND = decoded(UNPACK_COMMAND)
 STEP = data.StructLayout(
     {
         "fetch": 1,  # Reads a new line. Otherwise the last one is used again.
-        "exponents": 1,  # The line is a block float's exponents, and the step makes no row.
-        "index": ROW_INDEX.size,  # The row of the tile in L1 that is decoded.
-        "position": POSITION_BITS,  # Where that row starts in the line.
-        "size": Size,  # The width of the format's elements.
-        "part": Part,  # Which part of each value the command asks for.
+        "exponents": 1,  # The line has a block float's exponents, and the step makes no row.
+        "padding": 1,  # The tile does not have these rows, so they are zeros.
+        "offset": OFFSET_BITS,  # Where the step's group of rows starts in the line.
+        "exponent_offset": OFFSET_BITS,  # Where their exponents start in theirs.
+        "group_shift": GEOMETRY["group_shift"].shape,  # The group is repeated down the quad.
+        "row_mask": QUAD_ROWS,  # Which of the quad's rows the step makes.
+        "element": Element,
+        "size": Size,
+        "cut": Cut,
         "broadcast_column": 1,  # Each row is filled with its first element.
-        "same_rows": 1,  # A beat is two rows of a face. Its second is also row `index`, and not the next.
-        "row_mask": 2,  # Which of the beat's two rows the step makes.
         "transpose": 1,
     }
 )
 """The control for one cycle of the unpacker's pipeline."""
+_TILE_ROW = data.StructLayout({"row": ROW_INDEX["row"].shape, "lower": 1})
 
 
 class Walker(wiring.Component):
@@ -32,7 +46,7 @@ class Walker(wiring.Component):
     """
 
     i: stream.Interface
-    """Of `UNPACK_COMMAND`. A command is taken with its last step."""
+    """Of `COMMAND`. A command is taken with its last step."""
     o: stream.Interface
     """Of `STEP`."""
     line: Signal
@@ -41,7 +55,7 @@ class Walker(wiring.Component):
     def __init__(self) -> None:
         super().__init__(
             {
-                "i": In(stream.Signature(UNPACK_COMMAND)),
+                "i": In(stream.Signature(COMMAND)),
                 "o": Out(stream.Signature(STEP)),
                 "line": Out(LINE_NUMBER_BITS),
             }
@@ -50,56 +64,63 @@ class Walker(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.locator = locator = RowLocator()
-        options = self.i.payload.options
+        options = self.i.payload.command.options
+        geometry = self.i.payload.geometry
         step = self.o.payload
-        broadcast_row = options.broadcast.as_value().matches(Broadcast.ROW, Broadcast.SCALAR)
+        broadcast_row = broadcasts_row(options)
         broadcast_column = options.broadcast.as_value().matches(Broadcast.COLUMN, Broadcast.SCALAR)
         swaps_faces = options.transpose ^ options.exchange
-        only_upper_faces = broadcast_row & ~(options.by_face & ~broadcast_column)
+        one_row_for_all = broadcast_row & ~(options.by_face & ~broadcast_column)
+        chosen = _TILE_ROW(options.stride[: (TILE - 1).bit_length()])
 
         # `index` counts the rows that are made, and `source` is the row in L1 that each comes from.
         # A tile is 2×2 faces of 16×16, and `right` and `lower` choose the face.
-        index = Signal(ROW_INDEX)
+        quad = Signal(range(TILE_QUADS))
+        row_in_quad = Signal(range(QUAD_ROWS))
+        index = ROW_INDEX(Cat(row_in_quad, quad))
         source = locator.index
-        next_index = Signal(ROW_INDEX.size + 1)
-        is_last_row = next_index[-1]  # The carry out.
-        has_exponents = Signal()  # A block float's line of exponents has been fetched already.
+        has_exponents = Signal()  # A block float's exponents have been fetched already.
         m.d.comb += [
-            locator.address.eq(self.i.payload.address),
-            locator.format.eq(options.format),
-            locator.stride.eq(options.stride),
-            locator.exponents.eq(locator.block & ~has_exponents),
-            source.row.eq(Mux(broadcast_row, 0, index.row)),
+            locator.base.eq(self.i.payload.command.address),
+            locator.geometry.eq(geometry),
+            locator.exponents.eq((geometry.element == Element.BLOCK) & ~has_exponents),
+            source.row.eq(Mux(broadcast_row, chosen.row, index.row)),
             source.right.eq(Mux(swaps_faces, index.lower, index.right) & ~broadcast_column),
-            source.lower.eq(Mux(swaps_faces, index.right, index.lower) & ~only_upper_faces),
-            self.line.eq(locator.line),
+            source.lower.eq(Mux(one_row_for_all, chosen.lower, Mux(swaps_faces, index.right, index.lower))),
+            self.line.eq(locator.address.line),
         ]
 
+        # A step makes a group of rows. Padding, or a row that is broadcast, fills all the rest of its quad.
+        group = Signal(range(QUAD_ROWS + 1))
+        row_mask = Signal(QUAD_ROWS)
+        fills_quad = broadcast_row | ~locator.present
         # A face always starts with a fetch. A row broadcast needs no other.
         starts_face = index.row == 0
-        starts_line = locator.single_row | (locator.position == 0)
-        is_odd_row = index.row[0]
-        row_mask = Cat(~is_odd_row, is_odd_row | ~locator.single_row)
+        starts_line = geometry.strided | (locator.address.offset == 0)
         m.d.comb += [
-            step.fetch.eq(starts_face | (~broadcast_row & starts_line)),
+            group.eq(1 << geometry.group_shift),
+            row_mask.eq(Cat(fills_quad | (group > row) for row in range(QUAD_ROWS)) << row_in_quad),
+            step.fetch.eq(locator.exponents | locator.present & (starts_face | ~broadcast_row & starts_line)),
             step.exponents.eq(locator.exponents),
-            step.index.eq(source),
-            step.position.eq(locator.position),
-            step.size.eq(locator.size),
-            step.part.eq(options.part),
-            step.broadcast_column.eq(broadcast_column),
-            step.same_rows.eq(broadcast_row | locator.single_row),
+            step.padding.eq(~locator.present),
+            step.offset.eq(locator.address.offset),
+            step.exponent_offset.eq(locator.exponent_offset),
+            step.group_shift.eq(Mux(broadcast_row, 0, geometry.group_shift)),
             step.row_mask.eq(Mux(locator.exponents, 0, row_mask)),
+            step.element.eq(geometry.element),
+            step.size.eq(geometry.size),
+            step.cut.eq(options.cut),
+            step.broadcast_column.eq(broadcast_column),
             step.transpose.eq(options.transpose),
         ]
 
-        m.d.comb += [
-            next_index.eq(index.as_value() + Mux(locator.single_row, 1, 2)),
-            self.o.valid.eq(self.i.valid),
-            self.i.ready.eq(self.o.ready & is_last_row),
-        ]
+        ends_quad = row_mask[-1]
+        ends_tile = ends_quad & quad.all()
+        m.d.comb += [self.o.valid.eq(self.i.valid), self.i.ready.eq(self.o.ready & ends_tile)]
         with m.If(self.o.valid & self.o.ready):
-            m.d.sync += has_exponents.eq(~is_last_row)
+            m.d.sync += has_exponents.eq(~ends_tile)
             with m.If(~locator.exponents):
-                m.d.sync += index.eq(next_index)
+                m.d.sync += row_in_quad.eq(Mux(ends_quad, 0, row_in_quad + group))
+                with m.If(ends_quad):
+                    m.d.sync += quad.eq(quad + 1)
         return m

@@ -140,7 +140,7 @@ class CoreModel:
         if (group, processor) == (Group.UNPACK, Processor.UNPACK) and function < 2:
             found += engine.unpack(function, a, b)
         elif (group, processor, function) == (Group.PACK, Processor.PACK, PACK_WRITE):
-            found += engine.pack(a, b)
+            found += engine.pack(a, b, held)
         elif (group, processor) == (Group.PACK, Processor.PACK) and (
             drain := _enum_member(DrainOp, function)
         ):

@@ -4,13 +4,12 @@ from collections import deque
 
 import numpy as np
 
-from ....hw.config import LINE_BYTES
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.math.ports import DrainOp, MathOp
-from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS, Broadcast, Part
-from .. import tiles
+from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS
 from ..bit_fields import split
 from ..tiles import Bytes
+from . import tile_commands
 from .dataflow import BlockedError, Incident
 from .math import MathModel
 
@@ -21,7 +20,7 @@ class TileEngineModel:
     def __init__(self, l1: Bytes) -> None:
         self._l1 = l1
         self._math = MathModel()
-        self._writes: deque[tuple[int, dict[str, int]]] = deque()
+        self._writes: deque[tuple[int, dict[str, int], int]] = deque()
 
     @property
     def writing(self) -> bool:
@@ -33,16 +32,7 @@ class TileEngineModel:
 
     def unpack(self, src: int, address: int, word: int) -> list[Incident]:
         options = split(UNPACK_OPTIONS, word)
-        addresses = self._addresses(address, options)
-        tile = tiles.unpack(
-            np.where(addresses < len(self._l1), self._l1.take(addresses, mode="clip"), 0),
-            tiles.engine_format(options["format"]),
-            transpose=bool(options["transpose"]),
-            broadcast=Broadcast(options["broadcast"]),
-            part=Part(options["part"] % len(Part)),
-            by_face=bool(options["by_face"]),
-            exchange=bool(options["exchange"]),
-        )
+        tile = tile_commands.unpack(self._read(tile_commands.addresses(address, options)), options)
         (self._math.a, self._math.b)[src].append(tile.ravel())
         return self._check(address, options)
 
@@ -54,30 +44,27 @@ class TileEngineModel:
         self._write()
         return found
 
-    def pack(self, address: int, word: int) -> list[Incident]:
+    def pack(self, address: int, word: int, held: int) -> list[Incident]:
         options = split(PACK_OPTIONS, word)
-        self._writes.append((address, options))
+        self._writes.append((address, options, held % 2**32))
         self._write()
         return self._check(address, options)
 
     def _write(self) -> None:
         """Packs the oldest tile from the math unit, if a pack command is waiting for it."""
         if self._writes and self._math.o:
-            address, options = self._writes.popleft()
-            flags = {name: bool(options[name]) for name in ("precise", "relu")}
-            format = tiles.engine_format(options["format"])
-            content = tiles.pack(self._math.o.popleft(), format, keep=options["keep"], **flags)
-            addresses = self._addresses(address, options)
+            address, options, threshold = self._writes.popleft()
+            addresses = tile_commands.addresses(address, options)
+            content = tile_commands.pack(self._read(addresses), self._math.o.popleft(), options, threshold)
             inside = addresses < len(self._l1)
-            self._l1[addresses[inside]] = content.ravel()[inside]
+            self._l1[addresses[inside]] = content[inside]
+
+    def _read(self, addresses: np.ndarray) -> Bytes:
+        return np.where(addresses < len(self._l1), self._l1.take(addresses, mode="clip"), np.uint8(0))
 
     def _check(self, address: int, options: dict[str, int]) -> list[Incident]:
-        fits = address % LINE_BYTES == 0 and self._addresses(address, options).max() < len(self._l1)
+        fits = tile_commands.is_legal(address, options, len(self._l1))
         return [] if fits else [Incident(Cause.BAD_TILE_ADDRESS, address=address)]
-
-    @staticmethod
-    def _addresses(address: int, options: dict[str, int]) -> np.ndarray:
-        return tiles.addresses(address, tiles.engine_format(options["format"]), options["stride"])
 
     @staticmethod
     def _incidents(cause: Cause | None, index: int) -> list[Incident]:

@@ -5,13 +5,13 @@ from typing import Any
 
 from ....hw.config import L1_SIZES, LINE_BYTES
 from ....hw.tensix.circular_buffer.ports import PAGE_BITS
-from ....hw.tensix.tiles import TILE_BYTES, DataFormat
+from ....hw.tensix.tiles import FULL_TILE, DataFormat, TileShape
 from ...runtime.arguments import as_integer
 from ...runtime.errors import DeviceError
 from ..build.plan import BufferPlan
 from ..cores import CoreRangeSet
 from .buffer import Buffer
-from .formats import as_format
+from .formats import as_format, as_tile
 from .tensor import Tensor
 
 MAX_PAGES = (1 << PAGE_BITS) - 1
@@ -31,6 +31,7 @@ class CircularBuffer:
     page_size: int
     pages: int
     format: DataFormat
+    tile: TileShape
     filled: bool
     tensor: Buffer | None
 
@@ -49,6 +50,7 @@ class CircularBuffer:
             page_size=self.page_size,
             pages=self.pages,
             format=self.format,
+            tile=self.tile,
             filled=self.filled,
             on_tensor=self.tensor is not None,
             tensor_format=self.tensor.format if isinstance(self.tensor, Tensor) else None,
@@ -59,18 +61,22 @@ Base = Buffer | CircularBuffer
 """Memory that exists already, for a circular buffer to lie in."""
 
 
-def paging(base: Base | None, format: Any, page_size: int | None) -> tuple[DataFormat, int]:
-    """A circular buffer's format and page size.
+def paging(
+    base: Base | None, format: Any, tile: Any, page_size: int | None
+) -> tuple[DataFormat, TileShape, int]:
+    """A circular buffer's format, the shape of its tiles, and its page size.
 
     What is not given follows the base. With no base, a page is one tile.
     """
-    inherited = base.format if isinstance(base, Tensor | CircularBuffer) else None
-    chosen = (inherited or DataFormat.Float16_b) if format is None else as_format(format)
+    has_format = isinstance(base, Tensor | CircularBuffer)
+    base_format, base_shape = (base.format, base.tile) if has_format else (None, FULL_TILE)
+    chosen = (base_format or DataFormat.Float16_b) if format is None else as_format(format)
+    shape = base_shape if tile is None else as_tile(tile)
     if page_size is not None:
-        return chosen, as_integer("page_size", page_size, 1, MAX_BYTES)
-    if base is None or not (format is None or chosen is inherited):
-        return chosen, TILE_BYTES[chosen]
-    return chosen, base.page_size if isinstance(base, CircularBuffer) else base.aligned_page_size
+        return chosen, shape, as_integer("page_size", page_size, 1, MAX_BYTES)
+    if base is None or not (format is None or chosen is base_format) or shape != base_shape:
+        return chosen, shape, shape.size(chosen)
+    return chosen, shape, base.page_size if isinstance(base, CircularBuffer) else base.aligned_page_size
 
 
 def count_pages(name: str, page_size: int, pages: int | None, size: int | None, room: int | None) -> int:

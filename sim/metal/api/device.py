@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ....hw.config import TensixCoreConfig
 from ....hw.tensix.grid.floorplan import Place, floorplan
+from ....hw.tensix.tiles import FULL_TILE
 from ...engine.native.engine import MOST_THREADS
 from ...runtime.arguments import File, as_choice, as_integer, as_paths, as_shape, check_limit
 from ...runtime.device import BaseDevice
@@ -25,7 +26,7 @@ from ..runtime.run import Run
 from ..runtime.waves import Waves
 from .buffer import Buffer, as_bytes, view_as
 from .configure import as_release, dram_model, grid_config
-from .formats import as_format, format_for
+from .formats import as_format, as_tile, format_for
 from .memory import BankedMemory
 from .planner import plan_cores
 from .program import Program
@@ -90,6 +91,7 @@ class Device(BaseDevice):
         format: Any = "bfloat16",
         *,
         layout: str = "tile",
+        tile: tuple[int, int] = FULL_TILE,
         memory: str | None = None,
         sharding: Sharding | None = None,
     ) -> Tensor:
@@ -97,7 +99,7 @@ class Device(BaseDevice):
         if not isinstance(sharding, Sharding | None):
             raise DeviceError(f"sharding must be a metal.Sharding, not {sharding!r}")
         home = self._memory(("l1" if sharding else "dram") if memory is None else memory)
-        tensor = Tensor(home, as_shape(shape), as_format(format), layout, sharding)
+        tensor = Tensor(home, as_shape(shape), as_format(format), layout, as_tile(tile), sharding)
         tensor.clear()
         return tensor
 
@@ -107,6 +109,7 @@ class Device(BaseDevice):
         format: Any = None,
         *,
         layout: str = "tile",
+        tile: tuple[int, int] = FULL_TILE,
         memory: str | None = None,
         sharding: Sharding | None = None,
         pad: float = 0,
@@ -114,7 +117,7 @@ class Device(BaseDevice):
         """A copy of `values`, by default in the format nearest to their dtype."""
         array = as_numbers(values)
         format = format_for(array.dtype) if format is None else format
-        tensor = self.empty(array.shape, format, layout=layout, memory=memory, sharding=sharding)
+        tensor = self.empty(array.shape, format, layout=layout, tile=tile, memory=memory, sharding=sharding)
         try:
             tensor.write(array, pad)
         except Exception:

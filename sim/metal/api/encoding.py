@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, DataFormat
+from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, DataFormat, TileShape
 from ...golden.tile_formats import NAMES
 from ...golden.tiles import HOST_TYPES, Bytes, pack_host, tilize, unpack_host, untilize
 from ...runtime.errors import DeviceError, warn
@@ -22,30 +22,36 @@ _SHARING = f"a block float's {FACE} elements share the greatest one's exponent"
 
 
 def encode(
-    array: NDArray[Any], padded_shape: tuple[int, ...], pad: Any, format: DataFormat, *, tiled: bool
+    array: NDArray[Any], padded_shape: tuple[int, ...], pad: Any, format: DataFormat, tile: TileShape | None
 ) -> Bytes:
-    """The pages of a tensor that holds `array`, which has as many axes as `padded_shape`."""
+    """The pages of a tensor that holds `array`, which has as many axes as `padded_shape`.
+
+    They are rows if there is no `tile`.
+    """
     is_float = HOST_TYPES[format].kind == "f"
     inside = tuple(map(slice, array.shape))
     try:
         with np.errstate(all="ignore"):
             values = np.full(padded_shape, float(pad), np.float32 if is_float else np.float64)
             values[inside] = array
-        pages = pack_host(tilize(values) if tiled else values, format)
+        pages = pack_host(tilize(values, tile), format, tile) if tile else pack_host(values, format)
     except OverflowError:
         raise DeviceError(f"pad is {pad}, which does not fit a float") from None
     except ValueError as error:
         raise DeviceError(str(error).removesuffix(".0")) from None
-    if format in BLOCK_FORMATS:
-        _check_blocks(values, pages, inside, format)
+    if tile and format in BLOCK_FORMATS:
+        _check_blocks(values, pages, inside, format, tile)
     if is_float and (np.abs(values[inside]) > np.finfo(np.float16).max).any():
-        _check_range(array, _decode(pages, padded_shape, format, tiled=tiled)[inside], NAMES[format])
+        _check_range(array, _decode(pages, padded_shape, format, tile)[inside], NAMES[format])
     return pages
 
 
-def _decode(pages: Bytes, shape: tuple[int, ...], format: DataFormat, *, tiled: bool = True) -> Floats:
-    values = unpack_host(pages, format)
-    return untilize(values, shape) if tiled else values.reshape(shape)
+def _decode(pages: Bytes, shape: tuple[int, ...], format: DataFormat, tile: TileShape | None) -> Floats:
+    return (
+        untilize(unpack_host(pages, format, tile), shape, tile)
+        if tile
+        else unpack_host(pages, format).reshape(shape)
+    )
 
 
 def _check_range(array: NDArray[Any], stored: Floats, name: str) -> None:
@@ -55,7 +61,9 @@ def _check_range(array: NDArray[Any], stored: Floats, name: str) -> None:
         warn([f"{name} stores {values} beyond its range, such as {float(overflows[0]):g}, as infinite"])
 
 
-def _check_blocks(values: Floats, pages: Bytes, inside: tuple[slice, ...], format: DataFormat) -> None:
+def _check_blocks(
+    values: Floats, pages: Bytes, inside: tuple[slice, ...], format: DataFormat, tile: TileShape
+) -> None:
     """Checks what a block float cannot hold: NaN, and small values that share an exponent with a huge one."""
     name = NAMES[format]
     if np.isnan(values).any():
@@ -64,8 +72,8 @@ def _check_blocks(values: Floats, pages: Bytes, inside: tuple[slice, ...], forma
     unpadded[inside] = values[inside]
     if (padding := values[values != unpadded]).size:
         alone, stored = (
-            _decode(each, values.shape, format)[inside]
-            for each in (pack_host(tilize(unpadded), format), pages)
+            _decode(each, values.shape, format, tile)[inside]
+            for each in (pack_host(tilize(unpadded, tile), format, tile), pages)
         )
         _check_pad(float(padding[0]), alone, stored, name)
     _check_sentinels(np.abs(unpadded).reshape(-1, FACE), name)

@@ -90,4 +90,5 @@ def _extent(buffer: Buffer, next_address: int | None) -> Extent:
         aligned_page_size=buffer.aligned_page_size,
         sharded=buffer.sharded,
         format=buffer.format if isinstance(buffer, Tensor) else None,
+        tiled=isinstance(buffer, Tensor) and buffer.page_size == buffer.tile.size(buffer.format),
     )

@@ -1,12 +1,13 @@
-"""Reads the `format` arguments of the host API."""
+"""Reads the `format` and `tile` arguments of the host API."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ....hw.tensix.tiles import TILE_BYTES, DataFormat
+from ....hw.tensix.tiles import FULL_TILE, TILE_SHAPES, DataFormat, TileShape
 from ...golden import tile_formats
-from ...runtime.errors import as_device_errors
+from ...runtime.errors import DeviceError, as_device_errors
 
 _NARROWED = {"float64": "float32", "int64": "int32", "int16": "int32", "uint64": "uint32", "bool": "uint8"}
 """For each numpy type that Tensix lacks, the one that stands in for it."""
@@ -23,6 +24,14 @@ def format_for(dtype: np.dtype[Any]) -> DataFormat:
     return as_format(_NARROWED.get(dtype.name, dtype.name))
 
 
-def tile_size(format: Any) -> int:
+def as_tile(tile: Any) -> TileShape:
+    """The shape that (rows, columns) stands for."""
+    is_pair = isinstance(tile, tuple | list) and all(isinstance(size, Integral) for size in tile)
+    if not is_pair or tuple(tile) not in TILE_SHAPES:
+        raise DeviceError(f"a tile is (rows, columns), of 1, 2, 4, 8, 16 or 32 and of 16 or 32, not {tile!r}")
+    return TileShape(*map(int, tile))
+
+
+def tile_size(format: Any, tile: tuple[int, int] = FULL_TILE) -> int:
     """The bytes in one tile of a format."""
-    return TILE_BYTES[as_format(format)]
+    return as_tile(tile).size(as_format(format))

@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 from ....hw.config import TensixGridConfig
+from ....hw.tensix.isa import Processor
+from ....hw.tensix.tiles import BLOCK_FORMATS, DataFormat
+from ...golden.tile_formats import NAMES
 from ...runtime.errors import DeviceError
 from ..build.memory_map import USER_BASE
 from ..build.plan import CorePlan, KernelPlan
@@ -43,6 +47,8 @@ def plan_cores(
     for kernel in program.kernels:
         kernel.check_files()
         _check_bindings(kernel, program)
+        if Processor.MATH in kernel.processors:
+            _check_exponents(kernel, program)
     for buffer in program.buffers:
         if buffer.index >= config.buffers:
             raise DeviceError(f"there is no {buffer}: this device's cores have 0 to {config.buffers - 1}")
@@ -79,6 +85,18 @@ def _check_bindings(kernel: Kernel, program: Program) -> None:
     for name, id in kernel.semaphores.items():
         if id not in ids:
             raise DeviceError(f"{kernel} binds {name!r} to semaphore {id}, which the program does not have")
+
+
+def _check_exponents(kernel: Kernel, program: Program) -> None:
+    """A compute kernel's floats have 5 bits of exponent or 8. As in Metalium, `Float32` goes with either."""
+    fp16 = (buffer for buffer in program.buffers if buffer.format is DataFormat.Float16)
+    formats = (DataFormat.Float16_b, DataFormat.Tf32, *BLOCK_FORMATS)
+    for first, second in product(fp16, (buffer for buffer in program.buffers if buffer.format in formats)):
+        if both := kernel.cores & first.cores & second.cores:
+            raise DeviceError(
+                f"{kernel} has {first} of float16 and {second} of {NAMES[second.format]} on {min(both)}, but "
+                "a compute kernel's floats must have one width of exponent: only float32 goes with either"
+            )
 
 
 def _check_fits(buffer: CircularBuffer | Scratchpad, program: Program, l1_size: int, floor: int) -> None:

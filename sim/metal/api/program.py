@@ -1,5 +1,6 @@
 """The kernels, circular buffers and semaphores that run together."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from ....hw.tensix.faults import BUFFER_BITS
@@ -17,6 +18,9 @@ from .circular_buffer import Base, CircularBuffer, count_pages, paging, span_in
 from .kernel import Kernel, KernelOptions
 
 FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
+UNPACK_TO_DEST_MODES = ("Default", "UnpackToDestFp32")
+UnpackModes = Sequence[str] | Mapping[CircularBuffer | int, str]
+"""A mode for each circular buffer by its index, or for only some."""
 _MOVERS = {name: mover for mover in DATA_MOVERS for name in (mover.name.lower(), f"riscv_{mover.value}")}
 _COMPUTE = (Processor.UNPACK, Processor.MATH, Processor.PACK)
 
@@ -40,6 +44,7 @@ class Program:
         pages: int | None = None,
         format: Any = None,
         *,
+        tile: tuple[int, int] | None = None,
         page_size: int | None = None,
         size: int | None = None,
         tensor: Buffer | None = None,
@@ -62,7 +67,7 @@ class Program:
             if other.index == index and (both := where & other.cores):
                 raise DeviceError(f"{name} is declared twice on {min(both)}")
         span = None if base is None else span_in(name, base, offset, where)
-        format, page_size = paging(base, format, page_size)
+        format, tile, page_size = paging(base, format, tile, page_size)
         buffer = CircularBuffer(
             cores=where,
             index=index,
@@ -70,6 +75,7 @@ class Program:
             page_size=page_size,
             pages=count_pages(name, page_size, pages, size, None if span is None else len(span)),
             format=format,
+            tile=tile,
             filled=as_flag("filled", filled),
             tensor=share.tensor if share else tensor,
         )
@@ -127,6 +133,7 @@ class Program:
         dst_full_sync_en: bool = False,
         bfp8_pack_precise: bool = False,
         math_approx_mode: bool = False,
+        unpack_to_dest_mode: UnpackModes = (),
         **options: Unpack[KernelOptions],
     ) -> Kernel:
         """Adds a compute kernel: one file, which is built for the unpack, math and pack processors."""
@@ -136,6 +143,7 @@ class Program:
             dst_full_sync_en=as_flag("dst_full_sync_en", dst_full_sync_en),
             bfp8_pack_precise=as_flag("bfp8_pack_precise", bfp8_pack_precise),
             math_approx_mode=as_flag("math_approx_mode", math_approx_mode),
+            unpack_to_dest_mode=_buffers_unpacked_to_dst(unpack_to_dest_mode),
         )
         where = _nonempty(cores)
         return self._add(Kernel(source, where, _COMPUTE, 0, compute, options, self._next_address(where)))
@@ -169,6 +177,18 @@ class Program:
         """Above every buffer on any of the cores, so that a multicast finds it at one address."""
         ends = (each.address + each.size for each in self.allocations if each.cores & cores)
         return round_up(max(ends, default=USER_BASE))
+
+
+def _buffers_unpacked_to_dst(modes: UnpackModes) -> int:
+    """A bit for each buffer whose mode is not the default."""
+    if not isinstance(modes, Mapping | list | tuple):
+        raise DeviceError(f"unpack_to_dest_mode must be a list of modes, or a dict of them, not {modes!r}")
+    chosen = 0
+    for buffer, mode in modes.items() if isinstance(modes, Mapping) else enumerate(modes):
+        index = buffer.index if isinstance(buffer, CircularBuffer) else buffer
+        index = as_integer("a buffer in unpack_to_dest_mode", index, 0, (1 << BUFFER_BITS) - 1)
+        chosen |= (as_name("unpack_to_dest_mode", mode, UNPACK_TO_DEST_MODES) != "Default") << index
+    return chosen
 
 
 def _nonempty(cores: Cores) -> CoreRangeSet:

@@ -64,13 +64,14 @@ class Sharding:
         if self.strategy == "block" and len(self.cores.bounding_box) != len(self.cores):
             raise DeviceError(f"block sharding needs a rectangle of cores, not {list(self.cores)}")
 
-    def shard_shape(self, matrix: Pair, unit: int) -> Pair:
+    def shard_shape(self, matrix: Pair, unit: Pair) -> Pair:
         """A shard's shape, for a matrix of elements that can be cut only at multiples of `unit`."""
         most = self._most_shards()
-        least = [round_up(ceil_div(side, count), unit) for side, count in zip(matrix, most, strict=True)]
+        least = [round_up(ceil_div(matrix[axis], most[axis]), unit[axis]) for axis in range(2)]
         height, width = self.shape or least
-        if height % unit or width % unit:
-            raise DeviceError(f"a shard of tiles needs sides that are multiples of {unit}, not {self.shape}")
+        if height % unit[0] or width % unit[1]:
+            sizes = " and ".join(map(str, dict.fromkeys(unit)))
+            raise DeviceError(f"a shard of tiles needs sides that are multiples of {sizes}, not {self.shape}")
         if height < least[0] or width < least[1]:
             raise DeviceError(
                 f"{most[0]}×{most[1]} {self.strategy} shards of {height}×{width} do not cover "

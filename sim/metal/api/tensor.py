@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....hw.tensix.tiles import BLOCK_FORMATS, TILE, TILE_BYTES, DataFormat
+from ....hw.tensix.tiles import BLOCK_FORMATS, ELEMENT_BITS, DataFormat, TileShape
 from ...golden.tile_formats import NAMES
 from ...golden.tiles import unpack_host, untilize
 from ...runtime.arguments import as_array, as_name
@@ -40,6 +40,7 @@ class Tensor(Buffer):
         shape: tuple[int, ...],
         format: DataFormat,
         layout: str,
+        tile: TileShape,
         sharding: Sharding | None,
     ) -> None:
         layout = as_name("layout", layout, LAYOUTS)
@@ -48,23 +49,23 @@ class Tensor(Buffer):
         self.shape = shape
         self.format = format
         self.layout = layout
+        self.tile = tile
         self._tiled = layout == "tile"
         if format in BLOCK_FORMATS and not self._tiled:
             raise DeviceError(f"{NAMES[format]} exists only in tiles: use layout='tile'")
 
         # The leading axes are stacked, to make one matrix of `rows` × `width`.
-        unit = TILE if self._tiled else 1
+        unit = tile if self._tiled else (1, 1)
         *batch, height, width = self._matrices
-        height = round_up(height, unit)
-        width = round_up(width, unit)
+        height = round_up(height, unit[0])
+        width = round_up(width, unit[1])
         rows = math.prod(batch) * height
         self.shard_shape = sharding.shard_shape((rows, width), unit) if sharding else None
 
         # A page is a tile, or else one row of the matrix or of a shard.
         row_width = self.shard_shape[1] if self.shard_shape else width
-        page_height = unit
-        page_width = TILE if self._tiled else row_width
-        page_size = TILE_BYTES[format] * page_height * page_width // (TILE * TILE)
+        page_height, page_width = tile if self._tiled else (1, row_width)
+        page_size = tile.size(format) if self._tiled else page_width * ELEMENT_BITS[format] // 8
         self.padded_shape = (*batch, height, round_up(width, page_width))
         pages = rows // page_height, self.padded_shape[-1] // page_width
 
@@ -91,15 +92,14 @@ class Tensor(Buffer):
             raise DeviceError(f"the tensor has shape {self.shape}, not {array.shape}")
         if not isinstance(pad, Real):
             raise DeviceError(f"pad must be a number, not {pad!r}")
-        super().write(
-            encode(array.reshape(self._matrices), self.padded_shape, pad, self.format, tiled=self._tiled)
-        )
+        tile = self.tile if self._tiled else None
+        super().write(encode(array.reshape(self._matrices), self.padded_shape, pad, self.format, tile))
 
     def numpy(self, *, padded: bool = False) -> NDArray[Any]:
         """A copy of its values, in `float32` if numpy lacks its format."""
-        values = unpack_host(self.read(), self.format)
+        values = unpack_host(self.read(), self.format, self.tile)
         if self._tiled:
-            values = untilize(values, self.padded_shape)
+            values = untilize(values, self.padded_shape, self.tile)
         values = values.reshape(self.padded_shape)
         return values if padded else values[tuple(map(slice, self._matrices))].reshape(self.shape).copy()
 

@@ -32,6 +32,7 @@ _ENUMS: dict[str, type[Enum]] = {
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
     **{kind.__name__: kind for kind in (Routine, Startup, Switch)},
     **{kind.__name__: kind for kind in (tiles.DataFormat, tiles.Broadcast, tiles.Cut, tiles.Keep)},
+    **{kind.__name__: kind for kind in (tiles.Height, tiles.Relu)},
     **{kind.__name__: kind for kind in (math_ports.MathOp, math_ports.DrainOp)},
     **{kind.__name__: kind for kind in (math_ports.MatrixOp, math_ports.Pooling)},
 }
@@ -51,12 +52,19 @@ _OTHER_FORMATS = {
     **{"RawUInt8": 0xF0, "RawUInt16": 0xF1, "RawUInt32": 0xF2, "Invalid": 0xFF},
 }
 """Kernels compare with these, though no buffer has them."""
+_KINDS = {
+    "is_word_format": tiles.WORD_FORMATS,
+    "is_byte_format": tiles.BYTE_FORMATS,
+    "is_integer_format": tiles.INTEGER_FORMATS,
+    "is_summed_format": tiles.SUMMED_FORMATS,
+}
 _CONSTANTS = {
     "PACK_WRITE": isa.PACK_WRITE,
     "BUFFER_SHIFT": BUFFER_SHIFT,
     "LINE_BYTES": LINE_BYTES,
     "BUFFERS": 1 << BUFFER_BITS,
     **{name: getattr(tiles, name) for name in ("TILE", "FACE", "FACES", "EXPONENT_BYTES", "STRIDE_BITS")},
+    "LEAST_EXPONENT_BYTES": tiles.LEAST_EXPONENT_BYTES,
     "HALF_TILES": math_ports.HALF_TILES,
     **{f"NOC_{name.upper()}_SHIFT": field.offset for name, field in noc_ports.NOC_ADDRESS},
     **{name: value for name, value in vars(memory_map).items() if name.isupper() and name != "CHUNK_BYTES"},
@@ -106,8 +114,8 @@ def declarations() -> str:
             *(_layout(name, layout) for name, layout in _LAYOUTS.items()),
             _by_format("tile_bytes", "uint32_t", tiles.TILE_BYTES),
             _by_format("block_bits", "uint32_t", tiles.BLOCK_FORMATS),
-            _by_format("is_word_format", "bool", dict.fromkeys(tiles.WORD_FORMATS, 1)),
-            _by_format("is_engine_format", "bool", dict.fromkeys(tiles.ENGINE_FORMATS, 1)),
+            _by_format("element_bits", "uint32_t", tiles.ELEMENT_BITS),
+            *(_by_format(name, "bool", dict.fromkeys(formats, 1)) for name, formats in _KINDS.items()),
         ]
     )
 
@@ -119,7 +127,10 @@ def _list(values: Iterable[object]) -> str:
 def _buffer(buffer: BufferPlan | None) -> str:
     if not buffer:
         return "{}"
-    return f"{{{buffer.address}, {buffer.page_size}, {buffer.pages}, DataFormat::{buffer.format.name}}}"
+    tile = (
+        f"DataFormat::{buffer.format.name}, {{Height::{buffer.tile.height.name}, {int(buffer.tile.narrow)}}}"
+    )
+    return f"{{{buffer.address}, {buffer.page_size}, {buffer.pages}, {tile}}}"
 
 
 def _places(places: Iterable[Place]) -> str:

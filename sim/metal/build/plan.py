@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Processor
-from ....hw.tensix.tiles import DataFormat
+from ....hw.tensix.tiles import FULL_TILE, DataFormat, TileShape
 
 
 class Release(IntEnum):
@@ -52,6 +52,7 @@ class BufferPlan:
     page_size: int
     pages: int
     format: DataFormat
+    tile: TileShape = FULL_TILE
     filled: bool = False
     on_tensor: bool = False
     tensor_format: DataFormat | None = None
@@ -77,6 +78,8 @@ class Extent:
     sharded: bool
     format: DataFormat | None
     """None for a raw buffer."""
+    tiled: bool = False
+    """Each page is a tile."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +91,8 @@ class ComputeOptions:
     dst_full_sync_en: bool = False
     bfp8_pack_precise: bool = False
     math_approx_mode: bool = False
+    unpack_to_dest_mode: int = 0
+    """A bit for each circular buffer whose mode is `UnpackToDestFp32`."""
 
 
 class TensorBinding(NamedTuple):

@@ -111,7 +111,7 @@ class FormatChecker:
             for flow in flows.values():
                 extent = flow.extent
                 buffer = flow.buffer
-                by_its_tiles = flow.call.b == TILE_BYTES[buffer.format] < extent.page_size
+                by_its_tiles = flow.call.b == buffer.tile.size(buffer.format) < extent.page_size
                 if not flow.suits and by_its_tiles and self._moved[extent.name, reads] < extent.size:
                     yield flow.fault
                 elif sources and not any(self._copies(source, flow) for source in sources):

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from ....hw.config import LINE_BYTES
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import RAM_BASE, Control, Group, Processor
-from ....hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, DataFormat
+from ....hw.tensix.tiles import BLOCK_FORMATS, BYTE_FORMATS, INTEGER_FORMATS, DataFormat
 from ...programs.compiler import TRAP_INSTRUCTION
 from ...programs.disassembler import disassemble
-from ...runtime.words import count, listing
+from ...runtime.words import count
+from ..machine.tile_places import place_of
 from . import buffer_faults, dst_faults, noc_faults, tensor_faults
 from .incidents import Incident
 
@@ -21,8 +21,9 @@ _INDEX_SHIFT = 8
 
 def _bad_tile_address(incident: Incident) -> str:
     verb = "packs a tile to" if incident.processor == Processor.PACK else "unpacks a tile from"
-    if incident.address % LINE_BYTES:
-        return f"{verb} {incident.address:#x}, which is not a multiple of {LINE_BYTES}: check the page size"
+    alignment = place_of(incident.call.b, packs=incident.processor == Processor.PACK).alignment
+    if incident.address % alignment:
+        return f"{verb} {incident.address:#x}, which is not a multiple of {alignment}: check the page size"
     end = incident.history.machine.config.l1_size
     return f"{verb} {incident.address:#x}, but L1 ends at {end:#x}"
 
@@ -34,9 +35,16 @@ def _bad_format(incident: Incident) -> str:
     text = f"uses cb {incident.address}, which holds {format.name}"
     if format in BLOCK_FORMATS:
         return f"{text}: a block float cannot be tilized, untilized or accumulated in L1"
-    if format in (DataFormat.Int32, DataFormat.UInt32):
+    if format in BYTE_FORMATS:
+        return f"{text}: integers need fp32_dest_acc_en, and cannot be multiplied by floats or added to them"
+    if format is DataFormat.UInt16:
+        return (
+            f"{text}: it is only copied into Dst or packed from it, and cannot be accumulated in L1. Beside "
+            "a buffer of Float16, it needs fp32_dest_acc_en"
+        )
+    if format in INTEGER_FORMATS:
         return f"{text}: integers need fp32_dest_acc_en, and are only copied into Dst or packed from it"
-    return f"{text}: the tile engine takes {listing([each.name for each in ENGINE_FORMATS])}"
+    return f"{text}: this operation cannot take floats beside integers"
 
 
 def _tile_outside_buffer(incident: Incident) -> str:

@@ -26,14 +26,12 @@ SECTIONS {
   __data_image = ALIGN(4);
   __variables_alignment = MAX(16, MAX(ALIGNOF(.data), ALIGNOF(.bss)));
   __variables_size = ALIGN(ALIGN(SIZEOF(.data), ALIGNOF(.bss)) + SIZEOF(.bss), __variables_alignment);
-  __stack_top = __ram_end - MIN(__variables_size, 0x100000) - SIZEOF(.saved_tile);
+  __stack_top = __ram_end - MIN(__variables_size, 0x100000);
   __global_pointer$ = __ram_end - 0x800;
   .data __stack_top : AT(__data_image) { *(.data .data.* .sdata .sdata.*) . = ALIGN(4); } :variables
   __data_end = .;
   .bss : { *(.sbss .sbss.* .bss .bss.* COMMON) . = ALIGN(4); } :NONE
   __bss_end = .;
-  /* Room to add a tile to L1 in. It is never cleared, and a card, whose packer adds, does not need it. */
-  .saved_tile (NOLOAD) : { *(.saved_tile) } :NONE
   __code_end = __data_image + SIZEOF(.data);
   /DISCARD/ : { *(.eh_frame .eh_frame_hdr .note .note.*) }
 }

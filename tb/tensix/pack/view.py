@@ -13,8 +13,8 @@ def view(config: TensixPackConfig) -> list[Section]:
         *signals("l1_response_valid"),
     ]
     state = [
-        *signals("walker_locator_index", "encoder_s2_valid"),
-        row("writes outstanding", "outstanding"),
+        *signals("walker_locator_index", "encoder_s2_valid", "l1_read_request_valid", "writer_hazard"),
+        row("writes outstanding", "writer_outstanding"),
         *signals("writing", "idle"),
     ]
     return [

@@ -1,4 +1,4 @@
-"""The `tensix_unpack` testbench. In every case the bench checks each beat, each read and the status."""
+"""The `tensix_unpack` testbench. In every case the bench checks each quad, each read and the status."""
 
 from itertools import product
 
@@ -7,26 +7,29 @@ import numpy as np
 from ....hw.config import LINE_BYTES, TensixUnpackConfig
 from ....hw.tensix.tiles import (
     BLOCK_FORMATS,
-    ENGINE_FORMATS,
     EXPONENT_BYTES,
-    TILE_BEATS,
+    TILE,
     TILE_BYTES,
-    WORD_FORMATS,
+    TILE_QUADS,
+    TILE_SHAPES,
     Broadcast,
+    Cut,
     DataFormat,
+    TileShape,
 )
 from ....sim.golden import tiles
 from ...kit import case
 from ..tile_bench import (
     BF16,
     BFP8,
+    FP16,
     FP32,
     KINDS,
     L1_SIZE,
     LONGEST_LATENCY,
     LONGEST_STRIDE,
     SETTLING,
-    random_kind,
+    random_placement,
     tile_cycles,
 )
 from ..view import staircase_tile
@@ -38,22 +41,21 @@ REGRESSION = (TensixUnpackConfig(),)
 def unpack_any(bench: Bench, count: int, broken: float = 0) -> None:
     rng = bench.rig.rng
     for _ in range(count):
-        format, stride = random_kind(rng)
+        transpose, by_face, exchange = rng.integers(2, size=3).tolist()
         bench.unpack(
-            format,
-            transpose=bool(rng.integers(2)),
+            **random_placement(rng),
+            transpose=transpose,
             broadcast=int(rng.integers(4)) if rng.integers(2) else 0,
-            part=int(rng.integers(4)),
-            stride=stride,
-            by_face=bool(rng.integers(2)),
-            exchange=bool(rng.integers(2)),
+            cut=int(rng.integers(4)),
+            by_face=by_face,
+            exchange=exchange,
             broken=broken,
         )
 
 
 @case(cycles=300)
 async def showcase(rig: UnpackRig) -> None:
-    """Two BF16 tiles, a transposed BFP8 one, and an FP32 one, which takes two lines for a beat."""
+    """Two BF16 tiles, a transposed BFP8 one, and an FP32 one, which takes a line for each row."""
     bench = Bench(rig)
     with rig.in_view():
         bench.unpack(BF16, address=0x800, data=tiles.pack(staircase_tile(), BF16))
@@ -64,17 +66,17 @@ async def showcase(rig: UnpackRig) -> None:
     await bench.settle()
 
 
-@case(cycles=5_000)
+@case(cycles=8_000)
 async def every_layout_is_transposed_and_broadcast_at_the_stated_rate(rig: UnpackRig) -> None:
-    bench, beats = Bench(rig), rig.monitor("o").cycles
+    bench, quads = Bench(rig), rig.monitor("o").cycles
     bench.l1.latency = LONGEST_LATENCY
     for format, stride in KINDS:
         for broadcast, transpose in product(Broadcast, (True, False)):
             bench.unpack(format, transpose=transpose, broadcast=broadcast, stride=stride)
         bench.unpack(format, stride=stride)
         await bench.settle()
-        took = beats[-1] - beats[-1 - 8 * TILE_BEATS]
-        assert took <= 8 * tile_cycles(format, stride), f"8 tiles of {format}, stride {stride}, took {took}"
+        took = quads[-1] - quads[-1 - 8 * TILE_QUADS]
+        assert took <= 8 * tile_cycles(format, stride, beats=TILE_QUADS), f"{format}, stride {stride}: {took}"
 
 
 @case(cycles=10_000)
@@ -88,29 +90,77 @@ async def by_face_and_exchange_go_with_every_other_option(rig: UnpackRig) -> Non
 
 
 @case(cycles=1_000)
-async def the_first_beat_comes_at_the_stated_time(rig: UnpackRig) -> None:
+async def the_first_quad_comes_at_the_stated_time(rig: UnpackRig) -> None:
     bench = Bench(rig)
     for format, stride, latencies in [
-        (BF16, 0, (6, 13)),
-        (BFP8, 0, (7, 14)),
-        (FP32, 0, (7, 21)),
-        (BF16, 1, (7, 21)),
+        (BF16, 0, (9, 15)),
+        (BFP8, 0, (9, 12)),
+        (FP32, 0, (11, 23)),
+        (BF16, 1, (11, 23)),
     ]:
         for transpose in (False, True):
             bench.unpack(format, stride=stride, transpose=transpose)
             await bench.settle()
-            took = rig.monitor("o").cycles[-TILE_BEATS] - rig.monitor("command").cycles[-1]
+            took = rig.monitor("o").cycles[-TILE_QUADS] - rig.monitor("command").cycles[-1]
             assert took == latencies[transpose], f"{format}, stride {stride}, transpose {transpose}: {took}"
 
 
 @case(cycles=5_000)
-async def every_format_code_and_every_part(rig: UnpackRig) -> None:
+async def every_format_code_and_every_cut(rig: UnpackRig) -> None:
     bench = Bench(rig)
     for code in range(1 << DataFormat.as_shape().width):
-        bench.unpack(code, part=int(rig.rng.integers(4)))
-    for format, part in product(ENGINE_FORMATS, range(1, 4)):
-        bench.unpack(format, part=part, transpose=format in WORD_FORMATS[1::2])
+        bench.unpack(code, cut=int(rig.rng.integers(4)))
+    for format, cut in product(DataFormat, Cut):
+        bench.unpack(format, cut=cut)
     await bench.settle()
+
+
+@case(cycles=3_000)
+async def every_fp16_code_is_widened(rig: UnpackRig) -> None:
+    bench = Bench(rig)
+    for codes in rig.rng.permutation(1 << 16).astype("<u2").reshape(-1, tiles.ELEMENTS):
+        bench.unpack(FP16, data=codes.view(np.uint8))
+    await bench.settle()
+
+
+@case(cycles=12_000)
+async def every_shape_of_every_layout_is_padded_with_zeros(rig: UnpackRig) -> None:
+    bench = Bench(rig)
+    for (format, stride), tile in product(KINDS, TILE_SHAPES):
+        bench.unpack(format, tile=tile, stride=stride)
+        broadcast, transpose = rig.rng.integers((len(Broadcast), 2)).tolist()
+        bench.unpack(format, tile=tile, stride=stride, broadcast=broadcast, transpose=transpose)
+    await bench.settle()
+
+
+@case(cycles=2_000)
+async def a_small_tile_takes_the_stated_cycles(rig: UnpackRig) -> None:
+    bench, quads = Bench(rig), rig.monitor("o").cycles
+    for format, rows, cycles in [(BF16, 16, 24), (BF16, 4, 18), (BF16, 1, 18), (BFP8, 16, 25), (FP32, 8, 28)]:
+        for _ in range(4):
+            bench.unpack(format, tile=TileShape(rows, TILE))
+        await bench.settle()
+        assert quads[-1] - quads[-1 - 2 * TILE_QUADS] == 2 * cycles, f"{rows} rows of {format}"
+
+
+@case(cycles=6_000)
+async def a_broadcast_takes_any_row_and_reads_a_line_for_each_face(rig: UnpackRig) -> None:
+    bench = Bench(rig)
+    for row, format in product(range(TILE), (FP32, BF16, BFP8, DataFormat.Bfp2_b)):
+        broadcast = Broadcast.ROW if rig.rng.random() < 0.7 else Broadcast.SCALAR
+        bench.unpack(format, broadcast=broadcast, stride=row, by_face=rig.rng.random() < 0.3)
+    await bench.settle()
+    assert len(bench.port.requests.cycles) == TILE * (4 + 4 + 5 + 5)
+
+
+@case(cycles=1_000)
+async def each_line_of_a_tile_in_faces_is_read_once(rig: UnpackRig) -> None:
+    bench, reads = Bench(rig), 0
+    for format in (FP32, BF16, DataFormat.UInt8, BFP8, DataFormat.Bfp4_b):
+        bench.unpack(format)
+        await bench.settle()
+        reads += TILE_BYTES[format] // LINE_BYTES
+        assert len(bench.port.requests.cycles) == reads, format
 
 
 @case(cycles=3_000)
@@ -157,7 +207,7 @@ async def a_refused_line_is_reported_and_counts_as_zeros(rig: UnpackRig) -> None
     bench.unpack(BFP8, broken=1)
     bench.unpack(BFP8)
     await bench.settle()
-    assert bench.l1.refusals
+    assert bench.port.refusals
 
 
 @case(cycles=lambda config: 1_000 + 200 * config.queue)

@@ -13,7 +13,7 @@ def view(config: TensixUnpackConfig) -> list[Section]:
         bf16_elements("line", "l1_response_data"),
     ]
     state = [
-        row("steps in flight", "steps_level"),
+        row("steps in flight", "steps_fifo_level"),
         row("store's write pointer", "store_write_pointer"),
         row("store's read pointer", "store_read_pointer"),
         *signals("reading", "idle"),

@@ -12,7 +12,6 @@ from enum import Enum, auto
 import numpy as np
 
 from .....hw.tensix.noc_ports import Op as NocOp
-from .....hw.tensix.tiles import TILE_BYTES
 from ...build.memory_map import CODE_BASE, DRAM_ALIGNMENT, SCRATCH_BASE, USER_BASE
 from ...build.tags import Tag, TransferFlag
 from ...machine.calls import Call
@@ -246,9 +245,7 @@ class Mover:
         states = self._own.written.words(call.a, call.a + call.b)
         unwritten = int(np.count_nonzero(states != _WRITTEN))
         is_tile = any(
-            each.is_dram
-            and each.start <= address < each.end
-            and each.page_size == TILE_BYTES.get(each.format)  # pyright: ignore
+            each.is_dram and each.start <= address < each.end and each.tiled
             for each in self._binary.kernel.extents
         )
         if unwritten == len(states) or (not is_tile and unwritten * WORD_BYTES >= DRAM_ALIGNMENT):

@@ -1,31 +1,18 @@
 """A page is its producer's from a reserve to a push, and its consumer's from a wait to a pop."""
 
 from collections.abc import Iterable
-from functools import cache
 
-from .....hw.config import LINE_BYTES
 from .....hw.tensix.isa import DATA_MOVERS
-from .....hw.tensix.tiles import PACK_OPTIONS, TILE, TILE_BYTES, UNPACK_OPTIONS
 from ....runtime.words import count
 from ...build.setups import BUFFER_SHIFT
 from ...diagnosis.mistakes import Rule, Subject
 from ...machine.calls import BufferOp, Call
+from ...machine.tile_places import place_of
 from .accesses import Access, Kind
 from .buffers import BufferState, End, Handover
 from .clocks import Moment, Thread
 from .memory import L1
 from .reports import Reporter
-
-
-@cache
-def _tile_span(options: int, packs: bool) -> int:
-    """The bytes from the first to the last that an unpack or a pack uses."""
-    layout = PACK_OPTIONS if packs else UNPACK_OPTIONS
-    format, stride = (
-        options >> layout[name].offset & (1 << layout[name].width) - 1 for name in ("format", "stride")
-    )
-    size = {each.value: size for each, size in TILE_BYTES.items()}.get(format, 0)
-    return (TILE - 1) * stride * LINE_BYTES + size // TILE if stride else size
 
 
 class Owner:
@@ -125,11 +112,13 @@ class Owner:
                 )
                 self._reporter.report(Rule.PACK_AFTER_PUSH, self._thread, call.pc, text)
         self._own.write(access)
+        if place_of(call.b, packs=True).adds and not self._own.written.words(access.start, access.end).any():
+            self._reporter.unwritten(self._own, access, access.start)
         self._own.written.mark(access.start, access.end)
 
     def _tile(self, kind: Kind, call: Call) -> Access:
         thread = self._thread
-        size = _tile_span(call.b % (1 << BUFFER_SHIFT), kind is Kind.PACK)
+        size = place_of(call.b, packs=kind is Kind.PACK).span
         return Access(kind, Moment(thread, thread.epoch, thread.clock), call.pc, call.a, call.a + size)
 
     def _await(self, own: End, other: End, total: int, call: Call) -> None:

@@ -3,6 +3,7 @@
 
 #include <dojix/build.h>
 #include <dojix/declarations.h>
+#include <dojix/tile_shape.h>
 
 // Whatever can block or fault is inlined, so that its address leads to the kernel's own line.
 #define DOJIX_INLINE inline __attribute__((always_inline))
@@ -71,6 +72,7 @@ DOJIX_INLINE uint64_t clock() {
 struct Buffer {
   uint32_t address = 0, page_size = 0, pages = 0;
   DataFormat format = DataFormat::Invalid;
+  TileShape tile{};
 
   constexpr uint32_t size() const { return page_size * pages; }
   constexpr uint32_t end() const { return address + size(); }
@@ -79,6 +81,24 @@ struct Buffer {
 inline constexpr Buffer buffers[BUFFERS] = {DOJIX_BUFFERS};
 
 DOJIX_INLINE constexpr const Buffer& buffer(uint32_t index) { return buffers[index % BUFFERS]; }
+
+constexpr bool any_buffer(auto has) {
+  for (const Buffer& each : buffers) {
+    if (has(each)) return true;
+  }
+  return false;
+}
+
+// The host refuses a compute kernel that would also have floats with 8 bits of exponent, other than Float32.
+constexpr bool floats_are_fp16 = any_buffer([](Buffer each) { return each.format == DataFormat::Float16; });
+// Without any, a buffer that is chosen at run time needs no look-up of its shape.
+constexpr bool has_small_tiles = any_buffer([](Buffer each) { return each.tile != TileShape{}; });
+
+DOJIX_INLINE constexpr TileShape tile_shape(uint32_t cb) { return has_small_tiles ? buffer(cb).tile : TileShape{}; }
+
+DOJIX_INLINE constexpr uint32_t tile_size(uint32_t cb) {
+  return has_small_tiles ? buffer(cb).tile.size(buffer(cb).format) : tile_bytes(buffer(cb).format);
+}
 
 }  // namespace dojix
 

@@ -41,9 +41,9 @@ constexpr uint32_t BFLOAT4_B_TILE_HW = TILE_HW / 2 + dojix::EXPONENT_BYTES;
 }  // namespace tt
 
 DOJIX_INLINE constexpr DataFormat get_dataformat(uint32_t cb) { return dojix::buffer(cb).format; }
-DOJIX_INLINE constexpr uint32_t get_tile_size(uint32_t cb) { return dojix::tile_bytes(get_dataformat(cb)); }
-DOJIX_INLINE constexpr uint32_t get_tile_hw(uint32_t) { return tt::constants::TILE_HW; }
-DOJIX_INLINE constexpr uint32_t get_tile_num_faces(uint32_t) { return dojix::FACES; }
+DOJIX_INLINE constexpr uint32_t get_tile_size(uint32_t cb) { return dojix::tile_size(cb); }
+DOJIX_INLINE constexpr uint32_t get_tile_hw(uint32_t cb) { return dojix::tile_shape(cb).elements(); }
+DOJIX_INLINE constexpr uint32_t get_tile_num_faces(uint32_t cb) { return dojix::tile_shape(cb).faces(); }
 
 namespace dojix {
 

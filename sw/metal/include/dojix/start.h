@@ -53,7 +53,7 @@ extern "C" [[noreturn]] void __run() {
   for (const uint32_t* image = __data_image; word < __data_end;) *word++ = *image++;
   while (word < __bss_end) *word++ = 0;
 #ifdef TRISC_MATH
-  command<Group::MATH, MathOp::CONFIGURE>(DstMode{DST_ACCUM_MODE, DST_SYNC_MODE == DstSync::SyncFull}.bits());
+  command<Group::MATH, MathOp::CONFIGURE>(DstMode{DST_ACCUM_MODE, DST_SYNC_MODE == DstSync::SyncFull, floats_are_fp16}.bits());
 #endif
   for (auto constructor = __init_array_start; constructor < __init_array_end; constructor++) (*constructor)();
   ::kernel_main();

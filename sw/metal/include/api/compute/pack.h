@@ -3,10 +3,6 @@
 
 #include <api/compute/common_globals.h>
 
-namespace dojix::compute {
-[[gnu::error("the packer's relu has no threshold")]] void no_relu_threshold();
-}
-
 namespace ckernel {
 
 ALWI void pack_init(uint32_t, DOJIX_LINE) { dojix::compute::init_packer({dojix::Routine::PACK_TILES}); }
@@ -39,12 +35,8 @@ ALWI void pack_reconfig_data_format(uint32_t old_cb, uint32_t cb) {
 
 ALWI void pack_reconfig_l1_acc(uint32_t enable) { dojix::compute::set_adding(enable); }
 
-ALWI void pack_relu_config(uint32_t relu) {
-  DOJIX_REQUIRE(relu <= ZERO_RELU, dojix::compute::no_relu_threshold);
-  PACK(dojix::compute::packs_relu = relu);
-}
-
-ALWI void pack_relu_config(ReluConfig relu) { pack_relu_config(relu.get_mode()); }
+ALWI void pack_relu_config(ReluConfig relu) { dojix::compute::set_relu(dojix::Relu(relu.get_mode()), relu.get_threshold()); }
+ALWI void pack_relu_config(uint32_t relu) { pack_relu_config(ReluConfig::from_packed(relu)); }
 
 // Older names.
 ALWI void pack_tile_block(uint32_t dst, uint32_t cb, uint32_t count) { pack_block(dst, cb, count); }

@@ -5,13 +5,16 @@
 
 namespace dojix::compute {
 
-[[gnu::error("the packer writes only whole 32x32 tiles")]] void no_partial_tiles();
+[[gnu::error("the packer writes 1 or 2 faces of 1, 2, 4, 8 or 16 rows, or 4 whole faces")]] void no_such_tile();
 
+// The shape that v0.67's arguments give. Their defaults stand for that of the buffer's tiles.
 template <bool partial, uint32_t row_num_datums>
-DOJIX_INLINE void require_whole_tiles(uint32_t face_r_dim, uint32_t num_faces) {
-  static_assert(!partial && row_num_datums == TILE, "the packer writes only whole 32x32 tiles");
-  const bool whole = face_r_dim == FACE && num_faces == FACES;
-  DOJIX_REQUIRE(whole, no_partial_tiles);
+DOJIX_INLINE TileShape shape_to_untilize(uint32_t cb, uint32_t face_r_dim, uint32_t num_faces) {
+  static_assert(!partial && row_num_datums == TILE, "the packer writes only whole rows of a tile's faces");
+  if (face_r_dim == FACE && num_faces == FACES) return tile_shape(cb);
+  const bool exists = (num_faces == 1 || num_faces == 2) && face_r_dim <= FACE && is_power_of_2(face_r_dim);
+  DOJIX_REQUIRE(exists, no_such_tile);
+  return {Height(uint32_t(Height::ROWS_1) - __builtin_ctz(face_r_dim | FACE)), num_faces == 1};
 }
 
 constexpr Setup rows_setup(uint32_t block, uint32_t width) { return {Routine::PACK_ROWS, uint16_t(width << 5 | block)}; }
@@ -27,7 +30,7 @@ template <DOJIX_WIDTHS, bool narrow_row = false, uint32_t row_num_datums = TILE_
           bool configure_remap = true, DOJIX_DST_WIDTH>
 ALWI void pack_untilize_dest_init(uint32_t out, uint32_t face_r_dim, uint32_t num_faces) {
   using namespace dojix::compute;
-  require_whole_tiles<narrow_row || dense, row_num_datums>(face_r_dim, num_faces);
+  shape_to_untilize<narrow_row || dense, row_num_datums>(out, face_r_dim, num_faces);
   constexpr bool resets = DOJIX_RELEASE == 67;
   init_remap(configure_remap);
   init_packer(starting(rows_setup(block_ct_dim, full_ct_dim), resets ? dojix::Startup::FULL_INIT : dojix::Startup::NONE),
@@ -64,13 +67,13 @@ template <DOJIX_SHAPE>
 ALWI void pack_untilize_dest(uint32_t out, uint32_t block_rt_dim, uint32_t block_c_index, uint32_t face_r_dim,
                              uint32_t num_faces, uint32_t tile_dst_rt_offset = 0) {
   using namespace dojix::compute;
-  require_whole_tiles<diagonal || narrow_row || dense, row_num_datums>(face_r_dim, num_faces);
+  const auto shape = shape_to_untilize<diagonal || narrow_row || dense, row_num_datums>(out, face_r_dim, num_faces);
   need_remap();
   uint32_t dst = tile_dst_ct_offset + tile_dst_rt_offset;
   for (uint32_t row = 0; row < block_rt_dim; row++) {
     for (uint32_t n = 0; n < block_ct_dim; n++) {
       const uint32_t column = block_c_index * block_ct_dim + n;
-      pack_into_rows<rows_setup(block_ct_dim, full_ct_dim)>(dst++, out, row * full_ct_dim, column, full_ct_dim);
+      pack_into_rows<rows_setup(block_ct_dim, full_ct_dim)>(dst++, out, row * full_ct_dim, column, full_ct_dim, shape);
     }
   }
 }

@@ -76,18 +76,17 @@ class DataflowBuffer {
   constexpr uint16_t get_producer_stride_tiles() const { return 1; }
   constexpr uint16_t get_consumer_stride_tiles() const { return 1; }
 
-  // Every tile has four whole faces.
   DOJIX_INLINE constexpr DataFormat get_dataformat() const { return ::get_dataformat(id_); }
   DOJIX_INLINE constexpr uint32_t get_tile_size() const { return ::get_tile_size(id_); }
   constexpr uint32_t get_tile_hw() const { return ::get_tile_hw(id_); }
   constexpr uint32_t get_tile_num_faces() const { return ::get_tile_num_faces(id_); }
-  constexpr uint32_t get_tile_r_dim() const { return dojix::TILE; }
-  constexpr uint32_t get_tile_c_dim() const { return dojix::TILE; }
-  constexpr uint32_t get_face_r_dim() const { return dojix::FACE; }
-  constexpr uint32_t get_num_faces_r_dim() const { return dojix::TILE / dojix::FACE; }
-  constexpr uint32_t get_num_faces_c_dim() const { return dojix::TILE / dojix::FACE; }
-  constexpr uint32_t get_partial_face() const { return 0; }
-  constexpr uint32_t get_narrow_tile() const { return 0; }
+  constexpr uint32_t get_tile_r_dim() const { return dojix::tile_shape(id_).rows(); }
+  constexpr uint32_t get_tile_c_dim() const { return dojix::tile_shape(id_).columns(); }
+  constexpr uint32_t get_face_r_dim() const { return dojix::tile_shape(id_).face_rows(); }
+  constexpr uint32_t get_num_faces_r_dim() const { return dojix::tile_shape(id_).faces_down(); }
+  constexpr uint32_t get_num_faces_c_dim() const { return dojix::tile_shape(id_).faces_across(); }
+  constexpr uint32_t get_partial_face() const { return dojix::tile_shape(id_).rows() < dojix::TILE; }
+  constexpr uint32_t get_narrow_tile() const { return dojix::tile_shape(id_).narrow; }
 
 #ifdef COMPILE_FOR_TRISC
   // All three processors must make these calls, because they wait for the unpack processor's answer.

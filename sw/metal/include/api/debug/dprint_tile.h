@@ -27,13 +27,21 @@ struct Slice {
   DataFormat format;
   SliceRange range;
   bool ends_rows, untilized;
+  TileShape tile{};
+
+  uint32_t index_of(uint32_t h, uint32_t w) const {
+    if (!untilized) return h * tile.columns() + w;
+    const uint32_t face = h / FACE * tile.faces_across() + w / FACE;
+    return (face * tile.face_rows() + h % FACE) * FACE + w % FACE;
+  }
 
   void print_element(uint32_t index) const {
     const auto* bytes = reinterpret_cast<const volatile uint8_t*>(address);
     if (const uint32_t bits = block_bits(format)) {
-      return note_element(format, bytes[EXPONENT_BYTES + index * bits / 8] >> index * bits % 8, bytes[index / FACE]);
+      const uint32_t offset = tile.exponent_bytes(format) + index * bits / 8;
+      return note_element(format, bytes[offset] >> index * bits % 8, bytes[index / FACE]);
     }
-    const uint32_t offset = index * (tile_bytes(format) / (TILE * TILE));
+    const uint32_t offset = index * element_bits(format) / 8;
     note_element(format, *reinterpret_cast<const volatile uint32_t*>(bytes + (offset & ~3u)) >> offset % 4 * 8);
   }
 
@@ -44,7 +52,7 @@ struct Slice {
     for (uint32_t h = range.h0; h < range.h1; h += range.hs ? range.hs : TILE) {
       for (uint32_t w = range.w0; w < range.w1; w += range.ws ? range.ws : TILE) {
         if (!std::exchange(first, false)) note(Note::CHARACTER, ' ');
-        print_element(untilized ? (h / FACE * 2 + w / FACE) * FACE * FACE + h % FACE * FACE + w % FACE : h * TILE + w);
+        print_element(index_of(h, w));
       }
       if (ends_rows) note(Note::CHARACTER, '\n'), first = true;
     }
@@ -62,7 +70,7 @@ struct TileSlice : dojix::Slice {
   DOJIX_INLINE TileSlice(uint8_t cb, int tile, const SliceRange& range, dprint_tslice_cb_t,
                          dprint_tslice_ptr_t pointer = dojix::usual_pointer, bool ends_rows = true, bool untilized = true)
       : Slice{(pointer == TSLICE_WR_PTR ? dojix::write_pointer(cb) : dojix::read_pointer(cb)) + tile * get_tile_size(cb),
-              get_dataformat(cb), range, ends_rows, untilized} {}
+              get_dataformat(cb), range, ends_rows, untilized, dojix::tile_shape(cb)} {}
 
   DOJIX_INLINE TileSlice(uint8_t cb, int tile, const SliceRange& range, bool ends_rows = true, bool untilized = true)
       : TileSlice(cb, tile, range, TSLICE_INPUT_CB, dojix::usual_pointer, ends_rows, untilized) {}

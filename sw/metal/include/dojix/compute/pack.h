@@ -14,7 +14,10 @@ constexpr uint32_t count_buffers() {
 // The pages packed into each buffer since its last push. The last entry stands for every buffer that is missing.
 constexpr uint32_t BUFFERS_IN_USE = count_buffers();
 static uint32_t packed_pages[BUFFERS_IN_USE + 1];
-static bool packs_relu, packs_by_adding;
+static Relu packs_relu;
+// An FP32 word.
+static uint32_t relu_threshold;
+static bool packs_by_adding;
 static Keep packs_kept;
 // Whether it adds only because a long init has v0.67's meaning.
 static bool adding_in_doubt;
@@ -51,7 +54,7 @@ DOJIX_INLINE void doubt_adding() {
 
 DOJIX_INLINE void reset_packer() {
   if constexpr (on_pack) {
-    packs_relu = false;
+    packs_relu = Relu::NONE;
     packs_kept = Keep::ALL;
   }
 }
@@ -64,56 +67,35 @@ DOJIX_INLINE void set_mask(Keep keep, bool by_reduction = false) {
   }
 }
 
+// `bits` is an FP16 if that is what Dst holds, and otherwise a BF16. A card leaves a negative one undefined.
+DOJIX_INLINE void set_relu(Relu relu, uint32_t bits) {
+  if constexpr (on_pack) {
+    constexpr uint32_t SIGN = 0x8000, FP16_EXPONENT = 0x7C00, REBIAS = (127 - 15) << 23;
+    if (relu > Relu::ZERO && bits & SIGN) raise(Cause::ASSERTION);
+    packs_relu = relu;
+    relu_threshold = bits << 16;
+    if (floats_are_fp16 && !DST_ACCUM_MODE) relu_threshold = bits & FP16_EXPONENT ? (bits << 13) + REBIAS : 0;
+  }
+}
+
 template <Setup setup>
 DOJIX_INLINE void write(uint32_t dst, Tile tile) {
-  // From a 16-bit Dst a card takes even Float32 through its rounding stage, which leaves no −0, subnormal or NaN.
-  const DataFormat format = !DST_ACCUM_MODE && tile.format == DataFormat::Float32 ? DataFormat::Tf32 : tile.format;
-  const PackOptions options{format, bfp8_pack_precise, packs_relu, tile.stride, packs_kept};
+  if (packs_by_adding && !is_summed_format(tile.format)) [[unlikely]] raise(Cause::BAD_FORMAT, tile.cb);
+  if (adding_in_doubt) note_switch(Switch::ADDS_IN_DOUBT);
+  if (packs_relu > Relu::ZERO) command<Group::CONTROL, Control::HOLD>(relu_threshold);
+  const PackOptions options{
+      // From a 16-bit Dst a card takes even Float32 through its rounding stage, which leaves no −0, subnormal or NaN.
+      .format = !DST_ACCUM_MODE && tile.format == DataFormat::Float32 ? DataFormat::Tf32 : tile.format,
+      .height = tile.shape.height,
+      .narrow = tile.shape.narrow,
+      .stride = tile.stride,
+      .precise = bfp8_pack_precise,
+      .relu = packs_relu,
+      .keep = packs_kept,
+      .accumulate = packs_by_adding,
+  };
   command<Group::PACK, PACK_WRITE, needing(setup)>(tile.address, options.bits() | tile.cb << BUFFER_SHIFT);
   command<Group::PACK, DrainOp::SEND>(dst);
-}
-
-// One element of a 32-bit word, in the top bits of `old` and `more`.
-static inline uint32_t sum_of(uint32_t old, uint32_t more) {
-  const float sum = __builtin_bit_cast(float, old) + __builtin_bit_cast(float, more);
-  const uint32_t word = __builtin_bit_cast(uint32_t, sum);
-  return word << 1 > 0xFF000000 ? 0x7FC00000 : word;
-}
-
-static inline uint32_t sum_of_words(uint32_t old, uint32_t more, DataFormat format) {
-  constexpr uint32_t TOP = 0xFFFF0000, HALF = 0x8000;
-  if (is_integer(format)) return old + more;
-  if (is_word_format(format)) return sum_of(old, more);
-  return ((sum_of(old & TOP, more & TOP) + HALF) & TOP) | (sum_of(old << 16, more << 16) + HALF) >> 16;
-}
-
-[[gnu::section(".saved_tile")]] static uint32_t saved_tile[TILE * TILE];
-
-[[gnu::noinline]] static void save_tile(uint32_t address, DataFormat format) {
-  const uint32_t* const words = reinterpret_cast<uint32_t*>(address);
-  const uint32_t count = tile_bytes(format) / sizeof(uint32_t);
-  fenced_command<Group::CONTROL, Control::FINISH>();
-  for (uint32_t i = 0; i < count; i++) saved_tile[i] = words[i];
-  compiler_fence();
-}
-
-[[gnu::noinline]] static void add_saved_tile(uint32_t address, DataFormat format) {
-  uint32_t* const words = reinterpret_cast<uint32_t*>(address);
-  const uint32_t count = tile_bytes(format) / sizeof(uint32_t);
-  fenced_command<Group::CONTROL, Control::FINISH>();
-  for (uint32_t i = 0; i < count; i++) words[i] = sum_of_words(saved_tile[i], words[i], format);
-}
-
-template <Setup setup>
-DOJIX_INLINE void write_or_add(uint32_t dst, Tile tile) {
-  if (!packs_by_adding) return write<setup>(dst, tile);
-  if (block_bits(tile.format)) return raise(Cause::BAD_FORMAT, tile.cb);
-  if (adding_in_doubt) note_switch(Switch::ADDS_IN_DOUBT);
-  // The packer cannot read L1, so the pack processor saves the old tile and adds it back, an element at a time.
-  await_commit();
-  save_tile(tile.address, tile.format);
-  write<setup>(dst, tile);
-  add_saved_tile(tile.address, tile.format);
 }
 
 template <Setup setup = Setup{Routine::PACK_TILES}>
@@ -122,18 +104,22 @@ DOJIX_INLINE void pack(uint32_t dst, uint32_t cb, uint32_t index) {
     // A card has room for only one tile's exponents.
     if (extra_packs && block_bits(buffer(cb).format)) raise(Cause::BAD_FORMAT, cb);
     for (uint32_t n = 0; n <= extra_packs; n++) {
-      write_or_add<setup>(dst + n, tile_at(cb, write_pointer(cb), index + n, Use::MOVE));
+      write<setup>(dst + n, tile_at(cb, write_pointer(cb), index + n, Use::MOVE));
     }
   }
 }
 
-// Into 32 rows, `width` tiles long, that start `page` pages after the write pointer.
+// Into a tile's rows, `width` tiles long, that start `page` pages after the write pointer.
+template <Setup setup>
+DOJIX_INLINE void pack_into_rows(uint32_t dst, uint32_t cb, uint32_t page, uint32_t column, uint32_t width, TileShape shape) {
+  if constexpr (on_pack) {
+    write<setup>(dst, tile_in_rows(cb, write_pointer(cb) + page * buffer(cb).page_size, column, width, shape));
+  }
+}
+
 template <Setup setup>
 DOJIX_INLINE void pack_into_rows(uint32_t dst, uint32_t cb, uint32_t page, uint32_t column, uint32_t width) {
-  if constexpr (on_pack) {
-    if (packs_by_adding) raise(Cause::BAD_FORMAT, cb);
-    write<setup>(dst, tile_in_rows(cb, write_pointer(cb) + page * buffer(cb).page_size, column, width));
-  }
+  pack_into_rows<setup>(dst, cb, page, column, width, tile_shape(cb));
 }
 
 }  // namespace dojix::compute

@@ -6,43 +6,43 @@
 namespace dojix::compute {
 
 // It is indexed as an array is, but takes no memory.
-template <uint32_t entry(DataFormat)>
+template <auto entry>
 struct Table {
-  DOJIX_INLINE constexpr uint32_t operator[](uint32_t cb) const { return entry(buffer(cb).format); }
+  DOJIX_INLINE constexpr uint32_t operator[](uint32_t cb) const { return uint32_t(entry(cb)); }
 };
 
-template <uint32_t value>
-constexpr uint32_t always(DataFormat) {
-  return value;
-}
-
-constexpr uint32_t in_l1(DataFormat format) { return uint32_t(format); }
-
-DOJIX_INLINE constexpr bool is_integer(DataFormat format) {
-  return format == DataFormat::Int32 || format == DataFormat::UInt32;
-}
+DOJIX_INLINE constexpr bool is_integer(DataFormat format) { return is_integer_format(format); }
 
 #ifdef COMPILE_FOR_TRISC
-// Only a 32-bit Dst keeps a Float32 whole.
-constexpr uint32_t in_registers(DataFormat format) {
-  const bool narrows = !DST_ACCUM_MODE && is_word_format(format) && !is_integer(format);
-  return uint32_t(narrows ? DataFormat::Float16_b : format);
+// Whether the host has asked, by `unpack_to_dest_mode`, that the buffer's Float32 goes to Dst whole.
+DOJIX_INLINE constexpr bool unpacks_to_dst(uint32_t cb) { return uint64_t(DOJIX_UNPACK_TO_DEST_MODE) >> cb % BUFFERS & 1; }
+
+constexpr DataFormat HALF_FLOAT = floats_are_fp16 ? DataFormat::Float16 : DataFormat::Float16_b;
+
+DOJIX_INLINE constexpr DataFormat unpacked_format(uint32_t cb) {
+  if (buffer(cb).format != DataFormat::Float32 || unpacks_to_dst(cb)) return buffer(cb).format;
+  return DST_ACCUM_MODE && !floats_are_fp16 ? DataFormat::Tf32 : HALF_FLOAT;
+}
+
+DOJIX_INLINE constexpr DataFormat format_in_dst(uint32_t cb) {
+  const DataFormat format = buffer(cb).format;
+  return !DST_ACCUM_MODE && is_word_format(format) && !is_integer(format) ? HALF_FLOAT : format;
 }
 #endif
 
 }  // namespace dojix::compute
 
-#define DOJIX_TABLES(name, ...) inline constexpr dojix::compute::Table<__VA_ARGS__> unpack_##name, pack_##name;
-DOJIX_TABLES(tile_size, dojix::tile_bytes)
-DOJIX_TABLES(tile_r_dim, dojix::compute::always<dojix::TILE>)
-DOJIX_TABLES(tile_c_dim, dojix::compute::always<dojix::TILE>)
-DOJIX_TABLES(tile_face_r_dim, dojix::compute::always<dojix::FACE>)
-DOJIX_TABLES(tile_num_faces, dojix::compute::always<dojix::FACES>)
-DOJIX_TABLES(partial_face, dojix::compute::always<false>)
-DOJIX_TABLES(narrow_tile, dojix::compute::always<false>)
-#undef DOJIX_TABLES
-
-inline constexpr dojix::compute::Table<dojix::compute::in_l1> unpack_src_format, pack_dst_format;
+#define DOJIX_TABLE(entry) inline constexpr dojix::compute::Table<[](uint32_t cb) { return entry; }>
+DOJIX_TABLE(dojix::tile_size(cb)) unpack_tile_size, pack_tile_size;
+DOJIX_TABLE(dojix::tile_shape(cb).rows()) unpack_tile_r_dim, pack_tile_r_dim;
+DOJIX_TABLE(dojix::tile_shape(cb).columns()) unpack_tile_c_dim, pack_tile_c_dim;
+DOJIX_TABLE(dojix::tile_shape(cb).face_rows()) unpack_tile_face_r_dim, pack_tile_face_r_dim;
+DOJIX_TABLE(dojix::tile_shape(cb).faces()) unpack_tile_num_faces, pack_tile_num_faces;
+DOJIX_TABLE(dojix::tile_shape(cb).rows() < dojix::TILE) unpack_partial_face, pack_partial_face;
+DOJIX_TABLE(dojix::tile_shape(cb).narrow) unpack_narrow_tile, pack_narrow_tile;
+DOJIX_TABLE(dojix::buffer(cb).format) unpack_src_format, pack_dst_format;
 #ifdef COMPILE_FOR_TRISC
-inline constexpr dojix::compute::Table<dojix::compute::in_registers> unpack_dst_format, pack_src_format;
+DOJIX_TABLE(dojix::compute::unpacked_format(cb)) unpack_dst_format;
+DOJIX_TABLE(dojix::compute::format_in_dst(cb)) pack_src_format;
 #endif
+#undef DOJIX_TABLE
