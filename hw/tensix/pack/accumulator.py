@@ -88,7 +88,7 @@ def _add_floats(m: Module, old: Value, new: data.View, *, load: Value) -> Value:
             m.submodules[f"{name}_adder_{lane}"] = shared(adder)
             m.d.comb += [
                 adder.old.eq(old.word_select(lane, WORD_BITS)),
-                adder.new.eq(new.data.word_select(lane, WORD_BITS)),
+                adder.addend.eq(new.data.word_select(lane, WORD_BITS)),
                 adder.element.eq(new.element),
                 adder.load.eq(load),
             ]
@@ -106,7 +106,7 @@ def _add_integers(s1: Stage, old: Value, new: data.View) -> Value:
             m.submodules[f"{name}_adder_{lane}"] = shared(adder)
             m.d.comb += [
                 adder.old.eq(old.word_select(lane, bits)),
-                adder.new.eq(new.data.word_select(lane, bits)),
+                adder.addend.eq(new.data.word_select(lane, bits)),
             ]
         return adders
 

@@ -62,7 +62,7 @@ class FloatAdder(wiring.Component):
 
     old: Signal
     """From L1."""
-    new: Signal
+    addend: Signal
     """From the encoder, which makes no BF16 that is a NaN."""
     element: enum.EnumView
     load: Signal
@@ -75,7 +75,7 @@ class FloatAdder(wiring.Component):
         super().__init__(
             {
                 "old": In(bits),
-                "new": In(bits),
+                "addend": In(bits),
                 "element": In(Element),
                 "load": In(FLOAT_REGISTERS),
                 "o": Out(bits),
@@ -139,9 +139,9 @@ class FloatAdder(wiring.Component):
     def _swap(self, s1: Stage) -> tuple[data.View, Value, Value, Value]:
         """Stage 1. Registers the control, the greater and lesser significands, and their distance."""
         old = self._unpack(s1, "old", self.old)
-        new = self._unpack(s1, "new", self.new)
+        new = self._unpack(s1, "new", self.addend)
         # Magnitudes are in the order of their bits. What lies below a 16-bit element can only break a tie.
-        swaps = s1.wire("swaps", self.new[:-1] > self.old[:-1])
+        swaps = s1.wire("swaps", self.addend[:-1] > self.old[:-1])
         subtracts = old.sign ^ new.sign
         # A BF16 has NaNs only as results: one in L1 acts as an infinity, which a real infinity overrules.
         takes_nans = self.element == Element.FP32
@@ -200,7 +200,7 @@ class IntegerAdder(wiring.Component):
     """
 
     old: Signal
-    new: Signal
+    addend: Signal
     unsigned: Signal
     """The operands have no sign. Only a byte can be so, and a wider adder lacks this port."""
     o: Signal
@@ -208,16 +208,16 @@ class IntegerAdder(wiring.Component):
     def __init__(self, *, bits: int) -> None:
         self._has_unsigned = bits < WORD_BITS
         unsigned = {"unsigned": In(1)} if self._has_unsigned else {}
-        super().__init__({"old": In(bits), "new": In(bits), **unsigned, "o": Out(bits)})
+        super().__init__({"old": In(bits), "addend": In(bits), **unsigned, "o": Out(bits)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         old, old_sign = self.old[:-1], self.old[-1]
-        new, new_sign = self.new[:-1], self.new[-1]
+        new, new_sign = self.addend[:-1], self.addend[-1]
         total = Signal(len(self.o))
         m.d.comb += total.eq(old + new)
         with m.If(new.all()):
-            m.d.comb += self.o.eq(self.new)
+            m.d.comb += self.o.eq(self.addend)
         with m.Elif(old.all()):
             m.d.comb += self.o.eq(self.old)
         with m.Elif(old_sign == new_sign):
