@@ -114,6 +114,6 @@ def _add_integers(s1: Stage, old: Value, new: data.View) -> Value:
     byte_adders = add_lanes(
         "byte", s1.wire("old_half", old.word_select(new.upper_half, LINE_BITS // 2)), _BYTE_BITS
     )
-    m.d.comb += [adder.unsigned.eq(new.element == Element.UINT8) for adder in byte_adders]
+    m.d.comb += [adder.is_unsigned.eq(new.element == Element.UINT8) for adder in byte_adders]
     words, half_line = (Cat(adder.o for adder in adders) for adders in (word_adders, byte_adders))
     return Mux(new.element == Element.INT32, words, half_line.replicate(2))

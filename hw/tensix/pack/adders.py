@@ -201,13 +201,13 @@ class IntegerAdder(wiring.Component):
 
     old: Signal
     addend: Signal
-    unsigned: Signal
+    is_unsigned: Signal
     """The operands have no sign. Only a byte can be so, and a wider adder lacks this port."""
     o: Signal
 
     def __init__(self, *, bits: int) -> None:
         self._has_unsigned = bits < WORD_BITS
-        unsigned = {"unsigned": In(1)} if self._has_unsigned else {}
+        unsigned = {"is_unsigned": In(1)} if self._has_unsigned else {}
         super().__init__({"old": In(bits), "addend": In(bits), **unsigned, "o": Out(bits)})
 
     def elaborate(self, platform: object) -> Module:
@@ -227,7 +227,7 @@ class IntegerAdder(wiring.Component):
         with m.Else():
             m.d.comb += self.o.eq(Cat((new - old)[: len(old)], new_sign & (old != new)))
         if self._has_unsigned:
-            with m.If(self.unsigned):
+            with m.If(self.is_unsigned):
                 m.d.comb += self.o.eq(
                     _saturated(Cat(total[:-1], old_sign + new_sign + total[-1])[: len(total) + 1])
                 )
