@@ -133,36 +133,42 @@ class PlacementDecoder(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self.o
+        element = Signal(Element)
+        size = Signal(Size)
         with m.Switch(self.i.format):
-            for format, element in _ELEMENTS.items():
+            for format, kind in _ELEMENTS.items():
                 with m.Case(format):
-                    m.d.comb += [geometry.element.eq(element), geometry.size.eq(_size(format))]
+                    m.d.comb += [element.eq(kind), size.eq(_size(format))]
 
-        block = geometry.element == Element.BLOCK
+        block = element == Element.BLOCK
         height = Signal(Height.as_shape())
         code = self.i.height.as_value()
+        has_lower = code == Height.ROWS_32.value
+        strided = self.i.stride.any() & ~block
         m.d.comb += [
             height.eq(Mux(code > Height.ROWS_1.value, Height.ROWS_1.value, code)),
+            geometry.element.eq(element),
+            geometry.size.eq(size),
             geometry.has_right.eq(~self.i.narrow),
-            geometry.has_lower.eq(height == Height.ROWS_32.value),
-            geometry.face_shift.eq(exact_log2(TILE) - height - geometry.has_lower),
-            geometry.strided.eq(self.i.stride.any() & ~block),
+            geometry.has_lower.eq(has_lower),
+            geometry.face_shift.eq(exact_log2(TILE) - height - has_lower),
+            geometry.strided.eq(strided),
         ]
         # Formats whose elements have the same size lie in the same way, unless only one is a block float.
         formats = {(_size(format), format in BLOCK_FORMATS): format for format in DataFormat}
-        with m.Switch(Cat(geometry.size, block, height, self.i.narrow)):
-            for ((size, is_block), format), shape in product(formats.items(), TILE_SHAPES):
-                with m.Case(Cat(size, C(is_block, 1), shape.height, C(shape.narrow, 1))):
+        with m.Switch(Cat(size, block, height, self.i.narrow)):
+            for ((width, is_block), format), shape in product(formats.items(), TILE_SHAPES):
+                with m.Case(Cat(width, C(is_block, 1), shape.height, C(shape.narrow, 1))):
                     m.d.comb += [geometry[name].eq(value) for name, value in _in_faces(format, shape).items()]
                     m.d.comb += self.extent.eq(shape.size(format))
-        with m.If(geometry.strided):
-            self._decode_rows(m)
+        with m.If(strided):
+            self._decode_rows(m, size)
         return m
 
-    def _decode_rows(self, m: Module) -> None:
+    def _decode_rows(self, m: Module, size: enum.EnumView) -> None:
         geometry = self.o
         m.d.comb += geometry.group_shift.eq(0)
-        with m.Switch(Cat(geometry.size, self.i.narrow)):
+        with m.Switch(Cat(size, self.i.narrow)):
             for bits, columns in product((32, 16, 8), (TILE, FACE)):
                 row_bytes = columns * bits // 8
                 unit = min(row_bytes, LINE_BYTES)

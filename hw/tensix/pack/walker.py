@@ -64,30 +64,33 @@ class Walker(wiring.Component):
         # A block float's exponents are known only after its rows, so they take one more step.
         rows_done = Signal()
         block = geometry.element == Element.BLOCK
-        is_last_beat = step.ends_beat & index.as_value()[1:].all()
-        row_bytes = 1 << OFFSET_BITS >> geometry.size.as_value()
+        is_summed = ~block & (geometry.element != Element.UINT16)
+        skip = ~locator.present
+        single_row = geometry.group_shift == 0
+        second_row = index.row[0]
+        ends_beat = Signal()
+        is_last_beat = ends_beat & index.as_value()[1:].all()
+        write_bytes = 1 << OFFSET_BITS >> geometry.size.as_value() << ~single_row
         m.d.comb += [
             locator.base.eq(self.i.payload.command.address),
             locator.geometry.eq(geometry),
             locator.index.eq(index),
             locator.exponents.eq(rows_done),
+            ends_beat.eq(~rows_done & (skip | ~single_row | second_row | (geometry.face_shift == 0))),
             task.destination.address.eq(locator.address),
-            task.destination.last_byte.eq(
-                Mux(rows_done, geometry.ignored, (row_bytes << ~step.single_row) - 1)
-            ),
+            task.destination.last_byte.eq(Mux(rows_done, geometry.ignored, write_bytes - 1)),
             task.last.eq(Mux(block, rows_done, is_last_beat)),
-            step.skip.eq(~locator.present),
+            step.skip.eq(skip),
             step.exponents.eq(rows_done),
-            step.single_row.eq(geometry.group_shift == 0),
-            step.second_row.eq(index.row[0]),
-            step.ends_beat.eq(
-                ~rows_done & (step.skip | ~step.single_row | step.second_row | (geometry.face_shift == 0))
-            ),
+            step.single_row.eq(single_row),
+            step.second_row.eq(second_row),
+            step.ends_beat.eq(ends_beat),
             step.first.eq(index.as_value() == 0),
             step.element.eq(geometry.element),
             step.size.eq(geometry.size),
             step.exponent_offset.eq(locator.exponent_offset),
             step.upper_half.eq(locator.address.offset[-1]),
+            step.accumulate.eq(self.i.payload.command.options.accumulate & is_summed & ~skip),
         ]
         self._decode_options(m, step, index)
 
@@ -99,7 +102,7 @@ class Walker(wiring.Component):
         with m.If(advances & self.i.valid):
             m.d.sync += [offered.eq(task), rows_done.eq(block & is_last_beat)]
             with m.If(~rows_done):
-                m.d.sync += index.eq((index.as_value() | step.ends_beat) + 1)
+                m.d.sync += index.eq((index.as_value() | ends_beat) + 1)
         return m
 
     def _decode_options(self, m: Module, step: data.View, index: data.View) -> None:
@@ -109,14 +112,12 @@ class Walker(wiring.Component):
         first_column = options.keep.as_value().matches(Keep.COLUMN, Keep.FIRST)
         first_row = options.keep.as_value().matches(Keep.ROW, Keep.FIRST)
         keeps_face = ~(first_column & index.right) & ~(first_row & index.lower)
-        is_summed = ~element.as_value().matches(Element.BLOCK, Element.UINT16)
         m.d.comb += [
             step.first_column.eq(first_column),
             step.kept_rows.eq(Mux(keeps_face, Cat(~first_row | (index.row == 0), ~first_row), 0)),
             step.relu.eq(options.relu),
             # A subnormal threshold counts as zero.
             step.threshold.eq(Mux(command.threshold[-EXPONENT_BITS:].any(), command.threshold, 0)),
-            step.accumulate.eq(options.accumulate & is_summed & ~step.skip),
         ]
         with m.If(element.as_value().matches(*_INTEGERS) & (options.relu != Relu.NONE)):
             m.d.comb += step.relu.eq(Relu.ZERO)
