@@ -6,29 +6,38 @@ from amaranth.lib import data, enum, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..faults import Cause
-from ..tiles import WORD_BITS
+from ..tiles import DST_MODE, WORD_BITS
 from .dst import DST_TILE, HALVES
-from .ports import DST_MODE, FREE, INSTRUCTION, CallInterface, DrainOp, MathOp, call_signature
+from .ports import CallInterface, DrainOp, MathOp, call_signature
 
-MATH_JOB = data.StructLayout(
-    {
-        "op": MathOp,
-        "instruction": INSTRUCTION,
-        "scalar": WORD_BITS,
-        "source": DST_TILE,  # The tile that a VECTOR reads.
-        "target": DST_TILE,  # The tile that is written.
-    }
-)
-"""A queued call. A MULTIPLY has only its `target` and `instruction.free`, and a COMMIT only `target.half`."""
 
-DRAIN_JOB = data.StructLayout({"op": DrainOp, "tile": DST_TILE})
-"""A queued SEND, or a RELEASE, which has only `tile.half`."""
+def _job(op: type[enum.Enum]) -> data.StructLayout:
+    """A queued call."""
+    return data.StructLayout(
+        {
+            "op": op,
+            "word": WORD_BITS,  # The instruction of a MATRIX or a VECTOR.
+            "tile": DST_TILE,  # That of a MATRIX or a SEND. The other jobs have only the side's `half`.
+            "holds": 1,  # The side held that half. Only a VECTOR is queued without.
+        }
+    )
+
+
+MATH_JOB = _job(MathOp)
+DRAIN_JOB = _job(DrainOp)
 
 _TILE_NUMBER = data.StructLayout({"low": 2, "four": 1, "eight": 1})
 """A Dst tile as a kernel numbers it, with the two bits whose meaning depends on the mode named by weight.
 
 A kernel has 8 tiles, or twice as many with `whole`, or half as many with `wide`.
 """
+
+
+def physical_tile(word: Value, mode: data.View, held_half: Value) -> Value:
+    """The `DST_TILE` that a kernel's tile number means. One that is out of range wraps round."""
+    number = _TILE_NUMBER(word[: _TILE_NUMBER.size])
+    top_bit = Mux(mode.wide, number.four, number.eight)
+    return Cat(number.low, number.four & ~mode.wide, Mux(mode.whole, top_bit, held_half))
 
 
 class _DstOwner(wiring.Component):
@@ -66,11 +75,19 @@ class _DstOwner(wiring.Component):
         )
 
     def _accept(
-        self, m: Module, *, acquires: Value, uses: Value, releases: Value, permitted: ValueLike = 1
+        self,
+        m: Module,
+        *,
+        acquires: Value,
+        uses: Value,
+        releases: Value,
+        vectors: Value,
+        permitted: ValueLike = 1,
     ) -> None:
-        """A call `acquires` a half, `uses` one, acquiring it if need be, or `releases` it to the other side.
+        """A call `acquires` a half, `uses` its tile `a`, acquiring it if need be, or `releases` it.
 
-        A release is queued behind the jobs that use the half, so its token passes only once they are done.
+        A release is queued behind the jobs that use the half, so its token passes to the other side only once
+        they are done. A call that `vectors` is queued whether or not a half is held.
         """
         m.submodules.queue = queue = self._queue
         holding = self._holding
@@ -78,11 +95,14 @@ class _DstOwner(wiring.Component):
         accepted = self.call.valid & self.call.ready
         needs_half = acquires | uses
         has_half = holding | self._tokens.bit_select(half, 1)
-        needs_queue = uses | (releases & holding)
+        needs_queue = uses | vectors | (releases & holding)
         m.d.comb += [
             self.call.ready.eq((has_half | ~needs_half) & (queue.w_rdy | ~needs_queue) & permitted),
             queue.w_en.eq(accepted & needs_queue),
             self._job.op.eq(self.call.op),
+            self._job.word.eq(Mux(vectors, self.call.a, self.call.b)),
+            self._job.tile.eq(physical_tile(Mux(uses, self.call.a, 0), self.mode, half)),
+            self._job.holds.eq(holding),
             self.o.valid.eq(queue.r_rdy),
             self.o.payload.eq(queue.r_data),
             queue.r_en.eq(self.o.ready),
@@ -106,20 +126,18 @@ class _DstOwner(wiring.Component):
         beyond_four = number.four & wide & ~whole
         return beyond_sixteen | beyond_eight | beyond_four
 
-    def _physical_tile(self, word: Value) -> Value:
-        """The `DST_TILE` that a kernel's tile number means now. One that is out of range wraps round."""
-        number = _TILE_NUMBER(word[: _TILE_NUMBER.size])
-        top_bit = Mux(self.mode.wide, number.four, number.eight)
-        half = Mux(self.mode.whole, top_bit, self._half)
-        return Cat(number.low, number.four & ~self.mode.wide, half)
+    def _report(self, m: Module, *, uses: Value, checks: Value, without_half: dict[Cause, Value]) -> None:
+        """Drives `call.cause`, for a call that `uses` one tile or `checks` two.
 
-    def _report(self, m: Module, *, out_of_range: Value, without_half: dict[Cause, Value]) -> None:
-        """Drives `call.cause`. `without_half` has the calls that are warned of if no half is held."""
+        `without_half` has the calls that are warned of if no half is held.
+        """
+        bad_a = (uses | checks) & self._is_out_of_range(self.call.a)
+        bad_b = checks & self._is_out_of_range(self.call.b)
         for cause, applies in without_half.items():
             with m.If(applies & ~self._holding):
                 m.d.comb += self.call.cause.eq(cause)
         # The fault comes last, so that it overrides a warning.
-        with m.If(out_of_range):
+        with m.If(bad_a | bad_b):
             m.d.comb += self.call.cause.eq(Cause.DST_INDEX)
 
 
@@ -134,43 +152,20 @@ class MathCalls(_DstOwner):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        call = self.call
-        job = self._job
-        is_configure = call.op == MathOp.CONFIGURE
-        is_acquire = call.op == MathOp.ACQUIRE
-        is_commit = call.op == MathOp.COMMIT
-        is_tiles = call.op == MathOp.TILES
-        is_multiply = call.op == MathOp.MULTIPLY
-        computes = is_multiply | (call.op == MathOp.VECTOR)
+        op = self.call.op
+        is_commit = op == MathOp.COMMIT
+        is_tiles = op == MathOp.TILES
+        is_matrix = op == MathOp.MATRIX
         self._accept(
-            m, acquires=is_acquire, uses=computes, releases=is_commit, permitted=~is_configure | self.restart
-        )
-        bad_a = (is_tiles | is_multiply) & self._is_out_of_range(call.a)
-        bad_b = is_tiles & self._is_out_of_range(call.b)
-        self._report(
             m,
-            out_of_range=bad_a | bad_b,
-            without_half={Cause.MATH_WITHOUT_ACQUIRE: computes, Cause.UNMATCHED_COMMIT: is_commit},
+            acquires=(op == MathOp.ACQUIRE) | is_tiles,
+            uses=is_matrix,
+            releases=is_commit,
+            vectors=op == MathOp.VECTOR,
+            permitted=(op != MathOp.CONFIGURE) | self.restart,
         )
-
-        # TILES is not queued: each later job carries its own copy of these.
-        source = Signal(_TILE_NUMBER.size)
-        target = Signal(_TILE_NUMBER.size)
-        with m.If(self.restart):
-            m.d.sync += Cat(source, target).eq(0)
-        with m.Elif(call.valid & is_tiles):
-            m.d.sync += [source.eq(call.a), target.eq(call.b)]
-
-        m.d.comb += [
-            job.instruction.eq(call.a),
-            job.scalar.eq(call.b),
-            job.source.eq(self._physical_tile(source)),
-            job.target.eq(self._physical_tile(Mux(is_multiply, call.a, target))),
-        ]
-        with m.If(is_multiply):
-            m.d.comb += job.instruction.free.eq(call.b[: FREE.size])
-        with m.If(is_commit):
-            m.d.comb += job.target.half.eq(self._half)
+        warnings = {Cause.MATH_WITHOUT_ACQUIRE: is_matrix | is_tiles, Cause.UNMATCHED_COMMIT: is_commit}
+        self._report(m, uses=is_matrix, checks=is_tiles, without_half=warnings)
         return m
 
 
@@ -182,16 +177,17 @@ class DrainCalls(_DstOwner):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        is_wait = self.call.op == DrainOp.WAIT
-        is_send = self.call.op == DrainOp.SEND
-        is_release = self.call.op == DrainOp.RELEASE
-        self._accept(m, acquires=is_wait, uses=is_send, releases=is_release)
-        self._report(
+        op = self.call.op
+        is_send = op == DrainOp.SEND
+        is_tiles = op == DrainOp.TILES
+        is_release = op == DrainOp.RELEASE
+        self._accept(
             m,
-            out_of_range=is_send & self._is_out_of_range(self.call.a),
-            without_half={Cause.PACK_WITHOUT_WAIT: is_send, Cause.UNMATCHED_RELEASE: is_release},
+            acquires=(op == DrainOp.WAIT) | is_tiles,
+            uses=is_send,
+            releases=is_release,
+            vectors=op == DrainOp.VECTOR,
         )
-        m.d.comb += self._job.tile.eq(self._physical_tile(self.call.a))
-        with m.If(is_release):
-            m.d.comb += self._job.tile.half.eq(self._half)
+        warnings = {Cause.PACK_WITHOUT_WAIT: is_send | is_tiles, Cause.UNMATCHED_RELEASE: is_release}
+        self._report(m, uses=is_send, checks=is_tiles, without_half=warnings)
         return m

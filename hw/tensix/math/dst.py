@@ -1,183 +1,217 @@
 """Dst: the tiles between the math units and the packer."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
 
 from ...common.interface import Interface
 from ...common.select import one_hot_select
 from ...common.shared import shared
-from ...common.sram.bank import Bank
-from ...numeric.formats import FP32
-from ...numeric.fp32.fields import rounds_up
-from ..tiles import BEAT, FACE_BEATS, FACES, LANES, TILE_BEATS, WORD_BITS
+from ...common.sram.two_port import TwoPortRam
+from ..tiles import DST_MODE, FACE, FACES, WORD_BITS
 from .ports import HALF_TILES
+from .rows import ROW_BITS, covers, select_rows
 
 HALVES = 2
-_BF16_BITS = WORD_BITS // 2
-_PLANE = data.ArrayLayout(_BF16_BITS, LANES)
-"""Half of a bank's row: 16 bits for each lane."""
+BLOCK_ROWS = 8
+"""A block is the upper or the lower half of a face."""
+_TILE_BLOCKS = FACES * FACE // BLOCK_ROWS
+_WORD_BYTES = WORD_BITS // 8
+_NARROW_BITS = WORD_BITS // 2
+_FP16 = data.StructLayout({"fraction": 10, "low_exponent": 4, "top_exponent": 1, "sign": 1})
+_FP16_WORD = data.StructLayout(
+    {"lost": 13, "fraction": 10, "low_exponent": 4, "middle_exponent": 3, "top_exponent": 1, "sign": 1}
+)
+"""A word whose value FP16 can hold. Adding 112 to an exponent puts three complements of its top bit below it."""
 
 DST_TILE = data.StructLayout({"number": range(HALF_TILES), "half": range(HALVES)})
-DST_ADDRESS = data.StructLayout({"beat": range(TILE_BEATS), "tile": DST_TILE})
+DST_ROW = data.StructLayout({"row": range(BLOCK_ROWS), "block": range(_TILE_BLOCKS), "tile": DST_TILE})
+"""A row of a face. As a number, it counts them in order."""
 
 
 class DstReadInterface(Interface, Protocol):
-    """A read port of Dst. `data` and `blank` are good only in the cycle after the handshake."""
+    """A read port of Dst, for an aligned group of rows. It never stalls."""
 
     valid: Signal
-    address: data.View
-    """A `DST_ADDRESS`."""
-    ready: Signal
+    row: data.View
+    """The first `DST_ROW`."""
     data: Signal
-    """A `BEAT`, in FP32 whatever the mode."""
+    """The rows as words, in the cycle after `valid`. They are +0 if `blank`."""
     blank: Signal
-    """The beat's face has not been written since its half was cleared, so `data` is +0."""
+    """Their block is blank, or there was no read."""
 
 
-DST_READ = wiring.Signature(
-    {"valid": Out(1), "address": Out(DST_ADDRESS), "ready": In(1), "data": In(BEAT.size), "blank": In(1)}
-)
-"""A `DstReadInterface`, as the reader sees it."""
-
-DST_WRITE = stream.Signature(
-    data.StructLayout({"address": DST_ADDRESS, "data": BEAT.size}), always_ready=True
-)
+def dst_read(rows: int) -> wiring.Signature:
+    """A `DstReadInterface`, as the reader sees it."""
+    return wiring.Signature(
+        {"valid": Out(1), "row": Out(DST_ROW), "data": In(rows * ROW_BITS), "blank": In(1)}
+    )
 
 
-def _bank(address: data.View) -> Value:
-    return Cat(address.beat[0], address.tile.half)
+def dst_write(rows: int) -> wiring.Signature:
+    """A write port of Dst, for an aligned group of rows."""
+    members = {
+        "row": DST_ROW,
+        "blanks": 1,  # Makes the block blank, whatever is written.
+        "elements": rows * FACE,  # A bit for each word that is written.
+        "data": rows * ROW_BITS,  # The other words must be 0.
+    }
+    return stream.Signature(data.StructLayout(members), always_ready=True)
 
 
-def _row(address: data.View) -> Value:
-    return Cat(address.beat[1:], address.tile.number[:-1])
+def _ram_row(row: data.View) -> Value:
+    return Cat(row.block, row.tile.number[:-1])
 
 
-def _plane(address: data.View) -> Value:
-    """At 16 bits, tiles n and n + 4 share their rows. When `wide`, a half has only tiles 0 to 3."""
-    return address.tile.number[-1]
+def _is_low(row: data.View) -> Value:
+    """At 16 bits, tiles n and n + 4 share their words. When `wide`, a half has only tiles 0 to 3."""
+    return row.tile.number[-1]
 
 
-def _face(address: data.View) -> Value:
-    return Cat(address.beat[exact_log2(FACE_BEATS) :], address.tile)
+def _block(row: data.View) -> Value:
+    """Its number within its half."""
+    return Cat(row.block, row.tile.number)
 
 
-def _to_bf16(word: Value) -> Value:
-    """Rounds to nearest, with ties to even. Every NaN becomes the canonical one."""
-    low = word[:_BF16_BITS]
-    high = word[_BF16_BITS:]
-    exponent = word[FP32.fraction_bits : FP32.magnitude_bits]
-    fraction = word[: FP32.fraction_bits]
-    is_nan = exponent.all() & fraction.any()
-    sticky = low[:-1].any()
-    rounded = high + rounds_up(high[0], low[-1], sticky)
-    return Mux(is_nan, FP32.nan_code >> _BF16_BITS, rounded[:_BF16_BITS])
+def _words(rows: Value) -> list[Value]:
+    return [rows[low : low + WORD_BITS] for low in range(0, len(rows), WORD_BITS)]
+
+
+def _to_fp16(word: Value) -> Value:
+    fields = _FP16_WORD(word)
+    return Cat(fields[name] for name, _ in _FP16)
+
+
+def _from_fp16(bits: Value) -> Value:
+    fields = _FP16(bits)
+    middle = ~fields.top_exponent & fields.low_exponent.any()
+    lost = C(0, _FP16_WORD["lost"].width)
+    return Cat(
+        lost, fields.fraction, fields.low_exponent, middle.replicate(3), fields.top_exponent, fields.sign
+    )
 
 
 class Dst(wiring.Component):
     """A double buffer: math fills one half while the packer drains the other. Reads take one cycle.
 
-    Each half is two single-ported banks, interleaved by beat, so that a read and a write can share a cycle.
-    A row is two planes of 16 bits a lane. They hold a beat of two tiles in BF16 or, when `wide`, the high
-    and the low bits of one in FP32.
+    Each half has a two-port RAM for each row of a block. No two ports may read one half in the same cycle,
+    nor write it. A read may share a RAM's row with a write, if it wants only bytes that are not written.
 
-    A valid bit for each face lets a half be cleared in one cycle, with no write to its banks.
+    A valid bit for each block lets a half be cleared in one cycle. The first write to a blank block writes
+    all of it.
     """
 
-    wide: Signal
-    """Tiles are kept in FP32. Otherwise each write is rounded to BF16."""
+    mode: data.View
+    """The `DST_MODE`."""
     clear: Signal
-    """A bit for each half, which marks all its faces as blank."""
-    write: stream.Interface
-    """`DST_WRITE`, to the half that math holds."""
-    math: DstReadInterface
-    """Reads the half that math holds. It waits only for a `write` to the same bank."""
-    pack: DstReadInterface
-    """Reads the half that the packer holds, and so is always ready."""
+    """A bit for each half, which makes all its blocks blank."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, reads: dict[str, int], writes: dict[str, int]) -> None:
+        """`reads` and `writes` name the other ports, each with its number of rows."""
+        self._reads = reads
+        self._writes = writes
         super().__init__(
             {
-                "wide": In(1),
+                "mode": In(DST_MODE),
                 "clear": In(HALVES),
-                "write": In(DST_WRITE),
-                "math": In(DST_READ),
-                "pack": In(DST_READ),
+                **{f"{name}_read": In(dst_read(rows)) for name, rows in reads.items()},
+                **{f"{name}_write": In(dst_write(rows)) for name, rows in writes.items()},
             }
         )
 
+    def read_port(self, name: str) -> DstReadInterface:
+        return getattr(self, f"{name}_read")
+
+    def write_port(self, name: str) -> stream.Interface:
+        return getattr(self, f"{name}_write")
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        target = self.write.payload.address
-        face_valid = Signal(HALVES * HALF_TILES * FACES)
-        with m.If(self.write.valid):
-            m.d.sync += face_valid.bit_select(_face(target), 1).eq(1)
+        valid = [Signal(HALF_TILES * _TILE_BLOCKS, name=f"valid_blocks_{half}") for half in range(HALVES)]
+        rams = [[self._ram(m, half, row) for row in range(BLOCK_ROWS)] for half in range(HALVES)]
+        for name, rows in self._writes.items():
+            self._write(m, name, rows, rams, valid)
         for half in range(HALVES):
             with m.If(self.clear[half]):
-                m.d.sync += face_valid.word_select(half, HALF_TILES * FACES).eq(0)
-
-        banks = self._add_banks(m)
-        m.d.comb += [
-            self.math.ready.eq(~self.write.valid | (_bank(target) != _bank(self.math.address))),
-            self.pack.ready.eq(1),
-        ]
-        self._return_data(m, "math", self.math, banks, face_valid)
-        self._return_data(m, "pack", self.pack, banks, face_valid)
+                m.d.sync += valid[half].eq(0)
+        for name, rows in self._reads.items():
+            self._read(m, name, rows, rams, valid)
         return m
 
-    def _add_banks(self, m: Module) -> list[Bank]:
-        """Steers the write and the two reads to their banks. The write has priority."""
-        target = self.write.payload.address
-        words = data.View(BEAT, self.write.payload.data)
-        high_plane = Cat(word[_BF16_BITS:] for word in words)
-        low_plane = Cat(word[:_BF16_BITS] for word in words)
-        rounded = Signal(_PLANE.size)
-        planes = Signal(BEAT.size)
-        m.d.comb += [
-            rounded.eq(Cat(_to_bf16(word) for word in words)),
-            planes.eq(Mux(self.wide, Cat(high_plane, low_plane), rounded.replicate(2))),
-        ]
-        banks = [
-            Bank(rows=2 ** len(_row(target)), width=BEAT.size, mask_bits=2, purpose="dst_ram")
-            for _ in range(2 * HALVES)
-        ]
-        for number, bank in enumerate(banks):
-            m.submodules[f"bank_{number}"] = shared(bank)
-            writes = self.write.valid & (_bank(target) == number)
-            math_reads = self.math.valid & (_bank(self.math.address) == number)
-            pack_reads = self.pack.valid & (_bank(self.pack.address) == number)
-            read_row = Mux(pack_reads, _row(self.pack.address), _row(self.math.address))
-            m.d.comb += [
-                bank.enable.eq(writes | math_reads | pack_reads),
-                bank.write.eq(writes),
-                bank.row.eq(Mux(writes, _row(target), read_row)),
-                bank.mask.eq(Mux(self.wide, 0b11, 1 << _plane(target))),
-                bank.write_data.eq(planes),
-            ]
-        return banks
+    def _ram(self, m: Module, half: int, row: int) -> TwoPortRam:
+        rows = HALF_TILES // 2 * _TILE_BLOCKS
+        ram = TwoPortRam(rows=rows, width=ROW_BITS, mask_bits=ROW_BITS // 8, purpose="dst_ram")
+        m.submodules[f"half_{half}_row_{row}"] = shared(ram)
+        return ram
 
-    def _return_data(
-        self, m: Module, name: str, port: DstReadInterface, banks: list[Bank], face_valid: Signal
+    def _write(
+        self, m: Module, name: str, rows: int, rams: Sequence[Sequence[TwoPortRam]], valid: Sequence[Signal]
     ) -> None:
-        """Gives `port` the beat that it asked for in the cycle before."""
-        # One-hot, or all zero for a blank face. The AND-OR multiplexer then gives +0 by itself.
-        bank_select = Signal(len(banks), name=f"{name}_bank_select")
-        plane = Signal(name=f"{name}_plane")
-        row = Signal(BEAT.size, name=f"{name}_row")
+        """Steers one write port to its half's RAMs."""
+        port = self.write_port(name)
+        write = port.payload
+        stored = [Signal(ROW_BITS, name=f"{name}_stored_{row}") for row in range(rows)]
+        for row, signal in enumerate(stored):
+            words = _words(write.data.word_select(row, ROW_BITS))
+            as_fp16 = Cat(_to_fp16(word).replicate(2) for word in words)
+            as_bf16 = Cat(word[_NARROW_BITS:].replicate(2) for word in words)
+            m.d.comb += signal.eq(Mux(self.mode.wide, Cat(words), Mux(self.mode.fp16, as_fp16, as_bf16)))
+        tile_bytes = Signal(_WORD_BYTES, name=f"{name}_tile_bytes")
+        m.d.comb += tile_bytes.eq(Mux(self.mode.wide, 0b1111, Mux(_is_low(write.row), 0b0011, 0b1100)))
+
+        for half in range(HALVES):
+            is_valid = valid[half].bit_select(_block(write.row), 1)
+            was_blank = Signal(name=f"{name}_fills_block_{half}")
+            m.d.comb += was_blank.eq(~is_valid)
+            with m.If(port.valid & (write.row.tile.half == half)):
+                m.d.sync += is_valid.eq(~write.blanks)
+                for row, ram in enumerate(rams[half]):
+                    is_covered = covers(write.row.row, rows, row)
+                    elements = write.elements.word_select(row % rows, FACE)
+                    written = Cat(bit.replicate(_WORD_BYTES) for bit in elements)
+                    m.d.comb += [
+                        ram.write_enable.eq(is_covered | was_blank),
+                        ram.write_row.eq(_ram_row(write.row)),
+                        ram.mask.eq(
+                            Mux(was_blank, 2 ** len(written) - 1, written) & tile_bytes.replicate(FACE)
+                        ),
+                        ram.write_data.eq(Mux(is_covered, stored[row % rows], 0)),
+                    ]
+
+    def _read(
+        self, m: Module, name: str, rows: int, rams: Sequence[Sequence[TwoPortRam]], valid: Sequence[Signal]
+    ) -> None:
+        """Steers one read port to its half's RAMs, and gives it what it asked for in the cycle before."""
+        port = self.read_port(name)
+        # One-hot, or all zero for a blank block. The AND-OR multiplexer then gives +0 by itself.
+        half_select = Signal(HALVES, name=f"{name}_half_select")
+        first_row = Signal(range(BLOCK_ROWS), name=f"{name}_first_row", reset_less=True)
+        is_low = Signal(name=f"{name}_is_low", reset_less=True)
+        for half in range(HALVES):
+            reads = port.valid & (port.row.tile.half == half)
+            m.d.sync += half_select[half].eq(reads & valid[half].bit_select(_block(port.row), 1))
+            with m.If(reads):
+                for row, ram in enumerate(rams[half]):
+                    m.d.comb += [
+                        ram.read_enable.eq(covers(port.row.row, rows, row)),
+                        ram.read_row.eq(_ram_row(port.row)),
+                    ]
         with m.If(port.valid):
-            m.d.sync += [
-                bank_select.eq(face_valid.bit_select(_face(port.address), 1) << _bank(port.address)),
-                plane.eq(_plane(port.address)),
-            ]
-        plane_0 = row[: _PLANE.size]
-        plane_1 = row[_PLANE.size :]
-        highs = data.View(_PLANE, Mux(plane, plane_1, plane_0))
-        lows = data.View(_PLANE, Mux(self.wide, plane_1, Const(0, _PLANE.size)))
+            m.d.sync += [first_row.eq(port.row.row), is_low.eq(_is_low(port.row))]
+
+        stored = Signal(rows * ROW_BITS, name=f"{name}_stored")
+        narrow = Signal(rows * ROW_BITS, name=f"{name}_narrow")
+        halves = (select_rows([ram.read_data for ram in half], first_row, rows) for half in rams)
+        padding = C(0, _NARROW_BITS)
+        highs = Cat(Cat(padding, word[_NARROW_BITS:]) for word in _words(stored))
+        lows = Cat(Cat(padding, word[:_NARROW_BITS]) for word in _words(stored))
+        widened = Cat(_from_fp16(word[_NARROW_BITS:]) for word in _words(narrow))
         m.d.comb += [
-            row.eq(one_hot_select(bank_select, (bank.read_data for bank in banks))),
-            port.data.eq(Cat(Cat(lows[lane], highs[lane]) for lane in range(LANES))),
-            port.blank.eq(bank_select == 0),
+            stored.eq(one_hot_select(half_select, halves)),
+            narrow.eq(Mux(is_low, lows, highs)),
+            port.data.eq(Mux(self.mode.wide, stored, Mux(self.mode.fp16, widened, narrow))),
+            port.blank.eq(half_select == 0),
         ]

@@ -1,12 +1,14 @@
 """Streams whole tiles out of Dst."""
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.queue import BypassQueue
 from ..tiles import BEATS, TILE_BEATS
-from .dst import DST_READ, DST_TILE, DstReadInterface
+from .dst import DST_TILE, DstReadInterface, dst_read
+
+BEAT_ROWS = 2
 
 
 class TileReader(wiring.Component):
@@ -16,9 +18,7 @@ class TileReader(wiring.Component):
     """
 
     i: stream.Interface
-    """Of `DST_TILE`, taken with the read of its last beat. `valid` may fall in mid-tile, to pause it."""
-    beat: Signal
-    """The next to be read."""
+    """Of `DST_TILE`, taken with the read of its last beat."""
     dst: DstReadInterface
     """The port that it reads."""
     o: stream.Interface
@@ -32,9 +32,8 @@ class TileReader(wiring.Component):
         super().__init__(
             {
                 "i": In(stream.Signature(DST_TILE)),
-                "dst": Out(DST_READ),
+                "dst": Out(dst_read(BEAT_ROWS)),
                 "o": Out(BEATS),
-                "beat": Out(range(TILE_BEATS)),
                 "empty": Out(1),
                 "idle": Out(1),
             }
@@ -44,17 +43,17 @@ class TileReader(wiring.Component):
         m = Module()
         m.submodules.queue = queue = BypassQueue(self.o.payload.shape(), depth=2)
         wiring.connect(m, queue.o, wiring.flipped(self.o))
-        reads = self.dst.valid & self.dst.ready
+        beat = Signal(range(TILE_BEATS))
+        reads = self.dst.valid
         # Otherwise a beat is about to move up from the queue's first slot to its second.
         queue_settled = queue.i.ready | ~queue.room
         m.d.comb += [
             self.dst.valid.eq(self.i.valid & queue.room),
-            self.dst.address.tile.eq(self.i.payload),
-            self.dst.address.beat.eq(self.beat),
-            self.i.ready.eq(reads & (self.beat == TILE_BEATS - 1)),
+            self.dst.row.eq(Cat(0, beat, self.i.payload)),
+            self.i.ready.eq(reads & (beat == TILE_BEATS - 1)),
             queue.i.payload.data.eq(self.dst.data),
             self.empty.eq(~self.o.valid),
             self.idle.eq(~self.dst.valid & ~queue.i.valid & queue_settled),
         ]
-        m.d.sync += [queue.i.valid.eq(reads), self.beat.eq(self.beat + reads)]
+        m.d.sync += [queue.i.valid.eq(reads), beat.eq(beat + reads)]
         return m

@@ -1,31 +1,34 @@
 """The `tensix_math` block: Src, the matrix and vector units, and Dst."""
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.shared import shared
 from ...config import TensixMathConfig
-from ..tiles import BEATS
+from ..fpu.top import MatrixUnit
+from ..tiles import BEATS, DST_MODE, FACE, QUADS, TILE
 from .calls import DrainCalls, MathCalls
 from .dst import HALVES, Dst
-from .matrix import MatrixUnit
-from .ports import DST_MODE, MATH_STATUS, CallInterface, DrainOp, MathOp, call_signature
-from .reader import TileReader
+from .ports import MATH_STATUS, CallInterface, DrainOp, MathOp, call_signature
+from .reader import BEAT_ROWS, TileReader
 from .src import Src
-from .vector import VectorUnit
+from .vector import VECTOR_ROWS, VectorUnit
+
+_MATH_THREAD = 0
+_PACK_THREAD = 1
 
 
 class TileMath(wiring.Component):
     """Computes on the tiles from `a` and `b` as `math` asks, and sends results to `o` as `drain` asks.
 
-    Src and Dst are both double-buffered, so that unpacking, math and packing overlap. Calls are queued, and
+    Src is a FIFO and Dst is double-buffered, so that unpacking, math and packing overlap. Calls are queued, and
     act in order. A call's `ready` and `cause` depend combinationally on it, and no other output on any input.
     docs/blocks/tensix_math.md has the rules and the timing.
     """
 
     a: stream.Interface
-    """`BEATS` for Src A. It stalls while that holds two tiles."""
+    """`QUADS` for Src A. It stalls while that holds three tiles."""
     b: stream.Interface
     """The same for Src B."""
     o: stream.Interface
@@ -43,8 +46,8 @@ class TileMath(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "a": In(BEATS),
-                "b": In(BEATS),
+                "a": In(QUADS),
+                "b": In(QUADS),
                 "o": Out(BEATS),
                 "math": In(call_signature(MathOp)),
                 "drain": In(call_signature(DrainOp)),
@@ -57,22 +60,27 @@ class TileMath(wiring.Component):
         m = Module()
         m.submodules.math_calls = math_calls = MathCalls(queue=self._config.queue)
         m.submodules.drain_calls = drain_calls = DrainCalls(queue=self._config.queue)
-        m.submodules.matrix = matrix = MatrixUnit(self._config.matmul)
+        rows = self._config.rows_per_cycle * TILE // FACE  # Of a face.
+        m.submodules.matrix = matrix = MatrixUnit(rows=rows)
         m.submodules.vector = vector = VectorUnit()
-        m.submodules.dst = dst = Dst()
         m.submodules.sender = sender = TileReader()
+        writers = {"matrix": rows, "vector": VECTOR_ROWS}
+        m.submodules.dst = dst = Dst(reads={**writers, "pack": BEAT_ROWS}, writes=writers)
         wiring.connect(m, wiring.flipped(self.math), math_calls.call)
         wiring.connect(m, wiring.flipped(self.drain), drain_calls.call)
-        for name, beats, users in (("a", self.a, (matrix.a, vector.a)), ("b", self.b, (matrix.b, vector.b))):
-            src = Src()
+        for name, quads, port, read_rows in (("a", self.a, matrix.a, FACE), ("b", self.b, matrix.b, rows)):
+            src = Src(read_rows=read_rows, stash_rows=rows)
             m.submodules[f"src_{name}"] = shared(src)
-            wiring.connect(m, wiring.flipped(beats), src.i)
-            for user, port in zip(users, src.users, strict=True):
-                wiring.connect(m, user, port)
+            wiring.connect(m, wiring.flipped(quads), src.i)
+            wiring.connect(m, port, src.user)
+        for name, unit in (("matrix", matrix), ("vector", vector)):
+            wiring.connect(m, unit.read, dst.read_port(name))
+            wiring.connect(m, unit.write, dst.write_port(name))
+        wiring.connect(m, sender.dst, dst.read_port("pack"))
+        wiring.connect(m, sender.o, wiring.flipped(self.o))
 
-        _dispatch(m, math_calls.o, matrix, vector)
-        _share_dst(m, dst, matrix, vector)
-        released = self._drain(m, drain_calls.o, dst, sender)
+        _dispatch_math(m, math_calls.o, matrix, vector)
+        released = _dispatch_drain(m, drain_calls.o, sender, vector)
 
         # A CONFIGURE waits until both sides have finished, and then restarts them in its new mode.
         mode = Signal(DST_MODE)
@@ -83,66 +91,60 @@ class TileMath(wiring.Component):
         clears_both = restart | (mode.whole & released.any())
         m.d.comb += [
             restart.eq(configures & self.status.finished & self.status.drained),
-            matrix.drop.eq(restart),
-            dst.wide.eq(mode.wide),
             dst.clear.eq(released | clears_both.replicate(HALVES)),
             math_calls.handed_over.eq(released),
-            drain_calls.handed_over.eq(matrix.commits | vector.commits),
+            drain_calls.handed_over.eq(matrix.commits),
         ]
-        for side in (math_calls, drain_calls):
-            m.d.comb += [side.mode.eq(mode), side.restart.eq(restart)]
+        m.d.comb += [part.mode.eq(mode) for part in (math_calls, drain_calls, matrix, vector, dst)]
+        m.d.comb += [side.restart.eq(restart) for side in (math_calls, drain_calls)]
 
         job_starts = Cat(jobs.valid & jobs.ready for jobs in (math_calls.o, drain_calls.o))
         m.d.comb += [
-            self.status.needs.eq(matrix.needs.as_value() | vector.needs.as_value()),
+            self.status.needs.eq(matrix.needs),
             self.status.multiplying.eq(matrix.working),
             self.status.vectoring.eq(vector.working),
-            self.status.finished.eq(~math_calls.o.valid & matrix.finished & vector.finished),
-            self.status.drained.eq(~drain_calls.o.valid & sender.empty),
+            self.status.finished.eq(~math_calls.o.valid & matrix.finished & vector.finished[_MATH_THREAD]),
+            self.status.drained.eq(~drain_calls.o.valid & sender.empty & vector.finished[_PACK_THREAD]),
             self.idle.eq(matrix.idle & vector.idle & sender.idle & ~job_starts.any()),
         ]
         return m
 
-    def _drain(self, m: Module, jobs: stream.Interface, dst: Dst, sender: TileReader) -> Signal:
-        """Runs the pack processor's jobs. Returns a bit for each half that is released now."""
-        wiring.connect(m, sender.dst, dst.pack)
-        wiring.connect(m, sender.o, wiring.flipped(self.o))
-        released = Signal(HALVES)
-        is_send = jobs.payload.op == DrainOp.SEND
-        # A SEND leaves the queue with its last read of Dst, so a RELEASE has nothing to wait for.
-        m.d.comb += [
-            sender.i.valid.eq(jobs.valid & is_send),
-            sender.i.payload.eq(jobs.payload.tile),
-            jobs.ready.eq(~is_send | sender.i.ready),
-            released.eq((jobs.valid & ~is_send) << jobs.payload.tile.half),
-        ]
-        return released
 
-
-def _dispatch(m: Module, jobs: stream.Interface, matrix: MatrixUnit, vector: VectorUnit) -> None:
-    """Only one unit works at a time. A COMMIT goes to the one that has results to write."""
-    is_for_vector = (jobs.payload.op != MathOp.MULTIPLY) & ~matrix.has_run & matrix.finished
+def _offer_vector(m: Module, jobs: stream.Interface, thread: stream.Interface, may_go: Value) -> None:
     m.d.comb += [
-        # The matrix unit sees every job, as a VECTOR makes it close its run and write that to Dst.
-        matrix.i.valid.eq(jobs.valid & vector.finished),
+        thread.valid.eq(jobs.valid & may_go),
+        thread.payload.instruction.eq(jobs.payload.word),
+        thread.payload.holding.holds.eq(jobs.payload.holds),
+        thread.payload.holding.half.eq(jobs.payload.tile.half),
+    ]
+
+
+def _dispatch_math(m: Module, jobs: stream.Interface, matrix: MatrixUnit, vector: VectorUnit) -> None:
+    """Only one unit works on math's half at a time. A COMMIT follows the matrix unit's steps."""
+    thread = vector.i[_MATH_THREAD]
+    is_vector = jobs.payload.op == MathOp.VECTOR
+    vector_finished = vector.finished[_MATH_THREAD]
+    _offer_vector(m, jobs, thread, is_vector & matrix.finished)
+    m.d.comb += [
+        matrix.i.valid.eq(jobs.valid & ~is_vector & vector_finished),
         matrix.i.payload.eq(jobs.payload),
-        vector.i.valid.eq(jobs.valid & is_for_vector),
-        vector.i.payload.eq(jobs.payload),
-        jobs.ready.eq(Mux(is_for_vector, vector.i.ready, matrix.i.ready)),
+        jobs.ready.eq(Mux(is_vector, thread.ready & matrix.finished, matrix.i.ready & vector_finished)),
     ]
 
 
-def _share_dst(m: Module, dst: Dst, matrix: MatrixUnit, vector: VectorUnit) -> None:
-    """Joins both units to Dst's math ports. As they never work at once, it needs no arbiter."""
+def _dispatch_drain(m: Module, jobs: stream.Interface, sender: TileReader, vector: VectorUnit) -> Signal:
+    """Runs the pack processor's jobs. Returns a bit for each half that is released now."""
+    thread = vector.i[_PACK_THREAD]
+    released = Signal(HALVES)
+    op = jobs.payload.op
+    may_drain = jobs.valid & vector.finished[_PACK_THREAD]
+    releases = may_drain & (op == DrainOp.RELEASE)
+    # A SEND leaves the queue with its last read of Dst, so the next job has nothing to wait for.
+    _offer_vector(m, jobs, thread, op == DrainOp.VECTOR)
     m.d.comb += [
-        dst.write.valid.eq(matrix.write.valid | vector.write.valid),
-        dst.write.payload.eq(Mux(matrix.write.valid, matrix.write.payload, vector.write.payload)),
-        dst.math.valid.eq(matrix.dst.valid | vector.dst.valid),
-        dst.math.address.eq(Mux(matrix.dst.valid, matrix.dst.address, vector.dst.address)),
+        sender.i.valid.eq(may_drain & (op == DrainOp.SEND)),
+        sender.i.payload.eq(jobs.payload.tile),
+        jobs.ready.eq((thread.valid & thread.ready) | sender.i.ready | releases),
+        released.eq(releases << jobs.payload.tile.half),
     ]
-    for port in (matrix.dst, vector.dst):
-        m.d.comb += [
-            port.ready.eq(dst.math.ready),
-            port.data.eq(dst.math.data),
-            port.blank.eq(dst.math.blank),
-        ]
+    return released
