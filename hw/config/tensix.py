@@ -10,7 +10,6 @@ from .common import (
     ICACHE_PORT,
     ICACHE_SIZES,
     LINE_BYTES,
-    MatmulConfig,
     SramPort,
     check_stripes,
 )
@@ -107,13 +106,13 @@ class TensixUnpackConfig(Config):
 class TensixMathConfig(Config):
     """`tensix_math`: the matrix and vector units, with their registers."""
 
-    rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
+    rows_per_cycle: int = parameter(4, "Rows of a tile that the matrix unit writes in a cycle", (1, 2, 4))
     queue: int = parameter(4, "Commands that can wait to start", QUEUE_DEPTHS)
 
     @property
-    def matmul(self) -> MatmulConfig:
-        """The matrix engine. Its eight 16×16 accumulator sets hold two tiles."""
-        return MatmulConfig(rows_per_cycle=self.rows_per_cycle, sets=8, gated=True, masked_products=False)
+    def multipliers(self) -> int:
+        """The matrix unit has 16 for each of the 32 elements in a row. Each does one fidelity phase."""
+        return 16 * 32 * self.rows_per_cycle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +131,7 @@ class TensixCoreConfig(TensixRiscvConfig):
     buffers: int = parameter(64, "Circular buffers", range(1, 65))
     transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
     hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
-    rows_per_cycle: int = parameter(4, "Rows that each matrix unit computes a cycle", (1, 2, 4))
+    rows_per_cycle: int = parameter(4, "Rows of a tile that the matrix unit writes in a cycle", (1, 2, 4))
 
     def check(self) -> None:
         check_stripes("l1_size", self.l1_size, self.l1_banks)

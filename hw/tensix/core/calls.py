@@ -12,7 +12,6 @@ from amaranth.lib.wiring import In, Out
 from ..circular_buffer.ports import Op
 from ..faults import BUFFER_BITS, Cause
 from ..isa import CALL, Control, Group, Processor
-from ..math.ports import MathOp
 from .incidents import IncidentBuffer
 from .ports import EVENT, INCIDENT
 
@@ -188,7 +187,7 @@ class CallUnit(wiring.Component):
         untraced = (
             is_call(call.payload, Group.CONTROL, Control.HOLD, Control.CLOCK, Control.PLACE)
             | is_call(call.payload, Group.BUFFER, Op.WRITE_POINTER, Op.READ_POINTER)
-            | is_call(call.payload, Group.MATH, MathOp.VECTOR)
+            | (call.payload.group == Group.VECTOR.value)
         )
         records = call.ready & ~untraced
         m.d.sync += [self.calling.eq(call.valid & ~call.ready), self.event.valid.eq(records)]

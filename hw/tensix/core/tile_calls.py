@@ -7,7 +7,7 @@ from amaranth.lib.wiring import Out
 from ...config import L1_SIZES
 from ..faults import Cause
 from ..isa import Group
-from ..math.ports import CallInterface, MathOp, call_signature
+from ..math.ports import CallInterface, call_signature
 from ..tile_commands import decode_placement
 from ..tiles import THRESHOLD_SHIFT, TILE
 from ..torus.packet import L1_ADDRESS_BITS
@@ -85,7 +85,7 @@ class TileCalls(Service):
 
 
 class EngineCalls(Service):
-    """Passes the calls whose function is one of `ops` to the math block, and adds no latency."""
+    """Passes `group`'s calls that are among `ops`, and vector instructions, to the math block at once."""
 
     port: CallInterface
     """To the math block's `math` or `drain`."""
@@ -96,7 +96,8 @@ class EngineCalls(Service):
         super().__init__({"port": Out(call_signature(ops))})
 
     def serves(self, call: data.View) -> Value:
-        return is_call(call, self._group, *self._ops)
+        ops = (op for op in self._ops if op.name != "VECTOR")
+        return is_call(call, self._group, *ops) | is_call(call, Group.VECTOR, 0)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -104,7 +105,7 @@ class EngineCalls(Service):
         port = self.port
         m.d.comb += [
             port.valid.eq(self.active),
-            Value.cast(port.op).eq(call.function),
+            Value.cast(port.op).eq(Mux(call.group == Group.VECTOR.value, self._ops["VECTOR"], call.function)),
             port.a.eq(call.a),
             port.b.eq(call.b),
             self.done.eq(self.active & port.ready),
@@ -114,6 +115,6 @@ class EngineCalls(Service):
             m.d.comb += self.cause.eq(port.cause)
         with m.If(self.cause == Cause.DST_INDEX):
             # TILES names two tiles. If either is out of range, the greater is.
-            blames_b = is_call(call, Group.MATH, MathOp.TILES) & (call.b > call.a)
+            blames_b = (port.op == self._ops["TILES"]) & (call.b > call.a)
             m.d.comb += self.address.eq(Mux(blames_b, call.b, call.a))
         return m

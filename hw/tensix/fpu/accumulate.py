@@ -78,7 +78,7 @@ def _common_exponent(s5: Stage, exponents: Sequence[Value]) -> tuple[Signal, lis
 
 
 def _rounded_addends(s6: Stage, guarded: Sequence[Value], wide: Value) -> list[Value]:
-    """Each term cut to the accumulator's precision, and then the count of their guard bits at its last place."""
+    """Each term cut to the accumulator's precision, and the count of their guard bits at its last place."""
     kept = Mux(wide, 2**_TOTAL_BITS - 1, 2**_TOTAL_BITS - 2**_FINE_BITS)
     terms = [s6.wire(f"term{n}", each[1:] & kept) for n, each in enumerate(guarded)]
     x, y, z = (Mux(wide, each[0], each[_FINE_BITS]) for each in guarded)

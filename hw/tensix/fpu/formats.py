@@ -10,8 +10,9 @@ TF32 = data.StructLayout({"ignored": 13, "fraction": 10, "exponent": 8, "sign": 
 """A word of Src, as the arithmetic reads it."""
 INTEGER = data.StructLayout({"magnitude": 31, "sign": 1})
 BIAS = 127
-FP16_EXPONENTS = range(113, 144)
-"""The exponent fields that FP16's 1 to 31 have in a word."""
+FP16_REBIAS = 112
+"""What is added to an FP16 exponent, to make a word's."""
+FP16_EXPONENTS = range(FP16_REBIAS + 1, FP16_REBIAS + 32)
 
 A_BITS = 5
 B_BITS = 7
@@ -43,6 +44,7 @@ CONTROL = data.StructLayout(
         "moves": 1,  # The result is Src A's word. With none of the three kinds, it is Dst's own.
         "cut": Cut,
         "flush": 1,
+        "no_nan": 1,
         "row": range(FACE),  # In its face: the first of the step's rows.
     }
 )

@@ -1,6 +1,6 @@
 """One lane of the matrix unit, which computes one element of Dst."""
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -8,7 +8,7 @@ from ...common.shared import shared
 from ...common.stage import Stage
 from ..tiles import DST_MODE, FACE, WORD_BITS, Cut
 from .accumulate import accumulate_floats, accumulate_integers
-from .formats import A_BITS, B_BITS, BIAS, CONTROL, FP16_EXPONENTS, TERMS, TF32, WORD
+from .formats import A_BITS, B_BITS, BIAS, CONTROL, FP16_REBIAS, TERMS, TF32, WORD
 from .operand import OPERAND, drive, fields_of
 from .products import ProductSum
 
@@ -87,7 +87,7 @@ class Lane(wiring.Component):
         m = s2.m
         # A later phase's bits are worth less, by the width of the bits before them.
         bias = BIAS + Mux(control.phase.low_a, A_BITS, 0) + Mux(control.phase.low_b, B_BITS, 0)
-        limit = bias + Mux(mode.fp16 & ~mode.wide, FP16_EXPONENTS[0] - 1, 0)
+        limit = bias + Mux(mode.fp16 & ~mode.wide, FP16_REBIAS, 0)
         bias = s3.register("bias", bias, 8)
         limit = s3.register("underflow_limit", limit, 8)
         halves = [ProductSum(takes_addends=True), ProductSum(takes_addends=False)]
@@ -96,6 +96,7 @@ class Lane(wiring.Component):
             m.d.comb += [
                 half.valid.eq(s2.valid),
                 half.adds.eq(control.whole_operands),
+                half.fp16.eq(mode.fp16),
                 half.bias.eq(bias),
                 half.underflow_limit.eq(limit),
             ]
@@ -109,4 +110,7 @@ def _cut(word: Value, control: data.View) -> Value:
     kept: Value = word
     for cut, bits in _KEPT_BITS.items():
         kept = Mux(control.cut == cut, word[-bits:].shift_left(WORD_BITS - bits), kept)
-    return Mux(control.flush & ~WORD(word).exponent.any(), 0, kept)
+    fields = WORD(word)
+    infinity = Cat(C(0, len(fields.fraction)), fields.exponent, fields.sign)
+    kept = Mux(control.no_nan & fields.exponent.all(), infinity, kept)
+    return Mux(control.flush & ~fields.exponent.any(), 0, kept)

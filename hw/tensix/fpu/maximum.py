@@ -6,7 +6,7 @@ from amaranth import C, Cat, Mux, Value
 from amaranth.lib import data
 
 from ...common.stage import Stage
-from .formats import BIAS, FP16_EXPONENTS, OPERAND_EXPONENT, SUM_EXPONENT_BITS, TF32
+from .formats import BIAS, FP16_EXPONENTS, FP16_REBIAS, OPERAND_EXPONENT, SUM_EXPONENT_BITS, TF32
 from .operand import Operand
 from .products import pairwise_maxima
 
@@ -43,10 +43,14 @@ def pool_maximum(
     # A blank Dst has every bit set, in its own format.
     least_fp16 = TF32.const({"fraction": -1, "exponent": FP16_EXPONENTS[-1], "sign": 1}).as_bits()
     old = TF32(s5.wire("old_maximum", Mux(blank, Mux(fp16, least_fp16, 2**TF32.size - 1), dst)))
-    old_key = _key(old.sign, Cat(old.fraction, (old.exponent + BIAS)[:SUM_EXPONENT_BITS]))
+    old_exponent = Mux(fp16 & ~old.exponent.any(), FP16_REBIAS, old.exponent) + BIAS
+    old_key = _key(old.sign, Cat(old.fraction, old_exponent[:SUM_EXPONENT_BITS]))
 
     sign = ~greatest[-1]
     new = _MAGNITUDE(s5.wire("new_maximum", greatest[:-1] ^ sign.replicate(_MAGNITUDE.size)))
-    new_word = Mux(new.exponent.any(), Cat(new.fraction, (new.exponent - BIAS)[: len(old.exponent)], sign), 0)
+    # An exponent that is out of range wraps round. A 16-bit Dst takes FP16's bit 4 from bit 7.
+    exponent = s5.wire("new_exponent", new.exponent - BIAS, len(old.exponent))
+    exponent = Cat(exponent[:-1], Mux(fp16, ~exponent[4], exponent[-1]))
+    new_word = Mux(new.exponent.any(), Cat(new.fraction, exponent, sign), 0)
     old_word = Cat(old.fraction, old.exponent, old.sign)
     return Cat(C(0, len(old.ignored)), Mux(greatest < old_key, old_word, new_word))

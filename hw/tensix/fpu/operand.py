@@ -52,7 +52,7 @@ class OperandDecoder(wiring.Component):
     enable: Signal
     """If this is low, the operand is zero."""
     o: object
-    """An `OPERAND`. Unless `control` asks for it whole, the significand is the phase's part, in its low bits."""
+    """An `OPERAND`. The significand is whole, or else it has the phase's part in its low bits."""
 
     def __init__(self, src: Literal["a", "b"]) -> None:
         self._src = src

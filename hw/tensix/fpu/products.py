@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.stage import Stage
-from .formats import A_BITS, B_BITS, SUM_BITS, SUM_EXPONENT_BITS, TERMS
+from .formats import A_BITS, B_BITS, FP16_REBIAS, SUM_BITS, SUM_EXPONENT_BITS, TERMS
 from .operand import OPERAND, fields_of
 
 _PRODUCT_BITS = A_BITS + B_BITS
@@ -35,6 +35,8 @@ class ProductSum(wiring.Component):
     b: list[object]
     adds: Signal
     """In stage 3: the first two terms are the whole significands of `a[0]` and of `b[1]`."""
+    fp16: Signal
+    """The operands were FP16, so the exponent of zero is that format's 0."""
     bias: Signal
     """In stage 4: what to take from the sum of two exponent fields, to get the product's."""
     underflow_limit: Signal
@@ -52,6 +54,7 @@ class ProductSum(wiring.Component):
                 "a": In(OPERAND).array(TERMS),
                 "b": In(OPERAND).array(TERMS),
                 "adds": In(1),
+                "fp16": In(1),
                 "bias": In(8),
                 "underflow_limit": In(8),
                 "exponent": Out(SUM_EXPONENT_BITS),
@@ -95,9 +98,9 @@ class ProductSum(wiring.Component):
 
     def _rebias(self, s4: Stage, greatest: Value) -> Signal:
         """Drives `exponent`. Returns whether it has underflowed, for stage 5."""
-        field = greatest[:-1]
         both_nonzero = greatest[-1]
-        underflows = s4.wire("underflows", ~both_nonzero | (field <= self.underflow_limit))
+        field = s4.wire("field", Mux(both_nonzero, greatest[:-1], Mux(self.fp16, 2 * FP16_REBIAS, 0)))
+        underflows = s4.wire("underflows", field <= self.underflow_limit)
         exponent = s4.register("exponent", Mux(underflows, 0, field - self.bias), SUM_EXPONENT_BITS)
         s4.m.d.comb += self.exponent.eq(exponent)
         return s4.register("underflowed", underflows)

@@ -136,6 +136,7 @@ class Sequencer(wiring.Component):
             control.moves.eq(op.matches(*_MOVING)),
             control.cut.as_value().eq(Mux(copies, instruction.cut, 0)),
             control.flush.eq(copies & instruction.flush),
+            control.no_nan.eq(copies & instruction.no_nan),
             writeback.writes_dst.eq(op.matches(*_ACCUMULATING, *_MOVING)),
             writeback.pools.eq(op.matches(*_POOLING)),
             writeback.blanks.eq(op.matches(MatrixOp.BLANK)),

@@ -25,7 +25,7 @@ _FP16 = data.StructLayout({"fraction": 10, "low_exponent": 4, "top_exponent": 1,
 _FP16_WORD = data.StructLayout(
     {"lost": 13, "fraction": 10, "low_exponent": 4, "middle_exponent": 3, "top_exponent": 1, "sign": 1}
 )
-"""A word whose value FP16 can hold. Adding 112 to an exponent puts three complements of its top bit below it."""
+"""A word that FP16 can hold. Adding 112 to an exponent puts three complements of its top bit below it."""
 
 DST_TILE = data.StructLayout({"number": range(HALF_TILES), "half": range(HALVES)})
 DST_ROW = data.StructLayout({"row": range(BLOCK_ROWS), "block": range(_TILE_BLOCKS), "tile": DST_TILE})

@@ -108,6 +108,7 @@ MATRIX_INSTRUCTION = data.StructLayout(
         "first_weights": 1,  # A pool weighs every face by face 0 of Src B, and not by its own.
         "cut": Cut,  # Of the words that MOVE, MIRROR or a stash copies.
         "flush": 1,  # Those also make +0 of a word whose exponent field is 0.
+        "no_nan": 1,  # They also make an infinity of a NaN. With `flush`, that is what adding zero does.
     }
 )
 

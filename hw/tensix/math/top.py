@@ -22,9 +22,9 @@ _PACK_THREAD = 1
 class TileMath(wiring.Component):
     """Computes on the tiles from `a` and `b` as `math` asks, and sends results to `o` as `drain` asks.
 
-    Src is a FIFO and Dst is double-buffered, so that unpacking, math and packing overlap. Calls are queued, and
-    act in order. A call's `ready` and `cause` depend combinationally on it, and no other output on any input.
-    docs/blocks/tensix_math.md has the rules and the timing.
+    Src is a FIFO and Dst is double-buffered, so that unpacking, math and packing overlap. Calls are queued,
+    and act in order. A call's `ready` and `cause` depend combinationally on it, and no other output on any
+    input. docs/blocks/tensix_math.md has the rules and the timing.
     """
 
     a: stream.Interface

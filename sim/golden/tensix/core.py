@@ -27,9 +27,8 @@ from .riscv import ProcessorModel, Trap
 SILENT = {
     Group.CONTROL: (Control.HOLD, Control.CLOCK, Control.PLACE),
     Group.BUFFER: (Op.WRITE_POINTER, Op.READ_POINTER),
-    Group.MATH: (MathOp.VECTOR,),
 }
-"""The calls that leave no `Event`."""
+"""With `Group.VECTOR`, the calls that leave no `Event`."""
 
 
 class Event(NamedTuple):
@@ -117,7 +116,7 @@ class CoreModel:
             raise BlockedError
         self._reported.discard(processor)
         silent = SILENT.get(_enum_member(Group, event.group), ())
-        if event.function not in (function.value for function in silent):
+        if event.group != Group.VECTOR.value and event.function not in (each.value for each in silent):
             self.events[processor].append(event)
         return result
 
@@ -141,11 +140,9 @@ class CoreModel:
             found += engine.unpack(function, a, b)
         elif (group, processor, function) == (Group.PACK, Processor.PACK, PACK_WRITE):
             found += engine.pack(a, b, held)
-        elif (group, processor) == (Group.PACK, Processor.PACK) and (
-            drain := _enum_member(DrainOp, function)
-        ):
-            found += engine.drain(drain, a)
-        elif (group, processor) == (Group.MATH, Processor.MATH) and (math := _enum_member(MathOp, function)):
+        elif processor is Processor.PACK and (drain := _engine_op(DrainOp, Group.PACK, group, function)):
+            found += engine.drain(drain, a, b)
+        elif processor is Processor.MATH and (math := _engine_op(MathOp, Group.MATH, group, function)):
             found += engine.math(math, a, b)
         else:
             found.append(Incident(Cause.ILLEGAL_COMMAND))
@@ -174,6 +171,13 @@ class CoreModel:
 def _enum_member(kind: Any, code: int) -> Any:
     """The member of an enum that has that code, if any."""
     return next((member for member in kind if member.value == code), None)
+
+
+def _engine_op(kind: Any, own_group: Group, group: Group, function: int) -> Any:
+    """The member of `kind` that a call gives to the math block, if any."""
+    if group is Group.VECTOR:
+        return kind.VECTOR if function == 0 else None
+    return _enum_member(kind, function) if group is own_group and function != kind.VECTOR.value else None
 
 
 def run(cores: Sequence[CoreModel], limit: int = 1_000_000) -> None:

@@ -39,8 +39,8 @@ class TileEngineModel:
     def math(self, op: MathOp, a: int, b: int) -> list[Incident]:
         return self._incidents(self._math.math(op, a, b), max(a, b) if op is MathOp.TILES else a)
 
-    def drain(self, op: DrainOp, a: int) -> list[Incident]:
-        found = self._incidents(self._math.drain(op, a), a)
+    def drain(self, op: DrainOp, a: int, b: int) -> list[Incident]:
+        found = self._incidents(self._math.drain(op, a, b), max(a, b) if op is DrainOp.TILES else a)
         self._write()
         return found
 

@@ -41,8 +41,8 @@ class DstChecker:
 
     def __init__(self, history: CoreHistory) -> None:
         self._history = history
-        self._math = _Side(MathOp.ACQUIRE, (MathOp.TILES, MathOp.MULTIPLY), MathOp.COMMIT)
-        self._pack = _Side(DrainOp.WAIT, (DrainOp.SEND,), DrainOp.RELEASE)
+        self._math = _Side(MathOp.ACQUIRE, (MathOp.TILES, MathOp.MATRIX), MathOp.COMMIT)
+        self._pack = _Side(DrainOp.WAIT, (DrainOp.TILES, DrainOp.SEND), DrainOp.RELEASE)
 
     def feed(self, batch: Batch) -> None:
         for processor, side in ((Processor.MATH, self._math), (Processor.PACK, self._pack)):

@@ -8,7 +8,7 @@ import numpy as np
 from ....hw.config import TensixMathConfig
 from ....hw.tensix.core.ports import ACTIVITY
 from ....hw.tensix.isa import DATA_MOVERS, Processor
-from ....hw.tensix.math.ports import MathOp
+from ....hw.tensix.math.ports import MATRIX_INSTRUCTION, MathOp, MatrixOp
 from ....hw.tensix.noc_ports import SEMAPHORE_WAITS
 from ....hw.tensix.tiles import TILE
 from ..machine.calls import BufferOp, Events, durations, end_cycles, has_op
@@ -18,9 +18,20 @@ ROLES = ("reader", "math", "writer")
 _STAGES = tuple(ACTIVITY.members)
 
 
-def product_cycles(config: TensixMathConfig) -> int:
-    """The cycles of one tile product, at the matrix engine's peak."""
-    return TILE**3 // config.matmul.macs_per_cycle
+def phase_cycles(config: TensixMathConfig) -> int:
+    """The cycles of one fidelity phase of a tile product, at the matrix unit's peak."""
+    return TILE**3 // config.multipliers
+
+
+def _product_phases(events: Events) -> int:
+    """Those of the whole tile products among `events`. A sum of rows is a product that skips faces."""
+    words = events["b"][has_op(events, MathOp.MATRIX)]
+
+    def field(name: str) -> Events:
+        return (words >> MATRIX_INSTRUCTION[name].offset) % (1 << MATRIX_INSTRUCTION[name].width)
+
+    is_whole_product = (field("op") == MatrixOp.PRODUCT.value) & (field("skipped_faces") == 0)
+    return int((field("last_phase")[is_whole_product] + 1).sum())
 
 
 class _MoverActivity:
@@ -57,7 +68,7 @@ class CoreActivity:
 
     def __init__(self, history: CoreHistory) -> None:
         self.stages: Counter[str] = Counter()
-        self.products = 0
+        self.product_phases = 0
         self._history = history
         self._movers = {processor: _MoverActivity(processor) for processor in DATA_MOVERS}
         self._last_activity: Events | None = None
@@ -76,7 +87,7 @@ class CoreActivity:
 
     def _feed_compute(self, processor: Processor, events: Events) -> None:
         self._compute_end = max(self._compute_end, int(events["cycle"][-1]))
-        self.products += int(has_op(events, MathOp.MULTIPLY).sum())
+        self.product_phases += _product_phases(events)
         sleeps = events[has_op(events, BufferOp.RESERVE, BufferOp.WAIT) & (events["slept"] != 0)]
         for buffer, cycles in enumerate(np.bincount(sleeps["a"], durations(sleeps)).tolist()):
             self._asleep[processor, buffer] += int(cycles)

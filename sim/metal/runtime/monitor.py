@@ -18,7 +18,7 @@ from ..diagnosis.waits import Loops
 from ..diagnosis.warnings import Entry
 from ..machine.grid import GridMachine
 from ..machine.history import CoreHistory
-from .bottleneck import CoreActivity, product_cycles, shares
+from .bottleneck import CoreActivity, phase_cycles, shares
 from .errors import CycleLimitError, Deadlock, Fault, RunError
 from .prints import MAX_LINES, PrintLog
 from .run import Run
@@ -48,7 +48,7 @@ class Monitor:
     ) -> None:
         self._engine = machine.engine
         self._histories = histories
-        self._product_cycles = product_cycles(machine.config.math)
+        self._phase_cycles = phase_cycles(machine.config.math)
         self._activities = [CoreActivity(history) for history in histories]
         self._prints = PrintLog()
         self._timeline = Timeline()
@@ -149,7 +149,7 @@ class Monitor:
             prints=prints,
             shares=shares(activities, cycles),
             matrix_cycles={
-                core: activity.products * self._product_cycles for core, activity in cores.items()
+                core: activity.product_phases * self._phase_cycles for core, activity in cores.items()
             },
             vector_cycles={core: activity.stages["vector"] for core, activity in cores.items()},
             waves={},

@@ -22,7 +22,7 @@ from ..machine.calls import BufferOp, Call, Events, NocOp, as_calls, has_op
 from ..machine.history import Batch, CoreHistory, level_changes, place_in_source
 from .printer import Zone
 
-_UNDRAWN = (Control.NOTE, Control.DESTS, MathOp.TILES)
+_UNDRAWN = (Control.NOTE, Control.DESTS, MathOp.TILES, DrainOp.TILES)
 _NAMES: dict[Any, str] = {
     BufferOp.RESERVE: "cb_reserve_back",
     BufferOp.PUSH: "cb_push_back",

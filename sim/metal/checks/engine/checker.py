@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from .....hw.tensix.grid.floorplan import Place
 from .....hw.tensix.isa import Control, Processor
-from .....hw.tensix.math.ports import DrainOp, Keep, MathOp
+from .....hw.tensix.math.ports import DrainOp, MathOp
+from .....hw.tensix.tiles import Keep
 from ...build.notes import Note
 from ...build.setups import BUFFER_SHIFT, Startup, Switch
 from ...build.tags import Tag
@@ -21,7 +22,7 @@ from .units import Finding, Unit
 
 _ORDER = (Processor.MATH, Processor.UNPACK, Processor.PACK)
 """The math unit knows most about an operation, and commits a half of Dst before the packer takes it."""
-_OPS = (Control.NOTE, MathOp.ACQUIRE, MathOp.COMMIT, MathOp.TILES, MathOp.MULTIPLY, *TileOp, *DrainOp)
+_OPS = (Control.NOTE, MathOp.ACQUIRE, MathOp.COMMIT, MathOp.TILES, MathOp.MATRIX, *TileOp, *DrainOp)
 
 
 class _Engine:
@@ -45,7 +46,7 @@ class _Engine:
                 self._halves.acquire()
             case MathOp.COMMIT:
                 self._halves.commit()
-            case DrainOp.WAIT:
+            case DrainOp.WAIT | DrainOp.TILES:
                 self._halves.wait()
             case DrainOp.RELEASE:
                 self._halves.release()

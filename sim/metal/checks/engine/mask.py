@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .....hw.tensix.isa import Processor
-from .....hw.tensix.math.ports import Keep
+from .....hw.tensix.tiles import Keep
 from ...build.setups import Startup
 from ...diagnosis.mistakes import Rule
 from ...machine.history import CoreHistory

@@ -40,8 +40,7 @@ ALWI void bcast_init(uint32_t, uint32_t, DOJIX_LINE) {
 
 template <EltwiseBinaryType op, BroadcastType type, DOJIX_DST_WIDTH>
 ALWI void any_tiles_bcast(DOJIX_OPERANDS, uint32_t row = 0) {
-  if (type == ROW && row != 0) return dojix::compute::binary_with_row<op>(cb_a, cb_b, index_a, index_b, dst, row);
-  dojix::compute::binary<op, type>(cb_a, cb_b, index_a, index_b, dst);
+  dojix::compute::binary<op, type>(cb_a, cb_b, index_a, index_b, dst, type == ROW ? row : 0);
 }
 
 // Kernels take the addresses of the older inits, and so need the type of each version: the later has a line number.

@@ -19,20 +19,17 @@ ALWI void mm_uninit(uint32_t, uint32_t) {}
 
 // Older kernels repeat the init's `transpose` at the end.
 ALWI void matmul_tiles(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32_t index_b, uint32_t dst, uint32_t = 0) {
-  using namespace dojix::compute;
-  product<false>({cb_a, true}, {cb_b, products_transpose}, index_a, index_b, dst);
+  dojix::compute::outer_product<false>(cb_a, cb_b, index_a, index_b, dst, 1, 1, 1);
 }
 
 // One step of k for a block of rt_dim × ct_dim tiles, which are in Dst row by row. A's rows are kt_dim tiles long.
 ALWI void matmul_block(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32_t index_b, uint32_t dst,
                        uint32_t /* transpose */, uint32_t ct_dim, uint32_t rt_dim, uint32_t kt_dim, DOJIX_LINE) {
   using namespace dojix::compute;
-  const Left a{cb_a, true};
-  const Right b{cb_b, products_transpose};
   if (rt_dim > ct_dim) {
-    outer_product<true>(a, b, index_a, index_b, dst, rt_dim, ct_dim, tall_pitch ? tall_pitch : kt_dim);
+    outer_product<true>(cb_a, cb_b, index_a, index_b, dst, rt_dim, ct_dim, tall_pitch ? tall_pitch : kt_dim);
   } else {
-    outer_product<false>(a, b, index_a, index_b, dst, rt_dim, ct_dim, kt_dim);
+    outer_product<false>(cb_a, cb_b, index_a, index_b, dst, rt_dim, ct_dim, kt_dim);
   }
 }
 

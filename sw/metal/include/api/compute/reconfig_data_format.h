@@ -1,4 +1,4 @@
-// Gives Src A and Src B other formats. Our commands carry their own, so these only tell the host's checks.
+// Gives Src A and Src B other formats. Our unpacker's commands carry their own, so these mostly tell the host's checks.
 #pragma once
 
 #include <api/compute/common_globals.h>
@@ -9,7 +9,9 @@ namespace dojix::compute {
 template <auto order>
 DOJIX_INLINE void reconfigure(Formats formats) {
   constexpr bool reverse = std::is_same_v<decltype(order), SrcOrder> && bool(order);
-  set_unpack({}, reverse ? Formats{formats.b, formats.a, formats.old_b, formats.old_a} : formats);
+  if (reverse) formats = {formats.b, formats.a, formats.old_b, formats.old_a};
+  set_unpack({}, formats);
+  set_src_formats(formats);
 }
 
 }  // namespace dojix::compute

@@ -22,7 +22,6 @@ ALWI void reduce_init(uint32_t, uint32_t, uint32_t, DOJIX_LINE) {
   dojix::compute::set_mask(dojix::compute::kept_by(dim), true);
 }
 
-// Sums are FP32 until they reach Dst, whatever the last template argument says.
 template <DOJIX_REDUCTION, DOJIX_DST_WIDTH>
 ALWI void reduce_tile(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t index_scaler, uint32_t dst) {
   dojix::compute::reduce<type, dim>(cb, cb_scaler, index, index_scaler, dst);
@@ -40,8 +39,7 @@ ALWI void reduce_tile_math(uint32_t dst, uint32_t num_faces = 4) {
   using namespace dojix::compute;
   static_assert(dim == REDUCE_COL && type != PoolType::MIN, "reduce_tile_math takes the SUM, AVG or MAX of columns");
   DOJIX_REQUIRE(num_faces == dojix::FACES, no_partial_reductions);
-  using Kind = std::conditional_t<type == PoolType::MAX, Greatest, SumWithHeldWeights>;
-  pool_srcs<Kind, dim, reduce_setup(type, dim), true>(dst);
+  pool_faces<type, reduce_setup(type, dim)>(dst, {.free = FREE_BOTH, .pooling = dojix::Pooling::COLUMNS, .first_weights = true});
 }
 
 template <DOJIX_DST_WIDTH>

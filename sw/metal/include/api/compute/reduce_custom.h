@@ -11,11 +11,16 @@ namespace dojix::compute {
 static uint32_t block_max_tiles;
 
 DOJIX_INLINE void block_max(uint32_t cb, uint32_t cb_scaler, uint32_t index, uint32_t dst, uint32_t count) {
+  constexpr Setup setup{Routine::BLOCK_MAX};
+  if (on_unpack && is_integer(buffer(cb).format)) [[unlikely]] raise(Cause::BAD_FORMAT, cb);
+  unpack<Src::B, through_b(setup)>(cb_scaler, 0, Use::ARITHMETIC);
 #pragma nounroll
   for (uint32_t n = 0; n < count; n++) {
-    pool<Greatest, REDUCE_ROW, Setup{Routine::BLOCK_MAX}>(cb, cb_scaler, index + n, 0, dst);
+    unpack<Src::A, setup>(cb, index + n, Use::ARITHMETIC, ROWS_AS_COLUMNS);
+    const Free free{.a = true, .b = n == count - 1};
+    pool_faces<PoolType::MAX, setup>(dst, {.free = free, .pooling = Pooling::ROWS, .first_weights = true});
   }
-  if constexpr (on_math) mirror_rows();
+  mirror_rows<setup>(dst);
 }
 
 DOJIX_INLINE void init_block_max(uint32_t count) {

@@ -16,6 +16,7 @@ DOJIX_INLINE void init(Setup setup) {
 DOJIX_INLINE void start_up(uint32_t a, uint32_t b, uint32_t out, Setup unpack, Setup math, Startup startup) {
   set_unpack(starting(unpack, startup), {named(a), named(b)});
   set_math(starting(math, startup));
+  set_src_formats({named(a), named(b)});
   init_packer(starting({Routine::PACK_TILES}, startup), {named(out)});
   reset_packer();
   if (DOJIX_RELEASE > 67 && startup == Startup::ONCE) set_adding(false);

@@ -50,10 +50,4 @@ constexpr Setup through_b(Setup setup, bool does = true) { return {setup.routine
 
 constexpr uint32_t needing(Setup setup) { return tag(Tag::OPERATION, setup.bits()); }
 
-// Begins an operation of the vector unit on one tile of Dst.
-template <Setup setup>
-DOJIX_INLINE void begin(uint32_t dst) {
-  if constexpr (on_math) command<Group::MATH, MathOp::TILES, needing(setup)>(dst, dst);
-}
-
 }  // namespace dojix::compute

@@ -12,19 +12,11 @@ static uint32_t tilize_width;
 // Only v0.81 has a fast way for Blackhole, and not for a single tile.
 DOJIX_INLINE bool tilizes_fast(uint32_t width) { return DOJIX_RELEASE > 67 && width != 1; }
 
-// The fast way goes through a 16-bit Dst, whatever the kernel has, and the unpacker truncates a float for it.
-DOJIX_INLINE void move_truncated_to_dst() {
-  using namespace vector;
-#pragma unroll
-  for (uint32_t face = 0; face < FACES; face++) {
-    Face{face}.set(DST, vector::bit_and(SRC_A, bits(0xFFFF0000)).freeing(after(face, FREE_A)));
-  }
-}
-
 template <Routine routine>
 DOJIX_INLINE void tilize(uint32_t in, uint32_t block, uint32_t out, uint32_t in_index, uint32_t out_index) {
   constexpr Setup setup{routine};
   const DataFormat format = buffer(in).format;
+  // The fast way goes through a 16-bit Dst, whatever the kernel has, and the unpacker truncates a float for it.
   const bool truncates = routine == Routine::FAST_TILIZE && is_word_format(format) && !is_integer(format);
   if (on_unpack && tilize_width && block > tilize_width) note_switch(Switch::PAST_ROW);
 #pragma nounroll
@@ -32,12 +24,13 @@ DOJIX_INLINE void tilize(uint32_t in, uint32_t block, uint32_t out, uint32_t in_
     if constexpr (on_unpack) {
       const uint32_t column = in_index % block;
       const uint32_t rows = read_pointer(in) + (in_index - column) * tile_bytes(format);
-      unpack<Src::A, setup>(tile_in_rows(in, rows, column + n, tilize_width ? tilize_width : block));
+      Tile tile = tile_in_rows(in, rows, column + n, tilize_width ? tilize_width : block);
+      if (truncates) tile.cut = Cut::BF16;
+      unpack<Src::A, setup>(tile);
     }
     acquire();
     await_commit();
-    begin<setup>(0);
-    truncates ? move_truncated_to_dst() : move_to_dst();
+    move_to_dst<setup>(in, 0, Use::ROWS);
     pack<setup>(0, out, out_index + n);
     commit();
     release();
@@ -54,7 +47,7 @@ DOJIX_INLINE void tilize_to_reduce(uint32_t in, uint32_t cb_scaler, uint32_t blo
 #pragma nounroll
     for (uint32_t n = 0; n < block; n++) {
       unpack<Src::A, setup>(tile_in_rows(in, read_pointer(in), n, block));
-      unpack<Src::B, through_b(setup)>(cb_scaler, index_scaler, Use::ARITHMETIC, ROW_WEIGHTS);
+      unpack<Src::B, through_b(setup)>(cb_scaler, index_scaler, Use::ARITHMETIC);
     }
   }
 }

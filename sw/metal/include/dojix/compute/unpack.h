@@ -1,25 +1,15 @@
 // Brings tiles into the Src registers, and from there into Dst. Every processor runs each function, for its part.
 #pragma once
 
-#include <dojix/compute/tiles.h>
+#include <dojix/compute/matrix.h>
 
 namespace dojix::compute {
 
 enum class Src { A, B };
-constexpr Free FREE_A{.a = true}, FREE_BOTH{.a = true, .b = true};
-
-// How the unpacker changes a tile.
-struct View {
-  bool transpose = false;
-  Broadcast broadcast = Broadcast::NONE;
-  Part part = Part::WHOLE;
-  bool by_face = false, exchange = false;
-};
 
 template <Src src, Setup setup>
 DOJIX_INLINE void unpack(Tile tile, View view = {}) {
-  const UnpackOptions options{tile.format, view.transpose, view.broadcast, view.part, tile.stride, view.by_face, view.exchange};
-  command<Group::UNPACK, src, needing(setup)>(tile.address, options.bits() | tile.cb << BUFFER_SHIFT);
+  command<Group::UNPACK, src, needing(setup)>(tile.address, unpack_options(tile, view));
 }
 
 template <Src src, Setup setup>
@@ -27,26 +17,27 @@ DOJIX_INLINE void unpack(uint32_t cb, uint32_t index, Use use, View view = {}) {
   if constexpr (on_unpack) unpack<src, setup>(tile_at(cb, read_pointer(cb), index, use), view);
 }
 
-// The last face frees the Srcs.
-DOJIX_INLINE constexpr Free after(uint32_t face, Free srcs) { return face == FACES - 1 ? srcs : Free{}; }
-
-// Moves Src A to the tile of Dst that was chosen.
-DOJIX_INLINE void move_to_dst() {
-  using namespace vector;
-#pragma unroll
-  for (uint32_t face = 0; face < FACES; face++) Face{face}.set(DST, copy(SRC_A).freeing(after(face, FREE_A)));
+// Moves a tile of `cb` from Src A to Dst. A card moves floats into a 32-bit Dst by adding zero to them, and so it
+// does in a broadcast of a column or a scalar. Otherwise all but v0.81's `copy_tile` only flush denormals.
+template <Setup setup>
+DOJIX_INLINE void move_to_dst(uint32_t cb, uint32_t dst, Use use = Use::MOVE, Broadcast broadcast = Broadcast::NONE) {
+  const DataFormat format = buffer(cb).format;
+  const bool is_exact = is_integer(format) || (is_word_format(format) && cut_of(cb, use) == Cut::WHOLE);
+  const bool adds_zero = broadcast == Broadcast::NONE ? DST_ACCUM_MODE : broadcast != Broadcast::ROW;
+  const bool flushes = adds_zero || DOJIX_RELEASE == 67 || setup.routine != Routine::COPY;
+  const MatrixInstruction move{.op = MatrixOp::MOVE, .free = FREE_A, .flush = flushes && !is_exact, .no_nan = adds_zero && !is_exact};
+  // A card can unpack 32-bit tiles straight to Dst, whatever its math unit is programmed for.
+  if (is_word_format(format) && use == Use::MOVE) {
+    matrix<Setup{}>(dst, move);
+  } else {
+    matrix<setup>(dst, move);
+  }
 }
 
 template <Setup unpacks, Setup moves = unpacks>
 DOJIX_INLINE void load(uint32_t cb, uint32_t index, uint32_t dst, View view = {}) {
   unpack<Src::A, unpacks>(cb, index, Use::MOVE, view);
-  // A card can unpack 32-bit tiles straight to Dst, whatever its math unit is programmed for.
-  if (is_word_format(buffer(cb).format)) {
-    begin<Setup{}>(dst);
-  } else {
-    begin<moves>(dst);
-  }
-  move_to_dst();
+  move_to_dst<moves>(cb, dst, Use::MOVE, view.broadcast);
 }
 
 // What `copy_tile` does. The unpacker transposes whole tiles, so half of a transpose needs an exchange of faces.
