@@ -98,19 +98,20 @@ def cells(figures: Figures) -> str:
 
 def peak_rates(figures: Figures) -> str:
     """A multiply-add is two operations. A block that was not timed has no row."""
-    node = NodeConfig().vector.matmul
+    node = NodeConfig().vector.matmul.macs_per_cycle
     die = DieConfig()
     nodes = die.die_columns * die.die_rows - die.spares
+    multipliers = TensixCoreConfig().math.multipliers
     engines = {
-        "`matmul`": ("matmul", MatmulConfig(), 1),
-        "A D1 node": ("d1_node", node, 1),
-        f"A D1 die of {nodes} nodes, at a node's clock": ("d1_node", node, nodes),
-        "A Tensix core": ("tensix_core", TensixCoreConfig().math.matmul, 1),
+        "`matmul`": ("matmul", MatmulConfig().macs_per_cycle),
+        "A D1 node": ("d1_node", node),
+        f"A D1 die of {nodes} nodes, at a node's clock": ("d1_node", node * nodes),
+        "A Tensix core at HiFi4": ("tensix_core", multipliers // 4),
+        "A Tensix core at LoFi": ("tensix_core", multipliers),
     }
     rows = []
-    for title, (block, engine, count) in engines.items():
+    for title, (block, macs) in engines.items():
         if block in figures["cells"]:
-            macs = count * engine.macs_per_cycle
             megahertz = int(figures["cells"][block]["fmax_mhz"])
             rows.append((title, macs, megahertz, 2 * macs * megahertz / 1e6))
     return _table(("What", "BF16 multiply-adds a cycle:", "Measured clock, MHz:", "Peak TFLOPS:"), rows)

@@ -90,7 +90,7 @@ class TileMath(wiring.Component):
             m.d.sync += mode.eq(self.math.a)
         clears_both = restart | (mode.whole & released.any())
         m.d.comb += [
-            restart.eq(configures & self.status.finished & self.status.drained),
+            restart.eq(configures & self.status.finished & self.status.drained & vector.finished.all()),
             dst.clear.eq(released | clears_both.replicate(HALVES)),
             math_calls.handed_over.eq(released),
             drain_calls.handed_over.eq(matrix.commits),
@@ -98,13 +98,17 @@ class TileMath(wiring.Component):
         m.d.comb += [part.mode.eq(mode) for part in (math_calls, drain_calls, matrix, vector, dst)]
         m.d.comb += [side.restart.eq(restart) for side in (math_calls, drain_calls)]
 
+        for thread, side, op in ((_MATH_THREAD, math_calls, MathOp), (_PACK_THREAD, drain_calls, DrainOp)):
+            m.d.comb += vector.drain[thread].eq(Mux(side.o.valid, side.o.payload.op != op.VECTOR, configures))
+        # What a load macro has scheduled waits for the thread's next job, so no `status` waits for it.
+        vector_done = vector.finished | vector.idle.replicate(len(vector.finished))
         job_starts = Cat(jobs.valid & jobs.ready for jobs in (math_calls.o, drain_calls.o))
         m.d.comb += [
             self.status.needs.eq(matrix.needs),
             self.status.multiplying.eq(matrix.working),
             self.status.vectoring.eq(vector.working),
-            self.status.finished.eq(~math_calls.o.valid & matrix.finished & vector.finished[_MATH_THREAD]),
-            self.status.drained.eq(~drain_calls.o.valid & sender.empty & vector.finished[_PACK_THREAD]),
+            self.status.finished.eq(~math_calls.o.valid & matrix.finished & vector_done[_MATH_THREAD]),
+            self.status.drained.eq(~drain_calls.o.valid & sender.empty & vector_done[_PACK_THREAD]),
             self.idle.eq(matrix.idle & vector.idle & sender.idle & ~job_starts.any()),
         ]
         return m

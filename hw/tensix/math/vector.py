@@ -30,6 +30,8 @@ class VectorUnit(wiring.Component):
     read: DstReadInterface
     write: stream.Interface
     """The ports of Dst."""
+    drain: Signal
+    """A bit for each thread that waits to be `finished`. What its load macros have scheduled then runs."""
     finished: Signal
     """A bit for each thread: no job that was taken will still read or write Dst."""
     working: Signal
@@ -44,6 +46,7 @@ class VectorUnit(wiring.Component):
                 "mode": In(DST_MODE),
                 "read": Out(dst_read(VECTOR_ROWS)),
                 "write": Out(dst_write(VECTOR_ROWS)),
+                "drain": In(THREADS),
                 "finished": Out(THREADS),
                 "working": Out(1),
                 "idle": Out(1),
@@ -68,6 +71,7 @@ class VectorUnit(wiring.Component):
                 words.payload.eq(jobs.payload.instruction),
                 jobs.ready.eq(words.ready & may_go),
             ]
+            m.d.comb += sfpu.drain[thread].eq(self.drain[thread] | (jobs.valid & ~may_go))
             with m.If(jobs.valid & jobs.ready):
                 m.d.sync += holdings[thread].eq(jobs.payload.holding)
 
