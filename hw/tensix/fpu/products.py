@@ -71,9 +71,9 @@ class ProductSum(wiring.Component):
         terms = [(fields_of(a), fields_of(b)) for a, b in zip(self.a, self.b, strict=True)]
 
         exponents = [s2.wire(f"exponent{k}", a.exponent + b.exponent) for k, (a, b) in enumerate(terms)]
-        of_four = pairwise_maxima(s2, pairwise_maxima(s2, exponents, name="max_of_2_"), name="max_of_4_")
-        of_four = [s2.register(f"max_of_4_{n}", each) for n, each in enumerate(of_four)]
-        (greatest,) = pairwise_maxima(s3, of_four, name="max_of_8_")
+        of_two = pairwise_maxima(s2, exponents, name="max_of_2_")
+        of_two = [s2.register(f"max_of_2_{n}", each) for n, each in enumerate(of_two)]
+        (greatest,) = pairwise_maxima(s3, pairwise_maxima(s3, of_two, name="max_of_4_"), name="max_of_8_")
 
         products: list[Value] = [a.significand[:A_BITS] * b.significand[:B_BITS] for a, b in terms]
         if self._takes_addends:
