@@ -16,7 +16,7 @@ from ....hw.tensix.core.control import SETUP_FAULT_LATENCY
 from ....hw.tensix.core.summary import State
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import BUFFER_SHAPE, DATA_MOVERS, NOC_FUNCTION, PACK_WRITE, Control, Group, Processor
-from ....hw.tensix.math.ports import MathOp
+from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.tiles import BLOCK_FORMATS, PACK_OPTIONS, TILE, TILE_BYTES, UNPACK_OPTIONS, DataFormat
 from ....hw.tensix.torus.packet import L1_ADDRESS_BITS
 from ....sim.golden.bit_fields import split
@@ -164,7 +164,7 @@ class Caller:
         silent = [
             function.value for group, each in SILENT.items() if group.value == call.group for function in each
         ]
-        if call.function not in silent:
+        if call.function not in silent and call.group != Group.VECTOR.value:
             self._due = call._asdict() | {"held": self.held, "since": self._since, "slept": self._slept}
 
     def _waits(self, waiting: object) -> None:
@@ -373,8 +373,10 @@ class Caller:
         cause = self.random.choice((Cause.NONE, Cause.NONE, Cause.DST_INDEX, self.random.choice(CAUSES)))
         self.commands["engine"].write(cause=cause)
         yield from self.cycle("engine")
-        yield from self._hand_over("engine", {"valid": 1, "op": call.function, "a": call.a, "b": call.b})
-        names_two_tiles = (call.group, call.function) == (Group.MATH.value, MathOp.TILES.value)
+        ops = MathOp if self.processor is Processor.MATH else DrainOp
+        op = ops.VECTOR.value if call.group == Group.VECTOR.value else call.function
+        yield from self._hand_over("engine", {"valid": 1, "op": op, "a": call.a, "b": call.b})
+        names_two_tiles = op == ops.TILES.value
         index = max(call.a, call.b) if names_two_tiles else call.a
         return Outcome(cause=cause, address=index * (cause is Cause.DST_INDEX))
 

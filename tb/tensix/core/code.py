@@ -14,7 +14,8 @@ from ....hw.riscv.isa import FIELDS, Opcode
 from ....hw.tensix import noc_ports
 from ....hw.tensix.circular_buffer import ports as circular_buffer_ports
 from ....hw.tensix.isa import BUFFER_SHAPE, NOC_FUNCTION, PACK_WRITE, Control, Group, Processor
-from ....hw.tensix.math.ports import INSTRUCTION, DrainOp, MathOp
+from ....hw.tensix.math.ports import MATRIX_INSTRUCTION, DrainOp, MathOp, MatrixOp
+from ....hw.tensix.riscv.isa import in_program
 from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS, DataFormat
 from ...riscv.assembler import Assembler, Program
 
@@ -87,12 +88,18 @@ def math(op: MathOp, a: Operand = 0, b: Operand = 0) -> str:
     return call(Group.MATH, op, a, b)
 
 
-def vector(scalar: int = 0, **fields: Any) -> str:
-    return math(MathOp.VECTOR, bits(INSTRUCTION, **fields), scalar)
+def matrix(op: MatrixOp, tile: int = 0, **fields: Any) -> str:
+    return math(MathOp.MATRIX, tile, bits(MATRIX_INSTRUCTION, op=op, **fields))
 
 
-def drain(op: DrainOp, tile: int = 0) -> str:
-    return call(Group.PACK, op, tile)
+def vector(layout: Any, *, inline: bool = True, **fields: Any) -> str:
+    """An instruction for the vector unit: in the program itself, or as a call."""
+    instruction = bits(layout, **fields)
+    return f".word {in_program(instruction)};" if inline else call(Group.VECTOR, 0, instruction)
+
+
+def drain(op: DrainOp, tile: int = 0, other: int = 0) -> str:
+    return call(Group.PACK, op, tile, other)
 
 
 def pack(address: Operand, format: DataFormat, **options: Any) -> str:

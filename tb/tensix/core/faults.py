@@ -11,8 +11,8 @@ from ....hw.config import L1_SIZES, LINE_BYTES, TensixCoreConfig
 from ....hw.tensix import noc_ports
 from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.faults import WARNINGS, Cause
-from ....hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
-from ....hw.tensix.math.ports import HALF_TILES, DrainOp, MathOp, Source
+from ....hw.tensix.isa import DATA_MOVERS, Control, Group, Processor
+from ....hw.tensix.math.ports import HALF_TILES, DrainOp, MathOp, MatrixOp
 from ....hw.tensix.noc_ports import noc_address
 from ....hw.tensix.tiles import TILE, TILE_BYTES, DataFormat
 from .bench import Bench, CoreRig, core_case
@@ -27,13 +27,13 @@ from .code import (
     control,
     drain,
     math,
+    matrix,
     noc,
     note,
     pack,
     repeat,
     set_up,
     unpack,
-    vector,
 )
 
 BRISC, NCRISC, UNPACK, MATH, PACK = Processor
@@ -114,9 +114,10 @@ def engine_mistakes(config: TensixCoreConfig) -> Iterator[Mistake]:
     yield Cause.BAD_TILE_ADDRESS, {MATH: blank, PACK: send + pack(1 << 22 | DATA, BF16)}
     yield Cause.DST_INDEX, {MATH: math(MathOp.TILES, 1, HALF_TILES)}
     yield Cause.DST_INDEX, {MATH: blank, PACK: drain(DrainOp.WAIT) + drain(DrainOp.SEND, HALF_TILES)}
+    yield Cause.DST_INDEX, {MATH: blank, PACK: drain(DrainOp.WAIT) + drain(DrainOp.TILES, 1, HALF_TILES)}
     yield Cause.UNMATCHED_COMMIT, {MATH: math(MathOp.COMMIT)}
     yield Cause.UNMATCHED_RELEASE, {PACK: drain(DrainOp.RELEASE)}
-    yield Cause.MATH_WITHOUT_ACQUIRE, {MATH: vector(a=Source.ONE, b=Source.ONE, c=Source.ONE)}
+    yield Cause.MATH_WITHOUT_ACQUIRE, {MATH: matrix(MatrixOp.BLANK)}
     yield Cause.PACK_WITHOUT_WAIT, {MATH: blank, PACK: pack(DATA, BF16) + drain(DrainOp.SEND)}
 
 
@@ -163,8 +164,8 @@ def exists(processor: Processor, group: int, function: int) -> bool:
     counts = {Group.CONTROL.value: len(Control), Group.BUFFER.value: len(Op)}
     counts |= {
         UNPACK: {Group.UNPACK.value: 2},
-        MATH: {Group.MATH.value: len(MathOp)},
-        PACK: {Group.PACK.value: PACK_WRITE + 1},
+        MATH: {Group.MATH.value: MathOp.VECTOR.value, Group.VECTOR.value: 1},
+        PACK: {Group.PACK.value: DrainOp.VECTOR.value, Group.VECTOR.value: 1},
     }.get(processor, {})
     return function < counts.get(group, 0)
 

@@ -1,6 +1,6 @@
 """A directed program that uses all five processors of a Tensix core as a tile pipeline.
 
-It reads two tiles over the NoC, unpacks and multiplies them, applies a vector instruction, and then packs and
+It reads two tiles over the NoC, unpacks and multiplies them, applies a vector function, and then packs and
 writes the result. The `tensix_core` and `tensix_grid` regressions both run it.
 """
 
@@ -11,8 +11,9 @@ import numpy as np
 from ....hw.tensix import noc_ports
 from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.isa import Control, Processor
-from ....hw.tensix.math.ports import DST_MODE, FREE, DrainOp, MathOp, Source, VectorOp
-from ....hw.tensix.tiles import FACES, TILE, TILE_BYTES, DataFormat
+from ....hw.tensix.math.ports import DrainOp, MathOp, MatrixOp
+from ....hw.tensix.sfpu import isa as sfpu
+from ....hw.tensix.tiles import DST_MODE, FACE, FACES, TILE, TILE_BEATS, TILE_BYTES, DataFormat
 from ....sim.golden.tiles import pack_host, tilize, unpack_host, untilize
 from .code import (
     BUFFERS,
@@ -23,6 +24,7 @@ from .code import (
     control,
     drain,
     math,
+    matrix,
     noc,
     pack,
     repeat,
@@ -32,7 +34,8 @@ from .code import (
 )
 
 A, B, OUT = NUMBERS = (0, 1, 2)
-HALF = 0x3F00_0000
+BF16_HALF, BF16_ONE = 0x3F00, 0x3F80
+TILE_ROWS = FACES * FACE
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Pipeline:
         return b"".join(pack_host(each, self.formats[n]).tobytes() for n, each in enumerate(values))
 
     def check(self, data: bytes) -> None:
-        """Checks the `data` read from `remote` against NumPy, not the model, to within BF16's roundings."""
+        """Checks the `data` read from `remote` against NumPy, not the model, to within a 16-bit Dst's roundings."""
         a, b, out = (
             untilize(
                 unpack_host(data[self.offset(n) : self.offset(n + 1)], self.formats[n]),
@@ -72,7 +75,7 @@ class Pipeline:
             ).astype(np.float64)
             for n in NUMBERS
         )
-        np.testing.assert_allclose(out, a @ b / 2 + 1, rtol=2**-6, atol=2**-6)
+        np.testing.assert_allclose(out, a @ b / 2 + 1, rtol=2**-5, atol=2**-3)
 
     def setup(self) -> dict[Processor, str]:
         """The program that configures the three circular buffers. It must run before `kernels`."""
@@ -110,19 +113,31 @@ class Pipeline:
 
     def _unpack(self) -> str:
         steps = (
-            buffer(Op.WAIT, n)
-            + buffer(Op.READ_POINTER, n, 0)
-            + unpack(n, RESULT, self.formats[n], transpose=n == A)
-            for n in (A, B)
+            buffer(Op.WAIT, n) + buffer(Op.READ_POINTER, n, 0) + unpack(src, RESULT, self.formats[n])
+            for n, src in ((A, 1), (B, 0))  # The left factor goes through Src B.
         )
         return "".join(steps) + buffer(Op.POP, A) + buffer(Op.POP, B)
 
     @staticmethod
-    def _math() -> str:
-        sources = {"a": Source.DST, "b": Source.SCALAR, "c": Source.ONE}
-        steps = (vector(HALF, face=face, op=VectorOp.FMA, to_dst=1, **sources) for face in range(FACES))
-        product = math(MathOp.MULTIPLY, 1, bits(FREE, a=1, b=1)) + math(MathOp.TILES, 1, 2)
-        return math(MathOp.ACQUIRE) + product + "".join(steps) + math(MathOp.COMMIT)
+    def _each_vector(source: int, target: int, operation: str) -> str:
+        """Takes each vector of Dst tile `source` through `operation`, on register 0, to tile `target`."""
+
+        def access(opcode: sfpu.Opcode, tile: int, modifier: int) -> str:
+            return vector(sfpu.MEMORY, opcode=opcode, address=TILE_ROWS * tile, modifier=modifier)
+
+        step = vector(
+            sfpu.SETTING, opcode=sfpu.Opcode.SETC16, index=sfpu.Setting.ADDRESS_MODIFIER + 1, value=2
+        )
+        rewind = vector(sfpu.COUNTER, opcode=sfpu.Opcode.SETRWC, set_dst=1)
+        body = access(sfpu.Opcode.SFPLOAD, source, 0) + operation + access(sfpu.Opcode.SFPSTORE, target, 1)
+        return step + rewind + repeat(TILE_BEATS, body, counter="x19")
+
+    def _math(self) -> str:
+        product = matrix(MatrixOp.PRODUCT, 1, free={"a": 1, "b": 1}, last_phase=3)
+        halve = vector(sfpu.LONG_IMMEDIATE, opcode=sfpu.Opcode.SFPMULI, imm16=BF16_HALF)
+        add_one = vector(sfpu.LONG_IMMEDIATE, opcode=sfpu.Opcode.SFPADDI, imm16=BF16_ONE, inline=False)
+        function = math(MathOp.TILES, 1, 2) + self._each_vector(1, 2, halve + add_one)
+        return math(MathOp.ACQUIRE) + product + function + math(MathOp.COMMIT)
 
     def _pack(self) -> str:
         write = buffer(Op.WRITE_POINTER, OUT, 0) + pack(RESULT, self.formats[OUT]) + drain(DrainOp.SEND, 2)

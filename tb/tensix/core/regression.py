@@ -9,7 +9,7 @@ from ....hw.tensix.circular_buffer.ports import Need, Op
 from ....hw.tensix.core.ports import ACTIVITY
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import Control, Processor
-from ....hw.tensix.math.ports import MathOp
+from ....hw.tensix.math.ports import MathOp, MatrixOp
 from ....hw.tensix.tiles import DataFormat
 from ....sim.golden.tiles import ELEMENTS, pack_host
 from .bench import FEWEST_BUFFERS, Bench, CoreRig, core_case
@@ -22,6 +22,7 @@ from .code import (
     buffer,
     control,
     math,
+    matrix,
     noc,
     note,
     set_up,
@@ -124,7 +125,7 @@ async def sleepers_show_what_they_need_and_the_core_is_idle(rig: CoreRig) -> Non
     sleepers = {
         NCRISC: noc(noc_ports.Op.SEMAPHORE_WAIT_MIN, SCRATCH, 5),
         UNPACK: buffer(Op.WAIT, 1, 2) + unpack(0, DATA, BF16) + unpack(1, DATA, BF16),
-        MATH: math(MathOp.ACQUIRE) + math(MathOp.MULTIPLY) + control(Control.FINISH),
+        MATH: math(MathOp.ACQUIRE) + matrix(MatrixOp.PRODUCT) + control(Control.FINISH),
         PACK: buffer(Op.RESERVE, 1, 3),
     }
     bench.load(sleepers | {BRISC: buffer(Op.PUSH, 1)})
