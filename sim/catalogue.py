@@ -33,6 +33,7 @@ from ..hw.config import (
     TensixNocConfig,
     TensixPackConfig,
     TensixRiscvConfig,
+    TensixSfpuConfig,
     TensixUnpackConfig,
     VectorConfig,
     spell,
@@ -189,6 +190,7 @@ BLOCKS: Mapping[str, Block] = {
             "tensix.math.top:TileMath",
             "tensix.math",
         ),
+        Block("tensix_sfpu", "The vector unit", TensixSfpuConfig, "tensix.sfpu.top:Sfpu", "tensix.sfpu"),
         Block(
             "tensix_pack", "Tiles from FP32 to L1", TensixPackConfig, "tensix.pack.top:Packer", "tensix.pack"
         ),

@@ -48,6 +48,7 @@ from .tensix import (
     TensixNocConfig,
     TensixPackConfig,
     TensixRiscvConfig,
+    TensixSfpuConfig,
     TensixUnpackConfig,
 )
 
@@ -93,6 +94,7 @@ __all__ = [
     "TensixNocConfig",
     "TensixPackConfig",
     "TensixRiscvConfig",
+    "TensixSfpuConfig",
     "TensixUnpackConfig",
     "VectorConfig",
     "parameter",

@@ -116,6 +116,14 @@ class TensixMathConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TensixSfpuConfig(Config):
+    """`tensix_sfpu`: the vector unit."""
+
+    mad_cycles: int = parameter(3, "Cycles from a multiply-add to a use of its result", (3, 4))
+    queue: int = parameter(1, "Instructions of each thread that can wait to start", (1, 2, 4))
+
+
+@dataclass(frozen=True, kw_only=True)
 class TensixPackConfig(Config):
     """`tensix_pack`: the packer, which writes the math unit's results to L1 as tiles."""
 

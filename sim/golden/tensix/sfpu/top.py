@@ -67,16 +67,19 @@ class Sfpu:
                 self._step(thread, each)
                 continue
             self._counters[thread].execute(each)
-            if thread in self._owners:
+            if self.has_scheduled(thread):
                 self._step(thread, None)
             if each >> 16 == Opcode.SETC16 << 8 | Setting.SEED_LOW:
                 self._seed_low = each & 0xFFFF
             if each >> 16 == Opcode.SETC16 << 8 | Setting.SEED_HIGH:
                 self.state.seed((each & 0xFFFF) << 16 | self._seed_low)
 
+    def has_scheduled(self, thread: int) -> bool:
+        return thread in self._owners
+
     def drain(self, thread: int) -> None:
         """Executes what the thread's load macros have left scheduled."""
-        while thread in self._owners:
+        while self.has_scheduled(thread):
             self._step(thread, _NOP)
 
     def _step(self, thread: int, word: int | None) -> None:

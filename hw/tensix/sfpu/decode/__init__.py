@@ -1,0 +1,1 @@
+"""Turns a step's instructions into the lanes' controls."""

@@ -1,0 +1,113 @@
+"""The issue stage: a scoreboard holds a step until all that it uses is settled. Nothing stalls after it."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from .controls import CONFIGURE, CONTROLS, DECODED, MASK, Factor
+from .ports import THREADS, VECTOR_ADDRESS
+
+STAGED_CYCLES = 4
+"""The latency of a multiply-add whose operands take a cycle of their own."""
+_LEAST_TILE_BITS = 2
+"""A thread has four tiles or more, so tiles that differ in these bits are not the same storage."""
+
+STORING = data.StructLayout({"valid": 1, "address": VECTOR_ADDRESS})
+
+
+def threads_of(valid: Value, thread: Value) -> Value:
+    """A bit for each thread."""
+    return Cat(valid & (thread == each) for each in range(THREADS))
+
+
+def _place(address: data.View) -> Value:
+    return Cat(address.odd, address.quad, address.tile[:_LEAST_TILE_BITS])
+
+
+class Issue(wiring.Component):
+    """A step's controls come out a cycle after it issues, and the lanes execute them a cycle after that."""
+
+    i: stream.Interface
+    controls: data.View
+    configure: data.View
+    storing: data.View
+    """The store that the lanes execute in this cycle."""
+    threads: Signal
+    """Those with a load or a store that has reached this stage, and has not executed."""
+    busy: Signal
+    """The lanes have work in hand."""
+
+    def __init__(self, *, mad_cycles: int) -> None:
+        self._mad_cycles = mad_cycles
+        super().__init__(
+            {
+                "i": In(stream.Signature(DECODED)),
+                "controls": Out(CONTROLS),
+                "configure": Out(CONFIGURE),
+                "storing": Out(STORING),
+                "threads": Out(THREADS),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        step = self.i.payload
+        issues = Signal()
+        m.d.comb += [
+            self.i.ready.eq(~self._registers_wait(m, issues) & ~self._load_waits(m)),
+            issues.eq(self.i.valid & self.i.ready),
+        ]
+        pairs = [(self.controls[name], step.controls[name]) for name in CONTROLS.members]
+        for issued, offered in (*pairs, (self.configure, step.configure)):
+            with m.If(issues & offered.valid):
+                m.d.sync += issued.eq(offered)
+            m.d.sync += issued.valid.eq(issues & offered.valid)
+
+        # The last thing that a step changes is a staged multiply-add's register.
+        in_flight = Signal(STAGED_CYCLES + 1)
+        m.d.sync += in_flight.eq(Cat(issues, in_flight))
+        m.d.comb += self.busy.eq(in_flight.any())
+
+        def accesses(controls: data.View) -> Value:
+            load = threads_of(controls.load.valid & controls.load.from_dst, controls.load.address.thread)
+            return load | threads_of(controls.store.valid, controls.store.address.thread)
+
+        stores = threads_of(self.storing.valid, self.storing.address.thread)
+        m.d.comb += self.threads.eq(
+            Mux(self.i.valid, accesses(step.controls), 0) | accesses(self.controls) | stores
+        )
+        return m
+
+    def _registers_wait(self, m: Module, issues: Value) -> Value:
+        step = self.i.payload
+        mad = step.controls.mad
+        is_staged = (mad.factor != Factor.DIRECT) | (self._mad_cycles == STAGED_CYCLES)
+
+        # Mask n has the registers that a step which issued n cycles from now would find unsettled.
+        slow = Signal(MASK)
+        unsettled = [Signal(MASK, name=f"mad_unsettled_{n}") for n in range(STAGED_CYCLES - 1)]
+        targets = Mux(issues, step.mad_targets, 0)
+        was_staged = Signal()
+        m.d.sync += [
+            slow.eq(Mux(issues, step.slow_targets, 0)),
+            unsettled[0].eq(unsettled[1] | targets),
+            unsettled[1].eq(unsettled[2] | targets),
+            unsettled[2].eq(Mux(is_staged, targets, 0)),
+            was_staged.eq(issues & mad.valid & is_staged),
+        ]
+        # The addend is forwarded from the end of the multiply-add, so it can be a cycle later.
+        is_unsettled = (step.uses & (slow | unsettled[0])) | (step.addend & (slow | unsettled[1]))
+        return is_unsettled.any() | (was_staged & mad.valid & ~is_staged)
+
+    def _load_waits(self, m: Module) -> Value:
+        """For a store to the same place that is one or two cycles ahead."""
+        load = self.i.payload.controls.load
+        store = self.controls.store
+        m.d.sync += self.storing.valid.eq(store.valid)
+        with m.If(store.valid):
+            m.d.sync += self.storing.address.eq(store.address)
+        clashes = (
+            each.valid & (_place(each.address) == _place(load.address)) for each in (store, self.storing)
+        )
+        return load.valid & load.from_dst & Cat(clashes).any()

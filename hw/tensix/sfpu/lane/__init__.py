@@ -1,0 +1,1 @@
+"""One of the 32 lanes of the vector unit."""

@@ -1,0 +1,177 @@
+"""The card's partly fused multiply-add."""
+
+from typing import NamedTuple
+
+from amaranth import C, Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ....common.stage import Stage
+from ....numeric.carry_save import compress
+from ....numeric.formats import FP32
+from ....numeric.fp32.fields import PRECISION, leading_zeros, normalise, rounds_up
+from ...tiles import WORD_BITS
+from .bits import FRACTION_BITS, as_float
+
+OPERATION = data.StructLayout(
+    {
+        "a": WORD_BITS,
+        "b": WORD_BITS,
+        "c": WORD_BITS,
+        "integer": 1,  # The product of the fractions of `a` and `b`, as integers: its low 23 bits,
+        "upper": 1,  # or its high 23.
+        "forces_sign": 1,  # The result has the sign below.
+        "sign": 1,
+    }
+)
+
+_GUARD_BITS = 3
+_PRODUCT_BITS = 2 * PRECISION
+_TERM_BITS = PRECISION + _GUARD_BITS + 1
+"""A term has three bits below FP32's last, and one above its first, as a product is below 4."""
+_DROPPED_BITS = _PRODUCT_BITS - _TERM_BITS
+_SHIFT_BITS = 5
+
+
+class _Product(NamedTuple):
+    sum: Value
+    carry: Value
+    exponent: Value
+    """Biased. It is 0 if the product counts as zero."""
+    sign: Value
+    is_zero: Value
+    overflows: Value
+    is_infinite: Value
+    is_nan: Value
+
+
+class _Total(NamedTuple):
+    magnitude: Value
+    exponent: Value
+    sign: Value
+    subtracts: Value
+
+
+class Fma(wiring.Component):
+    """Computes a × b + c in three stages, one a cycle. `o` is valid in the third, and is not a register.
+
+    Subnormal operands and results are zeros. The product is cut to 28 bits, with a sticky bit, before the
+    addition, and one that would overflow or underflow by itself does so.
+
+    1. Multiply: a Wallace tree leaves the product as a sum and carries. `c` is only registered.
+    2. Add: completes the product, shifts the lesser term right, and adds or subtracts.
+    3. Round: normalises, and rounds to nearest even.
+    """
+
+    valid: Signal
+    i: data.View
+    o: Signal
+
+    def __init__(self) -> None:
+        super().__init__({"valid": In(1), "i": In(OPERATION), "o": Out(WORD_BITS)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        s1 = Stage(m, self.valid)
+        s2 = s1.next()
+        s3 = Stage(m, C(1), 3)
+        product = self._multiply(s1)
+        c = as_float(s1.register("addend", self.i.c))
+        integer, upper, forces_sign, forced_sign = (
+            s1.register(name, self.i[name]) for name in ("integer", "upper", "forces_sign", "sign")
+        )
+
+        whole = s2.wire("product", product.sum + product.carry, _PRODUCT_BITS)
+        total = self._add(s2, product, whole, c)
+
+        # Infinities, NaNs and integers bypass the rest.
+        c_is_special = c.exponent.all()
+        is_nan = product.is_nan | (
+            c_is_special & (c.fraction.any() | (product.is_infinite & (c.sign ^ product.sign)))
+        )
+        infinity = Cat(C(FP32.infinity_code, WORD_BITS - 1), Mux(c_is_special, c.sign, product.sign))
+        half = Mux(upper, whole[FRACTION_BITS : 2 * FRACTION_BITS], whole[:FRACTION_BITS])
+        bypass = s2.register("bypass", Mux(integer, half, Mux(is_nan, FP32.nan_code, infinity)))
+        bypasses = s2.register("bypasses", integer | product.overflows | c_is_special)
+
+        result = s3.wire("result", Mux(bypasses, bypass, self._round(s3, total)))
+        sign = Mux(
+            s2.register("forces_sign", forces_sign), s2.register("forced_sign", forced_sign), result[-1]
+        )
+        m.d.comb += self.o.eq(Cat(result[:-1], sign))
+        return m
+
+    def _multiply(self, stage: Stage) -> _Product:
+        a = as_float(self.i.a)
+        b = as_float(self.i.b)
+        multiplicand = Cat(a.fraction, ~self.i.integer)
+        multiplier = Cat(b.fraction, ~self.i.integer)
+        partial_products = [Mux(bit, multiplicand, 0).shift_left(n) for n, bit in enumerate(multiplier)]
+        product = compress(stage, partial_products, width=_PRODUCT_BITS)
+
+        exponent = stage.wire("exponent", a.exponent + b.exponent - FP32.bias, 10)
+        has_zero = stage.wire("has_zero", (a.exponent == 0) | (b.exponent == 0))
+        is_zero = stage.wire("is_zero", has_zero | exponent[-1])
+        has_special = stage.wire("has_special", a.exponent.all() | b.exponent.all())
+        has_nan = (a.exponent.all() & a.fraction.any()) | (b.exponent.all() & b.fraction.any())
+        return _Product(
+            sum=stage.register("sum", product.sum),
+            carry=stage.register("carry", product.carry),
+            exponent=stage.register("exponent", Mux(is_zero, 0, exponent[:8])),
+            sign=stage.register("product_sign", a.sign ^ b.sign),
+            is_zero=stage.register("is_zero", is_zero),
+            overflows=stage.register("overflows", has_special | (exponent.as_signed() >= 255)),
+            is_infinite=stage.register("is_infinite", has_special),
+            is_nan=stage.register("is_nan", has_nan | (has_special & has_zero)),
+        )
+
+    @staticmethod
+    def _align(stage: Stage, name: str, term: Value, distance: Value, vanishes: Value) -> Value:
+        """The top `_TERM_BITS` of `term`, shifted right unless `distance` is negative, with a sticky bit.
+
+        A term that is shifted out altogether leaves no sticky bit.
+        """
+        is_positive = ~distance[-1]
+        places = stage.wire(f"{name}_places", Mux(is_positive, distance[:_SHIFT_BITS], 0))
+        is_gone = vanishes | (is_positive & distance[_SHIFT_BITS:-1].any())
+        below = len(term) - _TERM_BITS
+        top = term[below:]
+        lost = top & ~(C(-1, _TERM_BITS).as_unsigned() << places)[:_TERM_BITS]
+        sticky = Cat(term[:below], lost).any() & (places < _TERM_BITS - 1)
+        return stage.wire(f"{name}_aligned", Mux(is_gone, 0, (top >> places) | sticky))
+
+    def _add(self, stage: Stage, product: _Product, whole: Value, c: data.View) -> _Total:
+        product_lag = stage.wire("product_lag", c.exponent - product.exponent)
+        addend_lag = stage.wire("addend_lag", product.exponent - c.exponent)
+        addend = Cat(C(0, _GUARD_BITS), c.fraction, 1, 0)
+        x = self._align(stage, "product", whole, product_lag, product.is_zero)
+        y = self._align(stage, "addend", addend, addend_lag, c.exponent == 0)
+
+        # x + ~y is x − y − 1: a carry shows that x is the greater, and otherwise its complement is y − x.
+        subtracts = stage.wire("subtracts", product.sign ^ c.sign)
+        other = stage.wire("other", Mux(subtracts, ~y, y))
+        total = stage.wire("total", x + other)
+        product_is_greater = total[-1]
+        difference = Mux(product_is_greater, (x - y)[:_TERM_BITS], ~total[:-1])
+        return _Total(
+            magnitude=stage.register("magnitude", Mux(subtracts, difference, total)),
+            exponent=stage.register("exponent", Mux(product_lag[-1], product.exponent, c.exponent)),
+            sign=stage.register("sign", Mux(product_is_greater, product.sign, c.sign)),
+            subtracts=stage.register("subtracts", subtracts),
+        )
+
+    @staticmethod
+    def _round(stage: Stage, total: _Total) -> Value:
+        count = leading_zeros(stage, total.magnitude)
+        normalised = normalise(stage, total.magnitude, count)
+        rest = normalised[:-PRECISION]
+        fraction = normalised[-PRECISION:-1]
+        # The sum has two bits above a significand's first.
+        exponent = stage.wire("exponent_field", total.exponent + 2 - Cat(count), 10).as_signed()
+        up = rounds_up(fraction[0], guard=rest[-1], sticky=rest[:-1].any())
+        rounded = Mux(up, Cat(fraction, exponent[:8]) + 1, Cat(fraction, exponent[:8]))[: WORD_BITS - 1]
+        # The card rounds a result that is too small as if it were only just so, and then flushes it.
+        tiny = fraction.all().shift_left(FRACTION_BITS)
+        magnitude = Mux(exponent <= 0, tiny, Mux(exponent >= 255, FP32.infinity_code, rounded))
+        is_zero = total.magnitude == 0
+        return Cat(Mux(is_zero, 0, magnitude), total.sign & ~(is_zero & total.subtracts))

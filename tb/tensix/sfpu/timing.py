@@ -1,0 +1,142 @@
+"""The `tensix_sfpu` testbench: the cycles that its page states."""
+
+from collections.abc import Sequence
+
+from ....hw.tensix.sfpu import isa
+from ....hw.tensix.sfpu.isa import Opcode, Place, Unit
+from ....hw.tensix.sfpu.ports import THREADS
+from ...kit import case
+from . import words
+from .bench import Bench, SfpuRig
+from .programs import GENERAL, STEADY, Programs
+from .words import ONE, TILE_ROWS, ZERO, load, mad, simple, store
+
+MARK = store(ZERO, 3 * TILE_ROWS + 62)
+"""It waits for nothing, and its write shows when it issued."""
+LATENCY = 7
+"""From taking a store to offering its write."""
+
+
+async def cycles_of(bench: Bench, program: Sequence[int]) -> int:
+    """Between a store that comes before the program and one that comes after."""
+    writes = bench.rig.monitor("write").cycles
+    first = len(writes)
+    await bench.run([MARK, *program, MARK])
+    return writes[-1] - writes[first] - 1
+
+
+@case(cycles=6_000)
+async def a_reader_waits_exactly_for_the_stated_latency(rig: SfpuRig) -> None:
+    bench = Bench(rig)
+    multiplies = rig.config.mad_cycles
+    for r in GENERAL:
+        other = (r + 1) % len(GENERAL)
+        latencies = {
+            load(r, 0): 1,
+            simple(Opcode.SFPIADD, r, r, 4): 1,
+            simple(Opcode.SFPSWAP, r, other, 1): 1,
+            simple(Opcode.SFPSTOCHRND, r, r, 1): 1,
+            simple(Opcode.SFPSHFT2, r, r, 5): 1,
+            simple(Opcode.SFPCAST, r, r): 2,
+            simple(Opcode.SFPSTOCHRND, r, r, 6): 2,
+            simple(Opcode.SFPSHFT2, r, r, 3): 2,
+            mad(r, r, r, r): multiplies,
+            mad(r, r, r, ZERO, opcode=Opcode.SFPMUL24): multiplies,
+            simple(Opcode.SFPLUTFP32, r, mod=2): 4,
+            mad(r, r, r, r, mod=4): 4,
+        }
+        for word, latency in latencies.items():
+            took = await cycles_of(bench, [word, simple(Opcode.SFPNOT, other, r)])
+            assert took == latency + 1, f"{word:08x} and a reader took {took} cycles"
+        assert await cycles_of(bench, [mad(r, ONE, ONE, r)] * 4) == 3 * (multiplies - 1) + 1
+        assert await cycles_of(bench, [mad(r, other, other, other)] * 4) == 4
+        look_up = simple(Opcode.SFPLUTFP32, 7)
+        assert await cycles_of(bench, [look_up, look_up, mad(r, ONE, ONE, ONE)]) == 3 + (multiplies == 3)
+
+
+@case(cycles=8_000)
+async def nothing_waits_for_a_register_that_it_does_not_use(rig: SfpuRig) -> None:
+    bench = Bench(rig)
+    programs = Programs(rig.new_random())
+    whole_file = (Opcode.SFPTRANSP, Opcode.SFPLUT, Opcode.SFPLUTFP32, Opcode.SFPSHFT2)
+    opcodes = [opcode for opcode in STEADY if opcode not in whole_file]
+    for pending in GENERAL:
+        others = [register for register in GENERAL if register != pending]
+        slow = mad(pending, ONE, ONE, ONE)
+        program = []
+        for opcode in (
+            *opcodes,
+            Opcode.SFPIADD,
+            Opcode.SFPGT,
+            Opcode.SFPSETCC,
+            Opcode.SFPPUSHC,
+            Opcode.SFPSHFT2,
+        ):
+            for mod in {Opcode.SFPSHFT2: (3, 5, 6)}.get(opcode, (0, 1, 2, 3)):
+                vd, va, vb, vc = programs.random.choices(others, k=4)
+                word = load(vd, 0) if opcode == Opcode.SFPLOADI else mad(vd, va, vb, vc, mod, opcode)
+                program += [slow, word, store(ZERO, 2), words.NOP, words.NOP]
+        assert await cycles_of(bench, program) == len(program)
+
+
+@case(cycles=2_000)
+async def dst_configuration_and_seeding_take_the_stated_cycles(rig: SfpuRig) -> None:
+    bench = Bench(rig)
+    await bench.run([MARK])
+    assert rig.monitor("write").cycles[-1] - rig.monitor("i_0").cycles[-1] == LATENCY
+    for bit in range(isa.ADDRESS_BITS):  # A thread has four tiles, and bit 0 selects nothing.
+        assert await cycles_of(bench, [store(0, 0), load(1, 1 << bit)]) == (2 if 0 < bit < 8 else 4)
+    assert await cycles_of(bench, [store(0, 0), words.NOP, load(1, 0)]) == 4
+    assert await cycles_of(bench, [store(0, 0), *words.load_word(1, 0), store(0, 0), store(0, 0)]) == 5
+    for place in range(16):
+        steers = place <= Place.MACRO_OPTIONS or place == Place.LANE_CONFIG
+        assert await cycles_of(bench, [words.configure(place, 1)]) == (5 if steers else 1)
+    assert await cycles_of(bench, words.seed(1)) == 100
+    issued = bench.issued
+    assert await cycles_of(bench, [Opcode.NOP << 24, Opcode.INCRWC << 24, words.NOP]) == 3
+    assert bench.issued - issued == 3
+
+
+@case(cycles=200)
+async def it_is_idle_once_the_last_result_is_written(rig: SfpuRig) -> None:
+    bench = Bench(rig)
+    await bench.run([simple(Opcode.SFPLUTFP32, 1)])
+    assert rig.cycle - rig.monitor("i_0").cycles[-1] == LATENCY + 3
+
+
+@case(cycles=1_000)
+async def replays_and_two_threads_keep_one_instruction_a_cycle(rig: SfpuRig) -> None:
+    bench = Bench(rig)
+    body = [load(0, 0), simple(Opcode.SFPNOT, 0, 0), store(0, TILE_ROWS)]
+    await bench.run([words.replay(5, 3, record=1), *body])
+    assert await cycles_of(bench, [words.replay(5, 3), words.replay(5, 1), words.NOP] * 8) == 40
+
+    writes = rig.monitor("write")
+    for thread in range(THREADS):
+        bench.send([MARK] * 20, thread)
+    await bench.settle()
+    threads = [beat["address_thread"] for beat in writes.beats[-40:]]
+    assert writes.cycles[-1] - writes.cycles[-40] == 39 and threads == threads[:2] * 20 and sum(threads) == 20
+
+
+@case(cycles=500)
+async def a_load_macro_keeps_all_five_sub_units_busy(rig: SfpuRig) -> None:
+    """Each vector is loaded, multiplied, rounded, negated and stored, and one starts in every cycle."""
+    bench = Bench(rig)
+    templates = {
+        Unit.SIMPLE: simple(Opcode.SFPMOV, mod=1),
+        Unit.MAD: mad(0, ONE, ONE, 0),
+        Unit.ROUND: simple(Opcode.SFPSTOCHRND, mod=1),
+    }
+    after = rig.config.mad_cycles
+    steps = {
+        "mad": {"source": 4 + Unit.MAD},
+        "round": {"source": 4 + Unit.ROUND, "delay": after},
+        "simple": {"source": 4 + Unit.SIMPLE, "delay": after + 1, "staging": 1},
+        "store": {"source": 3, "delay": after + 2, "staging": 1},
+    }
+    for place, word in (*templates.items(), (Place.SEQUENCE, words.sequence(**steps))):
+        bench.send(words.configure_word(place, word))
+    await bench.run(words.load_macro(0, vector % 8, 2 * vector) for vector in range(32))
+    writes = rig.monitor("write").cycles
+    assert len(writes) == 32 and writes[-1] - writes[0] == 31
