@@ -41,13 +41,15 @@ def stored(x: ArrayLike, format: DataFormat | str) -> NDArray[Any]:
     return tiles.untilize(tiles.unpack_host(tiles.pack_host(tiles.tilize(x), format), format), np.shape(x))
 
 
-def packed(dst: ArrayLike, format: DataFormat | str, *, precise: bool = False, relu: bool = False) -> Floats:
+def packed(dst: ArrayLike, format: DataFormat | str, *, precise: bool = False, relu: bool = False) -> Values:
     """`pack_tile`, into a buffer of a float `format`. `precise` is `bfp8_pack_precise`.
 
     From a 16-bit Dst, a Float32 buffer is packed as "tf32".
     """
     format = as_format(format)
     data = tiles.pack(tiles.tilize(bits(dst)), format, precise=precise, relu=relu)
+    if format is DataFormat.Float16:
+        return tiles.untilize(tiles.unpack_host(data, format), np.shape(dst))
     return tiles.untilize(tiles.unpack(data, format), np.shape(dst)).view(np.float32)
 
 

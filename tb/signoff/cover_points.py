@@ -146,12 +146,16 @@ POINTS: dict[str, Points] = {
         "L1 refuses a read": "refused",
     },
     "tensix_math": {
-        **beats("math", op="CONFIGURE ACQUIRE COMMIT TILES MULTIPLY VECTOR"),
+        **beats("math", op="CONFIGURE ACQUIRE COMMIT TILES MATRIX VECTOR"),
+        **beats("drain", op="WAIT SEND RELEASE TILES VECTOR"),
         **each("math_cause", "DST_INDEX UNMATCHED_COMMIT MATH_WITHOUT_ACQUIRE", "math_valid math_ready"),
         **each("drain_cause", "DST_INDEX UNMATCHED_RELEASE PACK_WITHOUT_WAIT", "drain_valid drain_ready"),
         **stalls("a", "b", "o", "math", "drain"),
         "a product while a tile leaves": "status_multiplying o_valid o_ready",
         "a vector instruction while a tile leaves": "status_vectoring o_valid o_ready",
+        "the two units work at once": "status_multiplying status_vectoring",
+        "both sides give a vector instruction": "math_valid math_op=VECTOR drain_valid drain_op=VECTOR",
+        "a CONFIGURE waits for a tile to leave": "math_valid math_op=CONFIGURE !math_ready o_valid",
         "both Srcs are empty": "status_needs_a status_needs_b",
     },
     "tensix_pack": {

@@ -125,11 +125,13 @@ class MathModel:
 
     def _acquire(self) -> DstHalf | None:
         if not self.computing and self.has_free_half:
+            self.sfpu.drain(_MATH_THREAD)
             self.computing = [DstTile() for _ in range(self.tiles)]
         return self.computing
 
     def _wait(self) -> DstHalf | None:
         if not self.draining and self.committed:
+            self.sfpu.drain(_DRAIN_THREAD)
             self.draining = self.committed.popleft()
         return self.draining
 

@@ -5,7 +5,7 @@ import numpy as np
 from ....hw.tensix.math.ports import FREE, MATRIX_INSTRUCTION, MatrixOp, Pooling
 from ....hw.tensix.tiles import FACE, FACES, TILE, Cut
 from ..bit_fields import split
-from ..fp32 import SIGN, Bits
+from ..fp32 import INFINITY, SIGN, Bits
 from ..tiles import tilize, untilize
 from . import fpu
 
@@ -69,6 +69,8 @@ class Instruction:
 
     def copied(self, words: Bits) -> Bits:
         to = next((cut for cut in (Cut.TF32, Cut.BF16) if cut.value == self._fields["cut"]), Cut.WHOLE)
+        if self._fields["no_nan"]:
+            words = words & SIGN | np.minimum(words & ~SIGN, INFINITY)
         return fpu.cut(words, to, flush=bool(self._fields["flush"]))
 
     def run(self, srcs: dict[str, Bits], dst: DstTile, mode: fpu.Mode) -> None:

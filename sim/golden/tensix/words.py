@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ....hw.tensix.tiles import Cut, DataFormat
-from ..fp32 import SIGN, Bits
+from .. import tiles
+from ..fp32 import INFINITY, SIGN, Bits
 from ..tile_formats import as_format
 from . import fpu
 from .fpu import Mode
@@ -40,9 +41,8 @@ def _unpacked(x: ArrayLike, format: DataFormat, mode: Mode) -> Bits:
     if mode.fp16:
         # The top exponent is an ordinary one, whether it comes as the host's infinity or as Dst's number.
         words = bits(x)
-        return fpu.held(
-            np.where(np.abs(words.view(np.float32)) < 2.0**-14, words & SIGN, words), Mode(fp16=True)
-        )
+        is_number = words & INFINITY != INFINITY
+        return np.where(is_number, tiles.truncate(words, Cut.FP16), fpu.held(words, Mode(fp16=True)))
     keeps_tf32 = format is DataFormat.Tf32 or (format is DataFormat.Float32 and mode.wide)
     return fpu.cut(bits(x), Cut.TF32 if keeps_tf32 else Cut.BF16)
 
@@ -65,8 +65,7 @@ def to_values(words: Bits, mode: Mode) -> Values:
     words = np.array(words, np.uint32, order="C")
     if not mode.integer:
         return words.view(np.float32)
-    size = (words & ~SIGN).astype(np.int32)
-    return np.where(words & SIGN, -size, size)
+    return tiles.from_sign_magnitude(words)
 
 
 def format_pair(format: Formats) -> list[DataFormat]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ....hw.config import TensixMathConfig
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.math.ports import FREE, MATRIX_INSTRUCTION, DrainOp, MathOp, MatrixOp
-from ....hw.tensix.tiles import DST_MODE, TILE_BEATS, TILE_QUADS, WORD_BITS, Cut
+from ....hw.tensix.tiles import DST_MODE, TILE_BEATS, TILE_QUADS, WORD_BITS
 from ....sim.golden.fp32 import Bits
 from ....sim.golden.tensix.math import MathModel
 from ....sim.golden.tiles import tilize
@@ -133,7 +133,7 @@ class Bench:
 
     def math(self, op: MathOp | int, a: int = 0, b: int = 0) -> Cause:
         for src in self.model.needs(op, b):
-            self.feed(**{src: operands.ordinary(self.rig.rng, src)})
+            self.feed(**{src: operands.ordinary(self.rig.rng)})
         held = {src: len(getattr(self.model, src)) for src in "ab"}
         cause = self.model.math(op, a, b)
         assert cause is not None, f"the case's {op} would wait for a later call"
@@ -173,7 +173,7 @@ class Bench:
         """Writes both, since they are undefined until then. It uses tile 0."""
         for op in (MatrixOp.STASH_A, MatrixOp.STASH_B):
             self.matrix(MatrixOp.MOVE, free=SRC_A)
-            self.matrix(op, cut=Cut.TF32)
+            self.matrix(op)
 
     def hand_over(self, *tiles: int) -> None:
         """Commits the current half of Dst, sends these of its tiles, and releases it."""

@@ -36,7 +36,8 @@ def trial(bench: Bench, op: MatrixOp, x: Operands, *, blank: bool = False, **fie
         rival = untilize(alone.words, SQUARE) ^ SIGN * (op is MatrixOp.POOL_MAX)
         bench.load(0, operands.dst_for(bench.rig.rng, x, rival, mode))
     bench.feed(a=x.a, b=x.b)
-    bench.matrix(op, free=BOTH, **fields)
+    ignored = {name: bench.rig.rng.integers(2) for name in ("cut", "flush", "no_nan")}
+    bench.matrix(op, free=BOTH, **fields, **ignored)
     bench.hand_over(0)
 
 
@@ -107,20 +108,23 @@ async def moves_cut_and_flush_but_never_round(rig: MathRig) -> None:
     for mode in FLOAT_MODES[:3]:
         await bench.configure(**mode)
         for cut, flush in product(range(4), (False, True)):
+            options = {"cut": cut, "flush": flush, "no_nan": flush ^ cut % 2}
             bench.math(MathOp.ACQUIRE)
             bench.feed(a=next(words))
-            bench.matrix(MatrixOp.MOVE, 0, cut=cut, flush=flush)
-            bench.matrix(MatrixOp.MIRROR, 1, cut=cut, flush=flush, free=SRC_A)
+            bench.matrix(MatrixOp.MOVE, 0, **options)
+            bench.matrix(MatrixOp.MIRROR, 1, **options, free=SRC_A)
             bench.load(2, next(words))
-            bench.matrix(MatrixOp.STASH_A, 2, cut=cut, flush=flush)
+            bench.matrix(MatrixOp.STASH_A, 2, **options)
             bench.matrix(MatrixOp.MOVE, 3, stashed=SRC_A)
             bench.hand_over(0, 1, 3)
     await bench.configure(wide=True)
     # Only arithmetic reads Src B.
-    for cut in (Cut.TF32, Cut.BF16):
+    for cut in (Cut.WHOLE, Cut.BF16):
         bench.load(0, next(words))
         bench.matrix(MatrixOp.STASH_B, cut=cut)
         bench.feed(a=np.zeros(SQUARE, np.uint32))
         bench.matrix(MatrixOp.ADD, 1, stashed=SRC_B, free=SRC_A)
-        bench.hand_over(1)
+        bench.feed(a=np.zeros(SQUARE, np.uint32))
+        bench.matrix(MatrixOp.ADD, 2, stashed=SRC_B, free=SRC_A, integer=1)
+        bench.hand_over(1, 2)
     await bench.settle()

@@ -3,11 +3,20 @@
 from itertools import product
 
 from ....hw.tensix.math.ports import DrainOp, MathOp, MatrixOp
-from ....hw.tensix.sfpu.isa import IMMEDIATE, Opcode
+from ....hw.tensix.sfpu.isa import (
+    IMMEDIATE,
+    LOAD_IMMEDIATE,
+    LONG_IMMEDIATE,
+    MACRO_OPTIONS,
+    MACRO_STEP,
+    MEMORY,
+    Opcode,
+    Place,
+)
 from ....hw.tensix.tiles import FACES, TILE_QUADS
 from ...kit import case
 from . import operands
-from .bench import BOTH, SRC_A, SRC_B, Bench, MathRig, slowed
+from .bench import BOTH, SRC_A, SRC_B, Bench, MathRig, slowed, word
 from .programs import Thread
 
 STASHED = {MatrixOp.STASH_A: SRC_A, MatrixOp.STASH_B: SRC_B}
@@ -131,6 +140,42 @@ async def a_side_without_a_half_cannot_write_dst(rig: MathRig) -> None:
     await bench.settle()
 
 
+@case(cycles=slowed(2_000))
+async def a_load_macros_late_store_comes_before_the_sides_other_work(rig: MathRig) -> None:
+    """The macro stores register 0 over what it loads, after more vector instructions than ever come."""
+    bench = Bench(rig)
+    math, drain = Thread(bench, 0), Thread(bench, 1)
+    math.give(LOAD_IMMEDIATE, Opcode.SFPLOADI, imm16=word(MACRO_STEP, source=3, delay=5, as_b=1) << 8)
+    math.give(LONG_IMMEDIATE, Opcode.SFPCONFIG, vd=Place.SEQUENCE)
+    options = word(MACRO_OPTIONS, store_as_loaded=1, counts_instructions=0b1111)
+    math.give(LONG_IMMEDIATE, Opcode.SFPCONFIG, vd=Place.MACRO_OPTIONS, mod=1, imm16=options)
+
+    def late_store(thread: Thread, place: int) -> None:
+        thread.give(MEMORY, Opcode.SFPLOADMACRO, vd=1, address=2 * place)
+
+    for whole in (False, True):
+        late_store(math, 0)  # It has no half.
+        bench.math(MathOp.ACQUIRE)
+        late_store(math, 1)
+        bench.matrix(MatrixOp.ADD, free=BOTH)
+        late_store(math, 2)
+        bench.math(MathOp.COMMIT)
+        await bench.settle()
+        late_store(drain, 3)  # Nor has this.
+        bench.drain(DrainOp.WAIT)
+        late_store(drain, 4)
+        bench.drain(DrainOp.SEND, 0)
+        late_store(drain, 5)
+        bench.drain(DrainOp.RELEASE)
+        await bench.settle()
+        bench.math(MathOp.ACQUIRE)
+        late_store(math, 6)
+        await bench.configure(whole=not whole)
+        bench.math(MathOp.ACQUIRE)
+        bench.hand_over(0)
+        await bench.settle()
+
+
 @case(cycles=slowed(12_000))
 async def every_tile_of_dst_is_apart_and_is_blank_after_a_release(rig: MathRig) -> None:
     """Both sides' vector threads reach each tile too, and use the halves at the same time."""
@@ -148,7 +193,7 @@ async def every_tile_of_dst_is_apart_and_is_blank_after_a_release(rig: MathRig) 
         for _ in range(2 - whole):
             bench.math(MathOp.ACQUIRE)
             for tile in tiles:
-                bench.load(tile, operands.ordinary(rig.rng, "a"))
+                bench.load(tile, operands.ordinary(rig.rng))
             shuffle(math)
             bench.math(MathOp.COMMIT)
             bench.drain(DrainOp.WAIT)

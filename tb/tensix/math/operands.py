@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from ....hw.tensix.tiles import FACE, TILE, Cut
+from ....hw.tensix.tiles import FACE, TILE
 from ....sim.golden.fp32 import SIGN, Bits
-from ....sim.golden.tensix.fpu import LANE_TERMS, Integers, Mode, cut, held
+from ....sim.golden.tensix.fpu import LANE_TERMS, Integers, Mode, held
 
 SQUARE = (TILE, TILE)
 ROWS = (TILE, 1)
@@ -46,10 +46,9 @@ def numbers(rng: Generator, exponents: ArrayLike, fp16: bool, zeros: ArrayLike =
     return (rng.integers(2, size=SQUARE) << 31 | field << _FRACTION_BITS | fraction).astype(np.uint32)
 
 
-def ordinary(rng: Generator, src: str) -> Bits:
+def ordinary(rng: Generator) -> Bits:
     """Numbers that stay in every format's range through a long calculation, in which any error shows."""
-    words = (rng.choice([-1, 1], SQUARE) * rng.uniform(0.1, 1.1, SQUARE)).astype(np.float32).view(np.uint32)
-    return words if src == "a" else cut(words, Cut.TF32)
+    return (rng.choice([-1, 1], SQUARE) * rng.uniform(0.1, 1.1, SQUARE)).astype(np.float32).view(np.uint32)
 
 
 def _targets(rng: Generator, shape: tuple[int, int], fp16: bool) -> Integers:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ....hw.tensix.math.ports import DrainOp, MathOp, MatrixOp
 from ....hw.tensix.sfpu.isa import MEMORY, Format, Opcode
-from ....hw.tensix.tiles import FACE, FACES, TILE_QUADS, WORD_BITS, Cut
+from ....hw.tensix.tiles import FACE, FACES, TILE_QUADS, WORD_BITS
 from .bench import BOTH, Bench, word
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class Program:
         self._slip(bench.math, MathOp.COMMIT, MathOp.COMMIT, 6, 7)
         self._drain()
 
-    def options(self, op: MatrixOp | int) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         """Random values for an instruction's fields, whether its operation reads them or not."""
         rng = self._rng
         return {
@@ -87,7 +87,8 @@ class Program:
             "exchange": self._chance(0.3),
             "pooling": rng.integers(4),
             "first_weights": self._chance(0.3),
-            "cut": self._pick([Cut.TF32, Cut.BF16] if op is MatrixOp.STASH_B else [0, 0, 1, 2, 3]),
+            "cut": rng.integers(4),
+            "no_nan": self._chance(0.3),
             "flush": self._chance(0.3),
         }
 
@@ -119,7 +120,7 @@ class Program:
     def _matrix(self) -> None:
         op = self._pick(_OPS)
         free = self._rng.integers(BOTH + 1) if self._chance(0.5) else 0
-        self._bench.matrix(op, self._tile(), free=free, **self.options(op))
+        self._bench.matrix(op, self._tile(), free=free, **self._options())
         self._slip(self._bench.math, MathOp.ACQUIRE, 6, 7)
 
     def _vector(self, thread: Thread) -> None:

@@ -128,7 +128,7 @@ async def an_instruction_sleeps_until_the_srcs_that_it_reads_or_frees_are_full(r
 async def each_src_holds_three_tiles(rig: MathRig) -> None:
     bench = Bench(rig)
     for _ in range(4):
-        bench.feed(**{src: operands.ordinary(rig.rng, src) for src in "ab"})
+        bench.feed(**{src: operands.ordinary(rig.rng) for src in "ab"})
     await sleep(bench)
     assert [len(rig.monitor(src).beats) for src in "ab"] == [3 * TILE_QUADS] * 2
     for tile in range(4):
