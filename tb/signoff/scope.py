@@ -22,6 +22,7 @@ from ...hw.tensix.math.top import TileMath
 from ...hw.tensix.noc.top import TensixNoc
 from ...hw.tensix.pack.top import Packer
 from ...hw.tensix.riscv.top import TensixRiscv
+from ...hw.tensix.sfpu.top import Sfpu
 from ...hw.tensix.torus.router import TorusRouter
 from ...hw.tensix.unpack.top import Unpacker
 from ...sim.verilog.emit import Design, Module, class_path
@@ -31,7 +32,7 @@ SIGNED_OFF_APART: Mapping[str, tuple[type, ...]] = {
     "matmul_axi": (Matmul,),
     "d1_dram": (Router,),
     "d1_die": (Node, LinkBridge),
-    "tensix_math": (Matmul,),
+    "tensix_math": (Sfpu,),
     "tensix_core": (TensixNoc, CircularBuffers, Unpacker, TileMath, Packer, TensixRiscv),
     "tensix_grid": (TensixCore, DramNode, TorusRouter),
 }

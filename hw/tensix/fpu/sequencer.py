@@ -159,7 +159,7 @@ class Sequencer(wiring.Component):
         a_face = Signal(range(FACES))
         dst_face = Signal(range(FACES))
         lower_block = Signal()
-        with m.If(step.writeback.pools):
+        with m.If(op.matches(*_POOLING)):
             side = block.as_value()[0]
             faces = {
                 Pooling.COLUMNS: (Cat(side, pool_face[0]), side),

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -14,7 +14,7 @@ from .rows import ROW_BITS, covers, select_rows
 
 QUEUE_TILES = 3
 """With one more than a ping-pong buffer, an unpacker keeps working while a LoFi product uses up a tile."""
-_STASH = QUEUE_TILES
+_STASH = C(QUEUE_TILES)
 """The RAMs' fourth tile."""
 _BANK_ROWS = FACE // FACE_BEATS
 _QUAD_ROWS = FACES * FACE // TILE_QUADS
