@@ -73,7 +73,8 @@ class OperandDecoder(wiring.Component):
         control = self.control
         word = TF32(self.word)
         nonzero = s1.wire("nonzero", self.enable & (control.integer | word.exponent.any()))
-        field = Mux(control.integer, _INTEGER_EXPONENT, word.exponent)
+        # A zero's field must be 0, or its sum with another could carry into `nonzero`.
+        field = Mux(self.enable, Mux(control.integer, _INTEGER_EXPONENT, word.exponent), 0)
         magnitude = Mux(control.integer, self._integer_bits(), self._float_bits())
         sign = word.sign ^ control.subtracts if self._src == "b" else word.sign
         significand = s1.register("significand", Mux(nonzero, magnitude, 0))
