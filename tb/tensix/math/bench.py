@@ -111,8 +111,8 @@ class Bench:
         self.drain_driver = Caller(rig, "drain", "status_drained")
         self._board = rig.scoreboard("o", show_beat)
         self._beats = dict.fromkeys("abo", 0)
-        self._history: list[str] = []
-        """The matrix instructions since the last `RELEASE`, for a mismatch's message."""
+        self.history: list[str] = []
+        """The instructions since the last `RELEASE`, for a mismatch's message."""
         IdleCheck(rig, ["math", "drain", "a", "b", "o"], ["a_ready", "b_ready", "o_valid", *STATUS])
 
     def pace(self, *, a: float = 0, b: float = 0, math: float = 0, drain: float = 0, o: float = 0) -> None:
@@ -149,18 +149,18 @@ class Bench:
         assert cause is not None, f"the case's {op} would wait for a later call"
         if self.model.o:
             number = self._beats["o"] // TILE_BEATS
-            origin = f"SEND {a}, which is tile {number} on o, in {self.model.mode}, after {self._history}"
+            origin = f"SEND {a}, which is tile {number} on o, in {self.model.mode}, after {self.history}"
             expect_tile(self._board, self.model.o.popleft(), origin)
             self._beats["o"] += TILE_BEATS
         if op is DrainOp.RELEASE:
-            self._history = []
+            self.history = []
         self.drain_driver.calls.append(Call(op, a, b, cause, {"o": self._beats["o"]}))
         return cause
 
     def matrix(self, op: MatrixOp | int, tile: int = 0, **fields: Any) -> Cause:
         """Queues a matrix instruction. The bits of the word beyond its fields are noise."""
         shown = "".join(f" {name}={int(getattr(x, 'value', x))}" for name, x in fields.items() if x)
-        self._history.append(f"{getattr(op, 'name', op)} {tile}{shown}")
+        self.history.append(f"{getattr(op, 'name', op)} {tile}{shown}")
         noise = int(self.rig.rng.integers(1 << WORD_BITS)) & -(1 << MATRIX_INSTRUCTION.size)
         return self.math(MathOp.MATRIX, tile, noise | word(MATRIX_INSTRUCTION, op=op, **fields))
 

@@ -39,6 +39,7 @@ class Thread:
 
     def access(self, opcode: Opcode, register: int, tile: int, place: int) -> None:
         """A load or a store, of one of the tile's 32 vectors."""
+        self._bench.history.append(f"{opcode.name} {tile}:{place} by thread {self._number}")
         address = tile * TILE_ROWS + 2 * place
         self.give(MEMORY, opcode, vd=4 * self._number + register, mod=Format.DEFAULT, address=address)
 
