@@ -1,6 +1,6 @@
-"""The command queue in front of the packer's or the unpacker's walker."""
+"""What the packer's and the unpacker's walkers share: the queue of commands, and the output register."""
 
-from amaranth import Cat, Module, Mux, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream
 
 from ..common.stream_fifo import StreamFifo
@@ -42,3 +42,20 @@ def queue_commands(m: Module, i: stream.Interface, o: stream.Interface, *, waiti
         o.valid.eq(commands.o.valid),
         commands.o.ready.eq(o.ready),
     ]
+
+
+def offer_tasks(
+    m: Module, commands: stream.Interface, task: data.View, o: stream.Interface, *, last: Value
+) -> Value:
+    """Adds a register between a walker's `task` and `o`, and takes the command with its `last` task.
+
+    Returns whether the register is loaded, so that the walker is to move on.
+    """
+    advances = ~o.valid | o.ready
+    offered = Signal(task.shape().size, reset_less=True)
+    m.d.comb += [commands.ready.eq(advances & last), o.payload.eq(offered)]
+    with m.If(advances):
+        m.d.sync += o.valid.eq(commands.valid)
+        with m.If(commands.valid):
+            m.d.sync += offered.eq(task)
+    return advances & commands.valid

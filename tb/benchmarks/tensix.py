@@ -85,7 +85,7 @@ def l1_accumulation_cycles(device: metal.Device) -> float:
     kernel = program.compute(
         matmul.KERNELS / "accumulate.cpp", device.cores, buffers={"in": matmul.CB_A, "out": matmul.CB_OUT}
     )
-    return cycles_per_repeat(device, program, kernel, few=1, many=3)
+    return cycles_per_repeat(device, program, kernel, few=4, many=36)
 
 
 def hand_over_words(device: metal.Device) -> metal.Run:

@@ -8,7 +8,17 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from dojix.hw.tensix.tiles import BLOCK_FORMATS, ENGINE_FORMATS, TILE_BYTES, Broadcast, DataFormat, Keep, Part
+from dojix.hw.tensix.tiles import (
+    BLOCK_FORMATS,
+    TILE_BYTES,
+    TILE_SHAPES,
+    Broadcast,
+    Cut,
+    DataFormat,
+    Keep,
+    Relu,
+    TileShape,
+)
 from dojix.sim.golden import tiles
 from dojix.sim.golden.tensix import math as tensix_math
 from dojix.tb.tensix.tile_data import hard_words
@@ -44,6 +54,10 @@ def by_packer(block, width, twice):
 
     sizes = [min(exact(word), TWO**128) for word in block]
     if twice:
+        sizes = [
+            TWO**-126 if 0x7F_0000 <= word % 2**31 < 2**23 else x
+            for word, x in zip(block, sizes, strict=True)
+        ]
         sizes = [nearest(x, binade(x)) * TWO ** (binade(x) - 6) for x in sizes]
     top = max(map(binade, sizes))
     return top, [min(nearest(size, top), 127) // 2 ** (7 - width) for size in sizes]
@@ -141,7 +155,7 @@ def test_bfloat16_ties_go_to_even_on_the_host_and_away_in_the_packer():
     tie = (WORDS % 2**16 == 2**15) & ~np.isnan(values)
     away = np.where(tie, WORDS // 2**16 + 1, even)
     assert (away != even).any()
-    away = np.where(np.isnan(values), WORDS >> 16 & 0xFF80, np.where(WORDS & 0x7F80_0000, away, 0))
+    away = np.where(np.isnan(values), WORDS >> 16 & 0xFF80, np.where(away & 0x7F80, away, 0))
     assert np.array_equal(tiles.pack_host(values, BF16).view(np.uint16), even)
     assert np.array_equal(tiles.pack(WORDS, BF16).view(np.uint16), away)
 
@@ -163,7 +177,7 @@ def test_a_rounding_pack_keeps_infinities_and_makes_them_of_nans(format):
     assert found.tobytes() == np.float32([np.inf, -np.inf, np.inf, -np.inf, 0, 0]).tobytes()
 
 
-@pytest.mark.parametrize("format", ENGINE_FORMATS)
+@pytest.mark.parametrize("format", DataFormat)
 def test_relu_makes_zero_of_whatever_has_its_top_bit_set(format):
     positive = WORDS.view(np.int32).clip(0)
     assert np.array_equal(tiles.pack(WORDS, format, relu=True), tiles.pack(positive, format))
@@ -172,7 +186,11 @@ def test_relu_makes_zero_of_whatever_has_its_top_bit_set(format):
 @pytest.mark.parametrize("format", DataFormat)
 def test_every_format_stores_what_it_can_hold(format):
     kind = tiles.HOST_TYPES[format]
-    choices = [0, 2, -2] if kind.kind == "f" else [np.iinfo(kind).min, np.iinfo(kind).max, 1]
+    choices = (
+        [0, 2, -2]
+        if kind.kind == "f"
+        else [max(np.iinfo(kind).min, -127 if kind == np.int8 else -np.inf), np.iinfo(kind).max, 1]
+    )
     values = np.random.default_rng(2).choice(choices, (3, 1024))
     data = tiles.pack_host(values, format)
     assert (data.shape, data.dtype) == ((3, TILE_BYTES[format]), np.uint8)
@@ -211,21 +229,83 @@ def test_a_transpose_with_an_exchange_leaves_each_face_in_its_place():
     assert np.array_equal(words.reshape(faces.shape), faces.swapaxes(1, 2))
 
 
-def test_the_parts_of_fp32():
-    finite, rest = (tiles.unpack(WORDS.view(np.uint8), FP32, part=part) for part in (Part.FINITE, Part.REST))
-    assert np.array_equal(finite, np.where(np.isfinite(WORDS.view(np.float32)), WORDS, 0))
-    for word, result in zip(WORDS.ravel().tolist(), rest.ravel().tolist(), strict=True):
-        field = word >> 23 & 255
-        worth = (word >> 9 & 127) * TWO ** (field - 127 - 14)
-        size = int(np.float32(worth).view(np.uint32)) if worth >= TWO**-126 else 0
-        assert result == (word & 2**31 | size if 0 < field < 255 else 0), hex(word)
+def test_a_broadcast_takes_any_row():
+    x = np.arange(1024, dtype=np.uint32).reshape(32, 32)
+    words = tiles.unpack(tiles.tilize(x).view(np.uint8), FP32, broadcast=Broadcast.ROW, row=21)
+    assert np.array_equal(tiles.untilize(words, x.shape), x[[21] * 32])
 
 
-@pytest.mark.parametrize("format", [FP32, BF16])
+@pytest.mark.parametrize(
+    ("word", "tf32", "bf16", "fp16"),
+    [
+        (0x3FFF_FFFF, 0x3FFF_E000, 0x3FFF_0000, 0x3FFF_E000),
+        (0xC800_0000, 0xC800_0000, 0xC800_0000, 0xC7FF_E000),  # -2^17 saturates.
+        (0xB7FF_FFFF, 0xB7FF_E000, 0xB7FF_0000, 0x8000_0000),  # Just under 2^-15.
+        (0x3840_0000, 0x3840_0000, 0x3840_0000, 0x0040_0000),  # 1.5 × 2^-15 loses its leading one.
+    ],
+)
+def test_the_cuts(word, tf32, bf16, fp16):
+    found = [tiles.unpack(np.uint32([word]).view(np.uint8), FP32, cut=cut)[0] for cut in Cut]
+    assert found == [word, tf32, bf16, fp16]
+
+
+def test_fp16_is_numpys_but_for_its_least_and_greatest_exponents():
+    codes = np.arange(1 << 16, dtype=np.uint16)
+    words = tiles.unpack(codes.view(np.uint8), DataFormat.Float16)
+    exponents = codes >> 10 & 31
+    plain, top = (exponents > 0) & (exponents < 31), exponents == 31
+    assert np.array_equal(words.view(np.float32)[plain], codes.view(np.float16)[plain])
+    assert np.array_equal(words.view(np.float32)[top] / 2, (codes[top] - 1024).view(np.float16))
+    packed = tiles.pack(words, DataFormat.Float16).view(np.uint16)
+    assert np.array_equal(packed, np.where(exponents, codes, 0))
+
+
+def test_small_integers_are_a_sign_and_a_magnitude_and_saturate():
+    int8, uint8 = DataFormat.Int8, DataFormat.UInt8
+    assert tiles.pack_host([5, -5, -127], int8).tolist() == [5, 0x85, 0xFF]
+    assert tiles.unpack(bytes([0x85]), int8).tolist() == [0x8000_0005]
+    assert tiles.unpack(bytes([0x85]), uint8).tolist() == [0x85]
+    words = [5, 0x8000_0005, 200, 0x8000_0100, 1 << 30]
+    assert tiles.pack(words, int8).tolist() == [5, 0x85, 0x7F, 0xFF, 0x7F]
+    assert tiles.pack(words, uint8).tolist() == [5, 0, 200, 0, 255]
+    assert tiles.from_sign_magnitude(np.uint32(words)).tolist() == [5, -5, 200, -256, 1 << 30]
+
+
+def test_relu_compares_after_it_has_rounded():
+    words = np.float32([-3, 0.5, 1, 1.001, 1.01, np.inf]).view(np.uint32)
+
+    def rectified(format, relu):
+        return tiles.unpack_host(tiles.pack(words, format, relu=relu, threshold=0x3F80_0000), format).tolist()
+
+    assert rectified(BF16, Relu.MIN_THRESHOLD) == [0, 0, 0, 0, 1.0078125, np.inf]
+    assert rectified(BF16, Relu.MAX_THRESHOLD) == [0, 0.5, 1, 1, 1, 1]
+    assert rectified(FP32, Relu.MIN_THRESHOLD)[2:4] == [0, np.float32(1.001)]
+    assert rectified(FP32, Relu.MAX_THRESHOLD)[3:] == [np.float32(1.001), 1, 1]
+
+
+@pytest.mark.parametrize("tile", TILE_SHAPES, ids=str)
+@pytest.mark.parametrize("format", [BF16, BFP8])
+def test_a_small_tile_is_the_top_left_corner(format, tile):
+    x = np.random.default_rng(4).integers(-99, 99, (32, 32)).astype(np.float32)
+    corner = x[: tile.rows, : tile.columns]
+    data = tiles.pack(tiles.tilize(x).view(np.uint32), format, tile=tile)
+    assert np.array_equal(data, tiles.pack_host(tiles.tilize(corner, tile), format, tile))
+    assert np.array_equal(tiles.unpack(data, format, tile=tile).view(np.float32), tiles.tilize(corner))
+    assert np.array_equal(tiles.untilize(tiles.unpack_host(data, format, tile), tile, tile), corner)
+
+
+def test_a_small_tile_has_short_faces_and_metaliums_size():
+    x = np.arange(64).reshape(2, 32)
+    assert tiles.tilize(x, TileShape(2, 32)).tolist() == [[*x[0, :16], *x[1, :16], *x[0, 16:], *x[1, 16:]]]
+    assert [TileShape(rows, 32).size(BFP8) for rows in (16, 8, 1)] == [544, 272, 48]
+
+
+@pytest.mark.parametrize("format", [FP32, BF16, DataFormat.Int8])
 def test_a_stride_picks_a_tile_out_of_a_row_major_matrix(format):
     x = np.random.default_rng(3).integers(-99, 99, (32, 96)).astype(np.float32)
     rows = tiles.pack_host(x, format)
-    where = tiles.addresses(rows.shape[1] // 3 + 63, format, stride=rows.shape[1] // 64)
+    unit = min(rows.shape[1] // 3, 64)
+    where = tiles.addresses(rows.shape[1] // 3 + unit - 1, format, stride=rows.shape[1] // unit)
     assert np.array_equal(tiles.unpack_host(rows.ravel()[where], format), tiles.tilize(x)[1])
 
 
@@ -239,7 +319,7 @@ def test_a_stride_picks_a_tile_out_of_a_row_major_matrix(format):
         (lambda: tiles.pack_host([1j], FP32), "real numbers, not complex128"),
         (lambda: tiles.pack_host(np.zeros(16), BFP8), "whole tiles of 1024 elements, not 16"),
         (lambda: tiles.unpack(bytes(1024), BFP8), "whole tiles of 1088 bytes, not 1024"),
-        (lambda: tiles.pack(WORDS, DataFormat.Float16), "the tile engine takes .*, not Float16"),
+        (lambda: tiles.pack_host([-128], DataFormat.Int8), "Int8 cannot hold -128"),
         (lambda: tiles.untilize(WORDS, (32, 33)), "have 2048 elements, not 4096"),
     ],
 )

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..tile_commands import decoded
+from ..tile_commands import decoded, offer_tasks
 from ..tile_layout import ADDRESS, EXPONENT_BITS, OFFSET_BITS, ROW_INDEX, Element, RowLocator, Size
 from ..tiles import PACK_COMMAND, THRESHOLD_BITS, DataFormat, Keep, Relu
 from .rounding import Precision
@@ -94,13 +94,8 @@ class Walker(wiring.Component):
         ]
         self._decode_options(m, step, index)
 
-        advances = ~self.o.valid | self.o.ready
-        offered = Signal(TASK.size, reset_less=True)
-        m.d.comb += [self.i.ready.eq(advances & task.last), self.o.payload.eq(offered)]
-        with m.If(advances):
-            m.d.sync += self.o.valid.eq(self.i.valid)
-        with m.If(advances & self.i.valid):
-            m.d.sync += [offered.eq(task), rows_done.eq(block & is_last_beat)]
+        with m.If(offer_tasks(m, self.i, task, self.o, last=task.last)):
+            m.d.sync += rows_done.eq(block & is_last_beat)
             with m.If(~rows_done):
                 m.d.sync += index.eq((index.as_value() | ends_beat) + 1)
         return m

@@ -8,7 +8,6 @@ from ...common.shared import shared
 from .. import fp16
 from ..tile_layout import (
     BF16,
-    BLOCK_SIZES,
     EXPONENT_BITS,
     LINE_BITS,
     MAGNITUDE_BITS,
@@ -121,7 +120,7 @@ class RowDecoder(wiring.Component):
     """
 
     group: Signal
-    """Rows of a face, from bit 0."""
+    """Rows of a face, from bit 0. An element of less than a byte has been padded below to one."""
     element: enum.EnumView
     size: enum.EnumView
     cut: enum.EnumView
@@ -164,12 +163,11 @@ class RowDecoder(wiring.Component):
     def _decode_byte(self, m: Module, lane: int) -> Signal:
         decoder = ByteDecoder()
         m.submodules[f"byte_{lane}"] = shared(decoder)
-        m.d.comb += [decoder.element.eq(self.element), decoder.exponent.eq(self.exponent)]
-        with m.Switch(self.size):
-            for size, bits in BLOCK_SIZES.items():
-                with m.Case(size):
-                    element = self.group.word_select(self._first + lane, bits)
-                    m.d.comb += decoder.i.eq(element << (BYTE_BITS - bits))
+        m.d.comb += [
+            decoder.i.eq(self.group.word_select(self._first + lane, BYTE_BITS)),
+            decoder.element.eq(self.element),
+            decoder.exponent.eq(self.exponent),
+        ]
         return decoder.o
 
     def _decode_half(self, m: Module, lane: int) -> Signal:

@@ -9,10 +9,10 @@ from ...common.stage import Stage
 from ...common.stream_fifo import StreamFifo
 from ...config import LINE_BYTES, TensixUnpackConfig
 from ..tile_commands import queue_commands
-from ..tile_layout import BLOCK_SIZES, EXPONENT_BITS, LINE_BITS, QUAD_ROWS
+from ..tile_layout import BLOCK_SIZES, EXPONENT_BITS, LINE_BITS, QUAD_ROWS, Size
 from ..tile_reader import LINES_AHEAD, LineReader
 from ..tiles import FACE, QUADS, UNPACK_COMMAND
-from .row import RowDecoder
+from .row import BYTE_BITS, RowDecoder
 from .store import FaceStore
 from .walker import STEP, Walker
 
@@ -68,9 +68,9 @@ class Unpacker(wiring.Component):
             walker.o.ready.eq(steps.i.ready & reader.i.ready),
             starts.eq(walker.o.valid & walker.o.ready),
             steps.i.valid.eq(starts),
-            steps.i.payload.eq(walker.o.payload),
-            reader.i.valid.eq(starts & walker.o.payload.fetch),
-            reader.i.payload.eq(walker.line),
+            steps.i.payload.eq(walker.o.payload.step),
+            reader.i.valid.eq(starts & walker.o.payload.step.fetch),
+            reader.i.payload.eq(walker.o.payload.line),
         ]
 
         step = steps.o.payload
@@ -89,10 +89,11 @@ class Unpacker(wiring.Component):
         s3 = s2.next()
         _decode(s3, s3_step, s3_group, s3_exponents, store)
 
+        walks = starts | (walker.i.valid & ~walker.o.valid)
         m.d.comb += [
-            self.reading.eq(walker.i.valid | self.l1.request.valid),
+            self.reading.eq(walker.i.valid | walker.o.valid | self.l1.request.valid),
             self.refused.eq(reader.refused),
-            self.idle.eq(~Cat(starts, s1.valid, s2.valid, s3.valid).any() & reader.idle & store.idle),
+            self.idle.eq(~Cat(walks, s1.valid, s2.valid, s3.valid).any() & reader.idle & store.idle),
         ]
         return m
 
@@ -105,9 +106,19 @@ def _select(s2: Stage, step: data.View, line: Value) -> tuple[Signal, Signal]:
         m.d.sync += exponents.eq(line)
     group = _bring_down(s2, "rows", line, step.offset, least=_SHORTEST_ROW)
     group_exponents = _bring_down(s2, "exponents", exponents, step.exponent_offset, least=EXPONENT_BITS)
+    # The narrower block floats become `Bfp8_b`. Zero bits are +0 in every format.
+    widened = Signal(LINE_BITS)
+    with m.If(step.padding):
+        m.d.comb += widened.eq(0)
+    for size in (Size.BITS_4, Size.BITS_2):
+        bits = BLOCK_SIZES[size]
+        elements = (group.word_select(number, bits) for number in range(QUAD_ROWS * FACE))
+        with m.Elif(step.size == size):
+            m.d.comb += widened.eq(Cat(element.shift_left(BYTE_BITS - bits) for element in elements))
+    with m.Else():
+        m.d.comb += widened.eq(group)
     return (
-        # Zero bits are +0 in every format.
-        s2.register("group", Mux(step.padding, 0, group)),
+        s2.register("group", widened),
         s2.register("exponents", group_exponents, QUAD_ROWS * EXPONENT_BITS),
     )
 

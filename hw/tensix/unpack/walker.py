@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..tile_commands import broadcasts_row, decoded
+from ..tile_commands import broadcasts_row, decoded, offer_tasks
 from ..tile_layout import (
     GEOMETRY,
     LINE_NUMBER_BITS,
@@ -35,38 +35,33 @@ STEP = data.StructLayout(
     }
 )
 """The control for one cycle of the unpacker's pipeline."""
+TASK = data.StructLayout({"step": STEP, "line": LINE_NUMBER_BITS})
+"""A step, and the number of the line that it would fetch."""
 _TILE_ROW = data.StructLayout({"row": ROW_INDEX["row"].shape, "lower": 1})
 
 
 class Walker(wiring.Component):
-    """Walks over a tile's rows, a step a cycle, starting in the cycle in which a command is offered.
+    """Walks over a tile's rows, a step a cycle. The first is offered in the cycle after its command is.
 
     Its choice of lines gives strides, row broadcasts and the order of the faces. Faces are visited in the
     order in which they leave, so a transposed tile's second is its bottom left.
     """
 
     i: stream.Interface
-    """Of `COMMAND`. A command is taken with its last step."""
+    """Of `COMMAND`. A command is taken as its last step is made."""
     o: stream.Interface
-    """Of `STEP`."""
-    line: Signal
-    """The number of the line that the step on `o` would fetch."""
+    """Of `TASK`, from registers."""
 
     def __init__(self) -> None:
-        super().__init__(
-            {
-                "i": In(stream.Signature(COMMAND)),
-                "o": Out(stream.Signature(STEP)),
-                "line": Out(LINE_NUMBER_BITS),
-            }
-        )
+        super().__init__({"i": In(stream.Signature(COMMAND)), "o": Out(stream.Signature(TASK))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.locator = locator = RowLocator()
         options = self.i.payload.command.options
         geometry = self.i.payload.geometry
-        step = self.o.payload
+        task = Signal(TASK)
+        step = task.step
         broadcast_row = broadcasts_row(options)
         broadcast_column = options.broadcast.as_value().matches(Broadcast.COLUMN, Broadcast.SCALAR)
         swaps_faces = options.transpose ^ options.exchange
@@ -87,7 +82,7 @@ class Walker(wiring.Component):
             source.row.eq(Mux(broadcast_row, chosen.row, index.row)),
             source.right.eq(Mux(swaps_faces, index.lower, index.right) & ~broadcast_column),
             source.lower.eq(Mux(one_row_for_all, chosen.lower, Mux(swaps_faces, index.right, index.lower))),
-            self.line.eq(locator.address.line),
+            task.line.eq(locator.address.line),
         ]
 
         # A step makes a group of rows. Padding, or a row that is broadcast, fills all the rest of its quad.
@@ -116,8 +111,7 @@ class Walker(wiring.Component):
 
         ends_quad = row_mask[-1]
         ends_tile = ends_quad & quad.all()
-        m.d.comb += [self.o.valid.eq(self.i.valid), self.i.ready.eq(self.o.ready & ends_tile)]
-        with m.If(self.o.valid & self.o.ready):
+        with m.If(offer_tasks(m, self.i, task, self.o, last=ends_tile)):
             m.d.sync += has_exponents.eq(~ends_tile)
             with m.If(~locator.exponents):
                 m.d.sync += row_in_quad.eq(Mux(ends_quad, 0, row_in_quad + group))

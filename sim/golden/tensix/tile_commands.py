@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from ....hw.tensix.tiles import FACE, TILE, Broadcast, Height, TileShape
+from ....hw.tensix.tiles import BLOCK_FORMATS, FACE, TILE, Broadcast, Height, TileShape
 from .. import tiles
 from ..fp32 import Bits
 from ..tile_sums import accumulate
@@ -18,9 +18,19 @@ def shape(options: Options) -> TileShape:
     return TileShape(TILE >> min(options["height"], Height.ROWS_1.value), FACE if options["narrow"] else TILE)
 
 
+def has_stride(options: Options) -> bool:
+    """A block float has none, and in a broadcast of a row the field is that row."""
+    takes_row = options.get("broadcast") in (Broadcast.ROW.value, Broadcast.SCALAR.value)
+    return (
+        bool(options["stride"])
+        and not takes_row
+        and tiles.engine_format(options["format"]) not in BLOCK_FORMATS
+    )
+
+
 def addresses(address: int, options: Options) -> NDArray[np.int64]:
     """Where each byte of the tile is."""
-    stride = 0 if _broadcasts_row(options) else options["stride"]
+    stride = options["stride"] * has_stride(options)
     return tiles.addresses(address, tiles.engine_format(options["format"]), stride, shape(options))
 
 
@@ -58,7 +68,3 @@ def pack(old: Bytes, words: Bits, options: Options, threshold: int) -> Bytes:
         keep=options["keep"],
     )
     return accumulate(old, new, format) if options["accumulate"] else new
-
-
-def _broadcasts_row(options: Options) -> bool:
-    return options.get("broadcast") in (Broadcast.ROW.value, Broadcast.SCALAR.value)

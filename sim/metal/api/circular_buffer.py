@@ -8,6 +8,8 @@ from ....hw.tensix.circular_buffer.ports import PAGE_BITS
 from ....hw.tensix.tiles import FULL_TILE, DataFormat, TileShape
 from ...runtime.arguments import as_integer
 from ...runtime.errors import DeviceError
+from ...runtime.sizes import round_up
+from ..build.memory_map import L1_ALIGNMENT
 from ..build.plan import BufferPlan
 from ..cores import CoreRangeSet
 from .buffer import Buffer
@@ -75,7 +77,7 @@ def paging(
     if page_size is not None:
         return chosen, shape, as_integer("page_size", page_size, 1, MAX_BYTES)
     if base is None or not (format is None or chosen is base_format) or shape != base_shape:
-        return chosen, shape, shape.size(chosen)
+        return chosen, shape, round_up(shape.size(chosen), L1_ALIGNMENT)
     return chosen, shape, base.page_size if isinstance(base, CircularBuffer) else base.aligned_page_size
 
 

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from ....hw.config import L1_SIZES, LINE_BYTES
+from ....hw.config import L1_SIZES
 from ....hw.tensix import noc_ports
 from ....hw.tensix.circular_buffer.ports import Need, Op
 from ....hw.tensix.core.control import SETUP_FAULT_LATENCY
@@ -17,9 +17,14 @@ from ....hw.tensix.core.summary import State
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import BUFFER_SHAPE, DATA_MOVERS, NOC_FUNCTION, PACK_WRITE, Control, Group, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
-from ....hw.tensix.tiles import BLOCK_FORMATS, PACK_OPTIONS, TILE, TILE_BYTES, UNPACK_OPTIONS, DataFormat
+from ....hw.tensix.tiles import (
+    PACK_OPTIONS,
+    THRESHOLD_SHIFT,
+    UNPACK_OPTIONS,
+)
 from ....hw.tensix.torus.packet import L1_ADDRESS_BITS
 from ....sim.golden.bit_fields import split
+from ....sim.golden.tensix import tile_commands
 from ....sim.golden.tensix.circular_buffer import ASSIGNMENTS, NUMBERS, WRAP
 from ....sim.golden.tensix.core import SILENT
 from ....sim.golden.tensix.dataflow import POINTERS, QUERIES, Incident
@@ -54,15 +59,6 @@ class Outcome:
     cause: Cause = Cause.NONE
     buffer: int = 0
     address: int = 0
-
-
-def tile_bytes(format_code: int, stride: int) -> int:
-    """From a tile's first byte to just after its last. A code that is no format counts as FP32."""
-    known = {format.value: format for format in (*BLOCK_FORMATS, DataFormat.Float16_b)}
-    format = known.get(format_code, DataFormat.Float32)
-    if format in BLOCK_FORMATS or not stride:
-        return TILE_BYTES[format]
-    return (TILE - 1) * stride * LINE_BYTES + TILE_BYTES[format] // TILE
 
 
 class Glue:
@@ -353,9 +349,9 @@ class Caller:
         name = str(call.function)
         command = self.commands[name]
         options = split(UNPACK_OPTIONS if self.processor is Processor.UNPACK else PACK_OPTIONS, call.b)
-        end = call.a + tile_bytes(options["format"], options["stride"])
-        is_bad = call.a % LINE_BYTES or end > self.rig.config.l1_size
-        yield from self.cycle()
+        is_bad = not tile_commands.is_legal(call.a, options, self.rig.config.l1_size)
+        for _ in range(1 + tile_commands.has_stride(options)):
+            yield from self.cycle()
         if is_bad:
             self.glue.expect(Incident(Cause.BAD_TILE_ADDRESS, self.processor, call.pc, address=call.a))
             yield from self.cycle()
@@ -366,6 +362,8 @@ class Caller:
         fields = {"valid": 1, "address": address} | {
             f"options_{key}": value for key, value in options.items()
         }
+        if self.processor is Processor.PACK:
+            fields["threshold"] = self.held % 2**31 >> THRESHOLD_SHIFT
         yield from self._hand_over(name, fields)
         return Outcome()
 

@@ -10,10 +10,12 @@ from ....hw.tensix import noc_ports
 from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ....hw.tensix.tiles import PACK_OPTIONS, UNPACK_OPTIONS, DataFormat
+from ....sim.golden.bit_fields import split
+from ....sim.golden.tensix import tile_commands
 from ....sim.golden.tensix.dataflow import Incident
 from ...kit.pins import Pins
 from .bench import CoreRig
-from .callers import CAUSES, Behaviour, Call, Caller, Glue, tile_bytes
+from .callers import CAUSES, Behaviour, Call, Caller, Glue
 from .faults import exists
 from .shell import glue_case, idle_pins, riscv
 
@@ -36,7 +38,7 @@ def operand(random: Random) -> int:
 
 
 def tile_operands(caller: Caller) -> tuple[int, int]:
-    """The address and options of a tile that ends within a line of L1's end, or else is anywhere."""
+    """The address and options of a tile that ends within a step of L1's end, or else is anywhere."""
     random = caller.random
     layout = UNPACK_OPTIONS if caller.processor is Processor.UNPACK else PACK_OPTIONS
     format = random.choice((*(each.value for each in DataFormat), random.getrandbits(layout["format"].width)))
@@ -45,8 +47,9 @@ def tile_operands(caller: Caller) -> tuple[int, int]:
     for name, value in (("format", format), ("stride", stride)):
         field = layout[name]
         options = options & ~((1 << field.width) - 1 << field.offset) | value << field.offset
+    span = int(tile_commands.addresses(0, split(layout, options)).max()) + 1
     address = max(
-        caller.rig.config.l1_size - tile_bytes(format, stride) + random.randint(-1, 1) * LINE_BYTES, 0
+        caller.rig.config.l1_size - span + random.randint(-1, 1) * random.choice((16, 32, LINE_BYTES)), 0
     )
     return address ^ random.choice((0, 0, 1 << random.randrange(32))), options
 

@@ -23,7 +23,7 @@ from .shell import MATH, PACKER, UNPACKERS, glue_case, put_at_rest, riscv
 RESPONSE_FIELDS = ("data", "fault", "corrected")
 SEQUENTIAL = (
     r"(fault|incident|event|host_request)_.*|idle|status_\d_(calling|since|loaded|loads|stores)"
-    r"|.*__(client_\d_command|command|setup|math|drain|l1_port_[345]_request|call|fetch|data|halt).*"
+    r"|.*__(client_\d_command|command|setup|math|drain|l1_port_[456]_request|call|fetch|data|halt).*"
 )
 """The outputs that the other tests of the glue check."""
 
@@ -85,7 +85,9 @@ def at_work(values: Values) -> dict[str, int]:
 
 def add_engine(table: Connectivity) -> None:
     for number, unit in enumerate((*UNPACKERS, PACKER)):
-        table.wire(f"{unit}l1", f"noc__l1_port_{number}")
+        for name in ("request", "response"):
+            table.wire(f"{unit}l1_{name}", f"noc__l1_port_{number}_{name}")
+    table.wire(f"{PACKER}l1_read", f"noc__l1_port_{len(UNPACKERS) + 1}")
     for unit, source in zip(UNPACKERS, "ab", strict=True):
         table.wire(f"{unit}o", MATH + source)
     table.wire(f"{MATH}o", f"{PACKER}i")

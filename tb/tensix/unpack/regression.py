@@ -93,10 +93,10 @@ async def by_face_and_exchange_go_with_every_other_option(rig: UnpackRig) -> Non
 async def the_first_quad_comes_at_the_stated_time(rig: UnpackRig) -> None:
     bench = Bench(rig)
     for format, stride, latencies in [
-        (BF16, 0, (9, 15)),
-        (BFP8, 0, (9, 12)),
-        (FP32, 0, (11, 23)),
-        (BF16, 1, (11, 23)),
+        (BF16, 0, (10, 16)),
+        (BFP8, 0, (10, 13)),
+        (FP32, 0, (12, 24)),
+        (BF16, 1, (12, 24)),
     ]:
         for transpose in (False, True):
             bench.unpack(format, stride=stride, transpose=transpose)

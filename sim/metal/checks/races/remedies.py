@@ -67,6 +67,8 @@ def for_race_between_cores(earlier: Access, later: Access, signal: Access | None
 def for_unwritten(buffer: BufferState | None, access: Access, address: int) -> str:
     if access.kind is Kind.ATOMIC:
         return "create the semaphore on that core"
+    if access.kind is Kind.PACK:
+        return "this pack adds to it, so call pack_reconfig_l1_acc(0) for the first"
     if buffer is None:
         return "fill or zero it first"
     if remedy := beyond_request(buffer, access, address):

@@ -23,7 +23,7 @@ DOJIX_INLINE void tilize(uint32_t in, uint32_t block, uint32_t out, uint32_t in_
   for (uint32_t n = 0; n < block; n++) {
     if constexpr (on_unpack) {
       const uint32_t column = in_index % block;
-      const uint32_t rows = read_pointer(in) + (in_index - column) * tile_bytes(format);
+      const uint32_t rows = read_pointer(in) + (in_index - column) * tile_size(in);
       Tile tile = tile_in_rows(in, rows, column + n, tilize_width ? tilize_width : block);
       if (truncates) tile.cut = Cut::BF16;
       unpack<Src::A, setup>(tile);
