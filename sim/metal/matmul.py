@@ -1,4 +1,4 @@
-"""Three programs for `out` = `a` · `b`, made of ordinary Metalium kernels. All sum in FP32."""
+"""Three programs for `out` = `a` · `b`, made of ordinary Metalium kernels. Each takes a `math_fidelity`."""
 
 import math
 from collections.abc import Sequence
@@ -28,7 +28,9 @@ def _tile_counts(a: Tensor, b: Tensor, out: Tensor) -> tuple[int, int, int]:
     return a.padded_shape[0] // TILE, a.padded_shape[1] // TILE, b.padded_shape[1] // TILE
 
 
-def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> Program:
+def tile_at_a_time(
+    a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0), *, math_fidelity: str = "HiFi4"
+) -> Program:
     """Deals the output tiles to `cores`. Nothing is reused: every product fetches both of its tiles."""
     height, depth, width = _tile_counts(a, b, out)
     work = split_work(cores, height * width)
@@ -47,7 +49,12 @@ def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> 
         runtime_args=shares,
     )
     program.compute(
-        KERNELS / "tiles/multiply.cpp", busy, buffers=_BUFFERS, named_args=sizes, runtime_args=shares
+        KERNELS / "tiles/multiply.cpp",
+        busy,
+        math_fidelity=math_fidelity,
+        buffers=_BUFFERS,
+        named_args=sizes,
+        runtime_args=shares,
     )
     program.writer(
         KERNELS / "tiles/write.cpp", busy, tensors={"out": out}, buffers={"out": CB_OUT}, runtime_args=shares
@@ -55,7 +62,7 @@ def tile_at_a_time(a: Tensor, b: Tensor, out: Tensor, cores: Cores = (0, 0)) -> 
     return program
 
 
-def resident(a: Tensor, b: Tensor, out: Tensor) -> Program:
+def resident(a: Tensor, b: Tensor, out: Tensor, *, math_fidelity: str = "HiFi4") -> Program:
     """Multiplies tensors that are each one shard in the same core's L1. It needs no reader and no writer."""
     sizes = _block_sizes(a, b, out)
     if not all(x.memory == "l1" and x.sharded and list(x.cores) == list(a.cores)[:1] for x in (a, b, out)):
@@ -64,12 +71,17 @@ def resident(a: Tensor, b: Tensor, out: Tensor) -> Program:
     for index, tensor in ((CB_A, a), (CB_B, b), (CB_OUT, out)):
         program.circular_buffer(a.cores, index, tensor=tensor)
     program.compute(
-        KERNELS / "resident/multiply.cpp", a.cores, fp32_dest_acc_en=True, buffers=_BUFFERS, named_args=sizes
+        KERNELS / "resident/multiply.cpp",
+        a.cores,
+        math_fidelity=math_fidelity,
+        fp32_dest_acc_en=True,
+        buffers=_BUFFERS,
+        named_args=sizes,
     )
     return program
 
 
-def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
+def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor, *, math_fidelity: str = "HiFi4") -> Program:
     """Gives each core a rectangle of the product, and reads every tile of `a` and `b` once.
 
     The first core of each row multicasts blocks of `a` along it, and the first of each column blocks of `b`.
@@ -120,6 +132,7 @@ def multicast(device: Device, a: Tensor, b: Tensor, out: Tensor) -> Program:
     program.compute(
         KERNELS / "blocks/multiply.cpp",
         cores,
+        math_fidelity=math_fidelity,
         fp32_dest_acc_en=True,
         buffers=_BUFFERS,
         named_args=sizes,

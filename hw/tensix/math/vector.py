@@ -24,7 +24,7 @@ class VectorUnit(wiring.Component):
     """The SFPU, with each thread's addresses translated to the half of Dst that its side holds."""
 
     i: list[stream.Interface]
-    """Of `VECTOR_JOB`, for each thread. A job with another `holding` waits until the thread has `finished`."""
+    """Of `VECTOR_JOB`, for each thread. One with a new `holding` waits until the thread has `finished`."""
     mode: data.View
     """The `DST_MODE`."""
     read: DstReadInterface

@@ -46,7 +46,7 @@ class Run:
     shares: dict[str, float]
     """The share of the cycles for which "reader", "math" and "writer" worked, each on its busiest core."""
     matrix_cycles: dict[Place, int] = field(repr=False)
-    """For each core that has a kernel, the cycles that its tile products take at full rate, at their fidelity."""
+    """For each core that has a kernel, the cycles that its tile products need at their fidelity."""
     vector_cycles: dict[Place, int] = field(repr=False)
     waves: dict[Place, Path] = field(repr=False)
     """Each traced core's FST file. Its GTKWave save file is beside it."""

@@ -67,7 +67,7 @@ class Pipeline:
         return b"".join(pack_host(each, self.formats[n]).tobytes() for n, each in enumerate(values))
 
     def check(self, data: bytes) -> None:
-        """Checks the `data` read from `remote` against NumPy, not the model, to within a 16-bit Dst's roundings."""
+        """Checks the `data` from `remote` against NumPy, not the model, to within Dst's roundings."""
         a, b, out = (
             untilize(
                 unpack_host(data[self.offset(n) : self.offset(n + 1)], self.formats[n]),
@@ -120,7 +120,7 @@ class Pipeline:
 
     @staticmethod
     def _each_vector(source: int, target: int, operation: str) -> str:
-        """Takes each vector of Dst tile `source` through `operation`, on register 0, to tile `target`."""
+        """Takes each vector of tile `source` through `operation`, on register 0, to tile `target`."""
 
         def access(opcode: sfpu.Opcode, tile: int, modifier: int) -> str:
             return vector(sfpu.MEMORY, opcode=opcode, address=TILE_ROWS * tile, modifier=modifier)
