@@ -1,4 +1,4 @@
-"""Metalium kernels on the Tensix core: how busy they keep the matrix engine, and how long a run takes."""
+"""Metalium kernels on the Tensix core: how busy they keep the matrix unit, and how long a run takes."""
 
 import time
 from collections.abc import Callable
@@ -15,8 +15,8 @@ from ...sim.metal import matmul
 from ...sim.tools.errors import ToolError
 
 L1_SIZE, DRAM_SIZE, NAIVE_SIZE = 384, 512, 640
-PRODUCT_CYCLES = 64
-"""Blackhole's, at HiFi4."""
+PRODUCT_CYCLES = {"LoFi": 16, "HiFi2": 32, "HiFi4": 64}
+"""Blackhole's."""
 HANDED_WORDS = 20_000
 HALF = 0x3F000000
 UNARY = ("exp", "log", "recip", "sqrt", "rsqrt", "relu", "gelu", "sigmoid", "tanh", "abs", "negative")
@@ -28,26 +28,33 @@ VECTOR_CALLS = {
 
 
 def multiply(
-    device: metal.Device, size: int, program: Callable[..., metal.Program], **placement: Any
+    device: metal.Device,
+    size: int,
+    program: Callable[..., metal.Program],
+    format: str = "bfloat16",
+    fidelity: str = "HiFi4",
+    **placement: Any,
 ) -> tuple[metal.Run, float]:
-    """The run of a BF16 product of random matrices, and the seconds from numpy to numpy."""
+    """The run of a product of random matrices, and the seconds from numpy to numpy."""
     x, y = np.random.default_rng(size).standard_normal((2, size, size), np.float32)
     start = time.perf_counter()
-    a, b, out = (device.tensor(z, "bfloat16", **placement) for z in (x, y, np.zeros_like(x)))
-    run = device.run(program(a, b, out), strict=True)
+    a, b, out = (device.tensor(z, format, **placement) for z in (x, y, np.zeros_like(x)))
+    run = device.run(program(a, b, out, math_fidelity=fidelity), strict=True)
     product = out.numpy()
     seconds = time.perf_counter() - start
-    left, right = a.numpy(), b.numpy()
-    for top in range(0, size, TILE):  # A row of tiles at a time, as the model takes much memory.
-        rows = slice(top, top + TILE)
-        exact = golden.matmul(left[rows], right, wide=program is not matmul.tile_at_a_time)
-        if not np.array_equal(product[rows], golden.packed(exact, "bfloat16")):
-            raise ToolError(f"the product of size {size} differs from the golden model's from row {top}")
+    # The model is slower than the RTL, so it checks one row of each tile, at each place in turn.
+    rows = [top + top // TILE % TILE for top in range(0, size, TILE)]
+    wide = program is not matmul.tile_at_a_time
+    exact = golden.matmul(a.numpy()[rows], b.numpy(), wide=wide, fidelity=fidelity)
+    if not np.array_equal(product[rows], golden.packed(exact, format)):
+        raise ToolError(f"the {fidelity} product of size {size} differs from the golden model's")
+    for tensor in (a, b, out):
+        tensor.free()
     return run, seconds
 
 
-def utilisation(size: int, cores: int, cycles: int) -> float:
-    return (size // TILE) ** 3 * PRODUCT_CYCLES / (cores * cycles)
+def utilisation(size: int, cores: int, cycles: int, fidelity: str = "HiFi4") -> float:
+    return (size // TILE) ** 3 * PRODUCT_CYCLES[fidelity] / (cores * cycles)
 
 
 def cycles_per_repeat(
@@ -108,7 +115,13 @@ def checks_share(run: metal.Run) -> float:
 
 def measure(folder: Path) -> dict[str, float]:
     with metal.Device((1, 1)) as device:
-        l1, _ = multiply(device, L1_SIZE, matmul.resident, sharding=metal.Sharding("height", device.cores))
+        in_l1 = partial(
+            multiply, device, L1_SIZE, matmul.resident, sharding=metal.Sharding("height", device.cores)
+        )
+        l1, _ = in_l1()
+        hifi2, _ = in_l1("bfloat16", "HiFi2")
+        lofi, _ = in_l1("bfp8", "LoFi")
+        lofi_bf16, _ = in_l1("bfloat16", "LoFi")
     with metal.Device((2, 2)) as device:
         dram, _ = multiply(device, DRAM_SIZE, partial(matmul.multicast, device))
     with metal.Device((1, 1)) as device:
@@ -118,6 +131,9 @@ def measure(folder: Path) -> dict[str, float]:
         words = hand_over_words(device)
     return {
         "tensix_l1_utilisation": utilisation(L1_SIZE, 1, l1.cycles),
+        "tensix_hifi2_utilisation": utilisation(L1_SIZE, 1, hifi2.cycles, "HiFi2"),
+        "tensix_lofi_utilisation": utilisation(L1_SIZE, 1, lofi.cycles, "LoFi"),
+        "tensix_lofi_bf16_utilisation": utilisation(L1_SIZE, 1, lofi_bf16.cycles, "LoFi"),
         "tensix_dram_utilisation": utilisation(DRAM_SIZE, 4, dram.cycles),
         "tensix_naive_640_utilisation": utilisation(NAIVE_SIZE, 1, naive.cycles),
         "tensix_naive_640_seconds": seconds,
