@@ -90,12 +90,12 @@ SUMMARIES = {
     ),
     "tensix_riscv": Summary("Tensix", "A pipelined RV32IM processor with its cache and private RAM"),
     "tensix_unpack": Summary(
-        "Tensix", "Tiles from L1, with transpose and broadcast", "32 cycles a BF16 tile"
+        "Tensix", "Tiles from L1, with transpose and broadcast", "17 cycles a BFP8 tile"
     ),
     "tensix_math": Summary(
         "Tensix", "The matrix engine, a 32-lane vector unit and Dst", "64 cycles a tile product"
     ),
-    "tensix_pack": Summary("Tensix", "Tiles back to L1, in any of the formats", "32 cycles a BF16 tile"),
+    "tensix_pack": Summary("Tensix", "Tiles written or added to L1, in any format", "32 cycles a BF16 tile"),
     "tensix_core": Summary(
         "Tensix",
         "Five processors, the tile engine, the buffers, L1 and both NoCs",

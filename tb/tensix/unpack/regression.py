@@ -24,6 +24,7 @@ from ..tile_bench import (
     BFP8,
     FP16,
     FP32,
+    INT8,
     KINDS,
     L1_SIZE,
     LONGEST_LATENCY,
@@ -95,6 +96,7 @@ async def the_first_quad_comes_at_the_stated_time(rig: UnpackRig) -> None:
     for format, stride, latencies in [
         (BF16, 0, (10, 16)),
         (BFP8, 0, (10, 13)),
+        (INT8, 0, (9, 12)),
         (FP32, 0, (12, 24)),
         (BF16, 1, (12, 24)),
     ]:
