@@ -154,6 +154,10 @@ class Target:
         common = (*self.flags_for(Path("any.cpp")), "-fdebug-compilation-dir=.", "-x", "c++")
         zig("clang", *common, *flags, action, _plain(source), "-o", product)
 
+    def compile_ir(self, source: Path, flags: Sequence[str], product: Path) -> None:
+        """From the text of LLVM IR. `flags` choose what is made."""
+        zig("clang", *self.flags_for(source), *flags, "-x", "ir", _plain(source), "-o", product)
+
     def expand(self, source: Path, flags: Sequence[str]) -> bytes:
         """C++, after the preprocessor."""
         with TemporaryDirectory(prefix="dojix-") as folder:

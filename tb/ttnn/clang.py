@@ -4,7 +4,6 @@ It makes an object file, because some of the headers' refusals come only from th
 """
 
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +12,7 @@ from ...hw.tensix.faults import BUFFER_BITS
 from ...hw.tensix.isa import Processor
 from ...hw.tensix.tiles import TILE_BYTES, DataFormat
 from ...sim.metal.build import memory_map
-from ...sim.metal.build.kernel import TARGET, Job, standard_library
+from ...sim.metal.build.kernel import Job
 from ...sim.metal.build.plan import BufferPlan, ComputeOptions, KernelPlan, Names, TensorBinding
 from ...sim.programs.compiler import CompileError
 from ...sim.tools.errors import ToolError
@@ -28,7 +27,6 @@ _PAGE = TILE_BYTES[DataFormat.Float16_b]
 _INTERLEAVED_IN_DRAM = (2, _PAGE)
 _ONE_SHARD_IN_L1 = (1, _PAGE, 2, 1, 1, 1, 1, 1, 0)
 _DIAGNOSTICS = ("-ferror-limit=50", "-fno-caret-diagnostics", "-fno-spell-checking")
-_standard_library = cache(standard_library)
 
 
 def _buffers(format: DataFormat) -> list[BufferPlan]:
@@ -79,10 +77,8 @@ def errors_of(kernel: Kernel, guess: Guess) -> list[Error]:
     """Those of the first processor that has any."""
     for job in jobs(kernel, guess):
         with TemporaryDirectory(prefix="dojix-") as name:
-            folder = Path(name)
-            flags = [*_standard_library(), *job.flags(folder), *_DIAGNOSTICS]
             try:
-                TARGET.compile_to(job.main_file(folder), flags, folder / "kernel.o")
+                job.compile(Path(name), _DIAGNOSTICS)
             except CompileError as failure:
                 if errors := parse(str(failure)):
                     return errors

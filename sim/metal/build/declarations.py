@@ -15,6 +15,7 @@ from ....hw.tensix.faults import BUFFER_BITS, Cause
 from ....hw.tensix.grid.floorplan import Place, floorplan
 from ....hw.tensix.isa import Processor
 from ....hw.tensix.math import ports as math_ports
+from ....hw.tensix.sfpu import isa as sfpu_isa
 from ...tools.errors import UsageError
 from . import memory_map
 from .notes import Note, Prepared
@@ -28,6 +29,7 @@ _ENUMS: dict[str, type[Enum]] = {
     "NocOp": noc_ports.Op,
     "ArgumentRole": ArgumentRole,
     "VectorSetup": VectorSetup,
+    "VectorSetting": sfpu_isa.Setting,
     **{kind.__name__: kind for kind in (Processor, isa.Group, isa.Control, Cause, Note)},
     **{kind.__name__: kind for kind in (Tag, TransferFlag, Prepared)},
     **{kind.__name__: kind for kind in (Routine, Startup, Switch)},
@@ -42,6 +44,7 @@ _LAYOUTS = {
     "UnpackOptions": tiles.UNPACK_OPTIONS,
     "PackOptions": tiles.PACK_OPTIONS,
     "Setup": SETUP,
+    "AddressModifier": sfpu_isa.ADDRESS_MODIFIER,
     "Formats": FORMATS,
     "DstMode": tiles.DST_MODE,
     "Free": math_ports.FREE,

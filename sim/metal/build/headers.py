@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...tools.cache import cache_root, cached
 from .declarations import declarations
+from .sfpi.macros import macros
 
 SOFTWARE = Path(str(resources.files("dojix.sw"))) / "metal"
 INCLUDE = SOFTWARE / "include"
@@ -22,12 +23,20 @@ gcd isclose layernorm lcm logaddexp logaddexp2 logsigmoid mask mul_int_sfpu next
 remainder_int32 reshuffle sfpu_binary_bcast situ_glu softmax sub_int_sfpu topk triangle_solve welford xlogy"""
 _LOW_LEVEL = """io_pack io_unpack math_binary_api math_eltwise_binary pack_common pack_common_api
 pack_tile_api unpack_AB_api unpack_common"""
+_ARITIES = ("unary", "binary", "ternary")
+_LAUNCH_PARTS = ("", "_params", "_init", "_macros")
 _ALIASES = {
     "api/compute/compute_kernel_api.h": (
-        *("compute_kernel_api.h", "ckernel_sfpu_copy_dest_values.h", "llk_math_eltwise_binary_sfpu_macros.h"),
+        *("compute_kernel_api.h", "ckernel_sfpu_copy_dest_values.h"),
         *(f"api/compute/eltwise_unary/{name}.h" for name in _UNARY.split()),
         *(f"api/compute/{name}.h" for name in _OTHER.split()),
     ),
+    "dojix/sfpi/low_level.h": (
+        *(f"llk_math_eltwise_{kind}_sfpu{part}.h" for kind in _ARITIES for part in _LAUNCH_PARTS),
+        *("llk_math_eltwise_sfpu_common.h", "llk_sfpu_types.h", "cmath_common.h"),
+    ),
+    "dojix/sfpi/parameters.h": ("ckernel_ops.h", "ckernel_instr_params.h", "ckernel_addrmod.h"),
+    "sfpi.h": ("sfpi_fp16.h", "sfpi_constants.h"),
     "api/compute/common.h": (
         *("api/compute/sentinel/compute_kernel_sentinel.h", "api/compute/blank.h", "api/compute/src_order.h"),
         *(f"llk_{name}.h" for name in _LOW_LEVEL.split()),
@@ -76,6 +85,7 @@ def _forwards() -> dict[str, str]:
 def _folder_in(_root: Path) -> Path:
     headers = {alias: f"#include <{header}>\n" for alias, header in _forwards().items()}
     headers["dojix/declarations.h"] = declarations()
+    headers["dojix/sfpi/macros.h"] = macros()
 
     def make(folder: Path) -> None:
         for name, text in headers.items():

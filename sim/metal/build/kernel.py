@@ -11,13 +11,14 @@ from ....hw.tensix.isa import RAM_BASE, Processor
 from ...programs.compiler import VERSION, CompileError, Target, link, made_afresh, may_read_files
 from ...programs.elf import Executable
 from ...programs.libraries import COMMON, archive, c_libraries, recipe
-from ...tools.cache import cached
+from ...tools.cache import cached, source_digest
 from ...tools.errors import UsageError
 from . import declarations, memory_map
 from .entry import Entry, entry_call
 from .headers import INCLUDE, SOFTWARE, generated_headers
 from .names import names_header
 from .plan import BufferPlan, KernelPlan
+from .sfpi.lowering import compile_with_sfpi
 from .sources import Sources, is_self_contained
 
 PRELUDE = INCLUDE / "dojix/prelude.h"
@@ -47,6 +48,7 @@ class Job:
     names: str = ""
     entry: str = ""
     """The `kernel_main` of a source that has a `TT_KERNEL` function in its place."""
+    reaches_vector_unit: bool = False
 
     @classmethod
     def of(
@@ -65,6 +67,7 @@ class Job:
             defines=declarations.defines(kernel),
             names=names_header(kernel),
             entry=entry_call(entry, kernel) if entry else "",
+            reaches_vector_unit=processor in (Processor.MATH, Processor.PACK),
         )
 
     @property
@@ -88,6 +91,14 @@ class Job:
         (path := folder / "kernel_main.cpp").write_text(self.entry, encoding="utf-8")
         return path
 
+    def compile(self, folder: Path, flags: Sequence[str] = ()) -> None:
+        """Writes kernel.o into `folder`."""
+        flags = [*standard_library(), *self.flags(folder), *flags]
+        if self.reaches_vector_unit:
+            compile_with_sfpi(TARGET, self.main_file(folder), flags, folder / "kernel.o", f"{DEBUG_PREFIX}/")
+        else:
+            TARGET.compile_to(self.main_file(folder), flags, folder / "kernel.o")
+
     def expanded(self) -> bytes:
         with TemporaryDirectory(prefix="dojix-") as name:
             folder = Path(name)
@@ -99,12 +110,16 @@ def standard_library() -> list[str]:
     return TARGET.precompiled(INCLUDE / "dojix/standard.h", _FLAGS)
 
 
+@cache
+def _passes_digest() -> str:
+    return source_digest("sim/metal/build/sfpi")
+
+
 def compile_kernel(job: Job, sources: Sources) -> Path:
     """The job's object file, from the cache if nothing that decides it has changed."""
 
     def make(folder: Path) -> None:
-        flags = [*standard_library(), *job.flags(folder), f"-fdebug-prefix-map={folder}=."]
-        TARGET.compile_to(job.main_file(folder), flags, folder / "kernel.o")
+        job.compile(folder, [f"-fdebug-prefix-map={folder}=."])
 
     if not job.source.is_file():
         raise UsageError(f"{job.source}: no such file")
@@ -112,9 +127,8 @@ def compile_kernel(job: Job, sources: Sources) -> Path:
     content = digests if digests and is_self_contained(job.defines.encode()) else job.expanded()
     if isinstance(content, bytes) and may_read_files(content):
         return made_afresh("kernels", "kernel.o", make)
-    return cached(
-        "kernels", (VERSION, TARGET.flags_for(Path("any.cpp")), _FLAGS, job, content), "kernel.o", make
-    )
+    tools = (VERSION, TARGET.flags_for(Path("any.cpp")), _FLAGS, _passes_digest())
+    return cached("kernels", (*tools, job, content), "kernel.o", make)
 
 
 @cache

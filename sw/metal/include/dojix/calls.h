@@ -8,6 +8,10 @@
 // Whatever can block or fault is inlined, so that its address leads to the kernel's own line.
 #define DOJIX_INLINE inline __attribute__((always_inline))
 
+// Fails the build if the compiler can tell that `condition` is false.
+#define DOJIX_REFUSE_UNLESS(condition, refusal) \
+  if (__builtin_constant_p(condition) && !(condition)) refusal()
+
 namespace dojix {
 
 constexpr Processor processor = Processor::DOJIX_PROCESSOR;

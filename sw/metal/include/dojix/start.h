@@ -2,6 +2,9 @@
 #pragma once
 
 #include <dojix/calls.h>
+#ifdef COMPILE_FOR_TRISC
+#include <dojix/sfpi/parameters.h>
+#endif
 
 // Older compute kernels enter at `void MAIN` in `namespace NAMESPACE`. Either name is the same symbol.
 #define NAMESPACE dojix_kernel
@@ -54,6 +57,10 @@ extern "C" [[noreturn]] void __run() {
   while (word < __bss_end) *word++ = 0;
 #ifdef TRISC_MATH
   command<Group::MATH, MathOp::CONFIGURE>(DstMode{DST_ACCUM_MODE, DST_SYNC_MODE == DstSync::SyncFull, floats_are_fp16}.bits());
+  vector::reset_lanes();
+#endif
+#if defined(TRISC_MATH) || defined(TRISC_PACK)
+  vector::reset_thread();
 #endif
   for (auto constructor = __init_array_start; constructor < __init_array_end; constructor++) (*constructor)();
   ::kernel_main();

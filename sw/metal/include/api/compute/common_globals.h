@@ -4,6 +4,7 @@
 #include <dojix/compute/inits.h>
 #include <dojix/mailbox.h>
 #include <dojix/names.h>
+#include <dojix/sfpu/modes.h>
 #include <dojix/sfpu/options.h>
 #include <dojix/start.h>
 #include <llk_defs.h>

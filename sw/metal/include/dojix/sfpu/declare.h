@@ -1,16 +1,19 @@
-// Gives steps on a face the form of Metalium's vector functions.
+// Gives SFPI code the form of Metalium's vector functions.
 //
-// Their template arguments choose among the silicon's approximations, and their inits load its constants. Here
-// there is one method, whose constants are in its instructions. So both only tell the host which `VectorSetup` a
-// card would have, or need: see sim/metal/build/vector_setups.py.
+// A function's tag, and its init's note, tell the host which `VectorSetup` a card would need, or have: see
+// sim/metal/build/vector_setups.py.
 #pragma once
 
 #include <api/compute/common.h>
 #include <dojix/notes.h>
+#include <dojix/sfpi/launch.h>
 #include <dojix/sfpu/options.h>
-#include <dojix/sfpu/steps.h>
+#include <lltt.h>
 
 namespace dojix::vector {
+
+using namespace sfpi;
+using sfpi::DataLayout;
 
 // Not constexpr, so that its name is in the compiler's message.
 void a_scalar_operand_is_the_bits_of_a_float();
@@ -26,6 +29,7 @@ struct ScalarBits {
   }
 
   DOJIX_INLINE constexpr operator uint32_t() const { return word; }
+  DOJIX_INLINE constexpr float number() const { return __builtin_bit_cast(float, word); }
 
   uint32_t word = 0;
 };
@@ -47,35 +51,17 @@ DOJIX_INLINE void note_init() {
   if constexpr (processor == Processor::MATH) note(Note::VECTOR_INIT, 0, uint32_t(setup));
 }
 
-// The tag of a function's choice of tiles.
-consteval uint32_t needing(Init setup) { return tag(Tag::VECTOR, uint32_t(setup)); }
-constexpr uint32_t NEEDS_NOTHING = needing(Init::PLAIN);
-
-// Makes `mask` all ones for the elements whose number has none of the bits in `clear`, and 0 for the others.
-DOJIX_INLINE void mark_elements(Operand mask, uint32_t clear) {
-  Face{}.set(mask, copy(bits(~0u)).keeping(Keep::FIRST));
-#pragma unroll
-  for (uint32_t bit = 0; bit < ELEMENT_BITS; bit++) {
-    if (!(clear >> bit & 1)) fold<bit_or>(mask, bit, bit + 1);
+template <Init setup, Processor on = Processor::MATH>
+DOJIX_INLINE void initialise() {
+  if constexpr (processor == on) {
+    note_init<setup>();
+    reset_thread();
   }
 }
 
-// Runs `steps` with a face of tile `first` in R0, and DST as tile `second` to read and tile `out` to write.
-template <uint32_t tagged, typename Steps>
-DOJIX_INLINE void each_pair(uint32_t first, uint32_t second, uint32_t out, Steps steps, int mode = ckernel::VectorMode::RC) {
-  for_faces(mode, [&](Face f) {
-    choose_tiles<tagged>(first, out);
-    f.set(R0, DST);
-    choose_tiles(second, out);
-    steps(f);
-  });
-}
-
-// 1.0 where `condition` holds, and otherwise 0.
-DOJIX_INLINE void truth(Face f, Operation condition, bool holds = true) {
-  f.set(R7, condition);
-  f.set(DST, holds ? select(R7, ONE, ZERO) : select(R7, ZERO, ONE));
-}
+// The tag of a function's choice of tiles.
+consteval uint32_t needing(Init setup) { return tag(Tag::VECTOR, uint32_t(setup)); }
+constexpr uint32_t NEEDS_NOTHING = needing(Init::PLAIN);
 
 // The kernel's names. From in here, no name of the kernel's own hides one of ours.
 namespace api {}
@@ -94,16 +80,16 @@ using namespace dojix::vector::api;
 #define DOJIX_INIT_WITH(name, setup)                                                                    \
   template <auto... options>                                                                            \
   ALWI void name##_init() {                                                                             \
-    note_init<setup>();                                                                                 \
+    initialise<setup>();                                                                                \
   }
 
-// The steps are on `Face f`, with the tile as DST.
+// The statements return what takes the place of `vFloat x`.
 #define DOJIX_UNARY(name, ...) DOJIX_UNARY_WITH(name, Init::PLAIN, __VA_ARGS__)
 #define DOJIX_UNARY_WITH(name, setup, ...)                                                              \
   DOJIX_INIT_WITH(name, setup)                                                                          \
   template <auto... options>                                                                            \
   ALWI void name(uint32_t dst) {                                                                        \
-    each_face<needing(setup)>(dst, [&](Face f) { __VA_ARGS__; });                                       \
+    each_vector<needing(setup)>(dst, [&](vFloat x) { __VA_ARGS__; });                                   \
   }
 
 // The same, with an operand `s`.
@@ -111,20 +97,17 @@ using namespace dojix::vector::api;
 #define DOJIX_SCALAR_WITH(name, setup, ...)                                                             \
   DOJIX_INIT_WITH(name, setup)                                                                          \
   template <auto... options>                                                                            \
-  ALWI void name(uint32_t dst, ScalarBits scalar) {                                                     \
-    each_face<needing(setup)>(dst, [&](Face f) {                                                        \
-      const Operand s = bits(scalar);                                                                   \
-      __VA_ARGS__;                                                                                      \
-    });                                                                                                 \
+  ALWI void name(uint32_t dst, ScalarBits s) {                                                          \
+    each_vector<needing(setup)>(dst, [&](vFloat x) { __VA_ARGS__; });                                   \
   }
 
-// The steps take R0 and DST to DST. The older form has no `out`, and overwrites the first tile.
+// Of `x` and `y`. The older form has no `out`, and overwrites the first tile.
 #define DOJIX_PAIR(name, ...) DOJIX_PAIR_WITH(name, Init::PLAIN, __VA_ARGS__)
 #define DOJIX_PAIR_WITH(name, setup, ...)                                                               \
   DOJIX_INIT_WITH(name, setup)                                                                          \
   template <auto... options>                                                                            \
   ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::VectorMode::RC) {   \
-    each_pair<needing(setup)>(first, second, out, [&](Face f) { __VA_ARGS__; }, mode);                  \
+    each_vector<needing(setup)>(Tiles{first, second, out}, [&](vFloat x, vFloat y) { __VA_ARGS__; }, mode);\
   }                                                                                                     \
   template <auto... options>                                                                            \
   ALWI void name(uint32_t first, uint32_t second) {                                                     \

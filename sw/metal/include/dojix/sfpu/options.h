@@ -15,10 +15,6 @@ enum class DstRoundingMode : uint8_t { Default, NearestEven };
 enum class RoundingMode : uint8_t { None, Trunc, Floor };
 enum { ADD_UNARY, SUB_UNARY, MUL_UNARY, DIV_UNARY, RSUB_UNARY };
 
-struct p_sfpu {
-  static constexpr uint16_t kCONST_1_FP16B = 0x3F80;
-};
-
 // Those of functions that Dojix lacks, which kernels name outside the calls too.
 enum class DataLayout { TILE, ROW_MAJOR };
 enum class TopkTieOrder : uint8_t { Unset, Ascending, Descending };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <api/compute/tile_move_copy.h>
+#include <dojix/sfpi/low_level.h>
 
 namespace ckernel {
 
