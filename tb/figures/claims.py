@@ -93,7 +93,7 @@ SUMMARIES = {
         "Tensix", "Tiles from L1, with transpose and broadcast", "17 cycles a BFP8 tile"
     ),
     "tensix_math": Summary(
-        "Tensix", "The matrix engine, a 32-lane vector unit and Dst", "64 cycles a tile product"
+        "Tensix", "The matrix unit at four fidelities, with Src and Dst", "16 to 64 cycles a tile product"
     ),
     "tensix_pack": Summary("Tensix", "Tiles written or added to L1, in any format", "32 cycles a BF16 tile"),
     "tensix_core": Summary(

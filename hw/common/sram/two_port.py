@@ -11,7 +11,7 @@ from .bank import check_geometry
 class TwoPortRam(Macro):
     """A synchronous memory with one read port and one masked write port (1R1W). A read takes one cycle.
 
-    Memory compilers differ on what a read gives while its row is being written, so no user relies on it.
+    Memory compilers differ on what a read gives for bits that are being written, so no user relies on it.
     """
 
     write_enable: Signal

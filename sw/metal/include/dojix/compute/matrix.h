@@ -19,16 +19,9 @@ DOJIX_INLINE void matrix(uint32_t dst, MatrixInstruction instruction) {
   if constexpr (on_math) command<Group::MATH, MathOp::MATRIX, needing(setup)>(dst, instruction.bits());
 }
 
-constexpr bool has_buffer(bool is_wanted(DataFormat)) {
-  for (const Buffer& each : buffers) {
-    if (each.pages && is_wanted(each.format)) return true;
-  }
-  return false;
-}
-
 // Whether arithmetic on these two buffers is on integers. It cannot be on one of each kind.
 DOJIX_INLINE bool are_integers(uint32_t cb_a, uint32_t cb_b) {
-  if constexpr (!has_buffer(is_byte_format)) return false;
+  if constexpr (!any_buffer([](Buffer each) { return is_byte_format(each.format); })) return false;
   const bool integers = is_byte_format(buffer(cb_a).format);
   if (on_unpack && integers != is_byte_format(buffer(cb_b).format)) [[unlikely]] raise(Cause::BAD_FORMAT, cb_b);
   return integers;
