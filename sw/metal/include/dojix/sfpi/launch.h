@@ -54,21 +54,21 @@ DOJIX_INLINE void next_face() {
 
 // `where` is one tile's number, which `dst_reg` then starts at, or some `Tiles`. Only the processor `on` does anything.
 template <uint32_t tagged, Processor on = Processor::MATH>
-DOJIX_INLINE void launch(auto where, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void launch(auto where, auto&& body) {
   if constexpr (processor == on) {
     start<tagged>(where);
-    [[clang::always_inline]] body();
+    body();
     ckernel::math::clear_dst_reg_addr();
   }
 }
 
 // Runs `body` with the counter at each face of `mode`.
-DOJIX_INLINE void for_faces(int mode, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void for_faces(int mode, auto&& body) {
   using ckernel::VectorMode;
   const uint32_t faces = mode == VectorMode::RC ? FACES : mode == VectorMode::R || mode == VectorMode::C ? 2 : 1;
 #pragma nounroll
   for (uint32_t face = 0; face < faces; face++) {
-    [[clang::always_inline]] body();
+    body();
     if (faces > 1) next_face();
     if (mode == VectorMode::C) next_face();
   }
@@ -82,17 +82,17 @@ DOJIX_INLINE void each_face(auto where, auto&& body, int mode = ckernel::VectorM
 // Replaces each vector x of a tile, read as a `T`, by f(x).
 template <uint32_t tagged, Processor on = Processor::MATH, typename T = sfpi::vFloat>
 DOJIX_INLINE void each_vector(uint32_t tile, auto&& f, int mode = ckernel::VectorMode::RC) {
-  each_face<tagged, on>(tile, [&] {
+  each_face<tagged, on>(tile, [&] [[gnu::flatten]] {
 #pragma unroll
-    for (uint32_t n = 0; n < FACE_VECTORS; n++) [[clang::always_inline]] sfpi::dst_reg[n] = f(T(sfpi::dst_reg[n]));
+    for (uint32_t n = 0; n < FACE_VECTORS; n++) sfpi::dst_reg[n] = f(T(sfpi::dst_reg[n]));
   }, mode);
 }
 
 // The last tile takes f of the others' vectors.
 template <uint32_t tagged, Processor on = Processor::MATH, typename T = sfpi::vFloat, size_t count>
 DOJIX_INLINE void each_vector(Tiles<count> tiles, auto&& f, int mode = ckernel::VectorMode::RC) {
-  const auto one = [&]<size_t... inputs> [[gnu::always_inline]] (uint32_t n, std::index_sequence<inputs...>) {
-    [[clang::always_inline]] vector_of(tiles.numbers[count - 1], n) = f(T(vector_of(tiles.numbers[inputs], n))...);
+  const auto one = [&]<size_t... inputs> [[gnu::always_inline, gnu::flatten]] (uint32_t n, std::index_sequence<inputs...>) {
+    vector_of(tiles.numbers[count - 1], n) = f(T(vector_of(tiles.numbers[inputs], n))...);
   };
   each_face<tagged, on>(tiles, [&] {
 #pragma unroll
