@@ -2,7 +2,8 @@
 
 Points = dict[str, str]
 FORMATS = "FLOAT32 BFLOAT16 FLOAT16 CFLOAT8_143 CFLOAT8_152 SHP UHP"
-TILE_FORMATS = "Float32 Tf32 Float16_b Bfp8_b Bfp4_b Bfp2_b Int32 UInt32"
+TILE_FORMATS = "Float32 Tf32 Float16_b Float16 Bfp8_b Bfp4_b Bfp2_b Int32 UInt32 UInt16 Int8 UInt8"
+TILE_HEIGHTS = "ROWS_16 ROWS_8 ROWS_4 ROWS_2 ROWS_1"
 SRAM_OPS = "READ WRITE SWAP COMPARE_SWAP ADD AND OR XOR MIN MAX MIN_UNSIGNED MAX_UNSIGNED"
 SIDES = ("local", "east", "west", "south", "north")
 
@@ -137,25 +138,32 @@ POINTS: dict[str, Points] = {
     },
     "tensix_unpack": {
         **beats("command", options_format=TILE_FORMATS, options_broadcast="COLUMN ROW SCALAR"),
-        **beats("command", options_part="FINITE REST", options_by_face="1", options_exchange="1"),
+        **beats("command", options_cut="TF32 BF16 FP16", options_by_face="1", options_exchange="1"),
+        **beats("command", options_height=TILE_HEIGHTS, options_narrow="1"),
         **stalls("command", "l1_request", "o"),
         "a transposed broadcast": "command_valid command_options_transpose command_options_broadcast",
         "rows with a stride": "command_valid command_options_stride",
         "L1 refuses a read": "refused",
     },
     "tensix_math": {
-        **beats("math", op="CONFIGURE ACQUIRE COMMIT TILES MULTIPLY VECTOR"),
+        **beats("math", op="CONFIGURE ACQUIRE COMMIT TILES MATRIX VECTOR"),
+        **beats("drain", op="WAIT SEND RELEASE TILES VECTOR"),
         **each("math_cause", "DST_INDEX UNMATCHED_COMMIT MATH_WITHOUT_ACQUIRE", "math_valid math_ready"),
         **each("drain_cause", "DST_INDEX UNMATCHED_RELEASE PACK_WITHOUT_WAIT", "drain_valid drain_ready"),
         **stalls("a", "b", "o", "math", "drain"),
         "a product while a tile leaves": "status_multiplying o_valid o_ready",
         "a vector instruction while a tile leaves": "status_vectoring o_valid o_ready",
+        "the two units work at once": "status_multiplying status_vectoring",
+        "both sides give a vector instruction": "math_valid math_op=VECTOR drain_valid drain_op=VECTOR",
+        "a CONFIGURE waits for a tile to leave": "math_valid math_op=CONFIGURE !math_ready o_valid",
         "both Srcs are empty": "status_needs_a status_needs_b",
     },
     "tensix_pack": {
-        **beats("command", options_format=TILE_FORMATS, options_precise="1", options_relu="1"),
-        **beats("command", options_keep="COLUMN ROW FIRST"),
-        **stalls("command", "i", "l1_request"),
+        **beats("command", options_format=TILE_FORMATS, options_precise="1", options_accumulate="1"),
+        **beats("command", options_keep="COLUMN ROW FIRST", options_relu="ZERO MIN_THRESHOLD MAX_THRESHOLD"),
+        **beats("command", options_height=TILE_HEIGHTS, options_narrow="1"),
+        **stalls("command", "i", "l1_request", "l1_read_request"),
+        "a read beside a write": "l1_read_request_valid l1_request_valid",
         "rows with a stride": "command_valid command_options_stride",
         "L1 refuses a write": "refused",
     },

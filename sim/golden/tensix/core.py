@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....hw.config import TensixCoreConfig
-from ....hw.riscv.isa import FIELDS, INSTRUCTION_BYTES, Instruction
+from ....hw.riscv.isa import INSTRUCTION_BYTES, Instruction
 from ....hw.tensix.circular_buffer.ports import Op
 from ....hw.tensix.faults import WARNINGS, Cause
 from ....hw.tensix.isa import DATA_MOVERS, PACK_WRITE, Control, Group, Processor
 from ....hw.tensix.math.ports import DrainOp, MathOp
 from ....hw.tensix.noc_ports import DESTS_BITS
-from ..bit_fields import split
 from ..noc.mesh import Node
 from .dataflow import BlockedError, Dataflow, Incident
 from .engine import TileEngineModel
@@ -28,9 +27,8 @@ from .riscv import ProcessorModel, Trap
 SILENT = {
     Group.CONTROL: (Control.HOLD, Control.CLOCK, Control.PLACE),
     Group.BUFFER: (Op.WRITE_POINTER, Op.READ_POINTER),
-    Group.MATH: (MathOp.VECTOR,),
 }
-"""The calls that leave no `Event`."""
+"""With `Group.VECTOR`, the calls that leave no `Event`."""
 
 
 class Event(NamedTuple):
@@ -105,8 +103,7 @@ class CoreModel:
 
     def _call(self, processor: Processor, a: int, b: int) -> int:
         hart = self.harts[processor]
-        word = split(FIELDS, hart.word)
-        event = Event(hart.pc, word["funct3"], word["funct7"], a, b, self._held[processor])
+        event = Event(hart.pc, *hart.called(), a, b, self._held[processor])
         found: list[Incident] = []
         try:
             result = self._serve(processor, event, found)
@@ -119,7 +116,7 @@ class CoreModel:
             raise BlockedError
         self._reported.discard(processor)
         silent = SILENT.get(_enum_member(Group, event.group), ())
-        if event.function not in (function.value for function in silent):
+        if event.group != Group.VECTOR.value and event.function not in (each.value for each in silent):
             self.events[processor].append(event)
         return result
 
@@ -142,12 +139,10 @@ class CoreModel:
         if (group, processor) == (Group.UNPACK, Processor.UNPACK) and function < 2:
             found += engine.unpack(function, a, b)
         elif (group, processor, function) == (Group.PACK, Processor.PACK, PACK_WRITE):
-            found += engine.pack(a, b)
-        elif (group, processor) == (Group.PACK, Processor.PACK) and (
-            drain := _enum_member(DrainOp, function)
-        ):
-            found += engine.drain(drain, a)
-        elif (group, processor) == (Group.MATH, Processor.MATH) and (math := _enum_member(MathOp, function)):
+            found += engine.pack(a, b, held)
+        elif processor is Processor.PACK and (drain := _engine_op(DrainOp, Group.PACK, group, function)):
+            found += engine.drain(drain, a, b)
+        elif processor is Processor.MATH and (math := _engine_op(MathOp, Group.MATH, group, function)):
             found += engine.math(math, a, b)
         else:
             found.append(Incident(Cause.ILLEGAL_COMMAND))
@@ -176,6 +171,13 @@ class CoreModel:
 def _enum_member(kind: Any, code: int) -> Any:
     """The member of an enum that has that code, if any."""
     return next((member for member in kind if member.value == code), None)
+
+
+def _engine_op(kind: Any, own_group: Group, group: Group, function: int) -> Any:
+    """The member of `kind` that a call gives to the math block, if any."""
+    if group is Group.VECTOR:
+        return kind.VECTOR if function == 0 else None
+    return _enum_member(kind, function) if group is own_group and function != kind.VECTOR.value else None
 
 
 def run(cores: Sequence[CoreModel], limit: int = 1_000_000) -> None:
