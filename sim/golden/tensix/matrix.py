@@ -39,10 +39,9 @@ class DstTile:
         self.words = np.zeros(AS_FACES, np.uint32)
         self.blank = np.ones((FACES, FACE // BLOCK_ROWS), bool)
 
-    def make_blank(self, where: tuple[int, int] | list[int]) -> None:
-        """Of one face's block, or of a list of faces."""
-        self.words.reshape(*self.blank.shape, -1)[where] = 0
-        self.blank[where] = True
+    def make_blank(self, faces: list[int]) -> None:
+        self.words[faces] = 0
+        self.blank[faces] = True
 
     def put(self, elements: fpu.Integers, words: Bits) -> None:
         """Writes single elements, which are numbered in the order of the faces."""
@@ -84,11 +83,13 @@ class Instruction:
         a = a.swapaxes(1, 2) if self._fields["transpose"] else a
         if self.op in (MatrixOp.POOL_SUM, MatrixOp.POOL_MAX):
             steps = [step for step in _POOLS[Pooling(self._fields["pooling"])] if step[1] in self.faces]
-            if self._fields["overwrite"]:
-                for _, into in steps:
-                    dst.make_blank((into, 0))
+            overwritten = {into for _, into in steps if self._fields["overwrite"]}
             for face, into in steps:
-                self._pool(srcs["b"][0 if self._fields["first_weights"] else face], a[face], dst, into, mode)
+                weights = srcs["b"][0 if self._fields["first_weights"] else face]
+                is_blank = dst.blank[into, 0] or into in overwritten
+                self._pool(weights, a[face], dst.words[into, :POOL_ROWS], mode, is_blank=is_blank)
+                dst.blank[into, 0] = False
+                overwritten.discard(into)
             return
         if self._fields["overwrite"]:
             dst.make_blank(self.faces)
@@ -116,12 +117,11 @@ class Instruction:
                 a = mirrored
         return fpu.held(self.copied(a), mode)
 
-    def _pool(self, weights: Bits, face: Bits, dst: DstTile, into: int, mode: fpu.Mode) -> None:
-        rows = dst.words[into, :POOL_ROWS]
+    def _pool(self, weights: Bits, face: Bits, rows: Bits, mode: fpu.Mode, *, is_blank: bool) -> None:
+        """Pools one face into these rows of Dst."""
         if self.op is MatrixOp.POOL_SUM:
-            rows[:] = fpu.product(weights[:POOL_ROWS], face, rows, self._phases, mode)
+            rows[:] = fpu.product(weights[:POOL_ROWS], face, 0 if is_blank else rows, self._phases, mode)
         else:
-            before = np.full(FACE, fpu.BLANK_MAXIMUM) if dst.blank[into, 0] else rows[0]
+            before = np.full(FACE, fpu.BLANK_MAXIMUM) if is_blank else rows[0]
             rows[0] = fpu.maximum(weights[0], face, before, mode)
             rows[1:] = 0
-        dst.blank[into, 0] = False
