@@ -63,6 +63,12 @@ def test_every_default_and_preset_has_cases_unless_it_is_known_to_be_too_large()
 
 
 @pytest.mark.soak
+def test_the_width_of_tensix_math_that_its_regression_leaves_out(dojix):
+    result = dojix("sim", "tensix_math", "--set", "rows_per_cycle=2", "--set", "queue=16")
+    assert result.status == 0, result.out + result.err
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize(
     ("block", "preset"),
     [(block, name) for block in BLOCKS for name in presets(block).values() if (block, name) not in TOO_LARGE],

@@ -12,7 +12,7 @@ from ...kit import case
 from .bench import BOTH, SRC_A, Bench, MathRig, slowed
 from .programs import Program, Thread
 
-REGRESSION = (TensixMathConfig(),)
+REGRESSION = (TensixMathConfig(), TensixMathConfig(rows_per_cycle=1, queue=2))
 
 MODES = list(product((False, True), repeat=2))
 

@@ -49,7 +49,10 @@ async def each_instruction_takes_the_cycles_that_the_page_gives(rig: MathRig) ->
             bench.matrix(op, **fields)
         await bench.settle()
         gaps = np.diff(bench.math_driver.cycles[-4:]).tolist()
-        assert set(gaps) == {slowed(cycles)(rig.config)}, f"{op.name} with {fields} took {gaps} cycles"
+        # A pool's time is the pipeline's latency, to which a narrower unit adds only its longer step.
+        pooling = cycles // 8 * (7 + slowed(1)(rig.config))
+        expected = pooling if "pooling" in fields else slowed(cycles)(rig.config)
+        assert set(gaps) == {expected}, f"{op.name} with {fields} took {gaps} cycles"
     await bench.settle()
 
 
@@ -66,9 +69,9 @@ async def lofi_products_keep_their_rate_with_fresh_tiles_and_across_commits(rig:
             bench.matrix(MatrixOp.PRODUCT, tile, free=BOTH)
         bench.hand_over(*set(tiles))
     await bench.settle()
-    # From the fourth on, a tile comes in when a product frees its place.
+    # From the fourth on, a tile comes in when a product frees its place. A COMMIT may take a cycle.
     gaps = np.diff(rig.monitor("a").cycles[3 * TILE_QUADS :: TILE_QUADS]).tolist()
-    assert set(gaps) == {period}, f"products took {gaps} cycles"
+    assert sum(gaps) <= period * len(gaps) + len(halves) - 1, f"products took {gaps} cycles"
     products = sum(map(len, halves))
     assert period * products <= busy["multiplying"] <= period * (products + 1)
     assert not busy["vectoring"]

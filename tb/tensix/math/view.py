@@ -12,10 +12,10 @@ def view(config: TensixMathConfig) -> list[Section]:
         *handshake("drain"),
         row("drain_op", "drain_op", hold=True),
     ]
-    operands = [*signals("a_valid"), *fp32_lanes("a", 1), *signals("b_valid"), *fp32_lanes("b", 2)]
+    operands = [*signals("a_valid"), *fp32_lanes("a", 2), *signals("b_valid"), *fp32_lanes("b", 1)]
     state = [
-        row("full banks of Src A", "src_a.full", text=int.bit_count),
-        row("full banks of Src B", "src_b.full", text=int.bit_count),
+        row("tiles in Src A", "src_a.level"),
+        row("tiles in Src B", "src_b.level"),
         *signals("status_multiplying", "status_vectoring"),
         row("free halves of Dst", "math_calls_tokens", text=int.bit_count),
         row("math holds a half", "math_calls_holding"),
