@@ -17,9 +17,12 @@ def staircase_tile() -> Bits:
     return np.add.outer(10 * steps, np.arange(LANES) + 0.5).astype(np.float32).view(np.uint32).ravel()
 
 
-def fp32_lanes(stream: str, count: int = LANES_SHOWN) -> list[Row]:
+def fp32_lanes(stream: str, count: int = LANES_SHOWN, *, hold: bool = False) -> list[Row]:
     """The first lanes of a stream of tiles."""
-    return [row(f"{stream} lane {n}", lane(f"{stream}_data", n, WORD_BITS), text=fp32) for n in range(count)]
+    return [
+        row(f"{stream} lane {n}", lane(f"{stream}_data", n, WORD_BITS), text=fp32, hold=hold)
+        for n in range(count)
+    ]
 
 
 def bf16_elements(label: str, signal: str, count: int = 2, *, hold: bool = False) -> Row:

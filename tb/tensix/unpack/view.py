@@ -21,6 +21,6 @@ def view(config: TensixUnpackConfig) -> list[Section]:
     return [
         ("Command", tile_command("transpose")),
         ("Reads of L1", reads),
-        ("Tile out, in FP32", [*handshake("o"), *fp32_lanes("o")]),
+        ("Tile out, in FP32", [*handshake("o"), *fp32_lanes("o", hold=True)]),
         ("State", state),
     ]

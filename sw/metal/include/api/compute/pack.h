@@ -3,6 +3,10 @@
 
 #include <api/compute/common_globals.h>
 
+namespace dojix::compute {
+[[gnu::error("a card leaves a negative threshold of the packer's relu undefined")]] void negative_threshold();
+}
+
 namespace ckernel {
 
 ALWI void pack_init(uint32_t, DOJIX_LINE) { dojix::compute::init_packer({dojix::Routine::PACK_TILES}); }
@@ -35,7 +39,12 @@ ALWI void pack_reconfig_data_format(uint32_t old_cb, uint32_t cb) {
 
 ALWI void pack_reconfig_l1_acc(uint32_t enable) { dojix::compute::set_adding(enable); }
 
-ALWI void pack_relu_config(ReluConfig relu) { dojix::compute::set_relu(dojix::Relu(relu.get_mode()), relu.get_threshold()); }
+ALWI void pack_relu_config(ReluConfig relu) {
+  const bool is_defined = relu.get_mode() <= ZERO_RELU || relu.get_threshold() < 0x8000;
+  DOJIX_REQUIRE(is_defined, dojix::compute::negative_threshold);
+  dojix::compute::set_relu(dojix::Relu(relu.get_mode()), relu.get_threshold());
+}
+
 ALWI void pack_relu_config(uint32_t relu) { pack_relu_config(ReluConfig::from_packed(relu)); }
 
 // Older names.

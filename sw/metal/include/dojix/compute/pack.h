@@ -67,11 +67,10 @@ DOJIX_INLINE void set_mask(Keep keep, bool by_reduction = false) {
   }
 }
 
-// `bits` is an FP16 if that is what Dst holds, and otherwise a BF16. A card leaves a negative one undefined.
+// `bits` is an FP16 if that is what Dst holds, and otherwise a BF16.
 DOJIX_INLINE void set_relu(Relu relu, uint32_t bits) {
   if constexpr (on_pack) {
-    constexpr uint32_t SIGN = 0x8000, FP16_EXPONENT = 0x7C00, REBIAS = (127 - 15) << 23;
-    if (relu > Relu::ZERO && bits & SIGN) raise(Cause::ASSERTION);
+    constexpr uint32_t FP16_EXPONENT = 0x7C00, REBIAS = (127 - 15) << 23;
     packs_relu = relu;
     relu_threshold = bits << 16;
     if (floats_are_fp16 && !DST_ACCUM_MODE) relu_threshold = bits & FP16_EXPONENT ? (bits << 13) + REBIAS : 0;
