@@ -252,7 +252,7 @@ def test_a_blocked_matmul_keeps_the_engine_busy(run, put, by_block):
     list(enumerate([*["TILE_OUTSIDE_BUFFER"] * 5, *["BAD_FORMAT"] * 3, "DST_INDEX", "NO_SUCH_BUFFER"])),
 )
 def test_a_mistake_is_a_fault_on_its_line(run, put, case, cause):
-    tensors = {n: put(blank(1), format) for n, format in enumerate(["int32", "float16", "bfp8"], 1)}
+    tensors = {n: put(blank(1), format) for n, format in enumerate(["int32", "uint16", "bfp8"], 1)}
     with pytest.raises(metal.Fault, match=rf"mistakes\.cpp:{9 + case}\b") as caught:
         run("mistakes.cpp", {0: put(blank(2)), **tensors, 16: put(blank(1))}, runtime_args=[case])
     assert caught.value.cause == cause
@@ -267,8 +267,8 @@ def test_a_mistake_is_a_fault_on_its_line(run, put, case, cause):
             "undeclared identifier 'llk_unpack_AB_matmul'",
         ),
         ("pack", "pack_rows(0, 16)", "undeclared identifier 'pack_rows'"),
-        ("pack", "llk_pack_relu_config(MAX_THRESHOLD_RELU)", "relu has no threshold"),
-        ("pack_untilize", "pack_untilize_dest<1>(16, 1, 0, 1, 2)", "only whole 32x32 tiles"),
+        ("pack", "pack_relu_config(ReluConfig::max_threshold(0xBF80))", "a negative threshold"),
+        ("pack_untilize", "pack_untilize_dest<1>(16, 1, 0, 3, 2)", "faces of 1, 2, 4, 8 or 16 rows"),
         ("reduce", "reduce_tile<MIN, REDUCE_ROW>(0, 1, 0, 0, 0)", "takes SUM, AVG or MAX"),
         ("bcast", "any_tiles_bcast<ELWDIV, ROW>(0, 1, 0, 0, 0)", "adds, subtracts or multiplies"),
     ],

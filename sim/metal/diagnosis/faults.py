@@ -36,7 +36,10 @@ def _bad_format(incident: Incident) -> str:
     if format in BLOCK_FORMATS:
         return f"{text}: a block float cannot be tilized, untilized or accumulated in L1"
     if format in BYTE_FORMATS:
-        return f"{text}: integers need fp32_dest_acc_en, and cannot be multiplied by floats or added to them"
+        return (
+            f"{text}: integers need fp32_dest_acc_en. They do not go with floats or with a reused Dst, and "
+            "their only reductions are sums of columns or, in v0.81, of rows"
+        )
     if format is DataFormat.UInt16:
         return (
             f"{text}: it is only copied into Dst or packed from it, and cannot be accumulated in L1. Beside "
@@ -44,7 +47,7 @@ def _bad_format(incident: Incident) -> str:
         )
     if format in INTEGER_FORMATS:
         return f"{text}: integers need fp32_dest_acc_en, and are only copied into Dst or packed from it"
-    return f"{text}: this operation cannot take floats beside integers"
+    return f"{text}: 8-bit integers do not go with floats"
 
 
 def _tile_outside_buffer(incident: Incident) -> str:

@@ -112,7 +112,7 @@ def test_small_tiles_are_multiplied_tilized_and_accumulated(steps):
     steps.add("add_row", weights, weights, w + w[27], word=27)
     a, x = steps.integers("bfp8", (8, 32))
     steps.add("describe", a, None, np.ones(x.shape))
-    (line,) = steps.run().console.splitlines()
+    (line,) = steps.run().prints
     assert [float(word) for word in line.split()[-7:]] == [272, 256, 2, 8, 8, *x[1, 47:49]]
 
 
@@ -187,6 +187,22 @@ def test_what_a_card_cannot_do_is_a_fault(steps, step, format, word, message):
     steps.add(step, a, None, x, word=word)
     with pytest.raises(metal.RunError, match=message):
         steps.run()
+
+
+def test_integers_do_not_go_with_floats(steps):
+    (a, x), (b, _) = (steps.integers(format) for format in ("bfloat16", "int8"))
+    steps.add("matmul", a, b, x)
+    with pytest.raises(metal.RunError, match=r"do not go with floats.*\[BAD_FORMAT"):
+        steps.run(fp32_dest_acc_en=True)
+
+
+def test_a_misaligned_page_is_named_with_the_tiles_own_alignment(device):
+    program = metal.Program()
+    tiles = program.circular_buffer(CORE, pages=3, format="bfp8", tile=(16, 32), page_size=560, filled=True)
+    out = program.circular_buffer(CORE, pages=2)
+    program.compute(KERNEL, CORE, runtime_args=[1, 0, tiles.index, tiles.index, out.index, 0])
+    with pytest.raises(metal.RunError, match="not a multiple of 32: check the page size"):
+        device.run(program)
 
 
 def test_two_widths_of_exponent_are_refused(steps):

@@ -53,8 +53,20 @@ def test_one_row_of_cores_that_each_read_their_own_weights(metal_device):
     np.testing.assert_array_equal(out.numpy(), a.numpy() @ b.numpy())
 
 
-def test_the_packer_accumulates_in_l1(metal_device):
+@pytest.mark.parametrize(
+    ("size", "blocking", "options"),
+    [
+        ((64, 96), Blocking((1, 1), (1, 1), (1, 1), depth=1), {}),
+        ((256, 256), Blocking((4, 4), (4, 4), (2, 4), depth=2), {}),
+        ((256, 256), Blocking((4, 4), (4, 4), (2, 2), depth=1), {"fp32": True}),
+    ],
+)
+def test_the_packer_accumulates_in_l1_at_little_cost(metal_device, size, blocking, options):
     device = metal_device((2, 2))
-    a, b, out = integers(device, 0, (64, 96)), integers(device, 1, (96, 64)), device.empty((64, 64))
-    Matmul(device, a, b, out, Blocking((1, 1), (1, 1), (1, 1), depth=1), defines=["PACKER_L1_ACC"]).run()
-    np.testing.assert_array_equal(out.numpy(), a.numpy() @ b.numpy())
+    a, b = integers(device, 0, size), integers(device, 1, size[::-1])
+    cycles = []
+    for defines in ([], ["PACKER_L1_ACC"]):
+        out = device.empty((size[0], size[0]))
+        cycles.append(Matmul(device, a, b, out, blocking, defines=defines, **options).run().cycles)
+        np.testing.assert_array_equal(out.numpy(), a.numpy() @ b.numpy())
+    assert cycles[1] <= 1.1 * cycles[0]

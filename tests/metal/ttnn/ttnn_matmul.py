@@ -79,7 +79,7 @@ class Matmul:
                     defines=self.defines | ({"SKIP_MCAST": 1} if alone else {}),
                     noc=own_noc,
                 )
-        op.run()
+        return op.run()
 
     def _declare_buffers(self):
         op, (height, width), depth = self.op, self.blocking.block, self.blocking.depth

@@ -101,4 +101,4 @@ class Operator:
         )
 
     def run(self):
-        self.device.run(self.program, strict=True)
+        return self.device.run(self.program, strict=True)
