@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ....hw.tensix.tiles import TILE
 from ...tools.cache import say
 from ..api.memory import BankedMemory
 from ..api.program import Program
@@ -18,12 +17,11 @@ def _add_circular_buffer(program: Program, plan: dict[str, Any], l1: BankedMemor
         return
     place: dict[str, Any] = {} if plan["buffer"] is None else {"tensor": buffers[plan["buffer"]]}
     for each in plan["indices"]:
-        if each["tile"] != [TILE, TILE]:
-            place["tile"] = tuple(each["tile"])
         added = program.circular_buffer(
             cores,
             each["index"],
             format=each["format"].removeprefix("Raw"),
+            tile=each["tile"],
             page_size=each["page_size"],
             size=plan["size"],
             **place,
@@ -38,8 +36,6 @@ def _add_kernel(
     if not (cores := as_cores(plan["cores"], l1)):
         return
     options = plan["options"]
-    if indices := options.pop("unpack_to_dest_mode", None):
-        options["unpack_to_dest_mode"] = dict.fromkeys(indices, "UnpackToDestFp32")
     options["compile_args"] = buffers.with_accessors_marked(options["compile_args"])
     add = program.compute if plan["is_compute"] else program.reader
     kernel = add(

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from ....hw.tensix.grid.floorplan import floorplan
-from ....hw.tensix.tiles import TILE
 from ...golden.tiles import pack_host, tilize, unpack_host, untilize
 from ...runtime.errors import DeviceError
 from ..api.device import Device
-from ..api.formats import as_format
+from ..api.formats import as_format, as_tile
 from ..api.memory import BankedMemory
 from ..cores import CoreCoord
 from .buffers import Buffers
@@ -21,14 +20,17 @@ from .launcher import Launcher
 from .programs import as_program
 
 
-def _pack(format: str, by_rows: bool, data: bytearray) -> bytes:
-    tiles = np.frombuffer(data, np.float32).reshape(-1, TILE, TILE)
-    return pack_host(tilize(tiles) if by_rows else tiles.reshape(len(tiles), -1), as_format(format)).tobytes()
+def _pack(format: str, by_rows: bool, tile: list[int], data: bytearray) -> bytes:
+    shape = as_tile(tile)
+    values = np.frombuffer(data, np.float32)
+    tiles = tilize(values.reshape(-1, *shape), shape) if by_rows else values.reshape(-1, shape.elements)
+    return pack_host(tiles, as_format(format), shape).tobytes()
 
 
-def _unpack(format: str, by_rows: bool, data: bytearray) -> bytes:
-    values = unpack_host(bytes(data), as_format(format))
-    return (untilize(values, (values.size // TILE, TILE)) if by_rows else values).tobytes()
+def _unpack(format: str, by_rows: bool, tile: list[int], data: bytearray) -> bytes:
+    shape = as_tile(tile)
+    values = unpack_host(bytes(data), as_format(format), shape)
+    return (untilize(values, (values.size // shape.elements, *shape), shape) if by_rows else values).tobytes()
 
 
 def _described(memory: BankedMemory, places: Sequence[CoreCoord]) -> dict[str, Any]:

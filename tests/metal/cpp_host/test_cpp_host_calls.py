@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from cpp_hosts import EXAMPLES, REPORT, rows
 
+from dojix.hw.tensix.tiles import TileShape
 from dojix.sim import metal
 from dojix.sim.golden.tiles import pack_host, tilize, unpack_host, untilize
 
@@ -38,12 +39,22 @@ def test_sets_of_cores_and_enumerations_print(play):
 def test_tiles_and_formats_are_pythons_and_a_host_runs_by_itself(host):
     x = np.random.default_rng(1).normal(size=(64, 96)).astype(np.float32)
     x.view(np.uint32)[0] = x.view(np.uint32)[0] & 0xFFFF0000 | 0x8000  # Ties.
-    *packed, unpacked = rows(subprocess.check_output([host, "numbers"], input=x.tobytes()).decode())
+    printed = subprocess.check_output([host, "numbers"], input=x.tobytes()).decode()
+    *packed, unpacked, flat_tiles, flat_unpacked = rows(printed)
     formats = metal.DataFormat.Float16_b, metal.DataFormat.Bfp8_b, metal.DataFormat.Bfp4_b
     for words, format in zip(packed, formats, strict=True):
         assert np.array(words, np.uint32).tobytes() == pack_host(tilize(x), format).tobytes()
     stored = untilize(unpack_host(pack_host(tilize(x), formats[1]), formats[1]), x.shape)
     assert np.array_equal(np.array(unpacked, np.float32), stored.ravel())
+    assert np.array_equal(np.array(flat_unpacked, np.float32), stored.ravel())  # The blocks are the same.
+    flat = TileShape(2, 32)
+    expected = pack_host(tilize(x.reshape(-1, 32), flat), formats[1], flat)
+    assert np.array(flat_tiles, np.uint32).tobytes() == expected.tobytes()
+
+
+def test_short_tiles_and_the_mode_of_unpacking_reach_the_kernel(play):
+    result = play("through_dst", options=["--strict"])
+    assert rows(result.out) == [[0x3F800000] * 2, [0x3F800001] * 2], result.err
 
 
 @pytest.mark.parametrize(

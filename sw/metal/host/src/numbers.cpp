@@ -95,31 +95,32 @@ size_t Tiling::index(TensorLayoutType layout, size_t row, size_t column) const {
 
 namespace {
 
-Json block_float_arguments(tt::DataFormat format, bool by_rows, bool is_exp_a) {
-  require(!is_exp_a, "is_exp_a must be false: the block floats here are those with 8-bit exponents");
-  return {{"format", magic_enum::enum_name(format)}, {"by_rows", by_rows}};
+// Has the runtime turn each tile's `from_size` bytes into `to_size`.
+template <typename To, typename From>
+std::vector<To> converted(const char* name, const BlockFloats& kind, std::span<From> from, size_t from_size,
+                          size_t to_size) {
+  require(!kind.is_exp_a, "is_exp_a must be false: the block floats here are those with 8-bit exponents");
+  require(from.size_bytes() % from_size == 0, "{} bytes are not whole tiles of {}", from.size_bytes(), from_size);
+  std::vector<To> to(from.size_bytes() / from_size * to_size / sizeof(To));
+  const Json arguments = {{"format", magic_enum::enum_name(kind.format)},
+                          {"by_rows", kind.row_major},
+                          {"tile", kind.tile.value_or(tt::tt_metal::Tile()).get_tile_shape()}};
+  if (!to.empty()) call(name, arguments, std::as_bytes(from), std::as_writable_bytes(std::span(to)));
+  return to;
 }
 
 }  // namespace
 
-std::vector<uint32_t> pack_tiles(tt::DataFormat format, const std::vector<float>& values, bool by_rows, bool is_exp_a) {
-  using tt::constants::TILE_HW;
-  require(values.size() % TILE_HW == 0, "{} values are not whole tiles of {}", values.size(), TILE_HW);
-  std::vector<uint32_t> words(values.size() / TILE_HW * tt::tile_size(format) / sizeof(uint32_t));
-  if (words.empty()) return words;
-  call("pack", block_float_arguments(format, by_rows, is_exp_a), std::as_bytes(std::span(values)),
-       std::as_writable_bytes(std::span(words)));
-  return words;
+std::vector<uint32_t> BlockFloats::pack(const std::vector<float>& values) const {
+  const auto shape = tile.value_or(tt::tt_metal::Tile());
+  return converted<uint32_t>("pack", *this, std::span(values), shape.get_tile_size(tt::DataFormat::Float32),
+                             shape.get_tile_size(format));
 }
 
-std::vector<float> unpack_tiles(tt::DataFormat format, ttsl::Span<const uint32_t> words, bool by_rows, bool is_exp_a) {
-  const size_t tile = tt::tile_size(format);
-  require(words.size_bytes() % tile == 0, "{} bytes are not whole tiles of {}", words.size_bytes(), tile);
-  std::vector<float> values(words.size_bytes() / tile * tt::constants::TILE_HW);
-  if (values.empty()) return values;
-  call("unpack", block_float_arguments(format, by_rows, is_exp_a), std::as_bytes(words),
-       std::as_writable_bytes(std::span(values)));
-  return values;
+std::vector<float> BlockFloats::unpack(ttsl::Span<const uint32_t> words) const {
+  const auto shape = tile.value_or(tt::tt_metal::Tile());
+  return converted<float>("unpack", *this, words, shape.get_tile_size(format),
+                          shape.get_tile_size(tt::DataFormat::Float32));
 }
 
 }  // namespace dojix

@@ -72,14 +72,12 @@ Json options_of(const DataMovementConfig& config) {
 }
 
 Json options_of(const ComputeConfig& config) {
-  std::vector<size_t> to_dest;
-  for (size_t index = 0; index < config.unpack_to_dest_mode.size(); ++index) {
-    if (config.unpack_to_dest_mode[index] == UnpackToDestMode::UnpackToDestFp32) to_dest.push_back(index);
-  }
+  std::vector<std::string_view> modes;
+  for (const UnpackToDestMode mode : config.unpack_to_dest_mode) modes.push_back(magic_enum::enum_name(mode));
   return {{"math_fidelity", magic_enum::enum_name(config.math_fidelity)},
           {"fp32_dest_acc_en", config.fp32_dest_acc_en},
           {"dst_full_sync_en", config.dst_full_sync_en},
-          {"unpack_to_dest_mode", to_dest},
+          {"unpack_to_dest_mode", modes},
           {"bfp8_pack_precise", config.bfp8_pack_precise},
           {"math_approx_mode", config.math_approx_mode}};
 }

@@ -44,8 +44,17 @@ struct Tiling {
   size_t index(TensorLayoutType layout, size_t row, size_t column) const;
 };
 
-std::vector<uint32_t> pack_tiles(tt::DataFormat format, const std::vector<float>& values, bool by_rows, bool is_exp_a);
-std::vector<float> unpack_tiles(tt::DataFormat format, ttsl::Span<const uint32_t> words, bool by_rows, bool is_exp_a);
+using OptionalTile = std::optional<tt::tt_metal::Tile>;
+
+// Whole tiles of a block float. The host's values of each are row by row if `row_major`, or else face by face.
+struct BlockFloats {
+  tt::DataFormat format;
+  bool row_major, is_exp_a;
+  OptionalTile tile;
+
+  std::vector<uint32_t> pack(const std::vector<float>& values) const;
+  std::vector<float> unpack(ttsl::Span<const uint32_t> words) const;
+};
 
 }  // namespace dojix
 
@@ -95,19 +104,20 @@ DOJIX_CONVERSION(convert_layout_tile_swizzled_to_tile_nfaces, TILED_SWIZZLED, TI
 DOJIX_CONVERSION(convert_layout_tile_nfaces_to_tile_swizzled, TILED_NFACES, TILED_SWIZZLED)
 #undef DOJIX_CONVERSION
 
-// The values are whole 32×32 tiles, each row by row if `row_major`, or else face by face.
-#define DOJIX_BLOCK_FLOAT(bits)                                                                                    \
-  template <typename T>                                                                                            \
-  std::vector<uint32_t> pack_as_bfp##bits##_tiles(ttsl::Span<const T> values, bool row_major, bool is_exp_a) {     \
-    return dojix::pack_tiles(tt::DataFormat::Bfp##bits##_b, {values.begin(), values.end()}, row_major, is_exp_a);  \
-  }                                                                                                                \
-  inline std::vector<uint32_t> pack_fp32_vec_as_bfp##bits##_tiles(ttsl::Span<const float> values, bool row_major,  \
-                                                                  bool is_exp_a) {                                 \
-    return pack_as_bfp##bits##_tiles(values, row_major, is_exp_a);                                                 \
-  }                                                                                                                \
-  inline std::vector<float> unpack_bfp##bits##_tiles_into_float_vec(ttsl::Span<const uint32_t> words,              \
-                                                                    bool row_major, bool is_exp_a) {               \
-    return dojix::unpack_tiles(tt::DataFormat::Bfp##bits##_b, words, row_major, is_exp_a);                         \
+#define DOJIX_BLOCK_FLOAT(bits)                                                                                \
+  template <typename T>                                                                                        \
+  std::vector<uint32_t> pack_as_bfp##bits##_tiles(ttsl::Span<const T> values, bool row_major, bool is_exp_a,   \
+                                                  const dojix::OptionalTile& tile = {}) {                      \
+    const dojix::BlockFloats tiles{tt::DataFormat::Bfp##bits##_b, row_major, is_exp_a, tile};                  \
+    return tiles.pack({values.begin(), values.end()});                                                         \
+  }                                                                                                            \
+  inline std::vector<uint32_t> pack_fp32_vec_as_bfp##bits##_tiles(                                             \
+      ttsl::Span<const float> values, bool row_major, bool is_exp_a, const dojix::OptionalTile& tile = {}) {   \
+    return pack_as_bfp##bits##_tiles(values, row_major, is_exp_a, tile);                                       \
+  }                                                                                                            \
+  inline std::vector<float> unpack_bfp##bits##_tiles_into_float_vec(                                           \
+      ttsl::Span<const uint32_t> words, bool row_major, bool is_exp_a, const dojix::OptionalTile& tile = {}) { \
+    return dojix::BlockFloats{tt::DataFormat::Bfp##bits##_b, row_major, is_exp_a, tile}.unpack(words);         \
   }
 DOJIX_BLOCK_FLOAT(8)
 DOJIX_BLOCK_FLOAT(4)
