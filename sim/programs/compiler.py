@@ -156,7 +156,7 @@ class Target:
 
     def compile_ir(self, source: Path, flags: Sequence[str], product: Path) -> None:
         """From the text of LLVM IR. `flags` choose what is made."""
-        zig("clang", *self.flags_for(source), *flags, "-x", "ir", _plain(source), "-o", product)
+        zig("clang", *self.flags_for(source), *flags, "-x", "ir", plain_path(source), "-o", product)
 
     def expand(self, source: Path, flags: Sequence[str]) -> bytes:
         """C++, after the preprocessor."""
