@@ -122,6 +122,17 @@ _V0_81: Mapping[str, Setup] = {
     # Integers and casts.
     "MAX_INT": Setup(_macros("signed max"), spoils=(State.REPLAY,)),
     "MIN_INT": Setup(_macros("signed min"), spoils=(State.REPLAY,)),
+    "MAX_UINT": Setup(_macros("unsigned max"), spoils=(State.REPLAY,)),
+    "MIN_UINT": Setup(_macros("unsigned min"), spoils=(State.REPLAY,)),
+    **{
+        name: Setup(_macros(name), spoils=(State.CONSTANT_0,))
+        for name in ("UNARY_MAX_INT", "UNARY_MIN_INT", "UNARY_MAX_UINT", "UNARY_MIN_UINT")
+    },
+    "SIGNBIT_INT": Setup(_macros("integer signbit")),
+    "DIVIDE_INT": Setup(_constants(1 << 33)),
+    "GCD": Setup({State.REPLAY: "gcd"}),
+    "LCM": Setup({State.REPLAY: "gcd", **_own_constants("lcm", 2)}),
+    "QUANTISE": Setup({State.REPLAY: "quantisation", **_STEP}),
     "MUL_INT": Setup(_macros("integer product"), arguments=_SAME),
     "CAST_TO_INTEGER": Setup(_STEP, arguments=_SAME),
     "CAST_FLOAT_NARROW": Setup({**_ROUNDING, **_STEP}, arguments=_SAME),
@@ -136,12 +147,20 @@ _V0_81: Mapping[str, Setup] = {
     "REDUCE_MIN": Setup({State.REPLAY: "swaps", State.MACROS: "reduce min", State.STEP: 16}, arguments=_SAME),
     "REDUCE_INT_SUM": Setup({State.REPLAY: "integer sum"}, arguments=_SAME),
     "REDUCE_INT_EXTREME": Setup({State.REPLAY: "integer swaps"}, arguments=_SAME),
+    # Others that work across lanes.
+    "TOPK": Setup({State.STEP: 32}, spoils=(State.REPLAY, State.UPPER_REPLAY)),
+    "MAX_POOL": Setup({State.REPLAY: "max pool"}, arguments=_SAME),
+    "WELFORD": Setup({State.REPLAY: "Welford"}),
+    "CUMSUM": Setup({State.REPLAY: "cumulative sum"}),
+    "BROADCAST_COLUMN": Setup({State.REPLAY: "broadcast"}),
+    "RANDOM": Setup(_STEP, spoils=(State.REPLAY,)),
 }
 _V0_67: Mapping[str, Setup] = {
     **_V0_81,
     **dict.fromkeys(("STEPPING", "NOT_APPROXIMATE", "RELU_MAX", "SIGNBIT"), Setup()),
     **dict.fromkeys(("SQUARE_NARROW", "SQUARE_WIDE"), Setup()),
     **{name: _V0_81[name]._replace(also={}) for name in ("RECIP_APPROXIMATE", "RECIP_NARROW", "RECIP_WIDE")},
+    **dict.fromkeys(("SIGNBIT_INT", "QUANTISE", "RANDOM"), Setup()),
     "EXP_NARROW": Setup(also=_TWO),
     "EXP2_WIDE": Setup(_own_constants("exp2", 1)),
     "EXP2_NARROW": Setup(_own_constants("exp2", 1)),

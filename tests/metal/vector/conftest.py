@@ -51,3 +51,36 @@ def apply(device, tmp_path):
                 tensor.free()
 
     return apply
+
+
+@pytest.fixture
+def in_dst(device, tmp_path):
+    """Runs each call on four tiles, each in its own format, and gives what it left in all four."""
+
+    def in_dst(calls, tiles, formats=("float32",) * 4, wide=True, device=device):
+        cases = "\n".join(f"case {number}: {{ {call}; break; }}" for number, call in enumerate(calls))
+        (tmp_path / "calls.h").write_text(f"ALWI void call(uint32_t n) {{ switch (n) {{\n{cases}\n}} }}\n")
+        given = [
+            device.tensor(tile, format, memory="l1") for tile, format in zip(tiles, formats, strict=True)
+        ]
+        results = [device.empty((len(calls), 32, 32), format, memory="l1") for format in formats]
+        program = metal.Program()
+        for index, (tile, result) in enumerate(zip(given, results, strict=True)):
+            program.circular_buffer(CORE, index, tensor=tile, filled=True)
+            program.circular_buffer(CORE, 16 + index, tensor=result)
+        program.compute(
+            KERNEL.with_name("lanes.cpp"),
+            CORE,
+            includes=[tmp_path],
+            compile_args=[len(calls)],
+            fp32_dest_acc_en=wide,
+            unpack_to_dest_mode=["UnpackToDestFp32" if each == "float32" else "Default" for each in formats],
+        )
+        try:
+            assert not device.run(program, max_cycles=1_000_000).warnings
+            return dict(zip(calls, zip(*(result.numpy() for result in results), strict=True), strict=True))
+        finally:
+            for tensor in (*given, *results):
+                tensor.free()
+
+    return in_dst

@@ -3,4 +3,14 @@
 
 #include <api/compute/common.h>
 #include <dojix/sfpi/low_level.h>
+#include <dojix/sfpu/integer/comparisons.h>
+#include <dojix/sfpu/integer/division.h>
+#include <dojix/sfpu/integer/quantisation.h>
+#include <dojix/sfpu/lanes/broadcasts.h>
+#include <dojix/sfpu/lanes/max_pool.h>
+#include <dojix/sfpu/lanes/random.h>
+#include <dojix/sfpu/lanes/reductions.h>
+#include <dojix/sfpu/lanes/scans.h>
+#include <dojix/sfpu/lanes/topk.h>
+#include <dojix/sfpu/lanes/two_pass.h>
 #include <dojix/sfpu/missing.h>

@@ -15,7 +15,7 @@ enum class DstRoundingMode : uint8_t { Default, NearestEven };
 enum class RoundingMode : uint8_t { None, Trunc, Floor };
 enum { ADD_UNARY, SUB_UNARY, MUL_UNARY, DIV_UNARY, RSUB_UNARY };
 
-// Those of functions that Dojix lacks, which kernels name outside the calls too.
+// Of the functions that work across lanes.
 enum class DataLayout { TILE, ROW_MAJOR };
 enum class TopkTieOrder : uint8_t { Unset, Ascending, Descending };
 enum class WelfordInitMode : uint8_t { ClearStats, PreserveStats };

@@ -36,6 +36,7 @@ DOJIX_INTEGER_SCALAR(fill_tile_int, PLAIN, DOJIX_CHOSEN, s)
 DOJIX_INTEGER_SCALAR(add_unary_tile_int32, PLAIN, INT32, x + s)
 DOJIX_INTEGER_SCALAR(sub_unary_tile_int32, PLAIN, INT32, x + -s)
 DOJIX_INTEGER_SCALAR(rsub_unary_int32_tile, PLAIN, INT32, s - x)
+DOJIX_INTEGER(identity_tile_uint32, PLAIN, UINT32, x)
 DOJIX_INTEGER(negative_tile_int32, PLAIN, INT32, -x)
 DOJIX_INTEGER(abs_tile_int32, PLAIN, INT32, sfpi::abs(x))
 

@@ -60,15 +60,15 @@ template <DataFormat in, DataFormat out>
 DOJIX_INLINE VectorOf<out> cast(VectorOf<in> x) {
   if constexpr (in == DataFormat::Int8) {
     return cast<INT32, out>(vInt(x << 24) >> 24);
-  } else if constexpr (!compute::is_integer(in)) {
-    if constexpr (compute::is_integer(out)) return to_integer<out>(x);
+  } else if constexpr (!is_integer_format(in)) {
+    if constexpr (is_integer_format(out)) return to_integer<out>(x);
     else return to_bfloat16(x);
-  } else if constexpr (!compute::is_integer(out)) {
+  } else if constexpr (!is_integer_format(out)) {
     const vFloat wide = in == INT32 || in == UINT32 ? to_float(x) : int32_to_float(x, RoundMode::Nearest);
     return out == DataFormat::Float16_b || block_bits(out) ? float_to_fp16b(wide, RoundMode::Nearest) : wide;
   } else if constexpr (out == UINT16) {
     return sfpi::clamp(x, 0, 0xFFFF);
-  } else if constexpr (compute::is_byte_format(out)) {
+  } else if constexpr (is_byte_format(out)) {
     return x & 0xFF;
   } else {
     return x;
@@ -77,15 +77,14 @@ DOJIX_INLINE VectorOf<out> cast(VectorOf<in> x) {
 
 // ONLY_STEPPED is for the casts that leave Dst as it is.
 consteval Init cast_setup(DataFormat in, DataFormat out) {
-  using compute::is_byte_format, compute::is_integer, compute::is_word_format;
-  if (!is_integer(in) && !is_integer(out)) {
+  if (!is_integer_format(in) && !is_integer_format(out)) {
     return in == DataFormat::Float32 && out == DataFormat::Float16_b ? Init::CAST_FLOAT_NARROW : Init::ONLY_STEPPED;
   }
-  if (is_integer(in) && is_integer(out)) {
+  if (is_integer_format(in) && is_integer_format(out)) {
     const bool is_word = is_word_format(in) || in == DataFormat::UInt8;
     if ((is_word && is_word_format(out)) || (is_byte_format(in) && is_byte_format(out))) return Init::ONLY_STEPPED;
   }
-  if (is_integer(out) || in == UINT16 || in == DataFormat::Int8) return Init::CAST_TO_INTEGER;
+  if (is_integer_format(out) || in == UINT16 || in == DataFormat::Int8) return Init::CAST_TO_INTEGER;
   if (in == INT32) return out == DataFormat::Float32 ? Init::CAST_INT_WIDE : Init::CAST_INT_NARROW;
   return out == DataFormat::Float32 ? Init::CAST_UINT_WIDE : Init::CAST_UINT_NARROW;
 }
@@ -99,7 +98,7 @@ DOJIX_INIT_WITH(typecast_tile, integer::cast_setup(DataFormat(DOJIX_OPTION(0, 0)
 template <uint32_t in_format, uint32_t out_format, bool wide = DST_ACCUM_MODE>
 ALWI void typecast_tile(uint32_t dst) {
   constexpr DataFormat in = DataFormat(in_format), out = DataFormat(out_format);
-  static_assert(is_engine_format(in) && is_engine_format(out), "typecast_tile takes only the tile engine's formats");
+  static_assert(tile_bytes(in) && tile_bytes(out), "typecast_tile takes only the tile engine's formats");
   constexpr Init setup = integer::cast_setup(in, out);
   if constexpr (setup != Init::ONLY_STEPPED) {
     integer::map<setup, in, out>(dst, [](integer::VectorOf<in> x) { return integer::cast<in, out>(x); });

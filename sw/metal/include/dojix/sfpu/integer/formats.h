@@ -8,7 +8,7 @@ namespace dojix::vector::integer {
 [[gnu::error("integers in Dst need fp32_dest_acc_en, unless they are UInt16")]] void narrow_dst();
 
 template <DataFormat format>
-using VectorOf = std::conditional_t<!compute::is_integer(format), vFloat,
+using VectorOf = std::conditional_t<!is_integer_format(format), vFloat,
                                     std::conditional_t<format == DataFormat::Int32, vInt, vUInt>>;
 
 // A 32-bit Dst gets a UInt16 from the unpacker in the low half of a word, and gives the packer the high half.
@@ -17,7 +17,7 @@ DOJIX_INLINE VectorOf<format> read(const auto& place) {
   if constexpr (format == DataFormat::UInt16 && !DST_ACCUM_MODE) {
     return place.template mode<sfpi::DataLayout::U16>();
   } else {
-    if (compute::is_integer(format) && !DST_ACCUM_MODE) narrow_dst();
+    if (is_integer_format(format) && !DST_ACCUM_MODE) narrow_dst();
     const VectorOf<format> word = place;
     if constexpr (format == DataFormat::UInt16) return word & 0xFFFF;
     else return word;
@@ -28,7 +28,7 @@ DOJIX_INLINE VectorOf<format> read(const auto& place) {
 template <DataFormat format>
 DOJIX_INLINE void write(const auto& place, const VectorOf<format>& value) {
   if constexpr (format != DataFormat::UInt16) {
-    if (compute::is_integer(format) && !DST_ACCUM_MODE) narrow_dst();
+    if (is_integer_format(format) && !DST_ACCUM_MODE) narrow_dst();
     place = value;
   } else if constexpr (DST_ACCUM_MODE) {
     const vUInt high = value << 16;
@@ -38,25 +38,30 @@ DOJIX_INLINE void write(const auto& place, const VectorOf<format>& value) {
   }
 }
 
+// Runs `body` with `dst_reg[0]` at each vector. A division is too long to unroll far in the instruction cache.
+template <Init setup>
+[[gnu::flatten]] DOJIX_INLINE void each_place(auto where, auto&& body, int mode = ckernel::VectorMode::RC) {
+  each_face<needing(setup)>(where, [&] {
+    constexpr uint32_t UNROLLED = setup == Init::DIVIDE_INT || setup == Init::GCD || setup == Init::LCM ? 2 : FACE_VECTORS;
+#pragma unroll UNROLLED
+    for (uint32_t n = 0; n < FACE_VECTORS; n++) {
+      body();
+      dst_reg++;
+    }
+  }, mode);
+}
+
 // Replaces each vector x of a tile by f(x).
 template <Init setup, DataFormat in, DataFormat out = in>
-DOJIX_INLINE void map(uint32_t tile, auto&& f) {
-  each_face<needing(setup)>(tile, [&] {
-#pragma unroll
-    for (uint32_t n = 0; n < FACE_VECTORS; n++) [[clang::always_inline]] write<out>(dst_reg[n], f(read<in>(dst_reg[n])));
-  });
+[[gnu::flatten]] DOJIX_INLINE void map(uint32_t tile, auto&& f) {
+  each_place<setup>(tile, [&] { write<out>(dst_reg[0], f(read<in>(dst_reg[0]))); });
 }
 
 // The third tile takes f of the other two.
 template <Init setup, DataFormat first, DataFormat second = first, DataFormat out = first>
-DOJIX_INLINE void map(Tiles<3> tiles, auto&& f, int mode = ckernel::VectorMode::RC) {
-  const auto at = [&] [[gnu::always_inline]] (uint32_t operand, uint32_t n) { return vector_of(tiles.numbers[operand], n); };
-  each_face<needing(setup)>(tiles, [&] {
-#pragma unroll
-    for (uint32_t n = 0; n < FACE_VECTORS; n++) {
-      [[clang::always_inline]] write<out>(at(2, n), f(read<first>(at(0, n)), read<second>(at(1, n))));
-    }
-  }, mode);
+[[gnu::flatten]] DOJIX_INLINE void map(Tiles<3> tiles, auto&& f, int mode = ckernel::VectorMode::RC) {
+  const auto at = [&] [[gnu::always_inline]] (uint32_t operand) { return vector_of(tiles.numbers[operand], 0); };
+  each_place<setup>(tiles, [&] { write<out>(at(2), f(read<first>(at(0)), read<second>(at(1)))); }, mode);
 }
 
 // The format in a function's template arguments, which older Metalium left out.

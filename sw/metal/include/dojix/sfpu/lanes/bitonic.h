@@ -3,11 +3,6 @@
 
 #include <dojix/sfpu/lanes/registers.h>
 
-namespace ckernel {
-// The direction of the whole sort, along which equal values keep their indices rising.
-enum class TopkTieOrder : uint8_t { Unset, Ascending, Descending };
-}
-
 namespace dojix::vector::lanes {
 
 using ckernel::TopkTieOrder;
@@ -22,6 +17,7 @@ DOJIX_INLINE constexpr Register index_of(Register value) { return Register(value
 constexpr Access VALUE_ACCESS = DST_ACCUM_MODE ? WORD : FLOAT, INDEX_ACCESS = DST_ACCUM_MODE ? WORD : HALFWORD;
 
 // A compare-exchange, which leaves the greater in `first` unless swaps are reversed.
+// `ties` is the direction of the whole sort, along which equal values keep their indices rising.
 template <TopkTieOrder ties>
 DOJIX_INLINE void order(Register first, Register second) {
   TT_SFPSWAP(0, first, second, SFPSWAP_MOD1_VEC_MIN_MAX);
@@ -75,13 +71,13 @@ struct Network {
 
  private:
   // Runs `steps` on four vectors, in R0 to R3.
-  DOJIX_INLINE void visit(uint32_t origin, std::array<uint32_t, QUAD> vectors, auto&& steps) const {
+  [[gnu::flatten]] DOJIX_INLINE void visit(uint32_t origin, std::array<uint32_t, QUAD> vectors, auto&& steps) const {
     move_origin(tile * TILE_VECTORS + origin);
     each_of_four([&](Register n) {
       load(n, vectors[n], VALUE_ACCESS);
       if (indexed) load(index_of(n), vectors[n] + 2 * TILE_VECTORS, INDEX_ACCESS);
     });
-    [[clang::always_inline]] steps();
+    steps();
     each_of_four([&](Register n) {
       store(n, vectors[n], VALUE_ACCESS);
       if (indexed) store(index_of(n), vectors[n] + 2 * TILE_VECTORS, INDEX_ACCESS);

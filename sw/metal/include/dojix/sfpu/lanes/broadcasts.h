@@ -21,9 +21,9 @@ DOJIX_INLINE void first_rows(vFloat& x, vFloat& y) {
 }
 
 // Runs body(part) on the four parts of the quad at `dst_reg[0]`.
-DOJIX_INLINE void each_part(auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void each_part(auto&& body) {
 #pragma unroll
-  for (const uint32_t part : PARTS) [[clang::always_inline]] body(part);
+  for (const uint32_t part : PARTS) body(part);
 }
 
 template <EltwiseBinaryType op>
@@ -34,13 +34,13 @@ DOJIX_INLINE void combine_into(const auto& place, vFloat y) {
 
 // Runs body(part, normalise) on each vector, where `normalise` uses the first columns of the last two tiles.
 template <size_t count>
-DOJIX_INLINE void normalise_rows(Tiles<count> tiles, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void normalise_rows(Tiles<count> tiles, auto&& body) {
   launch<needing(Init::BROADCAST_COLUMN)>(tiles, [&] {
     each_quad(1, [&](uint32_t) {
       const vFloat mean = first_column(vector_of(tiles.numbers[count - 2], 0));
       const vFloat scale = first_column(vector_of(tiles.numbers[count - 1], 0));
       const auto normalise = [&] [[gnu::always_inline]] (vFloat x) { return (x - mean) * scale; };
-      each_part([&](uint32_t part) { [[clang::always_inline]] body(part, normalise); });
+      each_part([&](uint32_t part) { body(part, normalise); });
     });
   });
 }

@@ -17,10 +17,10 @@ constexpr uint32_t PARTS[] = {0, 1, FACE_VECTORS, FACE_VECTORS + 1};
 DOJIX_INLINE constexpr uint32_t vector_at(uint32_t row) { return row / FACE * FACE + row % FACE / QUAD * 2; }
 
 // Runs body(row) with `dst_reg[0]` at each quad of some tiles in turn.
-DOJIX_INLINE void each_quad(uint32_t tiles, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void each_quad(uint32_t tiles, auto&& body) {
 #pragma nounroll
   for (uint32_t row = 0; row < tiles * TILE; row += QUAD) {
-    [[clang::always_inline]] body(row);
+    body(row);
     dst_reg += 2;
     if (row % FACE == FACE - QUAD) dst_reg += FACE_VECTORS;
   }
@@ -28,10 +28,10 @@ DOJIX_INLINE void each_quad(uint32_t tiles, auto&& body) {
 
 // Runs `body` with `dst_reg[0]` at the first of `count` tiles.
 template <Init setup>
-DOJIX_INLINE void on_tiles(uint32_t first, uint32_t count, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void on_tiles(uint32_t first, uint32_t count, auto&& body) {
   launch<needing(setup)>(Tiles{first, first + count - 1}, [&] {
     set_offset(first);
-    [[clang::always_inline]] body();
+    body();
   });
 }
 

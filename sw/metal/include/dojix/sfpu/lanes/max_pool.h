@@ -3,11 +3,6 @@
 
 #include <dojix/sfpu/lanes/bitonic.h>
 
-namespace ckernel {
-// In ROW_MAJOR, a row of 32 is two consecutive rows of a face.
-enum class DataLayout { TILE, ROW_MAJOR };
-}
-
 namespace dojix::vector::lanes {
 
 // The greatest so far, of the even columns in R0 and of the odd ones in R1. Of equals, the least index wins.
@@ -58,6 +53,8 @@ namespace dojix::vector::api {
 
 DOJIX_INIT_WITH(max_reduce_with_indices, Init::MAX_POOL)
 
+// In ROW_MAJOR, a row of 32 is two consecutive rows of a face.
+//
 // As on silicon, it takes 9 rows, or all 32 if `rows` is more. With `accumulate`, the tile after each of the two keeps
 // the result over all the chunks so far.
 template <int rows = 9, ckernel::DataLayout layout = ckernel::DataLayout::TILE, bool accumulate = false, int iterations = 8,

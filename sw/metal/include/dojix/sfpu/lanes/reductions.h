@@ -11,8 +11,8 @@ namespace dojix::vector::lanes {
 template <PoolType pool, DataFormat format>
 struct Reduction {
   using T = integer::VectorOf<format>;
-  static constexpr bool is_integer = compute::is_integer(format), sums = pool == PoolType::SUM || pool == PoolType::AVG;
-  static_assert(is_integer ? !compute::is_byte_format(format) : format == DataFormat::Float32 || format == DataFormat::Float16_b,
+  static constexpr bool is_integer = is_integer_format(format), sums = pool == PoolType::SUM || pool == PoolType::AVG;
+  static_assert(is_integer ? !is_byte_format(format) : format == DataFormat::Float32 || format == DataFormat::Float16_b,
                 "sfpu_reduce takes only Float32, Float16_b, Int32, UInt32 and UInt16");
 
   static consteval Init setup() {
@@ -30,9 +30,9 @@ struct Reduction {
   // Of the vectors at place(first) and on. Floats are taken pairwise, for the least error, and integers in turn, for
   // the fewest registers.
   template <uint32_t count, uint32_t first = 0>
-  DOJIX_INLINE static T fold(auto&& place) {
+  [[gnu::flatten]] DOJIX_INLINE static T fold(auto&& place) {
     if constexpr (count == 1) {
-      [[clang::always_inline]] return integer::read<format>(place(first));
+      return integer::read<format>(place(first));
     } else {
       constexpr uint32_t split = is_integer ? count - 1 : count / 2;
       const T before = fold<split, first>(place);
@@ -140,7 +140,7 @@ ALWI void sfpu_add_int(uint32_t dst, uint32_t = 2, int32_t = 8) { add_int_tile(d
 DOJIX_INIT(sfpu_add_top_row)
 template <DataFormat format>
 ALWI void sfpu_add_top_row(uint32_t first, uint32_t second, uint32_t out) {
-  static_assert(compute::is_word_format(format), "sfpu_add_top_row takes only Float32, Int32 and UInt32");
+  static_assert(is_word_format(format), "sfpu_add_top_row takes only Float32, Int32 and UInt32");
   launch<NEEDS_NOTHING>(Tiles{first, second, out}, [&] {
 #pragma unroll
     for (const uint32_t part : lanes::PARTS) {

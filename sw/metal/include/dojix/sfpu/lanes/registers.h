@@ -30,7 +30,7 @@ DOJIX_INLINE void set(Register to, uint32_t bits) {
 DOJIX_INLINE void multiply_add(Register to, Register a, Register b, Register c) { TT_SFPMAD(a, b, c, to, 0); }
 DOJIX_INLINE void multiply(Register to, Register a, Register b) { multiply_add(to, a, b, ZERO); }
 DOJIX_INLINE void add(Register to, Register a, Register b) { multiply_add(to, ONE, a, b); }
-DOJIX_INLINE void subtract(Register to, Register a, Register b) { TT_SFPMAD(ONE, a, b, to, SFPMAD_MOD1_NEGATE_VC); }
+DOJIX_INLINE void subtract(Register to, Register a, Register b) { TT_SFPMAD(ONE, a, b, to, SFPMAD_MOD1_COMPL_C); }
 
 // Within each row of lanes, by one lane.
 DOJIX_INLINE void rotate(Register to, Register from) { TT_SFPSHFT2(0, from, to, SFPSHFT2_MOD1_SUBVEC_SHFLROR1); }
@@ -39,9 +39,9 @@ DOJIX_INLINE void rotate(Register to, Register from) { TT_SFPSHFT2(0, from, to, 
 // vectors become its four *rows*, each with all 32 columns, and back.
 DOJIX_INLINE void transpose() { TT_SFPTRANSP(0, 0, 0, 0); }
 
-DOJIX_INLINE void each_of_four(auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void each_of_four(auto&& body) {
 #pragma unroll
-  for (uint32_t n = 0; n < QUAD; n++) [[clang::always_inline]] body(Register(n));
+  for (uint32_t n = 0; n < QUAD; n++) body(Register(n));
 }
 
 DOJIX_INLINE void load_quad(uint32_t vector, Register first = R0) {
@@ -53,14 +53,14 @@ DOJIX_INLINE void store_quad(uint32_t vector, Register first = R0) {
 
 // Runs body(row) with each quad's rows in R0 to R3, for the quads of a tile that hold the rows from `first` to before
 // `end`. R4 to R7 are the body's own throughout. With `out`, the rows then go to the tile that many on.
-DOJIX_INLINE void each_quad_by_rows(uint32_t tile, uint32_t first, uint32_t end, auto&& body, int out = -1) {
+[[gnu::flatten]] DOJIX_INLINE void each_quad_by_rows(uint32_t tile, uint32_t first, uint32_t end, auto&& body, int out = -1) {
   transpose();
 #pragma nounroll
   for (uint32_t row = first / QUAD * QUAD; row < end; row += QUAD) {
     move_origin(tile * TILE_VECTORS + vector_at(row));
     load_quad(0);
     transpose();
-    [[clang::always_inline]] body(row);
+    body(row);
     transpose();
     if (out >= 0) store_quad(out * TILE_VECTORS);
   }
@@ -76,8 +76,8 @@ DOJIX_INLINE void store_row(Register row, uint32_t vector) {
 }
 
 // For what needs no tile.
-DOJIX_INLINE void on_registers(auto&& body) {
-  if constexpr (processor == Processor::MATH) [[clang::always_inline]] body();
+[[gnu::flatten]] DOJIX_INLINE void on_registers(auto&& body) {
+  if constexpr (processor == Processor::MATH) body();
 }
 
 }  // namespace dojix::vector::lanes

@@ -9,9 +9,9 @@ namespace dojix::vector::lanes {
 constexpr Register CARRY = R4;
 
 // Replaces each row x by what step(x, the result before) leaves in it, and stores that `out` tiles on.
-DOJIX_INLINE void scan(uint32_t dst, int out, auto&& step) {
+[[gnu::flatten]] DOJIX_INLINE void scan(uint32_t dst, int out, auto&& step) {
   each_quad_by_rows(dst, 0, TILE, [&](uint32_t) {
-    each_of_four([&](Register x) { [[clang::always_inline]] step(x, x == R0 ? CARRY : Register(x - 1)); });
+    each_of_four([&](Register x) { step(x, x == R0 ? CARRY : Register(x - 1)); });
     copy(CARRY, R3);
   }, out);
 }

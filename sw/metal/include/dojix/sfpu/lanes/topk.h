@@ -17,7 +17,7 @@ DOJIX_INLINE bool is_merge(uint32_t iteration, uint32_t k) { return iteration <=
 DOJIX_INLINE bool is_ascending(bool asked, uint32_t length, uint32_t run) { return (asked && length >= FACE) != run % 2; }
 
 template <bool stable, bool fused, bool stamped, TopkTieOrder ties>
-DOJIX_INLINE void with_network(uint32_t dst, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void with_network(uint32_t dst, auto&& body) {
   static_assert(stable + fused + stamped <= 1, "top-k takes only one of stable_sort, fused and rank_stamped");
   static_assert(DST_ACCUM_MODE || !(fused || stamped), "fused and rank-stamped keys need fp32_dest_acc_en");
   static_assert(!stable || IS_V0_67 || ties != TopkTieOrder::Unset, "a stable top-k needs a tie_order");
@@ -25,7 +25,7 @@ DOJIX_INLINE void with_network(uint32_t dst, auto&& body) {
   constexpr TopkTieOrder chosen = ties == TopkTieOrder::Unset ? TopkTieOrder::Descending : ties;
   const Network<!fused, stable ? chosen : TopkTieOrder::Unset> network{dst};
   launch<needing(Init::TOPK)>(Tiles{dst, dst + network.TILES - 1}, [&] {
-    [[clang::always_inline]] body(network);
+    body(network);
     network.finish();
   });
 }
@@ -39,7 +39,7 @@ DOJIX_INLINE vUInt directed(vUInt tag, vUInt value) {
 
 // Tags the values of some tiles. The rows of a quad get rank_of(its first row), with 0 to 3 XORed in.
 template <bool largest, uint32_t bits>
-DOJIX_INLINE void stamp(uint32_t dst, uint32_t tiles, auto&& rank_of) {
+[[gnu::flatten]] DOJIX_INLINE void stamp(uint32_t dst, uint32_t tiles, auto&& rank_of) {
   on_tiles<Init::PLAIN>(dst, tiles, [&] {
     each_quad(tiles, [&](uint32_t row) {
       const vUInt rank = lane_row() ^ rank_of(row);
@@ -54,11 +54,11 @@ DOJIX_INLINE void stamp(uint32_t dst, uint32_t tiles, auto&& rank_of) {
 }
 
 // Runs `body` with `dst_reg[0]` at each vector of some tiles. It may reach `reach` tiles further.
-DOJIX_INLINE void each_vector_of(uint32_t dst, uint32_t tiles, uint32_t reach, auto&& body) {
+[[gnu::flatten]] DOJIX_INLINE void each_vector_of(uint32_t dst, uint32_t tiles, uint32_t reach, auto&& body) {
   on_tiles<Init::PLAIN>(dst, tiles + reach, [&] {
 #pragma unroll 4
     for (uint32_t n = 0; n < tiles * TILE_VECTORS; n++) {
-      [[clang::always_inline]] body();
+      body();
       dst_reg++;
     }
   });

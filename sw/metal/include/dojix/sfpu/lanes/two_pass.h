@@ -7,11 +7,6 @@
 
 #include <dojix/sfpu/lanes/welford.h>
 
-namespace ckernel {
-enum class TwoPassAccumulation : uint8_t { ShiftedSum, CentredM2 };
-enum class TwoPassAnchor : uint8_t { Reuse, Initialise };
-}
-
 namespace dojix::vector::lanes {
 
 constexpr Register ANCHOR = R7;
@@ -26,7 +21,7 @@ DOJIX_INLINE void sum_differences(uint32_t dst, uint32_t first, uint32_t count) 
     each_quad_by_rows(dst, first, first + count, [&](uint32_t quad) {
       const auto each_chosen = [&] [[gnu::always_inline]] (auto&& step) {
         each_of_four([&](Register x) {
-          if (count == TILE || quad + x - first < count) [[clang::always_inline]] step(x);
+          if (count == TILE || quad + x - first < count) step(x);
         });
       };
       if (anchors) each_chosen([&](Register x) { if (quad + x == first) copy(MEAN, x); });

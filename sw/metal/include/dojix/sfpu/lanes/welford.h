@@ -3,11 +3,8 @@
 // The state has a lane for each column, and stays in the same registers as on silicon.
 #pragma once
 
+#include <api/compute/tile_move_copy.h>
 #include <dojix/sfpu/lanes/registers.h>
-
-namespace ckernel {
-enum class WelfordInitMode : uint8_t { ClearStats, PreserveStats };
-}
 
 namespace dojix::vector::lanes {
 
