@@ -100,7 +100,8 @@ template <bool smallest = false, bool stable = false, bool wide = DST_ACCUM_MODE
           ckernel::TopkTieOrder ties = ckernel::TopkTieOrder::Unset, uint32_t tag_bits = 16>
 ALWI void topk_merge(uint32_t dst, int iteration, int k) {
   // A sort merges whole tiles for as long as its rows need.
-  DOJIX_REQUIRE(lanes::is_merge(k >= int(TILE) ? 0 : iteration, k), lanes::no_such_merge);
+  const bool exists = lanes::is_merge(k >= int(TILE) ? 0 : iteration, k);
+  DOJIX_REQUIRE(exists, lanes::no_such_merge);
   const uint32_t length = std::min<uint32_t>(k, TILE), distance = std::min<uint32_t>(length << iteration, TILE);
   if constexpr (stamped) {
     // The second run of each two is in the opposite direction.
@@ -117,7 +118,8 @@ ALWI void topk_merge(uint32_t dst, int iteration, int k) {
 template <bool stable = false, bool wide = DST_ACCUM_MODE, bool fused = false, bool stamped = false,
           ckernel::TopkTieOrder ties = ckernel::TopkTieOrder::Unset>
 ALWI void topk_rebuild(uint32_t dst, bool ascending, int iteration, int k, int log_k, int skip_second) {
-  DOJIX_REQUIRE(lanes::is_merge(iteration, k) && k == 1 << log_k, lanes::no_such_merge);
+  const bool exists = lanes::is_merge(iteration, k) && k == 1 << log_k;
+  DOJIX_REQUIRE(exists, lanes::no_such_merge);
   const uint32_t length = k, distance = std::max(std::min<uint32_t>(2 * length << iteration, TILE), length);
   const uint32_t end = skip_second && length < TILE ? TILE : 2 * TILE;
   lanes::with_network<stable, fused, stamped, ties>(dst, [&](const auto& network) {
