@@ -54,14 +54,14 @@ template <Init setup>
 // Replaces each vector x of a tile by f(x).
 template <Init setup, DataFormat in, DataFormat out = in>
 [[gnu::flatten]] DOJIX_INLINE void map(uint32_t tile, auto&& f) {
-  each_place<setup>(tile, [&] { write<out>(dst_reg[0], f(read<in>(dst_reg[0]))); });
+  each_place<setup>(tile, [&] [[gnu::flatten]] { write<out>(dst_reg[0], f(read<in>(dst_reg[0]))); });
 }
 
 // The third tile takes f of the other two.
 template <Init setup, DataFormat first, DataFormat second = first, DataFormat out = first>
 [[gnu::flatten]] DOJIX_INLINE void map(Tiles<3> tiles, auto&& f, int mode = ckernel::VectorMode::RC) {
   const auto at = [&] [[gnu::always_inline]] (uint32_t operand) { return vector_of(tiles.numbers[operand], 0); };
-  each_place<setup>(tiles, [&] { write<out>(at(2), f(read<first>(at(0)), read<second>(at(1)))); }, mode);
+  each_place<setup>(tiles, [&] [[gnu::flatten]] { write<out>(at(2), f(read<first>(at(0)), read<second>(at(1)))); }, mode);
 }
 
 // The format in a function's template arguments, which older Metalium left out.
