@@ -23,6 +23,7 @@ gcd isclose layernorm lcm logaddexp logaddexp2 logsigmoid mask mul_int_sfpu next
 remainder_int32 reshuffle sfpu_binary_bcast situ_glu softmax sub_int_sfpu topk triangle_solve welford xlogy"""
 _LOW_LEVEL = """io_pack io_unpack math_binary_api math_eltwise_binary pack_common pack_common_api
 pack_tile_api unpack_AB_api unpack_common"""
+_ROUTINES = "binary binop_with_unary converter exp gelu recip sigmoid silu"
 _ARITIES = ("unary", "binary", "ternary")
 _LAUNCH_PARTS = ("", "_params", "_init", "_macros")
 _ALIASES = {
@@ -36,6 +37,11 @@ _ALIASES = {
         *("llk_math_eltwise_sfpu_common.h", "llk_sfpu_types.h", "cmath_common.h"),
     ),
     "dojix/sfpi/parameters.h": ("ckernel_ops.h", "ckernel_instr_params.h", "ckernel_addrmod.h"),
+    "dojix/sfpi/routines.h": (
+        *(f"{folder}ckernel_sfpu_{name}.h" for name in _ROUTINES.split() for folder in ("", "sfpu/")),
+        "ckernel_sfpu.h",
+    ),
+    "api/compute/experimental/sdpa_sub_custom.h": ("api/compute/experimental/indexer_mul_custom.h",),
     "sfpi.h": ("sfpi_fp16.h", "sfpi_constants.h"),
     "api/compute/common.h": (
         *("api/compute/sentinel/compute_kernel_sentinel.h", "api/compute/blank.h", "api/compute/src_order.h"),

@@ -11,7 +11,7 @@ enum ThreadId { BriscThreadId, UnpackThreadId, MathThreadId, PackThreadId };
 
 namespace dojix {
 
-struct alignas(32) Mailbox {
+struct Mailbox {
   static constexpr uint32_t DEPTH = 4, THREADS = 4;
   uint32_t written, read, words[DEPTH];
 };

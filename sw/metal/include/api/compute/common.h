@@ -9,3 +9,4 @@
 #include <api/compute/reg_api.h>
 #include <dojix/arguments.h>
 #include <dojix/compute/low_level.h>
+#include <dojix/compute/semaphores.h>

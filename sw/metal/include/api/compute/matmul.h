@@ -25,12 +25,7 @@ ALWI void matmul_tiles(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32_t 
 // One step of k for a block of rt_dim × ct_dim tiles, which are in Dst row by row. A's rows are kt_dim tiles long.
 ALWI void matmul_block(uint32_t cb_a, uint32_t cb_b, uint32_t index_a, uint32_t index_b, uint32_t dst,
                        uint32_t /* transpose */, uint32_t ct_dim, uint32_t rt_dim, uint32_t kt_dim, DOJIX_LINE) {
-  using namespace dojix::compute;
-  if (rt_dim > ct_dim) {
-    outer_product<true>(cb_a, cb_b, index_a, index_b, dst, rt_dim, ct_dim, tall_pitch ? tall_pitch : kt_dim);
-  } else {
-    outer_product<false>(cb_a, cb_b, index_a, index_b, dst, rt_dim, ct_dim, kt_dim);
-  }
+  dojix::compute::block_product(cb_a, cb_b, index_a, index_b, dst, rt_dim, ct_dim, kt_dim);
 }
 
 // Older names. Src A takes the second operand, so that is the one that `_with_dt` reconfigures.

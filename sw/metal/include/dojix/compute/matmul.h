@@ -11,12 +11,15 @@ constexpr Setup matmul_setup(bool tall, bool transpose = false) { return {Routin
 // As on silicon these come from the init, whatever a product is told. Only a tall block has a pitch here.
 static bool products_transpose;
 static uint32_t tall_pitch;
+// The tiles that are skipped between those of the right factor, in a block that is not tall.
+static uint32_t column_gap;
 
 // Gives the setup for them.
 DOJIX_INLINE Setup choose_products(bool transpose, uint32_t columns, uint32_t rows, uint32_t pitch) {
   if constexpr (on_unpack) {
     products_transpose = transpose;
     tall_pitch = rows > columns ? pitch : 0;
+    column_gap = 0;
   }
   return matmul_setup(rows > columns, transpose);
 }
@@ -37,7 +40,7 @@ DOJIX_INLINE void outer_product(uint32_t left, uint32_t right, uint32_t index_le
         unpack<Src::B, through_b(matmul_setup(tall))>(tile);
       }
       if (on_unpack && (step != 0 || row == 0)) {
-        const Tile tile = tile_at(right, right_pointer, index_right + column, Use::ARITHMETIC);
+        const Tile tile = tile_at(right, right_pointer, index_right + column * (tall ? 1 : 1 + column_gap), Use::ARITHMETIC);
         unpack<Src::A, matmul_setup(tall)>(tile, {.transpose = products_transpose});
       }
       matrix<matmul_setup(false)>(dst + row * columns + column, {
@@ -47,6 +50,16 @@ DOJIX_INLINE void outer_product(uint32_t left, uint32_t right, uint32_t index_le
           .integer = integer,
       });
     }
+  }
+}
+
+template <MathFidelity fidelity = MATH_FIDELITY>
+DOJIX_INLINE void block_product(uint32_t left, uint32_t right, uint32_t index_left, uint32_t index_right, uint32_t dst,
+                                uint32_t rows, uint32_t columns, uint32_t pitch) {
+  if (rows > columns) {
+    outer_product<true, fidelity>(left, right, index_left, index_right, dst, rows, columns, tall_pitch ? tall_pitch : pitch);
+  } else {
+    outer_product<false, fidelity>(left, right, index_left, index_right, dst, rows, columns, pitch);
   }
 }
 
