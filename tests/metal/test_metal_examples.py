@@ -59,8 +59,8 @@ def test_add(device, format, error):
 def test_exp(device):
     x = golden.stored(10 * normal(40, 70), "bfloat16")
     out, _ = example("exp")(device, device.tensor(x, "bfloat16"))
-    assert_same_bits(out, golden.copy(sfpu.exp(x)))
-    assert_allclose(out.numpy(), np.exp(x, dtype=np.float64), rtol=1.01 * HALF_ULP)
+    assert_same_bits(out, sfpu.exp(x, wide=False))
+    assert_allclose(out.numpy(), np.exp(x, dtype=np.float64), rtol=1.04 * HALF_ULP)
 
 
 def test_sfpu_chain(device):
@@ -74,8 +74,8 @@ def test_softmax(device):
     """Its values would overflow if the greatest of each row were not taken off."""
     x = golden.stored(normal(150, 80) + 100, "bfloat16")
     out, _ = example("softmax")(device, device.tensor(x, "bfloat16", pad=-np.inf))
-    powers = golden.copy(sfpu.exp(golden.sub(x, golden.reduce(x, "max", "row"))))
-    assert_same_bits(out, golden.mul(powers, golden.copy(sfpu.recip(golden.reduce(powers, "sum", "row")))))
+    powers = sfpu.exp(golden.sub(x, golden.reduce(x, "max", "row")), wide=False)
+    assert_same_bits(out, golden.mul(powers, sfpu.recip(golden.reduce(powers, "sum", "row"), wide=False)))
     exact = np.exp(x, dtype=np.float64)
     assert_allclose(out.numpy(), exact / exact.sum(axis=1, keepdims=True), rtol=6 * HALF_ULP)
 

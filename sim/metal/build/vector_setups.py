@@ -1,7 +1,7 @@
 """What the vector functions' inits leave in Blackhole's vector unit, and what each function needs of it.
 
-Dojix's own unit has none of this state. The headers name a `VectorSetup` in the NOTE of each init and in the
-tag of each function, and the host keeps the state that a card would have.
+Dojix's own functions load what they need at each call. The headers name a `VectorSetup` in the NOTE of
+each init and in the tag of each function, and the host keeps the state that a card would have.
 """
 
 from collections.abc import Mapping
@@ -89,6 +89,9 @@ _V0_81: Mapping[str, Setup] = {
     "EXPM1_WIDE": Setup(_constants("log2 e", "wide expm1", "1/6")),
     "LOG_NARROW": Setup(_constants("ln 2", "narrow log", "narrow log")),
     "LOG_WIDE": Setup(_constants("ln 2", "wide log", "wide log")),
+    "XLOGY": Setup(_constants("ln 2", "xlogy", "xlogy")),
+    "LOGADDEXP_NARROW": Setup({**_own_constants("logaddexp"), **_STEP}),
+    "LOGADDEXP_WIDE": Setup({**_constants("ln 2", "wide log", "wide log"), **_STEP}),
     "POWER_NARROW": Setup(_constants("log2 e", -127), _POWER),
     "POWER_WIDE": Setup(_constants("log2 e"), _POWER),
     "POWER_BINARY": Setup(_constants("log2 e", -127)),
@@ -102,7 +105,16 @@ _V0_81: Mapping[str, Setup] = {
     "SQUARE_WIDE": Setup({State.STEP: 4}, _ROUNDING),
     "SIN": Setup(_constants("sin", "sin", "1/pi")),
     "COS": Setup(_constants("cos", "cos", "1/pi")),
+    "TAN": Setup(_own_constants("tan")),
+    "ATAN_WIDE": Setup({State.CONSTANT_1: "atan", State.CONSTANT_2: "atan"}),
+    "SINH": Setup(_constants("log2 e", "sinh", "sinh")),
+    "COSH": Setup(_constants("log2 e", "cosh", "cosh")),
+    "CBRT": Setup(_own_constants("cbrt")),
+    "DIVISOR": Setup(_own_constants("divisor", 2)),
+    "MAC": Setup({State.REPLAY: "mac", **_STEP}, arguments=_SAME),
     # Activations.
+    "GELU_TANH_FAST": Setup(_own_constants("fast gelu"), arguments="<true>"),
+    "XIELU": Setup(_constants("log2 e", "xielu", "xielu")),
     "GELU_TABLE": Setup({**_constants("1/2"), State.TABLE: "gelu"}),
     "SIGMOID_TABLE": Setup({State.TABLE: "sigmoid"}, arguments="<true>"),
     "TANH_TABLE": Setup({State.TABLE: "tanh"}, arguments="<true>"),
@@ -117,6 +129,7 @@ _V0_81: Mapping[str, Setup] = {
     "UNARY_MIN": Setup(_macros("unary min"), spoils=(State.CONSTANT_0,)),
     "BINARY_MAX": Setup(_macros("max")),
     "BINARY_MIN": Setup(_macros("min")),
+    "ISCLOSE": Setup(_constants("isclose")),
     "SIGNBIT": Setup(_macros("signbit")),
     "WHERE": Setup(_macros("where"), spoils=(State.REPLAY,)),
     # Integers and casts.

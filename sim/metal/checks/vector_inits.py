@@ -1,6 +1,7 @@
 """Names a vector function that a card would run without what its init loads."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from ....hw.tensix.grid.floorplan import Place
 from ....hw.tensix.isa import Control, Processor
-from ....hw.tensix.math.ports import MathOp
+from ....hw.tensix.math.ports import DrainOp, MathOp
+from ..build.image import Binary
 from ..build.notes import Note
 from ..build.setups import Routine
 from ..build.tags import Tag
@@ -19,85 +21,110 @@ from ..machine.calls import has_op
 from ..machine.history import Batch, CoreHistory, called
 from .engine.routines import read_setup
 
+_STARTS = {Processor.MATH: MathOp.TILES, Processor.PACK: DrainOp.TILES}
+"""The processors that reach the vector unit, and the call with which each starts a function."""
+_PRIVATE = (State.REPLAY, State.UPPER_REPLAY, State.STEP, State.NO_STEP)
+"""Each processor has its own of these."""
 
-class _Step(NamedTuple):
-    """One run of a vector function."""
 
-    setup: Setup
-    pc: int
+class _Call(NamedTuple):
+    """One run of an init or a function."""
+
     cycle: int
+    processor: Processor
+    pc: int
+
+
+@dataclass
+class _Part:
+    value: str | int | None = None
+    writer: _Call | None = None
+    """What last changed it."""
+    inits: dict[str | int, _Call] = field(default_factory=dict)
+    """The last init that gave it each value."""
 
 
 class _Unit:
     """The state that one core's vector unit would have on a card."""
 
     def __init__(self) -> None:
-        self.values: dict[State, str | int | None] = {State.NO_STEP: 0}
-        self.writers: dict[State, int] = {}
-        """The PC that last changed each part."""
-        self.inits: dict[tuple[State, str | int], int] = {}
-        """The PC of the last init that gave a part a value."""
-        self.last_init: int | None = None
+        self._parts: defaultdict[tuple[State, Processor | None], _Part] = defaultdict(_Part)
+        self.last_init: _Call | None = None
+        for processor in _STARTS:
+            self._parts[State.NO_STEP, processor].value = 0
 
-    def init(self, setup: Setup, pc: int) -> None:
+    def part(self, state: State, call: _Call) -> _Part:
+        return self._parts[state, call.processor if state in _PRIVATE else None]
+
+    def init(self, setup: Setup, call: _Call) -> None:
         loads = {**setup.also, **setup.needs}
         # Constants and macros are loaded through the registers that hold a table.
         if loads.keys() - {State.STEP, State.REPLAY}:
-            self.spoil(State.TABLE, pc)
-        self.values[State.NO_STEP] = 0
-        self.last_init = pc
-        for part, value in loads.items():
-            self.values[part] = value
-            self.writers[part] = self.inits[part, value] = pc
+            self.spoil(State.TABLE, call)
+        self.part(State.NO_STEP, call).value = 0
+        self.last_init = call
+        for state, value in loads.items():
+            part = self.part(state, call)
+            part.value = value
+            part.writer = part.inits[value] = call
 
-    def lacks(self, setup: Setup) -> State | None:
+    def lacks(self, setup: Setup, call: _Call) -> State | None:
         """The first part that does not hold what the function needs."""
         needs = setup.needs if State.NO_STEP in setup.spoils else {**setup.needs, State.NO_STEP: 0}
-        return next((part for part, value in needs.items() if self.values.get(part) != value), None)
+        return next((state for state, value in needs.items() if self.part(state, call).value != value), None)
 
-    def run(self, setup: Setup, pc: int) -> None:
-        for part in setup.spoils:
-            self.spoil(part, pc)
+    def run(self, setup: Setup, call: _Call) -> None:
+        for state in setup.spoils:
+            self.spoil(state, call)
         if State.TABLE not in setup.needs:
-            self.spoil(State.TABLE, pc)
+            self.spoil(State.TABLE, call)
 
-    def spoil(self, part: State, pc: int) -> None:
-        if self.values.get(part) is not None:
-            self.values[part] = None
-            self.writers[part] = pc
+    def spoil(self, state: State, call: _Call) -> None:
+        if (part := self.part(state, call)).value is not None:
+            part.value = None
+            part.writer = call
 
 
 class VectorInitChecker:
-    """Follows the inits and the vector functions of each math processor."""
+    """Follows the inits and the vector functions of each core's math and pack processors."""
 
     def __init__(self, warnings: WarningLog) -> None:
         self._warnings = warnings
         self._units: defaultdict[Place, _Unit] = defaultdict(_Unit)
-        self._reported: set[tuple[Place, int]] = set()
+        self._reported: set[tuple[Place, Processor, int]] = set()
 
     def feed(self, history: CoreHistory, batch: Batch) -> None:
-        binary = history.binaries.get(Processor.MATH)
-        if not binary or not (tags := binary.tags[Tag.VECTOR]):
+        binaries = {each: history.binaries[each] for each in _STARTS if each in history.binaries}
+        if not any(binary.tags[Tag.VECTOR] for binary in binaries.values()):
             return
         unit = self._units[history.core]
-        setups = SETUPS[binary.kernel.release]
-        events = batch.events[Processor.MATH]
-        is_init = has_op(events, Control.NOTE) & np.isin(events["a"] & 0xFF, (Note.VECTOR_INIT, Note.SETUP))
-        is_function = has_op(events, MathOp.TILES) & np.isin(events["pc"], list(tags))
-        for cycle, pc, a in events[is_init | is_function][["cycle", "pc", "a"]].tolist():
-            if pc in tags:
-                self._run(history, unit, _Step(setups[tags[pc]], pc, cycle))
-            elif a & 0xFF == Note.VECTOR_INIT:
-                unit.init(setups[a >> 8], pc)
-            else:
-                for part in _taken_by_matrix_init(a >> 8):
-                    unit.spoil(part, pc)
+        calls = (each for processor, binary in binaries.items() for each in _calls(processor, binary, batch))
+        for call, operand in sorted(calls):
+            binary = binaries[call.processor]
+            setups, tags = SETUPS[binary.kernel.release], binary.tags[Tag.VECTOR]
+            if call.pc in tags:
+                self._run(history, unit, setups[tags[call.pc]], call)
+            elif operand & 0xFF == Note.VECTOR_INIT:
+                unit.init(setups[operand >> 8], call)
+            elif call.processor == Processor.MATH:
+                for state in _taken_by_matrix_init(operand >> 8):
+                    unit.spoil(state, call)
 
-    def _run(self, history: CoreHistory, unit: _Unit, step: _Step) -> None:
-        if (part := unit.lacks(step.setup)) and (history.core, step.pc) not in self._reported:
-            self._reported.add((history.core, step.pc))
-            self._warnings.report(_mistake(history, unit, step, part))
-        unit.run(step.setup, step.pc)
+    def _run(self, history: CoreHistory, unit: _Unit, setup: Setup, call: _Call) -> None:
+        place = history.core, call.processor, call.pc
+        if (state := unit.lacks(setup, call)) and place not in self._reported:
+            self._reported.add(place)
+            self._warnings.report(_mistake(history, unit, setup, call, state))
+        unit.run(setup, call)
+
+
+def _calls(processor: Processor, binary: Binary, batch: Batch) -> list[tuple[_Call, int]]:
+    """The processor's inits and functions, each with its first operand."""
+    events = batch.events[processor]
+    is_init = has_op(events, Control.NOTE) & np.isin(events["a"] & 0xFF, (Note.VECTOR_INIT, Note.SETUP))
+    is_function = has_op(events, _STARTS[processor]) & np.isin(events["pc"], list(binary.tags[Tag.VECTOR]))
+    chosen = events[is_init | is_function][["cycle", "pc", "a"]].tolist()
+    return [(_Call(cycle, processor, pc), operand) for cycle, pc, operand in chosen]
 
 
 @cache
@@ -109,33 +136,33 @@ def _taken_by_matrix_init(detail: int) -> tuple[State, ...]:
     return (State.UPPER_REPLAY,) if setup.is_recorded else ()
 
 
-def _mistake(history: CoreHistory, unit: _Unit, step: _Step, part: State) -> Mistake:
-    binary = history.binaries[Processor.MATH]
+def _mistake(history: CoreHistory, unit: _Unit, setup: Setup, call: _Call, state: State) -> Mistake:
+    def name_of(each: _Call) -> str:
+        return called(history.binaries[each.processor], each.pc, "a vector function")
 
-    def at(pc: int) -> str:
-        return f"{called(binary, pc, 'a vector function')} at {history.where(Processor.MATH, pc)}"
+    def at(each: _Call) -> str:
+        return f"{name_of(each)} at {history.where(each.processor, each.pc)}"
 
-    name = called(binary, step.pc, "a vector function")
-    init = f"{name}_init{step.setup.arguments}()" if step.setup.needs else "its init"
-    own = unit.inits.get((part, step.setup.needs.get(part, 0)))
-    if part is State.NO_STEP:
+    name, part = name_of(call), unit.part(state, call)
+    stem = name.removesuffix("_pack")
+    init = f"{stem}_init{name.removeprefix(stem)}{setup.arguments}()" if setup.needs else "its init"
+    own = part.inits.get(setup.needs.get(state, 0))
+    if part.writer and state is State.NO_STEP:
         rule = Rule.STALE_VECTOR_INIT
-        cause = f"with no init since {at(unit.writers[part])} changed"
-    elif own is not None:
-        rule, cause = (
-            Rule.STALE_VECTOR_INIT,
-            f"after {at(unit.writers[part])} overwrote what {at(own)} put in",
-        )
-    elif part in unit.writers:
+        cause = f"with no init since {at(part.writer)} changed"
+    elif part.writer and own:
+        rule = Rule.STALE_VECTOR_INIT
+        cause = f"after {at(part.writer)} overwrote what {at(own)} put in"
+    elif part.writer:
         rule = Rule.WRONG_VECTOR_INIT
-        cause = f"without its init, on what {at(unit.writers[part])} left in"
-    elif unit.last_init is not None:
+        cause = f"without its init, on what {at(part.writer)} left in"
+    elif unit.last_init:
         rule = Rule.WRONG_VECTOR_INIT
         cause = f"without its init, after {at(unit.last_init)}, which does not load"
     else:
         rule = Rule.NO_VECTOR_INIT
         cause = "without its init, on whatever an earlier program left in"
-    is_address = part in (State.STEP, State.NO_STEP)
+    is_address = state in (State.STEP, State.NO_STEP)
     effect = "work on the wrong rows of Dst" if is_address else "give wrong values"
-    text = f"runs {name} {cause} the vector unit's {part.value}. A card would {effect}: call {init} before it"
-    return Mistake(rule, history, Processor.MATH, step.pc, step.cycle, text)
+    text = f"runs {name} {cause} the vector unit's {state.value}. A card would {effect}: call {init} before it"
+    return Mistake(rule, history, call.processor, call.pc, call.cycle, text)

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dojix.sim import metal
@@ -25,7 +26,7 @@ def device(metal_device):
 def apply(device, tmp_path):
     """Runs each call on the operands, which it finds from Dst tile 0 on, and gives what it left in tile 0."""
 
-    def apply(calls, *operands, format="float32", wide=True, header=HEADER, device=device):
+    def apply(calls, *operands, format="float32", wide=True, header=HEADER, device=device, on_pack=False, **options):
         cases = "\n".join(f"case {number}: {with_init(call)}; break;" for number, call in enumerate(calls))
         source = tmp_path / "calls.h"
         source.write_text(
@@ -40,11 +41,13 @@ def apply(device, tmp_path):
             KERNEL,
             CORE,
             includes=[tmp_path],
-            compile_args=[len(calls), len(operands), len(operands[0])],
+            compile_args=[len(calls), len(operands), len(operands[0]), int(on_pack)],
             fp32_dest_acc_en=wide,
+            unpack_to_dest_mode=["UnpackToDestFp32" if wide and format == "float32" else "Default"] * len(operands),
+            **options,
         )
         try:
-            assert not device.run(program, max_cycles=1_000_000).warnings
+            assert not device.run(program, max_cycles=5_000_000).warnings
             return dict(zip(calls, tensors[16].numpy(), strict=True))
         finally:
             for tensor in tensors.values():
@@ -84,3 +87,18 @@ def in_dst(device, tmp_path):
                 tensor.free()
 
     return in_dst
+
+
+@pytest.fixture
+def sweep(apply):
+    """As `apply`, on more tiles than L1 would hold the results of."""
+
+    def sweep(calls, *operands, wide, **options):
+        step = 6
+        parts = [
+            apply(calls, *(x[first : first + step] for x in operands), wide=wide, **options)
+            for first in range(0, len(operands[0]), step)
+        ]
+        return {call: np.concatenate([part[call] for part in parts]) for call in calls}
+
+    return sweep

@@ -43,6 +43,10 @@ CASES = {
     f"{UNCLAMPED}; mm_init_short(0, 0); {WHOLE_TILE}": "STALE STALE",
     "recip_tile_init(); mm_init_short(0, 0); recip_tile(0)": "- -",
     "recip_tile_init(); reduce_block_max_row_init<1>(0); recip_tile(0)": "STALE STALE",
+    "tan_tile_init(); sin_tile(0)": "WRONG WRONG",
+    "atan_tile(0)": "NO NO",
+    "sqrt_tile_init(); asin_tile(0); i0_tile(0)": "- -",
+    "fmod_tile_init(0x3F800000, 0x3F800000); log_tile_init(); fmod_tile(0)": "STALE STALE",
     f"{UNCLAMPED}; relu_tile(0)": "STALE STALE",
     f"{UNCLAMPED}; relu_tile_init(); relu_tile(0)": "- -",
 }
@@ -98,3 +102,18 @@ def test_the_older_release_has_its_own_needs(metal_device, tmp_path):
     named = {"exp_tile(0)": 0, "log_tile_init(); recip_tile(0)": 0, "recip_tile<false>(0)": 1}
     device, kernel = metal_device(release="0.67"), Kernel(tmp_path, named)
     assert {case: len(kernel.run(device, case)[0]) for case in named} == named
+
+
+def test_the_pack_processor_shares_the_constants_and_has_its_own_replay_buffer(device, tmp_path):
+    handed = "tile_regs_commit(); tile_regs_wait()"
+    unclamped, loose = UNCLAMPED.split("; ")[0], LOOSE_EXP.replace("exp", "exp_packthread")
+    named = {
+        f"{handed}; silu_tile_init_pack(); silu_tile_pack(0)": None,
+        f"{handed}; silu_tile_pack(0)": "call silu_tile_init_pack() before it [NO_VECTOR_INIT]",
+        f"silu_tile_init(); {handed}; silu_tile_pack(0)": None,
+        f"{unclamped}; {handed}; {loose}": "replay buffer",
+    }
+    kernel = Kernel(tmp_path, named)
+    for case, text in named.items():
+        warnings = [each for each in kernel.run(device, case)[0] if "VECTOR_INIT" in each]
+        assert [text in warning for warning in warnings] == [True] * bool(text), warnings

@@ -3,6 +3,12 @@
 
 #include <api/compute/common.h>
 #include <dojix/sfpi/low_level.h>
+#include <dojix/sfpu/float/activations.h>
+#include <dojix/sfpu/float/arithmetic.h>
+#include <dojix/sfpu/float/comparisons.h>
+#include <dojix/sfpu/float/elementary.h>
+#include <dojix/sfpu/float/exp.h>
+#include <dojix/sfpu/float/special.h>
 #include <dojix/sfpu/integer/comparisons.h>
 #include <dojix/sfpu/integer/division.h>
 #include <dojix/sfpu/integer/quantisation.h>

@@ -79,24 +79,34 @@ DOJIX_INLINE void each_face(auto where, auto&& body, int mode = ckernel::VectorM
   launch<tagged, on>(where, [&] { for_faces(mode, body); });
 }
 
-// Replaces each vector x of a tile, read as a `T`, by f(x).
-template <uint32_t tagged, Processor on = Processor::MATH, typename T = sfpi::vFloat>
-DOJIX_INLINE void each_vector(uint32_t tile, auto&& f, int mode = ckernel::VectorMode::RC) {
-  each_face<tagged, on>(tile, [&] [[gnu::flatten]] {
+// Runs `body(n)` for each vector `dst_reg[n]` of a face. The compiler interleaves `together` of them, each with its own code.
+template <uint32_t together>
+[[gnu::flatten]] DOJIX_INLINE void for_vectors(auto&& body) {
+#pragma nounroll
+  for (uint32_t first = 0; first < FACE_VECTORS; first += together) {
 #pragma unroll
-    for (uint32_t n = 0; n < FACE_VECTORS; n++) sfpi::dst_reg[n] = f(T(sfpi::dst_reg[n]));
+    for (uint32_t n = 0; n < together; n++) body(n);
+    if constexpr (together < FACE_VECTORS) sfpi::dst_reg += together;
+  }
+}
+
+// Replaces each vector x of a tile, read as a `T`, by f(x).
+template <uint32_t tagged, Processor on = Processor::MATH, typename T = sfpi::vFloat, uint32_t together = FACE_VECTORS>
+DOJIX_INLINE void each_vector(uint32_t tile, auto&& f, int mode = ckernel::VectorMode::RC) {
+  each_face<tagged, on>(tile, [&] {
+    for_vectors<together>([&] [[gnu::flatten]] (uint32_t n) { sfpi::dst_reg[n] = f(T(sfpi::dst_reg[n])); });
   }, mode);
 }
 
 // The last tile takes f of the others' vectors.
-template <uint32_t tagged, Processor on = Processor::MATH, typename T = sfpi::vFloat, size_t count>
+template <uint32_t tagged, Processor on = Processor::MATH, typename T = sfpi::vFloat, uint32_t together = FACE_VECTORS,
+          size_t count>
 DOJIX_INLINE void each_vector(Tiles<count> tiles, auto&& f, int mode = ckernel::VectorMode::RC) {
   const auto one = [&]<size_t... inputs> [[gnu::always_inline, gnu::flatten]] (uint32_t n, std::index_sequence<inputs...>) {
     vector_of(tiles.numbers[count - 1], n) = f(T(vector_of(tiles.numbers[inputs], n))...);
   };
   each_face<tagged, on>(tiles, [&] {
-#pragma unroll
-    for (uint32_t n = 0; n < FACE_VECTORS; n++) one(n, std::make_index_sequence<count - 1>());
+    for_vectors<together>([&](uint32_t n) { one(n, std::make_index_sequence<count - 1>()); });
   }, mode);
 }
 

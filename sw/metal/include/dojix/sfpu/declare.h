@@ -46,15 +46,15 @@ using Init = VectorSetup;
 // Where the two releases give one spelling different meanings, the device's decides.
 constexpr bool IS_V0_67 = DOJIX_RELEASE == 67;
 
-template <Init setup>
+template <Init setup, Processor on = Processor::MATH>
 DOJIX_INLINE void note_init() {
-  if constexpr (processor == Processor::MATH) note(Note::VECTOR_INIT, 0, uint32_t(setup));
+  if constexpr (processor == on) note(Note::VECTOR_INIT, 0, uint32_t(setup));
 }
 
 template <Init setup, Processor on = Processor::MATH>
 DOJIX_INLINE void initialise() {
   if constexpr (processor == on) {
-    note_init<setup>();
+    note_init<setup, on>();
     reset_thread();
   }
 }

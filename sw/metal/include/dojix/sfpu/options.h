@@ -5,7 +5,7 @@
 
 namespace ckernel {
 
-// These choose among the silicon's approximations and roundings. Here each function has one method.
+// These choose among approximations and roundings.
 enum class InputClamping : uint8_t { None, ClampToNegative };
 enum class ReciprocalDestAcc { BF16, FP32 };
 enum class ReciprocalApproxMode { Default, Precise, Approximate };
