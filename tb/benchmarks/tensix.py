@@ -19,12 +19,17 @@ PRODUCT_CYCLES = {"LoFi": 16, "HiFi2": 32, "HiFi4": 64}
 """Blackhole's."""
 HANDED_WORDS = 20_000
 HALF = 0x3F000000
-UNARY = ("exp", "log", "recip", "sqrt", "rsqrt", "relu", "gelu", "sigmoid", "tanh", "abs", "negative")
+UNARY = ("exp", "log", "recip", "sqrt", "rsqrt", "relu", "sigmoid", "tanh", "silu", "sin", "abs", "negative")
 VECTOR_CALLS = {
     **{name: f"{name}_tile(0)" for name in UNARY},
+    "exp_approx": "exp_tile<true>(0)",
+    "gelu": "gelu_tile<false>(0)",
+    "gelu_approx": "gelu_tile<true>(0)",
+    "tanh_approx": "tanh_tile<true>(0)",
     **{f"{name}_unary": f"{name}_unary_tile(0, {HALF})" for name in ("add", "mul")},
     **{f"{name}_binary": f"{name}_binary_tile(0, 1, 0)" for name in ("add", "mul", "div")},
 }
+WIDE_TOO = ("exp", "log", "recip", "rsqrt", "gelu")
 
 
 def multiply(
@@ -68,18 +73,26 @@ def cycles_per_repeat(
     return (cycles[many] - cycles[few]) / (many - few)
 
 
-def vector_cycles(device: metal.Device, call: str) -> float:
+def vector_cycles(device: metal.Device, call: str, *, wide: bool = False) -> float:
     """For a tile that stays in Dst."""
     program = metal.Program()
     function = call.partition("(")[0]
-    init = "binop_with_scalar_tile_init" if function.endswith("_unary_tile") else f"{function}_init"
+    init = "binop_with_scalar_tile_init" if "_unary_" in function else function.replace("_tile", "_tile_init")
     kernel = program.compute(
         matmul.KERNELS / "repeat.cpp",
         device.cores,
         buffers={"tiles": program.circular_buffer(device.cores, pages=1)},
         defines={"INIT": f"{init}()", "CALL": call},
+        fp32_dest_acc_en=wide,
     )
     return cycles_per_repeat(device, program, kernel, few=4, many=36)
+
+
+def vector_functions() -> dict[str, float]:
+    with metal.Device((1, 1)) as device:
+        cycles = {name: vector_cycles(device, call) for name, call in VECTOR_CALLS.items()}
+        cycles |= {f"{name}_fp32": vector_cycles(device, VECTOR_CALLS[name], wide=True) for name in WIDE_TOO}
+    return {f"tensix_{name}_cycles_per_tile": each for name, each in cycles.items()}
 
 
 def l1_accumulation_cycles(device: metal.Device) -> float:
@@ -126,7 +139,6 @@ def measure(folder: Path) -> dict[str, float]:
         dram, _ = multiply(device, DRAM_SIZE, partial(matmul.multicast, device))
     with metal.Device((1, 1)) as device:
         naive, seconds = multiply(device, NAIVE_SIZE, matmul.tile_at_a_time)
-        vector = {name: vector_cycles(device, call) for name, call in VECTOR_CALLS.items()}
         accumulation = l1_accumulation_cycles(device)
         words = hand_over_words(device)
     return {
@@ -140,5 +152,5 @@ def measure(folder: Path) -> dict[str, float]:
         "tensix_matmul_checks_share": max(map(checks_share, (l1, dram, naive))),
         "tensix_small_pages_checks_share": checks_share(words),
         "tensix_l1_accumulation_cycles": accumulation,
-        **{f"tensix_{name}_cycles_per_tile": cycles for name, cycles in vector.items()},
+        **vector_functions(),
     }
