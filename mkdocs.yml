@@ -108,6 +108,7 @@ nav:
       - reference/metal-dataflow.md
       - reference/metal-compute.md
       - reference/metal-vector.md
+      - reference/metal-sfpi.md
       - reference/metal-ttnn.md
       - reference/performance.md
       - reference/signoff.md

@@ -35,7 +35,9 @@ def assert_same_bits(tensor, dst):
     assert_array_equal(tensor.numpy().view(np.uint32), golden.packed(dst, tensor.format).view(np.uint32))
 
 
-@pytest.mark.parametrize("name", ["loopback", "add", "exp", "sfpu_chain", "softmax", "transfer", "matmul"])
+@pytest.mark.parametrize(
+    "name", ["loopback", "add", "exp", "sfpu_chain", "sfpi", "softmax", "transfer", "matmul"]
+)
 def test_an_example_runs_as_a_script_from_any_folder(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / name / f"{name}.py"), run_name="__main__")

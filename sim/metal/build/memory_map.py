@@ -21,7 +21,10 @@ ZEROS_BASE = 0x200
 ZEROS_SIZE = 0x200
 
 MAILBOXES = 0x400
-"""Through which the processors pass words to each other, and then the tile engine's semaphores. They start as zeros."""
+"""Through which the processors pass words to each other. They start as zeros.
+
+The tile engine's semaphores follow them.
+"""
 
 ARGUMENTS_BASE = 0x600
 ARGUMENTS_SIZE = 0x1100

@@ -47,8 +47,8 @@ INTEGERS = {
     "return vInt(l_reg[LRegs::LReg0]);": i + j + 1,
     "l_reg[LRegs::LReg1] = i; lltt::record(4, 1); TTI_SFPIADD(5, 1, 1, 5); lltt::replay(4, 1); "
     "lltt::replay(4, 1); return vInt(l_reg[LRegs::LReg1]);": i + 10,
-    "vUInt a = u, b = v, c = ~u, d = ~v; subvec_transp(a, b, c, d); subvec_transp(a, b, c, d); return b - c;": v
-    - ~u,
+    "vUInt a = u, b = v, c = ~u, d = ~v; subvec_transp(a, b, c, d); "
+    "subvec_transp(a, b, c, d); return b - c;": v - ~u,
     "for (int n = 0; n < 8; n++) u = subvec_shflror1(u); return u;": u,
 }
 COMPARISONS = [
@@ -95,10 +95,12 @@ FLOATS = {
     "return lut2_sign(x, vUInt(0x40007C00), vUInt(0x7C003C00), vUInt(0x3C003C00));": (
         np.choose(_halves, [2 * abs(x), 1, abs(x) + 1])
     ),
-    "return lut(x, vLut16ss(0, 0), vLut16ii(1, 2), vLut16ss(0, 0), vLut16ii(3, 4), vLut16ss(0, 1), vLut16ii(5, 0));": (
+    "return lut(x, vLut16ss(0, 0), vLut16ii(1, 2), vLut16ss(0, 0), vLut16ii(3, 4), "
+    "vLut16ss(0, 1), vLut16ii(5, 0));": (
         np.copysign(np.where(abs(x) < 3, np.digitize(abs(x), [0, 0.5, 1, 1.5, 2]), abs(x)), x)
     ),
-    "v_if(x < -1) { x = -1; } v_elseif(x > y || x == 0.5f) { x *= y; } v_else { x += 2; } v_endif; return x;": (
+    "v_if(x < -1) { x = -1; } v_elseif(x > y || x == 0.5f) { x *= y; } "
+    "v_else { x += 2; } v_endif; return x;": (
         np.where(x < -1, -1, np.where((x > y) | (x == 0.5), x * y, x + 2))
     ),
     "v_block { v_and(x > 0); y += 1; v_and(x > 1); y += 1; } v_endblock; return y;": y + (x > 0) + (x > 1),

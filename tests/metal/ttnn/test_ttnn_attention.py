@@ -1,4 +1,4 @@
-"""ttnn's scaled dot-product attention, which is FlashAttention, by its plain path and by its streaming one."""
+"""ttnn's scaled dot-product attention, which is FlashAttention, by its plain and its streaming path."""
 
 import numpy as np
 import pytest
@@ -24,10 +24,14 @@ def attention(device, q, k, v, *, chunks, subblock, causal, streaming, fp32):
     out = device.empty(q.shape, q.format)
 
     op = Operator(device, batch * heads * q_chunks)
-    op.buffers(q.format, q=2 * q_chunk * depth, k=2 * k_chunk * depth, v=2 * k_chunk * depth, out=q_chunk * depth)
+    op.buffers(
+        q.format, q=2 * q_chunk * depth, k=2 * k_chunk * depth, v=2 * k_chunk * depth, out=q_chunk * depth
+    )
     mask_tiles = 1 + causal + bool(partial_columns) if light_mask else 2 * q_chunk * k_chunk
     op.buffers("bfloat16" if light_mask else "bfloat4_b", mask=mask_tiles)
-    op.buffers("bfloat16", scaler=1, ones=1, scratch=1, unused=1, out_a=q_chunk * depth, out_b=q_chunk * depth)
+    op.buffers(
+        "bfloat16", scaler=1, ones=1, scratch=1, unused=1, out_a=q_chunk * depth, out_b=q_chunk * depth
+    )
     op.buffers("bfloat16", max_a=q_chunk, max_b=q_chunk, correction=q_chunk)
     op.buffers(dst_format(fp32), scores=q_chunk * k_chunk, sum_a=q_chunk, sum_b=q_chunk)
     op.semaphores("chain")  # No core forwards its keys here.
@@ -54,7 +58,8 @@ def attention(device, q, k, v, *, chunks, subblock, causal, streaming, fp32):
             *(k_chunk, out_width, height, q_chunk // height, depth // out_width),
             *(causal, 0, padded, 0, np.float32(features**-0.5).view(np.uint32), 0, 0, streaming),
             *(k_tiles, partial_columns, 0, 0),
-            *indices("q k v mask - scaler ones - scratch out scores out_a out_b max_a max_b sum_a sum_b correction -"),
+            *indices("q k v mask - scaler ones - scratch out scores"),
+            *indices("out_a out_b max_a max_b sum_a sum_b correction -"),
         ],
         lambda units: [1, 0, 0, 0, units.start, len(units)],
         defines={

@@ -61,7 +61,9 @@ class _Graph:
     """Which values cannot share a register. A register's own number is a node too."""
 
     def __init__(self, function: Function) -> None:
+        # In the program's order, and not that of any set, so that each build gives the same code.
         self.neighbours: defaultdict[Value, set[Value]] = defaultdict(set)
+        self.neighbours |= {value: set() for value in function.definitions()}
         self.copies: list[tuple[Value, Value]] = []
         self.merged: dict[Value, Value] = {}
         lives = live_after(function)
@@ -99,7 +101,9 @@ class _Graph:
 
     def simplified(self) -> list[Value]:
         """The variables, each of which has few neighbours among those after it, if any has."""
-        degrees = {value: len(others) for value, others in self.neighbours.items() if isinstance(value, str)}
+        degrees: dict[Value, int] = {
+            value: len(others) for value, others in self.neighbours.items() if isinstance(value, str)
+        }
         ranks = {value: rank for rank, value in enumerate(degrees)}
         easy = [value for value, degree in degrees.items() if degree < GENERAL_REGISTERS]
         order: list[Value] = []

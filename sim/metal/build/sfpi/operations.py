@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .....hw.tensix.sfpu.isa import GENERAL_REGISTERS, IMMEDIATE, Opcode
 
@@ -108,7 +108,7 @@ class Operation:
     def inputs(self) -> list[Value]:
         return self.operands if self.old is None else [*self.operands, self.old]
 
-    def beside(self, kind: Kind, **fields) -> "Operation":
+    def beside(self, kind: Kind, **fields: Any) -> "Operation":
         """Another operation, at the same place in the program."""
         return Operation(kind, self.line, self.debug, branch=self.branch, region=self.region, **fields)
 

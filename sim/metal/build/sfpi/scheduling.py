@@ -19,7 +19,7 @@ _LATENCIES: dict[int, int] = {
     **dict.fromkeys((Opcode.SFPMAD, Opcode.SFPADD, Opcode.SFPMUL, Opcode.SFPADDI, Opcode.SFPMULI), 3),
     **{Opcode.SFPMUL24: 3, Opcode.SFPLUT: 4, Opcode.SFPLUTFP32: 4, Opcode.SFPCAST: 2},
 }
-"""Cycles until a result can be used, where that is more than 1. The hardware interlocks, so they are hints."""
+"""Cycles until a result can be used, if more than 1. They are only hints, as the hardware interlocks."""
 _WINDOW = 160
 """How many units ahead the scheduler looks."""
 _TILE_ROWS = FACE * FACES
@@ -44,8 +44,9 @@ def schedule(function: Function, registers: int) -> None:
     for block in function.blocks:
         lives = dict(backwards(block.operations, outs[block]))
         fixed = {SPLIT} | {op.branch for op in block.operations if op.kind in BARRIERS and op.branch}
+        staying = {op for op in block.operations if op.kind in BARRIERS or op.branch in fixed}
         ordered: list[Operation] = []
-        for stays, group in groupby(block.operations, lambda op: op.kind in BARRIERS or op.branch in fixed):
+        for stays, group in groupby(block.operations, staying.__contains__):
             run = list(group)
             ordered += run if stays else _schedule_run(run, lives, registers)
         block.operations = ordered
@@ -115,7 +116,9 @@ def _link(units: list[_Unit]) -> None:
 class _Scheduler:
     """Takes a later unit only if the rest, in their own order, would still have registers enough."""
 
-    def __init__(self, units: list[_Unit], before: frozenset[Value], after: frozenset[Value], registers: int):
+    def __init__(
+        self, units: list[_Unit], before: frozenset[Value], after: frozenset[Value], registers: int
+    ) -> None:
         self._pending = units
         self._registers = registers
         self._live = len(before)

@@ -174,21 +174,13 @@ class _Selector:
     def _with_immediate(self, opcode: Opcode, a: Value, b: Value) -> bool:
         """These overwrite their operand, and take a BF16 number."""
         for value, other in ((a, b), (b, a)):
-            constant, is_negated = self._unsigned(other)
-            is_spare = (
-                isinstance(value, str) and self._uses[value] == 1 and not self._made_by(value, Kind.NEGATE)
-            )
-            is_short = (
-                isinstance(constant, Constant)
-                and isinstance(constant.bits, int)
-                and not constant.bits % 2**16
-            )
-            if is_spare and is_short and constant not in _FIXED_CONSTANTS:
-                immediate = (constant.bits ^ (_SIGN * is_negated)) >> 16  # type: ignore
-                self._operation.become(
-                    encode(opcode) | immediate << LONG_IMMEDIATE["imm16"].offset, "d:d", value
-                )
-                return True
+            if not isinstance(value, str) or self._uses[value] > 1 or self._made_by(value, Kind.NEGATE):
+                continue
+            match self._unsigned(other):
+                case Constant(int(bits)), is_negated if bits % 2**16 == 0 and bits not in (0, _ONE):
+                    immediate = (bits ^ _SIGN * is_negated) >> 16 << LONG_IMMEDIATE["imm16"].offset
+                    self._operation.become(encode(opcode) | immediate, "d:d", value)
+                    return True
         return False
 
     def _iadd(self, a: Value, b: Value) -> None:
