@@ -15,6 +15,12 @@ from .memory import L1
 from .reports import Reporter
 
 
+def _is_updated_in_place(buffer: BufferState, pages: int) -> bool:
+    """Whether a compute kernel pushes a whole buffer to itself again, as a sort does between its passes."""
+    to_itself = any(thread.processor not in DATA_MOVERS for thread in buffer.front.waits)
+    return to_itself and pages == buffer.plan.pages <= buffer.back.pages
+
+
 class Owner:
     """Replays one processor's calls on the buffers of its core, and its unpacks or packs."""
 
@@ -50,7 +56,7 @@ class Owner:
             )
             self._report(Rule.SECOND_PRODUCER, call, text)
         self._own.written.pad(start, end)
-        buffer.pushed_unpacked = buffer.packs < call.b
+        buffer.pushed_unpacked = buffer.packs < call.b and not _is_updated_in_place(buffer, call.b)
         buffer.back.advance(self._thread, call.b, call.pc)
         if 0 < buffer.packs < call.b and not buffer.back.assigned:
             self._note_stale(buffer, range(start, end, buffer.plan.page_size))
