@@ -108,6 +108,8 @@ nav:
       - reference/metal-dataflow.md
       - reference/metal-compute.md
       - reference/metal-vector.md
+      - reference/metal-vector-integers.md
+      - reference/metal-vector-lanes.md
       - reference/metal-sfpi.md
       - reference/metal-ttnn.md
       - reference/performance.md

@@ -122,7 +122,10 @@ def top_by_merging(device, x, k, *, largest, stable, fused):
         lambda _: [values.address, indices.address],
         cores=[last],
     )
-    op.run()
+    # ttnn's writer clears its semaphore after it has signalled, which races with the call for the next row.
+    warnings = device.run(op.program).warnings
+    assert all("writer_local_topk" in each and "[SEMAPHORE_RACE]" in each for each in map(str, warnings))
+    assert bool(warnings) == (height > 1)
     return values.numpy(), indices.numpy()
 
 
@@ -188,6 +191,7 @@ def test_top_k_on_one_core(metal_device, shape, format, k, largest, stable, stam
     check(x, *top_by_insertion(device, x, k, stamped=stamped, **order), **order)
 
 
+@pytest.mark.filterwarnings("ignore:.*SEMAPHORE_RACE")
 @pytest.mark.parametrize(
     ("shape", "k", "largest", "stable", "fused"),
     [

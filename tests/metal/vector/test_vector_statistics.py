@@ -149,6 +149,16 @@ def test_broadcasts(in_dst):
         assert_array_equal(got, (*expected[call], mean, scale), call)
 
 
+def test_a_triangular_system_is_solved(in_dst):
+    tiles = samples(8) * [[[1]], [[1]], [[1 / 8]], [[1 / 8]]]
+    tiles[3] = np.round(tiles[3] * 64) / 64
+    init = "triangle_solve_tile_init(); triangle_solve_tile"
+    systems = {f"{init}(2, 0, 0, 1)": tiles[2], f"{init}<DataFormat::Float16_b, true>(3, 0, 0, 1)": -tiles[3]}
+    for call, got in in_dst(systems, tiles, ("float32",) * 3 + ("bfloat16",)).items():
+        lower = np.tril(systems[call], -1) + np.eye(32)
+        assert (abs(lower @ got[1] - tiles[0]) <= 16 * ULP * abs(lower) @ abs(got[1])).all(), call
+
+
 def on_every_tile(call):
     return f"for (uint32_t tile = 0; tile < 4; tile++) {call}"
 

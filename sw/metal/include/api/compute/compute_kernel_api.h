@@ -18,5 +18,6 @@
 #include <dojix/sfpu/lanes/reductions.h>
 #include <dojix/sfpu/lanes/scans.h>
 #include <dojix/sfpu/lanes/topk.h>
+#include <dojix/sfpu/lanes/triangle.h>
 #include <dojix/sfpu/lanes/two_pass.h>
 #include <dojix/sfpu/missing.h>

@@ -25,8 +25,6 @@ struct AnyArgument {
 
 namespace dojix::vector::api {
 
-DOJIX_LACKS_BOTH(triangle_solve_tile)
-
 }  // namespace dojix::vector::api
 
 #undef DOJIX_LACKS_BOTH
