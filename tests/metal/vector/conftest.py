@@ -26,7 +26,9 @@ def device(metal_device):
 def apply(device, tmp_path):
     """Runs each call on the operands, which it finds from Dst tile 0 on, and gives what it left in tile 0."""
 
-    def apply(calls, *operands, format="float32", wide=True, header=HEADER, device=device, on_pack=False, **options):
+    def apply(
+        calls, *operands, format="float32", wide=True, header=HEADER, device=device, on_pack=False, **options
+    ):
         cases = "\n".join(f"case {number}: {with_init(call)}; break;" for number, call in enumerate(calls))
         source = tmp_path / "calls.h"
         source.write_text(
@@ -43,7 +45,8 @@ def apply(device, tmp_path):
             includes=[tmp_path],
             compile_args=[len(calls), len(operands), len(operands[0]), int(on_pack)],
             fp32_dest_acc_en=wide,
-            unpack_to_dest_mode=["UnpackToDestFp32" if wide and format == "float32" else "Default"] * len(operands),
+            unpack_to_dest_mode=["UnpackToDestFp32" if wide and format == "float32" else "Default"]
+            * len(operands),
             **options,
         )
         try:

@@ -78,7 +78,7 @@ def test_signed_arithmetic_and_comparisons(apply):
         "signbit_tile_int32(0)": x < 0,
         "bitwise_not_tile(0)": ~x,
         "relu_tile_int32(0)": np.maximum(x, 0),
-        "abs_tile_int32_init(); clamp_tile_int32(0, -300, 70000)": np.clip(x, -300, 70000),
+        "clamp_tile_init(); clamp_tile_int32(0, -300, 70000)": np.clip(x, -300, 70000),
         "binary_max_int32_tile(0, 1, 0)": np.maximum(x, y),
         "binary_min_int32_tile(0, 1, 0)": np.minimum(x, y),
         "sfpu_sum_int_init(); sfpu_add_int(0, 2)": x + y,

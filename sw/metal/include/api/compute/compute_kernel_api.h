@@ -20,4 +20,3 @@
 #include <dojix/sfpu/lanes/topk.h>
 #include <dojix/sfpu/lanes/triangle.h>
 #include <dojix/sfpu/lanes/two_pass.h>
-#include <dojix/sfpu/missing.h>

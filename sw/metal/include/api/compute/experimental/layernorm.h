@@ -17,7 +17,7 @@ ALWI void sub_bcast_cols_compensated(uint32_t in, uint32_t means, uint32_t index
     if constexpr (on_unpack) {
       // A broadcast of a column reads only the left faces. So from one face further on, it reads the right ones.
       Tile corrections = tile_at(means, read_pointer(means), 0, Use::ARITHMETIC);
-      if (block_bits(corrections.format)) raise(Cause::BAD_FORMAT, means);
+      if (block_bits(corrections.format)) raise(Cause::ASSERTION);
       corrections.address += FACE * FACE * element_bits(corrections.format) / 8;
       unpack<Src::A, through_b(setup)>(corrections, first_column);
     }

@@ -56,7 +56,7 @@ template <DataFormat format = DataFormat::Float32, bool negated = false, bool ca
 ALWI void triangle_solve_tile(uint32_t cb, uint32_t index, uint32_t in, uint32_t out) {
   static_assert(wide, "triangle_solve_tile needs fp32_dest_acc_en");
   static_assert(format == DataFormat::Float32 || format == DataFormat::Float16_b, "triangle_solve_tile takes only Float32 and Float16_b");
-  if (compute::on_unpack && (buffer(cb).format != format || compute::tile_size(cb) != tile_bytes(format))) raise(Cause::BAD_FORMAT, cb);
+  if (compute::on_unpack && (buffer(cb).format != format || tile_size(cb) != tile_bytes(format))) raise(Cause::ASSERTION);
   const uint32_t address = ckernel::get_tile_address(cb, index);
   launch<NEEDS_NOTHING>(Tiles{in, out}, [&] {
     lanes::substitute<format, negated>(address, in, out);
