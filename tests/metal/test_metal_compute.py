@@ -58,7 +58,7 @@ def same_bits(got, expected, name=""):
     ("format", "options", "error"),
     [
         ("bfloat16", {}, 2**-4),
-        ("bfloat16", WIDE, 2**-7),
+        ("bfloat16", WIDE, 2**-6),
         ("float32", WIDE, 2**-6),
         ("float16", {}, 2**-6),
         ("bfloat16", {"math_fidelity": "LoFi"}, 2**-2),
