@@ -42,13 +42,16 @@ def stored(x: ArrayLike, format: DataFormat | str) -> NDArray[Any]:
 
 
 def packed(dst: ArrayLike, format: DataFormat | str, *, precise: bool = False, relu: bool = False) -> Values:
-    """`pack_tile`, into a buffer of a float `format`. `precise` is `bfp8_pack_precise`.
+    """`pack_tile`, into a buffer of `format`. `precise` is `bfp8_pack_precise`.
 
-    From a 16-bit Dst, a Float32 buffer is packed as "tf32".
+    From a 16-bit Dst, a Float32 buffer is packed as "tf32". The matrix unit's integers are a sign above a
+    magnitude, and stay so in an "int32" buffer. `tiles.from_sign_magnitude` gives their values.
     """
     format = as_format(format)
-    data = tiles.pack(tiles.tilize(bits(dst)), format, precise=precise, relu=relu)
-    if format is DataFormat.Float16:
+    host_type = tiles.HOST_TYPES[format]
+    words = to_dst(dst, fpu.Mode(wide=True, integer=host_type.kind != "f"))
+    data = tiles.pack(tiles.tilize(words), format, precise=precise, relu=relu)
+    if host_type != np.float32:
         return tiles.untilize(tiles.unpack_host(data, format), np.shape(dst))
     return tiles.untilize(tiles.unpack(data, format), np.shape(dst)).view(np.float32)
 

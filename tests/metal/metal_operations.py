@@ -31,11 +31,12 @@ def in_tile(x):
 class Model:
     """The model's functions, with one kernel's options. Buffer A has the first format, and B the second."""
 
-    def __init__(self, formats, options):
+    def __init__(self, formats, options, release="0.81"):
         self.a, self.b = formats[:2]
         self.scalers = "float16" if self.a == "float16" else "bfloat16"
         self.wide = options.get("fp32_dest_acc_en", False)
         self.fidelity = options.get("math_fidelity", "HiFi4")
+        self.release = release
 
     def copy(self, x, format=None, flush=False):
         return model.copy(x, wide=self.wide, format=format or self.a, flush=flush)
@@ -45,8 +46,8 @@ class Model:
         return getattr(model, name)(x, y, dst, wide=self.wide, format=formats or (self.a, self.b), **phases)
 
     def reduce(self, x, op, kind, scaler):
-        formats = (self.a, self.scalers)
-        return model.reduce(x, op, kind, scaler, wide=self.wide, fidelity=self.fidelity, format=formats)
+        options = {"wide": self.wide, "fidelity": self.fidelity, "release": self.release}
+        return model.reduce(x, op, kind, scaler, format=(self.a, self.scalers), **options)
 
 
 def copies(a, b, m):

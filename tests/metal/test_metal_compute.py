@@ -16,8 +16,8 @@ WIDE = {"fp32_dest_acc_en": True}
 
 
 @pytest.fixture(scope="module")
-def device(metal_device):
-    return metal_device()
+def device(metal_device, request):
+    return metal_device(release=getattr(request, "param", "0.81"))
 
 
 @pytest.fixture
@@ -101,8 +101,8 @@ def test_the_models_example():
     assert doctest.testmod(model) == (0, 2)
 
 
-def check_every_operation(run, put, a, b, formats, options):
-    m = Model(formats, options)
+def check_every_operation(run, put, a, b, formats, options, release="0.81"):
+    m = Model(formats, options, release)
     expected = operations(a, b, m)
     out = put(blank(len(expected)), formats[2])
     tensors = {0: put(a, formats[0]), 1: put(b, formats[1]), 2: put(scaler_tiles(), m.scalers), 16: out}
@@ -125,7 +125,7 @@ def check_every_operation(run, put, a, b, formats, options):
         (("bfp8", "float32", "bfp8"), {"math_fidelity": "LoFi", "dst_full_sync_en": True}),
         (("tf32", "bfp4", "bfp8"), WIDE | {"bfp8_pack_precise": True, "math_fidelity": "HiFi2"}),
         (("float16", "float16", "float16"), {}),
-        (("float16", "float16", "float32"), WIDE | {"math_fidelity": "LoFi"}),
+        (("float16", "float32", "float32"), WIDE | {"math_fidelity": "LoFi"}),
         (("bfp2", "bfp8", "bfp4"), {"math_fidelity": "HiFi2"}),
         pytest.param(("bfp4", "bfloat16", "bfp2"), WIDE, marks=pytest.mark.soak),
         pytest.param(("bfloat16", "tf32", "bfloat16"), {"math_fidelity": "HiFi3"}, marks=pytest.mark.soak),
@@ -146,6 +146,13 @@ def test_so_it_does_on_infinities_nans_zeros_and_subnormals(run, put, format, op
         np.where(rng.random(special.shape) < 0.02, special, normal(1, *special.shape)), format
     )
     check_every_operation(run, put, a, b, [format] * 3, options)
+
+
+@pytest.mark.parametrize("device", ["0.67"], indirect=True)
+def test_so_it_does_in_v0_67_whose_sums_of_rows_are_pools(run, put):
+    a, b = model.stored(normal(2, 2, 4, 32, 32), "bfloat16")
+    options = WIDE | {"math_fidelity": "HiFi2"}
+    check_every_operation(run, put, a, b, ("bfloat16", "bfloat16", "float32"), options, "0.67")
 
 
 def test_the_matrix_unit_makes_no_nan(run, put):
@@ -174,8 +181,11 @@ def test_a_copy_of_fp32_keeps_only_the_bits_that_a_card_keeps(run, put, options,
     same_bits(tiles, model.copy(x[:1], wide=kept > 16, unpack_to_dest=kept == 32))
 
 
-@pytest.mark.parametrize(("format", "fidelity"), [("int8", "HiFi4"), ("uint8", "HiFi4"), ("int8", "HiFi2")])
-def test_8_bit_integers_are_exact_at_hifi4(run, put, format, fidelity):
+@pytest.mark.parametrize(
+    ("format", "output", "fidelity"),
+    [("int8", "int32", "HiFi4"), ("uint8", "int32", "HiFi4"), ("int8", "int8", "HiFi2")],
+)
+def test_8_bit_integers_are_exact_at_hifi4(run, put, format, output, fidelity):
     least, greatest = (-127, 127) if format == "int8" else (0, 255)
     a, b = np.random.default_rng(0).integers(least, greatest + 1, (2, 2, 32, 32))
     m = Model([format] * 2, WIDE | {"math_fidelity": fidelity})
@@ -194,10 +204,10 @@ def test_8_bit_integers_are_exact_at_hifi4(run, put, format, fidelity):
         ),
         strict=True,
     )
-    tensors = {0: put(a, format), 1: put(b, format), 16: put(blank(len(exact)), "int32")}
+    tensors = {0: put(a, format), 1: put(b, format), 16: put(blank(len(exact)), output)}
     _, (tiles,) = run("integers.cpp", tensors, fp32_dest_acc_en=True, math_fidelity=fidelity)
-    np.testing.assert_array_equal(tiles, modelled)
-    assert np.array_equal(tiles, exact) == (fidelity == "HiFi4")
+    np.testing.assert_array_equal(tiles, model.packed(modelled, output))
+    assert np.array_equal(modelled, exact) == (fidelity == "HiFi4")
 
 
 @pytest.mark.parametrize("format", ["bfloat16", "int32"])
@@ -212,11 +222,11 @@ def test_tilize_and_untilize(run, put, format):
 
 @pytest.mark.parametrize("format", ["bfloat16", "float32", "int32"])
 def test_the_packer_adds_to_l1(run, put, format):
-    x = model.stored(np.round(normal(4, 3, 32, 32) * 1e8), format)
+    x = model.stored(np.random.default_rng(4).integers(100, size=(3, 32, 32)), format)
     tensors = {0: put(x, format), 16: put(blank(2) + 1, format)}
     _, (tiles,) = run("adding.cpp", tensors, fp32_dest_acc_en=format != "bfloat16")
     same_bits(tiles[0], x[1])
-    same_bits(tiles[1], x[0] + x[2] if format == "int32" else model.packed(x[0] + x[2], format))
+    same_bits(tiles[1], x[0] + x[2])
 
 
 def test_the_older_spelling(run, put):

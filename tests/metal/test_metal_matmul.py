@@ -1,5 +1,7 @@
 """The three matmul programs, on the RTL."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -9,24 +11,28 @@ from dojix.sim.metal import matmul
 
 FORMATS = pytest.mark.parametrize("format", ["bfloat16", "bfp8"])
 ERRORS = {"bfloat16": 0.005, "bfp8": 0.02}
-"""Of the whole product, relative to its norm, against float64 on the values before any rounding."""
+"""Of the whole product, relative to its norm, against float64 on the values before any rounding.
+
+A 16-bit Dst rounds at every step, which may double it."""
+LOW_FIDELITY_ERRORS = {"LoFi": 0.04, "HiFi2": 0.012, "HiFi3": 0.006}
 
 
-def check(device, program, shape, format, *, wide, **placement):
+def check(device, program, shape, format, *, wide, fidelity="HiFi4", **placement):
     height, depth, width = shape
     rng = np.random.default_rng(shape)
     x, y = rng.standard_normal((height, depth)), rng.standard_normal((depth, width))
     a, b, out = (device.tensor(z, format, **placement) for z in (x, y, np.full((height, width), 9.0)))
     run = device.run(program(a, b, out))
-    exact = golden.matmul(golden.stored(x, format), golden.stored(y, format), wide=wide)
+    exact = golden.matmul(golden.stored(x, format), golden.stored(y, format), wide=wide, fidelity=fidelity)
     np.testing.assert_array_equal(out.numpy(), golden.packed(exact, format))
-    assert np.linalg.norm(out.numpy() - x @ y) < ERRORS[format] * np.linalg.norm(x @ y)
+    error = LOW_FIDELITY_ERRORS.get(fidelity, ERRORS[format]) * (1 if wide else 2)
+    assert np.linalg.norm(out.numpy() - x @ y) < error * np.linalg.norm(x @ y)
     assert run.warnings == []
     return run
 
 
-def product_cycles(shape):
-    return np.prod(-(-np.array(shape) // 32)) * 64
+def product_cycles(shape, fidelity="HiFi4"):
+    return np.prod(-(-np.array(shape) // 32)) * 16 * (1 + golden.FIDELITIES.index(fidelity))
 
 
 @FORMATS
@@ -69,6 +75,15 @@ def test_block_reuse_and_multicast(metal_device, grid, shape, format):
     device = metal_device(grid)
     run = check(device, lambda *tensors: matmul.multicast(device, *tensors), shape, format, wide=True)
     assert sum(run.matrix_cycles.values()) == product_cycles(shape)
+
+
+@pytest.mark.parametrize("fidelity", LOW_FIDELITY_ERRORS)
+def test_a_lower_fidelity_takes_fewer_cycles_and_gives_the_cards_bits(metal_device, fidelity):
+    shape = (64, 96, 64)
+    program = partial(matmul.resident, math_fidelity=fidelity)
+    sharding = metal.Sharding("height", (0, 0))
+    run = check(metal_device(), program, shape, "bfloat16", wide=True, fidelity=fidelity, sharding=sharding)
+    assert sum(run.matrix_cycles.values()) == product_cycles(shape, fidelity)
 
 
 def test_operands_that_do_not_suit_are_refused(metal_device):

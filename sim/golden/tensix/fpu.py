@@ -220,7 +220,7 @@ def _normalise(total: Integers, exponent: Integers, mode: Mode) -> Bits:
     least = (_FP16_ZERO if mode.dst_is_fp16 else 0) + 1 << fraction
     greatest = (_FP16_ZERO + _FP16_FIELDS << fraction) - 1 if mode.dst_is_fp16 else 255 << fraction
     words = _words(np.minimum(size, greatest)) << _FRACTION - fraction | (total < 0) * SIGN
-    return words * (size >= least)
+    return _words(words * (size >= least))
 
 
 def _integer_a(words: Bits, phase: int) -> Integers:
@@ -263,7 +263,7 @@ def _fp16_field(words: Bits) -> Integers:
 
 
 def _with_fp16_field(words: Bits, field: Integers) -> Bits:
-    return words & ~INFINITY | _words(np.where(field, field + _FP16_ZERO, 0)) << _FRACTION
+    return _words(words & ~INFINITY | np.where(field, field + _FP16_ZERO, 0) << _FRACTION)
 
 
 def _words(x: ArrayLike) -> Bits:

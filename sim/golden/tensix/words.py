@@ -25,11 +25,11 @@ def operands(a: ArrayLike, b: ArrayLike, format: Formats, wide: bool) -> tuple[M
     for each in formats:
         if each in (DataFormat.Int32, DataFormat.UInt32, DataFormat.UInt16):
             raise ValueError(f"the matrix unit cannot compute on {each.name}")
-    fp16 = {each is DataFormat.Float16 for each in formats}
+    fp16 = DataFormat.Float16 in formats
     integer = {each in _INTEGERS for each in formats}
-    if len(fp16) > 1 or len(integer) > 1:
+    if len(integer) > 1 or (fp16 and not {DataFormat.Float16, DataFormat.Float32}.issuperset(formats)):
         raise ValueError(f"the matrix unit cannot take {formats[0].name} with {formats[1].name}")
-    mode = Mode(wide, fp16.pop(), integer.pop())
+    mode = Mode(wide, fp16, integer.pop())
     if mode.integer and not wide:
         raise ValueError(f"{formats[0].name} needs wide=True")
     return mode, [_unpacked(x, each, mode) for x, each in zip((a, b), formats, strict=True)]
@@ -41,7 +41,7 @@ def _unpacked(x: ArrayLike, format: DataFormat, mode: Mode) -> Bits:
     if mode.fp16:
         # The top exponent is an ordinary one, whether it comes as the host's infinity or as Dst's number.
         words = bits(x)
-        is_number = words & INFINITY != INFINITY
+        is_number = (words & INFINITY != INFINITY) | (format is DataFormat.Float32)
         return np.where(is_number, tiles.truncate(words, Cut.FP16), fpu.held(words, Mode(fp16=True)))
     keeps_tf32 = format is DataFormat.Tf32 or (format is DataFormat.Float32 and mode.wide)
     return fpu.cut(bits(x), Cut.TF32 if keeps_tf32 else Cut.BF16)

@@ -37,7 +37,7 @@ def trial(bench: Bench, op: MatrixOp, x: Operands, *, blank: bool = False, **fie
         bench.load(0, operands.dst_for(bench.rig.rng, x, rival, mode))
     bench.feed(a=x.a, b=x.b)
     ignored = {name: bench.rig.rng.integers(2) for name in ("cut", "flush", "no_nan")}
-    bench.matrix(op, free=BOTH, **fields, **ignored)
+    bench.matrix(op, 0, free=BOTH, **fields, **ignored)
     bench.hand_over(0)
 
 
@@ -69,12 +69,12 @@ async def element_wise_operations_in_every_format(rig: MathRig) -> None:
     await bench.settle()
 
 
-@case(cycles=slowed(6_000))
+@case(cycles=slowed(8_000))
 async def maxima_of_close_numbers_at_every_scale(rig: MathRig) -> None:
     bench = Bench(rig)
     for mode in FLOAT_MODES:
         await bench.configure(**mode)
-        for pooling, blank in product(Pooling, (False, True)):
+        for pooling, blank in product(Pooling, (False, False, True, True)):
             x = operands.for_maximum(rig.rng, mode["fp16"])
             trial(bench, MatrixOp.POOL_MAX, x, blank=blank, pooling=pooling)
     await bench.settle()

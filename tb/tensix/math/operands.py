@@ -42,7 +42,7 @@ def numbers(rng: Generator, exponents: ArrayLike, fp16: bool, zeros: ArrayLike =
     high, low = 1 << rng.integers(13, _FRACTION_BITS, SQUARE), 1 << rng.integers(_FRACTION_BITS, size=SQUARE)
     kinds = [noise, noise, noise & -low, high, high | low, (1 << _FRACTION_BITS) - low, 0 * noise]
     fraction = np.choose(rng.integers(len(kinds), size=SQUARE), kinds)
-    field = np.clip(exponents, *exponent_range(fp16)) * (rng.random(SQUARE) >= zeros)
+    field = np.clip(exponents, *exponent_range(fp16)) * (rng.random(SQUARE) >= np.asarray(zeros))
     return (rng.integers(2, size=SQUARE) << 31 | field << _FRACTION_BITS | fraction).astype(np.uint32)
 
 
@@ -136,7 +136,8 @@ def dst_for(rng: Generator, operands: Operands, alone: Bits, mode: Mode) -> Bits
     """What Dst might hold before. `alone` is the result into a blank Dst, which some nearly cancel."""
     if mode.integer:
         small = rng.integers(1 << rng.integers(32, size=SQUARE))
-        size = np.where(rng.random(SQUARE) < 0.4, (1 << 31) - 1 - small, small)
+        kinds = [small, (1 << 31) - 1 - small, 1 << rng.integers(31, size=SQUARE)]
+        size = np.choose(rng.integers(len(kinds), size=SQUARE), kinds)
         anywhere = (rng.integers(2, size=SQUARE) << 31 | size).astype(np.uint32)
     else:
         anywhere = numbers(rng, operands.exponents + _distances(rng), mode.dst_is_fp16, 0.08)

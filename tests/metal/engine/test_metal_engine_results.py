@@ -188,7 +188,8 @@ def test_results_with_a_32_bit_dst(metal_device, release):
         16: device.tensor(np.full((len(expected), 32, 32), 9), "float32", memory="l1"),
         17: device.tensor(np.zeros((2, 32, 32)), "bfloat16", memory="l1"),
     }
-    tiles, narrow = run(device, "wide.cpp", tensors, fp32_dest_acc_en=True, runtime_args=[int(release[2:])])
+    options = {"fp32_dest_acc_en": True, "unpack_to_dest_mode": dict.fromkeys((0, 1), "UnpackToDestFp32")}
+    tiles, narrow = run(device, "wide.cpp", tensors, runtime_args=[int(release[2:])], **options)
     for tile, (name, exact) in zip(tiles, expected, strict=True):
         np.testing.assert_array_equal(tile, exact, name)
     np.testing.assert_array_equal(narrow, packed(fast, "bfloat16"))
