@@ -1,7 +1,7 @@
 """The blocks. Every verb of the command, and the tests, read this list: a block is listed once."""
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
@@ -88,11 +88,16 @@ EMITTER = Emitter()
 
 @cache
 def _cached_design(block: Block, config: Config) -> Design:
-    def make(folder: Path) -> None:
-        design, _ = block.convert_with_origins(config, emitter=EMITTER)
-        (folder / "design").write_bytes(pickle.dumps(design))
+    return keep_design((block, config), lambda: block.convert_with_origins(config, emitter=EMITTER)[0])
 
-    return pickle.loads(cached("designs", (_generator(), block, config), "design", make).read_bytes())
+
+def keep_design(key: tuple[object, ...], convert: Callable[[], Design]) -> Design:
+    """What `convert` makes of some hardware, from the user's cache if it was made for that `key` before."""
+
+    def make(folder: Path) -> None:
+        (folder / "design").write_bytes(pickle.dumps(convert()))
+
+    return pickle.loads(cached("designs", (_generator(), *key), "design", make).read_bytes())
 
 
 BLOCKS: Mapping[str, Block] = {

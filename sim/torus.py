@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..hw.config import TensixDramConfig, TensixNocConfig
+from ..hw.config import RingConfig, TensixDramConfig, TensixNocConfig
 from ..hw.stimulus.torus_worker import SCRIPT_ROWS, ScriptedNode
 from ..hw.tensix.faults import Cause
 from ..hw.tensix.noc_ports import COMMAND, PLACE_BITS, Op, l1_config
 from ..hw.tensix.torus.topology import torus_links
 from ..hw.tensix.torus.vacant import VacantNode
-from .catalogue import BLOCKS
+from .catalogue import BLOCKS, keep_design
 from .engine.banks import Banks
 from .engine.native import AxiMemory, Engine, Topology
 from .golden.tensix.noc import Command
@@ -22,7 +22,9 @@ from .verilog.emit import Design, emit
 
 Place = tuple[int, int]
 
-BLACKHOLE_BANK = AxiMemory(size=1 << 32, latency=200, bytes_per_cycle=47)
+DEFAULT_BANK = AxiMemory(size=1 << 32, latency=200, bytes_per_cycle=47)
+CARD_BANK = AxiMemory(size=1 << 32, latency=128, write_latency=20, bytes_per_cycle=41)
+"""Fitted to a Blackhole card, which acknowledges a write long before a read could return."""
 RESPONSE = np.dtype([("cycle", "<u4"), ("value", "<u4"), ("cause", "u1")])
 """`cycle` counts from the one in which the run's first commands were offered, which is 1."""
 
@@ -60,8 +62,8 @@ def dram_design(config: TensixDramConfig) -> Design:
 
 
 @cache
-def vacant_design(hop_cycles: int) -> Design:
-    return emit(VacantNode(hop_cycles=hop_cycles), "dojix_vacant")
+def vacant_design(ring: RingConfig) -> Design:
+    return keep_design(("vacant", ring), lambda: emit(VacantNode(ring=ring), "dojix_vacant"))
 
 
 def torus_topology(designs: Sequence[Sequence[Design]]) -> Topology:
@@ -91,7 +93,7 @@ class Torus:
         banks: Collection[Place] = (),
         vacant: Collection[Place] = (),
         config: TensixNocConfig = TensixNocConfig(),  # noqa: B008 - it is frozen
-        memory: AxiMemory = BLACKHOLE_BANK,
+        memory: AxiMemory = DEFAULT_BANK,
         **options: Any,
     ) -> None:
         if not (1 <= columns <= 1 << PLACE_BITS and 1 <= rows <= 1 << PLACE_BITS):
@@ -108,8 +110,8 @@ class Torus:
 
         def design(place: Place) -> Design:
             if place in banks:
-                return dram_design(TensixDramConfig(hop_cycles=config.hop_cycles))
-            return vacant_design(config.hop_cycles) if place in vacant else _worker_design(config)
+                return dram_design(config.ring.part(TensixDramConfig))
+            return vacant_design(config.ring) if place in vacant else _worker_design(config)
 
         topology = torus_topology([[design((x, y)) for x in range(columns)] for y in range(rows)])
         for place in banks:

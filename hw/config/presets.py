@@ -52,6 +52,17 @@ _TINY_NETWORK = {"semaphores": 32, "transfers": 2, "read_ports": 1}
 _TINY_NODE = _TINY_SCALAR | _TINY_VECTOR | _TINY_NETWORK
 _TINY_TABLE = {"die_columns": 2, "die_rows": 2, "dies_across": 3, "dies_down": 3}
 
+# docs/guides/blackhole.md says which of these are published, and which are fitted to a card's measurements.
+_BLACKHOLE_RING = {"hop_cycles": 9, "pooled_links": False}
+_BLACKHOLE_NOC = _BLACKHOLE_RING | {
+    "endpoint_cycles": 26,
+    "read_interval": 35,
+    "write_interval": 22,
+    "reserve_cycles": 16,
+}
+_BLACKHOLE_RISCV = {"load_cycles": 4}
+_BLACKHOLE_CORE = _BLACKHOLE_NOC | _BLACKHOLE_RISCV
+
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "default": {},
     "d1": {
@@ -64,11 +75,12 @@ PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {
     "blackhole": {
         MatmulConfig: {"rows_per_cycle": 4},
         SramConfig: {"size": 1536 * 1024},
-        TensixNocConfig: {"hop_cycles": 9},
-        TensixDramConfig: {"hop_cycles": 9},
-        TensixCoreConfig: {"hop_cycles": 9},
+        TensixNocConfig: _BLACKHOLE_NOC,
+        TensixDramConfig: _BLACKHOLE_RING,
+        TensixRiscvConfig: _BLACKHOLE_RISCV,
+        TensixCoreConfig: _BLACKHOLE_CORE,
         TensixGridConfig: {
-            "hop_cycles": 9,
+            **_BLACKHOLE_CORE,
             "columns": 14,
             "rows": 10,
             "dram_banks": 8,

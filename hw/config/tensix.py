@@ -32,7 +32,30 @@ class CircularBufferConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensixNocConfig(Config):
+class RingConfig(Config):
+    """The links of the tori, on which every node must agree."""
+
+    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
+    pooled_links: bool = parameter(True, "A link's virtual channels share one buffer")
+
+    @property
+    def ring(self) -> "RingConfig":
+        """These parameters alone."""
+        return self.part(RingConfig)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NocTiming(RingConfig):
+    """The latencies of a node's own interfaces. The defaults add nothing, and `blackhole` has a card's."""
+
+    endpoint_cycles: int = parameter(0, "Extra cycles for a request to leave, and to complete", range(49))
+    read_interval: int = parameter(1, "Least cycles from a client's read to its next", range(1, 49))
+    write_interval: int = parameter(1, "The same for its writes and atomics", range(1, 49))
+    reserve_cycles: int = parameter(0, "Cycles a hop for a multicast to reserve its path", range(33))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensixNocConfig(_NocTiming):
     """`tensix_noc`: a core's L1, with its interfaces and routers on the two NoCs."""
 
     l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
@@ -40,7 +63,6 @@ class TensixNocConfig(Config):
     l1_ports: tuple[int, ...] = parameter((64, 8), "The width in bytes of each L1 port for the core", (8, 64))
     clients: int = parameter(2, "Clients, each of which can use either NoC", range(1, 6))
     transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
-    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
     faults: bool = parameter(True, "Check for misuse")
 
     def check(self) -> None:
@@ -73,12 +95,11 @@ class CoreNocConfig(TensixNocConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensixDramConfig(Config):
+class TensixDramConfig(RingConfig):
     """`tensix_dram`: a DRAM bank's node on the NoCs, with an AXI4 master."""
 
     address_bits: int = parameter(32, "The bank holds 2^address_bits bytes", range(12, 37))
     bursts: int = parameter(16, "Read bursts in flight on AXI", (1, 2, 4, 8, 16, 32, 64))
-    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
 
 
 RAM_SIZES = tuple(1024 << n for n in range(7))
@@ -93,6 +114,7 @@ class TensixRiscvConfig(Config):
 
     icache_size: int = parameter(4096, "Bytes of instruction cache", ICACHE_SIZES)
     ram_size: int = parameter(8192, "Bytes of private RAM", RAM_SIZES)
+    load_cycles: int = parameter(0, "Extra cycles for a load or an atomic in L1", range(9))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,14 +153,13 @@ class TensixPackConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensixCoreConfig(TensixRiscvConfig):
+class TensixCoreConfig(_NocTiming, TensixRiscvConfig):
     """`tensix_core`: a whole core. The properties give its sub-blocks' configurations."""
 
     l1_size: int = parameter(1536 * 1024, "Bytes of L1", L1_SIZES)
     l1_banks: int = parameter(16, "Banks of L1", BANKS)
     buffers: int = parameter(64, "Circular buffers", range(1, 65))
     transfers: int = parameter(16, "Transfers in flight on each NoC", (1, 2, 4, 8, 16, 32))
-    hop_cycles: int = parameter(1, "Cycles from one router to the next", HOP_CYCLES)
     rows_per_cycle: int = parameter(4, "Rows of a tile that the matrix unit writes in a cycle", (1, 2, 4))
 
     def check(self) -> None:

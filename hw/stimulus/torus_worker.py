@@ -116,7 +116,7 @@ class ScriptedNode(TorusNode):
             **FAULT_PORTS,
             "idle": Out(1),
         }
-        super().__init__(members, hop_cycles=config.hop_cycles)
+        super().__init__(members, ring=config.ring)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

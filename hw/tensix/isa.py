@@ -80,7 +80,7 @@ class Control(enum.Enum, shape=4):
     HOLD = 0
     """Keeps `a` and `b` as the held pair, for later calls that need more than two operands."""
     DESTS = 1
-    """Keeps `a` as the number of receivers of later multicasts."""
+    """Keeps `a` as the number of receivers of later multicasts. They are `linked` unless `b` is 0."""
     SETUP = 2
     """Makes buffer `a` from the `BUFFER_SHAPE` in `b`, with the held pair as its base and page size."""
     FINISH = 3

@@ -39,7 +39,8 @@ class Op(enum.Enum, shape=4):
     equals `compare`. With `fetch`, the response waits for the atomic and gives the word's old value.
 
     With `multicast`, a WRITE or an atomic goes to every Tensix node in `remote`'s rectangle, but to its
-    sender only with `loopback`. `num_dests` is the caller's count of those receivers.
+    sender only with `loopback`. `num_dests` is the caller's count of those receivers. With `linked`, it
+    keeps its path for the next multicast, which matters only to the timing.
 
     SEMAPHORE_SET stores `value` in the word at `local`. SEMAPHORE_WAIT sleeps until that word equals
     `value`, and SEMAPHORE_WAIT_MIN until it is at least `value`, unsigned. Both give the word as found.
@@ -93,6 +94,7 @@ COMMAND = data.StructLayout(
         "multicast": 1,
         "loopback": 1,  # The multicast goes to its sender too.
         "num_dests": DESTS_BITS,
+        "linked": 1,  # The next multicast need not reserve a path.
     }
 )
 """An op ignores the fields that it does not use. A multicast cannot READ or `fetch`."""

@@ -80,15 +80,15 @@ class Master:
         return [beat[field] for beat in self.beats[channel]]
 
 
-@pytest.mark.parametrize("latency", [1, 2, 200])
-def test_the_latency_is_what_was_set(design, latency):
-    master = Master(design, replace(MEMORY, latency=latency))
+@pytest.mark.parametrize(("latency", "write_latency"), [(1, None), (2, None), (200, None), (30, 4)])
+def test_the_latency_is_what_was_set(design, latency, write_latency):
+    master = Master(design, replace(MEMORY, latency=latency, write_latency=write_latency))
     master.read(0, 1)
     master.run(latency + 5)
     master.write(0, [1])
     master.run(latency + 5)
     assert master.seen("r") == [master.seen("ar")[0] + latency]
-    assert master.seen("b") == [master.seen("w")[0] + latency]
+    assert master.seen("b") == [master.seen("w")[0] + (write_latency or latency)]
 
 
 @pytest.mark.parametrize("rate", [20, 47, 47.5, 64])

@@ -10,7 +10,7 @@ from dojix.hw.stimulus.torus_worker import SCRIPT_ROWS
 from dojix.hw.tensix.faults import Cause
 from dojix.hw.tensix.noc_ports import BARRIERS, Op, noc_address
 from dojix.sim.tools.errors import CycleLimitError, UsageError
-from dojix.sim.torus import BLACKHOLE_BANK, Command, Torus
+from dojix.sim.torus import DEFAULT_BANK, Command, Torus
 
 BANK, VACANT, HERE = (1, 1), (2, 0), (0, 0)
 MEMORY_BYTES = 1 << 31  # Half of what the bank can address, so that the other half gives DECERR.
@@ -21,7 +21,7 @@ SUM, TICKET, ARRIVED = (COUNTERS + 4 * word for word in range(3))
 
 
 def small_torus(**options):
-    memory = replace(BLACKHOLE_BANK, size=MEMORY_BYTES)
+    memory = replace(DEFAULT_BANK, size=MEMORY_BYTES)
     return Torus(3, 3, banks=[BANK], vacant=[VACANT], memory=memory, **{"threads": 1} | options)
 
 

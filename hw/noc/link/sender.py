@@ -117,13 +117,13 @@ class Delay(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        flits = _pipeline(m, "flit", self.i.flit, self.o.flit, self._flit_cycles)
-        credits = _pipeline(m, "credit", self.o.credit, self.i.credit, self._credit_cycles)
+        flits = delay_stream(m, "flit", self.i.flit, self.o.flit, self._flit_cycles)
+        credits = delay_stream(m, "credit", self.o.credit, self.i.credit, self._credit_cycles)
         m.d.comb += self.idle.eq(~Cat(*flits, *credits).any())
         return m
 
 
-def _pipeline(
+def delay_stream(
     m: Module, name: str, source: stream.Interface, sink: stream.Interface, cycles: int
 ) -> list[Signal]:
     """Delays a stream that has no back-pressure. Returns each stage's valid bit."""

@@ -56,6 +56,8 @@ class ControlCalls(Service):
     """The held pair: `a` below `b` of the last HOLD."""
     dests: Signal
     """`a` of the last DESTS."""
+    linked: Signal
+    """Its `b` was not 0."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -65,6 +67,7 @@ class ControlCalls(Service):
                 "engine_busy": In(1),
                 "pair": Out(64),
                 "dests": Out(DESTS_BITS),
+                "linked": Out(1),
             }
         )
 
@@ -83,6 +86,7 @@ class ControlCalls(Service):
                 # It saturates. No torus has as many places as the greatest count, so that is still wrong.
                 overflows = call.a[DESTS_BITS:].any()
                 m.d.sync += self.dests.eq(call.a | overflows.replicate(DESTS_BITS))
+                m.d.sync += self.linked.eq(call.b.any())
             with m.Case(Control.FINISH.value):
                 m.d.comb += self.waiting.eq(self.engine_busy)
             with m.Case(Control.RAISE.value):

@@ -129,6 +129,8 @@ class NocCalls(_CommandService):
     """To the NoC."""
     dests: Signal
     """The processor's last DESTS."""
+    linked: Signal
+    """That DESTS links its multicasts."""
     stall: Signal
     """No command may be sent in this cycle."""
     fault: data.View
@@ -148,6 +150,7 @@ class NocCalls(_CommandService):
             {
                 "client": Out(noc_ports.CLIENT),
                 "dests": In(noc_ports.DESTS_BITS),
+                "linked": In(1),
                 "stall": In(1),
                 "fault": In(REPORT),
                 "warning": In(REPORT),
@@ -177,6 +180,7 @@ class NocCalls(_CommandService):
             command.payload.noc.eq(call.group[0]),  # The bit in which NOC_0 and NOC_1 differ.
             command.payload.remote.eq(self.held),
             command.payload.num_dests.eq(self.dests),
+            command.payload.linked.eq(self.linked),
         ]
         self._transact(m, command, response, allowed=~self.stall)
         sent_history = Signal(NOC_FAULT_LATENCY)

@@ -70,7 +70,7 @@ class TensixCore(TorusNode):
     def __init__(self, config: TensixCoreConfig) -> None:
         self._config = config
         self.probes: dict[str, Interface] = {}
-        super().__init__(core_ports(config.buffers), hop_cycles=config.hop_cycles)
+        super().__init__(core_ports(config.buffers), ring=config.ring)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -135,6 +135,7 @@ class TensixCore(TorusNode):
             wiring.connect(m, calls.client, noc.client(number))
             m.d.comb += [
                 calls.dests.eq(units[number].control.dests),
+                calls.linked.eq(units[number].control.linked),
                 calls.fault.eq(noc.fault),
                 calls.warning.eq(noc.warning),
                 self.noc_wait[number].eq(noc.client(number).wait),

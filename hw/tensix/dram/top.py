@@ -41,7 +41,7 @@ class DramNode(TorusNode):
 
     def __init__(self, config: TensixDramConfig) -> None:
         self._config = config
-        super().__init__({"axi": Out(axi_signature(config)), "idle": Out(1)}, hop_cycles=config.hop_cycles)
+        super().__init__({"axi": Out(axi_signature(config)), "idle": Out(1)}, ring=config.ring)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -12,7 +12,8 @@ _BLACKHOLE_COLUMNS = 17
 _BLACKHOLE_ROWS = 12
 _BLACKHOLE_CORE_XS = (*range(1, 8), *range(10, 17))
 _BLACKHOLE_FIRST_CORE_Y = 2
-_BLACKHOLE_BANKS = tuple((x, y) for x in (0, 9) for y in (0, 3, 6, 9))
+_BLACKHOLE_BANKS = ((0, 11), (0, 2), (0, 9), (0, 5), (9, 11), (9, 3), (9, 8), (9, 6))
+"""A card's bank has three places. These are the ones by which Metalium's kernels reach it on NoC 0."""
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class TensixGrid(wiring.Component):
         for y, x in product(range(plan.rows), range(plan.columns)):
             # Every ring must be whole, so a place with nothing else still has its routers.
             if (x, y) not in nodes:
-                nodes[x, y] = VacantNode(hop_cycles=self._config.hop_cycles)
+                nodes[x, y] = VacantNode(ring=self._config.ring)
             node = nodes[x, y]
             m.submodules[f"place_{x}_{y}"] = shared(node)
             # A node learns its place from pins, so all those of a kind are one Verilog module.

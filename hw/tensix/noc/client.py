@@ -5,6 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
+from ...common.countdown import Countdown
 from ...config import TensixNocConfig
 from ..faults import CAUSES, CLIENT_BITS, REPORT, Cause
 from ..noc_ports import BARRIERS, CLIENT, NOCS, RESPONSE, NocClientInterface, Op
@@ -35,6 +36,8 @@ class _Execute:
         """It finishes in this cycle, and its response is queued."""
         self.blocked = Signal(name="execute_blocked")
         """It waits for a semaphore, a barrier, a `fetch` or a free tag."""
+        self.held = Signal(name="execute_held")
+        """If it is a transfer, it is too soon to issue it."""
         self.cause = Signal(Cause, name="execute_cause")
         """Its fault, tolerated or not."""
 
@@ -43,7 +46,8 @@ class ClientUnit(wiring.Component):
     """A two-stage pipeline: it decodes a command as it takes it, and executes it from the next cycle.
 
     It runs up to a command a cycle, and responds two cycles after it at the soonest. The port's `command`
-    stalls while the one before is still executing, or has no room for its response.
+    stalls while the one before is still executing, or has no room for its response. Its reads are issued at
+    least `read_interval` cycles apart, and its other transfers `write_interval`.
     """
 
     # See `POSITION_PORTS`.
@@ -80,6 +84,8 @@ class ClientUnit(wiring.Component):
     def __init__(self, config: TensixNocConfig, *, writers: int) -> None:
         self._l1_size = config.l1_size
         self._faults = config.faults
+        self._read_interval = config.read_interval
+        self._write_interval = config.write_interval
         super().__init__(
             {
                 **POSITION_PORTS,
@@ -103,6 +109,7 @@ class ClientUnit(wiring.Component):
         stage = _Execute()
         command = stage.command
         self._decode(m, stage)
+        timers = self._pace(m, stage)
         semaphore = self._add_semaphore(m, command)
         self._show_wait(m, stage, semaphore)
 
@@ -141,7 +148,8 @@ class ClientUnit(wiring.Component):
             with m.Else():  # A refused or empty command only responds.
                 m.d.comb += stage.done.eq(1)
 
-        activity = Cat(self.report.valid, response.valid, *(fetched.valid for fetched in self.fetched))
+        fetches = [fetched.valid for fetched in self.fetched]
+        activity = Cat(self.report.valid, response.valid, *fetches, *(timer.running for timer in timers))
         m.d.comb += self.idle.eq(~activity.any() & semaphore.idle & (~stage.valid | stage.blocked))
         return m
 
@@ -173,6 +181,22 @@ class ClientUnit(wiring.Component):
             self.report.payload.address.eq(stage.command.address),
         ]
 
+    def _pace(self, m: Module, stage: _Execute) -> list[Countdown]:
+        """Drives `held`, and returns the timers that it takes: one for reads, and one for the rest."""
+        is_read = stage.command.op == Op.READ
+        timers = []
+        for name, interval, applies in (
+            ("read", self._read_interval, is_read),
+            ("write", self._write_interval, ~is_read),
+        ):
+            if interval > 1:
+                m.submodules[f"{name}_timer"] = timer = Countdown(cycles=interval - 1)
+                m.d.comb += timer.start.eq(self.issue.valid & self.issue.ready & applies)
+                with m.If(timer.running & applies):
+                    m.d.comb += stage.held.eq(1)
+                timers.append(timer)
+        return timers
+
     def _add_semaphore(self, m: Module, command: data.View) -> Semaphore:
         m.submodules.semaphore = semaphore = Semaphore(writers=len(self.snoops))
         wiring.connect(m, semaphore.l1, wiring.flipped(self.l1))
@@ -203,7 +227,7 @@ class ClientUnit(wiring.Component):
         """A transfer is posted: it is done once issued, unless it must `fetch` a value for `result`."""
         fetch = stage.command.transfer.fetch
         awaiting_fetch = Signal()
-        with m.If(~awaiting_fetch):
+        with m.If(~awaiting_fetch & ~stage.held):
             m.d.comb += [
                 self.issue.valid.eq(1),
                 stage.done.eq(self.issue.ready & ~fetch),
@@ -211,7 +235,7 @@ class ClientUnit(wiring.Component):
                 stage.blocked.eq(~self.has_tag.bit_select(stage.command.noc, 1)),
             ]
             m.d.sync += awaiting_fetch.eq(self.issue.ready & fetch)
-        with m.Else():
+        with m.Elif(awaiting_fetch):
             m.d.comb += stage.blocked.eq(1)
             for fetched in self.fetched:
                 with m.If(fetched.valid & (fetched.payload.client == self.number)):

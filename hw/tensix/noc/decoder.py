@@ -105,6 +105,7 @@ class Decoder(wiring.Component):
             transfer.width.eq(Mux(flags.is_multicast, across.places, 1)),
             transfer.height.eq(Mux(flags.is_multicast, down.places, 1)),
             transfer.num_dests.eq(command.num_dests),
+            transfer.linked.eq(command.linked),
         ]
         for op, kind in PACKET_KINDS.items():
             with m.If(command.op == op):

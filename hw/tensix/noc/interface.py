@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.sram.protocol import SramInterface, port_signature
 from ...config import LINE_BYTES, TensixNocConfig
+from ...noc.link.sender import delay_stream
 from ..torus.packet import CLASSES, FLIT, REQUEST, RESPONSE
 from .l1 import SharedPort
 from .packetiser import READ_ACCESS, Packetiser
@@ -17,7 +18,8 @@ class NocInterface(wiring.Component):
     """Sends this node's requests in their order of issue, serves other nodes', and sinks responses.
 
     The three share a read port and a write port of L1. None keeps a port while it waits for the router, so
-    blocked requests never hold up responses. `issue` stalls only while every tag is in use.
+    blocked requests never hold up responses. `issue` stalls only while every tag is in use. A transfer
+    waits `endpoint_cycles` before it is sent, and so does each completion before it counts.
     """
 
     # The `Tracker`'s own ports, which it explains.
@@ -75,7 +77,8 @@ class NocInterface(wiring.Component):
         wiring.connect(m, tracker.descriptors, sender.i)
         wiring.connect(m, sender.o, wiring.flipped(self.send[REQUEST]))
         wiring.connect(m, wiring.flipped(self.receive[RESPONSE]), sink.i)
-        wiring.connect(m, sink.completions, tracker.completions)
+        latency = self._config.endpoint_cycles
+        completing = delay_stream(m, "completion", sink.completions, tracker.completions, latency)
         m.d.comb += [
             tracker.sent.valid.eq(sender.o.valid & sender.o.ready & sender.o.payload.header.last),
             tracker.sent.payload.eq(sender.o.payload.header.tag),
@@ -93,5 +96,8 @@ class NocInterface(wiring.Component):
         wiring.connect(m, reads.port, wiring.flipped(self.read_port))
         wiring.connect(m, writes.port, wiring.flipped(self.write_port))
 
-        m.d.comb += self.idle.eq(Cat(part.idle for part in (tracker, sender, server, reads, writes)).all())
+        parts_idle = Cat(part.idle for part in (tracker, sender, server, reads, writes)).all()
+        # The tracker sees the last stage itself.
+        on_their_way = [sink.completions.valid, *completing][:-1]
+        m.d.comb += self.idle.eq(parts_idle & ~Cat(on_their_way).any())
         return m

@@ -13,13 +13,14 @@ from ...common.sram.top import Sram
 from ...config import TensixNocConfig
 from ..faults import FAULT_PORTS, FaultRegister, connect_fault_ports
 from ..noc_ports import CLIENT, NOCS, OWN_L1_PORTS, NocClientInterface, l1_config
-from ..torus.packet import CLASSES, Kind
+from ..torus.packet import REQUEST, RESPONSE, Kind
 from ..torus.router import TorusNode, TorusRouter
 from ..torus.routing import POSITION_PORTS
 from ..transfers import TransfersInterface, transfers_signature
 from .client import ClientUnit
 from .interface import NocInterface
 from .l1 import OFFSET_BITS, SharedPort
+from .reservation import PathReservation
 from .semaphore import SNOOP, WORD_ACCESS
 from .tracker import TRANSFER
 
@@ -58,7 +59,7 @@ class TensixNoc(TorusNode):
             **FAULT_PORTS,
             "idle": Out(1),
         }
-        super().__init__(members, hop_cycles=config.hop_cycles)
+        super().__init__(members, ring=config.ring)
 
     def client(self, number: int) -> NocClientInterface:
         """The port `client_<number>`."""
@@ -106,10 +107,27 @@ class TensixNoc(TorusNode):
         m.submodules[f"interface_{noc}"] = shared(interface)
         wiring.connect(m, interface.read_port, l1.port(READ_PORTS[noc]))
         wiring.connect(m, interface.write_port, l1.port(WRITE_PORTS[noc]))
-        for message_class in CLASSES:
-            wiring.connect(m, interface.send[message_class], router.send[message_class])
+        requests = interface.send[REQUEST]
+        if self._config.reserve_cycles:
+            requests = self._reserve_paths(m, noc, interface)
+        for message_class, send in ((REQUEST, requests), (RESPONSE, interface.send[RESPONSE])):
+            wiring.connect(m, send, router.send[message_class])
             wiring.connect(m, router.receive[message_class], interface.receive[message_class])
         return interface
+
+    def _reserve_paths(self, m: Module, noc: int, interface: NocInterface) -> stream.Interface:
+        """The interface's requests, with each multicast held back until its path is reserved."""
+        config = self._config
+        reservation = PathReservation(noc=noc, tags=config.transfers, hop_cycles=config.reserve_cycles)
+        m.submodules[f"reservation_{noc}"] = shared(reservation)
+        wiring.connect(m, interface.send[REQUEST], reservation.i)
+        m.d.comb += [getattr(reservation, pin).eq(getattr(self, pin)) for pin in POSITION_PORTS]
+        m.d.comb += [
+            reservation.issued.valid.eq(interface.issue.valid),
+            reservation.issued.payload.tag.eq(interface.next_tag),
+            reservation.issued.payload.linked.eq(interface.issue.payload.linked),
+        ]
+        return reservation.o
 
     def _snoop_writes(self, m: Module, l1: Sram) -> list[stream.Interface]:
         """A `SNOOP` for each port that can write. `l1` is not idle while one is valid."""

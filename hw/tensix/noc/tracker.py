@@ -28,6 +28,7 @@ TRANSFER = data.StructLayout(
         "width": PLACE_BITS + 1,  # Of the rectangle, in places. A unicast's is 1 by 1.
         "height": PLACE_BITS + 1,
         "num_dests": DESTS_BITS,
+        "linked": 1,
     }
 )
 """A read, a write or an atomic, decoded and checked."""
@@ -78,7 +79,8 @@ class Tracker(wiring.Component):
     """Gives each transfer a tag and queues it to be sent, then counts its completions, in any order.
 
     A transfer is `pending` from the cycle after its issue. It stops being so, and any `fetched` for it comes,
-    in the cycle after its last completion. `issue` stalls while every tag is in use.
+    in the cycle after its last completion. `issue` stalls while every tag is in use. Its descriptor is
+    offered 2 + `endpoint_cycles` cycles after its issue at the soonest.
     """
 
     issue: stream.Interface
@@ -105,6 +107,7 @@ class Tracker(wiring.Component):
     def __init__(self, config: TensixNocConfig) -> None:
         self._tags = config.transfers
         self._faults = config.faults
+        self._endpoint_cycles = config.endpoint_cycles
         super().__init__(
             {
                 **tracker_members(config),
@@ -125,12 +128,10 @@ class Tracker(wiring.Component):
         with m.If(self.issue.valid & self.issue.ready):
             m.d.sync += [transfer.eq(self.issue.payload), tag.eq(self.next_tag)]
 
-        self._enqueue(m, issued, transfer, tag)
+        queued = self._enqueue(m, issued, transfer, tag)
         retiring = self._count_completions(m, issued, transfer, tag)
         self._update_scoreboard(m, retiring)
-        activity = Cat(
-            issued, self.descriptors.valid, self.completions.valid, self.fetched.valid, self.report.valid
-        )
+        activity = Cat(issued, queued, self.completions.valid, self.fetched.valid, self.report.valid)
         m.d.comb += self.idle.eq(~activity.any())
         return m
 
@@ -177,8 +178,11 @@ class Tracker(wiring.Component):
                 pending.atomics.eq((owned & outstanding & ~reads & ~writes).any()),
             ]
 
-    def _enqueue(self, m: Module, issued: Signal, transfer: data.View, tag: Signal) -> None:
-        """Queues the transfer's descriptor. There is a slot for every tag, so the queue never overflows."""
+    def _enqueue(self, m: Module, issued: Signal, transfer: data.View, tag: Signal) -> Value:
+        """Queues the transfer's descriptor, and returns whether any is queued.
+
+        There is a slot for every tag, so the queue never overflows.
+        """
         m.submodules.queue = queue = SyncFIFO(width=DESCRIPTOR.size, depth=self._tags)
         descriptor = DESCRIPTOR(queue.w_data)
         remote = transfer.remote
@@ -197,10 +201,23 @@ class Tracker(wiring.Component):
             descriptor.skip_source.eq(transfer.skip_source),
             descriptor.immediate.eq(transfer.kind != Kind.WRITE),
             descriptor.operands.eq(transfer.operands),
-            self.descriptors.valid.eq(queue.r_rdy),
+            self.descriptors.valid.eq(self._any_due(m, issued) if self._endpoint_cycles else queue.r_rdy),
             self.descriptors.payload.eq(queue.r_data),
-            queue.r_en.eq(self.descriptors.ready),
+            queue.r_en.eq(self.descriptors.valid & self.descriptors.ready),
         ]
+        return queue.r_rdy
+
+    def _any_due(self, m: Module, issued: Signal) -> Value:
+        """Whether the oldest descriptor has waited `endpoint_cycles`. Only a bit goes down the delay line."""
+        delay_line = Signal(self._endpoint_cycles)
+        due = Signal(range(self._tags + 1))
+        due_or_arriving = Signal.like(due)
+        m.d.comb += due_or_arriving.eq(due + delay_line[-1])
+        m.d.sync += [
+            delay_line.eq(Cat(issued, delay_line[:-1])),
+            due.eq(Mux(due.any() & self.descriptors.ready, due_or_arriving - 1, due_or_arriving)),
+        ]
+        return due.any()
 
     def _count_completions(self, m: Module, issued: Signal, transfer: data.View, tag: Signal) -> Signal:
         """Counts each transfer's completions down. Returns whether the one on the port is its last.

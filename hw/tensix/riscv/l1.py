@@ -35,6 +35,7 @@ class L1Port(wiring.Component):
 
     `i` stalls while `MAX_OUTSTANDING` have no response, or two have not been accepted. A skid buffer lets
     both `i.ready` and the request come from registers, so L1's arbiters are in no path of the pipeline.
+    A load or an atomic waits there for `load_cycles` more.
     """
 
     i: stream.Interface
@@ -46,7 +47,8 @@ class L1Port(wiring.Component):
     idle: Signal
     """L1 has answered every access."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, load_cycles: int) -> None:
+        self._load_cycles = load_cycles
         super().__init__(
             {
                 "i": In(stream.Signature(ACCESS)),
@@ -70,9 +72,25 @@ class L1Port(wiring.Component):
             outstanding.w_data.eq(Cat(access[name] for name in _REQUEST_CONTEXT.members)),
             self.idle.eq(~outstanding.r_rdy),
         ]
-        self._request(m, skid_buffer.o)
+        self._request(m, self._hold_loads(m, skid_buffer.o) if self._load_cycles else skid_buffer.o)
         self._complete(m, outstanding)
         return m
+
+    def _hold_loads(self, m: Module, accesses: stream.Interface) -> stream.Interface:
+        """The wait comes before L1 and not after it, so that the trace still has L1's own order and time."""
+        due = stream.Signature(_REQUEST).create()
+        waited = Signal(range(self._load_cycles + 1))
+        passes = (accesses.payload.op == Op.WRITE) | (waited == self._load_cycles)
+        m.d.comb += [
+            due.payload.eq(accesses.payload),
+            due.valid.eq(accesses.valid & passes),
+            accesses.ready.eq(due.ready & passes),
+        ]
+        with m.If(accesses.valid & ~passes):
+            m.d.sync += waited.eq(waited + 1)
+        with m.Elif(due.ready):
+            m.d.sync += waited.eq(0)
+        return due
 
     def _request(self, m: Module, accesses: stream.Interface) -> None:
         """Holds an access until L1 takes it, and widens it to the port's 64 bits."""

@@ -58,6 +58,7 @@ class TensixRiscv(wiring.Component):
     def __init__(self, config: TensixRiscvConfig) -> None:
         self._icache_size = config.icache_size
         self._ram_size = config.ram_size
+        self._load_cycles = config.load_cycles
         super().__init__(RISCV_PORTS)
 
     def elaborate(self, platform: object) -> Module:
@@ -66,7 +67,7 @@ class TensixRiscv(wiring.Component):
         m.submodules.decode = decode = Decode()
         m.submodules.execute = execute = Execute(ram_size=self._ram_size)
         m.submodules.retire = retire = Retire()
-        m.submodules.l1 = l1 = L1Port()
+        m.submodules.l1 = l1 = L1Port(load_cycles=self._load_cycles)
         m.submodules.trace = trace = AccessTrace()
 
         wiring.connect(m, fetch.memory, wiring.flipped(self.fetch))

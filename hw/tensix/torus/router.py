@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...common.select import one_hot_select
 from ...common.shared import shared
-from ...config import Slots
+from ...config import RingConfig, Slots
 from ...noc.link.endpoint import Ejector, Injector
 from ...noc.link.flit import TIME_BITS, LinkInterface, link_signature
 from ...noc.link.sender import Delay
@@ -19,11 +19,6 @@ from .topology import TRAVEL, link_names
 
 LINK = link_signature(FLIT, CHANNELS)
 RINGS = (FIRST, SECOND)
-LOCAL_SLOTS = Slots(reserved=1, shared=2)
-"""The buffer between a router and its own node, in either direction: just enough for a flit a cycle.
-
-A class never has more than three flits there, which is as many as one credit can free.
-"""
 
 
 def _link_ports() -> dict[str, wiring.Member]:
@@ -42,9 +37,22 @@ LINK_PORTS = _link_ports()
 """A node's eight links: one in and one out, on both rings of both NoCs."""
 
 
-def ring_slots(hop_cycles: int) -> Slots:
+def _slots(ring: RingConfig, *, most: int) -> Slots:
+    """While a blocked channel holds a pool, each other channel moves only a flit in a credit's round trip."""
+    return Slots(reserved=1, shared=most - 1) if ring.pooled_links else Slots(reserved=most)
+
+
+def ring_slots(ring: RingConfig) -> Slots:
     """The buffer at the end of a ring link. One channel can have a flit more than keeps the link full."""
-    return Slots(reserved=1, shared=hop_cycles + 2)
+    return _slots(ring, most=ring.hop_cycles + 3)
+
+
+def local_slots(ring: RingConfig) -> Slots:
+    """The buffer between a router and its own node, in either direction: just enough for a flit a cycle.
+
+    A class never has more than three flits there, which is as many as one credit can free.
+    """
+    return _slots(ring, most=3)
 
 
 class TorusRouter(wiring.Component):
@@ -73,9 +81,9 @@ class TorusRouter(wiring.Component):
     idle: Signal
     """It holds no flit, and owes no credit."""
 
-    def __init__(self, *, noc: int, hop_cycles: int) -> None:
+    def __init__(self, *, noc: int, ring: RingConfig) -> None:
         self._noc = noc
-        self._hop_cycles = hop_cycles
+        self._ring = ring
         super().__init__(
             {
                 **PLACE_PORTS,
@@ -89,7 +97,7 @@ class TorusRouter(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        slots = (LOCAL_SLOTS, ring_slots(self._hop_cycles), ring_slots(self._hop_cycles))
+        slots = (local_slots(self._ring), ring_slots(self._ring), ring_slots(self._ring))
         switch = Switch(
             FLIT,
             routed=["dest", "source"],
@@ -108,7 +116,7 @@ class TorusRouter(wiring.Component):
 
     def _inject(self, m: Module, switch: Switch) -> Injector:
         """Joins `send` to the switch's local input."""
-        injector = Injector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=LOCAL_SLOTS)
+        injector = Injector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=local_slots(self._ring))
         m.submodules.injector = injector
         wiring.connect(m, injector.o, switch.i[LOCAL])
         # These override the fields that `connect` has just driven.
@@ -130,7 +138,7 @@ class TorusRouter(wiring.Component):
 
     def _eject(self, m: Module, switch: Switch) -> Ejector:
         """Joins the switch's local output to `receive`."""
-        ejector = Ejector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=LOCAL_SLOTS)
+        ejector = Ejector(FLIT, classes=len(CLASSES), channels=CHANNELS, slots=local_slots(self._ring))
         m.submodules.ejector = ejector
         wiring.connect(m, switch.o[LOCAL], ejector.i)
         for message_class in CLASSES:
@@ -142,7 +150,7 @@ class TorusRouter(wiring.Component):
         delays = []
         for port, link_in, link_out in zip(RINGS, self.i, self.o, strict=True):
             # The latency is a router's pipeline rather than a long wire, so credits come straight back.
-            delay = Delay(FLIT, channels=CHANNELS, flit_cycles=self._hop_cycles - 1, credit_cycles=0)
+            delay = Delay(FLIT, channels=CHANNELS, flit_cycles=self._ring.hop_cycles - 1, credit_cycles=0)
             m.submodules[f"delay_{port}"] = delay
             wiring.connect(m, wiring.flipped(link_in), switch.i[port])
             wiring.connect(m, switch.o[port], delay.i)
@@ -197,15 +205,15 @@ class TorusNode(wiring.Component):
     now: Signal
     """A cycle count that all nodes share. It is a flit's `birth`, for the routers' age-based arbitration."""
 
-    def __init__(self, members: Mapping[str, wiring.Member], *, hop_cycles: int) -> None:
-        self._hop_cycles = hop_cycles
+    def __init__(self, members: Mapping[str, wiring.Member], *, ring: RingConfig) -> None:
+        self._ring = ring
         super().__init__({**PLACE_PORTS, **members, **LINK_PORTS})
 
     def add_routers(self, m: Module) -> list[TorusRouter]:
         """Adds a router for each NoC, wired to the pins and links. The caller joins `send` and `receive`."""
         routers = []
         for noc, directions in enumerate(TRAVEL):
-            router = TorusRouter(noc=noc, hop_cycles=self._hop_cycles)
+            router = TorusRouter(noc=noc, ring=self._ring)
             m.submodules[f"router_{noc}"] = shared(router)
             m.d.comb += [getattr(router, pin).eq(getattr(self, pin)) for pin in PLACE_PORTS]
             for direction, link_in, link_out in zip(directions, router.i, router.o, strict=True):

@@ -3,6 +3,7 @@
 from amaranth import Cat, Module, Signal
 from amaranth.lib.wiring import Out
 
+from ...config import RingConfig
 from .packet import HEADER, REQUEST, RESPONSE, Status
 from .replies import drive_reply_header, drive_unicast_dest, needs_reply, status_without_l1
 from .router import TorusNode
@@ -17,8 +18,8 @@ class VacantNode(TorusNode):
     idle: Signal
     """Both routers are idle."""
 
-    def __init__(self, *, hop_cycles: int) -> None:
-        super().__init__({"idle": Out(1)}, hop_cycles=hop_cycles)
+    def __init__(self, *, ring: RingConfig) -> None:
+        super().__init__({"idle": Out(1)}, ring=ring)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -35,14 +35,22 @@ class AxiMemory:
     """Cycles from a read's address to its first beat, or from a write's last beat to its response."""
     bytes_per_cycle: float
     """Reads and writes share it, and a beat costs the bus's whole width."""
+    write_latency: int | None = None
+    """That of a write, if it is not `latency`."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.size, Integral) and 0 < self.size <= 1 << 63 and self.size % PAGE_BYTES == 0):
             raise UsageError(f"size must be a positive multiple of {PAGE_BYTES} up to 2^63, not {self.size}")
-        if not (isinstance(self.latency, Integral) and 1 <= self.latency <= LONGEST_LATENCY):
-            raise UsageError(f"latency must be 1 to {LONGEST_LATENCY} cycles, not {self.latency}")
+        for name, cycles in zip(("latency", "write_latency"), self.latencies, strict=True):
+            if not (isinstance(cycles, Integral) and 1 <= cycles <= LONGEST_LATENCY):
+                raise UsageError(f"{name} must be 1 to {LONGEST_LATENCY} cycles, not {cycles}")
         if not 1 <= self.bytes_per_cycle <= BUS_BYTES[-1]:
             raise UsageError(f"bytes_per_cycle must be 1 to {BUS_BYTES[-1]}, not {self.bytes_per_cycle}")
+
+    @property
+    def latencies(self) -> tuple[int, int]:
+        """Of a read, and of a write."""
+        return self.latency, self.latency if self.write_latency is None else self.write_latency
 
     def check_span(self, address: int, count: int) -> None:
         if not 0 <= address <= address + count <= self.size:

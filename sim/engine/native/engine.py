@@ -167,9 +167,9 @@ class Engine:
             wiring.join(self._core, channel, self._copies, delay)
         for key, memory in self._topology.memories.items():
             node, master = key
-            latency = memory.latency + delays.memories.get(key, 0)
+            delay = delays.memories.get(key, 0)
             wires = wiring.axi_wires(self._copies[node], master)
-            self._axi[key] = wiring.attach(self._core, node, wires, memory, latency, self._storages[key])
+            self._axi[key] = wiring.attach(self._core, node, wires, memory, delay, self._storages[key])
         while len(self._cores) > 1:
             self._library.dojix_engine_destroy(self._cores.pop(0))
         if trace and trace.nodes:

@@ -83,7 +83,7 @@ def core() -> ctypes.CDLL:
             "dojix_engine_import": (None, engine, c_uint64, address, c_uint64),
             "dojix_engine_quiet_from": (c_uint64, engine),
             "dojix_engine_go_back": (None, engine, c_uint64),
-            "dojix_engine_attach": (address, engine, c_uint64, address, storage, *[c_uint64] * 3),
+            "dojix_engine_attach": (address, engine, c_uint64, address, storage, *[c_uint64] * 4),
             "dojix_axi_traffic": (c_uint64, address),
             "dojix_storage_create": (storage,),
             "dojix_storage_destroy": (None, storage),

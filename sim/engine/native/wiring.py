@@ -60,10 +60,11 @@ def axi_wires(copy: ModelInstance, master: str) -> NDArray[np.uint64]:
 
 
 def attach(
-    core: int, node: int, wires: NDArray[np.uint64], memory: AxiMemory, latency: int, storage: Storage
+    core: int, node: int, wires: NDArray[np.uint64], memory: AxiMemory, delay: int, storage: Storage
 ) -> int:
-    """Returns the core's `AxiMemory`."""
+    """Returns the core's `AxiMemory`. `delay` is added to its latencies."""
+    latencies = [cycles + delay for cycles in memory.latencies]
     rate = round(memory.bytes_per_cycle * RATE_UNIT)
     return libraries.core().dojix_engine_attach(
-        core, node, wires.ctypes.data, storage.handle, memory.size, latency, rate
+        core, node, wires.ctypes.data, storage.handle, memory.size, *latencies, rate
     )

@@ -36,6 +36,7 @@ class Command:
     multicast: bool = False
     loopback: bool = False
     num_dests: int = 0
+    linked: bool = False
 
     def field(self, name: str) -> int:
         """A part of `remote`."""

@@ -1,5 +1,6 @@
 """Turns a `Device`'s arguments into its hardware's parameters."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ from ....hw.config import LINE_BYTES, PRESETS, ConfigError, TensixCoreConfig, Te
 from ...engine.native.axi_memory import LONGEST_LATENCY, AxiMemory
 from ...runtime.arguments import as_choice, as_integer
 from ...runtime.errors import DeviceError
+from ...torus import CARD_BANK, DEFAULT_BANK
 from ..build.memory_map import USER_BASE
 from ..build.plan import Release
 
@@ -38,11 +40,15 @@ def grid_config(grid: Any, preset: str | None, config: Any, dram_banks: int | No
 
 
 def dram_model(config: TensixGridConfig, bandwidth: Any, latency: Any) -> AxiMemory:
-    """The timing model of one DRAM bank."""
+    """The timing model of one DRAM bank. What is None is the card's on its floorplan, or else the default."""
+    usual = CARD_BANK if config.floorplan == "blackhole" else DEFAULT_BANK
+    bandwidth = usual.bytes_per_cycle if bandwidth is None else bandwidth
     if not (isinstance(bandwidth, Real) and 1 <= float(bandwidth) <= LINE_BYTES):
         raise DeviceError(f"dram_bandwidth must be 1 to {LINE_BYTES} bytes a cycle, not {bandwidth!r}")
-    latency = as_integer("dram_latency", latency, 1, LONGEST_LATENCY)
-    return AxiMemory(size=1 << config.dram.address_bits, latency=latency, bytes_per_cycle=float(bandwidth))
+    bank = replace(usual, size=1 << config.dram.address_bits, bytes_per_cycle=float(bandwidth))
+    if latency is None:
+        return bank
+    return replace(bank, latency=as_integer("dram_latency", latency, 1, LONGEST_LATENCY), write_latency=None)
 
 
 def as_release(name: object) -> Release:

@@ -15,7 +15,6 @@ from ...runtime.arguments import File, as_choice, as_integer, as_paths, as_shape
 from ...runtime.device import BaseDevice
 from ...runtime.errors import DeviceError, as_device_errors, warn
 from ...runtime.sizes import ceil_div
-from ...torus import BLACKHOLE_BANK
 from ..build.image import build
 from ..build.memory_map import USER_BASE
 from ..cores import CoreCoord, CoreRange, as_core
@@ -48,8 +47,8 @@ class Device(BaseDevice):
         preset: str | None = None,
         config: TensixCoreConfig | None = None,
         dram_banks: int | None = None,
-        dram_bandwidth: float = BLACKHOLE_BANK.bytes_per_cycle,
-        dram_latency: int = BLACKHOLE_BANK.latency,
+        dram_bandwidth: float | None = None,
+        dram_latency: int | None = None,
         threads: int | None = None,
         release: str = "0.81",
     ) -> None:

@@ -12,7 +12,7 @@ from ...catalogue import BLOCKS
 from ...engine.banks import Banks
 from ...engine.native import AxiMemory, Engine
 from ...tools.errors import UsageError
-from ...torus import BLACKHOLE_BANK, dram_design, torus_topology, vacant_design
+from ...torus import DEFAULT_BANK, dram_design, torus_topology, vacant_design
 from .written import WrittenMap
 
 
@@ -23,7 +23,7 @@ class GridMachine:
     """
 
     def __init__(
-        self, config: TensixGridConfig, memory: AxiMemory = BLACKHOLE_BANK, threads: int | None = None
+        self, config: TensixGridConfig, memory: AxiMemory = DEFAULT_BANK, threads: int | None = None
     ) -> None:
         self.config = config
         self.memory = memory
@@ -35,7 +35,7 @@ class GridMachine:
         designs = dict.fromkeys(cores.values(), self.design) | dict.fromkeys(banks, dram_design(config.dram))
         topology = torus_topology(
             [
-                [designs.get((x, y)) or vacant_design(config.hop_cycles) for x in range(columns)]
+                [designs.get((x, y)) or vacant_design(config.ring) for x in range(columns)]
                 for y in range(self.floorplan.rows)
             ]
         )

@@ -17,6 +17,7 @@ from ....hw.tensix.noc_ports import l1_config
 from ....sim.golden.tensix import core as tensix_core
 from ....sim.golden.tensix.noc import NocModel
 from ...kit import Rig, case
+from ..noc.driver import lag
 from .checker import CoreChecker, come_to_rest, compare_memory
 from .code import SMALLEST_L1, assemble
 from .host import Host
@@ -33,7 +34,11 @@ def has_room(config: TensixCoreConfig) -> bool:
 
 def core_case(*, cycles: int) -> Any:
     """Declares a test that runs on `Alone`, in configurations with enough L1 and circular buffers."""
-    return case(cycles=cycles, when=has_room, top=Alone)
+
+    def limit(config: TensixCoreConfig) -> int:
+        return cycles * (1 + (lag(config.noc) + config.load_cycles + 15) // 16)
+
+    return case(cycles=limit, when=has_room, top=Alone)
 
 
 class Bench:

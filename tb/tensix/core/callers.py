@@ -119,7 +119,7 @@ class Caller:
         }.get(processor, {"noc": f"noc__client_{processor}_command_"})
         prefixes = own | {"buffers": f"buffers__command_{processor}_"}
         self.commands = {name: Pins(rig, prefix) for name, prefix in prefixes.items()}
-        self.held = self.dests = self.last_transfer_pc = 0
+        self.held = self.dests = self.linked = self.last_transfer_pc = 0
         self._due: dict[str, int] = {}
         self._calling = self._slept = False
         self._since = 0
@@ -205,6 +205,7 @@ class Caller:
                 self.held = call.a | call.b << 32
             case Control.DESTS:
                 self.dests = min(call.a, 2**noc_ports.DESTS_BITS - 1)
+                self.linked = call.b != 0
             case Control.FINISH:
                 while self._is_unfinished():
                     self._waits(True)
@@ -297,7 +298,13 @@ class Caller:
         rig, random, command = self.rig, self.random, self.commands["noc"]
         response = Pins(rig, f"noc__client_{self.processor}_response_")
         fields = split(NOC_FUNCTION, call.function) | {"noc": call.group == Group.NOC_1.value}
-        fields |= {"local": call.a, "compare": call.a, "length": call.b, "value": call.b}
+        fields |= {
+            "local": call.a,
+            "compare": call.a,
+            "length": call.b,
+            "value": call.b,
+            "linked": self.linked,
+        }
         while True:
             yield from self.cycle("noc")
             yields = self.processor is DATA_MOVERS[1] and self.glue.callers[0].commands["noc"]["valid"]

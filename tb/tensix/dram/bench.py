@@ -53,7 +53,7 @@ class DramBench:
             rig.write(pin, value)
         self.memory = StallingRam(rig, size=self.model.size, stall=stall, broken=self.model.broken)
         self.axi = AxiChecker(rig)
-        sizes = {"classes": CHANNELS, "slots": ring_slots(rig.config.hop_cycles)}
+        sizes = {"classes": CHANNELS, "slots": ring_slots(rig.config.ring)}
         outs = [[link_names(noc, way)[0] for way in ways] for noc, ways in enumerate(TRAVEL)]
         self.senders = [
             Sender(rig, link_names(noc, ways[ring])[1], **sizes, idle=stall)

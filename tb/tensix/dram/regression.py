@@ -20,7 +20,7 @@ from ...kit import Rig, case
 from ..torus.lone_routers import LoneRouters, try_every_rule
 from .bench import HERE, PEERS, DramBench, corners, fields
 
-REGRESSION = (TensixDramConfig(address_bits=24, bursts=2), TensixDramConfig(hop_cycles=9))
+REGRESSION = (TensixDramConfig(address_bits=24, bursts=2, pooled_links=False), TensixDramConfig(hop_cycles=9))
 
 DramRig = Rig[TensixDramConfig]
 ATOMICS = (Kind.INCREMENT, Kind.SWAP, Kind.COMPARE_SWAP)

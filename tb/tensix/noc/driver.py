@@ -27,10 +27,18 @@ Program = Iterator[Callable[[], object]]
 """Yields each condition that it waits for."""
 
 
+def lag(config: TensixNocConfig) -> int:
+    """The most that the parameters which slow a node add to the start of a transfer, on the tests' tori."""
+    interval = max(config.read_interval, config.write_interval) - 1
+    return config.endpoint_cycles + interval + (config.reserve_cycles and 3 + 3 * config.reserve_cycles)
+
+
 def limit(cycles: int) -> Callable[[TensixNocConfig], int]:
-    """A cycle limit that leaves room for slow hops, few tags and few banks."""
+    """A cycle limit that leaves room for slow hops and nodes, few tags and few banks."""
     return lambda config: (
-        cycles * (2 + config.hop_cycles) * (1 + (config.transfers < 4 or config.l1_banks < 4))
+        cycles
+        * (2 + config.hop_cycles + lag(config) // 2)
+        * (1 + (config.transfers < 4 or config.l1_banks < 4))
     )
 
 

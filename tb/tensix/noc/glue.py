@@ -12,9 +12,10 @@ from ....hw.config import LINE_BYTES, TensixNocConfig
 from ....hw.tensix.faults import REPORT, WARNING_MASK
 from ....hw.tensix.noc.client import ClientUnit
 from ....hw.tensix.noc.interface import NocInterface
+from ....hw.tensix.noc.reservation import PathReservation
 from ....hw.tensix.noc.top import READ_PORTS, WRITE_PORTS
 from ....hw.tensix.noc_ports import NOCS, OWN_L1_PORTS, l1_config
-from ....hw.tensix.torus.packet import CLASSES
+from ....hw.tensix.torus.packet import CLASSES, REQUEST
 from ....hw.tensix.torus.router import PLACE_PORTS, TorusRouter
 from ....hw.tensix.torus.routing import POSITION_PORTS
 from ....hw.tensix.torus.topology import TRAVEL, link_names
@@ -23,7 +24,17 @@ from ...kit.connectivity import Connectivity, Values
 from ...kit.shell import Shell
 from .arbitration import Issue, SemaphorePort, add_bank_grants
 
-GLUE = Shell(NocInterface, ClientUnit, TorusRouter, Port)
+GLUE = Shell(NocInterface, ClientUnit, PathReservation, TorusRouter, Port)
+
+
+def add_reservation(table: Connectivity, noc: int) -> None:
+    reservation, interface = f"reservation_{noc}__", f"interface_{noc}__"
+    table.wire(f"{reservation}i", f"{interface}send_{REQUEST}")
+    table.wire(f"{reservation}o", f"router_{noc}__send_{REQUEST}")
+    for pin in POSITION_PORTS:
+        table.wire(reservation + pin, pin)
+    for field, source in {"valid": "issue_valid", "tag": "next_tag", "linked": "issue_linked"}.items():
+        table.derive(f"{reservation}issued_{field}", lambda values, source=source: values[interface + source])
 
 
 def add_plain_wires(table: Connectivity, config: TensixNocConfig) -> None:
@@ -35,7 +46,10 @@ def add_plain_wires(table: Connectivity, config: TensixNocConfig) -> None:
             table.wire(f"{router}i_{ring}", link_names(noc, direction).in_)
             table.wire(f"{router}o_{ring}", link_names(noc, direction).out)
         for stream in (f"{end}_{kind}" for end in ("send", "receive") for kind in CLASSES):
-            table.wire(router + stream, interface + stream)
+            if stream == f"send_{REQUEST}" and config.reserve_cycles:
+                add_reservation(table, noc)
+            else:
+                table.wire(router + stream, interface + stream)
         for name, port in (("read", READ_PORTS[noc]), ("write", WRITE_PORTS[noc])):
             table.wire(f"{interface}{name}_port_request", f"l1_port_{port}__i")
             table.wire(f"{interface}{name}_port_response", f"l1_port_{port}__o")

@@ -23,7 +23,7 @@ class Neighbour:
 
     def __init__(self, rig: Rig[TensixNocConfig], noc: int) -> None:
         out, in_ = link_names(noc, next(way for way in TRAVEL[noc] if way.step[0]))
-        sizes = {"classes": CHANNELS, "slots": ring_slots(rig.config.hop_cycles)}
+        sizes = {"classes": CHANNELS, "slots": ring_slots(rig.config.ring)}
         self.receiver, self.sender = Receiver(rig, out, **sizes, stall=0), Sender(rig, in_, **sizes, idle=0)
         self.requests: deque[Beat] = deque()
         self.responses: deque[Beat] = deque()

@@ -61,9 +61,7 @@ class Pipeline(wiring.Component):
     axi: Any
 
     def __init__(self, config: TensixNocConfig) -> None:
-        self._dram = DramNode(
-            TensixDramConfig(address_bits=DRAM_ADDRESS_BITS, bursts=2, hop_cycles=config.hop_cycles)
-        )
+        self._dram = DramNode(config.ring.part(TensixDramConfig, address_bits=DRAM_ADDRESS_BITS, bursts=2))
         self._core, self._relay = TensixNoc(config), TensixNoc(config)
         self._buffers = CircularBuffers(
             CircularBufferConfig(

@@ -121,6 +121,7 @@ class RandomProgram:
             fetch=rng.random() < 0.5,
             loopback=rng.random() < 0.5,
             num_dests=self._below(4),
+            linked=not self._below(3),
         )
         return self._multicast(command) if op != Op.READ and rng.random() < 0.3 else command
 

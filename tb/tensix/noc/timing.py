@@ -11,7 +11,7 @@ from ....hw.config import LINE_BYTES, TensixNocConfig
 from ....hw.tensix.noc_ports import NOCS, Op, noc_address
 from ....sim.golden.tensix.noc import Command
 from ...kit import Rig, case
-from .driver import Fabric, limit
+from .driver import Fabric, lag, limit
 from .torus import NODES, Nodes
 
 NEAR, FAR = NODES[:2]
@@ -26,10 +26,11 @@ async def a_flag_never_overtakes_its_data(rig: Rig[TensixNocConfig]) -> None:
     flag_ops, either = (Op.WRITE, Op.INCREMENT, Op.SWAP), (False, True)
     # With one tag, the flag leaves only once the data has been acknowledged.
     crossings = 3 if rig.config.transfers == 1 else 1
+    turns = crossings * (6 + rig.config.hop_cycles + lag(rig.config) // 2)
     for noc, op, spread_data, spread_flag, line in product(range(NOCS), flag_ops, either, either, range(2)):
         sender.tile.load(base, rig.rng.bytes(length + 4))
         old = receiver.peek(flag, 4)
-        receiver.occupy_bank(target + line * LINE_BYTES, turns=crossings * (6 + rig.config.hop_cycles))
+        receiver.occupy_bank(target + line * LINE_BYTES, turns=turns)
         data = Command(Op.WRITE, noc, base, noc_address(*FAR, target), length)
         signal = Command(op, noc, base + length, noc_address(*FAR, flag), 4, 1 + int(rig.rng.integers(2**31)))
         for command, spread in ((data, spread_data), (signal, spread_flag)):
@@ -48,7 +49,9 @@ async def a_read_is_busy_until_its_data_has_committed(rig: Rig[TensixNocConfig])
     fabric = await Fabric.torus(rig)
     tile, length = fabric.tiles[NEAR], 2 * LINE_BYTES
     for index, (noc, line) in enumerate(product(range(NOCS), range(2))):
-        tile.occupy_bank(fabric.base + line * LINE_BYTES, turns=12 + 2 * rig.config.hop_cycles)
+        tile.occupy_bank(
+            fabric.base + line * LINE_BYTES, turns=12 + 2 * rig.config.hop_cycles + lag(rig.config)
+        )
         remote = noc_address(*FAR, fabric.base + index * length)
         await tile.clients[0].call(Command(Op.READ, noc, fabric.base, remote, length))
         await rig.until(lambda: not tile.busy(tile.tags[-1]))
@@ -58,6 +61,7 @@ async def a_read_is_busy_until_its_data_has_committed(rig: Rig[TensixNocConfig])
 
 async def cycles_for(fabric: Fabric, op: Op, noc: int, offsets: tuple[int, int], lengths: list[int]) -> int:
     """From a client's first command until its barrier returns, for copies of adjoining ranges."""
+    await fabric.rig.until(lambda: fabric.rig.read("idle"))
     client, start = fabric.tiles[NEAR].clients[0], fabric.rig.cycle
     local, address = (fabric.base + offset for offset in offsets)
     for length in lengths:
@@ -69,7 +73,7 @@ async def cycles_for(fabric: Fabric, op: Op, noc: int, offsets: tuple[int, int],
 
 @case(cycles=limit(2000), top=Nodes)
 async def each_further_line_takes_one_cycle(rig: Rig[TensixNocConfig]) -> None:
-    """Within a transfer at any alignment, and from one transfer to the next."""
+    """Within a transfer at any alignment, and from one transfer to the next unless they keep an interval."""
     fabric = await Fabric.torus(rig)
     lines, tags = fabric.size // LINE_BYTES // 4, min(rig.config.transfers, 4)
     for op, noc in product((Op.READ, Op.WRITE), range(NOCS)):
@@ -78,5 +82,6 @@ async def each_further_line_takes_one_cycle(rig: Rig[TensixNocConfig]) -> None:
             long = await cycles_for(fabric, op, noc, offsets, [lines * LINE_BYTES])
             assert long - short == lines - 1, f"{op.name} at {offsets} takes {short} and {long} cycles"
         several = await cycles_for(fabric, op, noc, (0, 0), [LINE_BYTES] * tags)
-        assert several - await cycles_for(fabric, op, noc, (0, 0), [LINE_BYTES]) == tags - 1
+        interval = rig.config.read_interval if op == Op.READ else rig.config.write_interval
+        assert several - await cycles_for(fabric, op, noc, (0, 0), [LINE_BYTES]) == (tags - 1) * interval
     await fabric.settle()

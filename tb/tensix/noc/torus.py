@@ -36,7 +36,7 @@ class Nodes(wiring.Component):
 
     def __init__(self, config: TensixNocConfig) -> None:
         self._places: dict[tuple[int, int], Any] = {
-            place: TensixNoc(config) if place in NODES else VacantNode(hop_cycles=config.hop_cycles)
+            place: TensixNoc(config) if place in NODES else VacantNode(ring=config.ring)
             for place in product(range(COLUMNS), range(ROWS))
         }
         self._members = {

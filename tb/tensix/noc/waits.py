@@ -12,7 +12,7 @@ from ....hw.tensix.noc_ports import BARRIERS, NOCS, Op, noc_address
 from ....hw.tensix.torus.packet import Kind
 from ....sim.golden.tensix.noc import Command
 from ...kit import Rig, case
-from .driver import Client, Fabric, limit
+from .driver import Client, Fabric, lag, limit
 from .neighbour import PLACE, beside_neighbours
 
 AWAKE = dict.fromkeys(("blocked", "op", "noc", "address", "wanted", "found"), 0)
@@ -81,12 +81,12 @@ async def a_stalled_write_is_not_flushed_and_stops_no_response(rig: Rig[TensixNo
         neighbour.refuse_requests()
         client.send(Command(Op.WRITE, noc, base + LINE_BYTES, remote, 31 * LINE_BYTES))
         client.send(Command(Op.WRITES_FLUSHED, noc))
-        await rig.step(80)
+        await rig.step(80 + lag(rig.config))
         neighbour.send(Kind.READ, address=base + LINE_BYTES, length=LINE_BYTES, last=1)
         neighbour.send(Kind.INCREMENT, address=base + 16, last=1)
         if read:
             neighbour.answer(read)
-        await rig.step(40 + rig.config.hop_cycles)
+        await rig.step(40 + rig.config.hop_cycles + rig.config.endpoint_cycles)
         answers = [neighbour.responses.popleft()["data"] for _ in range(len(neighbour.responses))]
         expected = (tile.peek(base + LINE_BYTES, LINE_BYTES), tile.peek(base + 16, 4))
         assert answers == [int.from_bytes(content, "little") for content in expected]

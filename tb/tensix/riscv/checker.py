@@ -170,6 +170,6 @@ class Checker:
         self._was_asleep = bool(idle) and not moved
         waits = (calling or halted or not self._active) and not busy and not moved
         self._quiet = self._quiet + 1 if waits else 0
-        if self._quiet > (3 if calling or self._allowed == 0 else LONGEST_DIVISION):
+        if self._quiet > (3 if calling or self._allowed == 0 else LONGEST_DIVISION) + rig.config.load_cycles:
             assert idle, f"not idle after {self._quiet} cycles with nothing to do"
             assert self._active or not running, "`running` did not fall"

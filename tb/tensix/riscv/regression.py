@@ -14,7 +14,7 @@ from .bench import FULL_SPEED, TRAPS, UNEVEN, Pace, RiscvBench, assemble
 from .checker import RiscvRig
 from .generator import Generator
 
-REGRESSION = (TensixRiscvConfig(icache_size=256, ram_size=1024),)
+REGRESSION = tuple(TensixRiscvConfig(icache_size=256, ram_size=1024, load_cycles=n) for n in (0, 3))
 
 PACES = (
     FULL_SPEED,

@@ -3,6 +3,8 @@
 They run short sequences on `bench.py`, and time them from the `retired` and `call` ports.
 """
 
+import re
+
 from ....hw.config import LINE_BYTES, TensixRiscvConfig
 from ....hw.riscv.isa import FIELDS, READS_RS1, READS_RS2, Unit, instructions
 from ....hw.tensix.isa import RAM_BASE
@@ -48,7 +50,8 @@ LOST_CYCLES = {
     "rem x1, x12, x13": 18,
     "divu x1, x13, x13; remu x2, x13, x13": 12,
 }
-"""The cycles beyond one an instruction."""
+"""The cycles beyond one an instruction, with no `load_cycles`."""
+L1_LOAD = re.compile(r"(lw|amo)[^;]*\(x11\)")
 
 
 def holds_a_snippet(config: TensixRiscvConfig) -> bool:
@@ -59,6 +62,7 @@ def holds_a_snippet(config: TensixRiscvConfig) -> bool:
 async def each_stall_lasts_as_long_as_the_table_says(rig: RiscvRig) -> None:
     bench, retired = RiscvBench(rig, FULL_SPEED), rig.monitor("retired")
     for source, lost in LOST_CYCLES.items():
+        lost += rig.config.load_cycles * len(L1_LOAD.findall(source))
         # The second pass finds the cache warm.
         program = assemble(
             f"""{SET_UP}; li x14, 2; first: addi x14, x14, -1; {source}

@@ -33,7 +33,7 @@ class LoneRouters(TorusNode):
         streams = {"send": In(stream.Signature(FLIT)), "receive": Out(stream.Signature(FLIT))}
         members = {name: member.array(len(CLASSES)) for name, member in streams.items()} | {"idle": Out(1)}
         ports = {f"noc{noc}_{name}": member for noc in NOCS for name, member in members.items()}
-        super().__init__(ports, hop_cycles=config.hop_cycles)
+        super().__init__(ports, ring=config.ring)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

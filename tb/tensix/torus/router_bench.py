@@ -10,7 +10,7 @@ from typing import Any
 
 from ....hw.noc.link.flit import CREDIT_BITS
 from ....hw.tensix.torus.packet import CHANNELS, CLASSES
-from ....hw.tensix.torus.router import LOCAL_SLOTS, ring_slots
+from ....hw.tensix.torus.router import local_slots, ring_slots
 from ....hw.tensix.torus.routing import FIRST, LOCAL, SECOND
 from ....hw.tensix.torus.topology import TRAVEL, link_names
 from ....sim.golden.noc.arbitration import PortChannel, Schedule
@@ -39,7 +39,8 @@ class Bench:
 
     def __init__(self, rig: Rig[Any], noc: int) -> None:
         self._rig, self._noc, self._random = rig, noc, rig.new_random()
-        self._slots = ring_slots(rig.config.hop_cycles)
+        self._slots = ring_slots(rig.config.ring)
+        self._local_slots = local_slots(rig.config.ring)
         size = {"classes": CHANNELS, "slots": self._slots}
         links = {ring: link_names(noc, way) for ring, way in zip(RINGS, TRAVEL[noc], strict=True)}
         self._receivers = {ring: Receiver(rig, out, **size) for ring, (out, _) in links.items()}
@@ -55,7 +56,7 @@ class Bench:
             agent.reset()
         self.here, self.torus = here, Torus(self._noc, columns, rows)
         self._schedule: Schedule[Visit] = Schedule(
-            (LOCAL_SLOTS, self._slots, self._slots), lambda _, out: out
+            (self._local_slots, self._slots, self._slots), lambda _, out: out
         )
         self._exits: dict[object, dict[int, list[int]]] = {}
         self._unsent: list[deque[Beat]] = [deque() for _ in CLASSES]
@@ -166,7 +167,7 @@ class Bench:
         """Checks the round-robin choice among the local classes that have a credit."""
         names = [f"noc{self._noc}_send_{kind}" for kind in CLASSES]
         offered = [kind for kind in CLASSES if self._rig.read(f"{names[kind]}_valid")]
-        asking = [kind for kind in offered if has_credit(LOCAL_SLOTS, self._spent, kind)]
+        asking = [kind for kind in offered if has_credit(self._local_slots, self._spent, kind)]
         chosen = sorted(asking, key=lambda kind: kind < self._next_class)[:1]
         taken = [kind for kind in CLASSES if self._rig.monitor(names[kind]).transferred]
         assert taken == chosen, f"NoC {self._noc} took classes {taken} of {offered}"

@@ -35,7 +35,7 @@ class Routers(wiring.Component):
     """The routers of `TORI`, with their nodes' streams as ports and their links as probes."""
 
     def __init__(self, config: TensixNocConfig) -> None:
-        self._hop_cycles = config.hop_cycles
+        self._ring = config.ring
         self.probes: dict[str, Any] = {}
         super().__init__(
             {
@@ -51,7 +51,7 @@ class Routers(wiring.Component):
         now = Signal(TIME_BITS)
         m.d.sync += now.eq(now + 1)
         for torus in TORI:
-            routers = {node: TorusRouter(noc=torus.noc, hop_cycles=self._hop_cycles) for node in torus.nodes}
+            routers = {node: TorusRouter(noc=torus.noc, ring=self._ring) for node in torus.nodes}
             for (x, y), router in routers.items():
                 name = _name(torus, (x, y))
                 m.submodules[f"router_{name}"] = shared(router)

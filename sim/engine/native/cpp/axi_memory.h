@@ -1,4 +1,4 @@
-// A sparse memory behind a node's AXI4 master, with a fixed latency and a limit on bandwidth.
+// A sparse memory behind a node's AXI4 master, with fixed latencies and a limit on bandwidth.
 #pragma once
 
 #include <cstdint>
@@ -30,15 +30,17 @@ struct AxiPorts {
   Wire rvalid, rready, rid, rdata, rresp, rlast;
 };
 
-// Reads and writes share one data bus, and book its time as they arrive. A beat is answered `latency`
-// cycles after its turn begins, and only then touches the storage, so a master that does not wait for
+// Reads and writes share one data bus, and book its time as they arrive. A beat is answered its
+// latency after its turn begins, and only then touches the storage, so a master that does not wait for
 // a response sees old data. Nothing here counts cycles, so it may be skipped while it is not `busy`.
 class AxiMemory {
  public:
   static constexpr uint64_t kRateUnit = 1024;  // `rate` is in bytes for this many cycles.
 
-  AxiMemory(const AxiPorts& ports, Storage& storage, uint64_t size, uint64_t latency, uint64_t rate)
-      : ports_(ports), storage_(storage), width_(ports.rdata.bytes), size_(size), latency_(latency), rate_(rate) {}
+  AxiMemory(const AxiPorts& ports, Storage& storage, uint64_t size, uint64_t read_latency, uint64_t write_latency,
+            uint64_t rate)
+      : ports_(ports), storage_(storage), width_(ports.rdata.bytes), size_(size), read_latency_(read_latency),
+        write_latency_(write_latency), rate_(rate) {}
 
   // The bytes of all the beats so far, read or written.
   uint64_t traffic() const { return beats_ * width_; }
@@ -52,7 +54,7 @@ class AxiMemory {
     if (accept(ports_.ar.valid, ports_.ar.ready, reads_.size() < kMostBeats)) {
       Beat beat = first_beat(ports_.ar);
       do {
-        beat.due = book(now);
+        beat.due = book(now) + read_latency_;
         reads_.push_back(beat);
       } while (advance(beat));
     }
@@ -61,7 +63,7 @@ class AxiMemory {
     }
     if (accept(ports_.wvalid, ports_.wready, !write_bursts_.empty() && writes_.size() < kMostBeats)) {
       Write& write = writes_.emplace_back(Write{write_bursts_.front()});
-      write.beat.due = book(now);
+      write.beat.due = book(now) + write_latency_;
       std::memcpy(write.data, ports_.wdata.at, width_);
       std::memcpy(write.strobes, ports_.wstrb.at, ports_.wstrb.bytes);
       if (!advance(write_bursts_.front())) write_bursts_.pop_front();
@@ -99,15 +101,15 @@ class AxiMemory {
     return beat.beats_after-- > 0;
   }
 
-  // Takes the data bus for one beat. Returns the cycle in which that beat is due.
+  // Takes the data bus for one beat. Returns the cycle in which its turn begins.
   uint64_t book(uint64_t now) {
     ++beats_;
     if (free_cycle_ < now) free_cycle_ = now, spent_ = 0;
-    const uint64_t due = free_cycle_ + latency_;
+    const uint64_t turn = free_cycle_;
     spent_ += width_ * kRateUnit;
     free_cycle_ += spent_ / rate_;
     spent_ %= rate_;
-    return due;
+    return turn;
   }
 
   void give_read(uint64_t now) {
@@ -144,7 +146,7 @@ class AxiMemory {
 
   AxiPorts ports_;
   Storage& storage_;
-  uint64_t width_, size_, latency_, rate_;
+  uint64_t width_, size_, read_latency_, write_latency_, rate_;
   uint64_t beats_ = 0;
   uint64_t free_cycle_ = 0, spent_ = 0;  // The bus is booked up to `spent_` / `rate_` into `free_cycle_`.
   bool read_offered_ = false, write_offered_ = false;

@@ -238,12 +238,14 @@ DOJIX_EXPORT uint64_t dojix_engine_quiet_from(const Engine* engine) { return eng
 DOJIX_EXPORT void dojix_engine_go_back(Engine* engine, uint64_t cycle) { engine->cycle = cycle; }
 
 DOJIX_EXPORT AxiMemory* dojix_engine_attach(Engine* engine, uint64_t node, const AxiPorts* ports, Storage* storage,
-                                            uint64_t size, uint64_t latency, uint64_t rate) {
+                                            uint64_t size, uint64_t read_latency, uint64_t write_latency,
+                                            uint64_t rate) {
   auto& memories = engine->nodes[node].memories;
   return guarded([&] {
     // Nodes that share a storage see each other's writes at once, as if by a link with no delay.
     if (!engine->storages.insert(storage).second) engine->lookahead = 1;
-    return memories.emplace_back(std::make_unique<AxiMemory>(*ports, *storage, size, latency, rate)).get();
+    auto memory = std::make_unique<AxiMemory>(*ports, *storage, size, read_latency, write_latency, rate);
+    return memories.emplace_back(std::move(memory)).get();
   });
 }
 

@@ -21,6 +21,7 @@ from .....sim.golden.noc.mesh import Node
 from .....sim.golden.tensix.noc import COPIES, Command, NocModel
 from ....kit import Rig, case
 from ....kit.pins import Pins, sparse_or_dense
+from ..driver import lag
 from .top import Units
 
 LARGEST_SIDE = 1 << PLACE_BITS
@@ -51,6 +52,7 @@ def draw(random: Random, model: NocModel, here: Node, l1_size: int) -> Command:
         multicast=multicast,
         loopback=random.random() < 0.5,
         num_dests=sparse_or_dense(random, 16),
+        linked=random.random() < 0.5,
     )
     if random.random() < 0.5:
         return command
@@ -74,10 +76,11 @@ def transfer_of(command: Command, model: NocModel, here: Node) -> dict[str, Any]
         "width": len({x for x, _ in covered}),
         "height": len({y for _, y in covered}),
         "num_dests": command.num_dests,
+        "linked": command.linked,
     }
 
 
-@case(cycles=20_000, top=Units, when=lambda config: config.faults)
+@case(cycles=lambda config: 20_000 + 2500 * lag(config), top=Units, when=lambda config: config.faults)
 async def a_client_decodes_transfers_on_tori_of_every_size(rig: Rig[TensixNocConfig]) -> None:
     random, pins = rig.new_random(), Pins(rig, "client_")
     commands = rig.source("client_port_command")

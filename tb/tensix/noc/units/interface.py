@@ -252,7 +252,7 @@ class Initiator:
         """Once everything has been sent, these must be the outstanding transfers, by tag."""
         rig = self._bench.rig
         await rig.drain()
-        await rig.step(4)
+        await rig.step(4 + rig.config.endpoint_cycles)
         busy = sum(1 << tag for tag, transfer in enumerate(transfers) if transfer["kind"] == Kind.READ)
         Pins(rig, "interface_").expect({"busy": busy, "idle": 1})
         for client in range(rig.config.clients):
@@ -261,7 +261,7 @@ class Initiator:
             Pins(rig, f"interface_pending_{client}_").expect(pending | {"atomics": bool(kinds & {*ATOMICS})})
 
 
-@case(cycles=100_000, top=Units)
+@case(cycles=lambda config: 100_000 + 1000 * config.endpoint_cycles, top=Units)
 async def an_initiator_sends_the_right_flits_and_counts_their_answers(rig: Rig[TensixNocConfig]) -> None:
     initiator, random = Initiator(rig), rig.new_random()
     for _ in range(1000 // (2 + rig.config.transfers)):

@@ -55,7 +55,8 @@ DOJIX_INLINE void send(uint8_t noc, uint64_t remote, uint32_t local, uint32_t le
   const bool other_id = writes && transaction_id(noc, buffer) != transaction_id(noc, write_cmd_buf);
   if (other_id) note_transaction_id(noc, true, transaction_id(noc, buffer));
   hold(remote);
-  if constexpr (function.multicast) command<Group::CONTROL, Control::DESTS>(dests);
+  // Any second operand but 0 links the multicast, and `dests` is in a register already.
+  if constexpr (function.multicast) command<Group::CONTROL, Control::DESTS>(dests, flags & flag(TransferFlag::LINKED) ? dests : 0);
   if (function.op != NocOp::READ && vc != usual_vc) {
     noc_call<function, flags | flag(TransferFlag::OWN_CHANNEL)>(noc, local, length_or_value);
   } else {

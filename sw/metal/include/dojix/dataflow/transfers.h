@@ -1,5 +1,5 @@
 // Metalium's NoC reads, writes, multicasts and barriers. A transfer of any length is one call, and every write is
-// acknowledged. Transfers keep their order on a NoC, so only the host's checks heed `linked`.
+// acknowledged. Transfers keep their order on a NoC, so `linked` only spares the next multicast its wait for a path.
 #pragma once
 
 #include <dojix/dataflow/addresses.h>
