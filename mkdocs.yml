@@ -67,6 +67,7 @@ nav:
       - guides/projection.md
       - guides/metal-diagnosis.md
       - guides/metal-checks.md
+      - guides/blackhole.md
       - guides/engine.md
   - Reference:
       - reference/command.md
