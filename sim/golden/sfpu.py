@@ -26,10 +26,7 @@ _TOWARD_ZERO = np.array(FRACTION)
 
 # The polynomials, from the highest power. Where there are two, they are for a 16-bit Dst and for a wide one.
 _POWER_OF_TWO = (0.077819824, 0.22680664, 0.6953125, 1)
-_EXP = (
-    (0.041609786, 0.16749689, 0.50001657),
-    (0.0013870646, 0.008366259, 0.041667435, 0.16666546, 0.49999997),
-)
+_EXP = (0.0013870646, 0.008366259, 0.041667435, 0.16666546, 0.49999997)
 _LOG = (
     (0.17848411, -0.26993644, 0.335703, -0.49953502),
     (0.08746485, -0.14312777, 0.1491622, -0.16569693, 0.19962166, -0.25001794, 0.33333948, -0.4999999),
@@ -41,6 +38,8 @@ _NORMAL_TAIL = (
         *(0.032928497, 0.10374653, 0.09851687, 0.09979748),
     ),
 )
+_NARROW_TANH = (0.0007759, 0.10550998, 1), (0.01380615, 0.43877283, 1)
+"""A numerator and a denominator."""
 # The tables' slopes, and their intercepts.
 _GELU_TABLE = (
     (-0.34033, -0.0087891, 0.1167, 0.10938, 0.041504, 0),
@@ -107,18 +106,18 @@ def _nan_or_zero(x: ArrayLike) -> Floats:
     return _floats(np.where(np.isnan(x), arithmetic.NAN, 0))
 
 
-def _split_power(x: ArrayLike, wide: bool) -> tuple[Floats, Floats]:
+def _split_power(x: ArrayLike) -> tuple[Floats, Floats]:
     """Writes x as n·ln 2 + r, and gives 2^(n − 1) and exp(r) − 1."""
     x = _at_least(_add(x), -87.5)
     biased = _to_byte(_mad(x, _LOG2_E, 127), _NEAREST)
     n = biased - 127
-    r = _mad(n, 2.1219444e-4, _mad(n, -0.693359375, x)) if wide else _mad(n, -_LN_2, x)
-    return _floats(biased - 1 << 23), _mad(_mad(r, r), _polynomial(r, _EXP[wide]), r)
+    r = _mad(n, 2.1219444e-4, _mad(n, -0.693359375, x))
+    return _floats(biased - 1 << 23), _mad(_mad(r, r), _polynomial(r, _EXP), r)
 
 
 def _exp(x: ArrayLike, wide: bool) -> Floats:
     if wide:
-        scale, rest = _split_power(x, wide)
+        scale, rest = _split_power(x)
         significand = _add(rest, 1)
         return _mad(_floats(_bits(significand) + (np.isfinite(significand) << 23)), scale)
     biased = _at_least(_mad(x, _LOG2_E, 127), 0)
@@ -235,10 +234,14 @@ def sigmoid(x: ArrayLike, *, wide: bool = True, approx: bool = False) -> Floats:
 
 @_quiet
 def tanh(x: ArrayLike, *, wide: bool = True, approx: bool = False) -> Floats:
-    """e / (e + 2), where e is exp(−2|x|) − 1, with the sign of x."""
+    """e / (e + 2), where e is exp(−2|x|) − 1, with the sign of x. Unless `wide`, a rational function."""
     if approx:
         return _stored(_add(np.copysign(_look_up(x, _TANH_TABLE, 3), x)), wide)
-    scale, rest = _split_power(_mad(np.abs(x), -2), wide)
+    if not wide:
+        t = _at_least(_add(-np.abs(x)), -4)
+        top, bottom = (_polynomial(_mad(t, t), each) for each in _NARROW_TANH)
+        return _result(np.copysign(_mad(_mad(t, top), _reciprocal(bottom, wide)), x), wide)
+    scale, rest = _split_power(_mad(np.abs(x), -2))
     half = _mad(rest, scale, _add(scale, -0.5))
     below = _add(half, half)
     return _result(np.copysign(_mad(below, _reciprocal(_add(below, 2), wide)), x), wide)

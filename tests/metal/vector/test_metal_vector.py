@@ -66,6 +66,14 @@ def test_the_rtl_equals_the_model(sweep, approx, wide, every):
         same_bits(got, want, text)
 
 
+def test_an_fp16_dst_gets_the_bf16_result(apply):
+    x = np.float32(np.float16(np.clip(ORDINARY, -8, 8)))
+    expected = {f"exp_tile<{str(flag).lower()}>(0)": sfpu.exp(x, wide=False, approx=flag) for flag in (False, True)}
+    expected["abs_tile(0)"] = np.where(abs(x) < 2**-14, 0, abs(x))
+    for text, got in apply(expected, x, format="float16", wide=False).items():
+        assert_array_equal(got, expected[text], text)
+
+
 def test_a_vector_mode_leaves_the_other_faces(apply):
     x = ORDINARY
     parts = {"R": np.s_[:, :16], "C": np.s_[..., :16], "None": np.s_[:, :16, :16]}

@@ -165,6 +165,18 @@ def test_rounding_to_decimals_and_rounded_quotients(sweep):
         np.testing.assert_allclose(got, expected[text], rtol=2**-23, err_msg=text)
 
 
+@pytest.mark.parametrize("wide", [False, True])
+def test_choices_and_copies_keep_every_bit_of_a_16_bit_integer(apply, wide):
+    x, y, z = np.random.default_rng(2).choice([0, 1, 77, 2**15, 2**16 - 1], (3, 1, 32, 32)).astype(np.uint16)
+    expected = {
+        "where_tile<DataFormat::UInt16>(0, 1, 2, 0)": np.where(x, y, z),
+        "logical_not_tile<DataFormat::UInt16>(0)": x == 0,
+        "copy_dest_values<DataFormat::UInt16>(2, 0)": z,
+    }
+    for text, got in apply(expected, x, y, z, format="uint16", wide=wide).items():
+        assert_array_equal(got, expected[text], text)
+
+
 def test_choices_and_copies_keep_every_bit_of_an_integer(apply):
     x, y, z = np.random.default_rng(2).choice([0, 1, -1, 77, -(2**31)], (3, 1, 32, 32)).astype(np.int32)
     expected = {

@@ -72,44 +72,13 @@ namespace ckernel {
 using namespace dojix::vector::api;
 }
 
-// Each macro has a form that ends in _WITH and takes an `Init`, which may depend on the template's arguments.
 #define DOJIX_OPTION(index, otherwise) (option<index, options...>(otherwise))
 #define DOJIX_WIDE(index) DOJIX_OPTION(index, DST_ACCUM_MODE)
 
+// The `Init` may depend on the template's arguments.
 #define DOJIX_INIT(name) DOJIX_INIT_WITH(name, Init::PLAIN)
 #define DOJIX_INIT_WITH(name, setup)                                                                    \
   template <auto... options>                                                                            \
   ALWI void name##_init() {                                                                             \
     initialise<setup>();                                                                                \
-  }
-
-// The statements return what takes the place of `vFloat x`.
-#define DOJIX_UNARY(name, ...) DOJIX_UNARY_WITH(name, Init::PLAIN, __VA_ARGS__)
-#define DOJIX_UNARY_WITH(name, setup, ...)                                                              \
-  DOJIX_INIT_WITH(name, setup)                                                                          \
-  template <auto... options>                                                                            \
-  ALWI void name(uint32_t dst) {                                                                        \
-    each_vector<needing(setup)>(dst, [&](vFloat x) { __VA_ARGS__; });                                   \
-  }
-
-// The same, with an operand `s`.
-#define DOJIX_SCALAR(name, ...) DOJIX_SCALAR_WITH(name, Init::PLAIN, __VA_ARGS__)
-#define DOJIX_SCALAR_WITH(name, setup, ...)                                                             \
-  DOJIX_INIT_WITH(name, setup)                                                                          \
-  template <auto... options>                                                                            \
-  ALWI void name(uint32_t dst, ScalarBits s) {                                                          \
-    each_vector<needing(setup)>(dst, [&](vFloat x) { __VA_ARGS__; });                                   \
-  }
-
-// Of `x` and `y`. The older form has no `out`, and overwrites the first tile.
-#define DOJIX_PAIR(name, ...) DOJIX_PAIR_WITH(name, Init::PLAIN, __VA_ARGS__)
-#define DOJIX_PAIR_WITH(name, setup, ...)                                                               \
-  DOJIX_INIT_WITH(name, setup)                                                                          \
-  template <auto... options>                                                                            \
-  ALWI void name(uint32_t first, uint32_t second, uint32_t out, int mode = ckernel::VectorMode::RC) {   \
-    each_vector<needing(setup)>(Tiles{first, second, out}, [&](vFloat x, vFloat y) { __VA_ARGS__; }, mode);\
-  }                                                                                                     \
-  template <auto... options>                                                                            \
-  ALWI void name(uint32_t first, uint32_t second) {                                                     \
-    name<options...>(first, second, first);                                                             \
   }

@@ -131,7 +131,7 @@ ALWI void round_tile(uint32_t dst, int32_t decimals) {
   if (decimals > 0) {
     each_long<Init::PLAIN>(dst, [&](vFloat x) { return math::rounded<wide>(to_decimals(x, scale)); });
   } else {
-    const float unit = places <= MOST_DECIMALS ? scale : 1;
+    const float unit = places <= MOST_DECIMALS ? scale : 1;  // The quotient is then 0.
     each_long<Init::PLAIN>(
         dst, [&](vFloat x) { return math::rounded<wide>(math::nearest(math::quotient(x, scale)) * unit); });
   }
@@ -152,8 +152,7 @@ ALWI void fill_tile_bitcast(uint32_t dst, ScalarBits value) {
 DOJIX_INIT(copy_dest_values)
 template <DataFormat format = DataFormat::Float32>
 ALWI void copy_dest_values(uint32_t in, uint32_t out) {
-  using Type = WordOf<format>;
-  each_vector<NEEDS_NOTHING, Processor::MATH, Type>(Tiles{in, out}, [](Type x) { return x; });
+  each_word<Init::PLAIN, format>(Tiles{in, out}, [](WordOf<format> x) { return x; });
 }
 
 }  // namespace dojix::vector::api

@@ -63,7 +63,7 @@ sfpi_inline auto is_zero_in(Type x) {
 template <DataFormat format>
 DOJIX_INLINE void fill_where_masked(uint32_t data, float value) {
   using Type = WordOf<format>;
-  each_vector<NEEDS_NOTHING, Processor::MATH, Type>(Tiles{data, data + 1, data}, [&](Type x, Type mask) {
+  each_word<Init::PLAIN, format>(Tiles{data, data + 1, data}, [&](Type x, Type mask) {
     v_if(is_zero_in<format>(mask)) { x = as<Type>(vFloat(value)); }
     v_endif;
     return x;
@@ -114,7 +114,7 @@ DOJIX_INIT(logical_not_tile)
 template <DataFormat format = DataFormat::Float32>
 ALWI void logical_not_tile(uint32_t dst) {
   using Type = WordOf<format>;
-  each_vector<NEEDS_NOTHING, Processor::MATH, Type>(dst, [](Type x) {
+  each_word<Init::PLAIN, format>(Tiles{dst, dst}, [](Type x) {
     Type truth = as<Type>(vInt(0));
     v_if(is_zero_in<format>(x)) { truth = compute::is_integer(format) ? as<Type>(vInt(1)) : as<Type>(vFloat(1.0f)); }
     v_endif;
@@ -135,7 +135,7 @@ DOJIX_INIT_WITH(where_tile, Init::WHERE)
 template <DataFormat format = DataFormat::Float32>
 ALWI void where_tile(uint32_t condition, uint32_t first, uint32_t second, uint32_t out) {
   using Type = WordOf<format>;
-  each_vector<needing(Init::WHERE), Processor::MATH, Type>(Tiles{condition, first, second, out}, [](Type test, Type x, Type y) {
+  each_word<Init::WHERE, format>(Tiles{condition, first, second, out}, [](Type test, Type x, Type y) {
     v_if(is_zero_in<format>(test)) { x = y; }
     v_endif;
     return x;

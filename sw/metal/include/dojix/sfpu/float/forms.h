@@ -4,7 +4,7 @@
 // constants and macros only where a card's init does, so a kernel's own SFPI can keep its state as it would there.
 #pragma once
 
-#include <dojix/sfpu/declare.h>
+#include <dojix/sfpu/integer/formats.h>
 #include <dojix/sfpu/math/steps.h>
 
 namespace dojix::vector {
@@ -26,9 +26,22 @@ DOJIX_INLINE void each_long(auto where, auto&& f, int mode = VectorMode::RC) {
 consteval Init newton_setup(bool approx) { return approx ? Init::PLAIN : Init::NEWTON; }
 consteval Init log_setup(bool wide) { return wide ? Init::LOG_WIDE : Init::LOG_NARROW; }
 
-// What moves an element of `format` with all its bits. A store of a float would flush a small integer.
+// The format as which an element of `format` moves with all its bits. A store of a float would flush a small integer.
 template <DataFormat format>
-using WordOf = std::conditional_t<DST_ACCUM_MODE, vInt, std::conditional_t<format == DataFormat::UInt16, vUInt16, vFloat>>;
+constexpr DataFormat CARRIER = format == DataFormat::UInt16 ? format : DST_ACCUM_MODE ? DataFormat::Int32 : DataFormat::Float32;
+
+template <DataFormat format>
+using WordOf = integer::VectorOf<CARRIER<format>>;
+
+// The last tile takes f of the others' words.
+template <Init setup, DataFormat format, size_t count>
+[[gnu::flatten]] DOJIX_INLINE void each_word(Tiles<count> tiles, auto&& f) {
+  const auto one = [&]<size_t... inputs> [[gnu::always_inline, gnu::flatten]] (std::index_sequence<inputs...>) {
+    integer::write<CARRIER<format>>(vector_of(tiles.numbers[count - 1], 0),
+                                    f(integer::read<CARRIER<format>>(vector_of(tiles.numbers[inputs], 0))...));
+  };
+  integer::each_place<setup>(tiles, [&] { one(std::make_index_sequence<count - 1>()); });
+}
 
 }  // namespace dojix::vector
 

@@ -30,9 +30,14 @@ sfpi_inline vFloat sinh(vFloat x) {
   return y;
 }
 
-// −e / (e + 2), where e is exp(−2|x|) − 1.
+// −e / (e + 2), where e is exp(−2|x|) − 1. For BF16, in which tanh 4 is 1, a rational function does.
 template <bool wide>
 sfpi_inline vFloat tanh(vFloat x) {
+  if constexpr (!wide) {
+    const vFloat t = max(negative_magnitude(x), -4.0f), square = t * t;
+    const vFloat inverse = plain_reciprocal<wide>(horner(square, 0.01380615f, 0.43877283f, 1.0f));
+    return copysgn(t * horner(square, 0.0007759f, 0.10550998f, 1.0f) * inverse, x);
+  }
   const vFloat e = expm1<wide>(fabs(x) * -2.0f);
   return copysgn(e * plain_reciprocal<wide>(e + 2.0f), x);
 }
