@@ -24,6 +24,7 @@ STEPS = [
     "untilize",
     "untilize_rows",
     "describe",
+    "add_at_once",
 ]
 CORE, FULL = (0, 0), (32, 32)
 ZERO_RELU, MIN_RELU, MAX_RELU = 1, 2, 3
@@ -203,6 +204,21 @@ def test_a_misaligned_page_is_named_with_the_tiles_own_alignment(device):
     program.compute(KERNEL, CORE, runtime_args=[1, 0, tiles.index, tiles.index, out.index, 0])
     with pytest.raises(metal.RunError, match="not a multiple of 32: check the page size"):
         device.run(program)
+
+
+def test_adding_to_a_page_that_was_never_written_is_warned_of(device):
+    with device.tensor(np.ones((32, 64)), memory="l1", format="bfloat16") as ones:
+        program = metal.Program()
+        tiles = program.circular_buffer(CORE, tensor=ones, filled=True)
+        out = program.circular_buffer(CORE, pages=2)
+        program.compute(
+            KERNEL, CORE, runtime_args=[1, STEPS.index("add_at_once"), 0, tiles.index, out.index, 0]
+        )
+        with pytest.warns(metal.DeviceWarning) as warnings:
+            device.run(program)
+    assert any(
+        "pack_reconfig_l1_acc(0) for the first [UNWRITTEN_L1]" in str(each.message) for each in warnings
+    )
 
 
 def test_two_widths_of_exponent_are_refused(steps):
