@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from amaranth import C, Cat, Module, Mux, Signal
+from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -162,10 +162,10 @@ class PlacementDecoder(wiring.Component):
                     m.d.comb += [geometry[name].eq(value) for name, value in _in_faces(format, shape).items()]
                     m.d.comb += self.extent.eq(shape.size(format))
         with m.If(strided):
-            self._decode_rows(m, size)
+            self._decode_rows(m, size.as_value())
         return m
 
-    def _decode_rows(self, m: Module, size: enum.EnumView) -> None:
+    def _decode_rows(self, m: Module, size: Value) -> None:
         geometry = self.o
         m.d.comb += geometry.group_shift.eq(0)
         with m.Switch(Cat(size, self.i.narrow)):

@@ -48,7 +48,11 @@ class LineReader(wiring.Component):
         m.submodules.skid_buffer = skid_buffer = BypassQueue(LINE_NUMBER_BITS, depth=1)
         m.submodules.lines = lines = SyncFIFO(width=LINE_BITS, depth=LINES_AHEAD)
         wiring.connect(m, wiring.flipped(self.i), skid_buffer.i)
-        wiring.connect(m, lines.r_stream, wiring.flipped(self.o))
+        m.d.comb += [
+            self.o.valid.eq(lines.r_rdy),
+            self.o.payload.eq(lines.r_data),
+            lines.r_en.eq(self.o.ready),
+        ]
 
         request = self.l1.request
         line_number = Signal(LINE_NUMBER_BITS, reset_less=True)

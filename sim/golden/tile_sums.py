@@ -25,7 +25,7 @@ def accumulate(old: Bytes, new: Bytes, format: DataFormat) -> Bytes:
         case DataFormat.Float32 | DataFormat.Tf32:
             total = _add_fp32(a, b)
         case DataFormat.Float16_b:
-            total = _add_bf16(a << 16, b << 16) >> 16
+            total = _add_bf16(a << np.uint32(16), b << np.uint32(16)) >> 16
         case DataFormat.Float16:
             total = _add_fp16(a, b)
         case DataFormat.UInt8:

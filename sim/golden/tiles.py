@@ -128,17 +128,15 @@ def to_bf16(words: Bits) -> Bits:
 
 def widen_fp16(halves: ArrayLike) -> Bits:
     """The words for FP16 codes. An exponent field of 31 is ordinary, and one of 0 stays 0."""
-    halves = np.asarray(halves, np.uint32)
-    exponents = halves >> 10 & 31
-    return (
-        halves >> 15 << 31 | np.where(exponents, exponents + _FP16_REBIAS, 0) << 23 | (halves & 0x3FF) << 13
-    )
+    codes = np.asarray(halves, np.uint32)
+    sizes = (codes & 0x7FFF) + np.where(codes & 0x7C00, _FP16_REBIAS << 10, 0)
+    return (codes >> 15 << 31 | sizes << 13).astype(np.uint32)
 
 
 def narrow_to_fp16(words: Bits) -> Bits:
     """The FP16 codes for words, by truncation: a signed zero below 2^-15, and the greatest from 2^17."""
     sizes = ((words & ~SIGN) >> 13).astype(np.int64) - (_FP16_REBIAS << 10)
-    return words >> 31 << 15 | sizes.clip(0, 0x7FFF).astype(np.uint32)
+    return (words >> 31 << 15 | sizes.clip(0, 0x7FFF)).astype(np.uint32)
 
 
 def truncate(words: Bits, cut: Cut | int) -> Bits:
@@ -244,13 +242,13 @@ def _widen(data: Bytes, format: DataFormat, tile: TileShape, cut: Cut) -> Bits:
         case DataFormat.Float16:
             return widen_fp16(elements)
         case DataFormat.Int8:
-            return elements >> 7 << 31 | elements & 127
+            return (elements >> 7 << 31 | elements & 127).astype(np.uint32)
         case DataFormat.UInt8:
             return elements
         case DataFormat.UInt16 if cut is not Cut.BF16:
             return elements
         case _:
-            return truncate(elements, cut) if format in WORD_FORMATS else elements << 16
+            return truncate(elements, cut) if format in WORD_FORMATS else elements << np.uint32(16)
 
 
 def _round(words: Bits, fraction_bits: int) -> Bits:
@@ -291,6 +289,6 @@ def _bytes(array: NDArray[Any]) -> Bytes:
     return np.ascontiguousarray(array).view(np.uint8)
 
 
-def _halves(words: Bits) -> Bytes:
+def _halves(words: NDArray[np.integer[Any]]) -> Bytes:
     """The low 16 bits of each."""
     return _bytes(words.astype("<u2"))

@@ -91,7 +91,8 @@ async def tiles_of_any_kind_pile_up_in_a_few_lines(rig: PackRig) -> None:
     for l1, l1_read in [(0, 0), (0.85, 0), (0.3, 0.7)]:
         bench.pace(l1=l1, l1_read=l1_read)
         for _ in range(25):
-            placement = random_placement(rng) | {"stride": int(rng.choice([0, 0, 2]))}
+            placement = random_placement(rng)
+            placement["stride"] = int(rng.choice([0, 0, 2]))
             bench.pack(**placement, address=int(rng.integers(0x1000, 0x1200)), accumulate=rng.random() < 0.8)
         for _ in range(6):
             bench.pack(BF16, tile=TileShape(1, TILE), address=0x1000, accumulate=True)
