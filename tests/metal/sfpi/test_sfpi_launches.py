@@ -18,7 +18,7 @@ A, B, C = np.random.default_rng(0).integers(-2, 3, (3, 32, 32)).astype(np.float3
 def run(metal_device):
     def run(one):
         device, program = metal_device(), metal.Program()
-        out = device.empty((9, 32, 32), "bfloat16", memory="l1")
+        out = device.empty((11, 32, 32), "bfloat16", memory="l1")
         operands = device.tensor(np.stack([A, B, C]), "bfloat16", memory="l1")
         program.circular_buffer(CORE, 0, tensor=operands, filled=True)
         program.circular_buffer(CORE, 1, tensor=device.empty((2, 32, 32), "bfloat16", memory="l1"))
@@ -52,7 +52,11 @@ def test_named_instructions_find_the_constant_and_the_modifiers_set(results):
 
 
 def test_a_semaphore_hands_tiles_from_the_packer_to_a_strided_product(results):
-    assert_array_equal(results[7:], (B - C[:, :1]) @ np.stack([A, C]))
+    assert_array_equal(results[7:9], (B - C[:, :1]) @ np.stack([A, C]))
+
+
+def test_columns_are_subtracted_in_two_parts_and_multiplied_in(results):
+    assert_array_equal(results[9:], [B - A[:, :1] + A[:, 16:17], B * C[:, :1]])
 
 
 def test_a_tile_that_dst_lacks_is_a_fault(run):

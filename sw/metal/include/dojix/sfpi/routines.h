@@ -36,6 +36,15 @@ ALWI void sfpu_reciprocal_init() {
   }
 }
 
+template <bool approx = false, bool wide = DST_ACCUM_MODE>
+ALWI void recip_init() {
+  dojix::vector::initialise_for<SfpuType::reciprocal>();
+  sfpu_reciprocal_init();
+}
+
+// x × 2^23 as an integer, for x from 2^-23 to under 256: a float's bits, if x is its biased logarithm.
+sfpi_inline vInt _float_to_int32_for_exp_21f_(vFloat x) { return shft(exman(x, MantissaMode::WithUnitBit), exexp(x)); }
+
 template <bool wide>
 sfpi_inline vFloat _sfpu_exp_accurate_(vFloat x) { return methods::rounded<wide>(methods::exp<wide>(x)); }
 
@@ -64,6 +73,12 @@ ALWI void step_through(auto body) {
     body();
     dst_reg += stride;
   }
+}
+
+template <bool approx>
+ALWI void sigmoid_init() {
+  static_assert(!approx, "Dojix lacks the table of 'sigmoid_init<true>'");
+  sfpu_reciprocal_init();
 }
 
 template <bool = false>

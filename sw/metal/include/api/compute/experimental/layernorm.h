@@ -1,30 +1,39 @@
-// Subtracts a mean that comes in two parts, so that it need not be rounded at the magnitude of the data.
+// Subtracts each row's mean in two parts, so that the mean need not be rounded to the size of the elements.
+//
+// Column 0 of the second operand holds an anchor, and column 16 holds anchor − mean.
 #pragma once
 
-#include <api/compute/bcast.h>
+#include <api/compute/common.h>
 
 namespace ckernel {
 
-ALWI void sub_bcast_cols_compensated_init(uint32_t in, uint32_t means, DOJIX_LINE) { bcast_init<ELWSUB, COL>(in, means); }
+ALWI void sub_bcast_cols_compensated_init(uint32_t, uint32_t, DOJIX_LINE) {
+  dojix::compute::init(dojix::compute::choose_binary(ELWSUB, COL));
+}
 
-// Gives (x - anchor) + correction, for `count` tiles. Those are columns 0 and 16 of the first tile in `means`.
-ALWI void sub_bcast_cols_compensated(uint32_t in, uint32_t means, uint32_t index, uint32_t dst, uint32_t count) {
+// Dst becomes (anchor − mean) + (x − anchor).
+ALWI void sub_bcast_cols_compensated(uint32_t cb, uint32_t cb_mean, uint32_t index, uint32_t dst, uint32_t count) {
   using namespace dojix;
   using namespace dojix::compute;
   constexpr Setup setup = binary_setup(ELWSUB, COL);
-  constexpr View first_column{.broadcast = Broadcast::COLUMN};
+  constexpr View COLUMN{.broadcast = Broadcast::COLUMN};
+  constexpr uint32_t UPPER_FACES = 0b0011, LOWER_FACES = 0b1100;
+  if (on_unpack && block_bits(buffer(cb_mean).format)) [[unlikely]] raise(Cause::BAD_FORMAT, cb_mean);
+  if (count) unpack<Src::B, through_b(setup)>(cb_mean, 0, Use::ARITHMETIC, COLUMN);
   for (uint32_t n = 0; n < count; n++) {
-    if constexpr (on_unpack) {
-      // A broadcast of a column reads only the left faces. So from one face further on, it reads the right ones.
-      Tile corrections = tile_at(means, read_pointer(means), 0, Use::ARITHMETIC);
-      if (block_bits(corrections.format)) raise(Cause::ASSERTION);
-      corrections.address += FACE * FACE * element_bits(corrections.format) / 8;
-      unpack<Src::A, through_b(setup)>(corrections, first_column);
+    // The unpacker repeats only column 0. Taken as a narrow tile, faces 1 and 2 have column 16's upper half there, and
+    // faces 2 and 3 its lower half.
+    for (uint32_t face = 1; face <= 2; face++) {
+      if constexpr (on_unpack) {
+        Tile part = tile_at(cb_mean, read_pointer(cb_mean), 0, Use::ARITHMETIC);
+        part.address += face * tile_bytes(part.format) / FACES;
+        part.shape.narrow = true;
+        unpack<Src::A, Setup{}>(part, COLUMN);
+      }
+      matrix<setup>(dst + n, {.op = MatrixOp::MOVE, .free = FREE_A, .skipped_faces = face == 1 ? LOWER_FACES : UPPER_FACES});
     }
-    move_to_dst<setup>(means, dst + n, Use::ARITHMETIC, Broadcast::COLUMN);
-    unpack<Src::A, setup>(in, index + n, Use::ARITHMETIC);
-    unpack<Src::B, through_b(setup)>(means, 0, Use::ARITHMETIC, first_column);
-    matrix<setup>(dst + n, {.op = MatrixOp::SUBTRACT, .free = FREE_BOTH});
+    unpack<Src::A, setup>(cb, index + n, Use::ARITHMETIC);
+    matrix<setup>(dst + n, {.op = MatrixOp::SUBTRACT, .free = {.a = true, .b = n == count - 1}});
   }
 }
 
