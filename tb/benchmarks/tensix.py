@@ -30,6 +30,11 @@ VECTOR_CALLS = {
     **{f"{name}_binary": f"{name}_binary_tile(0, 1, 0)" for name in ("add", "mul", "div")},
 }
 WIDE_TOO = ("exp", "log", "recip", "rsqrt", "gelu")
+WIDE_CALLS = {
+    **{name: f"{name}_tile(0, 1, 2)" for name in ("add_int", "mul_int", "div_int32_floor", "gcd")},
+    "cumsum": "cumsum_tile(0)",
+    "rand": f"rand_tile(0, 0, {HALF})",
+}
 
 
 def multiply(
@@ -73,11 +78,13 @@ def cycles_per_repeat(
     return (cycles[many] - cycles[few]) / (many - few)
 
 
-def vector_cycles(device: metal.Device, call: str, *, wide: bool = False) -> float:
+def vector_cycles(device: metal.Device, call: str, *, wide: bool = False, init: str = "") -> float:
     """For a tile that stays in Dst."""
     program = metal.Program()
     function = call.partition("(")[0]
-    init = "binop_with_scalar_tile_init" if "_unary_" in function else function.replace("_tile", "_tile_init")
+    if "_unary_" in function:
+        function = "binop_with_scalar_tile"
+    init = init or function.replace("_tile", "_tile_init")
     kernel = program.compute(
         matmul.KERNELS / "repeat.cpp",
         device.cores,
@@ -92,6 +99,9 @@ def vector_functions() -> dict[str, float]:
     with metal.Device((1, 1)) as device:
         cycles = {name: vector_cycles(device, call) for name, call in VECTOR_CALLS.items()}
         cycles |= {f"{name}_fp32": vector_cycles(device, VECTOR_CALLS[name], wide=True) for name in WIDE_TOO}
+        cycles |= {name: vector_cycles(device, call, wide=True) for name, call in WIDE_CALLS.items()}
+        sort = vector_cycles(device, "topk_local_sort(0, 0, 5)", init="topk_tile_init")
+        cycles["topk_local_sort"] = sort / 2  # It sorts two tiles.
     return {f"tensix_{name}_cycles_per_tile": each for name, each in cycles.items()}
 
 

@@ -9,7 +9,7 @@ from ....hw.config import L1_SIZES, TensixRiscvConfig
 from ....hw.riscv.isa import FIELDS, Instruction
 from ....hw.tensix.faults import Cause
 from ....hw.tensix.isa import RAM_BASE, Group
-from ....hw.tensix.riscv.isa import from_program, identify_vector
+from ....hw.tensix.riscv.isa import VECTOR_ROWS
 from ..riscv.hart import ARITHMETIC, Decoded, Hart, Reason, TrapError
 
 LARGEST_L1 = L1_SIZES[-1]
@@ -25,7 +25,8 @@ _UNSIGNED_OPS = {"minu": Op.MIN_UNSIGNED, "maxu": Op.MAX_UNSIGNED}
 
 
 def _send_to_vector_unit(hart: Hart, a: int, b: int, immediate: int) -> int:
-    return hart.custom(from_program(hart.word), 0)
+    """The word is the instruction, rotated left by two bits."""
+    return hart.custom(hart.word % 4 << 30 | hart.word >> 2, 0)
 
 
 class Trap(NamedTuple):
@@ -96,8 +97,9 @@ class ProcessorModel(Hart):
         try:
             return super().fetch()
         except TrapError:
-            if row := identify_vector(self.word):
-                return Decoded(row, _send_to_vector_unit, rd=0, rs1=0, rs2=0, immediate=0)
+            for row in VECTOR_ROWS:
+                if self.word & row.mask == row.match:
+                    return Decoded(row, _send_to_vector_unit, rd=0, rs1=0, rs2=0, immediate=0)
             raise
 
     def jump(self, target: int) -> int:

@@ -66,7 +66,7 @@ def test_a_mean_far_from_zero_loses_nothing(metal_device, shape, format, offset)
     mean, gain = values.mean(1, keepdims=True), 1 / np.sqrt(values.var(1, keepdims=True) + EPSILON)
     exact = (values - mean) * gain
 
-    # The matrix unit cuts the variance and the gain to TF32, and from BF16, the correction and the difference.
+    # The variance and the gain are cut to TF32. With BF16, so are the correction and the difference.
     if format == "float32":
         bound = FP32_ERROR * offset * gain + 2 * TF32_ERROR * abs(exact)
     else:

@@ -107,13 +107,27 @@ def test_unsigned_arithmetic_and_shifts(apply):
     check(apply, expected, x, y, count)
 
 
+def test_tiles_and_scalars_may_be_known_only_at_run_time(apply):
+    x, y = integers(11)
+    expected = {
+        "sub_int_tile(unknown(1), unknown(0), unknown(0))": y - x,
+        "left_shift_tile(unknown(0), unknown(5))": x << 5,
+        "left_shift_tile(0, unknown(32))": 0 * x,
+        "right_shift_tile(0, unknown(40))": x >> 31,
+        "unary_lt_tile_int32(0, unknown(-1))": x < -1,
+        "unary_max_uint32_tile(0, unknown(-99))": np.maximum(x.view(np.uint32), 2**32 - 99),
+        "remainder_tile_uint32(0, unknown(1000))": x.view(np.uint32) % 1000,
+    }
+    check(apply, expected, x, y)
+
+
 @pytest.mark.parametrize("wide", [False, True])
 def test_uint16(apply, wide):
     x, y = integers(3).astype(np.uint16)
     expected = of_any_format("UInt16", x, y) | bounds("uint16", x, 40000)
     expected |= {"eqz_tile_uint16(0)": x == 0, "nez_tile_uint16(0)": x != 0}
-    twice = "add_int_tile<DataFormat::UInt16>(0, 1, 0); lt_int_tile_init(); lt_int_tile<DataFormat::UInt16>(0, 1, 0)"
-    expected[twice] = x + y < y
+    rest = "<DataFormat::UInt16>(0, 1, 0)"
+    expected[f"add_int_tile{rest}; lt_int_tile_init(); lt_int_tile{rest}"] = x + y < y
     columns = "PoolType::MAX, DataFormat::UInt16"
     for call, got in apply(
         [*expected, f"sfpu_reduce<{columns}>(0)"], x, y, format="uint16", wide=wide

@@ -49,7 +49,8 @@ def test_welford(in_dst):
         "welford_finalize_to_row<51>(2, 50, t)",
         f"welford_init(); welford_update<0>(0, 0, {NO_TABLE}); {interrupted}; "
         "welford_init<WelfordInitMode::PreserveStats>(); "
-        f"welford_update_rows<0>(1, 32, 3, 19, {NO_TABLE}); welford_finalize_to_face<0>(2, 1, 50, {NO_TABLE})",
+        f"welford_update_rows<0>(1, 32, 3, 19, {NO_TABLE}); "
+        f"welford_finalize_to_face<0>(2, 1, 50, {NO_TABLE})",
     ]
     by_row, by_group = in_dst(calls, tiles).values()
     check(in_row(by_row[2]), in_row(by_row[3]), rows)
@@ -101,7 +102,8 @@ def test_scans_carry_on_into_the_next_tile(in_dst):
         "cumsum_tile_init(); cumsum_tile(2); cumsum_tile(0); cumsum_tile(1, false)",
         f"ema_init({bits(0.75)}, {bits(0.25)}); ema_clear_previous_output(); ema_tile(0); ema_tile(2)",
         "tiled_prod_tile_init(); tiled_prod_tile(1)",
-        f"static const uint8_t t[] = {{{table}}}; reshuffle_rows_tile_init(); reshuffle_rows_tile(1, uint32_t(t))",
+        f"static const uint8_t t[] = {{{table}}}; reshuffle_rows_tile_init(); "
+        "reshuffle_rows_tile(1, uint32_t(t))",
     ]
     sums, averages, products, scattered = in_dst(calls, tiles).values()
     assert_array_equal(np.vstack(sums[:2]), np.vstack(tiles[:2]).cumsum(0))
@@ -186,10 +188,8 @@ def test_random_numbers_are_uniform_and_independent_and_follow_their_seed(in_dst
 def test_dropout_and_stochastic_rounding(in_dst):
     tiles = np.float32(samples(6))
     chances = (0, 0.3, 1)
-    calls = [
-        f"dropout_kernel_init(9); {on_every_tile(f'dropout_tile(tile, {int(chance * (2**31 - 1))}, {bits(1.5)})')}"
-        for chance in chances
-    ]
+    drops = [f"dropout_tile(tile, {int(chance * (2**31 - 1))}, {bits(1.5)})" for chance in chances]
+    calls = [f"dropout_kernel_init(9); {on_every_tile(drop)}" for drop in drops]
     calls.append(f"rand_tile_init(9); {on_every_tile('stochastic_round_tile(tile)')}")
     *dropped, rounded = np.array(list(in_dst(calls, tiles).values()), np.float32)
     for chance, got in zip(chances, dropped, strict=True):
