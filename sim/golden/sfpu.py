@@ -118,8 +118,7 @@ def _split_power(x: ArrayLike) -> tuple[Floats, Floats]:
 def _exp(x: ArrayLike, wide: bool) -> Floats:
     if wide:
         scale, rest = _split_power(x)
-        significand = _add(rest, 1)
-        return _mad(_floats(_bits(significand) + (np.isfinite(significand) << 23)), scale)
+        return _mad(_mad(rest, 2, 2), scale)
     biased = _at_least(_mad(x, _LOG2_E, 127), 0)
     field = _to_byte(biased, _TOWARD_ZERO)
     return _with_exponent(_polynomial(_add(biased, -field), _POWER_OF_TWO), field)

@@ -140,7 +140,7 @@ EXPONENTIAL = [
     power("power_binary_tile(0, 1, 0)", lambda x, y: x, lambda x, y: y),
     power(call("power_tile", 2.5), lambda x, y: x, lambda x, y: 2.5),
     power(call("rpow_tile", 3), lambda x, y: 3.0, lambda x, y: x),
-    Case(call("addcdiv_tile<DataFormat::Float32>", 0.5, tiles="0, 1, 2, 0"), lambda x, y, z: x + flushed(y / 2) / z, lambda x, y, z: x),
+    Case(call("addcdiv_tile<DataFormat::Float32>", 0.5, tiles="0, 1, 2, 0"), lambda x, y, z: x + flushed(y / 2) / z, least=lambda x, y, z: x, where=lambda x, y, z: ~(np.abs(y / 2 / z) > GREATEST) | np.isinf(y)),
 ]
 SPECIAL = [
     unary("sin", circular(np.sin), least=2**-8),

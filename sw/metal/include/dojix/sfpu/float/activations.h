@@ -35,8 +35,8 @@ sfpi_inline vFloat softplus(vFloat x, float beta, float beta_reciprocal, float t
 
 template <bool wide>
 sfpi_inline vFloat softsign(vFloat x) {
-  const vFloat size = -max(math::negative_magnitude(x), -0x1p30f);
-  return copysgn(size * (APPROX ? approx_recip(size + 1.0f) : math::plain_reciprocal<wide>(size + 1.0f)), x);
+  const vFloat below = max(math::negative_magnitude(x), -0x1p30f), divisor = 1.0f - below;
+  return copysgn(max(below * (APPROX ? approx_recip(divisor) : math::plain_reciprocal<wide>(divisor)), -1.0f), x);
 }
 
 template <bool wide>

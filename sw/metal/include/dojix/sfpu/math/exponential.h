@@ -47,7 +47,7 @@ template <bool wide, Base base = Base::E, int halvings = 0>
 sfpi_inline vFloat exp(vFloat x) {
   if constexpr (wide) {
     const auto [scale, rest] = split_power<wide, base, halvings>(x);
-    return addexp(rest + 1.0f, 1) * scale;
+    return (rest * 2.0f + 2.0f) * scale;
   }
   constexpr float bias = EXPONENT_BIAS - halvings;
   return narrow_power_of_two(base == Base::E ? x * LOG2_E + bias : x + bias);
@@ -134,11 +134,11 @@ sfpi_inline vFloat pow(vFloat x, vFloat y) {
   vFloat power = exp<wide, Base::TWO>(exponent);
   v_if(x < 0.0f) {
     const vFloat half = y * 0.5f;
+    power += nan_or_zero(y);
     v_if(nearest(half) != half) { power = -power; }
     v_endif;
     v_if(nearest(y) != y) { power = NOT_A_NUMBER; }
     v_endif;
-    power += nan_or_zero(y);
   }
   v_endif;
   v_if(y == 0.0f) { power = 1.0f; }
