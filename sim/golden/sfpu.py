@@ -71,7 +71,9 @@ def _add(a: ArrayLike, b: ArrayLike = 0) -> Floats:
 
 
 def _polynomial(x: Floats, coefficients: tuple[float, ...]) -> Floats:
-    return reduce(lambda total, c: _mad(total, x, c), coefficients[1:], np.asarray(coefficients[0], np.float32))
+    return reduce(
+        lambda total, c: _mad(total, x, c), coefficients[1:], np.asarray(coefficients[0], np.float32)
+    )
 
 
 def _at_least(x: ArrayLike, bound: float) -> Floats:

@@ -164,5 +164,7 @@ def _mistake(history: CoreHistory, unit: _Unit, setup: Setup, call: _Call, state
         cause = "without its init, on whatever an earlier program left in"
     is_address = state in (State.STEP, State.NO_STEP)
     effect = "work on the wrong rows of Dst" if is_address else "give wrong values"
-    text = f"runs {name} {cause} the vector unit's {state.value}. A card would {effect}: call {init} before it"
+    text = (
+        f"runs {name} {cause} the vector unit's {state.value}. A card would {effect}: call {init} before it"
+    )
     return Mistake(rule, history, call.processor, call.pc, call.cycle, text)

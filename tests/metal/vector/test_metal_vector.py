@@ -68,7 +68,9 @@ def test_the_rtl_equals_the_model(sweep, approx, wide, every):
 
 def test_an_fp16_dst_gets_the_bf16_result(apply):
     x = np.float32(np.float16(np.clip(ORDINARY, -8, 8)))
-    expected = {f"exp_tile<{str(flag).lower()}>(0)": sfpu.exp(x, wide=False, approx=flag) for flag in (False, True)}
+    expected = {
+        f"exp_tile<{str(flag).lower()}>(0)": sfpu.exp(x, wide=False, approx=flag) for flag in (False, True)
+    }
     expected["abs_tile(0)"] = np.where(abs(x) < 2**-14, 0, abs(x))
     for text, got in apply(expected, x, format="float16", wide=False).items():
         assert_array_equal(got, expected[text], text)
@@ -94,7 +96,9 @@ def test_a_vector_mode_leaves_the_other_faces(apply):
 def test_the_iterations_of_exp_count_vectors(apply):
     x = ORDINARY
     accurate = "exp_tile_init(); exp_tile<false, false, InputClamping::None"
-    unclamped = f"exp_tile_init<true, true, {bits(1)}, InputClamping::None>(); exp_tile<true, true, false, false"
+    unclamped = (
+        f"exp_tile_init<true, true, {bits(1)}, InputClamping::None>(); exp_tile<true, true, false, false"
+    )
     parts = {
         f"{accurate}, 2>(0, VectorMode::R)": np.s_[:, :4],
         f"{accurate}, 4>(0, VectorMode::None)": np.s_[:, :8, :16],
@@ -122,7 +126,9 @@ def test_the_pack_processor_gives_the_same_results(apply):
 
 
 def test_a_function_is_right_without_its_init_and_keeps_a_kernels_constant(apply):
-    own = "MATH((each_vector<dojix::vector::NEEDS_NOTHING>(0, [](vFloat x) { return x + vConstFloatPrgm0; })))"
+    own = (
+        "MATH((each_vector<dojix::vector::NEEDS_NOTHING>(0, [](vFloat x) { return x + vConstFloatPrgm0; })))"
+    )
     names = "using namespace sfpi; using dojix::vector::each_vector; MATH(vConstFloatPrgm0 = 3.0f)"
     text = f"abs_tile_init(); {{ {names}; exp_tile(0); relu_tile(0); {own}; }}"
     same_bits(apply([text], ORDINARY)[text], sfpu.exp(ORDINARY) + 3)
@@ -133,6 +139,14 @@ def test_the_parts_of_lgamma_give_it_together(apply):
     logarithms = np.log(np.where(x < 0.5, 1 - x, x)), np.log(np.abs(np.sin(np.pi * np.float64(x))))
     text = "lgamma_stirling_float_tile(0, 1, 1); lgamma_adjusted_tile(1, 2, 0, 0)"
     assert_allclose(apply([text], x, *logarithms)[text], special.gammaln(np.float64(x)), rtol=1e-6, atol=1e-6)
+
+
+def test_a_bounded_function_stays_within_its_bounds(apply):
+    near_peaks = np.linspace(-1e-3, 1e-3, 512) + np.array([[np.pi / 2], [np.pi]])
+    x = np.float32([near_peaks.ravel(), np.geomspace(3, 1e9, 1024)]).reshape(2, 32, 32)
+    calls = [f"{name}_tile(0)" for name in ("sin", "cos", "tanh", "sigmoid", "softsign", "erf")]
+    for text, got in apply([*calls, "erf_tile<false>(0)"], x).items():
+        assert np.nanmax(np.abs(got)) == 1, text
 
 
 def test_the_edges_of_arguments(apply):

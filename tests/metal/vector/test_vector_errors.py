@@ -26,7 +26,7 @@ def stated(part, call):
 
 
 def distance(got, exact, wide):
-    """An infinity counts as 2^128. A NaN is right only for a NaN, for which a 16-bit Dst may have an infinity."""
+    """An infinity counts as 2^128. A NaN must give a NaN, or in a 16-bit Dst, an infinity."""
     apart = np.abs(np.clip(got, -(2.0**128), 2.0**128) - np.clip(exact, -(2.0**128), 2.0**128))
     apart = np.where(np.isinf(exact) & (got != exact) | np.isnan(apart), np.inf, apart)
     is_undefined = np.isnan(got) if wide else ~np.isfinite(got)
@@ -46,8 +46,10 @@ def excess(case, values, got, exact, errors, limit):
     errors = np.where(case.where(*values), errors, 0)
     at = np.unravel_index(errors.argmax(), errors.shape)
     inputs = ", ".join(f"{each[at]:.9g}" for each in values)
-    line = f"{case.call}: {errors[at]:.4g} against {limit} at {inputs}, with {got[at]:.9g} for {exact[at]:.9g}"
-    print(line)
+    line = (
+        f"{case.call}: {errors[at]:.4g} against {limit} at {inputs}, with {got[at]:.9g} for {exact[at]:.9g}"
+    )
+    print(line)  # `pytest -s` shows each function's greatest error.
     return [] if errors[at] <= limit else [line]
 
 

@@ -52,7 +52,7 @@ def operands(wide, *, every=False):
 
 
 class Case(NamedTuple):
-    """A function with an error. The others are functions of its operands, as float64 with denormals flushed."""
+    """A function with an error. The callables take its operands, as float64 with denormals flushed."""
 
     call: str
     exact: Callable
@@ -62,7 +62,7 @@ class Case(NamedTuple):
     """The operands for which the page states a result."""
 
 
-def unary(name, exact, *scalars, least=0):
+def unary(name, exact, *scalars, least=0.0):
     return Case(call(f"{name}_tile", *scalars), lambda x, y, z: exact(x), lambda x, y, z: least)
 
 
@@ -127,7 +127,10 @@ EXPONENTIAL = [
     unary("log", np.log),
     unary("log1p", np.log1p),
     unary("log_with_base", np.log10, 1 / math.log(10)),
-    Case("log_tile_init(); " + call("log_with_base_tile<false, true>", 1 / math.log(2)), lambda x, y, z: np.log2(x)),
+    Case(
+        "log_tile_init(); " + call("log_with_base_tile<false, true>", 1 / math.log(2)),
+        lambda x, y, z: np.log2(x),
+    ),
     unary("recip", np.reciprocal),
     unary("sqrt", np.sqrt),
     unary("rsqrt", lambda x: 1 / np.sqrt(x + 0.0)),
@@ -140,7 +143,12 @@ EXPONENTIAL = [
     power("power_binary_tile(0, 1, 0)", lambda x, y: x, lambda x, y: y),
     power(call("power_tile", 2.5), lambda x, y: x, lambda x, y: 2.5),
     power(call("rpow_tile", 3), lambda x, y: 3.0, lambda x, y: x),
-    Case(call("addcdiv_tile<DataFormat::Float32>", 0.5, tiles="0, 1, 2, 0"), lambda x, y, z: x + flushed(y / 2) / z, least=lambda x, y, z: x, where=lambda x, y, z: ~(np.abs(y / 2 / z) > GREATEST) | np.isinf(y)),
+    Case(
+        call("addcdiv_tile<DataFormat::Float32>", 0.5, tiles="0, 1, 2, 0"),
+        lambda x, y, z: x + flushed(y / 2) / z,
+        least=lambda x, y, z: x,
+        where=lambda x, y, z: ~(np.abs(y / 2 / z) > GREATEST) | np.isinf(y),
+    ),
 ]
 SPECIAL = [
     unary("sin", circular(np.sin), least=2**-8),
@@ -184,7 +192,10 @@ ACTIVATIONS = [
     unary("celu", lambda x: np.where(x < 0, 2 * np.expm1(x / 2), x), 2, 0.5),
     unary("selu", lambda x: 1.0625 * np.where(x < 0, 1.625 * np.expm1(x), x), 1.0625, 1.625),
     unary("xielu", xielu, 0.75, 1.25, least=1)._replace(where=lambda x, y, z: ~(x < -(2.0**127))),
-    binary("clamped_silu_glu", lambda x, y: np.minimum(x, 10) * special.expit(np.minimum(x, 10)) * np.clip(y, -10, 10)),
+    binary(
+        "clamped_silu_glu",
+        lambda x, y: np.minimum(x, 10) * special.expit(np.minimum(x, 10)) * np.clip(y, -10, 10),
+    ),
     binary("situ_glu", lambda x, y: 4 * np.tanh(x / 4) * special.expit(x) * 25 * np.tanh(y / 25)),
     Case(
         "snake_beta_tile<DataFormat::Float32>(0, 1, 2, 0)",
@@ -198,11 +209,19 @@ APPROXIMATE = [
     Case("exp_tile<true>(0)", lambda x, y, z: np.exp(x)),
     unary("gelu", gelu),
     Case("tanh_tile<true>(0)", lambda x, y, z: np.tanh(x)),
-    Case("sigmoid_tile_init<true>(); sigmoid_tile<VectorMode::RC, true>(0)", lambda x, y, z: special.expit(x)),
+    Case(
+        "sigmoid_tile_init<true>(); sigmoid_tile<VectorMode::RC, true>(0)", lambda x, y, z: special.expit(x)
+    ),
     unary("erf", special.erf),
     Case("mish_tile<true>(0)", lambda x, y, z: x * np.tanh(softplus(x))),
-    Case("gelu_tanh_tile_init<true>(); gelu_tanh_tile<DST_ACCUM_MODE, true>(0)", lambda x, y, z: gelu_tanh(x)),
-    *(case for case in EXPONENTIAL + ACTIVATIONS if case.call.split("_")[0] in ("recip", "sqrt", "rsqrt", "softsign")),
+    Case(
+        "gelu_tanh_tile_init<true>(); gelu_tanh_tile<DST_ACCUM_MODE, true>(0)", lambda x, y, z: gelu_tanh(x)
+    ),
+    *(
+        case
+        for case in EXPONENTIAL + ACTIVATIONS
+        if case.call.split("_")[0] in ("recip", "sqrt", "rsqrt", "softsign")
+    ),
     unary("rdiv", lambda x: 3 / x, 3)._replace(where=lambda x, y, z: np.abs(x) < 2.0**126),
 ]
 """They run with `math_approx_mode`."""

@@ -64,7 +64,8 @@ namespace dojix::vector::api {
 DOJIX_SIMPLE(relu_tile, Init::PLAIN, (uint32_t dst), max(x, 0.0f))
 DOJIX_SIMPLE(relu_min_tile, Init::PLAIN, (uint32_t dst, ScalarBits low), max(x, low.number()))
 DOJIX_ON_BOTH(each_short, relu_max_tile, Init::RELU_MAX, (uint32_t dst, ScalarBits high), max(min(x, high.number()), 0.0f))
-DOJIX_SIMPLE(clamp_tile, Init::CLAMP, (uint32_t dst, ScalarBits low, ScalarBits high), clamp(x, low.number(), high.number()))
+DOJIX_SIMPLE(clamp_tile, Init::CLAMP, (uint32_t dst, ScalarBits low, ScalarBits high),
+             clamp(x, low.number(), high.number()))
 DOJIX_ON_BOTH(each_short, hardtanh_tile, Init::PLAIN, (uint32_t dst, ScalarBits low, ScalarBits high),
               clamp(x, low.number(), high.number()))
 DOJIX_SIMPLE(leaky_relu_tile, Init::PLAIN, (uint32_t dst, ScalarBits slope), math::unless(x, x < 0.0f, x * slope.number()))
@@ -89,16 +90,19 @@ DOJIX_ON_BOTH(each_long, selu_tile, Init::PLAIN, (uint32_t dst, ScalarBits scale
 DOJIX_ROUNDED(xielu_tile, 0, Init::XIELU, (uint32_t dst, ScalarBits above, ScalarBits below),
               xielu<wide>(x, above.number(), below.number()))
 DOJIX_ON_BOTH(each_long, silu_tile, Init::NEWTON, (uint32_t dst), math::rounded<wide>(math::silu<wide>(x)))
-DOJIX_ON_BOTH(each_long, softplus_tile, Init::PLAIN, (uint32_t dst, ScalarBits beta, ScalarBits beta_reciprocal, ScalarBits threshold),
+DOJIX_ON_BOTH(each_long, softplus_tile, Init::PLAIN,
+              (uint32_t dst, ScalarBits beta, ScalarBits beta_reciprocal, ScalarBits threshold),
               math::rounded<wide>(softplus<wide>(x, beta.number(), beta_reciprocal.number(), threshold.number())))
 DOJIX_ROUNDED(softsign_tile, 0, newton_setup(APPROX), (uint32_t dst), softsign<wide>(x))
 DOJIX_ROUNDED(softcap_tile, 0, Init::TANH_NARROW, (uint32_t dst, ScalarBits cap, ScalarBits cap_reciprocal),
               softcap<wide>(x, cap.number(), cap_reciprocal.number()))
 DOJIX_ROUNDED(tanhshrink_tile, 0, newton_setup(!DOJIX_WIDE(0)), (uint32_t dst), math::tanhshrink<wide>(x))
 DOJIX_ROUNDED(tanh_derivative_tile, 1, Init::TANH_DERIVATIVE, (uint32_t dst), math::tanh_derivative<wide>(x))
-DOJIX_ROUNDED(gelu_derivative_tile, 1, newton_setup(DOJIX_OPTION(0, false)), (uint32_t dst), math::gelu_derivative<wide>(x))
+DOJIX_ROUNDED(gelu_derivative_tile, 1, newton_setup(DOJIX_OPTION(0, false)), (uint32_t dst),
+              math::gelu_derivative<wide>(x))
 // <approx, wide>. The approximate form is the one for a 16-bit Dst.
-DOJIX_ROUNDED(mish_tile, 1, newton_setup(DOJIX_OPTION(0, false)), (uint32_t dst), math::mish<wide && !DOJIX_OPTION(0, false)>(x))
+DOJIX_ROUNDED(mish_tile, 1, newton_setup(DOJIX_OPTION(0, false)), (uint32_t dst),
+              math::mish<wide && !DOJIX_OPTION(0, false)>(x))
 
 // The second tile holds exp(−x). As on silicon, it gives the result where x is above 4.
 DOJIX_OF_TWO(each_long, logsigmoid_tile, 0, Init::PLAIN,

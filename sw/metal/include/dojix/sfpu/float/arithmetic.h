@@ -83,7 +83,8 @@ ALWI void max_tile(uint32_t first, uint32_t second, int mode = VectorMode::RC) {
 // Their first template argument is the tiles' format.
 DOJIX_OF_THREE(each_short, mac_tile, 1, Init::MAC, (), math::rounded<wide>(x * y + z))
 DOJIX_OF_THREE(each_short, lerp_tile, 1, Init::PLAIN, (), math::rounded_to_even<wide>((y - x) * z + x))
-DOJIX_OF_THREE(each_short, addcmul_tile, 1, Init::PLAIN, (, ScalarBits scale), math::rounded<wide>(y * scale.number() * z + x))
+DOJIX_OF_THREE(each_short, addcmul_tile, 1, Init::PLAIN, (, ScalarBits scale),
+               math::rounded<wide>(y * scale.number() * z + x))
 DOJIX_OF_THREE(each_long, addcdiv_tile, 1, Init::NEWTON, (, ScalarBits scale),
                math::rounded_to_even<wide>(math::quotient(y * scale.number(), z) + x))
 

@@ -8,7 +8,9 @@ namespace dojix::vector {
 // Calls `body<0>()`, `body<1>()` and so on.
 template <int count, typename Body>
 DOJIX_INLINE void unrolled(Body body) {
-  [&]<int... n>(std::integer_sequence<int, n...>) { (body.template operator()<n>(), ...); }(std::make_integer_sequence<int, count>{});
+  [&]<int... n>(std::integer_sequence<int, n...>) {
+    (body.template operator()<n>(), ...);
+  }(std::make_integer_sequence<int, count>{});
 }
 
 template <uint32_t target>

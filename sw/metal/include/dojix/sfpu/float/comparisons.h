@@ -17,7 +17,9 @@ sfpi_inline vFloat compare(vFloat x, vFloat y) {
     x = math::canonical(x);
     y = math::canonical(y);
     vFloat truth = float(relation == NE);
-    v_if(y <= math::INFINITE && (relation == LT ? x < y : relation == LE ? x <= y : x == y)) { truth = float(relation != NE); }
+    v_if(y <= math::INFINITE && (relation == LT ? x < y : relation == LE ? x <= y : x == y)) {
+      truth = float(relation != NE);
+    }
     v_endif;
     return truth;
   }
@@ -95,7 +97,8 @@ DOJIX_TEST(isneginf_tile, Init::PLAIN, x == -math::INFINITE)
 DOJIX_TEST(signbit_tile, Init::SIGNBIT, as<vInt>(x) < 0)
 #undef DOJIX_TEST
 
-DOJIX_SIMPLE(sign_tile, Init::PLAIN, (uint32_t dst), math::unless(copysgn(vFloat(1.0f), x), math::canonical(x) == 0.0f, 0.0f))
+DOJIX_SIMPLE(sign_tile, Init::PLAIN, (uint32_t dst),
+             math::unless(copysgn(vFloat(1.0f), x), math::canonical(x) == 0.0f, 0.0f))
 DOJIX_SIMPLE(heaviside_tile, Init::PLAIN, (uint32_t dst, ScalarBits at_zero),
              math::unless(max(copysgn(vFloat(1.0f), x), 0.0f), math::canonical(x) == 0.0f, at_zero.number()))
 

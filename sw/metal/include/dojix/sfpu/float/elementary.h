@@ -80,7 +80,8 @@ ALWI void log_with_base_tile(uint32_t dst, ScalarBits scale) {
 
 DOJIX_OF_TWO(each_long, xlogy_binary_tile, 0, Init::XLOGY,
              math::rounded<wide>(math::unless(x * math::log<wide>(y), math::canonical(x) == 0.0f, math::nan_or_zero(y))))
-DOJIX_OF_TWO(each_long, logaddexp_binary_tile, 0, logaddexp_setup(DOJIX_WIDE(0)), math::rounded<wide>(math::logaddexp<wide>(x, y)))
+DOJIX_OF_TWO(each_long, logaddexp_binary_tile, 0, logaddexp_setup(DOJIX_WIDE(0)),
+             math::rounded<wide>(math::logaddexp<wide>(x, y)))
 DOJIX_OF_TWO(each_long, logaddexp2_binary_tile, 0, logaddexp_setup(DOJIX_WIDE(0)),
              math::rounded<wide>(math::logaddexp<wide, math::Base::TWO>(x, y)))
 

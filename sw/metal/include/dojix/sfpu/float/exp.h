@@ -66,9 +66,12 @@ DOJIX_INLINE void scaled_exponential(uint32_t dst, int mode, ScalarBits factor) 
   if constexpr (wide || setup == Init::EXP_NARROW) {
     const auto power = [&](vFloat x) { return math::rounded<wide>(math::exp<wide>(scales ? x * factor.number() : x)); };
     if constexpr (iterations < FACE_VECTORS) {
-      each_face<needing(setup), on>(dst, [&] { unrolled<iterations>([&]<int n> { dst_reg[n] = power(dst_reg[n]); }); }, mode);
+      each_face<needing(setup), on>(dst, [&] {
+        unrolled<iterations>([&]<int n> { dst_reg[n] = power(dst_reg[n]); });
+      }, mode);
     } else {
-      each_vector<needing(setup), on, vFloat, wide ? 2 : FACE_VECTORS>(dst, power, iterations == 32 ? RC : iterations == 16 ? R : mode);
+      if constexpr (iterations > FACE_VECTORS) mode = iterations == 16 ? R : RC;
+      each_vector<needing(setup), on, vFloat, wide ? 2 : FACE_VECTORS>(dst, power, mode);
     }
   } else if (iterations == FACE_VECTORS && mode == RC) {
     launch<needing(setup), on>(dst, [&] { approximate_exponential<TILE_VECTORS>(factor); });

@@ -28,7 +28,8 @@ consteval Init log_setup(bool wide) { return wide ? Init::LOG_WIDE : Init::LOG_N
 
 // The format as which an element of `format` moves with all its bits. A store of a float would flush a small integer.
 template <DataFormat format>
-constexpr DataFormat CARRIER = format == DataFormat::UInt16 ? format : DST_ACCUM_MODE ? DataFormat::Int32 : DataFormat::Float32;
+constexpr DataFormat CARRIER =
+    format == DataFormat::UInt16 ? format : DST_ACCUM_MODE ? DataFormat::Int32 : DataFormat::Float32;
 
 template <DataFormat format>
 using WordOf = integer::VectorOf<CARRIER<format>>;
@@ -70,7 +71,8 @@ template <Init setup, DataFormat format, size_t count>
 // Of tile `dst`, both as `name` and, on the pack processor, as `name_pack`.
 #define DOJIX_ON_BOTH(each, name, setup, parameters, ...)     \
   DOJIX_OF_ONE(each, name, 0, setup, parameters, __VA_ARGS__) \
-  DOJIX_FLOAT_ON(PACK, each, name##_pack, name##_init_pack, 0, setup, parameters, dst, (vFloat x), VectorMode::RC, __VA_ARGS__)
+  DOJIX_FLOAT_ON(PACK, each, name##_pack, name##_init_pack, 0, setup, parameters, dst, (vFloat x), \
+                 VectorMode::RC, __VA_ARGS__)
 
 // Of two tiles. The older form has no `out`, and overwrites the first.
 #define DOJIX_OF_TWO(each, name, wide_at, setup, ...)                                       \

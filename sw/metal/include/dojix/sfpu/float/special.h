@@ -35,7 +35,8 @@ DOJIX_NAMED(erfinv, Init::LOG_NARROW)
 DOJIX_NAMED(digamma, Init::NEWTON)
 #undef DOJIX_NAMED
 
-DOJIX_OF_TWO(each_long, atan2_binary_tile, 0, newton_setup(APPROX || !DOJIX_WIDE(0)), math::rounded<wide>(math::atan2<wide>(x, y)))
+DOJIX_OF_TWO(each_long, atan2_binary_tile, 0, newton_setup(APPROX || !DOJIX_WIDE(0)),
+             math::rounded<wide>(math::atan2<wide>(x, y)))
 
 DOJIX_ROUNDED(erf_tile, 1, DOJIX_OPTION(0, true) ? Init::PLAIN : Init::NOT_APPROXIMATE, (uint32_t dst),
               DOJIX_OPTION(0, true) ? math::approximate_erf(x) : math::erf<wide>(x))

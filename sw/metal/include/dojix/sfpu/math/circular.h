@@ -27,7 +27,9 @@ sfpi_inline vFloat sin(vFloat x) {
   // (sin r − r) / r³, for |r| up to π/2.
   const vFloat curve = wide ? horner(square, 2.6051405e-06f, -0.0001980944f, 0.0083330665f, -0.1666666f)
                             : horner(square, 0.00764863f, -0.16611624f);
-  return as<vFloat>(as<vInt>(product(r, square) * curve + r) ^ as<vInt>(count) << 31);
+  vFloat y = product(r, square) * curve + r;
+  if constexpr (wide) y = copysgn(max(negative_magnitude(y), -1.0f), y);  // Its error may take it past 1.
+  return as<vFloat>(as<vInt>(y) ^ as<vInt>(count) << 31);
 }
 
 template <bool wide>
