@@ -67,25 +67,21 @@ DOJIX_INLINE vFloat real_quotient(vInt x, vInt y) {
   return result;
 }
 
-// Of a number that is not 0.
-DOJIX_INLINE vInt trailing_zeros(vUInt x) { return 31 - vInt(lz(x & -x)); }
-DOJIX_INLINE vUInt odd_part(vUInt x) { return shft(x, vInt(lz(x & -x)) - 31); }
+// The negative of the number of trailing zeros, which is a shift that takes them off.
+DOJIX_INLINE vInt shift_to_odd(vUInt x) { return vInt(lz(x & -x)) - 31; }
 
-// Stein's binary algorithm. Each round halves the sum of the two odd parts, which starts below 2^32.
+// Stein's binary algorithm. Each round halves the sum of the two odd parts, which starts below 2^32. Once one of them
+// is 0, the other stays as it is.
 DOJIX_INLINE vUInt greatest_divisor(vUInt x, vUInt y) {
-  const vInt twos = trailing_zeros(x | y);
-  v_if(x == 0) { x = y; } v_endif;
-  vSMag odd = as<vSMag>(odd_part(x));
-  v_block {
-#pragma nounroll
-    for (int round = 0; round < 31; round++) {
-      v_and(y != 0);
-      vSMag greater = as<vSMag>(odd_part(y));
-      vec_min_max(odd, greater);
-      y = as<vUInt>(greater) - as<vUInt>(odd);
-    }
-  } v_endblock;
-  return as<vUInt>(odd) << twos;
+  const vInt twos = -shift_to_odd(x | y);
+  x <<= shift_to_odd(x);
+#pragma unroll 8
+  for (int round = 0; round < 32; round++) {
+    const auto [lesser, greater] = min_max(as<vSMag>(x), as<vSMag>(y << shift_to_odd(y)));
+    x = as<vUInt>(lesser);
+    y = as<vUInt>(greater) - x;
+  }
+  return (x | y) << twos;
 }
 
 DOJIX_INLINE vUInt least_multiple(vUInt x, vUInt y) {

@@ -41,7 +41,7 @@ DOJIX_INLINE void write(const auto& place, const VectorOf<format>& value) {
 // Runs `body` with `dst_reg[0]` at each vector. A division is too long to unroll far in the instruction cache.
 template <Init setup>
 [[gnu::flatten]] DOJIX_INLINE void each_place(auto where, auto&& body, int mode = ckernel::VectorMode::RC) {
-  each_face<needing(setup)>(where, [&] {
+  each_face<needing(setup)>(where, [&] [[gnu::flatten]] {
     constexpr uint32_t UNROLLED = setup == Init::DIVIDE_INT || setup == Init::GCD || setup == Init::LCM ? 2 : FACE_VECTORS;
 #pragma unroll UNROLLED
     for (uint32_t n = 0; n < FACE_VECTORS; n++) {

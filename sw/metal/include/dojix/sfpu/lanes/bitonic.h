@@ -31,48 +31,56 @@ DOJIX_INLINE void order(Register first, Register second) {
   }
 }
 
-// A *place* is a row of the two tiles from `tile` on. With `indexed`, the next two tiles hold the indices.
+// Rows count through all of Dst. *Runs* of `length` rows start every `stride` rows, from `first` to before `end`.
+// With `indexed`, each value's index is two tiles further on.
 template <bool indexed, TopkTieOrder ties>
 struct Network {
-  static constexpr uint32_t PLACES = 2 * TILE, TILES = indexed ? 4 : 2;
+  static constexpr uint32_t TILES = indexed ? 4 : 2;
 
-  uint32_t tile;
+  DOJIX_INLINE static void set_direction(bool ascending) { configure_swaps(indexed, ascending); }
 
-  DOJIX_INLINE void set_direction(bool ascending) const { configure_swaps(indexed, ascending); }
-  DOJIX_INLINE void finish() const { configure_swaps(false); }
-
-  // Orders each of `count` places from `first` on with the one `distance` further. Both are multiples of 4.
-  [[gnu::noinline]] void exchange(uint32_t first, uint32_t count, uint32_t distance) const {
-    const uint32_t far = vector_at(distance);
+  // Orders each row of the runs with the one half a stride further. All are whole quads.
+  [[gnu::noinline]] static void exchange(uint32_t first, uint32_t end, uint32_t stride, uint32_t length) {
+    const uint32_t far = vector_at(stride / 2);
 #pragma nounroll
-    for (uint32_t place = first; place < first + count; place += QUAD) {
+    for (; first < end; first += stride) {
+#pragma nounroll
+      for (uint32_t row = first; row < first + length; row += QUAD) {
 #pragma unroll
-      for (const uint32_t face : {0u, FACE_VECTORS}) {
-        visit(vector_at(place) + face, {0, 1, far, far + 1}, [] { order<ties>(R0, R2); order<ties>(R1, R3); });
+        for (const uint32_t face : {0u, FACE_VECTORS}) {
+          move_origin(vector_at(row) + face);
+          visit({0, 1, far, far + 1}, [] { order<ties>(R0, R2); order<ties>(R1, R3); });
+        }
       }
     }
   }
 
-  // Sorts a bitonic run, or any run of 4. Of the steps between faces, it takes those from `widest` to `narrowest`.
-  [[gnu::noinline]] void sort(uint32_t first, uint32_t length, uint32_t widest = TILE, uint32_t narrowest = FACE) const {
-    const uint32_t end = first + length;
-    for (uint32_t distance = std::min(widest, length / 2); distance >= narrowest; distance /= 2) {
-      for (uint32_t place = first; place < end; place += 2 * distance) exchange(place, distance, distance);
-    }
-    if (length >= FACE) {
+  // Sorts runs that are bitonic, or of 4, in alternating directions. As on silicon, those that are shorter than a face
+  // start descending. Of the steps between faces, it takes those with the distances from `widest` to `narrowest`.
+  [[gnu::noinline]] static void sort(uint32_t first, uint32_t end, uint32_t stride, uint32_t length, bool ascending,
+                                     uint32_t widest = TILE, uint32_t narrowest = FACE) {
+    ascending &= length >= FACE;
 #pragma nounroll
-      for (uint32_t place = first; place < end; place += FACE) sort_sixteen(place);
-      return;
-    }
-    if (length > QUAD) exchange(first, QUAD, QUAD);
+    for (; first < end; first += stride, ascending = !ascending) {
+      const uint32_t stop = first + length;
+      set_direction(ascending);
+      if (length < FACE) {
+        if (length > QUAD) exchange(first, stop, length, QUAD);
 #pragma nounroll
-    for (uint32_t place = first; place < end; place += QUAD) sort_four(place);
+        for (uint32_t row = first; row < stop; row += QUAD) sort_four(row);
+        continue;
+      }
+      for (uint32_t distance = std::min(widest, length / 2); distance >= narrowest; distance /= 2) {
+        exchange(first, stop, 2 * distance, distance);
+      }
+#pragma nounroll
+      for (uint32_t row = first; row < stop; row += FACE) sort_sixteen(row);
+    }
   }
 
  private:
   // Runs `steps` on four vectors, in R0 to R3.
-  [[gnu::flatten]] DOJIX_INLINE void visit(uint32_t origin, std::array<uint32_t, QUAD> vectors, auto&& steps) const {
-    move_origin(tile * TILE_VECTORS + origin);
+  [[gnu::flatten]] DOJIX_INLINE static void visit(std::array<uint32_t, QUAD> vectors, auto&& steps) {
     each_of_four([&](Register n) {
       load(n, vectors[n], VALUE_ACCESS);
       if (indexed) load(index_of(n), vectors[n] + 2 * TILE_VECTORS, INDEX_ACCESS);
@@ -92,8 +100,9 @@ struct Network {
   }
 
   // One more comparator makes a butterfly sort any four.
-  DOJIX_INLINE void sort_four(uint32_t place) const {
-    visit(vector_at(place), std::to_array(PARTS), [] {
+  DOJIX_INLINE static void sort_four(uint32_t row) {
+    move_origin(vector_at(row));
+    visit(std::to_array(PARTS), [] {
       transpose();
       butterfly();
       order<ties>(R1, R2);
@@ -102,10 +111,11 @@ struct Network {
   }
 
   // The distances 8 and 4 lie between registers, and so do 2 and 1 once those are transposed.
-  DOJIX_INLINE void sort_sixteen(uint32_t place) const {
-#pragma nounroll
+  DOJIX_INLINE static void sort_sixteen(uint32_t row) {
+    move_origin(vector_at(row));
+#pragma unroll
     for (const uint32_t part : PARTS) {
-      visit(vector_at(place) + part, {vector_at(0), vector_at(4), vector_at(8), vector_at(12)}, [] {
+      visit({part, part + vector_at(4), part + vector_at(8), part + vector_at(12)}, [] {
         butterfly();
         transpose();
         butterfly();

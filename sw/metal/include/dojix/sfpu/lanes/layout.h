@@ -29,7 +29,7 @@ DOJIX_INLINE constexpr uint32_t vector_at(uint32_t row) { return row / FACE * FA
 // Runs `body` with `dst_reg[0]` at the first of `count` tiles.
 template <Init setup>
 [[gnu::flatten]] DOJIX_INLINE void on_tiles(uint32_t first, uint32_t count, auto&& body) {
-  launch<needing(setup)>(Tiles{first, first + count - 1}, [&] {
+  launch<needing(setup)>(Tiles{first, first + count - 1}, [&] [[gnu::flatten]] {
     set_offset(first);
     body();
   });

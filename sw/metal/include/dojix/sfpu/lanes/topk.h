@@ -13,9 +13,6 @@ namespace dojix::vector::lanes {
 
 DOJIX_INLINE bool is_merge(uint32_t iteration, uint32_t k) { return iteration <= 9 && k >= QUAD && k <= 2 * TILE && !(k & (k - 1)); }
 
-// As on silicon, runs that are shorter than a face start descending, whatever is asked.
-DOJIX_INLINE bool is_ascending(bool asked, uint32_t length, uint32_t run) { return (asked && length >= FACE) != run % 2; }
-
 template <bool stable, bool fused, bool stamped, TopkTieOrder ties>
 [[gnu::flatten]] DOJIX_INLINE void with_network(uint32_t dst, auto&& body) {
   static_assert(stable + fused + stamped <= 1, "top-k takes only one of stable_sort, fused and rank_stamped");
@@ -23,10 +20,10 @@ template <bool stable, bool fused, bool stamped, TopkTieOrder ties>
   static_assert(!stable || IS_V0_67 || ties != TopkTieOrder::Unset, "a stable top-k needs a tie_order");
   // v0.67 has no `tie_order`, and is stable for the largest.
   constexpr TopkTieOrder chosen = ties == TopkTieOrder::Unset ? TopkTieOrder::Descending : ties;
-  const Network<!fused, stable ? chosen : TopkTieOrder::Unset> network{dst};
-  launch<needing(Init::TOPK)>(Tiles{dst, dst + network.TILES - 1}, [&] {
+  const Network<!fused, stable ? chosen : TopkTieOrder::Unset> network;
+  launch<needing(Init::TOPK)>(Tiles{dst, dst + network.TILES - 1}, [&] [[gnu::flatten]] {
     body(network);
-    network.finish();
+    configure_swaps(false);
   });
 }
 
@@ -55,7 +52,7 @@ template <bool largest, uint32_t bits>
 
 // Runs `body` with `dst_reg[0]` at each vector of some tiles. It may reach `reach` tiles further.
 [[gnu::flatten]] DOJIX_INLINE void each_vector_of(uint32_t dst, uint32_t tiles, uint32_t reach, auto&& body) {
-  on_tiles<Init::PLAIN>(dst, tiles + reach, [&] {
+  on_tiles<Init::PLAIN>(dst, tiles + reach, [&] [[gnu::flatten]] {
 #pragma unroll 4
     for (uint32_t n = 0; n < tiles * TILE_VECTORS; n++) {
       body();
@@ -86,11 +83,7 @@ ALWI void topk_local_sort(uint32_t dst, int ascending, int end_phase, int start_
 #pragma nounroll
     for (int phase = std::max(start_phase, 1); phase <= end_phase; phase++) {
       const uint32_t length = 2 << phase;
-#pragma nounroll
-      for (uint32_t run = 0; run * length < network.PLACES; run++) {
-        network.set_direction(lanes::is_ascending(ascending, length, run));
-        network.sort(run * length, length, widest, narrowest);
-      }
+      network.sort(dst * TILE, (dst + 2) * TILE, length, length, ascending, widest, narrowest);
     }
   });
 }
@@ -109,8 +102,7 @@ ALWI void topk_merge(uint32_t dst, int iteration, int k) {
   }
   lanes::with_network<stable, fused, stamped, ties>(dst, [&](const auto& network) {
     network.set_direction(smallest);
-#pragma nounroll
-    for (uint32_t first = 0; first < network.PLACES; first += 2 * distance) network.exchange(first, length, distance);
+    network.exchange(dst * TILE, (dst + 2) * TILE, 2 * distance, length);
   });
 }
 
@@ -121,13 +113,9 @@ ALWI void topk_rebuild(uint32_t dst, bool ascending, int iteration, int k, int l
   const bool exists = lanes::is_merge(iteration, k) && k == 1 << log_k;
   DOJIX_REQUIRE(exists, lanes::no_such_merge);
   const uint32_t length = k, distance = std::max(std::min<uint32_t>(2 * length << iteration, TILE), length);
-  const uint32_t end = skip_second && length < TILE ? TILE : 2 * TILE;
+  const uint32_t tiles = skip_second && length < TILE ? 1 : 2;
   lanes::with_network<stable, fused, stamped, ties>(dst, [&](const auto& network) {
-#pragma nounroll
-    for (uint32_t run = 0; run * distance < end; run++) {
-      network.set_direction(lanes::is_ascending(ascending, length, run));
-      network.sort(run * distance, length);
-    }
+    network.sort(dst * TILE, (dst + tiles) * TILE, distance, length, ascending);
   });
 }
 
