@@ -101,7 +101,11 @@ def device(metal_device):
 
 @pytest.mark.parametrize(
     ("seeds", "unrolled"),
-    [(range(12), False), (range(12, 18), True), pytest.param(range(18, 120), False, marks=pytest.mark.soak)],
+    [
+        (range(12), False),
+        (range(12, 18), True),
+        *(pytest.param(range(n, n + 20), n % 60 == 0, marks=pytest.mark.soak) for n in range(20, 200, 20)),
+    ],
 )
 def test_random_programs_agree_with_numpy(device, tmp_path, seeds, unrolled):
     bodies, expected = [], []
