@@ -6,7 +6,7 @@ A *step* is what the card does in a cycle: at most one instruction for each of i
 from amaranth.lib import data, enum
 
 from ..tiles import LANES, WORD_BITS
-from .isa import ADDRESS_BITS, GENERAL_REGISTERS, Format, Register
+from .isa import ADDRESS_BITS, DEFAULT_CONSTANTS, GENERAL_REGISTERS, Format, Register
 from .ports import THREADS, VECTOR_ADDRESS
 
 IMMEDIATE = Register.STAGING + 1
@@ -78,7 +78,7 @@ class Simple(enum.Enum, shape=5):
     RANDOM = 25
     LANE_CONFIG = 26
     TO_FLOAT = 27
-    """It takes a second cycle."""
+    """`b` masks the sign. It takes a second cycle."""
 
 
 class Condition(enum.Enum, shape=3):
@@ -235,5 +235,7 @@ DECODED = data.StructLayout(
     }
 )
 
+CONSTANT = data.StructLayout({"valid": 1, "number": range(len(DEFAULT_CONSTANTS)), "to_default": 1})
+"""Sets one of the programmable constants, in this cycle."""
 SEED = data.StructLayout({"valid": 1, "lane": range(LANES), "state": WORD_BITS})
 """Sets one lane's random number generator."""

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..tiles import LANES, WORD_BITS
 from . import isa
-from .controls import CONFIGURE, SEED
+from .controls import CONFIGURE, CONSTANT, SEED
 from .isa import ROW_LANES, Place
 from .lane.bits import advance_random
 
@@ -34,7 +34,7 @@ def macro_words(config: data.View) -> list[Value]:
 
 
 class Settings(wiring.Component):
-    """Holds the constants and the lane configuration of each column, and the load macros' configuration."""
+    """Executes SFPCONFIG. It holds each column's lane configuration, and that of the load macros."""
 
     configure: data.View
     """An SFPCONFIG, a cycle before it executes."""
@@ -46,7 +46,10 @@ class Settings(wiring.Component):
     """An instruction that becomes a template."""
     done: Signal
     """An SFPCONFIG that `steers_front_end` executes in this cycle."""
-    constants: list[list[Signal]]
+    constant: data.View
+    """For the lanes, each of which keeps a copy of its column's constants."""
+    columns: Signal
+    """Those that this cycle's SFPCONFIG applies to."""
     lane_config: list[data.View]
     macros: data.View
 
@@ -58,7 +61,8 @@ class Settings(wiring.Component):
                 "enabled": In(ROW_LANES),
                 "template": In(TEMPLATE),
                 "done": Out(1),
-                "constants": Out(WORD_BITS).array(ROW_LANES, len(isa.DEFAULT_CONSTANTS)),
+                "constant": Out(CONSTANT),
+                "columns": Out(ROW_LANES),
                 "lane_config": Out(isa.LANE_CONFIG).array(ROW_LANES),
                 "macros": Out(MACRO_CONFIG),
             }
@@ -72,6 +76,13 @@ class Settings(wiring.Component):
         m.d.sync += x.valid.eq(self.configure.valid)
         m.d.comb += self.done.eq(x.valid & steers_front_end(x.place))
         is_immediate = x.mod[0]
+        m.d.comb += [
+            self.constant.valid.eq(
+                x.valid & (x.place >= isa.Register.PROGRAMMABLE) & (x.place != Place.LANE_CONFIG)
+            ),
+            self.constant.number.eq(x.place - isa.Register.PROGRAMMABLE),
+            self.constant.to_default.eq(is_immediate),
+        ]
 
         def merged(old: Value, new: Value) -> Value:
             return Mux(x.mod[2], Mux(x.mod[1], old ^ new, old & new), Mux(x.mod[1], old | new, new))
@@ -82,16 +93,9 @@ class Settings(wiring.Component):
 
         for column, register in enumerate(self.values):
             value = Mux(is_immediate, x.immediate, register)
-            constants = [
-                Signal(WORD_BITS, init=default, name=f"constant_{column}_{place}")
-                for place, default in enumerate(isa.DEFAULT_CONSTANTS, isa.Register.PROGRAMMABLE)
-            ]
-            m.d.comb += [port.eq(each) for port, each in zip(self.constants[column], constants, strict=True)]
             config = self.lane_config[column].as_value()
-            with m.If(x.valid & self.enabled[column] & (~x.mod[3] | x.immediate[2 * column])):
-                for place, constant in enumerate(constants, isa.Register.PROGRAMMABLE):
-                    with m.If(x.place == place):
-                        m.d.sync += constant.eq(Mux(is_immediate, constant.init, register))
+            m.d.comb += self.columns[column].eq(self.enabled[column] & (~x.mod[3] | x.immediate[2 * column]))
+            with m.If(x.valid), m.If(self.columns[column]):
                 with m.If(x.place == Place.LANE_CONFIG):
                     beyond_immediate = Cat(C(0, _IMMEDIATE_BITS), config[_IMMEDIATE_BITS:])
                     m.d.sync += config.eq(merged(config, value) | Mux(is_immediate, beyond_immediate, 0))

@@ -143,10 +143,9 @@ class Sfpu(wiring.Component):
                 lane.loaded.eq(self.read.data.word_select(number, len(lane.loaded))),
                 lane.from_left.eq(lanes[row * ROW_LANES + (column - 1) % ROW_LANES].to_right),
                 lane.from_below.eq(column_lanes[row + 1].registers[0] if row + 1 < _ROWS else 0),
-                *(
-                    port.eq(each)
-                    for port, each in zip(lane.constants, settings.constants[column], strict=True)
-                ),
+                lane.constant.eq(settings.constant),
+                lane.takes_constant.eq(settings.columns[column]),
+                lane.from_top.eq(column_lanes[0].registers[0]),
             ]
             for register, port in enumerate(lane.transposed):
                 group, other_row = divmod(register, _ROWS)

@@ -135,7 +135,7 @@ class SimpleDecoder:
         m = self._m
         mod = self._operands.mod
         with m.Case(Opcode.SFPCAST):
-            self._compute(Simple.TO_FLOAT)
+            self._compute(Simple.TO_FLOAT, _SIGN - 1)
             self._instead(Simple.ABSOLUTE, mod[:2] == 2)
             self._instead(Simple.SIGN_MAGNITUDE, mod[:2] == 3)
             m.d.comb += self._control.draws.eq(mod[:2] == 1)

@@ -5,13 +5,15 @@ from typing import NamedTuple
 from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
 
+from ....common.select import one_hot_select
 from ....common.stage import Stage
 from ....numeric.carry_save import compress
 from ....numeric.formats import FP32
-from ....numeric.fp32.fields import PRECISION, leading_zeros, normalise, rounds_up
+from ....numeric.fp32.fields import PRECISION, normalise, rounds_up
 from ...tiles import WORD_BITS
-from .bits import FRACTION_BITS, as_float
+from .bits import FRACTION_BITS, as_float, count_leading_zeros
 
 OPERATION = data.StructLayout(
     {
@@ -31,11 +33,14 @@ _TERM_BITS = PRECISION + _GUARD_BITS + 1
 """A term has three bits below FP32's last, and one above its first, as a product is below 4."""
 _DROPPED_BITS = _PRODUCT_BITS - _TERM_BITS
 _SHIFT_BITS = 5
+_HEADROOM = 2
+"""The bits of a sum that are above a significand's first."""
 
 
 class _Product(NamedTuple):
-    sum: Value
-    carry: Value
+    generate: Value
+    propagate: Value
+    """What a half adder makes of each bit of the tree's sum and carries."""
     exponent: Value
     """Biased. It is 0 if the product counts as zero."""
     sign: Value
@@ -46,10 +51,26 @@ class _Product(NamedTuple):
 
 
 class _Total(NamedTuple):
-    magnitude: Value
+    sum: Value
+    """Of the product and the addend or, if it `subtracts`, the addend's complement."""
+    difference: Value
+    """The product less the addend."""
     exponent: Value
-    sign: Value
+    """What the result's would be if its leading one were the top bit of `sum`."""
+    addend_sign: Value
     subtracts: Value
+
+
+def _carries(stage: Stage, name: str, generate: Value, propagate: Value) -> tuple[Value, Value]:
+    """A Kogge-Stone network: whether the bits up to each generate a carry, and whether they pass one."""
+    width = len(generate)
+    for level in range(ceil_log2(width)):
+        reach = 1 << level
+        generate = stage.wire(
+            f"{name}_generate{level}", generate | propagate & generate.shift_left(reach), width
+        )
+        propagate = stage.wire(f"{name}_propagate{level}", propagate & Cat(C(-1, reach), propagate), width)
+    return generate, propagate
 
 
 class Fma(wiring.Component):
@@ -60,7 +81,7 @@ class Fma(wiring.Component):
 
     1. Multiply: a Wallace tree leaves the product as a sum and carries. `c` is only registered.
     2. Add: completes the product, shifts the lesser term right, and adds or subtracts.
-    3. Round: normalises, and rounds to nearest even.
+    3. Round: takes the magnitude, normalises, and rounds to nearest even.
     """
 
     valid: Signal
@@ -81,7 +102,8 @@ class Fma(wiring.Component):
             s1.register(name, self.i[name]) for name in ("integer", "upper", "forces_sign", "sign")
         )
 
-        whole = s2.wire("product", product.sum + product.carry, _PRODUCT_BITS)
+        carries, _ = _carries(s2, "product", product.generate, product.propagate)
+        whole = s2.wire("product", product.propagate ^ carries.shift_left(1), _PRODUCT_BITS)
         total = self._add(s2, product, whole, c)
 
         # Infinities, NaNs and integers bypass the rest.
@@ -115,8 +137,8 @@ class Fma(wiring.Component):
         has_special = stage.wire("has_special", a.exponent.all() | b.exponent.all())
         has_nan = (a.exponent.all() & a.fraction.any()) | (b.exponent.all() & b.fraction.any())
         return _Product(
-            sum=stage.register("sum", product.sum),
-            carry=stage.register("carry", product.carry),
+            generate=stage.register("generate", product.sum & product.carry),
+            propagate=stage.register("propagate", product.sum ^ product.carry),
             exponent=stage.register("exponent", Mux(is_zero, 0, exponent[:8])),
             sign=stage.register("product_sign", a.sign ^ b.sign),
             is_zero=stage.register("is_zero", is_zero),
@@ -131,14 +153,15 @@ class Fma(wiring.Component):
 
         A term that is shifted out altogether leaves no sticky bit.
         """
-        is_positive = ~distance[-1]
-        places = stage.wire(f"{name}_places", Mux(is_positive, distance[:_SHIFT_BITS], 0))
-        is_gone = vanishes | (is_positive & distance[_SHIFT_BITS:-1].any())
+        places = distance[:_SHIFT_BITS]
+        stays = stage.wire(f"{name}_stays", distance[-1] & ~vanishes)
+        shifts = stage.wire(f"{name}_shifts", ~distance[_SHIFT_BITS:].any() & ~vanishes)
         below = len(term) - _TERM_BITS
         top = term[below:]
-        lost = top & ~(C(-1, _TERM_BITS).as_unsigned() << places)[:_TERM_BITS]
+        lost = top & ~(C((1 << _TERM_BITS) - 1) << places)[:_TERM_BITS]
         sticky = Cat(term[:below], lost).any() & (places < _TERM_BITS - 1)
-        return stage.wire(f"{name}_aligned", Mux(is_gone, 0, (top >> places) | sticky))
+        choices = (top | term[:below].any(), top >> places | sticky)
+        return stage.wire(f"{name}_aligned", one_hot_select((stays, shifts), choices))
 
     def _add(self, stage: Stage, product: _Product, whole: Value, c: data.View) -> _Total:
         product_lag = stage.wire("product_lag", c.exponent - product.exponent)
@@ -147,31 +170,46 @@ class Fma(wiring.Component):
         x = self._align(stage, "product", whole, product_lag, product.is_zero)
         y = self._align(stage, "addend", addend, addend_lag, c.exponent == 0)
 
-        # x + ~y is x − y − 1: a carry shows that x is the greater, and otherwise its complement is y − x.
         subtracts = stage.wire("subtracts", product.sign ^ c.sign)
         other = stage.wire("other", Mux(subtracts, ~y, y))
-        total = stage.wire("total", x + other)
-        product_is_greater = total[-1]
-        difference = Mux(product_is_greater, (x - y)[:_TERM_BITS], ~total[:-1])
+        # A compound adder, which gives the sum both without and with a carry in.
+        half_sum = stage.wire("half_sum_of_terms", x ^ other)
+        generates, propagates = _carries(stage, "terms", x & other, half_sum)
+        exponent = Mux(product_lag[-1], product.exponent, c.exponent) + _HEADROOM
         return _Total(
-            magnitude=stage.register("magnitude", Mux(subtracts, difference, total)),
-            exponent=stage.register("exponent", Mux(product_lag[-1], product.exponent, c.exponent)),
-            sign=stage.register("sign", Mux(product_is_greater, product.sign, c.sign)),
+            sum=stage.register("sum", half_sum ^ generates.shift_left(1)),
+            difference=stage.register("difference", half_sum ^ Cat(1, generates | propagates), _TERM_BITS),
+            exponent=stage.register("exponent", exponent),
+            addend_sign=stage.register("addend_sign", c.sign),
             subtracts=stage.register("subtracts", subtracts),
         )
 
     @staticmethod
     def _round(stage: Stage, total: _Total) -> Value:
-        count = leading_zeros(stage, total.magnitude)
-        normalised = normalise(stage, total.magnitude, count)
-        rest = normalised[:-PRECISION]
-        fraction = normalised[-PRECISION:-1]
-        # The sum has two bits above a significand's first.
-        exponent = stage.wire("exponent_field", total.exponent + 2 - Cat(count), 10).as_signed()
-        up = rounds_up(fraction[0], guard=rest[-1], sticky=rest[:-1].any())
-        rounded = Mux(up, Cat(fraction, exponent[:8]) + 1, Cat(fraction, exponent[:8]))[: WORD_BITS - 1]
+        """Has two paths: a sum that needs a long shift is exact, and only the others are rounded."""
+        # x + ~y is x − y − 1: a carry shows that x is the greater, and otherwise its complement is y − x.
+        product_is_greater = total.sum[-1]
+        difference = Mux(product_is_greater, total.difference, ~total.sum[:-1])
+        magnitude = stage.wire("magnitude", Mux(total.subtracts, difference, total.sum))
+        count = count_leading_zeros(stage, "count", magnitude)
+
+        spare = len(magnitude) - PRECISION
+        exact = normalise(stage, Cat(magnitude[:PRECISION], C(0, spare)), list(count))[spare:-1]
+        leads = [magnitude[-1 - n] & ~magnitude[len(magnitude) - n :].any() for n in range(spare)]
+        near = stage.wire(
+            "near", one_hot_select(leads, (magnitude.shift_left(n) for n in range(spare))), len(magnitude) - 1
+        )
+        kept = near[spare:]
+        up = stage.wire("up", rounds_up(kept[0], guard=near[spare - 1], sticky=near[: spare - 1].any()))
+        is_exact = ~magnitude[PRECISION:].any()
+        fraction = Mux(is_exact, exact, Mux(up, (kept + 1)[:FRACTION_BITS], kept))
+        field = Mux(up & kept.all(), total.exponent + 1 - count, total.exponent - count)[:8]
+
         # The card rounds a result that is too small as if it were only just so, and then flushes it.
-        tiny = fraction.all().shift_left(FRACTION_BITS)
-        magnitude = Mux(exponent <= 0, tiny, Mux(exponent >= 255, FP32.infinity_code, rounded))
-        is_zero = total.magnitude == 0
-        return Cat(Mux(is_zero, 0, magnitude), total.sign & ~(is_zero & total.subtracts))
+        is_tiny = stage.wire("is_tiny", total.exponent <= count)
+        tiny = (kept.all() | (magnitude == (1 << PRECISION) - 1)).shift_left(FRACTION_BITS)
+        overflows = Cat(lead & (total.exponent >= 255 + n) for n, lead in enumerate(leads[:_HEADROOM])).any()
+        is_zero = magnitude == 0
+        finite = Mux(is_zero | is_tiny, tiny, Cat(fraction, field))
+        sign = Mux(total.subtracts, (total.addend_sign ^ product_is_greater) & ~is_zero, total.addend_sign)
+        return Cat(Mux(overflows, FP32.infinity_code, finite), sign)

@@ -7,12 +7,12 @@ from amaranth.lib import data
 
 from ....common.stage import Stage
 from ....numeric.formats import FP32
-from ....numeric.fp32.fields import leading_zeros, normalise, rounds_up
+from ....numeric.fp32.fields import normalise, rounds_up
 from ...tiles import WORD_BITS
 from ..controls import IMMEDIATE, Simple
 from ..isa import GENERAL_REGISTERS
 from . import tables
-from .bits import FRACTION_BITS, as_float, shift
+from .bits import FRACTION_BITS, as_float, count_leading_zeros, shift
 from .context import Context
 from .flags import Flags
 from .registers import Write
@@ -40,11 +40,11 @@ class SimpleUnit:
         is_reversed = ~wants_minimum ^ lane.config.reverse_swap
         swaps = stage.wire("swaps", (x.function == Simple.SWAP) | (descends ^ is_reversed))
         masked = stage.wire("masked", b & c)
-        self._count = leading_zeros(stage, Mux(x.function == Simple.TO_FLOAT, c[:-1], masked))
+        self._count = count_leading_zeros(stage, "leading_zeros", masked)
 
         result = Signal(WORD_BITS, name="simple_result")
         with m.Switch(x.function):
-            for functions, value in self._results(masked, greater ^ x.flags.invert, swaps).items():
+            for functions, value in self._results(masked, greater ^ x.flags.invert).items():
                 with m.Case(*functions):
                     m.d.comb += result.eq(value)
         m.d.comb += [
@@ -58,13 +58,16 @@ class SimpleUnit:
 
         everything = C(-1, GENERAL_REGISTERS)
         transposes = x.valid & (x.function == Simple.TRANSPOSE)
+        is_swap = stage.wire("is_swap", (x.function == Simple.SWAP) | (x.function == Simple.SORT))
+        has_result = x.valid & ~is_swap & (x.function != Simple.TO_FLOAT)
+        self.swap_write = self._write_swap(x.valid & is_swap, swaps)
         self.late_write = self._to_float()
         self.writes = [
             Write(transposes, everything, [lane.enabled] * GENERAL_REGISTERS, transposed),
-            *self._write_results(result, swaps),
+            Write.of(has_result, x.target, lane.enabled | x.all_lanes, result),
         ]
 
-    def _results(self, masked: Value, holds: Value, swaps: Value) -> dict[tuple[Simple, ...], Value]:
+    def _results(self, masked: Value, holds: Value) -> dict[tuple[Simple, ...], Value]:
         function = self._x.function
         b = self._b
         c = self._c
@@ -94,7 +97,7 @@ class SimpleUnit:
             (Simple.SET_FRACTION,): Cat(b[:FRACTION_BITS], c[FRACTION_BITS:]),
             (Simple.EXPONENT,): scaled.as_signed(),
             (Simple.FRACTION,): Cat(parts.fraction, b[FRACTION_BITS]),
-            (Simple.LEADING_ZEROS,): Mux(masked.any(), Cat(self._count), WORD_BITS),
+            (Simple.LEADING_ZEROS,): Mux(masked.any(), self._count, WORD_BITS),
             (Simple.FLOAT_ABSOLUTE,): Cat(c[:-1], sign & parts.exponent.all() & parts.fraction.any()),
             (Simple.ABSOLUTE,): absolute,
             (Simple.SIGN_MAGNITUDE,): Cat(absolute[:-1], sign),
@@ -102,32 +105,29 @@ class SimpleUnit:
             (Simple.RECIPROCAL_IF_NEGATIVE,): Mux(b[-1], reciprocal, c),
             (Simple.EXPONENTIAL,): Cat(tables.exponential(c), sign),
             (Simple.COMPARE,): holds.replicate(WORD_BITS),
-            (Simple.SWAP, Simple.SORT): Mux(swaps, c, b),
             (Simple.RANDOM,): self._lane.random,
             (Simple.LANE_CONFIG,): self._lane.config.as_value(),
         }
 
-    def _write_results(self, result: Value, swaps: Value) -> list[Write]:
-        """The result, a swap's other one, and the indices that follow them."""
+    def _write_swap(self, valid: Value, swaps: Value) -> Write:
+        """The comparison is slow, so it enables the general registers, and does not choose their words."""
         lane = self._lane
         x = self._x
-        stage = self._stage
-        is_swap = stage.wire("is_swap", (x.function == Simple.SWAP) | (x.function == Simple.SORT))
-        tracks = is_swap & lane.config.track_index
-        enabled = lane.enabled | x.all_lanes
-        enables = [*[enabled] * _VALUES, *[enabled & ~tracks] * _VALUES, enabled]
-        other = stage.wire("other", Mux(swaps, self._b, self._c))
-
         indices = Array(lane.file.general[_VALUES:])
-        moves_index = stage.wire("moves_index", tracks & lane.enabled & swaps)
-        target_c = (1 << x.index_c).shift_left(_VALUES)
-        target_d = (x.writes_index_d << x.index_d).shift_left(_VALUES)
-        return [
-            Write.of(x.valid & is_swap, target_c, moves_index, stage.wire("index_d", indices[x.index_d])),
-            Write.of(x.valid & is_swap, target_d, moves_index, stage.wire("index_c", indices[x.index_c])),
-            Write(x.valid & (x.function != Simple.TO_FLOAT), x.target, enables, [result] * len(enables)),
-            Write(x.valid & is_swap, x.second, enables, [other] * len(enables)),
-        ]
+        index_c = self._stage.wire("index_c", indices[x.index_c])
+        index_d = self._stage.wire("index_d", indices[x.index_d])
+        holds_value = x.target | x.second
+        holds_index = (1 << x.index_c | x.writes_index_d << x.index_d).shift_left(_VALUES)
+
+        enables = []
+        words = []
+        for number in range(GENERAL_REGISTERS):
+            tracks = lane.config.track_index & (number >= _VALUES)
+            index = Mux(x.index_c == number % _VALUES, index_d, index_c)
+            enables.append(lane.enabled & Mux(tracks, holds_index[number], holds_value[number]) & swaps)
+            words.append(Mux(tracks, index, Mux(x.second[number], self._b, self._c)))
+        staged = Mux(swaps, self._c, self._b)
+        return Write(valid, holds_value | holds_index, [*enables, lane.enabled], [*words, staged])
 
     def _to_float(self) -> Write:
         """The first cycle counts the magnitude's leading zeros, and the second normalises and rounds."""
@@ -135,7 +135,7 @@ class SimpleUnit:
         s1 = Stage(self._lane.m, x.valid & (x.function == Simple.TO_FLOAT))
         s2 = s1.next()
         word = s1.register("integer", self._c)
-        count = s1.register("count", Cat(self._count))
+        count = s1.register("count", self._count)
         stochastic = s1.register("stochastic", x.draws)
         threshold = s1.register("cast_threshold", self._lane.random[10:17])
 

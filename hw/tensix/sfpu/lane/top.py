@@ -1,12 +1,12 @@
 """A lane: its registers and flags, and its part of each of the five sub-units."""
 
-from amaranth import C, Cat, Module, Signal
+from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...tiles import LANES, WORD_BITS
 from .. import isa
-from ..controls import CONTROLS, SEED
+from ..controls import CONSTANT, CONTROLS, SEED
 from ..issue import STAGED_CYCLES
 from .bits import advance_random
 from .context import Context
@@ -25,8 +25,10 @@ class Lane(wiring.Component):
     controls: data.View
     seed: data.View
     config: data.View
-    constants: list[Signal]
-    """Registers 11 to 14 of its column."""
+    constant: data.View
+    takes_constant: Signal
+    from_top: Signal
+    """Register 0 of the first lane in its column, which is the new constant."""
     loaded: Signal
     """The word of Dst, for the load that executes in this cycle."""
     transposed: list[Signal]
@@ -50,7 +52,9 @@ class Lane(wiring.Component):
                 "controls": In(CONTROLS),
                 "seed": In(SEED),
                 "config": In(isa.LANE_CONFIG),
-                "constants": In(WORD_BITS).array(len(isa.DEFAULT_CONSTANTS)),
+                "constant": In(CONSTANT),
+                "takes_constant": In(1),
+                "from_top": In(WORD_BITS),
                 "loaded": In(WORD_BITS),
                 "transposed": In(WORD_BITS).array(isa.GENERAL_REGISTERS),
                 "from_below": In(WORD_BITS),
@@ -67,7 +71,7 @@ class Lane(wiring.Component):
         m = Module()
         m.submodules.flags = flags = Flags()
         fixed = [C(value, WORD_BITS) for value in isa.FIXED_CONSTANTS]
-        file = RegisterFile(m, [*fixed, *self.constants, Cat(0, self.number)])
+        file = RegisterFile(m, [*fixed, *self._constants(m), Cat(0, self.number)])
         generator = Signal(WORD_BITS)
         enabled = Signal()
         lane = Context(m, file, self.number, self.config, enabled, advance_random(generator))
@@ -80,7 +84,8 @@ class Lane(wiring.Component):
         round = RoundUnit(lane, controls.round, from_left=self.from_left, from_below=self.from_below)
         store(lane, controls.store, stored=self.stored, stores=self.stores)
         # The scoreboard keeps different steps from writing one register at once. This order is within a step.
-        file.write([simple.late_write, round.late_write, *loads, *simple.writes, *round.writes, mad])
+        early = [simple.swap_write, simple.late_write, round.late_write, *loads]
+        file.write([*early, *simple.writes, *round.writes, mad])
 
         with m.If(self.seed.valid), m.If(self.seed.lane == self.number):
             m.d.sync += generator.eq(self.seed.state)
@@ -93,3 +98,13 @@ class Lane(wiring.Component):
             *(port.eq(register) for port, register in zip(self.registers, file.general, strict=True)),
         ]
         return m
+
+    def _constants(self, m: Module) -> list[Signal]:
+        """Registers 11 to 14. A column's are all the same, but one copy would be slow to drive four lanes."""
+        constants = []
+        for number, default in enumerate(isa.DEFAULT_CONSTANTS):
+            constant = Signal(WORD_BITS, init=default, name=f"register_{isa.Register.PROGRAMMABLE + number}")
+            with m.If(self.constant.valid & (self.constant.number == number)), m.If(self.takes_constant):
+                m.d.sync += constant.eq(Mux(self.constant.to_default, default, self.from_top))
+            constants.append(constant)
+        return constants

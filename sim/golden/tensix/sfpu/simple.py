@@ -186,11 +186,11 @@ def _swap(step: Step, instruction: Instruction) -> None:
         swaps = (lesser == np.isin(ROW, _MINIMUM_ROWS.get(instruction.mod, ()))) ^ step.is_set("reverse_swap")
     tracks = step.is_set("track_index")
     for register, words in ((instruction.target, np.where(swaps, c, b)), (vc, np.where(swaps, b, c))):
-        step.write(register, words, step.enabled & ~(tracks & (4 <= register < 8)))
+        step.write(register, words, step.enabled & ~(tracks & (4 <= register < 8)), lateness=Lateness.SWAP)
     indexed = step.enabled & tracks & swaps
-    step.write(4 + vc % 4, step.registers[4 + vd % 4], indexed)
+    step.write(4 + vc % 4, step.registers[4 + vd % 4], indexed, lateness=Lateness.SWAP)
     if vd < isa.GENERAL_REGISTERS:
-        step.write(4 + vd % 4, step.registers[4 + vc % 4], indexed)
+        step.write(4 + vd % 4, step.registers[4 + vc % 4], indexed, lateness=Lateness.SWAP)
 
 
 def _move(step: Step, instruction: Instruction) -> Words:

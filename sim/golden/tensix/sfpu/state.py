@@ -67,9 +67,10 @@ class Instruction(NamedTuple):
 class Lateness(IntEnum):
     """Of the writes that one step makes to one register, the latest stays."""
 
-    PROMPT = 0
-    SECOND_CYCLE = 1
-    MAD = 2
+    SWAP = 0
+    PROMPT = 1
+    SECOND_CYCLE = 2
+    MAD = 3
 
 
 class Write(NamedTuple):
