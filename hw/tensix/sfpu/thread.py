@@ -49,6 +49,10 @@ class Replay(wiring.Component):
         ]
         m.d.sync += may_be_queued.eq(queue.o.valid)
 
+        with m.If(recording & queue.o.valid & advances):
+            for number, recorded in enumerate(words):
+                with m.If(place == number):
+                    m.d.sync += recorded.eq(word)
         with m.If(advances):
             m.d.sync += self.o.valid.eq(playing | queue.o.valid | self.pad)
             with m.If(playing):
@@ -57,7 +61,7 @@ class Replay(wiring.Component):
             with m.Elif(~queue.o.valid):
                 m.d.sync += self.o.payload.eq(Opcode.SFPNOP << 24)
             with m.Elif(recording):
-                m.d.sync += [words[place].eq(word), place.eq(place + 1), left.eq(left - 1)]
+                m.d.sync += [place.eq(place + 1), left.eq(left - 1)]
                 m.d.sync += [recording.eq(left != 1), self.o.payload.eq(word), self.o.valid.eq(executing)]
             with m.Elif(fields.opcode != Opcode.REPLAY):
                 m.d.sync += self.o.payload.eq(word)

@@ -132,7 +132,7 @@ class Sfpu(wiring.Component):
     def _lanes(self, m: Module, issue: Issue, settings: Settings, seeder: Seeder) -> list[Lane]:
         lanes = [Lane(mad_cycles=self._config.mad_cycles) for _ in range(LANES)]
         for number, lane in enumerate(lanes):
-            m.submodules[f"lane_{number}"] = shared(lane)
+            m.submodules[f"lane_{number:02}"] = shared(lane)
             row, column = divmod(number, ROW_LANES)
             column_lanes = lanes[column::ROW_LANES]
             m.d.comb += [

@@ -26,10 +26,10 @@ def view(config: TensixSfpuConfig) -> list[Section]:
             for n in range(LANES_SHOWN)
         ),
     ]
-    registers = [row(f"lane 0 register {n}", f"lane_0.register_{n}", text=fp32) for n in range(2)]
+    registers = [row(f"lane 0 register {n}", f"lane_00.register_{n}", text=fp32) for n in range(2)]
     return [
         ("Instructions", [*_instructions("i_0"), *_instructions("i_1")]),
         ("Reads of Dst", reads),
         ("Writes to Dst", writes),
-        ("State", [*registers, *signals("lane_0.enabled", "working", "finished", "idle")]),
+        ("State", [*registers, *signals("lane_00.enabled", "working", "finished", "idle")]),
     ]

@@ -72,23 +72,26 @@ class Decoder(wiring.Component):
         decode_store(m, step.store, store, mode=self.mode, odd=self.lane_config.store_odd)
 
         controls = CONTROLS(Cat(load, simple, mad, round, store))
-        decoded = Signal(DECODED)
-        m.d.comb += [
-            decoded.controls.eq(controls),
-            decoded.configure.eq(configure),
-            decoded.uses.eq(self._uses(controls)),
-            decoded.addend.eq(Mux(mad.valid, mask_of(mad.c), 0)),
-            decoded.mad_targets.eq(Mux(mad.valid, Mux(mad.indirect, _GENERAL, mad.target), 0)),
-            decoded.slow_targets.eq(
-                Mux(simple.valid & (simple.function == Simple.TO_FLOAT), simple.target, 0)
-                | Mux(round.valid & round.function.as_value().matches(*SLOW_ROUNDS), round.target, 0)
-            ),
-            self.i.ready.eq(~self.o.valid | self.o.ready),
-        ]
+        decoded = self.o.payload
+        is_slow = round.function.as_value().matches(*SLOW_ROUNDS)
+        m.d.comb += self.i.ready.eq(~self.o.valid | self.o.ready)
         with m.If(self.i.ready):
             m.d.sync += self.o.valid.eq(self.i.valid)
-            with m.If(self.i.valid):
-                m.d.sync += self.o.payload.eq(decoded)
+        with m.If(self.i.ready & self.i.valid):
+            for name in CONTROLS.members:
+                with m.If(step[name].valid):
+                    m.d.sync += decoded.controls[name].eq(controls[name])
+                m.d.sync += decoded.controls[name].valid.eq(controls[name].valid)
+            m.d.sync += [
+                decoded.configure.eq(configure),
+                decoded.uses.eq(self._uses(controls)),
+                decoded.addend.eq(Mux(mad.valid, mask_of(mad.c), 0)),
+                decoded.mad_targets.eq(Mux(mad.valid, Mux(mad.indirect, _GENERAL, mad.target), 0)),
+                decoded.slow_targets.eq(
+                    Mux(simple.valid & (simple.function == Simple.TO_FLOAT), simple.target, 0)
+                    | Mux(round.valid & is_slow, round.target, 0)
+                ),
+            ]
         return m
 
     def _uses(self, controls: data.View) -> Value:

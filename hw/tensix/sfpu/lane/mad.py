@@ -41,6 +41,7 @@ def multiply_add(lane: Context, control: data.View, *, always_staged: bool) -> W
 
     # The addend is not needed until the second stage, so a result that is only now being written can be it.
     written = Signal(MASK, name="mad_written", reset_less=True)
+    candidates = Signal(MASK, name="mad_candidates", reset_less=True)  # Those that any lane may write.
     writes = Signal(name="mad_writes")
     forwards = writes & (x.c < GENERAL_REGISTERS) & written[:GENERAL_REGISTERS].bit_select(x.c[:3], 1)
     c = Mux(forwards, fma.o, named_c)
@@ -55,21 +56,24 @@ def multiply_add(lane: Context, control: data.View, *, always_staged: bool) -> W
     ]
     selector = file.general[-1][:4]
     named = Cat(selector == number for number in range(GENERAL_REGISTERS))
-    targets = Mux(lane.enabled, Mux(x.indirect, named, x.target), 0)
+    targets = (
+        (written, Mux(lane.enabled, Mux(x.indirect, named, x.target), 0)),
+        (candidates, Mux(x.indirect, (1 << GENERAL_REGISTERS) - 1, x.target)),
+    )
 
     is_staged = (x.factor != Factor.DIRECT) | always_staged
     s0 = Stage(m, x.valid & is_staged, 0)
     from_stage = s0.next().valid
     staged = s0.register("mad_operation", _look_up(lane, x, direct, selector))
-    staged_targets = s0.register("mad_targets", targets)
     uses_stage = C(1) if always_staged else from_stage
     m.d.comb += [fma.valid.eq(from_stage | (x.valid & ~is_staged)), fma.i.eq(Mux(uses_stage, staged, direct))]
 
     s1 = Stage(m, fma.valid)
     s2 = s1.next()
-    s2.load(written, s1.register("mad_targets", Mux(uses_stage, staged_targets, targets)))
+    for last, mask in targets:
+        s2.load(last, s1.register(last.name, Mux(uses_stage, s0.register(last.name, mask), mask)))
     m.d.sync += writes.eq(s2.valid)
-    return Write(writes, C(-1, MASK), list(written), [fma.o] * MASK)
+    return Write(writes, candidates, list(written), [fma.o] * MASK)
 
 
 def _look_up(lane: Context, x: data.View, direct: data.View, selector: Value) -> Value:

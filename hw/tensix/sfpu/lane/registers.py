@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from amaranth import Module, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 
 from ....common.select import one_hot_select
 from ...tiles import WORD_BITS
@@ -13,7 +13,7 @@ from ..controls import WRITABLE
 class Write(NamedTuple):
     """A write port. A register is written if `valid`, its bit of `targets`, and its `enables` are all high.
 
-    The first two are mostly the same in every lane. Keeping them apart lets a simulator skip the port.
+    The first two are the same in every lane. Keeping them apart lets a simulator skip the port.
     """
 
     valid: Value
@@ -56,10 +56,9 @@ class RegisterFile:
     def write(self, ports: Sequence[Write]) -> None:
         """Where two ports write one register, the later wins."""
         m = self._m
-        for port in ports:
-            with m.If(port.valid):
-                for register, target, enable, word in zip(
-                    self.held, port.targets, port.enables, port.words, strict=False
-                ):
-                    with m.If(target), m.If(enable):
-                        m.d.sync += register[port.bits].eq(word[port.bits])
+        for number, register in enumerate(self.held):
+            reaching = [port for port in ports if number < len(port.targets)]
+            with m.If(Cat(port.valid & port.targets[number] for port in reaching).any()):
+                for port in reaching:
+                    with m.If(port.valid), m.If(port.targets[number]), m.If(port.enables[number]):
+                        m.d.sync += register[port.bits].eq(port.words[number][port.bits])
