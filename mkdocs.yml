@@ -97,6 +97,7 @@ nav:
               - blocks/tensix_riscv.md
               - blocks/tensix_unpack.md
               - blocks/tensix_math.md
+              - blocks/tensix_sfpu.md
               - blocks/tensix_pack.md
               - blocks/tensix_core.md
               - blocks/tensix_grid.md

@@ -95,6 +95,9 @@ SUMMARIES = {
     "tensix_math": Summary(
         "Tensix", "The matrix unit at four fidelities, with Src and Dst", "16 to 64 cycles a tile product"
     ),
+    "tensix_sfpu": Summary(
+        "Tensix", "Blackhole's vector unit: 32 lanes, with load macros", "An instruction a cycle"
+    ),
     "tensix_pack": Summary("Tensix", "Tiles written or added to L1, in any format", "32 cycles a BF16 tile"),
     "tensix_core": Summary(
         "Tensix",

@@ -36,6 +36,7 @@ TRANSACTIONS = {
     "tensix_riscv": {"cache refill": ["REQUEST", "WAIT"], "result": ["t0=6", "t1=7", "t2=42", "s0=42"]},
     "tensix_unpack": {"address": ["0x800"], "o lane 0": STAIRCASE},
     "tensix_math": {"math_op": ["ACQUIRE", "MATRIX", "COMMIT"], "o lane 0": ["64", "1088"] * 2},
+    "tensix_sfpu": {"i_0 opcode": ["SFPLOAD", "SFPMAD", "SFPSTORE"], "write lane 0": ["10"]},
     "tensix_pack": {"i lane 0": STAIRCASE, "address / 64": [f"{line}" for line in range(32, 64)]},
     "tensix_core": {"to Src A lane 0": ["2"], "from Dst lane 0": ["97"]},
     "tensix_grid": {"read as BF16": ["2", "3"], "written as BF16": ["97"]},

@@ -1,5 +1,9 @@
 """The issue stage: a scoreboard holds a step until all that it uses is settled. Nothing stalls after it."""
 
+from functools import reduce
+from itertools import pairwise
+from operator import or_
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -20,6 +24,10 @@ def threads_of(valid: Value, thread: Value) -> Value:
     return Cat(valid & (thread == each) for each in range(THREADS))
 
 
+def _thread_of(store: data.View) -> Value:
+    return threads_of(store.valid, store.address.thread)
+
+
 def _place(address: data.View) -> Value:
     return Cat(address.odd, address.quad, address.tile[:_LEAST_TILE_BITS])
 
@@ -30,10 +38,10 @@ class Issue(wiring.Component):
     i: stream.Interface
     controls: data.View
     configure: data.View
-    storing: data.View
-    """The store that the lanes execute in this cycle."""
+    writing: data.View
+    """The store whose words the lanes offer in this cycle."""
     threads: Signal
-    """Those with a load or a store that has reached this stage, and has not executed."""
+    """Those with a load or a store that has reached this stage, and is not done with Dst."""
     busy: Signal
     """The lanes have work in hand."""
 
@@ -44,7 +52,7 @@ class Issue(wiring.Component):
                 "i": In(stream.Signature(DECODED)),
                 "controls": Out(CONTROLS),
                 "configure": Out(CONFIGURE),
-                "storing": Out(STORING),
+                "writing": Out(STORING),
                 "threads": Out(THREADS),
                 "busy": Out(1),
             }
@@ -53,9 +61,10 @@ class Issue(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         step = self.i.payload
+        stores = self._follow_stores(m)
         issues = Signal()
         m.d.comb += [
-            self.i.ready.eq(~self._registers_wait(m, issues) & ~self._load_waits(m)),
+            self.i.ready.eq(~self._registers_wait(m, issues) & ~self._load_waits(stores)),
             issues.eq(self.i.valid & self.i.ready),
         ]
         pairs = [(self.controls[name], step.controls[name]) for name in CONTROLS.members]
@@ -69,14 +78,11 @@ class Issue(wiring.Component):
         m.d.sync += in_flight.eq(Cat(issues, in_flight))
         m.d.comb += self.busy.eq(in_flight.any())
 
-        def accesses(controls: data.View) -> Value:
-            load = threads_of(controls.load.valid & controls.load.from_dst, controls.load.address.thread)
-            return load | threads_of(controls.store.valid, controls.store.address.thread)
-
-        stores = threads_of(self.storing.valid, self.storing.address.thread)
-        m.d.comb += self.threads.eq(
-            Mux(self.i.valid, accesses(step.controls), 0) | accesses(self.controls) | stores
+        load = step.controls.load
+        waiting = threads_of(load.valid & load.from_dst, load.address.thread) | _thread_of(
+            step.controls.store
         )
+        m.d.comb += self.threads.eq(Mux(self.i.valid, waiting, 0) | reduce(or_, map(_thread_of, stores)))
         return m
 
     def _registers_wait(self, m: Module, issues: Value) -> Value:
@@ -100,14 +106,16 @@ class Issue(wiring.Component):
         is_unsettled = (step.uses & (slow | unsettled[0])) | (step.addend & (slow | unsettled[1]))
         return is_unsettled.any() | (was_staged & mad.valid & ~is_staged)
 
-    def _load_waits(self, m: Module) -> Value:
-        """For a store to the same place that is one or two cycles ahead."""
+    def _follow_stores(self, m: Module) -> list[data.View]:
+        """Those that have issued, and that a read of Dst would not yet see."""
+        stores = [self.controls.store, Signal(STORING, name="storing"), self.writing]
+        for earlier, later in pairwise(stores):
+            m.d.sync += later.valid.eq(earlier.valid)
+            with m.If(earlier.valid):
+                m.d.sync += later.address.eq(earlier.address)
+        return stores
+
+    def _load_waits(self, stores: list[data.View]) -> Value:
         load = self.i.payload.controls.load
-        store = self.controls.store
-        m.d.sync += self.storing.valid.eq(store.valid)
-        with m.If(store.valid):
-            m.d.sync += self.storing.address.eq(store.address)
-        clashes = (
-            each.valid & (_place(each.address) == _place(load.address)) for each in (store, self.storing)
-        )
+        clashes = (store.valid & (_place(store.address) == _place(load.address)) for store in stores)
         return load.valid & load.from_dst & Cat(clashes).any()

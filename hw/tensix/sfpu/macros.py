@@ -1,5 +1,7 @@
 """The load macros' scheduler, which makes a step of each instruction and of those that are due with it."""
 
+from typing import NamedTuple
+
 from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -12,11 +14,18 @@ from .ports import THREADS
 from .settings import MACRO_CONFIG, TEMPLATE, steers_front_end
 
 _DELAYS = 1 << isa.MACRO_STEP["delay"].width
+_NOP = 2
 _PLAIN_STORE = 3
 _FIRST_TEMPLATE = 4
+"""Values of a `MACRO_STEP`'s `source`."""
 
 _SCHEDULED = {"source": 3, "staging": 1, "as_b": 1, "loaded": range(isa.GENERAL_REGISTERS)}
 """What a macro leaves for a sub-unit: its `MACRO_STEP`, and the register that it loaded."""
+
+
+class _Due(NamedTuple):
+    valid: Value
+    what: data.View
 
 
 def destination(word: Value) -> Value:
@@ -111,30 +120,29 @@ class Scheduler(wiring.Component):
 
     def _schedule(
         self, m: Module, *, steps: Value, is_vector: Value, loaded: Value, access: data.View
-    ) -> list[data.View]:
-        """Gives what is due on each sub-unit. An empty place has a `source` of 0 or 1."""
+    ) -> list[_Due]:
+        """Counts the delays down at each step, adds what a macro schedules, and gives what is due."""
         memory = isa.MEMORY(self.i.payload.word)
         is_macro = memory.opcode == Opcode.SFPLOADMACRO
         macro = memory.vd[2:]
         options = self.config.options
         sequence = Signal(data.ArrayLayout(isa.MACRO_STEP, len(Unit)))
-        m.d.comb += sequence.eq(self.config.sequences[macro])
-
         waiting = Signal(len(Unit))
+        will_wait = Signal(len(Unit))
         counts = Signal()
-        owners = Signal(THREADS)
         m.d.comb += [
+            sequence.eq(self.config.sequences[macro]),
             counts.eq(is_vector | ~(waiting & options.counts_instructions).any()),
-            self.owners.eq(Mux(waiting.any(), owners, 0)),
         ]
         with m.If(steps):
-            m.d.sync += owners.eq(self.owners | Mux(is_macro, 1 << self.i.payload.thread, 0))
+            owners = self.owners | Mux(is_macro, 1 << self.i.payload.thread, 0)
+            m.d.sync += [waiting.eq(will_wait), self.owners.eq(Mux(will_wait.any(), owners, 0))]
 
         due = []
         for unit in Unit:
             name = unit.name.lower()
-            layout = data.StructLayout(_SCHEDULED | ({"access": ACCESS} if unit == Unit.STORE else {}))
             part = sequence[unit]
+            layout = data.StructLayout(_SCHEDULED | ({"access": ACCESS} if unit == Unit.STORE else {}))
             new = Signal(layout, name=f"{name}_new")
             m.d.comb += [new[field].eq(part[field]) for field in ("source", "staging", "as_b")]
             m.d.comb += new.loaded.eq(loaded)
@@ -143,24 +151,30 @@ class Scheduler(wiring.Component):
                 with m.If(~options.store_as_loaded.bit_select(macro, 1)):
                     m.d.comb += new.access.format.eq(options.store_format)
 
-            places = [Signal(layout, name=f"{name}_delay_{delay}") for delay in range(_DELAYS)]
-            m.d.comb += waiting[unit].eq(Cat(place.source[1:] for place in places).any())
-            with m.If(steps & (is_macro | waiting[unit])):
-                for delay, place in enumerate(places):
-                    # A macro that schedules nothing still cancels what has its delay, unless that is 0.
-                    with m.If(is_macro & (part.delay == delay) & (part.source.any() if delay == 0 else 1)):
-                        m.d.sync += place.eq(new)
-                    with m.Elif(counts):
-                        m.d.sync += place.eq(places[delay + 1]) if delay + 1 < _DELAYS else place.source.eq(0)
-                    if delay == 0:
-                        with m.Else():
-                            m.d.sync += place.source.eq(0)
-            due.append(places[0])
+            # A macro that schedules nothing still cancels what has its delay, unless that is 0.
+            replaced = Signal(_DELAYS, name=f"{name}_replaced")
+            occupied = Signal(_DELAYS, name=f"{name}_occupied")
+            will_be_occupied = Signal(_DELAYS, name=f"{name}_will_be_occupied")
+            kept = Mux(counts, occupied[1:], Cat(0, occupied[1:]))
+            m.d.comb += [
+                replaced.eq(Mux(is_macro & (part.source.any() | part.delay.any()), 1 << part.delay, 0)),
+                will_be_occupied.eq(Mux(part.source >= _NOP, kept | replaced, kept & ~replaced)),
+                will_wait[unit].eq(will_be_occupied.any()),
+            ]
+            places = [
+                Signal(layout, name=f"{name}_delay_{delay}", reset_less=True) for delay in range(_DELAYS)
+            ]
+            with m.If(steps):
+                m.d.sync += occupied.eq(will_be_occupied)
+                for delay, (place, later) in enumerate(zip(places, [*places[1:], new], strict=True)):
+                    with m.If(counts & will_be_occupied[delay]):
+                        m.d.sync += place.eq(Mux(replaced[delay], new, later))
+            due.append(_Due(occupied[0], places[0]))
         return due
 
-    def _template(self, m: Module, due: data.View) -> Value:
+    def _template(self, m: Module, due: _Due) -> Value:
         word = Signal(WORD_BITS, name="due_template")
-        m.d.comb += word.eq(Array(self.config.templates)[due.source[:2]])
+        m.d.comb += word.eq(Array(self.config.templates)[due.what.source[:2]])
         return word
 
     def _fill_load(self, m: Module, load: data.View, *, executes: Value, loaded: Value) -> None:
@@ -175,13 +189,13 @@ class Scheduler(wiring.Component):
         with m.If(opcode == Opcode.SFPLOADMACRO):
             m.d.comb += [word.opcode.eq(Opcode.SFPLOAD), word.vd.eq(loaded)]
 
-    def _fill(self, m: Module, slot: data.View, due: data.View, *, executes: Value) -> None:
+    def _fill(self, m: Module, slot: data.View, due: _Due, *, executes: Value) -> None:
         """What is due takes the sub-unit, even if it does nothing, and the thread's instruction is lost."""
         template = self._template(m, due)
-        m.d.comb += [slot[field].eq(due[field]) for field in ("loaded", "staging", "as_b")]
-        with m.If(due.source[1:].any()):
+        m.d.comb += [slot[field].eq(due.what[field]) for field in ("loaded", "staging", "as_b")]
+        with m.If(due.valid):
             m.d.comb += [
-                slot.valid.eq(due.source >= _FIRST_TEMPLATE),
+                slot.valid.eq(due.what.source >= _FIRST_TEMPLATE),
                 slot.word.eq(template),
                 slot.scheduled.eq(1),
             ]
@@ -189,20 +203,24 @@ class Scheduler(wiring.Component):
             m.d.comb += [slot.valid.eq(executes), slot.word.eq(self.i.payload.word)]
 
     def _fill_store(
-        self, m: Module, store: data.View, due: data.View, access: data.View, *, executes: Value
+        self, m: Module, store: data.View, due: _Due, access: data.View, *, executes: Value
     ) -> None:
         template = isa.MEMORY(self._template(m, due))
-        has_template = due.source >= _FIRST_TEMPLATE
+        has_template = due.what.source >= _FIRST_TEMPLATE
         own_register = Mux(has_template, template.vd, 0)
-        with m.If(due.source[1:].any()):
+        with m.If(due.valid):
             m.d.comb += [
                 store.valid.eq(
-                    Mux(has_template, template.opcode == Opcode.SFPSTORE, due.source == _PLAIN_STORE)
+                    Mux(has_template, template.opcode == Opcode.SFPSTORE, due.what.source == _PLAIN_STORE)
                 ),
                 store.source.eq(
-                    Mux(due.staging, isa.Register.STAGING, Mux(due.as_b, own_register, due.loaded))
+                    Mux(
+                        due.what.staging,
+                        isa.Register.STAGING,
+                        Mux(due.what.as_b, own_register, due.what.loaded),
+                    )
                 ),
-                store.access.eq(due.access),
+                store.access.eq(due.what.access),
             ]
         with m.Else():
             m.d.comb += [

@@ -39,7 +39,10 @@ class VectorReadInterface(Interface, Protocol):
 VECTOR_READ = wiring.Signature(
     {"valid": Out(1), "address": Out(VECTOR_ADDRESS), "data": In(LANES * WORD_BITS)}
 )
-"""A `VectorReadInterface`, as the vector unit sees it. `valid` and `address` come from registers."""
+"""A `VectorReadInterface`, as the vector unit sees it. `valid` and `address` come from registers.
+
+A load that stalls repeats its read.
+"""
 
 VECTOR_WRITE = stream.Signature(
     data.StructLayout({"address": VECTOR_ADDRESS, "lanes": LANES, "data": LANES * WORD_BITS}),

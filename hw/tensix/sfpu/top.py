@@ -66,25 +66,23 @@ class Sfpu(wiring.Component):
         ]
 
         lanes = self._lanes(m, issue, settings, seeder)
-        load = issue.controls.load
+        # A load reads Dst in each cycle that it waits to issue, and takes the last of those words.
+        load = issue.i.payload.controls.load
         m.d.comb += [
-            self.read.valid.eq(load.valid & load.from_dst),
+            self.read.valid.eq(issue.i.valid & load.valid & load.from_dst),
             self.read.address.eq(load.address),
+            self.write.valid.eq(issue.writing.valid),
+            self.write.payload.address.eq(issue.writing.address),
             self.write.payload.lanes.eq(Cat(lane.stores for lane in lanes)),
             self.write.payload.data.eq(Cat(lane.stored for lane in lanes)),
         ]
-        m.d.sync += self.write.valid.eq(issue.storing.valid)
-        with m.If(issue.storing.valid):
-            m.d.sync += self.write.payload.address.eq(issue.storing.address)
 
         step = scheduler.o.payload
         decoding = threads_of(step.load.valid, step.load.thread) | threads_of(
             step.store.valid, step.store.access.thread
         )
-        writing = threads_of(self.write.valid, self.write.payload.address.thread)
-        unfinished = (
-            fetching | scheduler.owners | Mux(scheduler.o.valid, decoding, 0) | issue.threads | writing
-        )
+
+        unfinished = fetching | scheduler.owners | Mux(scheduler.o.valid, decoding, 0) | issue.threads
         busy = Cat(
             fetching, self.drain & scheduler.owners, seeder.busy, scheduler.o.valid, issue.i.valid, issue.busy
         )

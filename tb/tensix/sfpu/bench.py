@@ -15,12 +15,14 @@ from ....sim.golden.tensix.sfpu import DstMode, Sfpu
 from ....sim.golden.tensix.sfpu.arithmetic import Words
 from ...kit import Beat, Rig, pack, unpack
 from . import operands
+from .programs import Programs
 
 SfpuRig = Rig[TensixSfpuConfig]
 
 TILES = 4
 """For each thread, which is the least that Dst has. Higher numbers wrap round."""
 ELEMENTS = TILE * TILE
+MODES = (DstMode(wide=True), DstMode(), DstMode(fp16=True), DstMode(wide=True, fp16=True))
 _ADDRESS = ("thread", "tile", "quad", "odd")
 _RECENT_WORDS = 12
 
@@ -152,14 +154,14 @@ class Bench:
             )
         self.dst[thread, tile % TILES, elements] = words
 
-    def _serve_read(self) -> None:
-        """The data is noise in every cycle in which the port does not define it."""
+    def _serve_read(self, *, issues: bool) -> None:
+        """The data is noise whenever the port does not define it. A stalled load repeats."""
         rig = self.rig
         data = self._noise.getrandbits(LANES * WORD_BITS)
         if rig.read("read_valid"):
             thread, tile, quad, odd = (rig.read(f"read_address_{field}") for field in _ADDRESS)
             assert self._reads[thread], f"thread {thread} read tile {tile}, which was not expected"
-            expected = self._reads[thread].popleft()
+            expected = self._reads[thread].popleft() if issues else self._reads[thread][0]
             elements = _elements(quad, odd)
             assert (tile, elements[0]) == (expected.tile, expected.elements[0]), (
                 f"read from {elements[0]} of tile {tile}, and not {expected.elements[0]} of {expected.tile}, "
@@ -185,9 +187,13 @@ class Bench:
         assert not (idle and working), "it is working while it is idle"
         assert idle or not self._was_idle or self._draining, "it stopped being idle with nothing to do"
         self._was_idle = idle and not self._taken
-        self._serve_read()
+        self._serve_read(issues=bool(working))
         for thread, word in self._taken:
             self._recent.append(word)
             self.model.execute(thread, word)
         self._taken.clear()
         self._written = None
+
+
+def start(rig: SfpuRig) -> tuple[Bench, Programs]:
+    return Bench(rig), Programs(rig.new_random())

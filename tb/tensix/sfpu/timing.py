@@ -85,8 +85,9 @@ async def dst_configuration_and_seeding_take_the_stated_cycles(rig: SfpuRig) -> 
     await bench.run([MARK])
     assert rig.monitor("write").cycles[-1] - rig.monitor("i_0").cycles[-1] == LATENCY
     for bit in range(isa.ADDRESS_BITS):  # A thread has four tiles, and bit 0 selects nothing.
-        assert await cycles_of(bench, [store(0, 0), load(1, 1 << bit)]) == (2 if 0 < bit < 8 else 4)
-    assert await cycles_of(bench, [store(0, 0), words.NOP, load(1, 0)]) == 4
+        assert await cycles_of(bench, [store(0, 0), load(1, 1 << bit)]) == (2 if 0 < bit < 8 else 5)
+    for gap in range(1, 5):
+        assert await cycles_of(bench, [store(0, 0), *[words.NOP] * gap, load(1, 0)]) == max(5, gap + 2)
     assert await cycles_of(bench, [store(0, 0), *words.load_word(1, 0), store(0, 0), store(0, 0)]) == 5
     for place in range(16):
         steers = place <= Place.MACRO_OPTIONS or place == Place.LANE_CONFIG

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from amaranth import Module, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data
 from amaranth.utils import exact_log2
 
+from ....common.stage import delayed
 from ..isa import ROW_LANES
 from .registers import RegisterFile
 
@@ -30,11 +31,10 @@ class Context(NamedTuple):
 
     def hold(self, name: str, control: data.View) -> data.View:
         """The lane's own copy of a control, for the cycle in which it executes."""
-        held = Signal(control.shape(), name=name, reset_less=True)
+        m = self.m
+        held = delayed(m, control.as_value()[1:], 1, name=name, enable=control.valid)
         valid = Signal(name=f"{name}_valid")
-        executing = Signal(control.shape(), name=f"{name}_executing")
-        with self.m.If(control.valid):
-            self.m.d.sync += held.eq(control)
-        self.m.d.sync += valid.eq(control.valid)
-        self.m.d.comb += [executing.eq(held), executing.valid.eq(valid)]
-        return executing
+        m.d.sync += valid.eq(control.valid)
+        return data.View(
+            control.shape(), Cat(valid, held)
+        )  # Only `valid`, which is the first field, is reset.

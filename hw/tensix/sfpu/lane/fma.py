@@ -193,14 +193,18 @@ class Fma(wiring.Component):
         magnitude = stage.wire("magnitude", Mux(total.subtracts, difference, total.sum))
         count = count_leading_zeros(stage, "count", magnitude)
 
+        # The exact path, for a sum whose spare bits, those beyond FP32's precision, are all zeros.
         spare = len(magnitude) - PRECISION
         exact = normalise(stage, Cat(magnitude[:PRECISION], C(0, spare)), list(count))[spare:-1]
+
+        # The rounding path, for one whose leading one is among them.
         leads = [magnitude[-1 - n] & ~magnitude[len(magnitude) - n :].any() for n in range(spare)]
         near = stage.wire(
             "near", one_hot_select(leads, (magnitude.shift_left(n) for n in range(spare))), len(magnitude) - 1
         )
         kept = near[spare:]
         up = stage.wire("up", rounds_up(kept[0], guard=near[spare - 1], sticky=near[: spare - 1].any()))
+
         is_exact = ~magnitude[PRECISION:].any()
         fraction = Mux(is_exact, exact, Mux(up, (kept + 1)[:FRACTION_BITS], kept))
         field = Mux(up & kept.all(), total.exponent + 1 - count, total.exponent - count)[:8]

@@ -39,10 +39,10 @@ def multiply_add(lane: Context, control: data.View, *, always_staged: bool) -> W
     b = file.read("mad_b", control.valid, control.b)
     named_c = file.read("mad_c", control.valid, control.c)
 
-    # The addend is not needed until the second stage, so a result that is only now being written can be it.
     written = Signal(MASK, name="mad_written", reset_less=True)
     candidates = Signal(MASK, name="mad_candidates", reset_less=True)  # Those that any lane may write.
     writes = Signal(name="mad_writes")
+    # The addend is not needed until the second stage, so it can be the result that is now being written.
     forwards = writes & (x.c < GENERAL_REGISTERS) & written[:GENERAL_REGISTERS].bit_select(x.c[:3], 1)
     c = Mux(forwards, fma.o, named_c)
 

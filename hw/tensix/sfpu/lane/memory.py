@@ -3,6 +3,7 @@
 from amaranth import C, Cat, Mux, Signal, Value
 from amaranth.lib import data
 
+from ....common.stage import delayed
 from ....numeric.formats import FP32
 from ...tiles import WORD_BITS
 from ..isa import Format, Register
@@ -35,8 +36,9 @@ def _convert(
     return converted
 
 
-def load(lane: Context, control: data.View, word: Value) -> list[Write]:
-    """`word` is Dst's, in the cycle after `control`."""
+def load(lane: Context, control: data.View, loaded: Value) -> list[Write]:
+    """`loaded` is Dst's word, which comes with `control`, but late in the cycle."""
+    word = delayed(lane.m, loaded, 1, name="load_word", enable=control.valid & control.from_dst)
     x = lane.hold("load", control)
     config = lane.config
     sign = word[-1]

@@ -30,7 +30,7 @@ class Lane(wiring.Component):
     from_top: Signal
     """Register 0 of the first lane in its column, which is the new constant."""
     loaded: Signal
-    """The word of Dst, for the load that executes in this cycle."""
+    """The word of Dst, for the load in `controls`."""
     transposed: list[Signal]
     """What SFPTRANSP would put in each register."""
     from_below: Signal

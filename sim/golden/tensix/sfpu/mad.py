@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .....hw.tensix.sfpu import isa
-from .....hw.tensix.sfpu.isa import Opcode
+from .....hw.tensix.sfpu.isa import GENERAL_REGISTERS, Opcode
 from .arithmetic import FRACTION, MAGNITUDE, ONE, SIGN, Words, multiply_add, widen_table_fp8, widen_table_fp16
 from .state import LANE, Instruction, Lateness, Step, splat
 
@@ -12,7 +11,7 @@ def execute(step: Step, instruction: Instruction) -> None:
     is_table = instruction.opcode in (Opcode.SFPLUT, Opcode.SFPLUTFP32)
     result = _look_up(step, instruction) if is_table else _multiply(step, instruction)
     if instruction.mod & 8 and not instruction.staging:
-        for register in range(isa.GENERAL_REGISTERS):
+        for register in range(GENERAL_REGISTERS):
             lanes = step.enabled & (step.registers[7] & 15 == register)
             step.write(register, result, lanes, lateness=Lateness.MAD)
     else:

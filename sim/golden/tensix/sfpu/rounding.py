@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .....hw.tensix.sfpu import isa
+from .....hw.tensix.sfpu.isa import ROW_LANES, Opcode
 from . import arithmetic
 from .arithmetic import FRACTION, MAGNITUDE, SIGN
 from .state import COLUMN, Instruction, Lateness, Step, splat
@@ -12,7 +12,7 @@ _LIMITS = {2: 255, 3: 127, 4: 255, 5: 127, 6: 65535, 7: 32767}
 
 
 def execute(step: Step, instruction: Instruction) -> None:
-    (_round if instruction.opcode == isa.Opcode.SFPSTOCHRND else _shift)(step, instruction)
+    (_round if instruction.opcode == Opcode.SFPSTOCHRND else _shift)(step, instruction)
 
 
 def _round(step: Step, instruction: Instruction) -> None:
@@ -35,7 +35,7 @@ def _round(step: Step, instruction: Instruction) -> None:
 def _shift(step: Step, instruction: Instruction) -> None:
     registers = step.registers
     b, c = registers[[instruction.vb, instruction.vc]]
-    rotated = np.roll(c.reshape(-1, isa.ROW_LANES), 1, axis=1).ravel()
+    rotated = np.roll(c.reshape(-1, ROW_LANES), 1, axis=1).ravel()
     if instruction.mod <= 2:
         for register in range(3):
             step.write(register, registers[register + 1])
@@ -43,7 +43,7 @@ def _shift(step: Step, instruction: Instruction) -> None:
         case 0:
             step.write(3, 0)
         case 1:
-            step.write(3, np.pad(registers[0][isa.ROW_LANES :], (0, isa.ROW_LANES)))
+            step.write(3, np.pad(registers[0][ROW_LANES:], (0, ROW_LANES)))
         case 2:
             step.write(3, rotated, lateness=Lateness.SECOND_CYCLE)
         case 3:

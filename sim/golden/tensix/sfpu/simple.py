@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from .....hw.tensix.sfpu import isa
-from .....hw.tensix.sfpu.isa import Opcode, Place
+from .....hw.tensix.sfpu.isa import (
+    DEFAULT_CONSTANTS,
+    FLAG_STACK_DEPTH,
+    GENERAL_REGISTERS,
+    ROW_LANES,
+    Opcode,
+    Place,
+    Register,
+)
 from . import arithmetic
 from .arithmetic import FRACTION, HIDDEN, INFINITY, MAGNITUDE, SIGN, WORD, Mask, Words, exponent, negative
 from .state import ALL, COLUMN, ROW, Instruction, Lateness, State, Step, splat
@@ -25,8 +32,8 @@ def execute(step: Step, instruction: Instruction) -> None:
         case Opcode.SFPSWAP:
             _swap(step, instruction)
         case Opcode.SFPTRANSP:
-            grid = step.registers[: isa.GENERAL_REGISTERS].reshape(2, 4, 4, isa.ROW_LANES)
-            for register, words in enumerate(grid.swapaxes(1, 2).reshape(isa.GENERAL_REGISTERS, -1)):
+            grid = step.registers[:GENERAL_REGISTERS].reshape(2, 4, 4, ROW_LANES)
+            for register, words in enumerate(grid.swapaxes(1, 2).reshape(GENERAL_REGISTERS, -1)):
                 step.write(register, words)
         case Opcode.SFPMOV:
             step.write(instruction.target, _move(step, instruction), ALL if instruction.mod == 2 else None)
@@ -105,7 +112,7 @@ def _compute_and_test(step: Step, instruction: Instruction) -> None:
         result = 32 - arithmetic.bit_length(c & MAGNITUDE if mod & 4 else c)
         flag = result != 32 if mod & 2 else step.state.flag
     step.write(instruction.target, result)
-    if instruction.vd < isa.GENERAL_REGISTERS:
+    if instruction.vd < GENERAL_REGISTERS:
         _set_flag(step, flag ^ bool(mod & 8))
 
 
@@ -130,7 +137,7 @@ def _compare(step: Step, instruction: Instruction) -> None:
     if instruction.mod & 1:
         _set_flag(step, holds)
     if instruction.mod & 2 and state.depth:
-        top = (state.depth - 1) % isa.FLAG_STACK_DEPTH
+        top = (state.depth - 1) % FLAG_STACK_DEPTH
         flag, predicated = state.stack[top]
         state.stack[top] = (flag | holds if instruction.mod & 4 else flag & holds, predicated)
 
@@ -142,7 +149,7 @@ def _combine(mod: int, a: Mask, b: Mask) -> Mask:
 
 def _change_flags(state: State, instruction: Instruction) -> None:
     mod = instruction.mod
-    top = (state.depth - 1) % isa.FLAG_STACK_DEPTH
+    top = (state.depth - 1) % FLAG_STACK_DEPTH
     top_flag, top_predicated = state.stack[top] if state.depth else (~ALL, ~ALL)
     match instruction.opcode, mod:
         case Opcode.SFPENCC, _:
@@ -153,7 +160,7 @@ def _change_flags(state: State, instruction: Instruction) -> None:
             outer = top_flag & top_predicated if state.depth else ALL
             state.flag = outer & state.predicated & ~state.flag
         case Opcode.SFPPUSHC, 0:
-            state.stack[state.depth % isa.FLAG_STACK_DEPTH] = (state.flag, state.predicated)
+            state.stack[state.depth % FLAG_STACK_DEPTH] = (state.flag, state.predicated)
             state.depth = (state.depth + 1) % 16
         case Opcode.SFPPUSHC, 13:
             state.flag = ~state.flag
@@ -189,7 +196,7 @@ def _swap(step: Step, instruction: Instruction) -> None:
         step.write(register, words, step.enabled & ~(tracks & (4 <= register < 8)), lateness=Lateness.SWAP)
     indexed = step.enabled & tracks & swaps
     step.write(4 + vc % 4, step.registers[4 + vd % 4], indexed, lateness=Lateness.SWAP)
-    if vd < isa.GENERAL_REGISTERS:
+    if vd < GENERAL_REGISTERS:
         step.write(4 + vd % 4, step.registers[4 + vc % 4], indexed, lateness=Lateness.SWAP)
 
 
@@ -218,8 +225,8 @@ def _configure(step: Step, instruction: Instruction) -> None:
     if place == Place.LANE_CONFIG:
         kept = step.lane_config & ~0xFFFF if mod & 1 else 0
         state.lane_config = np.where(lanes, merged(step.lane_config, 18) | kept, step.lane_config)
-    elif place >= isa.Register.PROGRAMMABLE:
-        default = splat(isa.DEFAULT_CONSTANTS[place - isa.Register.PROGRAMMABLE])
+    elif place >= Register.PROGRAMMABLE:
+        default = splat(DEFAULT_CONSTANTS[place - Register.PROGRAMMABLE])
         state.registers[place, lanes] = (default if mod & 1 else value)[lanes]
     elif place <= Place.MACRO_OPTIONS and lanes[0]:
         words = merged(state.macro_config[place], 12) if place == Place.MACRO_OPTIONS else value

@@ -7,14 +7,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .....hw.tensix.sfpu import isa
-from .....hw.tensix.sfpu.isa import Opcode, Register
+from .....hw.tensix.sfpu.isa import (
+    DEFAULT_CONSTANTS,
+    FIXED_CONSTANTS,
+    FLAG_STACK_DEPTH,
+    GENERAL_REGISTERS,
+    LANE_CONFIG,
+    ROW_LANES,
+    UNIT_OPCODES,
+    Opcode,
+    Place,
+    Register,
+    Unit,
+)
 from .....hw.tensix.tiles import LANES
 from .arithmetic import WORD, Mask, Words, advance_random
 
 LANE = np.arange(LANES, dtype=np.int64)
-ROW = LANE // isa.ROW_LANES
-COLUMN = LANE % isa.ROW_LANES
+ROW = LANE // ROW_LANES
+COLUMN = LANE % ROW_LANES
 ALL = np.ones(LANES, bool)
 
 _VD_AT_20 = (Opcode.SFPLOAD, Opcode.SFPLOADI, Opcode.SFPSTORE, Opcode.SFPLUT, Opcode.SFPLOADMACRO)
@@ -40,9 +51,9 @@ class Instruction(NamedTuple):
         """An instruction that has no field for `vb` or `vc` reads `vd` in its place."""
         opcode = word >> 24
         vd, mod = divmod((word >> 16 if opcode in _VD_AT_20 else word) & 0xFF, 16)
-        has_vb = (
-            opcode in (*isa.UNIT_OPCODES[isa.Unit.MAD], *isa.UNIT_OPCODES[isa.Unit.ROUND], Opcode.SFPARECIP)
-        ) or (opcode in (Opcode.SFPAND, Opcode.SFPOR) and mod & 1)
+        has_vb = (opcode in (*UNIT_OPCODES[Unit.MAD], *UNIT_OPCODES[Unit.ROUND], Opcode.SFPARECIP)) or (
+            opcode in (Opcode.SFPAND, Opcode.SFPOR) and mod & 1
+        )
         has_vc = opcode not in (Opcode.SFPADDI, Opcode.SFPMULI)
         return cls(word, mod, word >> 12 & 15 if has_vb else vd, word >> 8 & 15 if has_vc else vd, vd)
 
@@ -82,8 +93,8 @@ class Write(NamedTuple):
 
 
 def _initial_registers() -> Words:
-    constants = [*isa.FIXED_CONSTANTS, *isa.DEFAULT_CONSTANTS, 2 * LANE]
-    return np.array([splat(value) for value in [0] * isa.GENERAL_REGISTERS + constants + [0]])
+    constants = [*FIXED_CONSTANTS, *DEFAULT_CONSTANTS, 2 * LANE]
+    return np.array([splat(value) for value in [0] * GENERAL_REGISTERS + constants + [0]])
 
 
 @dataclass
@@ -94,13 +105,13 @@ class State:
     flag: Mask = field(default_factory=lambda: ~ALL)
     predicated: Mask = field(default_factory=lambda: ~ALL)
     """Whether `flag` enables the lane."""
-    stack: list[tuple[Mask, Mask]] = field(default_factory=lambda: [(~ALL, ~ALL)] * isa.FLAG_STACK_DEPTH)
+    stack: list[tuple[Mask, Mask]] = field(default_factory=lambda: [(~ALL, ~ALL)] * FLAG_STACK_DEPTH)
     """A ring of (`flag`, `predicated`)."""
     depth: int = 0
     """Modulo 16."""
     random: Words = field(default_factory=lambda: splat(0))
     lane_config: Words = field(default_factory=lambda: splat(0))
-    macro_config: list[int] = field(default_factory=lambda: [0] * (isa.Place.MACRO_OPTIONS + 1))
+    macro_config: list[int] = field(default_factory=lambda: [0] * (Place.MACRO_OPTIONS + 1))
     """By `Place`: the templates, the sequences and the options."""
 
     def seed(self, seed: int) -> None:
@@ -125,7 +136,7 @@ class Step:
 
     def configured(self, name: str) -> Words:
         """A field of each lane's `LANE_CONFIG`."""
-        where = isa.LANE_CONFIG[name]
+        where = LANE_CONFIG[name]
         return self.lane_config >> where.offset & (1 << where.width) - 1
 
     def is_set(self, name: str) -> Mask:
@@ -147,9 +158,9 @@ class Step:
         bits: int = WORD,
     ) -> None:
         """Of the enabled lanes, unless `lanes` is given. A write to a constant does nothing."""
-        if register < isa.GENERAL_REGISTERS or register == Register.STAGING:
-            lanes = self.enabled if lanes is None else lanes
-            self._writes.append(Write(lateness, register, splat(words), lanes, bits))
+        if register < GENERAL_REGISTERS or register == Register.STAGING:
+            written = self.enabled if lanes is None else lanes
+            self._writes.append(Write(lateness, register, splat(words), written, bits))
 
     def commit(self) -> None:
         for write in sorted(self._writes, key=lambda write: write.lateness):

@@ -1,14 +1,23 @@
 """A thread's front end: its replay buffer, and the counter by which it addresses Dst."""
 
-from .....hw.tensix.sfpu import isa
-from .....hw.tensix.sfpu.isa import Opcode, Setting
+from .....hw.tensix.sfpu.isa import (
+    ADDRESS_BITS,
+    ADDRESS_MODIFIER,
+    ADDRESS_MODIFIERS,
+    COUNTER,
+    REPLAY,
+    REPLAY_WORDS,
+    Format,
+    Opcode,
+    Setting,
+)
 
-_ADDRESSES = 1 << isa.ADDRESS_BITS
+_ADDRESSES = 1 << ADDRESS_BITS
 
 
 class ReplayBuffer:
     def __init__(self) -> None:
-        self._words = [0] * isa.REPLAY_WORDS
+        self._words = [0] * REPLAY_WORDS
         self._to_record: list[int] = []
         self._executes = False
 
@@ -19,8 +28,8 @@ class ReplayBuffer:
             return [word] if self._executes else []
         if word >> 24 != Opcode.REPLAY:
             return [word]
-        fields = isa.REPLAY.from_bits(word)
-        places = [(fields.start + n) % isa.REPLAY_WORDS for n in range(fields.count or 64)]
+        fields = REPLAY.from_bits(word)
+        places = [(fields.start + n) % REPLAY_WORDS for n in range(fields.count or 64)]
         if not fields.record:
             return [self._words[place] for place in places]
         self._to_record = places
@@ -33,13 +42,13 @@ class DstCounter:
         self.counter = 0
         self.carriage_return = 0
         self.offset = 0
-        self.modifiers = [0] * isa.ADDRESS_MODIFIERS
+        self.modifiers = [0] * ADDRESS_MODIFIERS
 
     def address(self, word: int) -> int:
         """Of a load or a store, whose address modifier then moves the counter."""
-        counted = self.counter % 4 if word >> 16 & 15 == isa.Format.INT32_ALL else self.counter
+        counted = self.counter % 4 if word >> 16 & 15 == Format.INT32_ALL else self.counter
         address = (word + self.offset + counted) % _ADDRESSES
-        modifier = isa.ADDRESS_MODIFIER.from_bits(self.modifiers[word >> 13 & 7])
+        modifier = ADDRESS_MODIFIER.from_bits(self.modifiers[word >> 13 & 7])
         if modifier.clear:
             self._set_both(0)
         elif modifier.to_return:
@@ -50,7 +59,7 @@ class DstCounter:
 
     def execute(self, word: int) -> None:
         """Ignores all but INCRWC, SETRWC and SETC16."""
-        fields = isa.COUNTER.from_bits(word)
+        fields = COUNTER.from_bits(word)
         index, value = divmod(word & 0xFF_FFFF, 1 << 16)
         match word >> 24:
             case Opcode.INCRWC:
@@ -61,8 +70,8 @@ class DstCounter:
                 self._set_both(self.carriage_return * fields.from_return + fields.dst)
             case Opcode.SETC16 if index == Setting.DST_OFFSET:
                 self.offset = value
-            case Opcode.SETC16 if 0 <= index - Setting.ADDRESS_MODIFIER < isa.ADDRESS_MODIFIERS:
-                self.modifiers[index - Setting.ADDRESS_MODIFIER] = value % (1 << isa.ADDRESS_MODIFIER.size)
+            case Opcode.SETC16 if 0 <= index - Setting.ADDRESS_MODIFIER < ADDRESS_MODIFIERS:
+                self.modifiers[index - Setting.ADDRESS_MODIFIER] = value % (1 << ADDRESS_MODIFIER.size)
 
     def _set_both(self, value: int) -> None:
         self.counter = self.carriage_return = value % _ADDRESSES

@@ -6,8 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .....hw.tensix.sfpu import isa
-from .....hw.tensix.sfpu.isa import Format, Opcode, Place, Register, Setting, Unit
+from .....hw.tensix.sfpu.isa import (
+    BACKDOOR,
+    MACRO_OPTIONS,
+    MACRO_STEP,
+    TEMPLATES,
+    UNIT_OPCODES,
+    VECTOR_OPCODES,
+    Format,
+    Opcode,
+    Place,
+    Register,
+    Setting,
+    Unit,
+)
 from .....hw.tensix.sfpu.ports import THREADS
 from . import formats, mad, rounding, simple
 from .arithmetic import Words
@@ -18,7 +30,7 @@ from .thread import DstCounter, ReplayBuffer
 Read = Callable[[int, int, Words], NDArray[np.uint32]]
 Write = Callable[[int, int, Words, NDArray[np.uint32]], object]
 
-_UNIT_OF = {opcode: unit for unit, opcodes in isa.UNIT_OPCODES.items() for opcode in opcodes}
+_UNIT_OF = {opcode: unit for unit, opcodes in UNIT_OPCODES.items() for opcode in opcodes}
 _NOP = Opcode.SFPNOP << 24
 _DELAYS = 8
 
@@ -63,7 +75,7 @@ class Sfpu:
 
     def execute(self, thread: int, word: int) -> None:
         for each in self._replay[thread].expand(word):
-            if each >> 24 in isa.VECTOR_OPCODES:
+            if each >> 24 in VECTOR_OPCODES:
                 self._step(thread, each)
                 continue
             self._counters[thread].execute(each)
@@ -95,8 +107,8 @@ class Sfpu:
         if opcode in (Opcode.SFPLOAD, Opcode.SFPLOADMACRO, Opcode.SFPSTORE):
             access = access._replace(address=self._counters[thread].address(instruction.word))
         may_be_template = opcode not in (Opcode.SFPCONFIG, Opcode.SFPLOADMACRO)
-        if may_be_template and instruction.vd >= isa.BACKDOOR and not step.is_set("no_backdoor")[0]:
-            self.state.macro_config[instruction.vd - isa.BACKDOOR] = instruction.word
+        if may_be_template and instruction.vd >= BACKDOOR and not step.is_set("no_backdoor")[0]:
+            self.state.macro_config[instruction.vd - BACKDOOR] = instruction.word
         elif opcode == Opcode.SFPLOADMACRO:
             macro, low = divmod(instruction.vd, 4)
             loaded = access.address % 2 * 4 + low
@@ -111,7 +123,7 @@ class Sfpu:
             work.setdefault(_UNIT_OF[Opcode(opcode)], instruction)
 
         for unit, each in sorted(work.items()):
-            if each.opcode not in isa.UNIT_OPCODES[unit]:
+            if each.opcode not in UNIT_OPCODES[unit]:
                 continue
             if unit == Unit.STORE:
                 self._store(step, each.target, store or access)
@@ -125,7 +137,7 @@ class Sfpu:
         """Takes what is due, and counts the other delays down, unless they wait for a vector instruction."""
         if not self._owners:
             return {}
-        options = isa.MACRO_OPTIONS.from_bits(self.state.macro_config[Place.MACRO_OPTIONS])
+        options = MACRO_OPTIONS.from_bits(self.state.macro_config[Place.MACRO_OPTIONS])
         waits = any(options.counts_instructions >> unit & 1 and any(self._schedule[unit]) for unit in Unit)
         due = {unit: first for unit in Unit if (first := self._schedule[unit][0])}
         for slots in self._schedule.values():
@@ -133,14 +145,12 @@ class Sfpu:
         return due
 
     def _add_to_schedule(self, macro: int, loaded: int, access: _Access) -> None:
-        options = isa.MACRO_OPTIONS.from_bits(self.state.macro_config[Place.MACRO_OPTIONS])
+        options = MACRO_OPTIONS.from_bits(self.state.macro_config[Place.MACRO_OPTIONS])
         store = (
             access if options.store_as_loaded >> macro & 1 else access._replace(format=options.store_format)
         )
         for unit in Unit:
-            part = isa.MACRO_STEP.from_bits(
-                self.state.macro_config[Place.SEQUENCE + macro] >> 8 * unit & 0xFF
-            )
+            part = MACRO_STEP.from_bits(self.state.macro_config[Place.SEQUENCE + macro] >> 8 * unit & 0xFF)
             scheduled = _Scheduled(part.source, bool(part.staging), bool(part.as_b), loaded, store)
             if part.source or part.delay:
                 self._schedule[unit][part.delay] = scheduled if part.source > 1 else None
@@ -148,7 +158,7 @@ class Sfpu:
 
     def _fetch(self, unit: Unit, scheduled: _Scheduled) -> Instruction:
         """A scheduled instruction's template, with the loaded register put in."""
-        words = (_NOP, Opcode.SFPSTORE << 24, *self.state.macro_config[: isa.TEMPLATES])
+        words = (_NOP, Opcode.SFPSTORE << 24, *self.state.macro_config[:TEMPLATES])
         template = Instruction.parse(words[scheduled.source - 2])._replace(staging=scheduled.staging)
         if unit == Unit.STORE and scheduled.as_b:
             return template
