@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dojix.sim import metal
-from dojix.sim.golden.metal import packed, stored
+from dojix.sim.golden.metal import matmul, packed, stored
 
 KERNELS = Path(__file__).parents[2] / "fixtures/metal/compute"
 CORE = (0, 0)
@@ -31,7 +31,7 @@ def run(device, kernel, tensors, warnings=0, **options):
 
 
 def check(tiles, expected):
-    """Each result is rounded once, to BF16."""
+    """To BF16, which holds nearly all of these results exactly."""
     for tile, (name, exact) in zip(tiles, expected, strict=True):
         np.testing.assert_array_equal(tile, stored(in_tile(exact), "bfloat16"), name)
 
@@ -75,8 +75,8 @@ def on_silicon(a, release):
     yield "an uninit before the pack ends the mask", np.full((32, 32), 7)
     yield from (("a mask with no reduction", a[1][:, :1]), ("cleared", a[1]), ("a start-up ends it", a[1]))
 
-    yield "only the init transposes", x @ a[1]
-    yield from (("a tall block has the init's kt_dim", left @ a[1]) for left in a[::2])
+    yield "only the init transposes", matmul(x, a[1])
+    yield from (("a tall block has the init's kt_dim", matmul(left, a[1])) for left in a[::2])
     yield "adding to L1 outlasts v0.67's long init", a[0] + a[1]
     yield from (("tilize has the init's pitch", tile) for tile in a[1:3])
 
