@@ -68,7 +68,7 @@ def test_exp(device):
 def test_sfpu_chain(device):
     x = golden.stored(2 * normal(40, 70), "bfloat16")
     out, _ = example("sfpu_chain", "softplus")(device, device.tensor(x, "bfloat16"))
-    assert_same_bits(out, sfpu.log(golden.add(sfpu.exp(x), 1, wide=True)))
+    assert_same_bits(out, sfpu.log(sfpu.exp(x) + 1))
     assert_allclose(out.numpy(), np.logaddexp(0, x, dtype=np.float64), rtol=1.1 * HALF_ULP)
 
 
