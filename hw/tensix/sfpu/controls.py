@@ -104,7 +104,7 @@ class Stack(enum.Enum, shape=3):
     COMPLEMENT = 3
     ENABLE = 4
     AND_TOP = 5
-    """With the condition."""
+    """With `Condition.GREATER`, or its inverse."""
     OR_TOP = 6
 
 

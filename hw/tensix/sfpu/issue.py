@@ -9,6 +9,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from .controls import CONFIGURE, CONTROLS, DECODED, MASK, Factor
+from .hold import hold
 from .ports import THREADS, VECTOR_ADDRESS
 
 STAGED_CYCLES = 4
@@ -67,11 +68,10 @@ class Issue(wiring.Component):
             self.i.ready.eq(~self._registers_wait(m, issues) & ~self._load_waits(stores)),
             issues.eq(self.i.valid & self.i.ready),
         ]
-        pairs = [(self.controls[name], step.controls[name]) for name in CONTROLS.members]
-        for issued, offered in (*pairs, (self.configure, step.configure)):
-            with m.If(issues & offered.valid):
-                m.d.sync += issued.eq(offered)
-            m.d.sync += issued.valid.eq(issues & offered.valid)
+        for name in CONTROLS.members:
+            control = step.controls[name]
+            m.d.comb += self.controls[name].eq(hold(m, name, control, issues & control.valid))
+        m.d.comb += self.configure.eq(hold(m, "configure", step.configure, issues & step.configure.valid))
 
         # The last thing that a step changes is a staged multiply-add's register.
         in_flight = Signal(STAGED_CYCLES + 1)

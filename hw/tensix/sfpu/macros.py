@@ -6,6 +6,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.stage import delayed
 from ..tiles import WORD_BITS
 from . import isa
 from .controls import ACCESS, STEP, WORD
@@ -111,8 +112,9 @@ class Scheduler(wiring.Component):
         )
         with m.If(self.configured):
             m.d.sync += configuring.eq(0)
+        m.d.comb += self.o.payload.eq(delayed(m, step, 1, name="last_step", enable=steps))
         with m.If(steps):
-            m.d.sync += [self.o.valid.eq(1), self.o.payload.eq(step)]
+            m.d.sync += self.o.valid.eq(1)
             m.d.sync += configuring.eq(step.simple.valid & is_barrier)
         with m.Elif(self.o.ready):
             m.d.sync += self.o.valid.eq(0)

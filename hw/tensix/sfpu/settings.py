@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 from ..tiles import LANES, WORD_BITS
 from . import isa
 from .controls import CONFIGURE, CONSTANT, SEED
+from .hold import hold
 from .isa import ROW_LANES, Place
 from .lane.bits import advance_random
 
@@ -70,10 +71,7 @@ class Settings(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        x = Signal(CONFIGURE)
-        with m.If(self.configure.valid):
-            m.d.sync += x.eq(self.configure)
-        m.d.sync += x.valid.eq(self.configure.valid)
+        x = hold(m, "executing", self.configure, self.configure.valid)
         m.d.comb += self.done.eq(x.valid & steers_front_end(x.place))
         is_immediate = x.mod[0]
         m.d.comb += [

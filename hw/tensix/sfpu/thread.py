@@ -33,23 +33,27 @@ class Replay(wiring.Component):
         word = queue.o.payload
         fields = isa.REPLAY(word)
 
-        words = Array(Signal(WORD_BITS, name=f"word_{place}") for place in range(isa.REPLAY_WORDS))
+        words = Array(Signal(WORD_BITS, name=f"word_{n}", reset_less=True) for n in range(isa.REPLAY_WORDS))
+        is_recorded = Signal(isa.REPLAY_WORDS)  # A place that is not plays as a word that does nothing.
         place = Signal(range(isa.REPLAY_WORDS))
         left = Signal.like(fields.count)  # Modulo 64, as the instruction's is.
         playing = Signal()
         recording = Signal()
         executing = Signal()
+        source = Signal.like(place)
         played = Signal(WORD_BITS)
         may_be_queued = Signal()
         advances = ~self.o.valid | self.o.ready
         m.d.comb += [
-            played.eq(words[Mux(playing, place, fields.start)]),
+            source.eq(Mux(playing, place, fields.start)),
+            played.eq(Mux(is_recorded.bit_select(source, 1), words[source], 0)),
             queue.o.ready.eq(advances & ~playing),
             self.busy.eq(may_be_queued | playing | self.o.valid),
         ]
         m.d.sync += may_be_queued.eq(queue.o.valid)
 
         with m.If(recording & queue.o.valid & advances):
+            m.d.sync += is_recorded.eq(is_recorded | 1 << place)
             for number, recorded in enumerate(words):
                 with m.If(place == number):
                     m.d.sync += recorded.eq(word)

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Module, Value
 from amaranth.lib import data
 from amaranth.utils import exact_log2
 
-from ....common.stage import delayed
+from ..hold import hold
 from ..isa import ROW_LANES
 from .registers import RegisterFile
 
@@ -31,10 +31,4 @@ class Context(NamedTuple):
 
     def hold(self, name: str, control: data.View) -> data.View:
         """The lane's own copy of a control, for the cycle in which it executes."""
-        m = self.m
-        held = delayed(m, control.as_value()[1:], 1, name=name, enable=control.valid)
-        valid = Signal(name=f"{name}_valid")
-        m.d.sync += valid.eq(control.valid)
-        return data.View(
-            control.shape(), Cat(valid, held)
-        )  # Only `valid`, which is the first field, is reset.
+        return hold(self.m, name, control, control.valid)

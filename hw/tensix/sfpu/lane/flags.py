@@ -109,6 +109,7 @@ class Flags(wiring.Component):
                     m.d.sync += predicated.eq(Mux(mod[1], control.immediate[0], predicated ^ mod[0]))
                     m.d.sync += flag.eq(control.immediate[1] | ~mod[3])
                 with m.Case(Stack.AND_TOP, Stack.OR_TOP), m.If(depth.any()):
-                    merged = Mux(control.stack == Stack.OR_TOP, top_flag | holds, top_flag & holds)
-                    m.d.sync += stack[top_place].eq(Cat(merged, top_predicated))
+                    is_or = control.stack == Stack.OR_TOP
+                    with m.If(self.greater == is_or ^ control.invert):
+                        m.d.sync += stack[top_place].eq(Cat(is_or, top_predicated))
         return m

@@ -52,9 +52,11 @@ class _Product(NamedTuple):
 
 class _Total(NamedTuple):
     sum: Value
-    """Of the product and the addend or, if it `subtracts`, the addend's complement."""
+    """Or, if it `subtracts`, the addend less the product."""
     difference: Value
     """The product less the addend."""
+    takes_difference: Value
+    """It `subtracts`, and the product is the greater."""
     exponent: Value
     """What the result's would be if its leading one were the top bit of `sum`."""
     addend_sign: Value
@@ -175,9 +177,12 @@ class Fma(wiring.Component):
         # A compound adder, which gives the sum both without and with a carry in.
         half_sum = stage.wire("half_sum_of_terms", x ^ other)
         generates, propagates = _carries(stage, "terms", x & other, half_sum)
+        # x + ~y is x − y − 1: a carry shows that x is the greater, and otherwise its complement is y − x.
+        total = stage.wire("total", Mux(subtracts, ~half_sum, half_sum) ^ generates.shift_left(1))
         exponent = Mux(product_lag[-1], product.exponent, c.exponent) + _HEADROOM
         return _Total(
-            sum=stage.register("sum", half_sum ^ generates.shift_left(1)),
+            sum=stage.register("sum", Cat(total[:-1], total[-1] & ~subtracts)),
+            takes_difference=stage.register("takes_difference", subtracts & total[-1]),
             difference=stage.register("difference", half_sum ^ Cat(1, generates | propagates), _TERM_BITS),
             exponent=stage.register("exponent", exponent),
             addend_sign=stage.register("addend_sign", c.sign),
@@ -187,10 +192,7 @@ class Fma(wiring.Component):
     @staticmethod
     def _round(stage: Stage, total: _Total) -> Value:
         """Has two paths: a sum that needs a long shift is exact, and only the others are rounded."""
-        # x + ~y is x − y − 1: a carry shows that x is the greater, and otherwise its complement is y − x.
-        product_is_greater = total.sum[-1]
-        difference = Mux(product_is_greater, total.difference, ~total.sum[:-1])
-        magnitude = stage.wire("magnitude", Mux(total.subtracts, difference, total.sum))
+        magnitude = stage.wire("magnitude", Mux(total.takes_difference, total.difference, total.sum))
         count = count_leading_zeros(stage, "count", magnitude)
 
         # The exact path, for a sum whose spare bits, those beyond FP32's precision, are all zeros.
@@ -215,5 +217,5 @@ class Fma(wiring.Component):
         overflows = Cat(lead & (total.exponent >= 255 + n) for n, lead in enumerate(leads[:_HEADROOM])).any()
         is_zero = magnitude == 0
         finite = Mux(is_zero | is_tiny, tiny, Cat(fraction, field))
-        sign = Mux(total.subtracts, (total.addend_sign ^ product_is_greater) & ~is_zero, total.addend_sign)
+        sign = (total.addend_sign ^ total.takes_difference) & ~(is_zero & total.subtracts)
         return Cat(Mux(overflows, FP32.infinity_code, finite), sign)
