@@ -13,9 +13,14 @@ from .bench import ELEMENTS, MODES, Bench, SfpuRig, start
 from .programs import COMPUTING, FLAGGING, GENERAL, OPERAND_ROWS, STEADY, with_register
 from .words import ENABLE_ALL, ONE, TILE_ROWS
 
-REGRESSION = (TensixSfpuConfig(),)
+REGRESSION = (TensixSfpuConfig(), TensixSfpuConfig(mad_cycles=4, queue=4))
 
 VECTORS = range(0, TILE_ROWS, 2)
+
+
+def is_default(config: TensixSfpuConfig) -> bool:
+    """The parameters change only timing, so the long tests of single instructions run once."""
+    return config == TensixSfpuConfig()
 
 
 @case(cycles=200)
@@ -29,7 +34,7 @@ async def showcase(rig: SfpuRig) -> None:
     await bench.run([*negative, words.mad(1, 0, ONE, 1, mod=1), words.store(1, 2 * TILE_ROWS), ENABLE_ALL])
 
 
-@case(cycles=20_000)
+@case(cycles=20_000, when=is_default)
 async def every_mode_of_every_instruction(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     await bench.run([*words.seed(programs.random.getrandbits(32)), words.configure_lanes(no_backdoor=1)])
@@ -47,7 +52,7 @@ async def every_mode_of_every_instruction(rig: SfpuRig) -> None:
         await bench.settle()
 
 
-@case(cycles=8_000)
+@case(cycles=8_000, when=is_default)
 async def multiply_adds_round_and_flush_as_the_card_does(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     for _ in range(24):
@@ -61,7 +66,7 @@ async def multiply_adds_round_and_flush_as_the_card_does(rig: SfpuRig) -> None:
         await bench.settle()
 
 
-@case(cycles=12_000)
+@case(cycles=12_000, when=is_default)
 async def conversions_comparisons_and_tables_of_many_operands(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     await bench.run(words.seed(programs.random.getrandbits(32)))
@@ -90,7 +95,7 @@ async def conversions_comparisons_and_tables_of_many_operands(rig: SfpuRig) -> N
         await bench.settle()
 
 
-@case(cycles=1_000)
+@case(cycles=1_000, when=is_default)
 async def every_entry_of_the_approximations(rig: SfpuRig) -> None:
     bench = Bench(rig)
     low_halves = rig.rng.integers(1 << 16, size=ELEMENTS) | rig.rng.integers(2, size=ELEMENTS) << 31
@@ -103,7 +108,7 @@ async def every_entry_of_the_approximations(rig: SfpuRig) -> None:
     await bench.settle()
 
 
-@case(cycles=4_000)
+@case(cycles=4_000, when=is_default)
 async def every_format_in_every_mode_of_dst(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     for mode, infinity in product(MODES, (0, 1)):
@@ -121,7 +126,7 @@ async def every_format_in_every_mode_of_dst(rig: SfpuRig) -> None:
         await bench.settle()
 
 
-@case(cycles=8_000)
+@case(cycles=8_000, when=is_default)
 async def flags_nest_and_their_stack_wraps_round(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     random = programs.random
@@ -138,7 +143,7 @@ async def flags_nest_and_their_stack_wraps_round(rig: SfpuRig) -> None:
         await bench.settle()
 
 
-@case(cycles=10_000)
+@case(cycles=10_000, when=is_default)
 async def each_place_is_configured_and_read_back(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     random = programs.random
@@ -158,7 +163,7 @@ async def each_place_is_configured_and_read_back(rig: SfpuRig) -> None:
         await bench.settle()
 
 
-@case(cycles=10_000)
+@case(cycles=10_000, when=is_default)
 async def each_column_follows_its_own_configuration(rig: SfpuRig) -> None:
     """Swaps that track indices, loads that capture them, and blocked rows, loads and stores."""
     bench, programs = start(rig)
