@@ -1,5 +1,8 @@
 // The Huber loss of each element: a function of the kernel's own, in SFPI.
-#include "api/compute/eltwise_unary/eltwise_unary.h"
+#include "api/compute/common.h"
+#include "api/compute/compute_kernel_api.h"
+#include "api/compute/compute_kernel_hw_startup.h"
+#include "api/compute/tile_move_copy.h"
 #include "api/dataflow/dataflow_buffer.h"
 #include "experimental/kernel_args.h"
 
