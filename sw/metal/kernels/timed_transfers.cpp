@@ -2,7 +2,9 @@
 //
 // Circular buffer 0 is only memory: its first third is every core's source, the second its target, and the cycles go
 // at the start of the last.
+#include <api/dataflow/dataflow_api.h>
 #include <api/dataflow/endpoints.h>
+#include <api/dataflow/noc.h>
 #include <api/tensor/noc_traits.h>
 
 constexpr uint32_t REGION_BYTES = get_named_compile_time_arg_val("region_bytes");
