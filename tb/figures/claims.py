@@ -39,8 +39,14 @@ HEADLINES = (
     Headline(
         "Matmul on 2×2 Tensix cores",
         "{tensix_dram_utilisation:.1%} of peak",
-        "512³ in BF16, from tiled operands in a DRAM that is modelled by bandwidth and latency alone. "
-        "The cycles are this RTL's, and not a card's",
+        "512³ in BF16 at HiFi4, from tiled operands in a DRAM that is modelled by bandwidth and latency "
+        "alone. The NoC has the default latencies, which are shorter than a card's",
+    ),
+    Headline(
+        "Tensix's NoC beside a Blackhole card's",
+        "A median error of {blackhole_noc_median_error:.1%}",
+        "The `blackhole` preset, on {blackhole_noc_cases:.0f} of Tenstorrent's measurements that it was not "
+        "fitted to. Multicasts that compete for a path are left out",
     ),
     Headline(
         "The mesh router",
