@@ -149,6 +149,6 @@ def _dispatch_drain(m: Module, jobs: stream.Interface, sender: TileReader, vecto
         sender.i.valid.eq(may_drain & (op == DrainOp.SEND)),
         sender.i.payload.eq(jobs.payload.tile),
         jobs.ready.eq((thread.valid & thread.ready) | sender.i.ready | releases),
-        released.eq(releases << jobs.payload.tile.half),
+        released.eq(Mux(releases, 1 << jobs.payload.tile.half, 0)),  # An empty queue's job is undefined.
     ]
     return released
