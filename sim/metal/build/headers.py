@@ -92,6 +92,8 @@ def _folder_in(_root: Path) -> Path:
     headers = {alias: f"#include <{header}>\n" for alias, header in _forwards().items()}
     headers["dojix/declarations.h"] = declarations()
     headers["dojix/sfpi/macros.h"] = macros()
+    # The standard one is precompiled, so it would not come to our <math.h>.
+    headers["cmath"] = "#include_next <cmath>\n#include <math.h>\n"
 
     def make(folder: Path) -> None:
         for name, text in headers.items():

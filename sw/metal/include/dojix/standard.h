@@ -14,6 +14,22 @@
 #include <type_traits>
 #include <utility>
 
+// These bring in <math.h>, which Metalium's do not, so its kernels declare constants with these names. Including
+// <cmath> or <math.h> defines them again.
+#undef M_E
+#undef M_LOG2E
+#undef M_LOG10E
+#undef M_LN2
+#undef M_LN10
+#undef M_PI
+#undef M_PI_2
+#undef M_PI_4
+#undef M_1_PI
+#undef M_2_PI
+#undef M_2_SQRTPI
+#undef M_SQRT2
+#undef M_SQRT1_2
+
 // Metalium's compiler makes uint32_t an unsigned long, so its kernels may mix the two.
 namespace std {
 #define DOJIX_MIXED(A, B)                                                              \
