@@ -47,6 +47,8 @@ INTEGERS = {
     "return vInt(l_reg[LRegs::LReg0]);": i + j + 1,
     "l_reg[LRegs::LReg1] = i; lltt::record(4, 1); TTI_SFPIADD(5, 1, 1, 5); lltt::replay(4, 1); "
     "lltt::replay(4, 1); return vInt(l_reg[LRegs::LReg1]);": i + 10,
+    "l_reg[LRegs::LReg0] = i & 0xFFFF; TTI_SFPCAST(0, 0, InstrModCast::INT32_TO_FP32_NEAREST_EVEN); "
+    "return vInt(l_reg[LRegs::LReg0]);": (i & 0xFFFF).astype(np.float32).view(np.int32),
     "vUInt a = u, b = v, c = ~u, d = ~v; subvec_transp(a, b, c, d); "
     "subvec_transp(a, b, c, d); return b - c;": v - ~u,
     "for (int n = 0; n < 8; n++) u = subvec_shflror1(u); return u;": u,
@@ -72,6 +74,8 @@ FLOATS = {
     "return x * vConstNeg1 + vConst1 + dst_reg[32].mode<sfpi::DataLayout::F32>();": 1 - x + y,
     "return x * float(k) + sFloat16b(0x4000) + sFloat16a(0x3800);": x * ARGUMENT + 2.5,
     "vConstFloatPrgm1 = 0.75f; return x * vConstFloatPrgm1;": x * 0.75,
+    "return vFloat(__builtin_rvtt_sfpmad(x.get(), y.get(), y.get(), SFPMAD_MOD1_COMPL_A));": y - x * y,
+    "return vFloat(__builtin_rvtt_sfpmad(x.get(), y.get(), y.get(), SFPMAD_MOD1_COMPL_C));": x * y - y,
     "return polynomial(x, 1.0f, y, 0.5f);": 1 + y * x + 0.5 * x * x,
     "return min(x, y) - max(x, 1.5f);": np.minimum(x, y) - np.maximum(x, 1.5),
     "vec_min_max(x, y); return x * 2 + y;": np.minimum(x, y) * 2 + np.maximum(x, y),

@@ -139,4 +139,15 @@ DOJIX_STEP(++, +=) DOJIX_STEP(--, -=)
 sfpi_inline vFloat mad(vFloat a, vFloat b, vFloat c) { return DOJIX_PLACEHOLDER("mad", 0, a.get(), b.get(), c.get()); }
 sfpi_inline vFloat product(vFloat a, vFloat b) { return mad(a, b, 0.0f); }
 
+namespace impl_ {
+[[gnu::error("the mode of __builtin_rvtt_sfpmad must be a constant that only negates")]] void no_such_mad();
+}
+
 }  // namespace sfpi
+
+// The built-in of Tenstorrent's compiler with which its routines ask for a fused product.
+sfpi_inline sfpi::impl_::Value __builtin_rvtt_sfpmad(sfpi::vFloat a, sfpi::vFloat b, sfpi::vFloat c, unsigned mode) {
+  using namespace sfpi;
+  if (mode & ~(SFPMAD_MOD1_COMPL_A | SFPMAD_MOD1_COMPL_C)) impl_::no_such_mad();
+  return mad(mode & SFPMAD_MOD1_COMPL_A ? -a : a, b, mode & SFPMAD_MOD1_COMPL_C ? -c : c).get();
+}

@@ -7,6 +7,9 @@
 constexpr uint32_t DEST_TARGET_REG_CFG_MATH_Offset_ADDR32 = uint32_t(dojix::VectorSetting::DST_OFFSET);
 constexpr uint32_t ADDR_MOD_DST_SEC0_DestIncr_ADDR32 = uint32_t(dojix::VectorSetting::ADDRESS_MODIFIER);
 
+// Dst's addresses, which are rows of a face.
+constexpr uint32_t DEST_REGISTER_FULL_SIZE = 1024, DEST_REGISTER_HALF_SIZE = DEST_REGISTER_FULL_SIZE / 2;
+
 namespace ckernel {
 
 struct p_sfpu {
@@ -38,6 +41,11 @@ enum InstrModLoadStore {
 };
 }
 using formats::InstrModLoadStore;
+
+// The modes of SFPCAST.
+enum class InstrModCast {
+  INT32_TO_FP32_NEAREST_EVEN, INT32_TO_FP32_STOCHASTIC, INT32_2S_COMP_TO_INT_SIGN_MAGN, INT_SIGN_MAGN_TO_INT32_2S_COMP,
+};
 
 constexpr uint8_t ADDR_MOD_0 = 0, ADDR_MOD_1 = 1, ADDR_MOD_2 = 2, ADDR_MOD_3 = 3;
 constexpr uint8_t ADDR_MOD_4 = 4, ADDR_MOD_5 = 5, ADDR_MOD_6 = 6, ADDR_MOD_7 = 7;
