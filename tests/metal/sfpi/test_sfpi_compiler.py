@@ -142,6 +142,24 @@ def test_a_function_of_vectors_is_inlined_even_if_clang_would_not(device, tmp_pa
     assert (result == np.where(FIRST > 0, 2 * FIRST + 1, FIRST) + SECOND).all()
 
 
+def test_steps_back_in_dst_do_not_add_up_to_another_instruction(device, tmp_path):
+    body = "dst_reg += 2; dst_reg[-2] = i + j; dst_reg += -2; return vInt(dst_reg[0]);"
+    (result,) = run_bodies(device, tmp_path, [body], FIRST, SECOND).view(np.int32)
+    assert (result == FIRST + SECOND).all()
+
+
+def test_l_reg_keeps_its_value_until_an_instruction_may_read_it(device, tmp_path):
+    work = "dst_reg[96] = vInt(dst_reg[32]) + 70000;"
+    between = [f"TTI_SFPNOP; {work}", f"if (k & 1) {work}", f"for (uint32_t n = 0; n < k; n++) {work}"]
+    bodies = [
+        f"l_reg[LRegs::LReg{n}] = i; {text} TTI_SFPIADD(5, {n}, 7, 5); return vInt(l_reg[LRegs::LReg7]);"
+        for text in between
+        for n in (0, 1)
+    ]
+    results = run_bodies(device, tmp_path, bodies, FIRST, SECOND, unrolled=False).view(np.int32)
+    assert (results == FIRST + 5).all()
+
+
 @pytest.mark.parametrize(
     ("body", "culprit", "message"),
     [
@@ -152,8 +170,11 @@ def test_a_function_of_vectors_is_inlined_even_if_clang_would_not(device, tmp_pa
             "(j > 0)",
             "nest deeper",
         ),
+        ("\nl_reg[LRegs(k)] = i;\nreturn j;", "l_reg", "must be known when the kernel is compiled"),
+        ("\nl_reg[LRegs::LRegCount] = i;\nreturn j;", "l_reg", "l_reg has 8 registers"),
+        ("\nvConstTileId = 3;\nreturn j;", "vConstTileId", "this constant is fixed"),
     ],
-    ids=["registers", "memory", "nesting"],
+    ids=["registers", "memory", "nesting", "unknown_register", "ninth_register", "fixed_constant"],
 )
 def test_a_refusal_names_the_users_line(device, tmp_path, body, culprit, message):
     with pytest.raises(metal.CompileError, match=message) as caught:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from .....hw.tensix.sfpu.isa import VECTOR_OPCODES, Opcode
 from .operations import Block, Constant, Function, Kind, Operation, Value, needs_register
 
+_NAME_REGISTERS = {*VECTOR_OPCODES, Opcode.REPLAY} - {Opcode.SFPNOP}
+
 
 def hands_over(operation: Operation) -> bool:
     """Whether the registers pass here to or from code that names them by number."""
     if operation.kind is Kind.RAW:
-        return bool(operation.addends) or operation.opcode in (*VECTOR_OPCODES, Opcode.REPLAY)
+        return bool(operation.addends) or operation.opcode in _NAME_REGISTERS
     return operation.kind in (Kind.LAUNCH, Kind.CALL)
 
 

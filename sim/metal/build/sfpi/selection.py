@@ -3,8 +3,9 @@
 from collections import Counter
 from itertools import groupby
 
-from .....hw.tensix.sfpu.isa import COUNTER, GENERAL_REGISTERS, LONG_IMMEDIATE, Opcode, Register
-from .liveness import hands_over, live_after
+from .....hw.tensix.sfpu.isa import ADDRESS_BITS, COUNTER, GENERAL_REGISTERS, LONG_IMMEDIATE, Opcode, Register
+from .liveness import live_after
+from .numbered import check_numbers, reserve_written
 from .operations import Constant, Function, Kind, NotInlinedError, Operation, Value, encode, signed
 
 _SIGN = 1 << 31
@@ -27,6 +28,7 @@ BARRIERS = (
 
 
 def select(function: Function) -> None:
+    check_numbers(function)
     _gather_results(function)
     _name_constants(function)
     remove_unused(function)
@@ -44,7 +46,7 @@ def select(function: Function) -> None:
     _fold_merges(function)
     for block in function.blocks:
         block.operations = _fold_steps(block.operations)
-        _reserve_written(block.operations)
+    reserve_written(function)
     for operation, live in live_after(function).items():
         if operation.kind is Kind.CALL and any(isinstance(value, str) for value in live):
             raise NotInlinedError("vectors are live across this call, so it must be inlined", operation.debug)
@@ -229,7 +231,8 @@ def _fold_steps(operations: list[Operation]) -> list[Operation]:
     rows = 0
     for operation in operations:
         if operation.kind is Kind.STEP:
-            rows += operation.word
+            # A step back is a long one forward. Their sum must not carry into an access's other fields.
+            rows = (rows + operation.word) % 2**ADDRESS_BITS
             continue
         if operation.kind in (Kind.LOAD, Kind.STORE):
             operation.word += rows
@@ -241,14 +244,3 @@ def _fold_steps(operations: list[Operation]) -> list[Operation]:
             rows -= step
         kept.append(operation)
     return kept
-
-
-def _reserve_written(operations: list[Operation]) -> None:
-    """Keeps what is put in `l_reg` until the code that may read it by number, or the block's end."""
-    written: set[Value] = set()
-    for operation in operations:
-        if operation.kind is Kind.WRITE:
-            written.add(operation.word)
-        elif hands_over(operation) or operation.kind is Kind.EXIT:
-            operation.operands = sorted(written, key=str)
-            written = set()

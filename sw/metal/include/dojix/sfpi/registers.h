@@ -94,8 +94,6 @@ struct DstRegFile {
   }
 };
 
-[[gnu::error("a register's number must be known when the kernel is compiled")]] void register_is_not_constant();
-
 // `Type` is void for a general register.
 template <typename Type>
 struct Register {
@@ -105,7 +103,7 @@ struct Register {
   Register(const Register&) = default;
 
   template <Vector T>
-  sfpi_inline T read() const { return T(DOJIX_PLACEHOLDER("read", known_number())); }
+  sfpi_inline T read() const { return T(DOJIX_PLACEHOLDER("read", number)); }
 
   template <Vector T>
     requires std::is_void_v<Type> || std::convertible_to<Type, T>
@@ -115,17 +113,12 @@ struct Register {
 
   template <typename T>
   sfpi_inline void operator=(const T& value) const {
-    if constexpr (std::is_void_v<Type>) DOJIX_PLACEHOLDER("write", known_number(), vector_from(value).get());
+    if constexpr (std::is_void_v<Type>) DOJIX_PLACEHOLDER("write", number, vector_from(value).get());
     else DOJIX_PLACEHOLDER("configure :0", TT_OP_SFPCONFIG(0, number, 0), Type(value).get());
   }
 
   // Keeps other variables out of it, from the last instruction that names registers up to the next.
   sfpi_inline void in_use() const { *this = *this; }
-
-  sfpi_inline uint32_t known_number() const {
-    if (!__builtin_constant_p(number)) register_is_not_constant();
-    return number;
-  }
 
   uint32_t number;
 };
