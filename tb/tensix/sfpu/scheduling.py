@@ -3,12 +3,12 @@
 from itertools import product
 
 from ....hw.tensix.sfpu import isa
-from ....hw.tensix.sfpu.isa import Format, Opcode, Place, Unit
+from ....hw.tensix.sfpu.isa import Format, Opcode, Place, Setting, Unit
 from ....hw.tensix.sfpu.ports import THREADS
 from ...kit import case
 from . import words
-from .bench import MODES, SfpuRig, start
-from .programs import COMPUTING, GENERAL, STEADY
+from .bench import MODES, Bench, SfpuRig, start
+from .programs import COMPUTING, GENERAL, STEADY, Programs
 from .words import ENABLE_ALL, ZERO
 
 WRITES_SEVERAL = (Opcode.SFPSWAP, Opcode.SFPTRANSP, Opcode.SFPSHFT2)
@@ -138,11 +138,24 @@ async def a_seed_sets_each_lane_after_earlier_draws(rig: SfpuRig) -> None:
         await bench.run([*program, ENABLE_ALL, *draw], thread)
 
 
-@case(cycles=4_000)
+async def leave_no_state_clear(bench: Bench, programs: Programs) -> None:
+    """Sets most bits of everything that a reset must clear."""
+    for thread in range(THREADS):
+        indices = (Setting.DST_OFFSET, *(Setting.ADDRESS_MODIFIER + n for n in range(isa.ADDRESS_MODIFIERS)))
+        counter = [words.address_modifier(0, step=-1, to_return=1), words.store(0, 0), words.seed(-1)[0]]
+        await bench.run([*counter, *(words.setting(index, -1) for index in indices)], thread)
+    constants = [words.configure(place) for place in range(Place.LANE_CONFIG + 1)]
+    pushes = [words.simple(Opcode.SFPPUSHC)] * (isa.FLAG_STACK_DEPTH - 1)
+    await bench.run([ENABLE_ALL, *pushes, *programs.refill(), *constants])
+
+
+@case(cycles=6_000)
 async def a_reset_in_mid_traffic_leaves_nothing(rig: SfpuRig) -> None:
     bench, programs = start(rig)
     random = programs.random
-    for cycles in (0, 20, 61, 70, 83, 95, 110, 150):
+    for cycles in (0, 1, 20, 61, 70, 83, 95, 110, 150):
+        if cycles < 2:
+            await leave_no_state_clear(bench, programs)
         busy = [
             programs.macro_call() if programs.chance(0.3) else programs.instruction(random.choice(COMPUTING))
             for _ in range(30)
@@ -158,7 +171,8 @@ async def a_reset_in_mid_traffic_leaves_nothing(rig: SfpuRig) -> None:
                 words.replay(0, 32),
                 *(words.store(register, 0, modifier=register) for register in GENERAL),
             ]
-            await bench.run([*program, *programs.show(GENERAL[:1])], thread)
+            back = words.fields(isa.COUNTER, opcode=Opcode.INCRWC, from_return=1)
+            await bench.run([*program, *programs.show([0]), back, *programs.show([0])], thread)
         for place in range(16):
             bench.send(
                 [
@@ -174,4 +188,12 @@ async def a_reset_in_mid_traffic_leaves_nothing(rig: SfpuRig) -> None:
         ]
         await bench.run(
             [*flags, *programs.show_flags(), *[words.simple(Opcode.SFPPOPC), *programs.show_flags()] * 10]
+        )
+        await bench.run(
+            [
+                words.seed(1)[1],
+                ENABLE_ALL,
+                words.simple(Opcode.SFPMOV, 0, Place.RANDOM, 8),
+                *programs.show([0]),
+            ]
         )

@@ -1,6 +1,8 @@
 """The `tensix_sfpu` testbench: the cycles that its page states."""
 
 from collections.abc import Sequence
+from itertools import product
+from random import Random
 
 from ....hw.tensix.sfpu import isa
 from ....hw.tensix.sfpu.isa import Opcode, Place, Unit
@@ -77,6 +79,65 @@ async def nothing_waits_for_a_register_that_it_does_not_use(rig: SfpuRig) -> Non
                 word = load(vd, 0) if opcode == Opcode.SFPLOADI else mad(vd, va, vb, vc, mod, opcode)
                 program += [slow, word, store(ZERO, 2), words.NOP, words.NOP]
         assert await cycles_of(bench, program) == len(program)
+
+
+def _users(random: Random, *, tracks: bool) -> dict[int, set[int]]:
+    """Instructions, each with the registers that it waits for. An addend is not among them."""
+    d, a, b, c = random.sample(GENERAL, 4)
+    indices = {4, 5, 6, 7} if tracks else set()
+    return {
+        load(d, 0): {d, d + 4} if tracks else {d},
+        words.load_word(d, 0)[0]: {d, d + 4} if tracks else {d},
+        store(d, 2): {d},
+        simple(Opcode.SFPXOR, d, c): {d, c},
+        simple(Opcode.SFPAND, d, c, 1, b): {d, b, c},
+        simple(Opcode.SFPIADD, d, c, 5, b): {d, c},
+        simple(Opcode.SFPSHFT, d, c, 1, b): {d},
+        simple(Opcode.SFPSETCC, d, c, 0, b): {c},
+        simple(Opcode.SFPGT, d, c): {d, c},
+        simple(Opcode.SFPENCC, d, c, 10, 3): set(),
+        simple(Opcode.SFPMOV, d, c, 8): {d},
+        simple(Opcode.SFPSWAP, d, c, random.getrandbits(1)): {d, c} | indices,
+        simple(Opcode.SFPTRANSP): set(GENERAL),
+        words.configure(isa.Register.PROGRAMMABLE): {0},
+        simple(Opcode.SFPSHFT2, d, c, random.getrandbits(1), b): {0, 1, 2, 3},
+        simple(Opcode.SFPSHFT2, d, c, 2, b): {0, 1, 2, 3, c},
+        simple(Opcode.SFPSHFT2, d, c, 5, b): {d, b, c},
+        simple(Opcode.SFPSHFT2, d, c, 6, b): {d, b},
+        simple(Opcode.SFPSTOCHRND, d, c, 4, b): {d, b, c},
+        simple(Opcode.SFPSTOCHRND, d, c, random.choice((1, 2, 12)), b): {d, c},
+        mad(d, a, b, ZERO): {a, b},
+        mad(d, a, b, ZERO, mod=8): {a, b, 7},
+        mad(d, a, b, ZERO, mod=4): set(GENERAL),
+        mad(d, a, b, c, opcode=Opcode.SFPMUL24): {a, b},
+        simple(Opcode.SFPMULI, d, c): {d},
+        simple(Opcode.SFPLUTFP32, d): set(GENERAL) - {7},
+    }
+
+
+@case(cycles=20_000)
+async def each_instruction_waits_for_exactly_the_registers_that_it_uses(rig: SfpuRig) -> None:
+    bench = Bench(rig)
+    random = rig.new_random()
+    writes = rig.monitor("write")
+    for pending, tracks in product(GENERAL, (False, True)):
+        await bench.run([words.configure_lanes(track_index=tracks)])
+        producers = {
+            mad(pending, ONE, ONE, ONE): rig.config.mad_cycles,
+            simple(Opcode.SFPCAST, pending, ONE): 2,
+            simple(Opcode.SFPSTOCHRND, pending, ONE, 2): 2,
+        }
+        for producer, latency in producers.items():
+            users = _users(random, tracks=tracks)
+            first = len(writes.beats)
+            await bench.run(
+                word for user in users for word in (MARK, producer, user, MARK, words.NOP, words.NOP)
+            )
+            beats = zip(writes.cycles[first:], writes.beats[first:], strict=True)
+            marks = [cycle for cycle, beat in beats if beat["address_tile"]]
+            for (user, used), before, after in zip(users.items(), marks[::2], marks[1::2], strict=True):
+                expected = 2 + (latency if pending in used else 1)
+                assert after - before == expected, f"{producer:08x} and {user:08x} took {after - before - 1}"
 
 
 @case(cycles=2_000)
