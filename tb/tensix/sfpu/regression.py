@@ -143,6 +143,24 @@ async def flags_nest_and_their_stack_wraps_round(rig: SfpuRig) -> None:
         await bench.settle()
 
 
+@case(cycles=5_000, when=is_default)
+async def every_change_to_the_top_of_the_stack_at_every_depth(rig: SfpuRig) -> None:
+    bench, programs = start(rig)
+    peek = words.simple(Opcode.SFPPOPC, mod=1)
+    changes = [(Opcode.SFPPUSHC, mod) for mod in range(1, 16)]
+    changes += product((Opcode.SFPGT, Opcode.SFPLE), (2, 6))
+    for _ in range(isa.FLAG_STACK_DEPTH):
+        bench.fill()
+        bench.send([ENABLE_ALL, *programs.refill(), words.simple(Opcode.SFPPUSHC)])
+        for opcode, mod in programs.random.sample(changes, len(changes)):
+            vd, vc = programs.random.sample(GENERAL, 2)
+            bench.send(
+                [*programs.disable_some(), words.simple(opcode, vd, vc, mod), peek, *programs.show_flags()]
+            )
+        await bench.settle()
+    await bench.run([words.simple(Opcode.SFPPOPC), *programs.show_flags()] * isa.FLAG_STACK_DEPTH)
+
+
 @case(cycles=10_000, when=is_default)
 async def each_place_is_configured_and_read_back(rig: SfpuRig) -> None:
     bench, programs = start(rig)
