@@ -48,6 +48,8 @@ class Service(wiring.Component):
     """With a `cause`, the `INCIDENT`'s field of that name."""
     address: Signal
     """Likewise."""
+    ends_at_once: Signal
+    """If it is `active`, the call is `done` in this cycle, with no result or cause. This is shallow logic."""
     idle: Signal
     """None of its own state is about to change. It is high unless the service drives it."""
 
@@ -58,6 +60,7 @@ class Service(wiring.Component):
                 "held": In(64),
                 "active": In(1),
                 **{name: Out(shape) for name, shape in OUTCOME.members.items()},
+                "ends_at_once": Out(1),
                 "idle": Out(1, init=1),
                 **members,
             }
@@ -74,8 +77,9 @@ class Service(wiring.Component):
 class CallUnit(wiring.Component):
     """Runs one call at a time on `services`. One that none of them serves is an ILLEGAL_COMMAND.
 
-    A call ends in the cycle in which its service is done, unless it has a fault or a warning. That is first
-    offered on `report`, and if the core then halts, the call never ends.
+    A call ends in the cycle after its service is done, as the processor's whole pipeline waits on that
+    handshake. Only one that `ends_at_once` saves the cycle. A fault or a warning is first offered on
+    `report`, and if the core then halts, the call never ends.
     """
 
     call: stream.Interface
@@ -127,12 +131,12 @@ class CallUnit(wiring.Component):
         outcome = self._dispatch(m, active)
 
         no_incident = outcome.cause == Cause.NONE
-        ends_at_once = outcome.done & no_incident
+        ends_at_once = active & Cat(service.ends_at_once for service in self._services.values()).any()
         # By the time that the report has gone, `halt` says whether it was fatal.
-        ends_after_report = finished & ~self.halt
+        ends_later = finished & ~self.halt
         m.d.comb += [
-            call.ready.eq((ends_at_once | ends_after_report) & ~self.report.valid),
-            self.result.eq(Mux(finished, saved_result, outcome.result)),
+            call.ready.eq(ends_at_once | (ends_later & ~self.report.valid)),
+            self.result.eq(Mux(finished, saved_result, 0)),
             self.waiting.eq(outcome.waiting),
         ]
         m.d.sync += finished.eq((finished | outcome.done) & ~call.ready)
@@ -151,9 +155,7 @@ class CallUnit(wiring.Component):
 
         trace_idle = self._trace(m)
         services_idle = Cat(service.idle for service in self._services.values()).all()
-        m.d.comb += self.idle.eq(
-            trace_idle & services_idle & ~outcome.done & no_incident & ~ends_after_report
-        )
+        m.d.comb += self.idle.eq(trace_idle & services_idle & ~outcome.done & no_incident & ~ends_later)
         return m
 
     def _dispatch(self, m: Module, active: Signal) -> data.View:

@@ -110,6 +110,7 @@ class EngineCalls(Service):
             port.b.eq(call.b),
             self.done.eq(self.active & port.ready),
             self.waiting.eq(self.active & ~port.ready),
+            self.ends_at_once.eq(is_call(call, Group.VECTOR, 0) & port.room),
         ]
         with m.If(self.done):
             m.d.comb += self.cause.eq(port.cause)

@@ -98,6 +98,7 @@ class _DstOwner(wiring.Component):
         needs_queue = uses | vectors | (releases & holding)
         m.d.comb += [
             self.call.ready.eq((has_half | ~needs_half) & (queue.w_rdy | ~needs_queue) & permitted),
+            self.call.room.eq(queue.w_rdy),
             queue.w_en.eq(accepted & needs_queue),
             self._job.op.eq(self.call.op),
             self._job.word.eq(Mux(vectors, self.call.a, self.call.b)),

@@ -124,6 +124,8 @@ class CallInterface(Interface, Protocol):
     b: Signal
     ready: Signal
     """The call is taken."""
+    room: Signal
+    """A VECTOR would be taken. Unlike `ready`, it does not depend on the call."""
     cause: enum.EnumView
     """With `ready`, the `Cause` of the call's fault or warning, if it has one. It acts either way."""
 
@@ -137,6 +139,7 @@ def call_signature(op: type[enum.Enum]) -> wiring.Signature:
             "a": Out(WORD_BITS),
             "b": Out(WORD_BITS),
             "ready": In(1),
+            "room": In(1),
             "cause": In(Cause),
         }
     )

@@ -85,7 +85,9 @@ class Glue:
             rig.write(pin, random.getrandbits(width))
         rig.write("buffers__warnings", random.getrandbits(32))
         for port in (self.setup, *(port for caller in self.callers for port in caller.commands.values())):
-            port.write(ready=random.random() < 0.6)
+            port.write(ready=(ready := random.random() < 0.6))
+            if any(port is caller.commands.get("engine") for caller in self.callers):
+                port.write(room=ready)
         for report in self.reports.values():
             report.write(cause=Cause.NONE)
 
@@ -149,13 +151,16 @@ class Caller:
     def make(self, call: Call) -> Behaviour[None]:
         self.port.write(valid=1, **call._asdict())
         outcome = yield from self._serve(call)
+        is_vector = call.group == Group.VECTOR.value and exists(self.processor, call.group, call.function)
         if outcome.cause is not Cause.NONE:
             self.glue.expect(
                 Incident(outcome.cause, self.processor, call.pc, False, outcome.buffer, outcome.address)
             )
+        if not is_vector:
             self.port.expect({"ready": 0})
-            while not self.port["ready"]:
-                yield from self.cycle()
+            yield from self.cycle()
+        while outcome.cause is not Cause.NONE and not self.port["ready"]:
+            yield from self.cycle()
         self.port.expect({"ready": 1, "result": outcome.result})
         silent = [
             function.value for group, each in SILENT.items() if group.value == call.group for function in each
@@ -376,6 +381,7 @@ class Caller:
 
     def _engine(self, call: Call) -> Behaviour[Outcome]:
         cause = self.random.choice((Cause.NONE, Cause.NONE, Cause.DST_INDEX, self.random.choice(CAUSES)))
+        cause = Cause.NONE if call.group == Group.VECTOR.value else cause
         self.commands["engine"].write(cause=cause)
         yield from self.cycle("engine")
         ops = MathOp if self.processor is Processor.MATH else DrainOp

@@ -77,6 +77,8 @@ class Caller:
                 )
             self._owed = {}
         if self._offering:
+            if rig.read(f"{side}_op") == MathOp.VECTOR.value:
+                assert rig.read(f"{side}_room") == rig.read(f"{side}_ready")
             if not rig.read(f"{side}_ready"):
                 return
             call, cause = self.calls.popleft(), Cause(rig.read(f"{side}_cause"))
