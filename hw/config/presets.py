@@ -60,7 +60,7 @@ _BLACKHOLE_NOC = _BLACKHOLE_RING | {
     "write_interval": 22,
     "reserve_cycles": 16,
 }
-_BLACKHOLE_RISCV = {"load_cycles": 4}
+_BLACKHOLE_RISCV = {"load_cycles": 3}
 _BLACKHOLE_CORE = _BLACKHOLE_NOC | _BLACKHOLE_RISCV
 
 PRESETS: Mapping[str, Mapping[type[Config], Mapping[str, Any]]] = {

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from amaranth import Module, Mux
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
+from ...common.pipeline_register import PipelineRegister
+from ...common.queue import BypassQueue
 from ...common.sram.protocol import SramInterface
-from ...common.stream_fifo import StreamFifo
 from ..noc.l1 import SharedPort, access_signature
 
 
@@ -33,14 +34,42 @@ def share_port(
     return shared_port
 
 
+def register_responses(m: Module, clients: Sequence[SramInterface]) -> tuple[list[SramInterface], Value]:
+    """Ports for `share_port`, whose responses reach `clients` a cycle later, and whether none is on its way.
+
+    L1's read data comes late in its cycle, and a processor has yet to align it and forward it.
+    """
+    ports = [
+        client.signature.create(path=(f"data_port_user_{number}",)) for number, client in enumerate(clients)
+    ]
+    valid = Signal(len(clients), name="data_response_valid")
+    payload = Signal.like(ports[0].response.payload, name="data_response", reset_less=True)
+    answered = Cat(port.response.valid for port in ports)
+    m.d.sync += valid.eq(answered)
+    with m.If(answered.any()):
+        m.d.sync += payload.eq(ports[0].response.payload)
+    for client, port, is_valid in zip(clients, ports, valid, strict=True):
+        m.d.comb += [
+            port.request.valid.eq(client.request.valid),
+            port.request.payload.eq(client.request.payload),
+            client.request.ready.eq(port.request.ready),
+            client.response.valid.eq(is_valid),
+            client.response.payload.eq(payload),
+        ]
+    return ports, ~valid.any()
+
+
 def connect_host(m: Module, host: SramInterface, port: SramInterface) -> None:
-    """Joins the core's `host` port to `port`, with a FIFO for the requests.
+    """Joins the core's `host` port to `port`, with a register slice for the requests.
 
     L1's `ready` depends combinationally on the request, and no output of the core may depend on an input.
     """
-    m.submodules.host_queue = queue = StreamFifo(host.request.payload.shape(), depth=2)
-    wiring.connect(m, wiring.flipped(host.request), queue.i)
-    wiring.connect(m, queue.o, port.request)
+    request = host.request.payload.shape()
+    m.submodules.host_skid_buffer = skid_buffer = BypassQueue(request, depth=1)
+    m.submodules.host_register = register = PipelineRegister(request)
+    wiring.connect(m, wiring.flipped(host.request), skid_buffer.i)
+    wiring.connect(m, skid_buffer.o, register.i)
+    wiring.connect(m, register.o, port.request)
     m.d.comb += [
         host.response.valid.eq(port.response.valid),
         # The port's queue has no reset, so its payload is unknown until the first response.

@@ -20,7 +20,7 @@ from .control import SetupArbiter
 from .dataflow import NocCalls
 from .engine import TileEngine
 from .incidents import IncidentArbiter, IncidentBuffer
-from .l1 import connect_host, share_port
+from .l1 import connect_host, register_responses, share_port
 from .ports import core_ports
 from .processor import ProcessorUnit
 from .summary import summarise
@@ -94,7 +94,7 @@ class TensixCore(TorusNode):
         reports = (noc.fault, noc.warning, buffers.fault, buffers.warning)
         has_report = Cat(Value.cast(report.cause) for report in reports).any()
         incidents_idle = incidents.idle & ~has_report
-        parts_idle = [part.idle for part in (noc, buffers, engine, *units)]
+        parts_idle = [self._noc_idle(m, noc), *(part.idle for part in (buffers, engine, *units))]
         m.d.comb += [
             self.math_needs.eq(engine.needs),
             self.idle.eq(Cat(*parts_idle, l1_idle, setups_idle, incidents_idle).all()),
@@ -153,11 +153,30 @@ class TensixCore(TorusNode):
         m.submodules.fetch_port = fetch_port = share_port(
             m, [unit.fetch for unit in units], noc.l1_port(FETCH_PORT), fields=("address",)
         )
+        data_users, no_response = register_responses(m, [unit.data for unit in units])
         m.submodules.data_port = data_port = share_port(
-            m, [unit.data for unit in units], noc.l1_port(DATA_PORT), fields=("op", "address", "mask", "data")
+            m, data_users, noc.l1_port(DATA_PORT), fields=("op", "address", "mask", "data")
         )
         connect_host(m, self.host, noc.l1_port(HOST_PORT))
-        return fetch_port.idle & data_port.idle
+        return fetch_port.idle & data_port.idle & no_response
+
+    def _noc_idle(self, m: Module, noc: TensixNoc) -> Value:
+        """The NoC's `idle` comes late in its cycle, so it is registered. It holds if nothing woke the NoC.
+
+        Only the links and the host need watching, as any other user is not idle itself until its answer.
+        """
+        host = noc.l1_port(HOST_PORT)
+        arrivals = (
+            (link.flit if member.flow is wiring.In else link.credit).valid
+            for link, member in ((getattr(self, name), member) for name, member in LINK_PORTS.items())
+        )
+        noc_was_idle = Signal(init=1)
+        noc_woken = Signal()
+        m.d.sync += [
+            noc_was_idle.eq(noc.idle),
+            noc_woken.eq(Cat(*arrivals, host.request.valid, host.response.valid).any()),
+        ]
+        return noc_was_idle & ~noc_woken & ~host.request.valid
 
     def _connect_buffers(
         self, m: Module, buffers: CircularBuffers, noc: TensixNoc, units: Sequence[ProcessorUnit]

@@ -4,6 +4,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...common.pipeline_register import PipelineRegister
 from ...common.queue import BypassQueue
 from ..tiles import BEATS, TILE_BEATS
 from .dst import DST_TILE, DstReadInterface, dst_read
@@ -12,9 +13,9 @@ BEAT_ROWS = 2
 
 
 class TileReader(wiring.Component):
-    """Reads each tile that `i` names, at up to a beat a cycle. A beat is offered in the cycle after its read.
+    """Reads each tile that `i` names, at up to a beat a cycle. A beat is offered two cycles after its read.
 
-    Dst's data lasts only that cycle, so a read starts only when a two-beat queue has room to catch it.
+    Dst's data lasts only one cycle, so a read starts only when a two-beat queue has room to catch it.
     """
 
     i: stream.Interface
@@ -42,7 +43,9 @@ class TileReader(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.queue = queue = BypassQueue(self.o.payload.shape(), depth=2)
-        wiring.connect(m, queue.o, wiring.flipped(self.o))
+        m.submodules.output = output = PipelineRegister(self.o.payload.shape())
+        wiring.connect(m, queue.o, output.i)
+        wiring.connect(m, output.o, wiring.flipped(self.o))
         beat = Signal(range(TILE_BEATS))
         reads = self.dst.valid
         # Otherwise a beat is about to move up from the queue's first slot to its second.
@@ -52,8 +55,8 @@ class TileReader(wiring.Component):
             self.dst.row.eq(Cat(0, beat, self.i.payload)),
             self.i.ready.eq(reads & (beat == TILE_BEATS - 1)),
             queue.i.payload.data.eq(self.dst.data),
-            self.empty.eq(~self.o.valid),
-            self.idle.eq(~self.dst.valid & ~queue.i.valid & queue_settled),
+            self.empty.eq(~queue.o.valid & ~self.o.valid),
+            self.idle.eq(~self.dst.valid & ~queue.i.valid & queue_settled & (self.o.valid | ~queue.o.valid)),
         ]
         m.d.sync += [queue.i.valid.eq(reads), beat.eq(beat + reads)]
         return m

@@ -158,11 +158,15 @@ class SharedPortCheck:
         self._offers: dict[int, Beat] = {}
         self._overtaken = [0] * len(users)
         self._in_flight: deque[tuple[int, Beat]] = deque()
-        self._answered: int | None = None
+        self._answered: deque[int | None] = deque([None] * (2 if port == DATA_PORT else 1))
+        """The user whose response is due in each coming cycle."""
+        self._was_asking = False
+        self._is_host = port == HOST_PORT
 
     @property
     def busy(self) -> bool:
-        return bool(self._in_flight) or self._answered is not None
+        has_answers = any(user is not None for user in self._answered)
+        return bool(self._in_flight) or has_answers or (self._is_host and self._was_asking)
 
     def drive(self, *, asking: float, accepting: float) -> None:
         self._port.write(ready=self._random.random() < accepting)
@@ -175,9 +179,11 @@ class SharedPortCheck:
 
     def sample(self) -> dict[int, Beat]:
         """Returns the request that was taken in the last cycle, if one was, by its user."""
+        answered = self._answered.popleft()
         for number, response in enumerate(self._responses):
-            response.expect({"valid": number == self._answered})
-        self._answered = None
+            response.expect({"valid": number == answered})
+        self._answered.append(None)
+        self._was_asking = bool(self._in_flight)
         self._port.expect({"valid": bool(self._in_flight)})
         if self._in_flight:
             number, beat = self._in_flight[0]
@@ -186,7 +192,7 @@ class SharedPortCheck:
             )
             if self._port["ready"]:
                 self._in_flight.popleft()
-                self._answered = number if self._responses else None
+                self._answered[-1] = number if self._responses else None
 
         taken = {number: beat for number, beat in self._offers.items() if self._users[number]["ready"]}
         assert len(taken) <= 1 and (taken or not self._offers or self._in_flight or self._port["valid"])
@@ -214,7 +220,7 @@ async def the_processors_and_the_host_take_turns_at_l1_and_are_counted(rig: Core
         for port in (fetch, data, host):
             port.drive(asking=asking, accepting=accepting)
         await rig.step()
-        assert rig.read("idle") == (not fetch.busy and not data.busy)
+        assert rig.read("idle") == (not any(port.busy for port in (fetch, data, host)))
         for status, count in zip(shown, counts, strict=True):
             status.expect(count)
         fetch.sample()
