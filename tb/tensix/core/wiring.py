@@ -55,7 +55,6 @@ def add_processor(table: Connectivity, processor: Processor) -> None:
         table.wire(f"status_{processor}_{field}", pins + field)
     for field in RESPONSE_FIELDS:
         table.wire(f"{pins}fetch_response_{field}", f"noc__l1_port_{FETCH_PORT}_response_{field}")
-        table.wire(f"{pins}data_response_{field}", f"noc__l1_port_{DATA_PORT}_response_{field}")
     table.tie(f"buffers__response_{processor}_ready", 1)
     table.wire(f"summary_{name}_pc", f"{pins}pc")
     table.wire(f"summary_{name}_buffer", f"buffers__waits_{processor}_buffer")
@@ -214,12 +213,19 @@ async def the_processors_and_the_host_take_turns_at_l1_and_are_counted(rig: Core
     data = SharedPortCheck(rig, random, DATA_PORT, [f"{riscv(p)}data_" for p in Processor], fields)
     host = SharedPortCheck(rig, random, HOST_PORT, ["host_"], (*fields, "atomic_size", "compare"))
     shown = [Pins(rig, f"status_{processor}_") for processor in Processor]
+    answer = Pins(rig, f"noc__l1_port_{DATA_PORT}_response_")
+    responses = [Pins(rig, f"{riscv(p)}data_response_") for p in Processor]
+    last_answer: Beat = {}
     counts = [{"loads": 0, "stores": 0, "loaded": 0} for _ in Processor]
     for cycle in range(3_000):
         asking, accepting = ((1, 1), (0.5, 0.4), (0.02, 0.7))[cycle // 50 % 3]
         for port in (fetch, data, host):
             port.drive(asking=asking, accepting=accepting)
+        beat = answer.offer(random)
         await rig.step()
+        for response in responses:
+            response.expect(last_answer if response["valid"] else {})
+        last_answer = {field: beat[field] for field in RESPONSE_FIELDS}
         assert rig.read("idle") == (not any(port.busy for port in (fetch, data, host)))
         for status, count in zip(shown, counts, strict=True):
             status.expect(count)
