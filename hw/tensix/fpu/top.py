@@ -51,7 +51,7 @@ class MatrixUnit(wiring.Component):
     finished: Signal
     """Every job that was taken has left the pipeline."""
     idle: Signal
-    """No state changes until an input does."""
+    """No state changes until a Src fills or, if it `needs` none, until a job is offered."""
 
     def __init__(self, *, rows: int) -> None:
         self._rows = rows
@@ -97,13 +97,12 @@ class MatrixUnit(wiring.Component):
         self._write_back(m, works[-1], writebacks[-1], results)
 
         in_flight = Cat(stage.valid for stage in stages[1:]).any()
-        can_start = self.i.valid & ~steps.valid
         is_commit = steps.payload.writeback.commits.any()
         m.d.comb += [
             self.commits.eq(Mux(stages[-1].valid, writebacks[-1].commits, 0)),
             self.working.eq(steps.valid & ~is_commit & ~self.needs.as_value().any()),
             self.finished.eq(~steps.valid & ~in_flight),
-            self.idle.eq(~issues & ~in_flight & ~can_start),
+            self.idle.eq(~in_flight & (~steps.valid | self.needs.as_value().any())),
         ]
         return m
 

@@ -1,6 +1,6 @@
 """The `tensix_math` block: Src, the matrix and vector units, and Dst."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -102,14 +102,16 @@ class TileMath(wiring.Component):
             m.d.comb += vector.drain[thread].eq(Mux(side.o.valid, side.o.payload.op != op.VECTOR, configures))
         # What a load macro has scheduled waits for the thread's next job, so no `status` waits for it.
         vector_done = vector.finished | vector.idle.replicate(len(vector.finished))
-        job_starts = Cat(jobs.valid & jobs.ready for jobs in (math_calls.o, drain_calls.o))
+        # Only a job behind an empty Src, or a SEND, can wait while all the units are idle.
+        math_can_start = math_calls.o.valid & ~matrix.needs.as_value().any()
+        drain_can_start = drain_calls.o.valid & (drain_calls.o.payload.op != DrainOp.SEND)
         m.d.comb += [
             self.status.needs.eq(matrix.needs),
             self.status.multiplying.eq(matrix.working),
             self.status.vectoring.eq(vector.working),
             self.status.finished.eq(~math_calls.o.valid & matrix.finished & vector_done[_MATH_THREAD]),
             self.status.drained.eq(~drain_calls.o.valid & sender.empty & vector_done[_PACK_THREAD]),
-            self.idle.eq(matrix.idle & vector.idle & sender.idle & ~job_starts.any()),
+            self.idle.eq(matrix.idle & vector.idle & sender.idle & ~math_can_start & ~drain_can_start),
         ]
         return m
 

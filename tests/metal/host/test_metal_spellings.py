@@ -10,7 +10,7 @@ KERNELS = sorted(
     path
     for folder in ("examples/metal", "sw/metal/kernels")
     for path in (ROOT / folder).rglob("*")
-    if path.suffix in (".cpp", ".h")
+    if path.suffix in (".cpp", ".h") and "tt-metalium/host_api.hpp" not in path.read_text()
 )
 DROPPED = re.compile(
     r"""\b(?: mm_(?:block_)?init\w* | \w+_init_common | init_sfpu | init_bcast | \w+_init_short\w*
