@@ -57,6 +57,7 @@ def ensure(*, dev: bool, nn: bool = False) -> None:
     purpose = " for development" if dev else " for neural networks" if nn else ""
     print(f"Installing Python packages into .venv/{purpose}", file=sys.stderr)
     afresh, ours = present[:1] != wanted[:1], not os.path.lexists(VENV) or is_ours()
+    python = Path(sys.executable).resolve()  # If the environment is active, this script runs from it.
     if afresh and not ours:
         back_up()
     # The stamp is absent while pip works, so an interrupted install is started afresh.
@@ -72,7 +73,7 @@ def ensure(*, dev: bool, nn: bool = False) -> None:
     ]
     try:
         if afresh:
-            subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
+            subprocess.run([python, "-m", "venv", "--clear", VENV], check=True)
         project = f".[{extras[-1]}]" if extras else "."
         subprocess.run([*pip, "-c", "constraints.txt", "-e", project], cwd=ROOT, check=True)
     finally:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -145,6 +146,8 @@ def bootstrap(root, tmp_path, monkeypatch):
 
     def run(command, **_):
         module.steps.append(command[2])
+        if command[2] == "venv" and not Path(command[0]).exists():
+            raise FileNotFoundError(command[0])
         if "--clear" in command:
             shutil.rmtree(tmp_path / ".venv", ignore_errors=True)
         (tmp_path / ".venv/bin").mkdir(parents=True, exist_ok=True)
@@ -197,6 +200,14 @@ def test_an_environment_that_the_user_made_or_added_to_is_not_cleared(
     bootstrap.ensure(dev=True)
     (kept,) = tmp_path.glob(".dojix-backup/*/lib/mine.py")
     assert capsys.readouterr().err.count(str(kept.parents[1])) == 1
+
+
+def test_an_environment_is_replaced_from_inside_itself(bootstrap, tmp_path, monkeypatch):
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (active := tmp_path / ".venv/bin/python3").symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(active))
+    bootstrap.ensure(dev=False)
+    assert bootstrap.steps == ["venv", "pip"]
 
 
 def test_a_key_follows_sources_at_any_depth_and_fails_on_a_folder_that_has_moved(tmp_path, monkeypatch):
