@@ -53,6 +53,9 @@ class Service(wiring.Component):
     idle: Signal
     """None of its own state is about to change. It is high unless the service drives it."""
 
+    has_late_outcome = False
+    """Its `OUTCOME` comes too late in a cycle to reach `idle`, so the core watches its block instead."""
+
     def __init__(self, members: Mapping[str, wiring.Member]) -> None:
         super().__init__(
             {
@@ -130,7 +133,6 @@ class CallUnit(wiring.Component):
         m.d.comb += active.eq(call.valid & ~finished & ~self.report.valid & ~self.halt)
         outcome = self._dispatch(m, active)
 
-        no_incident = outcome.cause == Cause.NONE
         ends_at_once = active & Cat(service.ends_at_once for service in self._services.values()).any()
         # By the time that the report has gone, `halt` says whether it was fatal.
         ends_later = finished & ~self.halt
@@ -153,9 +155,15 @@ class CallUnit(wiring.Component):
             incident_buffer.i.pc.eq(call.payload.pc),
         ]
 
-        trace_idle = self._trace(m)
+        slept = Signal()
+        trace_idle = self._trace(m, slept)
+        has_news = Cat(
+            service.done | (service.cause != Cause.NONE) | (service.waiting & ~slept)
+            for service in self._services.values()
+            if not service.has_late_outcome
+        ).any()
         services_idle = Cat(service.idle for service in self._services.values()).all()
-        m.d.comb += self.idle.eq(trace_idle & services_idle & ~outcome.done & no_incident & ~ends_later)
+        m.d.comb += self.idle.eq(trace_idle & services_idle & ~has_news & ~ends_later)
         return m
 
     def _dispatch(self, m: Module, active: Signal) -> data.View:
@@ -179,13 +187,12 @@ class CallUnit(wiring.Component):
             m.d.comb += [fields["done"].eq(1), fields["cause"].eq(Cause.ILLEGAL_COMMAND)]
         return data.View(OUTCOME, Cat(fields.values()))
 
-    def _trace(self, m: Module) -> Value:
+    def _trace(self, m: Module, slept: Signal) -> Value:
         """Makes an event of each call that ends. Returns whether there is nothing left to record."""
         call = self.call
         event = self.event.payload
         ended = Signal(CALL)
         since = Signal.like(self.now)
-        slept = Signal()
         untraced = (
             is_call(call.payload, Group.CONTROL, Control.HOLD, Control.CLOCK, Control.PLACE)
             | is_call(call.payload, Group.BUFFER, Op.WRITE_POINTER, Op.READ_POINTER)
@@ -202,4 +209,4 @@ class CallUnit(wiring.Component):
         # The next call changes these three a cycle after the event at the soonest, so they need no copies.
         m.d.comb += [event.held.eq(self.held), event.since.eq(since), event.slept.eq(slept)]
         m.d.comb += [event[name].eq(ended[name]) for name in CALL.members]
-        return (call.valid == self.calling) & (slept | ~self.waiting) & ~self.event.valid
+        return (call.valid == self.calling) & ~self.event.valid
