@@ -1,6 +1,7 @@
 """Joins the five processors, and the host, to their ports of L1."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -40,7 +41,8 @@ def register_responses(m: Module, clients: Sequence[SramInterface]) -> tuple[lis
     L1's read data comes late in its cycle, and a processor has yet to align it and forward it.
     """
     ports = [
-        client.signature.create(path=(f"data_port_user_{number}",)) for number, client in enumerate(clients)
+        cast(SramInterface, client.signature.create(path=(f"data_port_user_{number}",)))
+        for number, client in enumerate(clients)
     ]
     valid = Signal(len(clients), name="data_response_valid")
     payload = Signal.like(ports[0].response.payload, name="data_response", reset_less=True)

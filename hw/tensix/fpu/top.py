@@ -11,6 +11,7 @@ from ...common.stage import Stage
 from ..math.calls import MATH_JOB
 from ..math.dst import HALVES, DstReadInterface, dst_read, dst_write
 from ..math.ports import FREE
+from ..math.rows import words_of
 from ..math.src import SrcInterface, src_port
 from ..tiles import DST_MODE, FACE, WORD_BITS
 from .column import Column
@@ -201,7 +202,7 @@ class MatrixUnit(wiring.Component):
 
 def _words(rows: Value) -> list[list[Value]]:
     """Some rows of a face, by row and column."""
-    words = [rows[low : low + WORD_BITS] for low in range(0, len(rows), WORD_BITS)]
+    words = words_of(rows)
     return [words[first : first + FACE] for first in range(0, len(words), FACE)]
 
 

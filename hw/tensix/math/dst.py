@@ -13,7 +13,7 @@ from ...common.shared import shared
 from ...common.sram.two_port import TwoPortRam
 from ..tiles import DST_MODE, FACE, FACES, WORD_BITS
 from .ports import HALF_TILES
-from .rows import ROW_BITS, covers, select_rows
+from .rows import ROW_BITS, covers, select_rows, words_of
 
 HALVES = 2
 BLOCK_ROWS = 8
@@ -74,10 +74,6 @@ def _is_low(row: data.View) -> Value:
 def _block(row: data.View) -> Value:
     """Its number within its half."""
     return Cat(row.block, row.tile.number)
-
-
-def _words(rows: Value) -> list[Value]:
-    return [rows[low : low + WORD_BITS] for low in range(0, len(rows), WORD_BITS)]
 
 
 def _to_fp16(word: Value) -> Value:
@@ -155,7 +151,7 @@ class Dst(wiring.Component):
         write = port.payload
         stored = [Signal(ROW_BITS, name=f"{name}_stored_{row}") for row in range(rows)]
         for row, signal in enumerate(stored):
-            words = _words(write.data.word_select(row, ROW_BITS))
+            words = words_of(write.data.word_select(row, ROW_BITS))
             as_fp16 = Cat(_to_fp16(word).replicate(2) for word in words)
             as_bf16 = Cat(word[_NARROW_BITS:].replicate(2) for word in words)
             m.d.comb += signal.eq(Mux(self.mode.wide, Cat(words), Mux(self.mode.fp16, as_fp16, as_bf16)))
@@ -206,9 +202,9 @@ class Dst(wiring.Component):
         narrow = Signal(rows * ROW_BITS, name=f"{name}_narrow")
         halves = (select_rows([ram.read_data for ram in half], first_row, rows) for half in rams)
         padding = C(0, _NARROW_BITS)
-        highs = Cat(Cat(padding, word[_NARROW_BITS:]) for word in _words(stored))
-        lows = Cat(Cat(padding, word[:_NARROW_BITS]) for word in _words(stored))
-        widened = Cat(_from_fp16(word[_NARROW_BITS:]) for word in _words(narrow))
+        highs = Cat(Cat(padding, word[_NARROW_BITS:]) for word in words_of(stored))
+        lows = Cat(Cat(padding, word[:_NARROW_BITS]) for word in words_of(stored))
+        widened = Cat(_from_fp16(word[_NARROW_BITS:]) for word in words_of(narrow))
         m.d.comb += [
             stored.eq(one_hot_select(half_select, halves)),
             narrow.eq(Mux(is_low, lows, highs)),

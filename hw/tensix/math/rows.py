@@ -10,6 +10,10 @@ from ..tiles import FACE, WORD_BITS
 ROW_BITS = FACE * WORD_BITS
 
 
+def words_of(rows: Value) -> list[Value]:
+    return [rows[low : low + WORD_BITS] for low in range(0, len(rows), WORD_BITS)]
+
+
 def covers(first: Value, rows: int, row: int) -> Value:
     """Whether `row` is in the aligned group of that many `rows` which starts at `first`."""
     return first[exact_log2(rows) :] == row // rows

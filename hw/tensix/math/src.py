@@ -33,14 +33,14 @@ class SrcInterface(Interface, Protocol):
     """A `TILE_ROW`."""
     from_stash: Signal
     """The read is of the stash, and not of the oldest tile."""
-    data: Signal
-    """The rows, from the cycle after `read` until the next."""
     free: Signal
     """Discards the oldest tile."""
     stash: Signal
     """Writes `stash_data` to the stash, from `stash_row`."""
     stash_row: data.View
     stash_data: Signal
+    data: Signal
+    """The rows that were read, from the cycle after `read` until the next."""
 
 
 def src_port(*, read_rows: int, stash_rows: int) -> wiring.Signature:

@@ -8,9 +8,10 @@ from ...common.shared import shared
 from ...config import TensixSfpuConfig
 from ..sfpu.ports import THREADS
 from ..sfpu.top import Sfpu
-from ..tiles import BEAT, DST_MODE, QUAD, WORD_BITS
+from ..tiles import BEAT, DST_MODE, WORD_BITS
 from .calls import physical_tile
 from .dst import DstReadInterface, dst_read, dst_write
+from .rows import words_of
 
 VECTOR_ROWS = 4
 """The vector unit reaches the even or the odd columns of this many rows at once."""
@@ -79,7 +80,7 @@ class VectorUnit(wiring.Component):
         reads_odd = Signal(reset_less=True)
         with m.If(read.valid):
             m.d.sync += reads_odd.eq(read.address.odd)
-        quad = list(QUAD(self.read.data))
+        quad = words_of(self.read.data)
         m.d.comb += [
             self.read.valid.eq(read.valid & holdings[read.address.thread].holds),
             self.read.row.eq(self._first_row(read.address, holdings)),
@@ -89,11 +90,13 @@ class VectorUnit(wiring.Component):
         write = sfpu.write.payload
         words = Signal(BEAT)
         m.d.comb += [
-            words.eq(Cat(Mux(on, word, 0) for on, word in zip(write.lanes, BEAT(write.data), strict=True))),
+            words.eq(
+                Cat(Mux(on, word, 0) for on, word in zip(write.lanes, words_of(write.data), strict=True))
+            ),
             self.write.valid.eq(sfpu.write.valid & holdings[write.address.thread].holds),
             self.write.payload.row.eq(self._first_row(write.address, holdings)),
             self.write.payload.elements.eq(_interleave(list(write.lanes), write.address.odd)),
-            self.write.payload.data.eq(_interleave(list(words), write.address.odd)),
+            self.write.payload.data.eq(_interleave(words_of(words.as_value()), write.address.odd)),
         ]
         return m
 
