@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,10 @@ def run(*command, cwd=None):
 
 @pytest.fixture
 def checkout(root, tmp_path):
-    ignore = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
+    def ignore(folder, names):
+        outputs = ("build", "dist") if Path(folder) == root else ()  # A package may have those names.
+        return shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", *outputs)(folder, names)
+
     return shutil.copytree(root, tmp_path / "checkout", ignore=ignore)
 
 

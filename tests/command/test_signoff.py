@@ -150,8 +150,8 @@ def test_what_a_thin_regression_misses_is_named(dojix, monkeypatch, tmp_path):
     missed = (tmp_path / "build/coverage/tensix_pack.txt").read_text()
     assert "L1 refuses a write\n" in missed
     assert "dojix_tensix_pack.v:" in missed
-    assert re.search(r"dojix_tensix_pack\.v:\d+: refused: 1 bits did not toggle", missed)
-    assert ": l1_request_valid:" not in missed
+    assert re.search(r"dojix_tensix_pack\.v:\d+: writer_refused: 1 bits did not toggle", missed)
+    assert "l1_request_valid:" not in missed
 
 
 def test_mutants_are_caught_and_a_second_run_repeats_none(dojix, monkeypatch):
