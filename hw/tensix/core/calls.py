@@ -53,9 +53,6 @@ class Service(wiring.Component):
     idle: Signal
     """None of its own state is about to change. It is high unless the service drives it."""
 
-    has_late_outcome = False
-    """Its `OUTCOME` comes too late in a cycle to reach `idle`, so the core watches its block instead."""
-
     def __init__(self, members: Mapping[str, wiring.Member]) -> None:
         super().__init__(
             {
@@ -104,7 +101,7 @@ class CallUnit(wiring.Component):
     report: stream.Interface
     """Of `INCIDENT`: the calls' faults and warnings."""
     idle: Signal
-    """No state changes, here or in a service, until an input does."""
+    """No state changes, here or in a service, if the services' blocks were idle in the last cycle."""
 
     def __init__(self, processor: Processor, services: Mapping[str, Service]) -> None:
         self._processor = processor
@@ -155,15 +152,14 @@ class CallUnit(wiring.Component):
             incident_buffer.i.pc.eq(call.payload.pc),
         ]
 
-        slept = Signal()
-        trace_idle = self._trace(m, slept)
-        has_news = Cat(
-            service.done | (service.cause != Cause.NONE) | (service.waiting & ~slept)
-            for service in self._services.values()
-            if not service.has_late_outcome
-        ).any()
+        # A service answers only after it, or its block, has been at work. So the answer, which comes late in
+        # its cycle, need not be watched if that work counts for a cycle longer.
         services_idle = Cat(service.idle for service in self._services.values()).all()
-        m.d.comb += self.idle.eq(trace_idle & services_idle & ~has_news & ~ends_later)
+        settled = services_idle & (call.valid == self.calling)
+        was_settled = Signal(init=1)
+        m.d.sync += was_settled.eq(settled)
+        m.d.comb += self.idle.eq(settled & was_settled & ~ends_at_once & ~ends_later & ~self.event.valid)
+        self._trace(m)
         return m
 
     def _dispatch(self, m: Module, active: Signal) -> data.View:
@@ -187,12 +183,13 @@ class CallUnit(wiring.Component):
             m.d.comb += [fields["done"].eq(1), fields["cause"].eq(Cause.ILLEGAL_COMMAND)]
         return data.View(OUTCOME, Cat(fields.values()))
 
-    def _trace(self, m: Module, slept: Signal) -> Value:
-        """Makes an event of each call that ends. Returns whether there is nothing left to record."""
+    def _trace(self, m: Module) -> None:
+        """Makes an event of each call that ends."""
         call = self.call
         event = self.event.payload
         ended = Signal(CALL)
         since = Signal.like(self.now)
+        slept = Signal()
         untraced = (
             is_call(call.payload, Group.CONTROL, Control.HOLD, Control.CLOCK, Control.PLACE)
             | is_call(call.payload, Group.BUFFER, Op.WRITE_POINTER, Op.READ_POINTER)
@@ -209,4 +206,3 @@ class CallUnit(wiring.Component):
         # The next call changes these three a cycle after the event at the soonest, so they need no copies.
         m.d.comb += [event.held.eq(self.held), event.since.eq(since), event.slept.eq(slept)]
         m.d.comb += [event[name].eq(ended[name]) for name in CALL.members]
-        return (call.valid == self.calling) & ~self.event.valid

@@ -144,8 +144,6 @@ class NocCalls(_CommandService):
     last_transfer_pc: Signal
     """That of the latest read, write or atomic, which a late incident is given."""
 
-    has_late_outcome = True
-
     def __init__(self, processor: Processor) -> None:
         self._processor = processor
         super().__init__(

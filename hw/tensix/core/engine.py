@@ -46,7 +46,7 @@ class TileEngine(wiring.Component):
     activity: stream.Interface
     """Of `ACTIVITY`: a beat in the cycle after it changes. The payload holds between beats."""
     idle: Signal
-    """No state changes until an input does."""
+    """No state changed in the last cycle but for a call. It comes from registers."""
 
     def __init__(self, config: TensixCoreConfig) -> None:
         self._config = config
@@ -97,8 +97,10 @@ class TileEngine(wiring.Component):
         wiring.connect(m, self._drain_calls.port, math.drain)
 
         reading = unpacker_a.reading | unpacker_b.reading
-        units_idle = Cat(unit.idle for unit in (unpacker_a, unpacker_b, math, packer)).all()
-        activity_may_change = self._trace_activity(m, (unpacker_a, unpacker_b), math, packer)
+        units = (unpacker_a, unpacker_b, math, packer)
+        were_idle = Signal(len(units), init=2 ** len(units) - 1)
+        m.d.sync += were_idle.eq(Cat(unit.idle for unit in units))
+        was_at_work = self._trace_activity(m, (unpacker_a, unpacker_b), math, packer)
         m.d.comb += [
             self.using_l1[Processor.UNPACK].eq(reading),
             self.using_l1[Processor.PACK].eq(packer.writing),
@@ -106,14 +108,14 @@ class TileEngine(wiring.Component):
             self.unfinished[Processor.MATH].eq(~math.status.finished),
             self.unfinished[Processor.PACK].eq(packer.writing | ~math.status.drained),
             self.needs.eq(math.status.needs),
-            self.idle.eq(units_idle & ~activity_may_change),
+            self.idle.eq(were_idle.all() & ~was_at_work),
         ]
         return m
 
     def _trace_activity(
         self, m: Module, unpackers: Sequence[Unpacker], math: TileMath, packer: Packer
     ) -> Value:
-        """Drives `activity`. Returns whether it has a beat now, or may have one to come."""
+        """Drives `activity`. Returns whether it has a beat, or tiles were moving in the last cycle."""
         at_work = Signal(ACTIVITY)
         m.d.comb += [
             at_work.unpack.eq(Cat(_is_at_work(unpacker.o, unpacker.l1) for unpacker in unpackers).any()),
@@ -123,4 +125,4 @@ class TileEngine(wiring.Component):
         ]
         changes = at_work != self.activity.payload
         m.d.sync += [self.activity.valid.eq(changes), self.activity.payload.eq(at_work)]
-        return at_work.unpack | at_work.pack | changes | self.activity.valid
+        return self.activity.payload.unpack | self.activity.payload.pack | self.activity.valid

@@ -94,7 +94,10 @@ class TensixCore(TorusNode):
         reports = (noc.fault, noc.warning, buffers.fault, buffers.warning)
         has_report = Cat(Value.cast(report.cause) for report in reports).any()
         incidents_idle = incidents.idle & ~has_report
-        parts_idle = [self._noc_idle(m, noc), *(part.idle for part in (buffers, engine, *units))]
+        # The blocks' `idle` comes late in its cycle, so it is registered.
+        buffers_were_idle = Signal(init=1)
+        m.d.sync += buffers_were_idle.eq(buffers.idle)
+        parts_idle = [self._noc_idle(m, noc), buffers_were_idle, *(part.idle for part in (engine, *units))]
         m.d.comb += [
             self.math_needs.eq(engine.needs),
             self.idle.eq(Cat(*parts_idle, l1_idle, setups_idle, incidents_idle).all()),
@@ -161,7 +164,7 @@ class TensixCore(TorusNode):
         return fetch_port.idle & data_port.idle & no_response
 
     def _noc_idle(self, m: Module, noc: TensixNoc) -> Value:
-        """The NoC's `idle` comes late in its cycle, so it is registered. It holds if nothing woke the NoC.
+        """The NoC's `idle` of the last cycle, which still holds if nothing woke it.
 
         Only the links and the host need watching, as any other user is not idle itself until its answer.
         """

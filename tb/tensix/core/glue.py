@@ -99,7 +99,7 @@ async def it_is_idle_only_while_every_block_is(rig: CoreRig) -> None:
     for pin in idle_pins(rig):
         for idle in (0, 1):
             rig.write(pin, idle)
-            await rig.step(2 if pin == "noc__idle" else 1)  # That one is registered.
+            await rig.step(1 if "riscv" in pin else 2)  # The other blocks' are registered.
             assert rig.read("idle") == idle, pin
     for report in ("noc__fault", "noc__warning", "buffers__fault", "buffers__warning"):
         for bit in range(5):
