@@ -70,7 +70,8 @@ def tree(tmp_path_factory):
     root = tmp_path_factory.mktemp("schemata")
     shutil.copytree(ROOT / "examples/metal", root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__*"))
     shutil.copytree(matmul.KERNELS, root / "kernels")
-    folders = sorted({path.parent for path in root.rglob("*.cpp")} - {root / "kernels"})
+    # The C++ host has no kernels of its own.
+    folders = sorted({path.parent for path in root.rglob("*.cpp")} - {root / "kernels", root / "cpp_host"})
     return root, {folder.name: instrument(folder, 1 + 1000 * n) for n, folder in enumerate(folders)}
 
 
@@ -106,6 +107,7 @@ RUNS = {
     "transfer": example("transfer", "transfer", (32, 160)),
     "sfpu_chain": example("sfpu_chain", "softplus", (32, 640)),
     "softmax": example("softmax", "softmax", (288, 64)),
+    "sfpi": example("sfpi", "huber", (32, 640)),
     "loopback": loopback,
     "tiles": product(lambda device, *tensors: matmul.tile_at_a_time(*tensors), (2, 2, 2)),
     "blocks": product(matmul.multicast, (12, 1, 4)),
