@@ -32,6 +32,7 @@ _NAMES: dict[Any, str] = {
     BufferOp.AVAILABLE: "cb_pages_available_at_front",
     **{op: f"noc_async_{op.name.lower()}" for op in NocOp},
     **{op: f"noc_{op.name.lower()}" for op in (NocOp.SEMAPHORE_SET, *SEMAPHORE_WAITS)},
+    MathOp.MATRIX: "matrix instruction",
     NocOp.INCREMENT: "noc_semaphore_inc",
     **{op: f"atomic {op.name.lower()}" for op in (NocOp.SWAP, NocOp.COMPARE_SWAP)},
     **{op: f"tile_regs_{op.name.lower()}" for op in (MathOp.ACQUIRE, MathOp.COMMIT)},
