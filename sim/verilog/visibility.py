@@ -5,6 +5,8 @@ from collections import Counter
 from .emit import CLOCK, RESET, Design
 
 MANY_INSTANCES = 3
+UNTRACED_INSTANCES = 128
+"""A module with this many instances is left out of waves, whose code would take minutes to compile."""
 
 
 def _visibility(design: Design, *, ports: bool, shares_code: bool) -> str:
@@ -19,6 +21,9 @@ def _visibility(design: Design, *, ports: bool, shares_code: bool) -> str:
     if ports:
         names += [("rd" if port.output else "rw", top.name, port.name) for port in (*top.ports, *top.probes)]
     lines = [f'public_flat_{access} -module "{module}" -var "{name}"' for access, module, name in names]
+    lines += [
+        f'tracing_off -file "*{name}.v"' for name, count in counts.items() if count >= UNTRACED_INSTANCES
+    ]
     return "\n".join(["`verilator_config", *lines, ""])
 
 

@@ -120,7 +120,7 @@ class StreamlinedInstance(ModelInstance):
 
 
 class VerilatedInstance(ModelInstance):
-    """Runs the Verilog as it was emitted, in Verilator. It keeps every signal, so it can be `traced`."""
+    """Runs the Verilog as it was emitted, in Verilator. It keeps its signals, so it can be `traced`."""
 
     def __init__(self, design: Design, *, traced: bool = False) -> None:
         super().__init__(design)
