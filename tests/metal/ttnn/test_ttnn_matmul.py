@@ -30,8 +30,9 @@ def test_a_batch_with_bias_and_relu_in_several_blocks(metal_device):
 
 
 def test_block_float_weights_into_a_32_bit_dst(metal_device):
+    """The sums need more bits than BF16 has, but fit the 11 with which they come back through Src."""
     device = metal_device((2, 3))
-    a, b = integers(device, 0, (192, 192), 100), integers(device, 1, (192, 128), 100, "bfp8")
+    a, b = integers(device, 0, (192, 192), 7), integers(device, 1, (192, 128), 7, "bfp8")
     bias, out = integers(device, 2, (1, 128), 100), device.empty((192, 128), "float32")
     Matmul(device, a, b, out, Blocking((2, 2), (2, 2), (2, 2), depth=2), bias=bias, fp32=True).run()
     np.testing.assert_array_equal(out.numpy(), a.numpy() @ b.numpy() + bias.numpy())
