@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from ttnn_programs import BF16, BF16_ERROR, BFP8, FP32, FP32_ERROR, Operator, assert_within, tiles
+from ttnn_programs import BF16, BFP8, FP32, Operator, tiles
+
+from dojix.sim.golden import metal as model
 
 pytestmark = pytest.mark.soak
 KERNELS = "operations/eltwise/binary_ng/device"
-FUNCTIONS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
 # For each kind of broadcast: the reader's macro that spreads a tile, and the compute kernel that follows.
 BY_READER = {
     "row": ("FILL_TILE_WITH_FIRST_ROW", "eltwise_binary_no_bcast"),
@@ -80,8 +81,7 @@ def test_broadcast(metal_device, name, a_shape, b_shape, formats, in_engine):
     device, rng = metal_device((2, 2)), np.random.default_rng(0)
     a = device.tensor(rng.normal(size=a_shape), formats[0])
     b = device.tensor(rng.normal(size=b_shape), formats[1])
-    exact = FUNCTIONS[name](a.numpy().astype(np.float64), b.numpy())
-    out = device.empty(exact.shape, formats[2])
+    expected = getattr(model, name)(*np.broadcast_arrays(a.numpy(), b.numpy()), wide=formats[2] == "float32")
+    out = device.empty(expected.shape, formats[2])
     binary(device, name, a, b, out, in_engine=in_engine)
-    # One operation rounds once.
-    assert_within(out.numpy(), exact, np.abs(exact) * (FP32_ERROR if formats[2] == "float32" else BF16_ERROR))
+    np.testing.assert_array_equal(out.numpy(), expected)

@@ -21,6 +21,12 @@ def is_wide(format):
     return ELEMENT_BYTES.get(format) == 4
 
 
+def whole_words(op, name):
+    """What ttnn's host asks for, so that FP32 is not cut to TF32 on its way into Dst."""
+    buffer = op.named_buffers[name]
+    return {buffer.index: "UnpackToDestFp32"} if buffer.format == FP32 else {}
+
+
 @pytest.mark.parametrize(
     ("shape", "format"), [((2, 96, 160), "bfloat16"), ((3, 50, 70), "float32"), ((1, 64, 96), "int32")]
 )
@@ -45,6 +51,7 @@ def test_transpose(metal_device, shape, format):
         lambda pages: {"NHtWt": len(pages)},
         aliases={"cb_in": "in0", "cb_out": "out"},
         fp32_dest_acc_en=is_wide(format),
+        unpack_to_dest_mode=whole_words(op, "in0"),
     )
     op.write_pages(out)
     op.run()
@@ -75,6 +82,7 @@ def tilize(device, x, format):
             {"per_core_block_cnt": count, "per_core_block_tile_cnt": width},
             cores=[core for core, bands in op.work.items() if len(bands) == count],
             fp32_dest_acc_en=x.format == FP32 or format == "bfp8",
+            unpack_to_dest_mode=whole_words(op, "in"),
         )
     op.write_pages(out, width)
     op.run()
@@ -127,6 +135,7 @@ def test_untilize(metal_device, shape, format, out_format):
         {"per_core_block_tile_cnt": width},
         lambda bands: {"per_core_block_cnt": len(bands)},
         fp32_dest_acc_en=is_wide(format),
+        unpack_to_dest_mode=whole_words(op, "src"),
     )
     op.writer(
         f"{UNTILIZE}/dataflow/writer_unary_stick_layout_split_rows_multi_core.cpp",

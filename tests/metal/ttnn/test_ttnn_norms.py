@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ttnn_programs import BF16_ERROR, FP32_ERROR, Operator, assert_within, dst_format, round_up, tiles
+from ttnn_programs import BF16_ERROR, MATRIX_ERROR, Operator, assert_within, dst_format, round_up, tiles
 
 pytestmark = pytest.mark.soak
 KERNELS = "operations/normalization/layernorm/device/kernels"
@@ -85,9 +85,12 @@ def test_norm(metal_device, rms, shape, format, fp32, formats):
     scaled = (values - mean) * gain
     exact = scaled + operands["beta"]
 
-    # Dst rounds a sum at each tile. The mean has one more rounding, and the variance has five: two from the
-    # difference, and the square, the division and epsilon. The root halves those, and four more follow.
-    unit, width = FP32_ERROR if fp32 else BF16_ERROR, tiles(x).width
-    mean_error = 0 if rms else (width + 1) * np.abs(values).mean(-1, keepdims=True)
-    bound = unit * (mean_error * np.abs(gain) + ((width + 5) / 2 + 4) * np.abs(scaled))
-    assert_within(actual, exact, bound + np.abs(exact) * (BF16_ERROR if format == "bfloat16" else FP32_ERROR))
+    # A 16-bit Dst rounds a sum at each tile, and a 32-bit one loses bits only as the terms go in. The mean
+    # has one more rounding, and the variance has five: two from the difference, and the square, the division
+    # and epsilon. The root halves those, and four more follow.
+    unit, sums = (MATRIX_ERROR, 1) if fp32 else (BF16_ERROR, tiles(x).width)
+    mean_error = 0 if rms else (sums + 1) * np.abs(values).mean(-1, keepdims=True)
+    bound = unit * (mean_error * np.abs(gain) + ((sums + 5) / 2 + 4) * np.abs(scaled))
+    # Beta is aligned to the greater term, so where the two nearly cancel, the error is large beside the sum.
+    bound += MATRIX_ERROR * np.abs(operands["beta"])
+    assert_within(actual, exact, bound + np.abs(exact) * BF16_ERROR * (format == "bfloat16"))

@@ -1,8 +1,10 @@
-"""ttnn's sum and maximum, over the width, the height or both. The operands make every result exact."""
+"""ttnn's sum and maximum, over the width, the height or both."""
 
 import numpy as np
 import pytest
 from ttnn_programs import Operator, tiles
+
+from dojix.sim.golden import metal as model
 
 pytestmark = pytest.mark.soak
 KERNELS = "operations/reduction/generic/device/kernels"
@@ -80,7 +82,11 @@ def test_reduce(metal_device, pool, over, shape, format, fp32):
     actual = reduce(device, x, pool, over, scaler=scaler, fp32=fp32)
 
     axes = AXES[over]
-    exact = getattr(np, pool.lower())(x.numpy(padded=True), axes, keepdims=True) * scaler ** len(axes)
+    held = x.numpy(padded=True)
+    expected = model.reduce(held, pool.lower(), over.lower(), scaler, wide=fp32, format=format)
+    if not fp32:  # FP32 is cut to TF32 in the Src registers. These BF16 operands lose nothing.
+        exact = getattr(np, pool.lower())(held, axes, keepdims=True) * scaler ** len(axes)
+        np.testing.assert_array_equal(expected, exact)
     # The packer clears the rest of each tile.
     padding = [(0, 31 if axis in axes else 0) for axis in range(3)]
-    np.testing.assert_array_equal(actual, np.pad(exact, padding))
+    np.testing.assert_array_equal(actual, np.pad(expected, padding))

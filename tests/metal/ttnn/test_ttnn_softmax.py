@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ttnn_programs import BF16_ERROR, FP32_ERROR, Operator, assert_within, dst_format, round_up, tiles
+from ttnn_programs import BF16_ERROR, MATRIX_ERROR, Operator, assert_within, dst_format, round_up, tiles
 
 pytestmark = pytest.mark.soak
 KERNELS = "operations/normalization/softmax/device/kernels/attention"
@@ -103,6 +103,6 @@ def test_softmax(metal_device, shape, format, mask, stable, fp32):
     exps = np.exp(logits - logits.max(-1, keepdims=True))
     exact = exps / exps.sum(-1, keepdims=True)
     # Dst rounds the exponential, which is also in the sum; the sum at each tile; and the reciprocal.
-    roundings = 3 + tiles(x).width
-    error = roundings * (FP32_ERROR if fp32 else BF16_ERROR)
-    assert_within(actual, exact, exact * (error + (BF16_ERROR if format == "bfloat16" else FP32_ERROR)))
+    # A 32-bit Dst loses bits only in the matrix unit's two steps, which are the sum and the product.
+    error = 2 * MATRIX_ERROR if fp32 else (3 + tiles(x).width) * BF16_ERROR
+    assert_within(actual, exact, exact * (error + BF16_ERROR * (format == "bfloat16")))

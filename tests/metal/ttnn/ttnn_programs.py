@@ -12,6 +12,9 @@ from dojix.tb.ttnn import wheel
 # The greatest relative error of one step. In BF16 that is a rounding. In FP32, a vector function may be
 # wrong by a few units in the last place.
 BF16_ERROR, FP32_ERROR = 2.0**-8, 2.0**-22
+# The matrix unit truncates FP32 operands: a product keeps 9 bits of one's fraction, and 10 of the other's. A
+# sum keeps 10 of each, and then rounds the lesser term at the greater's tenth.
+MATRIX_ERROR = 2.0**-9 + 2.0**-10
 BF16, FP32, BFP8 = metal.DataFormat.Float16_b, metal.DataFormat.Float32, metal.DataFormat.Bfp8_b
 
 sources = cache(wheel.fetch)
