@@ -12,9 +12,8 @@ from ..hw.config import PRESETS, Config, ConfigError, spell
 from .catalogue import BLOCKS, Block
 from .tools.cache import say
 from .tools.errors import UsageError, unknown
+from .tools.inputs import read_at_most
 from .tools.sizes import whole_number
-
-LARGEST_FILE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -53,13 +52,7 @@ def _typed(value: Any, like: object) -> Any:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    if len(content) > LARGEST_FILE:
-        raise UsageError(f"{path}: a configuration file may hold at most 1 MiB")
+    content = read_at_most(path, 1, "a configuration file")
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:

@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 from ....sim.tools.errors import UsageError
+from ....sim.tools.inputs import read_at_most
 
-LARGEST_FILE = 4 << 20
 LARGEST_SIZE = 64 * 1024
 _WORMHOLE = 2
 _BLACKHOLE = 3
@@ -132,13 +132,7 @@ def _entry(item: object, sizes: list[int]) -> Entry | None:
 
 
 def _load(path: Path) -> object:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    if len(content) > LARGEST_FILE:
-        raise UsageError(f"{path}: a file of measurements may hold at most {LARGEST_FILE >> 20} MiB")
+    content = read_at_most(path, 4, "a file of measurements")
     try:
         return yaml.safe_load(content)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
