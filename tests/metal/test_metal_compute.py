@@ -127,8 +127,8 @@ def check_every_operation(run, put, a, b, formats, options, release="0.81"):
         (("float16", "float16", "float16"), {}),
         (("float16", "float32", "float32"), WIDE | {"math_fidelity": "LoFi"}),
         (("bfp2", "bfp8", "bfp4"), {"math_fidelity": "HiFi2"}),
+        (("bfloat16", "tf32", "bfloat16"), {"math_fidelity": "HiFi3"}),
         pytest.param(("bfp4", "bfloat16", "bfp2"), WIDE, marks=pytest.mark.soak),
-        pytest.param(("bfloat16", "tf32", "bfloat16"), {"math_fidelity": "HiFi3"}, marks=pytest.mark.soak),
     ],
     ids=lambda value: "-".join(value),
 )

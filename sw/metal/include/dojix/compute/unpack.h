@@ -26,6 +26,13 @@ DOJIX_INLINE void move_to_dst(uint32_t cb, uint32_t dst, Use use = Use::MOVE, Br
   const bool adds_zero = broadcast == Broadcast::NONE ? DST_ACCUM_MODE : broadcast != Broadcast::ROW;
   const bool flushes = adds_zero || DOJIX_RELEASE == 67 || setup.routine != Routine::COPY;
   const MatrixInstruction move{.op = MatrixOp::MOVE, .free = FREE_A, .flush = flushes && !is_exact, .no_nan = adds_zero && !is_exact};
+  if (adds_zero && !DST_ACCUM_MODE && format == DataFormat::Tf32) {
+    // Only here does that sum round, which a move cannot do. The zeros are a blank tile, by way of Src B's stash.
+    matrix<setup>(dst, {.op = MatrixOp::BLANK});
+    matrix<setup>(dst, {.op = MatrixOp::STASH_B});
+    matrix<setup>(dst, {.op = MatrixOp::ADD, .free = FREE_A, .stashed = FREE_B});
+    return;
+  }
   // A card can unpack 32-bit tiles straight to Dst, whatever its math unit is programmed for.
   if (is_word_format(format) && use == Use::MOVE) {
     matrix<Setup{}>(dst, move);
