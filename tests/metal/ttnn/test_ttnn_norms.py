@@ -43,12 +43,7 @@ def normalise(device, x, *, rms, fp32, residual=None, gamma=None, beta=None):
         defines=defines,
         fp32_dest_acc_en=fp32,
     )
-    op.writer(
-        f"{KERNELS}/dataflow/writer_unary_interleaved_start_id_blocked.cpp",
-        {"block_size": block},
-        lambda rows: {"Wt": width, "num_tile_rows": len(rows), "writer_start": rows.start * width},
-        tensors={"dst": out},
-    )
+    op.write_rows(out, block)
     op.run()
     return out.numpy()
 

@@ -102,7 +102,7 @@ def test_softmax(metal_device, shape, format, mask, stable, fp32):
     logits = values * SCALE + masks.numpy() if masks else values
     exps = np.exp(logits - logits.max(-1, keepdims=True))
     exact = exps / exps.sum(-1, keepdims=True)
-    # Dst rounds the exponential, which is also in the sum; the sum at each tile; and the reciprocal.
+    # A 16-bit Dst rounds the exponential, which is also in the sum; the sum at each tile; and the reciprocal.
     # A 32-bit Dst loses bits only in the matrix unit's two steps, which are the sum and the product.
     error = 2 * MATRIX_ERROR if fp32 else (3 + tiles(x).width) * BF16_ERROR
     assert_within(actual, exact, exact * (error + BF16_ERROR * (format == "bfloat16")))

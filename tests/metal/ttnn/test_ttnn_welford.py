@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from ttnn_programs import BF16_ERROR, FP32, FP32_ERROR, Operator, assert_within, round_up, tiles
+from ttnn_programs import BF16_ERROR, FP32, FP32_ERROR, TF32_ERROR, Operator, assert_within, round_up, tiles
 
 pytestmark = pytest.mark.soak
 KERNELS = "operations/normalization/layernorm/device/kernels"
 EPSILON = 0.125
-TF32_ERROR = 2.0**-10
 
 
 def normalise(device, x):
@@ -46,12 +45,7 @@ def normalise(device, x):
         fp32_dest_acc_en=True,
         unpack_to_dest_mode=modes,
     )
-    op.writer(
-        f"{KERNELS}/dataflow/writer_unary_interleaved_start_id_blocked.cpp",
-        {"block_size": block},
-        lambda rows: {"Wt": width, "num_tile_rows": len(rows), "writer_start": rows.start * width},
-        tensors={"dst": out},
-    )
+    op.write_rows(out, block)
     op.run()
     return out.numpy()
 

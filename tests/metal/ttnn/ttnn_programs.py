@@ -12,9 +12,10 @@ from dojix.tb.ttnn import wheel
 # The greatest relative error of one step. In BF16 that is a rounding. In FP32, a vector function may be
 # wrong by a few units in the last place.
 BF16_ERROR, FP32_ERROR = 2.0**-8, 2.0**-22
+TF32_ERROR = 2.0**-10  # Of a truncation.
 # The matrix unit truncates FP32 operands: a product keeps 9 bits of one's fraction, and 10 of the other's. A
 # sum keeps 10 of each, and then rounds the lesser term at the greater's tenth.
-MATRIX_ERROR = 2.0**-9 + 2.0**-10
+MATRIX_ERROR = 3 * TF32_ERROR
 BF16, FP32, BFP8 = metal.DataFormat.Float16_b, metal.DataFormat.Float32, metal.DataFormat.Bfp8_b
 
 sources = cache(wheel.fetch)
@@ -100,6 +101,17 @@ class Operator:
                 "num_pages": len(units) * pages_per_unit,
                 "start_id": units.start * pages_per_unit,
             },
+            tensors={"dst": out},
+        )
+
+    def write_rows(self, out, block):
+        """Adds the norms' writer, whose unit of work is a row of tiles, and which takes `block` at a time."""
+        width = tiles(out).width
+        self.writer(
+            "operations/normalization/layernorm/device/kernels/dataflow/"
+            "writer_unary_interleaved_start_id_blocked.cpp",
+            {"block_size": block},
+            lambda rows: {"Wt": width, "num_tile_rows": len(rows), "writer_start": rows.start * width},
             tensors={"dst": out},
         )
 
